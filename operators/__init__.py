@@ -1,0 +1,1 @@
+"""The operators that ship with Wireloom, one folder each, on the public API only."""

@@ -1,0 +1,1 @@
+"""The scheduler role: turn due keys into Celery tasks, fairly."""

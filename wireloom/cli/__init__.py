@@ -1,0 +1,1 @@
+"""The `wireloom` command."""

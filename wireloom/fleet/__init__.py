@@ -1,0 +1,1 @@
+"""Cluster registration, and the caches that every installation keeps."""

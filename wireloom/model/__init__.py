@@ -1,0 +1,1 @@
+"""Keys, kinds, selectors and the rules about them. Nothing here does I/O."""

@@ -1,0 +1,54 @@
+"""Every error that Wireloom raises on purpose."""
+
+
+class WireloomError(Exception):
+    """The root of Wireloom's errors. The message names the cause and, where there is one, the fix."""
+
+
+class UsageError(WireloomError):
+    """A declaration, call or setting that can never work as written."""
+
+
+class TerminalError(WireloomError):
+    """Raise this from a reconciler when retrying is pointless: the key waits for its next change."""
+
+
+class ClusterGone(WireloomError):
+    """No cluster of that name is registered."""
+
+
+class Unreachable(WireloomError):
+    """An API server gave no answer. If the request was a write, it may have landed."""
+
+
+class ApiError(WireloomError):
+    """An API server refused a request."""
+
+    def __init__(self, message: str, *, code: int = 0, reason: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+
+
+class NotFound(ApiError):
+    """The object does not exist."""
+
+
+class AlreadyExists(ApiError):
+    """An object of that name exists, and is not ours to take."""
+
+
+class Conflict(ApiError):
+    """The object has changed or been replaced, or another manager owns the field."""
+
+
+class Forbidden(ApiError):
+    """The cluster's credentials do not allow the request."""
+
+
+class NotServed(ApiError):
+    """The cluster does not serve the kind, usually because its CRD is not installed."""
+
+
+class Expired(ApiError):
+    """The version or continue token has left the server's history (410)."""

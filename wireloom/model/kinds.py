@@ -1,0 +1,70 @@
+"""Kinds of Kubernetes objects, and how far each is watched."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from . import selectors
+from .errors import UsageError
+
+_API_VERSION = re.compile(r"([a-z0-9.-]+/)?[a-z][a-z0-9]*")
+_KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of object, such as `Kind("apps/v1", "Deployment")`. Reading it yields plain dicts.
+
+    `namespaces`, `labels` and `fields` narrow what is watched and cached. A `sensitive` kind keeps
+    all but its metadata out of Redis; Secrets always are.
+    """
+
+    api_version: str
+    kind: str
+    _: KW_ONLY
+    namespaces: Sequence[str] = ()
+    labels: str = ""
+    fields: str = ""
+    sensitive: bool = False
+
+    def __post_init__(self) -> None:
+        if not (_API_VERSION.fullmatch(self.api_version) and _KIND.fullmatch(self.kind)):
+            raise UsageError(
+                f"Kind({self.api_version!r}, {self.kind!r}) is not an API version and a kind: "
+                'write them like Kind("apps/v1", "Deployment")'
+            )
+        object.__setattr__(self, "namespaces", namespace_names(self.namespaces))
+        object.__setattr__(self, "labels", selectors.selector_text(self.labels))
+        object.__setattr__(self, "sensitive", self.sensitive or (self.group, self.kind) == ("", "Secret"))
+        selectors.parse_labels(self.labels)
+        selectors.parse_fields(self.fields)
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.api_version})"
+
+    @property
+    def group(self) -> str:
+        """The API group; empty for the core group."""
+        return self.api_version.rpartition("/")[0]
+
+
+def kind_of(obj: Mapping[str, Any]) -> Kind:
+    """The kind that an object or manifest names."""
+    if not isinstance(obj, Mapping) or not obj.get("apiVersion") or not obj.get("kind"):
+        raise UsageError("an object must be a dict with apiVersion, kind and metadata")
+    return Kind(obj["apiVersion"], obj["kind"])
+
+
+def same_type(one: Kind, other: Kind) -> bool:
+    """Whether two kinds name the same objects in the same version, however each is narrowed."""
+    return one.kind == other.kind and one.api_version == other.api_version
+
+
+def namespace_names(namespaces: str | Sequence[str]) -> tuple[str, ...]:
+    names = {namespaces} if isinstance(namespaces, str) else set(namespaces)
+    for name in names:
+        if not _NAMESPACE.fullmatch(name):
+            raise UsageError(f"{name!r} is not a namespace name: use lower-case letters, digits and '-'")
+    return tuple(sorted(names))

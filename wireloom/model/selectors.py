@@ -1,0 +1,89 @@
+"""Label and field selectors, in the syntax of `kubectl`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from .errors import UsageError
+
+_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?"
+_LABEL = rf"(?:{_WORD}/)?{_WORD}"
+_VALUE = rf"\s*(?:{_WORD}\s*)?"
+_EXISTS = re.compile(rf"(?P<op>!?)\s*(?P<key>{_LABEL})")
+_EQUALS = re.compile(rf"(?P<key>{_LABEL})\s*(?P<op>==?|!=)(?P<values>{_VALUE})")
+_IN_SET = re.compile(rf"(?P<key>{_LABEL})\s+(?P<op>in|notin)\s*\((?P<values>{_VALUE}(?:,{_VALUE})*)\)")
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
+_FIELD = re.compile(r"\s*(?P<path>[\w.]+)\s*(?P<op>==?|!=)\s*(?P<value>[^=]*?)\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    """The label `key` has one of `values` (any value, if None), or it does not."""
+
+    key: str
+    values: frozenset[str] | None
+    wanted: bool
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        found = self.key in labels and (self.values is None or labels[self.key] in self.values)
+        return found == self.wanted
+
+
+def selector_text(labels: str | Mapping[str, str] | None) -> str:
+    """A selector string from either way of writing one."""
+    if labels is None or isinstance(labels, str):
+        return labels or ""
+    return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
+
+
+@lru_cache(maxsize=4096)
+def parse_labels(selector: str) -> tuple[Requirement, ...]:
+    if not selector.strip():
+        return ()
+    return tuple(_requirement(part.strip(), selector) for part in _COMMA_OUTSIDE_BRACKETS.split(selector))
+
+
+def labels_match(selector: str, labels: Mapping[str, str] | None) -> bool:
+    return all(requirement.matches(labels or {}) for requirement in parse_labels(selector))
+
+
+def _requirement(text: str, selector: str) -> Requirement:
+    if found := _EXISTS.fullmatch(text):
+        return Requirement(found["key"], None, wanted=not found["op"])
+    if found := _EQUALS.fullmatch(text) or _IN_SET.fullmatch(text):
+        values = frozenset(value.strip() for value in found["values"].split(","))
+        return Requirement(found["key"], values, wanted=found["op"] not in ("!=", "notin"))
+    raise UsageError(
+        f"cannot read {text!r} in the label selector {selector!r}: "
+        "write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
+    )
+
+
+@lru_cache(maxsize=256)
+def parse_fields(selector: str) -> tuple[Requirement, ...]:
+    requirements = []
+    for part in filter(str.strip, selector.split(",")):
+        if not (found := _FIELD.fullmatch(part)):
+            raise UsageError(
+                f"cannot read {part!r} in the field selector {selector!r}: write path=value or path!=value"
+            )
+        requirements.append(Requirement(found["path"], frozenset([found["value"]]), found["op"] != "!="))
+    return tuple(requirements)
+
+
+def fields_match(selector: str, obj: Mapping[str, Any]) -> bool:
+    return all(
+        bool(_spellings(obj, requirement.key) & (requirement.values or set())) == requirement.wanted
+        for requirement in parse_fields(selector)
+    )
+
+
+def _spellings(obj: Mapping[str, Any], path: str) -> set[str]:
+    value: Any = obj
+    for step in path.split("."):
+        value = value.get(step) if isinstance(value, Mapping) else None
+    if value is None:  # JSON omits zero values, which selectors still see
+        return {"", "false", "0"}
+    return {str(value).lower() if isinstance(value, bool) else str(value)}

@@ -1,0 +1,9 @@
+"""Resource versions. The store's Lua has the same rule, in `lua/_versions.lua`."""
+
+
+def is_older(version: str, other: str) -> bool:
+    """Whether `version` is known to precede `other`, within one kind of one cluster.
+
+    Only decimal versions have an order. They have no length limit, so they compare by length, then text.
+    """
+    return version.isdecimal() and other.isdecimal() and (len(version), version) < (len(other), other)

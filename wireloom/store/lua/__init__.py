@@ -1,0 +1,1 @@
+"""Lua scripts, one atomic step each, and the libraries that they include."""

@@ -1,0 +1,1 @@
+"""The worker role: the Celery app that runs reconcile tasks."""
