@@ -1,0 +1,110 @@
+"""Process groups and folders that do not outlive this process, even if it is killed.
+
+One helper process does the cleaning up (`reaper_main`). Linux's parent-death signal would not do:
+it reaches no grandchildren, fires when the starting thread ends, and does not exist on macOS.
+"""
+
+import atexit
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from . import reaper_main
+
+# The child registers itself, through the pipe that it gets as standard input, and only then becomes
+# the program. So there is no moment at which the parent's death would leave it unknown to the reaper.
+_REGISTER_AND_EXEC = 'echo "[\\"group\\", $$, $1]" >&0 && shift && exec "$@" </dev/null'
+
+
+class _Reaper:
+    """This process's end of the pipe. The helper starts at first use."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._helper: subprocess.Popen[bytes] | None = None
+
+    def pipe(self) -> IO[bytes]:
+        with self._lock:
+            if self._helper is None or self._helper.poll() is not None:
+                self._helper = subprocess.Popen(
+                    [sys.executable, "-I", "-S", reaper_main.__file__],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    start_new_session=True,
+                )
+            assert self._helper.stdin is not None
+            return self._helper.stdin
+
+    def tell(self, *message: str | int) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self.pipe().write(json.dumps(message).encode() + b"\n")
+
+    def finish(self) -> None:
+        """Clean up now, so that nothing is left by the time this process has exited."""
+        if (helper := self._let_go()) is not None:
+            helper.wait()
+
+    def leave_to_parent(self) -> None:
+        """A fork that kept the pipe open would hide its parent's death."""
+        self._lock = threading.Lock()
+        if (helper := self._let_go()) is not None:
+            helper.returncode = 0  # It is not this process's child to wait for.
+
+    def _let_go(self) -> subprocess.Popen[bytes] | None:
+        helper, self._helper = self._helper, None
+        if helper is not None and helper.stdin is not None:
+            helper.stdin.close()
+        return helper
+
+
+_reaper = _Reaper()
+atexit.register(_reaper.finish)
+os.register_at_fork(after_in_child=_reaper.leave_to_parent)
+
+
+def start_group(
+    argv: Sequence[str],
+    *,
+    grace: float,
+    env: Mapping[str, str] | None,
+    cwd: Path | None,
+    output: IO[bytes] | None,
+) -> subprocess.Popen[bytes]:
+    """Start a program as the leader of a new session and process group."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _REGISTER_AND_EXEC, "wireloom", json.dumps(grace), *argv],
+        stdin=_reaper.pipe(),
+        stdout=output,
+        stderr=output,
+        env=env,
+        cwd=cwd,
+        start_new_session=True,
+    )
+
+
+def forget_group(group: int) -> None:
+    """Call this once a group is dead, because its number can be given out again."""
+    _reaper.tell("forget", group)
+
+
+def make_folder(name: str) -> Path:
+    """A temporary folder that only this user can read."""
+    folder = tempfile.mkdtemp(prefix=f"wireloom-{name}-")
+    _reaper.tell("folder", folder)
+    return Path(folder)
+
+
+def remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    _reaper.tell("forget", str(folder))
