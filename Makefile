@@ -1,0 +1,55 @@
+# Every target sets up what it needs in .venv. Choose the interpreter with `make PYTHON=python3.12 ...`,
+# and pass arguments on with ARGS, as in `make test ARGS="-k restart"`.
+
+BIN := $(CURDIR)/.venv/bin
+IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python $(IS_RECENT) 2>/dev/null && echo $$python && exit; done; echo python3)
+
+# These install inside the wireloom package: see package-dir in pyproject.toml.
+MAPPED := operators scheduler watchers workers
+
+.PHONY: help demo test lint bench
+.NOTPARALLEL:
+
+help:
+	@echo "make demo    run the example on a local fleet of real API servers"
+	@echo "make test    run the tests"
+	@echo "make lint    check style, types and layers"
+	@echo "make bench   compare with kopf"
+
+demo: .venv/installed-all
+	.venv/bin/wireloom demo $(ARGS)
+
+test: .venv/installed-all .venv/installed-dev
+	.venv/bin/python -m pytest $(ARGS)
+
+bench: .venv/installed-all .venv/installed-bench
+	.venv/bin/python -m benchmarks $(ARGS)
+
+# mypy and import-linter name modules by their paths, so they get a copy that is laid out as installed.
+lint: .venv/installed-all .venv/installed-dev .venv/installed-bench
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	@set -e; tree=$$(mktemp -d); trap 'rm -rf "$$tree"' EXIT; \
+	cp -pR wireloom pyproject.toml .importlinter "$$tree"; \
+	cp -pR $(MAPPED) "$$tree/wireloom"; \
+	for folder in examples benchmarks; do \
+		if find $$folder -name '*.py' 2>/dev/null | grep -q .; then cp -pR $$folder "$$tree"; fi; \
+	done; \
+	cd "$$tree"; \
+	echo mypy */; "$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache/installed" */; \
+	echo lint-imports; "$(BIN)/lint-imports" --no-cache
+
+.venv/installed-%: pyproject.toml constraints.txt | .venv/bin/pip
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	@touch $@
+
+.venv/bin/pip:
+	@$(PYTHON) $(IS_RECENT) 2>/dev/null || { \
+		echo "Wireloom needs Python 3.11 or later, and $(PYTHON) is older or missing." \
+			"Install one, or name it: make PYTHON=/path/to/python3" >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || { \
+		echo "$(PYTHON) cannot make virtual environments." \
+			"On Debian or Ubuntu: sudo apt install python3-venv" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
