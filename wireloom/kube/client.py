@@ -1,0 +1,245 @@
+"""Blocking calls on one API server, in plain JSON."""
+
+import builtins
+import time
+from dataclasses import dataclass
+from typing import Any, Self
+
+import orjson
+
+from ..model.errors import ApiError, Conflict, UsageError
+from ..model.kinds import Kind, kind_of
+from ..model.objects import Object
+from .access import Access
+from .failures import decode, not_served, refusal, status_of
+from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
+from .transport import Reply, Request, Transport
+
+DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
+_POD = Kind("v1", "Pod")
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    """What one call is about, and when it must end."""
+
+    resource: ApiResource
+    namespace: str
+    name: str
+    sensitive: bool
+    deadline: float
+
+    def __str__(self) -> str:
+        namespace = self.namespace if self.resource.namespaced else ""
+        return f"{self.resource.kind} {'/'.join(filter(None, (namespace, self.name)))}".rstrip()
+
+    def path(self, subresource: str = "") -> str:
+        return self.resource.object_path(self.namespace, self.name, subresource)
+
+
+class KubeClient:
+    """Thread-safe. Each call's `timeout` covers all of it: credentials, discovery, pages and retries.
+
+    Errors about a sensitive kind carry only the code, the reason, the kind and the name.
+    """
+
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        self._transport = Transport(access)
+        self._resources: dict[tuple[str, str], tuple[ApiResource, float]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close idle connections. Calls in flight finish."""
+        self._transport.close()
+
+    def version(self, *, timeout: float = 30) -> Object:
+        reply = self._transport.send(Request("GET", "/version"), time.monotonic() + timeout)
+        if not reply.ok:
+            raise refusal(status_of(reply.code, reply.body), self.access.server)
+        return self._decode(reply)
+
+    def resource(self, kind: Kind, *, timeout: float = 30) -> ApiResource:
+        """Raises NotServed. A miss is never cached, since the CRD may be on its way."""
+        now = time.monotonic()
+        known = self._resources.get((kind.api_version, kind.kind))
+        if known and now < known[1]:
+            return known[0]
+        reply = self._transport.send(Request("GET", discovery_path(kind.api_version)), now + timeout)
+        if reply.code == 404:
+            raise not_served(kind)
+        if not reply.ok:
+            raise refusal(status_of(reply.code, reply.body), f"discovery of {kind}")
+        resource = ApiResource.from_discovery(kind, self._decode(reply))
+        self._resources[kind.api_version, kind.kind] = (resource, now + DISCOVERY_LIFETIME)
+        return resource
+
+    def get(self, kind: Kind, namespace: str, name: str, *, timeout: float = 30) -> Object:
+        call = self._begin(kind, namespace, name, timeout)
+        return self._decode(self._send(call, Request("GET", call.path())))
+
+    def list(
+        self, kind: Kind, namespace: str = "", *, labels: str = "", fields: str = "", timeout: float = 30
+    ) -> builtins.list[Object]:
+        """Every match, as of one moment. The narrowing of `kind` itself is not applied."""
+        call = self._begin(kind, namespace, "", timeout)
+        path = call.resource.collection_path(namespace)
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(PAGE_SIZE)}
+        items = []
+        while True:
+            page = self._decode(self._send(call, Request("GET", with_query(path, query))))
+            items += call.resource.typed_items(page)
+            query["continue"] = page.get("metadata", {}).get("continue", "")
+            if not query["continue"]:
+                return items
+
+    def create(
+        self,
+        obj: Object,
+        *,
+        manager: str,
+        dry_run: bool = False,
+        sensitive: bool = False,
+        timeout: float = 30,
+    ) -> Object:
+        call = self._begin_with(obj, sensitive, timeout)
+        path = with_query(call.resource.create_path(call.namespace), _write_options(manager, dry_run))
+        return self._decode(self._send(call, Request("POST", path, _encode(obj, call))))
+
+    def apply(
+        self,
+        obj: Object,
+        *,
+        manager: str,
+        force: bool = False,
+        subresource: str = "",
+        dry_run: bool = False,
+        sensitive: bool = False,
+        timeout: float = 30,
+    ) -> tuple[Object, bool]:
+        """Server-side apply: the result, and whether it was created. A `metadata.uid` is a precondition."""
+        call = self._begin_with(obj, sensitive, timeout)
+        options = _write_options(manager, dry_run) | {"force": "true" if force else ""}
+        reply = self._patch(call, obj, "application/apply-patch+yaml", subresource, options)
+        return self._decode(reply), reply.code == 201
+
+    def patch(
+        self,
+        kind: Kind,
+        namespace: str,
+        name: str,
+        patch: Object | builtins.list[Any],
+        *,
+        manager: str,
+        subresource: str = "",
+        dry_run: bool = False,
+        timeout: float = 30,
+    ) -> Object:
+        """A dict is a merge patch, in which `metadata.uid` is a precondition; a list is a JSON patch."""
+        call = self._begin(kind, namespace, name, timeout)
+        content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
+        return self._decode(
+            self._patch(call, patch, content_type, subresource, _write_options(manager, dry_run))
+        )
+
+    def delete(
+        self,
+        kind: Kind,
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        propagation: str = "Background",
+        dry_run: bool = False,
+        timeout: float = 30,
+    ) -> Object | None:
+        """The object as the server last had it, or None if it answered with a Status."""
+        call = self._begin(kind, namespace, name, timeout)
+        options = {
+            "propagationPolicy": propagation,
+            "preconditions": {"uid": uid or None, "resourceVersion": version or None},
+            "dryRun": ["All"] if dry_run else None,
+        }
+        answer = self._decode(self._send(call, Request("DELETE", call.path(), orjson.dumps(options))))
+        return None if (answer.get("apiVersion"), answer.get("kind")) == ("v1", "Status") else answer
+
+    def log(
+        self,
+        namespace: str,
+        name: str,
+        *,
+        container: str = "",
+        tail_lines: int | None = None,
+        previous: bool = False,
+        timeout: float = 30,
+    ) -> str:
+        call = self._begin(_POD, namespace, name, timeout)
+        query = {
+            "container": container,
+            "tailLines": "" if tail_lines is None else str(tail_lines),
+            "previous": "true" if previous else "",
+        }
+        request = Request("GET", with_query(call.path("log"), query), accept="application/json, */*")
+        return self._send(call, request).body.decode(errors="replace")
+
+    def _begin(self, kind: Kind, namespace: str, name: str, timeout: float, sensitive: bool = False) -> _Call:
+        deadline = time.monotonic() + timeout
+        resource = self.resource(kind, timeout=timeout)
+        return _Call(resource, namespace, name, sensitive or kind.sensitive, deadline)
+
+    def _begin_with(self, obj: Object, sensitive: bool, timeout: float) -> _Call:
+        kind, metadata = kind_of(obj), obj.get("metadata")
+        if not isinstance(metadata, dict):
+            raise UsageError(f"the {kind.kind} needs a metadata dict with its name")
+        return self._begin(
+            kind, metadata.get("namespace") or "", metadata.get("name") or "", timeout, sensitive
+        )
+
+    def _patch(
+        self, call: _Call, body: Any, content_type: str, subresource: str, options: dict[str, str]
+    ) -> Reply:
+        request = Request(
+            "PATCH", with_query(call.path(subresource), options), _encode(body, call), content_type
+        )
+        return self._send(call, request, pinned=bool(_pinned_uid(body)))
+
+    def _send(self, call: _Call, request: Request, *, pinned: bool = False) -> Reply:
+        reply = self._transport.send(request, call.deadline)
+        if not reply.ok:
+            raise self._error(call, status_of(reply.code, reply.body), pinned)
+        return reply
+
+    def _error(self, call: _Call, status: Object, pinned: bool) -> ApiError:
+        details = status.get("details") or {}
+        if status["code"] == 404 and not details.get("name"):  # the path is unknown, not the object
+            self._resources.pop((call.resource.api_version, call.resource.kind), None)
+            return not_served(call.resource)
+        other_uid = any(cause.get("field") == "metadata.uid" for cause in details.get("causes") or ())
+        replaced = pinned and (status["code"] == 404 or other_uid)
+        return refusal(status, str(call), sensitive=call.sensitive, meaning=Conflict if replaced else None)
+
+    def _decode(self, reply: Reply) -> Object:
+        return decode(reply.body, self.access.server)
+
+
+def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
+    return {"fieldManager": manager, "dryRun": "All" if dry_run else ""}
+
+
+def _pinned_uid(body: Any) -> str:
+    metadata = body.get("metadata") if isinstance(body, dict) else None
+    return metadata.get("uid") or "" if isinstance(metadata, dict) else ""
+
+
+def _encode(body: Any, call: _Call) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except orjson.JSONEncodeError as error:  # its text names a type, never a value
+        problem = str(error)
+    raise UsageError(f"{call} cannot be sent as JSON: {problem}")

@@ -1,0 +1,120 @@
+"""What a server's refusals and a network's faults mean, in the model's errors."""
+
+import os
+import socket
+import ssl
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from http.client import responses
+
+import orjson
+
+from ..model.backoff import backoff
+from ..model.errors import (
+    AlreadyExists,
+    ApiError,
+    Conflict,
+    Expired,
+    Forbidden,
+    NotFound,
+    NotServed,
+    Unreachable,
+)
+from ..model.objects import Object
+
+CONNECT_TIMEOUT = 5.0
+_LONGEST_MESSAGE = 2000
+_BY_CODE: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
+
+
+def parse_object(body: bytes) -> Object | None:
+    try:
+        parsed = orjson.loads(body)
+    except orjson.JSONDecodeError:  # which holds the body, so it must not be chained to anything
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def decode(body: bytes, server: str) -> Object:
+    if (parsed := parse_object(body)) is None:
+        raise Unreachable(f"{server} did not answer in JSON: check that it is a Kubernetes API server")
+    return parsed
+
+
+def status_of(code: int, body: bytes) -> Object:
+    """The Status in a refusal. Proxies and unknown paths answer without one."""
+    status = parse_object(body)
+    return {**status, "code": code} if status and status.get("kind") == "Status" else {"code": code}
+
+
+def refusal(
+    status: Object, subject: str, *, sensitive: bool = False, meaning: type[ApiError] | None = None
+) -> ApiError:
+    """The error for a Status about `subject`. `sensitive` omits its message, which can quote a body."""
+    code = status["code"] if isinstance(status.get("code"), int) else 500
+    reason = str(status.get("reason") or "")
+    if not (reason.isalpha() and len(reason) < 64):
+        reason = responses.get(code, "Unknown").replace(" ", "")
+    message = f"{subject}: {reason} ({code})"
+    if 300 <= code < 400:
+        message += ": redirects are not followed, so give the API server's own address"
+    elif code == 401:
+        message += ": the server does not accept the credentials"
+    elif status.get("message") and not sensitive:
+        message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
+    meaning = meaning or (AlreadyExists if reason == "AlreadyExists" else _BY_CODE.get(code, ApiError))
+    return meaning(message, code=code, reason=reason)
+
+
+def not_served(kind: object) -> NotServed:
+    message = f"the cluster does not serve {kind}: check the spelling, or install its CRD"
+    return NotServed(message, code=404, reason="NotFound")
+
+
+def unauthenticated(message: str) -> ApiError:
+    return ApiError(message, code=401, reason="Unauthorized")
+
+
+def throttle_delay(retry_after: str | None, refusals: int) -> float:
+    """Seconds to wait after that many 429s in a row: Retry-After, and jitter to spread the callers."""
+    asked = 0.0
+    if retry_after and retry_after.isdecimal():
+        asked = float(retry_after)
+    elif retry_after:
+        with suppress(ValueError, OverflowError):
+            asked = max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    return asked + backoff(refusals, first=0.1, cap=5)
+
+
+def unreachable(server: str, error: BaseException, *, proxied: bool = False) -> Unreachable:
+    """Built from the kind of fault alone: the libraries' messages can quote headers and proxy passwords."""
+    route = " through its proxy" if proxied else ""
+    cause = next(filter(None, map(_describe, reversed(list(_chain(error))))), None)
+    return Unreachable(f"cannot reach {server}{route}: {cause or 'the connection broke or was not accepted'}")
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    link: BaseException | None = error
+    for _ in range(8):
+        if link is None:
+            return
+        yield link
+        wrapped = (arg for arg in link.args if isinstance(arg, BaseException))
+        link = link.__cause__ or next(wrapped, None)
+
+
+def _describe(error: BaseException) -> str | None:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        detail = getattr(error, "verify_message", "verification failed").rstrip(".")
+        return f"its certificate is not trusted ({detail}): check the CA and server name in the kubeconfig"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({str(getattr(error, 'reason', None) or 'no reason').lower().replace('_', ' ')})"
+    if isinstance(error, socket.gaierror):
+        return "the host name does not resolve"
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return None

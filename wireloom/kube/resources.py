@@ -1,0 +1,72 @@
+"""Where a server keeps each kind."""
+
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from ..model.errors import UsageError
+from ..model.kinds import Kind
+from ..model.objects import Object
+from .failures import not_served
+
+PAGE_SIZE = 500
+
+
+@dataclass(frozen=True)
+class ApiResource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    has_status: bool
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.api_version})"
+
+    @classmethod
+    def from_discovery(cls, kind: Kind, document: Object) -> "ApiResource":
+        """Find `kind` in the document at its `discovery_path`, or raise NotServed."""
+        entries = {entry["name"]: entry for entry in document.get("resources") or ()}
+        for name, entry in entries.items():
+            if entry.get("kind") == kind.kind and "/" not in name:
+                namespaced = bool(entry.get("namespaced"))
+                return cls(kind.api_version, kind.kind, name, namespaced, f"{name}/status" in entries)
+        raise not_served(kind)
+
+    def collection_path(self, namespace: str = "") -> str:
+        """The objects of one namespace, or of all."""
+        scope = f"/namespaces/{_segment(namespace, 'namespace')}" if namespace and self.namespaced else ""
+        return f"{discovery_path(self.api_version)}{scope}/{_segment(self.plural, 'resource')}"
+
+    def create_path(self, namespace: str) -> str:
+        if self.namespaced and not namespace:
+            raise UsageError(f"{self} is namespaced: give the object's namespace")
+        return self.collection_path(namespace)
+
+    def object_path(self, namespace: str, name: str, subresource: str = "") -> str:
+        path = f"{self.create_path(namespace)}/{_segment(name, 'name')}"
+        return f"{path}/{_segment(subresource, 'subresource')}" if subresource else path
+
+    def typed_items(self, page: Object) -> list[Object]:
+        """A list's items, with the apiVersion and kind that the server leaves out for built-in kinds."""
+        items: list[Object] = page.get("items") or []
+        for item in items:
+            item["apiVersion"] = self.api_version
+            item["kind"] = self.kind
+        return items
+
+
+def discovery_path(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def with_query(path: str, parameters: dict[str, str]) -> str:
+    """`path` and those parameters that are not empty."""
+    query = urlencode({name: value for name, value in parameters.items() if value})
+    return f"{path}?{query}" if query else path
+
+
+def _segment(text: str, what: str) -> str:
+    # The server decodes %2F before it routes, so quoting would not keep a slash inside its segment.
+    if not isinstance(text, str) or text in ("", ".", "..") or "/" in text:
+        raise UsageError(f"{text!r} cannot be a {what}: it must be text other than '.' or '..', with no '/'")
+    return quote(text, safe="")

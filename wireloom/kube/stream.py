@@ -1,0 +1,255 @@
+"""Lists and watches on asyncio, so that a process can hold thousands."""
+
+import asyncio
+import math
+import random
+import time
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import aiohttp
+from yarl import URL
+
+from ..model.errors import Unreachable, WireloomError
+from ..model.kinds import Kind
+from ..model.objects import Object
+from . import failures
+from .access import Access
+from .credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
+from .lines import LineBuffer
+from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
+
+BATCH_SIZE = 500
+PROBE_TIMEOUT = 30.0
+PAGE_TIMEOUT = 90.0  # above the 60 s after which a server gives up by itself, and says why
+
+_JSON = "application/json"
+_METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
+_METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+_EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK")
+
+
+@dataclass(frozen=True)
+class Query:
+    resource: ApiResource
+    namespace: str = ""
+    labels: str = ""
+    fields: str = ""
+    metadata_only: bool = False
+
+    def path(self, parameters: dict[str, str]) -> str:
+        selectors = {"labelSelector": self.labels, "fieldSelector": self.fields}
+        return with_query(self.resource.collection_path(self.namespace), selectors | parameters)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Page:
+    items: list[Object]
+    version: str  # of the whole list, so the same on every page
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Event:
+    type: str
+    object: Object
+
+
+class StreamClient:
+    """One cluster's lists and watches. Wrap an iterator that you may leave early in `contextlib.aclosing`."""
+
+    def __init__(self, access: Access, *, watch_timeout: float = 60) -> None:
+        self.access = access
+        self._watch_timeout = watch_timeout
+        self._authenticator = Authenticator(access)
+        self._refreshing = asyncio.Lock()
+        self._session: aiohttp.ClientSession | None = None
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._session:
+            await self._session.close()
+
+    async def version(self) -> Object:
+        return self._decode(await self._fetch("/version", _JSON, None, PROBE_TIMEOUT))
+
+    async def resource(self, kind: Kind) -> ApiResource:
+        """Asks the server every time. Raises NotServed."""
+        body = await self._fetch(discovery_path(kind.api_version), _JSON, kind, PROBE_TIMEOUT)
+        return ApiResource.from_discovery(kind, self._decode(body))
+
+    async def current_version(self, query: Query) -> str:
+        body = await self._fetch(query.path({"limit": "1"}), _METADATA_LIST, query.resource, PROBE_TIMEOUT)
+        return self._version_of(self._decode(body))
+
+    async def pages(self, query: Query) -> AsyncGenerator[Page, None]:
+        """A consistent list: at least one page. Raises Expired if it outlasts the server's history."""
+        accept = _METADATA_LIST if query.metadata_only else _JSON
+
+        def fetch(token: str) -> asyncio.Task[bytes]:
+            path = query.path({"limit": str(PAGE_SIZE), "continue": token})
+            return asyncio.create_task(self._fetch(path, accept, query.resource, PAGE_TIMEOUT))
+
+        upcoming = fetch("")
+        try:
+            while True:
+                page = self._decode(await upcoming)
+                version = self._version_of(page)
+                if token := page["metadata"].get("continue"):
+                    upcoming = fetch(token)
+                    await asyncio.sleep(0)  # send the request before the consumer takes the loop
+                yield Page([_typed(item, query) for item in page.get("items") or ()], version)
+                if not token:
+                    return
+        finally:
+            if not upcoming.cancel() and not upcoming.cancelled():
+                upcoming.exception()  # or asyncio logs a failure that nobody was waiting for
+
+    async def watch(self, query: Query, version: str) -> AsyncGenerator[list[Event], None]:
+        """An empty batch once the server accepts, then the changes after `version` until it closes.
+
+        Raises Expired if `version` has left the server's history, and Unreachable if the server falls silent.
+        """
+        longest = max(1, int(self._watch_timeout))
+        seconds = random.randint(math.ceil(longest * 0.6), longest)
+        grace = min(5.0, 1 + seconds / 10)
+        parameters = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
+        path = query.path(parameters | {"resourceVersion": version})
+        accept = _METADATA if query.metadata_only else _JSON
+        response = await self._open(path, accept, query.resource, PAGE_TIMEOUT, patience=seconds + grace)
+        try:
+            deadline = time.monotonic() + seconds + grace
+            yield []
+            buffer = LineBuffer()
+            # A consumer that is behind reads past the deadline, for as long as there is more to read.
+            while chunk := await self._next_chunk(response, max(deadline - time.monotonic(), grace)):
+                lines = buffer.feed(chunk)
+                for start in range(0, len(lines), BATCH_SIZE):
+                    events, error = self._events(lines[start : start + BATCH_SIZE], query)
+                    if events:
+                        yield events
+                    if error:
+                        raise error
+                if buffer.overflowing:
+                    raise Unreachable(f"{self.access.server} sent a watch event that does not end")
+        finally:
+            response.release()  # keeps the connection only if the stream was read to its end
+
+    async def _next_chunk(self, response: aiohttp.ClientResponse, patience: float) -> bytes:
+        with self._network_faults():
+            try:
+                async with asyncio.timeout(patience):
+                    return await response.content.readany()
+            except aiohttp.ClientPayloadError:
+                return b""  # closed without a last chunk, as proxies do; resuming loses nothing
+
+    def _events(self, lines: list[bytes], query: Query) -> tuple[list[Event], WireloomError | None]:
+        """The events up to the first failure, and that failure."""
+        events: list[Event] = []
+        for line in lines:
+            match failures.parse_object(line):
+                case {"type": "ERROR", "object": dict(status)}:
+                    return events, self._refusal(status, query.resource)
+                case {"type": change, "object": {"metadata": dict()} as obj} if change in _EVENT_TYPES:
+                    events.append(Event(change, _typed(obj, query)))
+                case _:
+                    return events, Unreachable(f"{self.access.server} sent a line that is not a watch event")
+        return events, None
+
+    async def _fetch(self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float) -> bytes:
+        deadline = time.monotonic() + timeout
+        async with await self._open(path, accept, kind, timeout, patience=timeout) as response:
+            with self._network_faults():
+                async with asyncio.timeout(deadline - time.monotonic()):
+                    return await response.read()
+
+    async def _open(
+        self, path: str, accept: str, kind: Kind | ApiResource | None, budget: float, *, patience: float
+    ) -> aiohttp.ClientResponse:
+        """A 200 with its body unread, after waiting out 429s and renewing refused credentials once."""
+        deadline = time.monotonic() + budget
+        throttled, renewed = 0, False
+        while True:
+            credentials = await self._credentials()
+            with self._network_faults():
+                async with asyncio.timeout(min(patience, deadline - time.monotonic())):
+                    response = await self._get(path, accept, credentials)
+                    if response.status == 200:
+                        return response
+                    async with response:
+                        status = failures.status_of(response.status, await response.read())
+            if response.status == 401 and not renewed and self._authenticator.discard(credentials):
+                renewed = True
+                continue
+            throttled += 1
+            delay = failures.throttle_delay(response.headers.get("Retry-After"), throttled)
+            if response.status != 429 or time.monotonic() + delay >= deadline:
+                raise self._refusal(status, kind)
+            await asyncio.sleep(delay)
+
+    async def _get(self, path: str, accept: str, credentials: Credentials) -> aiohttp.ClientResponse:
+        if self._closed:
+            raise Unreachable(f"the connection to {self.access.server} has been closed")
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=failures.CONNECT_TIMEOUT),
+            read_bufsize=1 << 19,  # room for a full batch to gather while the consumer is busy
+            trust_env=False,
+        )
+        return await self._session.get(
+            URL(self.access.server + path, encoded=True),
+            headers=[*credentials.headers, ("Accept", accept)],
+            ssl=credentials.context,
+            server_hostname=self.access.tls_server_name or None,
+            proxy=self.access.proxy_url or None,
+            allow_redirects=False,
+        )
+
+    async def _credentials(self) -> Credentials:
+        if fresh := self._authenticator.fresh():
+            return fresh
+        async with self._refreshing:  # one thread per cluster, however many watches wait for its plugin
+            return self._authenticator.fresh() or await asyncio.to_thread(
+                self._authenticator.get, PLUGIN_TIMEOUT
+            )
+
+    @contextmanager
+    def _network_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, OSError) as error:
+            raise failures.unreachable(
+                self.access.server, error, proxied=bool(self.access.proxy_url)
+            ) from None
+
+    def _refusal(self, status: Object, kind: Kind | ApiResource | None) -> WireloomError:
+        if kind and status.get("code") == 404:
+            return failures.not_served(kind)
+        return failures.refusal(status, str(kind or self.access.server))
+
+    def _decode(self, body: bytes) -> Object:
+        return failures.decode(body, self.access.server)
+
+    def _version_of(self, page: Object) -> str:
+        match page:
+            case {"metadata": {"resourceVersion": str(version)}}:
+                return version
+        # Taking this for an empty list would present every object as deleted.
+        raise Unreachable(f"{self.access.server} answered a list with something that has no version")
+
+
+def _typed(obj: Object, query: Query) -> Object:
+    if query.metadata_only:  # a server that cannot send metadata alone sends everything
+        obj = {"metadata": obj["metadata"]}
+    obj["apiVersion"] = query.resource.api_version
+    obj["kind"] = query.resource.kind
+    return obj
