@@ -1,0 +1,78 @@
+"""The caches as a whole: opening them for writing, looking into them, and dropping them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import orjson
+
+from ..model.objects import Object
+from . import feeds
+from .connection import Connection
+from .jobs import Job
+from .leases import Lease
+
+_SCAN_STEP = 1000
+
+
+@dataclass(frozen=True)
+class CacheState:
+    cluster: str
+    cache: str
+    kind: str  # as in "apps/v1/Deployment"
+    status: str  # syncing, synced, or absent if the cluster does not serve the kind
+    error: str
+    position: str
+    objects: int
+
+
+class Caches:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def feed(self, lease: Lease, cache: str) -> feeds.Feed:
+        return feeds.Feed(self._connection, lease, cache)
+
+    def write_through(self, cluster: str, changes: Sequence[feeds.Change]) -> None:
+        feeds.write_through(self._connection, cluster, changes)
+
+    def ids(self, cluster: str) -> list[str]:
+        with self._connection.commands() as client:
+            return sorted(name.decode() for name in client.smembers(self._connection.key("caches", cluster)))
+
+    def states(self, cluster: str) -> list[CacheState]:
+        ids, key = self.ids(cluster), self._connection.key
+        with self._connection.commands() as client, client.pipeline() as batch:
+            for cache in ids:
+                batch.hmget(key("state", cache, cluster), "kind", "status", "error", "position")
+                batch.hlen(key("bodies", cache, cluster))
+            replies = batch.execute()
+        states = []
+        for cache, fields, count in zip(ids, replies[::2], replies[1::2], strict=True):
+            kind, status, error, position = (field.decode() if field else "" for field in fields)
+            if status:  # or it is being dropped
+                states.append(CacheState(cluster, cache, kind, status, error, position, count))
+        return states
+
+    def objects(self, cluster: str, cache: str) -> Iterator[Object]:
+        """Each stored object once, a few at a time, so not as of one moment. Check `states` first."""
+        seen = set()
+        with self._connection.commands() as client:
+            bodies = self._connection.key("bodies", cache, cluster)
+            for name, body in client.hscan_iter(bodies, count=_SCAN_STEP):
+                if name not in seen:
+                    seen.add(name)
+                    yield orjson.loads(body)
+
+    def routed_jobs(self, cluster: str, cache: str) -> Iterator[Job]:
+        """The jobs that the cache's objects wake."""
+        with self._connection.commands() as client:
+            entries = self._connection.key("entries", cache, cluster)
+            for _, text in client.hscan_iter(entries, count=_SCAN_STEP):
+                entry = orjson.loads(text)
+                yield from map(Job.parse, (*entry.get("routes", ()), *entry.get("gated", ())))
+
+    def drop(self, lease: Lease, cluster: str, cache: str) -> None:
+        """`lease` is the cluster's own or, once the cluster is unregistered, the home cluster's."""
+        args = {"lease": lease, "cluster": cluster, "cache": cache, "cursor": "0"}
+        while (cursor := self._connection.run("drop_cache", args).decode()) != "0":
+            args["cursor"] = cursor

@@ -1,0 +1,38 @@
+"""What the queue holds: one key of one controller."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ..model.backoff import backoff
+from ..model.keys import Key
+
+Lane: TypeAlias = Literal["fresh", "backlog"]
+
+RUN_LEASE = 6.0  # how long a run keeps its keys after it last said that it is alive
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Job:
+    controller: str
+    key: Key
+
+    def __str__(self) -> str:
+        return f"{self.controller}:{self.key}"
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> "Job":
+        controller, _, key = (text.decode() if isinstance(text, bytes) else text).partition(":")
+        return cls(controller, Key.parse(key))
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    """Why a job's last run did not finish: it will be retried, waits for a change, or waits for a cache."""
+
+    state: Literal["failing", "terminal", "parked"]
+    error: str
+    failures: int
+
+
+def retry_delay(failures: int) -> float:
+    return backoff(failures, first=0.5, cap=300)

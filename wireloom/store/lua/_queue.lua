@@ -1,0 +1,60 @@
+-- uses: base
+-- A job is `controller:cluster/namespace/name`. It is idle, waits in one line, or is held by one ticket.
+-- There is a line for each controller, lane and cluster, and `turns` orders the lines that have jobs.
+
+local function parts_of(job)
+  return job:match('^([^:]+):([^/]+)/')
+end
+
+local rung = false
+local function ring_scheduler()
+  if not rung and call('EXISTS', key('doorbell')) == 0 then call('LPUSH', key('doorbell'), 1) end
+  rung = true
+end
+
+local lined_up = {}
+local function enqueue(job, lane, since)
+  local controller, cluster = parts_of(job)
+  if not is_registered(cluster) then return end
+  if lane == 'fresh' then
+    call('ZREM', key('line', controller, 'backlog', cluster), job)
+  elseif call('ZSCORE', key('line', controller, 'fresh', cluster), job) then
+    return
+  end
+  local line = key('line', controller, lane, cluster)
+  call('ZADD', line, 'NX', since or now, job)
+  if not lined_up[line] then
+    lined_up[line] = true
+    call('SADD', key('controllers'), controller)
+    call('ZADD', key('turns', controller, lane), 'NX', call('GET', key('turn')) or 0, cluster)
+    ring_scheduler()
+  end
+end
+
+-- A held job only notes the cause. When its run ends, any cause that it cannot account for runs it again.
+local function wake(job, lane, cause)
+  if call('HEXISTS', key('held'), job) == 1 then
+    call('SADD', key('causes', job), cause)
+  else
+    enqueue(job, lane)
+  end
+end
+
+local function release(job, ticket)
+  call('HDEL', key('held'), job)
+  call('DEL', key('causes', job))
+  call('LREM', key('batch', ticket), 1, job)
+end
+
+-- Put a job that did not run back at its old place.
+local function hand_back(job, ticket, record)
+  local changed = call('EXISTS', key('causes', job)) == 1
+  release(job, ticket)
+  enqueue(job, changed and 'fresh' or record.lane, record.since)
+end
+
+local function close_ticket(ticket)
+  call('HDEL', key('tickets'), ticket)
+  call('ZREM', key('deadlines'), ticket)
+  ring_scheduler()
+end

@@ -1,0 +1,26 @@
+-- uses: tracking
+-- Remove a share of a cache, without presenting its objects as deleted. Returns the next cursor.
+
+local cache, cluster = args.cache, args.cluster
+if not holds(args.lease) then return fenced() end
+call('DEL', key('state', cache, cluster))  -- first, so that readers park
+
+local entries = key('entries', cache, cluster)
+local scan = call('HSCAN', entries, args.cursor, 'COUNT', 2000)
+local found = scan[2]
+for i = 1, #found, 2 do
+  for _, term in ipairs(cjson.decode(found[i + 1]).terms or NONE) do
+    call('ZREM', key('index', cache), term .. '\0' .. cluster .. '\0' .. found[i])
+  end
+  call('HDEL', entries, found[i])
+end
+if scan[1] ~= '0' then return scan[1] end
+
+call('UNLINK', entries, key('bodies', cache, cluster), key('seen', cache, cluster), key('deferred', cache, cluster))
+call('SREM', key('caches', cluster), cache)
+for _, scope in ipairs({cluster, '*'}) do
+  for _, ending in ipairs(endings(key('readers'), topic_of(cache, scope, ''))) do
+    wake(ending:match('%Z+$'), 'backlog', 'cache dropped')
+  end
+end
+return scan[1]

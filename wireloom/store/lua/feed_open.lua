@@ -1,0 +1,9 @@
+-- uses: feeding
+-- Become a cache's only writer, and learn where the last one stopped.
+
+if not holds(args.lease) then return fenced() end
+call('SADD', key('caches', args.lease.cluster), args.cache)
+call('HSETNX', state_key, 'status', 'syncing')
+call('HSET', state_key, 'writer', args.writer, 'kind', args.kind)
+if (call('HGET', state_key, 'origin') or '') == '' then call('HSET', state_key, 'origin', args.origin) end
+return cjson.encode(hash_of(state_key))

@@ -1,0 +1,3 @@
+-- uses: tracking
+
+for _, job in ipairs(args.jobs) do forget(job) end

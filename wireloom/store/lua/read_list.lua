@@ -1,0 +1,73 @@
+-- uses: reading
+-- The objects that pass a filter (see _entries.lua), in one cluster or, for cluster *, in all.
+
+local index, filter = key('index', args.cache), args.filter
+local scope = args.cluster == '*' and '\0' or '\0' .. args.cluster .. '\0'
+
+local function smallest_clause()
+  local best, fewest
+  for _, clause in ipairs(filter) do
+    local count = 0
+    for _, term in ipairs(clause) do
+      count = count + call('ZLEXCOUNT', index, '[' .. term .. scope, '(' .. term .. scope .. '\255')
+    end
+    if not best or count < fewest then best, fewest = clause, count end
+  end
+  return best
+end
+
+local function is_listed(cluster, name, chosen)
+  for _, clause in ipairs(filter) do
+    local found = clause == chosen
+    for _, term in ipairs(clause) do
+      found = found or call('ZSCORE', index, term .. '\0' .. cluster .. '\0' .. name)
+    end
+    if not found then return false end
+  end
+  return true
+end
+
+local function search(readable)
+  local clusters, bodies, chosen, text = {}, {}, smallest_clause(), cjson.encode(filter)
+  if not chosen then
+    track(topic_of(args.cache, args.cluster, 'q', ''), text)
+    return reply({}, call('HVALS', key('bodies', args.cache, args.cluster)))
+  end
+  for _, term in ipairs(chosen) do
+    track(topic_of(args.cache, args.cluster, 'q', term), text)
+    for _, name in ipairs(endings(index, term .. scope)) do
+      local cluster = args.cluster
+      if cluster == '*' then cluster, name = name:match('^(%Z+)%z(.+)$') end
+      if readable[cluster] and is_listed(cluster, name, chosen) then
+        clusters[#clusters + 1] = cluster
+        bodies[#bodies + 1] = call('HGET', key('bodies', args.cache, cluster), name)
+      end
+    end
+  end
+  return reply({clusters = clusters}, bodies)
+end
+
+if not may_read() then return fenced() end
+
+if args.cluster ~= '*' then
+  local state, refusal = readable_state()
+  if not state then return reply(refusal) end
+  if state.namespaced and args.namespace_term then filter[#filter + 1] = {args.namespace_term} end
+  return search({[args.cluster] = true})
+end
+
+if not args.partial then
+  if not registry_is_synced() then return reply(unsynced_registry()) end
+  local leaving = call('ZRANGEBYSCORE', key('departed'), '(' .. now, '+inf', 'LIMIT', 0, 1)[1]
+  if leaving then return reply(missing_cluster(leaving)) end
+end
+local readable = {}
+for _, cluster in ipairs(call('HKEYS', key('clusters'))) do
+  local state = state_of(args.cache, cluster, args.needs)
+  readable[cluster] = state.status == 'synced'
+  if state.status == 'syncing' then
+    track(topic_of(args.cache, '*', 's'))
+    if not args.partial then return reply({status = 'syncing', error = state.error, cluster = cluster}) end
+  end
+end
+return search(readable)

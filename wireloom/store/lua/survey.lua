@@ -1,0 +1,62 @@
+-- uses: tracking
+-- Queue the jobs whose time has come, then report all that the scheduler decides on.
+
+local STEP = 1000
+
+local function take_due(name)
+  local due = call('ZRANGEBYSCORE', key(name), '-inf', now, 'LIMIT', 0, STEP)
+  if #due > 0 then call('ZREM', key(name), unpack(due)) end
+  return due
+end
+
+for _, job in ipairs(take_due('timers')) do wake(job, 'backlog', 'timer') end
+for _, job in ipairs(take_due('orphans')) do
+  if call('HEXISTS', key('held'), job) == 0 then forget(job) end
+end
+
+-- Runs that began before Redis was emptied may go on for one lease, and nothing here knows of them.
+call('HSETNX', key('meta'), 'opens_at', now + args.lease)
+
+local workers, slots, served = {}, 0, {}
+for _, id in ipairs(call('ZRANGEBYSCORE', key('alive', 'worker'), now, '+inf')) do
+  local text = call('HGET', key('processes'), id)
+  local worker = cjson.decode(text)
+  workers[id], slots = text, slots + worker.slots
+  for controller in pairs(worker.controllers) do served[controller] = true end
+end
+
+local lines, paused = {}, set_of(call('SMEMBERS', key('paused')))
+local reach = 2 * slots + call('SCARD', key('paused'))  -- enough to fill every slot, past capped lines
+for controller in pairs(served) do
+  for _, lane in ipairs({'fresh', 'backlog'}) do
+    local turns = key('turns', controller, lane)
+    local heads = call('ZRANGE', turns, 0, reach, 'WITHSCORES')
+    for i = 1, #heads, 2 do
+      local cluster = heads[i]
+      local depth = call('ZCARD', key('line', controller, lane, cluster))
+      if depth == 0 then
+        call('ZREM', turns, cluster)
+        call('LPUSH', key('doorbell'), 1)  -- lines beyond it may now be in reach
+        call('LTRIM', key('doorbell'), 0, 0)
+      elseif not paused[cluster] then
+        lines[#lines + 1] = {
+          controller = controller, lane = lane, cluster = cluster, depth = depth, turn = tonumber(heads[i + 1]),
+        }
+      end
+    end
+  end
+end
+
+return cjson.encode({
+  now = now,
+  opens_at = tonumber(call('HGET', key('meta'), 'opens_at')),
+  turn = tonumber(call('GET', key('turn')) or 0),
+  cluster_count = call('HLEN', key('clusters')),
+  lines = lines,
+  workers = workers,
+  tickets = call('HVALS', key('tickets')),
+  expired = call('ZRANGEBYSCORE', key('deadlines'), '-inf', now),
+  paces = hash_of(key('paces')),
+  revisions = hash_of(key('revisions')),
+  next_timer = tonumber(call('ZRANGE', key('timers'), 0, 0, 'WITHSCORES')[2]),
+})

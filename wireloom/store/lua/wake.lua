@@ -1,0 +1,3 @@
+-- uses: queue
+
+for _, job in ipairs(args.jobs) do wake(job, args.lane, args.cause) end

@@ -1,0 +1,72 @@
+"""The watchers, schedulers and workers that are alive."""
+
+import os
+import socket
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
+
+import orjson
+
+from .connection import Connection
+
+Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
+
+BEAT_INTERVAL = 0.5
+LIFETIME = 3.0  # of a heartbeat
+
+
+@dataclass(frozen=True)
+class Service:
+    """What a worker says of a controller that it runs. Schedulers know no more of it than this."""
+
+    revision: str
+    caches: Sequence[str] = ()  # those whose objects are its keys
+    singleton: str | None = None
+    concurrency: int | None = None
+
+
+@dataclass(frozen=True)
+class Presence:
+    role: Role
+    id: str
+    host: str
+    pid: int
+    slots: int = 0
+    controllers: Mapping[str, Service] = field(default_factory=dict)
+
+    @classmethod
+    def here(cls, role: Role, slots: int = 0, controllers: Mapping[str, Service] | None = None) -> "Presence":
+        host = socket.gethostname()
+        return cls(role, f"{role}-{uuid.uuid4().hex[:8]}@{host}", host, os.getpid(), slots, controllers or {})
+
+    @classmethod
+    def decode(cls, text: str | bytes) -> "Presence":
+        about = orjson.loads(text)
+        about["controllers"] = {name: Service(**fields) for name, fields in about["controllers"].items()}
+        return cls(**about)
+
+
+class Processes:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def beat(self, me: Presence) -> None:
+        about = orjson.dumps(me).decode()
+        self._connection.run(
+            "heartbeat", {"role": me.role, "id": me.id, "about": about, "lifetime": LIFETIME}
+        )
+
+    def leave(self, me: Presence) -> None:
+        self._connection.run("heartbeat", {"role": me.role, "id": me.id})
+
+    def alive(self) -> list[Presence]:
+        key = self._connection.key
+        with self._connection.commands() as client:
+            seconds, microseconds = client.time()
+            now = seconds + microseconds / 1e6
+            ids = [
+                id for role in get_args(Role) for id in client.zrangebyscore(key("alive", role), now, "+inf")
+            ]
+            return [Presence.decode(text) for text in ids and client.hmget(key("processes"), ids) if text]

@@ -1,0 +1,116 @@
+"""Tracked reads of the caches and the registry. Unknown is raised, never shown as absent."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from ..model.errors import ClusterGone, UsageError
+from .connection import Connection
+from .jobs import Job
+from .registry import Health, Member
+
+FLEET = "*"
+
+
+class Parked(BaseException):
+    """Ends a run that asked what cannot be answered yet. `except Exception` does not catch it."""
+
+    def __init__(self, reason: str, *, after: float | None = None, absent: bool = False) -> None:
+        super().__init__(reason)
+        self.after = after  # when to ask again even if nothing has changed
+        self.absent = absent  # the cluster does not serve the kind
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A cache in a cluster, and what it must provide for its answer to count."""
+
+    cache: str
+    cluster: str
+    needs: Sequence[str]
+    title: str  # for messages
+
+
+def object_topic(cache: str, cluster: str, name: str) -> str:
+    return f"{cache}|{cluster}|o|{name}"
+
+
+def change_cause(cache: str, cluster: str, name: str, version: str) -> str:
+    """How a change is noted for a job that is running. A removal's version is `gone:UID`."""
+    return f"{cache}|{cluster}|{name}@{version}"
+
+
+class Reader:
+    """Reads for one run of `job`, which raise Fenced once its ticket is gone. With no job, untracked."""
+
+    def __init__(self, connection: Connection, job: Job | None = None, ticket: str | None = None) -> None:
+        self._connection = connection
+        self._identity = {"job": job and str(job), "ticket": ticket}
+        self.tracked: set[str] = set()
+
+    def get(self, source: Source, namespace: str, name: str, *, routed: str = "") -> tuple[str, bytes | None]:
+        """The name that the cache knows the object by, and its body. The name `routed` is not tracked."""
+        answer, bodies = self._ask("read_object", source, namespace=namespace, name=name, routed=routed)
+        if "needs_namespace" in answer:
+            raise UsageError(f"{source.title} is namespaced: give the namespace of {name!r}")
+        return answer["name"], bodies[0]
+
+    def keep(self, topic: str, earlier: Collection[str]) -> bool:
+        """Count an object as read without asking Redis, if it is among the `earlier` run's tracked reads."""
+        read = f"{topic}\0"
+        if read in earlier:
+            self.tracked.add(read)
+        return read in earlier
+
+    def select(
+        self, source: Source, clauses: Sequence[Sequence[str]], *, namespace_term: str | None = None
+    ) -> list[bytes]:
+        """The objects that have a term of each clause."""
+        return self._ask("read_list", source, filter=clauses, namespace_term=namespace_term)[1]
+
+    def lookup(self, source: Source, term: str, *, partial: bool) -> list[tuple[str, bytes]]:
+        """The cluster and body of each object in the fleet that has a term."""
+        answer, bodies = self._ask("read_list", source, filter=[[term]], partial=partial)
+        return list(zip(answer["clusters"], bodies, strict=True))
+
+    def serves(self, source: Source) -> bool:
+        try:
+            self._ask("read_state", source)
+        except Parked as parked:
+            if not parked.absent:
+                raise
+            return False
+        return True
+
+    def member(self, cluster: str, *, track: bool = False) -> tuple[Member, bool]:
+        """A member, and whether its breaker has tripped. If it has, the reset wakes the job."""
+        answer, bodies = self._run("read_clusters", {"cluster": cluster, "track": track})
+        return Member.decode(bodies[0]), answer["tripped"]
+
+    def members(self) -> list[tuple[Member, Health]]:
+        answer, bodies = self._run("read_clusters", {})
+        members = sorted(map(Member.decode, bodies), key=lambda member: member.name)
+        return [(one, Health(**orjson.loads(answer["health"].get(one.name, "{}")))) for one in members]
+
+    def _ask(self, script: str, source: Source, **args: Any) -> tuple[dict[str, Any], list[Any]]:
+        where = {"cache": source.cache, "cluster": source.cluster, "needs": source.needs}
+        answer, bodies = self._run(script, where | args)
+        if status := answer.get("status"):
+            cluster = answer.get("cluster", source.cluster)
+            if status == "absent":
+                raise Parked(f"cluster {cluster} does not serve {source.title}", absent=True)
+            cause = f": {answer['error']}" if answer["error"] else ""
+            raise Parked(f"{source.title} has not synced in cluster {cluster}{cause}")
+        return answer, bodies
+
+    def _run(self, script: str, args: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+        text, bodies = self._connection.run(script, self._identity | args)
+        answer = orjson.loads(text)
+        self.tracked.update(answer["tracked"])
+        if "unknown" in answer:
+            raise Parked(answer["unknown"], after=answer.get("after"))
+        if "gone" in answer:
+            raise ClusterGone(f"no cluster named {args['cluster']!r} is registered")
+        return answer, bodies

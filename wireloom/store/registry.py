@@ -1,0 +1,121 @@
+"""The clusters of the fleet. Only the watcher that holds the home cluster changes who they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import orjson
+
+from ..model.errors import UsageError
+from .connection import Connection
+from .leases import Lease
+from .purge import purge_cluster
+
+
+@dataclass(frozen=True)
+class SecretRef:
+    """Where a member's credentials are. A new version means that they may have changed."""
+
+    namespace: str
+    name: str
+    uid: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    secret: SecretRef | None = None  # the home cluster has none
+    labels: Mapping[str, str] = field(default_factory=dict)
+    identity: str = ""  # the UID of its kube-system, once known; a new one rebuilds its caches
+    paused: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def is_home(self) -> bool:
+        return self.secret is None
+
+    @classmethod
+    def decode(cls, text: str | bytes) -> "Member":
+        record = orjson.loads(text)
+        secret = record["secret"] and SecretRef(**record["secret"])
+        return cls(**record | {"secret": secret, "warnings": tuple(record["warnings"])})
+
+    def encode(self) -> str:
+        return orjson.dumps(self, option=orjson.OPT_SORT_KEYS).decode()
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A Secret that asks for a cluster and gives no member."""
+
+    name: str
+    secret: str  # namespace/name
+    error: str
+
+
+@dataclass(frozen=True)
+class Health:
+    ready: bool = False
+    error: str = ""
+
+
+class Registry:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def members(self) -> dict[str, Member]:
+        with self._connection.commands() as client:
+            members = map(Member.decode, client.hvals(self._connection.key("clusters")))
+        return {member.name: member for member in sorted(members, key=lambda member: member.name)}
+
+    def health(self) -> dict[str, Health]:
+        """The last word of each cluster's watcher, which may since have died."""
+        with self._connection.commands() as client:
+            reports = client.hgetall(self._connection.key("health"))
+        return {name.decode(): Health(**orjson.loads(text)) for name, text in reports.items()}
+
+    def rejections(self) -> list[Rejection]:
+        with self._connection.commands() as client:
+            text = client.hget(self._connection.key("meta"), "rejections")
+        return [Rejection(**fields) for fields in orjson.loads(text or "[]")]
+
+    def register_home(self, name: str, identity: str) -> None:
+        record = Member(name, identity=identity).encode()
+        known = self._connection.run("register_home", {"name": name, "record": record}).decode()
+        if known != name:
+            raise UsageError(
+                f"this installation calls its home cluster {known!r}, not {name!r}: "
+                f"pass --cluster-name {known}, or use another --installation"
+            )
+
+    def register(self, home: Lease, member: Member) -> None:
+        args = {"lease": home, "name": member.name, "record": member.encode()}
+        while not self._connection.run("register", args):
+            purge_cluster(self._connection, home, member.name)
+
+    def unregister(self, home: Lease, name: str, *, grace: float) -> None:
+        """End a membership, and remove its caches and jobs. Nothing is sent to the cluster."""
+        self._connection.run("unregister", {"lease": home, "name": name, "grace": grace})
+        self.finish_purges(home)
+
+    def finish_purges(self, home: Lease) -> None:
+        """Complete removals, also those that an earlier watcher began."""
+        with self._connection.commands() as client:
+            names = client.smembers(self._connection.key("purging"))
+        for name in names:
+            purge_cluster(self._connection, home, name.decode())
+
+    def mark_synced(self, home: Lease, rejections: Sequence[Rejection]) -> None:
+        self._connection.run(
+            "registry_synced", {"lease": home, "rejections": orjson.dumps(rejections).decode()}
+        )
+
+    def report(self, lease: Lease, health: Health) -> None:
+        self._connection.run("health", {"lease": lease, "health": orjson.dumps(health).decode()})
+
+    def trip(self, cluster: str) -> None:
+        """Have all workers' calls to a cluster fail at once, until its watcher resets the breaker."""
+        self._connection.run("trip", {"cluster": cluster})
+
+    def reset_breaker(self, lease: Lease) -> None:
+        self._connection.run("health", {"lease": lease, "answers": True})

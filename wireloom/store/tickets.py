@@ -1,0 +1,105 @@
+"""The queue as workers see it: claim a ticket, then settle each of its jobs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import orjson
+
+from .connection import Connection
+from .jobs import RUN_LEASE, Job, Trouble
+from .reads import Reader
+from .registry import Member
+
+ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what it read
+_PREFETCH_PER_JOB = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """A job, and what its earlier runs left."""
+
+    job: Job
+    reads: frozenset[str]
+    memo: Mapping[str, str]
+    trouble: Trouble | None
+    suspect: bool  # an earlier run ended in a way that the caches may not reflect
+
+
+@dataclass(frozen=True)
+class Claim:
+    ticket: str
+    member: Member | None  # None if the cluster has been removed
+    assignments: Sequence[Assignment]
+    prefetched: dict[str, bytes | None]  # bodies by topic; None for an object known to be absent
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    job: Job
+    after: float | None = None  # run again in this many seconds, unless an earlier time is set
+    reset_timer: bool = False  # drop that earlier time
+    trouble: Trouble | None = None
+    suspect: bool = False
+    abandoned: bool = False  # it may still be running, so changes wait for its back-off
+    orphan: bool = False
+    forget: bool = False
+    forgiven: Sequence[str] = ()  # causes that are only the echo of the run's own writes
+    unread: Sequence[str] = ()
+    memo: Mapping[str, str] | None = None  # None keeps the stored one
+
+
+class Tickets:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def claim(self, ticket: str, worker: str, primaries: Mapping[str, str]) -> Claim | None:
+        """None if the ticket has expired or been claimed. `primaries` gives the keys' caches by namespace."""
+        args = {"ticket": ticket, "worker": worker, "primaries": primaries}
+        reply = self._connection.run("claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_JOB})
+        if reply is None:
+            return None
+        answer = orjson.loads(reply[0])
+        assignments = [
+            Assignment(
+                Job.parse(one["job"]),
+                frozenset(one["reads"]),
+                orjson.loads(one["memo"] or "{}"),
+                Trouble(**orjson.loads(one["trouble"])) if one["trouble"] else None,
+                one["suspect"],
+            )
+            for one in answer["jobs"]
+        ]
+        member = Member.decode(answer["member"]) if answer["member"] else None
+        return Claim(ticket, member, assignments, dict(zip(answer["names"], reply[1], strict=True)))
+
+    def reader(self, ticket: str, job: Job) -> Reader:
+        return Reader(self._connection, job, ticket)
+
+    def settle(
+        self,
+        ticket: str,
+        outcomes: Sequence[Outcome] = (),
+        *,
+        unstarted: Sequence[Job] = (),
+        pace: float | None = None,
+    ) -> None:
+        """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost."""
+        args = {
+            "ticket": ticket,
+            "outcomes": list(map(_encode, outcomes)),
+            "unstarted": list(map(str, unstarted)),
+            "pace": pace,
+            "lease": RUN_LEASE,
+            "orphan_lifetime": ORPHAN_LIFETIME,
+        }
+        self._connection.run("settle", args)
+
+
+def _encode(outcome: Outcome) -> dict[str, object]:
+    fields: dict[str, object] = {name: getattr(outcome, name) for name in Outcome.__slots__}
+    fields["job"] = str(outcome.job)
+    if outcome.trouble:
+        fields["trouble"] = orjson.dumps(outcome.trouble).decode()
+    if outcome.memo is not None:
+        fields["memo"] = orjson.dumps(outcome.memo).decode() if outcome.memo else ""
+    return {name: value for name, value in fields.items() if value is not None and value is not False}
