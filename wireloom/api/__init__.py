@@ -1,1 +1,1 @@
-"""The operator API, and the run of one key."""
+"""What operators declare and call, and the run of one key."""

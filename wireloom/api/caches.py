@@ -1,0 +1,197 @@
+"""What a cache holds of each object: its body, the terms that find it and the jobs that it wakes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import orjson
+import structlog
+
+from ..model import selectors
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.names import digest
+from ..model.objects import Object, key_of
+from ..store.feeds import Change
+from . import ownership, terms
+from .controllers import Declaration
+from .declarations import Index, Mapper
+from .fingerprints import function_fingerprint
+
+FULL = "full"  # what a controller needs of a cache: whole bodies, found by label too
+_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+def type_name(kind: Kind) -> str:
+    return f"{kind.api_version}/{kind.kind}"
+
+
+def cache_id(kind: Kind, namespace: str) -> str:
+    scope = [namespace, kind.labels, kind.fields]
+    return f"{type_name(kind)}~{digest(scope, 8)}" if any(scope) else type_name(kind)
+
+
+def cache_ids(kind: Kind) -> dict[str, str]:
+    """A kind's caches by namespace. One that is not narrowed to namespaces has only that of ""."""
+    return {namespace: cache_id(kind, namespace) for namespace in kind.namespaces or [""]}
+
+
+def name_of(obj: Object) -> str:
+    return f"{obj['metadata'].get('namespace') or ''}/{obj['metadata']['name']}"
+
+
+def in_scope(kind: Kind, obj: Object) -> bool:
+    """Whether `obj` passes the kind's label and field selectors."""
+    labels = obj["metadata"].get("labels")
+    return selectors.labels_match(kind.labels, labels) and selectors.fields_match(kind.fields, obj)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cache:
+    """One kind in one namespace or in all, as the operators of some cluster need it."""
+
+    kind: Kind
+    namespace: str
+    full: bool  # a controller has declared it
+    shared: bool
+    indexes: Sequence[Index]
+    reconcilers: Sequence[Declaration]  # whose own kind it is, where they run
+    finalizers: Sequence[Declaration]  # whose own kind it is, where they do not
+    owners: Sequence[Declaration]
+    mappers: Sequence[tuple[Declaration, Mapper]]
+
+    @cached_property
+    def id(self) -> str:
+        return cache_id(self.kind, self.namespace)
+
+    @cached_property
+    def provides(self) -> list[str]:
+        return sorted({index._id for index in self.indexes} | ({FULL} if self.full else set()))
+
+    @cached_property
+    def shape(self) -> str:
+        """Covers all that an entry depends on besides the object. A new shape has the cache listed again."""
+        routing: list[object] = [
+            *(("own", c.name, c.labels, c.generation_only, _finalizer(c)) for c in self.reconcilers),
+            *(("held", c.name, _finalizer(c)) for c in self.finalizers),
+            *(("owned", c.name, c.kind and type_name(c.kind), c.singleton) for c in self.owners),
+            *(("mapped", c.name, function_fingerprint(mapper)) for c, mapper in self.mappers),
+        ]
+        return digest([self.provides, self.kind.sensitive, sorted(map(repr, routing))], 8)
+
+    def stored(self, cluster: str, obj: Object) -> Change:
+        """`obj` must be trimmed, and is not changed."""
+        obj, metadata = self._body(obj), obj["metadata"]
+        entry = {"version": metadata["resourceVersion"], "uid": metadata.get("uid", ""), "shape": self.shape}
+        body = orjson.dumps(obj)  # before operators' functions see the object
+        name = name_of(obj)
+        if not self.full:
+            entry["lean"] = True
+        if found_by := self._terms(cluster, obj):
+            entry["terms"] = found_by
+        routes, gated = self._routes(cluster, obj)
+        if routes:
+            entry["routes"] = sorted(routes)
+        if gated:
+            generation = metadata.get("generation") or metadata["resourceVersion"]
+            entry["gated"] = sorted(gated)
+            entry["stamp"] = f"{entry['uid']} {generation} {metadata.get('deletionTimestamp', '')}"
+        return Change(self.id, name, orjson.dumps(entry), body)
+
+    def removed(self, obj: Object, *, deleted: bool = True) -> Change:
+        """The object has been deleted or, if not, has left the cache's selectors."""
+        metadata = obj["metadata"]
+        entry = {"version": metadata["resourceVersion"], "uid": metadata.get("uid", "")}
+        return Change(self.id, name_of(obj), orjson.dumps(entry | {"gone": "deleted" if deleted else "left"}))
+
+    def _body(self, obj: Object) -> Object:
+        if self.kind.sensitive:
+            return {part: obj[part] for part in ("apiVersion", "kind", "metadata")}
+        if not self.full and type_name(self.kind) == "v1/Pod":
+            return _without_env_values(obj)
+        return obj
+
+    def _terms(self, cluster: str, obj: Object) -> list[str]:
+        metadata, found = obj["metadata"], []
+        if metadata.get("namespace"):
+            found.append(terms.namespace_term(metadata["namespace"]))
+        if self.full:
+            found += (terms.label_term(*label) for label in (metadata.get("labels") or {}).items())
+        for index in self.indexes:
+            values = self._guarded(cluster, obj, index.function, index, obj)
+            found += (terms.index_term(index, value) for value in dict.fromkeys(values))
+        return found
+
+    def _routes(self, cluster: str, obj: Object) -> tuple[set[str], set[str]]:
+        """The jobs that any change wakes, and those that only a new generation does."""
+        routes: set[str] = set()
+        gated: set[str] = set()
+        metadata = obj["metadata"]
+        for controller in self.reconcilers:
+            job = f"{controller.name}:{cluster}/{name_of(obj)}"
+            if controller.selects(metadata):
+                (gated if controller.generation_only else routes).add(job)
+            elif controller.holds(metadata):
+                routes.add(job)
+        for controller in self.finalizers:
+            if controller.holds(metadata):
+                routes.add(f"{controller.name}:{cluster}/{name_of(obj)}")
+        for controller in self.owners:
+            keys = self._guarded(cluster, obj, _owners, _owners, controller, cluster, metadata)
+            routes.update(f"{controller.name}:{key}" for key in keys)
+        for controller, mapper in self.mappers:
+            keys = self._guarded(cluster, obj, mapper, _mapped, mapper, key_of(cluster, obj), obj)
+            routes.update(f"{controller.name}:{key}" for key in keys)
+        return routes, gated
+
+    def _guarded(
+        self, cluster: str, obj: Object, culprit: object, call: Callable[..., Iterable[T]], *args: Any
+    ) -> list[T]:
+        """One odd object must not stop a cache."""
+        try:
+            return list(call(*args))
+        except Exception as error:
+            log.error(
+                "a function failed on an object, and is skipped for it",
+                function=getattr(culprit, "__name__", repr(culprit)),
+                kind=str(self.kind),
+                object=f"{cluster}/{name_of(obj)}",
+                error=f"{type(error).__name__}: {error}",
+            )
+            return []
+
+
+def _finalizer(controller: Declaration) -> str | None:
+    return controller.finalizer.name if controller.finalizer else None
+
+
+def _owners(controller: Declaration, cluster: str, metadata: Object) -> Iterable[Key]:
+    return ownership.owner_keys(cluster, metadata, controller.kind) if controller.kind else ()
+
+
+def _mapped(mapper: Mapper, key: Key, obj: Object) -> Iterator[Key]:
+    for mapped in mapper(key, obj) or ():
+        if not isinstance(mapped, Key):
+            raise TypeError(f"it must return Keys, not {type(mapped).__name__}")
+        yield mapped
+
+
+def _without_env_values(pod: Object) -> Object:
+    spec = dict(pod.get("spec") or {})
+    for group in _CONTAINER_LISTS:
+        if group in spec:
+            spec[group] = [
+                {**container, "env": [_without(variable, "value") for variable in container["env"]]}
+                if container.get("env")
+                else container
+                for container in spec[group]
+            ]
+    return {**pod, "spec": spec}
+
+
+def _without(mapping: Object, name: str) -> Object:
+    return {other: value for other, value in mapping.items() if other != name}

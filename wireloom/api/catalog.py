@@ -1,0 +1,91 @@
+"""All that a process's apps declare, and the caches that follow from it."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..model.errors import UsageError
+from ..model.kinds import Kind, same_type
+from ..store.registry import Member
+from .app import App
+from .caches import Cache, cache_ids, type_name
+from .controllers import Declaration
+from .declarations import HOME, Index
+
+
+@dataclass(frozen=True)
+class AlwaysOn:
+    """What is cached whatever the operators declare."""
+
+    shared: Sequence[Kind] = ()  # in every cluster; a cluster is ready when these are
+    indexes: Sequence[Index] = ()
+    at_home: Sequence[Kind] = ()
+
+
+class Catalog:
+    def __init__(self, apps: Iterable[App], always_on: AlwaysOn) -> None:
+        self.always_on = always_on
+        self.controllers: dict[str, Declaration] = {}
+        self.indexes = list(always_on.indexes)
+        for app in apps:
+            self.indexes += app._indexes
+            for controller in app._controllers:
+                if self.controllers.setdefault(controller.name, controller) is not controller:
+                    raise UsageError(f"two controllers are named {controller.name!r}: give one a name=")
+        named = [index.kind for index in self.indexes]
+        for controller in self.controllers.values():
+            named += filter(
+                None, (controller.kind, *controller.related, *(w.kind for w in controller.writes))
+            )
+        self._sensitive = {(kind.group, kind.kind) for kind in named if kind.sensitive}
+        self._plans: dict[tuple[object, ...], dict[str, Cache]] = {}
+
+    def guarded(self, kind: Kind) -> Kind:
+        """`kind`, made sensitive if any declaration of it is: the careless one must not leak it."""
+        if kind.sensitive or (kind.group, kind.kind) not in self._sensitive:
+            return kind
+        return dataclasses.replace(kind, sensitive=True)
+
+    def caches(self, member: Member) -> dict[str, Cache]:
+        """By id. Clusters in which the same controllers run get the very same dict."""
+        running = [controller for controller in self.controllers.values() if controller.runs_in(member)]
+        situation = (member.is_home, *running)
+        if situation not in self._plans:
+            self._plans[situation] = self._plan(member.is_home, running)
+        return self._plans[situation]
+
+    def _plan(self, at_home: bool, running: Sequence[Declaration]) -> dict[str, Cache]:
+        controllers = list(self.controllers.values())
+        # A selector's controller gets its kind everywhere, to release the objects of a cluster that leaves.
+        placed = [c for c in controllers if c.kind and (at_home or c.clusters is not HOME)]
+        declared = [*(c.kind for c in placed if c.kind), *(kind for c in controllers for kind in c.related)]
+        always = [*self.always_on.shared, *(self.always_on.at_home if at_home else ())]
+        caches = {}
+        for kind in dict.fromkeys([*always, *declared]):
+            for namespace, id in cache_ids(kind).items():
+                primary = [c for c in placed if _includes(id, [c.kind])]
+                caches[id] = Cache(
+                    kind=self.guarded(kind),
+                    namespace=namespace,
+                    full=_includes(id, declared),
+                    shared=_includes(id, self.always_on.shared),
+                    indexes=[index for index in self.indexes if same_type(index.kind, kind)],
+                    reconcilers=[c for c in primary if c in running],
+                    finalizers=[c for c in primary if c not in running and c.finalizer],
+                    owners=[c for c in controllers if _includes(id, c.owns)],
+                    mappers=[(c, fn) for c in controllers for one, fn in c.watches if _includes(id, [one])],
+                )
+        return caches
+
+    def caches_of(self, member: Member, kind: Kind, namespace: str) -> list[Cache]:
+        """Those that an object of this type and namespace could be in."""
+        wanted = type_name(kind)
+        return [
+            cache
+            for cache in self.caches(member).values()
+            if cache.namespace in ("", namespace) and type_name(cache.kind) == wanted
+        ]
+
+
+def _includes(id: str, kinds: Iterable[Kind | None]) -> bool:
+    return any(id in cache_ids(kind).values() for kind in kinds if kind)

@@ -1,0 +1,144 @@
+"""A reconciler, and all that is declared about it."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from ..model import selectors
+from ..model.errors import UsageError
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.names import digest
+from ..store.registry import Member
+from .declarations import HOME, Home, Mapper, Requeue, Write
+from .fingerprints import code_fingerprint
+
+if TYPE_CHECKING:
+    from .context import Context
+
+Reconciler: TypeAlias = Callable[["Context", Key], Requeue | None]
+
+_NAME = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,62}")
+_FINALIZER = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Finalizer:
+    name: str
+    function: Reconciler
+
+
+@dataclass(eq=False, kw_only=True)
+class Declaration:
+    """The arguments of `App.controller`, checked."""
+
+    name: str
+    function: Reconciler
+    kind: Kind | None
+    owns: tuple[Kind, ...]
+    reads: tuple[Kind, ...]
+    writes: tuple[Write, ...]
+    watches: tuple[tuple[Kind, Mapper], ...]
+    clusters: str | Home
+    labels: str
+    generation_only: bool
+    concurrency: int | None
+    timeout: float
+    resync: float | None
+    singleton: Literal["cluster", "fleet"] | None
+    finalizer: Finalizer | None = None
+
+    def __post_init__(self) -> None:
+        if not _NAME.fullmatch(self.name):
+            raise UsageError(
+                f"{self.name!r} cannot name a controller: pass name= with letters, digits or -_."
+            )
+        _check_reconciler(self.function)
+        if problem := self._problem():
+            raise UsageError(f"controller {self.name}: {problem}")
+        selectors.parse_labels(self.labels)
+        if self.clusters is not HOME:
+            selectors.parse_labels(self.clusters)
+
+    def _problem(self) -> str | None:
+        if self.singleton not in (None, "cluster", "fleet"):
+            return f'singleton must be "cluster" or "fleet", not {self.singleton!r}'
+        if (self.kind is None) == (self.singleton is None):
+            return "give either the kind that it reconciles or singleton="
+        if self.singleton and (self.labels or self.generation_only):
+            return "a singleton has no object, so labels and generation_only do not apply"
+        for option in ("concurrency", "timeout", "resync"):
+            value = getattr(self, option)
+            if value is not None and not (isinstance(value, int | float) and value > 0):
+                return f"{option} must be a number above 0, not {value!r}"
+        return None
+
+    @cached_property
+    def related(self) -> tuple[Kind, ...]:
+        """The kinds, beside its own, that are cached for it."""
+        return (*self.owns, *self.reads, *(kind for kind, _ in self.watches))
+
+    @cached_property
+    def revision(self) -> str:
+        functions = [self.function, *([self.finalizer.function] if self.finalizer else [])]
+        options = (self.kind, self.related, self.writes, self.clusters, self.labels, self.resync)
+        return digest([*map(code_fingerprint, functions), repr(options)])
+
+    def runs_in(self, member: Member) -> bool:
+        if self.clusters is HOME:
+            return member.is_home
+        return selectors.labels_match(self.clusters, member.labels)
+
+    def selects(self, metadata: Mapping[str, Any]) -> bool:
+        return not self.labels or selectors.labels_match(self.labels, metadata.get("labels"))
+
+    def holds(self, metadata: Mapping[str, Any]) -> bool:
+        """Whether the object has this controller's finalizer."""
+        return self.finalizer is not None and self.finalizer.name in (metadata.get("finalizers") or ())
+
+
+class Controller:
+    """What `@app.controller` makes of a function. Calling it calls the function."""
+
+    def __init__(self, declaration: Declaration) -> None:
+        self._declaration = declaration
+        self.__doc__ = declaration.function.__doc__
+
+    def __call__(self, ctx: "Context", key: Key) -> Requeue | None:
+        return self._declaration.function(ctx, key)
+
+    @property
+    def name(self) -> str:
+        return self._declaration.name
+
+    def finalizer(self, name: str) -> Callable[[Reconciler], Reconciler]:
+        """Declare what runs instead of the reconciler once an object is terminating or no longer selected.
+
+        The finalizer is added before the first run. It goes when the function returns None.
+        """
+        declaration = self._declaration
+        if not (isinstance(name, str) and _FINALIZER.fullmatch(name)):
+            raise UsageError(f'a finalizer needs a name, as in @{self.name}.finalizer("example.com/clean")')
+        if declaration.singleton or declaration.finalizer:
+            reason = "has no object" if declaration.singleton else "already has one"
+            raise UsageError(f"controller {self.name} cannot take the finalizer {name}: it {reason}")
+
+        def register(function: Reconciler) -> Reconciler:
+            _check_reconciler(function)
+            declaration.finalizer = Finalizer(name, function)
+            return function
+
+        return register
+
+
+def _check_reconciler(function: Reconciler) -> None:
+    name = getattr(function, "__name__", repr(function))
+    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        raise UsageError(f"{name} must be a plain function: remove async or yield")
+    try:
+        inspect.signature(function).bind("ctx", "key")
+    except TypeError:
+        raise UsageError(f"{name} must take two arguments: (ctx, key)") from None

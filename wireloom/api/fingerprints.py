@@ -1,0 +1,80 @@
+"""Telling one version of an operator's code from another, alike in every process and on every machine."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+from ..model.names import digest
+
+
+def code_fingerprint(function: Callable[..., Any]) -> str:
+    """Of the function and all the source around it: its package or, if it has none, its file."""
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    source = _source_digest(Path(file), bool(getattr(module, "__package__", ""))) if file else ""
+    return digest([source, function_fingerprint(function)])
+
+
+@functools.cache
+def _source_digest(file: Path, in_package: bool) -> str:
+    files = sorted(file.parent.rglob("*.py")) if in_package else [file]
+    return digest([path.read_bytes().hex() for path in files if path.is_file()])
+
+
+def function_fingerprint(function: Callable[..., Any]) -> str:
+    """Of the function alone, with the constants and its own project's functions that it names."""
+    return digest(_describe(function, _project(function), set()))
+
+
+def _project(value: object) -> str:
+    return str(getattr(value, "__module__", "")).partition(".")[0]
+
+
+def _describe(value: Any, project: str, visited: set[int]) -> Any:
+    """JSON for what never changes. Lists, dicts and other objects may be state, so only their type counts."""
+    if value is None or isinstance(value, str | bytes | int | float):
+        return repr(value)
+    if isinstance(value, tuple):
+        return [_describe(part, project, visited) for part in value]
+    if isinstance(value, frozenset):
+        return sorted(digest(_describe(part, project, set(visited))) for part in value)
+    if isinstance(value, functools.partial):
+        parts = (value.func, value.args, tuple(sorted(value.keywords.items())))
+        return _describe(parts, _project(value.func), visited)
+    if id(value) not in visited:
+        visited.add(id(value))
+        if isinstance(value, FunctionType) and _project(value) == project:
+            return [_text(value), [_describe(used, project, visited) for used in _values_used(value)]]
+        if dataclasses.is_dataclass(value) and type(value).__hash__ is not None and not callable(value):
+            return [
+                _describe(getattr(value, one.name), project, visited) for one in dataclasses.fields(value)
+            ]
+    return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _text(function: FunctionType) -> str:
+    try:
+        return inspect.getsource(function.__code__)
+    except OSError:
+        code = function.__code__
+        return repr((code.co_code, [part for part in code.co_consts if isinstance(part, str | int)]))
+
+
+def _values_used(function: FunctionType) -> Iterator[Any]:
+    yield function.__defaults__
+    yield tuple(sorted((function.__kwdefaults__ or {}).items()))
+    yield from (cell.cell_contents for cell in function.__closure__ or () if cell != type(cell)())
+    names = sorted(set(_names(function.__code__)) & function.__globals__.keys())
+    yield from (function.__globals__[name] for name in names)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

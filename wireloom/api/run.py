@@ -1,0 +1,136 @@
+"""One run of one key: what it has seen and done, and its way to the clusters."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import orjson
+
+from ..kube.client import KubeClient
+from ..model.errors import ApiError, Unreachable, WireloomError
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.objects import Object, key_of, trimmed
+from ..store.feeds import Change
+from ..store.reads import object_topic
+from ..store.registry import Member
+from ..store.tickets import Assignment
+from . import sensitive
+from .caches import in_scope, name_of, type_name
+from .controllers import Declaration
+from .runtime import Batch, Runtime
+
+CALL_TIMEOUT = 30.0
+
+T = TypeVar("T")
+
+
+class RunEnded(WireloomError):
+    """The run no longer has its key, so it may start no further call."""
+
+
+class Run:
+    def __init__(
+        self, runtime: Runtime, batch: Batch, controller: Declaration, assignment: Assignment
+    ) -> None:
+        self.runtime = runtime
+        self.batch = batch
+        self.controller = controller
+        self.assignment = assignment
+        self.key = assignment.job.key
+        self.grants = runtime.grants[controller.name]
+        self.reader = runtime.store.tickets.reader(batch.claim.ticket, assignment.job)
+        self.started = time.monotonic()
+        self.deadline = self.started + controller.timeout
+        self.over = False
+        self.doubtful = False  # a write may have landed without reaching the cache
+        self.writes = 0
+        self.forgiven: list[str] = []
+        self.memo: dict[str, str] = {}
+        self.secrets: set[str] = set()
+        self.origins: dict[str, Key] = {}  # by UID
+        self._last_seen: dict[str, bytes | None] = {}
+
+    @property
+    def manager(self) -> str:
+        return f"{self.runtime.installation}-{self.controller.name}"
+
+    def doubts(self, kind: Kind) -> bool:
+        """Whether a write of this key to this kind may be missing from the cache."""
+        return (self.assignment.suspect or self.doubtful) and self.grants.may_change(kind)
+
+    def member(self, cluster: str) -> Member:
+        """Parks, or raises ClusterGone, for one that is not registered."""
+        own = self.batch.claim.member
+        if own and own.name == cluster:
+            return own
+        return self.batch.reachable.get(cluster) or self.reader.member(cluster)[0]
+
+    def call(self, cluster: str, request: Callable[[KubeClient, float], T], *, writing: bool = False) -> T:
+        """Make an API call, given a client and a timeout, if the run and the cluster are fit for it."""
+        client = self._client(cluster)
+        now = time.monotonic()
+        if self.over or now >= min(self.deadline, self.batch.lease_end):
+            raise RunEnded(f"the run of {self.key} has ended, timed out or lost its lease")
+        was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
+        self.writes += writing
+        try:
+            return request(client, min(CALL_TIMEOUT, self.deadline - now))
+        except Unreachable:
+            if time.monotonic() < self.deadline:  # or it is the run that is slow
+                self.batch.reachable.pop(cluster, None)
+                self.runtime.store.registry.trip(cluster)
+            raise
+        except WireloomError as error:
+            if not (isinstance(error, ApiError) and error.code >= 500):
+                self.doubtful = was_doubtful
+            raise
+
+    def _client(self, cluster: str) -> KubeClient:
+        if cluster not in self.batch.reachable:
+            member, tripped = self.reader.member(cluster)
+            if tripped:
+                raise Unreachable(f"cluster {cluster} does not answer; this key runs again when it does")
+            self.batch.reachable[cluster] = member
+        try:
+            return self.runtime.clients.client(self.batch.reachable[cluster])
+        except WireloomError:
+            self.reader.member(cluster, track=True)  # so that mended credentials wake the key
+            raise
+
+    def note(self, cluster: str, kind: Kind, obj: Object) -> Object:
+        """Remember where an object is from, and what of it must stay out of errors."""
+        self.origins[obj["metadata"].get("uid", "")] = key_of(cluster, obj)
+        if kind.sensitive:
+            self.secrets.update(sensitive.payload(obj))
+        return obj
+
+    def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:
+        """Keep an object as it was read. The operator may change the dict that it was given."""
+        self._last_seen[place(cluster, kind, name)] = body
+
+    def last_seen(self, cluster: str, kind: Kind, name: str) -> Object | None:
+        """Raises KeyError if this run has not looked."""
+        body = self._last_seen[place(cluster, kind, name)]
+        return orjson.loads(body) if body else None
+
+    def learn(
+        self, cluster: str, kind: Kind, objects: Iterable[Object], *, deleted: bool = False
+    ) -> list[Change]:
+        """Pass on what an API server has said to the caches, so that no later run knows less."""
+        member, changes = self.member(cluster), []
+        for obj in map(trimmed, objects):
+            self.saw(cluster, kind, name_of(obj), None if deleted else orjson.dumps(obj))
+            if kind.sensitive and not deleted:
+                self.runtime.bodies.put(cluster, obj)
+            for cache in self.runtime.catalog.caches_of(member, kind, obj["metadata"].get("namespace") or ""):
+                self.batch.claim.prefetched.pop(object_topic(cache.id, cluster, name_of(obj)), None)
+                belongs = in_scope(cache.kind, obj)
+                gone = deleted or not belongs
+                changes.append(cache.removed(obj, deleted=belongs) if gone else cache.stored(cluster, obj))
+        self.runtime.store.caches.write_through(cluster, changes)
+        return changes
+
+
+def place(cluster: str, kind: Kind, name: str) -> str:
+    return f"{cluster} {type_name(kind)} {name}"

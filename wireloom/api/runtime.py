@@ -1,0 +1,58 @@
+"""What runs share: all those of a process, and those of one ticket."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..kube.client import KubeClient
+from ..store import Store
+from ..store.jobs import RUN_LEASE
+from ..store.registry import Member
+from ..store.tickets import Claim
+from .catalog import Catalog
+from .controllers import Declaration
+from .grants import Grants
+from .sensitive import Bodies
+
+# Reads are tracked, so an old snapshot loses no change. The limit keeps a late key from starting on one.
+_SNAPSHOT_LIFETIME = 0.02
+
+
+class Clients(Protocol):
+    def client(self, member: Member) -> KubeClient: ...
+
+
+class Runtime:
+    def __init__(
+        self, store: Store, catalog: Catalog, clients: Clients, *, installation: str, home: str
+    ) -> None:
+        self.store = store
+        self.catalog = catalog
+        self.clients = clients
+        self.installation = installation
+        self.home = home
+        self.bodies = Bodies()
+        self.view_grants = Grants.of_views(catalog)
+        self.grants = {name: Grants.of_controller(catalog, one) for name, one in catalog.controllers.items()}
+
+    def claim(self, controller: Declaration, ticket: str, worker: str) -> "Batch | None":
+        primaries = self.grants[controller.name].readable[0].caches if controller.kind else {}
+        asked = time.monotonic()
+        claim = self.store.tickets.claim(ticket, worker, primaries)
+        return Batch(claim, lease_end=asked + RUN_LEASE) if claim else None
+
+
+@dataclass
+class Batch:
+    """Times are on the monotonic clock."""
+
+    claim: Claim
+    lease_end: float  # counted from before Redis was asked, so it never outlasts the lease there
+    reachable: dict[str, Member] = field(default_factory=dict)  # those whose breaker was found closed
+    _claimed: float = field(default_factory=time.monotonic)
+
+    @property
+    def snapshot(self) -> dict[str, bytes | None]:
+        if time.monotonic() - self._claimed > _SNAPSHOT_LIFETIME:
+            self.claim.prefetched.clear()
+        return self.claim.prefetched

@@ -1,0 +1,27 @@
+"""The terms that a cache finds objects by."""
+
+from ..model.selectors import parse_labels
+from .declarations import Index
+
+_ESCAPES = {0: "\\0", ord("\\"): "\\\\"}  # the store separates with NUL
+
+
+def namespace_term(namespace: str) -> str:
+    return f"n:{namespace}"
+
+
+def label_term(label: str, value: str) -> str:
+    return f"l:{label}={value}"
+
+
+def index_term(index: Index, value: str) -> str:
+    return f"i:{index._id}={value.translate(_ESCAPES)}"
+
+
+def label_clauses(selector: str) -> list[list[str]]:
+    """What terms can say of a selector. They pass more than it does, never less."""
+    return [
+        [label_term(requirement.key, value) for value in sorted(requirement.values)]
+        for requirement in parse_labels(selector)
+        if requirement.wanted and requirement.values
+    ]

@@ -1,0 +1,51 @@
+"""What a write would do, and what it did."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .objects import LAST_APPLIED, Object
+
+_MOVED_BY_ANY_WRITE = ("resourceVersion", "generation")
+
+
+def changes_nothing(obj: Object, patch: Mapping[str, Any]) -> bool:
+    """Whether a merge patch is sure to leave a trimmed object as it is."""
+    metadata = patch.get("metadata") or {}
+    if "managedFields" in metadata or LAST_APPLIED in (metadata.get("annotations") or ()):
+        return False
+    return _holds(obj, patch)
+
+
+def _holds(value: Any, patch: Any) -> bool:
+    if not isinstance(patch, Mapping):
+        return _same(value, patch)
+    if value is None:
+        return bool(patch) and all(part is None for part in patch.values())
+    return isinstance(value, Mapping) and all(_holds(value.get(name), part) for name, part in patch.items())
+
+
+def _same(one: Any, other: Any) -> bool:
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)  # in Python, 1 == True
+
+
+def explains(written: Mapping[str, Any], before: Object, after: Object) -> bool:
+    """Whether all that differs between two versions of an object is what was written."""
+    unmoved = {name: value for name, value in before["metadata"].items() if name not in _MOVED_BY_ANY_WRITE}
+    moved = {name: after["metadata"].get(name) for name in _MOVED_BY_ANY_WRITE}
+    return _explains(written, {**before, "metadata": unmoved | moved}, after)
+
+
+def _explains(written: Any, before: Any, after: Any) -> bool:
+    if before == after:
+        return True
+    if not (
+        isinstance(written, Mapping) and all(isinstance(side or {}, Mapping) for side in (before, after))
+    ):
+        return _same(after or None, written or None)  # servers omit empty values
+    before, after = before or {}, after or {}
+    return all(
+        _explains(written[name], before.get(name), after.get(name))
+        if name in written
+        else before.get(name) == after.get(name)
+        for name in before.keys() | after.keys()
+    )
