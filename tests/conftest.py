@@ -3,6 +3,8 @@
 import os
 
 import pytest
+from support.api import GADGET_CRD, WIDGET_CRD, Api
+from support.installation import Installation
 
 from wireloom.local import LocalFleet, RedisServer
 
@@ -17,6 +19,20 @@ def servers():
 def redis_server():
     with RedisServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def servers_with_crds(servers):
+    """`servers`, each serving the example's Widget and the cluster-scoped Gadget."""
+    for server in servers:
+        Api(server).install(WIDGET_CRD, GADGET_CRD)
+    return servers
+
+
+@pytest.fixture
+def installation(servers_with_crds, redis_server, tmp_path):
+    with Installation(servers_with_crds, redis_server.url, tmp_path) as started:
+        yield started
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

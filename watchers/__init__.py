@@ -1,1 +1,5 @@
-"""The watcher role: hold leases on clusters, list and watch, fill the caches, enqueue keys."""
+"""Watchers hold leases on clusters, list and watch them, fill the caches and wake keys."""
+
+from .watcher import run
+
+__all__ = ["run"]

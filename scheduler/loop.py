@@ -1,0 +1,82 @@
+"""The scheduler process: survey, decide, act, wait."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import structlog
+
+from ..api.app import App
+from ..api.reconcile import singleton_key
+from ..fleet.role import Outages, prepare, stop_on_signals
+from ..settings import Settings
+from ..store import Store
+from ..store.broker import Dispatcher
+from ..store.connection import StoreUnavailable
+from ..store.jobs import Job
+from ..store.processes import BEAT_INTERVAL, Presence, Service
+from ..store.queue import Survey
+from . import planning
+
+log = structlog.get_logger()
+
+
+def run(settings: Settings, apps: Sequence[App]) -> None:
+    """Until SIGTERM or SIGINT. What it needs to know of controllers, it learns from the workers."""
+    stopping = stop_on_signals()
+    store, _ = prepare(settings, apps)
+    scheduler, me, outages = Scheduler(store), Presence.here("scheduler"), Outages()
+    log.info("scheduler started", id=me.id)
+    next_beat = 0.0
+    while not stopping.is_set():
+        with outages.tolerated():
+            if time.monotonic() >= next_beat:
+                store.processes.beat(me)
+                next_beat = time.monotonic() + BEAT_INTERVAL
+            if pause := scheduler.step():
+                store.queue.wait_for_news(pause)
+        if outages.ongoing:
+            stopping.wait(planning.LONGEST_NAP)
+    with suppress(StoreUnavailable):
+        store.processes.leave(me)
+
+
+class Scheduler:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._dispatcher = Dispatcher(store.connection)
+
+    def step(self) -> float:
+        """Act once, and return how long to wait for news."""
+        queue = self._store.queue
+        survey = queue.survey()
+        for ticket in survey.expired:
+            for job in queue.expire(ticket, error="its worker died or stopped answering"):
+                log.warning("a run lost its worker", controller=job.controller, key=str(job.key))
+        for controller, service in planning.new_revisions(survey).items():
+            if controller in survey.revisions:  # or no key has run yet
+                self._resync(controller, service)
+            queue.record_revision(controller, service.revision)
+        return planning.nap(survey) if self._dispatch(survey) else 0
+
+    def _dispatch(self, survey: Survey) -> bool:
+        """Whether all went as planned."""
+        offers = planning.plan(survey)
+        batches = self._store.queue.offer(offers, turn=survey.turn) if offers else {}
+        for ticket, jobs in batches.items():
+            self._dispatcher.send(ticket, jobs)
+        return sum(map(len, batches.values())) == sum(offer.size for offer in offers)
+
+    def _resync(self, controller: str, service: Service) -> None:
+        log.info("new revision: queueing every key", controller=controller, revision=service.revision)
+        for member in self._store.registry.members().values():
+            jobs = (
+                job
+                for cache in service.caches
+                for job in self._store.caches.routed_jobs(member.name, cache)
+                if job.controller == controller
+            )
+            self._store.queue.wake(jobs, "backlog", cause="revision")
+            if service.singleton == "cluster" or (service.singleton and member.is_home):
+                job = Job(controller, singleton_key(controller, member.name))
+                self._store.queue.wake([job], "backlog", cause="revision")

@@ -1,0 +1,170 @@
+"""One tenure of one cluster: its feeds, its health and its circuit breaker."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+import structlog
+
+from ..api.caches import cache_ids
+from ..api.reconcile import singleton_key
+from ..fleet.registration import Registrar
+from ..kube.access import Access
+from ..kube.kubeconfig import KubeconfigError
+from ..kube.stream import StreamClient
+from ..model.backoff import backoff
+from ..model.errors import ApiError, WireloomError
+from ..store.connection import Fenced, StoreUnavailable
+from ..store.jobs import Job
+from ..store.leases import Lease
+from ..store.registry import Health, Member
+from .feed import CacheFeed
+from .surroundings import Surroundings
+
+_PROBE_TIMEOUT = 3.0
+
+log = structlog.get_logger()
+
+
+class ClusterWatch:
+    def __init__(self, around: Surroundings, lease: Lease, member: Member) -> None:
+        self._around = around
+        self._lease = lease
+        self._member = member
+        self._log = log.bind(cluster=member.name)
+        self._news = asyncio.Event()  # of the member
+        self._unsettled = asyncio.Event()  # the health may have changed
+        self._tripped = asyncio.Event()
+        self._registrar = (
+            Registrar(around.store, around.connections, around.settings, lease) if member.is_home else None
+        )
+        self._access_error = ""
+        self._client: StreamClient | None = None
+        self._watched: object = None  # what the feeds were started for
+        self._feeds: dict[CacheFeed, asyncio.Task[None]] = {}
+
+    def update(self, member: Member, *, tripped: bool) -> None:
+        if member != self._member:
+            self._member = member
+            self._news.set()
+        if tripped:
+            self._tripped.set()
+
+    async def run(self) -> None:
+        try:
+            if self._registrar:
+                self._registrar.start()
+            async with asyncio.TaskGroup() as duties:
+                for duty in (self._follow_member, self._report_health, self._reset_breaker):
+                    duties.create_task(duty())
+        finally:
+            if self._registrar:
+                self._registrar.stop()
+            await self._stop_feeds()
+
+    async def _follow_member(self) -> None:
+        failures = 0
+        while True:
+            self._news.clear()
+            try:
+                await self._watch(self._member)
+                failures, self._access_error = 0, ""
+            except (Fenced, StoreUnavailable):
+                failures += 1
+            except WireloomError as error:
+                # Feeds that have credentials keep them while the home cluster cannot be asked for newer.
+                if isinstance(error, KubeconfigError) or not self._feeds:
+                    await self._stop_feeds()
+                    self._access_error = str(error)
+                failures += 1
+            self._unsettled.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(backoff(failures, first=0.2, cap=10) if failures else None):
+                    await self._news.wait()
+
+    async def _watch(self, member: Member) -> None:
+        """Start the feeds, unless those that run are the right ones."""
+        around = self._around
+        access: Access = (await asyncio.to_thread(around.connections.client, member)).access
+        caches = around.catalog.caches(member)
+        singletons = [
+            c.name for c in around.catalog.controllers.values() if c.singleton and c.runs_in(member)
+        ]
+        wanted = (access, member.identity, {id: cache.shape for id, cache in caches.items()}, singletons)
+        if wanted == self._watched:
+            return
+        await self._stop_feeds()
+        await around.in_store(self._prepare, caches, singletons)
+        self._client = StreamClient(access, watch_timeout=around.settings.watch_timeout)
+        registration = {id for kind in around.catalog.always_on.at_home for id in cache_ids(kind).values()}
+        for id, cache in caches.items():
+            feed = CacheFeed(
+                around,
+                self._lease,
+                member.identity,
+                cache,
+                self._client,
+                on_health=self._unsettled.set,
+                on_change=self._registrar.poke if self._registrar and id in registration else lambda: None,
+            )
+            self._feeds[feed] = asyncio.create_task(feed.run())
+        self._watched = wanted
+
+    def _prepare(self, caches: Iterable[str], singletons: Iterable[str]) -> None:
+        store, cluster = self._around.store, self._lease.cluster
+        for unwanted in set(store.caches.ids(cluster)) - set(caches):
+            store.caches.drop(self._lease, cluster, unwanted)  # unwatched, it would go stale
+        jobs = (Job(name, singleton_key(name, cluster)) for name in singletons)
+        store.queue.wake(jobs, "backlog", cause="watcher")
+
+    async def _stop_feeds(self) -> None:
+        tasks, self._feeds, self._watched = list(self._feeds.values()), {}, None
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if client := self._client:
+            self._client = None
+            await client.aclose()
+
+    def _health(self) -> Health | None:
+        """None while that is not known, so that a change of watcher or credentials is no outage."""
+        if self._access_error:
+            return Health(error=self._access_error)
+        shared = [feed for feed in self._feeds if feed.cache.shared]
+        if failing := [feed for feed in shared if feed.phase == "failing"]:
+            alike = [feed.cache.kind.kind for feed in failing if feed.error == failing[0].error]
+            return Health(error=f"cannot watch {', '.join(dict.fromkeys(alike))}: {failing[0].error}")
+        if not self._feeds or any(feed.phase == "starting" for feed in shared):
+            return None
+        return Health(ready=True)
+
+    async def _report_health(self) -> None:
+        reported = None
+        while True:
+            await self._unsettled.wait()
+            self._unsettled.clear()
+            if (health := self._health()) is None or health == reported:
+                continue
+            try:
+                await self._around.in_store(self._around.store.registry.report, self._lease, health)
+            except (Fenced, StoreUnavailable):
+                self._unsettled.set()
+            else:
+                if health.ready:
+                    self._log.info("cluster ready")
+                elif not reported or reported.ready:
+                    self._log.warning("cluster not ready", error=health.error)
+                reported = health
+                continue
+            await asyncio.sleep(0.5)
+
+    async def _reset_breaker(self) -> None:
+        """The watcher sets `_tripped` again at each tick, for as long as the breaker is."""
+        while True:
+            await self._tripped.wait()
+            with suppress(WireloomError, TimeoutError):
+                if self._client:
+                    with suppress(ApiError):  # a refusal is an answer too
+                        await asyncio.wait_for(self._client.version(), _PROBE_TIMEOUT)
+                    await self._around.in_store(self._around.store.registry.reset_breaker, self._lease)
+            self._tripped.clear()

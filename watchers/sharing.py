@@ -1,0 +1,22 @@
+"""How watchers share out the clusters. Each decides alone, and all reach the same quotas."""
+
+import random
+from collections import Counter
+from collections.abc import Collection
+
+from ..store.leases import Lease, Roster
+
+
+def share(me: str, clusters: Collection[str], roster: Roster) -> tuple[list[str], list[Lease]]:
+    """The clusters that this watcher should try to take, and the leases that it should give up."""
+    leases = [lease for lease in roster.leases.values() if lease.cluster in clusters]
+    held = Counter(lease.watcher for lease in leases)
+    # What does not divide evenly stays with those who hold most, so that few clusters move.
+    ranking = sorted(roster.watchers | {me}, key=lambda watcher: (-held[watcher], watcher))
+    each, left_over = divmod(len(clusters), len(ranking))
+    quota = each + (ranking.index(me) < left_over)
+
+    mine = sorted((lease for lease in leases if lease.watcher == me), key=lambda lease: lease.cluster)
+    free = sorted(cluster for cluster in clusters if cluster not in roster.leases)
+    random.Random(me).shuffle(free)  # so that watchers seldom reach for the same one
+    return free[: max(0, quota - len(mine))], mine[quota:]

@@ -1,0 +1,30 @@
+"""What all of a watcher's clusters and feeds share."""
+
+import asyncio
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import ParamSpec, TypeVar
+
+from ..api.catalog import Catalog
+from ..fleet.connections import Connections
+from ..settings import Settings
+from ..store import Store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    settings: Settings
+    store: Store
+    catalog: Catalog
+    connections: Connections
+    # Apart from asyncio's own threads, which can all be waiting for clusters or credential plugins.
+    _store_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4, "store"))
+
+    async def in_store(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._store_threads, functools.partial(call, *args, **kwargs))

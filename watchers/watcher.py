@@ -1,0 +1,97 @@
+"""The watcher process. Its main thread keeps the leases, so that a busy event loop does not lose them."""
+
+import asyncio
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import structlog
+
+from ..api.app import App
+from ..fleet.connections import Connections
+from ..fleet.role import Outages, prepare, stop_on_signals
+from ..settings import Settings
+from ..store.connection import StoreUnavailable
+from ..store.leases import Lease, Roster
+from ..store.processes import Presence
+from ..store.registry import Member
+from .cluster import ClusterWatch
+from .sharing import share
+from .surroundings import Surroundings
+
+TICK = 0.25
+_STOP_TIMEOUT = 3.0
+
+log = structlog.get_logger()
+
+
+def run(settings: Settings, apps: Sequence[App]) -> None:
+    """Until SIGTERM or SIGINT."""
+    stopping = stop_on_signals()
+    store, catalog = prepare(settings, apps)
+    connections = Connections(settings)
+    watcher = Watcher(Surroundings(settings, store, catalog, connections), connections.check_home())
+    try:
+        outages = Outages()
+        while not stopping.is_set():
+            with outages.tolerated():
+                watcher.tick()
+            stopping.wait(TICK)
+    finally:
+        watcher.stop()
+
+
+class Watcher:
+    def __init__(self, around: Surroundings, home_identity: str) -> None:
+        self._around = around
+        self._home_identity = home_identity
+        self._me = Presence.here("watcher")
+        self._members: dict[str, Member] = {}
+        self._registry: str | None = None
+        self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="watches", daemon=True).start()
+        log.info("watcher started", id=self._me.id)
+
+    def tick(self) -> None:
+        store = self._around.store
+        store.processes.beat(self._me)
+        roster = store.leases.exchange()
+        if roster.registry != self._registry:
+            store.registry.register_home(self._around.settings.cluster_name, self._home_identity)
+            self._members, self._registry = store.registry.members(), roster.registry or None
+        take, give = share(self._me.id, self._members, roster)
+        if take or give:
+            roster = store.leases.exchange(self._me.id, take=take, give=give)
+        self._loop.call_soon_threadsafe(self._follow, roster, self._members)
+
+    def _follow(self, roster: Roster, members: Mapping[str, Member]) -> None:
+        mine = {
+            one for one in roster.leases.values() if one.watcher == self._me.id and one.cluster in members
+        }
+        for lease, (_, task) in list(self._watches.items()):
+            if task.done() and not task.cancelled():
+                log.error("a cluster's watch broke", cluster=lease.cluster, exc_info=task.exception())
+            if lease not in mine or task.done():
+                task.cancel()
+                del self._watches[lease]
+                log.info("cluster released", cluster=lease.cluster)
+        for lease in mine:
+            if lease not in self._watches:
+                watch = ClusterWatch(self._around, lease, members[lease.cluster])
+                self._watches[lease] = watch, self._loop.create_task(watch.run())
+                log.info("cluster taken", cluster=lease.cluster)
+            self._watches[lease][0].update(members[lease.cluster], tripped=lease.cluster in roster.tripped)
+
+    def stop(self) -> None:
+        """Leaving frees the leases at once."""
+        with suppress(StoreUnavailable):
+            self._around.store.processes.leave(self._me)
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(self._stop_watches(), self._loop).result(_STOP_TIMEOUT)
+
+    async def _stop_watches(self) -> None:
+        tasks = [task for _, task in self._watches.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

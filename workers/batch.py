@@ -1,0 +1,102 @@
+"""Running a ticket's keys. One thread runs them in turn; the task's own thread watches over it."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from ..api.controllers import Declaration
+from ..api.reconcile import abandon, reconcile
+from ..api.run import Run
+from ..api.runtime import Batch, Runtime
+from ..store.connection import Fenced, StoreUnavailable
+from ..store.jobs import RUN_LEASE, Job
+from ..store.tickets import Outcome
+
+TICK = 0.05  # the longest that a finished key waits to be released
+LONGEST_HOLD = 0.25  # keys that have not started by then go back to the queue
+_RENEWAL_INTERVAL = 1.0
+_TIME_TO_NOTICE = 1.0  # for a run to end by itself once its calls are refused
+
+
+class BatchRun:
+    def __init__(self, runtime: Runtime, controller: Declaration, batch: Batch) -> None:
+        self._runtime = runtime
+        self._controller = controller
+        self._batch = batch
+        self._began = time.monotonic()
+        self._lock = threading.Lock()
+        self._waiting = deque(batch.claim.assignments)
+        self._current: Run | None = None
+        self._settled = 0
+        self._unstarted: list[Job] = []
+        self._runner = threading.Thread(target=self._run_keys, name="reconcile", daemon=True)
+        self.outcomes: list[Outcome] = []
+
+    def run(self) -> None:
+        """Returns once every key is settled or handed back. Raises if the lease is lost first."""
+        self._runner.start()
+        try:
+            while not self._supervise():
+                pass
+        except (Fenced, StoreUnavailable):
+            self._batch.lease_end = 0
+            with self._lock:
+                self._waiting.clear()
+            raise
+
+    def is_stuck(self) -> bool:
+        """Whether a key's code is still running, though its run is over."""
+        self._runner.join(0 if any(outcome.abandoned for outcome in self.outcomes) else _TIME_TO_NOTICE)
+        return self._runner.is_alive()
+
+    def _run_keys(self) -> None:
+        while True:
+            with self._lock:
+                if not self._waiting:
+                    return
+                run = self._current = Run(
+                    self._runtime, self._batch, self._controller, self._waiting.popleft()
+                )
+            outcome = reconcile(run)
+            with self._lock:
+                if self._current is run:  # or it has been abandoned
+                    self._current = None
+                    self.outcomes.append(outcome)
+
+    def _supervise(self) -> bool:
+        """Wait a moment, tell the store what has happened, and return whether that was all."""
+        self._runner.join(TICK)
+        now = time.monotonic()
+        with self._lock:
+            if self._current and now > self._current.deadline:
+                self.outcomes.append(abandon(self._current))
+                self._current = None
+                self._hand_back()
+            elif now - self._began > LONGEST_HOLD:
+                self._hand_back()
+            done = not (self._waiting or self._current)
+            news = self.outcomes[self._settled :]
+        renewal_is_due = now > self._batch.lease_end - RUN_LEASE + _RENEWAL_INTERVAL
+        if not (news or self._unstarted or renewal_is_due):
+            return done
+        pace = (now - self._began) / len(self.outcomes) if done and self.outcomes else None
+        return self._settle(news, pace) and done
+
+    def _hand_back(self) -> None:
+        self._unstarted += (assignment.job for assignment in self._waiting)
+        self._waiting.clear()
+
+    def _settle(self, outcomes: Sequence[Outcome], pace: float | None) -> bool:
+        asked, ticket = time.monotonic(), self._batch.claim.ticket
+        try:
+            self._runtime.store.tickets.settle(ticket, outcomes, unstarted=self._unstarted, pace=pace)
+        except StoreUnavailable:
+            if time.monotonic() >= self._batch.lease_end:
+                raise
+            time.sleep(TICK)
+            return False
+        self._settled += len(outcomes)
+        self._unstarted = []
+        self._batch.lease_end = asked + RUN_LEASE
+        return True

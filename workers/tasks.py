@@ -1,0 +1,60 @@
+"""The Celery task of a controller, and what Flower shows of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ..api.controllers import Declaration
+from ..api.runtime import Runtime
+from ..model.errors import WireloomError
+from ..store.broker import task_name
+from ..store.tickets import Outcome
+from .batch import BatchRun
+
+_BACKSTOP = 10  # seconds past its timeout at which Celery kills a run that holds the GIL
+
+
+class ReconcileFailed(Exception):
+    """A key of the task failed. Its error has been logged, and its retry is in our queue."""
+
+
+def add_task(app: Any, runtime: Runtime, controller: Declaration, *, worker: str, own_process: bool) -> None:
+    """With `own_process`, each task has a process to itself, and ends it to be rid of a stuck thread."""
+
+    def run_ticket(task: Any, *_keys: str) -> str:
+        """The keys are there for people to read. The ticket, which has the task's id, says what to run."""
+        run = None
+        try:
+            if not (batch := runtime.claim(controller, task.request.id, worker)):
+                return "nothing to do: the keys have gone to another task"
+            run = BatchRun(runtime, controller, batch)
+            run.run()
+            failures = _failures(run.outcomes)
+        except WireloomError as error:
+            failures = f"the keys will run again: {error}"
+        if run and run.is_stuck() and own_process:
+            raise SystemExit(failures)
+        if failures or not run:
+            raise ReconcileFailed(failures)
+        return _summary(run.outcomes)
+
+    app.task(
+        run_ticket,
+        name=task_name(controller.name),
+        bind=True,
+        shared=False,
+        lazy=False,
+        throws=(ReconcileFailed,),
+        time_limit=controller.timeout + _BACKSTOP,
+    )
+
+
+def _failures(outcomes: Sequence[Outcome]) -> str:
+    return "; ".join(
+        f"{o.job.key}: {o.trouble.error}" for o in outcomes if o.trouble and o.trouble.state != "parked"
+    )
+
+
+def _summary(outcomes: Sequence[Outcome]) -> str:
+    ends = Counter(f"parked ({o.trouble.error})" if o.trouble else "reconciled" for o in outcomes)
+    return ", ".join(f"{count} {end}" for end, count in ends.items())

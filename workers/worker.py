@@ -1,0 +1,122 @@
+"""The worker process."""
+
+import gc
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from billiard.exceptions import WorkerLostError
+from celery import bootsteps, signals
+from celery.exceptions import SecurityWarning
+
+from ..api.app import App
+from ..api.caches import cache_ids
+from ..api.controllers import Declaration
+from ..api.runtime import Runtime
+from ..fleet.connections import Connections
+from ..fleet.role import Outages, prepare
+from ..model.errors import UsageError, WireloomError
+from ..settings import Settings
+from ..store import Store
+from ..store.broker import celery_app, queue_name
+from ..store.connection import StoreUnavailable
+from ..store.processes import BEAT_INTERVAL, Presence, Service
+from .tasks import add_task
+
+log = structlog.get_logger()
+
+
+def run(settings: Settings, apps: Sequence[App]) -> None:
+    """Until SIGTERM or SIGINT, after which running keys finish."""
+    store, catalog = prepare(settings, apps)
+    controllers = catalog.controllers
+    if not controllers:
+        raise UsageError("a worker needs a controller to run: name an APP that has one")
+    connections = Connections(settings)
+    connections.check_home()
+    runtime = Runtime(
+        store, catalog, connections, installation=settings.installation, home=settings.cluster_name
+    )
+    me = Presence.here("worker", settings.concurrency, {name: _service(c) for name, c in controllers.items()})
+
+    app = celery_app(store.connection)
+    prefork = settings.pool == "prefork"
+    for controller in controllers.values():
+        add_task(app, runtime, controller, worker=me.id, own_process=prefork)
+    app.conf.update(
+        # A task must not wait in a busy worker while another is free. Only prefork wakes the consumer
+        # when a slot is freed, so with threads this would leave slots idle.
+        worker_disable_prefetch=prefork,
+        worker_prefetch_multiplier=1,
+        worker_lost_wait=BEAT_INTERVAL,
+    )
+    app.steps["consumer"].add(_presence_step(store, me))
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # ours is set up already
+    signals.task_failure.connect(_lost_process_handler(store), weak=False)
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle
+
+    gc.freeze()  # so that collections do not copy the pages that the pool's processes share
+    worker = app.Worker(
+        hostname=me.id,
+        queues=list(map(queue_name, controllers)),
+        pool_cls=settings.pool,
+        concurrency=settings.concurrency,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+        redirect_stdouts=False,
+    )
+    log.info("worker started", id=me.id, controllers=list(controllers), slots=me.slots)
+    worker.start()
+    if worker.exitcode:
+        raise WireloomError(f"the Celery worker ended with status {worker.exitcode}: see the log above")
+
+
+def _service(controller: Declaration) -> Service:
+    caches = list(cache_ids(controller.kind).values()) if controller.kind else []
+    return Service(controller.revision, caches, controller.singleton, controller.concurrency)
+
+
+def _presence_step(store: Store, me: Presence) -> type:
+    outages = Outages()
+
+    class Announce(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Offers the worker's slots to the schedulers, for just as long as it takes tasks."""
+
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        timer: Any = None
+
+        def start(self, consumer: Any) -> None:
+            self.beat(consumer)
+            self.timer = consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,))
+
+        def beat(self, consumer: Any) -> None:
+            consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
+            with outages.tolerated():
+                store.processes.beat(me)
+
+        def stop(self, _consumer: Any) -> None:
+            if self.timer:
+                self.timer.cancel()
+                self.timer = None
+                with suppress(StoreUnavailable):
+                    store.processes.leave(me)
+
+        shutdown = stop
+
+    return Announce
+
+
+def _lost_process_handler(store: Store) -> Any:
+    def take_back(task_id: str, exception: BaseException, **_: Any) -> None:
+        """A process of the pool has died, so its keys need not wait for their lease to end."""
+        if isinstance(exception, WorkerLostError):
+            with suppress(StoreUnavailable):
+                for job in store.queue.expire(
+                    task_id, error=f"its process died: {exception}", known_dead=True
+                ):
+                    log.warning("a run lost its process", controller=job.controller, key=str(job.key))
+
+    return take_back
