@@ -68,7 +68,7 @@ def provider_token(provider: Object, timeout: float) -> str:
         "clusters": [{"name": "home", "cluster": {}}],
         "users": [{"name": "home", "user": {"auth-provider": provider}}],
     }
-    settings = SimpleNamespace(api_key={}, problem="it gave no token in time")
+    settings = SimpleNamespace(api_key={}, problem="it gave no token")
 
     def load() -> None:
         try:
@@ -81,6 +81,7 @@ def provider_token(provider: Object, timeout: float) -> str:
     loader.join(timeout)
     if token := settings.api_key.get("BearerToken"):
         return str(token).removeprefix("Bearer ")
+    problem = "it timed out" if loader.is_alive() else settings.problem
     raise unauthenticated(
-        f"the auth-provider {provider['name']!r} failed ({settings.problem}): log in again with kubectl"
+        f"the auth-provider {provider['name']!r} failed ({problem}): log in again with kubectl"
     )

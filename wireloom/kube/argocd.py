@@ -17,6 +17,7 @@ _ARGO_NAMES = {
     "cluster.tls-server-name": "config.tlsClientConfig.serverName",
     "cluster.proxy-url": "config.proxyUrl",
     "user.client-certificate-data": "config.tlsClientConfig.certData",
+    "user.client-key-data": "config.tlsClientConfig.keyData",
     "client-key-data": "keyData",
     "user.token": "config.bearerToken",
     "user.username": "config.username",

@@ -1,13 +1,15 @@
 """Blocking calls on one API server, in plain JSON."""
 
 import builtins
+import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import orjson
 
-from ..model.errors import ApiError, Conflict, UsageError
+from ..model.errors import ApiError, Conflict, Unreachable, UsageError
 from ..model.kinds import Kind, kind_of
 from ..model.objects import Object
 from .access import Access
@@ -17,6 +19,10 @@ from .transport import Reply, Request, Transport
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
 _POD = Kind("v1", "Pod")
+_APPLY = "application/apply-patch+yaml"
+_PINNING_ATTEMPTS = 10
+# The server reads an apply as YAML, which refuses some of these and folds the others as line breaks.
+_YAML_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +99,8 @@ class KubeClient:
         items = []
         while True:
             page = self._decode(self._send(call, Request("GET", with_query(path, query))))
+            if "items" not in page:  # taking this for an empty list would present every object as absent
+                raise Unreachable(f"{self.access.server} answered a list with something else")
             items += call.resource.typed_items(page)
             query["continue"] = page.get("metadata", {}).get("continue", "")
             if not query["continue"]:
@@ -125,7 +133,7 @@ class KubeClient:
         """Server-side apply: the result, and whether it was created. A `metadata.uid` is a precondition."""
         call = self._begin_with(obj, sensitive, timeout)
         options = _write_options(manager, dry_run) | {"force": "true" if force else ""}
-        reply = self._patch(call, obj, "application/apply-patch+yaml", subresource, options)
+        reply = self._patch(call, obj, _APPLY, subresource, options)
         return self._decode(reply), reply.code == 201
 
     def patch(
@@ -140,7 +148,10 @@ class KubeClient:
         dry_run: bool = False,
         timeout: float = 30,
     ) -> Object:
-        """A dict is a merge patch, in which `metadata.uid` is a precondition; a list is a JSON patch."""
+        """A dict is a merge patch, in which `metadata.uid` is a precondition; a list is a JSON patch.
+
+        On a custom kind's subresource, a UID without a `resourceVersion` costs a read, here as in `apply`.
+        """
         call = self._begin(kind, namespace, name, timeout)
         content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
         return self._decode(
@@ -204,10 +215,48 @@ class KubeClient:
     def _patch(
         self, call: _Call, body: Any, content_type: str, subresource: str, options: dict[str, str]
     ) -> Reply:
-        request = Request(
-            "PATCH", with_query(call.path(subresource), options), _encode(body, call), content_type
-        )
-        return self._send(call, request, pinned=bool(_pinned_uid(body)))
+        path, uid = with_query(call.path(subresource), options), _pinned_uid(body)
+        if subresource == "status" and not call.resource.has_status:
+            self._require_status(call)
+
+        def send(content: Any) -> Reply:
+            data = _encode(content, call)
+            request = Request(
+                "PATCH", path, _yaml_safe(data) if content_type == _APPLY else data, content_type
+            )
+            return self._send(call, request, pinned=bool(uid))
+
+        may_be_custom = "." in call.resource.api_version  # as every CRD's group has a dot
+        if uid and subresource and may_be_custom and not body["metadata"].get("resourceVersion"):
+            return self._send_pinned(call, body, send)
+        return send(body)
+
+    def _require_status(self, call: _Call) -> None:
+        """Without this, the server's 404 would say that the object is gone."""
+        kind = Kind(call.resource.api_version, call.resource.kind)
+        self._resources.pop((kind.api_version, kind.kind), None)
+        if not self.resource(kind, timeout=call.deadline - time.monotonic()).has_status:
+            raise UsageError(
+                f"{kind} has no status subresource: add one to its CRD, or write the object itself"
+            )
+
+    def _send_pinned(self, call: _Call, body: Object, send: Callable[[Object], Reply]) -> Reply:
+        """A custom kind's subresources ignore the UID in a patch, so a version of that UID stands in."""
+        version = self._version_of_pinned(call, body)
+        for _ in range(_PINNING_ATTEMPTS):
+            try:
+                return send({**body, "metadata": {**body["metadata"], "resourceVersion": version}})
+            except Conflict:
+                tried, version = version, self._version_of_pinned(call, body)
+                if version == tried:  # the conflict is about something else
+                    raise
+        raise Conflict(f"{call} keeps changing: try again later", code=409, reason="Conflict")
+
+    def _version_of_pinned(self, call: _Call, body: Object) -> str:
+        metadata = self._decode(self._send(call, Request("GET", call.path()), pinned=True))["metadata"]
+        if metadata.get("uid") != _pinned_uid(body):
+            raise Conflict(f"{call} has been replaced by another of that name", code=409, reason="Conflict")
+        return str(metadata["resourceVersion"])
 
     def _send(self, call: _Call, request: Request, *, pinned: bool = False) -> Reply:
         reply = self._transport.send(request, call.deadline)
@@ -235,6 +284,12 @@ def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
 def _pinned_uid(body: Any) -> str:
     metadata = body.get("metadata") if isinstance(body, dict) else None
     return metadata.get("uid") or "" if isinstance(metadata, dict) else ""
+
+
+def _yaml_safe(data: bytes) -> bytes:
+    if data.isascii() and b"\x7f" not in data:
+        return data
+    return _YAML_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
 
 
 def _encode(body: Any, call: _Call) -> bytes:

@@ -36,7 +36,7 @@ def parse_document(data: bytes, what: str, *, limited: bool = True) -> Object:
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell writes
     try:
         document = _parse(data.decode("utf-16" if utf16 else "utf-8-sig"), what, limited)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f" (line {mark.line + 1})" if mark else ""
         raise KubeconfigError(f"{what} is not valid YAML or JSON{place}: export it again") from None

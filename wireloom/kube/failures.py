@@ -1,6 +1,7 @@
 """What a server's refusals and a network's faults mean, in the model's errors."""
 
 import os
+import re
 import socket
 import ssl
 import time
@@ -26,6 +27,7 @@ from ..model.objects import Object
 
 CONNECT_TIMEOUT = 5.0
 _LONGEST_MESSAGE = 2000
+_TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d{3})")  # http.client has no type for it
 _BY_CODE: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
 
 
@@ -117,4 +119,6 @@ def _describe(error: BaseException) -> str | None:
         return "timed out"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
+    if refused := _TUNNEL_REFUSAL.match(str(error)):
+        return f"the proxy answered {refused[1]}"
     return None

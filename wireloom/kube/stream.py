@@ -226,6 +226,9 @@ class StreamClient:
     def _network_faults(self) -> Iterator[None]:
         try:
             yield
+        except aiohttp.ClientHttpProxyError as error:
+            cause = f"the proxy answered {error.status}"
+            raise Unreachable(f"cannot reach {self.access.server} through its proxy: {cause}") from None
         except (aiohttp.ClientError, OSError) as error:
             raise failures.unreachable(
                 self.access.server, error, proxied=bool(self.access.proxy_url)
