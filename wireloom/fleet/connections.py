@@ -6,6 +6,7 @@ from ..model.errors import ApiError, Forbidden, NotFound, Unreachable, WireloomE
 from ..model.kinds import Kind
 from ..settings import Settings
 from ..store.registry import Member
+from .conventions import SECRET, access_of
 
 _NAMESPACE = Kind("v1", "Namespace")
 
@@ -23,6 +24,8 @@ class Connections:
 
     def __init__(self, settings: Settings) -> None:
         self.home = KubeClient(load_home(settings.kubeconfig, settings.context))
+        self._settings = settings
+        self._known: dict[str, tuple[object, KubeClient]] = {}
 
     def check_home(self) -> str:
         """The home cluster's identity, or an error that says what to do."""
@@ -35,4 +38,12 @@ class Connections:
 
     def client(self, member: Member) -> KubeClient:
         """The same one for as long as the member's credentials are the same."""
-        return self.home
+        if member.secret is None:
+            return self.home
+        secret, client = self._known.get(member.name, (None, None))
+        if client is None or secret != member.secret:
+            body = self.home.get(SECRET, member.secret.namespace, member.secret.name)
+            access = access_of(body, self._settings)
+            client = client if client and client.access == access else KubeClient(access)
+            self._known[member.name] = member.secret, client
+        return client

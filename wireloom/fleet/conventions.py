@@ -1,0 +1,97 @@
+"""Which Secrets register a cluster, under what name, and with what credentials. Nothing here connects."""
+
+import base64
+import enum
+import re
+
+from ..kube.access import Access
+from ..kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
+from ..model.kinds import Kind
+from ..model.names import digest
+from ..model.objects import Object
+from ..settings import CLUSTER_NAME, FleetSettings
+
+SECRET = Kind("v1", "Secret")
+SUFFIX = "-kubeconfig"
+CLUSTER_API_LABEL = "cluster.x-k8s.io/cluster-name"
+ARGO_CD_LABEL = "argocd.argoproj.io/secret-type"
+
+
+class Convention(enum.Enum):
+    PLAIN = enum.auto()
+    CLUSTER_API = enum.auto()
+    MULTICLUSTER_RUNTIME = enum.auto()
+    ARGO_CD = enum.auto()
+
+
+def trust(settings: FleetSettings) -> Trust:
+    return Trust(settings.allow_insecure, settings.allow_files, settings.allow_exec)
+
+
+def convention_of(secret: Object, settings: FleetSettings) -> Convention | None:
+    """None if the Secret registers no cluster. Its metadata is enough to tell."""
+    name, labels = secret["metadata"]["name"], secret["metadata"].get("labels") or {}
+    if labels.get(ARGO_CD_LABEL) == "cluster":
+        return Convention.ARGO_CD
+    if labels.get(settings.kubeconfig_label) == "true":
+        return Convention.MULTICLUSTER_RUNTIME
+    if not name.endswith(SUFFIX):
+        return None
+    cluster = labels.get(CLUSTER_API_LABEL)
+    # Cluster API keeps a second Secret for people, but a Cluster's own name may end in -user too.
+    if name.endswith(f"-user{SUFFIX}") and name != f"{cluster}{SUFFIX}":
+        return None
+    return Convention.CLUSTER_API if cluster else Convention.PLAIN
+
+
+def cluster_name(secret: Object, settings: FleetSettings) -> str | None:
+    """The cluster that a Secret names, if any. Argo CD keeps the name in the Secret's data."""
+    metadata = secret["metadata"]
+    match convention_of(secret, settings):
+        case None:
+            return None
+        case Convention.PLAIN:
+            name = metadata["name"].removesuffix(SUFFIX)
+        case Convention.CLUSTER_API:
+            name = metadata["labels"][CLUSTER_API_LABEL]
+        case Convention.MULTICLUSTER_RUNTIME:
+            name = metadata["name"]
+        case Convention.ARGO_CD:
+            name = _value(secret, "name").decode(errors="replace").strip() or metadata["name"]
+    return _fitted(f"{metadata['namespace']}.{name}" if settings.qualify_names else name)
+
+
+def access_of(secret: Object, settings: FleetSettings) -> Access:
+    """Raises KubeconfigError, which quotes none of the Secret's values."""
+    match convention_of(secret, settings):
+        case None:
+            raise KubeconfigError("the Secret no longer registers a cluster")
+        case Convention.ARGO_CD:
+            server = _required(secret, "server").decode(errors="replace").strip()
+            return parse_argocd(server, _required(secret, "config"), trust(settings))
+        case Convention.MULTICLUSTER_RUNTIME:
+            return parse_untrusted(_required(secret, settings.kubeconfig_key), trust(settings))
+        case Convention.PLAIN | Convention.CLUSTER_API:
+            return parse_untrusted(_required(secret, "value"), trust(settings))
+
+
+def _fitted(name: str) -> str:
+    """Cleaning alone would give `a/b` and `a:b` one name, so a cleaned name ends in a hash."""
+    if re.fullmatch(CLUSTER_NAME, name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:200].strip("-_.")
+    return f"{readable or 'cluster'}-{digest(name)}"
+
+
+def _value(secret: Object, key: str) -> bytes:
+    return base64.b64decode((secret.get("data") or {}).get(key) or "")
+
+
+def _required(secret: Object, key: str) -> bytes:
+    if value := _value(secret, key):
+        return value
+    keys = sorted(secret.get("data") or ())
+    if key in keys:
+        raise KubeconfigError(f"the Secret's data key {key!r} is empty")
+    others = f", only {', '.join(map(repr, keys[:5]))}" if keys else ""
+    raise KubeconfigError(f"the Secret has no data key {key!r}{others}")
