@@ -1,8 +1,9 @@
-"""Every setting of the runtime. Each is a flag, and a `WIRELOOM_*` variable of the same name.
+"""Every setting of the runtime and the commands. Each is a flag, and a `WIRELOOM_*` variable.
 
 The groups exist so that a command can offer only the flags that it uses.
 """
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -10,6 +11,17 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 CLUSTER_NAME = r"^[A-Za-z0-9]([-A-Za-z0-9_.]{0,251}[A-Za-z0-9])?$"
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+CLUSTER_NAME_IN_WORDS = "letters and digits, with '-', '_' or '.' between them"
+_DNS_LABEL_IN_WORDS = "up to 63 lower-case letters and digits, with '-' between them"
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting looks on the command line. `expects` puts its pattern into words."""
+
+    placeholder: str
+    short: str = ""
+    expects: str = ""
 
 
 def _split_at(separator: str) -> BeforeValidator:
@@ -23,36 +35,48 @@ def _split_at(separator: str) -> BeforeValidator:
 
 # A repeatable flag. Its variable holds the values separated by commas, or one to a line.
 _Namespaces = Annotated[
-    tuple[Annotated[str, Field(pattern=rf"^(\*|{_DNS_LABEL})$")], ...], NoDecode, _split_at(",")
+    tuple[Annotated[str, Field(pattern=rf"^(\*|{_DNS_LABEL})$")], ...],
+    NoDecode,
+    _split_at(","),
+    Flag("NAMESPACE", expects=f"{_DNS_LABEL_IN_WORDS}, or * for all"),
 ]
 _Lines = Annotated[tuple[str, ...], NoDecode, _split_at("\n")]
 
 
-class _Group(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="WIRELOOM_", env_ignore_empty=True, frozen=True)
+class Group(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="WIRELOOM_",
+        env_ignore_empty=True,
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,  # a process uses few of the groups
+    )
 
 
-class StoreSettings(_Group):
-    redis: str = Field(
+class StoreSettings(Group):
+    redis: Annotated[str, Flag("URL")] = Field(
         default="", repr=False, description="Redis URL. Default: the private Redis of `wireloom run`."
     )
-    installation: str = Field(
+    installation: Annotated[str, Flag("NAME", expects=_DNS_LABEL_IN_WORDS)] = Field(
         default="wireloom",
         pattern=rf"^{_DNS_LABEL}$",
         description="This installation's name, in its Redis keys and field managers.",
     )
 
 
-class HomeSettings(_Group):
-    kubeconfig: str | None = Field(
+class HomeSettings(Group):
+    kubeconfig: Annotated[str | None, Flag("FILE")] = Field(
         default=None,
         description="The home kubeconfig. Default: KUBECONFIG, ~/.kube/config or the Pod's service account.",
     )
     context: str | None = Field(default=None, description="The kubeconfig's context to use.")
-    cluster_name: str = Field(default="mgmt", pattern=CLUSTER_NAME, description="The home cluster's name.")
+    cluster_name: Annotated[str, Flag("NAME", expects=CLUSTER_NAME_IN_WORDS)] = Field(
+        default="mgmt", pattern=CLUSTER_NAME, description="The home cluster's name."
+    )
 
 
-class FleetSettings(_Group):
+class FleetSettings(Group):
     secret_namespace: _Namespaces = Field(
         default=("wireloom",), min_length=1, description="Where kubeconfig Secrets are, or * for everywhere."
     )
@@ -85,20 +109,20 @@ class FleetSettings(_Group):
     )
 
 
-class WatcherSettings(_Group):
+class WatcherSettings(Group):
     watch_timeout: float = Field(
         default=60, ge=1, description="Seconds after which a watch is renewed, and a silent one noticed."
     )
 
 
-class WorkerSettings(_Group):
+class WorkerSettings(Group):
     concurrency: int = Field(default=4, ge=1, description="How many keys each worker runs at once.")
     pool: Literal["prefork", "threads"] = Field(
         default="prefork", description="Threads use less memory, but cannot end a hung or crashing key alone."
     )
 
 
-class LogSettings(_Group):
+class LogSettings(Group):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="The least important messages to show."
     )
@@ -109,3 +133,71 @@ class LogSettings(_Group):
 
 class Settings(StoreSettings, HomeSettings, FleetSettings, WatcherSettings, WorkerSettings, LogSettings):
     """All groups together, as the roles take them."""
+
+
+# The groups below belong to single commands.
+
+
+class RunSettings(Group):
+    workers: int = Field(default=1, ge=0, description="How many workers to start.")
+
+
+class FlowerSettings(Group):
+    address: Annotated[str, Flag("ADDRESS")] = Field(
+        default="127.0.0.1", min_length=1, description="The address that Flower listens on."
+    )
+    port: int = Field(default=5555, ge=0, le=65535, description="Flower's port; 0 takes any that is free.")
+    basic_auth: Annotated[str, Flag("USER:PASSWORD", expects="USER:PASSWORD, both in ASCII")] = Field(
+        default="",
+        repr=False,
+        pattern=r"^([!-9;-~]+:[ -~]+)?$",
+        description="Flower's login. Default: the user wireloom, with a new password that is printed once.",
+    )
+    max_tasks: int = Field(default=10_000, ge=1, description="How many of the latest tasks Flower keeps.")
+
+
+class MemberSettings(Group):
+    from_kubeconfig: Annotated[str | None, Flag("FILE")] = Field(
+        default=None, description="The new member's kubeconfig. Default: the home kubeconfig."
+    )
+    from_context: str | None = Field(
+        default=None, description="The new member's context. Default: its kubeconfig's current one."
+    )
+    label: Annotated[_Lines, Flag("KEY=VALUE", "-l")] = Field(
+        default=(), description="A label for the cluster, by which controllers can select it."
+    )
+
+
+class ListingSettings(Group):
+    output: Annotated[Literal["table", "json"], Flag("", "-o")] = Field(
+        default="table", description="How to print the list; json is one array."
+    )
+
+
+class ClusterFilter(Group):
+    cluster: Annotated[str, Flag("NAME", "-c")] = Field(default="", description="Only this cluster.")
+
+
+class GetSettings(ClusterFilter):
+    namespace: Annotated[str, Flag("NAMESPACE", "-n")] = Field(default="", description="Only this namespace.")
+    selector: Annotated[str, Flag("SELECTOR", "-l")] = Field(
+        default="", description="Only objects with these labels, as in app=web,tier!=db."
+    )
+    output: Annotated[Literal["table", "wide", "json", "yaml", "name"], Flag("", "-o")] = Field(
+        default="table", description="How to print the objects; name is cluster/namespace/name."
+    )
+
+
+class KeyFilter(ClusterFilter):
+    controller: Annotated[str, Flag("NAME")] = Field(default="", description="Only this controller.")
+
+
+class QueueListSettings(KeyFilter, ListingSettings):
+    state: Literal["running", "failing", "terminal", "parked", "waiting", "scheduled"] | None = Field(
+        default=None, description="Only keys in this state."
+    )
+    limit: int = Field(default=1000, ge=0, description="The most keys to list; 0 lists all.")
+
+
+class RetrySettings(KeyFilter):
+    all: bool = Field(default=False, description="Retry the failing keys of every controller.")

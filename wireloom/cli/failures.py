@@ -1,0 +1,21 @@
+"""How a failure reaches the user: as one message, and an exit status."""
+
+import re
+import sys
+from collections.abc import Callable
+
+from ..model.errors import UsageError, WireloomError
+from .output import printable
+
+_LOGIN_IN_URL = re.compile(r"(?<=://)\S*@")
+
+
+def reported(action: Callable[[], object]) -> int:
+    """Run `action`, and return the exit status. Only a bug is left to raise."""
+    try:
+        action()
+    except WireloomError as error:
+        lines = _LOGIN_IN_URL.sub("***@", str(error)).split("\n")
+        print("Error:", "\n".join(map(printable, lines)), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    return 0

@@ -1,0 +1,67 @@
+"""Printing. Names and errors come from clusters and operators, so they are only ever text."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import orjson
+from rich.cells import cell_len
+
+_GAP = "   "
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with whatever a terminal would act on spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def note(text: str) -> None:
+    """Something beside the answer, which a pipe should not get."""
+    sys.stdout.flush()
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(rows: Iterable[object]) -> None:
+    print(orjson.dumps(list(rows), option=orjson.OPT_INDENT_2).decode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A line for each row, never cut or folded, so that `grep` finds it. Rich's tables do both, slowly."""
+    lines = [[heading.upper() for heading in headings], *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        print(_GAP.join(padded).rstrip())
+
+
+def print_columns(rows: Iterable[Mapping[str, Any]], *columns: str) -> None:
+    """A table of some fields of what `-o json` would print."""
+    headings = [column.replace("_", "-") for column in columns]
+    print_table(headings, ([row[column] for column in columns] for row in rows))
+
+
+def duration(seconds: float) -> str:
+    for unit, length in _UNITS:
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def _cell(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case dict():
+            return _cell([f"{name}={item}" for name, item in sorted(value.items())])
+        case list() | tuple():
+            return _cell(",".join(map(str, value)))
+        case None | "":
+            return "-"
+    return printable(str(value))
