@@ -83,6 +83,10 @@ class Subject:
         subresource = "status" if part == "status" else ""
         if verb == "patch":
             return self.patch({"metadata": metadata, **change}, subresource=subresource)
+        if verb == "json-patch":
+            pins = [{"op": "replace", "path": f"/metadata/{f}", "value": v} for f, v in metadata.items()]
+            step = {"op": "add", "path": f"/{part}", "value": change[part]}
+            return self.patch([*pins, step], subresource=subresource)
         body = manifest(*self.key, metadata, **change)
         return self.client.apply(body, manager="test", force=True, subresource=subresource)[0]
 
@@ -93,7 +97,7 @@ def it(request, client, namespace, gadget):
 
 
 def every_write(test):
-    by_verb = pytest.mark.parametrize("verb", ["patch", "apply"])
+    by_verb = pytest.mark.parametrize("verb", ["patch", "json-patch", "apply"])
     return by_verb(pytest.mark.parametrize("part", ["spec", "status"])(test))
 
 

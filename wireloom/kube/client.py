@@ -148,7 +148,7 @@ class KubeClient:
         dry_run: bool = False,
         timeout: float = 30,
     ) -> Object:
-        """A dict is a merge patch, in which `metadata.uid` is a precondition; a list is a JSON patch.
+        """A dict is a merge patch and a list a JSON patch. Setting `metadata.uid` makes it a precondition.
 
         On a custom kind's subresource, a UID without a `resourceVersion` costs a read, here as in `apply`.
         """
@@ -215,7 +215,7 @@ class KubeClient:
     def _patch(
         self, call: _Call, body: Any, content_type: str, subresource: str, options: dict[str, str]
     ) -> Reply:
-        path, uid = with_query(call.path(subresource), options), _pinned_uid(body)
+        path, uid = with_query(call.path(subresource), options), _pin(body, "uid")
         if subresource == "status" and not call.resource.has_status:
             self._require_status(call)
 
@@ -227,7 +227,7 @@ class KubeClient:
             return self._send(call, request, pinned=bool(uid))
 
         may_be_custom = "." in call.resource.api_version  # as every CRD's group has a dot
-        if uid and subresource and may_be_custom and not body["metadata"].get("resourceVersion"):
+        if uid and subresource and may_be_custom and not _pin(body, "resourceVersion"):
             return self._send_pinned(call, body, send)
         return send(body)
 
@@ -240,21 +240,21 @@ class KubeClient:
                 f"{kind} has no status subresource: add one to its CRD, or write the object itself"
             )
 
-    def _send_pinned(self, call: _Call, body: Object, send: Callable[[Object], Reply]) -> Reply:
+    def _send_pinned(self, call: _Call, body: Any, send: Callable[[Any], Reply]) -> Reply:
         """A custom kind's subresources ignore the UID in a patch, so a version of that UID stands in."""
         version = self._version_of_pinned(call, body)
         for _ in range(_PINNING_ATTEMPTS):
             try:
-                return send({**body, "metadata": {**body["metadata"], "resourceVersion": version}})
+                return send(_with_version(body, version))
             except Conflict:
                 tried, version = version, self._version_of_pinned(call, body)
                 if version == tried:  # the conflict is about something else
                     raise
         raise Conflict(f"{call} keeps changing: try again later", code=409, reason="Conflict")
 
-    def _version_of_pinned(self, call: _Call, body: Object) -> str:
+    def _version_of_pinned(self, call: _Call, body: Any) -> str:
         metadata = self._decode(self._send(call, Request("GET", call.path()), pinned=True))["metadata"]
-        if metadata.get("uid") != _pinned_uid(body):
+        if metadata.get("uid") != _pin(body, "uid"):
             raise Conflict(f"{call} has been replaced by another of that name", code=409, reason="Conflict")
         return str(metadata["resourceVersion"])
 
@@ -281,9 +281,21 @@ def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
     return {"fieldManager": manager, "dryRun": "All" if dry_run else ""}
 
 
-def _pinned_uid(body: Any) -> str:
+def _pin(body: Any, field: str) -> str:
+    """The value that a patch gives to a field of the metadata, which makes it a precondition."""
+    if isinstance(body, list):
+        steps = (step for step in body if isinstance(step, dict) and step.get("op") == "replace")
+        return next(
+            (step.get("value") or "" for step in steps if step.get("path") == f"/metadata/{field}"), ""
+        )
     metadata = body.get("metadata") if isinstance(body, dict) else None
-    return metadata.get("uid") or "" if isinstance(metadata, dict) else ""
+    return metadata.get(field) or "" if isinstance(metadata, dict) else ""
+
+
+def _with_version(body: Any, version: str) -> Any:
+    if isinstance(body, list):
+        return [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}, *body]
+    return {**body, "metadata": {**body["metadata"], "resourceVersion": version}}
 
 
 def _yaml_safe(data: bytes) -> bytes:
