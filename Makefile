@@ -14,7 +14,7 @@ MAPPED := operators scheduler watchers workers
 
 help:
 	@echo "make demo    run the example on a local fleet of real API servers"
-	@echo "make test    run the tests"
+	@echo "make test    run the tests (ARGS=\"-m 'not install'\" leaves out the slowest)"
 	@echo "make lint    check style, types and layers"
 	@echo "make bench   compare with kopf"
 

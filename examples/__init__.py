@@ -1,0 +1,1 @@
+"""Example operators. They are installed too, because `wireloom demo` runs one."""

@@ -1,0 +1,19 @@
+"""`wireloom demo`: the example operator on a local fleet of real API servers."""
+
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    once: Annotated[
+        bool, typer.Option("--once", help="Stop after the last step, instead of staying up.")
+    ] = False,
+) -> None:
+    """Run the example operator on three real API servers on this machine.
+
+    It needs no cluster and no Docker, and uses neither your kubeconfig nor your WIRELOOM_* variables.
+    """
+    from . import show  # Slow to import, and no other command needs it.
+
+    show.run(once=once)
