@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from . import roles
+from .demo import demo
 from .flags import with_flags
 
 
@@ -52,3 +53,4 @@ def _wireloom(
 _add(app, "watcher", roles.watcher, "watcher operator.py --redis redis://localhost:6379")
 _add(app, "scheduler", roles.scheduler, "scheduler --redis redis://localhost:6379")
 _add(app, "worker", roles.worker, "worker operator.py --redis redis://localhost:6379 --concurrency 8")
+_add(app, "demo", demo, "demo", "demo --once")
