@@ -20,7 +20,8 @@ LONGEST_NAP = 0.5
 def plan(survey: Survey) -> list[Offer]:
     if survey.now < survey.opens_at:
         return []
-    lines, tickets, offers = list(survey.lines), list(survey.tickets), []
+    lines, tickets = list(survey.lines), list(survey.tickets)
+    offers: list[Offer] = []
     teams = {name: _Team(name, survey.workers) for name in {line.controller for line in lines}}
     while lines := [line for line in lines if teams[line.controller].room(line, tickets, survey) > 0]:
         turn = survey.turn + len(offers) + 1

@@ -3,13 +3,13 @@
 import builtins
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.objects import Object
+from ..model.objects import Object, Patch
 from .declarations import Index
 from .events import record_event
 from .grants import Grants
@@ -97,7 +97,7 @@ class Cluster:
     def create(self, manifest: Object, *, owner: Object | None = None) -> Object:
         return self._writing.create(manifest, owner)
 
-    def patch(self, obj: Object, patch: Object | builtins.list[Any], *, version: str = "") -> Object:
+    def patch(self, obj: Object, patch: Patch, *, version: str = "") -> Object:
         """Merge a dict into `obj`, or carry out a list of JSON Patch operations.
 
         Raises Conflict if the object has been replaced or, given a `version`, is no longer at that one.

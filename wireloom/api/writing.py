@@ -8,11 +8,11 @@ import orjson
 
 from ..kube.client import KubeClient
 from ..model import patches
-from ..model.errors import AlreadyExists, ApiError, Conflict, NotFound, UsageError
+from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of
 from ..model.names import digest
-from ..model.objects import Object, is_finished, is_terminating, trimmed
+from ..model.objects import Object, Patch, is_finished, is_terminating, trimmed
 from ..store.reads import change_cause
 from . import ownership, sensitive
 from .caches import name_of
@@ -106,42 +106,30 @@ class Writing:
             lambda _: True,
         )
 
-    def patch(self, obj: Object, patch: Object | list[Any], *, version: str, subresource: str = "") -> Object:
+    def patch(self, obj: Object, patch: Patch, *, version: str, subresource: str = "") -> Object:
         kind, namespace, name = self._target(obj, ["patch"], subresource)
         patch = self._plain(kind, patch)
         current = self._current(kind, namespace, name)
-        pins = {"uid": _uid(obj) or _uid(current), "resourceVersion": version}
-        pins = {field: value for field, value in pins.items() if value}
-        body: Object | list[Any]
-        if isinstance(patch, list):
-            body = [
-                *({"op": "replace", "path": f"/metadata/{f}", "value": v} for f, v in pins.items()),
-                *patch,
-            ]
-        else:
-            body = {**patch, "metadata": pins | (patch.get("metadata") or {})}
-            if current and patches.changes_nothing(current, body):
-                return current
-        manager = self._run.manager
+        manager, uid = self._run.manager, _uid(obj) or _uid(current)
+        if current and patches.changes_nothing(current, _pinned(patch, uid, version)):
+            return current
+        known = current["metadata"]["resourceVersion"] if current and uid == _uid(current) else None
 
-        def send(api: KubeClient, timeout: float) -> Object:
-            try:
-                return api.patch(
+        def send(version: str) -> Object:
+            body = _pinned(patch, uid, version)
+            return self._write(
+                kind,
+                lambda api, timeout: api.patch(
                     kind, namespace, name, body, manager=manager, subresource=subresource, timeout=timeout
-                )
-            except ApiError as error:
-                if subresource and error.code == 404 and not api.resource(kind, timeout=timeout).has_status:
-                    raise UsageError(
-                        f"{kind} has no status subresource: add `subresources: {{status: {{}}}}` to its CRD"
-                    ) from None
-                raise
+                ),
+                lambda result: version == known or _explained(patch, current, result),
+            )
 
-        def is_all_ours(result: Object) -> bool:
-            if current and version == current["metadata"]["resourceVersion"]:
-                return True
-            return isinstance(patch, dict) and _explained(patch, current, result)
-
-        return self._write(kind, send, is_all_ours)
+        if subresource and known and not version:
+            # A custom kind's status ignores the UID. Without a version, the client must fetch one first.
+            with suppress(Conflict):
+                return send(known)
+        return send(version)
 
     def delete(self, obj: Object, *, version: str, propagation: str) -> None:
         kind, namespace, name = self._target(obj, ["delete"])
@@ -234,5 +222,12 @@ def _uid(obj: Object | None) -> str:
     return str((obj or {}).get("metadata", {}).get("uid") or "")
 
 
-def _explained(written: Object, before: Object | None, after: Object) -> bool:
-    return before is not None and patches.explains(written, before, after)
+def _pinned(patch: Patch, uid: str, version: str) -> Patch:
+    pins = {field: value for field, value in (("uid", uid), ("resourceVersion", version)) if value}
+    if isinstance(patch, list):
+        return [*({"op": "replace", "path": f"/metadata/{f}", "value": pins[f]} for f in pins), *patch]
+    return {**patch, "metadata": pins | (patch.get("metadata") or {})}
+
+
+def _explained(written: Patch, before: Object | None, after: Object) -> bool:
+    return before is not None and isinstance(written, dict) and patches.explains(written, before, after)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from .keys import Key
 
 Object: TypeAlias = dict[str, Any]
+Patch: TypeAlias = Object | list[Any]  # a merge patch, or JSON Patch operations
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 

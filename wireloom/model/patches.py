@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .objects import LAST_APPLIED, Object
+from .objects import LAST_APPLIED, Object, Patch
 
 _MOVED_BY_ANY_WRITE = ("resourceVersion", "generation")
 
 
-def changes_nothing(obj: Object, patch: Mapping[str, Any]) -> bool:
-    """Whether a merge patch is sure to leave a trimmed object as it is."""
+def changes_nothing(obj: Object, patch: Patch) -> bool:
+    """Whether a patch is sure to leave a trimmed object as it is. Only the server tells of JSON Patch."""
+    if isinstance(patch, list):
+        return False
     metadata = patch.get("metadata") or {}
     if "managedFields" in metadata or LAST_APPLIED in (metadata.get("annotations") or ()):
         return False
