@@ -5,6 +5,7 @@ import os
 import pytest
 from support.api import GADGET_CRD, WIDGET_CRD, Api
 from support.installation import Installation
+from support.rig import Rig
 
 from wireloom.local import LocalFleet, RedisServer
 
@@ -33,6 +34,24 @@ def servers_with_crds(servers):
 def installation(servers_with_crds, redis_server, tmp_path):
     with Installation(servers_with_crds, redis_server.url, tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def start_rig(installation):
+    rigs = []
+
+    def start(*apps, **options):
+        rigs.append(Rig(installation, *apps, **options))
+        return rigs[-1]
+
+    yield start
+    for rig in rigs:
+        rig.stop_watcher()
+
+
+@pytest.fixture
+def home(installation):
+    return installation["mgmt"]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

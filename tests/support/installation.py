@@ -28,17 +28,17 @@ class Installation:
 
     def __init__(self, servers, redis_url, folder):
         self.name = self.namespace = f"test-{uuid.uuid4().hex[:8]}"
-        self.servers = servers
+        self.servers = dict(servers) if isinstance(servers, dict) else {one.name: one for one in servers}
         self.folder = folder
         self.store = Store(redis_url, self.name)
         self.processes = []
         self.options = {
             "redis": redis_url,
             "installation": self.name,
-            "kubeconfig": str(servers["mgmt"].kubeconfig),
+            "kubeconfig": str(self.servers["mgmt"].kubeconfig),
             "secret_namespace": self.namespace,
         }
-        self._apis = {server.name: Api(server, self.namespace) for server in servers}
+        self._apis = {name: Api(server, self.namespace) for name, server in self.servers.items()}
 
     def __enter__(self):
         for api in self._apis.values():

@@ -1,0 +1,40 @@
+"""Records each run in TEST_FOLDER/runs. A Widget's annotation `do` makes its run misbehave."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from wireloom import App, Kind
+
+FOLDER = Path(os.environ["TEST_FOLDER"])
+WIDGET = Kind("example.com/v1", "Widget", namespaces=[os.environ["TEST_NAMESPACE"]])
+CONFIG_MAP = Kind("v1", "ConfigMap", namespaces=WIDGET.namespaces)
+VERSION = os.environ.get("WIRELOOM_TEST_VERSION", "1")
+app = App()
+
+
+def record(*words):
+    with (FOLDER / "runs").open("a") as file:
+        file.write(" ".join(map(str, words)) + "\n")
+
+
+@app.controller(WIDGET, reads=[CONFIG_MAP], timeout=float(os.environ.get("WIRELOOM_TEST_TIMEOUT", 120)))
+def recording(ctx, key):
+    if (obj := ctx.get(WIDGET, key)) is None:
+        return
+    action, _, argument = obj["metadata"].get("annotations", {}).get("do", "").partition(" ")
+    seen = obj["spec"]["size"]
+    record("start", key.cluster, key.name, seen, os.getpgrp(), VERSION)
+    if action == "wait":
+        while not (FOLDER / "go").exists():
+            time.sleep(0.01)
+    elif action == "work":
+        time.sleep(0.02)
+    elif action == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif action == "read":
+        seen = (ctx.cluster(argument).get(CONFIG_MAP, key.name) or {}).get("data", {}).get("value")
+    elif action == "write":
+        ctx.patch_status(obj, {"observedGeneration": obj["metadata"]["generation"]})
+    record("end", key.cluster, key.name, seen, os.getpgrp(), VERSION)

@@ -1,0 +1,101 @@
+"""The store on a real Redis, fed by hand: no API server and no process."""
+
+import uuid
+
+from support.api import WIDGET, manifest
+
+from wireloom import App
+from wireloom.api.catalog import AlwaysOn, Catalog
+from wireloom.store import Store
+from wireloom.store.processes import Presence, Service
+from wireloom.store.queue import Offer
+from wireloom.store.reads import Source
+from wireloom.store.registry import Member
+
+
+def widget(name, version, uid=None):
+    return manifest(
+        WIDGET, name, "ns", metadata={"resourceVersion": str(version), "uid": uid or f"uid-{name}"}
+    )
+
+
+def widget_cache(*controllers, indexes=()):
+    app = App()
+    for name in controllers:
+        app.controller(WIDGET, name=name)(lambda ctx, key: None)
+    for index in indexes:
+        app.index(WIDGET)(index)
+    [cache] = Catalog([app], AlwaysOn()).caches(Member("mgmt")).values()
+    return cache
+
+
+class Bench:
+    """One cluster, mgmt, whose lease it holds, with one cache of Widgets for the controller `c`."""
+
+    def __init__(self, redis_url):
+        self.store = Store(redis_url, f"test-{uuid.uuid4().hex[:8]}")
+        self.cache = widget_cache("c")
+        self.store.registry.register_home("mgmt", "identity")
+        self.watcher = Presence.here("watcher")
+        self.lease = self.take_lease(self.watcher)
+        self.feed = self.open_feed()
+
+    def take_lease(self, watcher):
+        self.store.processes.beat(watcher)
+        return self.store.leases.exchange(watcher.id, take=["mgmt"]).leases["mgmt"]
+
+    def open_feed(self):
+        feed = self.store.caches.feed(self.lease, self.cache.id)
+        self.checkpoint = feed.open("example.com/v1/Widget", origin="identity")
+        return feed
+
+    def begin_list(self, *objects, rebuild=False):
+        self.feed.begin_list(
+            shape=self.cache.shape, provides=self.cache.provides, namespaced=True, rebuild=rebuild
+        )
+        self.feed.add_page(self.cache.stored("mgmt", obj) for obj in objects)
+
+    def end_list(self, version):
+        self.feed.end_list(str(version), provides=self.cache.provides, origin="identity")
+
+    def list(self, version, *objects, rebuild=False):
+        self.begin_list(*objects, rebuild=rebuild)
+        self.end_list(version)
+
+    def watch(self, obj, *, deleted=False):
+        self.feed.commit([self._change(obj, deleted)], obj["metadata"]["resourceVersion"])
+
+    def write(self, obj, *, deleted=False):
+        self.store.caches.write_through("mgmt", [self._change(obj, deleted)])
+
+    def _change(self, obj, deleted):
+        return self.cache.removed(obj) if deleted else self.cache.stored("mgmt", obj)
+
+    @property
+    def source(self):
+        return Source(self.cache.id, "mgmt", self.cache.provides, "Widget")
+
+    def versions(self):
+        stored = (obj["metadata"] for obj in self.store.caches.objects("mgmt", self.cache.id))
+        return {metadata["name"]: int(metadata["resourceVersion"]) for metadata in stored}
+
+    def offer(self, lane="fresh", size=100, controller="c"):
+        """A new ticket and the names of its keys."""
+        batches = self.store.queue.offer([Offer(controller, lane, "mgmt", size)], turn=self.survey().turn)
+        return next(
+            ((ticket, [job.key.name for job in jobs]) for ticket, jobs in batches.items()), (None, [])
+        )
+
+    def claim(self, ticket):
+        return self.store.tickets.claim(ticket, "worker", {"": self.cache.id})
+
+    def survey(self):
+        self.store.processes.beat(Presence("worker", "worker", "host", 1, 4, {"c": Service("r")}))
+        return self.store.queue.survey()
+
+    def drain(self):
+        """The jobs that wait, which are then dropped."""
+        with self.store.connection.commands() as redis:
+            lines = redis.keys(self.store.connection.key("line", "*"))
+            jobs = [job.decode() for line in lines for job, _ in redis.zpopmin(line, 10**6)]
+        return sorted(job.replace("mgmt/ns/", "") for job in jobs)

@@ -1,0 +1,125 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from support.api import CONFIG_MAP, WIDGET
+
+from wireloom import HOME, App, Kind, Requeue, WireloomError, Write
+from wireloom.api.catalog import AlwaysOn, Catalog
+from wireloom.api.loading import load_apps
+from wireloom.store.registry import Member, SecretRef
+
+
+def reconciler(ctx, key):
+    return None
+
+
+async def coroutine(ctx, key):
+    return None
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda app: app.controller(reconciler), "its first argument takes a Kind"),
+        (lambda app: app.controller()(reconciler), "give either the kind that it reconciles or singleton="),
+        (lambda app: app.controller(WIDGET, owns=CONFIG_MAP)(reconciler), "owns= takes a list"),
+        (lambda app: app.controller(WIDGET, reads=["Pod"])(reconciler), "reads= takes a Kind"),
+        (lambda app: app.controller(WIDGET, watches=[CONFIG_MAP]), "watches= takes pairs"),
+        (lambda app: app.controller(WIDGET, timeout=0)(reconciler), "timeout must be a number above 0"),
+        (lambda app: app.controller(WIDGET, clusters="a b")(reconciler), "label selector 'a b'"),
+        (lambda app: app.controller(WIDGET)(lambda ctx, key: None), "pass name="),
+        (lambda app: app.controller(WIDGET)(coroutine), "must be a plain function"),
+        (lambda app: app.controller(WIDGET, name="a")(lambda key: None), "must take two arguments"),
+        (lambda app: app.controller(WIDGET)(reconciler).finalizer("clean"), "a finalizer needs a name"),
+        (lambda app: Write(WIDGET, verbs=["get"]), "'get' is not a verb that writes"),
+        (lambda app: Requeue(after=-1), "needs a number of seconds"),
+        (lambda app: Kind("Deployment", "apps/v1"), 'write them like Kind("apps/v1", "Deployment")'),
+    ],
+)
+def test_a_bad_declaration_says_what_to_write(declare, message):
+    with pytest.raises(WireloomError, match=re.escape(message)):
+        declare(App())
+
+
+def catalog(*declarations):
+    app = App()
+    for number, (kind, options) in enumerate(declarations):
+        app.controller(kind, **{"name": f"c{number}"} | options)(reconciler)
+    return Catalog([app], AlwaysOn())
+
+
+def test_two_controllers_cannot_share_a_name():
+    with pytest.raises(WireloomError, match="two controllers are named 'same'"):
+        catalog((WIDGET, {"name": "same"}), (CONFIG_MAP, {"name": "same"}))
+
+
+def test_a_home_controllers_own_kind_is_not_watched_in_members():
+    member = Member("edge", SecretRef("a", "b", "c", "1"))
+    assert list(catalog((WIDGET, {"clusters": HOME, "owns": [CONFIG_MAP]})).caches(member)) == [
+        "v1/ConfigMap"
+    ]
+
+
+def test_one_sensitive_declaration_covers_every_cache_of_that_kind():
+    careful = Kind("v1", "ConfigMap", labels="keys", sensitive=True)
+    caches = catalog((CONFIG_MAP, {}), (careful, {})).caches(Member("mgmt")).values()
+    assert [cache.kind.sensitive for cache in caches] == [True, True]
+
+
+OPERATOR = """
+from wireloom import App, Kind
+app = App()
+LABELS = frozenset(["a", "b", "{label}"])
+@app.index(Kind("v1", "Pod"))
+def by_label(pod):
+    return [name for name in pod["metadata"]["labels"] if name in LABELS]
+@app.controller(Kind("v1", "Pod"))
+def pod(ctx, key):
+    print({number})
+"""
+FINGERPRINTS = """
+import sys
+from wireloom.api.loading import load_apps
+[app] = load_apps(sys.argv[1:])
+print(app._indexes[0]._id, app._controllers[0].revision)
+"""
+
+
+def test_fingerprints_follow_the_code_and_not_the_process_or_path(tmp_path):
+    def fingerprints(name, **values):
+        (file := tmp_path / name).write_text(OPERATOR.format(**values))
+        return subprocess.check_output([sys.executable, "-c", FINGERPRINTS, file]).split()
+
+    index, revision = fingerprints("one.py", label="c", number=1)
+    assert fingerprints("two.py", label="c", number=1) == [index, revision]
+    new_reconciler = fingerprints("three.py", label="c", number=2)
+    assert (new_reconciler[0] == index, new_reconciler[1] == revision) == (True, False)
+    assert fingerprints("four.py", label="d", number=1)[0] != index
+
+
+@pytest.mark.parametrize(
+    ("source", "suffix", "message"),
+    [
+        ("import no_such_module", "", "No module named 'no_such_module' (at {file}, line 1)"),
+        ("from wireloom import Kind\nKind('', '')", "", '"Deployment") (at {file}, line 2)'),
+        ("def broken(:", "", "SyntaxError"),
+        ("x = 1", "", "add `app = App()` to it"),
+        ("from wireloom import App\none, two = App(), App()", "", "write {file}:one"),
+        ("from wireloom import App\napp = App()", ":other", "has no App named 'other'"),
+        ("", "x", "cannot find {file}x: give a Python file, module:attribute or an installed operator"),
+    ],
+)
+def test_an_app_that_does_not_load_names_the_cause(tmp_path, monkeypatch, source, suffix, message):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (file := tmp_path / "operator.py").write_text(source)
+    with pytest.raises(WireloomError, match=re.escape(message.format(file=file))):
+        load_apps([f"{file}{suffix}"])
+
+
+def test_an_app_is_found_as_a_module_and_counts_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_operator.py").write_text("from wireloom import App\nmine = App()")
+    assert load_apps(["my_operator:mine", "my_operator"]) == [sys.modules.pop("my_operator").mine]

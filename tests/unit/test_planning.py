@@ -1,0 +1,76 @@
+import dataclasses
+from collections import Counter
+
+import pytest
+from wireloom.scheduler import planning
+
+from wireloom.store.processes import Presence, Service
+from wireloom.store.queue import Line, Survey, Ticket
+
+
+def worker(slots, *controllers, id="w", revision="r", concurrency=None):
+    service = Service(revision, concurrency=concurrency)
+    return Presence("worker", id, "host", 1, slots, dict.fromkeys(controllers or ["c"], service))
+
+
+def survey(lines=(), workers=(), **fields):
+    quiet = Survey(100, 0, 0, 1, lines, workers or [worker(4)], [], [], {}, {})
+    return dataclasses.replace(quiet, **fields)
+
+
+def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
+    return Line(controller, lane, cluster, depth, turn)
+
+
+@pytest.mark.parametrize(
+    ("depth", "pace", "sizes"),
+    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [64] * 4), (10_000, 0.02, [5] * 4), (10_000, 2, [1] * 4)],
+)
+def test_a_task_has_one_key_when_quiet_and_under_backlog_as_many_as_run_quickly(depth, pace, sizes):
+    assert [offer.size for offer in planning.plan(survey([line(depth)], paces={"c": pace}))] == sizes
+
+
+def test_only_free_slots_are_filled():
+    tickets = [Ticket("c", "fresh", "a", worker="w"), Ticket("other", "fresh", "a")]
+    assert len(planning.plan(survey([line(100)], [worker(4, "c", "other")], tickets=tickets))) == 2
+
+
+def test_workers_of_another_controller_are_not_counted():
+    tickets = [Ticket("other", "fresh", "a", worker="v"), Ticket("other", "fresh", "a")]
+    workers = [worker(1), worker(8, "other", id="v")]
+    assert len(planning.plan(survey([line(100)], workers, tickets=tickets))) == 1
+
+
+def test_fresh_keys_go_first_and_the_backlog_keeps_a_share():
+    lines = [line(10_000, lane="backlog"), line(10_000, turn=7)]
+    lanes = [planning.plan(survey(lines, [worker(1)], turn=turn))[0].lane for turn in range(10)]
+    assert lanes == [*["fresh"] * 4, "backlog"] * 2
+
+
+def test_clusters_take_turns_however_long_their_lines():
+    lines = [line(100_000, "busy"), line(500, "b"), line(500, "c")]
+    offers = planning.plan(survey(lines, [worker(6)], cluster_count=3))
+    assert Counter(offer.cluster for offer in offers) == {"busy": 2, "b": 2, "c": 2}
+
+
+@pytest.mark.parametrize(("slots", "taken"), [(1, 1), (2, 1), (4, 3), (16, 12)])
+def test_one_cluster_of_several_leaves_slots_for_the_others(slots, taken):
+    assert len(planning.plan(survey([line(10_000)], [worker(slots)], cluster_count=2))) == taken
+
+
+def test_concurrency_limits_a_controller_across_workers():
+    workers = [worker(4, id=id, concurrency=3) for id in "vw"]
+    tickets = [Ticket("c", "fresh", "a", worker="v")]
+    assert len(planning.plan(survey([line(100)], workers, tickets=tickets))) == 2
+
+
+def test_nothing_is_offered_before_dispatch_opens():
+    closed = survey([line(1)], opens_at=100.25)
+    assert (planning.plan(closed), planning.nap(closed)) == ([], 0.25)
+
+
+def test_a_revision_is_resynced_once_every_worker_runs_it():
+    old, new = worker(1, id="v", revision="old"), worker(1, revision="new")
+    assert not planning.new_revisions(survey(workers=[new, old], revisions={"c": "old"}))
+    assert list(planning.new_revisions(survey(workers=[new], revisions={"c": "old"}))) == ["c"]
+    assert not planning.new_revisions(survey(workers=[new], revisions={"c": "new"}))
