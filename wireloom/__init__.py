@@ -4,6 +4,7 @@ from .api.app import App
 from .api.context import Cluster, ClusterInfo, Context
 from .api.controllers import Controller
 from .api.declarations import HOME, Index, Requeue, Write
+from .fleet.views import Views
 from .model.errors import (
     AlreadyExists,
     ApiError,
@@ -37,6 +38,7 @@ __all__ = [
     "Requeue",
     "TerminalError",
     "Unreachable",
+    "Views",
     "WireloomError",
     "Write",
 ]

@@ -1,31 +1,56 @@
 """API clients for the members of the fleet. Credentials come from the home cluster, never from Redis."""
 
-from ..kube.client import KubeClient
-from ..kube.kubeconfig import load_home
-from ..model.errors import ApiError, Forbidden, NotFound, Unreachable, WireloomError
-from ..model.kinds import Kind
-from ..settings import Settings
-from ..store.registry import Member
-from .conventions import SECRET, access_of
+import os
+import threading
+import time
+from dataclasses import dataclass, field
 
-_NAMESPACE = Kind("v1", "Namespace")
+from ..kube.client import KubeClient
+from ..kube.kubeconfig import KubeconfigError, load_home
+from ..model.errors import ApiError, Forbidden, NotFound, Unreachable, WireloomError
+from ..settings import Settings
+from ..store.registry import Member, SecretRef
+from .conventions import SECRET, access_of, cluster_name, ref_of, trust
+from .indexes import NAMESPACE
+
+HOME_TIMEOUT = 10.0
+_IDLE_LIFETIME = 3600.0  # nothing tells a worker that a member has left
 
 
 def identity_of(client: KubeClient, *, timeout: float = 10) -> str:
     """What tells one cluster from another, or "" if its credentials may not see that."""
     try:
-        return str(client.get(_NAMESPACE, "", "kube-system", timeout=timeout)["metadata"]["uid"])
+        return str(client.get(NAMESPACE, "", "kube-system", timeout=timeout)["metadata"]["uid"])
     except (Forbidden, NotFound):
         return ""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a Secret holds: a cluster's name, and either a client or the reason why there is none."""
+
+    name: str = ""
+    client: KubeClient | None = None
+    error: str = ""
+
+
+@dataclass
+class _Slot:
+    contents: Contents = field(default_factory=Contents)
+    answers_for: tuple[SecretRef, ...] = ()
+    used: float = field(default_factory=time.monotonic)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Connections:
     """Thread-safe, and safe to carry across a fork."""
 
     def __init__(self, settings: Settings) -> None:
+        trust(settings)  # so that a bad --allow-exec is reported at the start
         self.home = KubeClient(load_home(settings.kubeconfig, settings.context))
         self._settings = settings
-        self._known: dict[str, tuple[object, KubeClient]] = {}
+        # By process too, since a fork can copy a lock while it is held.
+        self._slots: dict[tuple[int, str, str], _Slot] = {}
 
     def check_home(self) -> str:
         """The home cluster's identity, or an error that says what to do."""
@@ -40,10 +65,49 @@ class Connections:
         """The same one for as long as the member's credentials are the same."""
         if member.secret is None:
             return self.home
-        secret, client = self._known.get(member.name, (None, None))
-        if client is None or secret != member.secret:
-            body = self.home.get(SECRET, member.secret.namespace, member.secret.name)
+        try:
+            contents = self.read(member.secret)
+        except (ApiError, Unreachable) as error:
+            # Never a NotFound, which the caller would take for the answer to its own request.
+            raise Unreachable(f"cannot read the credentials of cluster {member.name}: {error}") from None
+        if contents.client is None:
+            raise KubeconfigError(f"Secret {member.secret.namespace}/{member.secret.name}: {contents.error}")
+        return contents.client
+
+    def read(self, secret: SecretRef) -> Contents:
+        """Asks the home cluster only for a version that is new to this process."""
+        key = (os.getpid(), secret.namespace, secret.name)
+        if (slot := self._slots.get(key)) is None:
+            self._forget_idle()
+            slot = self._slots.setdefault(key, _Slot())
+        slot.used = time.monotonic()
+        if not slot.lock.acquire(timeout=HOME_TIMEOUT):
+            raise Unreachable("the home cluster is slow to answer")
+        try:
+            may_have_mended = slot.contents.error and self._settings.allow_files  # a file can appear
+            if secret not in slot.answers_for or may_have_mended:
+                self._refresh(slot, secret)
+            return slot.contents
+        finally:
+            slot.lock.release()
+
+    def _refresh(self, slot: _Slot, secret: SecretRef) -> None:
+        body = self.home.get(SECRET, secret.namespace, secret.name, timeout=HOME_TIMEOUT)
+        if body["metadata"]["uid"] != secret.uid:  # its successor may be for another cluster
+            raise NotFound(f"Secret {secret.namespace}/{secret.name} has been replaced", code=404)
+        name, old = cluster_name(body, self._settings) or "", slot.contents.client
+        try:
             access = access_of(body, self._settings)
-            client = client if client and client.access == access else KubeClient(access)
-            self._known[member.name] = member.secret, client
-        return client
+            slot.contents = Contents(name, old if old and old.access == access else KubeClient(access))
+        except KubeconfigError as error:
+            slot.contents = Contents(name, error=str(error))
+        slot.answers_for = (secret, ref_of(body))
+        if old and old is not slot.contents.client:
+            old.close()
+
+    def _forget_idle(self) -> None:
+        for key, slot in self._slots.copy().items():
+            if key[0] == os.getpid() and time.monotonic() - slot.used > _IDLE_LIFETIME:
+                self._slots.pop(key, None)
+                if client := slot.contents.client:
+                    client.close()

@@ -8,8 +8,9 @@ from ..kube.access import Access
 from ..kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 from ..model.kinds import Kind
 from ..model.names import digest
-from ..model.objects import Object
+from ..model.objects import Object, is_terminating
 from ..settings import CLUSTER_NAME, FleetSettings
+from ..store.registry import SecretRef
 
 SECRET = Kind("v1", "Secret")
 SUFFIX = "-kubeconfig"
@@ -44,16 +45,28 @@ def convention_of(secret: Object, settings: FleetSettings) -> Convention | None:
     return Convention.CLUSTER_API if cluster else Convention.PLAIN
 
 
+def is_registering(secret: Object, settings: FleetSettings) -> bool:
+    return convention_of(secret, settings) is not None and not is_terminating(secret)
+
+
+def ref_of(secret: Object) -> SecretRef:
+    return SecretRef(*(secret["metadata"][part] for part in ("namespace", "name", "uid", "resourceVersion")))
+
+
+def cluster_api_name(secret: Object) -> str:
+    """Of the Cluster that the Secret would belong to. One that Cluster API did not make may have no label."""
+    metadata = secret["metadata"]
+    return str((metadata.get("labels") or {}).get(CLUSTER_API_LABEL) or metadata["name"].removesuffix(SUFFIX))
+
+
 def cluster_name(secret: Object, settings: FleetSettings) -> str | None:
     """The cluster that a Secret names, if any. Argo CD keeps the name in the Secret's data."""
     metadata = secret["metadata"]
     match convention_of(secret, settings):
         case None:
             return None
-        case Convention.PLAIN:
-            name = metadata["name"].removesuffix(SUFFIX)
-        case Convention.CLUSTER_API:
-            name = metadata["labels"][CLUSTER_API_LABEL]
+        case Convention.PLAIN | Convention.CLUSTER_API:
+            name = cluster_api_name(secret)
         case Convention.MULTICLUSTER_RUNTIME:
             name = metadata["name"]
         case Convention.ARGO_CD:

@@ -1,18 +1,31 @@
-"""Keeping the registry in step with the home cluster's kubeconfig Secrets."""
+"""Keeping the registry in step with the home cluster's kubeconfig Secrets.
 
+One thread makes passes. Each compares the cached Secrets with the registry and changes what differs,
+so it does not matter which events were seen, or where an earlier watcher stopped.
+"""
+
+import dataclasses
 import threading
-from contextlib import suppress
+import time
+from collections.abc import Mapping
 
-from ..api.caches import cache_ids
-from ..model.errors import WireloomError
-from ..model.objects import is_terminating
+import structlog
+
+from ..model.objects import Object
 from ..settings import Settings
 from ..store import Store
+from ..store.connection import Fenced, StoreUnavailable
 from ..store.leases import Lease
-from ..store.registry import Member, SecretRef
+from ..store.registry import Member, Rejection
 from .connections import Connections
-from .conventions import cluster_name
-from .shared import always_on
+from .decision import Candidate, Decision, decide
+from .inventory import Inventory, take_inventory
+from .legwork import Legwork
+
+_TICK = 1.0  # for retries; news starts a pass at once
+_SHORTEST_REST = 0.02
+
+log = structlog.get_logger()
 
 
 class Registrar:
@@ -22,40 +35,107 @@ class Registrar:
         self._store = store
         self._settings = settings
         self._home = home
-        self._poked = threading.Event()
-        self._stopped = False
+        self._news = threading.Event()
+        self._caches_changed = threading.Event()
+        self._stopping = threading.Event()
+        self._legwork = Legwork(connections, settings, self._news.set)
+        self._inventory: Inventory | None = None
+        self._rejections: list[Rejection] | None = None  # as last published
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="registrar", daemon=True).start()
 
     def poke(self) -> None:
         """One of the caches that registration reads has changed."""
-        self._poked.set()
+        self._caches_changed.set()
+        self._news.set()
 
     def stop(self) -> None:
-        self._stopped = True
-        self._poked.set()
+        self._stopping.set()
+        self._news.set()
 
     def _run(self) -> None:
-        while not self._stopped:
-            self._poked.clear()
-            with suppress(WireloomError):
-                self._settle()
-            self._poked.wait(2)
+        while not self._stopping.is_set():
+            self._news.clear()
+            began = time.monotonic()
+            try:
+                # The registry fences its own writes, but the clusters cannot.
+                if self._store.leases.exchange().leases.get(self._home.cluster) == self._home:
+                    self._make_pass()
+            except (Fenced, StoreUnavailable):
+                self._inventory = None  # the watcher reports the one, and stops us after the other
+            except Exception:
+                self._inventory = None
+                log.exception("registration broke, and starts again")
+            self._stopping.wait(min(_TICK, max(_SHORTEST_REST, time.monotonic() - began)))
+            if not self._stopping.is_set():
+                self._news.wait(_TICK)
 
-    def _settle(self) -> None:
-        caches, registry, home = self._store.caches, self._store.registry, self._home
-        ids = set(cache_ids(always_on(self._settings).at_home[0]).values())
-        if not ids <= {state.cache for state in caches.states(home.cluster) if state.status == "synced"}:
+    def _make_pass(self) -> None:
+        registry, legwork = self._store.registry, self._legwork
+        registry.finish_purges(self._home)
+        present, probe = registry.members(), legwork.home_identity()
+        if probe is None or (home := present.get(self._home.cluster)) is None:
             return
-        wanted = {}
-        for secret in (secret for id in ids for secret in caches.objects(home.cluster, id)):
-            name, metadata = cluster_name(secret, self._settings), secret["metadata"]
-            if name and name != home.cluster and not is_terminating(secret):
-                ref = SecretRef(*(metadata[part] for part in ("namespace", "name", "uid", "resourceVersion")))
-                wanted[name] = Member(name, ref, metadata.get("labels") or {})
-        for name in registry.members().keys() - {home.cluster, *wanted}:
-            registry.unregister(home, name, grace=self._settings.removal_grace)
-        for member in wanted.values():
-            registry.register(home, member)
-        registry.mark_synced(home, [])
+        home = dataclasses.replace(home, identity=probe.value or home.identity)
+        if (inventory := self._current_inventory()) is None:
+            self._publish_members(present | {home.name: home}, present)
+            return
+
+        vetted = [(secret, legwork.vet(secret, inventory)) for secret in inventory.registering]
+        decision = decide((candidate for _, candidate in vetted), present.values(), home)
+        for secret, candidate in vetted:
+            self._follow_up(secret, candidate, decision)
+        self._publish_members(decision.members, present)
+        self._publish_rejections(decision)
+        for secret in inventory.leaving:  # last, so that a Secret outlives its cluster's data
+            legwork.release(secret)
+        legwork.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
+
+    def _current_inventory(self) -> Inventory | None:
+        if self._inventory is None or self._caches_changed.is_set():
+            self._caches_changed.clear()
+            self._inventory = take_inventory(self._store.caches, self._home.cluster, self._settings)
+        return self._inventory
+
+    def _follow_up(self, secret: Object, candidate: Candidate, decision: Decision) -> None:
+        """Report the Secret's problems and, if it gives a member, bring that one's warnings up to date."""
+        if problem := decision.problems.get(candidate.secret.uid):
+            self._legwork.report(secret, problem)
+        member = decision.members.get(candidate.name)
+        if candidate.pending or member is None or member.secret != candidate.secret:
+            return
+        if (problems := self._legwork.tend(secret, candidate)) is not None:
+            for problem in problems:
+                self._legwork.report(secret, problem)
+            warnings = tuple(problem.message for problem in problems)
+            decision.members[member.name] = dataclasses.replace(member, warnings=warnings)
+
+    def _publish_members(self, wanted: Mapping[str, Member], present: Mapping[str, Member]) -> None:
+        registry = self._store.registry
+        # A name that passes to another Secret may now be another cluster, so it starts afresh.
+        staying = {
+            name for name in wanted.keys() & present.keys() if _uid(wanted[name]) == _uid(present[name])
+        }
+        for name in present.keys() - staying:
+            registry.unregister(self._home, name, grace=self._settings.removal_grace)
+            log.info("cluster unregistered", cluster=name)
+        for name, member in wanted.items():
+            if member != present.get(name):
+                registry.register(self._home, member)
+            if name not in staying:
+                log.info("cluster registered", cluster=name)
+
+    def _publish_rejections(self, decision: Decision) -> None:
+        """This also declares the list of clusters whole, so the first time waits for every Secret."""
+        if self._rejections is None and decision.undecided:
+            return
+        standing = [one for one in self._rejections or () if one.secret in decision.undecided]
+        rejections = sorted([*decision.rejections, *standing], key=lambda one: one.secret)
+        if rejections != self._rejections:
+            self._store.registry.mark_synced(self._home, rejections)
+            self._rejections = rejections
+
+
+def _uid(member: Member) -> str:
+    return member.secret.uid if member.secret else ""

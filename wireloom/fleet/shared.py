@@ -1,20 +1,70 @@
 """The caches that are always on."""
 
+import dataclasses
+from collections.abc import Sequence
+
 from ..api.catalog import AlwaysOn
+from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..settings import FleetSettings
+from . import indexes
 
-NAMESPACE = Kind("v1", "Namespace")
-NODE = Kind("v1", "Node")
-POD = Kind("v1", "Pod")
-SERVICE = Kind("v1", "Service")
-ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice")
-ENDPOINT = Kind("inv.nephio.org/v1alpha1", "Endpoint")
+SHARED = {
+    "namespaces": indexes.NAMESPACE,
+    "nodes": indexes.NODE,
+    "pods": indexes.POD,
+    "services": indexes.SERVICE,
+    "endpointslices": indexes.ENDPOINT_SLICE,
+    "endpoints": indexes.ENDPOINT,
+}
+_CLUSTER_SCOPED = ("namespaces", "nodes")
+_CLUSTER_API_VERSIONS = ("v1beta1", "v1beta2")  # a release may serve only one of them
 
 
 def always_on(settings: FleetSettings) -> AlwaysOn:
-    namespaces = () if "*" in settings.secret_namespace else settings.secret_namespace
     return AlwaysOn(
-        shared=[NAMESPACE, NODE, POD, SERVICE, ENDPOINT_SLICE, ENDPOINT],
-        at_home=[Kind("v1", "Secret", namespaces=namespaces)],
+        shared=_shared_kinds(settings.shared_cache),
+        indexes=[indexes.TOPOLOGY_BY_NAME, indexes.DAEMON_BY_HOST, indexes.ENDPOINT_BY_PORT],
+        at_home=[secret_kind(settings), *cluster_api_kinds(settings)],
     )
+
+
+def secret_kind(settings: FleetSettings) -> Kind:
+    return Kind(
+        "v1", "Secret", namespaces=() if "*" in settings.secret_namespace else settings.secret_namespace
+    )
+
+
+def cluster_api_kinds(settings: FleetSettings) -> list[Kind]:
+    beside = secret_kind(settings).namespaces
+    return [Kind(f"cluster.x-k8s.io/{one}", "Cluster", namespaces=beside) for one in _CLUSTER_API_VERSIONS]
+
+
+def _shared_kinds(rules: Sequence[str]) -> list[Kind]:
+    kinds, off = dict(SHARED), set()
+    for rule in rules:
+        name, _, change = rule.partition(":")
+        try:
+            if name not in kinds:
+                raise UsageError(f"no shared cache is called {name!r}: choose from {', '.join(SHARED)}")
+            if change == "off":
+                off.add(name)
+            else:
+                kinds[name] = _narrowed(name, kinds[name], change)
+        except UsageError as error:
+            raise UsageError(f"--shared-cache {rule}: {error}") from None
+    return [kind for name, kind in kinds.items() if name not in off]
+
+
+def _narrowed(name: str, kind: Kind, change: str) -> Kind:
+    """A repeated option adds to the earlier one, as a comma would."""
+    option, _, value = change.partition("=")
+    if option not in ("namespaces", "labels", "fields") or not value.strip():
+        raise UsageError(f"after '{name}:' write off, namespaces=A,B, labels=SELECTOR or fields=SELECTOR")
+    if option == "labels":
+        return dataclasses.replace(kind, labels=f"{kind.labels},{value}".removeprefix(","))
+    if option == "fields":
+        return dataclasses.replace(kind, fields=f"{kind.fields},{value}".removeprefix(","))
+    if name in _CLUSTER_SCOPED:
+        raise UsageError(f"{name} are in no namespace: narrow them by labels= or fields=")
+    return dataclasses.replace(kind, namespaces=[*kind.namespaces, *map(str.strip, value.split(","))])
