@@ -13,12 +13,15 @@ from ...model.kinds import Kind
 from ...model.objects import Object
 
 EXAMPLE = Path(str(resources.files("wireloom.examples"))) / "widget"
-NAMESPACE = "default"
-SECRET_NAMESPACE = "wireloom"
 
 _WIDGET = Kind("example.com/v1", "Widget")
 _CONFIG_MAP = Kind("v1", "ConfigMap")
+_NAMESPACE = Kind("v1", "Namespace")
+_SECRET = Kind("v1", "Secret")
+
 _MANAGER = "demo"
+_SECRET_NAMESPACE = "wireloom"
+_WIDGET_NAMESPACE = "default"
 
 
 class Cluster:
@@ -40,32 +43,43 @@ class Cluster:
             return False
         return True
 
+    def warm_up(self) -> None:
+        """An API server stalls writes for 2 s while a CRD is new, and that is not Wireloom's time."""
+        widget = _manifest(_WIDGET, "warm-up", _WIDGET_NAMESPACE, spec={"size": 0})
+        self._client.create(widget, manager=_MANAGER, dry_run=True)
+
     def register(self, member: "Cluster") -> None:
-        self._apply(Kind("v1", "Namespace"), {"name": SECRET_NAMESPACE})
-        metadata = {"name": f"{member.name}-kubeconfig", "namespace": SECRET_NAMESPACE}
-        self._apply(Kind("v1", "Secret"), metadata, stringData={"value": member.kubeconfig.read_text()})
+        data = {"value": member.kubeconfig.read_text()}
+        self._apply(_manifest(_NAMESPACE, _SECRET_NAMESPACE, ""))
+        self._apply(_manifest(_SECRET, f"{member.name}-kubeconfig", _SECRET_NAMESPACE, stringData=data))
 
     def set_widget(self, name: str, *, size: int) -> None:
-        self._apply(_WIDGET, {"name": name, "namespace": NAMESPACE}, spec={"size": size})
+        self._apply(_manifest(_WIDGET, name, _WIDGET_NAMESPACE, spec={"size": size}))
 
     def delete_child(self, name: str) -> None:
-        self._client.delete(_CONFIG_MAP, NAMESPACE, name)
+        self._client.delete(_CONFIG_MAP, _WIDGET_NAMESPACE, name)
 
     def unsettled(self) -> list[str]:
         """The keys of the Widgets whose ConfigMap or status is not what the example makes of them."""
-        children = {child["metadata"]["name"]: child for child in self._client.list(_CONFIG_MAP, NAMESPACE)}
+        children = {
+            child["metadata"]["name"]: child for child in self._client.list(_CONFIG_MAP, _WIDGET_NAMESPACE)
+        }
         return [
             self.key(widget["metadata"]["name"])
-            for widget in self._client.list(_WIDGET, NAMESPACE)
+            for widget in self._client.list(_WIDGET, _WIDGET_NAMESPACE)
             if not _is_settled(widget, children.get(widget["metadata"]["name"]))
         ]
 
     def key(self, name: str) -> str:
-        return f"{self.name}/{NAMESPACE}/{name}"
+        return f"{self.name}/{_WIDGET_NAMESPACE}/{name}"
 
-    def _apply(self, kind: Kind, metadata: Object, **parts: Object) -> None:
-        body = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **parts}
-        self._client.apply(body, manager=_MANAGER)
+    def _apply(self, manifest: Object) -> None:
+        self._client.apply(manifest, manager=_MANAGER)
+
+
+def _manifest(kind: Kind, name: str, namespace: str, **parts: Object) -> Object:
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **parts}
 
 
 def _is_settled(widget: Object, child: Object | None) -> bool:

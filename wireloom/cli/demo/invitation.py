@@ -27,7 +27,10 @@ _FORGET_SETTINGS = r"for name in $(env | sed -n 's/^\(WIRELOOM_[A-Z0-9_]*\)=.*/\
 
 def invite(stage: Stage, console: Console) -> None:
     wireloom = _write_script(stage.folder / "wireloom", WIRELOOM, stage.settings)
-    commands = [f"cd {shlex.quote(str(stage.folder))}", *(f"{wireloom} {args}" for args in _WIRELOOM_COMMANDS)]
+    commands = [
+        f"cd {shlex.quote(str(stage.folder))}",
+        *(f"{wireloom} {args}" for args in _WIRELOOM_COMMANDS),
+    ]
     try:
         kubectl = _write_kubectl(stage)
         commands += (f"{kubectl} {args}" for args in _KUBECTL_COMMANDS)

@@ -63,9 +63,9 @@ class Stage:
         }
 
     def start_wireloom(self) -> None:
-        flower = {"WIRELOOM_AUTH": self.flower.login}
+        flower = {"WIRELOOM_BASIC_AUTH": self.flower.login}
         self._start("flower", "flower", "--port", str(self.flower.port), variables=flower)
-        roles = [self._start(role, role, str(APP)) for role in ("watcher", "scheduler")]
+        roles = self._start("watcher", "watcher", str(APP)), self._start("scheduler", "scheduler")
         self.wait_alive(*roles, self.add_worker(), self.add_worker())
         self.wait(self.flower.is_up, f"Flower to answer at {self.flower.url}")
 

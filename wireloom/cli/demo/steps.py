@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...model.errors import WireloomError
+from ...store.jobs import RUN_LEASE
 from .stage import HOME, MEMBERS, Stage
 
 PATIENCE = 60.0
@@ -16,6 +17,8 @@ def start_servers(stage: Stage) -> str:
 
 def start_wireloom(stage: Stage) -> str:
     stage.start_wireloom()
+    for cluster in stage.clusters.values():
+        cluster.warm_up()
     return "a watcher, a scheduler, two workers and Flower are up"
 
 
@@ -66,7 +69,9 @@ def kill_worker(stage: Stage) -> str:
     for cluster, name in edits[halfway:]:
         cluster.set_widget(name, size=2)
     _wait_until_settled(stage)
-    return f"{victim.name} is dead; the other took over, and all {len(edits)} are up to date"
+    return (
+        f"all are up to date without {victim.name}; any key it held first waited out a {RUN_LEASE:g} s lease"
+    )
 
 
 def replace_worker(stage: Stage) -> str:
