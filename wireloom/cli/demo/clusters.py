@@ -43,11 +43,6 @@ class Cluster:
             return False
         return True
 
-    def warm_up(self) -> None:
-        """An API server stalls writes for 2 s while a CRD is new, and that is not Wireloom's time."""
-        widget = _manifest(_WIDGET, "warm-up", _WIDGET_NAMESPACE, spec={"size": 0})
-        self._client.create(widget, manager=_MANAGER, dry_run=True)
-
     def register(self, member: "Cluster") -> None:
         data = {"value": member.kubeconfig.read_text()}
         self._apply(_manifest(_NAMESPACE, _SECRET_NAMESPACE, ""))

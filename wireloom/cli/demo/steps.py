@@ -17,8 +17,6 @@ def start_servers(stage: Stage) -> str:
 
 def start_wireloom(stage: Stage) -> str:
     stage.start_wireloom()
-    for cluster in stage.clusters.values():
-        cluster.warm_up()
     return "a watcher, a scheduler, two workers and Flower are up"
 
 
