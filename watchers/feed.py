@@ -109,6 +109,7 @@ class CacheFeed:
             provides=cache.provides,
             namespaced=query.resource.namespaced,
             rebuild=rebuild,
+            names=(query.resource.plural, *query.resource.short_names),
         )
         async with aclosing(self._client.pages(query)) as pages:
             async for page in pages:

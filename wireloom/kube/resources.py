@@ -1,6 +1,6 @@
 """Where a server keeps each kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
 from ..model.errors import UsageError
@@ -18,6 +18,7 @@ class ApiResource:
     plural: str
     namespaced: bool
     has_status: bool
+    short_names: tuple[str, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return f"{self.kind} ({self.api_version})"
@@ -28,8 +29,8 @@ class ApiResource:
         entries = {entry["name"]: entry for entry in document.get("resources") or ()}
         for name, entry in entries.items():
             if entry.get("kind") == kind.kind and "/" not in name:
-                namespaced = bool(entry.get("namespaced"))
-                return cls(kind.api_version, kind.kind, name, namespaced, f"{name}/status" in entries)
+                namespaced, short = bool(entry.get("namespaced")), tuple(entry.get("shortNames") or ())
+                return cls(kind.api_version, kind.kind, name, namespaced, f"{name}/status" in entries, short)
         raise not_served(kind)
 
     def collection_path(self, namespace: str = "") -> str:

@@ -23,6 +23,7 @@ class CacheState:
     error: str
     position: str
     objects: int
+    names: tuple[str, ...] = ()  # the plural and any short names, once a list has begun
 
 
 class Caches:
@@ -43,14 +44,16 @@ class Caches:
         ids, key = self.ids(cluster), self._connection.key
         with self._connection.commands() as client, client.pipeline() as batch:
             for cache in ids:
-                batch.hmget(key("state", cache, cluster), "kind", "status", "error", "position")
+                batch.hmget(key("state", cache, cluster), "kind", "status", "error", "position", "names")
                 batch.hlen(key("bodies", cache, cluster))
             replies = batch.execute()
         states = []
         for cache, fields, count in zip(ids, replies[::2], replies[1::2], strict=True):
-            kind, status, error, position = (field.decode() if field else "" for field in fields)
+            kind, status, error, position, names = (field.decode() if field else "" for field in fields)
             if status:  # or it is being dropped
-                states.append(CacheState(cluster, cache, kind, status, error, position, count))
+                states.append(
+                    CacheState(cluster, cache, kind, status, error, position, count, tuple(names.split()))
+                )
         return states
 
     def objects(self, cluster: str, cache: str) -> Iterator[Object]:

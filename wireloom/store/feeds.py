@@ -46,9 +46,19 @@ class Feed:
     def report(self, error: str, *, absent: bool = False) -> None:
         self._run("feed_report", error=error, absent=absent)
 
-    def begin_list(self, *, shape: str, provides: Sequence[str], namespaced: bool, rebuild: bool) -> None:
+    def begin_list(
+        self,
+        *,
+        shape: str,
+        provides: Sequence[str],
+        namespaced: bool,
+        rebuild: bool,
+        names: Sequence[str] = (),
+    ) -> None:
         """With `rebuild`, the list replaces what is stored even where that looks newer."""
-        self._run("list_begin", shape=shape, provides=provides, namespaced=namespaced, rebuild=rebuild)
+        self._run(
+            "list_begin", shape=shape, provides=provides, namespaced=namespaced, rebuild=rebuild, names=names
+        )
 
     def add_page(self, changes: Iterable[Change]) -> None:
         self._run("feed_commit", _flatten(changes))

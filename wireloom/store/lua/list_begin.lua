@@ -8,7 +8,7 @@ for _, ability in ipairs(args.provides) do
 end
 call('UNLINK', seen_key)
 call('HSET', state_key, 'position', '', 'shape', args.shape, 'provides', cjson.encode(both),
-  'namespaced', args.namespaced and 'yes' or 'no')
+  'namespaced', args.namespaced and 'yes' or 'no', 'names', table.concat(args.names, ' '))
 if args.rebuild then
   -- The server's history is not the one that filled this cache, so no stored version means anything.
   call('HSET', state_key, 'status', 'syncing', 'rebuilding', 'yes', 'floor', '')
