@@ -9,6 +9,7 @@ from typing import Any
 import structlog
 from billiard.exceptions import WorkerLostError
 from celery import bootsteps, signals
+from celery.apps import worker as celery_worker
 from celery.exceptions import SecurityWarning
 
 from ..api.app import App
@@ -55,6 +56,7 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
     app.steps["consumer"].add(_presence_step(store, me))
     signals.setup_logging.connect(lambda **_: None, weak=False)  # ours is set up already
     signals.task_failure.connect(_lost_process_handler(store), weak=False)
+    celery_worker.safe_say = lambda *_: None  # its shutdown notices would break a stream of JSON logs
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle
 
     gc.freeze()  # so that collections do not copy the pages that the pool's processes share
