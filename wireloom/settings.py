@@ -164,7 +164,7 @@ class MemberSettings(Group):
         default=None, description="The new member's context. Default: its kubeconfig's current one."
     )
     label: Annotated[_Lines, Flag("KEY=VALUE", "-l")] = Field(
-        default=(), description="A label for the cluster, by which controllers can select it."
+        default=(), description="A label by which controllers can select the cluster; KEY- removes one."
     )
 
 

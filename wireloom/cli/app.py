@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from . import roles
+from . import cluster, flower, get, queue, roles, run, status
 from .demo import demo
 from .flags import with_flags
 
@@ -50,7 +50,49 @@ def _wireloom(
     """
 
 
+_add(app, "run", run.run, "run operator.py --workers 2", "run operator.py --redis redis://localhost:6379")
 _add(app, "watcher", roles.watcher, "watcher operator.py --redis redis://localhost:6379")
 _add(app, "scheduler", roles.scheduler, "scheduler --redis redis://localhost:6379")
 _add(app, "worker", roles.worker, "worker operator.py --redis redis://localhost:6379 --concurrency 8")
+_add(app, "flower", flower.flower, "flower", "flower --port 8080 --max-tasks 50000")
+_add(
+    app,
+    "get",
+    get.get,
+    "get pods",
+    "get po -n kube-system -l k8s-app=kube-dns -o wide",
+    "get widgets.example.com blue --cluster edge1 -o yaml",
+)
+_add(app, "status", status.status, "status", "status --cluster edge1 -o json")
+
+_cluster = _group()
+app.add_typer(
+    _cluster,
+    name="cluster",
+    help="Add, list and remove the clusters of the fleet.",
+    epilog=_examples("cluster add edge1 --from-context kind-edge1", "cluster list"),
+    no_args_is_help=True,
+)
+_add(
+    _cluster,
+    "add",
+    cluster.add,
+    "cluster add edge1 --from-kubeconfig edge1.yaml --label region=eu",
+    "cluster add edge2 --from-context kind-edge2",
+)
+_add(_cluster, "list", status.list_clusters, "cluster list", "cluster list -o json")
+_add(_cluster, "remove", cluster.remove, "cluster remove edge1", "cluster remove argocd/cluster-edge1")
+
+_queue = _group()
+app.add_typer(_queue, name="queue", epilog=_examples("queue", "queue list --state failing"))
+_queue.callback(invoke_without_command=True)(with_flags(queue.summary))
+_add(_queue, "list", queue.list_keys, "queue list --state failing", "queue list --controller widget -o json")
+_add(
+    _queue,
+    "retry",
+    queue.retry,
+    "queue retry edge1/default/blue",
+    "queue retry --controller widget",
+    "queue retry --all",
+)
 _add(app, "demo", demo, "demo", "demo --once")

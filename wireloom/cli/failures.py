@@ -7,15 +7,18 @@ from collections.abc import Callable
 from ..model.errors import UsageError, WireloomError
 from .output import printable
 
-_LOGIN_IN_URL = re.compile(r"(?<=://)\S*@")
+_LOGIN_IN_URL = re.compile(r"(?<=://)(?!:PASSWORD@)\S*@")
 
 
-def reported(action: Callable[[], object]) -> int:
+def _print(message: str) -> None:
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def reported(action: Callable[[], object], *, tell: Callable[[str], object] = _print) -> int:
     """Run `action`, and return the exit status. Only a bug is left to raise."""
     try:
         action()
     except WireloomError as error:
-        lines = _LOGIN_IN_URL.sub("***@", str(error)).split("\n")
-        print("Error:", "\n".join(map(printable, lines)), file=sys.stderr)
+        tell(_LOGIN_IN_URL.sub("***@", str(error)))
         return 2 if isinstance(error, UsageError) else 1
     return 0

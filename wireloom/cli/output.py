@@ -1,5 +1,6 @@
 """Printing. Names and errors come from clusters and operators, so they are only ever text."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import orjson
 from rich.cells import cell_len
 
+_CONTROLS_THAT_JSON_ALLOWS = re.compile("[\x7f-\x9f]")
 _GAP = "   "
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
@@ -29,7 +31,15 @@ def note(text: str) -> None:
 
 
 def print_json(rows: Iterable[object]) -> None:
-    print(orjson.dumps(list(rows), option=orjson.OPT_INDENT_2).decode())
+    text = orjson.dumps(list(rows), option=orjson.OPT_INDENT_2).decode()
+    print(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def print_yaml(rows: Iterable[object]) -> None:
+    import yaml
+
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    print(yaml.dump(list(rows), Dumper=dumper, sort_keys=False), end="")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

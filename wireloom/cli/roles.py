@@ -17,7 +17,7 @@ from .private_redis import redis_url
 AppNames = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[APP]...",
+        metavar="APP",
         help="A Python file, module:attribute, or the name of an installed operator.",
         show_default=False,
     ),

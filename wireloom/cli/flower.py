@@ -1,0 +1,28 @@
+"""`wireloom flower`: Celery's monitor, on the installation's Redis."""
+
+import secrets
+
+from .. import logs
+from ..settings import FlowerSettings, LogSettings, StoreSettings
+from . import output
+from .private_redis import open_store
+
+_USER = "wireloom"
+
+
+def flower(*, options: FlowerSettings, where: StoreSettings, log: LogSettings) -> None:
+    """Serve Flower, to search reconciles by key.
+
+    It is read-only and always asks for a login. It shows only tasks that run while it does.
+    """
+    logs.configure(log.log_level, log.log_format, role="flower")
+    store = open_store(where)
+    store.connection.check()
+
+    from .flower_server import FlowerServer
+
+    password = secrets.token_urlsafe(18)
+    server = FlowerServer(store.connection, options, login=options.basic_auth or f"{_USER}:{password}")
+    login = "" if options.basic_auth else f" (user {_USER}, password {password})"
+    output.say(f"Flower is at {server.listen()}{login}")
+    server.serve()

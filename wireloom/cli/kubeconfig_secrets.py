@@ -1,0 +1,135 @@
+"""The kubeconfig Secrets of the home cluster. No message here quotes one."""
+
+import base64
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ..fleet import conventions
+from ..fleet.connections import Connections
+from ..fleet.conventions import SECRET, SUFFIX
+from ..kube.kubeconfig import KubeconfigError, self_contained
+from ..model.errors import AlreadyExists, NotFound, UsageError, WireloomError
+from ..model.objects import Object, is_terminating
+from ..settings import FleetSettings, HomeSettings, Settings
+
+_MANAGER = "wireloom-cli"
+_DEFAULT_NAMESPACE = "wireloom"
+
+
+def member_kubeconfig(path: str | None, context: str | None) -> str:
+    try:
+        return self_contained(path, context)
+    except KubeconfigError as error:  # whose advice is for the home cluster
+        raise KubeconfigError(str(error).replace("--kubeconfig", "--from-kubeconfig")) from None
+
+
+class KubeconfigSecrets:
+    """`add` and `remove` return what they did, in words."""
+
+    def __init__(self, home: HomeSettings, fleet: FleetSettings) -> None:
+        self._home_name = home.cluster_name
+        self._fleet = fleet
+        self._connections = Connections(Settings.model_construct(**dict(home), **dict(fleet)))
+        self._client = self._connections.home
+
+    def add(self, name: str, kubeconfig: str, labels: Mapping[str, str | None]) -> str:
+        """A label whose value is None is removed."""
+        secret = self._manifest(name, kubeconfig, labels)
+        cluster = self._check(secret)
+        rivals = [one for one in self._all() if self._cluster_of(one) == cluster]
+        own = [one for one in rivals if _is_alike(one, secret, self._fleet)]
+        if not rivals:
+            self._create(secret)
+            return (
+                f"Added {cluster}, as the Secret {_path(secret)}. `wireloom cluster list` shows its health."
+            )
+        if not own:
+            raise WireloomError(
+                f"{cluster} is registered by the Secret {_path(rivals[0])}, in another tool's convention: "
+                f"change that Secret, or first run `wireloom cluster remove {cluster}`"
+            )
+        if is_terminating(own[0]):
+            raise WireloomError(f"{cluster} is being removed: add it again once a watcher has finished that")
+        metadata = own[0]["metadata"]
+        patch = {"metadata": {"uid": metadata["uid"], "labels": dict(labels)}, "data": secret["data"]}
+        self._client.patch(SECRET, metadata["namespace"], metadata["name"], patch, manager=_MANAGER)
+        return f"Updated {cluster}, in the Secret {_path(own[0])}."
+
+    def remove(self, name: str) -> str:
+        if name == self._home_name:
+            raise UsageError(f"{name} is the home cluster, which is always a member")
+        secrets = self._all()
+        matches = [one for one in secrets if name in (self._cluster_of(one), _path(one))]
+        if not matches:
+            known = ", ".join(sorted({str(self._cluster_of(one)) for one in secrets})) or "none"
+            raise WireloomError(
+                f"no Secret in {', '.join(self._fleet.secret_namespace)} registers {name!r} "
+                f"(there are {known}): correct the name, or --secret-namespace"
+            )
+        if len(matches) > 1:
+            raise WireloomError(
+                f"several Secrets name {name}: remove {' or '.join(map(_path, matches))} by that name instead"
+            )
+        metadata = matches[0]["metadata"]
+        with suppress(NotFound):
+            self._client.delete(SECRET, metadata["namespace"], metadata["name"], uid=metadata["uid"])
+        held = " It goes once its finalizers are off; a watcher takes off ours." * bool(
+            metadata.get("finalizers")
+        )
+        return f"Deleted the Secret {_path(matches[0])}, of {self._cluster_of(matches[0])}.{held}"
+
+    def _manifest(self, name: str, kubeconfig: str, labels: Mapping[str, str | None]) -> Object:
+        namespace = next((one for one in self._fleet.secret_namespace if one != "*"), _DEFAULT_NAMESPACE)
+        kept = {label: value for label, value in labels.items() if value is not None}
+        return {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": name + SUFFIX, "namespace": namespace, "labels": kept},
+            "data": {"value": base64.b64encode(kubeconfig.encode()).decode()},
+        }
+
+    def _check(self, secret: Object) -> str:
+        """Judge a Secret as a watcher would, and return its cluster's name."""
+        cluster = self._cluster_of(secret)
+        if cluster is None:
+            raise UsageError(
+                "a name that ends in -user is Cluster API's, and registers nothing: choose another"
+            )
+        if cluster == self._home_name:
+            raise UsageError(f"{cluster} is the home cluster's name: choose another")
+        try:
+            conventions.access_of(secret, self._fleet)
+        except KubeconfigError as error:
+            raise KubeconfigError(
+                f"{cluster} was not added, since watchers would refuse it: {error}"
+            ) from None
+        return cluster
+
+    def _create(self, secret: Object) -> None:
+        try:
+            self._client.create(secret, manager=_MANAGER)
+        except NotFound:  # asked only now, since few users may look at namespaces
+            metadata = {"name": secret["metadata"]["namespace"]}
+            with suppress(AlreadyExists):
+                self._client.create(
+                    {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, manager=_MANAGER
+                )
+            self._client.create(secret, manager=_MANAGER)
+
+    def _all(self) -> list[Object]:
+        """Those that name a cluster, oldest first."""
+        self._connections.check_home()
+        namespaces = [""] if "*" in self._fleet.secret_namespace else set(self._fleet.secret_namespace)
+        secrets = [one for namespace in namespaces for one in self._client.list(SECRET, namespace)]
+        return sorted(filter(self._cluster_of, secrets), key=lambda one: one["metadata"]["creationTimestamp"])
+
+    def _cluster_of(self, secret: Object) -> str | None:
+        return conventions.cluster_name(secret, self._fleet)
+
+
+def _is_alike(one: Object, other: Object, fleet: FleetSettings) -> bool:
+    return conventions.convention_of(one, fleet) == conventions.convention_of(other, fleet)
+
+
+def _path(secret: Object) -> str:
+    return f"{secret['metadata']['namespace']}/{secret['metadata']['name']}"

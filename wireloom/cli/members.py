@@ -1,0 +1,66 @@
+"""The clusters of the fleet, as the commands that read Redis see them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..model.errors import WireloomError
+from ..store import Store
+from ..store.registry import Health
+from ..store.reports import Reports
+from . import output
+
+NO_WATCHER = "no live watcher has this cluster: start `wireloom watcher`"
+
+
+@dataclass(frozen=True)
+class ClusterRow:
+    name: str
+    ready: bool
+    error: str
+    secret: str | None  # namespace/name; the home cluster has none
+    registered: bool = True
+    paused: bool = False
+    watcher: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+def member_rows(store: Store) -> list[ClusterRow]:
+    reports, leases = store.registry.health(), store.leases.exchange().leases
+    rows = []
+    for name, member in store.registry.members().items():
+        lease = leases.get(name)
+        health = reports.get(name, Health()) if lease else Health(error=NO_WATCHER)
+        rows.append(
+            ClusterRow(
+                name,
+                health.ready,
+                health.error,
+                secret=f"{member.secret.namespace}/{member.secret.name}" if member.secret else None,
+                paused=member.paused,
+                watcher=lease.watcher if lease else None,
+                labels=member.labels,
+                warnings=member.warnings,
+            )
+        )
+    return rows
+
+
+def rejected_rows(store: Store) -> list[ClusterRow]:
+    return [
+        ClusterRow(one.name, False, one.error, one.secret, registered=False)
+        for one in store.registry.rejections()
+    ]
+
+
+def require_cluster(store: Store, name: str) -> None:
+    members = store.registry.members()
+    if name not in members:
+        raise WireloomError(
+            f"no cluster named {name!r} is registered: there are {', '.join(members) or 'none yet'}"
+        )
+
+
+def note_if_incomplete(store: Store) -> None:
+    if not Reports(store.connection).registry_is_synced():
+        output.note("The list of clusters has not synced, so some may be missing: is a watcher running?")

@@ -1,0 +1,77 @@
+"""`wireloom status` and `wireloom cluster list`: how the installation is doing."""
+
+from dataclasses import asdict
+from typing import Any, get_args
+
+from ..settings import ClusterFilter, ListingSettings, StoreSettings
+from ..store import Store
+from ..store.processes import Presence, Role
+from . import members, output
+from .members import ClusterRow
+from .private_redis import open_store
+
+
+def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
+    """List the clusters with their health, and the Secrets that were refused."""
+    store = open_store(where)
+    rows = sorted([*members.member_rows(store), *members.rejected_rows(store)], key=lambda row: row.name)
+    if listing.output == "json":
+        output.print_json(rows)
+    elif rows:
+        shown = (asdict(row) | {"secret": row.secret or "(home)", "notes": _notes(row)} for row in rows)
+        output.print_columns(shown, "name", "ready", "secret", "watcher", "labels", "notes")
+    members.note_if_incomplete(store)
+
+
+def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSettings) -> None:
+    """Show the processes, and the cache of each cluster and kind."""
+    store = open_store(where)
+    if only.cluster:
+        members.require_cluster(store, only.cluster)
+    clusters, alive = members.member_rows(store), store.processes.alive()
+    processes = [_process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
+    caches = [row for one in clusters if only.cluster in ("", one.name) for row in _cache_rows(store, one)]
+    if listing.output == "json":
+        output.print_json([*processes, *caches])
+    else:
+        output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters")
+        print()
+        output.print_columns(caches, "cluster", "cache", "status", "objects", "error")
+    for role in get_args(Role):
+        if role != "worker" and all(one.role != role for one in alive):
+            output.note(f"No {role} is running: start `wireloom {role}`.")
+
+
+def _notes(row: ClusterRow) -> str:
+    state = row.error or ("" if row.ready else "syncing")
+    return "; ".join(filter(None, (state, "paused" if row.paused else "", *row.warnings)))
+
+
+def _process_row(process: Presence, clusters: list[ClusterRow]) -> dict[str, Any]:
+    return {
+        "type": "process",
+        "role": process.role,
+        "id": process.id,
+        "host": process.host,
+        "pid": process.pid,
+        "slots": process.slots or None,
+        "controllers": sorted(process.controllers),
+        "clusters": sum(one.watcher == process.id for one in clusters) if process.role == "watcher" else None,
+    }
+
+
+def _cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:
+    """A cluster that has no cache yet still gets a row, which says why."""
+    blank = {"type": "cache", "cluster": cluster.name, "kind": None, "cache": None}
+    rows = [
+        blank
+        | {
+            "kind": state.kind,
+            "cache": state.cache,
+            "status": state.status,
+            "objects": state.objects if state.status == "synced" else None,
+            "error": state.error if cluster.watcher else cluster.error,
+        }
+        for state in store.caches.states(cluster.name)
+    ]
+    return rows or [blank | {"status": "syncing", "objects": None, "error": cluster.error}]
