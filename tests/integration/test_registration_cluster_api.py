@@ -1,0 +1,48 @@
+"""Labels and pauses come from Cluster API's Cluster, where it may be read."""
+
+import pytest
+from support.api import SECRET, Api, crd
+from support.fleet import Fleet, grant, kubeconfig
+from support.installation import Installation, eventually
+
+from wireloom import Kind
+from wireloom.local import ApiServer
+
+CLUSTER = Kind("cluster.x-k8s.io/v1beta2", "Cluster")
+
+
+@pytest.fixture(scope="module")
+def management(servers):
+    with ApiServer(servers.etcd, "mgmt") as server:
+        Api(server).install(crd(CLUSTER))
+        yield server
+
+
+@pytest.fixture
+def installation(management, servers, redis_server, tmp_path):
+    with Installation({"mgmt": management, "edge1": servers["edge1"]}, redis_server.url, tmp_path) as one:
+        one.options["clustername_configmap"] = False
+        one["mgmt"].create(CLUSTER, "edge1", metadata={"labels": {"env": "prod"}}, spec={"paused": True})
+        one.register("edge1", labels={"cluster.x-k8s.io/cluster-name": "edge1"})
+        yield one
+
+
+def test_labels_and_the_pause_follow_the_cluster(installation):
+    fleet, name = Fleet(installation), f"{installation.namespace}.edge1"
+    installation.start("watcher", qualify_names=True)
+    first_sight = fleet.member(name)
+    assert first_sight.paused
+    assert first_sight.labels == {"env": "prod", "cluster.x-k8s.io/cluster-name": "edge1"}
+
+    fleet.home.patch(CLUSTER, "edge1", {"metadata": {"labels": {"env": "test"}}, "spec": {"paused": False}})
+    fleet.member(name, lambda member: member.labels["env"] == "test" and not member.paused)
+
+
+def test_a_forbidden_cluster_does_not_hold_up_registration(installation, management, tmp_path):
+    fleet = Fleet(installation)
+    grant(fleet.home, ("", ["secrets"], ["get", "list", "watch", "patch"]))
+    (tmp_path / "limited").write_text(kubeconfig(management, "limited"))
+    installation.start("watcher", kubeconfig=tmp_path / "limited")
+    assert not fleet.member("edge1").paused
+    eventually(fleet.is_synced)
+    assert fleet.home.get(SECRET, "edge1-kubeconfig")["metadata"]["finalizers"]
