@@ -46,7 +46,8 @@ class Connection:
                 socket_timeout=REPLY_TIMEOUT,
                 retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
             )
-        except ValueError:  # whose text can quote the password
+            self._client.connection_pool.make_connection()  # no socket yet, but it checks the URL's options
+        except (ValueError, TypeError):  # whose text can quote the password
             raise UsageError("--redis is not a Redis URL: write redis://:PASSWORD@HOST:PORT/DB") from None
         self._scripts: dict[str, Any] = {}
 
