@@ -1,0 +1,108 @@
+"""Real Flower, beside real workers."""
+
+import json
+import re
+import socket
+
+import pytest
+import urllib3
+from support.api import ROOT
+from support.installation import Installation, eventually
+
+from wireloom import Key
+from wireloom.store.jobs import Job
+
+APP = ROOT / "tests/apps/cli_widgets.py"
+
+
+class Flower:
+    def __init__(self, installation, **options):
+        self.process = installation.start("flower", port=0, **options)
+        started = eventually(lambda: re.search(r"Flower is at (\S+)(.*)\n", self.process.output()))
+        self.url, self.hint = started.groups()
+        self.login = options.get("basic_auth") or ":".join(
+            re.findall(r"(?:user|password) ([\w-]+)", self.hint)
+        )
+
+    def ask(self, path, *, method="GET", login=None, **query):
+        headers = urllib3.make_headers(basic_auth=(self.login if login is None else login) or None)
+        return urllib3.request(method, self.url + path, fields=query, headers=headers, timeout=20)
+
+    def finished_tasks(self, key):
+        tasks = self.ask("/api/tasks", search=str(key)).json().values()
+        return [task for task in tasks if task["state"] in ("SUCCESS", "FAILURE")]
+
+
+@pytest.fixture(scope="module")
+def fleet(servers_with_crds, redis_server, tmp_path_factory):
+    with Installation(servers_with_crds, redis_server.url, tmp_path_factory.mktemp("fleet")) as fleet:
+        fleet.start_all(APP, concurrency=1)
+        yield fleet
+
+
+@pytest.fixture(scope="module")
+def flower(fleet):
+    flower = Flower(fleet)
+    eventually(lambda: flower.ask("/api/workers", status="true").json(), "Flower to hear the worker")
+    return flower
+
+
+def test_a_reconcile_is_found_by_its_key(fleet, flower):
+    fleet["mgmt"].widget("blue")
+    task, *_ = eventually(lambda: flower.finished_tasks(f"mgmt/{fleet.namespace}/blue"))
+    assert (task["name"], task["state"]) == ("reconcile.widget", "SUCCESS")
+
+
+def test_a_key_late_in_a_long_batch_is_found(fleet, flower):
+    fleet.wait_ready("mgmt")
+    keys = [Key("mgmt", fleet.namespace, f"bulk-{number:03}-{'x' * 200}") for number in range(200)]
+    fleet.store.queue.wake((Job("widget", key) for key in keys), "backlog", cause="test")
+
+    def long_batch():
+        return next((task for task in flower.finished_tasks("bulk-") if len(task["args"]) > 2048), None)
+
+    task = eventually(long_batch)
+    last = task["args"].split()[-1]
+    assert Key.parse(last) in keys
+    assert task["uuid"] in [found["uuid"] for found in flower.finished_tasks(last)]
+
+
+def test_a_failure_is_shown_as_failed_with_its_error(fleet, flower):
+    fleet["mgmt"].widget("hopeless")
+    task, *_ = eventually(lambda: flower.finished_tasks(f"mgmt/{fleet.namespace}/hopeless"))
+    assert task["state"] == "FAILURE"
+    assert "it will never fit" in task["exception"]
+
+
+@pytest.mark.parametrize("path", ["/", "/tasks", "/broker", "/api/tasks", "/api/workers", "/metrics"])
+def test_a_request_without_the_login_is_refused(flower, path):
+    assert [flower.ask(path, login=login).status for login in ("", "wireloom:wrong", None)] == [401, 401, 200]
+
+
+def test_flower_is_on_loopback_and_cannot_stop_a_worker(flower):
+    (worker,) = flower.ask("/api/workers", refresh="true").json()
+    assert flower.url.startswith("http://127.0.0.1:")
+    assert flower.ask(f"/api/worker/shutdown/{worker}", method="POST").status == 403
+
+
+def test_no_page_has_the_redis_password(flower, redis_server):
+    workers = flower.ask("/api/workers", refresh="true").json()
+    pages = [flower.ask(path) for path in ("/broker", "/api/queues/length", f"/worker/{min(workers)}")]
+    assert [page.status for page in pages] == [200] * 3
+    shown = [json.dumps(workers), flower.process.output(), *(page.data.decode() for page in pages)]
+    assert redis_server.password not in "".join(shown)
+
+
+def test_a_given_login_is_used_and_not_printed(installation):
+    flower = Flower(installation, basic_auth="ada:pass,word")
+    assert flower.ask("/api/tasks").status == 200
+    flower.process.stop()
+    assert flower.process.returncode == 0
+    assert "pass,word" not in flower.process.output()
+
+
+def test_a_port_that_is_taken_is_one_message(installation):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = installation.cli("flower", port=taken.getsockname()[1])
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "choose another --port" in done.stderr
