@@ -11,7 +11,7 @@ from ..store.processes import Presence, Service
 from ..store.queue import Line, Offer, Survey, Ticket
 
 LARGEST_BATCH = 64
-BATCH_SECONDS = 0.1  # about how long a fresh change waits when backlog fills every slot
+BATCH_SECONDS = 1.0  # a worker cuts a batch short if a key is slow, or a change waits elsewhere
 FIRST_BATCH = 8  # before a controller's pace is known
 BACKLOG_TURN = 5  # every fifth task goes to the backlog, so that it finishes under constant change
 LONGEST_NAP = 0.5

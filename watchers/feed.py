@@ -9,7 +9,7 @@ from typing import Literal
 import structlog
 
 from ..api.caches import Cache, type_name
-from ..kube.stream import Event, Query, StreamClient
+from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, UsageError, WireloomError
 from ..model.objects import trimmed
@@ -17,6 +17,7 @@ from ..model.versions import is_older
 from ..store.connection import Fenced, StoreUnavailable
 from ..store.feeds import Change
 from ..store.leases import Lease
+from .pacing import Pacer
 from .surroundings import Surroundings
 
 _LONGEST_RETRY = 4.0
@@ -50,6 +51,7 @@ class CacheFeed:
         self._on_change = on_change
         self._writer = around.store.caches.feed(lease, cache.id)
         self._log = log.bind(cluster=lease.cluster, kind=cache.kind.kind)
+        self._pacer = Pacer()
         self._expired = False
         self._failures = 0
 
@@ -132,6 +134,8 @@ class CacheFeed:
                         position = events[-1].object["metadata"]["resourceVersion"]
                         await self._around.in_store(self._writer.commit, self._changes(events), position)
                         self._on_change()
+                        if len(events) < BATCH_SIZE and (pause := self._pacer.pause(time.monotonic())):
+                            await asyncio.sleep(pause)
                     elif self.phase != "watching":
                         await self._enter("watching", "")
         finally:

@@ -16,6 +16,7 @@ from ..store.leases import Lease, Roster
 from ..store.processes import Presence
 from ..store.registry import Member
 from .cluster import ClusterWatch
+from .pacing import PacedSelector
 from .sharing import share
 from .surroundings import Surroundings
 
@@ -49,7 +50,7 @@ class Watcher:
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
         self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
-        self._loop = asyncio.new_event_loop()
+        self._loop = asyncio.SelectorEventLoop(PacedSelector())
         threading.Thread(target=self._loop.run_forever, name="watches", daemon=True).start()
         log.info("watcher started", id=self._me.id)
 

@@ -14,7 +14,7 @@ from ..store.jobs import RUN_LEASE, Job
 from ..store.tickets import Outcome
 
 TICK = 0.05  # the longest that a finished key waits to be released
-LONGEST_HOLD = 0.25  # keys that have not started by then go back to the queue
+SLOW_KEY = 0.25  # the keys behind one that takes this long go back to the queue
 _RENEWAL_INTERVAL = 1.0
 _TIME_TO_NOTICE = 1.0  # for a run to end by itself once its calls are refused
 
@@ -73,7 +73,7 @@ class BatchRun:
                 self.outcomes.append(abandon(self._current))
                 self._current = None
                 self._hand_back()
-            elif now - self._began > LONGEST_HOLD:
+            elif self._current and now - self._current.started > SLOW_KEY:
                 self._hand_back()
             done = not (self._waiting or self._current)
             news = self.outcomes[self._settled :]
@@ -89,8 +89,9 @@ class BatchRun:
 
     def _settle(self, outcomes: Sequence[Outcome], pace: float | None) -> bool:
         asked, ticket = time.monotonic(), self._batch.claim.ticket
+        tickets, rivals = self._runtime.store.tickets, list(self._runtime.catalog.controllers)
         try:
-            self._runtime.store.tickets.settle(ticket, outcomes, unstarted=self._unstarted, pace=pace)
+            make_way = tickets.settle(ticket, outcomes, unstarted=self._unstarted, pace=pace, rivals=rivals)
         except StoreUnavailable:
             if time.monotonic() >= self._batch.lease_end:
                 raise
@@ -99,4 +100,7 @@ class BatchRun:
         self._settled += len(outcomes)
         self._unstarted = []
         self._batch.lease_end = asked + RUN_LEASE
+        if make_way:
+            with self._lock:
+                self._hand_back()
         return True

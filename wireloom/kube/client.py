@@ -15,7 +15,8 @@ from ..model.objects import Object
 from .access import Access
 from .failures import decode, not_served, refusal, status_of
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
-from .transport import Reply, Request, Transport
+from .transport import Request, Transport
+from .wire import Reply
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
 _POD = Kind("v1", "Pod")

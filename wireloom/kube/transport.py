@@ -2,18 +2,25 @@
 
 import os
 import ssl
-import threading
 import time
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPException
+from typing import TypeAlias
+from urllib.parse import quote, urlsplit
 
 import urllib3
 
 from .access import Access
 from .credentials import Authenticator, Credentials
-from .failures import CONNECT_TIMEOUT, throttle_delay, unreachable
+from .failures import throttle_delay, unreachable
+from .wire import BrokenReply, Reply, Wire
 
-_READ_SIZE = 1 << 20
+_KEPT_CONNECTIONS = 64
+
+# The process is part of it, because a connection shared across a fork corrupts its TLS records.
+_Owner: TypeAlias = tuple[int, ssl.SSLContext]
 
 
 @dataclass(frozen=True, repr=False, slots=True)
@@ -25,31 +32,19 @@ class Request:
     accept: str = "application/json"
 
 
-@dataclass(frozen=True, repr=False, slots=True)
-class Reply:
-    code: int
-    body: bytes
-    retry_after: str | None
-
-    @property
-    def ok(self) -> bool:
-        return 200 <= self.code < 300
-
-
 class Transport:
     """Thread-safe. Deadlines are on the monotonic clock."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
         self._authenticator = Authenticator(access)
-        self._lock = threading.Lock()
-        self._pools: urllib3.PoolManager | None = None
-        self._pools_owner: tuple[int, ssl.SSLContext] | None = None
+        server = urlsplit(access.server)
+        self._host = server.netloc.encode("idna").decode()
+        self._base_path = quote(server.path, safe="/%:@!$&'()*+,;=~")
+        self._idle: deque[tuple[_Owner, Wire]] = deque()
 
     def close(self) -> None:
-        with self._lock:
-            if self._pools is not None:
-                self._pools.clear()
+        self._idle_wire(None)
 
     def send(self, request: Request, deadline: float) -> Reply:
         """The server's last word, after waiting out 429s and renewing refused credentials once."""
@@ -76,62 +71,40 @@ class Transport:
                 return self._exchange(request, credentials, deadline)
             except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
                 failure = unreachable(self._access.server, error, proxied=bool(self._access.proxy_url))
-                closed = isinstance(error, urllib3.exceptions.ProtocolError)
+                closed = isinstance(error, BrokenReply | ConnectionError | ssl.SSLEOFError)
             if not (closed and may_repeat):
                 raise failure  # outside the handler, so that nothing is chained
             may_repeat = False
             self.close()  # whatever closed one idle connection has probably closed the others
 
     def _exchange(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
-        headers = urllib3.HTTPHeaderDict(credentials.headers)
-        headers["Accept"] = request.accept
-        if request.body is not None:
-            headers["Content-Type"] = request.content_type
-        pools = self._pools_for(credentials.context)
-        left = _time_left(deadline)
-        response = pools.urlopen(
-            request.method,
-            self._access.server + request.path,
-            body=request.body,
-            headers=headers,
-            redirect=False,
-            retries=False,
-            preload_content=False,
-            timeout=urllib3.Timeout(total=left, connect=min(left, CONNECT_TIMEOUT)),
-        )
+        owner = (os.getpid(), credentials.context)
+        wire = self._idle_wire(owner) or Wire(self._access, credentials.context, deadline)
         try:
-            return Reply(response.status, _read(response, deadline), response.headers.get("Retry-After"))
-        except BaseException:
-            response.close()  # a half-read connection must not be used again
-            raise
+            return wire.exchange(self._encode(request, credentials), deadline)
         finally:
-            response.release_conn()
+            if wire.reusable and len(self._idle) < _KEPT_CONNECTIONS:
+                self._idle.append((owner, wire))
+            else:
+                wire.close()
 
-    def _pools_for(self, context: ssl.SSLContext) -> urllib3.PoolManager:
-        owner = (os.getpid(), context)  # a connection shared across a fork corrupts its TLS records
-        with self._lock:
-            if self._pools is None or self._pools_owner != owner:
-                from . import adapter
+    def _idle_wire(self, wanted: _Owner | None) -> Wire | None:
+        """The one that was last used. Those on the way to it that are no good are closed."""
+        with suppress(IndexError):
+            while True:
+                owner, wire = self._idle.pop()
+                if owner == wanted and not wire.has_dropped():
+                    return wire
+                wire.close()
+        return None
 
-                self._pools, self._pools_owner = adapter.connection_pools(self._access, context), owner
-            return self._pools
-
-
-def _read(response: urllib3.BaseHTTPResponse, deadline: float) -> bytes:
-    """The body. A socket's timeout starts afresh with each read, so a trickle would outlast it."""
-    parts = []
-    while not response.closed:
-        if sock := getattr(response.connection, "sock", None):
-            sock.settimeout(_time_left(deadline))
-        _time_left(deadline)
-        if not (part := response.read1(_READ_SIZE, decode_content=True)):
-            break
-        parts.append(part)
-    parts.append(response.read(decode_content=True))  # what the decompressor still holds
-    return b"".join(parts)
-
-
-def _time_left(deadline: float) -> float:
-    if (left := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    return left
+    def _encode(self, request: Request, credentials: Credentials) -> bytes:
+        lines = [
+            f"{request.method} {self._base_path}{request.path} HTTP/1.1",
+            f"Host: {self._host}",
+            f"Accept: {request.accept}",
+            *(f"{name}: {value}" for name, value in credentials.headers),
+        ]
+        if request.body is not None:
+            lines += (f"Content-Type: {request.content_type}", f"Content-Length: {len(request.body)}")
+        return "\r\n".join([*lines, "", ""]).encode() + (request.body or b"")

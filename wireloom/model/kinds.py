@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from typing import Any
 
 from . import selectors
@@ -54,7 +55,10 @@ def kind_of(obj: Mapping[str, Any]) -> Kind:
     """The kind that an object or manifest names."""
     if not isinstance(obj, Mapping) or not obj.get("apiVersion") or not obj.get("kind"):
         raise UsageError("an object must be a dict with apiVersion, kind and metadata")
-    return Kind(obj["apiVersion"], obj["kind"])
+    return _plain_kind(str(obj["apiVersion"]), str(obj["kind"]))
+
+
+_plain_kind = lru_cache(maxsize=1024)(Kind)
 
 
 def same_type(one: Kind, other: Kind) -> bool:

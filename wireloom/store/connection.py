@@ -1,10 +1,8 @@
-"""One installation's part of one Redis, and the running of its scripts."""
+"""One installation's part of one Redis."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
-from importlib import resources
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,12 +12,12 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ..model.errors import UsageError, WireloomError
+from .scripts import Scripts
 
 FORMAT = 1
 CONNECT_TIMEOUT = 3.0
 REPLY_TIMEOUT = 10.0
 _OLDEST_SERVER = (6, 2)
-_USES = re.compile(r"^-- uses: (.+)$", re.MULTILINE)
 
 
 class StoreUnavailable(WireloomError):
@@ -49,7 +47,7 @@ class Connection:
             self._client.connection_pool.make_connection()  # no socket yet, but it checks the URL's options
         except (ValueError, TypeError):  # whose text can quote the password
             raise UsageError("--redis is not a Redis URL: write redis://:PASSWORD@HOST:PORT/DB") from None
-        self._scripts: dict[str, Any] = {}
+        self._scripts = Scripts(self._client.connection_pool)
 
     @property
     def address(self) -> str:
@@ -68,27 +66,26 @@ class Connection:
         """The redis-py client, for calls that need no script."""
         try:
             yield self._client
-        except redis.AuthenticationError:
-            raise StoreUnavailable(
-                f"Redis at {self.address} refused the credentials: correct the password in --redis"
-            ) from None
-        except (redis.ConnectionError, redis.TimeoutError) as error:
-            cause = str(error).rstrip(".")
-            raise StoreUnavailable(
-                f"cannot reach Redis at {self.address} ({cause}): start it, or correct --redis"
-            ) from None
         except redis.RedisError as error:
-            if str(error).startswith("FENCED"):
-                raise Fenced("the lease has passed to another process") from None
-            raise StoreUnavailable(f"Redis at {self.address} refused a call: {error}") from None
+            raise self._explained(error) from None
 
     def run(self, script: str, args: dict[str, Any], values: Sequence[bytes | str] = ()) -> Any:
         """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched, as `_base.lua` describes."""
-        if script not in self._scripts:
-            self._scripts[script] = self._client.register_script("\n".join(_sources(script)))
         given = {name: value for name, value in args.items() if value is not None}  # null is true in Lua
-        with self.commands():
-            return self._scripts[script](args=[self.prefix, orjson.dumps(given), *values])
+        try:
+            return self._scripts.run(script, [self.prefix, orjson.dumps(given), *values])
+        except redis.RedisError as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: redis.RedisError) -> WireloomError:
+        cause, server = str(error).rstrip("."), f"Redis at {self.address}"
+        if isinstance(error, redis.AuthenticationError):
+            return StoreUnavailable(f"{server} refused the credentials: correct the password in --redis")
+        if isinstance(error, redis.ConnectionError | redis.TimeoutError):
+            return StoreUnavailable(f"cannot reach {server} ({cause}): start it, or correct --redis")
+        if cause.startswith("FENCED"):
+            return Fenced("the lease has passed to another process")
+        return StoreUnavailable(f"{server} refused a call: {cause}")
 
     def check(self) -> None:
         """Refuse a server that cannot keep our guarantees, as far as it lets us ask."""
@@ -107,11 +104,3 @@ class Connection:
             problem = f"may evict keys ({policy}), and so lose work: set maxmemory-policy to noeviction"
         if problem:
             raise WireloomError(f"Redis at {self.address} {problem}")
-
-
-@cache
-def _sources(name: str) -> tuple[str, ...]:
-    """A script after the libraries that its `-- uses:` line names, each once."""
-    text = resources.files(f"{__package__}.lua").joinpath(f"{name}.lua").read_text()
-    libraries = [library for line in _USES.findall(text) for library in line.split(", ")]
-    return tuple(dict.fromkeys([*(part for library in libraries for part in _sources(f"_{library}")), text]))

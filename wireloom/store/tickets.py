@@ -82,17 +82,22 @@ class Tickets:
         *,
         unstarted: Sequence[Job] = (),
         pace: float | None = None,
-    ) -> None:
-        """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost."""
+        rivals: Sequence[str] = (),
+    ) -> bool:
+        """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost.
+
+        Returns whether the rest of the batch should make way for a change that concerns one of `rivals`.
+        """
         args = {
             "ticket": ticket,
             "outcomes": list(map(_encode, outcomes)),
             "unstarted": list(map(str, unstarted)),
             "pace": pace,
+            "rivals": rivals,
             "lease": RUN_LEASE,
             "orphan_lifetime": ORPHAN_LIFETIME,
         }
-        self._connection.run("settle", args)
+        return bool(self._connection.run("settle", args))
 
 
 def _encode(outcome: Outcome) -> dict[str, object]:
