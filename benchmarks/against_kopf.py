@@ -1,0 +1,84 @@
+"""The same work, by `wireloom run` with its defaults and by kopf at its best. Times include start-up."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from wireloom import WireloomError
+from wireloom.cli.private_redis import open_store
+from wireloom.model.objects import Object
+from wireloom.settings import StoreSettings
+
+from .cluster import CONFIG_MAP, EXAMPLE, NAMESPACE, WIDGET, Cluster, fresh_cluster, pod, widget
+from .contenders import Contender, cpu_seconds, kopf_arguments, memory_mb, start
+from .figures import Figures, Sample, alternate
+
+
+def take_in(runs: int, scale: float) -> Figures:
+    count = round(10_000 * scale)
+
+    def wireloom() -> Sample:
+        before = _server_cpu(cluster)
+        with start(cluster, "wireloom", []) as run:
+            run.wait_until(lambda: _cached_pods(run) == count, "every Pod to be cached")
+            return _sample(run, time.monotonic(), _server_cpu(cluster) - before)
+
+    def kopf() -> Sample:
+        before = _server_cpu(cluster)
+        with start(cluster, "kopf", kopf_arguments("kopf_pods.py"), POD_COUNT=str(count)) as run:
+            run.wait_until((run.folder / "done").exists, "every Pod to be handled")
+            return _sample(run, time.monotonic(), _server_cpu(cluster) - before)
+
+    with fresh_cluster() as cluster:
+        cluster.create(map(pod, range(count)))
+        return alternate(f"Start and take in {count:,} Pods", runs, {"Wireloom": wireloom, "kopf": kopf})
+
+
+def converge(runs: int, scale: float) -> Figures:
+    count = round(2_000 * scale)
+    contenders = {
+        "Wireloom": lambda: _converge(count, "wireloom", [EXAMPLE]),
+        "kopf": lambda: _converge(count, "kopf", kopf_arguments("kopf_widgets.py")),
+        "bare kopf": lambda: _converge(count, "kopf", kopf_arguments("kopf_widgets.py"), KOPF_BARE="yes"),
+    }
+    return alternate(f"Start and converge {count:,} Widgets", runs, contenders)
+
+
+def _converge(count: int, module: str, arguments: Sequence[str | Path], **variables: str) -> Sample:
+    def name_if_observed(obj: Object) -> str | None:
+        return obj["metadata"]["name"] if obj.get("status", {}).get("observedGeneration") else None
+
+    with fresh_cluster() as cluster:
+        cluster.install_widgets()
+        cluster.create(widget(f"w{number}", number) for number in range(count))
+        with cluster.observer(WIDGET, name_if_observed) as observer:
+            before = _server_cpu(cluster)
+            with start(cluster, module, arguments, **variables) as run:
+                run.wait_until(lambda: len(observer.seen) == count, "every Widget to have a status")
+                sample = _sample(run, max(observer.seen.values()), _server_cpu(cluster) - before)
+        children = cluster.client.list(CONFIG_MAP, NAMESPACE)
+        sizes = {child["metadata"]["name"]: child["data"].get("size") for child in children}
+        if any(sizes.get(f"w{number}") != str(number) for number in range(count)):
+            raise RuntimeError(f"{module} left a Widget without its child")
+        return sample
+
+
+def _cached_pods(run: Contender) -> int | None:
+    with suppress(WireloomError):  # until its Redis is up
+        states = open_store(StoreSettings(redis="", installation=run.installation)).caches.states("mgmt")
+        return next((one.objects for one in states if (one.kind, one.status) == ("v1/Pod", "synced")), None)
+    return None
+
+
+def _server_cpu(cluster: Cluster) -> float:
+    return sum(cpu_seconds(server.process) for server in (cluster.server, cluster.server.etcd))
+
+
+def _sample(run: Contender, finished: float, server_cpu: float) -> Sample:
+    return {
+        "Time (s)": finished - run.started,
+        "Its CPU (s)": cpu_seconds(run.process),
+        "API server's and etcd's CPU (s)": server_cpu,
+        "Its memory (MB)": memory_mb(run.process),
+    }

@@ -1,0 +1,74 @@
+"""Starting an operator as its users would, and counting what all its processes use."""
+
+import os
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from wireloom.local import Process, find, wait_until
+
+from .cluster import PATIENCE, Cluster
+
+OPERATORS = Path(__file__).with_name("operators")
+
+
+@dataclass(frozen=True)
+class Contender:
+    process: Process
+    started: float  # on the monotonic clock
+    installation: str
+    folder: Path
+
+    def wait_until(self, check: Callable[[], object], what: str) -> None:
+        def is_done() -> object:
+            if not self.process.running:
+                raise RuntimeError(f"{self.process.name} ended:\n{self.process.output()[-3000:]}")
+            return check()
+
+        wait_until(is_done, timeout=PATIENCE, what=what)
+
+
+def cpu_seconds(process: Process) -> float:
+    return _total(process, lambda one: sum(one.cpu_times()[:4]))  # with children that have ended
+
+
+def memory_mb(process: Process) -> float:
+    """Proportional set size where the system knows it, so that shared pages count once."""
+    return _total(process, lambda one: getattr(info := one.memory_full_info(), "pss", info.rss)) / 1e6
+
+
+def _total(process: Process, measure: Callable[[psutil.Process], float]) -> float:
+    root, total = psutil.Process(process.pid), 0.0
+    for one in [root, *root.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += measure(one)
+    return total
+
+
+@contextmanager
+def start(
+    cluster: Cluster, module: str, arguments: Sequence[str | Path], **variables: str
+) -> Iterator[Contender]:
+    find("redis-server")  # a first download is no part of a start
+    installation = f"benchmark-{uuid.uuid4().hex[:8]}"
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("WIRELOOM_")}
+    with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
+        folder = Path(name)
+        ours = {"KUBECONFIG": str(cluster.server.kubeconfig), "WIRELOOM_INSTALLATION": installation}
+        command = [sys.executable, "-m", module, "run", *arguments]
+        started = time.monotonic()
+        with Process(
+            module, command, env=inherited | ours | variables, log=folder / "log", cwd=folder
+        ) as process:
+            yield Contender(process, started, installation, folder)
+
+
+def kopf_arguments(operator: str) -> list[str | Path]:
+    return ["--standalone", "--all-namespaces", "--quiet", OPERATORS / operator]
