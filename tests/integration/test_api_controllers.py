@@ -4,7 +4,7 @@ import pytest
 from support.api import CONFIG_MAP, GADGET, SECRET, WIDGET, manifest
 from support.installation import eventually
 
-from wireloom import App, Key, Requeue, TerminalError
+from wireloom import HOME, App, Key, Requeue, TerminalError
 
 CLEAN = "example.com/clean"
 
@@ -206,3 +206,39 @@ def test_an_abandoned_run_can_write_no_more(start_rig, home):
     assert outcomes[0].trouble.error == "timed out after 0.2 s"
     assert "lease" in eventually(lambda: errors)[0]
     assert home.get(CONFIG_MAP, "late") is None
+
+
+def test_an_annotation_asks_for_a_run_past_generation_only(start_rig, home):
+    rig = start_rig(idle_operator(generation_only=True))
+    home.widget("w")
+    rig.settle()
+    for value in ("1", "2"):
+        home.patch(WIDGET, "w", {"metadata": {"annotations": {"wireloom.io/reconcile": value}}})
+        assert rig.ran() == ["w"]
+
+
+def test_children_in_other_namespaces_and_clusters_go_with_their_owner(start_rig, installation):
+    app, home, edge = App(), installation["mgmt"], installation["edge1"]
+
+    @app.controller(WIDGET, owns=[CONFIG_MAP], clusters=HOME, labels="ours")
+    def spread(ctx, key):
+        if obj := ctx.get(WIDGET, key):
+            ctx.apply(manifest(CONFIG_MAP, f"{key.namespace}-{key.name}", "default"), owner=obj)
+            ctx.cluster("edge1").apply(manifest(CONFIG_MAP, key.name, key.namespace), owner=obj)
+
+    rig = start_rig(app, members=["edge1"])
+    for name in ("goes", "stays"):
+        home.widget(name, labels={"ours": "yes"})
+    assert rig.ran() == ["goes", "stays"]
+    home.delete(WIDGET, "goes")
+    assert rig.errors() == []
+    assert home.get(WIDGET, "goes") is None
+    assert home.get(CONFIG_MAP, f"{home.namespace}-goes", namespace="default") is None
+    assert [child["metadata"]["name"] for child in edge.list(CONFIG_MAP)] == ["stays"]
+
+    home.patch(WIDGET, "stays", {"metadata": {"labels": None}})
+    rig.settle()
+    assert edge.get(CONFIG_MAP, "stays")
+    home.delete(WIDGET, "stays")
+    rig.settle()
+    assert (home.get(WIDGET, "stays"), edge.list(CONFIG_MAP)) == (None, [])

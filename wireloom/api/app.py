@@ -2,13 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from ..model.errors import UsageError
 from ..model.kinds import Kind, namespace_names
+from ..model.objects import Object
+from ..model.resources import KindLike, R, as_kind
 from ..model.selectors import selector_text
-from .controllers import Controller, Declaration, Reconciler
-from .declarations import HOME, Home, Index, Indexer, Mapper, Write
+from .controllers import Controller, Declaration, Reconciler, Watch
+from .declarations import HOME, Home, Index, Indexed, Mapper, Write
+from .fingerprints import unwrapped
 
 
 class App:
@@ -16,17 +19,17 @@ class App:
 
     def __init__(self) -> None:
         self._controllers: list[Declaration] = []
-        self._indexes: list[Index] = []
+        self._indexes: list[Index[Any]] = []
 
     def controller(
         self,
-        kind: Kind | None = None,
+        kind: KindLike | None = None,
         *,
         name: str | None = None,
-        owns: Iterable[Kind] = (),
-        reads: Iterable[Kind] = (),
-        writes: Iterable[Kind | Write] = (),
-        watches: Iterable[tuple[Kind, Mapper]] = (),
+        owns: Iterable[KindLike] = (),
+        reads: Iterable[KindLike] = (),
+        writes: Iterable[KindLike | Write] = (),
+        watches: Iterable[tuple[KindLike, Mapper]] = (),
         clusters: str | Mapping[str, str] | Home | None = None,
         namespaces: Sequence[str] = (),
         labels: str | Mapping[str, str] | None = None,
@@ -53,8 +56,9 @@ class App:
             resync: Run each key at least this often, in seconds.
             singleton: Have no `kind`, and one key for each "cluster" or for the "fleet".
         """
-        if kind is not None:
-            _checked("its first argument", [kind])
+        own = None if kind is None else _narrowed(as_kind(kind, where="its first argument"), namespaces)
+        owned, read = _listed("owns", owns), _listed("reads", reads)
+        written = tuple(map(_as_write, _listed("writes", writes)))
         if singleton and namespaces:
             raise UsageError("a singleton has no object, so namespaces= does not apply: narrow its Kinds")
         if singleton == "fleet" and clusters is not None:
@@ -62,17 +66,19 @@ class App:
         mappers = tuple(watches.items() if isinstance(watches, Mapping) else _listed("watches", watches))
         if not all(isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1]) for pair in mappers):
             raise UsageError("watches= takes pairs, as in watches=[(NODE, keys_for_node)]")
-        _checked("watches=", [watched for watched, _ in mappers])
+        watched = tuple(Watch(as_kind(one, where="watches="), one, function) for one, function in mappers)
+        declared = (kind, *owned, *read, *(one.declared for one in watched), *(w._declared for w in written))
 
         def register(function: Reconciler) -> Controller:
             declaration = Declaration(
-                name=name or str(getattr(function, "__name__", "")),
+                name=name or str(getattr(unwrapped(function), "__name__", "")),
                 function=function,
-                kind=kind and _narrowed(kind, namespaces),
-                owns=_checked("owns=", _listed("owns", owns)),
-                reads=_checked("reads=", _listed("reads", reads)),
-                writes=tuple(map(_as_write, _listed("writes", writes))),
-                watches=mappers,
+                kind=own,
+                owns=tuple(as_kind(one, where="owns=") for one in owned),
+                reads=tuple(as_kind(one, where="reads=") for one in read),
+                writes=written,
+                watches=watched,
+                declared=tuple(filter(None, declared)),
                 clusters=HOME if clusters is HOME or singleton == "fleet" else selector_text(clusters),
                 labels=selector_text(labels),
                 generation_only=generation_only,
@@ -86,11 +92,17 @@ class App:
 
         return register
 
-    def index(self, kind: Kind) -> Callable[[Indexer], Index]:
-        """Declare a pure function from an object to the value, or values, that it can be looked up by."""
-        _checked("@app.index", [kind])
+    @overload
+    def index(self, kind: Kind) -> Callable[[Callable[[Object], Indexed]], Index[Object]]: ...
 
-        def register(function: Indexer) -> Index:
+    @overload
+    def index(self, kind: type[R]) -> Callable[[Callable[[R], Indexed]], Index[R]]: ...
+
+    def index(self, kind: KindLike) -> Callable[[Callable[[Any], Indexed]], Index[Any]]:
+        """Declare a pure function from an object to the value, or values, that it can be looked up by."""
+        as_kind(kind, where="@app.index")
+
+        def register(function: Callable[[Any], Indexed]) -> Index[Any]:
             self._indexes.append(Index(kind, function))
             return self._indexes[-1]
 
@@ -103,14 +115,7 @@ def _listed(option: str, values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def _checked(where: str, kinds: Iterable[Any]) -> tuple[Kind, ...]:
-    for kind in kinds:
-        if not isinstance(kind, Kind):
-            raise UsageError(f'{where} takes a Kind, such as Kind("v1", "ConfigMap"), not {kind!r}')
-    return tuple(kinds)
-
-
-def _as_write(declared: Kind | Write) -> Write:
+def _as_write(declared: KindLike | Write) -> Write:
     return declared if isinstance(declared, Write) else Write(declared, subresources=["status"])
 
 

@@ -11,12 +11,13 @@ import structlog
 from ..model import selectors
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.names import digest
+from ..model.names import RUN_NOW, digest
 from ..model.objects import Object, key_of
+from ..model.resources import typed
 from ..store.feeds import Change
 from . import ownership, terms
-from .controllers import Declaration
-from .declarations import Index, Mapper
+from .controllers import Declaration, Watch
+from .declarations import Index
 from .fingerprints import function_fingerprint
 
 FULL = "full"  # what a controller needs of a cache: whole bodies, found by label too
@@ -58,11 +59,11 @@ class Cache:
     namespace: str
     full: bool  # a controller has declared it
     shared: bool
-    indexes: Sequence[Index]
+    indexes: Sequence[Index[Any]]
     reconcilers: Sequence[Declaration]  # whose own kind it is, where they run
     finalizers: Sequence[Declaration]  # whose own kind it is, where they do not
     owners: Sequence[Declaration]
-    mappers: Sequence[tuple[Declaration, Mapper]]
+    mappers: Sequence[tuple[Declaration, Watch]]
 
     @cached_property
     def id(self) -> str:
@@ -79,7 +80,7 @@ class Cache:
             *(("own", c.name, c.labels, c.generation_only, _finalizer(c)) for c in self.reconcilers),
             *(("held", c.name, _finalizer(c)) for c in self.finalizers),
             *(("owned", c.name, c.kind and type_name(c.kind), c.singleton) for c in self.owners),
-            *(("mapped", c.name, function_fingerprint(mapper)) for c, mapper in self.mappers),
+            *(("mapped", c.name, function_fingerprint(watch.function)) for c, watch in self.mappers),
         ]
         return digest([self.provides, self.kind.sensitive, sorted(map(repr, routing))], 8)
 
@@ -99,7 +100,8 @@ class Cache:
         if gated:
             generation = metadata.get("generation") or metadata["resourceVersion"]
             entry["gated"] = sorted(gated)
-            entry["stamp"] = f"{entry['uid']} {generation} {metadata.get('deletionTimestamp', '')}"
+            asked = (metadata.get("annotations") or {}).get(RUN_NOW)
+            entry["stamp"] = digest([entry["uid"], generation, metadata.get("deletionTimestamp"), asked])
         return Change(self.id, name, orjson.dumps(entry), body)
 
     def removed(self, obj: Object, *, deleted: bool = True) -> Change:
@@ -122,7 +124,7 @@ class Cache:
         if self.full:
             found += (terms.label_term(*label) for label in (metadata.get("labels") or {}).items())
         for index in self.indexes:
-            values = self._guarded(cluster, obj, index.function, index, obj)
+            values = self._guarded(cluster, obj, index._function, index._values, obj)
             found += (terms.index_term(index, value) for value in dict.fromkeys(values))
         return found
 
@@ -135,16 +137,16 @@ class Cache:
             job = f"{controller.name}:{cluster}/{name_of(obj)}"
             if controller.selects(metadata):
                 (gated if controller.generation_only else routes).add(job)
-            elif controller.holds(metadata):
+            elif controller.holds_any(metadata):
                 routes.add(job)
         for controller in self.finalizers:
-            if controller.holds(metadata):
+            if controller.holds_any(metadata):
                 routes.add(f"{controller.name}:{cluster}/{name_of(obj)}")
         for controller in self.owners:
             keys = self._guarded(cluster, obj, _owners, _owners, controller, cluster, metadata)
             routes.update(f"{controller.name}:{key}" for key in keys)
-        for controller, mapper in self.mappers:
-            keys = self._guarded(cluster, obj, mapper, _mapped, mapper, key_of(cluster, obj), obj)
+        for controller, watch in self.mappers:
+            keys = self._guarded(cluster, obj, watch.function, _mapped, watch, key_of(cluster, obj), obj)
             routes.update(f"{controller.name}:{key}" for key in keys)
         return routes, gated
 
@@ -173,8 +175,8 @@ def _owners(controller: Declaration, cluster: str, metadata: Object) -> Iterable
     return ownership.owner_keys(cluster, metadata, controller.kind) if controller.kind else ()
 
 
-def _mapped(mapper: Mapper, key: Key, obj: Object) -> Iterator[Key]:
-    for mapped in mapper(key, obj) or ():
+def _mapped(watch: Watch, key: Key, obj: Object) -> Iterator[Key]:
+    for mapped in watch.function(key, typed(watch.declared, obj)) or ():
         if not isinstance(mapped, Key):
             raise TypeError(f"it must return Keys, not {type(mapped).__name__}")
         yield mapped

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type
@@ -18,7 +19,7 @@ class AlwaysOn:
     """What is cached whatever the operators declare."""
 
     shared: Sequence[Kind] = ()  # in every cluster; a cluster is ready when these are
-    indexes: Sequence[Index] = ()
+    indexes: Sequence[Index[Any]] = ()
     at_home: Sequence[Kind] = ()
 
 
@@ -32,7 +33,7 @@ class Catalog:
             for controller in app._controllers:
                 if self.controllers.setdefault(controller.name, controller) is not controller:
                     raise UsageError(f"two controllers are named {controller.name!r}: give one a name=")
-        named = [index.kind for index in self.indexes]
+        named = [index._kind for index in self.indexes]
         for controller in self.controllers.values():
             named += filter(
                 None, (controller.kind, *controller.related, *(w.kind for w in controller.writes))
@@ -69,11 +70,11 @@ class Catalog:
                     namespace=namespace,
                     full=_includes(id, declared),
                     shared=_includes(id, self.always_on.shared),
-                    indexes=[index for index in self.indexes if same_type(index.kind, kind)],
+                    indexes=[index for index in self.indexes if same_type(index._kind, kind)],
                     reconcilers=[c for c in primary if c in running],
-                    finalizers=[c for c in primary if c not in running and c.finalizer],
+                    finalizers=[c for c in primary if c not in running and (c.finalizer or c.owns)],
                     owners=[c for c in controllers if _includes(id, c.owns)],
-                    mappers=[(c, fn) for c in controllers for one, fn in c.watches if _includes(id, [one])],
+                    mappers=[(c, one) for c in controllers for one in c.watches if _includes(id, [one.kind])],
                 )
         return caches
 

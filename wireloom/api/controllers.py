@@ -11,7 +11,8 @@ from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.names import digest
+from ..model.names import DOMAIN, digest, shorten
+from ..model.resources import KindLike
 from ..store.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
 from .fingerprints import code_fingerprint
@@ -31,6 +32,13 @@ class Finalizer:
     function: Reconciler
 
 
+@dataclass(frozen=True)
+class Watch:
+    kind: Kind
+    declared: KindLike
+    function: Mapper
+
+
 @dataclass(eq=False, kw_only=True)
 class Declaration:
     """The arguments of `App.controller`, checked."""
@@ -41,7 +49,8 @@ class Declaration:
     owns: tuple[Kind, ...]
     reads: tuple[Kind, ...]
     writes: tuple[Write, ...]
-    watches: tuple[tuple[Kind, Mapper], ...]
+    watches: tuple[Watch, ...]
+    declared: tuple[KindLike, ...]  # all those kinds as they were given, its own first
     clusters: str | Home
     labels: str
     generation_only: bool
@@ -50,6 +59,7 @@ class Declaration:
     resync: float | None
     singleton: Literal["cluster", "fleet"] | None
     finalizer: Finalizer | None = None
+    settings_fingerprint: str = ""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -79,13 +89,19 @@ class Declaration:
     @cached_property
     def related(self) -> tuple[Kind, ...]:
         """The kinds, beside its own, that are cached for it."""
-        return (*self.owns, *self.reads, *(kind for kind, _ in self.watches))
+        return (*self.owns, *self.reads, *(watch.kind for watch in self.watches))
+
+    @cached_property
+    def changes(self) -> tuple[Write, ...]:
+        """All that it may write. Making or deleting objects of its own kind must be declared."""
+        own = [Write(self.kind, verbs=["patch"], subresources=["status"])] if self.kind else []
+        return (*own, *map(Write, self.owns), *self.writes)
 
     @cached_property
     def revision(self) -> str:
         functions = [self.function, *([self.finalizer.function] if self.finalizer else [])]
         options = (self.kind, self.related, self.writes, self.clusters, self.labels, self.resync)
-        return digest([*map(code_fingerprint, functions), repr(options)])
+        return digest([*map(code_fingerprint, functions), repr(options), self.settings_fingerprint])
 
     def runs_in(self, member: Member) -> bool:
         if self.clusters is HOME:
@@ -98,6 +114,14 @@ class Declaration:
     def holds(self, metadata: Mapping[str, Any]) -> bool:
         """Whether the object has this controller's finalizer."""
         return self.finalizer is not None and self.finalizer.name in (metadata.get("finalizers") or ())
+
+    @cached_property
+    def children_finalizer(self) -> str:
+        """Holds an owner of children that Kubernetes cannot collect."""
+        return f"{DOMAIN}/{shorten(f'{self.name}-children'.lstrip('_'))}"
+
+    def holds_any(self, metadata: Mapping[str, Any]) -> bool:
+        return self.holds(metadata) or self.children_finalizer in (metadata.get("finalizers") or ())
 
 
 class Controller:

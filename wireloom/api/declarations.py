@@ -3,21 +3,25 @@
 import enum
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Final, TypeAlias
+from typing import Any, Final, Generic, TypeAlias, TypeVar
 
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.names import digest
 from ..model.objects import Object
+from ..model.resources import KindLike, as_kind, typed
 from .fingerprints import function_fingerprint
 
-Mapper: TypeAlias = Callable[[Key, Object], Iterable[Key]]
-Indexer: TypeAlias = Callable[[Object], str | Iterable[str] | None]
+T = TypeVar("T")
+
+Mapper: TypeAlias = Callable[[Key, Any], Iterable[Key]]
+Indexed: TypeAlias = str | Iterable[str] | None
 
 _VERBS = ("create", "patch", "delete")
+_SUBRESOURCES = ("status", "exec", "log", "portforward")
 
 
 class Home(enum.Enum):
@@ -38,29 +42,37 @@ class Requeue:
             raise UsageError(f"Requeue(after={self.after!r}) needs a number of seconds, 0 or more")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Write:
     """A kind that a controller changes but does not own, and the limits on that.
 
-    `apply` needs the verbs create and patch. `subresources` may hold "status". No `names` means any.
+    `apply` needs the verb patch, and create for a new object. `subresources` may hold "status" and, for
+    Pods, "exec", "log" and "portforward". No `names` means any.
     """
 
     kind: Kind
-    _: KW_ONLY
-    verbs: Sequence[str] = _VERBS
-    subresources: Sequence[str] = ()
-    names: Sequence[str] = ()
+    verbs: tuple[str, ...]
+    subresources: tuple[str, ...]
+    names: tuple[str, ...]
+    _declared: KindLike = field(repr=False, compare=False)
 
-    def __post_init__(self) -> None:
-        for option in ("verbs", "subresources", "names"):
-            value = getattr(self, option)
-            object.__setattr__(self, option, (value,) if isinstance(value, str) else tuple(value))
-        if not isinstance(self.kind, Kind):
-            raise UsageError(f"writes= takes Kinds and Writes, not {self.kind!r}")
+    def __init__(
+        self,
+        kind: KindLike,
+        *,
+        verbs: Sequence[str] = _VERBS,
+        subresources: Sequence[str] = (),
+        names: Sequence[str] = (),
+    ) -> None:
+        vars(self).update(kind=as_kind(kind, where="writes="), _declared=kind)
+        for option, value in (("verbs", verbs), ("subresources", subresources), ("names", names)):
+            vars(self)[option] = (value,) if isinstance(value, str) else tuple(value)
         if unknown := set(self.verbs) - set(_VERBS):
             raise UsageError(f"{min(unknown)!r} is not a verb that writes: choose from {', '.join(_VERBS)}")
+        if unknown := set(self.subresources) - set(_SUBRESOURCES):
+            raise UsageError(f"no call uses {min(unknown)!r}: choose from {', '.join(_SUBRESOURCES)}")
 
-    def allows(self, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> bool:
+    def _allows(self, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> bool:
         return (
             (subresource in self.subresources if subresource else all(verb in self.verbs for verb in verbs))
             and (not self.names or name in self.names)
@@ -68,22 +80,32 @@ class Write:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Index:
+class Index(Generic[T]):
     """What `@app.index` makes of a function. Pass it to `ctx.list` and `ctx.lookup`."""
 
-    kind: Kind
-    function: Indexer
+    def __init__(self, kind: KindLike, function: Callable[[T], Indexed]) -> None:
+        self._kind = as_kind(kind, where="@app.index")
+        self._declared = kind
+        self._function = function
 
-    def __call__(self, obj: Object) -> list[str]:
+    def __call__(self, obj: T) -> list[str]:
         """The values that `obj` is found by."""
-        found = self.function(obj)
+        found = self._function(obj)
         values = [found] if isinstance(found, str) else list(found or ())
         if not all(isinstance(value, str) for value in values):
             raise UsageError("an index function must return a string, several, or None")
         return values
 
+    def _values(self, obj: Object) -> list[str]:
+        return self(typed(self._declared, obj))
+
+    def _finds(self, obj: Object, value: str) -> bool:
+        try:
+            return value in self._values(obj)
+        except Exception:  # as in the caches, where the watcher logs it
+            return False
+
     @cached_property
     def _id(self) -> str:
         """Changes with the function's code, so that a cache never answers from another version of it."""
-        return digest(function_fingerprint(self.function), 8)
+        return digest(function_fingerprint(self._function), 8)

@@ -1,30 +1,47 @@
-"""A run's Events."""
+"""Recording Events, without flooding a cluster with them."""
 
 from datetime import UTC, datetime
 
 import structlog
 
+from ..kube.client import KubeClient
 from ..model.errors import AlreadyExists, ApiError, Unreachable
-from ..model.events import event_about
+from ..model.events import EVENT, event_about
 from ..model.names import digest
 from ..model.objects import Object
-from .run import Run
-from .sensitive import redact
+from .sites import Site
 
 log = structlog.get_logger()
 
 
-def record_event(run: Run, cluster: str, obj: Object, reason: str, message: str, *, warning: bool) -> None:
-    """Unless this run or the last has. An Event is only a notice, so failing to send one fails no run."""
-    message = redact(message, run.secrets)
-    event = event_about(obj, reason, message, warning=warning, source=run.manager, now=datetime.now(UTC))
-    slot = digest([cluster, event["metadata"]])
-    if slot not in run.memo and slot not in run.assignment.memo:
+def record_event(site: Site, obj: Object, reason: str, message: str, *, warning: bool) -> None:
+    """Unless it has just been. An Event is only a notice, so failing to send one is no error."""
+    event = event_about(
+        obj, reason, site.redact(message), warning=warning, source=site.manager, now=datetime.now(UTC)
+    )
+    memo, slot = site.memo, digest([site.name, event["metadata"]])
+    if not memo.get(slot):
+        if not site.may_report(digest([event["involvedObject"], site.manager, warning])):
+            log.debug("an Event was dropped, as its object has had too many", reason=reason)
+            return
         try:
-            run.call(cluster, lambda api, timeout: api.create(event, manager=run.manager, timeout=timeout))
-        except AlreadyExists:
-            pass
+            site.call(lambda api, timeout: _send(api, event, site.manager, timeout))
         except (ApiError, Unreachable) as error:
             log.warning("an Event was not recorded", reason=reason, error=str(error))
             return
-    run.memo[slot] = "sent"
+    memo[slot] = "sent"
+
+
+def _send(api: KubeClient, event: Object, manager: str, timeout: float) -> None:
+    """A repeat is counted on the first."""
+    try:
+        api.create(event, manager=manager, timeout=timeout)
+    except AlreadyExists:
+        where = (EVENT, event["metadata"]["namespace"], event["metadata"]["name"])
+        count = api.get(*where, timeout=timeout).get("count", 1) + 1
+        api.patch(
+            *where,
+            {"count": count, "lastTimestamp": event["lastTimestamp"]},
+            manager=manager,
+            timeout=timeout,
+        )

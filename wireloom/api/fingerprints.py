@@ -9,12 +9,18 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
+from pydantic import BaseModel
+
 from ..model.names import digest
+
+
+def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    return unwrapped(function.func) if isinstance(function, functools.partial) else function
 
 
 def code_fingerprint(function: Callable[..., Any]) -> str:
     """Of the function and all the source around it: its package or, if it has none, its file."""
-    module = sys.modules.get(getattr(function, "__module__", ""))
+    module = sys.modules.get(getattr(unwrapped(function), "__module__", ""))
     file = getattr(module, "__file__", None)
     source = _source_digest(Path(file), bool(getattr(module, "__package__", ""))) if file else ""
     return digest([source, function_fingerprint(function)])
@@ -50,6 +56,8 @@ def _describe(value: Any, project: str, visited: set[int]) -> Any:
         visited.add(id(value))
         if isinstance(value, FunctionType) and _project(value) == project:
             return [_text(value), [_describe(used, project, visited) for used in _values_used(value)]]
+        if isinstance(value, BaseModel):  # an operator's settings
+            return value.model_dump_json()
         if dataclasses.is_dataclass(value) and type(value).__hash__ is not None and not callable(value):
             return [
                 _describe(getattr(value, one.name), project, visited) for one in dataclasses.fields(value)

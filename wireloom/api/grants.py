@@ -42,8 +42,7 @@ class Grants:
             *(Readable(catalog.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME) for k in own),
             *(Readable(catalog.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
         ]
-        owned = [Write(kind, subresources=["status"]) for kind in (*own, *controller.owns)]
-        return cls(readable, [*owned, *controller.writes], controller.name)
+        return cls(readable, controller.changes, controller.name)
 
     @classmethod
     def of_views(cls, catalog: Catalog) -> "Grants":
@@ -73,8 +72,6 @@ class Grants:
         return max(candidates, key=closeness) if len(candidates) > 1 else next(iter(candidates), None)
 
     def require(self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False) -> Readable:
-        if not isinstance(kind, Kind):
-            raise UsageError(f'reading takes a Kind, such as Kind("v1", "ConfigMap"), not {kind!r}')
         if found := self.find(kind, namespace, at_home=at_home, whole=whole):
             return found
         where = f" in namespace {namespace!r}" if namespace else ""
@@ -97,14 +94,19 @@ class Grants:
         self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str
     ) -> None:
         declared = [write for write in self._writable if same_type(write.kind, kind)]
+        if not declared and subresource not in ("", "status"):
+            raise UsageError(
+                f"controller {self._controller} has not declared that it uses the {subresource} of Pods: "
+                f'add Write(POD, verbs=[], subresources=["{subresource}"]) to writes='
+            )
         if not declared:
             raise UsageError(
                 f"controller {self._controller} has not declared that it changes {kind}: "
                 "add it to owns= or writes="
             )
-        if not any(write.allows(verbs, subresource, namespace, name) for write in declared):
-            action = f"change the {subresource} of" if subresource else " and ".join(verbs)
+        if not any(write._allows(verbs, subresource, namespace, name) for write in declared):
+            action = f"use the {subresource} of" if subresource else " and ".join(verbs)
             raise UsageError(
                 f"controller {self._controller} has not declared that it may {action} "
-                f"{kind.kind} {f'{namespace}/{name}'.lstrip('/')}: widen its entry in writes="
+                f"{kind.kind} {f'{namespace}/{name}'.lstrip('/')}: allow that in writes="
             )

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of
 from ..model.names import DOMAIN
-from ..model.objects import Object, key_of
+from ..model.objects import Object
 
 OWNER = f"{DOMAIN}/owner"  # an annotation: Kind.group:cluster/namespace/name
 OWNER_UID = f"{DOMAIN}/owner-uid"  # a label
@@ -18,21 +17,25 @@ def can_refer(child: Key, owner: Key) -> bool:
     return child.cluster == owner.cluster and owner.namespace in ("", child.namespace)
 
 
-def with_owner(manifest: Object, cluster: str, owner: Object, owner_cluster: str) -> Object:
-    kind, uid = kind_of(owner), owner.get("metadata", {}).get("uid")
-    if not uid:
-        raise UsageError("owner= needs an object that exists: pass one that was read or written")
-    metadata = dict(manifest["metadata"])
-    owner_key = key_of(owner_cluster, owner)
-    if can_refer(Key(cluster, metadata.get("namespace") or "", "child"), owner_key):
-        others = [other for other in metadata.get("ownerReferences") or () if other.get("uid") != uid]
-        reference = {"apiVersion": kind.api_version, "kind": kind.kind, "name": owner_key.name, "uid": uid}
-        metadata["ownerReferences"] = [*others, reference | {"controller": True, "blockOwnerDeletion": True}]
-    else:
-        metadata["labels"] = {**(metadata.get("labels") or {}), OWNER_UID: uid}
-        mark = f"{kind.kind}.{kind.group}:{owner_key}"
-        metadata["annotations"] = {**(metadata.get("annotations") or {}), OWNER: mark}
-    return {**manifest, "metadata": metadata}
+def with_reference(manifest: Object, owner: Object) -> Object:
+    uid, metadata = owner["metadata"]["uid"], manifest["metadata"]
+    reference = {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner["metadata"]["name"],
+        "uid": uid,
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }
+    others = [other for other in metadata.get("ownerReferences") or () if other.get("uid") != uid]
+    return {**manifest, "metadata": {**metadata, "ownerReferences": [*others, reference]}}
+
+
+def with_mark(manifest: Object, owner: Object, owner_key: Key) -> Object:
+    kind, metadata = kind_of(owner), manifest["metadata"]
+    labels = {**(metadata.get("labels") or {}), OWNER_UID: owner["metadata"]["uid"]}
+    annotations = {**(metadata.get("annotations") or {}), OWNER: f"{kind.kind}.{kind.group}:{owner_key}"}
+    return {**manifest, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
 
 
 def is_owned_by(obj: Object, owner: Object) -> bool:

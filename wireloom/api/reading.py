@@ -1,5 +1,7 @@
 """A run's reads of one cluster. Even a live one goes through the cache first, which tracks it."""
 
+from typing import Any
+
 import orjson
 
 from ..model import selectors
@@ -84,7 +86,13 @@ class Reading:
         return self.get_live(kind, key.namespace, key.name, cached=stub)
 
     def select(
-        self, kind: Kind, namespace: str | None, labels: str, index: tuple[Index, str] | None, *, live: bool
+        self,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: tuple[Index[Any], str] | None,
+        *,
+        live: bool,
     ) -> list[Object]:
         readable = self._grants.require(kind, namespace, at_home=self._at_home, whole=True)
         clauses = terms.label_clauses(labels) if FULL in readable.needs else []
@@ -102,7 +110,7 @@ class Reading:
             cached = [obj for obj in map(orjson.loads, bodies) if _has_labels(obj, labels)]
             if live or self._run.doubts(kind):
                 listed = self._list_live(readable.kind, namespace or scope, labels, cached)
-                found += (obj for obj in listed if not index or index[1] in index[0](obj))
+                found += (obj for obj in listed if not index or index[0]._finds(obj, index[1]))
             else:
                 found += self._completed(readable.kind, cached)
         return sorted({name_of(obj): obj for obj in found}.values(), key=lambda obj: name_of(obj).split("/"))
@@ -129,17 +137,17 @@ class Reading:
             return [obj for stub in cached if (obj := self._whole(kind, stub)) and in_scope(kind, obj)]
         return [self._run.note(self._cluster, kind, obj) for obj in cached]
 
-    def lookup(self, index: Index, value: str, *, partial: bool) -> dict[Key, Object]:
+    def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
         """In every cluster, whichever this reading is of."""
-        term = self._index_term(getattr(index, "kind", None), index, value)
-        readable = self._grants.find(index.kind, None, at_home=False, whole=True)
+        term = self._index_term(getattr(index, "_kind", None), index, value)
+        readable = self._grants.find(index._kind, None, at_home=False, whole=True)
         if readable is None:
             home = Reading(self._run, self._grants, self._run.runtime.home)
-            objects = home.select(index.kind, None, "", (index, value), live=False)
+            objects = home.select(index._kind, None, "", (index, value), live=False)
             return {key_of(home._cluster, obj): obj for obj in objects}
         found = {}
         for cache in readable.caches.values():
-            source = Source(cache, FLEET, (*readable.needs, index._id), str(index.kind))
+            source = Source(cache, FLEET, (*readable.needs, index._id), str(index._kind))
             for cluster, body in self._run.reader.lookup(source, term, partial=partial):
                 for obj in Reading(self._run, self._grants, cluster)._completed(
                     readable.kind, [orjson.loads(body)]
@@ -151,17 +159,17 @@ class Reading:
         readable = self._grants.require(kind, None, at_home=self._at_home)
         return self._run.reader.serves(self._source(readable, next(iter(readable.caches.values()))))
 
-    def _source(self, readable: Readable, cache: str, index: Index | None = None) -> Source:
+    def _source(self, readable: Readable, cache: str, index: Index[Any] | None = None) -> Source:
         needs = (*readable.needs, index._id) if index else readable.needs
         return Source(cache, self._cluster, needs, str(readable.kind))
 
-    def _index_term(self, kind: Kind | None, index: Index, value: str) -> str:
+    def _index_term(self, kind: Kind | None, index: Index[Any], value: str) -> str:
         if index not in self._run.runtime.catalog.indexes or not isinstance(value, str):
             raise UsageError(
                 "an index query takes a function with @app.index, of an app that runs, and a string"
             )
-        if kind is None or not same_type(index.kind, kind):
-            raise UsageError(f"that index is of {index.kind}, not of {kind}")
+        if kind is None or not same_type(index._kind, kind):
+            raise UsageError(f"that index is of {index._kind}, not of {kind}")
         return terms.index_term(index, value)
 
 

@@ -2,26 +2,26 @@
 
 import time
 import traceback
-from collections.abc import Callable
 
 import structlog
 
-from ..model.errors import Conflict, TerminalError, UsageError, WireloomError
+from ..model.errors import InvalidObject, TerminalError, UsageError, WireloomError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
 from ..store.jobs import Job, Trouble, retry_delay
 from ..store.reads import Parked
 from ..store.tickets import Outcome
+from . import finalizers
 from .caches import in_scope
+from .calls import checked
 from .context import Context
 from .controllers import Reconciler
 from .declarations import HOME, Requeue
-from .reading import Reading
 from .run import Run
+from .run_site import RunSite
 from .sensitive import redact
 
 _LONGEST_ERROR = 1000
-_FINALIZER_ATTEMPTS = 5
 
 log = structlog.get_logger()
 
@@ -64,43 +64,58 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     controller, key, member = run.controller, run.key, run.batch.claim.member
     if member is None or (controller.clusters is HOME and not member.is_home):
         raise _NotOurs
-    ctx = Context(run, key.cluster, run.grants)
+    site = RunSite(run, key.cluster, run.grants)
     if controller.kind is None:
         if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
             raise _NotOurs
-        return _call(controller.function, ctx, key), True
+        return _call(controller.function, site), True
 
-    if not (controller.runs_in(member) or controller.finalizer):
+    if not (controller.runs_in(member) or controller.finalizer or controller.owns):
         raise _NotOurs
-    obj = _own_object(run)
+    obj = _own_object(site)
     selected = controller.runs_in(member) and (
         obj is None or (controller.selects(obj["metadata"]) and in_scope(controller.kind, obj))
     )
-    if obj and (finalizer := controller.finalizer):
-        if is_terminating(obj) or not selected:
-            if controller.holds(obj["metadata"]):
-                if requeue := _call(finalizer.function, ctx, key):
-                    return requeue, True
-                _edit_finalizers(run, ctx, obj, lambda names: [n for n in names if n != finalizer.name])
-            raise _NotOurs
-        if not controller.holds(obj["metadata"]):
-            _edit_finalizers(run, ctx, obj, lambda names: list(dict.fromkeys([*names, finalizer.name])))
+    cleans_up = obj and (controller.finalizer or finalizers.clusters_with_children(controller, obj))
+    if obj and cleans_up and (is_terminating(obj) or not selected):
+        if requeue := _clean_up(site, obj):
+            return requeue, True
+        raise _NotOurs
     if not selected:
         raise _NotOurs
-    return _call(controller.function, ctx, key), obj is not None
+    if obj:
+        checked(site, controller.declared[0], obj)
+        if controller.finalizer and not controller.holds(obj["metadata"]):
+            finalizers.hold(site, obj, controller.finalizer.name)
+    return _call(controller.function, site), obj is not None
+
+
+def _clean_up(site: RunSite, obj: Object) -> Requeue | None:
+    run, controller, metadata = site.run, site.run.controller, obj["metadata"]
+    if controller.finalizer and controller.holds(metadata):
+        try:
+            if requeue := _call(controller.finalizer.function, site):
+                return requeue
+        except InvalidObject as error:
+            if error.uid != metadata["uid"] or not is_terminating(obj):
+                raise
+            log.warning("clean-up was cut short, so that the object can go", error=str(error))
+        finalizers.release(site, obj, controller.finalizer.name)
+    if is_terminating(obj) and controller.children_finalizer in metadata.get("finalizers", ()):
+        finalizers.delete_remote_children(lambda cluster: RunSite(run, cluster, run.grants), controller, obj)
+        finalizers.release(site, obj, controller.children_finalizer)
+    return None
 
 
 def singleton_key(controller: str, cluster: str) -> Key:
     return Key(cluster, "", controller)
 
 
-def _own_object(run: Run, *, live: bool = False) -> Object | None:
-    key, own = run.key, run.grants.readable[0]
+def _own_object(site: RunSite) -> Object | None:
+    run, key, own = site.run, site.run.key, site.grants.readable[0]
     if not own.cache_for(key.namespace):
         raise _NotOurs
-    namespace, obj = Reading(run, run.grants, key.cluster).get_declared(
-        own, key.namespace, key.name, live=live
-    )
+    namespace, obj = site.reading.get_declared(own, key.namespace, key.name)
     if namespace != key.namespace:
         # An owner reference does not say that its kind is cluster-scoped. One object must have one key.
         proper = Job(run.controller.name, Key(key.cluster, namespace, key.name))
@@ -109,27 +124,8 @@ def _own_object(run: Run, *, live: bool = False) -> Object | None:
     return obj
 
 
-def _edit_finalizers(run: Run, ctx: Context, obj: Object, edit: Callable[[list[str]], list[str]]) -> None:
-    """The list is replaced whole, so only the version that was read may be written over."""
-    for attempts_left in reversed(range(_FINALIZER_ATTEMPTS)):
-        metadata = obj["metadata"]
-        names = edit(metadata.get("finalizers") or [])
-        try:
-            ctx.patch(obj, {"metadata": {"finalizers": names or None}}, version=metadata["resourceVersion"])
-            return
-        except Conflict:
-            newer = _own_object(run, live=True)
-            if not newer or newer["metadata"]["uid"] != metadata["uid"]:
-                raise _NotOurs from None  # and that change runs the key again
-            if is_terminating(newer) != is_terminating(obj):
-                raise _NotOurs from None
-            if not attempts_left:
-                raise
-            obj = newer
-
-
-def _call(function: Reconciler, ctx: Context, key: Key) -> Requeue | None:
-    result = function(ctx, key)
+def _call(function: Reconciler, site: RunSite) -> Requeue | None:
+    result = function(Context(site), site.run.key)
     if result is not None and not isinstance(result, Requeue):
         raise UsageError(f"a reconciler returns None or Requeue(after=seconds), not {type(result).__name__}")
     return result

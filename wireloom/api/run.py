@@ -107,11 +107,13 @@ class Run:
 
     def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:
         """Keep an object as it was read. The operator may change the dict that it was given."""
-        self._last_seen[place(cluster, kind, name)] = body
+        self._last_seen[_place(cluster, kind, name)] = body
+
+    def has_seen(self, cluster: str, kind: Kind, name: str) -> bool:
+        return _place(cluster, kind, name) in self._last_seen
 
     def last_seen(self, cluster: str, kind: Kind, name: str) -> Object | None:
-        """Raises KeyError if this run has not looked."""
-        body = self._last_seen[place(cluster, kind, name)]
+        body = self._last_seen[_place(cluster, kind, name)]
         return orjson.loads(body) if body else None
 
     def learn(
@@ -132,5 +134,5 @@ class Run:
         return changes
 
 
-def place(cluster: str, kind: Kind, name: str) -> str:
+def _place(cluster: str, kind: Kind, name: str) -> str:
     return f"{cluster} {type_name(kind)} {name}"

@@ -1,5 +1,7 @@
 """The terms that a cache finds objects by."""
 
+from typing import Any
+
 from ..model.selectors import parse_labels
 from .declarations import Index
 
@@ -14,7 +16,7 @@ def label_term(label: str, value: str) -> str:
     return f"l:{label}={value}"
 
 
-def index_term(index: Index, value: str) -> str:
+def index_term(index: Index[Any], value: str) -> str:
     return f"i:{index._id}={value.translate(_ESCAPES)}"
 
 

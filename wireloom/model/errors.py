@@ -13,6 +13,14 @@ class TerminalError(WireloomError):
     """Raise this from a reconciler when retrying is pointless: the key waits for its next change."""
 
 
+class InvalidObject(TerminalError):
+    """An object does not fit its model. The message names the field, and quotes no value."""
+
+    def __init__(self, message: str, *, uid: str = "") -> None:
+        super().__init__(message)
+        self.uid = uid
+
+
 class ClusterGone(WireloomError):
     """No cluster of that name is registered."""
 

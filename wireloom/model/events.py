@@ -7,6 +7,8 @@ from .names import digest, shorten
 from .objects import Object
 
 EVENT = Kind("v1", "Event")
+EVENT_BURST = 25  # of each type, for one object from one source
+EVENT_INTERVAL = 300  # seconds between them after that
 _LONGEST_MESSAGE = 1024
 
 

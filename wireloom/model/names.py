@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 DOMAIN = "wireloom.io"
+RUN_NOW = f"{DOMAIN}/reconcile"  # an annotation: any new value runs the object's key
 
 
 def digest(value: Any, length: int = 12) -> str:

@@ -1,5 +1,6 @@
 """All Redis access. Steps that must be atomic are Lua scripts, in `lua/`."""
 
+from .budgets import Budgets
 from .caches import Caches
 from .connection import Connection
 from .leases import Leases
@@ -15,6 +16,7 @@ class Store:
 
     def __init__(self, url: str, installation: str) -> None:
         self.connection = Connection(url, installation)
+        self.budgets = Budgets(self.connection)
         self.caches = Caches(self.connection)
         self.leases = Leases(self.connection)
         self.processes = Processes(self.connection)

@@ -22,6 +22,7 @@ def purge_cluster(connection: Connection, home: Lease, cluster: str) -> None:
             for lane in get_args(Lane):
                 client.unlink(key("line", controller, lane, cluster))
                 client.zrem(key("turns", controller, lane), cluster)
+        client.unlink(key("event-debts", cluster))
         client.srem(key("purging"), cluster)
 
 

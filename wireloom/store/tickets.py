@@ -20,7 +20,7 @@ class Assignment:
 
     job: Job
     reads: frozenset[str]
-    memo: Mapping[str, str]
+    memo: dict[str, str]
     trouble: Trouble | None
     suspect: bool  # an earlier run ended in a way that the caches may not reflect
 

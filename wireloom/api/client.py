@@ -1,0 +1,148 @@
+"""The operator's calls, straight on one API server: for agents, Jobs and scripts, which have no Redis."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Generic, Self, TypeVar
+
+from ..kube.client import KubeClient
+from ..kube.kubeconfig import load_home
+from ..model.errors import NotFound, NotServed, UsageError
+from ..model.events import EVENT_BURST, EVENT_INTERVAL
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.objects import Object, trimmed
+from .calls import Calls
+from .declarations import Index
+from .sites import Written
+
+T = TypeVar("T")
+
+_REMEMBERED = 4096
+
+
+class Client(Calls):
+    """Thread-safe. Every read is live, nothing needs declaring, and a Key's cluster is ignored.
+
+    It uses the first there is of `kubeconfig`, KUBECONFIG, ~/.kube/config and the Pod's service account.
+    `manager` is its field manager, and `timeout` the seconds that each request may take.
+    """
+
+    _site: "_DirectSite"
+
+    def __init__(
+        self,
+        kubeconfig: str | os.PathLike[str] | None = None,
+        *,
+        context: str | None = None,
+        manager: str = "wireloom-client",
+        timeout: float = 30,
+    ) -> None:
+        access = load_home(None if kubeconfig is None else os.fspath(kubeconfig), context)
+        super().__init__(_DirectSite(KubeClient(access), manager, timeout))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._site.api.close()
+
+
+class _Recent(Generic[T]):
+    """The entries that were last set, each for `lifetime` seconds after it was first given its value."""
+
+    def __init__(self, lifetime: float) -> None:
+        self._lifetime = lifetime
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[str, tuple[T, float]] = OrderedDict()
+
+    def get(self, slot: str, /) -> T | None:
+        value, expiry = self._entries.get(slot, (None, 0))
+        return value if time.monotonic() < expiry else None
+
+    def __setitem__(self, slot: str, value: T, /) -> None:
+        with self._lock:
+            if self.get(slot) != value:
+                self._entries[slot] = value, time.monotonic() + self._lifetime
+            self._entries.move_to_end(slot)
+            if len(self._entries) > _REMEMBERED:
+                self._entries.popitem(last=False)
+
+
+class _DirectSite:
+    name = "direct"
+    namespace = ""
+
+    def __init__(self, api: KubeClient, manager: str, timeout: float) -> None:
+        self.api = api
+        self.manager = manager
+        self.timeout = timeout
+        self.memo = _Recent[str](EVENT_INTERVAL)  # it has no runs, so only time lets an Event be repeated
+        self._event_debts = _Recent[float](EVENT_BURST * EVENT_INTERVAL)
+
+    def get(self, kind: Kind, namespace: str, name: str, *, live: bool = True) -> Object | None:
+        with suppress(NotFound):
+            return trimmed(self.api.get(kind, namespace, name, timeout=self.timeout))
+        return None
+
+    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = True) -> Object | None:
+        return self.get(kind, namespace, name)
+
+    def select(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: tuple[Index[Any], str] | None,
+        *,
+        live: bool,
+    ) -> list[Object]:
+        selector = ",".join(filter(None, (kind.labels, labels)))
+        found = [
+            trimmed(obj)
+            for one in ([namespace] if namespace else kind.namespaces or [""])
+            for obj in self.api.list(kind, one, labels=selector, fields=kind.fields, timeout=self.timeout)
+            if not index or index[0]._finds(obj, index[1])
+        ]
+        return sorted(found, key=lambda obj: (obj["metadata"].get("namespace", ""), obj["metadata"]["name"]))
+
+    def has(self, kind: Kind) -> bool:
+        with suppress(NotServed):
+            return bool(self.api.resource(kind, timeout=self.timeout))
+        return False
+
+    def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
+        return kind
+
+    def call(self, request: Callable[[KubeClient, float], T]) -> T:
+        return request(self.api, self.timeout)
+
+    def write(self, kind: Kind, request: Callable[[KubeClient, float], Written]) -> Object:
+        return self.call(request).obj
+
+    def origin(self, uid: str) -> Key | None:
+        return None
+
+    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
+        raise UsageError(
+            f"a Client cannot give a {kind.kind} an owner in another namespace: nothing would clean up"
+        )
+
+    def hide(self, values: Sequence[str]) -> None:
+        """Its errors about sensitive kinds quote nothing, and it reports no others."""
+
+    def redact(self, text: str) -> str:
+        return text
+
+    def may_report(self, subject: str) -> bool:
+        now = time.monotonic()
+        paid_until = max(self._event_debts.get(subject) or now, now) + EVENT_INTERVAL
+        if allowed := paid_until - now <= EVENT_BURST * EVENT_INTERVAL:
+            self._event_debts[subject] = paid_until
+        return allowed

@@ -1,0 +1,93 @@
+"""One cluster, as a run sees it: read through the caches, and written only as declared."""
+
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ..kube.client import KubeClient
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.objects import Object
+from ..store.reads import change_cause
+from . import finalizers, sensitive
+from .declarations import Index
+from .grants import Grants
+from .reading import Reading
+from .run import Run
+from .sites import Memo, Written
+
+T = TypeVar("T")
+
+
+class RunSite:
+    def __init__(self, run: Run, cluster: str, grants: Grants) -> None:
+        self.run = run
+        self.grants = grants
+        self.name = cluster
+        self.manager = run.manager
+        self.namespace = run.key.namespace
+        self.reading = Reading(run, grants, cluster)
+
+    @property
+    def memo(self) -> Memo:
+        """Only what this run notes is kept for the next."""
+        return ChainMap(self.run.memo, self.run.assignment.memo)
+
+    def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None:
+        return self.reading.get(kind, namespace, name, live=live)
+
+    def select(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: tuple[Index[Any], str] | None,
+        *,
+        live: bool,
+    ) -> list[Object]:
+        return self.reading.select(kind, namespace, labels, index, live=live)
+
+    def has(self, kind: Kind) -> bool:
+        return self.reading.has(kind)
+
+    def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
+        self.grants.check_write(kind, verbs, subresource, namespace, name)
+        return self.run.runtime.catalog.guarded(kind)
+
+    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
+        """Looking counts as a read."""
+        if not live and self.run.has_seen(self.name, kind, f"{namespace}/{name}"):
+            return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
+        if readable := self.grants.find(kind, namespace, at_home=self.name == self.run.runtime.home):
+            return self.reading.get_declared(readable, namespace, name, live=live)[1]
+        return self.reading.get_live(kind, namespace, name)
+
+    def call(self, request: Callable[[KubeClient, float], T]) -> T:
+        return self.run.call(self.name, request)
+
+    def write(self, kind: Kind, request: Callable[[KubeClient, float], Written]) -> Object:
+        run, was_doubtful = self.run, self.run.doubtful
+        written = run.call(self.name, request, writing=True)
+        metadata = written.obj["metadata"]
+        for change in run.learn(self.name, kind, [written.obj], deleted=written.deleted):
+            if written.all_ours:  # so its echo need not wake this key
+                version = metadata["resourceVersion"] if change.body else f"gone:{metadata.get('uid', '')}"
+                run.forgiven.append(change_cause(change.cache, self.name, change.name, version))
+        run.doubtful = was_doubtful
+        return run.note(self.name, kind, written.obj)
+
+    def origin(self, uid: str) -> Key | None:
+        return self.run.origins.get(uid)
+
+    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
+        own_site = RunSite(self.run, self.run.key.cluster, self.run.grants)
+        finalizers.expect_remote_child(own_site, self.run.controller, self.run.key, owner, kind, self.name)
+
+    def hide(self, values: Sequence[str]) -> None:
+        self.run.secrets.update(values)
+
+    def redact(self, text: str) -> str:
+        return sensitive.redact(text, self.run.secrets)
+
+    def may_report(self, subject: str) -> bool:
+        return self.run.runtime.store.budgets.take_event(self.name, subject)

@@ -1,0 +1,72 @@
+"""Status conditions, in the form that `kubectl wait` understands."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+from .errors import UsageError
+from .models import Model, to_json
+from .objects import Object
+from .resources import Resource, as_object
+
+_WORDS = {True: "True", False: "False", None: "Unknown"}
+_VALUES = {word: value for value, word in _WORDS.items()}
+_LONGEST_MESSAGE = 32768
+
+_Status = Annotated[
+    bool | None,
+    BeforeValidator(lambda given: _VALUES.get(given, given) if isinstance(given, str) else given),
+    PlainSerializer(lambda value: _WORDS[value], return_type=str),
+    WithJsonSchema({"type": "string", "enum": list(_VALUES)}),
+]
+
+
+class Condition(Model):
+    """One aspect of an object's state. `patch_status` fills in the time and the generation."""
+
+    type: str
+    """What it is about, such as Ready."""
+    status: _Status
+    """True, False or Unknown, which in Python is None."""
+    reason: str = ""
+    """Why, as one CamelCase word."""
+    message: str = ""
+    """Why, for people."""
+    last_transition_time: datetime | None = None
+    """When the status last changed."""
+    observed_generation: int | None = None
+    """The generation of the object that it was set for."""
+
+    @classmethod
+    def of(cls, obj: Object | Resource, type: str) -> "Condition":
+        """The object's condition of that type. One that is absent has the status None."""
+        found = next((one for one in conditions_in(as_object(obj)) if one.get("type") == type), None)
+        return cls.model_validate(found) if found else cls(type=type, status=None)
+
+
+def conditions_in(obj: Object) -> list[Object]:
+    return list((obj.get("status") or {}).get("conditions") or ())
+
+
+def merged(
+    present: Sequence[Object], updates: Iterable[Condition], *, generation: int, now: datetime
+) -> list[Any]:
+    """`present` with `updates`. Other entries stay as they are, and a time moves only with its status."""
+    by_type = {one.get("type"): one for one in present}
+    for update in updates:
+        if not isinstance(update, Condition):
+            raise UsageError(f"conditions= takes Conditions, not {type(update).__name__}")
+        old, status = by_type.get(update.type, {}), _WORDS[update.status]
+        since = old.get("lastTransitionTime") if old.get("status") == status else None
+        by_type[update.type] = {
+            **old,
+            **to_json(update, keep_nulls=False),
+            "status": status,
+            "reason": update.reason or (update.type if update.status else status),  # servers require one
+            "message": update.message[:_LONGEST_MESSAGE],
+            "lastTransitionTime": since or now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            **({"observedGeneration": generation} if generation else {}),
+        }
+    return list(by_type.values())

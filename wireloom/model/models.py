@@ -1,0 +1,99 @@
+"""The parts that typed objects are made of."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, get_args
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
+
+from .errors import UsageError
+from .objects import Object
+
+
+def _camel_case(name: str) -> str:
+    """Pydantic's own also changes what follows a digit, as in `ipv4Address` from `ipv4address`."""
+    first, *rest = name.rstrip("_").split("_")
+    return first + "".join(word[:1].upper() + word[1:] for word in rest)
+
+
+class Model(BaseModel):
+    """A part of a Resource, such as its spec. It keeps the fields that it does not know.
+
+    `snake_case` is `snakeCase` in the cluster. Give any other spelling with `Field(alias="snake-case")`.
+    """
+
+    model_config = ConfigDict(
+        extra="allow",
+        alias_generator=_camel_case,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
+        protected_namespaces=(),
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name, field in cls.model_fields.items():
+            for part in _classes_in(field.annotation):
+                if issubclass(part, BaseModel) and not issubclass(part, Model):
+                    raise UsageError(
+                        f"{cls.__name__}.{name} would drop the fields that {part.__name__} does not know: "
+                        f"derive {part.__name__} from wireloom.Model"
+                    )
+
+    @model_serializer(mode="wrap")
+    def _only_what_is_said(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo):  # type: ignore[no-untyped-def]
+        """Leave out untouched defaults. `exclude_unset` would also lose what was appended to one."""
+        data = dump(self)
+        if not isinstance(info.context, Mapping) or "keep_nulls" not in info.context:
+            return data
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            untouched = name not in self.model_fields_set and value == field.get_default(
+                call_default_factory=True, validated_data=self.__dict__
+            )
+            if untouched or (value is None and not info.context["keep_nulls"]):
+                data.pop(field.serialization_alias or name, None)
+        return self._type_fields() | data
+
+    def _type_fields(self) -> Object:
+        return {}
+
+
+def to_json(model: Model, *, keep_nulls: bool) -> Object:
+    """What was read or set. In a merge patch a null removes its field; elsewhere it is left out."""
+    # The server checks the values, and a warning here could quote a secret one.
+    return model.model_dump(mode="json", context={"keep_nulls": keep_nulls}, warnings=False)
+
+
+def _classes_in(annotation: Any) -> Iterator[type]:
+    if isinstance(annotation, type) and not get_args(annotation):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _classes_in(argument)
+
+
+class Metadata(Model):
+    """What is absent is empty."""
+
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    finalizers: list[str] = Field(default_factory=list)
+    owner_references: list[Object] = Field(default_factory=list)

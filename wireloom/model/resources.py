@@ -1,0 +1,153 @@
+"""Typed objects."""
+
+import dataclasses
+import types
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import ValidationError
+
+from .errors import InvalidObject, UsageError
+from .kinds import Kind
+from .models import Metadata, Model, to_json
+from .objects import Object
+
+_PROBLEMS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `kubectl get`. `path` is a JSONPath such as `.spec.size`; a `wide` one needs `-o wide`."""
+
+    name: str
+    path: str
+    _: KW_ONLY
+    type: Literal["string", "integer", "number", "boolean", "date"] | None = None  # default: the field's
+    description: str = ""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A CEL rule for the API server to check, as in `Annotated[str, Rule("self == oldSelf")]`."""
+
+    rule: str
+    _: KW_ONLY
+    message: str = ""
+    field_path: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """What a Resource's CRD says besides its fields."""
+
+    plural: str
+    scope: Literal["Namespaced", "Cluster"]
+    short_names: tuple[str, ...]
+    categories: tuple[str, ...]
+    columns: tuple[Column, ...]
+    rules: tuple[Rule, ...]
+    crd: bool
+
+
+class Resource(Model):
+    """A kind whose objects are typed. It goes wherever a Kind does.
+
+        class Widget(Resource, api_version="example.com/v1", short_names=["wd"]):
+            spec: WidgetSpec
+
+    `kind` is the class's name unless given. With `crd=False` its CRD is someone else's to install.
+    """
+
+    __wireloom_kind__: ClassVar[Kind]
+    __wireloom_definition__: ClassVar[Definition]
+
+    metadata: Metadata
+
+    def __init_subclass__(
+        cls,
+        *,
+        api_version: str = "",
+        kind: str = "",
+        plural: str = "",
+        scope: Literal["Namespaced", "Cluster"] = "Namespaced",
+        short_names: Sequence[str] = (),
+        categories: Sequence[str] = (),
+        columns: Sequence[Column] = (),
+        rules: Sequence[Rule] = (),
+        sensitive: bool = False,
+        crd: bool = True,
+    ) -> None:
+        super().__init_subclass__()
+        if not api_version:  # a base for others, or the same kind as its own base
+            return
+        if scope not in ("Namespaced", "Cluster"):
+            raise UsageError(f'{cls.__name__}: scope must be "Namespaced" or "Cluster", not {scope!r}')
+        cls.__wireloom_kind__ = Kind(api_version, kind or cls.__name__, sensitive=sensitive)
+        cls.__wireloom_definition__ = Definition(
+            plural=plural,
+            scope=scope,
+            short_names=(short_names,) if isinstance(short_names, str) else tuple(short_names),
+            categories=(categories,) if isinstance(categories, str) else tuple(categories),
+            columns=tuple(columns),
+            rules=tuple(rules),
+            crd=crd,
+        )
+
+    @classmethod
+    def narrowed(
+        cls, *, namespaces: Sequence[str] = (), labels: str | Mapping[str, str] = "", fields: str = ""
+    ) -> type[Self]:
+        """The same kind, watched, cached and authorised only so far."""
+        scope: dict[str, Any] = {"namespaces": namespaces, "labels": labels, "fields": fields}
+        kind = dataclasses.replace(as_kind(cls), **{name: value for name, value in scope.items() if value})
+        members = {"__module__": cls.__module__, "__doc__": cls.__doc__}
+        narrow: type[Self] = types.new_class(
+            cls.__name__, (cls,), exec_body=lambda body: body.update(members)
+        )
+        narrow.__wireloom_kind__ = kind
+        return narrow
+
+    def _type_fields(self) -> Object:
+        kind = as_kind(type(self))
+        return {"apiVersion": kind.api_version, "kind": kind.kind}
+
+
+R = TypeVar("R", bound=Resource)
+KindLike: TypeAlias = Kind | type[Resource]
+
+
+def as_kind(kind: object, *, where: str = "this") -> Kind:
+    if isinstance(kind, Kind):
+        return kind
+    if not (isinstance(kind, type) and issubclass(kind, Resource)):
+        raise UsageError(
+            f'{where} takes a Kind, such as Kind("v1", "ConfigMap"), or a Resource, not {kind!r}'
+        )
+    if not hasattr(kind, "__wireloom_kind__"):
+        name = kind.__name__
+        raise UsageError(f'{name} names no kind: write class {name}(Resource, api_version="example.com/v1")')
+    return kind.__wireloom_kind__
+
+
+def as_object(obj: Object | Resource) -> Object:
+    return to_json(obj, keep_nulls=False) if isinstance(obj, Resource) else obj
+
+
+def typed(kind: object, obj: Object) -> Any:
+    """`obj` as an instance of `kind` if that is a Resource, and otherwise as it is."""
+    if not (isinstance(kind, type) and issubclass(kind, Resource)):
+        return obj
+    try:
+        return kind.model_validate(obj, by_alias=True, by_name=False)
+    except ValidationError as error:
+        problems = [f"{_path(one['loc'])}: {one['msg']}" for one in error.errors(include_input=False)]
+    metadata, more = obj["metadata"], len(problems) - _PROBLEMS_SHOWN
+    name = "/".join(filter(None, (metadata.get("namespace"), metadata.get("name"))))
+    problem = "; ".join(problems[:_PROBLEMS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+    raise InvalidObject(f"{obj['kind']} {name} is invalid: {problem}", uid=metadata.get("uid", ""))
+
+
+def _path(steps: Sequence[int | str]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".") or "it"
