@@ -53,10 +53,10 @@ class Scheduler:
         for ticket in survey.expired:
             for job in queue.expire(ticket, error="its worker died or stopped answering"):
                 log.warning("a run lost its worker", controller=job.controller, key=str(job.key))
-        for controller, service in planning.new_revisions(survey).items():
-            if controller in survey.revisions:  # or no key has run yet
-                self._resync(controller, service)
-            queue.record_revision(controller, service.revision)
+        for change in planning.revision_changes(survey):
+            if change.resync:
+                self._resync(change.controller, change.resync)
+            queue.record_revisions(change.controller, change.live)
         return planning.nap(survey) if self._dispatch(survey) else 0
 
     def _dispatch(self, survey: Survey) -> bool:
@@ -67,16 +67,17 @@ class Scheduler:
             self._dispatcher.send(ticket, jobs)
         return sum(map(len, batches.values())) == sum(offer.size for offer in offers)
 
-    def _resync(self, controller: str, service: Service) -> None:
-        log.info("new revision: queueing every key", controller=controller, revision=service.revision)
+    def _resync(self, controller: str, services: Sequence[Service]) -> None:
+        log.info("the operator has changed: queueing every key", controller=controller)
+        caches = {cache for service in services for cache in service.caches}
         for member in self._store.registry.members().values():
             jobs = (
                 job
-                for cache in service.caches
+                for cache in caches
                 for job in self._store.caches.routed_jobs(member.name, cache)
                 if job.controller == controller
             )
             self._store.queue.wake(jobs, "backlog", cause="revision")
-            if service.singleton == "cluster" or (service.singleton and member.is_home):
+            if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in services):
                 job = Job(controller, singleton_key(controller, member.name))
                 self._store.queue.wake([job], "backlog", cause="revision")

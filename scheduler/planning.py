@@ -5,7 +5,7 @@ Celery gets only as many tasks as there are free slots. The rest waits here, whe
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..store.processes import Presence, Service
 from ..store.queue import Line, Offer, Survey, Ticket
@@ -69,17 +69,23 @@ class _Team:
         return min(limits)
 
 
-def new_revisions(survey: Survey) -> dict[str, Service]:
-    """Controllers whose workers all run a revision that their keys have not been queued for."""
+@dataclasses.dataclass(frozen=True)
+class RevisionChange:
+    controller: str
+    live: frozenset[str]
+    resync: Sequence[Service]  # whose keys must be queued first
+
+
+def revision_changes(survey: Survey) -> Iterator[RevisionChange]:
+    """A controller's keys must all run again once a revision that may have run any of them has gone."""
     services: dict[str, list[Service]] = {}
     for worker in survey.workers:
         for name, service in worker.controllers.items():
             services.setdefault(name, []).append(service)
-    return {
-        name: first
-        for name, (first, *others) in services.items()
-        if first.revision != survey.revisions.get(name) and all(o.revision == first.revision for o in others)
-    }
+    for name, running in services.items():
+        live, known = frozenset(one.revision for one in running), survey.revisions.get(name, frozenset())
+        if live != known:
+            yield RevisionChange(name, live, resync=running if known - live else ())
 
 
 def nap(survey: Survey) -> float:

@@ -134,7 +134,7 @@ class ClusterWatch:
         if failing := [feed for feed in shared if feed.phase == "failing"]:
             alike = [feed.cache.kind.kind for feed in failing if feed.error == failing[0].error]
             return Health(error=f"cannot watch {', '.join(dict.fromkeys(alike))}: {failing[0].error}")
-        if not self._feeds or any(feed.phase == "starting" for feed in shared):
+        if not self._watched or any(feed.phase == "starting" for feed in shared):
             return None
         return Health(ready=True)
 

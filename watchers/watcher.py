@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -13,7 +14,7 @@ from ..fleet.role import Outages, prepare, stop_on_signals
 from ..settings import Settings
 from ..store.connection import StoreUnavailable
 from ..store.leases import Lease, Roster
-from ..store.processes import Presence
+from ..store.processes import Presence, Service, unwatched
 from ..store.registry import Member
 from .cluster import ClusterWatch
 from .pacing import PacedSelector
@@ -21,6 +22,7 @@ from .sharing import share
 from .surroundings import Surroundings
 
 TICK = 0.25
+_COMPARISON_INTERVAL = 5.0
 _STOP_TIMEOUT = 3.0
 
 log = structlog.get_logger()
@@ -46,7 +48,11 @@ class Watcher:
     def __init__(self, around: Surroundings, home_identity: str) -> None:
         self._around = around
         self._home_identity = home_identity
-        self._me = Presence.here("watcher")
+        self._me = Presence.here(
+            "watcher", controllers=dict.fromkeys(around.catalog.controllers, Service(""))
+        )
+        self._unwatched: list[str] = []
+        self._next_comparison = 0.0
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
         self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
@@ -65,6 +71,16 @@ class Watcher:
         if take or give:
             roster = store.leases.exchange(self._me.id, take=take, give=give)
         self._loop.call_soon_threadsafe(self._follow, roster, self._members)
+        if time.monotonic() >= self._next_comparison:
+            self._compare_with_workers()
+
+    def _compare_with_workers(self) -> None:
+        missing = unwatched(self._around.store.processes.alive()).get(self._me.id, [])
+        if missing and missing != self._unwatched:
+            log.warning(
+                "workers run controllers that this watcher lacks: give it every APP", controllers=missing
+            )
+        self._unwatched, self._next_comparison = missing, time.monotonic() + _COMPARISON_INTERVAL
 
     def _follow(self, roster: Roster, members: Mapping[str, Member]) -> None:
         mine = {

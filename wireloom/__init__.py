@@ -17,6 +17,7 @@ from .model.errors import (
     NotFound,
     TerminalError,
     Unreachable,
+    UsageError,
     WireloomError,
 )
 from .model.keys import Key
@@ -51,6 +52,7 @@ __all__ = [
     "Rule",
     "TerminalError",
     "Unreachable",
+    "UsageError",
     "Views",
     "WireloomError",
     "Write",

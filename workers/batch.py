@@ -78,7 +78,7 @@ class BatchRun:
             done = not (self._waiting or self._current)
             news = self.outcomes[self._settled :]
         renewal_is_due = now > self._batch.lease_end - RUN_LEASE + _RENEWAL_INTERVAL
-        if not (news or self._unstarted or renewal_is_due):
+        if not (news or self._unstarted or renewal_is_due or self._batch.snapshot.has_unsent):
             return done
         pace = (now - self._began) / len(self.outcomes) if done and self.outcomes else None
         return self._settle(news, pace) and done
@@ -91,7 +91,8 @@ class BatchRun:
         asked, ticket = time.monotonic(), self._batch.claim.ticket
         tickets, rivals = self._runtime.store.tickets, list(self._runtime.catalog.controllers)
         try:
-            make_way = tickets.settle(ticket, outcomes, unstarted=self._unstarted, pace=pace, rivals=rivals)
+            self._batch.snapshot.write_through()
+            rest = tickets.settle(ticket, outcomes, unstarted=self._unstarted, pace=pace, rivals=rivals)
         except StoreUnavailable:
             if time.monotonic() >= self._batch.lease_end:
                 raise
@@ -100,7 +101,8 @@ class BatchRun:
         self._settled += len(outcomes)
         self._unstarted = []
         self._batch.lease_end = asked + RUN_LEASE
-        if make_way:
+        self._batch.snapshot.confirm(rest.woken, as_of=asked)
+        if rest.should_make_way:
             with self._lock:
                 self._hand_back()
         return True

@@ -4,6 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from billiard.einfo import ExceptionInfo
+from billiard.pool import EX_RECYCLE
+from celery.worker.request import Request
+
 from ..api.controllers import Declaration
 from ..api.runtime import Runtime
 from ..model.errors import WireloomError
@@ -16,6 +20,22 @@ _BACKSTOP = 10  # seconds past its timeout at which Celery kills a run that hold
 
 class ReconcileFailed(Exception):
     """A key of the task failed. Its error has been logged, and its retry is in our queue."""
+
+
+class _Stuck(SystemExit):
+    """Ends a process of the pool, which is the only way to end its thread."""
+
+
+class _Request(Request):  # type: ignore[misc]
+    def on_failure(self, exc_info: Any, send_failed_event: bool = True, return_ok: bool = False) -> None:
+        """Show why a process has ended itself, where Celery would report it lost."""
+        stuck = getattr(exc_info.exception, "exc", exc_info.exception)
+        if isinstance(stuck, _Stuck):
+            try:
+                raise ReconcileFailed(*stuck.args)
+            except ReconcileFailed:
+                exc_info, return_ok = ExceptionInfo(), True
+        super().on_failure(exc_info, send_failed_event, return_ok)
 
 
 def add_task(app: Any, runtime: Runtime, controller: Declaration, *, worker: str, own_process: bool) -> None:
@@ -33,7 +53,9 @@ def add_task(app: Any, runtime: Runtime, controller: Declaration, *, worker: str
         except WireloomError as error:
             failures = f"the keys will run again: {error}"
         if run and run.is_stuck() and own_process:
-            raise SystemExit(failures)
+            stuck = _Stuck(failures)
+            stuck.code = EX_RECYCLE
+            raise stuck
         if failures or not run:
             raise ReconcileFailed(failures)
         return _summary(run.outcomes)
@@ -42,6 +64,7 @@ def add_task(app: Any, runtime: Runtime, controller: Declaration, *, worker: str
         run_ticket,
         name=task_name(controller.name),
         bind=True,
+        Request=_Request,
         shared=False,
         lazy=False,
         throws=(ReconcileFailed,),

@@ -1,3 +1,4 @@
+import itertools
 import sys
 
 import pytest
@@ -242,3 +243,33 @@ def test_children_in_other_namespaces_and_clusters_go_with_their_owner(start_rig
     home.delete(WIDGET, "stays")
     rig.settle()
     assert (home.get(WIDGET, "stays"), edge.list(CONFIG_MAP)) == (None, [])
+
+
+def test_the_objects_of_a_cluster_that_leaves_the_selector_are_cleaned_up(start_rig, installation):
+    app, calls = finalizing_operator(clusters="tier=gold")
+    installation.register("edge1", labels={"tier": "gold"})
+    installation["edge1"].widget("w")
+    rig = start_rig(app)
+    eventually(lambda: rig.settle() and calls)
+    installation["mgmt"].patch(SECRET, "edge1-kubeconfig", {"metadata": {"labels": None}})
+    eventually(lambda: rig.settle() and "clean" in calls)
+    assert "finalizers" not in installation["edge1"].get(WIDGET, "w")["metadata"]
+
+
+def test_a_cluster_scoped_owner_is_spared_the_echo_of_its_childs_write(start_rig, home):
+    app, counter = App(), itertools.count()
+
+    @app.controller(GADGET, owns=[CONFIG_MAP])
+    def gadget(ctx, key):
+        child = manifest(CONFIG_MAP, "child", home.namespace, data={"run": str(next(counter))})
+        ctx.apply(child, owner=ctx.get(GADGET, key))
+
+    rig = start_rig(app)
+    home.create(GADGET, "g")
+    assert rig.ran() == ["g"]
+
+
+def test_a_mapping_to_a_key_that_can_name_no_object_is_dropped(start_rig, home):
+    rig = start_rig(idle_operator(watches=[(GADGET, lambda key, obj: [key])]))
+    home.create(GADGET, "g")
+    assert [outcome.forget for outcome in rig.settle()] == [True]

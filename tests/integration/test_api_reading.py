@@ -1,5 +1,6 @@
+import orjson
 import pytest
-from support.api import CONFIG_MAP, GADGET, POD, WIDGET, crd
+from support.api import CONFIG_MAP, GADGET, POD, WIDGET, crd, manifest
 from support.installation import eventually
 
 from wireloom import HOME, App, ClusterGone, Key, Kind
@@ -254,3 +255,44 @@ def test_a_read_that_can_never_work_says_what_to_change(start_rig, home, body, m
     rig = start_rig(operator(body, reads=[NEAR], clusters=HOME)[0])
     home.widget("w")
     assert message in rig.errors()[0]
+
+
+def test_a_list_keeps_to_its_kinds_namespaces_when_a_wider_kind_is_declared(start_rig, home):
+    here = Kind("v1", "ConfigMap", namespaces=[home.namespace])
+    app, seen = operator(lambda ctx, key: names(ctx.list(here)), reads=[CONFIG_MAP])
+    home.create(CONFIG_MAP, "near")
+    home.create(CONFIG_MAP, home.namespace, namespace="default")
+    home.widget("w")
+    start_rig(app).settle()
+    assert seen == [["near"]]
+
+
+@pytest.mark.parametrize("depth", [300, 1500])
+def test_a_deeply_nested_object_stops_no_watch_or_list(start_rig, home, depth):
+    app, seen = operator(lambda ctx, key: names(ctx.list(GADGET)), reads=[GADGET])
+
+    def create_deep(name):
+        home.create(GADGET, name)
+        home.patch(GADGET, name, {"spec": orjson.Fragment(b'{"]":' * depth + b"1" + b"}" * depth)})
+
+    create_deep("listed")
+    rig = start_rig(app)
+    create_deep("watched")
+    home.widget("w")
+    rig.settle()
+    assert seen == [["listed", "watched"]]
+
+
+def test_a_late_key_of_a_batch_sees_what_an_earlier_one_wrote(start_rig, home):
+    def body(ctx, key):
+        if key.name == "a":
+            ctx.apply(manifest(CONFIG_MAP, "b", key.namespace))
+        return key.name, ctx.get(CONFIG_MAP, key) is not None
+
+    app, seen = operator(body, owns=[CONFIG_MAP])
+    for name in "ab":
+        home.widget(name)
+    rig = start_rig(app)
+    rig.stop_watcher()
+    assert len(rig.step()) == 2
+    assert seen == [("a", False), ("b", True)]

@@ -308,3 +308,23 @@ def test_a_write_that_can_never_work_says_what_to_change(start_rig, home, body, 
     rig = start_rig(operator(body, writes=[Write(CONFIG_MAP, verbs=["patch"], names=["only"])])[0])
     home.widget("w")
     assert message in rig.errors()[0]
+
+
+def test_a_json_patch_does_not_wake_its_writer(start_rig, home):
+    def body(ctx, obj):
+        ctx.patch(obj, [{"op": "replace", "path": "/spec/size", "value": obj["spec"]["size"] + 1}])
+
+    rig = start_rig(operator(body)[0])
+    home.widget("w")
+    assert rig.ran() == ["w"]
+
+
+def test_an_object_of_another_cluster_is_not_taken_for_one_that_is_gone(start_rig, installation):
+    app, _ = operator(
+        lambda ctx, obj: ctx.delete(ctx.cluster("edge1").get(CONFIG_MAP, "c")), owns=[CONFIG_MAP]
+    )
+    rig = start_rig(app, members=["edge1"])
+    installation["edge1"].create(CONFIG_MAP, "c")
+    rig.catch_up()
+    installation["mgmt"].widget("w")
+    assert "use ctx.cluster('edge1') to change it" in rig.errors()[0]

@@ -151,13 +151,15 @@ def test_a_slow_key_does_not_hold_its_batch(installation, home, pool):
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
 def test_a_hung_key_gives_its_slot_back(installation, home, pool):
-    installation.start_all(RECORDING, concurrency=1, pool=pool, test_timeout=0.5)
+    *_, worker = installation.start_all(RECORDING, concurrency=1, pool=pool, test_timeout=0.5)
     home.widget("hung", annotations={"do": "wait"})
     eventually(lambda: records(installation))
     home.widget("next")
     eventually(lambda: records(installation, "end", "next"))
     eventually(lambda: len(records(installation, "start", "hung")) > 1)
     assert "timed out after 0.5 s" in installation.redis_dump()
+    assert "Traceback" not in worker.output()
+    assert "exited with" not in worker.output()
 
 
 def test_a_key_that_kills_its_process_backs_off_while_its_batch_goes_on(installation, home):
@@ -188,3 +190,10 @@ def test_new_code_reaches_existing_objects(installation, home):
     old.stop()
     eventually(lambda: len(records(installation, "end")) == 2)
     assert [one.version for one in records(installation, "end")] == ["1", "2"]
+
+
+def test_a_watcher_that_lacks_a_workers_controller_is_named(installation):
+    watcher = installation.start("watcher")
+    installation.wait_alive(watcher, installation.start("worker", RECORDING))
+    assert "lacks recording" in installation.cli("status").stderr
+    eventually(lambda: "give it every APP" in watcher.output())

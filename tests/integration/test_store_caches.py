@@ -2,11 +2,13 @@ import pytest
 from support.store import Bench, widget, widget_cache
 
 from wireloom import WireloomError
+from wireloom.api.terms import index_term
 from wireloom.local import RedisServer, free_port
 from wireloom.store import Store
 from wireloom.store.connection import Fenced
 from wireloom.store.processes import Presence
 from wireloom.store.reads import Parked
+from wireloom.store.tickets import Outcome
 
 
 @pytest.fixture
@@ -152,3 +154,19 @@ def test_errors_about_redis_name_the_cause_and_not_the_password(redis_server):
         with pytest.raises(WireloomError, match=cause) as caught:
             Store(url, "wireloom").connection.check()
         assert "hunter2" not in str(caught.value)
+
+
+def test_a_worker_that_lacks_an_index_loses_no_wake_of_its_readers(bench):
+    watchers_cache = bench.cache = widget_cache("c", indexes=[lambda obj: "all"])
+    bench.list(5, widget("reader", 1))
+    ticket, _ = bench.offer("backlog")
+    job = bench.claim(ticket).assignments[0].job
+    bench.store.tickets.reader(ticket, job).select(
+        bench.source, [[index_term(bench.cache.indexes[0], "all")]]
+    )
+    bench.store.tickets.settle(ticket, [Outcome(job)])
+    bench.cache = widget_cache("c")
+    bench.write(widget("new", 7))
+    bench.cache = watchers_cache
+    bench.watch(widget("new", 7))
+    assert bench.drain() == ["c:new", "c:reader"]

@@ -7,7 +7,7 @@ from wireloom.store import queue
 from wireloom.store.connection import Fenced
 from wireloom.store.jobs import RUN_LEASE, Job
 from wireloom.store.queue import Offer
-from wireloom.store.tickets import Outcome
+from wireloom.store.tickets import Outcome, Rest
 
 
 def job(name):
@@ -114,3 +114,13 @@ def test_the_earliest_timer_wins(bench):
 def test_an_empty_redis_holds_dispatch_for_one_lease(bench):
     survey = bench.survey()
     assert survey.opens_at - survey.now == pytest.approx(RUN_LEASE, abs=0.01)
+
+
+def test_a_batch_hears_which_of_its_keys_were_woken_and_when_to_make_way(bench):
+    bench.store.queue.wake(map(job, "abc"), "backlog", cause="test")
+    ticket, _ = bench.offer("backlog")
+    bench.claim(ticket)
+    bench.watch(widget("c", 2))
+    assert bench.store.tickets.settle(ticket, rivals=["c"]) == Rest(frozenset([job("c")]), False)
+    bench.watch(widget("urgent", 3))
+    assert bench.store.tickets.settle(ticket, rivals=["c"]).should_make_way

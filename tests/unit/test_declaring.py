@@ -123,3 +123,20 @@ def test_an_app_is_found_as_a_module_and_counts_once(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my_operator.py").write_text("from wireloom import App\nmine = App()")
     assert load_apps(["my_operator:mine", "my_operator"]) == [sys.modules.pop("my_operator").mine]
+
+
+class ByLabel:
+    def __init__(self, label):
+        self.label = label
+
+    def __call__(self, obj):
+        return obj["metadata"]["labels"][self.label]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda label: lambda obj, path=[label]: obj[path[0]], ByLabel, lambda label: ByLabel(label).__call__],
+)
+def test_indexes_that_differ_only_in_their_data_are_told_apart(make):
+    one, same, other = (App().index(WIDGET)(make(label))._id for label in "aab")
+    assert one == same != other

@@ -24,7 +24,7 @@ def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
 
 @pytest.mark.parametrize(
     ("depth", "pace", "sizes"),
-    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [64] * 4), (10_000, 0.02, [5] * 4), (10_000, 2, [1] * 4)],
+    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [64] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
 )
 def test_a_task_has_one_key_when_quiet_and_under_backlog_as_many_as_run_quickly(depth, pace, sizes):
     assert [offer.size for offer in planning.plan(survey([line(depth)], paces={"c": pace}))] == sizes
@@ -69,8 +69,18 @@ def test_nothing_is_offered_before_dispatch_opens():
     assert (planning.plan(closed), planning.nap(closed)) == ([], 0.25)
 
 
-def test_a_revision_is_resynced_once_every_worker_runs_it():
-    old, new = worker(1, id="v", revision="old"), worker(1, revision="new")
-    assert not planning.new_revisions(survey(workers=[new, old], revisions={"c": "old"}))
-    assert list(planning.new_revisions(survey(workers=[new], revisions={"c": "old"}))) == ["c"]
-    assert not planning.new_revisions(survey(workers=[new], revisions={"c": "new"}))
+@pytest.mark.parametrize(
+    ("known", "live", "resyncs"),
+    [
+        ("", "a", [False]),
+        ("a", "a", []),
+        ("a", "ab", [False]),
+        ("ab", "b", [True]),
+        ("ab", "a", [True]),
+        ("ab", "bc", [True]),
+    ],
+)
+def test_keys_are_queued_again_when_a_revision_that_ran_them_has_gone(known, live, resyncs):
+    workers = [worker(1, id=revision, revision=revision) for revision in live]
+    changes = planning.revision_changes(survey(workers=workers, revisions={"c": frozenset(known)}))
+    assert [bool(change.resync) for change in changes] == resyncs

@@ -1,5 +1,6 @@
 """What a cache holds of each object: its body, the terms that find it and the jobs that it wakes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 import orjson
 import structlog
 
-from ..model import selectors
+from ..model import nesting, selectors
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.names import RUN_NOW, digest
@@ -18,7 +19,6 @@ from ..store.feeds import Change
 from . import ownership, terms
 from .controllers import Declaration, Watch
 from .declarations import Index
-from .fingerprints import function_fingerprint
 
 FULL = "full"  # what a controller needs of a cache: whole bodies, found by label too
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
@@ -80,7 +80,7 @@ class Cache:
             *(("own", c.name, c.labels, c.generation_only, _finalizer(c)) for c in self.reconcilers),
             *(("held", c.name, _finalizer(c)) for c in self.finalizers),
             *(("owned", c.name, c.kind and type_name(c.kind), c.singleton) for c in self.owners),
-            *(("mapped", c.name, function_fingerprint(watch.function)) for c, watch in self.mappers),
+            *(("mapped", c.name, watch.fingerprint) for c, watch in self.mappers),
         ]
         return digest([self.provides, self.kind.sensitive, sorted(map(repr, routing))], 8)
 
@@ -88,18 +88,15 @@ class Cache:
         """`obj` must be trimmed, and is not changed."""
         obj, metadata = self._body(obj), obj["metadata"]
         entry = {"version": metadata["resourceVersion"], "uid": metadata.get("uid", ""), "shape": self.shape}
-        body = orjson.dumps(obj)  # before operators' functions see the object
+        body = nesting.dump(obj)  # before operators' functions see the object
         name = name_of(obj)
         if not self.full:
             entry["lean"] = True
         if found_by := self._terms(cluster, obj):
             entry["terms"] = found_by
-        routes, gated = self._routes(cluster, obj)
-        if routes:
-            entry["routes"] = sorted(routes)
-        if gated:
+        entry |= {how: sorted(jobs) for how, jobs in self._routes(cluster, obj).items()}
+        if "gated" in entry:
             generation = metadata.get("generation") or metadata["resourceVersion"]
-            entry["gated"] = sorted(gated)
             asked = (metadata.get("annotations") or {}).get(RUN_NOW)
             entry["stamp"] = digest([entry["uid"], generation, metadata.get("deletionTimestamp"), asked])
         return Change(self.id, name, orjson.dumps(entry), body)
@@ -128,27 +125,26 @@ class Cache:
             found += (terms.index_term(index, value) for value in dict.fromkeys(values))
         return found
 
-    def _routes(self, cluster: str, obj: Object) -> tuple[set[str], set[str]]:
-        """The jobs that any change wakes, and those that only a new generation does."""
-        routes: set[str] = set()
-        gated: set[str] = set()
-        metadata = obj["metadata"]
-        for controller in self.reconcilers:
+    def _routes(self, cluster: str, obj: Object) -> dict[str, set[str]]:
+        """The jobs that the object wakes. A job that moves between the groups is woken by that.
+
+        Any change wakes `routes`, and `held`, whose controller has only a finalizer to see to. Only a new
+        generation wakes `gated`.
+        """
+        jobs, metadata = defaultdict(set), obj["metadata"]
+        for controller in (*self.reconcilers, *self.finalizers):
             job = f"{controller.name}:{cluster}/{name_of(obj)}"
-            if controller.selects(metadata):
-                (gated if controller.generation_only else routes).add(job)
+            if controller in self.reconcilers and controller.selects(metadata):
+                jobs["gated" if controller.generation_only else "routes"].add(job)
             elif controller.holds_any(metadata):
-                routes.add(job)
-        for controller in self.finalizers:
-            if controller.holds_any(metadata):
-                routes.add(f"{controller.name}:{cluster}/{name_of(obj)}")
+                jobs["held"].add(job)
         for controller in self.owners:
-            keys = self._guarded(cluster, obj, _owners, _owners, controller, cluster, metadata)
-            routes.update(f"{controller.name}:{key}" for key in keys)
+            for key in self._guarded(cluster, obj, _owners, _owners, controller, cluster, metadata):
+                jobs["routes"].add(f"{controller.name}:{key}")
         for controller, watch in self.mappers:
-            keys = self._guarded(cluster, obj, watch.function, _mapped, watch, key_of(cluster, obj), obj)
-            routes.update(f"{controller.name}:{key}" for key in keys)
-        return routes, gated
+            for key in self._guarded(cluster, obj, watch.function, _mapped, watch, key_of(cluster, obj), obj):
+                jobs["routes"].add(f"{controller.name}:{key}")
+        return jobs
 
     def _guarded(
         self, cluster: str, obj: Object, culprit: object, call: Callable[..., Iterable[T]], *args: Any

@@ -40,6 +40,9 @@ class Catalog:
             )
         self._sensitive = {(kind.group, kind.kind) for kind in named if kind.sensitive}
         self._plans: dict[tuple[object, ...], dict[str, Cache]] = {}
+        # Fingerprints are taken now, before any of the functions has run and changed what it refers to.
+        for cache in self._plan(at_home=True, running=[]).values():
+            _ = cache.shape
 
     def guarded(self, kind: Kind) -> Kind:
         """`kind`, made sensitive if any declaration of it is: the careless one must not leak it."""

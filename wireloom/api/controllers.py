@@ -15,7 +15,7 @@ from ..model.names import DOMAIN, digest, shorten
 from ..model.resources import KindLike
 from ..store.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
-from .fingerprints import code_fingerprint
+from .fingerprints import code_fingerprint, function_fingerprint
 
 if TYPE_CHECKING:
     from .context import Context
@@ -37,6 +37,10 @@ class Watch:
     kind: Kind
     declared: KindLike
     function: Mapper
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return function_fingerprint(self.function)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -82,7 +86,9 @@ class Declaration:
             return "a singleton has no object, so labels and generation_only do not apply"
         for option in ("concurrency", "timeout", "resync"):
             value = getattr(self, option)
-            if value is not None and not (isinstance(value, int | float) and value > 0):
+            if (value is not None or option == "timeout") and not (
+                isinstance(value, int | float) and value > 0
+            ):
                 return f"{option} must be a number above 0, not {value!r}"
         return None
 

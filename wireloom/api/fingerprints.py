@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from pydantic import BaseModel
@@ -34,26 +34,32 @@ def _source_digest(file: Path, in_package: bool) -> str:
 
 def function_fingerprint(function: Callable[..., Any]) -> str:
     """Of the function alone, with the constants and its own project's functions that it names."""
-    return digest(_describe(function, _project(function), set()))
+    return digest(_describe(function, _project(function), {}))
 
 
 def _project(value: object) -> str:
     return str(getattr(value, "__module__", "")).partition(".")[0]
 
 
-def _describe(value: Any, project: str, visited: set[int]) -> Any:
-    """JSON for what never changes. Lists, dicts and other objects may be state, so only their type counts."""
+def _describe(value: Any, project: str, visited: dict[int, object]) -> Any:
+    """JSON for plain data and the project's own functions. Of anything else, only the type counts."""
     if value is None or isinstance(value, str | bytes | int | float):
         return repr(value)
     if isinstance(value, tuple):
         return [_describe(part, project, visited) for part in value]
-    if isinstance(value, frozenset):
-        return sorted(digest(_describe(part, project, set(visited))) for part in value)
+    if isinstance(value, frozenset | set):
+        return sorted(digest(_describe(part, project, dict(visited))) for part in value)
     if isinstance(value, functools.partial):
         parts = (value.func, value.args, tuple(sorted(value.keywords.items())))
         return _describe(parts, _project(value.func), visited)
     if id(value) not in visited:
-        visited.add(id(value))
+        visited[id(value)] = value  # kept, so that its id is not used again
+        if isinstance(value, list | dict):
+            return _describe(tuple(value.items() if isinstance(value, dict) else value), project, visited)
+        if isinstance(value, MethodType):
+            return _describe((value.__func__, getattr(value.__self__, "__dict__", None)), project, visited)
+        if callable(value) and _project(type(value)) == project:
+            return _describe((type(value).__call__, getattr(value, "__dict__", None)), project, visited)
         if isinstance(value, FunctionType) and _project(value) == project:
             return [_text(value), [_describe(used, project, visited) for used in _values_used(value)]]
         if isinstance(value, BaseModel):  # an operator's settings

@@ -10,6 +10,8 @@ from ..model.objects import Object
 
 OWNER = f"{DOMAIN}/owner"  # an annotation: Kind.group:cluster/namespace/name
 OWNER_UID = f"{DOMAIN}/owner-uid"  # a label
+# An annotation with an owner's UID. Its reference does not say that the owner has no namespace.
+CLUSTER_SCOPED_OWNER = f"{DOMAIN}/cluster-scoped-owner"
 
 
 def can_refer(child: Key, owner: Key) -> bool:
@@ -27,6 +29,11 @@ def with_reference(manifest: Object, owner: Object) -> Object:
         "controller": True,
         "blockOwnerDeletion": True,
     }
+    if metadata.get("namespace") and not owner["metadata"].get("namespace"):
+        metadata = {
+            **metadata,
+            "annotations": {**(metadata.get("annotations") or {}), CLUSTER_SCOPED_OWNER: uid},
+        }
     others = [other for other in metadata.get("ownerReferences") or () if other.get("uid") != uid]
     return {**manifest, "metadata": {**metadata, "ownerReferences": [*others, reference]}}
 
@@ -46,10 +53,12 @@ def is_owned_by(obj: Object, owner: Object) -> bool:
 
 
 def owner_keys(cluster: str, metadata: Mapping[str, Any], kind: Kind) -> Iterator[Key]:
-    """The owners that are of `kind`. A reference gets the child's namespace, even if its kind has none."""
+    """The owners that are of `kind`. Unless told otherwise, it takes them to be in the child's namespace."""
+    annotations = metadata.get("annotations") or {}
     for reference in metadata.get("ownerReferences") or ():
         if reference["kind"] == kind.kind and reference["apiVersion"].rpartition("/")[0] == kind.group:
-            yield Key(cluster, metadata.get("namespace") or "", reference["name"])
-    marked_kind, _, key = (metadata.get("annotations") or {}).get(OWNER, "").partition(":")
+            cluster_scoped = annotations.get(CLUSTER_SCOPED_OWNER) == reference["uid"]
+            yield Key(cluster, "" if cluster_scoped else metadata.get("namespace") or "", reference["name"])
+    marked_kind, _, key = annotations.get(OWNER, "").partition(":")
     if marked_kind == f"{kind.kind}.{kind.group}":
         yield Key.parse(key)

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from ..model import selectors
+from ..model import nesting, selectors
 from ..model.errors import NotFound, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, same_type
@@ -46,15 +46,15 @@ class Reading:
 
     def _cached(self, readable: Readable, namespace: str, name: str) -> tuple[str, bytes | None]:
         run, cluster = self._run, self._cluster
-        source = self._source(readable, readable.cache_for(namespace) or "")
-        routed = self._routed_name(source.cache)
-        snapshot = run.batch.snapshot
+        cache = readable.cache_for(namespace) or ""
+        routed = self._routed_name(cache)
+        snapshot = run.batch.snapshot.bodies_for(run.assignment.job)
         for candidate in (f"{namespace}/{name}", f"/{name}"):
-            topic = object_topic(source.cache, cluster, candidate)
+            topic = object_topic(cache, cluster, candidate)
             # Another job of the batch may have brought the object, and then this one does not track it yet.
             if topic in snapshot and (candidate == routed or run.reader.keep(topic, run.assignment.reads)):
                 return candidate, snapshot[topic]
-        return run.reader.get(source, namespace, name, routed=routed)
+        return run.reader.get(self._source(readable, cache), namespace, name, routed=routed)
 
     def _routed_name(self, cache: str) -> str:
         """The key's own object wakes it anyway, on the controller's terms, and so needs no tracking."""
@@ -81,7 +81,7 @@ class Reading:
     def _whole(self, kind: Kind, stub: Object) -> Object | None:
         run, key = self._run, key_of(self._cluster, stub)
         if obj := run.runtime.bodies.get(self._cluster, stub):
-            run.saw(self._cluster, kind, name_of(obj), orjson.dumps(obj))
+            run.saw(self._cluster, kind, name_of(obj), nesting.dump(obj))
             return run.note(self._cluster, kind, obj)
         return self.get_live(kind, key.namespace, key.name, cached=stub)
 
@@ -113,7 +113,8 @@ class Reading:
                 found += (obj for obj in listed if not index or index[0]._finds(obj, index[1]))
             else:
                 found += self._completed(readable.kind, cached)
-        return sorted({name_of(obj): obj for obj in found}.values(), key=lambda obj: name_of(obj).split("/"))
+        by_name = {name_of(obj): obj for obj in found if _in_namespaces(kind, obj)}
+        return [by_name[name] for name in sorted(by_name, key=lambda name: name.split("/"))]
 
     def _list_live(self, kind: Kind, namespace: str, labels: str, cached: list[Object]) -> list[Object]:
         run, cluster = self._run, self._cluster
@@ -147,21 +148,25 @@ class Reading:
             return {key_of(home._cluster, obj): obj for obj in objects}
         found = {}
         for cache in readable.caches.values():
-            source = Source(cache, FLEET, (*readable.needs, index._id), str(index._kind))
+            source = self._source(readable, cache, index, cluster=FLEET)
             for cluster, body in self._run.reader.lookup(source, term, partial=partial):
-                for obj in Reading(self._run, self._grants, cluster)._completed(
-                    readable.kind, [orjson.loads(body)]
-                ):
-                    found[key_of(cluster, obj)] = obj
+                there = Reading(self._run, self._grants, cluster)
+                for obj in there._completed(readable.kind, [orjson.loads(body)]):
+                    if _in_namespaces(index._kind, obj):
+                        found[key_of(cluster, obj)] = obj
         return dict(sorted(found.items()))
 
     def has(self, kind: Kind) -> bool:
         readable = self._grants.require(kind, None, at_home=self._at_home)
         return self._run.reader.serves(self._source(readable, next(iter(readable.caches.values()))))
 
-    def _source(self, readable: Readable, cache: str, index: Index[Any] | None = None) -> Source:
+    def _source(
+        self, readable: Readable, cache: str, index: Index[Any] | None = None, *, cluster: str = ""
+    ) -> Source:
+        """A cache that is about to be read, once it has all that this batch has written."""
+        self._run.batch.snapshot.write_through(if_it_concerns=cache)
         needs = (*readable.needs, index._id) if index else readable.needs
-        return Source(cache, self._cluster, needs, str(readable.kind))
+        return Source(cache, cluster or self._cluster, needs, str(readable.kind))
 
     def _index_term(self, kind: Kind | None, index: Index[Any], value: str) -> str:
         if index not in self._run.runtime.catalog.indexes or not isinstance(value, str):
@@ -171,6 +176,11 @@ class Reading:
         if kind is None or not same_type(index._kind, kind):
             raise UsageError(f"that index is of {index._kind}, not of {kind}")
         return terms.index_term(index, value)
+
+
+def _in_namespaces(kind: Kind, obj: Object) -> bool:
+    """The cache that answers may be wider than the kind that was asked for."""
+    return not kind.namespaces or obj["metadata"].get("namespace") in kind.namespaces
 
 
 def _has_labels(obj: Object, selector: str) -> bool:

@@ -9,7 +9,7 @@ from ..model.errors import InvalidObject, TerminalError, UsageError, WireloomErr
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
 from ..store.jobs import Job, Trouble, retry_delay
-from ..store.reads import Parked
+from ..store.reads import NamespaceNeeded, Parked
 from ..store.tickets import Outcome
 from . import finalizers
 from .caches import in_scope
@@ -115,7 +115,11 @@ def _own_object(site: RunSite) -> Object | None:
     run, key, own = site.run, site.run.key, site.grants.readable[0]
     if not own.cache_for(key.namespace):
         raise _NotOurs
-    namespace, obj = site.reading.get_declared(own, key.namespace, key.name)
+    try:
+        namespace, obj = site.reading.get_declared(own, key.namespace, key.name)
+    except NamespaceNeeded:
+        log.warning(f"a key without a namespace names no {own.kind.kind}: check the functions in watches=")
+        raise _NotOurs from None
     if namespace != key.namespace:
         # An owner reference does not say that its kind is cluster-scoped. One object must have one key.
         proper = Job(run.controller.name, Key(key.cluster, namespace, key.name))

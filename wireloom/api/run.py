@@ -7,12 +7,12 @@ from typing import TypeVar
 import orjson
 
 from ..kube.client import KubeClient
+from ..model import nesting
 from ..model.errors import ApiError, Unreachable, WireloomError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, key_of, trimmed
 from ..store.feeds import Change
-from ..store.reads import object_topic
 from ..store.registry import Member
 from ..store.tickets import Assignment
 from . import sensitive
@@ -122,15 +122,14 @@ class Run:
         """Pass on what an API server has said to the caches, so that no later run knows less."""
         member, changes = self.member(cluster), []
         for obj in map(trimmed, objects):
-            self.saw(cluster, kind, name_of(obj), None if deleted else orjson.dumps(obj))
+            self.saw(cluster, kind, name_of(obj), None if deleted else nesting.dump(obj))
             if kind.sensitive and not deleted:
                 self.runtime.bodies.put(cluster, obj)
             for cache in self.runtime.catalog.caches_of(member, kind, obj["metadata"].get("namespace") or ""):
-                self.batch.claim.prefetched.pop(object_topic(cache.id, cluster, name_of(obj)), None)
                 belongs = in_scope(cache.kind, obj)
                 gone = deleted or not belongs
                 changes.append(cache.removed(obj, deleted=belongs) if gone else cache.stored(cluster, obj))
-        self.runtime.store.caches.write_through(cluster, changes)
+        self.batch.snapshot.learn(cluster, changes)
         return changes
 
 

@@ -77,7 +77,7 @@ class RunSite:
         return run.note(self.name, kind, written.obj)
 
     def origin(self, uid: str) -> Key | None:
-        return self.run.origins.get(uid)
+        return self.run.origins.get(uid) if uid else None
 
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
         own_site = RunSite(self.run, self.run.key.cluster, self.run.grants)

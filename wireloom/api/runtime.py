@@ -9,13 +9,12 @@ from ..store import Store
 from ..store.jobs import RUN_LEASE
 from ..store.registry import Member
 from ..store.tickets import Claim
+from .caches import cache_ids
 from .catalog import Catalog
 from .controllers import Declaration
 from .grants import Grants
 from .sensitive import Bodies
-
-# Reads are tracked, so an old snapshot loses no change. The limit keeps a late key from starting on one.
-_SNAPSHOT_LIFETIME = 0.02
+from .snapshot import Snapshot
 
 
 class Clients(Protocol):
@@ -37,9 +36,12 @@ class Runtime:
 
     def claim(self, controller: Declaration, ticket: str, worker: str) -> "Batch | None":
         primaries = self.grants[controller.name].readable[0].caches if controller.kind else {}
+        owned = [cache_ids(kind) for kind in controller.owns] if controller.kind else []
         asked = time.monotonic()
-        claim = self.store.tickets.claim(ticket, worker, primaries)
-        return Batch(claim, lease_end=asked + RUN_LEASE) if claim else None
+        if not (claim := self.store.tickets.claim(ticket, worker, primaries, owned)):
+            return None
+        snapshot = Snapshot(self.store.caches, claim.prefetched, confirmable=not controller.generation_only)
+        return Batch(claim, snapshot, lease_end=asked + RUN_LEASE)
 
 
 @dataclass
@@ -47,12 +49,6 @@ class Batch:
     """Times are on the monotonic clock."""
 
     claim: Claim
+    snapshot: Snapshot
     lease_end: float  # counted from before Redis was asked, so it never outlasts the lease there
     reachable: dict[str, Member] = field(default_factory=dict)  # those whose breaker was found closed
-    _claimed: float = field(default_factory=time.monotonic)
-
-    @property
-    def snapshot(self) -> dict[str, bytes | None]:
-        if time.monotonic() - self._claimed > _SNAPSHOT_LIFETIME:
-            self.claim.prefetched.clear()
-        return self.claim.prefetched

@@ -2,18 +2,23 @@
 
 import base64
 import binascii
+import itertools
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
+from ..model import nesting
 from ..model.objects import Object
 from ..model.patches import changes_nothing
 
 _CAPACITY = 1024
 _SHORTEST_SECRET = 4  # hiding "1" or "on" would garble a message and protect nothing
+_SHORTEST_PIECE = 12
 _PUBLIC = ("apiVersion", "kind", "metadata", "type")
 
 
@@ -36,7 +41,7 @@ class Bodies:
 
     def put(self, cluster: str, obj: Object) -> None:
         with self._lock:
-            self._bodies[_place(cluster, obj)] = obj["metadata"]["resourceVersion"], orjson.dumps(obj)
+            self._bodies[_place(cluster, obj)] = obj["metadata"]["resourceVersion"], nesting.dump(obj)
             if len(self._bodies) > _CAPACITY:
                 self._bodies.popitem(last=False)
 
@@ -58,24 +63,35 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def redact(text: str, values: Iterable[str]) -> str:
-    """`text` without those values: as they are, in or out of base64, quoted by Python, or line by line."""
+    """`text` without those values, their lines and JSON strings, or any long piece of one.
+
+    It knows them as they are, in and out of base64, and as Python quotes them.
+    """
     forms = {form for value in values for form in _forms(value) if len(form) >= _SHORTEST_SECRET}
-    for form in sorted(forms, key=len, reverse=True):
-        text = text.replace(form, "[redacted]")
-    return text
+    hidden, everything = [False] * len(text), "\0".join(forms)
+    for start in range(len(text) - _SHORTEST_PIECE + 1 if forms else 0):
+        piece = text[start : start + _SHORTEST_PIECE]
+        if len(piece.strip()) == _SHORTEST_PIECE and piece in everything:
+            hidden[start : start + _SHORTEST_PIECE] = [True] * _SHORTEST_PIECE
+    for form in (form for form in forms if form in text):
+        for found in re.finditer(re.escape(form), text):
+            hidden[found.start() : found.end()] = [True] * len(form)
+    stretches = itertools.groupby(zip(hidden, text, strict=True), key=lambda pair: pair[0])
+    return "".join("[redacted]" if hide else "".join(char for _, char in pairs) for hide, pairs in stretches)
 
 
 def _forms(value: str) -> Iterator[str]:
     raw = value.encode(errors="replace")
     yield base64.b64encode(raw).decode()
-    try:
-        spellings = [raw, base64.b64decode(raw, validate=True)]
-    except binascii.Error:
-        spellings = [raw]
+    spellings = [raw]
+    with suppress(binascii.Error):
+        spellings.append(base64.b64decode(raw, validate=True))
     for spelling in spellings:
         for part in (spelling.strip(), *(line.strip() for line in spelling.splitlines())):
             text = part.decode(errors="replace")
             yield from (text, repr(text)[1:-1], repr(part)[2:-1])
+        with suppress(orjson.JSONDecodeError, RecursionError):
+            yield from _strings(orjson.loads(spelling))
 
 
 def blanked(value: Any) -> Any:

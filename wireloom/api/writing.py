@@ -120,8 +120,9 @@ class Writing:
 
             return self._site.write(kind, send)
 
-        if subresource and known and not version:
-            # A custom kind's status ignores the UID. Without a version, the client must fetch one first.
+        if known and not version and (subresource or isinstance(plain, list)):
+            # Only a version shows that a JSON Patch met no other change. And a custom kind's status ignores
+            # the UID, so without a version the client must fetch one first.
             with suppress(Conflict):
                 return send_at(known)
         return send_at(version)
@@ -185,6 +186,11 @@ class Writing:
         kind, metadata = kind_of(obj), obj.get("metadata")
         if not isinstance(metadata, Mapping) or (needs_name and not metadata.get("name")):
             raise UsageError(f"the {kind.kind} needs metadata.name")
+        if (origin := self._site.origin(_uid(obj))) and origin.cluster != self._site.name:
+            raise UsageError(
+                f"{kind.kind} {origin} is not in cluster {self._site.name}: "
+                f"use ctx.cluster({origin.cluster!r}) to change it, or leave out its UID to make a copy"
+            )
         namespace, name = metadata.get("namespace") or "", metadata.get("name") or ""
         return self._site.permit(kind, verbs, subresource, namespace, name), namespace, name
 

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from ..settings import ClusterFilter, ListingSettings, StoreSettings
 from ..store import Store
-from ..store.processes import Presence, Role
+from ..store.processes import Presence, Role, unwatched
 from . import members, output
 from .members import ClusterRow
 from .private_redis import open_store
@@ -40,6 +40,10 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     for role in get_args(Role):
         if role != "worker" and all(one.role != role for one in alive):
             output.note(f"No {role} is running: start `wireloom {role}`.")
+    for watcher, controllers in unwatched(alive).items():
+        output.note(
+            f"{watcher} lacks {', '.join(controllers)}, which its clusters do not run: give it every APP."
+        )
 
 
 def _notes(row: ClusterRow) -> str:

@@ -12,6 +12,7 @@ from http.client import responses
 
 import orjson
 
+from ..model import nesting
 from ..model.backoff import backoff
 from ..model.errors import (
     AlreadyExists,
@@ -33,7 +34,7 @@ _BY_CODE: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Confl
 
 def parse_object(body: bytes) -> Object | None:
     try:
-        parsed = orjson.loads(body)
+        parsed = nesting.load(body)
     except orjson.JSONDecodeError:  # which holds the body, so it must not be chained to anything
         return None
     return parsed if isinstance(parsed, dict) else None

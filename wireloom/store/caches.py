@@ -72,7 +72,9 @@ class Caches:
             entries = self._connection.key("entries", cache, cluster)
             for _, text in client.hscan_iter(entries, count=_SCAN_STEP):
                 entry = orjson.loads(text)
-                yield from map(Job.parse, (*entry.get("routes", ()), *entry.get("gated", ())))
+                yield from (
+                    Job.parse(job) for how in ("routes", "held", "gated") for job in entry.get(how, ())
+                )
 
     def drop(self, lease: Lease, cluster: str, cache: str) -> None:
         """`lease` is the cluster's own or, once the cluster is unregistered, the home cluster's."""

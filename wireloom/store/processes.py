@@ -19,7 +19,7 @@ LIFETIME = 3.0  # of a heartbeat
 
 @dataclass(frozen=True)
 class Service:
-    """What a worker says of a controller that it runs. Schedulers know no more of it than this."""
+    """What a process says of a controller that it has. Schedulers know no more of it than this."""
 
     revision: str
     caches: Sequence[str] = ()  # those whose objects are its keys
@@ -46,6 +46,13 @@ class Presence:
         about = orjson.loads(text)
         about["controllers"] = {name: Service(**fields) for name, fields in about["controllers"].items()}
         return cls(**about)
+
+
+def unwatched(alive: Sequence[Presence]) -> dict[str, list[str]]:
+    """By watcher, the workers' controllers that it was not given. They get no keys from its clusters."""
+    run = {name for one in alive if one.role == "worker" for name in one.controllers}
+    missing = {one.id: sorted(run - one.controllers.keys()) for one in alive if one.role == "watcher"}
+    return {watcher: names for watcher, names in missing.items() if names}
 
 
 class Processes:

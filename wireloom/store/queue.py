@@ -60,7 +60,7 @@ class Survey:
     tickets: Sequence[Ticket]
     expired: Sequence[str]
     paces: Mapping[str, float]  # the seconds that a key of each controller has lately taken
-    revisions: Mapping[str, str]  # the one that all of each controller's keys were last queued for
+    revisions: Mapping[str, frozenset[str]]  # those alive since all of a controller's keys were last queued
     next_timer: float | None = None
 
 
@@ -85,6 +85,7 @@ class Queue:
         reply["tickets"] = [Ticket(**orjson.loads(text)) for text in reply["tickets"]]
         reply["expired"] = list(reply["expired"])
         reply["paces"] = {name: float(pace) for name, pace in reply["paces"].items()}
+        reply["revisions"] = {name: frozenset(text.split()) for name, text in reply["revisions"].items()}
         return Survey(**reply)
 
     def offer(self, offers: Sequence[Offer], *, turn: int) -> dict[str, list[Job]]:
@@ -111,9 +112,9 @@ class Queue:
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
         return list(map(Job.parse, self._connection.run("expire", args)))
 
-    def record_revision(self, controller: str, revision: str) -> None:
+    def record_revisions(self, controller: str, revisions: Iterable[str]) -> None:
         with self._connection.commands() as client:
-            client.hset(self._connection.key("revisions"), controller, revision)
+            client.hset(self._connection.key("revisions"), controller, " ".join(sorted(revisions)))
 
     def wait_for_news(self, timeout: float) -> None:
         """Return when a job is queued or a slot is freed, or after `timeout`."""

@@ -23,6 +23,10 @@ class Parked(BaseException):
         self.absent = absent  # the cluster does not serve the kind
 
 
+class NamespaceNeeded(UsageError):
+    """A namespaced kind was read by name alone."""
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """A cache in a cluster, and what it must provide for its answer to count."""
@@ -54,7 +58,7 @@ class Reader:
         """The name that the cache knows the object by, and its body. The name `routed` is not tracked."""
         answer, bodies = self._ask("read_object", source, namespace=namespace, name=name, routed=routed)
         if "needs_namespace" in answer:
-            raise UsageError(f"{source.title} is namespaced: give the namespace of {name!r}")
+            raise NamespaceNeeded(f"{source.title} is namespaced: give the namespace of {name!r}")
         return answer["name"], bodies[0]
 
     def keep(self, topic: str, earlier: Collection[str]) -> bool:

@@ -48,13 +48,26 @@ class Outcome:
     memo: Mapping[str, str] | None = None  # None keeps the stored one
 
 
+@dataclass(frozen=True)
+class Rest:
+    """News for the part of a batch that is not settled yet."""
+
+    woken: frozenset[Job] = frozenset()  # since the claim
+    should_make_way: bool = False  # a change waits for the slot
+
+
 class Tickets:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def claim(self, ticket: str, worker: str, primaries: Mapping[str, str]) -> Claim | None:
-        """None if the ticket has expired or been claimed. `primaries` gives the keys' caches by namespace."""
-        args = {"ticket": ticket, "worker": worker, "primaries": primaries}
+    def claim(
+        self, ticket: str, worker: str, primaries: Mapping[str, str], owned: Sequence[Mapping[str, str]] = ()
+    ) -> Claim | None:
+        """None if the ticket has expired or been claimed.
+
+        `primaries` gives the caches of the keys' own kind by namespace, and `owned` those of each child kind.
+        """
+        args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
         reply = self._connection.run("claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_JOB})
         if reply is None:
             return None
@@ -83,10 +96,10 @@ class Tickets:
         unstarted: Sequence[Job] = (),
         pace: float | None = None,
         rivals: Sequence[str] = (),
-    ) -> bool:
+    ) -> Rest:
         """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost.
 
-        Returns whether the rest of the batch should make way for a change that concerns one of `rivals`.
+        `rivals` are the controllers that share the worker's slots.
         """
         args = {
             "ticket": ticket,
@@ -97,7 +110,9 @@ class Tickets:
             "lease": RUN_LEASE,
             "orphan_lifetime": ORPHAN_LIFETIME,
         }
-        return bool(self._connection.run("settle", args))
+        if not (reply := self._connection.run("settle", args)):
+            return Rest()
+        return Rest(frozenset(map(Job.parse, reply[0])), bool(reply[1]))
 
 
 def _encode(outcome: Outcome) -> dict[str, object]:

@@ -56,7 +56,9 @@ end
 
 -- Update the index and wake whoever the change concerns. Either side is NONE if there is no object.
 local function propagate(cache, name, old, new)
+  local changed, reindexed = old.version ~= new.version or old.uid ~= new.uid, false
   compare(old.terms, new.terms, false, function(term, present)
+    reindexed = true
     local member = term .. '\0' .. cache.cluster .. '\0' .. name
     if present then call('ZADD', cache.index, 0, member) else call('ZREM', cache.index, member) end
   end)
@@ -64,10 +66,10 @@ local function propagate(cache, name, old, new)
   local function notify(job)
     if cache.deferred then call('SADD', cache.deferred, job) else wake(job, cache.lane, cause) end
   end
-  local changed = old.version ~= new.version or old.uid ~= new.uid
   compare(old.routes, new.routes, changed, notify)
+  compare(old.held, new.held, changed, notify)
   compare(old.gated, new.gated, old.stamp ~= new.stamp, notify)
-  if changed and cache.has_readers then wake_readers(cache, name, old, new, notify) end
+  if (changed or reindexed) and cache.has_readers then wake_readers(cache, name, old, new, notify) end
 end
 
 local function is_outdated(new, old)

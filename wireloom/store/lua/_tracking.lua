@@ -8,13 +8,16 @@ local function topic_of(...)
   return table.concat({...}, '|')
 end
 
+local function track_for(job, topic, filter)
+  local read = topic .. '\0' .. (filter or '')
+  call('ZADD', key('readers'), 0, read .. '\0' .. job)
+  call('ZADD', key('reads'), 0, job .. '\0' .. read)
+  return read
+end
+
 local tracked = {}
 local function track(topic, filter)
-  if not args.job then return end
-  local read = topic .. '\0' .. (filter or '')
-  call('ZADD', key('readers'), 0, read .. '\0' .. args.job)
-  call('ZADD', key('reads'), 0, args.job .. '\0' .. read)
-  tracked[#tracked + 1] = read
+  if args.job then tracked[#tracked + 1] = track_for(args.job, topic, filter) end
 end
 
 local function reads_of(job)

@@ -24,16 +24,25 @@ local function fetch(cache, cluster, name)
   end
 end
 
+-- Which of a kind's caches would hold an object of that namespace in the ticket's cluster.
+local function cache_for(caches, namespace)
+  local cache = caches[namespace] or caches['']
+  local state = cache and readable(cache, record.cluster)
+  return state and state.namespaced == (namespace ~= '') and cache
+end
+
 local jobs = {}
 for i, job in ipairs(call('LRANGE', key('batch', args.ticket), 0, -1)) do
   call('DEL', key('causes', job))
-  local namespace, name = job:match('^[^/]+/([^/]*)/(.+)$')
-  local primary = args.primaries[namespace] or args.primaries['']
-  local state = primary and readable(primary, record.cluster)
-  if state and state.namespaced == (namespace ~= '') then
-    fetch(primary, record.cluster, namespace .. '/' .. name)
-  end
+  local name, namespace = job:match('^[^/]+/(([^/]*)/.+)$')
+  local primary = cache_for(args.primaries, namespace)
+  if primary then fetch(primary, record.cluster, name) end
   local reads = reads_of(job)
+  for _, caches in ipairs(#reads == 0 and args.owned or NONE) do
+    -- With nothing to go by, expect it to look for children of its own name.
+    local cache = cache_for(caches, namespace)
+    if cache then reads[#reads + 1] = track_for(job, topic_of(cache, record.cluster, 'o', name)) end
+  end
   for j = 1, math.min(#reads, args.prefetch) do
     local cache, cluster, object = reads[j]:match('^([^|]+)|([^|]+)|o|(%Z+)')
     if cache then fetch(cache, cluster, object) end

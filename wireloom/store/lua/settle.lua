@@ -1,6 +1,6 @@
 -- uses: tracking
 -- Record the outcomes of a ticket's finished jobs, hand back unstarted ones, and renew its lease.
--- Returns true if changes wait in another line of the `rivals`, the controllers that share the slot.
+-- Returns those of its other jobs that have been woken, and whether a change waits for its slot.
 
 local record = decode(call('HGET', key('tickets'), args.ticket))
 if not record then return fenced() end
@@ -45,12 +45,21 @@ if args.pace then
   local before = tonumber(call('HGET', key('paces'), record.controller)) or args.pace
   call('HSET', key('paces'), record.controller, (before + args.pace) / 2)
 end
-if call('EXISTS', key('batch', args.ticket)) == 0 then return close_ticket(args.ticket) end
-call('ZADD', key('deadlines'), now + args.lease, args.ticket)
 
-for _, controller in ipairs(args.rivals) do
-  for _, cluster in ipairs(call('ZRANGE', key('turns', controller, 'fresh'), 0, 7)) do
-    local is_own_line = record.lane == 'fresh' and controller == record.controller and cluster == record.cluster
-    if not is_own_line and call('SISMEMBER', key('paused'), cluster) == 0 then return true end
+local function a_change_waits()
+  for _, controller in ipairs(args.rivals) do
+    for _, cluster in ipairs(call('ZRANGE', key('turns', controller, 'fresh'), 0, 7)) do
+      local is_own_line = record.lane == 'fresh' and controller == record.controller and cluster == record.cluster
+      if not is_own_line and call('SISMEMBER', key('paused'), cluster) == 0 then return true end
+    end
   end
+  return false
 end
+
+local rest, woken = call('LRANGE', key('batch', args.ticket), 0, -1), {}
+if #rest == 0 then return close_ticket(args.ticket) end
+call('ZADD', key('deadlines'), now + args.lease, args.ticket)
+for _, job in ipairs(rest) do
+  if call('EXISTS', key('causes', job)) == 1 then woken[#woken + 1] = job end
+end
+return {woken, a_change_waits()}

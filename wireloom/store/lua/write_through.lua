@@ -34,7 +34,9 @@ local function store(cache, name, old, new, entry, body)
   if new.shape ~= cache.state.shape then
     -- This worker runs other operators than the watcher. Lose nothing until the watch rewrites the entry.
     if new.lean then return end
-    for _, list in ipairs({'terms', 'routes', 'gated'}) do new[list] = union(new[list], old and old[list]) end
+    for _, list in ipairs({'terms', 'routes', 'held', 'gated'}) do
+      new[list] = union(new[list], old and old[list])
+    end
     entry = cjson.encode(new)
   end
   put(cache, name, old, new, entry, body)

@@ -1,0 +1,23 @@
+import base64
+
+import pytest
+
+from wireloom.api.sensitive import redact
+
+STORED = [
+    base64.b64encode(text).decode()
+    for text in (b'{"pin": "s3cret"}', b"user: a\nkey: 0123456789abcdefghij\n")
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("bad number: 's3cret'", "bad number: '[redacted]'"),
+        ("near ... 456789abcdefghi ...", "near ... [redacted] ..."),
+        (f"sent {STORED[0]}!", "sent [redacted]!"),
+        ("no pin was given", "no pin was given"),
+    ],
+)
+def test_parts_of_a_payload_are_hidden_and_the_rest_of_a_message_stays(text, shown):
+    assert redact(text, STORED) == shown

@@ -1,0 +1,57 @@
+"""A batch's own corner of the caches, which spares its keys nearly every trip to Redis.
+
+It holds the objects that came with the claim, and the replies that are still to be written through.
+Those are sent before any key is settled, and before anything else is read from their caches.
+"""
+
+import threading
+import time
+from collections.abc import Collection, Sequence
+
+from ..store.caches import Caches
+from ..store.feeds import Change
+from ..store.jobs import Job
+from ..store.reads import object_topic
+
+# Reads are tracked, so an old object loses no change. These keep a late key from acting on one in vain.
+_LIFETIME = 0.15  # after Redis last said which jobs have been woken
+_UNCONFIRMED_LIFETIME = 0.02
+
+
+class Snapshot:
+    def __init__(self, caches: Caches, bodies: dict[str, bytes | None], *, confirmable: bool) -> None:
+        """It is `confirmable` if every change to its objects wakes the jobs that they were fetched for."""
+        self._caches = caches
+        self._bodies = bodies
+        self._confirmable = confirmable
+        self._expiry = time.monotonic() + (_LIFETIME if confirmable else _UNCONFIRMED_LIFETIME)
+        self._woken: Collection[Job] = ()
+        self._lock = threading.Lock()
+        self._unsent: dict[str, list[Change]] = {}  # by cluster
+
+    def bodies_for(self, job: Job) -> dict[str, bytes | None]:
+        """By topic."""
+        return self._bodies if time.monotonic() < self._expiry and job not in self._woken else {}
+
+    def confirm(self, woken: Collection[Job], *, as_of: float) -> None:
+        self._woken = woken
+        if self._confirmable:
+            self._expiry = as_of + _LIFETIME
+
+    def learn(self, cluster: str, changes: Sequence[Change]) -> None:
+        with self._lock:
+            self._unsent.setdefault(cluster, []).extend(changes)
+        for change in changes:
+            self._bodies.pop(object_topic(change.cache, cluster, change.name), None)
+
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._unsent)
+
+    def write_through(self, *, if_it_concerns: str | None = None) -> None:
+        """What fails to be sent stays to be sent."""
+        with self._lock:
+            for cluster, changes in list(self._unsent.items()):
+                if if_it_concerns is None or any(change.cache == if_it_concerns for change in changes):
+                    self._caches.write_through(cluster, changes)
+                    del self._unsent[cluster]

@@ -1,0 +1,47 @@
+"""JSON of any depth. A server accepts far deeper objects than orjson does, and one must not stop a watch."""
+
+import re
+from typing import Any
+
+import orjson
+
+DEEPEST = 200
+CUT = "(nested too deeply for Wireloom)"  # stands in for whatever is below that
+
+_TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[][{}]')
+
+
+def dump(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_cut_value(value, DEEPEST))
+
+
+def load(text: bytes) -> Any:
+    """Raises orjson.JSONDecodeError."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return orjson.loads(_cut_text(text))
+
+
+def _cut_value(value: Any, room: int) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    if not room:
+        return CUT
+    if isinstance(value, list):
+        return [_cut_value(part, room - 1) for part in value]
+    return {name: _cut_value(part, room - 1) for name, part in value.items()}
+
+
+def _cut_text(text: bytes) -> bytes:
+    kept, start, depth = [], 0, 0
+    for token in _TOKEN.finditer(text):
+        if token[0] in (b"[", b"{"):
+            if (depth := depth + 1) == DEEPEST + 1:
+                kept += [text[start : token.start()], orjson.dumps(CUT)]
+        elif token[0] in (b"]", b"}") and (depth := depth - 1) == DEEPEST:
+            start = token.end()
+    return b"".join([*kept, text[start:]])
