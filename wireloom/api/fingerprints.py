@@ -2,16 +2,19 @@
 
 import dataclasses
 import functools
+import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from ..model.names import digest
+from .options import SECRETS
 
 
 def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,6 +38,25 @@ def _source_digest(file: Path, in_package: bool) -> str:
 def function_fingerprint(function: Callable[..., Any]) -> str:
     """Of the function alone, with the constants and its own project's functions that it names."""
     return digest(_describe(function, _project(function), {}))
+
+
+def settings_fingerprint(settings: BaseModel) -> str:
+    """It covers secrets and reaches Redis, so each guess at one is made costly."""
+    salt = f"wireloom settings {type(settings).__name__}".encode()
+    content = _canonical(settings, reveal=True).encode()
+    return hashlib.scrypt(content, salt=salt, n=2**15, r=8, p=1, maxmem=2**26, dklen=16).hex()
+
+
+def _canonical(value: Any, *, reveal: bool) -> str:
+    """Unlike a model's JSON, it is the same in every process even if it holds a set."""
+    text = functools.partial(_canonical, reveal=reveal)
+    if isinstance(value, SECRETS):
+        return text(value.get_secret_value()) if reveal else ""
+    if isinstance(value, BaseModel | Mapping):
+        return text({(name, text(part)) for name, part in dict(value).items()})
+    if isinstance(value, Set | list | tuple):
+        return repr((sorted if isinstance(value, Set) else list)(map(text, value)))
+    return to_json(value, bytes_mode="hex", fallback=lambda other: type(other).__qualname__).decode()
 
 
 def _project(value: object) -> str:
@@ -63,7 +85,7 @@ def _describe(value: Any, project: str, visited: dict[int, object]) -> Any:
         if isinstance(value, FunctionType) and _project(value) == project:
             return [_text(value), [_describe(used, project, visited) for used in _values_used(value)]]
         if isinstance(value, BaseModel):  # an operator's settings
-            return value.model_dump_json()
+            return _canonical(value, reveal=False)
         if dataclasses.is_dataclass(value) and type(value).__hash__ is not None and not callable(value):
             return [
                 _describe(getattr(value, one.name), project, visited) for one in dataclasses.fields(value)

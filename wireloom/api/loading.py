@@ -1,48 +1,124 @@
-"""Finding the App that a command line names."""
+"""Finding the App that a command line names, or making it from its settings."""
 
 import importlib
 import importlib.util
+import inspect
 import os
 import re
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
+from pydantic import BaseModel
+
 from ..model.errors import UsageError, WireloomError
+from ..settings import RunSettings, Settings
 from .app import App
+from .fingerprints import settings_fingerprint
+from .options import Flags, Option, options_of, read_settings
 
 ENTRY_POINTS = "wireloom.operators"
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
 
 
-def load_apps(names: Iterable[str]) -> list[App]:
-    """Each name is a file, `module:attribute` or an installed operator. One App named twice counts once."""
-    return list(dict.fromkeys(map(_load, names)))
+@dataclass(frozen=True)
+class Operator:
+    """An App, or a function that makes one from a model of settings."""
+
+    name: str = field(compare=False)
+    source: App | Callable[..., object]
+    settings: type[BaseModel] | None = None
+
+    def app(self, flags: Flags) -> App:
+        if isinstance(self.source, App):
+            return self.source
+        arguments = [read_settings(self.settings, flags)] if self.settings else []
+        fingerprint = "".join(map(settings_fingerprint, arguments))
+        try:
+            app = self.source(*arguments)
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"cannot make the App of {self.name}: {explain(error)}") from None
+        if not isinstance(app, App):
+            raise UsageError(f"the function of {self.name} must return an App, not {type(app).__name__}")
+        for controller in app._controllers:
+            controller.settings_fingerprint = fingerprint
+        return app
 
 
-def _load(name: str) -> App:
+def load_apps(names: Iterable[str], flags: Flags | None = None) -> list[App]:
+    """Each name is a file, `module:attribute` or an installed operator. One App named twice counts once.
+
+    Settings come from `flags`, then from variables, then from their defaults.
+    """
+    operators = find_operators(names)
+    shared_options(operators)
+    return [operator.app(flags or {}) for operator in operators]
+
+
+def find_operators(names: Iterable[str]) -> list[Operator]:
+    return list(dict.fromkeys(map(_find, names)))
+
+
+def shared_options(operators: Iterable[Operator], taken: Collection[str] = ()) -> list[Option]:
+    """One for each flag. None may be spelled like a flag of the runtime, or like one that is `taken`."""
+    runtime = [*options_of(Settings), *options_of(RunSettings)]
+    reserved = {"--help", *taken, *(flag for option in runtime for flag in option.spellings)}
+    found: dict[str, Option] = {}
+    for operator in operators:
+        for option in options_of(operator.settings):
+            setting = f"the setting {option.name} of {operator.name}"
+            for flag in option.spellings:
+                if flag in reserved:
+                    raise UsageError(f"{setting} clashes with Wireloom's own {flag}: rename the field")
+                first = found.setdefault(flag, option)
+                if (first.name, first.shape) != (option.name, option.shape):
+                    raise UsageError(
+                        f"{setting} cannot share {flag} with another that is given differently: rename one"
+                    )
+    return [option for flag, option in found.items() if flag == option.flag]
+
+
+def _find(name: str) -> Operator:
     operators = entry_points(group=ENTRY_POINTS)
     target = operators[name].value if name in operators.names else name
     source, _, attribute = (target, "", "") if os.path.isfile(target) else target.partition(":")
     try:
         module = _import(source)
     except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot import {name}: {_explain(error)}") from None
+        raise UsageError(f"cannot import {name}: {explain(error)}") from None
     if module is None:
         installed = f" ({', '.join(sorted(operators.names))})" if operators else ""
         raise UsageError(
             f"cannot find {name}: give a Python file, module:attribute or an installed operator{installed}"
         )
+    if inspect.isfunction(function := vars(module).get(attribute or "app")):
+        return Operator(name, function, _settings_taken_by(function, name))
     apps = {label: value for label, value in vars(module).items() if isinstance(value, App)}
     if attribute in apps or (not attribute and "app" in apps):
-        return apps[attribute or "app"]
+        return Operator(name, apps[attribute or "app"])
     if not attribute and len(set(apps.values())) == 1:
-        return apps.popitem()[1]
+        return Operator(name, apps.popitem()[1])
     fix = f"write {source}:{min(apps)}" if apps else "add `app = App()` to it"
     raise UsageError(f"{source} has no App named {attribute or 'app'!r}: {fix}")
+
+
+def _settings_taken_by(function: Callable[..., object], name: str) -> type[BaseModel] | None:
+    try:
+        parameters = inspect.signature(function, eval_str=True).parameters.values()
+    except NameError as error:
+        raise UsageError(f"cannot read the annotations of {name}: {error}") from None
+    match [parameter.annotation for parameter in parameters]:
+        case []:
+            return None
+        case [type() as model] if issubclass(model, BaseModel):
+            return model
+    raise UsageError(
+        f"the function of {name} must take one pydantic model: write def app(settings: MySettings) -> App"
+    )
 
 
 def _import(source: str) -> ModuleType | None:
@@ -83,7 +159,7 @@ def _search_in(folder: Path) -> None:
         sys.path.append(str(folder))  # last, so that a neighbouring file cannot hide a library
 
 
-def _explain(error: BaseException) -> str:
+def explain(error: BaseException) -> str:
     """The error, and the last line of the user's code that led to it."""
     text = str(error) if isinstance(error, WireloomError) else f"{type(error).__name__}: {error}"
     ours = (str(Path(__file__).parents[1]) + os.sep, os.path.dirname(importlib.__file__), "<")

@@ -5,18 +5,22 @@ from importlib.metadata import version
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
-from . import cluster, flower, get, queue, roles, run, status
+from . import cluster, crds, flower, get, queue, roles, run, status
 from .demo import demo
-from .flags import with_flags
+from .flags import takes_apps, with_flags
+from .operator_commands import WithOperatorCommands
+from .operator_flags import WithOperatorFlags
 
 
 def _examples(*lines: str) -> str:
     return "\n".join(["\b", "Examples:", *(f"  wireloom {line}" for line in lines)])  # \b stops rewrapping
 
 
-def _group() -> typer.Typer:
+def _group(cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return typer.Typer(
+        cls=cls,
         add_completion=False,
         rich_markup_mode=None,  # Rich's boxes would cut variables' names short, and fold error messages
         pretty_exceptions_enable=False,
@@ -25,7 +29,8 @@ def _group() -> typer.Typer:
 
 
 def _add(group: typer.Typer, name: str, function: Callable[..., None], *examples: str) -> None:
-    group.command(name, epilog=_examples(*examples))(with_flags(function))
+    cls = WithOperatorFlags if takes_apps(function) else None
+    group.command(name, cls=cls, epilog=_examples(*examples))(with_flags(function))
 
 
 def _print_version(asked: bool) -> None:
@@ -34,7 +39,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-app = _group()
+app = _group(WithOperatorCommands)
 
 
 @app.callback(no_args_is_help=True, epilog=_examples("run operator.py", "get pods", "queue list --help"))
@@ -64,6 +69,7 @@ _add(
     "get widgets.example.com blue --cluster edge1 -o yaml",
 )
 _add(app, "status", status.status, "status", "status --cluster edge1 -o json")
+_add(app, "crds", crds.crds, "crds operator.py | kubectl apply --server-side -f -")
 
 _cluster = _group()
 app.add_typer(

@@ -10,10 +10,22 @@ import typer
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from ..api.app import App
 from ..model.errors import UsageError
 from ..settings import Flag, Group
 
 G = TypeVar("G", bound=Group)
+
+AppNames = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="APP",
+        help="A Python file, module:attribute, or the name of an installed operator.",
+        show_default=False,
+    ),
+]
+# A command with the parameter `apps: Apps` takes APPs and their flags, and is given the finished Apps.
+Apps = Annotated[list[App], "APP"]
 
 _PLACEHOLDERS: dict[object, str] = {int: "N", float: "SECONDS"}
 _FIXES = {
@@ -110,6 +122,10 @@ def groups_of(function: Callable[..., None]) -> dict[str, type[Group]]:
     return {name: one for name, one in annotations if type(one) is type(Group) and issubclass(one, Group)}
 
 
+def takes_apps(function: Callable[..., None]) -> bool:
+    return inspect.get_annotations(function).get("apps") is Apps
+
+
 def load(group: type[G], flags: Mapping[str, Any]) -> G:
     """A flag that is given beats its variable."""
     given = {name: flags[name] for name in group.model_fields if flags.get(name) not in (None, [])}
@@ -124,12 +140,18 @@ def load(group: type[G], flags: Mapping[str, Any]) -> G:
 def with_flags(function: Callable[..., None]) -> Callable[..., None]:
     """Make a Typer command of a function: each parameter that is a group becomes that group's flags."""
     groups = groups_of(function)
-    others = [one for one in inspect.signature(function).parameters.values() if one.name not in groups]
+    others = [
+        one.replace(annotation=AppNames, default=None) if one.annotation is Apps else one
+        for one in inspect.signature(function).parameters.values()
+        if one.name not in groups
+    ]
     flags = {setting.name: setting.parameter() for group in groups.values() for setting in settings_of(group)}
 
     @functools.wraps(function)
     def command(**values: Any) -> None:
         loaded = {name: load(group, values) for name, group in groups.items()}
+        if takes_apps(function):
+            values["apps"] = values["apps"] or []  # Typer makes None of an empty list
         function(**loaded, **{one.name: values[one.name] for one in others})
 
     parameters = [*others, *flags.values()]

@@ -42,6 +42,14 @@ def print_yaml(rows: Iterable[object]) -> None:
     print(yaml.dump(list(rows), Dumper=dumper, sort_keys=False), end="")
 
 
+def print_manifests(manifests: Iterable[object]) -> None:
+    """As documents for `kubectl apply`."""
+    import yaml
+
+    unshared = orjson.loads(orjson.dumps(list(manifests)))  # or YAML would make anchors of shared parts
+    print(yaml.safe_dump_all(unshared, sort_keys=False, explicit_start=True, width=110), end="")
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A line for each row, never cut or folded, so that `grep` finds it. Rich's tables do both, slowly."""
     lines = [[heading.upper() for heading in headings], *([_cell(value) for value in row] for row in rows)]

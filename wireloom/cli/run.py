@@ -8,36 +8,33 @@ from functools import partial
 
 import structlog
 
-from .. import logs
 from ..api.app import App
 from ..api.catalog import Catalog
-from ..api.loading import load_apps
 from ..local import Process, RedisServer
 from ..settings import RunSettings, Settings
 from ..store import Store
 from . import private_redis
+from .flags import Apps
 from .forks import STOP_SIGNALS
-from .roles import AppNames, import_role, play
+from .roles import import_role, play
 from .supervisor import Supervisor
 
 log = structlog.get_logger()
 
 
-def run(apps: AppNames = None, *, options: RunSettings, settings: Settings) -> None:
+def run(apps: Apps, *, options: RunSettings, settings: Settings) -> None:
     """Run all roles on this machine, and restart any that dies.
 
     Without --redis it starts a private Redis, which the other commands then find. With no APP it only
     registers clusters and fills the shared caches.
     """
-    logs.configure(settings.log_level, settings.log_format, role="run")
-    loaded = load_apps(apps or [])
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         publish = (
             None if settings.redis else stack.enter_context(private_redis.reserved(settings.installation))
         )
-        has_controllers, identity = _check(settings, loaded)
+        has_controllers, identity = _check(settings, apps)
         server = stack.enter_context(RedisServer()) if publish else None
         supervisor = stack.enter_context(Supervisor())
         if server and publish:
@@ -45,7 +42,7 @@ def run(apps: AppNames = None, *, options: RunSettings, settings: Settings) -> N
             settings = settings.model_copy(update={"redis": server.url})
             publish(server.url)
         _prepare_store(settings, identity, is_new=bool(server))
-        _start_roles(supervisor, settings, loaded, options.workers if has_controllers else 0)
+        _start_roles(supervisor, settings, apps, options.workers if has_controllers else 0)
         supervisor.watch()
 
 

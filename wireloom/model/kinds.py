@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +19,8 @@ class Kind:
     """A kind of object, such as `Kind("apps/v1", "Deployment")`. Reading it yields plain dicts.
 
     `namespaces`, `labels` and `fields` narrow what is watched and cached. A `sensitive` kind keeps
-    all but its metadata out of Redis; Secrets always are.
+    all but its metadata out of Redis; Secrets always are. `plural` is for `wireloom rbac`, which
+    asks no cluster and would guess an irregular one wrong.
     """
 
     api_version: str
@@ -29,6 +30,7 @@ class Kind:
     labels: str = ""
     fields: str = ""
     sensitive: bool = False
+    plural: str = field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not (_API_VERSION.fullmatch(self.api_version) and _KIND.fullmatch(self.kind)):
@@ -36,6 +38,8 @@ class Kind:
                 f"Kind({self.api_version!r}, {self.kind!r}) is not an API version and a kind: "
                 'write them like Kind("apps/v1", "Deployment")'
             )
+        if self.plural and not _NAMESPACE.fullmatch(self.plural):
+            raise UsageError(f"{self.plural!r} cannot be the plural of {self}: write it in lower case")
         object.__setattr__(self, "namespaces", namespace_names(self.namespaces))
         object.__setattr__(self, "labels", selectors.selector_text(self.labels))
         object.__setattr__(self, "sensitive", self.sensitive or (self.group, self.kind) == ("", "Secret"))

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import ValidationError
+from pydantic import GetJsonSchemaHandler, ValidationError
+from pydantic_core import CoreSchema
 
 from .errors import InvalidObject, UsageError
 from .kinds import Kind
 from .models import Metadata, Model, to_json
 from .objects import Object
 
+RULES = "x-kubernetes-validations"
 _PROBLEMS_SHOWN = 3
 
 
@@ -37,12 +39,19 @@ class Rule:
     message: str = ""
     field_path: str = ""
 
+    def _as_json(self) -> Object:
+        parts = {"rule": self.rule, "message": self.message, "fieldPath": self.field_path}
+        return {name: value for name, value in parts.items() if value}
+
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> Object:
+        schema = handler(core)
+        return {**schema, RULES: [*schema.get(RULES, ()), self._as_json()]}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
     """What a Resource's CRD says besides its fields."""
 
-    plural: str
     scope: Literal["Namespaced", "Cluster"]
     short_names: tuple[str, ...]
     categories: tuple[str, ...]
@@ -84,9 +93,8 @@ class Resource(Model):
             return
         if scope not in ("Namespaced", "Cluster"):
             raise UsageError(f'{cls.__name__}: scope must be "Namespaced" or "Cluster", not {scope!r}')
-        cls.__wireloom_kind__ = Kind(api_version, kind or cls.__name__, sensitive=sensitive)
+        cls.__wireloom_kind__ = Kind(api_version, kind or cls.__name__, sensitive=sensitive, plural=plural)
         cls.__wireloom_definition__ = Definition(
-            plural=plural,
             scope=scope,
             short_names=(short_names,) if isinstance(short_names, str) else tuple(short_names),
             categories=(categories,) if isinstance(categories, str) else tuple(categories),

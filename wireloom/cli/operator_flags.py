@@ -1,0 +1,117 @@
+"""The flags of the APPs on a command line, which are known only once those have been imported."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import typer
+from pydantic_core import to_json, to_jsonable_python
+from typer.core import TyperCommand
+
+from .. import logs
+from ..api.loading import Operator, find_operators, shared_options
+from ..api.options import Option
+from ..model.errors import UsageError
+from ..settings import LogSettings
+from .flags import load
+
+_PLACEHOLDERS = {int: "N", float: "NUMBER"}
+_PREFIX = "operator_"  # so that no field's name meets that of a parameter, or a Python keyword
+
+
+class WithOperatorFlags(TyperCommand):
+    """Parses twice: leniently to find the APPs, and then with their flags among its own."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.ignore_unknown_options = True
+        known, _, _ = self.make_parser(ctx).parse_args(list(args))
+        ctx.ignore_unknown_options = False
+        settings = load(LogSettings, known)
+        logs.configure(settings.log_level, settings.log_format, role=str(self.name))  # an import may log
+
+        words = known["apps"] if isinstance(known.get("apps"), Sequence) else ()
+        taken = {flag for one in self.params for flag in (*one.opts, *one.secondary_opts)}
+        operators = _operators_among(words)
+        options = shared_options(operators, taken)
+        self.params = [*self.params, *_parameters(options)]
+        rest = super().parse_args(ctx, args)
+
+        values = {option.name: ctx.params.pop(_PREFIX + option.name) for option in options}
+        flags = {name: value for name, value in values.items() if value not in (None, (), [])}
+        ctx.params["apps"] = [operator.app(flags) for operator in operators]
+        return rest
+
+
+def _operators_among(words: Sequence[str]) -> list[Operator]:
+    """What follows a flag is never imported, unless an APP has shown that flag to be a switch."""
+    names: list[str] = []
+    while True:
+        operators = find_operators(names)
+        options = shared_options(operators)
+        switches = {flag for option in options if option.shape == "switch" for flag in option.spellings}
+        if (found := list(_arguments(words, switches))) == names:
+            break
+        names = found
+    if not names and len(words) > 1:
+        raise UsageError(f"No such option: {words[0].partition('=')[0]}. If it is an APP's, name that first")
+    return operators
+
+
+def _arguments(words: Sequence[str], switches: set[str]) -> Iterator[str]:
+    for before, word in zip(["", *words], words, strict=False):
+        is_value = before.startswith("-") and "=" not in before and before not in switches
+        if not (is_value or word.startswith("-")):
+            yield word
+
+
+def _parameters(options: Sequence[Option]) -> list[Any]:
+    """Typer makes parameters only of a function's signature."""
+
+    def holder() -> None: ...
+
+    parameters = [_parameter(option) for option in options]
+    holder.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    holder.__annotations__ = {one.name: one.annotation for one in parameters}
+    scratch = typer.Typer(add_completion=False, rich_markup_mode=None)
+    scratch.command()(holder)
+    return typer.main.get_command(scratch).params
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    sentences = [option.field.description, "Repeatable." if option.shape == "list" else ""]
+    notes = "; ".join(filter(None, [option.variable, _default(option)]))
+    declared = typer.Option(
+        "/".join(option.spellings),
+        help=f"{' '.join(filter(None, sentences))}  [{notes}]".lstrip(),
+        metavar=None if option.shape == "switch" else _placeholder(option),
+        show_default=False,
+    )
+    given: Any = {"switch": bool, "list": list[str], "value": str}[option.shape]
+    return inspect.Parameter(
+        _PREFIX + option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[given | None, declared],
+    )
+
+
+def _placeholder(option: Option) -> str:
+    if option.takes_json:
+        return "JSON"
+    return "|".join(option.choices) or next(
+        (_PLACEHOLDERS[t] for t in _PLACEHOLDERS if t in option.takes), "TEXT"
+    )
+
+
+def _default(option: Option) -> str:
+    if option.field.is_required():
+        return "required"
+    if option.is_secret or option.field.default_factory:
+        return ""
+    match to_jsonable_python(option.field.default, fallback=str):
+        case bool(value):
+            return f"default: {'on' if value else 'off'}"
+        case None | "" | []:
+            return ""
+        case value:
+            return f"default: {value if isinstance(value, str) else to_json(value).decode()}"
