@@ -41,6 +41,7 @@ def reconcile(run: Run) -> Outcome:
             log.debug("parked", reason=str(parked))
             return _unfinished(run, Trouble("parked", str(parked), _failures(run)), after=parked.after)
         except BaseException as error:  # even sys.exit() ends only its own key
+            run.runtime.on_error(run.assignment.job, error)
             return _failed(run, error)
         finally:
             run.over = True

@@ -1,12 +1,13 @@
 """What runs share: all those of a process, and those of one ticket."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..kube.client import KubeClient
 from ..store import Store
-from ..store.jobs import RUN_LEASE
+from ..store.jobs import RUN_LEASE, Job
 from ..store.registry import Member
 from ..store.tickets import Claim
 from .caches import cache_ids
@@ -31,6 +32,7 @@ class Runtime:
         self.installation = installation
         self.home = home
         self.bodies = Bodies()
+        self.on_error: Callable[[Job, BaseException], None] = lambda job, error: None  # for tests to see it
         self.view_grants = Grants.of_views(catalog)
         self.grants = {name: Grants.of_controller(catalog, one) for name, one in catalog.controllers.items()}
 

@@ -12,6 +12,7 @@ from .jobs import Job
 from .leases import Lease
 
 _SCAN_STEP = 1000
+_STATE_FIELDS = ("kind", "status", "error", "position", "names", "shape")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class CacheState:
     position: str
     objects: int
     names: tuple[str, ...] = ()  # the plural and any short names, once a list has begun
+    shape: str = ""  # that its latest list was made for
 
 
 class Caches:
@@ -44,15 +46,19 @@ class Caches:
         ids, key = self.ids(cluster), self._connection.key
         with self._connection.commands() as client, client.pipeline() as batch:
             for cache in ids:
-                batch.hmget(key("state", cache, cluster), "kind", "status", "error", "position", "names")
+                batch.hmget(key("state", cache, cluster), *_STATE_FIELDS)
                 batch.hlen(key("bodies", cache, cluster))
             replies = batch.execute()
         states = []
         for cache, fields, count in zip(ids, replies[::2], replies[1::2], strict=True):
-            kind, status, error, position, names = (field.decode() if field else "" for field in fields)
+            kind, status, error, position, names, shape = (
+                field.decode() if field else "" for field in fields
+            )
             if status:  # or it is being dropped
                 states.append(
-                    CacheState(cluster, cache, kind, status, error, position, count, tuple(names.split()))
+                    CacheState(
+                        cluster, cache, kind, status, error, position, count, tuple(names.split()), shape
+                    )
                 )
         return states
 
