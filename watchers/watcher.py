@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import structlog
 
@@ -57,8 +57,12 @@ class Watcher:
         self._registry: str | None = None
         self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
         self._loop = asyncio.SelectorEventLoop(PacedSelector())
-        threading.Thread(target=self._loop.run_forever, name="watches", daemon=True).start()
+        threading.Thread(target=self._serve, name="watches", daemon=True).start()
         log.info("watcher started", id=self._me.id)
+
+    def _serve(self) -> None:
+        with closing(self._loop):
+            self._loop.run_forever()
 
     def tick(self) -> None:
         store = self._around.store
@@ -106,6 +110,7 @@ class Watcher:
             self._around.store.processes.leave(self._me)
         with suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(self._stop_watches(), self._loop).result(_STOP_TIMEOUT)
+            self._loop.call_soon_threadsafe(self._loop.stop)  # a test session starts one for each test
 
     async def _stop_watches(self) -> None:
         tasks = [task for _, task in self._watches.values()]
