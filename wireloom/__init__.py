@@ -1,29 +1,59 @@
 """Kubernetes operators in Python, over a fleet of clusters. Only what is exported here is public."""
 
-from .api.app import App
-from .api.client import Client
-from .api.context import Cluster, ClusterInfo, Context
-from .api.controllers import Controller
-from .api.declarations import HOME, Index, Requeue, Write
-from .fleet.views import Views
-from .model.conditions import Condition
-from .model.errors import (
-    AlreadyExists,
-    ApiError,
-    ClusterGone,
-    Conflict,
-    Forbidden,
-    InvalidObject,
-    NotFound,
-    TerminalError,
-    Unreachable,
-    UsageError,
-    WireloomError,
-)
-from .model.keys import Key
-from .model.kinds import Kind
-from .model.models import Metadata, Model
-from .model.resources import Column, Resource, Rule
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .api.app import App
+    from .api.client import Client
+    from .api.context import Cluster, ClusterInfo, Context
+    from .api.controllers import Controller
+    from .api.declarations import HOME, Index, Requeue, Write
+    from .fleet.views import Views
+    from .model.conditions import Condition
+    from .model.errors import (
+        AlreadyExists,
+        ApiError,
+        ClusterGone,
+        Conflict,
+        Forbidden,
+        InvalidObject,
+        NotFound,
+        TerminalError,
+        Unreachable,
+        UsageError,
+        WireloomError,
+    )
+    from .model.keys import Key
+    from .model.kinds import Kind
+    from .model.models import Metadata, Model
+    from .model.resources import Column, Resource, Rule
+else:
+    _SOURCES = (
+        ".api.app",
+        ".api.client",
+        ".api.context",
+        ".api.controllers",
+        ".api.declarations",
+        ".fleet.views",
+        ".model.conditions",
+        ".model.errors",
+        ".model.keys",
+        ".model.kinds",
+        ".model.models",
+        ".model.resources",
+    )
+
+    def __getattr__(name):
+        """Import at first use, since our plugin has every pytest run on the machine load this package."""
+        for source in _SOURCES if name in __all__ else ():
+            if name in (found := vars(importlib.import_module(source, __name__))):
+                return globals().setdefault(name, found[name])
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "HOME",
