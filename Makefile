@@ -38,6 +38,7 @@ lint: .venv/installed-all .venv/installed-dev .venv/installed-bench
 		if find $$folder -name '*.py' 2>/dev/null | grep -q .; then cp -pR $$folder "$$tree"; fi; \
 	done; \
 	cd "$$tree"; \
+	rm -f examples/*/test_*.py; \
 	echo mypy */; "$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache/installed" */; \
 	echo lint-imports; "$(BIN)/lint-imports" --no-cache
 

@@ -1,0 +1,82 @@
+"""Whether the watcher has delivered all that the API servers hold."""
+
+from collections.abc import Iterable, Iterator
+
+from ..api.caches import Cache
+from ..fleet.conventions import SECRET, is_registering, ref_of
+from ..fleet.shared import secret_kind
+from ..kube.client import KubeClient
+from ..model.errors import WireloomError
+from ..model.objects import Object
+from ..model.versions import is_older
+from ..store.caches import CacheState
+from ..store.registry import Member
+from ..store.reports import Reports
+from .engine import Engine
+
+_TIMEOUT = 5.0
+
+
+def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
+    """What is behind, in words: of the kinds that controllers declare, and perhaps the `shared` ones."""
+    for member in engine.store.registry.members().values():
+        try:
+            client = engine.connections.client(member)
+        except WireloomError:
+            continue  # nor can the watcher use it
+        states = {state.cache: state for state in engine.store.caches.states(member.name)}
+        for cache in engine.catalog.caches(member).values():
+            wanted, state = cache.full or (shared and cache.shared), states.get(cache.id)
+            if wanted and not (state and _is_current(engine, client, cache, state)):
+                yield f"{cache.kind} in cluster {member.name}"
+
+
+def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheState) -> bool:
+    """A cache that cannot be filled is current once it says so."""
+    kind, in_trouble = cache.kind, state.status == "absent" or bool(state.error)
+    try:
+        live = _versions(
+            client.list(kind, cache.namespace, labels=kind.labels, fields=kind.fields, timeout=_TIMEOUT)
+        )
+    except WireloomError:
+        return in_trouble
+    return (
+        not in_trouble
+        and bool(state.position)
+        and state.shape == cache.shape
+        and live == _versions(engine.store.caches.objects(state.cluster, cache.id))
+        and not any(is_older(state.position, version) for version in live.values())
+    )
+
+
+def _versions(objects: Iterable[Object]) -> dict[str, str]:
+    return {obj["metadata"]["uid"]: obj["metadata"]["resourceVersion"] for obj in objects}
+
+
+def registry_lag(engine: Engine) -> Iterator[str]:
+    """What is behind of the list of clusters, and of their health."""
+    store, settings = engine.store, engine.settings
+    if not Reports(store.connection).registry_is_synced():
+        yield "the list of clusters"
+    members, refused = store.registry.members().values(), {one.secret for one in store.registry.rejections()}
+    secrets = {
+        ref_of(secret)
+        for namespace in secret_kind(settings).namespaces or [""]
+        for secret in engine.connections.home.list(SECRET, namespace)
+        if is_registering(secret, settings)
+    }
+    for secret in secrets ^ {member.secret for member in members if member.secret}:
+        if (name := f"{secret.namespace}/{secret.name}") not in refused:
+            yield f"the cluster of Secret {name}"
+    yield from (f"the health of cluster {one.name}" for one in members if not _health_is_known(engine, one))
+
+
+def _health_is_known(engine: Engine, member: Member) -> bool:
+    health = engine.store.registry.health().get(member.name)
+    try:
+        engine.connections.client(member).version(timeout=_TIMEOUT)
+    except WireloomError:
+        return health is not None and not health.ready
+    states = engine.store.caches.states(member.name)
+    is_fit = bool(health and (health.ready or any(state.error for state in states)))
+    return is_fit and member.name not in engine.store.leases.exchange().tripped

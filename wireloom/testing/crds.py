@@ -1,0 +1,97 @@
+"""The CRDs of a test: reading them, and having a server serve just those."""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+import yaml
+
+from ..kube.client import KubeClient
+from ..kube.kubeconfig import load_home
+from ..local import ApiServer, wait_until
+from ..model.errors import NotFound, NotServed, UsageError
+from ..model.kinds import Kind
+from ..model.objects import Object
+
+CrdSource: TypeAlias = str | os.PathLike[str] | Object
+
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+MANAGER = "wireloom-testing"
+_TIMEOUT = 30
+
+
+def read_crds(sources: CrdSource | Iterable[CrdSource], beside: Path) -> Iterator[Object]:
+    """From dicts, YAML files and folders of those. A relative path starts at `beside`."""
+    for source in [sources] if isinstance(sources, str | os.PathLike | dict) else sources:
+        documents = [source] if isinstance(source, dict) else _documents(beside / source)
+        if not (found := [one for one in documents if isinstance(one, dict) and one.get("kind") == CRD.kind]):
+            where = "a dict" if isinstance(source, dict) else beside / source
+            raise UsageError(f"crds= has {where}, which holds no {CRD.kind}")
+        yield from found
+
+
+def _documents(path: Path) -> list[object]:
+    if path.is_dir():
+        files = sorted(one for one in path.iterdir() if one.suffix in (".yaml", ".yml", ".json"))
+        return [document for one in files for document in _documents(one)]
+    try:
+        return list(yaml.load_all(path.read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    except (OSError, yaml.YAMLError) as error:
+        raise UsageError(f"crds= has {path}, which cannot be read: {error}") from None
+
+
+class InstalledCrds:
+    """A CRD stays from one test to the next if both ask for it and the first has not touched it."""
+
+    def __init__(self, server: ApiServer) -> None:
+        self._access = load_home(str(server.kubeconfig), None)
+        self._installed: dict[str, tuple[Object, str]] = {}  # as it was asked for, and its version then
+
+    def serve_only(self, wanted: Mapping[str, Object]) -> None:
+        with KubeClient(self._access) as api:
+            present = {crd["metadata"]["name"]: crd for crd in api.list(CRD)}
+            kept = {
+                name
+                for name, crd in present.items()
+                if self._installed.get(name) == (wanted.get(name), crd["metadata"]["resourceVersion"])
+            }
+            self._remove(api, [crd for name, crd in present.items() if name not in kept])
+            new = {name: crd for name, crd in wanted.items() if name not in kept}
+            for crd in new.values():
+                api.create(crd, manager=MANAGER)
+            for name, crd in new.items():
+                version = wait_until(partial(_established, api, name), timeout=_TIMEOUT, what=f"CRD {name}")
+                wait_until(partial(self._serves, crd), timeout=_TIMEOUT, what=f"{name} to be served")
+                self._installed[name] = copy.deepcopy(crd), version
+
+    def _remove(self, api: KubeClient, crds: Sequence[Object]) -> None:
+        for crd in crds:
+            name = crd["metadata"]["name"]
+            api.delete(CRD, "", name)
+            with suppress(NotFound):  # its objects are gone already
+                api.patch(CRD, "", name, {"metadata": {"finalizers": None}}, manager=MANAGER)
+        wait_until(lambda: not any(map(self._serves, crds)), timeout=_TIMEOUT, what="earlier CRDs to go")
+
+    def _serves(self, crd: Object) -> bool:
+        spec = crd["spec"]
+        with KubeClient(self._access) as api, suppress(NotServed):  # a new one remembers no discovery
+            for version in spec["versions"]:
+                if version["served"]:
+                    return bool(
+                        api.resource(Kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"]))
+                    )
+        return False
+
+
+def _established(api: KubeClient, name: str) -> str | None:
+    """The CRD's version, once it is established and backdated: a server delays creates of a young one."""
+    conditions = api.get(CRD, "", name).get("status", {}).get("conditions") or []
+    if not any((one["type"], one["status"]) == ("Established", "True") for one in conditions):
+        return None
+    aged = {"conditions": [one | {"lastTransitionTime": "2000-01-01T00:00:00Z"} for one in conditions]}
+    crd = api.patch(CRD, "", name, {"status": aged}, manager=MANAGER, subresource="status")
+    return str(crd["metadata"]["resourceVersion"])

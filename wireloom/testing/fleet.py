@@ -1,0 +1,185 @@
+"""What a test holds: clusters, and the operator's runtime in the test's own process."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..api.client import Client
+from ..api.controllers import Controller
+from ..api.declarations import Requeue
+from ..api.reconcile import singleton_key
+from ..engine.lag import cache_lag, registry_lag
+from ..local import wait_until
+from ..model.errors import UsageError, WireloomError
+from ..model.keys import Key
+from ..store.jobs import Job, Trouble
+from ..store.reports import Reports
+from .recording import RecordingClients
+from .stage import HOME_NAME, Stage, StagedCluster
+
+_CATCH_UP_TIMEOUT = 60
+_MOST_LINES = 20
+_VERBS = {"failing": "fails", "terminal": "fails for good", "parked": "is parked"}
+
+
+class Fleet:
+    """Real API servers, and an operator whose keys run only within these methods.
+
+    Get one from the `wireloom_fleet` fixture. The home cluster is called "mgmt".
+    """
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._engine = engine = stage.engine
+        self._reports = Reports(engine.store.connection)
+        self._errors: dict[Job, BaseException] = {}
+        self._have_run: set[Job] = set()
+        self._recording = RecordingClients(engine.connections, engine.catalog.guarded)
+        engine.runtime.clients = self._recording
+        engine.runtime.on_error = self._errors.__setitem__
+
+    @property
+    def home(self) -> Client:
+        """The home cluster, with an administrator's rights."""
+        return self.cluster(HOME_NAME)
+
+    def cluster(self, name: str) -> Client:
+        """A cluster, with an administrator's rights."""
+        return self._staged(name).admin
+
+    def kubeconfig(self, name: str = HOME_NAME) -> Path:
+        """An administrator's kubeconfig, for a program that the test starts."""
+        return self._staged(name).server.kubeconfig
+
+    def register(self, name: str, *, labels: Mapping[str, str] | None = None) -> Client:
+        """Add a member or, if it is there already, give it these labels instead of its own."""
+        self._stage.register(name, labels or {})
+        self._catch_up()
+        # The watcher does this too, but nothing shows when it has.
+        singletons = [one.name for one in self._engine.catalog.controllers.values() if one.singleton]
+        self._wake(Job(controller, singleton_key(controller, name)) for controller in singletons)
+        return self.cluster(name)
+
+    @contextmanager
+    def outage(self, name: str) -> Iterator[None]:
+        """Stop a member's API server for the length of a `with` block."""
+        if name == HOME_NAME:
+            raise UsageError("only a member can have an outage, not the home cluster")
+        server = self._staged(name).server
+        self._catch_up()
+        server.stop()
+        try:
+            yield
+        finally:
+            server.start()
+
+    def reconcile(self, key: Key | str, *, controller: Controller | str | None = None) -> Requeue | None:
+        """Run one key once, on current caches, and return or raise what its reconciler does.
+
+        A `key` in text is cluster/namespace/name. `controller` is needed if the apps have several.
+        """
+        __tracebackhide__ = True
+        job = Job(self._name_of(controller), key if isinstance(key, Key) else Key.parse(key))
+        self._catch_up()
+        self._errors.pop(job, None)
+        outcome = self._engine.run(job, timed=False)
+        self._have_run.add(job)
+        if job in self._errors:
+            raise self._errors[job]
+        if outcome.trouble:
+            raise AssertionError(_describe(job, outcome.trouble))
+        return None if outcome.after is None else Requeue(after=outcome.after)
+
+    def settle(self, *, timeout: float = 30, check: bool = True) -> None:
+        """Run keys until none is due. Timers are not waited for, but keys that failed before are retried.
+
+        It fails if keys still run after `timeout` seconds and, with `check`, if any ends failed or parked.
+        """
+        __tracebackhide__ = True
+        self._catch_up()
+        self._wake(job for job, trouble in self._reports.troubles().items() if trouble.state == "failing")
+        self._run_until_quiet(timeout)
+        if check:
+            self._check()
+
+    def assert_idempotent(self) -> None:
+        """Settle, run every key once more, and fail if that writes anything."""
+        __tracebackhide__ = True
+        self.settle()
+        members, writes = self._engine.store.registry.members(), list[str]()
+        for job in sorted(job for job in self._have_run if job.key.cluster in members):
+            self._recording.writes.clear()
+            self._engine.run(job)
+            writes += (f"{_title(job)}: {write}" for write in self._recording.writes)
+        if writes:
+            raise AssertionError(_listing("a second run wrote again", writes))
+        self._check()
+
+    def _staged(self, name: str) -> StagedCluster:
+        if name not in self._stage.clusters:
+            raise UsageError(f"the fleet has no cluster {name!r}, only {', '.join(self._stage.clusters)}")
+        return self._stage.clusters[name]
+
+    def _name_of(self, controller: Controller | str | None) -> str:
+        if controller is not None:
+            return controller if isinstance(controller, str) else controller.name
+        if len(names := sorted(self._engine.catalog.controllers)) != 1:
+            raise UsageError(f"say which controller= is to run: the apps have {', '.join(names) or 'none'}")
+        return names[0]
+
+    def _wake(self, jobs: Iterable[Job]) -> None:
+        self._engine.store.queue.wake(jobs, "fresh", cause="asked")
+
+    def _catch_up(self) -> None:
+        def behind() -> Iterator[str]:
+            return itertools.chain(registry_lag(self._engine), cache_lag(self._engine, shared=True))
+
+        try:
+            wait_until(lambda: not any(behind()), timeout=_CATCH_UP_TIMEOUT, what="the watcher")
+        except WireloomError:
+            raise AssertionError(_listing("the watcher has not caught up with", list(behind()))) from None
+
+    def _run_until_quiet(self, timeout: float) -> None:
+        __tracebackhide__ = True
+        runs, deadline, is_current = Counter[Job](), time.monotonic() + timeout, True
+        while (outcomes := self._engine.step()) or not is_current:
+            if is_current := not outcomes:
+                self._catch_up()
+            runs.update(outcome.job for outcome in outcomes)
+            self._have_run.update(outcome.job for outcome in outcomes)
+            if outcomes and time.monotonic() > deadline:
+                lines = [f"{_title(job)} ran {count} times" for job, count in runs.most_common(5)]
+                lines += (f"lately: {write}" for write in self._recording.writes[-3:])
+                raise AssertionError(_listing(f"the keys have not settled in {timeout:g} s", lines))
+
+    def _check(self) -> None:
+        __tracebackhide__ = True
+        store, troubles = self._engine.store, sorted(self._reports.troubles().items())
+        lines = [_describe(job, trouble) for job, trouble in troubles]
+        lines += (f"Secret {one.secret} gives no cluster: {one.error}" for one in store.registry.rejections())
+        lines += (
+            f"{state.kind} cannot be watched in cluster {name}: {state.error}"
+            for name in store.registry.members()
+            if name not in self._stage.clusters or self._stage.clusters[name].server.process.running
+            for state in store.caches.states(name)
+            if state.error
+        )
+        if lines:
+            causes = (self._errors.get(job) for job, trouble in troubles if trouble.state != "parked")
+            raise AssertionError(_listing("the fleet has not settled", lines)) from next(causes, None)
+
+
+def _title(job: Job) -> str:
+    return f"{job.controller} {job.key}"
+
+
+def _describe(job: Job, trouble: Trouble) -> str:
+    return f"{_title(job)} {_VERBS[trouble.state]}: {trouble.error}"
+
+
+def _listing(heading: str, lines: list[str]) -> str:
+    more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    return "\n  ".join([f"{heading}:", *lines[:_MOST_LINES], *more])

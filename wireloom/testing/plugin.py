@@ -1,0 +1,42 @@
+"""The pytest plugin. Every project that has Wireloom installed loads it, so the fixtures do the importing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .fleet import Fleet
+    from .servers import Servers
+
+
+@pytest.fixture(scope="session")
+def _wireloom_servers() -> Iterator[Servers]:
+    from .servers import Servers
+
+    with closing(Servers()) as servers:
+        yield servers
+
+
+@pytest.fixture
+def wireloom_fleet(
+    _wireloom_servers: Servers, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Callable[..., Fleet]]:
+    """Start apps on empty clusters: `wireloom_fleet(*apps, members=(), crds=(), rbac=True)` gives a Fleet."""
+    from .fleet import Fleet
+    from .stage import Stage
+
+    with ExitStack() as cleanup:
+
+        def start(*apps: Any, members: Any = (), crds: Any = (), rbac: bool = True) -> Fleet:
+            __tracebackhide__ = True
+            folder = tmp_path_factory.mktemp("wireloom")
+            stage = Stage(_wireloom_servers, folder, apps, crds=crds, beside=request.path.parent, rbac=rbac)
+            cleanup.callback(stage.close)
+            stage.open(members)
+            return Fleet(stage)
+
+        yield start

@@ -1,0 +1,122 @@
+"""Setting up one test's clusters and runtime, and taking them down."""
+
+import re
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..api.app import App
+from ..api.client import Client
+from ..api.crds import crds_of
+from ..engine.engine import Engine
+from ..fleet.conventions import SUFFIX
+from ..local import ApiServer
+from ..model.errors import UsageError
+from ..settings import Settings
+from .crds import CrdSource, read_crds
+from .servers import Servers
+
+HOME_NAME = "mgmt"
+SECRET_NAMESPACE = "wireloom"
+_MEMBER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+Labels = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class StagedCluster:
+    server: ApiServer
+    admin: Client
+    operator_kubeconfig: str
+
+
+class Stage:
+    engine: Engine
+
+    def __init__(
+        self,
+        servers: Servers,
+        folder: Path,
+        apps: Sequence[App],
+        *,
+        crds: CrdSource | Iterable[CrdSource],
+        beside: Path,
+        rbac: bool,
+    ) -> None:
+        for app in apps:
+            if not isinstance(app, App):
+                hint = ": call it with its settings" if callable(app) else ""
+                raise UsageError(f"wireloom_fleet takes Apps, not {app!r}{hint}")
+        self._servers = servers
+        self._apps = apps
+        self._rbac = rbac
+        given = [*crds_of(apps), *read_crds(crds, beside)]  # the test's own come last, and so win
+        self._crds = {crd["metadata"]["name"]: crd for crd in given}
+        self._cleanup = ExitStack()
+        self._kubeconfig = folder / "operator.kubeconfig"
+        # Built without validation, which would let the developer's own WIRELOOM_* variables in.
+        self._settings = Settings.model_construct(
+            redis=servers.redis.url,
+            installation=f"test-{secrets.token_hex(4)}",
+            kubeconfig=str(self._kubeconfig),
+            cluster_name=HOME_NAME,
+            secret_namespace=(SECRET_NAMESPACE,),
+            removal_grace=0.0,
+            # These two write in the background, at moments that no test could count on.
+            secret_finalizer=False,
+            clustername_configmap=False,
+        )
+        self.clusters: dict[str, StagedCluster] = {}
+
+    def open(self, members: Iterable[str] | Mapping[str, Labels]) -> None:
+        if isinstance(members, str):
+            raise UsageError(f'members= takes a list or a dict, as in members=["{members}"]')
+        labelled = dict(members) if isinstance(members, Mapping) else {name: {} for name in members}
+        self._add([HOME_NAME, *map(_checked, labelled)])
+        for name, labels in labelled.items():
+            self.register(name, labels)
+        self._kubeconfig.touch(mode=0o600)
+        self._kubeconfig.write_text(self.clusters[HOME_NAME].operator_kubeconfig)
+        self.engine = Engine(self._settings.model_copy(), self._apps)
+        self._cleanup.callback(self.engine.close)
+        self.engine.runtime.installation = Settings.model_fields["installation"].default
+        self.engine.store.queue.open_now()
+        self.engine.start_watcher()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def register(self, name: str, labels: Labels) -> None:
+        if _checked(name) not in self.clusters:
+            self._add([name])
+        secret = {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": f"{name}{SUFFIX}", "namespace": SECRET_NAMESPACE, "labels": dict(labels)},
+            "stringData": {"value": self.clusters[name].operator_kubeconfig},
+        }
+        self.clusters[HOME_NAME].admin.apply(secret, force=True)
+
+    def _add(self, names: Sequence[str]) -> None:
+        borrowed = self._servers.borrow(len(names))
+        self._cleanup.callback(self._servers.give_back, borrowed)
+        for name, one in zip(names, borrowed, strict=True):
+            one.crds.serve_only(self._crds)
+            admin = self._cleanup.enter_context(Client(one.server.kubeconfig))
+            if name == HOME_NAME:
+                admin.create(
+                    {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SECRET_NAMESPACE}}
+                )
+            self.clusters[name] = StagedCluster(one.server, admin, one.server.kubeconfig_for("admin"))
+
+
+def _checked(member: str) -> str:
+    if member == HOME_NAME:
+        raise UsageError(
+            f"{HOME_NAME!r} is the home cluster, which is always there: give members other names"
+        )
+    if not (isinstance(member, str) and _MEMBER_NAME.fullmatch(member)):
+        raise UsageError(f"{member!r} cannot name a member: use lower-case letters, digits and '-'")
+    return member
