@@ -3,6 +3,7 @@
 from .apiserver import ApiServer
 from .etcd import Etcd
 from .local_fleet import LocalFleet
+from .node import Node
 from .ports import free_port
 from .process import Process
 from .programs import cache_folder, find
@@ -13,6 +14,7 @@ __all__ = [
     "ApiServer",
     "Etcd",
     "LocalFleet",
+    "Node",
     "Process",
     "RedisServer",
     "cache_folder",

@@ -23,7 +23,7 @@ _READY_PATHS = ("/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kub
 class ApiServer(Server):
     """kube-apiserver with RBAC on. Several can share one etcd, and each is a cluster of its own.
 
-    No controllers run: nothing collects garbage, finishes deleting a namespace or starts a Pod.
+    No controllers run: nothing collects garbage, finishes deleting a namespace or schedules a Pod.
     """
 
     program = "kube-apiserver"
@@ -46,6 +46,11 @@ class ApiServer(Server):
     def url(self) -> str:
         return f"https://{LOOPBACK}:{self.port}"
 
+    @property
+    def authority(self) -> bytes:
+        """The CA, in PEM, that vouches for this server to its clients and to its kubelets."""
+        return self._certificates.authority
+
     def kubeconfig_for(self, user: str) -> str:
         """A self-contained kubeconfig for "admin", "admin2" or "limited"."""
         if user not in self._tokens:
@@ -67,6 +72,8 @@ class ApiServer(Server):
     def _prepare(self) -> list[str]:
         self._write(self.kubeconfig.name, self.kubeconfig_for("admin").encode())
         account_key = self._write("service-account.key", self._certificates.service_account_key)
+        serving_key = self._write("serving.key", self._certificates.serving_key)
+        kubelet_client = self._write("kubelet-client.crt", self._certificates.kubelet_client_certificate)
         return [
             f"--etcd-servers={self.etcd.url}",
             f"--etcd-prefix={self.etcd_prefix}",
@@ -76,7 +83,9 @@ class ApiServer(Server):
             "--endpoint-reconciler-type=none",  # Endpoints may not hold a loopback address.
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--tls-cert-file={self._write('serving.crt', self._certificates.serving_certificate)}",
-            f"--tls-private-key-file={self._write('serving.key', self._certificates.serving_key)}",
+            f"--tls-private-key-file={serving_key}",
+            f"--kubelet-client-certificate={kubelet_client}",
+            f"--kubelet-client-key={serving_key}",
             f"--token-auth-file={self._write('tokens.csv', self._token_table().encode())}",
             "--authorization-mode=RBAC",
             f"--service-account-key-file={account_key}",

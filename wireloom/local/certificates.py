@@ -32,6 +32,7 @@ class Certificates:
     serving_certificate: bytes
     serving_key: bytes
     service_account_key: bytes
+    kubelet_client_certificate: bytes  # for the serving key
 
 
 def generate() -> Certificates:
@@ -49,11 +50,17 @@ def generate() -> Certificates:
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(authority_key, hashes.SHA256())
     )
+    kubelet_client = (
+        _draft("kube-apiserver", serving_key, authority_key)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
+        .sign(authority_key, hashes.SHA256())
+    )
     return Certificates(
         authority=authority.public_bytes(serialization.Encoding.PEM),
         serving_certificate=serving.public_bytes(serialization.Encoding.PEM),
         serving_key=_pem(serving_key),
         service_account_key=_pem(_new_key()),
+        kubelet_client_certificate=kubelet_client.public_bytes(serialization.Encoding.PEM),
     )
 
 

@@ -19,6 +19,7 @@ PACKAGES = {
     "etcd": ("etcd", "3"),
     "kube-apiserver": ("kubernetes-server", "1.34"),
     "kubectl": ("kubernetes-client", "1.34"),
+    "kubelet": ("kubernetes-server", "1.34"),
     "redis-server": ("redis-server", "8.8"),
 }
 

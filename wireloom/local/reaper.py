@@ -1,4 +1,4 @@
-"""Process groups and folders that do not outlive this process, even if it is killed.
+"""Process groups, folders and cgroups that do not outlive this process, even if it is killed.
 
 One helper process does the cleaning up (`reaper_main`). Linux's parent-death signal would not do:
 it reaches no grandchildren, fires when the starting thread ends, and does not exist on macOS.
@@ -108,3 +108,13 @@ def make_folder(name: str) -> Path:
 def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     _reaper.tell("forget", str(folder))
+
+
+def make_cgroup(path: Path) -> None:
+    _reaper.tell("cgroup", str(path))
+    path.mkdir()
+
+
+def remove_cgroup(path: Path) -> None:
+    if reaper_main.remove_cgroup(str(path)):
+        _reaper.tell("forget", str(path))

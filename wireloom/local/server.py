@@ -4,6 +4,7 @@ import abc
 import http.client
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, Self
 
 from ..model.errors import UsageError, WireloomError
@@ -70,7 +71,7 @@ class Server(abc.ABC):
             raise UsageError(f"{self._title} is closed and its files are gone: make a new one")
         self._process = Process(
             self._title,
-            [programs.find(self.program), *self._prepare(), *self.extra_args],
+            self._command(),
             env=self._environment(),
             log=self.folder / "log",
             cwd=self.folder,
@@ -95,6 +96,9 @@ class Server(abc.ABC):
     @abc.abstractmethod
     def _is_ready(self) -> bool:
         """Whether this very server answers, and not another that won the port. May raise `OSError`."""
+
+    def _command(self) -> list[str | Path]:
+        return [programs.find(self.program), *self._prepare(), *self.extra_args]
 
     def _choose_ports(self) -> None:
         self.port = ports.free_port()

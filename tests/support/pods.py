@@ -1,0 +1,24 @@
+"""Pods that really run."""
+
+import pytest
+from support.api import POD
+
+from wireloom.local import Node, wait_until
+
+needs_node = pytest.mark.skipif(bool(Node.missing()), reason=f"real Pods need {', '.join(Node.missing())}")
+
+
+def start_pod(api, node, name, **scripts):
+    """A Pod with a container for each shell script, once they all run."""
+    containers = [
+        {"name": container, "image": node.image, "imagePullPolicy": "Never", "command": ["sh", "-c", script]}
+        for container, script in (scripts or {"main": "exec sleep 9999"}).items()
+    ]
+    spec = {"nodeName": node.name, "containers": containers, "terminationGracePeriodSeconds": 0}
+    api.create(POD, name, spec=spec)
+
+    def running():
+        pod = api.get(POD, name)
+        return pod["status"]["phase"] == "Running" and pod
+
+    return wait_until(running, timeout=60, what=f"Pod {name} to run")
