@@ -54,14 +54,17 @@ class Group(BaseSettings):
     )
 
 
-class StoreSettings(Group):
-    redis: Annotated[str, Flag("URL")] = Field(
-        default="", repr=False, description="Redis URL. Default: the private Redis of `wireloom run`."
-    )
+class InstallationSettings(Group):
     installation: Annotated[str, Flag("NAME", expects=_DNS_LABEL_IN_WORDS)] = Field(
         default="wireloom",
         pattern=rf"^{_DNS_LABEL}$",
         description="This installation's name, in its Redis keys and field managers.",
+    )
+
+
+class StoreSettings(InstallationSettings):
+    redis: Annotated[str, Flag("URL")] = Field(
+        default="", repr=False, description="Redis URL. Default: the private Redis of `wireloom run`."
     )
 
 
@@ -140,6 +143,14 @@ class Settings(StoreSettings, HomeSettings, FleetSettings, WatcherSettings, Work
 
 class RunSettings(Group):
     workers: int = Field(default=1, ge=0, description="How many workers to start.")
+
+
+class RbacSettings(InstallationSettings):
+    service_account: Annotated[str, Flag("NAMESPACE/NAME", expects="NAMESPACE/NAME, in lower case")] = Field(
+        default="",
+        pattern=rf"^({_DNS_LABEL}/{_DNS_LABEL}(\.{_DNS_LABEL})*)?$",
+        description="Who gets the roles. Default: the installation's name, in namespace wireloom.",
+    )
 
 
 class FlowerSettings(Group):

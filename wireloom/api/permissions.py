@@ -1,0 +1,96 @@
+"""The requests that an operator's declarations let it make."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from ..model.events import EVENT
+from ..model.guesses import is_cluster_scoped, plural_of
+from ..model.kinds import Kind
+from ..model.resources import KindLike, as_kind
+from .app import App
+from .controllers import Declaration
+from .declarations import HOME, Write
+
+READ = ("get", "list", "watch")
+# A websocket opens with a GET, and since Kubernetes 1.35 needs create as well.
+_SUBRESOURCE_VERBS = {
+    "status": ["patch"],
+    "log": ["get"],
+    "exec": ["get", "create"],
+    "portforward": ["get", "create"],
+}
+
+
+@dataclass(frozen=True, order=True)
+class Permission:
+    namespace: str  # empty for all, and for what has none
+    group: str
+    resource: str
+    name: str  # empty for any
+    verb: str
+
+
+def allow(
+    kind: Kind, verbs: Iterable[str], *, subresource: str = "", names: Sequence[str] = ()
+) -> Iterator[Permission]:
+    """As far as the kind is narrowed to namespaces. RBAC knows no selectors."""
+    resource = "/".join(filter(None, [plural_of(kind), subresource]))
+    for namespace, verb, name in product(kind.namespaces or [""], verbs, names or [""]):
+        is_nameless = verb == "create" and not subresource  # the name is in the body, which RBAC does not see
+        yield Permission(namespace, kind.group, resource, "" if is_nameless else name, verb)
+
+
+def in_namespaces(kind: Kind, namespaces: Sequence[str]) -> Kind:
+    return Kind(kind.api_version, kind.kind, namespaces=namespaces, plural=kind.plural)
+
+
+def of_operators(apps: Iterable[App], *, at_home: bool) -> Iterator[Permission]:
+    """`clusters=` places only a controller's keys: it may use its other kinds in any cluster."""
+    controllers = [controller for app in apps for controller in app._controllers]
+    known = _Knowledge([kind for controller in controllers for kind in controller.declared])
+    for controller in controllers:
+        yield from _of_controller(controller, known, runs_here=at_home or controller.clusters is not HOME)
+
+
+class _Knowledge:
+    """What one declaration says of a kind holds for the others too."""
+
+    def __init__(self, declared: Sequence[KindLike]) -> None:
+        kinds = list(map(as_kind, declared))
+        self._plurals = {(kind.group, kind.kind): kind.plural for kind in kinds if kind.plural}
+        self._unspaced = {(k.group, k.kind) for k in map(as_kind, filter(is_cluster_scoped, declared))}
+
+    def complete(self, kind: Kind) -> Kind:
+        plural = self._plurals.get((kind.group, kind.kind), "")
+        namespaces = () if (kind.group, kind.kind) in self._unspaced else kind.namespaces
+        return Kind(kind.api_version, kind.kind, namespaces=namespaces, plural=plural)
+
+    def events_about(self, kind: Kind) -> Kind:
+        is_unspaced = (kind.group, kind.kind) in self._unspaced
+        return in_namespaces(EVENT, ["default"] if is_unspaced else kind.namespaces)
+
+
+def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: bool) -> Iterator[Permission]:
+    own = [controller.kind] if controller.kind and runs_here else []
+    # The first of the changes is that of its own kind.
+    changes = controller.changes[1:] if controller.kind and not runs_here else controller.changes
+    read = [*own, *controller.related]
+    for kind in read:
+        yield from allow(known.complete(kind), READ)
+    for write in changes:
+        yield from _of_write(write, known.complete(write.kind))
+    for kind in [*read, *(write.kind for write in changes)]:
+        yield from allow(known.events_about(kind), ["get", "create", "patch"])
+    if controller.owns or any("create" in write.verbs for write in controller.writes):
+        # For blockOwnerDeletion. A singleton has no object, so its children's owner is one that it reads.
+        for owner in controller.reads if controller.singleton and controller.owns else own:
+            yield from allow(known.complete(owner), ["update"], subresource="finalizers")
+
+
+def _of_write(write: Write, kind: Kind) -> Iterator[Permission]:
+    yield from allow(kind, write.verbs, names=write.names)
+    if write.verbs or "status" in write.subresources:
+        yield from allow(kind, ["get"], names=write.names)  # a write looks first
+    for subresource in write.subresources:
+        yield from allow(kind, _SUBRESOURCE_VERBS[subresource], subresource=subresource, names=write.names)

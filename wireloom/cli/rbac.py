@@ -1,0 +1,34 @@
+"""`wireloom rbac`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from ..fleet.rbac import rbac_of
+from ..settings import FleetSettings, RbacSettings
+from . import output
+from .flags import Apps
+
+# Not in RbacSettings, since no field can be called `for`.
+_Side = Annotated[
+    Literal["home", "member"],
+    typer.Option("--for", envvar="WIRELOOM_FOR", help="Which cluster the roles are for."),
+]
+
+
+def rbac(apps: Apps, *, side: _Side = "home", options: RbacSettings, fleet: FleetSettings) -> None:
+    """Print a service account, and the least that it needs to run the APPs.
+
+    It needs no cluster. Give it the APPs and the settings that the roles will have.
+    """
+    namespace, _, account = (options.service_account or "wireloom/").partition("/")
+    output.print_manifests(
+        rbac_of(
+            apps,
+            fleet,
+            at_home=side == "home",
+            installation=options.installation,
+            namespace=namespace,
+            account=account,
+        )
+    )
