@@ -9,6 +9,9 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # These install inside the wireloom package: see package-dir in pyproject.toml.
 MAPPED := operators scheduler watchers workers
 
+# As pip does for an installed package. With PYTHONDONTWRITEBYTECODE set, each process would do it again.
+COMPILE := .venv/bin/python -m compileall -q wireloom $(MAPPED)
+
 .PHONY: help demo test lint bench
 .NOTPARALLEL:
 
@@ -22,9 +25,11 @@ demo: .venv/installed-all
 	.venv/bin/wireloom demo $(ARGS)
 
 test: .venv/installed-all .venv/installed-dev
+	@$(COMPILE)
 	.venv/bin/python -m pytest $(ARGS)
 
 bench: .venv/installed-all .venv/installed-bench
+	@$(COMPILE)
 	.venv/bin/python -m benchmarks $(ARGS)
 
 # mypy and import-linter name modules by their paths, so they get a copy that is laid out as installed.

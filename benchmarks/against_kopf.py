@@ -1,8 +1,9 @@
-"""The same work, by `wireloom run` with its defaults and by kopf at its best. Times include start-up."""
+"""The same work, by `wireloom run` with its defaults and by kopf. Times include start-up."""
 
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from wireloom import WireloomError
@@ -37,10 +38,12 @@ def take_in(runs: int, scale: float) -> Figures:
 
 def converge(runs: int, scale: float) -> Figures:
     count = round(2_000 * scale)
+    kopf = partial(_converge, count, "kopf", kopf_arguments("kopf_widgets.py"))
     contenders = {
-        "Wireloom": lambda: _converge(count, "wireloom", [EXAMPLE]),
-        "kopf": lambda: _converge(count, "kopf", kopf_arguments("kopf_widgets.py")),
-        "bare kopf": lambda: _converge(count, "kopf", kopf_arguments("kopf_widgets.py"), KOPF_BARE="yes"),
+        "Wireloom": partial(_converge, count, "wireloom", [EXAMPLE]),
+        "kopf": partial(kopf, KOPF_STYLE="default"),
+        "kopf, tuned": partial(kopf, KOPF_STYLE="tuned"),
+        "kopf, bare": partial(kopf, KOPF_STYLE="bare"),
     }
     return alternate(f"Start and converge {count:,} Widgets", runs, contenders)
 

@@ -1,6 +1,8 @@
-"""The example in kopf: async handlers, a pooled session, no Events, and the same two writes.
+"""The example in kopf, with async handlers, a pooled session and no Events. KOPF_STYLE is one of:
 
-With KOPF_BARE it does less than the example: it retries no failure, and does not watch its children.
+default  kopf keeps its own state in an annotation, which is a third write for each Widget
+tuned    it keeps that in the status, so it makes just the example's two writes
+bare     it keeps none, and does less than the example: it retries no failure and watches no children
 """
 
 import base64
@@ -13,6 +15,7 @@ import aiohttp
 import kopf
 import yaml
 
+STYLE = os.environ["KOPF_STYLE"]
 CONNECTIONS = 16
 WIDGETS = ("example.com", "v1", "widgets")
 
@@ -20,9 +23,9 @@ WIDGETS = ("example.com", "v1", "widgets")
 @kopf.on.startup()
 async def connect(settings: kopf.OperatorSettings, memo: Any, **_: Any) -> None:
     settings.posting.enabled = False
-    # In the status, kopf's bookkeeping travels with ours, and so costs no third write.
-    settings.persistence.progress_storage = kopf.StatusProgressStorage()
-    settings.persistence.diffbase_storage = kopf.StatusDiffBaseStorage()
+    if STYLE == "tuned":
+        settings.persistence.progress_storage = kopf.StatusProgressStorage()
+        settings.persistence.diffbase_storage = kopf.StatusDiffBaseStorage()
     kubeconfig = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
     cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
     tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
@@ -63,7 +66,7 @@ def path_of(namespace: str | None, name: str | None) -> str:
     return f"/apis/example.com/v1/namespaces/{namespace}/widgets/{name}"
 
 
-if os.environ.get("KOPF_BARE"):
+if STYLE == "bare":
 
     @kopf.on.event(*WIDGETS)
     async def on_event(body: kopf.Body, memo: Any, **_: Any) -> None:

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from support.api import CONFIG_MAP, WIDGET
+from support.api import CONFIG_MAP, EXAMPLE, ROOT, WIDGET
 
 from wireloom import HOME, App, Kind, Requeue, WireloomError, Write
 from wireloom.api.catalog import AlwaysOn, Catalog
@@ -140,3 +140,7 @@ class ByLabel:
 def test_indexes_that_differ_only_in_their_data_are_told_apart(make):
     one, same, other = (App().index(WIDGET)(make(label))._id for label in "aab")
     assert one == same != other
+
+
+def test_the_readme_shows_the_example_that_the_tests_run():
+    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "README.md").read_text()
