@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from wireloom.api.sensitive import redact
+from wireloom.api.sensitive import payload, redact
 
 STORED = [
     base64.b64encode(text).decode()
@@ -21,3 +21,9 @@ STORED = [
 )
 def test_parts_of_a_payload_are_hidden_and_the_rest_of_a_message_stays(text, shown):
     assert redact(text, STORED) == shown
+
+
+def test_naming_the_secret_fields_leaves_the_others_readable():
+    obj = {"spec": {"host": "edge", "users": [{"name": "ada", "pin": "12"}]}, "status": {"password": "pass"}}
+    assert payload(obj) == ["edge", "ada", "12", "pass"]
+    assert payload(obj, ["status.password", "spec.users.pin", "spec.absent.too"]) == ["pass", "12"]

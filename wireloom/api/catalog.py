@@ -38,7 +38,9 @@ class Catalog:
             named += filter(
                 None, (controller.kind, *controller.related, *(w.kind for w in controller.writes))
             )
-        self._sensitive = {(kind.group, kind.kind) for kind in named if kind.sensitive}
+        self._sensitive: dict[tuple[str, str], list[Sequence[str]]] = {}
+        for kind in (kind for kind in named if kind.sensitive):
+            self._sensitive.setdefault((kind.group, kind.kind), []).append(kind.secret_fields)
         self._plans: dict[tuple[object, ...], dict[str, Cache]] = {}
         # Fingerprints are taken now, before any of the functions has run and changed what it refers to.
         for cache in self._plan(at_home=True, running=[]).values():
@@ -46,9 +48,12 @@ class Catalog:
 
     def guarded(self, kind: Kind) -> Kind:
         """`kind`, made sensitive if any declaration of it is: the careless one must not leak it."""
-        if kind.sensitive or (kind.group, kind.kind) not in self._sensitive:
+        if not (declared := self._sensitive.get((kind.group, kind.kind))):
             return kind
-        return dataclasses.replace(kind, sensitive=True)
+        paths = tuple(sorted({path for some in declared for path in some})) if all(declared) else ()
+        if kind.sensitive and kind.secret_fields == paths:
+            return kind
+        return dataclasses.replace(kind, sensitive=True, secret_fields=paths)
 
     def caches(self, member: Member) -> dict[str, Cache]:
         """By id. Clusters in which the same controllers run get the very same dict."""

@@ -102,7 +102,7 @@ class Run:
         """Remember where an object is from, and what of it must stay out of errors."""
         self.origins[obj["metadata"].get("uid", "")] = key_of(cluster, obj)
         if kind.sensitive:
-            self.secrets.update(sensitive.payload(obj))
+            self.secrets.update(sensitive.payload(obj, kind.secret_fields))
         return obj
 
     def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:

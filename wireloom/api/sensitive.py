@@ -50,8 +50,16 @@ def _place(cluster: str, obj: Object) -> tuple[str, str, str]:
     return cluster, obj["apiVersion"], obj["metadata"]["uid"]
 
 
-def payload(obj: Mapping[str, Any]) -> list[str]:
-    return list(_strings({name: part for name, part in obj.items() if name not in _PUBLIC}))
+def payload(obj: Mapping[str, Any], paths: Iterable[str] = ()) -> list[str]:
+    """The strings under `paths` or, with none, all that are not public."""
+    parts = [_at(obj, path.split(".")) for path in paths]
+    return list(_strings(parts or {name: part for name, part in obj.items() if name not in _PUBLIC}))
+
+
+def _at(value: Any, steps: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_at(item, steps) for item in value]
+    return _at(value.get(steps[0]), steps[1:]) if steps and isinstance(value, Mapping) else value
 
 
 def _strings(value: Any) -> Iterator[str]:

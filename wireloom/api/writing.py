@@ -233,7 +233,8 @@ class Writing:
             raise UsageError("a patch is a dict, to merge, or a list of JSON Patch operations")
         if kind.sensitive:
             parts = [plain] if isinstance(plain, dict) else [{"value": step.get("value")} for step in plain]
-            self._site.hide([value for part in parts for value in sensitive.payload(part)])
+            paths = kind.secret_fields if isinstance(plain, dict) else ()
+            self._site.hide([value for part in parts for value in sensitive.payload(part, paths)])
         return plain
 
 

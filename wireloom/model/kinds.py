@@ -19,8 +19,9 @@ class Kind:
     """A kind of object, such as `Kind("apps/v1", "Deployment")`. Reading it yields plain dicts.
 
     `namespaces`, `labels` and `fields` narrow what is watched and cached. A `sensitive` kind keeps
-    all but its metadata out of Redis; Secrets always are. `plural` is for `wireloom rbac`, which
-    asks no cluster and would guess an irregular one wrong.
+    all but its metadata out of Redis; Secrets always are. Its values are also blanked in errors and Events.
+    `secret_fields`, such as `["status.password"]`, make a kind sensitive and blank only those.
+    `plural` is for `wireloom rbac`, which asks no cluster and would guess an irregular one wrong.
     """
 
     api_version: str
@@ -30,6 +31,7 @@ class Kind:
     labels: str = ""
     fields: str = ""
     sensitive: bool = False
+    secret_fields: Sequence[str] = ()
     plural: str = field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -42,7 +44,10 @@ class Kind:
             raise UsageError(f"{self.plural!r} cannot be the plural of {self}: write it in lower case")
         object.__setattr__(self, "namespaces", namespace_names(self.namespaces))
         object.__setattr__(self, "labels", selectors.selector_text(self.labels))
-        object.__setattr__(self, "sensitive", self.sensitive or (self.group, self.kind) == ("", "Secret"))
+        paths = (self.secret_fields,) if isinstance(self.secret_fields, str) else tuple(self.secret_fields)
+        is_secret = (self.group, self.kind) == ("", "Secret")
+        object.__setattr__(self, "secret_fields", () if is_secret else paths)
+        object.__setattr__(self, "sensitive", self.sensitive or is_secret or bool(paths))
         selectors.parse_labels(self.labels)
         selectors.parse_fields(self.fields)
 

@@ -86,6 +86,7 @@ class Resource(Model):
         columns: Sequence[Column] = (),
         rules: Sequence[Rule] = (),
         sensitive: bool = False,
+        secret_fields: Sequence[str] = (),
         crd: bool = True,
     ) -> None:
         super().__init_subclass__()
@@ -93,7 +94,9 @@ class Resource(Model):
             return
         if scope not in ("Namespaced", "Cluster"):
             raise UsageError(f'{cls.__name__}: scope must be "Namespaced" or "Cluster", not {scope!r}')
-        cls.__wireloom_kind__ = Kind(api_version, kind or cls.__name__, sensitive=sensitive, plural=plural)
+        cls.__wireloom_kind__ = Kind(
+            api_version, kind or cls.__name__, sensitive=sensitive, secret_fields=secret_fields, plural=plural
+        )
         cls.__wireloom_definition__ = Definition(
             scope=scope,
             short_names=(short_names,) if isinstance(short_names, str) else tuple(short_names),
