@@ -99,6 +99,17 @@ def test_fingerprints_follow_the_code_and_not_the_process_or_path(tmp_path):
     assert fingerprints("four.py", label="d", number=1)[0] != index
 
 
+def test_a_revision_covers_the_packages_around_a_reconcilers_own(tmp_path):
+    def revision(rules):
+        (tmp_path / "shop/__init__.py").write_text(rules)
+        command = [sys.executable, "-B", "-c", FINGERPRINTS, "shop.controllers.pod"]
+        return subprocess.check_output(command, cwd=tmp_path).split()[1]
+
+    (tmp_path / "shop/controllers").mkdir(parents=True)
+    (tmp_path / "shop/controllers/pod.py").write_text(OPERATOR.format(label="c", number=1))
+    assert revision("LIMIT = 1") != revision("LIMIT = 2")
+
+
 @pytest.mark.parametrize(
     ("source", "suffix", "message"),
     [

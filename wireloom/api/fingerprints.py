@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Set
 from pathlib import Path
@@ -25,13 +26,23 @@ def code_fingerprint(function: Callable[..., Any]) -> str:
     """Of the function and all the source around it: its package or, if it has none, its file."""
     module = sys.modules.get(getattr(unwrapped(function), "__module__", ""))
     file = getattr(module, "__file__", None)
-    source = _source_digest(Path(file), bool(getattr(module, "__package__", ""))) if file else ""
+    source = _source_digest(_root(Path(file), getattr(module, "__package__", "") or "")) if file else ""
     return digest([source, function_fingerprint(function)])
 
 
+def _root(file: Path, package: str) -> Path:
+    """The outermost package counts, since a reconciler in `controllers/` uses what lies beside that."""
+    steps = re.sub(r"^wireloom\.(operators\.|examples\.)?", "", package).split(".") if package else []
+    root = file
+    for _ in steps:
+        if root == file or (root.parent / "__init__.py").is_file():
+            root = root.parent
+    return root
+
+
 @functools.cache
-def _source_digest(file: Path, in_package: bool) -> str:
-    files = sorted(file.parent.rglob("*.py")) if in_package else [file]
+def _source_digest(root: Path) -> str:
+    files = sorted(root.rglob("*.py")) if root.is_dir() else [root]
     return digest([path.read_bytes().hex() for path in files if path.is_file()])
 
 
