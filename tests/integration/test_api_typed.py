@@ -172,6 +172,13 @@ def test_a_conditions_time_moves_only_with_its_status_and_kubectl_can_wait_for_i
     subprocess.run([find("kubectl"), f"--kubeconfig={home.server.kubeconfig}", *wait], check=True)
 
 
+def test_an_unknown_condition_can_be_read_from_a_typed_object(home, client):
+    home.create(GADGET, "g")
+    unknown = Condition(type="Ready", status=None, reason="Lost")
+    ready = Condition.of(client.patch_status(client.get(Gadget, "g"), conditions=[unknown]), "Ready")
+    assert (ready.status, ready.reason) == (None, "Lost")
+
+
 def test_writers_that_share_the_conditions_lose_none_of_each_others(home, client):
     stale = home.create(GADGET, "g")
     writers = [

@@ -61,8 +61,9 @@ class Model(BaseModel):
             untouched = name not in self.model_fields_set and value == field.get_default(
                 call_default_factory=True, validated_data=self.__dict__
             )
-            if untouched or (value is None and not info.context["keep_nulls"]):
-                data.pop(field.serialization_alias or name, None)
+            key = field.serialization_alias or name
+            if untouched or (data.get(key) is None and not info.context["keep_nulls"]):
+                data.pop(key, None)
         return self._type_fields() | data
 
     def _type_fields(self) -> Object:
