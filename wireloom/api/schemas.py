@@ -12,7 +12,7 @@ from ..model.conditions import Condition
 from ..model.errors import UsageError
 from ..model.models import Metadata, Model, to_json
 from ..model.objects import Object
-from ..model.resources import RULES
+from ..model.resources import RULES, Resource
 
 FREE_FORM = "x-kubernetes-preserve-unknown-fields"
 _LIST_TYPE = "x-kubernetes-list-type"
@@ -60,15 +60,15 @@ class _Generator(GenerateJsonSchema):
     """Adds what JSON Schema would lose, and only Python's types can tell."""
 
     def model_schema(self, schema: core_schema.ModelSchema) -> Object:
-        result = super().model_schema(schema)
-        if issubclass(schema["cls"], Metadata | Condition):
-            # Their defaults stand for "absent", and are not for the server to fill in.
-            for field in result["properties"].values():
-                field.pop("default", None)
-                field |= next(iter(field.pop("anyOf", ())), {})
-        if issubclass(schema["cls"], Metadata):
+        result, model = super().model_schema(schema), schema["cls"]
+        if issubclass(model, Resource):
+            named = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
+            result["properties"] = named | result["properties"]
+        if issubclass(model, Metadata):
+            _without_defaults(result, Metadata)
             result.pop("description", None)
-        if issubclass(schema["cls"], Condition):
+        if issubclass(model, Condition):
+            _without_defaults(result, Condition)
             for name, limits in _CONDITION_LIMITS.items():
                 result["properties"][name] |= limits
             required = [name for name in _CONDITION_LIMITS if name != "observedGeneration"]
@@ -87,6 +87,14 @@ class _Generator(GenerateJsonSchema):
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Object:
         return {_REFUSED: "its type has no form in JSON"}
+
+
+def _without_defaults(schema: Object, base: type[Model]) -> None:
+    """Those of `base` stand for "absent", and are not for the server to fill in."""
+    for name, declared in base.model_fields.items():
+        field = schema["properties"][declared.alias or name]
+        field.pop("default", None)
+        field |= next(iter(field.pop("anyOf", ())), {})  # X, of X | None
 
 
 def _as_sent(value: Any) -> Any:
@@ -123,6 +131,8 @@ class _Place:
             key for key in schema if key not in _KEPT and not key.startswith(("x-k", "wireloom-"))
         ]:
             raise self._refusal(f"a CRD's schema has no {unknown[0]!r}")
+        if "default" in schema:
+            schema["default"] = _with_inner_defaults(schema["default"], schema)
         return schema
 
     def _union(self, node: Object, may_be_absent: bool) -> Object:
@@ -182,6 +192,17 @@ def _over(inner: Object, outer: Object, link: str) -> Object:
     rules = [*inner.get(RULES, ()), *outer.get(RULES, ())]
     own = {key: value for key, value in outer.items() if key != link}
     return inner | own | ({RULES: rules} if rules else {})
+
+
+def _with_inner_defaults(value: Any, schema: Object) -> Any:
+    """The server checks a default against the rules just as it is written."""
+    if isinstance(value, list):
+        return [_with_inner_defaults(item, schema.get("items", {})) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields, others = schema.get("properties", {}), schema.get("additionalProperties", {})
+    defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
+    return defaults | {name: _with_inner_defaults(v, fields.get(name, others)) for name, v in value.items()}
 
 
 def _why_not(node: Object) -> str | None:
