@@ -9,7 +9,7 @@ from pydantic_core import to_json, to_jsonable_python
 from typer.core import TyperCommand
 
 from .. import logs
-from ..api.loading import Operator, find_operators, shared_options
+from ..api.loading import Operator, find_operators, load_apps, shared_options
 from ..api.options import Option
 from ..model.errors import UsageError
 from ..settings import LogSettings
@@ -31,14 +31,13 @@ class WithOperatorFlags(TyperCommand):
 
         words = known["apps"] if isinstance(known.get("apps"), Sequence) else ()
         taken = {flag for one in self.params for flag in (*one.opts, *one.secondary_opts)}
-        operators = _operators_among(words)
-        options = shared_options(operators, taken)
+        options = shared_options(_operators_among(words), taken)
         self.params = [*self.params, *_parameters(options)]
         rest = super().parse_args(ctx, args)
 
         values = {option.name: ctx.params.pop(_PREFIX + option.name) for option in options}
         flags = {name: value for name, value in values.items() if value not in (None, (), [])}
-        ctx.params["apps"] = [operator.app(flags) for operator in operators]
+        ctx.params["apps"] = load_apps(ctx.params["apps"] or (), flags)
         return rest
 
 
@@ -59,7 +58,7 @@ def _operators_among(words: Sequence[str]) -> list[Operator]:
 
 def _arguments(words: Sequence[str], switches: set[str]) -> Iterator[str]:
     for before, word in zip(["", *words], words, strict=False):
-        is_value = before.startswith("-") and "=" not in before and before not in switches
+        is_value = before.startswith("--") and "=" not in before and before not in switches
         if not (is_value or word.startswith("-")):
             yield word
 
