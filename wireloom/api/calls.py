@@ -1,9 +1,14 @@
 """The reads and writes that a reconciler and a Client have in common, on dicts or on Resources."""
 
 import builtins
-from collections.abc import Mapping, Sequence
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, TypeVar, overload
 
+from ..kube.pods import Pod
 from ..model import selectors
 from ..model.conditions import Condition
 from ..model.errors import InvalidObject, UsageError
@@ -18,6 +23,7 @@ from .sites import Site
 from .writing import Writing
 
 Body = TypeVar("Body", bound=Object | Resource)
+Owner = Object | Resource | None
 Labels = str | Mapping[str, str] | None
 
 POD = Kind("v1", "Pod")
@@ -98,14 +104,17 @@ class Calls:
         """Whether the cluster serves the kind."""
         return self._site.has(as_kind(kind, where="has"))
 
+    @overload
     def apply(
-        self,
-        manifest: Body,
-        *,
-        owner: Object | Resource | None = None,
-        adopt: bool = False,
-        force: bool = False,
-    ) -> Body:
+        self, manifest: Object, *, owner: Owner = None, adopt: bool = False, force: bool = False
+    ) -> Object: ...
+
+    @overload
+    def apply(self, manifest: R, *, owner: Owner = None, adopt: bool = False, force: bool = False) -> R: ...
+
+    def apply(
+        self, manifest: Object | Resource, *, owner: Owner = None, adopt: bool = False, force: bool = False
+    ) -> Any:
         """Server-side apply, unless the body is that of last time and the object has not changed since.
 
         An existing object that is not `owner`'s raises AlreadyExists, unless `adopt`. A field that another
@@ -115,11 +124,23 @@ class Calls:
             manifest, self._writing.apply(as_object(manifest), _owner(owner), adopt=adopt, force=force)
         )
 
-    def dry_run(self, manifest: Body, *, owner: Object | Resource | None = None, force: bool = False) -> Body:
+    @overload
+    def dry_run(self, manifest: Object, *, owner: Owner = None, force: bool = False) -> Object: ...
+
+    @overload
+    def dry_run(self, manifest: R, *, owner: Owner = None, force: bool = False) -> R: ...
+
+    def dry_run(self, manifest: Object | Resource, *, owner: Owner = None, force: bool = False) -> Any:
         """What the server would store for this `apply`, with its defaults, or its refusal."""
         return _like(manifest, self._writing.dry_run(as_object(manifest), _owner(owner), force=force))
 
-    def create(self, manifest: Body, *, owner: Object | Resource | None = None) -> Body:
+    @overload
+    def create(self, manifest: Object, *, owner: Owner = None) -> Object: ...
+
+    @overload
+    def create(self, manifest: R, *, owner: Owner = None) -> R: ...
+
+    def create(self, manifest: Object | Resource, *, owner: Owner = None) -> Any:
         return _like(manifest, self._writing.create(as_object(manifest), _owner(owner)))
 
     def patch(self, obj: Body, patch: Patch | Model, *, version: str = "") -> Body:
@@ -164,11 +185,11 @@ class Calls:
         previous: bool = False,
     ) -> str:
         """A container's output so far."""
-        namespace, name = self._pod(pod, "log")
+        target = self._pod(pod, "log")
         return self._site.call(
             lambda api, timeout: api.log(
-                namespace,
-                name,
+                target.namespace,
+                target.name,
                 container=container,
                 tail_lines=tail_lines,
                 previous=previous,
@@ -176,10 +197,75 @@ class Calls:
             )
         )
 
-    def _pod(self, pod: Object | Resource, subresource: str) -> tuple[str, str]:
-        metadata = as_object(pod)["metadata"]
-        self._site.permit(POD, [], subresource, metadata["namespace"], metadata["name"])
-        return metadata["namespace"], metadata["name"]
+    def exec(
+        self,
+        pod: Object | Resource,
+        command: Sequence[str],
+        *,
+        container: str = "",
+        stdin: bytes = b"",
+        timeout: float | None = None,
+        check: bool = True,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Run a command in a container, with no shell, and capture its output.
+
+        Raises subprocess.CalledProcessError if it fails, unless `check` is off, and subprocess.TimeoutExpired
+        after `timeout` seconds (by default, those of any call) or at the end of the run's time.
+        """
+        from ..kube.commands import run_command  # aiohttp is slow to import
+
+        words = [] if isinstance(command, str) else [*command]
+        if not words or not all(isinstance(word, str) for word in words):
+            raise UsageError('a command is a list of strings, like ["sh", "-c", "ls /etc"]')
+        if not isinstance(stdin, bytes):
+            raise UsageError("stdin= takes bytes: encode the text")
+        check_seconds(timeout)
+        target, left = self._pod(pod, "exec"), self._site.deadline - time.monotonic()
+        done = self._site.call(
+            lambda api, usual: run_command(
+                api,
+                target,
+                words,
+                container=container,
+                stdin=stdin,
+                timeout=usual,
+                limit=min(timeout or usual, left),
+            )
+        )
+        if check:
+            done.check_returncode()
+        return done
+
+    @contextmanager
+    def port_forward(self, pod: Object | Resource, port: int) -> Iterator[socket.socket]:
+        """A socket that is connected to a TCP port on the Pod's loopback, until the block or the run ends.
+
+        If nothing listens there or the connection breaks, the stream ends and leaving the block says why.
+        """
+        from ..kube.tunnels import Tunnel  # aiohttp is slow to import
+
+        if type(port) is not int or not 0 < port < 65536:
+            raise UsageError(f"{port!r} is not a port: give a number from 1 to 65535")
+        target, deadline = self._pod(pod, "portforward"), self._site.deadline
+        tunnel = self._site.call(
+            lambda api, usual: Tunnel(api, target, port, timeout=usual, deadline=deadline)
+        )
+        with tunnel.use() as connection:
+            yield connection
+
+    def _pod(self, pod: Object | Resource, subresource: str) -> Pod:
+        match as_object(pod) if isinstance(pod, dict | Resource) else None:
+            case {"metadata": {"namespace": namespace, "name": name} as metadata} as obj if (
+                obj.get("kind", "Pod") == "Pod"
+            ):
+                self._site.permit(POD, [], subresource, namespace, name)
+                return Pod(namespace, name, metadata.get("uid") or "")
+        raise UsageError(f"{subresource} takes a Pod, as get returns it, with its namespace and name")
+
+
+def check_seconds(timeout: float | None) -> None:
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
+        raise UsageError(f"timeout={timeout!r} is not a positive number of seconds")
 
 
 def checked(site: Site, kind: KindLike, obj: Object) -> Any:
@@ -203,5 +289,5 @@ def _like(given: Body, result: Object) -> Body:
     return same
 
 
-def _owner(owner: Object | Resource | None) -> Object | None:
+def _owner(owner: Owner) -> Object | None:
     return None if owner is None else as_object(owner)

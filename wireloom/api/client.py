@@ -1,23 +1,27 @@
 """The operator's calls, straight on one API server: for agents, Jobs and scripts, which have no Redis."""
 
+import math
 import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import load_home
+from ..model import selectors
 from ..model.errors import NotFound, NotServed, UsageError
 from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, trimmed
-from .calls import Calls
+from ..model.resources import KindLike, R, as_kind
+from .calls import Calls, Labels, check_seconds
 from .declarations import Index
 from .sites import Written
+from .watching import Happening, happenings
 
 T = TypeVar("T")
 
@@ -43,6 +47,8 @@ class Client(Calls):
     ) -> None:
         access = load_home(None if kubeconfig is None else os.fspath(kubeconfig), context)
         super().__init__(_DirectSite(KubeClient(access), manager, timeout))
+        self._closed = False
+        self._on_close: set[Callable[[], None]] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +57,58 @@ class Client(Calls):
         self.close()
 
     def close(self) -> None:
+        """Also ends the loop of every watch, from any thread."""
+        self._closed = True
+        for stop in self._on_close.copy():
+            stop()
         self._site.api.close()
+
+    @overload
+    def watch(
+        self, kind: Kind, *, namespace: str | None = None, labels: Labels = None, timeout: float | None = None
+    ) -> Generator[tuple[Happening, Object | None], None, None]: ...
+
+    @overload
+    def watch(
+        self,
+        kind: type[R],
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        timeout: float | None = None,
+    ) -> Generator[tuple[Happening, R | None], None, None]: ...
+
+    def watch(
+        self,
+        kind: KindLike,
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        timeout: float | None = None,
+    ) -> Generator[tuple[Happening, Any], None, None]:
+        """Pairs: ("ADDED", obj) for all that exists, ("SYNCED", None), then ADDED, MODIFIED and DELETED.
+
+        After each `timeout` seconds of none it yields ("IDLE", None). Once synced, it outlasts any outage.
+        """
+        from ..kube.following import Following  # aiohttp is slow to import
+
+        check_seconds(timeout)
+        narrowed = as_kind(kind, where="watch")
+        if namespace and narrowed.namespaces and namespace not in narrowed.namespaces:
+            raise UsageError(f"{narrowed} is narrowed to other namespaces than {namespace!r}")
+        namespaces = [namespace] if namespace else narrowed.namespaces or [""]
+        selector = ",".join(filter(None, (narrowed.labels, selectors.selector_text(labels))))
+        following = Following(self._site.api, narrowed, namespaces, selector, self._site.timeout)
+        self._on_close.add(following.stop)
+        try:
+            if not self._closed:
+                for happening in happenings(self._site, kind, following, timeout):
+                    if self._closed:  # what has been cut short must not pass for a whole list
+                        return
+                    yield happening
+        finally:
+            self._on_close.discard(following.stop)
+            following.stop()
 
 
 class _Recent(Generic[T]):
@@ -78,6 +135,7 @@ class _Recent(Generic[T]):
 class _DirectSite:
     name = "direct"
     namespace = ""
+    deadline = math.inf
 
     def __init__(self, api: KubeClient, manager: str, timeout: float) -> None:
         self.api = api

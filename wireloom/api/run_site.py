@@ -26,6 +26,7 @@ class RunSite:
         self.name = cluster
         self.manager = run.manager
         self.namespace = run.key.namespace
+        self.deadline = run.deadline
         self.reading = Reading(run, grants, cluster)
 
     @property

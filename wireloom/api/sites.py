@@ -39,6 +39,10 @@ class Site(Protocol):
     def namespace(self) -> str:
         """Where a bare name is looked for."""
 
+    @property
+    def deadline(self) -> float:
+        """When every call must have ended, on the monotonic clock."""
+
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None: ...
 
     def select(

@@ -53,6 +53,7 @@ class KubeClient:
     def __init__(self, access: Access) -> None:
         self.access = access
         self._transport = Transport(access)
+        self.authenticator = self._transport.authenticator
         self._resources: dict[tuple[str, str], tuple[ApiResource, float]] = {}
 
     def __enter__(self) -> Self:

@@ -4,22 +4,21 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Self
 
 import aiohttp
-from yarl import URL
 
 from ..model.errors import Unreachable, WireloomError
 from ..model.kinds import Kind
 from ..model.objects import Object
 from . import failures
 from .access import Access
-from .credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
+from .credentials import Authenticator
 from .lines import LineBuffer
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
+from .session import Refused, Session
 
 BATCH_SIZE = 500
 PROBE_TIMEOUT = 30.0
@@ -59,13 +58,12 @@ class Event:
 class StreamClient:
     """One cluster's lists and watches. Wrap an iterator that you may leave early in `contextlib.aclosing`."""
 
-    def __init__(self, access: Access, *, watch_timeout: float = 60) -> None:
+    def __init__(
+        self, access: Access, *, watch_timeout: float = 60, authenticator: Authenticator | None = None
+    ) -> None:
         self.access = access
         self._watch_timeout = watch_timeout
-        self._authenticator = Authenticator(access)
-        self._refreshing = asyncio.Lock()
-        self._session: aiohttp.ClientSession | None = None
-        self._closed = False
+        self._session = Session(access, authenticator or Authenticator(access))
 
     async def __aenter__(self) -> Self:
         return self
@@ -74,9 +72,7 @@ class StreamClient:
         await self.aclose()
 
     async def aclose(self) -> None:
-        self._closed = True
-        if self._session:
-            await self._session.close()
+        await self._session.aclose()
 
     async def version(self) -> Object:
         return self._decode(await self._fetch("/version", _JSON, None, PROBE_TIMEOUT))
@@ -144,7 +140,7 @@ class StreamClient:
             response.release()  # keeps the connection only if the stream was read to its end
 
     async def _next_chunk(self, response: aiohttp.ClientResponse, patience: float) -> bytes:
-        with self._network_faults():
+        with self._session.network_faults():
             try:
                 async with asyncio.timeout(patience):
                     return await response.content.readany()
@@ -167,72 +163,17 @@ class StreamClient:
     async def _fetch(self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float) -> bytes:
         deadline = time.monotonic() + timeout
         async with await self._open(path, accept, kind, timeout, patience=timeout) as response:
-            with self._network_faults():
+            with self._session.network_faults():
                 async with asyncio.timeout(deadline - time.monotonic()):
                     return await response.read()
 
     async def _open(
         self, path: str, accept: str, kind: Kind | ApiResource | None, budget: float, *, patience: float
     ) -> aiohttp.ClientResponse:
-        """A 200 with its body unread, after waiting out 429s and renewing refused credentials once."""
-        deadline = time.monotonic() + budget
-        throttled, renewed = 0, False
-        while True:
-            credentials = await self._credentials()
-            with self._network_faults():
-                async with asyncio.timeout(min(patience, deadline - time.monotonic())):
-                    response = await self._get(path, accept, credentials)
-                    if response.status == 200:
-                        return response
-                    async with response:
-                        status = failures.status_of(response.status, await response.read())
-            if response.status == 401 and not renewed and self._authenticator.discard(credentials):
-                renewed = True
-                continue
-            throttled += 1
-            delay = failures.throttle_delay(response.headers.get("Retry-After"), throttled)
-            if response.status != 429 or time.monotonic() + delay >= deadline:
-                raise self._refusal(status, kind)
-            await asyncio.sleep(delay)
-
-    async def _get(self, path: str, accept: str, credentials: Credentials) -> aiohttp.ClientResponse:
-        if self._closed:
-            raise Unreachable(f"the connection to {self.access.server} has been closed")
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=failures.CONNECT_TIMEOUT),
-            read_bufsize=1 << 19,  # room for a full batch to gather while the consumer is busy
-            trust_env=False,
-        )
-        return await self._session.get(
-            URL(self.access.server + path, encoded=True),
-            headers=[*credentials.headers, ("Accept", accept)],
-            ssl=credentials.context,
-            server_hostname=self.access.tls_server_name or None,
-            proxy=self.access.proxy_url or None,
-            allow_redirects=False,
-        )
-
-    async def _credentials(self) -> Credentials:
-        if fresh := self._authenticator.fresh():
-            return fresh
-        async with self._refreshing:  # one thread per cluster, however many watches wait for its plugin
-            return self._authenticator.fresh() or await asyncio.to_thread(
-                self._authenticator.get, PLUGIN_TIMEOUT
-            )
-
-    @contextmanager
-    def _network_faults(self) -> Iterator[None]:
         try:
-            yield
-        except aiohttp.ClientHttpProxyError as error:
-            cause = f"the proxy answered {error.status}"
-            raise Unreachable(f"cannot reach {self.access.server} through its proxy: {cause}") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise failures.unreachable(
-                self.access.server, error, proxied=bool(self.access.proxy_url)
-            ) from None
+            return await self._session.get(path, accept, budget=budget, patience=patience)
+        except Refused as refused:
+            raise self._refusal(refused.status, kind) from None
 
     def _refusal(self, status: Object, kind: Kind | ApiResource | None) -> WireloomError:
         if kind and status.get("code") == 404:

@@ -37,7 +37,7 @@ class Transport:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._authenticator = Authenticator(access)
+        self.authenticator = Authenticator(access)
         server = urlsplit(access.server)
         self._host = server.netloc.encode("idna").decode()
         self._base_path = quote(server.path, safe="/%:@!$&'()*+,;=~")
@@ -50,9 +50,9 @@ class Transport:
         """The server's last word, after waiting out 429s and renewing refused credentials once."""
         throttled, renewed = 0, False
         while True:
-            credentials = self._authenticator.get(deadline - time.monotonic())
+            credentials = self.authenticator.get(deadline - time.monotonic())
             reply = self._deliver(request, credentials, deadline)
-            if reply.code == 401 and not renewed and self._authenticator.discard(credentials):
+            if reply.code == 401 and not renewed and self.authenticator.discard(credentials):
                 renewed = True
                 continue
             if reply.code != 429:
