@@ -90,7 +90,7 @@ def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: boo
 
 def _of_write(write: Write, kind: Kind) -> Iterator[Permission]:
     yield from allow(kind, write.verbs, names=write.names)
-    if write.verbs or "status" in write.subresources:
-        yield from allow(kind, ["get"], names=write.names)  # a write looks first
+    if write.verbs or set(write.subresources) - {"log"}:
+        yield from allow(kind, ["get"], names=write.names)  # a write or a stream looks first
     for subresource in write.subresources:
         yield from allow(kind, _SUBRESOURCE_VERBS[subresource], subresource=subresource, names=write.names)
