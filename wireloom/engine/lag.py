@@ -6,7 +6,7 @@ from ..api.caches import Cache
 from ..fleet.conventions import SECRET, is_registering, ref_of
 from ..fleet.shared import secret_kind
 from ..kube.client import KubeClient
-from ..model.errors import WireloomError
+from ..model.errors import NotServed, WireloomError
 from ..model.objects import Object
 from ..model.versions import is_older
 from ..store.caches import CacheState
@@ -38,6 +38,8 @@ def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheSt
         live = _versions(
             client.list(kind, cache.namespace, labels=kind.labels, fields=kind.fields, timeout=_TIMEOUT)
         )
+    except NotServed:
+        return state.status == "absent" and not state.error
     except WireloomError:
         return in_trouble
     return (
@@ -54,7 +56,7 @@ def _versions(objects: Iterable[Object]) -> dict[str, str]:
 
 
 def registry_lag(engine: Engine) -> Iterator[str]:
-    """What is behind of the list of clusters, and of their health."""
+    """What is behind of the list of clusters."""
     store, settings = engine.store, engine.settings
     if not Reports(store.connection).registry_is_synced():
         yield "the list of clusters"
@@ -68,7 +70,11 @@ def registry_lag(engine: Engine) -> Iterator[str]:
     for secret in secrets ^ {member.secret for member in members if member.secret}:
         if (name := f"{secret.namespace}/{secret.name}") not in refused:
             yield f"the cluster of Secret {name}"
-    yield from (f"the health of cluster {one.name}" for one in members if not _health_is_known(engine, one))
+
+
+def health_lag(engine: Engine) -> Iterator[str]:
+    members = engine.store.registry.members().values()
+    return (f"the health of cluster {one.name}" for one in members if not _health_is_known(engine, one))
 
 
 def _health_is_known(engine: Engine, member: Member) -> bool:

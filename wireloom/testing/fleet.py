@@ -1,6 +1,5 @@
 """What a test holds: clusters, and the operator's runtime in the test's own process."""
 
-import itertools
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +10,7 @@ from ..api.client import Client
 from ..api.controllers import Controller
 from ..api.declarations import Requeue
 from ..api.reconcile import singleton_key
-from ..engine.lag import cache_lag, registry_lag
+from ..engine.lag import cache_lag, health_lag, registry_lag
 from ..local import wait_until
 from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
@@ -135,7 +134,10 @@ class Fleet:
 
     def _catch_up(self) -> None:
         def behind() -> Iterator[str]:
-            return itertools.chain(registry_lag(self._engine), cache_lag(self._engine, shared=True))
+            """In this order, since each follows from the one before."""
+            yield from registry_lag(self._engine)
+            yield from cache_lag(self._engine, shared=True)
+            yield from health_lag(self._engine)
 
         try:
             wait_until(lambda: not any(behind()), timeout=_CATCH_UP_TIMEOUT, what="the watcher")

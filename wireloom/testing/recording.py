@@ -29,7 +29,7 @@ class RecordingClients:
             kind, namespace = kind_of(body), metadata.get("namespace", "")
             name = metadata.get("name") or metadata.get("generateName")
         else:
-            kind, namespace, name, body = (*args, None)[:4]
+            (kind, namespace, name), body = args[:3], args[3] if verb == "patch" else None
         line = f"{verb} {f'{subresource} of ' if subresource else ''}{kind.kind} {cluster}/{namespace}/{name}"
         if body and not self._guarded(kind).sensitive:
             line += f": {orjson.dumps(_telling(body)).decode()[:_LONGEST_BODY]}"

@@ -12,9 +12,11 @@ from ..api.client import Client
 from ..api.crds import crds_of
 from ..engine.engine import Engine
 from ..fleet.conventions import SUFFIX
+from ..fleet.rbac import rbac_of
 from ..local import ApiServer
 from ..model.errors import UsageError
 from ..settings import Settings
+from .accounts import install_account
 from .crds import CrdSource, read_crds
 from .servers import Servers
 
@@ -79,8 +81,9 @@ class Stage:
             self.register(name, labels)
         self._kubeconfig.touch(mode=0o600)
         self._kubeconfig.write_text(self.clusters[HOME_NAME].operator_kubeconfig)
-        self.engine = Engine(self._settings.model_copy(), self._apps)
+        self.engine = Engine(self._settings, self._apps)
         self._cleanup.callback(self.engine.close)
+        # Only Redis needs a name for each test. Field managers are as they will be in production.
         self.engine.runtime.installation = Settings.model_fields["installation"].default
         self.engine.store.queue.open_now()
         self.engine.start_watcher()
@@ -104,12 +107,16 @@ class Stage:
         self._cleanup.callback(self._servers.give_back, borrowed)
         for name, one in zip(names, borrowed, strict=True):
             one.crds.serve_only(self._crds)
-            admin = self._cleanup.enter_context(Client(one.server.kubeconfig))
-            if name == HOME_NAME:
-                admin.create(
-                    {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SECRET_NAMESPACE}}
-                )
-            self.clusters[name] = StagedCluster(one.server, admin, one.server.kubeconfig_for("admin"))
+            self.clusters[name] = self._furnish(one.server, at_home=name == HOME_NAME)
+
+    def _furnish(self, server: ApiServer, *, at_home: bool) -> StagedCluster:
+        admin = self._cleanup.enter_context(Client(server.kubeconfig))
+        # Named after this test, since a server remembers an earlier account for a moment.
+        roles = rbac_of(self._apps, self._settings, at_home=at_home, installation=self._settings.installation)
+        for namespace in {one["metadata"].get("namespace") for one in roles} - {None, "default"}:
+            admin.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+        login = install_account(server, roles) if self._rbac else server.kubeconfig_for("admin")
+        return StagedCluster(server, admin, login)
 
 
 def _checked(member: str) -> str:
