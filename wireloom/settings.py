@@ -210,5 +210,12 @@ class QueueListSettings(KeyFilter, ListingSettings):
     limit: int = Field(default=1000, ge=0, description="The most keys to list; 0 lists all.")
 
 
+class PlanSettings(KeyFilter):
+    key: Annotated[str, Flag("KEY")] = Field(default="", description="Only this cluster/namespace/name.")
+    sync_timeout: float = Field(
+        default=60, ge=1, description="Seconds to wait for the clusters to be listed."
+    )
+
+
 class RetrySettings(KeyFilter):
     all: bool = Field(default=False, description="Retry the failing keys of every controller.")

@@ -1,0 +1,136 @@
+"""Making a plan: list the fleet into a private Redis, then run each key once against rehearsals."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import cast
+
+from ..api.app import App
+from ..kube.client import KubeClient
+from ..model.errors import WireloomError
+from ..model.keys import Key
+from ..model.kinds import kind_of
+from ..settings import PlanSettings, Settings
+from ..store.jobs import Job
+from ..store.registry import Member
+from ..store.reports import Reports
+from .engine import Engine
+from .plans import Change, Plan, change_of
+from .rehearsal import DryClient, Rehearsal
+
+_POLL = 0.05
+
+
+def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) -> Plan:
+    """`settings.redis` must be a Redis that nothing else uses."""
+    key = Key.parse(options.key) if options.key else None
+    cluster = options.cluster or (key.cluster if key else "")
+    with closing(_onlooker(settings, apps)) as engine:
+        if options.controller:
+            engine.controller(options.controller)
+        engine.runtime.clients = rehearsals = _Rehearsals(engine)
+        _list_fleet(engine, options.sync_timeout)
+        gaps = list(_gaps(engine, cluster))
+        jobs = [
+            job
+            for job in engine.take_due()
+            if cluster in ("", job.key.cluster)
+            if options.controller in ("", job.controller)
+            if key in (None, job.key)
+        ]
+        if key and not (jobs or gaps):
+            raise WireloomError(f"no controller has the key {key}: check it with `wireloom get`")
+        troubles = {job: trouble for job in _in_turn(engine, jobs) if (trouble := engine.run(job).trouble)}
+        return Plan(len(jobs), list(rehearsals.changes()), troubles, gaps)
+
+
+def _onlooker(settings: Settings, apps: Sequence[App]) -> Engine:
+    """Registration goes by a stranger's name, so it leaves the installation's marks on Secrets alone."""
+    passive = {"secret_finalizer": False, "clustername_configmap": False}
+    engine = Engine(settings.model_copy(update={"installation": uuid.uuid4().hex, **passive}), apps)
+    engine.connections.home = DryClient(engine.connections.home.access)  # for its Events
+    engine.runtime.installation = settings.installation  # which names the field managers
+    return engine
+
+
+def _list_fleet(engine: Engine, timeout: float) -> None:
+    """The watcher then stops, so that no real change undoes a planned one in the caches."""
+    deadline, store = time.monotonic() + timeout, engine.store
+    engine.start_watcher()
+    while not (is_known := Reports(store.connection).registry_is_synced()) or not all(
+        _has_answered(engine, member) for member in store.registry.members().values()
+    ):
+        if time.monotonic() > deadline or (not is_known and _secrets_error(engine)):
+            break
+        time.sleep(_POLL)
+    engine.stop_watcher()
+    if not is_known:
+        reason = _secrets_error(engine) or "raise --sync-timeout"
+        raise WireloomError(f"the kubeconfig Secrets have not been listed: {reason}")
+
+
+def _secrets_error(engine: Engine) -> str:
+    states = engine.store.caches.states(engine.settings.cluster_name)
+    return next((state.error for state in states if state.kind == "v1/Secret" and state.error), "")
+
+
+def _has_answered(engine: Engine, member: Member) -> bool:
+    states, health = engine.store.caches.states(member.name), engine.store.registry.health().get(member.name)
+    if health and health.error and not states:  # its credentials are no good
+        return True
+    answered = {state.cache for state in states if state.status != "syncing" or state.error}
+    has_health = health is not None or not engine.catalog.always_on.shared
+    return has_health and answered >= engine.catalog.caches(member).keys()
+
+
+def _gaps(engine: Engine, cluster: str) -> Iterator[str]:
+    """Of one cluster, or of all."""
+    registry = engine.store.registry
+    members, refused = registry.members(), registry.rejections()
+    if cluster and cluster not in {*members, *(one.name for one in refused)}:
+        raise WireloomError(f"no cluster named {cluster!r} is registered: choose from {', '.join(members)}")
+    for one in refused:
+        if cluster in ("", one.name) and one.name not in members:
+            yield f"Secret {one.secret} gives no cluster: {one.error}"
+    for member in members.values():
+        if cluster in ("", member.name) and not member.paused and (problem := _problem(engine, member)):
+            yield f"cluster {member.name}: {problem}"
+
+
+def _problem(engine: Engine, member: Member) -> str:
+    states = {state.cache: state for state in engine.store.caches.states(member.name)}
+    health = engine.store.registry.health().get(member.name)
+    for id, cache in engine.catalog.caches(member).items():
+        state = states.get(id)
+        if cache.full and (state is None or state.status == "syncing"):
+            error = (state and state.error) or (health and health.error) or "raise --sync-timeout"
+            return f"{cache.kind} has not been listed: {error}"
+    return ""
+
+
+def _in_turn(engine: Engine, jobs: Sequence[Job]) -> Iterator[Job]:
+    for job in jobs:
+        engine.take_due()  # those that planned writes have woken, which would lengthen each claim
+        yield job
+
+
+class _Rehearsals:
+    def __init__(self, engine: Engine) -> None:
+        self._connections = engine.connections
+        self._guarded = engine.catalog.guarded
+        self._secrets: set[str] = set()
+        self._by_cluster: dict[str, Rehearsal] = {}
+
+    def client(self, member: Member) -> KubeClient:
+        if member.name not in self._by_cluster:
+            api = DryClient(self._connections.client(member).access)
+            self._by_cluster[member.name] = Rehearsal(api, self._guarded, self._secrets)
+        return cast(KubeClient, self._by_cluster[member.name])
+
+    def changes(self) -> Iterator[Change]:
+        for cluster, rehearsal in sorted(self._by_cluster.items()):
+            for before, after in rehearsal.changes():
+                sensitive = any(self._guarded(kind_of(obj)).sensitive for obj in (before, after) if obj)
+                if change := change_of(cluster, before, after, sensitive=sensitive, secrets=self._secrets):
+                    yield change

@@ -1,0 +1,105 @@
+"""What a plan has found, and how a change is shown."""
+
+import difflib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import yaml
+
+from ..api.sensitive import payload, redact
+from ..model.objects import Object, is_terminating, key_of
+from ..store.jobs import Job, Trouble
+
+Action = Literal["create", "change", "delete"]
+
+_BOOKKEEPING = ("uid", "resourceVersion", "generation", "creationTimestamp")
+_IDENTITY = ("apiVersion", "kind", "name", "namespace")
+_ABSENT: Any = object()
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    diff: Sequence[str]  # masked
+
+
+@dataclass(frozen=True)
+class Plan:
+    keys: int
+    changes: Sequence[Change]
+    troubles: Mapping[Job, Trouble]
+    gaps: Sequence[str]  # what could not be read, and so may hide keys
+
+
+def change_of(
+    cluster: str, before: Object | None, after: Object | None, *, sensitive: bool, secrets: Collection[str]
+) -> Change | None:
+    """None if the writes cancel out. `secrets` are masked wherever they turn up."""
+    if after and is_terminating(after) and not (before and is_terminating(before)):
+        after = None  # what holds it is not this plan's to finish
+    obj, old, new = after or before, _shown(before), _shown(after)
+    if obj is None or old == new:
+        return None
+    old, new = _masked_objects(old, new, sensitive, secrets)
+    title = f"{obj['kind']} {key_of(cluster, obj)}"
+    names = (title if before else "/dev/null", title if after else "/dev/null")
+    diff = list(difflib.unified_diff(_lines(old), _lines(new), *names, lineterm=""))
+    return Change("change" if before and after else "create" if after else "delete", diff)
+
+
+def _shown(obj: Object | None) -> Object:
+    if obj is None:
+        return {}
+    return obj | {"metadata": {n: value for n, value in obj["metadata"].items() if n not in _BOOKKEEPING}}
+
+
+def _lines(obj: Object) -> list[str]:
+    return yaml.dump(obj, Dumper=_Dumper, width=10**6, allow_unicode=True).splitlines() if obj else []
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Text of several lines as a block, so that a diff shows which of them changed."""
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def _masked_objects(old: Object, new: Object, sensitive: bool, secrets: Collection[str]) -> list[Object]:
+    def quotes_a_secret(value: Any) -> bool:
+        text = "\n".join(payload({"value": value}))
+        return redact(text, secrets) != text
+
+    suspect, sides = quotes_a_secret([old, new]), [dict(old), dict(new)]
+    for part in (old.keys() | new.keys()) - {"apiVersion", "kind"}:
+        if sensitive and part not in ("metadata", "type"):
+            _mask(sides[0], sides[1], part, lambda _: True)
+        elif suspect:
+            _mask(sides[0], sides[1], part, quotes_a_secret, spared=_IDENTITY if part == "metadata" else ())
+    return sides
+
+
+def _mask(
+    old: dict[Any, Any],
+    new: dict[Any, Any],
+    name: Any,
+    is_secret: Callable[[Any], bool],
+    spared: Collection[str] = (),
+) -> None:
+    """Replace one entry of both dicts. If either side is secret, so is the other: it is its former value."""
+    pair = [old.get(name, _ABSENT), new.get(name, _ABSENT)]
+    present = [value for value in pair if value is not _ABSENT]
+    if (shape := type(present[0])) in (dict, list) and all(type(value) is shape for value in present):
+        inner = [{} if one is _ABSENT else dict(enumerate(one) if shape is list else one) for one in pair]
+        for entry in (inner[0].keys() | inner[1].keys()) - set(spared):
+            _mask(inner[0], inner[1], entry, is_secret)
+        masked: list[Any] = [list(one.values()) if shape is list else one for one in inner]
+    elif is_secret(present):
+        masked = ["(masked)", "(masked)" if present[0] == present[-1] else "(masked, changed)"]
+    else:
+        return
+    for side, value in zip((old, new), masked, strict=True):
+        if name in side:
+            side[name] = value
