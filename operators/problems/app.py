@@ -1,0 +1,22 @@
+"""The controllers, and what each may touch. `wireloom rbac problems` follows from this."""
+
+from functools import partial
+
+from wireloom import App
+
+from .controllers import environment, pool, worker
+from .resources import Lease, Problem, ProblemEnvironment, Worker
+from .settings import Settings
+
+
+def app(settings: Settings) -> App:
+    """Keep a pool of ready labs for each Problem."""
+    leases = Lease.narrowed(namespaces=[settings.lease_namespace])
+
+    app = App()
+    app.controller(Problem, name="problem-pool", owns=[ProblemEnvironment])(partial(pool.reconcile, settings))
+    app.controller(ProblemEnvironment, name="problem-environment", reads=[Worker])(
+        partial(environment.reconcile, settings)
+    )
+    app.controller(Worker, name="problem-worker", reads=[leases])(partial(worker.reconcile, settings))
+    return app

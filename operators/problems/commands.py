@@ -1,0 +1,133 @@
+"""`wireloom problems ...`"""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+import yaml
+
+from wireloom import Client
+
+from .services import gauges, roles, serving
+from .services.desk import Desk
+from .services.gateway import Gateway
+from .settings import DEFAULT_NAMESPACE, NAMESPACE_PATTERN
+
+_TOKEN_VARIABLE = "WIRELOOM_GATEWAY_TOKEN"  # it has no flag, since anyone can read a command line
+_ADDRESS = re.compile(r"(\[(?P<ipv6>[^]]+)\]|(?P<host>[^:]+)):(?P<port>[0-9]{1,5})")
+
+commands = typer.Typer(
+    help="What runs beside the problems operator.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _namespace(name: str) -> str:
+    if not re.fullmatch(NAMESPACE_PATTERN, name):
+        raise typer.BadParameter("give up to 63 lower-case letters and digits, with '-' between them")
+    return name
+
+
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option(
+        envvar="WIRELOOM_KUBECONFIG",
+        metavar="FILE",
+        help="Default: KUBECONFIG, ~/.kube/config or the Pod's service account.",
+    ),
+]
+KubeContext = Annotated[
+    str | None, typer.Option(envvar="WIRELOOM_CONTEXT", help="The kubeconfig's context to use.")
+]
+
+
+@commands.command("gateway")
+def run_gateway(
+    listen: Annotated[
+        str, typer.Option(envvar="WIRELOOM_GATEWAY_LISTEN", metavar="HOST:PORT", help="Where to serve.")
+    ] = "127.0.0.1:8082",
+    namespace: Annotated[
+        str,
+        typer.Option(
+            envvar="WIRELOOM_GATEWAY_NAMESPACE", callback=_namespace, help="Where the Problems are."
+        ),
+    ] = DEFAULT_NAMESPACE,
+    token_file: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="WIRELOOM_GATEWAY_TOKEN_FILE",
+            metavar="FILE",
+            help=f"Holds the bearer token that callers must send. Or set {_TOKEN_VARIABLE}.",
+        ),
+    ] = None,
+    no_auth: Annotated[
+        bool,
+        typer.Option(
+            "--no-auth", envvar="WIRELOOM_GATEWAY_NO_AUTH", help="Let anyone read passwords and delete labs."
+        ),
+    ] = False,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Hand out labs over HTTP."""
+    address, token = _address(listen), _token(token_file, no_auth=no_auth)
+    with Client(kubeconfig, context=context, manager="wireloom-problems-gateway") as client:
+        asyncio.run(serving.serve(Gateway(Desk(client, namespace), token).application(), *address))
+
+
+@commands.command("gauges")
+def run_gauges(
+    listen: Annotated[
+        str,
+        typer.Option(envvar="WIRELOOM_GAUGES_LISTEN", metavar="HOST:PORT", help="Such as 0.0.0.0:8080."),
+    ],
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Serve Prometheus gauges at /metrics."""
+    address = _address(listen)
+    with Client(kubeconfig, context=context, manager="wireloom-problems-gauges") as client:
+        asyncio.run(serving.serve(gauges.application(client), *address))
+
+
+@commands.command("rbac")
+def print_rbac(
+    service: Literal["gateway", "gauges"],
+    namespace: Annotated[
+        str, typer.Option(callback=_namespace, help="For the account, and of the gateway's Problems.")
+    ] = DEFAULT_NAMESPACE,
+) -> None:
+    """Print a service account with the least that the gateway, or the gauges, need."""
+    manifests = roles.for_gateway(namespace) if service == "gateway" else roles.for_gauges(namespace)
+    print(yaml.safe_dump_all(manifests, sort_keys=False), end="")
+
+
+def _address(text: str) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(text)
+    if not found or int(found["port"]) > 65535:
+        raise typer.BadParameter("give a host and a port, such as 0.0.0.0:8082", param_hint="--listen")
+    return found["ipv6"] or found["host"], int(found["port"])
+
+
+def _token(file: Path | None, *, no_auth: bool) -> str | None:
+    variable = os.environ.get(_TOKEN_VARIABLE, "")
+    if no_auth:
+        if file or variable:
+            raise typer.BadParameter("a token is given too: choose one", param_hint="--no-auth")
+        return None
+    if not (file or variable):
+        raise typer.BadParameter(
+            f"the gateway needs a token: give --token-file, set {_TOKEN_VARIABLE}, or choose --no-auth"
+        )
+    try:
+        token = (file.read_text(errors="replace") if file else variable).strip()
+    except OSError as error:  # the path is not quoted, in case it is the token itself
+        raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint="--token-file") from None
+    if not re.fullmatch(r"[!-~]+", token):
+        raise typer.BadParameter("the token must be one word of printable ASCII")
+    return token

@@ -1,0 +1,91 @@
+"""Places each lab on a Worker, and then reports whether it is ready.
+
+It needs no timer: reading Workers is enough to be woken when they change. Each write carries the version
+that was read, because the gateway and the agent write the same object.
+"""
+
+import random
+import secrets
+import string
+from contextlib import suppress
+
+from wireloom import Condition, Conflict, Context, Key
+
+from ..decisions import health, placement
+from ..resources import (
+    ASSIGNED,
+    DEPLOYED,
+    READY,
+    SCHEDULED,
+    EnvironmentStatus,
+    ProblemEnvironment,
+    Worker,
+    holds,
+)
+from ..settings import Settings
+
+_PASSWORD_LENGTH = 24
+
+
+def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
+    lab = ctx.get(ProblemEnvironment, key)
+    if lab is None or lab.metadata.deletion_timestamp:
+        return
+    with suppress(Conflict):  # whatever changed the lab also wakes it again
+        if not holds(lab, SCHEDULED):
+            lab = _schedule(settings, ctx, lab)
+        if holds(lab, SCHEDULED):
+            _write(ctx, lab, health.readiness(lab, _worker_of(ctx, lab)))
+
+
+def _schedule(settings: Settings, ctx: Context, lab: ProblemEnvironment) -> ProblemEnvironment:
+    if not ctx.has(Worker):
+        return _postpone(ctx, lab, "WorkersMissing", "The cluster does not serve Workers")
+    if not lab.spec.worker_name:
+        odds = placement.odds(ctx.list(Worker), lab.spec.worker_selectors, settings)
+        if not odds:
+            return _postpone(ctx, lab, "ScheduleFailed", "No ready Worker matches and has room")
+        [elected] = random.choices(list(odds), list(odds.values()))
+        lab = ctx.patch(lab, {"spec": {"workerName": elected}}, version=lab.metadata.resource_version)
+    if (worker := _worker_of(ctx, lab)) is None:
+        return _postpone(ctx, lab, "WorkersMissing", f"Worker {lab.spec.worker_name} does not exist")
+    return _confirm(ctx, lab, worker)
+
+
+def _postpone(ctx: Context, lab: ProblemEnvironment, reason: str, message: str) -> ProblemEnvironment:
+    return _write(ctx, lab, Condition(type=SCHEDULED, status=False, reason=reason, message=message))
+
+
+def _confirm(ctx: Context, lab: ProblemEnvironment, worker: Worker) -> ProblemEnvironment:
+    """Tell the agent to deploy. Someone may have the lab already, and then keeps it and its password."""
+    message = f"Placed on Worker {worker.metadata.name}"
+    conditions = [
+        Condition(type=SCHEDULED, status=True, reason="Scheduled", message=message),
+        Condition(type=DEPLOYED, status=False, reason="NotDeployed"),
+        Condition(type=READY, status=False, reason="NotReady", message=health.NO_CONTAINERS),
+    ]
+    if not holds(lab, ASSIGNED):
+        conditions.append(Condition(type=ASSIGNED, status=False, reason="NotAssigned"))
+    status = EnvironmentStatus(password=lab.status.password or _new_password())
+    confirmed = _write(ctx, lab, *conditions, status=status)
+    ctx.event(confirmed, "Scheduled", message)
+    return confirmed
+
+
+def _write(
+    ctx: Context, lab: ProblemEnvironment, *conditions: Condition, status: EnvironmentStatus | None = None
+) -> ProblemEnvironment:
+    """Write the status, and only then announce a gain or loss of Ready."""
+    written = ctx.patch_status(lab, status, conditions=conditions, version=lab.metadata.resource_version)
+    if holds(written, READY) != holds(lab, READY):
+        ready = Condition.of(written, READY)
+        ctx.event(written, "Ready" if ready.status else "NotReady", ready.message, warning=not ready.status)
+    return written
+
+
+def _worker_of(ctx: Context, lab: ProblemEnvironment) -> Worker | None:
+    return ctx.get(Worker, lab.spec.worker_name, namespace="") if lab.spec.worker_name else None
+
+
+def _new_password() -> str:
+    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(_PASSWORD_LENGTH))

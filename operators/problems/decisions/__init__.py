@@ -1,0 +1,1 @@
+"""What should be, given some objects and the time. Nothing here does I/O."""

@@ -1,0 +1,60 @@
+"""Which Worker gets a lab."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..admission import LABEL_KEY, LABEL_VALUE
+from ..resources import READY, Expression, Selector, Worker, holds
+from ..settings import Settings
+
+
+def odds(workers: Iterable[Worker], selectors: Sequence[Selector], settings: Settings) -> dict[str, float]:
+    """Each candidate's weight in the draw, by name. The best has 1."""
+    scores = {
+        worker.metadata.name: _score(worker, settings)
+        for worker in workers
+        if holds(worker, READY)
+        and worker.is_schedulable
+        and (not selectors or any(matches(selector, worker.metadata.labels) for selector in selectors))
+        and _percent(worker.info.memory_used_percent) <= settings.memory_threshold
+    }
+    best = max(scores.values(), default=0)  # subtracted, or a low temperature would overflow
+    return {name: math.exp((score - best) / settings.temperature) for name, score in scores.items()}
+
+
+def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+    """A malformed selector matches nobody."""
+    exact = [
+        Expression(key=key, operator="In", values=[value]) for key, value in selector.match_labels.items()
+    ]
+    return all(_is_well_formed(term) and _is_met(term, labels) for term in exact + selector.match_expressions)
+
+
+def _is_well_formed(term: Expression) -> bool:
+    return (
+        term.operator in (("In", "NotIn") if term.values else ("Exists", "DoesNotExist"))
+        and re.fullmatch(LABEL_KEY, term.key) is not None
+        and all(re.fullmatch(LABEL_VALUE, value) for value in term.values)
+    )
+
+
+def _is_met(term: Expression, labels: Mapping[str, str]) -> bool:
+    found = labels.get(term.key) in term.values if term.values else term.key in labels
+    return found == (term.operator in ("In", "Exists"))
+
+
+def _score(worker: Worker, settings: Settings) -> float:
+    """From 1 for an idle Worker to 0 for a full one."""
+    cpu, memory = _percent(worker.info.cpu_used_percent), _percent(worker.info.memory_used_percent)
+    cpu_share = settings.cpu_weight / (settings.cpu_weight + settings.memory_weight)
+    return 1 - (cpu * cpu_share + memory * (1 - cpu_share)) / 100
+
+
+def _percent(text: str) -> float:
+    """A Worker whose load makes no sense counts as full."""
+    try:
+        value = float(text)
+    except ValueError:
+        return 100
+    return value if math.isfinite(value) else 100

@@ -1,0 +1,96 @@
+"""Which labs a pool has, and which it should gain or lose."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from wireloom import Condition, Metadata
+
+from ..resources import ASSIGNED, POOL_LABEL, READY, SCHEDULED, Problem, ProblemEnvironment, Replicas, holds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    stuck: list[ProblemEnvironment]
+    surplus: list[ProblemEnvironment]
+    shortfall: int
+    review_in: float | None  # seconds until another spare could be stuck
+
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.stuck or self.surplus or self.shortfall)
+
+
+def members(problem: Problem, labs: Iterable[ProblemEnvironment]) -> list[ProblemEnvironment]:
+    """The labs with its label, less those of another owner, such as an earlier Problem of its name."""
+    ours = problem.metadata
+    return [
+        lab
+        for lab in labs
+        if (lab.metadata.namespace, lab.metadata.labels.get(POOL_LABEL)) == (ours.namespace, ours.name)
+        and all(
+            owner["uid"] == ours.uid for owner in lab.metadata.owner_references if owner.get("controller")
+        )
+    ]
+
+
+def is_spare(lab: ProblemEnvironment) -> bool:
+    return not lab.metadata.deletion_timestamp and not holds(lab, ASSIGNED)
+
+
+def is_on_offer(lab: ProblemEnvironment) -> bool:
+    """Whether the gateway may hand it out. Unlike the counts, it takes no chance on an Unknown."""
+    return is_spare(lab) and holds(lab, READY) and Condition.of(lab, ASSIGNED).status is False
+
+
+def count(labs: Sequence[ProblemEnvironment]) -> Replicas:
+    ready = [lab for lab in labs if holds(lab, READY)]
+    return Replicas(
+        total=len(labs),
+        scheduled=sum(holds(lab, SCHEDULED) for lab in labs),
+        assignable=sum(map(is_spare, ready)),
+        assigned=sum(holds(lab, ASSIGNED) for lab in ready),
+    )
+
+
+def plan(labs: Iterable[ProblemEnvironment], *, size: int, patience: float, now: float) -> Plan:
+    """A spare is stuck once it has been placed but unready for `patience` seconds."""
+    stuck, sound, waits = [], [], []
+    for lab in filter(is_spare, labs):
+        since = _unready_since(lab)
+        if since is not None and since + patience <= now:
+            stuck.append(lab)
+            continue
+        sound.append(lab)
+        if since is not None:
+            waits.append(since + patience - now)
+    return Plan(
+        stuck=stuck,
+        surplus=sorted(sound, key=_worth)[: max(len(sound) - size, 0)],
+        shortfall=max(size - len(sound), 0),
+        review_in=min(waits, default=None),
+    )
+
+
+def new_lab(problem: Problem) -> ProblemEnvironment:
+    name, template = problem.metadata.name, problem.spec.template
+    metadata = Metadata(
+        generate_name=f"{name}-",
+        namespace=problem.metadata.namespace,
+        labels=template.metadata.labels | {POOL_LABEL: name},
+        annotations=template.metadata.annotations,
+    )
+    return ProblemEnvironment(metadata=metadata, spec=template.spec)
+
+
+def _unready_since(lab: ProblemEnvironment) -> float | None:
+    scheduled, ready = Condition.of(lab, SCHEDULED), Condition.of(lab, READY)
+    if not scheduled.status or ready.status:
+        return None
+    changes = (scheduled.last_transition_time, ready.last_transition_time)
+    return max((time.timestamp() for time in changes if time), default=None)
+
+
+def _worth(lab: ProblemEnvironment) -> tuple[bool, bool, float]:
+    """The further along, and the older, the more is lost by deleting it."""
+    created = lab.metadata.creation_timestamp
+    return holds(lab, SCHEDULED), holds(lab, READY), -created.timestamp() if created else 0
