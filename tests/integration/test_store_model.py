@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -25,9 +26,10 @@ from wireloom.store.connection import Fenced
 from wireloom.store.reads import change_cause
 from wireloom.store.tickets import Outcome
 
-NAMES = st.sampled_from("abc")
+NAMES = st.sampled_from("ab")
 PICK = st.integers(0, 5)
 RED = "the red ones"
+QUESTIONS = NAMES | st.just(RED)
 
 
 def version_of(obj):
@@ -85,6 +87,17 @@ class Machine(RuleBasedStateMachine):
         self.offered, self.running, self.late_writes = {}, [], []
         self.last_saw, self.newest_cached = {}, {}
 
+    @initialize(
+        questions=st.fixed_dictionaries(dict.fromkeys("ab", st.sampled_from([[RED], ["a", "b"], []])))
+    )
+    def both_keys_are_running(self, questions):
+        self.questions = questions  # what each run of a key asks first
+        for name in "ab":
+            self.someone_changes(name, "red")
+            self.the_watch_delivers(1)
+            self.a_scheduler_offers("fresh", 1)
+            self.a_message_arrives_twice_or_never(lost=False)
+
     # The cluster and its watcher
 
     @rule(name=NAMES, colour=st.sampled_from(["red", "blue", None]))
@@ -92,12 +105,14 @@ class Machine(RuleBasedStateMachine):
         self.server.change(name, colour)
 
     @precondition(lambda self: not self.listing and self.position < len(self.server.history))
-    @rule()
-    def the_watch_delivers(self):
-        obj, deleted = self.server.history[self.position]
-        self.bench.watch(obj, deleted=deleted)
-        self.position += 1
+    @rule(count=st.sampled_from([1, 100]))
+    def the_watch_delivers(self, count):
+        for obj, deleted in self.server.history[self.position :][:count]:
+            self.bench.watch(obj, deleted=deleted)
+            self.position += 1
+            self.the_cache_never_goes_back()
 
+    @precondition(lambda self: len(self.server.history) % 4 == 3)  # seldom, since a list stops the watch
     @rule()
     def a_list_begins(self):
         self.bench.feed = self.bench.open_feed()
@@ -133,7 +148,9 @@ class Machine(RuleBasedStateMachine):
                 self.running.append(
                     Running(ticket, assignment, self.bench.store.tickets.reader(ticket, assignment.job))
                 )
-                self.ask(self.running[-1], assignment.job.key.name)
+                name = assignment.job.key.name
+                for question in (name, *self.questions[name]):
+                    self.ask(self.running[-1], question)
         assert self.bench.claim(ticket) is None
 
     # The runs
@@ -148,7 +165,7 @@ class Machine(RuleBasedStateMachine):
         run.saw.setdefault(question, answer)
 
     @precondition(lambda self: self.running)
-    @rule(pick=PICK, question=NAMES | st.just(RED))
+    @rule(pick=PICK, question=QUESTIONS)
     def a_run_reads(self, pick, question):
         self.ask(self.running[pick % len(self.running)], question)
 
@@ -218,7 +235,7 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def the_cache_never_goes_back(self):
         cached = self.bench.versions()
-        for name in "abc":
+        for name in "ab":
             newest = self.newest_cached.get(name, 0)
             if name in cached:
                 assert cached[name] >= newest
@@ -249,8 +266,7 @@ class Machine(RuleBasedStateMachine):
             self.a_run_ends(0)
         while self.listing:
             self.the_list_goes_on()
-        while self.position < len(self.server.history):
-            self.the_watch_delivers()
+        self.the_watch_delivers(len(self.server.history))
         connection = self.bench.store.connection
         with connection.commands() as redis:  # let every back-off pass
             for job in redis.zrange(connection.key("timers"), 0, -1):
@@ -268,8 +284,8 @@ class Machine(RuleBasedStateMachine):
 
 def test_no_order_of_events_loses_a_change(redis_server):
     options = settings(
-        max_examples=150,
-        stateful_step_count=60,
+        max_examples=250,
+        stateful_step_count=30,
         derandomize=True,
         deadline=None,
         database=None,
