@@ -6,6 +6,9 @@ IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python $(IS_RECENT) 2>/dev/null && echo $$python && exit; done; echo python3)
 
+# Test processes. Each starts servers of its own, and needs about 2 GB.
+JOBS ?= 2
+
 # These install inside the wireloom package: see package-dir in pyproject.toml.
 MAPPED := operators scheduler watchers workers
 
@@ -26,7 +29,7 @@ demo: .venv/installed-all
 
 test: .venv/installed-all .venv/installed-dev
 	@$(COMPILE)
-	.venv/bin/python -m pytest $(ARGS)
+	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 bench: .venv/installed-all .venv/installed-bench
 	@$(COMPILE)
