@@ -1,0 +1,45 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from support.installation import WIRELOOM
+from wireloom.operators.problems.app import app
+from wireloom.operators.problems.settings import Settings
+
+from wireloom.local import Process
+
+from . import upstream
+from .contest import NAMESPACE, Contest, printed
+from .service import Service
+
+
+@pytest.fixture
+def start(wireloom_fleet):
+    """Run the operator, under the roles that `wireloom rbac` prints, on our CRDs or on the original's."""
+
+    def start(crds="ours", **settings):
+        installed = printed("crds", "problems") if crds == "ours" else upstream.CRDS[crds]
+        return Contest(wireloom_fleet(app(Settings(**settings)), crds=installed, rbac=True))
+
+    return start
+
+
+@pytest.fixture
+def contest(start):
+    return start()
+
+
+@pytest.fixture
+def serve(contest, tmp_path):
+    """Start `wireloom problems gateway` or `gauges`, under the role that is printed for it."""
+    with ExitStack() as cleanup:
+
+        def serve(command, *flags, namespace=NAMESPACE, **variables):
+            role = printed("problems", "rbac", command, f"--namespace={namespace}")
+            kubeconfig = contest.kubeconfig_under(role, tmp_path / f"{command}.kubeconfig")
+            argv = [*WIRELOOM, "problems", command, "--listen=127.0.0.1:0", f"--kubeconfig={kubeconfig}"]
+            env = os.environ | {"WIRELOOM_LOG_LEVEL": "debug", "WIRELOOM_LOG_FORMAT": "json"} | variables
+            process = Process(command, [*argv, *flags], env=env, log=tmp_path / f"{command}.log")
+            return Service(cleanup.enter_context(process))
+
+        yield serve
