@@ -10,7 +10,7 @@ import structlog
 from billiard.exceptions import WorkerLostError
 from celery import bootsteps, signals
 from celery.apps import worker as celery_worker
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from ..api.app import App
 from ..api.caches import cache_ids
@@ -58,6 +58,7 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
     signals.task_failure.connect(_lost_process_handler(store), weak=False)
     celery_worker.safe_say = lambda *_: None  # its shutdown notices would break a stream of JSON logs
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # about late acknowledgements
 
     gc.freeze()  # so that collections do not copy the pages that the pool's processes share
     worker = app.Worker(
@@ -91,6 +92,8 @@ def _presence_step(store: Store, me: Presence) -> type:
         timer: Any = None
 
         def start(self, consumer: Any) -> None:
+            # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.
+            consumer.task_consumer.channel.do_restore = False
             self.beat(consumer)
             self.timer = consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,))
 

@@ -6,8 +6,10 @@ from support.installation import Installation, eventually
 from support.proxy import Proxy
 from support.runs import RECORDING, records
 
-from wireloom import App
+from wireloom import App, Key
 from wireloom.local import ApiServer, RedisServer
+from wireloom.store.broker import Dispatcher
+from wireloom.store.jobs import Job
 
 
 def ended(installation, cluster=None):
@@ -94,3 +96,24 @@ def test_after_redis_restarts_empty_every_object_is_reconciled_again(servers_wit
         redis.start()
         eventually(lambda: (ended(installation, "mgmt"), ended(installation, "edge1")) == (["1"] * 2,) * 2)
         assert all(process.running for process in processes)
+
+
+def test_a_worker_that_holds_an_unacknowledged_message_survives_the_loss_of_redis(
+    servers_with_crds, tmp_path
+):
+    with RedisServer() as redis, Installation(servers_with_crds, redis.url, tmp_path) as installation:
+        *_, worker = installation.start_all(RECORDING, pool="threads", concurrency=1)
+        installation["mgmt"].widget("w", annotations={"do": "wait"})
+        eventually(lambda: records(installation))
+        connection = installation.store.connection
+        Dispatcher(connection).send("stale-ticket", [Job("recording", Key("mgmt", "a", "b"))])
+        with connection.commands() as client:
+            eventually(lambda: not client.llen(connection.key("celery", "recording")))
+            assert not client.exists(connection.key("celery", "unacked"))  # there is nothing to restore
+        redis.stop()
+        eventually(lambda: "Connection to broker lost" in worker.output())
+        (tmp_path / "go").touch()
+        redis.start()
+        installation["mgmt"].widget("later")
+        eventually(lambda: records(installation, "end", "later") or not worker.running)
+        assert worker.running

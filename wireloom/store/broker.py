@@ -32,6 +32,7 @@ def celery_app(connection: Connection) -> Any:
             "socket_connect_timeout": CONNECT_TIMEOUT,
             "socket_timeout": REPLY_TIMEOUT,
             "socket_keepalive": True,
+            "ack_emulation": False,  # the keys of a lost message are offered again
             "priority_steps": [0],  # priority lives in our queue
         },
         broker_connection_retry_on_startup=True,
