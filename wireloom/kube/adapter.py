@@ -30,7 +30,7 @@ def provider_token(provider: Object, timeout: float) -> str:
 
     def load() -> None:
         try:
-            KubeConfigLoader(document).load_and_set(settings)  # type: ignore[no-untyped-call]
+            KubeConfigLoader(document).load_and_set(settings)
         except Exception as error:  # whose text may quote a token
             settings.problem = type(error).__name__
 
