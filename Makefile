@@ -15,13 +15,14 @@ MAPPED := operators scheduler watchers workers
 # As pip does for an installed package. With PYTHONDONTWRITEBYTECODE set, each process would do it again.
 COMPILE := .venv/bin/python -m compileall -q wireloom $(MAPPED)
 
-.PHONY: help demo test lint bench
+.PHONY: help demo test lint chaos bench
 .NOTPARALLEL:
 
 help:
 	@echo "make demo    run the example on a local fleet of real API servers"
 	@echo "make test    run the tests (ARGS=\"-m 'not install'\" leaves out the slowest)"
 	@echo "make lint    check style, types and layers"
+	@echo "make chaos   ten minutes of edits and faults on local servers"
 	@echo "make bench   compare with kopf"
 
 demo: .venv/installed-all
@@ -30,6 +31,10 @@ demo: .venv/installed-all
 test: .venv/installed-all .venv/installed-dev
 	@$(COMPILE)
 	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+
+chaos: .venv/installed-all
+	@$(COMPILE)
+	PYTHONPATH=tests .venv/bin/python -m chaos $(ARGS)
 
 bench: .venv/installed-all .venv/installed-bench
 	@$(COMPILE)

@@ -32,6 +32,7 @@ class Installation:
         self.folder = folder
         self.store = Store(redis_url, self.name)
         self.processes = []
+        self.quiet = False  # do not print the processes' logs at the end
         self.options = {
             "redis": redis_url,
             "installation": self.name,
@@ -49,7 +50,8 @@ class Installation:
     def __exit__(self, *_):
         for process in self.processes:
             process.kill()
-            print(f"--- {process.name}\n{process.output()[-20_000:]}")  # pytest shows it if the test failed
+            if not self.quiet:  # pytest shows this if the test failed
+                print(f"--- {process.name}\n{process.output()[-20_000:]}")
         for api in self._apis.values():
             with suppress(WireloomError):  # the test may have stopped its server
                 api.clean()

@@ -1,0 +1,83 @@
+"""What goes wrong. Each fault begins on entering its block, and is over on leaving it."""
+
+import os
+import signal
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from support.api import SECRET
+
+
+@contextmanager
+def kill(role, world, dice):
+    world.any_process(role, dice).kill()
+    yield
+
+
+@contextmanager
+def freeze(role, world, dice):
+    """For longer than any lease."""
+    group = world.any_process(role, dice).pid
+    os.killpg(group, signal.SIGSTOP)
+    try:
+        world.linger(8)
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGCONT)
+
+
+@contextmanager
+def restart_api_server(world, dice):
+    server = world.servers[dice.choice(world.servers.names)]
+    server.stop()
+    yield
+    server.start()
+
+
+@contextmanager
+def restart_redis(world, dice):
+    """It saves first, and so comes back with its data."""
+    with world.installation.store.connection.commands() as redis:
+        redis.shutdown(save=True)
+    world.redis.stop()
+    yield
+    world.redis.start()
+    (world.redis.folder / "dump.rdb").unlink()
+
+
+@contextmanager
+def empty_redis(world, dice):
+    with world.installation.store.connection.commands() as redis:
+        redis.flushall()
+    yield
+
+
+@contextmanager
+def cut_redis_connections(world, dice):
+    with world.installation.store.connection.commands() as redis:
+        redis.client_kill_filter(_type="normal")
+    yield
+
+
+@contextmanager
+def rotate_credentials(world, dice):
+    cluster = dice.choice(["edge1", "edge2"])
+    world.users[cluster] = "admin" if world.users.get(cluster) == "admin2" else "admin2"
+    data = {"value": world.servers[cluster].kubeconfig_for(world.users[cluster])}
+    world.installation["mgmt"].patch(SECRET, f"{cluster}-kubeconfig", {"stringData": data})
+    yield
+
+
+FAULTS = {
+    **{
+        f"{fault.__name__}-{role}": partial(fault, role)
+        for fault in (kill, freeze)
+        for role in ("watcher", "scheduler", "worker")
+    },
+    "restart-api-server": restart_api_server,
+    "restart-redis": restart_redis,
+    "empty-redis": empty_redis,
+    "cut-redis-connections": cut_redis_connections,
+    "rotate-credentials": rotate_credentials,
+}

@@ -1,0 +1,67 @@
+"""The operator under test. It keeps one child, with a generated name, in step with two sources.
+
+CHAOS_SABOTAGE switches off a safeguard of the runtime, to show that the checker notices.
+"""
+
+import json
+import os
+import time
+import uuid
+from pathlib import Path
+
+from wireloom import App, Kind
+from wireloom.api.runtime import Batch
+from wireloom.store import scripts
+
+NAMESPACE = os.environ["TEST_NAMESPACE"]
+WIDGET = Kind("example.com/v1", "Widget", namespaces=[NAMESPACE])
+CONFIG_MAP = Kind("v1", "ConfigMap", namespaces=[NAMESPACE])
+NEIGHBOUR = {"mgmt": "edge1", "edge1": "edge2", "edge2": "mgmt"}
+WORK = 0.05  # between reading and writing, so that faults and edits fall inside runs
+app = App()
+
+
+@app.controller(WIDGET, owns=[CONFIG_MAP])
+def subject(ctx, key):
+    run = uuid.uuid4().hex
+
+    def note(event, **details):
+        line = {"event": event, "key": str(key), "run": run, "at": time.monotonic(), **details}
+        with Path(os.environ["TEST_FOLDER"], "runs").open("a") as file:
+            file.write(json.dumps(line) + "\n")
+
+    note("start")
+    try:
+        keep_child(ctx, key, note)
+    finally:
+        note("end")
+
+
+def keep_child(ctx, key, note):
+    widget = ctx.get(WIDGET, key)
+    source = ctx.cluster(NEIGHBOUR[key.cluster]).get(CONFIG_MAP, f"source-{key.name}")
+    if widget is None or source is None:  # neither is ever deleted
+        note("absent")
+        return
+    children = ctx.list(CONFIG_MAP, namespace=key.namespace, labels={"child-of": key.name})
+    data = {"size": str(widget["spec"]["size"]), "source": source["data"]["value"]}
+    time.sleep(WORK)
+    began = time.monotonic()
+    if not children:
+        metadata = {"generateName": "child-", "namespace": key.namespace, "labels": {"child-of": key.name}}
+        ctx.create(
+            {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}, owner=widget
+        )
+    elif children[0]["data"] != data:
+        ctx.patch(children[0], {"data": data})
+    else:
+        return
+    note("wrote", began=began)
+
+
+if os.environ.get("CHAOS_SABOTAGE") == "lease":
+    Batch.lease_end = property(lambda _: time.monotonic() + 4, lambda *_: None)
+elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
+    sources, rerun = scripts._sources, "if changed and not outcome.abandoned"
+    assert rerun in sources("settle")[-1]
+    scripts._sources = lambda name: tuple(text.replace(rerun, "if false") for text in sources(name))

@@ -1,0 +1,157 @@
+"""Three clusters, two of each role, and rounds of edits and faults.
+
+A later edit would hide a lost one, so each round ends in calm, and the fleet must then converge unaided.
+"""
+
+import itertools
+import random
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from support.api import CONFIG_MAP, WIDGET, WIDGET_CRD, Api
+from support.installation import Installation, eventually
+
+from wireloom import WireloomError
+from wireloom.local import LocalFleet, RedisServer
+
+from . import checker
+from .faults import FAULTS
+
+SUBJECT = Path(__file__).with_name("subject.py")
+NAMES = [f"w{number}" for number in range(6)]
+EDIT_INTERVAL = 0.02
+
+
+@dataclass
+class Report:
+    rounds: int = 0
+    edits: int = 0
+    runs: int = 0
+    lost_changes: list[str] = field(default_factory=list)
+    overlapping_runs: list[str] = field(default_factory=list)
+    seen_as_absent: list[str] = field(default_factory=list)
+    duplicate_children: set[str] = field(default_factory=set)
+    crashes: list[str] = field(default_factory=list)
+
+    @property
+    def findings(self):
+        return {name: found for name, found in vars(self).items() if not isinstance(found, int)}
+
+
+def play(folder, *, seed, seconds=0, faults=tuple(FAULTS), patience=60):
+    """Rounds of `faults` in a seeded order, until each has had one and `seconds` have passed."""
+    dice, deadline = random.Random(seed), time.monotonic() + seconds
+    with ExitStack() as stack:
+        world = World(stack, folder, random.Random(seed + 1))
+        world.check(patience=120)
+        while not world.report.rounds or time.monotonic() < deadline:
+            for name in dice.sample(faults, len(faults)):
+                if world.report.rounds >= len(faults) and time.monotonic() >= deadline:
+                    break
+                with world.edits():
+                    world.linger(dice.uniform(0.5, 1.5))
+                    with FAULTS[name](world, dice):
+                        world.linger(dice.uniform(0, 2))
+                    world.linger(dice.uniform(0, 0.5))
+                world.report.rounds += 1
+                print(f"{name}: converged {world.check(patience=patience)}", flush=True)
+                world.replace_the_dead()
+        return world.finish()
+
+
+class World:
+    def __init__(self, stack, folder, editors_dice):
+        self.servers = stack.enter_context(LocalFleet(["mgmt", "edge1", "edge2"]))
+        self.redis = stack.enter_context(RedisServer())
+        for server in self.servers:
+            Api(server).install(WIDGET_CRD)
+        self.installation = stack.enter_context(Installation(self.servers, self.redis.url, folder))
+        self.report, self.users = Report(), {}
+        self._apis = {name: self.installation[name] for name in self.servers.names}
+        self._dice, self._values = editors_dice, itertools.count(1)
+        for api, name in itertools.product(self._apis.values(), NAMES):
+            api.widget(name, 0)
+            api.create(CONFIG_MAP, f"source-{name}", data={"value": "0"})
+        self.installation.register("edge1")
+        self.installation.register("edge2")
+        self._processes = {role: [] for role in ("watcher", "scheduler", "worker")}
+        self.replace_the_dead()
+
+    def any_process(self, role, dice):
+        return dice.choice(self._processes[role])
+
+    def replace_the_dead(self):
+        for role, processes in self._processes.items():
+            self.report.crashes += [one.name for one in processes if one.returncode not in (None, -9)]
+            processes[:] = [one for one in processes if one.running]
+            processes += [self.installation.start(role, SUBJECT) for _ in range(2 - len(processes))]
+        everyone = {one.pid for processes in self._processes.values() for one in processes}
+        eventually(lambda: everyone <= self._announced(), "every process to be back at work", timeout=60)
+
+    def _announced(self):
+        with suppress(WireloomError):
+            return {one.pid for one in self.installation.store.processes.alive()}
+        return set()
+
+    def linger(self, seconds):
+        """Let edits go on. This is the length of a fault, not a wait for anything."""
+        time.sleep(seconds)
+
+    @contextmanager
+    def edits(self):
+        stopping = threading.Event()
+
+        def keep_editing():
+            while not stopping.wait(EDIT_INTERVAL):
+                with suppress(WireloomError):  # its server may be down
+                    self._edit()
+                    self.report.edits += 1
+
+        editor = threading.Thread(target=keep_editing)
+        editor.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            editor.join()
+
+    def _edit(self):
+        api, name = self._dice.choice(list(self._apis.values())), self._dice.choice(NAMES)
+        choice, value = self._dice.random(), next(self._values)
+        if choice < 0.45:
+            api.patch(WIDGET, name, {"spec": {"size": value}})
+        elif choice < 0.9:
+            api.patch(CONFIG_MAP, f"source-{name}", {"data": {"value": str(value)}})
+        else:
+            children = api.client.list(CONFIG_MAP, api.namespace, labels=f"child-of={name}")
+            if len(children) > 1:  # before the evidence is deleted
+                self.report.duplicate_children.add(f"{api.server.name}/{name}")
+            for child in children:
+                api.delete(CONFIG_MAP, child["metadata"]["name"])
+
+    def check(self, *, patience):
+        began, stale = time.monotonic(), {"the API servers do not answer"}
+
+        def has_converged():
+            nonlocal stale
+            with suppress(WireloomError):
+                stale, duplicated = checker.inspect(self._apis)
+                self.report.duplicate_children |= duplicated
+            return not stale
+
+        try:
+            eventually(has_converged, timeout=patience)
+        except WireloomError:
+            self.report.lost_changes += stale
+            return f"NEVER: {', '.join(sorted(stale))}"
+        return f"in {time.monotonic() - began:.1f} s"
+
+    def finish(self):
+        runs, self.report.seen_as_absent = checker.read_log(self.installation.folder / "runs")
+        self.report.runs = sum(map(len, runs.values()))
+        self.report.overlapping_runs = checker.overlaps(runs)
+        self.installation.quiet = True
+        return self.report
