@@ -5,7 +5,7 @@ import pytest
 from support.api import CONFIG_MAP, GADGET, SECRET, WIDGET, manifest
 from support.installation import eventually
 
-from wireloom import HOME, App, Key, Requeue, TerminalError
+from wireloom import HOME, App, Key, Kind, Requeue, TerminalError
 
 CLEAN = "example.com/clean"
 
@@ -273,3 +273,20 @@ def test_a_mapping_to_a_key_that_can_name_no_object_is_dropped(start_rig, home):
     rig = start_rig(idle_operator(watches=[(GADGET, lambda key, obj: [key])]))
     home.create(GADGET, "g")
     assert [outcome.forget for outcome in rig.settle()] == [True]
+
+
+def test_an_owner_that_leaves_its_narrowed_kind_is_released_and_its_remote_children_go(start_rig, home):
+    app, ours = App(), Kind("example.com/v1", "Widget", labels="ours")
+
+    @app.controller(ours, owns=[CONFIG_MAP])
+    def spread(ctx, key):
+        ctx.apply(manifest(CONFIG_MAP, key.namespace, "default"), owner=ctx.get(ours, key))
+
+    rig = start_rig(app)
+    home.widget("w", labels={"ours": "yes"})
+    rig.settle()
+    assert home.get(CONFIG_MAP, home.namespace, namespace="default")
+    home.patch(WIDGET, "w", {"metadata": {"labels": None}})
+    rig.settle()
+    assert home.get(CONFIG_MAP, home.namespace, namespace="default") is None
+    assert "finalizers" not in home.get(WIDGET, "w")["metadata"]

@@ -2,6 +2,7 @@ import subprocess
 import threading
 
 import pytest
+import structlog
 from pydantic import BaseModel, Field
 from support.api import CONFIG_MAP, GADGET, WIDGET, manifest
 from support.installation import eventually
@@ -141,6 +142,7 @@ def test_an_invalid_object_is_told_so_waits_holds_up_no_other_and_can_be_deleted
     home.delete(GADGET, "bad")
     rig.settle()
     assert home.get(GADGET, "bad") is None
+    assert "CleanUpSkipped" in [event["reason"] for event in events_about(home, bad)]
 
 
 def test_a_conditions_time_moves_only_with_its_status_and_kubectl_can_wait_for_it(home, client):
@@ -255,3 +257,32 @@ def test_a_client_has_the_operators_calls_with_no_redis(home, client):
         client.apply(manifest(CONFIG_MAP, "c", "default"), owner=owner)
     client.delete(applied)
     eventually(lambda: client.get(CONFIG_MAP, "c", namespace=home.namespace) is None)
+
+
+def test_a_whole_list_of_conditions_is_completed_and_never_erases_a_newer_one(home, client):
+    home.create(GADGET, "g")
+    gadget = client.get(Gadget, "g")
+    gadget.status.conditions.append(Condition(type="example.com/Ours", status=True))
+    written = client.patch_status(gadget, gadget.status)
+    [ours] = written.status.conditions
+    assert (ours.reason, ours.observed_generation, bool(ours.last_transition_time)) == ("True", 1, True)
+
+    client.patch_status(written, conditions=[Condition(type="Theirs", status=True)])
+    written.status.phase = "Up"
+    with pytest.raises(Conflict):
+        client.patch_status(written, written.status)
+    assert len(client.get(Gadget, "g").status.conditions) == 2
+
+
+def test_a_status_write_with_nothing_or_the_whole_object_is_refused(home, client):
+    home.create(GADGET, "g")
+    gadget = client.get(Gadget, "g")
+    for status in (None, gadget):
+        with pytest.raises(WireloomError, match=r"as in patch_status\(obj, obj.status\)"):
+            client.patch_status(gadget, status)
+
+
+def test_a_field_that_the_server_drops_is_logged(home, client):
+    with structlog.testing.capture_logs() as logs:
+        client.patch(home.widget("w"), {"spec": {"misspelt": 1}})
+    assert [log["warning"] for log in logs] == ['unknown field "spec.misspelt"']

@@ -51,7 +51,7 @@ def manifest(kind, name, namespace="", *, metadata=None, **parts):
 
 
 class Api:
-    """Calls are in `namespace` unless they name another. `clean` removes what `create` has made."""
+    """Calls are in `namespace` unless they name another. `clean` removes what the test has left."""
 
     def __init__(self, server, namespace="default"):
         self.server = server
@@ -99,12 +99,19 @@ class Api:
 
     def clean(self):
         for obj in reversed(self._created):
-            kind, name, namespace = kind_of(obj), obj["metadata"]["name"], obj["metadata"].get("namespace")
-            if kind == NAMESPACE:  # which nothing here would finish deleting
-                with suppress(NotFound):
-                    self.patch(kind, name, {"metadata": {"labels": None}})
-                continue
-            with suppress(NotFound, NotServed):
-                if self.client.delete(kind, namespace or "", name):
-                    self.patch(kind, name, {"metadata": {"finalizers": None}}, namespace=namespace)
+            self._remove(obj)
+        if self.namespace != "default":  # children that stayed would wake keys in later tests
+            for kind in (CONFIG_MAP, SECRET):
+                for child in self.client.list(kind):
+                    metadata = child["metadata"]
+                    if metadata["namespace"] == self.namespace or metadata["name"].startswith(self.namespace):
+                        self._remove(child)
         self.client.close()
+
+    def _remove(self, obj):
+        kind, name, namespace = kind_of(obj), obj["metadata"]["name"], obj["metadata"].get("namespace")
+        with suppress(NotFound, NotServed):
+            if kind == NAMESPACE:  # which nothing here would finish deleting
+                self.patch(kind, name, {"metadata": {"labels": None}})
+            elif self.client.delete(kind, namespace or "", name):
+                self.patch(kind, name, {"metadata": {"finalizers": None}}, namespace=namespace)

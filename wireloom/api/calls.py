@@ -159,6 +159,14 @@ class Calls:
         version: str = "",
     ) -> Body:
         """Merge `status` into the object's status, and set `conditions` beside those of other types."""
+        if (
+            (status is None and not conditions)
+            or not isinstance(status, dict | Model | None)
+            or isinstance(status, Resource)
+        ):
+            raise UsageError(
+                "patch_status takes what to write, as in patch_status(obj, obj.status), or conditions="
+            )
         fields = {} if status is None else status
         return _like(obj, self._writing.patch_status(as_object(obj), fields, conditions, version=version))
 

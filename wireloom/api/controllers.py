@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -64,6 +64,7 @@ class Declaration:
     singleton: Literal["cluster", "fleet"] | None
     finalizer: Finalizer | None = None
     settings_fingerprint: str = ""
+    secret_settings: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):

@@ -20,6 +20,7 @@ from ..settings import RunSettings, Settings
 from .app import App
 from .fingerprints import settings_fingerprint
 from .options import Flags, Option, options_of, read_settings
+from .sensitive import secrets_in
 
 ENTRY_POINTS = "wireloom.operators"
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
@@ -46,6 +47,7 @@ class Operator:
             raise UsageError(f"the function of {self.name} must return an App, not {type(app).__name__}")
         for controller in app._controllers:
             controller.settings_fingerprint = fingerprint
+            controller.secret_settings = tuple(secrets_in(arguments))
         return app
 
 

@@ -17,6 +17,7 @@ from .calls import checked
 from .context import Context
 from .controllers import Reconciler
 from .declarations import HOME, Requeue
+from .events import record_event
 from .run import Run
 from .run_site import RunSite
 from .sensitive import redact
@@ -100,9 +101,12 @@ def _clean_up(site: RunSite, obj: Object) -> Requeue | None:
         except InvalidObject as error:
             if error.uid != metadata["uid"] or not is_terminating(obj):
                 raise
+            notice = f"{controller.finalizer.name} did not finish, because {error}"
             log.warning("clean-up was cut short, so that the object can go", error=str(error))
+            record_event(site, obj, "CleanUpSkipped", notice, warning=True)
         finalizers.release(site, obj, controller.finalizer.name)
-    if is_terminating(obj) and controller.children_finalizer in metadata.get("finalizers", ()):
+    unwatched = not in_scope(site.grants.readable[0].kind, obj)  # so its deletion would go unnoticed
+    if (is_terminating(obj) or unwatched) and controller.children_finalizer in metadata.get("finalizers", ()):
         finalizers.delete_remote_children(lambda cluster: RunSite(run, cluster, run.grants), controller, obj)
         finalizers.release(site, obj, controller.children_finalizer)
     return None

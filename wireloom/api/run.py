@@ -47,7 +47,7 @@ class Run:
         self.writes = 0
         self.forgiven: list[str] = []
         self.memo: dict[str, str] = {}
-        self.secrets: set[str] = set()
+        self.secrets = set(controller.secret_settings)
         self.origins: dict[str, Key] = {}  # by UID
         self._last_seen: dict[str, bytes | None] = {}
 

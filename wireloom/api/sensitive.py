@@ -6,11 +6,12 @@ import itertools
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import orjson
+from pydantic import BaseModel
 
 from ..model import nesting
 from ..model.objects import Object
@@ -68,6 +69,26 @@ def _strings(value: Any) -> Iterator[str]:
     elif isinstance(value, Mapping | list):
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from _strings(part)
+
+
+def secrets_in(settings: Any) -> Iterator[str]:
+    """The values of SecretStr and its like, at any depth."""
+    if hasattr(settings, "get_secret_value"):
+        value = settings.get_secret_value()
+        yield value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    elif isinstance(settings, BaseModel | Mapping):
+        yield from secrets_in(list(dict(settings).values()))
+    elif isinstance(settings, list | tuple | set | frozenset):
+        for part in settings:
+            yield from secrets_in(part)
+
+
+def quotes(text: str, values: Collection[str]) -> bool:
+    """Whether `text` holds any of those values, even if it is itself in base64."""
+    readings = [text]
+    with suppress(ValueError):
+        readings.append(base64.b64decode(text, validate=True).decode())
+    return any(redact(reading, values) != reading for reading in readings)
 
 
 def redact(text: str, values: Iterable[str]) -> str:

@@ -130,17 +130,22 @@ class Writing:
     def patch_status(
         self, obj: Object, status: Object | Model, updates: Sequence[conditions.Condition], *, version: str
     ) -> Object:
-        if not updates:
-            return self.patch(obj, {"status": status}, version=version, subresource="status")
         kind, _, _ = self._target(obj, ["patch"], "status")
         fields = self._plain(kind, {"status": status}, keep_nulls=True)["status"]
+        if not updates and not conditions.are_standard(fields.get("conditions")):
+            return self.patch(obj, {"status": fields}, version=version, subresource="status")
 
         def with_conditions(current: Object) -> Object:
             generation = obj["metadata"].get("generation") or current["metadata"].get("generation", 0)
-            present = conditions.conditions_in(current)
-            merged = conditions.merged(present, updates, generation=generation, now=datetime.now(UTC))
-            return {"status": {**fields, "conditions": merged}}
+            present, now = conditions.conditions_in(current), datetime.now(UTC)
+            if updates:
+                result = conditions.merged(present, updates, generation=generation, now=now)
+            else:
+                result = conditions.completed(fields["conditions"], present, generation=generation, now=now)
+            return {"status": {**fields, "conditions": result}}
 
+        if not updates:  # a whole list may replace only the one that it was made from
+            version = version or obj["metadata"].get("resourceVersion", "")
         return self.revise(obj, with_conditions, version=version, subresource="status")
 
     def revise(

@@ -119,7 +119,7 @@ class _Rehearsals:
     def __init__(self, engine: Engine) -> None:
         self._connections = engine.connections
         self._guarded = engine.catalog.guarded
-        self._secrets: set[str] = set()
+        self._secrets = {one for c in engine.catalog.controllers.values() for one in c.secret_settings}
         self._by_cluster: dict[str, Rehearsal] = {}
 
     def client(self, member: Member) -> KubeClient:
@@ -131,6 +131,6 @@ class _Rehearsals:
     def changes(self) -> Iterator[Change]:
         for cluster, rehearsal in sorted(self._by_cluster.items()):
             for before, after in rehearsal.changes():
-                sensitive = any(self._guarded(kind_of(obj)).sensitive for obj in (before, after) if obj)
-                if change := change_of(cluster, before, after, sensitive=sensitive, secrets=self._secrets):
+                kind = (obj := before or after) and self._guarded(kind_of(obj))
+                if kind and (change := change_of(cluster, before, after, kind=kind, secrets=self._secrets)):
                     yield change

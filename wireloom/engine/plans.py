@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import yaml
 
-from ..api.sensitive import payload, redact
+from ..api.sensitive import payload, quotes
+from ..model.kinds import Kind
 from ..model.objects import Object, is_terminating, key_of
 from ..store.jobs import Job, Trouble
 
@@ -33,7 +34,7 @@ class Plan:
 
 
 def change_of(
-    cluster: str, before: Object | None, after: Object | None, *, sensitive: bool, secrets: Collection[str]
+    cluster: str, before: Object | None, after: Object | None, *, kind: Kind, secrets: Collection[str]
 ) -> Change | None:
     """None if the writes cancel out. `secrets` are masked wherever they turn up."""
     if after and is_terminating(after) and not (before and is_terminating(before)):
@@ -41,7 +42,7 @@ def change_of(
     obj, old, new = after or before, _shown(before), _shown(after)
     if obj is None or old == new:
         return None
-    old, new = _masked_objects(old, new, sensitive, secrets)
+    old, new = _masked_objects(old, new, kind, secrets)
     title = f"{obj['kind']} {key_of(cluster, obj)}"
     names = (title if before else "/dev/null", title if after else "/dev/null")
     diff = list(difflib.unified_diff(_lines(old), _lines(new), *names, lineterm=""))
@@ -67,14 +68,23 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
-def _masked_objects(old: Object, new: Object, sensitive: bool, secrets: Collection[str]) -> list[Object]:
+def _masked_objects(old: Object, new: Object, kind: Kind, secrets: Collection[str]) -> list[Object]:
+    wholly_secret = kind.sensitive and not kind.secret_fields
+    own = (
+        {value for side in (old, new) for value in payload(side, kind.secret_fields)}
+        if kind.secret_fields
+        else set()
+    )
+    secrets = {*secrets, *own}
+
     def quotes_a_secret(value: Any) -> bool:
-        text = "\n".join(payload({"value": value}))
-        return redact(text, secrets) != text
+        return bool(secrets) and any(
+            text in own or quotes(text, secrets) for text in payload({"value": value})
+        )
 
     suspect, sides = quotes_a_secret([old, new]), [dict(old), dict(new)]
     for part in (old.keys() | new.keys()) - {"apiVersion", "kind"}:
-        if sensitive and part not in ("metadata", "type"):
+        if wholly_secret and part not in ("metadata", "type"):
             _mask(sides[0], sides[1], part, lambda _: True)
         elif suspect:
             _mask(sides[0], sides[1], part, quotes_a_secret, spared=_IDENTITY if part == "metadata" else ())

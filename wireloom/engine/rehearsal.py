@@ -199,8 +199,8 @@ class Rehearsal:
         return None
 
     def _noted(self, obj: Object) -> Object:
-        if self._guarded(kind_of(obj)).sensitive:
-            self._secrets.update(sensitive.payload(obj))
+        if (kind := self._guarded(kind_of(obj))).sensitive:
+            self._secrets.update(sensitive.payload(obj, kind.secret_fields))
         return obj
 
     def _place(self, kind: Kind, namespace: str, name: str) -> _Place:

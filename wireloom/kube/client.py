@@ -13,7 +13,7 @@ from ..model.errors import ApiError, Conflict, Unreachable, UsageError
 from ..model.kinds import Kind, kind_of
 from ..model.objects import Object
 from .access import Access
-from .failures import decode, not_served, refusal, status_of
+from .failures import decode, not_served, refusal, report_warning, status_of
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 from .transport import Request, Transport
 from .wire import Reply
@@ -262,6 +262,8 @@ class KubeClient:
 
     def _send(self, call: _Call, request: Request, *, pinned: bool = False) -> Reply:
         reply = self._transport.send(request, call.deadline)
+        for warning in reply.warnings:
+            report_warning(str(call.resource), warning, sensitive=call.sensitive)
         if not reply.ok:
             raise self._error(call, status_of(reply.code, reply.body), pinned)
         return reply

@@ -8,9 +8,11 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from http.client import responses
 
 import orjson
+import structlog
 
 from ..model import nesting
 from ..model.backoff import backoff
@@ -69,6 +71,14 @@ def refusal(
         message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
     meaning = meaning or (AlreadyExists if reason == "AlreadyExists" else _BY_CODE.get(code, ApiError))
     return meaning(message, code=code, reason=reason)
+
+
+@lru_cache(maxsize=1024)  # so each is logged once
+def report_warning(kind: str, header: bytes, *, sensitive: bool) -> None:
+    """A server warns of what it accepts but should not get: above all, of fields that it has dropped."""
+    text = header.decode(errors="replace").partition('"')[2].removesuffix('"').replace('\\"', '"')
+    if not sensitive or text.startswith("unknown field"):  # a webhook's could quote a value
+        structlog.get_logger().warning("the API server warns", kind=kind, warning=text[:_LONGEST_MESSAGE])
 
 
 def not_served(kind: object) -> NotServed:

@@ -8,6 +8,7 @@ import select
 import ssl
 import time
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +35,7 @@ class Reply:
     code: int
     body: bytes
     retry_after: str | None
+    warnings: Sequence[bytes] = ()
 
     @property
     def ok(self) -> bool:
@@ -82,12 +84,15 @@ class _ReplyReader:
         self.keep_alive = False
         self._code = 0
         self._headers: dict[bytes, bytes] = {}
+        self._warnings: list[bytes] = []
         self._parts: list[bytes] = []
         self.on_body = self._parts.append
         self._parser: Any = httptools.HttpResponseParser(self)
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value
+        self._headers[name := name.lower()] = value
+        if name == b"warning":
+            self._warnings.append(value)
 
     def on_headers_complete(self) -> None:
         self._code, self.keep_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
@@ -113,7 +118,8 @@ class _ReplyReader:
                 body = gzip.decompress(body)
             except (OSError, EOFError, zlib.error):
                 raise BrokenReply from None
-        return Reply(self._code, body, self._headers.get(b"retry-after", b"").decode("latin-1") or None)
+        retry_after = self._headers.get(b"retry-after", b"").decode("latin-1") or None
+        return Reply(self._code, body, retry_after, self._warnings)
 
 
 def _connection(access: Access, context: ssl.SSLContext, timeout: float) -> HTTPConnection:

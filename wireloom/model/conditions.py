@@ -50,6 +50,12 @@ def conditions_in(obj: Object) -> list[Object]:
     return list((obj.get("status") or {}).get("conditions") or ())
 
 
+def are_standard(entries: object) -> bool:
+    return isinstance(entries, list) and all(
+        isinstance(one, dict) and "type" in one and one.get("status") in tuple(_VALUES) for one in entries
+    )
+
+
 def merged(
     present: Sequence[Object], updates: Iterable[Condition], *, generation: int, now: datetime
 ) -> list[Any]:
@@ -64,9 +70,25 @@ def merged(
             **old,
             **to_json(update, keep_nulls=False),
             "status": status,
-            "reason": update.reason or (update.type if update.status else status),  # servers require one
+            "reason": update.reason or _default_reason(update),
             "message": update.message[:_LONGEST_MESSAGE],
             "lastTransitionTime": since or now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             **({"observedGeneration": generation} if generation else {}),
         }
     return list(by_type.values())
+
+
+def _default_reason(condition: Condition) -> str:
+    """Servers require one, of a single word."""
+    return condition.type if condition.status and condition.type.isalnum() else _WORDS[condition.status]
+
+
+def completed(
+    given: Sequence[Object], present: Sequence[Object], *, generation: int, now: datetime
+) -> list[Any]:
+    """A whole new list, in which the entries that have changed get their times and generation."""
+    changed = [Condition.model_validate(one) for one in given if one not in present]
+    kept = {one.get("type") for one in given}
+    return merged(
+        [one for one in present if one.get("type") in kept], changed, generation=generation, now=now
+    )

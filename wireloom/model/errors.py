@@ -14,7 +14,7 @@ class TerminalError(WireloomError):
 
 
 class InvalidObject(TerminalError):
-    """An object does not fit its model. The message names the field, and quotes no value."""
+    """An object does not fit its model. The message names the field."""
 
     def __init__(self, message: str, *, uid: str = "") -> None:
         super().__init__(message)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -12,6 +12,7 @@ from pydantic import (
     SerializerFunctionWrapHandler,
     model_serializer,
 )
+from pydantic_core import PydanticUndefined
 
 from .errors import UsageError
 from .objects import Object
@@ -44,6 +45,11 @@ class Model(BaseModel):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         for name, field in cls.model_fields.items():
             for part in _classes_in(field.annotation):
+                if hasattr(part, "get_secret_value"):
+                    raise UsageError(
+                        f"{cls.__name__}.{name} would be written back as asterisks: "
+                        "make it a str, and give the Resource sensitive=True or secret_fields="
+                    )
                 if issubclass(part, BaseModel) and not issubclass(part, Model):
                     raise UsageError(
                         f"{cls.__name__}.{name} would drop the fields that {part.__name__} does not know: "
@@ -57,13 +63,14 @@ class Model(BaseModel):
         if not isinstance(info.context, Mapping) or "keep_nulls" not in info.context:
             return data
         for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            untouched = name not in self.model_fields_set and value == field.get_default(
-                call_default_factory=True, validated_data=self.__dict__
-            )
             key = field.serialization_alias or name
-            if untouched or (data.get(key) is None and not info.context["keep_nulls"]):
-                data.pop(key, None)
+            is_null = data.get(key) is None and not info.context["keep_nulls"]
+            if is_null or name not in self.model_fields_set:
+                default = field.get_default(call_default_factory=True, validated_data=self.__dict__)
+                # A null that overrides a default must be said, or the server would fill that in.
+                overrides = field.default not in (None, PydanticUndefined) and getattr(self, name) is None
+                if getattr(self, name) == default or (is_null and not overrides):
+                    data.pop(key, None)
         return self._type_fields() | data
 
     def _type_fields(self) -> Object:
@@ -74,6 +81,20 @@ def to_json(model: Model, *, keep_nulls: bool) -> Object:
     """What was read or set. In a merge patch a null removes its field; elsewhere it is left out."""
     # The server checks the values, and a warning here could quote a secret one.
     return model.model_dump(mode="json", context={"keep_nulls": keep_nulls}, warnings=False)
+
+
+def has_path(annotation: Any, path: str) -> bool:
+    """Whether a dotted path, in the cluster's spelling, can lead to a field."""
+    step, _, rest = path.partition(".")
+    if (
+        not step
+        or annotation is Any
+        or any(get_origin(one) is dict for one in (annotation, *get_args(annotation)))
+    ):
+        return True
+    models = (one for one in _classes_in(annotation) if issubclass(one, Model))
+    fields = (field for model in models for field in model.model_fields.values() if field.alias == step)
+    return any(has_path(field.annotation, rest) for field in fields)
 
 
 def _classes_in(annotation: Any) -> Iterator[type]:

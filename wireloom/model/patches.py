@@ -27,6 +27,11 @@ def _holds(value: Any, patch: Any) -> bool:
 
 
 def _same(one: Any, other: Any) -> bool:
+    """Inside a list a null removes nothing, and servers drop it."""
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_same(one.get(name), other.get(name)) for name in one.keys() | other.keys())
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)  # in Python, 1 == True
 
 

@@ -11,7 +11,7 @@ from pydantic_core import CoreSchema
 
 from .errors import InvalidObject, UsageError
 from .kinds import Kind
-from .models import Metadata, Model, to_json
+from .models import Metadata, Model, has_path, to_json
 from .objects import Object
 
 RULES = "x-kubernetes-validations"
@@ -91,6 +91,11 @@ class Resource(Model):
     ) -> None:
         super().__init_subclass__()
         if not api_version:  # a base for others, or the same kind as its own base
+            options = (kind, plural, short_names, categories, columns, rules, sensitive, secret_fields)
+            if any(options) or scope != "Namespaced" or not crd:
+                raise UsageError(
+                    f"{cls.__name__} has class keywords, which are not inherited: add api_version="
+                )
             return
         if scope not in ("Namespaced", "Cluster"):
             raise UsageError(f'{cls.__name__}: scope must be "Namespaced" or "Cluster", not {scope!r}')
@@ -105,6 +110,15 @@ class Resource(Model):
             rules=tuple(rules),
             crd=crd,
         )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        for path in as_kind(cls).secret_fields if options.get("secret_fields") else ():
+            if cls.__pydantic_fields_complete__ and not has_path(cls, path):
+                raise UsageError(
+                    f"{cls.__name__} has no field {path!r}: spell secret_fields as the cluster does"
+                )
 
     @classmethod
     def narrowed(
