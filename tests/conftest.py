@@ -1,13 +1,26 @@
 """Real servers, shared by the whole test run. A test that stops or breaks one starts its own."""
 
+import logging
 import os
 
 import pytest
+import structlog
 from support.api import GADGET_CRD, WIDGET_CRD, Api
 from support.installation import Installation
 from support.rig import Rig
 
 from wireloom.local import LocalFleet, RedisServer
+
+
+@pytest.fixture(autouse=True)
+def _restore_logging():
+    """A command that is run in this process ties the logs to that test's captured stderr."""
+    root = logging.getLogger()
+    handlers, level = list(root.handlers), root.level
+    yield
+    if structlog.is_configured():
+        structlog.reset_defaults()
+        root.handlers, root.level = handlers, level
 
 
 @pytest.fixture(scope="session")

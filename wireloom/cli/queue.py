@@ -106,7 +106,8 @@ def retry(
 
 
 def _workers(store: Store) -> Counter[str]:
-    return Counter(name for process in store.processes.alive() for name in process.controllers)
+    workers = (one for one in store.processes.alive() if one.role == "worker")
+    return Counter(name for worker in workers for name in worker.controllers)
 
 
 def _check(store: Store, only: KeyFilter) -> None:

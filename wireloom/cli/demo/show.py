@@ -17,6 +17,7 @@ from .stage import Stage
 def run(*, once: bool) -> None:
     # Wrapping is left to the terminal, so that a long command can still be pasted.
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
     with Stage() as stage:
         for title, step in steps.STORY.items():
             _play(title, step, stage, console)
