@@ -38,7 +38,7 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
         outages = Outages()
         while not stopping.is_set():
             with outages.tolerated():
-                watcher.tick()
+                watcher.tick(afresh=outages.ongoing)
             stopping.wait(TICK)
     finally:
         watcher.stop()
@@ -64,7 +64,8 @@ class Watcher:
         with closing(self._loop):
             self._loop.run_forever()
 
-    def tick(self) -> None:
+    def tick(self, *, afresh: bool = False) -> None:
+        """With `afresh`, every watch resumes from Redis, which may have come back with an older state."""
         store = self._around.store
         store.processes.beat(self._me)
         roster = store.leases.exchange()
@@ -74,7 +75,7 @@ class Watcher:
         take, give = share(self._me.id, self._members, roster)
         if take or give:
             roster = store.leases.exchange(self._me.id, take=take, give=give)
-        self._loop.call_soon_threadsafe(self._follow, roster, self._members)
+        self._loop.call_soon_threadsafe(self._follow, roster, self._members, afresh)
         if time.monotonic() >= self._next_comparison:
             self._compare_with_workers()
 
@@ -86,14 +87,14 @@ class Watcher:
             )
         self._unwatched, self._next_comparison = missing, time.monotonic() + _COMPARISON_INTERVAL
 
-    def _follow(self, roster: Roster, members: Mapping[str, Member]) -> None:
+    def _follow(self, roster: Roster, members: Mapping[str, Member], afresh: bool) -> None:
         mine = {
             one for one in roster.leases.values() if one.watcher == self._me.id and one.cluster in members
         }
         for lease, (_, task) in list(self._watches.items()):
             if task.done() and not task.cancelled():
                 log.error("a cluster's watch broke", cluster=lease.cluster, exc_info=task.exception())
-            if lease not in mine or task.done():
+            if afresh or lease not in mine or task.done():
                 task.cancel()
                 del self._watches[lease]
                 log.info("cluster released", cluster=lease.cluster)

@@ -117,3 +117,19 @@ def test_a_worker_that_holds_an_unacknowledged_message_survives_the_loss_of_redi
         installation["mgmt"].widget("later")
         eventually(lambda: records(installation, "end", "later") or not worker.running)
         assert worker.running
+
+
+def test_a_redis_that_comes_back_from_a_snapshot_catches_up_with_no_relist(servers_with_crds, tmp_path):
+    with RedisServer() as redis, Installation(servers_with_crds, redis.url, tmp_path) as installation:
+        watcher, home = installation.start("watcher", RECORDING, watch_timeout=600), installation["mgmt"]
+        installation.wait_ready("mgmt")
+        with installation.store.connection.commands() as client:
+            client.save()
+        home.widget("since-the-snapshot")
+        eventually(lambda: "since-the-snapshot" in installation.redis_dump())
+        lists = watcher.output().count('"listed"')
+        redis.stop()
+        eventually(lambda: "waiting for Redis" in watcher.output())
+        redis.start()
+        eventually(lambda: "since-the-snapshot" in installation.redis_dump())
+        assert watcher.output().count('"listed"') == lists > 0

@@ -170,3 +170,12 @@ def test_a_worker_that_lacks_an_index_loses_no_wake_of_its_readers(bench):
     bench.cache = watchers_cache
     bench.watch(widget("new", 7))
     assert bench.drain() == ["c:new", "c:reader"]
+
+
+def test_a_feed_does_not_skip_the_events_that_a_restored_redis_lacks(bench):
+    bench.list(5)
+    bench.watch(widget("a", 6))
+    with bench.store.connection.commands() as redis:
+        redis.hset(bench.store.connection.key("state", bench.cache.id, "mgmt"), "position", "5")
+    with pytest.raises(Fenced):
+        bench.watch(widget("b", 7))

@@ -37,10 +37,12 @@ class Feed:
     def __init__(self, connection: Connection, lease: Lease, cache: str) -> None:
         self._connection = connection
         self._identity = {"lease": lease, "cache": cache, "writer": uuid.uuid4().hex}
+        self._position = ""
 
     def open(self, kind: str, *, origin: str) -> Checkpoint:
         """`origin` is the cluster's identity. It is taken as the cache's only if that has none."""
         state = orjson.loads(self._run("feed_open", kind=kind, origin=origin))
+        self._position = state.get("position", "")
         return Checkpoint(*(state.get(name, "") for name in ("position", "floor", "shape", "origin")))
 
     def report(self, error: str, *, absent: bool = False) -> None:
@@ -68,9 +70,11 @@ class Feed:
         while (cursor := self._run("list_prune", version=version, cursor=cursor).decode()) != "0":
             pass
         self._run("list_end", version=version, provides=provides, origin=origin)
+        self._position = version
 
     def commit(self, changes: Iterable[Change], position: str) -> None:
-        self._run("feed_commit", _flatten(changes), position=position)
+        self._run("feed_commit", _flatten(changes), position=position, after=self._position)
+        self._position = position
 
     def _run(self, script: str, values: Sequence[bytes | str] = (), **args: Any) -> Any:
         return self._connection.run(script, self._identity | args, values)

@@ -3,6 +3,8 @@
 -- Values come in threes: name, entry, body.
 
 if not may_feed() then return fenced() end
+-- A Redis that has come back from a snapshot lacks the events since then, and the feed must replay them.
+if args.position and call('HGET', state_key, 'position') ~= args.after then return fenced() end
 local cache = open_cache(args.cache, args.lease.cluster, args.position and 'fresh' or 'backlog')
 for i = FIRST_VALUE, #ARGV, 3 do
   local name, new = ARGV[i], cjson.decode(ARGV[i + 1])
