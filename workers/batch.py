@@ -15,6 +15,7 @@ from ..store.tickets import Outcome
 
 TICK = 0.05  # the longest that a finished key waits to be released
 SLOW_KEY = 0.25  # the keys behind one that takes this long go back to the queue
+SLOW_BATCH = 2.0  # so do those that have not started by then
 _RENEWAL_INTERVAL = 1.0
 _TIME_TO_NOTICE = 1.0  # for a run to end by itself once its calls are refused
 
@@ -73,7 +74,7 @@ class BatchRun:
                 self.outcomes.append(abandon(self._current))
                 self._current = None
                 self._hand_back()
-            elif self._current and now - self._current.started > SLOW_KEY:
+            elif now - self._began > SLOW_BATCH or (self._current and now - self._current.started > SLOW_KEY):
                 self._hand_back()
             done = not (self._waiting or self._current)
             news = self.outcomes[self._settled :]
