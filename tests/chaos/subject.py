@@ -59,9 +59,14 @@ def keep_child(ctx, key, note):
     note("wrote", began=began)
 
 
-if os.environ.get("CHAOS_SABOTAGE") == "lease":
+def rewrite_lua(script, old, new):
+    sources = scripts._sources
+    assert old in "".join(sources(script))
+    scripts._sources = lambda name: tuple(text.replace(old, new) for text in sources(name))
+
+
+if os.environ.get("CHAOS_SABOTAGE") == "lease":  # the worker checks it, and so does Redis
     Batch.lease_end = property(lambda _: time.monotonic() + 4, lambda *_: None)
+    rewrite_lua("read_clusters", "if not may_read()", "if false")
 elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
-    sources, rerun = scripts._sources, "if changed and not outcome.abandoned"
-    assert rerun in sources("settle")[-1]
-    scripts._sources = lambda name: tuple(text.replace(rerun, "if false") for text in sources(name))
+    rewrite_lua("settle", "if changed and not outcome.abandoned", "if false")
