@@ -86,9 +86,17 @@ def _default_reason(condition: Condition) -> str:
 def completed(
     given: Sequence[Object], present: Sequence[Object], *, generation: int, now: datetime
 ) -> list[Any]:
-    """A whole new list, in which the entries that have changed get their times and generation."""
-    changed = [Condition.model_validate(one) for one in given if one not in present]
-    kept = {one.get("type") for one in given}
-    return merged(
-        [one for one in present if one.get("type") in kept], changed, generation=generation, now=now
-    )
+    """A whole new list. Entries that have changed get their generation, and a time unless they set one."""
+    known = {one.get("type"): one for one in present}
+
+    def complete(entry: Object) -> Object:
+        old, time = known.get(entry["type"]), entry.get("lastTransitionTime")
+        if entry == old:
+            return entry
+        [new] = merged(
+            [old] if old else [], [Condition.model_validate(entry)], generation=generation, now=now
+        )
+        is_set = time and time != (old or {}).get("lastTransitionTime")
+        return {**new, "lastTransitionTime": time} if is_set else dict(new)
+
+    return list(map(complete, given))

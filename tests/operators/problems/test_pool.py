@@ -105,10 +105,9 @@ def test_a_terminating_problem_is_only_counted(contest):
 
 def test_a_spare_that_stays_unready_is_replaced_when_its_time_is_up(start):
     def backdate(lab, seconds):
-        conditions = contest.fresh(lab)["status"]["conditions"]
-        contest.api.patch_status(
-            lab, {"conditions": [one | {"lastTransitionTime": ago(seconds)} for one in conditions]}
-        )
+        lab = contest.fresh(lab)
+        conditions = [one | {"lastTransitionTime": ago(seconds)} for one in lab["status"]["conditions"]]
+        contest.api.patch_status(lab, {"conditions": conditions})
 
     contest = start(unready_timeout=600)
     contest.worker()
