@@ -9,7 +9,7 @@ import time
 import uuid
 from pathlib import Path
 
-from wireloom import App, Kind
+from wireloom import ApiError, App, Kind
 from wireloom.api.runtime import Batch
 from wireloom.store import scripts
 
@@ -46,17 +46,26 @@ def keep_child(ctx, key, note):
     children = ctx.list(CONFIG_MAP, namespace=key.namespace, labels={"child-of": key.name})
     data = {"size": str(widget["spec"]["size"]), "source": source["data"]["value"]}
     time.sleep(WORK)
+    if children and children[0]["data"] == data:
+        return
     began = time.monotonic()
-    if not children:
-        metadata = {"generateName": "child-", "namespace": key.namespace, "labels": {"child-of": key.name}}
+    try:
+        write_child(ctx, widget, children, data)
+    except ApiError:  # it was sent all the same
+        note("wrote", began=began)
+        raise
+    note("wrote", began=began)
+
+
+def write_child(ctx, widget, children, data):
+    if children:
+        ctx.patch(children[0], {"data": data})
+    else:
+        labels = {"child-of": widget["metadata"]["name"]}
+        metadata = {"generateName": "child-", "namespace": NAMESPACE, "labels": labels}
         ctx.create(
             {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}, owner=widget
         )
-    elif children[0]["data"] != data:
-        ctx.patch(children[0], {"data": data})
-    else:
-        return
-    note("wrote", began=began)
 
 
 def rewrite_lua(script, old, new):
