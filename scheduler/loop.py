@@ -8,7 +8,9 @@ import structlog
 
 from ..api.app import App
 from ..api.reconcile import singleton_key
-from ..fleet.role import Outages, prepare, stop_on_signals
+from ..fleet.outages import Outages
+from ..fleet.role import prepare
+from ..fleet.stopping import stop_on_signals
 from ..settings import Settings
 from ..store import Store
 from ..store.broker import Dispatcher
@@ -24,7 +26,7 @@ log = structlog.get_logger()
 def run(settings: Settings, apps: Sequence[App]) -> None:
     """Until SIGTERM or SIGINT. What it needs to know of controllers, it learns from the workers."""
     stopping = stop_on_signals()
-    store, _ = prepare(settings, apps)
+    store, _ = prepare("scheduler", settings, apps)
     scheduler, me, outages = Scheduler(store), Presence.here("scheduler"), Outages()
     log.info("scheduler started", id=me.id)
     next_beat = 0.0

@@ -10,7 +10,9 @@ import structlog
 
 from ..api.app import App
 from ..fleet.connections import Connections
-from ..fleet.role import Outages, prepare, stop_on_signals
+from ..fleet.outages import Outages
+from ..fleet.role import prepare
+from ..fleet.stopping import stop_on_signals
 from ..settings import Settings
 from ..store.connection import StoreUnavailable
 from ..store.leases import Lease, Roster
@@ -31,7 +33,7 @@ log = structlog.get_logger()
 def run(settings: Settings, apps: Sequence[App]) -> None:
     """Until SIGTERM or SIGINT."""
     stopping = stop_on_signals()
-    store, catalog = prepare(settings, apps)
+    store, catalog = prepare("watcher", settings, apps)
     connections = Connections(settings)
     watcher = Watcher(Surroundings(settings, store, catalog, connections), connections.check_home())
     try:

@@ -40,6 +40,12 @@ _Namespaces = Annotated[
     _split_at(","),
     Flag("NAMESPACE", expects=f"{_DNS_LABEL_IN_WORDS}, or * for all"),
 ]
+_ClusterNames = Annotated[
+    tuple[Annotated[str, Field(pattern=CLUSTER_NAME)], ...],
+    NoDecode,
+    _split_at(","),
+    Flag("NAME", expects=CLUSTER_NAME_IN_WORDS),
+]
 _Lines = Annotated[tuple[str, ...], NoDecode, _split_at("\n")]
 
 
@@ -65,6 +71,12 @@ class InstallationSettings(Group):
 class StoreSettings(InstallationSettings):
     redis: Annotated[str, Flag("URL")] = Field(
         default="", repr=False, description="Redis URL. Default: the private Redis of `wireloom run`."
+    )
+
+
+class BrokerSettings(Group):
+    broker: Annotated[str, Flag("URL")] = Field(
+        default="", repr=False, description="Another Redis for Celery's messages. Default: that of --redis."
     )
 
 
@@ -112,6 +124,26 @@ class FleetSettings(Group):
     )
 
 
+class ScopeSettings(Group):
+    take_over: bool = Field(
+        default=False, description="Take the controllers from an installation that has another Redis."
+    )
+    read_only: bool = Field(default=False, description="Run the controllers, but write to no cluster.")
+    only_cluster: _ClusterNames = Field(default=(), description="Work in this cluster, and leave the rest.")
+
+
+class ProcessSettings(Group):
+    health_port: Annotated[int | None, Flag("PORT")] = Field(
+        default=None, ge=0, le=65535, description="Serve /healthz and /readyz on this port."
+    )
+    health_address: Annotated[str, Flag("ADDRESS")] = Field(
+        default="0.0.0.0", min_length=1, description="The address that --health-port listens on."
+    )
+    grace_period: float = Field(
+        default=25, ge=1, description="Seconds after SIGTERM by which the process has ended."
+    )
+
+
 class WatcherSettings(Group):
     watch_timeout: float = Field(
         default=60, ge=1, description="Seconds after which a watch is renewed, and a silent one noticed."
@@ -122,6 +154,11 @@ class WorkerSettings(Group):
     concurrency: int = Field(default=4, ge=1, description="How many keys each worker runs at once.")
     pool: Literal["prefork", "threads"] = Field(
         default="prefork", description="Threads use less memory, but cannot end a hung or crashing key alone."
+    )
+    request_rate: Annotated[float, Flag("N")] = Field(
+        default=0,
+        ge=0,
+        description="The most API calls a second to one cluster, by all workers; 0 is no limit.",
     )
 
 
@@ -134,7 +171,17 @@ class LogSettings(Group):
     )
 
 
-class Settings(StoreSettings, HomeSettings, FleetSettings, WatcherSettings, WorkerSettings, LogSettings):
+class Settings(
+    StoreSettings,
+    BrokerSettings,
+    HomeSettings,
+    FleetSettings,
+    ScopeSettings,
+    ProcessSettings,
+    WatcherSettings,
+    WorkerSettings,
+    LogSettings,
+):
     """All groups together, as the roles take them."""
 
 

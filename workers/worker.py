@@ -17,7 +17,8 @@ from ..api.caches import cache_ids
 from ..api.controllers import Declaration
 from ..api.runtime import Runtime
 from ..fleet.connections import Connections
-from ..fleet.role import Outages, prepare
+from ..fleet.outages import Outages
+from ..fleet.role import prepare
 from ..model.errors import UsageError, WireloomError
 from ..settings import Settings
 from ..store import Store
@@ -31,14 +32,19 @@ log = structlog.get_logger()
 
 def run(settings: Settings, apps: Sequence[App]) -> None:
     """Until SIGTERM or SIGINT, after which running keys finish."""
-    store, catalog = prepare(settings, apps)
+    store, catalog = prepare("worker", settings, apps)
     controllers = catalog.controllers
     if not controllers:
         raise UsageError("a worker needs a controller to run: name an APP that has one")
     connections = Connections(settings)
     connections.check_home()
     runtime = Runtime(
-        store, catalog, connections, installation=settings.installation, home=settings.cluster_name
+        store,
+        catalog,
+        connections,
+        installation=settings.installation,
+        home=settings.cluster_name,
+        request_rate=settings.request_rate,
     )
     me = Presence.here("worker", settings.concurrency, {name: _service(c) for name, c in controllers.items()})
 

@@ -24,13 +24,21 @@ class Clients(Protocol):
 
 class Runtime:
     def __init__(
-        self, store: Store, catalog: Catalog, clients: Clients, *, installation: str, home: str
+        self,
+        store: Store,
+        catalog: Catalog,
+        clients: Clients,
+        *,
+        installation: str,
+        home: str,
+        request_rate: float = 0,
     ) -> None:
         self.store = store
         self.catalog = catalog
         self.clients = clients
         self.installation = installation
         self.home = home
+        self.request_rate = request_rate
         self.bodies = Bodies()
         self.on_error: Callable[[Job, BaseException], None] = lambda job, error: None  # for tests to see it
         self.view_grants = Grants.of_views(catalog)

@@ -32,7 +32,7 @@ class Engine:
 
     def __init__(self, settings: Settings, apps: Sequence[App]) -> None:
         self.settings = settings
-        self.store, self.catalog = prepare(settings, apps)
+        self.store, self.catalog = prepare("watcher", settings, apps)
         self.connections = Connections(settings)
         self.runtime = Runtime(
             self.store,

@@ -14,8 +14,8 @@ from .tickets import Tickets
 class Store:
     """One installation's state. Nothing connects until it is first used."""
 
-    def __init__(self, url: str, installation: str) -> None:
-        self.connection = Connection(url, installation)
+    def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
+        self.connection = Connection(url, installation, broker=broker)
         self.budgets = Budgets(self.connection)
         self.caches = Caches(self.connection)
         self.leases = Leases(self.connection)

@@ -21,7 +21,7 @@ def queue_name(controller: str) -> str:
 
 def celery_app(connection: Connection) -> Any:
     app = Celery("wireloom", set_as_current=False, fixups=[])
-    url = connection.url.replace("unix://", "redis+socket://", 1)
+    url = connection.broker_url.replace("unix://", "redis+socket://", 1)
     app.conf.update(
         # Named apart, because CELERY_BROKER_URL in the environment would outrank `broker_url`.
         broker_url=url,

@@ -31,8 +31,9 @@ class Fenced(WireloomError):
 class Connection:
     """Thread-safe, and safe to carry across a fork."""
 
-    def __init__(self, url: str, installation: str) -> None:
+    def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
         self.url = url
+        self.broker_url = broker or url
         self.prefix = f"{installation}:v{FORMAT}:"
         try:
             if urlsplit(url).scheme not in ("redis", "rediss", "unix"):
