@@ -97,7 +97,7 @@ class Client(Calls):
         if namespace and narrowed.namespaces and namespace not in narrowed.namespaces:
             raise UsageError(f"{narrowed} is narrowed to other namespaces than {namespace!r}")
         namespaces = [namespace] if namespace else narrowed.namespaces or [""]
-        selector = ",".join(filter(None, (narrowed.labels, selectors.selector_text(labels))))
+        selector = selectors.both(narrowed.labels, selectors.selector_text(labels))
         following = Following(self._site.api, narrowed, namespaces, selector, self._site.timeout)
         self._on_close.add(following.stop)
         try:
@@ -161,7 +161,7 @@ class _DirectSite:
         *,
         live: bool,
     ) -> list[Object]:
-        selector = ",".join(filter(None, (kind.labels, labels)))
+        selector = selectors.both(kind.labels, labels)
         found = [
             trimmed(obj)
             for one in ([namespace] if namespace else kind.namespaces or [""])

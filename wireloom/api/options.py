@@ -11,15 +11,14 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
 import orjson
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from ..model.errors import UsageError
+from ..model.models import SECRETS as SECRETS
 
 Flags: TypeAlias = Mapping[str, str | bool | Sequence[str]]  # those that were given, by field name
-
-SECRETS = (SecretStr, SecretBytes, Secret)
 
 
 @dataclass(frozen=True)

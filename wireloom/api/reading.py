@@ -118,7 +118,7 @@ class Reading:
 
     def _list_live(self, kind: Kind, namespace: str, labels: str, cached: list[Object]) -> list[Object]:
         run, cluster = self._run, self._cluster
-        selector = ",".join(filter(None, (kind.labels, labels)))
+        selector = selectors.both(kind.labels, labels)
         listed = run.call(
             cluster,
             lambda api, timeout: api.list(

@@ -14,6 +14,7 @@ import orjson
 from pydantic import BaseModel
 
 from ..model import nesting
+from ..model.models import SECRETS
 from ..model.objects import Object
 from ..model.patches import changes_nothing
 
@@ -73,7 +74,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 def secrets_in(settings: Any) -> Iterator[str]:
     """The values of SecretStr and its like, at any depth."""
-    if hasattr(settings, "get_secret_value"):
+    if isinstance(settings, SECRETS):
         value = settings.get_secret_value()
         yield value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     elif isinstance(settings, BaseModel | Mapping):

@@ -8,6 +8,9 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    Secret,
+    SecretBytes,
+    SecretStr,
     SerializationInfo,
     SerializerFunctionWrapHandler,
     model_serializer,
@@ -16,6 +19,8 @@ from pydantic_core import PydanticUndefined
 
 from .errors import UsageError
 from .objects import Object
+
+SECRETS = (SecretStr, SecretBytes, Secret)  # the types whose values pydantic hides
 
 
 def _camel_case(name: str) -> str:
@@ -45,7 +50,7 @@ class Model(BaseModel):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         for name, field in cls.model_fields.items():
             for part in _classes_in(field.annotation):
-                if hasattr(part, "get_secret_value"):
+                if issubclass(part, SECRETS):
                     raise UsageError(
                         f"{cls.__name__}.{name} would be written back as asterisks: "
                         "make it a str, and give the Resource sensitive=True or secret_fields="

@@ -38,6 +38,11 @@ def selector_text(labels: str | Mapping[str, str] | None) -> str:
     return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
 
 
+def both(selector: str, other: str) -> str:
+    """The selector of what matches the two. Either may be empty."""
+    return ",".join(filter(None, (selector, other)))
+
+
 @lru_cache(maxsize=4096)
 def parse_labels(selector: str) -> tuple[Requirement, ...]:
     if not selector.strip():
