@@ -10,7 +10,7 @@ from ..api.app import App
 from ..api.reconcile import singleton_key
 from ..fleet.outages import Outages
 from ..fleet.role import prepare
-from ..fleet.stopping import stop_on_signals
+from ..fleet.vitals import Vitals
 from ..settings import Settings
 from ..store import Store
 from ..store.broker import Dispatcher
@@ -23,22 +23,23 @@ from . import planning
 log = structlog.get_logger()
 
 
-def run(settings: Settings, apps: Sequence[App]) -> None:
-    """Until SIGTERM or SIGINT. What it needs to know of controllers, it learns from the workers."""
-    stopping = stop_on_signals()
+def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
+    """Until it is told to stop. What it needs to know of controllers, it learns from the workers."""
     store, _ = prepare("scheduler", settings, apps)
     scheduler, me, outages = Scheduler(store), Presence.here("scheduler"), Outages()
     log.info("scheduler started", id=me.id)
     next_beat = 0.0
-    while not stopping.is_set():
+    while not vitals.is_stopping:
+        vitals.turned()
         with outages.tolerated():
             if time.monotonic() >= next_beat:
                 store.processes.beat(me)
+                vitals.announced()
                 next_beat = time.monotonic() + BEAT_INTERVAL
             if pause := scheduler.step():
                 store.queue.wait_for_news(pause)
         if outages.ongoing:
-            stopping.wait(planning.LONGEST_NAP)
+            time.sleep(planning.LONGEST_NAP)
     with suppress(StoreUnavailable):
         store.processes.leave(me)
 

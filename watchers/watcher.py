@@ -3,7 +3,8 @@
 import asyncio
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing, suppress
 
 import structlog
@@ -12,7 +13,7 @@ from ..api.app import App
 from ..fleet.connections import Connections
 from ..fleet.outages import Outages
 from ..fleet.role import prepare
-from ..fleet.stopping import stop_on_signals
+from ..fleet.vitals import Vitals
 from ..settings import Settings
 from ..store.connection import StoreUnavailable
 from ..store.leases import Lease, Roster
@@ -30,18 +31,23 @@ _STOP_TIMEOUT = 3.0
 log = structlog.get_logger()
 
 
-def run(settings: Settings, apps: Sequence[App]) -> None:
-    """Until SIGTERM or SIGINT."""
-    stopping = stop_on_signals()
+def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
+    """Until it is told to stop."""
     store, catalog = prepare("watcher", settings, apps)
     connections = Connections(settings)
     watcher = Watcher(Surroundings(settings, store, catalog, connections), connections.check_home())
     try:
         outages = Outages()
-        while not stopping.is_set():
-            with outages.tolerated():
-                watcher.tick(afresh=outages.ongoing)
-            stopping.wait(TICK)
+        vitals.turned()
+        while not vitals.is_stopping:
+            watcher.probe(then=vitals.turned)
+            if outages.ongoing:  # the probe may wait behind calls to Redis
+                vitals.turned()
+            if not vitals.ailment():  # or it lets its leases end, so that other watchers take its clusters
+                with outages.tolerated():
+                    watcher.tick(afresh=outages.ongoing)
+                    vitals.announced()
+            time.sleep(TICK)
     finally:
         watcher.stop()
 
@@ -58,6 +64,7 @@ class Watcher:
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
         self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
+        self._probe: Future[None] | None = None
         self._loop = asyncio.SelectorEventLoop(PacedSelector())
         threading.Thread(target=self._serve, name="watches", daemon=True).start()
         log.info("watcher started", id=self._me.id)
@@ -80,6 +87,11 @@ class Watcher:
         self._loop.call_soon_threadsafe(self._follow, roster, self._members, afresh)
         if time.monotonic() >= self._next_comparison:
             self._compare_with_workers()
+
+    def probe(self, *, then: Callable[[], None]) -> None:
+        """Send a call the way that events go: through the event loop and the store's threads."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.run_coroutine_threadsafe(self._around.in_store(then), self._loop)
 
     def _compare_with_workers(self) -> None:
         missing = unwatched(self._around.store.processes.alive()).get(self._me.id, [])

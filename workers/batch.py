@@ -5,12 +5,16 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
+import structlog
+
 from ..api.controllers import Declaration
 from ..api.reconcile import abandon, reconcile
 from ..api.run import Run
 from ..api.runtime import Batch, Runtime
-from ..store.connection import Fenced, StoreUnavailable
-from ..store.jobs import RUN_LEASE, Job
+from ..fleet.vitals import Vitals
+from ..model.errors import WireloomError
+from ..store.connection import StoreUnavailable
+from ..store.jobs import RUN_LEASE, Job, Trouble
 from ..store.tickets import Outcome
 
 TICK = 0.05  # the longest that a finished key waits to be released
@@ -18,10 +22,16 @@ SLOW_KEY = 0.25  # the keys behind one that takes this long go back to the queue
 SLOW_BATCH = 2.0  # so do those that have not started by then
 _RENEWAL_INTERVAL = 1.0
 _TIME_TO_NOTICE = 1.0  # for a run to end by itself once its calls are refused
+_TIME_TO_LEAVE = 3.0  # the end of a worker's grace period, in which no key runs
+
+log = structlog.get_logger()
 
 
 class BatchRun:
-    def __init__(self, runtime: Runtime, controller: Declaration, batch: Batch) -> None:
+    def __init__(
+        self, runtime: Runtime, controller: Declaration, batch: Batch, vitals: Vitals | None = None
+    ) -> None:
+        self._vitals = vitals
         self._runtime = runtime
         self._controller = controller
         self._batch = batch
@@ -40,7 +50,7 @@ class BatchRun:
         try:
             while not self._supervise():
                 pass
-        except (Fenced, StoreUnavailable):
+        except WireloomError:
             self._batch.lease_end = 0
             with self._lock:
                 self._waiting.clear()
@@ -54,6 +64,8 @@ class BatchRun:
     def _run_keys(self) -> None:
         while True:
             with self._lock:
+                if self._vitals and self._vitals.is_stopping:
+                    self._hand_back()
                 if not self._waiting:
                     return
                 run = self._current = Run(
@@ -70,8 +82,10 @@ class BatchRun:
         self._runner.join(TICK)
         now = time.monotonic()
         with self._lock:
-            if self._current and now > self._current.deadline:
-                self.outcomes.append(abandon(self._current))
+            if not self._runner.is_alive() and (self._current or self._waiting):
+                raise WireloomError("the thread that runs the keys has crashed")
+            if self._current and (outcome := self._cut_short(self._current, now)):
+                self.outcomes.append(outcome)
                 self._current = None
                 self._hand_back()
             elif now - self._began > SLOW_BATCH or (self._current and now - self._current.started > SLOW_KEY):
@@ -83,6 +97,19 @@ class BatchRun:
             return done
         pace = (now - self._began) / len(self.outcomes) if done and self.outcomes else None
         return self._settle(news, pace) and done
+
+    def _cut_short(self, run: Run, now: float) -> Outcome | None:
+        if now > run.deadline:
+            return abandon(run)
+        if self._vitals and self._vitals.time_left < min(_TIME_TO_LEAVE, self._vitals.grace * 0.75):
+            run.over = True
+            # Not the key's fault, so its back-off does not grow. It runs again once this process is gone.
+            failures = run.assignment.trouble.failures if run.assignment.trouble else 0
+            trouble = Trouble("failing", "its worker was stopped before it had finished", failures)
+            log.warning("reconcile cut short", controller=self._controller.name, key=str(run.key))
+            job, after = run.assignment.job, max(0, self._vitals.time_left)
+            return Outcome(job, after=after, trouble=trouble, suspect=True, abandoned=True)
+        return None
 
     def _hand_back(self) -> None:
         self._unstarted += (assignment.job for assignment in self._waiting)

@@ -10,6 +10,7 @@ from celery.worker.request import Request
 
 from ..api.controllers import Declaration
 from ..api.runtime import Runtime
+from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
 from ..store.broker import task_name
 from ..store.tickets import Outcome
@@ -38,7 +39,9 @@ class _Request(Request):  # type: ignore[misc]
         super().on_failure(exc_info, send_failed_event, return_ok)
 
 
-def add_task(app: Any, runtime: Runtime, controller: Declaration, *, worker: str, own_process: bool) -> None:
+def add_task(
+    app: Any, runtime: Runtime, controller: Declaration, vitals: Vitals, *, worker: str, own_process: bool
+) -> None:
     """With `own_process`, each task has a process to itself, and ends it to be rid of a stuck thread."""
 
     def run_ticket(task: Any, *_keys: str) -> str:
@@ -47,7 +50,7 @@ def add_task(app: Any, runtime: Runtime, controller: Declaration, *, worker: str
         try:
             if not (batch := runtime.claim(controller, task.request.id, worker)):
                 return "nothing to do: the keys have gone to another task"
-            run = BatchRun(runtime, controller, batch)
+            run = BatchRun(runtime, controller, batch, vitals)
             run.run()
             failures = _failures(run.outcomes)
         except WireloomError as error:
@@ -80,4 +83,4 @@ def _failures(outcomes: Sequence[Outcome]) -> str:
 
 def _summary(outcomes: Sequence[Outcome]) -> str:
     ends = Counter(f"parked ({o.trouble.error})" if o.trouble else "reconciled" for o in outcomes)
-    return ", ".join(f"{count} {end}" for end, count in ends.items())
+    return ", ".join(f"{count} {end}" for end, count in ends.items()) or "handed back"

@@ -8,8 +8,7 @@ from typing import Any
 
 import structlog
 from billiard.exceptions import WorkerLostError
-from celery import bootsteps, signals
-from celery.apps import worker as celery_worker
+from celery import signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from ..api.app import App
@@ -17,21 +16,22 @@ from ..api.caches import cache_ids
 from ..api.controllers import Declaration
 from ..api.runtime import Runtime
 from ..fleet.connections import Connections
-from ..fleet.outages import Outages
 from ..fleet.role import prepare
+from ..fleet.vitals import Vitals
 from ..model.errors import UsageError, WireloomError
 from ..settings import Settings
 from ..store import Store
 from ..store.broker import celery_app, queue_name
 from ..store.connection import StoreUnavailable
 from ..store.processes import BEAT_INTERVAL, Presence, Service
+from .consumer import consumer_class
 from .tasks import add_task
 
 log = structlog.get_logger()
 
 
-def run(settings: Settings, apps: Sequence[App]) -> None:
-    """Until SIGTERM or SIGINT, after which running keys finish."""
+def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
+    """Until it is told to stop, after which running keys finish or are handed back."""
     store, catalog = prepare("worker", settings, apps)
     controllers = catalog.controllers
     if not controllers:
@@ -51,7 +51,7 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
     app = celery_app(store.connection)
     prefork = settings.pool == "prefork"
     for controller in controllers.values():
-        add_task(app, runtime, controller, worker=me.id, own_process=prefork)
+        add_task(app, runtime, controller, vitals, worker=me.id, own_process=prefork)
     app.conf.update(
         # A task must not wait in a busy worker while another is free. Only prefork wakes the consumer
         # when a slot is freed, so with threads this would leave slots idle.
@@ -59,17 +59,17 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
         worker_prefetch_multiplier=1,
         worker_lost_wait=BEAT_INTERVAL,
     )
-    app.steps["consumer"].add(_presence_step(store, me))
     signals.setup_logging.connect(lambda **_: None, weak=False)  # ours is set up already
     signals.task_failure.connect(_lost_process_handler(store), weak=False)
-    celery_worker.safe_say = lambda *_: None  # its shutdown notices would break a stream of JSON logs
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle
     warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # about late acknowledgements
 
     gc.freeze()  # so that collections do not copy the pages that the pool's processes share
+    queues = list(map(queue_name, controllers))
     worker = app.Worker(
         hostname=me.id,
-        queues=list(map(queue_name, controllers)),
+        queues=queues,
+        consumer_cls=consumer_class(store, me, vitals, queues),
         pool_cls=settings.pool,
         concurrency=settings.concurrency,
         without_gossip=True,
@@ -77,6 +77,8 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
         quiet=True,
         redirect_stdouts=False,
     )
+    worker.install_platform_tweaks = lambda _: None  # signals are for `vitals`
+    vitals.turned()
     log.info("worker started", id=me.id, controllers=list(controllers), slots=me.slots)
     worker.start()
     if worker.exitcode:
@@ -86,38 +88,6 @@ def run(settings: Settings, apps: Sequence[App]) -> None:
 def _service(controller: Declaration) -> Service:
     caches = list(cache_ids(controller.kind).values()) if controller.kind else []
     return Service(controller.revision, caches, controller.singleton, controller.concurrency)
-
-
-def _presence_step(store: Store, me: Presence) -> type:
-    outages = Outages()
-
-    class Announce(bootsteps.StartStopStep):  # type: ignore[misc]
-        """Offers the worker's slots to the schedulers, for just as long as it takes tasks."""
-
-        requires = ("celery.worker.consumer.tasks:Tasks",)
-        timer: Any = None
-
-        def start(self, consumer: Any) -> None:
-            # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.
-            consumer.task_consumer.channel.do_restore = False
-            self.beat(consumer)
-            self.timer = consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,))
-
-        def beat(self, consumer: Any) -> None:
-            consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
-            with outages.tolerated():
-                store.processes.beat(me)
-
-        def stop(self, _consumer: Any) -> None:
-            if self.timer:
-                self.timer.cancel()
-                self.timer = None
-                with suppress(StoreUnavailable):
-                    store.processes.leave(me)
-
-        shutdown = stop
-
-    return Announce
 
 
 def _lost_process_handler(store: Store) -> Any:

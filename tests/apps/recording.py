@@ -1,5 +1,6 @@
 """Records each run in TEST_FOLDER/runs. A Widget's annotation `do` makes its run misbehave."""
 
+import ctypes
 import os
 import signal
 import time
@@ -33,6 +34,8 @@ def recording(ctx, key):
         time.sleep(0.02)
     elif action == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
+    elif action == "hog":
+        ctypes.PyDLL(None).pause()  # which keeps the interpreter lock
     elif action == "read":
         seen = (ctx.cluster(argument).get(CONFIG_MAP, key.name) or {}).get("data", {}).get("value")
     elif action == "write":

@@ -6,9 +6,11 @@ from types import ModuleType
 
 from .. import logs
 from ..api.app import App
+from ..fleet.vitals import Vitals
 from ..settings import Settings
 from ..store.processes import Role
 from .flags import Apps
+from .health import HealthServer
 from .private_redis import redis_url
 
 _MODULES = {"watcher": "wireloom.watchers", "scheduler": "wireloom.scheduler", "worker": "wireloom.workers"}
@@ -33,7 +35,7 @@ def scheduler(apps: Apps, *, settings: Settings) -> None:
 def worker(apps: Apps, *, settings: Settings) -> None:
     """Run the controllers of the APPs.
 
-    Start any number. On SIGTERM, the keys that are running finish first.
+    Start any number. On SIGTERM, running keys finish, or are handed back within --grace-period.
     """
     _serve("worker", apps, settings)
 
@@ -42,10 +44,16 @@ def import_role(role: Role) -> ModuleType:
     return importlib.import_module(_MODULES[role])
 
 
-def play(role: Role, settings: Settings, apps: Sequence[App]) -> None:
+def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals | None = None) -> None:
+    vitals = vitals or Vitals(settings.grace_period)
+    vitals.begin()
     logs.configure(settings.log_level, settings.log_format, role=role)
-    import_role(role).run(settings, apps)
+    import_role(role).run(settings, apps, vitals)
 
 
 def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:
-    play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps)
+    vitals = Vitals(settings.grace_period)
+    logs.configure(settings.log_level, settings.log_format, role=role)
+    if health := HealthServer.if_wanted(settings, {role: vitals}):
+        health.start()
+    play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, vitals)

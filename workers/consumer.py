@@ -1,0 +1,96 @@
+"""Celery's consumer, made to offer its slots for just as long as it takes tasks."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from celery import bootsteps
+from celery.worker import state
+from celery.worker.consumer import Consumer
+
+from ..fleet.outages import Outages
+from ..fleet.vitals import Vitals
+from ..store import Store
+from ..store.connection import StoreUnavailable
+from ..store.processes import BEAT_INTERVAL, Presence
+
+_LISTENING_CHECK = 2.0
+_LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
+
+log = structlog.get_logger()
+
+
+def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[str]) -> type:
+    outages = Outages()
+
+    def turn() -> None:
+        vitals.turned()
+        if vitals.is_stopping:
+            state.should_stop = 0
+            state.maybe_shutdown()
+
+    class Announce(bootsteps.StartStopStep):  # type: ignore[misc]
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        timers: Sequence[Any] = ()
+
+        def start(self, consumer: Any) -> None:
+            # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.
+            consumer.task_consumer.channel.do_restore = False
+            self.beat(consumer)
+            self.timers = [
+                consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,)),
+                consumer.timer.call_repeatedly(_LISTENING_CHECK, _Hearing(consumer, queues).check),
+            ]
+
+        def beat(self, consumer: Any) -> None:
+            turn()
+            consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
+            with outages.tolerated():
+                store.processes.beat(me)
+                vitals.announced()
+
+        def stop(self, _consumer: Any) -> None:
+            timers, self.timers = self.timers, ()
+            for timer in timers:
+                timer.cancel()
+            if timers:
+                with suppress(StoreUnavailable):
+                    store.processes.leave(me)
+
+        shutdown = stop
+
+    class Announcing(Consumer):  # type: ignore[misc]
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            kwargs["app"].steps["consumer"].add(Announce)
+            super().__init__(*args, **kwargs)
+
+        def ensure_connected(self, connection: Any) -> Any:
+            def warn(error: Exception, _pause: float) -> None:
+                log.warning("waiting for the broker", error=str(error))
+
+            return connection.ensure_connection(
+                warn, interval_start=0.5, interval_step=0.5, interval_max=_LONGEST_RECONNECT, callback=turn
+            )
+
+    return Announcing
+
+
+class _Hearing:
+    """Notices a worker that stays idle beside messages that wait, and makes it connect again."""
+
+    def __init__(self, consumer: Any, queues: Sequence[str]) -> None:
+        self._consumer = consumer
+        self._queues = queues
+        self._taken_when_missed: int | None = None
+
+    def check(self) -> None:
+        taken = state.all_total_count[0]
+        missed = not state.reserved_requests and any(map(self._has_messages, self._queues))
+        if missed and taken == self._taken_when_missed:
+            self._consumer.app.amqp.queues.select(self._queues)
+            raise self._consumer.connection_errors[0]("the worker is idle while tasks wait")
+        self._taken_when_missed = taken if missed else None
+
+    def _has_messages(self, queue: str) -> bool:
+        return bool(self._consumer.task_consumer.channel.queue_declare(queue).message_count)
