@@ -9,13 +9,14 @@ from typing import Literal
 import structlog
 
 from ..api.caches import Cache, type_name
+from ..kube.failures import pause_owed
 from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, UsageError, WireloomError
 from ..model.objects import trimmed
 from ..model.versions import is_older
 from ..store.connection import Fenced, StoreUnavailable
-from ..store.feeds import Change
+from ..store.feeds import Change, Checkpoint
 from ..store.leases import Lease
 from .pacing import Pacer
 from .surroundings import Surroundings
@@ -54,33 +55,36 @@ class CacheFeed:
         self._pacer = Pacer()
         self._expired = False
         self._failures = 0
+        self._unreported_restarts = 0
+        self._last_contact: float | None = None
 
     async def run(self) -> None:
         while True:
-            longest = _LONGEST_RETRY
+            shortest, longest = 0.0, _LONGEST_RETRY
             try:
                 await self._session()
             except Expired:
                 self._expired = True
+                self._unreported_restarts += 1
             except (Fenced, StoreUnavailable):
                 pass  # the watcher reports the one, and ends this feed after the other
             except NotServed:
+                self._last_contact = time.monotonic()
                 await self._fall_back("absent", "")
                 longest = _LONGEST_RETRY if self.cache.full else _LONGEST_RETRY_IF_UNUSED
             except WireloomError as error:
-                await self._fall_back("failing", str(error))
+                await self._fail(str(error))
+                shortest = pause_owed(error)
             except Exception as error:
                 self._log.exception("a feed broke, and starts again")
-                await self._fall_back("failing", f"{type(error).__name__}: {error}")
+                await self._fail(f"{type(error).__name__}: {error}")
             self._failures += 1
-            await asyncio.sleep(backoff(self._failures, first=0.1, cap=longest))
+            await asyncio.sleep(shortest + backoff(self._failures, first=0.1, cap=longest))
 
     async def _session(self) -> None:
         """Returns when the server's history is in doubt, since each session begins by checking it."""
         cache, kind = self.cache, self.cache.kind
-        # A new writer each time, so that a call of the last session that is still under way is refused.
-        self._writer = self._around.store.caches.feed(self._lease, cache.id)
-        saved = await self._around.in_store(self._writer.open, type_name(kind), origin=self._identity)
+        saved = await self._open()
         resource = await self._client.resource(kind)
         if cache.namespace and not resource.namespaced:
             raise UsageError(f"{kind} is cluster-scoped, so it cannot be narrowed to namespaces")
@@ -88,7 +92,7 @@ class CacheFeed:
 
         replaced = self._identity not in ("", saved.origin)
         rebuild = replaced or bool(
-            saved.floor and is_older(await self._client.current_version(query), saved.floor)
+            saved.newest and is_older(await self._client.current_version(query), saved.newest)
         )
         position = saved.position
         if rebuild or self._expired or not position or saved.shape != cache.shape:
@@ -101,6 +105,19 @@ class CacheFeed:
             cut_short = time.monotonic() - began < self._around.settings.watch_timeout / 2
             if cut_short or position == before:  # a watch from a version in the future hears nothing
                 return
+
+    async def _open(self) -> Checkpoint:
+        # A new writer each time, so that a call of the last session that is still under way is refused.
+        self._writer = self._around.store.caches.feed(self._lease, self.cache.id)
+        saved = await self._around.in_store(
+            self._writer.open,
+            type_name(self.cache.kind),
+            origin=self._identity,
+            restarts=self._unreported_restarts,
+            silent_for=self._last_contact and time.monotonic() - self._last_contact,
+        )
+        self._unreported_restarts, self._last_contact = 0, None
+        return saved
 
     async def _list(self, query: Query, *, origin: str, rebuild: bool) -> str:
         cache, cluster, in_store = self.cache, self._lease.cluster, self._around.in_store
@@ -130,6 +147,7 @@ class CacheFeed:
         try:
             async with aclosing(self._client.watch(query, position)) as batches:
                 async for events in batches:
+                    self._last_contact = time.monotonic()
                     if events:
                         position = events[-1].object["metadata"]["resourceVersion"]
                         await self._around.in_store(self._writer.commit, self._changes(events), position)
@@ -138,6 +156,7 @@ class CacheFeed:
                             await asyncio.sleep(pause)
                     elif self.phase != "watching":
                         await self._enter("watching", "")
+            self._last_contact = time.monotonic()
         finally:
             if time.monotonic() - began > 0.5:
                 self._failures = 0
@@ -149,6 +168,10 @@ class CacheFeed:
                 yield self.cache.removed(event.object)
             elif event.type != "BOOKMARK":
                 yield self.cache.stored(self._lease.cluster, trimmed(event.object))
+
+    async def _fail(self, error: str) -> None:
+        self._unreported_restarts += 1
+        await self._fall_back("failing", error)
 
     async def _fall_back(self, phase: Literal["absent", "failing"], error: str) -> None:
         if (phase, error) != (self.phase, self.error):

@@ -7,18 +7,21 @@ from typing import TypeVar
 import orjson
 
 from ..kube.client import KubeClient
+from ..kube.gates import current_gate
 from ..model import nesting
 from ..model.errors import ApiError, Unreachable, WireloomError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, key_of, trimmed
 from ..store.feeds import Change
+from ..store.reads import Parked
 from ..store.registry import Member
 from ..store.tickets import Assignment
 from . import sensitive
 from .caches import in_scope, name_of, type_name
 from .controllers import Declaration
 from .runtime import Batch, Runtime
+from .throttle import Spending, Throttle
 
 CALL_TIMEOUT = 30.0
 
@@ -50,6 +53,7 @@ class Run:
         self.secrets = set(controller.secret_settings)
         self.origins: dict[str, Key] = {}  # by UID
         self._last_seen: dict[str, bytes | None] = {}
+        self._spending: dict[str, Spending] = {}
 
     @property
     def manager(self) -> str:
@@ -68,30 +72,49 @@ class Run:
 
     def call(self, cluster: str, request: Callable[[KubeClient, float], T], *, writing: bool = False) -> T:
         """Make an API call, given a client and a timeout, if the run and the cluster are fit for it."""
-        client = self._client(cluster)
-        now = time.monotonic()
-        if self.over or now >= min(self.deadline, self.batch.lease_end):
-            raise RunEnded(f"the run of {self.key} has ended, timed out or lost its lease")
+        client, throttle = self._client(cluster), self._throttle(cluster)
+        throttle.respect_hold(self.deadline)  # here too, since exec and port_forward pass no gate
+        self._require_key()
         was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
         self.writes += writing
+        outer_gate = current_gate.set(throttle)
         try:
-            return request(client, min(CALL_TIMEOUT, self.deadline - now))
+            return request(client, min(CALL_TIMEOUT, self.deadline - time.monotonic()))
         except Unreachable:
             if time.monotonic() < self.deadline:  # or it is the run that is slow
                 self.batch.reachable.pop(cluster, None)
                 self.runtime.store.registry.trip(cluster)
             raise
-        except WireloomError as error:
+        except (WireloomError, Parked) as error:
             if not (isinstance(error, ApiError) and error.code >= 500):
                 self.doubtful = was_doubtful
             raise
+        finally:
+            current_gate.reset(outer_gate)
+
+    def _require_key(self) -> None:
+        if self.over or time.monotonic() >= min(self.deadline, self.batch.lease_end):
+            raise RunEnded(f"the run of {self.key} has ended, timed out or lost its lease")
+
+    def _throttle(self, cluster: str) -> Throttle:
+        spending = self._spending.setdefault(cluster, Spending())
+        return Throttle(self.runtime, self.batch, cluster, spending, self._require_key)
+
+    def _clear(self, cluster: str) -> Member:
+        """Ask Redis whether a cluster may be called."""
+        budgets = self.runtime.store.budgets
+        if cleared := budgets.clearance(cluster, self.assignment.job, self.batch.claim.ticket):
+            member, hold = cleared
+            self.batch.holds[cluster] = time.monotonic() + hold
+            return member
+        member, tripped = self.reader.member(cluster)  # which has the key woken when that changes
+        if tripped:
+            raise Unreachable(f"cluster {cluster} does not answer; this key runs again when it does")
+        return member
 
     def _client(self, cluster: str) -> KubeClient:
         if cluster not in self.batch.reachable:
-            member, tripped = self.reader.member(cluster)
-            if tripped:
-                raise Unreachable(f"cluster {cluster} does not answer; this key runs again when it does")
-            self.batch.reachable[cluster] = member
+            self.batch.reachable[cluster] = self._clear(cluster)
         try:
             return self.runtime.clients.client(self.batch.reachable[cluster])
         except WireloomError:

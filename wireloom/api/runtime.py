@@ -62,3 +62,4 @@ class Batch:
     snapshot: Snapshot
     lease_end: float  # counted from before Redis was asked, so it never outlasts the lease there
     reachable: dict[str, Member] = field(default_factory=dict)  # those whose breaker was found closed
+    holds: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests

@@ -36,7 +36,8 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     else:
         output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters")
         print()
-        output.print_columns(caches, "cluster", "cache", "status", "objects", "error")
+        shown = (row | {"contact": _ago(row["seconds_since_contact"])} for row in caches)
+        output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")
     for role in get_args(Role):
         if role != "worker" and all(one.role != role for one in alive):
             output.note(f"No {role} is running: start `wireloom {role}`.")
@@ -49,6 +50,10 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
 def _notes(row: ClusterRow) -> str:
     state = row.error or ("" if row.ready else "syncing")
     return "; ".join(filter(None, (state, "paused" if row.paused else "", *row.warnings)))
+
+
+def _ago(seconds: float | None) -> str:
+    return "" if seconds is None else f"{output.duration(seconds)} ago"
 
 
 def _process_row(process: Presence, clusters: list[ClusterRow]) -> dict[str, Any]:
@@ -74,8 +79,11 @@ def _cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:
             "cache": state.cache,
             "status": state.status,
             "objects": state.objects if state.status == "synced" else None,
+            "seconds_since_contact": state.silent_for and round(state.silent_for, 1),
+            "restarts": state.restarts,
             "error": state.error if cluster.watcher else cluster.error,
         }
         for state in store.caches.states(cluster.name)
     ]
-    return rows or [blank | {"status": "syncing", "objects": None, "error": cluster.error}]
+    unknown = {"status": "syncing", "objects": None, "seconds_since_contact": None, "restarts": 0}
+    return rows or [blank | unknown | {"error": cluster.error}]

@@ -30,8 +30,15 @@ from ..model.objects import Object
 
 CONNECT_TIMEOUT = 5.0
 _LONGEST_MESSAGE = 2000
+_LONGEST_RETRY_AFTER = 3600.0
 _TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d{3})")  # http.client has no type for it
 _BY_CODE: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
+
+
+class Throttled(ApiError):
+    """A 429 that was not waited out. Whoever tries again must first wait for `retry_after` seconds."""
+
+    retry_after = 0.0
 
 
 def parse_object(body: bytes) -> Object | None:
@@ -69,6 +76,12 @@ def refusal(
         message += ": the server does not accept the credentials"
     elif status.get("message") and not sensitive:
         message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
+    if code == 429:
+        throttled = Throttled(message, code=code, reason=reason)
+        match status:
+            case {"details": {"retryAfterSeconds": int(seconds) | float(seconds)}}:
+                throttled.retry_after = min(seconds, _LONGEST_RETRY_AFTER)
+        return throttled
     meaning = meaning or (AlreadyExists if reason == "AlreadyExists" else _BY_CODE.get(code, ApiError))
     return meaning(message, code=code, reason=reason)
 
@@ -92,13 +105,26 @@ def unauthenticated(message: str) -> ApiError:
 
 def throttle_delay(retry_after: str | None, refusals: int) -> float:
     """Seconds to wait after that many 429s in a row: Retry-After, and jitter to spread the callers."""
+    return seconds_asked(retry_after) + throttle_backoff(refusals)
+
+
+def throttle_backoff(refusals: int) -> float:
+    return backoff(refusals, first=0.1, cap=5)
+
+
+def seconds_asked(retry_after: str | None) -> float:
     asked = 0.0
     if retry_after and retry_after.isdecimal():
         asked = float(retry_after)
     elif retry_after:
         with suppress(ValueError, OverflowError):
             asked = max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    return asked + backoff(refusals, first=0.1, cap=5)
+    return min(asked, _LONGEST_RETRY_AFTER)
+
+
+def pause_owed(error: BaseException) -> float:
+    """The seconds that must pass before a request that has failed is sent again."""
+    return error.retry_after if isinstance(error, Throttled) else 0
 
 
 def unreachable(server: str, error: BaseException, *, proxied: bool = False) -> Unreachable:

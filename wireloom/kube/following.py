@@ -17,7 +17,7 @@ from ..model.objects import Object, trimmed
 from ..model.versions import is_older
 from .background import Background
 from .client import KubeClient
-from .failures import unreachable
+from .failures import pause_owed, unreachable
 from .stream import Event, Query, StreamClient
 
 log = structlog.get_logger()
@@ -96,6 +96,7 @@ class Following:
                         raise
                 failures = 1 if time.monotonic() - started >= self._timeout else failures + 1
                 log.warning("a watch will be resumed", kind=str(scope.query.resource), error=str(error))
+                await asyncio.sleep(pause_owed(error))
             if failures:
                 await asyncio.sleep(backoff(failures, first=0.1, cap=5))
 

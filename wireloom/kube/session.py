@@ -24,6 +24,8 @@ class Refused(Exception):
         super().__init__(code)
         self.status = failures.status_of(code, body)
         self.retry_after = retry_after
+        if code == 429 and retry_after:  # a gateway says it in the header alone
+            self.status["details"] = {"retryAfterSeconds": failures.seconds_asked(retry_after)}
 
 
 class Session:

@@ -14,7 +14,8 @@ import urllib3
 
 from .access import Access
 from .credentials import Authenticator, Credentials
-from .failures import throttle_delay, unreachable
+from .failures import unreachable
+from .gates import current_gate
 from .wire import BrokenReply, Reply, Wire
 
 _KEPT_CONNECTIONS = 64
@@ -48,9 +49,10 @@ class Transport:
 
     def send(self, request: Request, deadline: float) -> Reply:
         """The server's last word, after waiting out 429s and renewing refused credentials once."""
-        throttled, renewed = 0, False
+        gate, throttled, renewed = current_gate.get(), 0, False
         while True:
             credentials = self.authenticator.get(deadline - time.monotonic())
+            gate.admit(deadline)
             reply = self._deliver(request, credentials, deadline)
             if reply.code == 401 and not renewed and self.authenticator.discard(credentials):
                 renewed = True
@@ -58,10 +60,8 @@ class Transport:
             if reply.code != 429:
                 return reply
             throttled += 1
-            delay = throttle_delay(reply.retry_after, throttled)
-            if time.monotonic() + delay >= deadline:
+            if not gate.outwait(reply.retry_after, throttled, deadline):
                 return reply
-            time.sleep(delay)
 
     def _deliver(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
         # A kept connection can close just as we use it. Only a read is sent again: a write may have landed.

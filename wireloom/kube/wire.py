@@ -9,13 +9,15 @@ import ssl
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from http.client import HTTPException
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import httptools
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
+from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from .access import Access
@@ -23,6 +25,8 @@ from .credentials import basic_auth
 from .failures import CONNECT_TIMEOUT
 
 _READ_SIZE = 1 << 16
+_SUSPICIOUS_SILENCE = 2.0
+_LAST_LOOK = 0.01
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -47,6 +51,7 @@ class Wire:
 
     def __init__(self, access: Access, context: ssl.SSLContext, deadline: float) -> None:
         self._connection = _connection(access, context, min(_time_left(deadline), CONNECT_TIMEOUT))
+        self._access, self._context = access, context
         self.reusable = False
         try:
             self._connection.connect()
@@ -70,10 +75,32 @@ class Wire:
         self._socket.sendall(request)
         reader = _ReplyReader()
         while not reader.complete:
-            self._socket.settimeout(_time_left(deadline))  # each time, or a trickle would outlast it
-            reader.feed(self._socket.recv(_READ_SIZE))
+            reader.feed(self._receive(deadline))
         self.reusable = reader.keep_alive
         return reader.reply()
+
+    def _receive(self, deadline: float) -> bytes:
+        """A slow server has until the deadline. One that has vanished must not keep its caller that long."""
+        while True:
+            with suppress(TimeoutError):
+                return self._read(min(_time_left(deadline), _SUSPICIOUS_SILENCE))
+            if self._server_has_vanished(min(_time_left(deadline), CONNECT_TIMEOUT)):
+                return self._read(_LAST_LOOK)
+
+    def _read(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        data: bytes = self._socket.recv(_READ_SIZE)
+        return data
+
+    def _server_has_vanished(self, timeout: float) -> bool:
+        """A refusal is a sign of life: a server that is shutting down still finishes its requests."""
+        given_up = time.monotonic() + timeout
+        try:
+            with closing(_connection(self._access, self._context, timeout)) as probe:
+                probe.connect()
+        except (HTTPError, HTTPException, OSError):
+            return time.monotonic() >= given_up
+        return False
 
 
 class _ReplyReader:

@@ -1,7 +1,23 @@
-"""Rate limits that all workers share."""
+"""Rate limits that all workers share. Times are seconds from now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import orjson
 
 from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from .connection import Connection
+from .jobs import Job
+from .registry import Member
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """Unless it is booked, `wait` says when to ask again."""
+
+    state: Literal["booked", "taken", "held"]
+    wait: float
 
 
 class Budgets:
@@ -11,3 +27,17 @@ class Budgets:
     def take_event(self, cluster: str, subject: str) -> bool:
         args = {"cluster": cluster, "subject": subject, "burst": EVENT_BURST, "interval": EVENT_INTERVAL}
         return bool(self._connection.run("take_event", args))
+
+    def take_request(self, cluster: str, rate: float, *, patience: float) -> Turn:
+        args = {"cluster": cluster, "interval": 1 / rate, "patience": patience}
+        return Turn(**orjson.loads(self._connection.run("take_request", args)))
+
+    def hold_requests(self, cluster: str, asked: float, backoffs: Sequence[float]) -> float:
+        """For the time `asked` and one of `backoffs`: the next one, if the last hold has only just ended."""
+        args = {"cluster": cluster, "asked": asked, "backoffs": backoffs}
+        return float(self._connection.run("hold_requests", args))
+
+    def clearance(self, cluster: str, job: Job, ticket: str) -> tuple[Member, float] | None:
+        """A member and what is left of its hold. None if it is not registered, or its breaker has tripped."""
+        reply = self._connection.run("clearance", {"cluster": cluster, "job": str(job), "ticket": ticket})
+        return (Member.decode(reply[0]), float(reply[1])) if reply else None

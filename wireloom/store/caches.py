@@ -1,7 +1,7 @@
 """The caches as a whole: opening them for writing, looking into them, and dropping them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import orjson
 
@@ -12,7 +12,7 @@ from .jobs import Job
 from .leases import Lease
 
 _SCAN_STEP = 1000
-_STATE_FIELDS = ("kind", "status", "error", "position", "names", "shape")
+_STATE_FIELDS = ("kind", "status", "error", "position", "names", "shape", "contact", "restarts")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class CacheState:
     objects: int
     names: tuple[str, ...] = ()  # the plural and any short names, once a list has begun
     shape: str = ""  # that its latest list was made for
+    silent_for: float | None = field(default=None, compare=False)  # seconds since the server was last heard
+    restarts: int = 0  # of its feed, after failures
 
 
 class Caches:
@@ -48,16 +50,27 @@ class Caches:
             for cache in ids:
                 batch.hmget(key("state", cache, cluster), *_STATE_FIELDS)
                 batch.hlen(key("bodies", cache, cluster))
-            replies = batch.execute()
+            *replies, (seconds, microseconds) = batch.time().execute()
+        now = seconds + microseconds / 1e6
         states = []
         for cache, fields, count in zip(ids, replies[::2], replies[1::2], strict=True):
-            kind, status, error, position, names, shape = (
-                field.decode() if field else "" for field in fields
+            kind, status, error, position, names, shape, contact, restarts = (
+                value.decode() if value else "" for value in fields
             )
             if status:  # or it is being dropped
                 states.append(
                     CacheState(
-                        cluster, cache, kind, status, error, position, count, tuple(names.split()), shape
+                        cluster,
+                        cache,
+                        kind,
+                        status,
+                        error,
+                        position,
+                        count,
+                        tuple(names.split()),
+                        shape,
+                        silent_for=max(0, now - float(contact)) if contact else None,
+                        restarts=int(restarts or 0),
                     )
                 )
         return states

@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import orjson
 
+from ..model.versions import is_older
 from .connection import Connection
 from .leases import Lease
 
@@ -29,6 +30,12 @@ class Checkpoint:
     floor: str  # the newest version that the cache is known to reflect
     shape: str
     origin: str
+    written: str = ""  # the newest version that was written through
+
+    @property
+    def newest(self) -> str:
+        """A server whose version is older than this has gone back in time."""
+        return self.written if is_older(self.floor, self.written) else self.floor
 
 
 class Feed:
@@ -39,11 +46,18 @@ class Feed:
         self._identity = {"lease": lease, "cache": cache, "writer": uuid.uuid4().hex}
         self._position = ""
 
-    def open(self, kind: str, *, origin: str) -> Checkpoint:
-        """`origin` is the cluster's identity. It is taken as the cache's only if that has none."""
-        state = orjson.loads(self._run("feed_open", kind=kind, origin=origin))
+    def open(
+        self, kind: str, *, origin: str, restarts: int = 0, silent_for: float | None = None
+    ) -> Checkpoint:
+        """`origin` is the cluster's identity. It is taken as the cache's only if that has none.
+
+        The rest is news for `wireloom status`, which rides along so that it costs no call of its own.
+        """
+        state = orjson.loads(
+            self._run("feed_open", kind=kind, origin=origin, restarts=restarts, silent_for=silent_for)
+        )
         self._position = state.get("position", "")
-        return Checkpoint(*(state.get(name, "") for name in ("position", "floor", "shape", "origin")))
+        return Checkpoint(*(state.get(field.name, "") for field in fields(Checkpoint)))
 
     def report(self, error: str, *, absent: bool = False) -> None:
         self._run("feed_report", error=error, absent=absent)

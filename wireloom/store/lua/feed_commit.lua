@@ -16,4 +16,6 @@ for i = FIRST_VALUE, #ARGV, 3 do
     put(cache, name, old, new, ARGV[i + 1], ARGV[i + 2])
   end
 end
-if args.position then call('HSET', state_key, 'position', args.position, 'floor', args.position) end
+if args.position then
+  call('HSET', state_key, 'position', args.position, 'floor', args.position, 'contact', now)
+end

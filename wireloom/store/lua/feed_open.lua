@@ -6,4 +6,6 @@ call('SADD', key('caches', args.lease.cluster), args.cache)
 call('HSETNX', state_key, 'status', 'syncing')
 call('HSET', state_key, 'writer', args.writer, 'kind', args.kind)
 if (call('HGET', state_key, 'origin') or '') == '' then call('HSET', state_key, 'origin', args.origin) end
+if args.restarts > 0 then call('HINCRBY', state_key, 'restarts', args.restarts) end
+if args.silent_for then call('HSET', state_key, 'contact', now - args.silent_for) end
 return cjson.encode(hash_of(state_key))

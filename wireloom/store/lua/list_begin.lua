@@ -11,5 +11,5 @@ call('HSET', state_key, 'position', '', 'shape', args.shape, 'provides', cjson.e
   'namespaced', args.namespaced and 'yes' or 'no', 'names', table.concat(args.names, ' '))
 if args.rebuild then
   -- The server's history is not the one that filled this cache, so no stored version means anything.
-  call('HSET', state_key, 'status', 'syncing', 'rebuilding', 'yes', 'floor', '')
+  call('HSET', state_key, 'status', 'syncing', 'rebuilding', 'yes', 'floor', '', 'written', '')
 end

@@ -5,7 +5,7 @@ if not may_feed() then return fenced() end
 local was = call('HMGET', state_key, 'status', 'provides')
 local provides = cjson.encode(args.provides)
 call('HSET', state_key, 'status', 'synced', 'position', args.version, 'provides', provides,
-  'origin', args.origin)
+  'origin', args.origin, 'contact', now)
 call('HDEL', state_key, 'rebuilding')
 local deferred = key('deferred', args.cache, args.lease.cluster)
 for _, job in ipairs(call('SMEMBERS', deferred)) do wake(job, 'backlog', 'sync') end

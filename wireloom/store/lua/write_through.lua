@@ -51,5 +51,10 @@ for i = FIRST_VALUE, #ARGV, 4 do
   if cache.state.shape and not cache.state.rebuilding then
     local change = new.gone and bury or store
     change(cache, name, entry_of(cache, name), new, entry, ARGV[i + 3])
+    -- A restore can take back this write and nothing that the watch has seen.
+    if (cache.state.written or '') == '' or is_older(cache.state.written, new.version) then
+      cache.state.written = new.version
+      call('HSET', key('state', id, args.cluster), 'written', new.version)
+    end
   end
 end

@@ -1,0 +1,81 @@
+"""A run's share of a cluster's request budget. A short wait keeps the slot, and a long one parks the key."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..kube.failures import seconds_asked, throttle_backoff
+from ..kube.gates import Gate
+from ..store.reads import Parked
+from .runtime import Batch, Runtime
+
+_PATIENCE_AT_FIRST = 0.25
+_PATIENCE_WITH_REFUSALS = 2.0  # in all, for a run that would have to repeat its earlier requests
+_REFUSALS_TO_LONGEST_BACKOFF = 7
+
+
+@dataclass(slots=True)
+class Spending:
+    """Of one run on one cluster."""
+
+    requests: int = 0  # other than those that got a 429
+    waiting: float = 0  # seconds, because of 429s
+
+
+class Throttle(Gate):
+    """Of one call. `require_key` raises once the run may start no further request."""
+
+    def __init__(
+        self, runtime: Runtime, batch: Batch, cluster: str, spent: Spending, require_key: Callable[[], None]
+    ) -> None:
+        self._budgets = runtime.store.budgets
+        self._rate = runtime.request_rate
+        self._holds = batch.holds
+        self._cluster = cluster
+        self._require_key = require_key
+        self._spent = spent
+
+    def admit(self, deadline: float) -> None:
+        self.respect_hold(deadline)
+        while self._rate and not self._await_turn(deadline):
+            self.respect_hold(deadline)
+        self._require_key()
+        self._spent.requests += 1
+
+    def outwait(self, retry_after: str | None, refusals: int, deadline: float) -> bool:
+        self._spent.requests -= 1
+        if not (asked := seconds_asked(retry_after)):  # as from a quota, which says nothing of other requests
+            return self._wait(throttle_backoff(refusals), deadline)
+        backoffs = [throttle_backoff(count + 1) for count in range(_REFUSALS_TO_LONGEST_BACKOFF)]
+        self._note_hold(self._budgets.hold_requests(self._cluster, asked, backoffs))
+        return True
+
+    def respect_hold(self, deadline: float) -> None:
+        left = self._holds.get(self._cluster, 0) - time.monotonic()
+        if left > 0 and not self._wait(left, deadline):
+            raise Parked(f"cluster {self._cluster} has asked for a pause (429)", after=left)
+
+    def _await_turn(self, deadline: float) -> bool:
+        """A run that has begun keeps its place, or one with many requests might never finish."""
+        patience = (deadline - time.monotonic()) / 2
+        if not self._spent.requests:
+            patience = min(patience, _PATIENCE_AT_FIRST)
+        turn = self._budgets.take_request(self._cluster, self._rate, patience=patience)
+        if turn.state == "taken":
+            raise Parked(f"cluster {self._cluster} is at its --request-rate", after=turn.wait)
+        if turn.state == "held":
+            self._note_hold(turn.wait)
+            return False
+        time.sleep(turn.wait)
+        return True
+
+    def _note_hold(self, seconds: float) -> None:
+        self._holds[self._cluster] = time.monotonic() + seconds
+
+    def _wait(self, seconds: float, deadline: float) -> bool:
+        patience = _PATIENCE_WITH_REFUSALS if self._spent.requests else _PATIENCE_AT_FIRST
+        if seconds > min(patience - self._spent.waiting, (deadline - time.monotonic()) / 2):
+            return False
+        self._spent.waiting += seconds
+        time.sleep(seconds)
+        return True
