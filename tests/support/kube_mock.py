@@ -29,7 +29,7 @@ class MockServer:
         self.script = list(script)
         self.seen = []
         self.closing = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.mock = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.access = Access(self.url)
@@ -48,7 +48,7 @@ class MockServer:
         return [request.headers["Authorization"] for request in self.seen]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

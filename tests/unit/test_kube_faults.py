@@ -239,3 +239,15 @@ def test_server_may_live_under_a_path(version):
     with MockServer(reply({})) as mock:
         version(Access(f"{mock.url}/k8s/clusters/c-1"))
     assert mock.seen[0].path == "/k8s/clusters/c-1/version"
+
+
+def test_slow_server_that_still_takes_connections_is_waited_for(monkeypatch):
+    monkeypatch.setattr("wireloom.kube.wire._SUSPICIOUS_SILENCE", 0.02)
+
+    def slowly(handler):
+        time.sleep(0.2)
+        reply({"metadata": {"name": "a"}})(handler)
+
+    with MockServer(slowly) as mock:
+        assert names(write(mock)) == ["a"]
+    assert len(mock.seen) == 1
