@@ -3,20 +3,22 @@
 import secrets
 
 from .. import logs
-from ..settings import FlowerSettings, LogSettings, StoreSettings
+from ..settings import BrokerSettings, FlowerSettings, LogSettings, StoreSettings
 from . import output
 from .private_redis import open_store
 
 _USER = "wireloom"
 
 
-def flower(*, options: FlowerSettings, where: StoreSettings, log: LogSettings) -> None:
+def flower(
+    *, options: FlowerSettings, where: StoreSettings, celery: BrokerSettings, log: LogSettings
+) -> None:
     """Serve Flower, to search reconciles by key.
 
     It is read-only and always asks for a login. It shows only tasks that run while it does.
     """
     logs.configure(log.log_level, log.log_format, role="flower")
-    store = open_store(where)
+    store = open_store(where, broker=celery.broker)
     store.connection.check()
 
     from .flower_server import FlowerServer

@@ -3,10 +3,14 @@
 import asyncio
 import logging
 import signal
+from collections.abc import Sequence
+from typing import Any
 
 from flower import urls
+from flower.api.tasks import GetQueueLengths
 from flower.app import Flower
 from flower.options import options as flower_options
+from flower.views.broker import BrokerView
 from flower.views.monitor import Metrics
 
 from ..model.errors import WireloomError
@@ -22,6 +26,37 @@ class _PrivateMetrics(Metrics):  # type: ignore[misc]
         self.get_current_user()  # which refuses a wrong login
 
 
+class _Queues:
+    """Flower's own would log in by the broker's URL, which Celery does not have."""
+
+    def __init__(self, celery: Any) -> None:
+        self._celery = celery
+
+    async def queues(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        return await asyncio.to_thread(self._measure, names)
+
+    def _measure(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        with self._celery.connection_for_read() as broker:
+            channel = broker.default_channel
+            return [{"name": name, "messages": channel.queue_declare(name).message_count} for name in names]
+
+
+class _WithQueues:
+    def get_broker(self: Any) -> _Queues:
+        return _Queues(self.capp)
+
+
+class _BrokerPage(_WithQueues, BrokerView):  # type: ignore[misc]
+    pass
+
+
+class _QueueLengths(_WithQueues, GetQueueLengths):  # type: ignore[misc]
+    pass
+
+
+_OUR_PAGES = [("/metrics", _PrivateMetrics), ("/broker", _BrokerPage), ("/api/queues/length", _QueueLengths)]
+
+
 class FlowerServer:
     def __init__(self, connection: Connection, settings: FlowerSettings, *, login: str) -> None:
         self._settings = settings
@@ -35,9 +70,8 @@ class FlowerServer:
         flower_options.enable_events = False  # workers always send them
         flower_options.tasks_columns = "name,args,state,result,received,runtime,worker,uuid"
         self._flower = Flower(capp=celery_app(connection), options=flower_options, **urls.settings)
-        self._flower.add_handlers(".*", [("/metrics", _PrivateMetrics)])
-        # Two pages show the broker's URL, and Celery masks a password in only some of the ways to write one.
-        self._flower.broker_uri = f"Redis at {connection.address}"
+        self._flower.add_handlers(".*", _OUR_PAGES)
+        self._flower.broker_uri = f"Redis at {connection.broker.address}"
         inspector = self._flower.inspector
         inspector.inspect_methods = tuple(method for method in inspector.inspect_methods if method != "conf")
         logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns whenever no worker runs

@@ -38,8 +38,8 @@ def redis_url(settings: StoreSettings) -> str:
     )
 
 
-def open_store(settings: StoreSettings) -> Store:
-    return Store(redis_url(settings), settings.installation)
+def open_store(settings: StoreSettings, *, broker: str = "") -> Store:
+    return Store(redis_url(settings), settings.installation, broker=broker)
 
 
 @contextmanager

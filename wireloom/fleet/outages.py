@@ -11,19 +11,20 @@ log = structlog.get_logger()
 
 
 class Outages:
-    """Lets a loop carry on while Redis is away, and logs each outage once."""
+    """Lets a loop carry on while Redis is away, and logs each outage once for each cause."""
 
     def __init__(self) -> None:
         self.ongoing = False
+        self._cause = ""
 
     @contextmanager
     def tolerated(self) -> Iterator[None]:
         try:
             yield
         except StoreUnavailable as error:
-            if not self.ongoing:
+            if not self.ongoing or str(error) != self._cause:
                 log.warning("waiting for Redis", error=str(error))
-            self.ongoing = True
+            self.ongoing, self._cause = True, str(error)
         else:
             if self.ongoing:
                 log.info("Redis answers again")

@@ -21,6 +21,7 @@ PACKAGES = {
     "kubectl": ("kubernetes-client", "1.34"),
     "kubelet": ("kubernetes-server", "1.34"),
     "redis-server": ("redis-server", "8.8"),
+    "valkey-server": ("valkey-server", "9"),
 }
 
 

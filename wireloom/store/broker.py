@@ -7,8 +7,12 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from .connection import CONNECT_TIMEOUT, REPLY_TIMEOUT, Connection, StoreUnavailable
+from .connection import Connection, StoreUnavailable
+from .fitness import explain
 from .jobs import Job
+from .transport import stand_in_url
+
+_HEALTH_CHECK_INTERVAL = 3  # a consumer's half-open socket is dropped within about two of these
 
 
 def task_name(controller: str) -> str:
@@ -21,7 +25,7 @@ def queue_name(controller: str) -> str:
 
 def celery_app(connection: Connection) -> Any:
     app = Celery("wireloom", set_as_current=False, fixups=[])
-    url = connection.broker_url.replace("unix://", "redis+socket://", 1)
+    url = stand_in_url(connection.broker)
     app.conf.update(
         # Named apart, because CELERY_BROKER_URL in the environment would outrank `broker_url`.
         broker_url=url,
@@ -29,22 +33,19 @@ def celery_app(connection: Connection) -> Any:
         broker_write_url=url,
         broker_transport_options={
             "global_keyprefix": connection.key("celery", ""),
-            "socket_connect_timeout": CONNECT_TIMEOUT,
-            "socket_timeout": REPLY_TIMEOUT,
-            "socket_keepalive": True,
+            "health_check_interval": _HEALTH_CHECK_INTERVAL,
             "ack_emulation": False,  # the keys of a lost message are offered again
             "priority_steps": [0],  # priority lives in our queue
         },
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        broker_channel_error_retry=True,  # or a full or busy Redis ends the worker
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
         task_publish_retry=False,  # an unclaimed ticket is offered again
         worker_send_task_events=True,
     )
-    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:
-        app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}  # kombu would check no certificate
     return app
 
 
@@ -52,7 +53,7 @@ class Dispatcher:
     """Tells workers of tickets. A ticket's id is its task's."""
 
     def __init__(self, connection: Connection) -> None:
-        self._address = connection.address
+        self._broker = connection.broker
         self._app = celery_app(connection)
 
     def send(self, ticket: str, jobs: Sequence[Job]) -> None:
@@ -67,4 +68,5 @@ class Dispatcher:
                 ignore_result=True,
             )
         except (KombuError, RedisError, OSError) as error:
-            raise StoreUnavailable(f"cannot send a task through Redis at {self._address}: {error}") from None
+            cause = error.__cause__ if isinstance(error.__cause__, RedisError) else error  # kombu wraps it
+            raise StoreUnavailable(f"cannot send a task: {explain(cause, self._broker)}") from None

@@ -1,23 +1,29 @@
 """One installation's part of one Redis."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 import orjson
 import redis
+import structlog
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from ..model.errors import UsageError, WireloomError
-from .scripts import Scripts
+from ..model.errors import WireloomError
+from . import fitness
+from .jobs import RUN_LEASE
+from .locations import Location
+from .scripts import Scripts, run_on
 
 FORMAT = 1
-CONNECT_TIMEOUT = 3.0
-REPLY_TIMEOUT = 10.0
-_OLDEST_SERVER = (6, 2)
+CATCH_UP = 30.0  # how long a cluster is watched, after Redis has lost writes, before its caches are trusted
+_FULL_WARNING_INTERVAL = 30.0
+_NEWER_FORMAT = re.compile(r"^NEWER (\S+)")
+
+log = structlog.get_logger()
 
 
 class StoreUnavailable(WireloomError):
@@ -28,33 +34,31 @@ class Fenced(WireloomError):
     """The caller no longer holds the lease that the call needs, so nothing was changed."""
 
 
+def history_terms() -> dict[str, Any]:
+    """The arguments that `lua/_history.lua` needs."""
+    return {"format": FORMAT, "lease": RUN_LEASE, "catch_up": CATCH_UP}
+
+
 class Connection:
     """Thread-safe, and safe to carry across a fork."""
 
     def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
         self.url = url
-        self.broker_url = broker or url
         self.prefix = f"{installation}:v{FORMAT}:"
-        try:
-            if urlsplit(url).scheme not in ("redis", "rediss", "unix"):
-                raise ValueError
-            self._client: Any = redis.Redis.from_url(
-                url,
-                protocol=2,
-                socket_connect_timeout=CONNECT_TIMEOUT,
-                socket_timeout=REPLY_TIMEOUT,
-                retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
-            )
-            self._client.connection_pool.make_connection()  # no socket yet, but it checks the URL's options
-        except (ValueError, TypeError):  # whose text can quote the password
-            raise UsageError("--redis is not a Redis URL: write redis://:PASSWORD@HOST:PORT/DB") from None
+        self.location = Location(url, "--redis")
+        self.broker = Location(broker, "--broker") if broker else self.location
+        self._installation = installation
+        self._client = self.location.client(
+            redis_connect_func=_Greeting(self.prefix),
+            retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
+        )
         self._scripts = Scripts(self._client.connection_pool)
+        self._next_full_warning = 0.0
 
     @property
     def address(self) -> str:
         """Where the server is, without its password."""
-        options = self._client.connection_pool.connection_kwargs
-        return str(options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}")
+        return self.location.address
 
     def key(self, *parts: str) -> str:
         return self.prefix + ":".join(parts)
@@ -72,36 +76,49 @@ class Connection:
 
     def run(self, script: str, args: dict[str, Any], values: Sequence[bytes | str] = ()) -> Any:
         """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched, as `_base.lua` describes."""
-        given = {name: value for name, value in args.items() if value is not None}  # null is true in Lua
         try:
-            return self._scripts.run(script, [self.prefix, orjson.dumps(given), *values])
+            return self._scripts.run(script, [self.prefix, _encode(args), *values])
         except redis.RedisError as error:
             raise self._explained(error) from None
 
     def _explained(self, error: redis.RedisError) -> WireloomError:
-        cause, server = str(error).rstrip("."), f"Redis at {self.address}"
-        if isinstance(error, redis.AuthenticationError):
-            return StoreUnavailable(f"{server} refused the credentials: correct the password in --redis")
-        if isinstance(error, redis.ConnectionError | redis.TimeoutError):
-            return StoreUnavailable(f"cannot reach {server} ({cause}): start it, or correct --redis")
-        if cause.startswith("FENCED"):
+        if str(error).startswith("FENCED"):
             return Fenced("the lease has passed to another process")
-        return StoreUnavailable(f"{server} refused a call: {cause}")
+        if newer := _NEWER_FORMAT.match(str(error)):
+            return StoreUnavailable(
+                f"a newer Wireloom keeps the installation {self._installation!r} in Redis at {self.address} "
+                f"(format {newer[1]}, and this one knows {FORMAT}): upgrade, or see docs/redis.md to go back"
+            )
+        explanation = fitness.explain(error, self.location)
+        if fitness.is_full(error) and time.monotonic() >= self._next_full_warning:
+            # Heartbeats still pass, so a caller that just retries would leave no trace.
+            self._next_full_warning = time.monotonic() + _FULL_WARNING_INTERVAL
+            log.error(explanation)
+        return StoreUnavailable(explanation)
 
     def check(self) -> None:
-        """Refuse a server that cannot keep our guarantees, as far as it lets us ask."""
-        info: dict[str, Any] = {}
-        with self.commands() as client:
-            client.ping()
-            with suppress(redis.ResponseError):
-                info = client.info()
-        problem = None
-        version = str(info.get("redis_version", ""))
-        if version and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_SERVER:
-            problem = f"is version {version}: use 6.2 or later"
-        elif info.get("cluster_enabled"):
-            problem = "is in cluster mode, which Celery cannot use: give a standalone server"
-        elif (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-            problem = f"may evict keys ({policy}), and so lose work: set maxmemory-policy to noeviction"
-        if problem:
-            raise WireloomError(f"Redis at {self.address} {problem}")
+        """Refuse a server that cannot keep our guarantees, or whose data is of a newer format."""
+        for location in dict.fromkeys([self.location, self.broker]):
+            try:
+                fitness.check_server(location)
+            except redis.RedisError as error:
+                raise StoreUnavailable(fitness.explain(error, location)) from None
+        self.run("greet", history_terms())
+
+
+class _Greeting:
+    """Opens each socket. A server that has lost writes is met on a new one, so no other call need check."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    def __call__(self, link: Any) -> None:
+        link.on_connect()
+        args = _encode(history_terms() | {"greeted_at": link.greeted_at})
+        link.greeted_at = float(run_on(link, "greet", [self._prefix, args]))
+
+
+def _encode(args: dict[str, Any]) -> bytes:
+    return orjson.dumps(
+        {name: value for name, value in args.items() if value is not None}
+    )  # null is true in Lua

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias, get_args
 
 import orjson
 
-from .connection import Connection
+from .connection import Connection, history_terms
 
 Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
 
@@ -60,13 +60,13 @@ class Processes:
         self._connection = connection
 
     def beat(self, me: Presence) -> None:
-        about = orjson.dumps(me).decode()
-        self._connection.run(
-            "heartbeat", {"role": me.role, "id": me.id, "about": about, "lifetime": LIFETIME}
-        )
+        self._announce(me, about=orjson.dumps(me).decode(), lifetime=LIFETIME)
 
     def leave(self, me: Presence) -> None:
-        self._connection.run("heartbeat", {"role": me.role, "id": me.id})
+        self._announce(me)
+
+    def _announce(self, me: Presence, **news: object) -> None:
+        self._connection.run("heartbeat", {"role": me.role, "id": me.id, **news, **history_terms()})
 
     def alive(self) -> list[Presence]:
         key = self._connection.key

@@ -25,15 +25,9 @@ class Scripts:
         self._recent: deque[tuple[int, float, Any]] = deque()
 
     def run(self, name: str, arguments: Sequence[bytes | str]) -> Any:
-        source, digest = _script(name)
         connection = self._connection()
         try:
-            try:
-                connection.send_command("EVALSHA", digest, 0, *arguments, check_health=False)
-                return connection.read_response()
-            except redis.exceptions.NoScriptError:
-                connection.send_command("EVAL", source, 0, *arguments, check_health=False)
-                return connection.read_response()
+            return run_on(connection, name, arguments)
         finally:  # one that has failed has disconnected, and connects again when next used
             self._recent.append((os.getpid(), time.monotonic(), connection))
 
@@ -46,6 +40,16 @@ class Scripts:
                         return connection
                     self._pool.release(connection)
         return self._pool.get_connection()
+
+
+def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
+    source, digest = _script(name)
+    try:
+        connection.send_command("EVALSHA", digest, 0, *arguments, check_health=False)
+        return connection.read_response()
+    except redis.exceptions.NoScriptError:
+        connection.send_command("EVAL", source, 0, *arguments, check_health=False)
+        return connection.read_response()
 
 
 @cache

@@ -22,7 +22,7 @@ class Assignment:
     reads: frozenset[str]
     memo: dict[str, str]
     trouble: Trouble | None
-    suspect: bool  # an earlier run ended in a way that the caches may not reflect
+    suspect: bool  # the caches may lack a write of an earlier run
 
 
 @dataclass(frozen=True)

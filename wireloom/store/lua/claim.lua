@@ -31,6 +31,10 @@ local function cache_for(caches, namespace)
   return state and state.namespaced == (namespace ~= '') and cache
 end
 
+-- Redis has lost writes, and the watches may not have brought them back yet: see _history.lua.
+local doubted = call('EXISTS', key('behind')) == 1
+  and (call('HEXISTS', key('meta'), 'doubted') == 1 or call('HEXISTS', key('behind'), record.cluster) == 1)
+
 local jobs = {}
 for i, job in ipairs(call('LRANGE', key('batch', args.ticket), 0, -1)) do
   call('DEL', key('causes', job))
@@ -52,7 +56,7 @@ for i, job in ipairs(call('LRANGE', key('batch', args.ticket), 0, -1)) do
     reads = reads,
     memo = call('HGET', key('memos'), job),
     trouble = call('HGET', key('troubles'), job),
-    suspect = call('SISMEMBER', key('suspects'), job) == 1,
+    suspect = doubted or call('SISMEMBER', key('suspects'), job) == 1,
   }
 end
 return reply({jobs = jobs, names = names, member = call('HGET', key('clusters'), record.cluster)}, bodies)
