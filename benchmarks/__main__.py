@@ -5,10 +5,16 @@ import os
 import platform
 from importlib.metadata import version
 
-from . import against_kopf, pools
+from . import against_kopf, pools, recovery
 from .figures import Figures
 
-BENCHMARKS = {"take-in": against_kopf.take_in, "converge": against_kopf.converge, "pools": pools.compare}
+BENCHMARKS = {
+    "take-in": against_kopf.take_in,
+    "converge": against_kopf.converge,
+    "pools": pools.compare,
+    "recovery": recovery.recover,
+    "isolation": recovery.isolate,
+}
 DEFAULT = ["take-in", "converge"]
 
 

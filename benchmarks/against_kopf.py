@@ -11,8 +11,8 @@ from wireloom.cli.private_redis import open_store
 from wireloom.model.objects import Object
 from wireloom.settings import StoreSettings
 
-from .cluster import CONFIG_MAP, EXAMPLE, NAMESPACE, WIDGET, Cluster, fresh_cluster, pod, widget
-from .contenders import Contender, cpu_seconds, kopf_arguments, memory_mb, start
+from .cluster import CONFIG_MAP, EXAMPLE, NAMESPACE, POD, WIDGET, Cluster, fresh_cluster, pod, widget
+from .contenders import Contender, cached, cpu_seconds, kopf_arguments, memory_mb, start
 from .figures import Figures, Sample, alternate
 
 
@@ -52,8 +52,7 @@ def _converge(count: int, module: str, arguments: Sequence[str | Path], **variab
     def name_if_observed(obj: Object) -> str | None:
         return obj["metadata"]["name"] if obj.get("status", {}).get("observedGeneration") else None
 
-    with fresh_cluster() as cluster:
-        cluster.install_widgets()
+    with fresh_cluster(widgets=True) as cluster:
         cluster.create(widget(f"w{number}", number) for number in range(count))
         with cluster.observer(WIDGET, name_if_observed) as observer:
             before = _server_cpu(cluster)
@@ -69,8 +68,7 @@ def _converge(count: int, module: str, arguments: Sequence[str | Path], **variab
 
 def _cached_pods(run: Contender) -> int | None:
     with suppress(WireloomError):  # until its Redis is up
-        states = open_store(StoreSettings(redis="", installation=run.installation)).caches.states("mgmt")
-        return next((one.objects for one in states if (one.kind, one.status) == ("v1/Pod", "synced")), None)
+        return cached(open_store(StoreSettings(redis="", installation=run.installation)), POD)
     return None
 
 

@@ -21,6 +21,7 @@ from wireloom.model.objects import Object
 EXAMPLE = Path(__file__).parents[1] / "examples/widget/widget.py"
 WIDGET = Kind("example.com/v1", "Widget")
 CONFIG_MAP = Kind("v1", "ConfigMap")
+POD = Kind("v1", "Pod")
 NAMESPACE = "default"
 PATIENCE = 300
 
@@ -34,6 +35,11 @@ class Cluster:
         with ThreadPoolExecutor(16) as pool:
             for _ in pool.map(lambda obj: self.client.create(obj, manager="benchmark"), objects):
                 pass
+
+    def register(self, name: str, kubeconfig: str) -> None:
+        metadata = {"name": f"{name}-kubeconfig", "namespace": NAMESPACE}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+        self.client.create(secret | {"stringData": {"value": kubeconfig}}, manager="benchmark")
 
     def install_widgets(self) -> None:
         def is_served() -> bool:
@@ -57,9 +63,12 @@ class Cluster:
 
 
 @contextmanager
-def fresh_cluster() -> Iterator[Cluster]:
+def fresh_cluster(*, widgets: bool = False) -> Iterator[Cluster]:
     with LocalFleet(["mgmt"]) as fleet:
-        yield Cluster(fleet["mgmt"])
+        cluster = Cluster(fleet["mgmt"])
+        if widgets:
+            cluster.install_widgets()
+        yield cluster
 
 
 class Observer:

@@ -12,7 +12,10 @@ from pathlib import Path
 
 import psutil
 
+from wireloom import Kind
+from wireloom.api.caches import type_name
 from wireloom.local import Process, find, wait_until
+from wireloom.store import Store
 
 from .cluster import PATIENCE, Cluster
 
@@ -52,21 +55,31 @@ def _total(process: Process, measure: Callable[[psutil.Process], float]) -> floa
     return total
 
 
+def cached(store: Store, kind: Kind, cluster: str = "mgmt") -> int | None:
+    """How many objects the cache holds, once it has synced."""
+    wanted = (type_name(kind), "synced")
+    return next(
+        (one.objects for one in store.caches.states(cluster) if (one.kind, one.status) == wanted), None
+    )
+
+
+def environment(cluster: Cluster, **variables: str) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("WIRELOOM_")}
+    return inherited | {"KUBECONFIG": str(cluster.server.kubeconfig)} | variables
+
+
 @contextmanager
 def start(
     cluster: Cluster, module: str, arguments: Sequence[str | Path], **variables: str
 ) -> Iterator[Contender]:
     find("redis-server")  # a first download is no part of a start
     installation = f"benchmark-{uuid.uuid4().hex[:8]}"
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("WIRELOOM_")}
     with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
         folder = Path(name)
-        ours = {"KUBECONFIG": str(cluster.server.kubeconfig), "WIRELOOM_INSTALLATION": installation}
+        variables = environment(cluster, WIRELOOM_INSTALLATION=installation, **variables)
         command = [sys.executable, "-m", module, "run", *arguments]
         started = time.monotonic()
-        with Process(
-            module, command, env=inherited | ours | variables, log=folder / "log", cwd=folder
-        ) as process:
+        with Process(module, command, env=variables, log=folder / "log", cwd=folder) as process:
             yield Contender(process, started, installation, folder)
 
 

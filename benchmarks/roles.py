@@ -1,0 +1,75 @@
+"""An installation whose roles are separate processes, so that a benchmark can stop or count each."""
+
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from wireloom.local import Process, RedisServer, wait_until
+from wireloom.store import Store
+
+from .cluster import NAMESPACE, PATIENCE, Cluster
+from .contenders import environment
+
+
+class Roles:
+    def __init__(self, stack: ExitStack, home: Cluster, app: Path | None, variables: dict[str, str]) -> None:
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wireloom-benchmark-")))
+        self.redis = stack.enter_context(RedisServer())
+        self.store = Store(self.redis.url, "wireloom")
+        self.store.queue.open_now()  # as `wireloom run` does for a Redis of its own
+        self.processes: list[Process] = []
+        self._stack = stack
+        self._apps = [app] if app else []
+        self._environment = environment(
+            home, WIRELOOM_REDIS=self.redis.url, WIRELOOM_SECRET_NAMESPACE=NAMESPACE, **variables
+        )
+
+    def launch(self, command: str, *arguments: str) -> Process:
+        name = f"{command}-{len(self.processes)}"
+        argv = [sys.executable, "-m", "wireloom", command, *self._apps, *arguments]
+        process = Process(name, argv, env=self._environment, log=self.folder / name, cwd=self.folder)
+        self._stack.callback(process.kill)
+        self.processes.append(process)
+        return process
+
+    def start(self, *roles: str) -> list[Process]:
+        """Returns once each has announced itself."""
+        started = [self.launch(role) for role in roles]
+        pids = {process.pid for process in started}
+        self.wait_until(lambda: pids <= {one.pid for one in self.store.processes.alive()}, "the roles")
+        return started
+
+    def wait_until(self, check: Callable[[], object], what: str) -> None:
+        def is_done() -> object:
+            for process in self.processes:
+                if process.returncode not in (None, 0, -signal.SIGKILL):
+                    raise RuntimeError(f"{process.name} ended:\n{process.output()[-3000:]}")
+            return check()
+
+        wait_until(is_done, timeout=PATIENCE, what=what)
+
+    def wait_until_idle(self) -> None:
+        def is_idle() -> bool:
+            survey = self.store.queue.survey()
+            return bool(survey.workers) and not (survey.lines or survey.tickets)
+
+        self.wait_until(is_idle, "the queue to empty")
+
+
+@contextmanager
+def installed(home: Cluster, app: Path | None, **variables: str) -> Iterator[Roles]:
+    with ExitStack() as stack:
+        yield Roles(stack, home, app, variables)
+
+
+@contextmanager
+def frozen(process: Process) -> Iterator[None]:
+    os.killpg(process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.killpg(process.pid, signal.SIGCONT)
