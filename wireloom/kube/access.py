@@ -15,6 +15,7 @@ class ExecPlugin:
     env: Pairs = ()
     api_version: str = "client.authentication.k8s.io/v1beta1"
     wants_cluster_info: bool = False
+    cluster_config: bytes = b""  # the cluster's extension for plugins, as JSON
     # Only the user's own plugin may be named in errors and write to our stderr.
     trusted: bool = False
 

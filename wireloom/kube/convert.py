@@ -1,5 +1,6 @@
 """From a kubeconfig's cluster and user to an `Access`. A `trust` of None stands for the user's own file."""
 
+import base64
 import os
 import re
 from typing import Any
@@ -7,6 +8,7 @@ from urllib.parse import quote, urlsplit
 
 import orjson
 
+from ..model.objects import Object
 from . import tls
 from .access import Access, ExecPlugin, Pairs, is_header_safe
 from .documents import KubeconfigError
@@ -33,9 +35,10 @@ _EXEC_FIELDS = {
     "provideClusterInfo",
 }
 _EXEC_VERSIONS = [f"client.authentication.k8s.io/{version}" for version in ("v1beta1", "v1", "v1alpha1")]
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 _URL = re.compile(r"[-A-Za-z0-9._~:/@%!$&'()*+,;=\[\]]+")
 _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f.]*:[0-9A-Fa-f:.]+", re.ASCII)
-_LARGEST_FILE = 4 << 20
+LARGEST_FILE = 4 << 20
 
 
 def to_access(cluster: Stanza, user: Stanza, trust: Trust | None) -> Access:
@@ -58,19 +61,42 @@ def to_access(cluster: Stanza, user: Stanza, trust: Trust | None) -> Access:
         certificate=certificate,
         key=key,
         impersonation=_impersonation(user),
-        **_authorization(user, trust),
+        **_authorization(cluster, user, trust, has_certificate=bool(certificate)),
     )
 
 
-def read_file(stanza: Stanza, field: str) -> bytes:
+def inlined(cluster: Stanza, user: Stanza) -> tuple[Object, Object]:
+    """The two with the content of their files, and without the fields that kubectl would ignore."""
+    new_cluster = cluster.only(_CLUSTER_FIELDS - {"extensions"})
+    new_user = user.only({*_USER_FIELDS, *_IMPERSONATION, "auth-provider"} - {"extensions"})
+    for stanza, values, field in (
+        (cluster, new_cluster, "certificate-authority"),
+        (user, new_user, "client-certificate"),
+        (user, new_user, "client-key"),
+    ):
+        if pem := _pem(stanza, field)[1]:
+            values[f"{field}-data"] = base64.b64encode(pem).decode()
+    if token := _token_in_file(user):
+        new_user["token"] = token
+    if "exec" in user:
+        new_user["exec"] = user.child("exec").only(_EXEC_FIELDS)
+    if config := _plugin_config(cluster, user):
+        new_cluster["extensions"] = [{"name": _EXEC_EXTENSION, "extension": config}]
+    return new_cluster, new_user
+
+
+def _read_file(stanza: Stanza, field: str) -> bytes:
     path = stanza.text(field)
     if not (os.path.isabs(path) and os.path.isfile(path)):  # a pipe or a device might never end
         raise stanza.error(field, "is not the path of an existing file: correct it, or inline the content")
     try:
         with open(path, "rb") as file:
-            return file.read(_LARGEST_FILE)
+            content = file.read(LARGEST_FILE + 1)
     except OSError as error:
         raise stanza.error(field, f"cannot be read ({error.strerror}): check its permissions") from None
+    if len(content) > LARGEST_FILE:
+        raise stanza.error(field, f"names a file larger than {LARGEST_FILE >> 20} MiB: check the path")
+    return content
 
 
 def _enforce(trust: Trust, server: str, cluster: Stanza, user: Stanza) -> None:
@@ -107,6 +133,8 @@ def _url(stanza: Stanza, field: str) -> str:
         valid = bool(_URL.fullmatch(text) and _HOST.fullmatch(url.hostname or "") and url.port != 0)
     except ValueError:
         valid = False
+    if field == "proxy-url" and text.startswith("socks"):
+        raise stanza.error(field, "is a SOCKS proxy, which is not supported: use an HTTP proxy, or a tunnel")
     if not valid or url.scheme not in ("http", "https"):
         raise stanza.error(field, "is not an HTTP or HTTPS address: write it like https://host:6443")
     return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
@@ -115,7 +143,7 @@ def _url(stanza: Stanza, field: str) -> str:
 def _pem(stanza: Stanza, field: str) -> tuple[str, bytes]:
     """PEM from a field's inline form or else from its file, and the name of the one that was used."""
     if field in stanza and f"{field}-data" not in stanza:
-        return field, read_file(stanza, field)
+        return field, _read_file(stanza, field)
     return f"{field}-data", stanza.decoded(f"{field}-data")
 
 
@@ -141,18 +169,19 @@ def _identity(user: Stanza) -> tuple[bytes, bytes]:
     return certificate, key
 
 
-def _authorization(user: Stanza, trust: Trust | None) -> dict[str, Any]:
+def _authorization(
+    cluster: Stanza, user: Stanza, trust: Trust | None, *, has_certificate: bool
+) -> dict[str, Any]:
     """The one source of an Authorization header, in kubectl's order."""
-    plugin = _plugin(user.child("exec"), trust) if "exec" in user else None  # refused even if unused
-    if "tokenFile" in user:
-        read_file(user, "tokenFile")
+    plugin = _plugin(cluster, user, trust) if "exec" in user else None  # refused even if unused
+    if _token_in_file(user):
         return {"token_file": user.text("tokenFile")}
     if "token" in user:
         token = user.text("token").strip()
         if not token or not is_header_safe(token):
             raise user.error("token", "is blank or has a character that a header cannot carry: copy it again")
         return {"token": token}
-    if plugin:
+    if plugin and not has_certificate and "username" not in user:
         return {"plugin": plugin}
     if "auth-provider" in user:
         provider = user.child("auth-provider")
@@ -165,13 +194,39 @@ def _authorization(user: Stanza, trust: Trust | None) -> dict[str, Any]:
     return {"username": user.text("username"), "password": user.text("password")}
 
 
-def _plugin(stanza: Stanza, trust: Trust | None) -> ExecPlugin:
+def _token_in_file(user: Stanza) -> str:
+    """Empty if there is no `tokenFile`, or if it is of no use and a `token` stands in for it."""
+    if "tokenFile" not in user:
+        return ""
+    try:
+        if token := _read_file(user, "tokenFile").decode("utf-8-sig", errors="replace").strip():
+            return token
+        raise user.error("tokenFile", "names an empty file: put the token in it")
+    except KubeconfigError:
+        if "token" not in user:
+            raise
+    return ""
+
+
+def _plugin_config(cluster: Stanza, user: Stanza) -> Any:
+    """What the cluster's extensions tell a plugin that asks for the cluster's details."""
+    extensions = cluster.children("extensions") if user.child("exec").flag("provideClusterInfo") else []
+    return next(
+        (one.values.get("extension") for one in extensions if one.text("name") == _EXEC_EXTENSION), None
+    )
+
+
+def _plugin(cluster: Stanza, user: Stanza, trust: Trust | None) -> ExecPlugin:
+    stanza, config = user.child("exec"), _plugin_config(cluster, user)
+    if config and trust:
+        raise cluster.error("extensions", "may not configure a plugin from a Secret: use allowed arguments")
     plugin = ExecPlugin(
         command=stanza.text("command"),
         args=stanza.texts("args"),
         env=tuple((entry.text("name"), entry.text("value")) for entry in stanza.children("env")),
         api_version=stanza.text("apiVersion") or _EXEC_VERSIONS[0],
         wants_cluster_info=stanza.flag("provideClusterInfo"),
+        cluster_config=orjson.dumps(config, option=orjson.OPT_NON_STR_KEYS) if config else b"",
         trusted=trust is None,
     )
     permitted = trust.permit(plugin) if trust else plugin

@@ -141,7 +141,7 @@ def _is_loopback(server: str) -> bool:
 
 def _read_token(path: str) -> str:
     try:
-        token = Path(path).read_text(errors="replace").strip()
+        token = Path(path).read_text("utf-8-sig", errors="replace").strip()
     except OSError as error:
         raise unauthenticated(f"the cluster's token file cannot be read: {error.strerror}") from None
     if not token:

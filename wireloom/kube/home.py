@@ -5,7 +5,7 @@ from pathlib import Path
 
 from . import stanzas
 from .convert import CLUSTER_FILES, USER_FILES
-from .documents import KubeconfigError, parse_document
+from .documents import IN_FILE, KubeconfigError, parse_document
 from .stanzas import Stanza
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -45,7 +45,8 @@ def _paths(kubeconfig: str | None) -> list[Path]:
 
 def _read(path: Path) -> Stanza:
     try:
-        file = Stanza("", parse_document(path.read_bytes(), "the kubeconfig", limited=False))
+        with path.open("rb") as opened:
+            file = Stanza("", parse_document(opened.read(IN_FILE.size + 1), "the kubeconfig", IN_FILE))
         _resolve_paths(file, path.parent)
     except OSError as error:
         raise KubeconfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None

@@ -4,14 +4,11 @@ Errors about the untrusted ones are raised outside their handlers. Even `from No
 parser's exception, which holds the input, as `__context__`.
 """
 
-import base64
-
 import yaml
 
-from ..model.objects import Object
 from . import argocd, stanzas
 from .access import Access
-from .convert import CLUSTER_FILES, USER_FILES, read_file, to_access
+from .convert import inlined, to_access
 from .documents import KubeconfigError, parse_document
 from .home import find_home
 from .stanzas import Stanza
@@ -53,13 +50,14 @@ def self_contained(kubeconfig: str | None, context: str | None) -> str:
     """One context of the user's kubeconfig as a kubeconfig of its own, with its files inlined."""
     source, cluster, user = find_home(kubeconfig, context)
     _trusted_access(source, cluster, user)  # so that mistakes are reported here, with their file
+    cluster_fields, user_fields = inlined(cluster, user)
     document = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "default",
         "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
-        "clusters": [{"name": "default", "cluster": _inlined(cluster, CLUSTER_FILES)}],
-        "users": [{"name": "default", "user": _inlined(user, USER_FILES)}],
+        "clusters": [{"name": "default", "cluster": cluster_fields}],
+        "users": [{"name": "default", "user": user_fields}],
     }
     return yaml.safe_dump(document, sort_keys=False)
 
@@ -69,13 +67,3 @@ def _trusted_access(source: str, cluster: Stanza, user: Stanza) -> Access:
         return to_access(cluster, user, None)
     except KubeconfigError as error:
         raise KubeconfigError(f"{source}: {error}") from None
-
-
-def _inlined(stanza: Stanza, files: tuple[str, ...]) -> Object:
-    values = {name: value for name, value in stanza.values.items() if name not in (*files, "extensions")}
-    for field in files:
-        if field == "tokenFile" and field in stanza:
-            values["token"] = read_file(stanza, field).decode(errors="replace").strip()
-        elif field in stanza and f"{field}-data" not in stanza:
-            values[f"{field}-data"] = base64.b64encode(read_file(stanza, field)).decode()
-    return values

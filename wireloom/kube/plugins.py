@@ -72,6 +72,8 @@ def _exec_info(plugin: ExecPlugin, access: Access) -> Object:
             "insecure-skip-tls-verify": access.skip_tls_verify,
             "certificate-authority-data": base64.b64encode(access.authority).decode(),
             "proxy-url": access.proxy_url,
+            "disable-compression": not access.compression,
+            "config": plugin.cluster_config and orjson.Fragment(plugin.cluster_config),
         }
         spec["cluster"] = {name: value for name, value in cluster.items() if value}
     return {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}

@@ -27,11 +27,14 @@ class Stanza:
             allowed = ", ".join(sorted(fields))
             raise KubeconfigError(f"{self.title} has an unknown field: keep only {allowed}")
 
+    def only(self, fields: Collection[str]) -> Object:
+        return {field: value for field, value in self.values.items() if field in fields and value}
+
     def text(self, field: str) -> str:
         return self._text(field, self.values.get(field) or "")
 
     def texts(self, field: str) -> tuple[str, ...]:
-        return tuple(self._text(field, value) for value in self._list(field))
+        return tuple(self._text(field, "" if value is None else value) for value in self._list(field))
 
     def flag(self, field: str) -> bool:
         value = self.values.get(field) or False
@@ -49,7 +52,7 @@ class Stanza:
         return self._child(field, self.values.get(field) or {})
 
     def children(self, field: str) -> list["Stanza"]:
-        return [self._child(f"{field}[]", value) for value in self._list(field)]
+        return [self._child(f"{field}[]", value) for value in self._list(field) if value is not None]
 
     def _name(self, field: str) -> str:
         return f"{self.title}.{field}" if self.title else field

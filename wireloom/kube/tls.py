@@ -6,7 +6,7 @@ import ssl
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from .access import Access
 
@@ -36,9 +36,12 @@ def empty_context() -> ssl.SSLContext:
 
 
 def load_authority(context: ssl.SSLContext, bundle: bytes) -> None:
-    """Raises ValueError or ssl.SSLError unless `bundle` holds certificates."""
-    # Bundles often have comments between the certificates, and `cadata` takes only ASCII.
-    context.load_verify_locations(cadata=b"\n".join(_CERTIFICATE.findall(bundle)).decode())
+    """Raises ValueError unless `bundle` holds a certificate. As in kubectl, all else in it is skipped."""
+    for certificate in _CERTIFICATE.findall(bundle):
+        with suppress(ssl.SSLError):
+            context.load_verify_locations(cadata=certificate.decode())
+    if not context.cert_store_stats()["x509"]:
+        raise ValueError("no certificate")
 
 
 def load_identity(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:

@@ -12,6 +12,7 @@ from .jobs import Job
 from .registry import Health, Member
 
 FLEET = "*"
+MOST_READS = 20_000  # of one run. Redis keeps each, and hands them all back at the next claim
 
 
 class Parked(BaseException):
@@ -66,6 +67,7 @@ class Reader:
         read = f"{topic}\0"
         if read in earlier:
             self.tracked.add(read)
+            self._check_limit()
         return read in earlier
 
     def select(
@@ -110,11 +112,19 @@ class Reader:
         return answer, bodies
 
     def _run(self, script: str, args: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+        self._check_limit()  # so that a run which catches the error tracks no more
         text, bodies = self._connection.run(script, self._identity | args)
         answer = orjson.loads(text)
         self.tracked.update(answer["tracked"])
+        self._check_limit()
         if "unknown" in answer:
             raise Parked(answer["unknown"], after=answer.get("after"))
         if "gone" in answer:
             raise ClusterGone(f"no cluster named {args['cluster']!r} is registered")
         return answer, bodies
+
+    def _check_limit(self) -> None:
+        if len(self.tracked) > MOST_READS:
+            raise UsageError(
+                f"a run may make at most {MOST_READS:,} different reads: use one list or index for many gets"
+            )

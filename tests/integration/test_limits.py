@@ -1,0 +1,68 @@
+"""The limits on objects and reads in docs/limits.md, each just under and just over."""
+
+import pytest
+from support.api import CONFIG_MAP, GADGET, WIDGET, manifest
+
+from wireloom import App
+
+MIB = 1 << 20
+
+
+def operator(body, **options):
+    app = App()
+    app.controller(WIDGET, name="widget", **options)(body)
+    return app
+
+
+def test_reads_of_one_run(start_rig, home):
+    def body(ctx, key):
+        size = ctx.get(WIDGET, key)["spec"]["size"]
+        # Each value of a set is one read, as each get is.
+        ctx.list(CONFIG_MAP, labels=f"a in ({','.join(map(str, range(19_990)))})")
+        for number in [*range(size), *range(size)]:
+            ctx.get(CONFIG_MAP, f"c{number}")
+
+    rig = start_rig(operator(body, reads=[CONFIG_MAP]))
+    home.widget("w", size=10)
+    assert [outcome.trouble for outcome in rig.settle()] == [None]
+    home.create(CONFIG_MAP, "c9")
+    assert rig.ran() == ["w"]
+
+    home.patch(WIDGET, "w", {"spec": {"size": 11}})
+    assert "at most 20,000 different reads" in rig.errors()[0]
+
+
+def test_the_largest_objects_that_a_server_keeps_are_listed_watched_and_read_whole(start_rig, home):
+    part, seen = "\1" * (MIB // 4), {}  # six times as large in JSON, and so too large for one request
+
+    def create_large(name):
+        home.create(CONFIG_MAP, name)
+        for entry in "abcd":
+            home.patch(CONFIG_MAP, name, {"data": {entry: part}})
+
+    def body(ctx, key):
+        seen.update(
+            {
+                obj["metadata"]["name"]: obj.get("data")
+                for obj in ctx.list(CONFIG_MAP, namespace=key.namespace)
+            }
+        )
+
+    create_large("listed")
+    rig = start_rig(operator(body, reads=[CONFIG_MAP]))
+    create_large("watched")
+    home.create(CONFIG_MAP, "later")
+    home.widget("w")
+    rig.settle()
+    whole = dict.fromkeys("abcd", part)
+    assert seen == {"listed": whole, "watched": whole, "later": None}
+
+
+@pytest.mark.parametrize("size", [3 * MIB, 40 * MIB])
+def test_size_of_a_write(start_rig, home, installation, size):
+    def body(ctx, key):
+        ctx.create(manifest(GADGET, key.namespace, spec={"a": "x" * size}))
+
+    rig = start_rig(operator(body, owns=[GADGET]))
+    home.widget("w")
+    assert "xx" in rig.errors()[0]
