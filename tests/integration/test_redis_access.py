@@ -77,7 +77,7 @@ def test_valkey_on_a_unix_socket_with_the_broker_elsewhere(servers_with_crds, tm
         with Installation(servers_with_crds, url, tmp_path) as installation:
             *_, worker = processes = run_with_flower(installation, broker=broker.url, log_level="debug")
             assert ":celery:" not in installation.redis_dump()
-            assert {key.split(b":")[2] for key in broker.admin.keys()} == {b"celery"}
+            assert {key.split(b":")[2] for key in broker.admin.keys()} == {b"celery"}  # noqa: SIM118 - a Redis client
 
             broker.stop()
             eventually(lambda: "Connection refused" in worker.output())

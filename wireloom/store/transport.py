@@ -1,4 +1,4 @@
-"""kombu's Redis transport on the store's kind of socket. Celery is given no URL, so it can show no password."""
+"""kombu's Redis transport on the store's kind of socket. Celery has no URL, and so shows no password."""
 
 from typing import Any
 
@@ -20,20 +20,20 @@ def stand_in_url(location: Location) -> str:
     return f"{_SCHEME}://{name}"
 
 
-class _Channel(kombu_redis.Channel):  # type: ignore[misc]
+class _Channel(kombu_redis.Channel):
     @property
     def _options(self) -> dict[str, Any]:
         return _locations[self.connection.client.hostname].options
 
     @property
-    def connection_class(self) -> Any:
+    def connection_class(self) -> Any:  # type: ignore[override]
         return self._options["connection_class"]
 
     def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
-        theirs = super()._connparams(asynchronous)
+        theirs = super()._connparams(asynchronous)  # type: ignore[no-untyped-call]
         kept = ("connection_class", "max_connections", "health_check_interval")
         return {"db": 0, **self._options, **{name: theirs[name] for name in kept}}
 
 
-class Transport(kombu_redis.Transport):  # type: ignore[misc]
+class Transport(kombu_redis.Transport):
     Channel = _Channel
