@@ -30,7 +30,7 @@ class Roles:
 
     def launch(self, command: str, *arguments: str) -> Process:
         name = f"{command}-{len(self.processes)}"
-        argv = [sys.executable, "-m", "wireloom", command, *self._apps, *arguments]
+        argv = [sys.executable, "-m", "wireloom", command, *map(str, self._apps), *arguments]
         process = Process(name, argv, env=self._environment, log=self.folder / name, cwd=self.folder)
         self._stack.callback(process.kill)
         self.processes.append(process)

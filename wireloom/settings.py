@@ -119,6 +119,11 @@ class FleetSettings(Group):
         description="Narrow an always-on cache or switch it off, as in "
         "pods:namespaces=a,b or pods:labels=app=web or pods:fields=spec.nodeName=n1 or pods:off.",
     )
+    lease_namespace: Annotated[str, Flag("NAMESPACE", expects=_DNS_LABEL_IN_WORDS)] = Field(
+        default="",
+        pattern=rf"^({_DNS_LABEL})?$",
+        description="Where the controllers' Leases are. Default: the first --secret-namespace.",
+    )
     removal_grace: float = Field(
         default=60, ge=0, description="Seconds for which reads of a removed cluster wait for its return."
     )
@@ -262,6 +267,10 @@ class PlanSettings(KeyFilter):
     sync_timeout: float = Field(
         default=60, ge=1, description="Seconds to wait for the clusters to be listed."
     )
+
+
+class UninstallSettings(InstallationSettings):
+    dry_run: bool = Field(default=False, description="List what would be removed, and remove nothing.")
 
 
 class RetrySettings(KeyFilter):

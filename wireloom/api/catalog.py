@@ -12,6 +12,7 @@ from .app import App
 from .caches import Cache, cache_ids, type_name
 from .controllers import Declaration
 from .declarations import HOME, Index
+from .scope import Scope
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class AlwaysOn:
 
 
 class Catalog:
-    def __init__(self, apps: Iterable[App], always_on: AlwaysOn) -> None:
+    def __init__(self, apps: Iterable[App], always_on: AlwaysOn, scope: Scope | None = None) -> None:
+        self.scope = scope or Scope()
         self.always_on = always_on
         self.controllers: dict[str, Declaration] = {}
         self.indexes = list(always_on.indexes)

@@ -9,6 +9,7 @@ from ..model.errors import AlreadyExists, ApiError, Unreachable
 from ..model.events import EVENT, event_about
 from ..model.names import digest
 from ..model.objects import Object
+from .scope import NotWritten
 from .sites import Site
 
 log = structlog.get_logger()
@@ -26,6 +27,9 @@ def record_event(site: Site, obj: Object, reason: str, message: str, *, warning:
             return
         try:
             site.call(lambda api, timeout: _send(api, event, site.manager, timeout))
+        except NotWritten:
+            log.info("read-only: would record an Event", reason=reason, message=event["message"])
+            return
         except (ApiError, Unreachable) as error:
             log.warning("an Event was not recorded", reason=reason, error=str(error))
             return

@@ -23,6 +23,8 @@ from .run_site import RunSite
 from .sensitive import redact
 
 _LONGEST_ERROR = 1000
+_READ_ONLY_REST = 60.0
+_UPGRADE_RECHECK = 10.0
 
 log = structlog.get_logger()
 
@@ -47,7 +49,8 @@ def reconcile(run: Run) -> Outcome:
         finally:
             run.over = True
         report = log.info if run.writes else log.debug
-        report("reconciled", writes=run.writes, ms=round((time.monotonic() - run.started) * 1000))
+        writes = {"withheld_writes" if run.runtime.catalog.scope.read_only else "writes": run.writes}
+        report("reconciled", **writes, ms=round((time.monotonic() - run.started) * 1000))
         return _finished(run, requeue, exists)
 
 
@@ -66,6 +69,8 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     controller, key, member = run.controller, run.key, run.batch.claim.member
     if member is None or (controller.clusters is HOME and not member.is_home):
         raise _NotOurs
+    if not run.runtime.catalog.scope.includes(key.cluster):
+        raise Parked(f"--only-cluster leaves out cluster {key.cluster}")
     site = RunSite(run, key.cluster, run.grants)
     if controller.kind is None:
         if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
@@ -94,6 +99,8 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
 
 def _clean_up(site: RunSite, obj: Object) -> Requeue | None:
     run, controller, metadata = site.run, site.run.controller, obj["metadata"]
+    if not is_terminating(obj) and len(run.runtime.store.queue.revisions(controller.name)) > 1:
+        raise Parked("its clean-up waits, since another revision may select it", after=_UPGRADE_RECHECK)
     if controller.finalizer and controller.holds(metadata):
         try:
             if requeue := _call(controller.finalizer.function, site):
@@ -142,6 +149,8 @@ def _call(function: Reconciler, site: RunSite) -> Requeue | None:
 
 def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     earlier = run.assignment
+    if requeue and run.writes and run.runtime.catalog.scope.read_only:  # what it waits for will not come
+        requeue = Requeue(after=max(requeue.after, _READ_ONLY_REST))
     delays = [*([requeue.after] if requeue else []), *filter(None, [exists and run.controller.resync])]
     return Outcome(
         earlier.job,

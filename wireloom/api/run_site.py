@@ -2,21 +2,29 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+import structlog
 
 from ..kube.client import KubeClient
+from ..model import nesting
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object
-from ..store.reads import change_cause
+from ..store.reads import Parked, change_cause
 from . import finalizers, sensitive
+from .caches import name_of
 from .declarations import Index
 from .grants import Grants
+from .pretence import Pretence
 from .reading import Reading
 from .run import Run
 from .sites import Memo, Written
 
 T = TypeVar("T")
+_STREAMS = ("exec", "portforward")  # which can change anything
+
+log = structlog.get_logger()
 
 
 class RunSite:
@@ -28,10 +36,13 @@ class RunSite:
         self.namespace = run.key.namespace
         self.deadline = run.deadline
         self.reading = Reading(run, grants, cluster)
+        self._scope = run.runtime.catalog.scope
 
     @property
     def memo(self) -> Memo:
         """Only what this run notes is kept for the next."""
+        if self._scope.read_only:
+            return {}  # a note of what was never sent would keep a later run from sending it
         return ChainMap(self.run.memo, self.run.assignment.memo)
 
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None:
@@ -53,6 +64,12 @@ class RunSite:
 
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
         self.grants.check_write(kind, verbs, subresource, namespace, name)
+        if subresource in _STREAMS and not self._scope.may_write(self.name):
+            self._require_scope()
+            log.info(
+                f"read-only: would {subresource}", kind=kind.kind, object=f"{self.name}/{namespace}/{name}"
+            )
+            raise Parked(f"--read-only allows no {subresource}")
         return self.run.runtime.catalog.guarded(kind)
 
     def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
@@ -67,6 +84,9 @@ class RunSite:
         return self.run.call(self.name, request)
 
     def write(self, kind: Kind, request: Callable[[KubeClient, float], Written]) -> Object:
+        self._require_scope()
+        if self._scope.read_only:
+            return self._pretend(kind, request)
         run, was_doubtful = self.run, self.run.doubtful
         written = run.call(self.name, request, writing=True)
         metadata = written.obj["metadata"]
@@ -76,6 +96,20 @@ class RunSite:
                 run.forgiven.append(change_cause(change.cache, self.name, change.name, version))
         run.doubtful = was_doubtful
         return run.note(self.name, kind, written.obj)
+
+    def _require_scope(self) -> None:
+        """The run ends here. Going on could release a finalizer whose clean-up was never done."""
+        if not self._scope.includes(self.name):
+            raise Parked(f"it would write to cluster {self.name}, which --only-cluster leaves out")
+
+    def _pretend(self, kind: Kind, request: Callable[[KubeClient, float], Written]) -> Object:
+        """Only this run's later writes learn of the result, and no cache does."""
+        pretence = Pretence(self.name, kind, lambda namespace, name: self.current(kind, namespace, name))
+        written = request(cast(KubeClient, pretence), 0)
+        self.run.writes += pretence.changed
+        body = None if written.deleted else nesting.dump(written.obj)
+        self.run.saw(self.name, kind, name_of(written.obj), body)
+        return self.run.note(self.name, kind, written.obj)
 
     def origin(self, uid: str) -> Key | None:
         return self.run.origins.get(uid) if uid else None

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
-from . import cluster, crds, flower, get, plan, queue, rbac, roles, run, status
+from . import cluster, crds, flower, get, plan, queue, rbac, roles, run, status, uninstall
 from .demo import demo
 from .flags import takes_apps, with_flags
 from .operator_commands import WithOperatorCommands
@@ -72,6 +72,7 @@ _add(app, "status", status.status, "status", "status --cluster edge1 -o json")
 _add(app, "crds", crds.crds, "crds operator.py | kubectl apply --server-side -f -")
 _add(app, "rbac", rbac.rbac, "rbac operator.py | kubectl apply -f -", "rbac operator.py --for member")
 _add(app, "plan", plan.plan, "plan operator.py", "plan operator.py --cluster edge1 --controller widget")
+_add(app, "uninstall", uninstall.uninstall, "uninstall operator.py --dry-run", "uninstall operator.py")
 
 _cluster = _group()
 app.add_typer(

@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -12,7 +12,9 @@ import structlog
 from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
 from ..settings import ProcessSettings
+from ..store.processes import Role
 
+Roles = Sequence[tuple[Role, Vitals]]
 _CHECKS: dict[str, Callable[[Vitals], str]] = {"/healthz": Vitals.ailment, "/readyz": Vitals.hindrance}
 
 log = structlog.get_logger()
@@ -24,7 +26,7 @@ class HealthServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, address: str, port: int, roles: Mapping[str, Vitals]) -> None:
+    def __init__(self, address: str, port: int, roles: Roles) -> None:
         self.roles = roles
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         try:
@@ -37,7 +39,7 @@ class HealthServer(ThreadingTCPServer):
         log.info("serving health checks", address=address, port=self.server_address[1])
 
     @classmethod
-    def if_wanted(cls, settings: ProcessSettings, roles: Mapping[str, Vitals]) -> "HealthServer | None":
+    def if_wanted(cls, settings: ProcessSettings, roles: Roles) -> "HealthServer | None":
         port = settings.health_port
         return None if port is None else cls(settings.health_address, port, roles)
 
@@ -54,9 +56,7 @@ class _Probe(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         if check := _CHECKS.get(self.path.partition("?")[0]):
-            found = [
-                f"{name} {problem}" for name, one in self.server.roles.items() if (problem := check(one))
-            ]
+            found = [f"{name} {problem}" for name, one in self.server.roles if (problem := check(one))]
             self._answer(HTTPStatus.SERVICE_UNAVAILABLE if found else HTTPStatus.OK, "\n".join(found) or "ok")
         else:
             self._answer(HTTPStatus.NOT_FOUND, f"there is only {' and '.join(_CHECKS)}")

@@ -44,8 +44,7 @@ def import_role(role: Role) -> ModuleType:
     return importlib.import_module(_MODULES[role])
 
 
-def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals | None = None) -> None:
-    vitals = vitals or Vitals(settings.grace_period)
+def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     vitals.begin()
     logs.configure(settings.log_level, settings.log_format, role=role)
     import_role(role).run(settings, apps, vitals)
@@ -54,6 +53,6 @@ def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals | N
 def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:
     vitals = Vitals(settings.grace_period)
     logs.configure(settings.log_level, settings.log_format, role=role)
-    if health := HealthServer.if_wanted(settings, {role: vitals}):
+    if health := HealthServer.if_wanted(settings, [(role, vitals)]):
         health.start()
     play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, vitals)

@@ -2,7 +2,7 @@
 
 import gc
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -10,12 +10,16 @@ import structlog
 
 from ..api.app import App
 from ..api.catalog import Catalog
+from ..fleet.vitals import Vitals
 from ..local import Process, RedisServer
+from ..model.names import digest
 from ..settings import RunSettings, Settings
-from ..store import Store
+from ..store.connection import StoreUnavailable
+from ..store.processes import Role
 from . import private_redis
 from .flags import Apps
 from .forks import STOP_SIGNALS
+from .health import HealthServer
 from .roles import import_role, play
 from .supervisor import Supervisor
 
@@ -35,14 +39,19 @@ def run(apps: Apps, *, options: RunSettings, settings: Settings) -> None:
             None if settings.redis else stack.enter_context(private_redis.reserved(settings.installation))
         )
         has_controllers, identity = _check(settings, apps)
+        roles = _cast(settings, options.workers if has_controllers else 0)
+        health = HealthServer.if_wanted(settings, roles)
         server = stack.enter_context(RedisServer()) if publish else None
-        supervisor = stack.enter_context(Supervisor())
+        at_the_end = stack.enter_context(ExitStack())  # once the roles have stopped
+        supervisor = stack.enter_context(Supervisor(settings.grace_period))
         if server and publish:
             supervisor.keep("Redis", partial(_start_again, server))
             settings = settings.model_copy(update={"redis": server.url})
             publish(server.url)
-        _prepare_store(settings, identity, is_new=bool(server))
-        _start_roles(supervisor, settings, apps, options.workers if has_controllers else 0)
+        at_the_end.callback(_enter_installation(settings, apps, identity, is_private=bool(server)))
+        _start_roles(supervisor, settings, apps, roles)
+        if health:  # in a fork, since a process that forks must have no threads
+            supervisor.fork("health server", health.serve_forever)
         supervisor.watch()
 
 
@@ -57,13 +66,29 @@ def _check(settings: Settings, apps: Sequence[App]) -> tuple[bool, str]:
         return bool(catalog.controllers), connections.check_home()
 
 
-def _prepare_store(settings: Settings, identity: str, *, is_new: bool) -> None:
-    store = Store(settings.redis, settings.installation)
-    store.connection.check()
+def _enter_installation(
+    settings: Settings, apps: Sequence[App], identity: str, *, is_private: bool
+) -> Callable[[], None]:
+    """Be refused once, and not in every role. Returns the function that frees the Leases."""
+    from ..fleet.admission import Admission, this_machine
+    from ..fleet.role import open_installation
+
+    store, catalog = open_installation(settings, apps)
+    # A private Redis has a new port each time. Only one run has the state file, so that names it.
+    token = digest([this_machine(), str(private_redis.state_file(settings.installation))], 32)
+    admission = Admission("watcher", settings, store, catalog, token=token if is_private else "")
     store.registry.register_home(settings.cluster_name, identity)  # which refuses a changed name
-    if is_new:
+    admission.obtain()
+    if is_private:
         store.queue.open_now()
     store.connection.close()
+
+    def leave() -> None:
+        with suppress(StoreUnavailable):
+            if is_private or not store.processes.alive():
+                admission.give_up()
+
+    return leave
 
 
 def _start_again(server: RedisServer) -> Process:
@@ -71,13 +96,18 @@ def _start_again(server: RedisServer) -> Process:
     return server.process
 
 
-def _start_roles(supervisor: Supervisor, settings: Settings, apps: Sequence[App], workers: int) -> None:
-    gc.freeze()  # so that collections do not copy the pages that the forks share
-    supervisor.fork("watcher", partial(play, "watcher", settings, apps))
-    # The watcher is at work while Celery is imported, once for all the others.
-    import_role("worker" if workers else "scheduler")
-    gc.freeze()
-    for _ in range(workers):
-        supervisor.fork("worker", partial(play, "worker", settings, apps))
-    supervisor.fork("scheduler", partial(play, "scheduler", settings, apps))
+def _cast(settings: Settings, workers: int) -> list[tuple[Role, Vitals]]:
+    counts: dict[Role, int] = {"watcher": 1, "worker": workers, "scheduler": 1}
+    return [(role, Vitals(settings.grace_period)) for role, count in counts.items() for _ in range(count)]
+
+
+def _start_roles(
+    supervisor: Supervisor, settings: Settings, apps: Sequence[App], roles: Sequence[tuple[Role, Vitals]]
+) -> None:
+    for role, vitals in roles:
+        if role != "watcher":  # which is at work while Celery is imported, once for all the others
+            import_role(role)
+        gc.freeze()  # so that collections do not copy the pages that the forks share
+        supervisor.fork(role, partial(play, role, settings, apps, vitals))
+    workers = sum(role == "worker" for role, _ in roles)
     log.info("started", installation=settings.installation, workers=workers)

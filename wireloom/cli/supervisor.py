@@ -12,7 +12,7 @@ from ..model.errors import WireloomError
 from .forks import Fork, Lifeline
 
 _TICK = 0.1
-_GRACE = 10.0  # for running keys to finish
+_LEEWAY = 1.0  # past the grace period, for the roles' own last resort
 _SETTLED = 30.0  # a process that has lived this long starts its back-off afresh
 
 log = structlog.get_logger()
@@ -35,7 +35,8 @@ class _Charge:
 class Supervisor:
     """Leaving its `with` block stops the forks that it has started."""
 
-    def __init__(self) -> None:
+    def __init__(self, grace: float) -> None:
+        self._grace = grace
         self._lifeline = Lifeline()
         self._charges: list[_Charge] = []
 
@@ -47,7 +48,7 @@ class Supervisor:
         try:
             for fork in forks:
                 fork.terminate()
-            deadline = time.monotonic() + _GRACE
+            deadline = time.monotonic() + self._grace + _LEEWAY
             while any(fork.returncode is None for fork in forks) and time.monotonic() < deadline:
                 time.sleep(_TICK / 5)
         finally:  # a second Ctrl-C cuts the grace period short

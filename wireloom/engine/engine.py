@@ -8,8 +8,9 @@ from contextlib import suppress
 from ..api.app import App
 from ..api.controllers import Declaration
 from ..api.runtime import Batch, Runtime
+from ..fleet.admission import Admission
 from ..fleet.connections import Connections
-from ..fleet.role import prepare
+from ..fleet.role import open_installation
 from ..model.errors import UsageError, WireloomError
 from ..scheduler import planning
 from ..settings import Settings
@@ -32,7 +33,8 @@ class Engine:
 
     def __init__(self, settings: Settings, apps: Sequence[App]) -> None:
         self.settings = settings
-        self.store, self.catalog = prepare("watcher", settings, apps)
+        self.store, self.catalog = open_installation(settings, apps)
+        Admission("watcher", settings, self.store, self.catalog).join()  # plans and tests hold no Lease
         self.connections = Connections(settings)
         self.runtime = Runtime(
             self.store,

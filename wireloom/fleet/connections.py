@@ -5,12 +5,15 @@ import threading
 import time
 from dataclasses import dataclass, field
 
+from ..api.scope import Scope
+from ..kube.access import Access
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import KubeconfigError, load_home
 from ..model.errors import ApiError, Forbidden, NotFound, Unreachable, WireloomError
 from ..settings import Settings
 from ..store.registry import Member, SecretRef
 from .conventions import SECRET, access_of, cluster_name, ref_of, trust
+from .guarded import ReadOnlyClient
 from .indexes import NAMESPACE
 
 HOME_TIMEOUT = 10.0
@@ -23,6 +26,12 @@ def identity_of(client: KubeClient, *, timeout: float = 10) -> str:
         return str(client.get(NAMESPACE, "", "kube-system", timeout=timeout)["metadata"]["uid"])
     except (Forbidden, NotFound):
         return ""
+
+
+def unusable_home(error: WireloomError) -> WireloomError:
+    return WireloomError(
+        f"the home cluster cannot be used ({error}): start it, or correct --kubeconfig and --context"
+    )
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,8 @@ class Connections:
 
     def __init__(self, settings: Settings) -> None:
         trust(settings)  # so that a bad --allow-exec is reported at the start
-        self.home = KubeClient(load_home(settings.kubeconfig, settings.context))
+        self._scope = Scope.of(settings)
+        self.home = self._connect(settings.cluster_name, load_home(settings.kubeconfig, settings.context))
         self._settings = settings
         # By process too, since a fork can copy a lock while it is held.
         self._slots: dict[tuple[int, str, str], _Slot] = {}
@@ -57,9 +67,7 @@ class Connections:
         try:
             return identity_of(self.home)
         except (Unreachable, ApiError) as error:
-            raise WireloomError(
-                f"the home cluster cannot be used ({error}): start it, or correct --kubeconfig and --context"
-            ) from None
+            raise unusable_home(error) from None
 
     def client(self, member: Member) -> KubeClient:
         """The same one for as long as the member's credentials are the same."""
@@ -98,12 +106,16 @@ class Connections:
         name, old = cluster_name(body, self._settings) or "", slot.contents.client
         try:
             access = access_of(body, self._settings)
-            slot.contents = Contents(name, old if old and old.access == access else KubeClient(access))
+            same = old and (slot.contents.name, old.access) == (name, access)
+            slot.contents = Contents(name, old if same else self._connect(name, access))
         except KubeconfigError as error:
             slot.contents = Contents(name, error=str(error))
         slot.answers_for = (secret, ref_of(body))
         if old and old is not slot.contents.client:
             old.close()
+
+    def _connect(self, cluster: str, access: Access) -> KubeClient:
+        return KubeClient(access) if self._scope.may_write(cluster) else ReadOnlyClient(access)
 
     def _forget_idle(self) -> None:
         for key, slot in self._slots.copy().items():

@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from ..api.scope import Scope
 from ..kube.client import KubeClient
 from ..model.errors import Conflict, NotFound, Unreachable
 from ..model.objects import Object
@@ -29,6 +30,8 @@ class Legwork:
     def __init__(self, connections: Connections, settings: Settings, on_news: Callable[[], None]) -> None:
         self._connections = connections
         self._settings = settings
+        self._scope = Scope.of(settings)
+        self.yields = False  # to an installation of the same name on another Redis
         # Apart, so that silent members cannot use up the threads that read Secrets.
         self._at_home = Errands(16, on_news)
         self._abroad = Errands(64, on_news)
@@ -102,10 +105,16 @@ class Legwork:
         )
         # Two errands, so that an Event that is refused and retried is logged only once.
         self._at_home.ask(ref.uid, f"log {problem.reason}", problem, say)
-        self._at_home.ask(ref.uid, f"event {problem.reason}", problem, send)
+        if self._may_touch(secret):
+            self._at_home.ask(ref.uid, f"event {problem.reason}", problem, send)
+
+    def _may_touch(self, secret: Object) -> bool:
+        scope, settings = self._scope, self._settings
+        is_ours = not scope.only or scope.includes(cluster_name(secret, settings) or "")
+        return is_ours and scope.may_write(settings.cluster_name) and not self.yields
 
     def _mark(self, secret: Object) -> Outcome[None] | None:
-        if marks.marks_patch(secret, self._settings) is None:
+        if not self._may_touch(secret) or marks.marks_patch(secret, self._settings) is None:
             return Outcome()
         work = partial(marks.put_marks_right, self._connections.home, secret, self._settings)
         return self._at_home.ask(secret["metadata"]["uid"], "mark", ref_of(secret), work)
@@ -121,6 +130,8 @@ class Legwork:
     def _name(self, secret: Object, candidate: Candidate) -> Outcome[None] | None:
         settings, manager = self._settings, self._settings.installation
         if not settings.clustername_configmap or marks.manager_of(secret) != manager:
+            return Outcome()
+        if self.yields or not self._scope.may_write(candidate.name):
             return Outcome()
         reading = self._read(secret)
         client = reading and reading.value and reading.value.client

@@ -10,6 +10,7 @@ from ..model.kinds import Kind
 from ..model.objects import Object
 from ..settings import FleetSettings
 from .indexes import NAMESPACE
+from .lease_book import LEASE, lease_namespace
 from .shared import always_on, cluster_api_kinds, secret_kind
 
 
@@ -34,6 +35,8 @@ def _of_runtime(settings: FleetSettings, *, at_home: bool) -> Iterator[Permissio
     yield from allow(NAMESPACE, ["get"], names=["kube-system"])  # whose UID is the cluster's identity
     if at_home:
         yield from _of_registration(settings)
+        leases = in_namespaces(LEASE, [lease_namespace(settings)])
+        yield from allow(leases, ["list", "create", "patch", "delete"])
     elif settings.clustername_configmap:
         config_map = Kind("v1", "ConfigMap", namespaces=["default"])
         yield from allow(config_map, ["get", "create", "patch"], names=["clustername"])

@@ -17,9 +17,11 @@ from ..store import Store
 from ..store.connection import Fenced, StoreUnavailable
 from ..store.leases import Lease
 from ..store.registry import Member, Rejection
+from ..store.standing import Standing
 from .connections import Connections
 from .decision import Candidate, Decision, decide
 from .inventory import Inventory, take_inventory
+from .lease_book import REGISTRATION
 from .legwork import Legwork
 
 _TICK = 1.0  # for retries; news starts a pass at once
@@ -41,6 +43,7 @@ class Registrar:
         self._legwork = Legwork(connections, settings, self._news.set)
         self._inventory: Inventory | None = None
         self._rejections: list[Rejection] | None = None  # as last published
+        self._unmatched: list[str] = []
 
     def start(self) -> None:
         threading.Thread(target=self._run, name="registrar", daemon=True).start()
@@ -74,6 +77,7 @@ class Registrar:
     def _make_pass(self) -> None:
         registry, legwork = self._store.registry, self._legwork
         registry.finish_purges(self._home)
+        legwork.yields = REGISTRATION in Standing(self._store.connection).ceded()
         present, probe = registry.members(), legwork.home_identity()
         if probe is None or (home := present.get(self._home.cluster)) is None:
             return
@@ -88,6 +92,7 @@ class Registrar:
             self._follow_up(secret, candidate, decision)
         self._publish_members(decision.members, present)
         self._publish_rejections(decision)
+        self._report_unmatched(decision)
         for secret in inventory.leaving:  # last, so that a Secret outlives its cluster's data
             legwork.release(secret)
         legwork.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
@@ -125,6 +130,14 @@ class Registrar:
                 registry.register(self._home, member)
             if name not in staying:
                 log.info("cluster registered", cluster=name)
+
+    def _report_unmatched(self, decision: Decision) -> None:
+        unmatched = sorted(set(self._settings.only_cluster) - decision.members.keys())
+        if not decision.undecided and unmatched != self._unmatched:
+            self._unmatched = unmatched
+            for name in unmatched:
+                known = ", ".join(sorted(decision.members))
+                log.warning(f"--only-cluster {name} matches no registered cluster: there are {known}")
 
     def _publish_rejections(self, decision: Decision) -> None:
         """This also declares the list of clusters whole, so the first time waits for every Secret."""

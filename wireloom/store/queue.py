@@ -112,6 +112,12 @@ class Queue:
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
         return list(map(Job.parse, self._connection.run("expire", args)))
 
+    def revisions(self, controller: str) -> list[str]:
+        """Those that a scheduler last saw alive."""
+        with self._connection.commands() as client:
+            text: bytes = client.hget(self._connection.key("revisions"), controller) or b""
+        return text.decode().split()
+
     def record_revisions(self, controller: str, revisions: Iterable[str]) -> None:
         with self._connection.commands() as client:
             client.hset(self._connection.key("revisions"), controller, " ".join(sorted(revisions)))

@@ -1,7 +1,10 @@
--- uses: queue
+-- uses: queue, standing
 -- Move jobs from their lines to tickets, unless another scheduler has acted since the survey.
 
 if tonumber(call('GET', key('turn')) or 0) ~= args.turn then return false end
+for _, offer in ipairs(args.offers) do
+  if not may_run(offer.controller) then return false end
+end
 
 local function take(line, size)
   local heads, jobs = call('ZRANGE', line, 0, size - 1, 'WITHSCORES'), {}

@@ -1,4 +1,4 @@
--- uses: tracking
+-- uses: tracking, standing
 -- Queue the jobs whose time has come, then report all that the scheduler decides on.
 
 local STEP = 1000
@@ -22,11 +22,12 @@ for _, id in ipairs(call('ZRANGEBYSCORE', key('alive', 'worker'), now, '+inf')) 
   local text = call('HGET', key('processes'), id)
   local worker = cjson.decode(text)
   workers[id], slots = text, slots + worker.slots
-  for controller in pairs(worker.controllers) do served[controller] = true end
+  for controller in pairs(worker.controllers) do served[controller] = may_run(controller) or nil end
 end
 
-local lines, paused = {}, set_of(call('SMEMBERS', key('paused')))
-local reach = 2 * slots + call('SCARD', key('paused'))  -- enough to fill every slot, past capped lines
+local lines, paused, left_out = {}, set_of(call('SMEMBERS', key('paused'))), left_out_clusters()
+for _, cluster in ipairs(left_out) do paused[cluster] = true end
+local reach = 2 * slots + call('SCARD', key('paused')) + #left_out  -- enough to fill every slot, past capped lines
 for controller in pairs(served) do
   for _, lane in ipairs({'fresh', 'backlog'}) do
     local turns = key('turns', controller, lane)
@@ -51,7 +52,7 @@ return cjson.encode({
   now = now,
   opens_at = tonumber(call('HGET', key('meta'), 'opens_at')),
   turn = tonumber(call('GET', key('turn')) or 0),
-  cluster_count = call('HLEN', key('clusters')),
+  cluster_count = call('HLEN', key('clusters')) - #left_out,
   lines = lines,
   workers = workers,
   tickets = call('HVALS', key('tickets')),

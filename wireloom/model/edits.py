@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
-from ..model.errors import ApiError
-from ..model.objects import Object, Patch
+from .errors import ApiError
+from .objects import Object, Patch
 
 
 def patched(obj: Object, patch: Patch) -> Object:

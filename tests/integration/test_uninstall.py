@@ -1,0 +1,103 @@
+"""`wireloom uninstall`."""
+
+from support.api import CONFIG_MAP, SECRET, WIDGET
+from support.fleet import kubeconfig
+from support.rig import writes_served
+from support.stamps import STAMPING, leases, stamps, wait_stamped
+
+from wireloom import App
+from wireloom.fleet.admission import Admission
+from wireloom.fleet.marks import FINALIZER, MANAGED_BY
+from wireloom.fleet.removal import Removal
+from wireloom.fleet.role import open_installation
+from wireloom.local import free_port
+
+THEIRS = "example.org/theirs"
+
+
+def finalizers(api, kind, name):
+    return api.get(kind, name)["metadata"].get("finalizers", [])
+
+
+def app_with_finalizer(installation):
+    app = App()
+    controller = app.controller(WIDGET, name="kept", namespaces=[installation.namespace])(
+        lambda ctx, key: None
+    )
+    controller.finalizer("example.com/kept")(lambda ctx, key: None)
+    return app
+
+
+def test_uninstall_takes_off_only_what_is_ours_and_can_be_run_again(installation, home):
+    def uninstall(*args):
+        return installation.cli("uninstall", *args, redis="")
+
+    edge1, edge2 = installation["edge1"], installation["edge2"]
+    for cluster in ("edge1", "edge2"):
+        installation.register(cluster)
+    home.widget("owner", annotations={"child-in": "edge1"}, finalizers=[THEIRS])
+    edge1.widget("leaving")
+    edge2.widget("far")
+    run = installation.start("run", STAMPING, concurrency=1, pool="threads")
+    wait_stamped(edge1, "old", "owner", "leaving")
+    wait_stamped(edge2, "old", "far")
+    assert len(finalizers(home, WIDGET, "owner")) == 3
+
+    refused = uninstall(STAMPING)
+    assert (refused.returncode, refused.stdout, "still running" in refused.stderr) == (1, "", True)
+    run.stop()
+    edge1.delete(WIDGET, "leaving")
+
+    before = writes_served(home)
+    listed = uninstall(STAMPING, "--dry-run")
+    assert f"Would remove example.com/stamp from Widget edge2/{installation.namespace}/far" in listed.stdout
+    assert (listed.returncode, writes_served(home), len(leases(installation))) == (0, before, 2)
+
+    def point_edge2_at(port):
+        home.patch(SECRET, "edge2-kubeconfig", {"stringData": {"value": kubeconfig(edge2.server, port=port)}})
+
+    point_edge2_at(free_port())
+    partly = uninstall(STAMPING)
+    assert (partly.returncode, "cluster edge2" in partly.stderr, "edge1" in partly.stderr) == (1, True, False)
+    owner = home.get(WIDGET, "owner")["metadata"]
+    assert (owner["finalizers"], owner["annotations"]) == ([THEIRS], {"child-in": "edge1"})
+    assert (edge1.get(WIDGET, "leaving"), bool(edge1.get(CONFIG_MAP, "owner"))) == (None, True)
+    assert [finalizers(home, SECRET, f"edge{n}-kubeconfig") for n in (1, 2)] == [[], [FINALIZER]]
+
+    point_edge2_at(None)
+    assert uninstall().returncode == 0  # with no APP, since the Leases know the finalizers
+    assert (finalizers(edge2, WIDGET, "far"), finalizers(home, SECRET, "edge2-kubeconfig")) == ([], [])
+    assert leases(installation) == {}
+    assert "nothing to remove" in uninstall(STAMPING).stdout
+    assert not [line for line in stamps(installation) if line.startswith("clean")]
+
+
+def test_what_another_installation_uses_stays(installation, home):
+    app = app_with_finalizer(installation)
+    successor = installation.settings(installation=f"{installation.name}-next")
+    Admission("worker", successor, *open_installation(successor, [app])).obtain()
+    home.widget("w", finalizers=["example.com/kept"])
+    marks = {"finalizers": [FINALIZER], "annotations": {MANAGED_BY: successor.installation}}
+    home.create(SECRET, "edge1-kubeconfig", metadata=marks)
+
+    told = []
+    assert Removal(installation.settings(), [app], dry_run=False, tell=told.append).run() == []
+
+    assert [line.partition(" with ")[0] for line in told] == [
+        f"Left the finalizers of controller kept to installation {successor.installation}"
+    ]
+    assert finalizers(home, WIDGET, "w") == ["example.com/kept"]
+    assert (finalizers(home, SECRET, "edge1-kubeconfig"), len(leases(installation))) == ([FINALIZER], 1)
+
+
+def test_deleting_the_secret_of_a_lost_cluster_lets_uninstall_finish(installation, home):
+    app = app_with_finalizer(installation)
+    marks = {"finalizers": [FINALIZER], "annotations": {MANAGED_BY: installation.name}}
+    home.create(SECRET, "lost-kubeconfig", metadata=marks, stringData={"value": "not a kubeconfig"})
+
+    def failures():
+        return Removal(installation.settings(), [app], dry_run=False, tell=print).run()
+
+    assert [one.partition(":")[0] for one in failures()] == ["cluster lost"]
+    home.delete(SECRET, "lost-kubeconfig")
+    assert (failures(), home.get(SECRET, "lost-kubeconfig")) == ([], None)

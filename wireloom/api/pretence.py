@@ -1,0 +1,86 @@
+"""The writes of a read-only run: logged, worked out here and sent nowhere.
+
+A server-side dry run would need the right to write, so the results lack the server's defaults and checks.
+"""
+
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import structlog
+
+from ..model.edits import difference, patched
+from ..model.errors import AlreadyExists, NotFound
+from ..model.kinds import Kind
+from ..model.objects import Object, Patch
+from .caches import name_of
+from .sensitive import has_payload
+
+log = structlog.get_logger()
+
+
+class Pretence:
+    """Stands in for a KubeClient in one write. `current` finds an object by namespace and name."""
+
+    def __init__(self, cluster: str, kind: Kind, current: Callable[[str, str], Object | None]) -> None:
+        self._cluster = cluster
+        self._kind = kind
+        self._current = current
+        self.changed = False
+
+    def create(self, obj: Object, **_: Any) -> Object:
+        metadata, uid = obj["metadata"], str(uuid.uuid4())
+        if metadata.get("name") and self._like(obj):
+            message = f"{self._kind.kind} {metadata['name']} already exists"
+            raise AlreadyExists(message, code=409, reason="AlreadyExists")
+        filled = {
+            "name": metadata.get("name") or metadata.get("generateName", "") + uid[:5],
+            "uid": uid,
+            "resourceVersion": "0",
+            "generation": 1,
+            "creationTimestamp": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+        self._tell("create", result := patched(obj, {"metadata": filled}))
+        return result
+
+    def apply(self, obj: Object, **_: Any) -> tuple[Object, bool]:
+        if not (before := self._like(obj)):
+            return self.create(obj), True
+        if "stringData" in obj and self._kind.sensitive and has_payload(before, obj):
+            obj = {part: value for part, value in obj.items() if part != "stringData"}
+        return self._change(before, obj), False
+
+    def patch(self, _kind: Kind, namespace: str, name: str, patch: Patch, **_: Any) -> Object:
+        return self._change(self._existing(namespace, name), patch)
+
+    def delete(self, _kind: Kind, namespace: str, name: str, **_: Any) -> None:
+        self._tell("delete", self._existing(namespace, name))
+
+    def _change(self, before: Object, patch: Patch) -> Object:
+        after = patched(before, patch)
+        if changes := difference(before, after):
+            self._tell("change", after, fields=_fields(changes))
+        return after
+
+    def _like(self, obj: Object) -> Object | None:
+        return self._current(obj["metadata"].get("namespace") or "", obj["metadata"]["name"])
+
+    def _existing(self, namespace: str, name: str) -> Object:
+        if not (obj := self._current(namespace, name)):
+            raise NotFound(f"{self._kind.kind} {name} does not exist", code=404, reason="NotFound")
+        return obj
+
+    def _tell(self, verb: str, obj: Object, **details: object) -> None:
+        self.changed = True
+        where = f"{self._cluster}/{name_of(obj)}"
+        log.info(f"read-only: would {verb}", kind=self._kind.kind, object=where, **details)
+
+
+def _fields(changes: Object) -> list[str]:
+    """Names alone, since a value may have come from a Secret."""
+    return sorted(
+        f"{part}.{name}" if name else part
+        for part, value in changes.items()
+        for name in (value if isinstance(value, dict) and value else [""])
+    )

@@ -1,0 +1,15 @@
+"""The last barrier of `--read-only` and `--only-cluster`, under every API call that is not a stream."""
+
+from typing import Any
+
+from ..api.scope import NotWritten
+from ..kube.client import KubeClient
+from ..kube.transport import Request
+from ..kube.wire import Reply
+
+
+class ReadOnlyClient(KubeClient):
+    def _send(self, call: Any, request: Request, **options: Any) -> Reply:
+        if request.method != "GET" and "dryRun=All" not in request.path.partition("?")[2].split("&"):
+            raise NotWritten(f"{call} was not written, because of --read-only or --only-cluster")
+        return super()._send(call, request, **options)

@@ -1,0 +1,162 @@
+"""Taking an installation's finalizers and Leases off its clusters. It needs no Redis."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from ..api.app import App
+from ..api.caches import name_of
+from ..api.catalog import Catalog
+from ..kube.client import KubeClient
+from ..kube.kubeconfig import KubeconfigError
+from ..model import selectors
+from ..model.errors import Conflict, NotFound, NotServed, WireloomError
+from ..model.kinds import Kind
+from ..model.names import DOMAIN
+from ..model.objects import Object, is_terminating
+from ..settings import Settings
+from .connections import Connections
+from .conventions import SECRET, access_of, cluster_name, convention_of
+from .lease_book import DURATION, Claim, LeaseBook, Trace
+from .marks import FINALIZER, MANAGED_BY, manager_of
+from .shared import always_on, secret_kind
+
+_ATTEMPTS = 10
+_REACH_TIMEOUT = 10.0
+_CLUSTERS_AT_ONCE = 16
+
+
+class Removal:
+    """`tell` gets a line for each thing that is removed or left."""
+
+    def __init__(
+        self, settings: Settings, apps: Sequence[App], *, dry_run: bool, tell: Callable[[str], object]
+    ) -> None:
+        self._settings = settings
+        self._declared = map(Claim.for_controller, Catalog(apps, always_on(settings)).controllers.values())
+        self._dry_run = dry_run
+        self._tell = tell
+        self._connections = Connections(settings)
+        self._home = self._connections.home
+        self._book = LeaseBook(self._home, settings)
+        self._traces: set[tuple[str, Trace]] = set()  # each with its controller
+
+    def run(self) -> list[str]:
+        """Returns what could not be done. The Leases, and those clusters' Secrets, then stay as they are."""
+        self._connections.check_home()
+        leases = self._book.read() if self._dry_run else self._once_stopped()
+        ours = [claim for claim in leases.values() if self._is_ours(claim)]
+        for claim in (*ours, *self._declared):
+            lease = leases.get(claim.name)
+            if lease and not (self._is_ours(lease) or lease.released or lease.age > DURATION):
+                self._tell(f"Left the finalizers of controller {claim.controller} to {lease.holder}")
+            else:
+                self._traces.update((claim.controller, trace) for trace in claim.traces)
+
+        at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
+        with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
+            failures = [one for one in (at_home, *pool.map(self._see_to, self._secrets())) if one]
+        for claim in () if failures else ours:
+            if not self._dry_run:
+                self._book.delete(claim)
+            self._removed(f"the Lease {self._book.namespace}/{claim.name}")
+        return failures
+
+    def _once_stopped(self) -> dict[str, Claim]:
+        """The Leases, as soon as it is plain that nothing renews ours."""
+        first, deadline = self._book.read(), time.monotonic() + DURATION
+        least = deadline - DURATION / 2  # even one that looks old is watched, in case a clock is wrong
+        leases = first
+        while held := [claim for claim in leases.values() if self._is_ours(claim) and not claim.released]:
+            for claim in held:
+                if claim != first.get(claim.name):
+                    raise WireloomError(f"{claim.holder} is still running: stop all its processes first")
+            now = time.monotonic()
+            if now > deadline or (now > least and all(claim.age > DURATION for claim in held)):
+                break
+            time.sleep(0.25)
+            leases = self._book.read()
+        return leases
+
+    def _is_ours(self, claim: Claim) -> bool:
+        return claim.holder is not None and claim.holder.installation == self._settings.installation
+
+    def _secrets(self) -> Iterable[Object]:
+        for namespace in secret_kind(self._settings).namespaces or [""]:
+            for secret in self._home.list(SECRET, namespace):
+                if convention_of(secret, self._settings) or manager_of(secret) == self._settings.installation:
+                    yield secret
+
+    def _see_to(self, secret: Object) -> str:
+        """A member first, and then its Secret, which is the only way to it."""
+        name = cluster_name(secret, self._settings)
+        failure = self._attempt(name, lambda: self._clean(name, secret)) if name else ""
+        if failure and not is_terminating(secret):
+            return failure
+        if failure:
+            self._tell(f"Gave up, since its Secret is being deleted, on {failure}")
+        return self._attempt(self._settings.cluster_name, lambda: self._unmark(secret))
+
+    def _attempt(self, cluster: str, work: Callable[[], None]) -> str:
+        try:
+            work()
+        except KubeconfigError as error:
+            return f"cluster {cluster}: its Secret cannot be used: {error}"
+        except WireloomError as error:
+            return f"cluster {cluster}: {error}"
+        return ""
+
+    def _clean(self, cluster: str, secret: Object | None = None) -> None:
+        traces = sorted(one for one in self._traces if not (secret and one[1].home_only))
+        if not traces:
+            return
+        with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
+            api.version(timeout=_REACH_TIMEOUT)
+            for controller, trace in traces:
+                kind = Kind(trace.api_version, trace.kind)
+                with suppress(NotServed):
+                    for obj in api.list(kind, trace.namespace):
+                        if self._has_our_finalizer(obj, controller, trace):
+                            notes = [trace.finalizer] if trace.finalizer.startswith(f"{DOMAIN}/") else []
+                            self._strip(api, kind, obj, trace.finalizer, notes)
+                            self._removed(f"{trace.finalizer} from {kind.kind} {cluster}/{name_of(obj)}")
+
+    def _has_our_finalizer(self, obj: Object, controller: str, trace: Trace) -> bool:
+        """Outside our selector, the same finalizer may be that of an installation with another."""
+        metadata = obj["metadata"]
+        managers = [entry.get("manager") for entry in metadata.get("managedFields") or ()]
+        return trace.finalizer in (metadata.get("finalizers") or ()) and (
+            selectors.labels_match(trace.labels, metadata.get("labels"))
+            or f"{self._settings.installation}-{controller}" in managers
+        )
+
+    def _unmark(self, secret: Object) -> None:
+        if manager_of(secret) == self._settings.installation:
+            self._strip(self._home, SECRET, secret, FINALIZER, [MANAGED_BY])
+            self._removed(f"the finalizer and annotation from Secret {name_of(secret)}")
+
+    def _strip(
+        self, api: KubeClient, kind: Kind, obj: Object, finalizer: str, annotations: list[str]
+    ) -> None:
+        """A patch replaces the whole list of finalizers, so it names the version that it was made from."""
+        if self._dry_run:
+            return
+        where = (kind, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+        with suppress(NotFound):
+            for _ in range(_ATTEMPTS):
+                metadata = obj["metadata"]
+                changes = {
+                    "resourceVersion": metadata["resourceVersion"],
+                    "finalizers": [one for one in metadata.get("finalizers") or () if one != finalizer],
+                    "annotations": dict.fromkeys(annotations),
+                }
+                try:
+                    api.patch(*where, {"metadata": changes}, manager=self._settings.installation)
+                    return
+                except Conflict:
+                    obj = api.get(*where)
+            raise WireloomError(f"{kind.kind} {name_of(obj)} keeps changing")
+
+    def _removed(self, what: str) -> None:
+        self._tell(f"{'Would remove' if self._dry_run else 'Removed'} {what}")
