@@ -22,6 +22,7 @@ x-role: &role
   <<: *wireloom
   user: ${RUN_AS:-1000:1000}  # usually, only its owner can read a kubeconfig
   working_dir: /app
+  stop_grace_period: 30s  # a role ends within its --grace-period of 25 s
   environment:
     <<: *redis-url
     WIRELOOM_KUBECONFIG: /kubeconfig
@@ -70,7 +71,6 @@ services:
     <<: *role
     command: worker ${APP:-widget.py}
     scale: 2
-    stop_grace_period: 1m  # for running keys to finish
 
   flower:
     <<: *wireloom

@@ -6,12 +6,23 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from support.api import SECRET
+from support.installation import eventually
 
 
 @contextmanager
 def kill(role, world, dice):
     world.any_process(role, dice).kill()
     yield
+
+
+@contextmanager
+def stop(role, world, dice):
+    process = world.any_process(role, dice)
+    os.kill(process.pid, signal.SIGTERM)
+    yield
+    eventually(lambda: not process.running, f"{process.name} to end")
+    if process.returncode == 0:
+        world.forget(role, process)
 
 
 @contextmanager
@@ -47,6 +58,17 @@ def restart_redis(world, dice):
 
 
 @contextmanager
+def roll_back_redis(world, dice):
+    """It crashes, and comes back with a snapshot that lacks its last writes."""
+    with world.installation.store.connection.commands() as redis:
+        redis.save()
+    yield
+    world.redis.process.kill()
+    world.redis.start()
+    (world.redis.folder / "dump.rdb").unlink()
+
+
+@contextmanager
 def empty_redis(world, dice):
     with world.installation.store.connection.commands() as redis:
         redis.flushall()
@@ -72,11 +94,12 @@ def rotate_credentials(world, dice):
 FAULTS = {
     **{
         f"{fault.__name__}-{role}": partial(fault, role)
-        for fault in (kill, freeze)
+        for fault in (kill, stop, freeze)
         for role in ("watcher", "scheduler", "worker")
     },
     "restart-api-server": restart_api_server,
     "restart-redis": restart_redis,
+    "roll-back-redis": roll_back_redis,
     "empty-redis": empty_redis,
     "cut-redis-connections": cut_redis_connections,
     "rotate-credentials": rotate_credentials,

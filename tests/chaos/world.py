@@ -83,6 +83,10 @@ class World:
     def any_process(self, role, dice):
         return dice.choice(self._processes[role])
 
+    def forget(self, role, process):
+        """It has ended as it was told to."""
+        self._processes[role].remove(process)
+
     def replace_the_dead(self):
         for role, processes in self._processes.items():
             self.report.crashes += [one.name for one in processes if one.returncode not in (None, -9)]
