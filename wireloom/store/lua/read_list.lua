@@ -27,14 +27,28 @@ local function is_listed(cluster, name, chosen)
   return true
 end
 
+-- What is kept with the read of one term. The whole filter for each term of a set would grow as its square,
+-- so other long sets are left out too, which can only wake the job more often.
+local function filter_for(term, chosen)
+  local kept = {}
+  for _, clause in ipairs(filter) do
+    if clause == chosen then
+      kept[#kept + 1] = {term}
+    elseif #chosen == 1 or #clause <= 32 then
+      kept[#kept + 1] = clause
+    end
+  end
+  return cjson.encode(kept)
+end
+
 local function search(readable)
-  local clusters, bodies, chosen, text = {}, {}, smallest_clause(), cjson.encode(filter)
+  local clusters, bodies, chosen = {}, {}, smallest_clause()
   if not chosen then
-    track(topic_of(args.cache, args.cluster, 'q', ''), text)
+    track(topic_of(args.cache, args.cluster, 'q', ''), cjson.encode(filter))
     return reply({}, call('HVALS', key('bodies', args.cache, args.cluster)))
   end
   for _, term in ipairs(chosen) do
-    track(topic_of(args.cache, args.cluster, 'q', term), text)
+    track(topic_of(args.cache, args.cluster, 'q', term), filter_for(term, chosen))
     for _, name in ipairs(endings(index, term .. scope)) do
       local cluster = args.cluster
       if cluster == '*' then cluster, name = name:match('^(%Z+)%z(.+)$') end
