@@ -1,7 +1,9 @@
 """The limits on objects and reads in docs/limits.md, each just under and just over."""
 
-import pytest
-from support.api import CONFIG_MAP, GADGET, WIDGET, manifest
+import re
+
+from support.api import CONFIG_MAP, GADGET, WIDGET
+from support.installation import eventually
 
 from wireloom import App
 
@@ -26,6 +28,10 @@ def test_reads_of_one_run(start_rig, home):
     home.widget("w", size=10)
     assert [outcome.trouble for outcome in rig.settle()] == [None]
     home.create(CONFIG_MAP, "c9")
+    assert rig.ran() == ["w"]
+    home.create(CONFIG_MAP, "outside", metadata={"labels": {"a": "19990"}})
+    assert rig.ran() == []
+    home.create(CONFIG_MAP, "inside", metadata={"labels": {"a": "19989"}})
     assert rig.ran() == ["w"]
 
     home.patch(WIDGET, "w", {"spec": {"size": 11}})
@@ -58,11 +64,24 @@ def test_the_largest_objects_that_a_server_keeps_are_listed_watched_and_read_who
     assert seen == {"listed": whole, "watched": whole, "later": None}
 
 
-@pytest.mark.parametrize("size", [3 * MIB, 40 * MIB])
-def test_size_of_a_write(start_rig, home, installation, size):
+def test_size_of_a_write(start_rig, home):
     def body(ctx, key):
-        ctx.create(manifest(GADGET, key.namespace, spec={"a": "x" * size}))
+        if obj := ctx.get(WIDGET, key):
+            ctx.patch(ctx.get(GADGET, key.namespace), {"spec": {"a": "x" * obj["spec"]["size"]}})
 
+    home.create(GADGET, home.namespace)
     rig = start_rig(operator(body, owns=[GADGET]))
     home.widget("w")
-    assert "xx" in rig.errors()[0]
+    # Refused by us, twice; by the server's client of etcd; and by etcd.
+    for size, limit in {40 * MIB: 3, 3 * MIB: 3, 3 * MIB - 1000: 1.5, 1_600_000: 1.5}.items():
+        home.patch(WIDGET, "w", {"spec": {"size": size}})
+        rig.catch_up()
+        (outcome,) = eventually(rig.step)
+        error = outcome.trouble.error
+        stated = re.search(rf"Gadget \S+ is too large: the write has (\S+) bytes, .*\({limit} MiB", error)
+        assert stated, error
+        assert size < int(stated[1].replace(",", "")) < size + 1000
+
+    home.patch(WIDGET, "w", {"spec": {"size": 1_500_000}})
+    rig.settle()
+    assert len(home.get(GADGET, home.namespace)["spec"]["a"]) == 1_500_000

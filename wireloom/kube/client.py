@@ -13,7 +13,16 @@ from ..model.errors import ApiError, Conflict, Unreachable, UsageError
 from ..model.kinds import Kind, kind_of
 from ..model.objects import Object
 from .access import Access
-from .failures import decode, not_served, refusal, report_warning, status_of
+from .failures import (
+    LARGEST_REQUEST,
+    decode,
+    is_too_large_to_store,
+    not_served,
+    refusal,
+    report_warning,
+    status_of,
+    too_large,
+)
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 from .transport import Request, Transport
 from .wire import Reply
@@ -261,12 +270,17 @@ class KubeClient:
         return str(metadata["resourceVersion"])
 
     def _send(self, call: _Call, request: Request, *, pinned: bool = False) -> Reply:
+        # A server would hang up in the middle of it, which looks like an outage of the whole cluster.
+        if (size := len(request.body or b"")) > LARGEST_REQUEST:
+            raise too_large(str(call), size)
         reply = self._transport.send(request, call.deadline)
         for warning in reply.warnings:
             report_warning(str(call.resource), warning, sensitive=call.sensitive)
-        if not reply.ok:
-            raise self._error(call, status_of(reply.code, reply.body), pinned)
-        return reply
+        if reply.ok:
+            return reply
+        if is_too_large_to_store(status := status_of(reply.code, reply.body)):
+            raise too_large(str(call), size)
+        raise self._error(call, status, pinned)
 
     def _error(self, call: _Call, status: Object, pinned: bool) -> ApiError:
         details = status.get("details") or {}

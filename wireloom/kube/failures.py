@@ -29,9 +29,12 @@ from ..model.errors import (
 from ..model.objects import Object
 
 CONNECT_TIMEOUT = 5.0
+LARGEST_REQUEST = 3 << 20  # fixed in the API server
 _LONGEST_MESSAGE = 2000
 _LONGEST_RETRY_AFTER = 3600.0
 _TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d{3})")  # http.client has no type for it
+# A server passes on what etcd, or its own client of etcd, has said.
+_STORAGE_REFUSAL = re.compile(r"etcdserver: request is too large|trying to send message larger than max")
 _BY_CODE: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
 
 
@@ -84,6 +87,20 @@ def refusal(
         return throttled
     meaning = meaning or (AlreadyExists if reason == "AlreadyExists" else _BY_CODE.get(code, ApiError))
     return meaning(message, code=code, reason=reason)
+
+
+def is_too_large_to_store(status: Object) -> bool:
+    return status["code"] == 500 and bool(_STORAGE_REFUSAL.search(str(status.get("message"))))
+
+
+def too_large(subject: str, size: int) -> ApiError:
+    """For a write of `size` bytes that a server would not take, or that its storage has refused."""
+    if size > LARGEST_REQUEST:
+        limit = f"an API server takes at most {LARGEST_REQUEST:,} ({LARGEST_REQUEST >> 20} MiB)"
+    else:
+        limit = "the whole object would be more than the cluster's etcd stores (1.5 MiB by default)"
+    message = f"{subject} is too large: the write has {size:,} bytes, and {limit}: keep the data elsewhere"
+    return ApiError(message, code=413, reason="RequestEntityTooLarge")
 
 
 @lru_cache(maxsize=1024)  # so each is logged once
