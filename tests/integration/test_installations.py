@@ -1,6 +1,7 @@
 """Two installations on one home cluster, and the Leases that keep them apart."""
 
 import itertools
+import json
 
 import pytest
 from support.api import SECRET, WIDGET
@@ -10,11 +11,16 @@ from support.proxy import Proxy
 from support.stamps import STAMPING, holders, leases, stamps, wait_stamped
 
 from wireloom import App, Kind
+from wireloom.cli.health import HealthServer
+from wireloom.cli.status import status
 from wireloom.fleet.admission import Admission, redis_address, this_machine
+from wireloom.fleet.lease_book import LeaseBook
 from wireloom.fleet.role import open_installation
 from wireloom.local import RedisServer
-from wireloom.model.errors import WireloomError
+from wireloom.model.errors import Unreachable, WireloomError
+from wireloom.settings import ClusterFilter, ListingSettings, StoreSettings
 from wireloom.store import Store
+from wireloom.store.processes import Presence, Service
 from wireloom.store.standing import Standing
 
 SMALL = {"concurrency": 1, "pool": "threads"}
@@ -31,7 +37,7 @@ def _own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
-def admit(installation, kind=WIDGET, **options):
+def admit(installation, /, kind=WIDGET, **options):
     """As a watcher with one controller starts. Nothing renews its Leases."""
     app = App()
     app.controller(kind, name="sync")(lambda ctx, key: None)
@@ -68,6 +74,7 @@ def test_a_second_controller_is_refused_and_takes_over_only_when_asked(installat
     again = installation.cli("worker", STAMPING, take_over=True)
     assert (again.returncode, "takes nothing back" in again.stderr) == (1, True), again.stderr
 
+    home.patch(WIDGET, "busy", {"metadata": {"annotations": None}})  # or it fills the old one's only slot
     new.stop()
     wait_stamped(home, "old", "later")
 
@@ -110,7 +117,7 @@ def test_an_address_on_loopback_names_its_machine(url, address):
 def test_different_operators_coexist(installation, other_redis):
     admit(installation)
     admit(installation, Kind("example.com/v1", "Gadget"), redis=other_redis)
-    assert Standing(Store(other_redis, installation.name).connection).ceded() == ["(registration)"]
+    assert Standing(Store(other_redis, installation.name).connection).ceded().keys() == {"(registration)"}
     with pytest.raises(WireloomError, match="--lease-namespace"):
         admit(installation, redis=other_redis)
     admit(installation, redis=other_redis, lease_namespace=f"{installation.name}-made-for-it")
@@ -134,6 +141,61 @@ def test_an_abandoned_lease_is_taken_once_it_has_been_seen_to_be_quiet(installat
     admission, standing = admit(installation), Standing(installation.store.connection)
     assert "sync" in standing.ceded()
     eventually(lambda: admission._keep() or not standing.ceded())
+
+
+def displace(installation, other_redis):
+    """Returns the admission of this installation, which has just noticed a take-over."""
+    old = admit(installation)
+    admit(installation, redis=other_redis, take_over=True)
+    old._keep()
+    return old
+
+
+def test_status_says_who_has_a_controller_and_what_a_take_over_waits_for(installation, other_redis, capsys):
+    def shown(url, output="json"):
+        store = Store(url, installation.name)
+        store.processes.beat(Presence.here("watcher", 0, {"sync": Service("1")}))
+        where = StoreSettings(redis=url, installation=installation.name)
+        status(where=where, only=ClusterFilter(), listing=ListingSettings(output=output))
+        return capsys.readouterr()
+
+    displace(installation, other_redis)
+    capsys.readouterr()
+    holds = [row for row in json.loads(shown(other_redis).out) if row["type"] == "hold"]
+    assert [(row["reason"], row["controller"]) for row in holds] == [("handover", "sync")]
+    notes = shown(installation.options["redis"], "table").err
+    [holder] = holders(installation)
+    assert f"Controller sync does not run here while {holder} holds its Lease" in notes
+    assert "No worker is running" in notes
+
+
+def test_an_installation_that_was_replaced_can_look_on(installation, other_redis):
+    displace(installation, other_redis)
+    with installation.store.connection.commands() as redis:
+        redis.hset(installation.store.connection.key("meta"), "scope_ends", 0)  # its processes have ended
+    standing = Standing(installation.store.connection)
+    assert "sync" in standing.ceded()
+    admit(installation, read_only=True)
+    assert standing.ceded() == {}
+
+
+def test_a_lost_controller_stays_stopped_in_an_emptied_redis_while_the_home_is_away(
+    installation, other_redis, monkeypatch
+):
+    def away(_book):
+        raise Unreachable("the home cluster is away")
+
+    old = displace(installation, other_redis)
+    monkeypatch.setattr(LeaseBook, "read", away)
+    with installation.store.connection.commands() as redis:
+        redis.unlink(installation.store.connection.key("ceded"))
+    old._keep()
+    assert "sync" in Standing(installation.store.connection).ceded()
+
+
+def test_a_health_address_that_is_no_host_name_is_one_message():
+    with pytest.raises(WireloomError, match="--health-address"):
+        HealthServer("ö..x", 0, [])
 
 
 def test_missing_permissions_are_named(installation, tmp_path):

@@ -14,6 +14,7 @@ from support.stamps import STAMPING, stamps, wait_stamped
 from wireloom import App, Kind, Requeue, Write
 from wireloom.api.scope import NotWritten
 from wireloom.fleet.connections import Connections
+from wireloom.store.standing import Standing
 
 SMALL = {"concurrency": 1, "pool": "threads"}
 WRITABLE = ("widgets", "configmaps", "secrets", "events", "namespaces", "pods")
@@ -37,6 +38,7 @@ def test_a_read_only_run_writes_nothing_and_a_writing_one_then_does_it_all(insta
     eventually(lambda: len(stamps(installation)) >= 2 and is_idle(installation))
     writer = installation.cli("worker", STAMPING)
     assert (writer.returncode, "on this Redis with --read-only" in writer.stderr) == (1, True), writer.stderr
+    assert "runs with --read-only" in installation.cli("status").stderr
     onlooker.stop()
 
     assert [writes_served(api, WRITABLE) for api in (home, edge)] == before
@@ -129,7 +131,10 @@ def test_only_cluster_runs_and_writes_nothing_elsewhere_and_still_sees_the_rest(
         rig = start_rig(app, members=["edge1", "edge2"], only_cluster="mgmt,edge1,egde3")
         eventually(lambda: any("--only-cluster egde3 matches no" in one["event"] for one in logs))
     outcomes = rig.settle()
+    Standing(installation.store.connection).enter("--only-cluster", ["mgmt", "edge1", "egde3"], token="t")
+    holds = {(row["reason"], row["cluster"]) for row in installation.cli_json("status") if "reason" in row}
 
+    assert holds == {("out-of-scope", "edge2"), ("unmatched", "egde3")}
     assert {one.job.key.cluster for one in outcomes} == {"mgmt", "edge1"}
     assert {one.trouble.error for one in outcomes} == {
         "it would write to cluster edge2, which --only-cluster leaves out"

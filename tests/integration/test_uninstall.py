@@ -1,11 +1,12 @@
 """`wireloom uninstall`."""
 
+import pytest
 from support.api import CONFIG_MAP, SECRET, WIDGET
 from support.fleet import kubeconfig
 from support.rig import writes_served
 from support.stamps import STAMPING, leases, stamps, wait_stamped
 
-from wireloom import App
+from wireloom import App, Kind
 from wireloom.fleet.admission import Admission
 from wireloom.fleet.marks import FINALIZER, MANAGED_BY
 from wireloom.fleet.removal import Removal
@@ -19,9 +20,9 @@ def finalizers(api, kind, name):
     return api.get(kind, name)["metadata"].get("finalizers", [])
 
 
-def app_with_finalizer(installation):
+def app_with_finalizer(installation, kind=WIDGET, **options):
     app = App()
-    controller = app.controller(WIDGET, name="kept", namespaces=[installation.namespace])(
+    controller = app.controller(kind, name="kept", namespaces=[installation.namespace], **options)(
         lambda ctx, key: None
     )
     controller.finalizer("example.com/kept")(lambda ctx, key: None)
@@ -88,6 +89,33 @@ def test_what_another_installation_uses_stays(installation, home):
     ]
     assert finalizers(home, WIDGET, "w") == ["example.com/kept"]
     assert (finalizers(home, SECRET, "edge1-kubeconfig"), len(leases(installation))) == ([FINALIZER], 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "scope"),
+    [
+        ({"clusters": "site=a"}, {}),
+        ({"kind": Kind(WIDGET.api_version, WIDGET.kind, fields="metadata.name=ours")}, {}),
+        ({}, {"only_cluster": "edge1"}),
+    ],
+    ids=["clusters", "fields", "only-cluster"],
+)
+def test_the_same_finalizer_stays_where_this_installation_did_not_work(installation, home, options, scope):
+    app, edge = app_with_finalizer(installation, **options), installation["edge1"]
+    settings = installation.settings(**scope)
+    admission = Admission("worker", settings, *open_installation(settings, [app]))
+    admission.obtain()
+    admission.give_up()
+    installation.register("edge1", labels={"site": "a"})
+    edge.widget("ours", finalizers=["example.com/kept"])
+    home.widget("theirs", finalizers=["example.com/kept"])
+
+    assert Removal(installation.settings(), [app], dry_run=False, tell=print).run() == []
+
+    assert (finalizers(edge, WIDGET, "ours"), finalizers(home, WIDGET, "theirs")) == (
+        [],
+        ["example.com/kept"],
+    )
 
 
 def test_deleting_the_secret_of_a_lost_cluster_lets_uninstall_finish(installation, home):

@@ -31,9 +31,10 @@ class HealthServer(ThreadingTCPServer):
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         try:
             super().__init__((address, port), _Probe)
-        except OSError as error:
+        except (OSError, TypeError) as error:  # the latter for an address that IDNA cannot encode
+            cause = getattr(error, "strerror", error)
             raise WireloomError(
-                f"cannot serve health checks on port {port} of {address} ({error.strerror}): "
+                f"cannot serve health checks on port {port} of {address} ({cause}): "
                 "change --health-port or --health-address"
             ) from None
         log.info("serving health checks", address=address, port=self.server_address[1])

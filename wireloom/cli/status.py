@@ -6,7 +6,9 @@ from typing import Any, get_args
 from ..settings import ClusterFilter, ListingSettings, StoreSettings
 from ..store import Store
 from ..store.processes import Presence, Role, unwatched
+from ..store.standing import Standing
 from . import members, output
+from .holds import holds
 from .members import ClusterRow
 from .private_redis import open_store
 
@@ -31,15 +33,20 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     clusters, alive = members.member_rows(store), store.processes.alive()
     processes = [_process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
     caches = [row for one in clusters if only.cluster in ("", one.name) for row in _cache_rows(store, one)]
+    held = holds(Standing(store.connection).restraints(), clusters, alive)
+    held = [one for one in held if not only.cluster or one.cluster in (None, only.cluster)]
     if listing.output == "json":
-        output.print_json([*processes, *caches])
+        output.print_json([*processes, *caches, *held])
     else:
         output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters")
         print()
         shown = (row | {"contact": _ago(row["seconds_since_contact"])} for row in caches)
         output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")
+        for hold in held:
+            output.note(hold.message)
+    needs_worker = any(one.controllers for one in alive)
     for role in get_args(Role):
-        if role != "worker" and all(one.role != role for one in alive):
+        if (role != "worker" or needs_worker) and all(one.role != role for one in alive):
             output.note(f"No {role} is running: start `wireloom {role}`.")
     for watcher, controllers in unwatched(alive).items():
         output.note(

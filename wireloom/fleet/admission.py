@@ -21,7 +21,7 @@ from ..settings import Settings
 from ..store import Store
 from ..store.connection import Connection, StoreUnavailable
 from ..store.processes import Role
-from ..store.standing import SCOPE_LIFETIME, Standing
+from ..store.standing import REGISTRATION, SCOPE_LIFETIME, Standing
 from .claims import Claims
 from .connections import unusable_home
 from .lease_book import RENEWAL_INTERVAL, Claim, Holder, LeaseBook
@@ -54,12 +54,15 @@ class Admission:
         self._settings = settings
         self._store = store
         self._scope = catalog.scope
+        self._controllers = list(catalog.controllers)
         self._standing = Standing(store.connection)
         self._token = token or uuid.uuid4().hex
         self._claims: Claims | None = None
         self._wanted: list[Claim] = []
         if role != "scheduler" and not settings.read_only:
-            self._wanted += map(Claim.for_controller, catalog.controllers.values())
+            self._wanted += (
+                Claim.for_controller(one, self._scope.only) for one in catalog.controllers.values()
+            )
             self._wanted += [Claim.for_registration(settings.installation)] * (role == "watcher")
         self._trouble = ""
 
@@ -75,6 +78,8 @@ class Admission:
     def obtain(self) -> None:
         """Raises if this process would be a second controller, or does not fit those that run."""
         self.join()
+        if self._scope.read_only:  # which needs no Lease, whoever took one from an earlier run on this Redis
+            self._standing.resume([*self._controllers, REGISTRATION])
         if not self._wanted:
             return
         settings = self._settings

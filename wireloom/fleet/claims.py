@@ -14,8 +14,8 @@ import structlog
 from ..model.errors import AlreadyExists, Conflict, Forbidden, NotFound, WireloomError
 from ..store.connection import StoreUnavailable
 from ..store.jobs import RUN_LEASE
-from ..store.standing import Standing
-from .lease_book import DURATION, REGISTRATION, RENEWAL_INTERVAL, Claim, Holder, LeaseBook, Trace
+from ..store.standing import REGISTRATION, Standing
+from .lease_book import DURATION, RENEWAL_INTERVAL, Claim, Holder, LeaseBook, Trace
 
 # The old holder needs one look to notice, with as long again to spare, and its runs one lease to end.
 HANDOVER = 2 * RENEWAL_INTERVAL + RUN_LEASE
@@ -33,7 +33,7 @@ class Claims:
         self._tokens = {me.token}
         self._wanted = wanted
         self._seen: dict[str, tuple[str, float]] = {}  # each Lease's version, and since when
-        self._lost: set[str] = set()
+        self._lost: dict[str, Claim] = {}
 
     def go_by(self, token: str) -> None:
         """An emptied Redis may have been given another by a process that has just started."""
@@ -81,6 +81,9 @@ class Claims:
             claims = self._read()
         except WireloomError:
             self._seen.clear()  # nobody else may have been able to renew, either
+            with suppress(StoreUnavailable):
+                for claim in self._lost.values():  # of which an emptied Redis knows nothing
+                    self._standing.cede(claim.controller, str(claim.holder))
             raise
         for claim in claims:
             version, since = self._seen.get(claim.name, ("", 0.0))
@@ -110,8 +113,7 @@ class Claims:
         if renew or not is_mine or claim.age > RENEWAL_INTERVAL * 2 or self._traces(claim) != claim.traces:
             self._write(claim, displaced=claim.displaced if is_mine else ())
         self._standing.resume([claim.controller])
-        if claim.name in self._lost:
-            self._lost.remove(claim.name)
+        if self._lost.pop(claim.name, None):
             log.info("the Lease is free, so this installation takes it up", controller=claim.controller)
 
     def _take_over(self, claim: Claim) -> None:
@@ -125,14 +127,14 @@ class Claims:
 
     def _cede(self, claim: Claim) -> None:
         if claim.name not in self._lost:
-            self._lost.add(claim.name)
             if claim.controller == REGISTRATION:
                 log.info(f"the kubeconfig Secrets' finalizers are left to {claim.holder}")
             else:
                 verb = "has taken over" if self._was_displaced(claim) else "holds"
                 message = f"{claim.holder} {verb} this controller, which stops here until that one has ended"
                 log.warning(message, controller=claim.controller)
-        self._standing.cede(claim.controller)
+        self._lost[claim.name] = claim
+        self._standing.cede(claim.controller, str(claim.holder))
 
     def _write(self, claim: Claim, *, displaced: tuple[Holder, ...]) -> None:
         ours = dataclasses.replace(

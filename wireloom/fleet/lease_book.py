@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,12 +19,12 @@ from ..model.kinds import Kind
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object
 from ..settings import FleetSettings
+from ..store.standing import REGISTRATION
 from .indexes import NAMESPACE
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
 RENEWAL_INTERVAL = 2.0
 DURATION = 10
-REGISTRATION = "(registration)"  # claimed like a controller, for the marks on Secrets; no controller's name
 
 _LABEL, _CLAIM = f"{DOMAIN}/lease", f"{DOMAIN}/claim"
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -53,18 +53,33 @@ class Trace(NamedTuple):
     labels: str
     home_only: bool
     finalizer: str
+    fields: str = ""
+    clusters: str = ""  # a selector
+    only: str = ""  # the names of --only-cluster, with commas
+
+    def selects(self, cluster: str, cluster_labels: dict[str, str], obj: Object) -> bool:
+        return (
+            (not self.only or cluster in self.only.split(","))
+            and selectors.labels_match(self.clusters, cluster_labels)
+            and selectors.labels_match(self.labels, obj["metadata"].get("labels"))
+            and selectors.fields_match(self.fields, obj)
+        )
 
 
-def traces_of(controller: Declaration) -> Iterator[Trace]:
+def traces_of(controller: Declaration, only: Sequence[str]) -> Iterator[Trace]:
     if not (kind := controller.kind):
         return
     finalizers = [controller.finalizer.name] if controller.finalizer else []
     labels = selectors.both(kind.labels, controller.labels)
+    home_only = controller.clusters is HOME
+    limits = (
+        kind.fields,
+        controller.clusters if isinstance(controller.clusters, str) else "",
+        ",".join(only),
+    )
     for finalizer in [*finalizers, controller.children_finalizer] if controller.owns else finalizers:
         for namespace in kind.namespaces or [""]:
-            yield Trace(
-                kind.api_version, kind.kind, namespace, labels, controller.clusters is HOME, finalizer
-            )
+            yield Trace(kind.api_version, kind.kind, namespace, labels, home_only, finalizer, *limits)
 
 
 @dataclass(frozen=True)
@@ -81,12 +96,12 @@ class Claim:
     version: str = ""  # empty until the Lease exists
 
     @classmethod
-    def for_controller(cls, controller: Declaration) -> Self:
+    def for_controller(cls, controller: Declaration, only: Sequence[str] = ()) -> Self:
         """Controllers that share only a name, and not a kind, are different ones."""
         readable = re.sub(r"[^a-z0-9]+", "-", controller.name.lower()).strip("-") or "controller"
         kind = controller.kind and [controller.kind.group, controller.kind.kind]
         name = f"wireloom-{readable}-{digest([controller.name, kind], 8)}"
-        return cls(name, controller.name, frozenset(traces_of(controller)))
+        return cls(name, controller.name, frozenset(traces_of(controller, only)))
 
     @classmethod
     def for_registration(cls, installation: str) -> Self:

@@ -17,11 +17,10 @@ from ..store import Store
 from ..store.connection import Fenced, StoreUnavailable
 from ..store.leases import Lease
 from ..store.registry import Member, Rejection
-from ..store.standing import Standing
+from ..store.standing import REGISTRATION, Standing
 from .connections import Connections
 from .decision import Candidate, Decision, decide
 from .inventory import Inventory, take_inventory
-from .lease_book import REGISTRATION
 from .legwork import Legwork
 
 _TICK = 1.0  # for retries; news starts a pass at once

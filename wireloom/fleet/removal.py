@@ -10,7 +10,6 @@ from ..api.caches import name_of
 from ..api.catalog import Catalog
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import KubeconfigError
-from ..model import selectors
 from ..model.errors import Conflict, NotFound, NotServed, WireloomError
 from ..model.kinds import Kind
 from ..model.names import DOMAIN
@@ -47,7 +46,8 @@ class Removal:
         self._connections.check_home()
         leases = self._book.read() if self._dry_run else self._once_stopped()
         ours = [claim for claim in leases.values() if self._is_ours(claim)]
-        for claim in (*ours, *self._declared):
+        recorded = {claim.name for claim in ours}  # which know of --only-cluster, as an APP does not
+        for claim in (*ours, *(one for one in self._declared if one.name not in recorded)):
             lease = leases.get(claim.name)
             if lease and not (self._is_ours(lease) or lease.released or lease.age > DURATION):
                 self._tell(f"Left the finalizers of controller {claim.controller} to {lease.holder}")
@@ -111,24 +111,26 @@ class Removal:
         traces = sorted(one for one in self._traces if not (secret and one[1].home_only))
         if not traces:
             return
+        labels = (secret["metadata"].get("labels") if secret else None) or {}
         with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
             api.version(timeout=_REACH_TIMEOUT)
             for controller, trace in traces:
                 kind = Kind(trace.api_version, trace.kind)
                 with suppress(NotServed):
                     for obj in api.list(kind, trace.namespace):
-                        if self._has_our_finalizer(obj, controller, trace):
+                        if self._has_our_finalizer(
+                            obj, controller, trace, trace.selects(cluster, labels, obj)
+                        ):
                             notes = [trace.finalizer] if trace.finalizer.startswith(f"{DOMAIN}/") else []
                             self._strip(api, kind, obj, trace.finalizer, notes)
                             self._removed(f"{trace.finalizer} from {kind.kind} {cluster}/{name_of(obj)}")
 
-    def _has_our_finalizer(self, obj: Object, controller: str, trace: Trace) -> bool:
-        """Outside our selector, the same finalizer may be that of an installation with another."""
+    def _has_our_finalizer(self, obj: Object, controller: str, trace: Trace, is_selected: bool) -> bool:
+        """Outside our selectors, the same finalizer may be that of an installation with others."""
         metadata = obj["metadata"]
         managers = [entry.get("manager") for entry in metadata.get("managedFields") or ()]
         return trace.finalizer in (metadata.get("finalizers") or ()) and (
-            selectors.labels_match(trace.labels, metadata.get("labels"))
-            or f"{self._settings.installation}-{controller}" in managers
+            is_selected or f"{self._settings.installation}-{controller}" in managers
         )
 
     def _unmark(self, secret: Object) -> None:

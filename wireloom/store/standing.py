@@ -1,6 +1,7 @@
 """What the installation may run: its scope, and the controllers that are another installation's."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import orjson
 
@@ -8,6 +9,18 @@ from .connection import Connection
 from .queue import Queue
 
 SCOPE_LIFETIME = 5.0  # after the last word of a process that has it
+REGISTRATION = "(registration)"  # claimed like a controller, for the marks on Secrets; no controller's name
+
+
+@dataclass(frozen=True)
+class Restraints:
+    """What keeps keys that are due from being dispatched. Times are seconds from now."""
+
+    scope: str  # as flags
+    only: Sequence[str]
+    ceded: dict[str, str]  # by controller, who holds it
+    handovers: dict[str, float]
+    opens_in: float
 
 
 class Standing:
@@ -20,11 +33,11 @@ class Standing:
         known, in_force = self._connection.run("enter", args)
         return known.decode(), in_force.decode()
 
-    def cede(self, controller: str) -> None:
+    def cede(self, controller: str, holder: str) -> None:
         """Start none of its keys, and end the leases of those that are running."""
         key = self._connection.key
         with self._connection.commands() as client:
-            client.sadd(key("ceded"), controller)
+            client.hset(key("ceded"), controller, holder)
             tickets = client.hgetall(key("tickets"))
         for ticket, text in tickets.items():
             if orjson.loads(text)["controller"] == controller:
@@ -34,13 +47,33 @@ class Standing:
     def resume(self, controllers: Collection[str]) -> None:
         if controllers:
             with self._connection.commands() as client:
-                client.srem(self._connection.key("ceded"), *controllers)
+                client.hdel(self._connection.key("ceded"), *controllers)
 
-    def ceded(self) -> list[str]:
-        with self._connection.commands() as client:
-            return sorted(name.decode() for name in client.smembers(self._connection.key("ceded")))
+    def ceded(self) -> dict[str, str]:
+        """By controller, who holds it."""
+        return self._texts("ceded")
 
     def hold_back(self, controller: str, seconds: float) -> None:
         with self._connection.commands() as client:
+            client.hset(self._connection.key("handovers"), controller, self._now() + seconds)
+
+    def restraints(self) -> Restraints:
+        now, meta = self._now(), self._texts("meta")
+        waits = {controller: float(end) - now for controller, end in self._texts("handovers").items()}
+        return Restraints(
+            meta.get("scope", ""),
+            list(orjson.loads(meta.get("only", "[]"))),  # Lua writes an empty list as {}
+            self.ceded(),
+            {controller: wait for controller, wait in waits.items() if wait > 0},
+            max(0, float(meta.get("opens_at", 0)) - now),
+        )
+
+    def _now(self) -> float:
+        with self._connection.commands() as client:
             whole, micro = client.time()
-            client.hset(self._connection.key("handovers"), controller, whole + micro / 1e6 + seconds)
+        return float(whole + micro / 1e6)
+
+    def _texts(self, name: str) -> dict[str, str]:
+        with self._connection.commands() as client:
+            found = client.hgetall(self._connection.key(name))
+        return {field.decode(): text.decode() for field, text in sorted(found.items())}

@@ -2,7 +2,7 @@
 -- What the installation may run. Other keys stay in their lines.
 
 local function may_run(controller)
-  return call('SISMEMBER', key('ceded'), controller) == 0
+  return call('HEXISTS', key('ceded'), controller) == 0
     and (tonumber(call('HGET', key('handovers'), controller)) or 0) <= now
 end
 
