@@ -62,7 +62,6 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # ours is set up already
     signals.task_failure.connect(_lost_process_handler(store), weak=False)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle
-    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)  # about late acknowledgements
 
     gc.freeze()  # so that collections do not copy the pages that the pool's processes share
     queues = list(map(queue_name, controllers))
@@ -77,6 +76,8 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
         quiet=True,
         redirect_stdouts=False,
     )
+    # About late acknowledgements. Making the worker has switched this category on.
+    warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
     worker.install_platform_tweaks = lambda _: None  # signals are for `vitals`
     vitals.turned()
     log.info("worker started", id=me.id, controllers=list(controllers), slots=me.slots)

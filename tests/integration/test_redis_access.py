@@ -19,6 +19,7 @@ from wireloom import WireloomError
 from wireloom.local.ports import free_port
 from wireloom.model.errors import UsageError
 from wireloom.store import Store
+from wireloom.store.standing import Standing
 
 
 def refusal(url, broker=""):
@@ -85,6 +86,7 @@ def test_valkey_on_a_unix_socket_with_the_broker_elsewhere(servers_with_crds, tm
             installation["mgmt"].widget("later")
             eventually(lambda: records(installation, "end", "later"))
             assert all(one.running and "hunter2" not in one.output() for one in processes)
+            assert "DeprecationWarning" not in worker.output()
 
 
 def test_a_wrong_authority_or_a_missing_certificate_is_named(tmp_path, redis_server):
@@ -117,6 +119,13 @@ def test_a_malformed_url_is_refused_without_its_password(url):
     with pytest.raises(UsageError, match="--broker is not a Redis URL") as caught:
         Store("redis://127.0.0.1", "wireloom", broker=url)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_url_that_was_written_for_another_program_works(tmp_path):
+    with TunedRedis(tls=write_certificates(tmp_path)) as server:
+        store = Store(f"{server.url}&ssl_cert_reqs=CERT_REQUIRED&decode_responses=true", "wireloom")
+        store.connection.check()
+        assert Standing(store.connection).enter("", [], token="t") == ("t", "")
 
 
 @pytest.mark.parametrize("withheld", [(), ("-info",)])

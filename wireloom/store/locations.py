@@ -33,7 +33,7 @@ class Location:
         except (ValueError, TypeError, redis.RedisError):  # whose text can quote the password
             raise UsageError(
                 f"{flag} is not a Redis URL: write {_SENTINEL_FORM if through_sentinels else _PLAIN_FORM}, "
-                "with any / ? # @ or % in a password percent-encoded"
+                "with any / ? # @ [ ] or % in a password percent-encoded"
             ) from None
         for option in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
             if (file := self.options.get(option)) and not os.access(file, os.R_OK):
@@ -78,6 +78,9 @@ def _through_sentinels(parts: SplitResult) -> tuple[str, dict[str, Any]]:
 def _options(url: str, link: type) -> dict[str, Any]:
     given = parse_url(url)  # type: ignore[no-untyped-call]
     socket_class = given.pop("connection_class", redis.Connection)
+    given.pop("decode_responses", None)  # of a URL that other programs share: the store reads bytes
+    if "ssl_cert_reqs" in given:  # Celery's URLs have CERT_REQUIRED, and redis-py's have required
+        given["ssl_cert_reqs"] = given["ssl_cert_reqs"].lower().removeprefix("cert_")
     defaults = {"socket_connect_timeout": CONNECT_TIMEOUT, "socket_timeout": REPLY_TIMEOUT}
     if "path" not in given:
         defaults["socket_keepalive"] = True
