@@ -1,4 +1,5 @@
 import base64
+import re
 
 import pytest
 
@@ -21,6 +22,15 @@ STORED = [
 )
 def test_parts_of_a_payload_are_hidden_and_the_rest_of_a_message_stays(text, shown):
     assert redact(text, STORED) == shown
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+@pytest.mark.parametrize("user", [b"a", b"ab", b"abc"])
+def test_a_value_is_hidden_within_the_base64_of_a_longer_text(user, encode):
+    shown = redact(
+        f"Basic {encode(user + b':s3c???>>>').decode()}", [base64.b64encode(b"s3c???>>>").decode()]
+    )
+    assert re.fullmatch(r"Basic \w{3,6}\[redacted\]\w?=*", shown)
 
 
 def test_naming_the_secret_fields_leaves_the_others_readable():

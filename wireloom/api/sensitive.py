@@ -95,11 +95,13 @@ def quotes(text: str, values: Collection[str]) -> bool:
 def redact(text: str, values: Iterable[str]) -> str:
     """`text` without those values, their lines and JSON strings, or any long piece of one.
 
-    It knows them as they are, in and out of base64, and as Python quotes them.
+    It knows them as they are, in and out of base64 (also of a longer text), and as Python quotes them.
     """
     forms = {form for value in values for form in _forms(value) if len(form) >= _SHORTEST_SECRET}
+    if not forms:
+        return text
     hidden, everything = [False] * len(text), "\0".join(forms)
-    for start in range(len(text) - _SHORTEST_PIECE + 1 if forms else 0):
+    for start in range(len(text) - _SHORTEST_PIECE + 1):
         piece = text[start : start + _SHORTEST_PIECE]
         if len(piece.strip()) == _SHORTEST_PIECE and piece in everything:
             hidden[start : start + _SHORTEST_PIECE] = [True] * _SHORTEST_PIECE
@@ -117,11 +119,21 @@ def _forms(value: str) -> Iterator[str]:
     with suppress(binascii.Error):
         spellings.append(base64.b64decode(raw, validate=True))
     for spelling in spellings:
-        for part in (spelling.strip(), *(line.strip() for line in spelling.splitlines())):
+        parts = {spelling.strip(), *(line.strip() for line in spelling.splitlines())}
+        with suppress(orjson.JSONDecodeError, RecursionError):
+            parts.update(text.encode() for text in _strings(orjson.loads(spelling)))
+        for part in parts:
             text = part.decode(errors="replace")
             yield from (text, repr(text)[1:-1], repr(part)[2:-1])
-        with suppress(orjson.JSONDecodeError, RecursionError):
-            yield from _strings(orjson.loads(spelling))
+            if len(part) >= _SHORTEST_SECRET:
+                yield from _within_base64(part)
+
+
+def _within_base64(part: bytes) -> Iterator[str]:
+    """The characters that `part` alone decides, wherever it starts: as the password in `user:password`."""
+    for shift, mixed in enumerate((0, 2, 3)):
+        encoded = base64.b64encode(bytes(shift) + part).decode()[mixed : (shift + len(part)) * 4 // 3]
+        yield from (encoded, encoded.replace("+", "-").replace("/", "_"))
 
 
 def blanked(value: Any) -> Any:

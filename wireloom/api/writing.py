@@ -142,6 +142,9 @@ class Writing:
                 result = conditions.merged(present, updates, generation=generation, now=now)
             else:
                 result = conditions.completed(fields["conditions"], present, generation=generation, now=now)
+            for entry in result:  # a message is often an error's text, as an Event's is
+                if entry not in present:
+                    entry["message"] = self._site.redact(entry["message"])
             return {"status": {**fields, "conditions": result}}
 
         if not updates:  # a whole list may replace only the one that it was made from
