@@ -15,12 +15,13 @@ MAPPED := operators scheduler watchers workers
 # As pip does for an installed package. With PYTHONDONTWRITEBYTECODE set, each process would do it again.
 COMPILE := .venv/bin/python -m compileall -q wireloom $(MAPPED)
 
-.PHONY: help demo test lint chaos bench
+.PHONY: help demo test test-lowest lint chaos bench
 .NOTPARALLEL:
 
 help:
 	@echo "make demo    run the example on a local fleet of real API servers"
 	@echo "make test    run the tests (ARGS=\"-m 'not install'\" leaves out the slowest)"
+	@echo "make test-lowest   run a few tests on the lowest versions that pyproject.toml allows"
 	@echo "make lint    check style, types and layers"
 	@echo "make chaos   ten minutes of edits and faults on local servers"
 	@echo "make bench   compare with kopf"
@@ -31,6 +32,18 @@ demo: .venv/installed-all
 test: .venv/installed-all .venv/installed-dev
 	@$(COMPILE)
 	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+
+# In a venv that is thrown away. The test tools have no lower bounds, so they are installed apart.
+LOWEST_TESTS := tests/unit/test_kube_credentials.py tests/integration/test_secrecy.py \
+	tests/integration/test_end_to_end.py::test_the_example_over_a_fleet
+test-lowest: | .venv/bin/pip
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --target "$$scratch/uv" uv; \
+	uv="$$scratch/uv/bin/uv"; python="$$scratch/venv/bin/python"; \
+	"$$uv" venv --quiet --python .venv/bin/python "$$scratch/venv"; \
+	"$$uv" pip install --python "$$python" --resolution lowest-direct -r pyproject.toml; \
+	"$$uv" pip install --quiet --python "$$python" -e . pytest pytest-timeout; \
+	PYTHONDONTWRITEBYTECODE= "$$python" -m pytest $(or $(ARGS),$(LOWEST_TESTS))
 
 chaos: .venv/installed-all
 	@$(COMPILE)
