@@ -125,7 +125,7 @@ def _token(file: Path | None, *, no_auth: bool) -> str | None:
             f"the gateway needs a token: give --token-file, set {_TOKEN_VARIABLE}, or choose --no-auth"
         )
     try:
-        token = (file.read_text(errors="replace") if file else variable).strip()
+        token = (file.read_text("utf-8-sig", errors="replace") if file else variable).strip()
     except OSError as error:  # the path is not quoted, in case it is the token itself
         raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint="--token-file") from None
     if not re.fullmatch(r"[!-~]+", token):

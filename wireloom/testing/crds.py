@@ -39,7 +39,7 @@ def _documents(path: Path) -> list[object]:
         files = sorted(one for one in path.iterdir() if one.suffix in (".yaml", ".yml", ".json"))
         return [document for one in files for document in _documents(one)]
     try:
-        return list(yaml.load_all(path.read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        return list(yaml.load_all(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     except (OSError, yaml.YAMLError) as error:
         raise UsageError(f"crds= has {path}, which cannot be read: {error}") from None
 
