@@ -124,11 +124,11 @@ def test_a_change_passes_a_backlog_which_still_finishes_under_constant_change(st
     rig.step()  # one turn in five is the backlog's
     assert "new" in order
 
+    backlog -= set(order)
     busy = [Job("c", Key("mgmt", home.namespace, "new"))]
     for _ in range(len(backlog)):
         rig.store.queue.wake(busy, "fresh", cause="change")
-        if rig.step()[0].job not in busy and all(
-            one.lane == "fresh" for one in rig.store.queue.survey().lines
-        ):
+        backlog -= {outcome.job.key.name for outcome in rig.step()}
+        if not backlog:
             break
-    assert backlog <= set(order)
+    assert not backlog

@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import CONFIG_MAP, NAMESPACE, SECRET
-from support.fleet import argo_data, grant, kubeconfig, outlive, token_of, unnamed_fleet
+from support.fleet import LEASES, argo_data, grant, kubeconfig, outlive, token_of, unnamed_fleet
 from support.installation import eventually
 from support.proxy import Proxy
 from support.rig import requests_served, writes_served
@@ -174,6 +174,7 @@ def test_a_secret_that_may_not_be_patched_still_registers(fleet, installation, s
         fleet.home,
         ("", ["secrets", "namespaces", "nodes", "pods", "services"], reads),
         ("discovery.k8s.io", ["endpointslices"], reads),
+        LEASES,
     )
     (tmp_path / "limited").write_text(kubeconfig(fleet.servers["mgmt"], "limited"))
     installation.register("edge1")

@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import SECRET, Api, crd
-from support.fleet import Fleet, grant, kubeconfig
+from support.fleet import LEASES, Fleet, grant, kubeconfig
 from support.installation import Installation, eventually
 
 from wireloom import Kind
@@ -40,7 +40,7 @@ def test_labels_and_the_pause_follow_the_cluster(installation):
 
 def test_a_forbidden_cluster_does_not_hold_up_registration(installation, management, tmp_path):
     fleet = Fleet(installation)
-    grant(fleet.home, ("", ["secrets"], ["get", "list", "watch", "patch"]))
+    grant(fleet.home, ("", ["secrets"], ["get", "list", "watch", "patch"]), LEASES)
     (tmp_path / "limited").write_text(kubeconfig(management, "limited"))
     installation.start("watcher", kubeconfig=tmp_path / "limited")
     assert not fleet.member("edge1").paused

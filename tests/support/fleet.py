@@ -15,6 +15,7 @@ from wireloom.store.jobs import Job
 from wireloom.store.reads import Parked
 
 _RBAC = "rbac.authorization.k8s.io/v1"
+LEASES = ("coordination.k8s.io", ["leases"], ["list", "create", "patch"])  # without which no watcher starts
 
 
 def kubeconfig(server, user="admin", *, port=None, **login):

@@ -58,6 +58,7 @@ class TunedRedis(RedisServer):
 
     def add_user(self, name, *rules):
         self.admin.execute_command("ACL", "SETUSER", name, "on", f">{PASSWORD}", *rules)
+        self.lines += (" ".join([f"user {name} on >{PASSWORD}", *rules]),)  # for after a restart
         return self.url_for(name)
 
     def _prepare(self):

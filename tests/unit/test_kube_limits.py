@@ -9,7 +9,7 @@ from support.kube_configs import SERVER, Authority, b64, document, kubeconfig
 from wireloom.kube.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted
 
 MIB = 1 << 20
-PLAIN_ENTRIES = 31  # in `document()` with one more key
+PLAIN_ENTRIES = 32  # in `document()` with one more key
 as_yaml_or_json = pytest.mark.parametrize("start", ["---\n", ""], ids=["YAML", "JSON"])
 
 

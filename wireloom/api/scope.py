@@ -1,10 +1,12 @@
 """How far a process may act: `--read-only` and `--only-cluster`."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ..model.errors import UsageError
-from ..settings import ScopeSettings
+
+if TYPE_CHECKING:  # which keeps pydantic-settings out of `import wireloom`
+    from ..settings import ScopeSettings
 
 
 class NotWritten(UsageError):
@@ -19,7 +21,7 @@ class Scope:
     only: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, settings: ScopeSettings) -> Self:
+    def of(cls, settings: "ScopeSettings") -> Self:
         return cls(settings.read_only, tuple(sorted(set(settings.only_cluster))))
 
     @property

@@ -8,14 +8,18 @@ from typing import Any
 
 from .errors import UsageError
 
-_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?"
-_LABEL = rf"(?:{_WORD}/)?{_WORD}"
+_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DOMAIN_PART = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_LABEL = rf"(?:(?=[^/]{{1,253}}/){_DOMAIN_PART}(?:\.{_DOMAIN_PART})*/)?{_WORD}"
 _VALUE = rf"\s*(?:{_WORD}\s*)?"
 _EXISTS = re.compile(rf"(?P<op>!?)\s*(?P<key>{_LABEL})")
 _EQUALS = re.compile(rf"(?P<key>{_LABEL})\s*(?P<op>==?|!=)(?P<values>{_VALUE})")
 _IN_SET = re.compile(rf"(?P<key>{_LABEL})\s+(?P<op>in|notin)\s*\((?P<values>{_VALUE}(?:,{_VALUE})*)\)")
+_COMPARES = re.compile(rf"(?P<key>{_LABEL})\s*(?P<op>[<>])\s*(?P<bound>[0-9]{{1,63}})")
+_INTEGER_LIMIT = 2**63
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
-_FIELD = re.compile(r"\s*(?P<path>[\w.]+)\s*(?P<op>==?|!=)\s*(?P<value>[^=]*?)\s*")
+_FIELD_TERM = re.compile(r"(?:\\.?|[^\\,])+")  # a backslash escapes a comma, an equals sign or itself
+_FIELD = re.compile(r"\s*(?P<path>[\w.]+)\s*(?P<op>==?|!=)\s*(?P<value>(?:\\[\\,=]|[^\\=])*?)\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +29,12 @@ class Requirement:
     key: str
     values: frozenset[str] | None
     wanted: bool
+    within: range | None = None  # for `<` and `>`, which only whole numbers pass
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        if self.within is not None:
+            value = labels.get(self.key, "")
+            return value.isdecimal() and int(value) in self.within
         found = self.key in labels and (self.values is None or labels[self.key] in self.values)
         return found == self.wanted
 
@@ -60,6 +68,9 @@ def _requirement(text: str, selector: str) -> Requirement:
     if found := _EQUALS.fullmatch(text) or _IN_SET.fullmatch(text):
         values = frozenset(value.strip() for value in found["values"].split(","))
         return Requirement(found["key"], values, wanted=found["op"] not in ("!=", "notin"))
+    if (found := _COMPARES.fullmatch(text)) and (bound := int(found["bound"])) < _INTEGER_LIMIT:
+        within = range(bound) if found["op"] == "<" else range(bound + 1, _INTEGER_LIMIT)
+        return Requirement(found["key"], None, wanted=True, within=within)
     raise UsageError(
         f"cannot read {text!r} in the label selector {selector!r}: "
         "write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
@@ -69,12 +80,13 @@ def _requirement(text: str, selector: str) -> Requirement:
 @lru_cache(maxsize=256)
 def parse_fields(selector: str) -> tuple[Requirement, ...]:
     requirements = []
-    for part in filter(str.strip, selector.split(",")):
+    for part in filter(str.strip, _FIELD_TERM.findall(selector)):
         if not (found := _FIELD.fullmatch(part)):
             raise UsageError(
                 f"cannot read {part!r} in the field selector {selector!r}: write path=value or path!=value"
             )
-        requirements.append(Requirement(found["path"], frozenset([found["value"]]), found["op"] != "!="))
+        value = re.sub(r"\\(.)", r"\1", found["value"])
+        requirements.append(Requirement(found["path"], frozenset([value]), found["op"] != "!="))
     return tuple(requirements)
 
 

@@ -6,4 +6,8 @@ def is_older(version: str, other: str) -> bool:
 
     Only decimal versions have an order. They have no length limit, so they compare by length, then text.
     """
-    return version.isdecimal() and other.isdecimal() and (len(version), version) < (len(other), other)
+    return _is_decimal(version) and _is_decimal(other) and (len(version), version) < (len(other), other)
+
+
+def _is_decimal(version: str) -> bool:
+    return version.isascii() and version.isdecimal()
