@@ -11,7 +11,7 @@ from .settings import Settings
 
 def app(settings: Settings) -> App:
     """Keep a pool of ready labs for each Problem."""
-    leases = Lease.narrowed(namespaces=[settings.lease_namespace])
+    leases = Lease.narrowed(namespaces=[settings.heartbeat_namespace])
 
     app = App()
     app.controller(Problem, name="problem-pool", owns=[ProblemEnvironment])(partial(pool.reconcile, settings))

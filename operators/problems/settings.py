@@ -11,7 +11,7 @@ NAMESPACE_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    lease_namespace: str = Field(
+    heartbeat_namespace: str = Field(
         default=DEFAULT_NAMESPACE, pattern=NAMESPACE_PATTERN, description="Where the Workers' Leases are."
     )
     cpu_weight: float = Field(default=1.0, ge=0, description="How much CPU load counts against a Worker.")

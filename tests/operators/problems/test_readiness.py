@@ -60,7 +60,7 @@ def test_a_lease_that_is_old_only_in_the_cache_takes_no_worker_down(contest, mon
 
 
 def test_leases_are_looked_for_in_the_namespace_that_is_set(start):
-    contest = start(lease_namespace="default")
+    contest = start(heartbeat_namespace="default")
     elsewhere, here = contest.worker("elsewhere"), contest.create(WORKER, "here")
     contest.heartbeat("here", namespace="default")
     contest.settle()
