@@ -1,37 +1,54 @@
 """`make bench`, or `make bench ARGS="converge --runs 5"`."""
 
 import argparse
-import os
-import platform
-from importlib.metadata import version
+from pathlib import Path
 
-from . import against_kopf, pools, recovery
+from . import against_kopf, backlog, fleet, growth, pools, recovery, report
 from .figures import Figures
 
 BENCHMARKS = {
     "take-in": against_kopf.take_in,
     "converge": against_kopf.converge,
-    "pools": pools.compare,
+    "latency": against_kopf.latency,
+    "restart": against_kopf.restart,
+    "resync": backlog.resync,
+    "behind": backlog.behind,
+    "scaling": backlog.scaling,
+    "fleet": fleet.grow,
+    "objects": growth.objects,
+    "reads": growth.reads,
+    "memory": growth.memory,
     "recovery": recovery.recover,
     "isolation": recovery.isolate,
+    "pools": pools.compare,
 }
-DEFAULT = ["take-in", "converge"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} (default: all)")
     parser.add_argument("--runs", type=int, default=3, help="for each contender (default: 3)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of objects")
+    parser.add_argument("--quick", action="store_true", help="one small run: checks results, not times")
+    parser.add_argument(
+        "--out", type=Path, default=Path(__file__).with_name("results"), help="for JSON and plots"
+    )
     options = parser.parse_args()
+    runs, scale = (1, 0.01) if options.quick else (options.runs, options.scale)
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)!r}: choose from {', '.join(BENCHMARKS)}")
-    if options.runs < 1 or options.scale <= 0:
-        parser.error("--runs and --scale must be above 0")
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, kopf {version('kopf')}")
-    for name in options.names or DEFAULT:
-        figures: Figures = BENCHMARKS[name](options.runs, options.scale)
-        print(f"\n{figures.table()}\n", flush=True)
+    if runs < 1 or scale < 0.01:
+        parser.error("--runs must be at least 1, and --scale at least 0.01")
+    print(report.machine())
+    results: dict[str, Figures] = {}
+    for name in options.names or BENCHMARKS:
+        results[name] = BENCHMARKS[name](runs, scale)
+        print(f"\n{results[name].table()}\n", flush=True)
+        report.save(options.out, name, results[name], scale=scale)
+    print(report.targets_table(results))
+    if scale != 1:
+        print("\nThe targets are meant for --scale 1.")
+    print(f"\nJSON and plots are in {options.out}")
 
 
 main()

@@ -1,12 +1,14 @@
 """A fresh API server, filled and observed alike for every contender."""
 
 import asyncio
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
 
@@ -14,16 +16,28 @@ from wireloom import Kind, NotFound
 from wireloom.kube.client import KubeClient
 from wireloom.kube.kubeconfig import load_home
 from wireloom.kube.stream import Query, StreamClient
+from wireloom.kube.transport import Request, Transport
 from wireloom.local import ApiServer, LocalFleet, wait_until
 from wireloom.model.errors import NotServed
 from wireloom.model.objects import Object
 
+from .manifests import NAMESPACE, POD, WIDGET, pod
+
 EXAMPLE = Path(__file__).parents[1] / "examples/widget/widget.py"
-WIDGET = Kind("example.com/v1", "Widget")
-CONFIG_MAP = Kind("v1", "ConfigMap")
-POD = Kind("v1", "Pod")
-NAMESPACE = "default"
 PATIENCE = 300
+
+_WRITES = re.compile(
+    r'^apiserver_request_total\{.*resource="(\w+)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".* (\S+)$',
+    re.MULTILINE,
+)
+
+T = TypeVar("T")
+
+
+def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
+    with ThreadPoolExecutor(16) as pool:
+        for _ in pool.map(work, items):
+            pass
 
 
 class Cluster:
@@ -32,14 +46,25 @@ class Cluster:
         self.client = KubeClient(load_home(str(server.kubeconfig), None))
 
     def create(self, objects: Iterable[Object]) -> None:
-        with ThreadPoolExecutor(16) as pool:
-            for _ in pool.map(lambda obj: self.client.create(obj, manager="benchmark"), objects):
-                pass
+        in_parallel(lambda obj: self.client.create(obj, manager="benchmark"), objects)
 
-    def register(self, name: str, kubeconfig: str) -> None:
-        metadata = {"name": f"{name}-kubeconfig", "namespace": NAMESPACE}
-        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
-        self.client.create(secret | {"stringData": {"value": kubeconfig}}, manager="benchmark")
+    def patch(self, kind: Kind, name: str, patch: Object, subresource: str = "") -> None:
+        self.client.patch(kind, NAMESPACE, name, patch, manager="benchmark", subresource=subresource)
+
+    def run_pods(self, count: int) -> None:
+        """With the status that a kubelet would give them."""
+
+        def run(obj: Object) -> None:
+            self.client.create(obj, manager="benchmark")
+            self.patch(POD, obj["metadata"]["name"], {"status": obj["status"]}, "status")
+
+        in_parallel(run, map(pod, range(count)))
+
+    def writes_to(self, plural: str) -> int:
+        """By the server's own count, which includes those that changed nothing."""
+        with closing(Transport(self.client.access)) as transport:
+            metrics = transport.send(Request("GET", "/metrics", accept="text/plain"), time.monotonic() + 30)
+        return round(sum(float(n) for kind, n in _WRITES.findall(metrics.body.decode()) if kind == plural))
 
     def install_widgets(self) -> None:
         def is_served() -> bool:
@@ -116,38 +141,3 @@ class Observer:
                 await asyncio.wait([watching], timeout=0.1)
             if not watching.cancel():
                 watching.result()
-
-
-def widget(name: str, size: int = 1, **annotations: str) -> Object:
-    metadata = {"name": name, "namespace": NAMESPACE, "annotations": annotations}
-    return {
-        "apiVersion": WIDGET.api_version,
-        "kind": WIDGET.kind,
-        "metadata": metadata,
-        "spec": {"size": size},
-    }
-
-
-def pod(number: int) -> Object:
-    """Like a Deployment's, with labels, variables, a probe, limits and a volume."""
-    app = f"app-{number % 50}"
-    container = {
-        "name": "main",
-        "image": f"example.com/{app}:1.0",
-        "ports": [{"name": "http", "containerPort": 8080}],
-        "env": [{"name": f"SETTING_{index}", "value": f"value-{index}"} for index in range(5)],
-        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}},
-        "readinessProbe": {"httpGet": {"path": "/ready", "port": "http"}},
-        "volumeMounts": [{"name": "config", "mountPath": "/etc/app"}],
-    }
-    labels = {"app": app, "tier": "web", "pod-template-hash": "5d8f7c9b6d"}
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": f"{app}-{number}", "namespace": NAMESPACE, "labels": labels},
-        "spec": {
-            "nodeName": f"node-{number % 100}",
-            "containers": [container],
-            "volumes": [{"name": "config", "configMap": {"name": app}}],
-        },
-    }

@@ -42,6 +42,10 @@ def cpu_seconds(process: Process) -> float:
     return _total(process, lambda one: sum(one.cpu_times()[:4]))  # with children that have ended
 
 
+def server_cpu(cluster: Cluster) -> float:
+    return sum(cpu_seconds(server.process) for server in (cluster.server, cluster.server.etcd))
+
+
 def memory_mb(process: Process) -> float:
     """Proportional set size where the system knows it, so that shared pages count once."""
     return _total(process, lambda one: getattr(info := one.memory_full_info(), "pss", info.rss)) / 1e6
@@ -76,7 +80,7 @@ def start(
     installation = f"benchmark-{uuid.uuid4().hex[:8]}"
     with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
         folder = Path(name)
-        variables = environment(cluster, WIRELOOM_INSTALLATION=installation, **variables)
+        variables = environment(cluster, **{"WIRELOOM_INSTALLATION": installation} | variables)
         command = [sys.executable, "-m", module, "run", *arguments]
         started = time.monotonic()
         with Process(module, command, env=variables, log=folder / "log", cwd=folder) as process:

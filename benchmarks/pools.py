@@ -4,9 +4,10 @@ import statistics
 import time
 from functools import partial
 
-from .cluster import Cluster, Observer, fresh_cluster, widget
+from .cluster import Cluster, Observer, fresh_cluster
 from .contenders import OPERATORS, Contender, memory_mb, start
 from .figures import Figures, Sample, alternate
+from .manifests import widget
 from .probe import percentiles, probed
 
 

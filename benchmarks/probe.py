@@ -8,18 +8,21 @@ from contextlib import contextmanager
 
 from wireloom.model.objects import Object
 
-from .cluster import CONFIG_MAP, NAMESPACE, WIDGET, Cluster, Observer, widget
+from .cluster import Cluster, Observer
+from .manifests import CONFIG_MAP, WIDGET, note, widget
+
+P50, P99 = "p50 (ms)", "p99 (ms)"
 
 _PAUSE = 0.02  # between edits, so that none meets the run of the last
 _WARM_UP = 20
 
 
 class Probe:
-    """Edits one Widget, and times each edit from its sending until a watch shows the child changed."""
+    """Edits one object, and times each edit from its sending until a watch shows the operator's write."""
 
-    def __init__(self, cluster: Cluster, children: Observer) -> None:
+    def __init__(self, resize: Callable[[int], None], children: Observer) -> None:
         self.children = children
-        self._cluster = cluster
+        self._resize = resize
         self._sizes = itertools.count(2)
 
     def warm_up(self) -> None:
@@ -29,8 +32,7 @@ class Probe:
 
     def edit(self) -> str:
         """What to wait for."""
-        size = next(self._sizes)
-        self._cluster.client.patch(WIDGET, NAMESPACE, "probe", {"spec": {"size": size}}, manager="benchmark")
+        self._resize(size := next(self._sizes))
         return f"probe {size}"
 
     def milliseconds(self, count: int) -> list[float]:
@@ -52,12 +54,22 @@ class Probe:
 def probed(cluster: Cluster) -> Iterator[Probe]:
     with cluster.observer(CONFIG_MAP, _name_and_size) as children:
         cluster.create([widget("probe")])
-        yield Probe(cluster, children)
+        yield Probe(lambda size: cluster.patch(WIDGET, "probe", {"spec": {"size": size}}), children)
+
+
+@contextmanager
+def probed_by_note(cluster: Cluster) -> Iterator[Probe]:
+    """For `operators/mirror.py`."""
+    with cluster.observer(
+        CONFIG_MAP, lambda obj: f"{obj['metadata']['name']} {obj['data']['copy']}"
+    ) as copies:
+        cluster.create([note("probe")])
+        yield Probe(lambda size: cluster.patch(CONFIG_MAP, "probe", {"data": {"size": str(size)}}), copies)
 
 
 def percentiles(latencies: list[float]) -> dict[str, float]:
     p99 = statistics.quantiles(latencies, n=100, method="inclusive")[-1] if latencies[1:] else latencies[0]
-    return {"p50 (ms)": statistics.median(latencies), "p99 (ms)": p99}
+    return {P50: statistics.median(latencies), P99: p99}
 
 
 def _name_and_size(child: Object) -> str:

@@ -1,15 +1,17 @@
 """How soon work goes on after a fault, with the default settings."""
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
 from wireloom.local import LocalFleet
 
-from .cluster import EXAMPLE, NAMESPACE, WIDGET, Cluster, fresh_cluster, widget
+from .cluster import EXAMPLE, Cluster, fresh_cluster
 from .contenders import OPERATORS, cached
 from .figures import Figures, Sample, alternate
-from .probe import percentiles, probed
+from .manifests import WIDGET, kubeconfig_secret, widget
+from .probe import P50, P99, percentiles, probed
 from .roles import frozen, installed
 
 _SILENCE = 45  # seconds: past the first calls' timeout, after which the queued keys fail one by one
@@ -17,15 +19,16 @@ _SILENCE = 45  # seconds: past the first calls' timeout, after which the queued 
 
 def recover(runs: int, scale: float) -> Figures:
     count = round(1_000 * scale)
-
-    def measure() -> Sample:
-        return {
-            "A change made as its watcher is killed (s)": _watcher_killed(),
-            "The key of a killed worker (s)": _worker_killed(),
-            f"{count:,} changed Widgets after Redis is emptied (s)": _redis_emptied(count),
-        }
-
-    return alternate("Until reconciled", runs, {"Wireloom": measure})
+    cases: dict[str, tuple[Callable[[], float], int]] = {
+        "A change made as its watcher is killed (s)": (_watcher_killed, 5),
+        "The key of a killed worker (s)": (_worker_killed, 10),
+        f"{count:,} changed Widgets after Redis is emptied (s)": (partial(_redis_emptied, count), 30),
+    }
+    contenders = {"Wireloom": lambda: {case: measure() for case, (measure, _) in cases.items()}}
+    figures = alternate("Until reconciled", runs, contenders)
+    for case, (_, seconds) in cases.items():
+        figures.expect(case, figures.median("Wireloom", case), at_most=seconds)
+    return figures
 
 
 def _watcher_killed() -> float:
@@ -70,7 +73,7 @@ def _redis_emptied(count: int) -> float:
         roles.wait_until_idle()
         with frozen(watcher):  # so that each Widget has work left when Redis goes
             for name in names:
-                cluster.client.patch(WIDGET, NAMESPACE, name, {"spec": {"size": 2}}, manager="benchmark")
+                cluster.patch(WIDGET, name, {"spec": {"size": 2}})
             with roles.store.connection.commands() as redis:
                 redis.flushall()
             emptied = time.monotonic()
@@ -83,7 +86,11 @@ def isolate(runs: int, scale: float) -> Figures:
         "Both answer": partial(_beside, 0, _SILENCE * scale / 3),
         f"One is silent, with {count:,} keys queued": partial(_beside, count, _SILENCE * scale),
     }
-    return alternate("Change to first write, in one of two clusters", runs, contenders)
+    figures = alternate("Change to first write, in one of two clusters", runs, contenders)
+    for measure in P50, P99:
+        what = f"Latency beside a silent cluster, {measure.split()[0]} (x baseline)"
+        figures.expect(what, figures.ratio(measure), at_most=2)
+    return figures
 
 
 def _beside(queued: int, seconds: float) -> Sample:
@@ -91,7 +98,7 @@ def _beside(queued: int, seconds: float) -> Sample:
         home, edge = Cluster(fleet["mgmt"]), Cluster(fleet["edge"])
         home.install_widgets()
         edge.install_widgets()
-        home.register("edge", edge.server.kubeconfig.read_text())
+        home.create([kubeconfig_secret("edge", edge.server.kubeconfig.read_text())])
         with probed(home) as probe, installed(home, EXAMPLE) as roles, ExitStack() as silence:
             _, scheduler, _ = roles.start("watcher", "scheduler", "worker")
             probe.warm_up()

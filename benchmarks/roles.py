@@ -11,8 +11,9 @@ from pathlib import Path
 from wireloom.local import Process, RedisServer, wait_until
 from wireloom.store import Store
 
-from .cluster import NAMESPACE, PATIENCE, Cluster
-from .contenders import environment
+from .cluster import PATIENCE, Cluster
+from .contenders import cpu_seconds, environment
+from .manifests import NAMESPACE
 
 
 class Roles:
@@ -58,6 +59,19 @@ class Roles:
             return bool(survey.workers) and not (survey.lines or survey.tickets)
 
         self.wait_until(is_idle, "the queue to empty")
+
+    def waiting(self) -> int:
+        return sum(line.depth for line in self.store.queue.survey().lines)
+
+    def cpu_seconds(self) -> float:
+        """Of all that still run, and of Redis."""
+        return sum(cpu_seconds(one) for one in (*self.processes, self.redis.process) if one.running)
+
+    def redis_bytes(self) -> int:
+        """What its allocator has handed out, less the buffers of clients."""
+        with self.store.connection.commands() as redis:
+            memory = redis.info("memory")
+        return int(memory["used_memory"] - memory["mem_clients_normal"])
 
 
 @contextmanager

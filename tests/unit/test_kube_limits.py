@@ -63,7 +63,7 @@ def test_aliases_count_as_the_entries_that_they_stand_for(read):
         copies, rest = divmod(entries - PLAIN_ENTRIES, 100)
         return yaml.safe_dump(document() | {"more": [0] * rest + [[0] * 99] * copies})
 
-    check_limit(read, make, 20_000, "aliases written out, has more than 20,000 entries")
+    check_limit(read, make, 20_000, "has more than 20,000 entries")
 
 
 def test_aliases_count_as_the_text_that_they_stand_for(read):

@@ -1,0 +1,131 @@
+"""A large fleet on two watchers and one Redis. The home cluster is real, and the members are SIMULATED."""
+
+import base64
+import itertools
+import resource
+import ssl
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPSConnection
+from pathlib import Path
+
+import orjson
+import psutil
+
+from wireloom.local import Process, wait_until
+from wireloom.local.ports import LOOPBACK
+
+from .cluster import fresh_cluster
+from .contenders import OPERATORS, cached, memory_mb
+from .figures import Figures, Sample, alternate
+from .growth import LINEAR
+from .manifests import POD, kubeconfig_secret
+from .probe import P50, P99, percentiles
+from .roles import Roles, installed
+from .simulator import PODS
+
+_SYNC = "Start and sync (s)"
+_MEMORY = "Memory of all processes (MB)"
+_THREADS = "Threads of a watcher"
+_IDLE = "Idle load (% of a core)"
+_BESIDE = "Beside a busy cluster"
+_WATCH_CYCLE = 60  # seconds in which every watch is renewed
+
+
+@dataclass(frozen=True)
+class _Members:
+    port: int
+    authority: bytes
+
+    def kubeconfig(self, name: str) -> str:
+        authority = base64.b64encode(self.authority).decode()
+        cluster = {
+            "server": f"https://{LOOPBACK}:{self.port}/{name}",
+            "certificate-authority-data": authority,
+        }
+        document = {
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": name}}],
+        }
+        return orjson.dumps(document).decode()
+
+    @contextmanager
+    def post(self, path: str) -> Iterator[HTTPSConnection]:
+        context = ssl.create_default_context(cadata=self.authority.decode())
+        with closing(HTTPSConnection(LOOPBACK, self.port, timeout=60, context=context)) as connection:
+            connection.request("POST", path)
+            yield connection
+
+    def milliseconds_to_answer(self, name: str) -> float:
+        with self.post(f"/ask/{name}") as connection:
+            return float(connection.getresponse().read())
+
+
+def grow(runs: int, scale: float) -> Figures:
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))  # the simulator has a socket a watch
+    small, large = max(2, round(100 * scale)), max(20, round(1_000 * scale))
+    contenders = {f"{count:,} clusters": partial(_measure, count, scale) for count in (small, large)}
+    figures = alternate(f"Simulated clusters of {PODS} Pods", runs, contenders)
+    fleet = list(contenders)[-1]
+    figures.expect(f"{fleet}: idle load (% of a core)", figures.median(fleet, _IDLE), at_most=20)
+    figures.expect(f"{fleet}: threads of a watcher", figures.median(fleet, _THREADS), at_most=100)
+    figures.expect(
+        f"{fleet}: p99 beside a busy one (ms)", figures.median(fleet, f"{_BESIDE}, {P99}"), at_most=1000
+    )
+    figures.expect("Ten times the clusters: time (x)", figures.ratio(_SYNC), at_most=LINEAR)
+    figures.expect("Ten times the clusters: memory (x)", figures.ratio(_MEMORY), at_most=LINEAR)
+    return figures
+
+
+def _measure(count: int, scale: float) -> Sample:
+    names = [f"c{number}" for number in range(count)]
+    with (
+        fresh_cluster() as home,
+        _simulated() as members,
+        installed(home, OPERATORS / "answering.py") as roles,
+    ):
+        home.create(kubeconfig_secret(name, members.kubeconfig(name)) for name in names)
+        began = time.monotonic()
+        watchers = roles.start("watcher", "watcher", "scheduler", "worker")[:2]
+        roles.wait_until(lambda: _ready(roles) == count + 1, "every cluster")
+        sample = {_SYNC: time.monotonic() - began}
+        if any(cached(roles.store, POD, name) != PODS for name in names):
+            raise RuntimeError("a cluster is ready without its Pods")
+        roles.wait_until_idle()
+
+        cpu, began = roles.cpu_seconds(), time.monotonic()
+        time.sleep(_WATCH_CYCLE * min(1, scale))
+        sample[_IDLE] = 100 * (roles.cpu_seconds() - cpu) / (time.monotonic() - began)
+        sample[_THREADS] = max(psutil.Process(one.pid).num_threads() for one in watchers)
+        sample[_MEMORY] = sum(map(memory_mb, [*roles.processes, roles.redis.process]))
+        sample["Of that, Redis's (MB)"] = memory_mb(roles.redis.process)
+
+        def latencies() -> Sample:
+            others = itertools.islice(itertools.cycle(names[1:]), max(10, round(200 * scale)))
+            return percentiles(list(map(members.milliseconds_to_answer, others)))
+
+        sample[f"Change to first write, {P50}"] = latencies()[P50]
+        with members.post(f"/storm/{names[0]}"):
+            return sample | {f"{_BESIDE}, {name}": value for name, value in latencies().items()}
+
+
+def _ready(roles: Roles) -> int:
+    return sum(health.ready for health in roles.store.registry.health().values())
+
+
+@contextmanager
+def _simulated() -> Iterator[_Members]:
+    with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
+        folder, root = Path(name), Path(__file__).parents[1]
+        with Process("simulator", [sys.executable, "-m", "benchmarks.simulator", name], cwd=root):
+            port = folder / "port"
+            number = wait_until(lambda: port.exists() and port.read_text(), timeout=60, what="the simulator")
+            yield _Members(int(number), (folder / "authority.pem").read_bytes())

@@ -1,0 +1,165 @@
+"""SIMULATED API servers: a thousand real ones do not fit on one machine. Run as a program, on loopback.
+
+Cluster NAME is under /NAME, over TLS. It lists and watches the shared kinds, and takes patches of Pods.
+Its version moves on even while it is quiet, as that of a cluster with running Nodes does.
+"""
+
+import asyncio
+import itertools
+import ssl
+import sys
+import time
+import uuid
+from collections import defaultdict, deque
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+from aiohttp import web
+
+from wireloom.local import certificates
+from wireloom.local.ports import LOOPBACK
+from wireloom.model.objects import Object
+
+from .manifests import pod
+
+PODS = 150
+BUSY_RATE = 5_000  # changes a second, each of which asks for a write
+_BURSTS = 50  # a second
+_KINDS = {
+    "v1": {
+        "namespaces": "Namespace",
+        "nodes": "Node",
+        "pods": "Pod",
+        "services": "Service",
+        "configmaps": "ConfigMap",
+    },
+    "discovery.k8s.io/v1": {"endpointslices": "EndpointSlice"},
+}
+
+
+class Simulator:
+    def __init__(self) -> None:
+        self._versions = itertools.count(2)
+        self._pods = [pod(number) for number in range(PODS)]
+        for one in self._pods:
+            one["metadata"] |= {"uid": str(uuid.uuid4()), "resourceVersion": "1"}
+        self._by_name = {one["metadata"]["name"]: one for one in self._pods}
+        self._listed = orjson.Fragment(orjson.dumps(self._pods))
+        self._history: dict[str, deque[tuple[int, bytes]]] = defaultdict(lambda: deque(maxlen=BUSY_RATE))
+        self._watches: dict[str, set[asyncio.Queue[bytes]]] = defaultdict(set)
+        self._questions: dict[str, asyncio.Future[None]] = {}
+
+    def routes(self) -> list[web.RouteDef]:
+        group = "/{cluster}/{_:apis?}/{group:(?:[a-z0-9.]+/)?v1}"
+        return [
+            web.post("/ask/{cluster}", self._ask),
+            web.post("/storm/{cluster}", self._storm),
+            web.get(group, self._discover),
+            web.get(group + "/{plural}", self._list_or_watch),
+            web.get(group + "/namespaces/kube-system", self._identity),
+            web.get(group + "/namespaces/default/configmaps/clustername", self._name),
+            web.patch(group + "/namespaces/default/pods/{name}", self._patch),
+        ]
+
+    async def _ask(self, request: web.Request) -> web.Response:
+        """Change a Pod, and reply with the milliseconds until an operator has answered."""
+        began, question = time.monotonic(), self._change(request.match_info["cluster"], 0)
+        self._questions[question] = answered = asyncio.get_running_loop().create_future()
+        await answered
+        return _json((time.monotonic() - began) * 1000)
+
+    async def _storm(self, request: web.Request) -> web.Response:
+        """Keep changing a cluster's Pods, until the caller hangs up."""
+        numbers = itertools.cycle(range(PODS))
+        while True:
+            pause = asyncio.create_task(asyncio.sleep(1 / _BURSTS))
+            for number in itertools.islice(numbers, BUSY_RATE // _BURSTS):
+                self._change(request.match_info["cluster"], number)
+            await pause
+
+    def _change(self, cluster: str, number: int) -> str:
+        version = next(self._versions)
+        changed = _revised(self._pods[number], version, {"question": str(version)})
+        line = orjson.dumps({"type": "MODIFIED", "object": changed}) + b"\n"
+        self._history[cluster].append((version, line))
+        for watch in self._watches[cluster]:
+            watch.put_nowait(line)
+        return str(version)
+
+    async def _patch(self, request: web.Request) -> web.Response:
+        answer = (await request.json())["metadata"]["annotations"]["answer"]
+        if answered := self._questions.pop(answer, None):
+            answered.set_result(None)
+        annotations = {"question": answer, "answer": answer}
+        return _json(_revised(self._by_name[request.match_info["name"]], next(self._versions), annotations))
+
+    async def _discover(self, request: web.Request) -> web.Response:
+        resources = [
+            {"name": plural, "kind": kind, "namespaced": plural not in ("namespaces", "nodes")}
+            for plural, kind in _KINDS.get(request.match_info["group"], {}).items()
+        ]
+        return _json({"resources": resources})
+
+    async def _identity(self, request: web.Request) -> web.Response:
+        return _json({"metadata": {"uid": request.match_info["cluster"]}})
+
+    async def _name(self, request: web.Request) -> web.Response:
+        return _json({"metadata": {}, "data": {"clusterName": request.match_info["cluster"]}})
+
+    async def _list_or_watch(self, request: web.Request) -> web.StreamResponse:
+        of_pods = request.match_info["plural"] == "pods"
+        if "watch" not in request.query:
+            items = self._listed if of_pods and request.query["limit"] != "1" else []
+            return _json({"metadata": {"resourceVersion": str(next(self._versions))}, "items": items})
+        stream, lines = web.StreamResponse(), asyncio.Queue[bytes]()
+        source = request.match_info["cluster"] if of_pods else ""
+        for version, line in self._history[source]:
+            if version > int(request.query["resourceVersion"]):
+                lines.put_nowait(line)
+        self._watches[source].add(lines)
+        try:
+            await stream.prepare(request)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(int(request.query["timeoutSeconds"])):
+                    while True:
+                        await stream.write(await lines.get() + _drain(lines))
+            bookmark = {
+                "type": "BOOKMARK",
+                "object": {"metadata": {"resourceVersion": str(next(self._versions))}},
+            }
+            await stream.write(_drain(lines) + orjson.dumps(bookmark) + b"\n")
+        finally:
+            self._watches[source].remove(lines)
+        return stream
+
+
+def _drain(lines: "asyncio.Queue[bytes]") -> bytes:
+    return b"".join(lines.get_nowait() for _ in range(lines.qsize()))
+
+
+def _revised(obj: Object, version: int, annotations: Object) -> Object:
+    return obj | {"metadata": obj["metadata"] | {"resourceVersion": str(version), "annotations": annotations}}
+
+
+def _json(content: object) -> web.Response:
+    return web.Response(body=orjson.dumps(content), content_type="application/json")
+
+
+async def serve(folder: Path) -> None:
+    """Writes `authority.pem` and then `port` into the folder."""
+    made, context = certificates.generate(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    (folder / "authority.pem").write_bytes(made.authority)
+    (folder / "serving.pem").write_bytes(made.serving_certificate + made.serving_key)
+    context.load_cert_chain(folder / "serving.pem")
+    app = web.Application()
+    app.add_routes(Simulator().routes())
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+    await runner.setup()
+    await web.TCPSite(runner, LOOPBACK, 0, ssl_context=context, backlog=4096).start()
+    (folder / "port").write_text(str(runner.addresses[0][1]))
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(Path(sys.argv[1])))
