@@ -102,8 +102,8 @@ def behind(runs: int, scale: float) -> Figures:
         _mirroring(cluster, _fill(cluster, 2 * backlog) + 1) as roles,
     ):
         probe.warm_up()
-        routed = roles.store.caches.routed_jobs("mgmt", cache_id(CONFIG_MAP, NAMESPACE))
-        jobs = [job for job in routed if job.key.name != "probe"]
+        routed = roles.store.caches.routed_jobs("mgmt", cache_id(CONFIG_MAP, NAMESPACE), "mirror")
+        jobs = [job for job in routed if not job.endswith("/probe")]
         contenders = {"Quiet": quiet, f"Behind {backlog:,} keys or more": busy}
         figures = alternate("Change to first write", runs, contenders)
     figures.expect(f"A change behind {backlog:,} keys, p99 (x quiet)", figures.ratio(P99), at_most=3)

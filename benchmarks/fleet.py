@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import resource
 import ssl
 import sys
 import tempfile
@@ -69,8 +68,6 @@ class _Members:
 
 
 def grow(runs: int, scale: float) -> Figures:
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))  # the simulator has a socket a watch
     small, large = max(2, round(100 * scale)), max(20, round(1_000 * scale))
     contenders = {f"{count:,} clusters": partial(_measure, count, scale) for count in (small, large)}
     figures = alternate(f"Simulated clusters of {PODS} Pods", runs, contenders)
@@ -125,7 +122,9 @@ def _ready(roles: Roles) -> int:
 def _simulated() -> Iterator[_Members]:
     with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
         folder, root = Path(name), Path(__file__).parents[1]
-        with Process("simulator", [sys.executable, "-m", "benchmarks.simulator", name], cwd=root):
+        with Process(
+            "simulator", [sys.executable, "-m", "benchmarks.simulator", name], cwd=root, log=folder / "log"
+        ):
             port = folder / "port"
             number = wait_until(lambda: port.exists() and port.read_text(), timeout=60, what="the simulator")
             yield _Members(int(number), (folder / "authority.pem").read_bytes())

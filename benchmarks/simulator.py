@@ -6,6 +6,7 @@ Its version moves on even while it is quiet, as that of a cluster with running N
 
 import asyncio
 import itertools
+import resource
 import ssl
 import sys
 import time
@@ -162,4 +163,6 @@ async def serve(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536), most))
     asyncio.run(serve(Path(sys.argv[1])))

@@ -1,5 +1,6 @@
 """The scheduler process: survey, decide, act, wait."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +20,8 @@ from ..store.jobs import Job
 from ..store.processes import BEAT_INTERVAL, Presence, Service
 from ..store.queue import Survey
 from . import planning
+
+_RESYNC_STEP = 1000
 
 log = structlog.get_logger()
 
@@ -74,13 +77,11 @@ class Scheduler:
         log.info("the operator has changed: queueing every key", controller=controller)
         caches = {cache for service in services for cache in service.caches}
         for member in self._store.registry.members().values():
-            jobs = (
-                job
-                for cache in caches
-                for job in self._store.caches.routed_jobs(member.name, cache)
-                if job.controller == controller
-            )
-            self._store.queue.wake(jobs, "backlog", cause="revision")
+            for cache in caches:
+                jobs = self._store.caches.routed_jobs(member.name, cache, controller)
+                while some := list(itertools.islice(jobs, _RESYNC_STEP)):
+                    self._store.queue.wake(some, "backlog", cause="revision")
+                    self._dispatch(self._store.queue.survey())  # so that changes do not wait for the rest
             if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in services):
                 job = Job(controller, singleton_key(controller, member.name))
                 self._store.queue.wake([job], "backlog", cause="revision")

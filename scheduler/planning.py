@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from ..store.processes import Presence, Service
 from ..store.queue import Line, Offer, Survey, Ticket
 
-LARGEST_BATCH = 64
+LARGEST_BATCH = 256
 BATCH_SECONDS = 1.0  # a worker cuts a batch short if a key is slow, or a change waits elsewhere
 FIRST_BATCH = 8  # before a controller's pace is known
 BACKLOG_TURN = 5  # every fifth task goes to the backlog, so that it finishes under constant change
@@ -27,8 +27,9 @@ def plan(survey: Survey) -> list[Offer]:
         turn = survey.turn + len(offers) + 1
         lane = "backlog" if turn % BACKLOG_TURN == 0 else "fresh"
         line = min(lines, key=lambda line: (line.lane != lane, line.turn))
-        room = teams[line.controller].room(line, tickets, survey)
-        size = _batch_size(line.depth, room, survey.paces.get(line.controller))
+        size = _batch_size(
+            line.depth, teams[line.controller].width(line, survey), survey.paces.get(line.controller)
+        )
         offers.append(Offer(line.controller, line.lane, line.cluster, size))
         tickets.append(Ticket(line.controller, line.lane, line.cluster))
         lines.remove(line)
@@ -37,10 +38,13 @@ def plan(survey: Survey) -> list[Offer]:
     return offers
 
 
-def _batch_size(depth: int, room: int, pace: float | None) -> int:
-    """One key if each can have a slot; else enough to be worth a message, and too few to be slow."""
+def _batch_size(depth: int, slots: int, pace: float | None) -> int:
+    """One key if each can have a slot; else enough to be worth a message, and too few to be slow.
+
+    It is no more than one slot's share, so that the last keys of a line do not all wait in one task.
+    """
     affordable = FIRST_BATCH if pace is None else int(BATCH_SECONDS / max(pace, 1e-6))
-    return max(1, min(LARGEST_BATCH, affordable, math.ceil(depth / room)))
+    return max(1, min(LARGEST_BATCH, affordable, math.ceil(depth / slots)))
 
 
 class _Team:
@@ -55,6 +59,10 @@ class _Team:
             filter(None, (w.controllers[controller].concurrency for w in members)), default=None
         )
 
+    def width(self, line: Line, survey: Survey) -> int:
+        """How many tasks the line may have at best."""
+        return self.room(line, (), survey)
+
     def room(self, line: Line, tickets: Sequence[Ticket], survey: Survey) -> int:
         """How many more tasks the line may have now."""
         busy = [
@@ -63,9 +71,11 @@ class _Team:
         limits = [self._slots - len(busy)]
         if self._limit:
             limits.append(self._limit - sum(ticket.controller == line.controller for ticket in tickets))
+        most = max(1, self._slots - max(1, self._slots // 4))
         if survey.cluster_count > 1:  # a cluster that stops answering must not get to hold every slot
-            cap = max(1, self._slots - max(1, self._slots // 4))
-            limits.append(cap - sum(ticket.cluster == line.cluster for ticket in busy))
+            limits.append(most - sum(ticket.cluster == line.cluster for ticket in busy))
+        if line.lane == "backlog":  # nor must a backlog, so that a change finds one free
+            limits.append(most - sum(ticket.lane == "backlog" for ticket in busy))
         return min(limits)
 
 

@@ -72,6 +72,7 @@ class CacheFeed:
                 self._last_contact = time.monotonic()
                 await self._fall_back("absent", "")
                 longest = _LONGEST_RETRY if self.cache.full else _LONGEST_RETRY_IF_UNUSED
+                shortest = self._around.polls.pause(time.monotonic())
             except WireloomError as error:
                 await self._fail(str(error))
                 shortest = pause_owed(error)
@@ -83,6 +84,18 @@ class CacheFeed:
 
     async def _session(self) -> None:
         """Returns when the server's history is in doubt, since each session begins by checking it."""
+        async with self._around.starts.place():
+            query, position = await self._catch_up()
+        self._on_change()
+        while True:
+            began, before = time.monotonic(), position
+            position = await self._watch(query, position)
+            cut_short = time.monotonic() - began < self._around.settings.watch_timeout / 2
+            if cut_short or position == before:  # a watch from a version in the future hears nothing
+                return
+
+    async def _catch_up(self) -> tuple[Query, str]:
+        """What to watch, and from where. It lists only if the saved position will not do."""
         cache, kind = self.cache, self.cache.kind
         saved = await self._open()
         resource = await self._client.resource(kind)
@@ -97,14 +110,7 @@ class CacheFeed:
         position = saved.position
         if rebuild or self._expired or not position or saved.shape != cache.shape:
             position = await self._list(query, origin=self._identity or saved.origin, rebuild=rebuild)
-        self._on_change()
-
-        while True:
-            began, before = time.monotonic(), position
-            position = await self._watch(query, position)
-            cut_short = time.monotonic() - began < self._around.settings.watch_timeout / 2
-            if cut_short or position == before:  # a watch from a version in the future hears nothing
-                return
+        return query, position
 
     async def _open(self) -> Checkpoint:
         # A new writer each time, so that a call of the last session that is still under way is refused.
@@ -130,12 +136,13 @@ class CacheFeed:
             rebuild=rebuild,
             names=(query.resource.plural, *query.resource.short_names),
         )
-        async with aclosing(self._client.pages(query)) as pages:
+        async with aclosing(self._client.pages(query, turns=self._around.page_turns)) as pages:
             async for page in pages:
                 await in_store(
                     self._writer.add_page, (cache.stored(cluster, trimmed(obj)) for obj in page.items)
                 )
                 count, version = count + len(page.items), page.version
+                page.items.clear()  # or it would be kept for as long as the next page takes
         await in_store(self._writer.end_list, version, provides=cache.provides, origin=origin)
         self._expired = False
         report = self._log.info if cache.full else self._log.debug

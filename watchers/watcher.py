@@ -1,8 +1,10 @@
 """The watcher process. Its main thread keeps the leases, so that a busy event loop does not lose them."""
 
 import asyncio
+import gc
 import threading
 import time
+from asyncio import sslproto
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
@@ -34,6 +36,7 @@ log = structlog.get_logger()
 def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     """Until it is told to stop."""
     store, catalog = prepare("watcher", settings, apps)
+    _economise()
     connections = Connections(settings)
     watcher = Watcher(Surroundings(settings, store, catalog, connections), connections.check_home())
     try:
@@ -52,6 +55,14 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
         watcher.stop()
 
 
+def _economise() -> None:
+    # asyncio gives each TLS connection a buffer of 256 KiB, and has no setting for it.
+    sslproto.SSLProtocol.max_size = 32 << 10
+    # Decoded JSON has no cycles, and by default each page of it would be searched for them many times.
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
 class Watcher:
     def __init__(self, around: Surroundings, home_identity: str) -> None:
         self._around = around
@@ -63,6 +74,7 @@ class Watcher:
         self._next_comparison = 0.0
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
+        self._settled: Roster | None = None  # which asks nothing more of this watcher
         self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
         self._probe: Future[None] | None = None
         self._loop = asyncio.SelectorEventLoop(PacedSelector())
@@ -81,12 +93,18 @@ class Watcher:
         if roster.registry != self._registry:
             store.registry.register_home(self._around.settings.cluster_name, self._home_identity)
             self._members, self._registry = store.registry.members(), roster.registry or None
-        take, give = share(self._me.id, self._members, roster)
-        if take or give:
-            roster = store.leases.exchange(self._me.id, take=take, give=give)
-        self._loop.call_soon_threadsafe(self._follow, roster, self._members, afresh)
-        if time.monotonic() >= self._next_comparison:
+        is_due = time.monotonic() >= self._next_comparison
+        if roster is not self._settled or roster.tripped or afresh or is_due:
+            self._take_share(roster, afresh)
+        if is_due:
             self._compare_with_workers()
+
+    def _take_share(self, roster: Roster, afresh: bool) -> None:
+        take, give = share(self._me.id, self._members, roster)
+        self._settled = None if take or give or not roster.registry else roster
+        if take or give:
+            roster = self._around.store.leases.exchange(self._me.id, take=take, give=give)
+        self._loop.call_soon_threadsafe(self._follow, roster, self._members, afresh)
 
     def probe(self, *, then: Callable[[], None]) -> None:
         """Send a call the way that events go: through the event loop and the store's threads."""

@@ -156,7 +156,8 @@ class WatcherSettings(Group):
 
 
 class WorkerSettings(Group):
-    concurrency: int = Field(default=4, ge=1, description="How many keys each worker runs at once.")
+    concurrency: int = Field(default=4, ge=1, description="How many tasks each worker runs at once.")
+    threads: int = Field(default=8, ge=1, description="How many keys of one task run at once, if they wait.")
     pool: Literal["prefork", "threads"] = Field(
         default="prefork", description="Threads use less memory, but cannot end a hung or crashing key alone."
     )

@@ -1,4 +1,4 @@
-"""Running a ticket's keys. One thread runs them in turn; the task's own thread watches over it."""
+"""Running a ticket's keys. Runner threads take them in turn; the task's own thread watches over those."""
 
 import threading
 import time
@@ -18,8 +18,10 @@ from ..store.jobs import RUN_LEASE, Job, Trouble
 from ..store.tickets import Outcome
 
 TICK = 0.05  # the longest that a finished key waits to be released
-SLOW_KEY = 0.25  # the keys behind one that takes this long go back to the queue
+SLOW_KEY = 0.25  # once every runner has a key that has taken this long, the rest go back to the queue
 SLOW_BATCH = 2.0  # so do those that have not started by then
+_HEAD_START = 0.005  # of the first runner, which gets company only if its keys wait for something
+_BUSY_PACE = 0.001  # keys that end faster than this do not
 _RENEWAL_INTERVAL = 1.0
 _TIME_TO_NOTICE = 1.0  # for a run to end by itself once its calls are refused
 _TIME_TO_LEAVE = 3.0  # the end of a worker's grace period, in which no key runs
@@ -28,28 +30,41 @@ log = structlog.get_logger()
 
 
 class BatchRun:
+    """Up to `threads` keys run at once. An API server does far more for its CPU with many calls in flight."""
+
     def __init__(
-        self, runtime: Runtime, controller: Declaration, batch: Batch, vitals: Vitals | None = None
+        self,
+        runtime: Runtime,
+        controller: Declaration,
+        batch: Batch,
+        vitals: Vitals | None = None,
+        *,
+        threads: int = 1,
     ) -> None:
         self._vitals = vitals
         self._runtime = runtime
         self._controller = controller
         self._batch = batch
+        self._threads = 1 if controller.concurrency else threads  # the scheduler counts a task as one key
         self._began = time.monotonic()
         self._lock = threading.Lock()
         self._waiting = deque(batch.claim.assignments)
-        self._current: Run | None = None
+        self._running: set[Run] = set()
+        self._runners: list[threading.Thread] = []
+        self._ended = threading.Event()  # every key has, or a runner has crashed
+        self._crashed = False
         self._settled = 0
         self._unstarted: list[Job] = []
-        self._runner = threading.Thread(target=self._run_keys, name="reconcile", daemon=True)
         self.outcomes: list[Outcome] = []
 
     def run(self) -> None:
         """Returns once every key is settled or handed back. Raises if the lease is lost first."""
-        self._runner.start()
+        self._add_runner()
+        if self._waiting and self._threads > 1 and not self._ended.wait(_HEAD_START):
+            self._widen()
         try:
             while not self._supervise():
-                pass
+                self._widen()
         except WireloomError:
             self._batch.lease_end = 0
             with self._lock:
@@ -58,39 +73,62 @@ class BatchRun:
 
     def is_stuck(self) -> bool:
         """Whether a key's code is still running, though its run is over."""
-        self._runner.join(0 if any(outcome.abandoned for outcome in self.outcomes) else _TIME_TO_NOTICE)
-        return self._runner.is_alive()
+        patience = 0 if any(outcome.abandoned for outcome in self.outcomes) else _TIME_TO_NOTICE
+        deadline = time.monotonic() + patience
+        for runner in self._runners:
+            runner.join(max(0, deadline - time.monotonic()))
+        return any(runner.is_alive() for runner in self._runners)
+
+    def _add_runner(self) -> None:
+        self._runners.append(runner := threading.Thread(target=self._run_keys, name="reconcile", daemon=True))
+        runner.start()
+
+    def _widen(self) -> None:
+        if time.monotonic() - self._began > len(self.outcomes) * _BUSY_PACE:
+            while self._waiting and len(self._runners) < self._threads:
+                self._add_runner()
 
     def _run_keys(self) -> None:
-        while True:
-            with self._lock:
-                if self._vitals and self._vitals.is_stopping:
-                    self._hand_back()
-                if not self._waiting:
-                    return
-                run = self._current = Run(
-                    self._runtime, self._batch, self._controller, self._waiting.popleft()
-                )
-            outcome = reconcile(run)
-            with self._lock:
-                if self._current is run:  # or it has been abandoned
-                    self._current = None
-                    self.outcomes.append(outcome)
+        try:
+            while run := self._next_run():
+                outcome = reconcile(run)
+                with self._lock:
+                    if run in self._running:  # or it has been cut short
+                        self._running.remove(run)
+                        self.outcomes.append(outcome)
+        except BaseException:
+            self._crashed = True
+            self._ended.set()
+            raise
+
+    def _next_run(self) -> Run | None:
+        with self._lock:
+            if self._vitals and self._vitals.is_stopping:
+                self._hand_back()
+            if self._waiting:
+                run = Run(self._runtime, self._batch, self._controller, self._waiting.popleft())
+                self._running.add(run)
+                return run
+            if not self._running:
+                self._ended.set()
+            return None
 
     def _supervise(self) -> bool:
         """Wait a moment, tell the store what has happened, and return whether that was all."""
-        self._runner.join(TICK)
+        self._ended.wait(TICK)
+        if self._crashed:
+            raise WireloomError("a thread that runs the keys has crashed")
         now = time.monotonic()
         with self._lock:
-            if not self._runner.is_alive() and (self._current or self._waiting):
-                raise WireloomError("the thread that runs the keys has crashed")
-            if self._current and (outcome := self._cut_short(self._current, now)):
-                self.outcomes.append(outcome)
-                self._current = None
+            for run in list(self._running):
+                if outcome := self._cut_short(run, now):
+                    self.outcomes.append(outcome)
+                    self._running.remove(run)
+                    self._hand_back()
+            slow = sum(now - run.started > SLOW_KEY for run in self._running)
+            if now - self._began > SLOW_BATCH or slow == self._threads:
                 self._hand_back()
-            elif now - self._began > SLOW_BATCH or (self._current and now - self._current.started > SLOW_KEY):
-                self._hand_back()
-            done = not (self._waiting or self._current)
+            done = not (self._waiting or self._running)
             news = self.outcomes[self._settled :]
         renewal_is_due = now > self._batch.lease_end - RUN_LEASE + _RENEWAL_INTERVAL
         if not (news or self._unstarted or renewal_is_due or self._batch.snapshot.has_unsent):
@@ -118,16 +156,17 @@ class BatchRun:
     def _settle(self, outcomes: Sequence[Outcome], pace: float | None) -> bool:
         asked, ticket = time.monotonic(), self._batch.claim.ticket
         tickets, rivals = self._runtime.store.tickets, list(self._runtime.catalog.controllers)
+        unstarted = list(self._unstarted)  # a runner may add to them meanwhile
         try:
             self._batch.snapshot.write_through()
-            rest = tickets.settle(ticket, outcomes, unstarted=self._unstarted, pace=pace, rivals=rivals)
+            rest = tickets.settle(ticket, outcomes, unstarted=unstarted, pace=pace, rivals=rivals)
         except StoreUnavailable:
             if time.monotonic() >= self._batch.lease_end:
                 raise
             time.sleep(TICK)
             return False
         self._settled += len(outcomes)
-        self._unstarted = []
+        del self._unstarted[: len(unstarted)]
         self._batch.lease_end = asked + RUN_LEASE
         self._batch.snapshot.confirm(rest.woken, as_of=asked)
         if rest.should_make_way:

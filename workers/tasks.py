@@ -40,7 +40,14 @@ class _Request(Request):  # type: ignore[misc]
 
 
 def add_task(
-    app: Any, runtime: Runtime, controller: Declaration, vitals: Vitals, *, worker: str, own_process: bool
+    app: Any,
+    runtime: Runtime,
+    controller: Declaration,
+    vitals: Vitals,
+    *,
+    worker: str,
+    own_process: bool,
+    threads: int,
 ) -> None:
     """With `own_process`, each task has a process to itself, and ends it to be rid of a stuck thread."""
 
@@ -50,7 +57,7 @@ def add_task(
         try:
             if not (batch := runtime.claim(controller, task.request.id, worker)):
                 return "nothing to do: the keys have gone to another task"
-            run = BatchRun(runtime, controller, batch, vitals)
+            run = BatchRun(runtime, controller, batch, vitals, threads=threads)
             run.run()
             failures = _failures(run.outcomes)
         except WireloomError as error:

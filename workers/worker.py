@@ -51,7 +51,9 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     app = celery_app(store.connection)
     prefork = settings.pool == "prefork"
     for controller in controllers.values():
-        add_task(app, runtime, controller, vitals, worker=me.id, own_process=prefork)
+        add_task(
+            app, runtime, controller, vitals, worker=me.id, own_process=prefork, threads=settings.threads
+        )
     app.conf.update(
         # A task must not wait in a busy worker while another is free. Only prefork wakes the consumer
         # when a slot is freed, so with threads this would leave slots idle.

@@ -13,6 +13,7 @@ from wireloom import WireloomError
 from wireloom.local import Process, wait_until
 from wireloom.settings import Settings
 from wireloom.store import Store
+from wireloom.store.packing import unpack
 
 WIRELOOM = [sys.executable, "-m", "wireloom"]
 
@@ -126,7 +127,7 @@ class Installation:
         with self.store.connection.commands() as redis:
             readers = {
                 b"string": redis.get,
-                b"hash": redis.hgetall,
+                b"hash": lambda key: {name: unpack(value) for name, value in redis.hgetall(key).items()},
                 b"set": redis.smembers,
                 b"zset": lambda key: redis.zrange(key, 0, -1),
                 b"list": lambda key: redis.lrange(key, 0, -1),

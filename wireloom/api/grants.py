@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type
@@ -33,6 +34,7 @@ class Grants:
         self._controller = controller
         self._writable = writable
         self.readable = readable
+        self._remembered = lru_cache(maxsize=4096)(self._find)
 
     @classmethod
     def of_controller(cls, catalog: Catalog, controller: Declaration) -> "Grants":
@@ -53,7 +55,9 @@ class Grants:
         self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False
     ) -> Readable | None:
         """The declaration that covers a read. For a `whole` list it must have the kind's own selectors."""
+        return self._remembered(kind, namespace, at_home, whole)
 
+    def _find(self, kind: Kind, namespace: str | None, at_home: bool, whole: bool) -> Readable | None:
         def same_selectors(readable: Readable) -> bool:
             return (readable.kind.labels, readable.kind.fields) == (kind.labels, kind.fields)
 

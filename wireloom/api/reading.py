@@ -16,6 +16,8 @@ from .declarations import Index
 from .grants import Grants, Readable
 from .run import Run
 
+_UNKNOWN = b""
+
 
 class Reading:
     def __init__(self, run: Run, grants: Grants, cluster: str) -> None:
@@ -52,8 +54,9 @@ class Reading:
         for candidate in (f"{namespace}/{name}", f"/{name}"):
             topic = object_topic(cache, cluster, candidate)
             # Another job of the batch may have brought the object, and then this one does not track it yet.
-            if topic in snapshot and (candidate == routed or run.reader.keep(topic, run.assignment.reads)):
-                return candidate, snapshot[topic]
+            body = snapshot.get(topic, _UNKNOWN)  # in one step, since another key's write can remove it
+            if body != _UNKNOWN and (candidate == routed or run.reader.keep(topic, run.assignment.reads)):
+                return candidate, body
         return run.reader.get(self._source(readable, cache), namespace, name, routed=routed)
 
     def _routed_name(self, cache: str) -> str:

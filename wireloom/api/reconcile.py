@@ -1,5 +1,7 @@
 """Running one key: which function is called, and what its end means for the queue."""
 
+import contextvars
+import logging
 import time
 import traceback
 
@@ -35,23 +37,28 @@ class _NotOurs(Exception):
 
 def reconcile(run: Run) -> Outcome:
     """Whatever the operator's code raises becomes part of the outcome."""
-    with structlog.contextvars.bound_contextvars(controller=run.controller.name, key=str(run.key)):
-        try:
-            requeue, exists = _dispatch(run)
-        except _NotOurs:
-            return Outcome(run.assignment.job, forget=True, forgiven=run.forgiven)
-        except Parked as parked:
-            log.debug("parked", reason=str(parked))
-            return _unfinished(run, Trouble("parked", str(parked), _failures(run)), after=parked.after)
-        except BaseException as error:  # even sys.exit() ends only its own key
-            run.runtime.on_error(run.assignment.job, error)
-            return _failed(run, error)
-        finally:
-            run.over = True
+    return contextvars.copy_context().run(_reconcile, run)  # so that what it binds to the log ends with it
+
+
+def _reconcile(run: Run) -> Outcome:
+    structlog.contextvars.bind_contextvars(controller=run.controller.name, key=str(run.key))
+    try:
+        requeue, exists = _dispatch(run)
+    except _NotOurs:
+        return Outcome(run.assignment.job, forget=True, forgiven=run.forgiven)
+    except Parked as parked:
+        log.debug("parked", reason=str(parked))
+        return _unfinished(run, Trouble("parked", str(parked), _failures(run)), after=parked.after)
+    except BaseException as error:  # even sys.exit() ends only its own key
+        run.runtime.on_error(run.assignment.job, error)
+        return _failed(run, error)
+    finally:
+        run.over = True
+    if run.writes or logging.root.isEnabledFor(logging.DEBUG):  # even a dropped record costs a tenth of a run
         report = log.info if run.writes else log.debug
         writes = {"withheld_writes" if run.runtime.catalog.scope.read_only else "writes": run.writes}
         report("reconciled", **writes, ms=round((time.monotonic() - run.started) * 1000))
-        return _finished(run, requeue, exists)
+    return _finished(run, requeue, exists)
 
 
 def abandon(run: Run) -> Outcome:
@@ -151,10 +158,12 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     earlier = run.assignment
     if requeue and run.writes and run.runtime.catalog.scope.read_only:  # what it waits for will not come
         requeue = Requeue(after=max(requeue.after, _READ_ONLY_REST))
-    delays = [*([requeue.after] if requeue else []), *filter(None, [exists and run.controller.resync])]
+    after = (run.controller.resync or None) if exists else None
+    if requeue:
+        after = min(requeue.after, after or requeue.after)
     return Outcome(
         earlier.job,
-        after=min(delays, default=None),
+        after=after,
         reset_timer=earlier.trouble is not None or not exists,
         suspect=run.doubtful,
         orphan=not exists and not requeue,

@@ -113,10 +113,10 @@ class Run:
         return member
 
     def _client(self, cluster: str) -> KubeClient:
-        if cluster not in self.batch.reachable:
-            self.batch.reachable[cluster] = self._clear(cluster)
+        if not (member := self.batch.reachable.get(cluster)):
+            member = self.batch.reachable[cluster] = self._clear(cluster)
         try:
-            return self.runtime.clients.client(self.batch.reachable[cluster])
+            return self.runtime.clients.client(member)
         except WireloomError:
             self.reader.member(cluster, track=True)  # so that mended credentials wake the key
             raise

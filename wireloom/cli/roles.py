@@ -1,7 +1,9 @@
 """`wireloom watcher`, `scheduler` and `worker`: one role in this process."""
 
 import importlib
+import resource
 from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType
 
 from .. import logs
@@ -14,6 +16,7 @@ from .health import HealthServer
 from .private_redis import redis_url
 
 _MODULES = {"watcher": "wireloom.watchers", "scheduler": "wireloom.scheduler", "worker": "wireloom.workers"}
+_MANY_SOCKETS = 65_536
 
 
 def watcher(apps: Apps, *, settings: Settings) -> None:
@@ -46,8 +49,18 @@ def import_role(role: Role) -> ModuleType:
 
 def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     vitals.begin()
+    _allow_many_sockets()
     logs.configure(settings.log_level, settings.log_format, role=role)
     import_role(role).run(settings, apps, vitals)
+
+
+def _allow_many_sockets() -> None:
+    """Each watch has one, and the usual soft limit of 1,024 would end a fleet at about 150 clusters."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MANY_SOCKETS if hard == resource.RLIM_INFINITY else min(hard, _MANY_SOCKETS)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):  # macOS has a lower limit of its own
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:

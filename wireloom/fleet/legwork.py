@@ -21,6 +21,7 @@ from .inventory import Inventory
 
 PROBE_TIMEOUT = 5.0
 _RECHECK = 30.0  # a cluster can be rebuilt behind the same address and credentials
+_RECHECKS_A_SECOND = 3  # so a large fleet's clusters are each asked less often
 _HOME = ""  # as the subject of an errand; the others are Secrets' UIDs
 
 log = structlog.get_logger()
@@ -31,10 +32,14 @@ class Legwork:
         self._connections = connections
         self._settings = settings
         self._scope = Scope.of(settings)
+        self._recheck = _RECHECK
         self.yields = False  # to an installation of the same name on another Redis
         # Apart, so that silent members cannot use up the threads that read Secrets.
         self._at_home = Errands(16, on_news)
         self._abroad = Errands(64, on_news)
+
+    def expect(self, clusters: int) -> None:
+        self._recheck = max(_RECHECK, clusters / _RECHECKS_A_SECOND)
 
     def keep_only(self, uids: Collection[str]) -> None:
         for errands in (self._at_home, self._abroad):
@@ -120,12 +125,12 @@ class Legwork:
         return self._at_home.ask(secret["metadata"]["uid"], "mark", ref_of(secret), work)
 
     def _read(self, secret: Object) -> Outcome[Contents] | None:
-        ref, every = ref_of(secret), _RECHECK if self._settings.allow_files else math.inf
+        ref, every = ref_of(secret), self._recheck if self._settings.allow_files else math.inf
         return self._at_home.ask(ref.uid, "read", ref, partial(self._connections.read, ref), every=every)
 
     def _probe(self, secret: Object, client: KubeClient) -> Outcome[str] | None:
         probe = partial(identity_of, client, timeout=PROBE_TIMEOUT)
-        return self._abroad.ask(secret["metadata"]["uid"], "probe", client.access, probe, every=_RECHECK)
+        return self._abroad.ask(secret["metadata"]["uid"], "probe", client.access, probe, every=self._recheck)
 
     def _name(self, secret: Object, candidate: Candidate) -> Outcome[None] | None:
         settings, manager = self._settings, self._settings.installation
@@ -141,4 +146,4 @@ class Legwork:
             return None
         work = partial(notices.write_name, client, candidate.name, manager=manager, timeout=PROBE_TIMEOUT)
         inputs = (client.access, candidate.identity, candidate.name)
-        return self._abroad.ask(candidate.secret.uid, "name", inputs, work, every=_RECHECK)
+        return self._abroad.ask(candidate.secret.uid, "name", inputs, work, every=self._recheck)

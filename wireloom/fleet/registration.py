@@ -25,6 +25,8 @@ from .legwork import Legwork
 
 _TICK = 1.0  # for retries; news starts a pass at once
 _SHORTEST_REST = 0.02
+_IDLE_SHARE = 0.01  # of the time, at most, goes to passes that no news has asked for
+_LONGEST_REST = 15.0
 
 log = structlog.get_logger()
 
@@ -59,7 +61,7 @@ class Registrar:
     def _run(self) -> None:
         while not self._stopping.is_set():
             self._news.clear()
-            began = time.monotonic()
+            began, cpu_before = time.monotonic(), time.thread_time()
             try:
                 # The registry fences its own writes, but the clusters cannot.
                 if self._store.leases.exchange().leases.get(self._home.cluster) == self._home:
@@ -71,7 +73,9 @@ class Registrar:
                 log.exception("registration broke, and starts again")
             self._stopping.wait(min(_TICK, max(_SHORTEST_REST, time.monotonic() - began)))
             if not self._stopping.is_set():
-                self._news.wait(_TICK)
+                effort = time.thread_time() - cpu_before
+                self._news.wait(min(_LONGEST_REST, max(_TICK, effort / _IDLE_SHARE)))
+        self._legwork.keep_only(())
 
     def _make_pass(self) -> None:
         registry, legwork = self._store.registry, self._legwork
@@ -85,6 +89,7 @@ class Registrar:
             self._publish_members(present | {home.name: home}, present)
             return
 
+        legwork.expect(len(inventory.registering))
         vetted = [(secret, legwork.vet(secret, inventory)) for secret in inventory.registering]
         decision = decide((candidate for _, candidate in vetted), present.values(), home)
         for secret, candidate in vetted:

@@ -5,6 +5,7 @@ import math
 import random
 import time
 from collections.abc import AsyncGenerator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Self
 
@@ -86,8 +87,13 @@ class StreamClient:
         body = await self._fetch(query.path({"limit": "1"}), _METADATA_LIST, query.resource, PROBE_TIMEOUT)
         return self._version_of(self._decode(body))
 
-    async def pages(self, query: Query) -> AsyncGenerator[Page, None]:
-        """A consistent list: at least one page. Raises Expired if it outlasts the server's history."""
+    async def pages(
+        self, query: Query, *, turns: asyncio.Semaphore | None = None
+    ) -> AsyncGenerator[Page, None]:
+        """A consistent list: at least one page. Raises Expired if it outlasts the server's history.
+
+        A page holds one of `turns` from when it has arrived until the next is asked for.
+        """
         accept = _METADATA_LIST if query.metadata_only else _JSON
 
         def fetch(token: str) -> asyncio.Task[bytes]:
@@ -97,12 +103,14 @@ class StreamClient:
         upcoming = fetch("")
         try:
             while True:
-                page = self._decode(await upcoming)
-                version = self._version_of(page)
-                if token := page["metadata"].get("continue"):
-                    upcoming = fetch(token)
-                    await asyncio.sleep(0)  # send the request before the consumer takes the loop
-                yield Page([_typed(item, query) for item in page.get("items") or ()], version)
+                body = await upcoming
+                async with turns or nullcontext():
+                    page = self._decode(body)
+                    version = self._version_of(page)
+                    if token := page["metadata"].get("continue"):
+                        upcoming = fetch(token)
+                        await asyncio.sleep(0)  # send the request before the consumer takes the loop
+                    yield Page([_typed(item, query) for item in page.pop("items", None) or ()], version)
                 if not token:
                     return
         finally:

@@ -15,7 +15,8 @@ class Key:
 
     def __post_init__(self) -> None:
         # Kubernetes allows nearly anything in a name except a slash, so slashes separate unambiguously.
-        if not self.cluster or not self.name or str(self).count("/") != 2 or "\0" in str(self):
+        parts = self.cluster + self.namespace + self.name
+        if not self.cluster or not self.name or "/" in parts or "\0" in parts:
             raise UsageError(f"{self!r} needs a cluster and a name, and no part may contain '/'")
 
     def __str__(self) -> str:

@@ -19,11 +19,13 @@ def changes_nothing(obj: Object, patch: Patch) -> bool:
 
 
 def _holds(value: Any, patch: Any) -> bool:
-    if not isinstance(patch, Mapping):
+    if isinstance(patch, str):
+        return bool(value == patch)
+    if not isinstance(patch, dict):
         return _same(value, patch)
     if value is None:
         return bool(patch) and all(part is None for part in patch.values())
-    return isinstance(value, Mapping) and all(_holds(value.get(name), part) for name, part in patch.items())
+    return isinstance(value, dict) and all(map(_holds, map(value.get, patch), patch.values()))
 
 
 def _same(one: Any, other: Any) -> bool:

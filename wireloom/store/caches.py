@@ -8,8 +8,8 @@ import orjson
 from ..model.objects import Object
 from . import feeds
 from .connection import Connection
-from .jobs import Job
 from .leases import Lease
+from .packing import unpack
 
 _SCAN_STEP = 1000
 _STATE_FIELDS = ("kind", "status", "error", "position", "names", "shape", "contact", "restarts")
@@ -83,17 +83,19 @@ class Caches:
             for name, body in client.hscan_iter(bodies, count=_SCAN_STEP):
                 if name not in seen:
                     seen.add(name)
-                    yield orjson.loads(body)
+                    yield orjson.loads(unpack(body))
 
-    def routed_jobs(self, cluster: str, cache: str) -> Iterator[Job]:
-        """The jobs that the cache's objects wake."""
+    def routed_jobs(self, cluster: str, cache: str, controller: str) -> Iterator[str]:
+        """The controller's jobs that the cache's objects wake, as text."""
+        start = f"{controller}:"
         with self._connection.commands() as client:
             entries = self._connection.key("entries", cache, cluster)
             for _, text in client.hscan_iter(entries, count=_SCAN_STEP):
                 entry = orjson.loads(text)
-                yield from (
-                    Job.parse(job) for how in ("routes", "held", "gated") for job in entry.get(how, ())
-                )
+                for how in "routes", "held", "gated":
+                    for job in entry.get(how, ()):
+                        if job.startswith(start):
+                            yield job
 
     def drop(self, lease: Lease, cluster: str, cache: str) -> None:
         """`lease` is the cluster's own or, once the cluster is unregistered, the home cluster's."""

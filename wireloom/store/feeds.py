@@ -10,6 +10,7 @@ import orjson
 from ..model.versions import is_older
 from .connection import Connection
 from .leases import Lease
+from .packing import pack
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,7 @@ class Feed:
 def write_through(connection: Connection, cluster: str, changes: Sequence[Change]) -> None:
     values: list[bytes | str] = []
     for change in changes:
-        values += (change.cache, change.name, change.entry, change.body)
+        values += (change.cache, change.name, change.entry, pack(change.body))
     if values:
         connection.run("write_through", {"cluster": cluster}, values)
 
@@ -105,5 +106,5 @@ def write_through(connection: Connection, cluster: str, changes: Sequence[Change
 def _flatten(changes: Iterable[Change]) -> list[bytes | str]:
     values: list[bytes | str] = []
     for change in changes:
-        values += (change.name, change.entry, change.body)
+        values += (change.name, change.entry, pack(change.body))
     return values

@@ -1,7 +1,7 @@
 """What the queue holds: one key of one controller."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ..model.backoff import backoff
 from ..model.keys import Key
@@ -11,13 +11,12 @@ Lane: TypeAlias = Literal["fresh", "backlog"]
 RUN_LEASE = 6.0  # how long a run keeps its keys after it last said that it is alive
 
 
-@dataclass(frozen=True, order=True, slots=True)
-class Job:
+class Job(NamedTuple):
     controller: str
     key: Key
 
     def __str__(self) -> str:
-        return f"{self.controller}:{self.key}"
+        return f"{self.controller}:{self.key!s}"
 
     @classmethod
     def parse(cls, text: str | bytes) -> "Job":

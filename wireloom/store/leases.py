@@ -32,12 +32,23 @@ class Roster:
 class Leases:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._last: tuple[bytes, Roster] | None = None
 
     def exchange(self, watcher: str = "", *, take: Iterable[str] = (), give: Iterable[Lease] = ()) -> Roster:
-        """Give up leases and take those that are free. With no arguments, only look."""
+        """Give up leases and take those that are free. With no arguments, only look.
+
+        While nothing changes, the roster is the very same object.
+        """
         wanted = [Lease(cluster, f"{watcher}#{uuid.uuid4().hex[:12]}") for cluster in take]
-        reply = orjson.loads(self._connection.run("leases", {"take": wanted, "give": list(give)}))
-        watchers = frozenset(reply["watchers"])
-        leases = (Lease(cluster, token) for cluster, token in reply["tokens"].items())
-        live = {lease.cluster: lease for lease in leases if lease.watcher in watchers}
-        return Roster(watchers, live, frozenset(reply["tripped"]), reply["registry"])
+        text = self._connection.run("leases", {"take": wanted, "give": list(give)})
+        if not (last := self._last) or last[0] != text:
+            last = self._last = text, _roster(text)
+        return last[1]
+
+
+def _roster(text: bytes) -> Roster:
+    reply = orjson.loads(text)
+    watchers = frozenset(reply["watchers"])
+    leases = (Lease(cluster, token) for cluster, token in reply["tokens"].items())
+    live = {lease.cluster: lease for lease in leases if lease.watcher in watchers}
+    return Roster(watchers, live, frozenset(reply["tripped"]), reply["registry"])

@@ -68,7 +68,7 @@ class Queue:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def wake(self, jobs: Iterable[Job], lane: Lane, *, cause: str) -> None:
+    def wake(self, jobs: Iterable[Job | str], lane: Lane, *, cause: str) -> None:
         names = map(str, jobs)
         while step := list(itertools.islice(names, _WAKE_STEP)):
             self._connection.run("wake", {"jobs": step, "lane": lane, "cause": cause})

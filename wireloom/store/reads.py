@@ -9,6 +9,7 @@ import orjson
 from ..model.errors import ClusterGone, UsageError
 from .connection import Connection
 from .jobs import Job
+from .packing import unpack
 from .registry import Health, Member
 
 FLEET = "*"
@@ -109,7 +110,7 @@ class Reader:
                 raise Parked(f"cluster {cluster} does not serve {source.title}", absent=True)
             cause = f": {answer['error']}" if answer["error"] else ""
             raise Parked(f"{source.title} has not synced in cluster {cluster}{cause}")
-        return answer, bodies
+        return answer, [body and unpack(body) for body in bodies]
 
     def _run(self, script: str, args: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
         self._check_limit()  # so that a run which catches the error tracks no more

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
 from .connection import Connection
 from .jobs import RUN_LEASE, Job, Trouble
+from .packing import unpack
 from .reads import Reader
 from .registry import Member
 
@@ -14,8 +16,7 @@ ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what i
 _PREFETCH_PER_JOB = 16
 
 
-@dataclass(frozen=True, slots=True)
-class Assignment:
+class Assignment(NamedTuple):
     """A job, and what its earlier runs left."""
 
     job: Job
@@ -33,8 +34,7 @@ class Claim:
     prefetched: dict[str, bytes | None]  # bodies by topic; None for an object known to be absent
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     job: Job
     after: float | None = None  # run again in this many seconds, unless an earlier time is set
     reset_timer: bool = False  # drop that earlier time
@@ -72,18 +72,20 @@ class Tickets:
         if reply is None:
             return None
         answer = orjson.loads(reply[0])
+        columns = (answer[name] for name in ("jobs", "reads", "memos", "troubles", "suspects"))
         assignments = [
             Assignment(
-                Job.parse(one["job"]),
-                frozenset(one["reads"]),
-                orjson.loads(one["memo"] or "{}"),
-                Trouble(**orjson.loads(one["trouble"])) if one["trouble"] else None,
-                one["suspect"],
+                Job.parse(job),
+                frozenset(reads),
+                orjson.loads(memo) if memo else {},
+                Trouble(**orjson.loads(trouble)) if trouble else None,
+                answer["doubted"] or bool(suspect),
             )
-            for one in answer["jobs"]
+            for job, reads, memo, trouble, suspect in zip(*columns, strict=True)
         ]
         member = Member.decode(answer["member"]) if answer["member"] else None
-        return Claim(ticket, member, assignments, dict(zip(answer["names"], reply[1], strict=True)))
+        bodies = (body and unpack(body) for body in reply[1])
+        return Claim(ticket, member, assignments, dict(zip(answer["topics"], bodies, strict=True)))
 
     def reader(self, ticket: str, job: Job) -> Reader:
         return Reader(self._connection, job, ticket)
@@ -116,10 +118,14 @@ class Tickets:
 
 
 def _encode(outcome: Outcome) -> dict[str, object]:
-    fields: dict[str, object] = {name: getattr(outcome, name) for name in Outcome.__slots__}
+    fields: dict[str, object] = {
+        name: value for name, value in zip(outcome._fields, outcome, strict=True) if value
+    }
     fields["job"] = str(outcome.job)
+    if outcome.after is not None:
+        fields["after"] = outcome.after
     if outcome.trouble:
         fields["trouble"] = orjson.dumps(outcome.trouble).decode()
     if outcome.memo is not None:
         fields["memo"] = orjson.dumps(outcome.memo).decode() if outcome.memo else ""
-    return {name: value for name, value in fields.items() if value is not None and value is not False}
+    return fields

@@ -5,12 +5,36 @@ local call = redis.call
 local prefix, args, FIRST_VALUE = ARGV[1], cjson.decode(ARGV[2]), 3
 local NONE = {}
 
-local function key(...)
-  return prefix .. table.concat({...}, ':')
+local function key(name, part, more, last)
+  if not part then return prefix .. name end
+  if not more then return prefix .. name .. ':' .. part end
+  return prefix .. name .. ':' .. part .. ':' .. more .. (last and ':' .. last or '')
+end
+
+-- One command for a whole list, which may be empty. A call costs more than most commands do.
+local function call_for(list, command, name)
+  local replies, STEP = {}, 4000  -- `unpack` has a limit. It is even, so pairs stay whole.
+  for first = 1, #list, STEP do
+    local reply = call(command, name, unpack(list, first, math.min(#list, first + STEP - 1)))
+    for i, item in ipairs(type(reply) == 'table' and reply or NONE) do replies[first + i - 1] = item end
+  end
+  return replies
+end
+
+local function append(list, item, other)
+  list[#list + 1] = item
+  list[#list + 1] = other
 end
 
 local clock = call('TIME')
 local now = clock[1] + math.floor(clock[2] / 1000) / 1000
+
+-- A time to come, as text: a number would be formatted again for each command.
+local moments = {}
+local function seconds_on(seconds)
+  moments[seconds] = moments[seconds] or string.format('%.3f', now + seconds)
+  return moments[seconds]
+end
 
 local function decode(text)
   return text and cjson.decode(text)

@@ -22,7 +22,7 @@ local function enqueue(job, lane, since)
     return
   end
   local line = key('line', controller, lane, cluster)
-  call('ZADD', line, 'NX', since or now, job)
+  call('ZADD', line, 'NX', since or seconds_on(0), job)
   if not lined_up[line] then
     lined_up[line] = true
     call('SADD', key('controllers'), controller)
@@ -38,6 +38,16 @@ local function wake(job, lane, cause)
   else
     enqueue(job, lane)
   end
+end
+
+-- Those of the jobs that have been woken while held, as a set. Usually there are none.
+local function woken_among(jobs)
+  local names, woken = {}, {}
+  for i, job in ipairs(jobs) do names[i] = key('causes', job) end
+  if #jobs > 0 and call('EXISTS', unpack(names)) > 0 then
+    for i, job in ipairs(jobs) do woken[job] = call('EXISTS', names[i]) == 1 or nil end
+  end
+  return woken
 end
 
 local function release(job, ticket)

@@ -8,20 +8,37 @@ record.worker, record.started = args.worker, now
 call('HSET', key('tickets'), args.ticket, cjson.encode(record))
 call('ZADD', key('deadlines'), now + args.lease, args.ticket)
 
-local states, fetched, names, bodies = {}, {}, {}, {}
+local states, wanted = {}, {}
 
 local function readable(cache, cluster)
-  local id = topic_of(cache, cluster)
+  local id = cache .. '|' .. cluster
   states[id] = states[id] or state_of(cache, cluster, {'full'})
   return is_registered(cluster) and states[id].status == 'synced' and states[id]
 end
 
 local function fetch(cache, cluster, name)
-  local topic = topic_of(cache, cluster, 'o', name)
-  if not fetched[topic] and readable(cache, cluster) then
-    fetched[topic], names[#names + 1] = true, topic
-    bodies[#names] = call('HGET', key('bodies', cache, cluster), name)
+  local state = readable(cache, cluster)
+  if not state then return end
+  if not state.names then
+    state.names, state.has_name, state.cache, state.cluster = {}, {}, cache, cluster
+    append(wanted, state)
   end
+  if not state.has_name[name] then
+    state.has_name[name] = true
+    append(state.names, name)
+  end
+end
+
+local function fetched()
+  local topics, bodies = {}, {}
+  for _, one in ipairs(wanted) do
+    local start = topic_of(one.cache, one.cluster, 'o', '')
+    for i, body in ipairs(call_for(one.names, 'HMGET', key('bodies', one.cache, one.cluster))) do
+      topics[#topics + 1] = start .. one.names[i]
+      bodies[#topics] = body
+    end
+  end
+  return topics, bodies
 end
 
 -- Which of a kind's caches would hold an object of that namespace in the ticket's cluster.
@@ -35,9 +52,9 @@ end
 local doubted = call('EXISTS', key('behind')) == 1
   and (call('HEXISTS', key('meta'), 'doubted') == 1 or call('HEXISTS', key('behind'), record.cluster) == 1)
 
-local jobs = {}
-for i, job in ipairs(call('LRANGE', key('batch', args.ticket), 0, -1)) do
-  call('DEL', key('causes', job))
+local jobs, reads_by_job = call('LRANGE', key('batch', args.ticket), 0, -1), {}
+for job in pairs(woken_among(jobs)) do call('DEL', key('causes', job)) end
+for i, job in ipairs(jobs) do
   local name, namespace = job:match('^[^/]+/(([^/]*)/.+)$')
   local primary = cache_for(args.primaries, namespace)
   if primary then fetch(primary, record.cluster, name) end
@@ -51,12 +68,17 @@ for i, job in ipairs(call('LRANGE', key('batch', args.ticket), 0, -1)) do
     local cache, cluster, object = reads[j]:match('^([^|]+)|([^|]+)|o|(%Z+)')
     if cache then fetch(cache, cluster, object) end
   end
-  jobs[i] = {
-    job = job,
-    reads = reads,
-    memo = call('HGET', key('memos'), job),
-    trouble = call('HGET', key('troubles'), job),
-    suspect = doubted or call('SISMEMBER', key('suspects'), job) == 1,
-  }
+  reads_by_job[i] = reads
 end
-return reply({jobs = jobs, names = names, member = call('HGET', key('clusters'), record.cluster)}, bodies)
+
+local topics, bodies = fetched()
+return reply({
+  jobs = jobs,
+  reads = reads_by_job,
+  memos = call_for(jobs, 'HMGET', key('memos')),
+  troubles = call_for(jobs, 'HMGET', key('troubles')),
+  suspects = call_for(jobs, 'SMISMEMBER', key('suspects')),
+  doubted = doubted,
+  topics = topics,
+  member = call('HGET', key('clusters'), record.cluster),
+}, bodies)

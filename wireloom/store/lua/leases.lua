@@ -2,6 +2,7 @@
 -- Give up and take leases on clusters, and report who holds what. A lease lasts while its watcher is alive.
 
 local watchers = call('ZRANGEBYSCORE', key('alive', 'watcher'), now, '+inf')
+table.sort(watchers)  -- so that the reply changes only when the roster does
 local alive = set_of(watchers)
 
 for _, lease in ipairs(args.give) do

@@ -7,13 +7,12 @@ for _, offer in ipairs(args.offers) do
 end
 
 local function take(line, size)
-  local heads, jobs = call('ZRANGE', line, 0, size - 1, 'WITHSCORES'), {}
-  for i = 1, #heads, 2 do
-    local suspect = call('SISMEMBER', key('suspects'), heads[i]) == 1
-    if not suspect or #jobs == 0 then jobs[#jobs + 1] = heads[i] end
-    if suspect then break end  -- it runs alone
+  local heads, jobs = call('ZRANGE', line, 0, size - 1), {}
+  for i, suspect in ipairs(call_for(heads, 'SMISMEMBER', key('suspects'))) do
+    if suspect == 0 or i == 1 then jobs[i] = heads[i] end
+    if suspect == 1 then break end  -- it runs alone
   end
-  return jobs, tonumber(heads[2])
+  return jobs, jobs[1] and tonumber(call('ZSCORE', line, jobs[1]))
 end
 
 local batches = {}
@@ -23,9 +22,11 @@ for i, offer in ipairs(args.offers) do
   local jobs, since = take(line, offer.size)
   batches[i] = jobs
   if #jobs > 0 then
-    call('ZREM', line, unpack(jobs))
-    call('RPUSH', key('batch', offer.ticket), unpack(jobs))
-    for _, job in ipairs(jobs) do call('HSET', key('held'), job, offer.ticket) end
+    local holds = {}
+    for _, job in ipairs(jobs) do append(holds, job, offer.ticket) end
+    call('ZREMRANGEBYRANK', line, 0, #jobs - 1)
+    call_for(jobs, 'RPUSH', key('batch', offer.ticket))
+    call_for(holds, 'HSET', key('held'))
     call('HSET', key('tickets'), offer.ticket, cjson.encode({
       controller = offer.controller, lane = offer.lane, cluster = offer.cluster, since = since,
     }))

@@ -5,41 +5,55 @@
 local record = decode(call('HGET', key('tickets'), args.ticket))
 if not record then return fenced() end
 
-local function store_or_clear(hash, job, value)
-  if value then call('HSET', key(hash), job, value) else call('HDEL', key(hash), job) end
-end
+local batch = key('batch', args.ticket)
+local ours = set_of(call('LRANGE', batch, 0, -1))
 
-local function settle(job, outcome)
-  for _, cause in ipairs(outcome.forgiven) do call('SREM', key('causes', job), cause) end
-  local changed = call('EXISTS', key('causes', job)) == 1
-  release(job, args.ticket)
-  if outcome.forget or not is_registered(record.cluster) then
-    forget(job)
-  else
-    untrack(job, outcome.unread)
-    if outcome.memo then store_or_clear('memos', job, outcome.memo ~= '' and outcome.memo) end
-    store_or_clear('troubles', job, outcome.trouble)
-    call(outcome.suspect and 'SADD' or 'SREM', key('suspects'), job)
-    if outcome.reset_timer then call('ZREM', key('timers'), job) end
-    if outcome.after then call('ZADD', key('timers'), 'LT', now + outcome.after, job) end
-    if outcome.orphan then
-      call('ZADD', key('orphans'), now + args.orphan_lifetime, job)
-    else
-      call('ZREM', key('orphans'), job)
-    end
-  end
-  if changed and not outcome.abandoned then enqueue(job, 'fresh') end
-end
-
-local function is_held(job)
-  return call('HGET', key('held'), job) == args.ticket
-end
-
+local outcomes, jobs = {}, {}
 for _, outcome in ipairs(args.outcomes) do
-  if is_held(outcome.job) then settle(outcome.job, outcome) end
+  if ours[outcome.job] then
+    ours[outcome.job] = nil
+    append(outcomes, outcome)
+    append(jobs, outcome.job)
+    call_for(outcome.forgiven or NONE, 'SREM', key('causes', outcome.job))
+  end
+end
+
+local changed = woken_among(jobs)
+call_for(jobs, 'HDEL', key('held'))
+call_for(jobs, 'HDEL', key('troubles'))
+call_for(jobs, 'SREM', key('suspects'))
+call_for(jobs, 'ZREM', key('orphans'))
+if next(ours) then
+  for _, job in ipairs(jobs) do call('LREM', batch, 1, job) end
+else
+  call('DEL', batch)
+end
+
+local function remember(job, outcome)
+  untrack(job, outcome.unread or NONE)
+  if outcome.memo == '' then
+    call('HDEL', key('memos'), job)
+  elseif outcome.memo then
+    call('HSET', key('memos'), job, outcome.memo)
+  end
+  if outcome.trouble then call('HSET', key('troubles'), job, outcome.trouble) end
+  if outcome.suspect then call('SADD', key('suspects'), job) end
+  if outcome.reset_timer then call('ZREM', key('timers'), job) end
+  if outcome.after then call('ZADD', key('timers'), 'LT', seconds_on(outcome.after), job) end
+  if outcome.orphan then call('ZADD', key('orphans'), seconds_on(args.orphan_lifetime), job) end
+end
+
+for _, outcome in ipairs(outcomes) do
+  local job = outcome.job
+  if outcome.forget or not is_registered(record.cluster) then forget(job) else remember(job, outcome) end
+  if changed[job] then
+    call('DEL', key('causes', job))
+    if not outcome.abandoned then enqueue(job, 'fresh') end
+  end
 end
 for _, job in ipairs(args.unstarted) do
-  if is_held(job) then hand_back(job, args.ticket, record) end
+  if ours[job] then hand_back(job, args.ticket, record) end
+  ours[job] = nil
 end
 if args.pace then
   local before = tonumber(call('HGET', key('paces'), record.controller)) or args.pace
@@ -56,10 +70,8 @@ local function a_change_waits()
   return false
 end
 
-local rest, woken = call('LRANGE', key('batch', args.ticket), 0, -1), {}
+local rest, woken = call('LRANGE', batch, 0, -1), {}
 if #rest == 0 then return close_ticket(args.ticket) end
 call('ZADD', key('deadlines'), now + args.lease, args.ticket)
-for _, job in ipairs(rest) do
-  if call('EXISTS', key('causes', job)) == 1 then woken[#woken + 1] = job end
-end
+for job in pairs(woken_among(rest)) do append(woken, job) end
 return {woken, a_change_waits()}
