@@ -38,10 +38,14 @@ class Figures:
 
     @property
     def measures(self) -> list[str]:
-        return list(next(iter(self.samples.values()))[0])
+        return list(dict.fromkeys(name for samples in self.samples.values() for name in samples[0]))
+
+    def values(self, contender: str, measure: str) -> list[float]:
+        """None, if that was not measured for the contender."""
+        return [sample[measure] for sample in self.samples[contender] if measure in sample]
 
     def median(self, contender: str, measure: str) -> float:
-        return statistics.median(sample[measure] for sample in self.samples[contender])
+        return statistics.median(self.values(contender, measure))
 
     def ratio(self, measure: str, contender: str = "") -> float:
         """The second contender's median, or that of the one named, as a multiple of the first's."""
@@ -56,10 +60,9 @@ class Figures:
 
     def table(self) -> str:
         """Each later contender's median is also given as a multiple of the first's."""
-        first, *others = self.samples.values()
         rows = []
         for measure in self.measures:
-            base, *rest = ([sample[measure] for sample in samples] for samples in (first, *others))
+            base, *rest = (self.values(contender, measure) for contender in self.samples)
             rows.append(
                 [measure, _spread(base), *(_spread(values) + _ratio(values, base) for values in rest)]
             )
@@ -81,11 +84,15 @@ def alternate(title: str, runs: int, contenders: Contenders) -> Figures:
 
 
 def _spread(values: list[float]) -> str:
+    if not values:
+        return ""
     return f"{short(statistics.median(values))} ({short(min(values))}-{short(max(values))})"
 
 
 def _ratio(values: list[float], base: list[float]) -> str:
-    return f", {statistics.median(values) / statistics.median(base):.2f}x" if statistics.median(base) else ""
+    if not (values and base and statistics.median(base)):
+        return ""
+    return f", {statistics.median(values) / statistics.median(base):.2f}x"
 
 
 def short(value: float) -> str:

@@ -24,7 +24,7 @@ from .contenders import OPERATORS, cached, memory_mb
 from .figures import Figures, Sample, alternate
 from .growth import LINEAR
 from .manifests import POD, kubeconfig_secret
-from .probe import P50, P99, percentiles
+from .probe import P99, percentiles
 from .roles import Roles, installed
 from .simulator import PODS
 
@@ -33,7 +33,7 @@ _MEMORY = "Memory of all processes (MB)"
 _THREADS = "Threads of a watcher"
 _IDLE = "Idle load (% of a core)"
 _BESIDE = "Beside a busy cluster"
-_WATCH_CYCLE = 60  # seconds in which every watch is renewed
+_MINUTE = 60
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,10 @@ class _Members:
 
 def grow(runs: int, scale: float) -> Figures:
     small, large = max(2, round(100 * scale)), max(20, round(1_000 * scale))
-    contenders = {f"{count:,} clusters": partial(_measure, count, scale) for count in (small, large)}
+    contenders = {
+        f"{count:,} clusters": partial(_measure, count, scale, in_service=count == large)
+        for count in (small, large)
+    }
     figures = alternate(f"Simulated clusters of {PODS} Pods", runs, contenders)
     fleet = list(contenders)[-1]
     figures.expect(f"{fleet}: idle load (% of a core)", figures.median(fleet, _IDLE), at_most=20)
@@ -82,7 +85,7 @@ def grow(runs: int, scale: float) -> Figures:
     return figures
 
 
-def _measure(count: int, scale: float) -> Sample:
+def _measure(count: int, scale: float, *, in_service: bool) -> Sample:
     names = [f"c{number}" for number in range(count)]
     with (
         fresh_cluster() as home,
@@ -97,21 +100,37 @@ def _measure(count: int, scale: float) -> Sample:
         if any(cached(roles.store, POD, name) != PODS for name in names):
             raise RuntimeError("a cluster is ready without its Pods")
         roles.wait_until_idle()
-
-        cpu, began = roles.cpu_seconds(), time.monotonic()
-        time.sleep(_WATCH_CYCLE * min(1, scale))
-        sample[_IDLE] = 100 * (roles.cpu_seconds() - cpu) / (time.monotonic() - began)
-        sample[_THREADS] = max(psutil.Process(one.pid).num_threads() for one in watchers)
         sample[_MEMORY] = sum(map(memory_mb, [*roles.processes, roles.redis.process]))
         sample["Of that, Redis's (MB)"] = memory_mb(roles.redis.process)
+        if not in_service:
+            return sample
+        steady = time.monotonic() + _MINUTE * min(1, scale)  # by when watches are renewed at their usual rate
+        sample |= _latencies(members, names, max(10, round(100 * scale)))
+        roles.wait_until_idle()
+        time.sleep(max(0, steady - time.monotonic()))
+        sample[_IDLE] = _idle_load(roles, _MINUTE * min(1, scale))
+        sample[_THREADS] = max(psutil.Process(one.pid).num_threads() for one in watchers)
+        return sample
 
-        def latencies() -> Sample:
-            others = itertools.islice(itertools.cycle(names[1:]), max(10, round(200 * scale)))
-            return percentiles(list(map(members.milliseconds_to_answer, others)))
 
-        sample[f"Change to first write, {P50}"] = latencies()[P50]
-        with members.post(f"/storm/{names[0]}"):
-            return sample | {f"{_BESIDE}, {name}": value for name, value in latencies().items()}
+def _idle_load(roles: Roles, seconds: float) -> float:
+    cpu, began = roles.cpu_seconds(), time.monotonic()
+    time.sleep(seconds)
+    return 100 * (roles.cpu_seconds() - cpu) / (time.monotonic() - began)
+
+
+def _latencies(members: _Members, names: list[str], changes: int) -> Sample:
+    """Each change is in another cluster, so a worker often has to connect first."""
+    busy, *others = names
+    asked = itertools.cycle(others)
+
+    def measure(title: str) -> Sample:
+        latencies = [members.milliseconds_to_answer(next(asked)) for _ in range(changes)]
+        return {f"{title}, {name}": value for name, value in percentiles(latencies).items()}
+
+    quiet = measure("Change to first write")
+    with members.post(f"/storm/{busy}"):
+        return quiet | measure(_BESIDE)
 
 
 def _ready(roles: Roles) -> int:

@@ -44,14 +44,17 @@ def _plot(figures: Figures) -> Figure:
     )
     plot.suptitle(figures.title)
     for number, measure in enumerate(figures.measures, 1):
-        panel, names = plot.add_subplot(rows, _COLUMNS, number), list(figures.samples)
+        panel, names = (
+            plot.add_subplot(rows, _COLUMNS, number),
+            [name for name in figures.samples if figures.values(name, measure)],
+        )
         medians = [figures.median(name, measure) for name in names]
         labels = [f"{name}: {short(median)}" for name, median in zip(names, medians, strict=True)]
         panel.barh(
             labels, medians, color=["lightgrey" if "kopf" in name else "lightsteelblue" for name in names]
         )
-        for row, samples in enumerate(figures.samples.values()):
-            panel.plot([sample[measure] for sample in samples], [row] * len(samples), "k.")
+        for row, values in enumerate(figures.values(name, measure) for name in names):
+            panel.plot(values, [row] * len(values), "k.")
         panel.set_title(measure, fontsize="medium")
         panel.invert_yaxis()
     return plot

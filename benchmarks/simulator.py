@@ -5,12 +5,14 @@ Its version moves on even while it is quiet, as that of a cluster with running N
 """
 
 import asyncio
+import gc
 import itertools
 import resource
 import ssl
 import sys
 import time
 import uuid
+from asyncio import sslproto
 from collections import defaultdict, deque
 from contextlib import suppress
 from pathlib import Path
@@ -163,6 +165,8 @@ async def serve(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    sslproto.SSLProtocol.max_size = 32 << 10  # or each connection has a buffer of 256 KiB
+    gc.disable()  # its pauses, with this many connections, would count against the watchers
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536), most))
     asyncio.run(serve(Path(sys.argv[1])))

@@ -45,6 +45,7 @@ class CacheFeed:
         self.phase: Literal["starting", "watching", "absent", "failing"] = "starting"
         self.error = ""
         self._around = around
+        self._crowd = around.crowd
         self._lease = lease
         self._identity = identity
         self._client = client
@@ -59,6 +60,10 @@ class CacheFeed:
         self._last_contact: float | None = None
 
     async def run(self) -> None:
+        with self._crowd.joined():
+            await self._keep_trying()
+
+    async def _keep_trying(self) -> None:
         while True:
             shortest, longest = 0.0, _LONGEST_RETRY
             try:
@@ -72,7 +77,7 @@ class CacheFeed:
                 self._last_contact = time.monotonic()
                 await self._fall_back("absent", "")
                 longest = _LONGEST_RETRY if self.cache.full else _LONGEST_RETRY_IF_UNUSED
-                shortest = self._around.polls.pause(time.monotonic())
+                shortest = self._crowd.pause_before_poll(declared=self.cache.full)
             except WireloomError as error:
                 await self._fail(str(error))
                 shortest = pause_owed(error)
@@ -84,7 +89,7 @@ class CacheFeed:
 
     async def _session(self) -> None:
         """Returns when the server's history is in doubt, since each session begins by checking it."""
-        async with self._around.starts.place():
+        async with self._crowd.turn_to_connect(has_failed=self.phase == "failing"):
             query, position = await self._catch_up()
         self._on_change()
         while True:
@@ -136,7 +141,7 @@ class CacheFeed:
             rebuild=rebuild,
             names=(query.resource.plural, *query.resource.short_names),
         )
-        async with aclosing(self._client.pages(query, turns=self._around.page_turns)) as pages:
+        async with aclosing(self._client.pages(query, turns=self._crowd.page_turns)) as pages:
             async for page in pages:
                 await in_store(
                     self._writer.add_page, (cache.stored(cluster, trimmed(obj)) for obj in page.items)
@@ -150,9 +155,9 @@ class CacheFeed:
         return version
 
     async def _watch(self, query: Query, position: str) -> str:
-        began = time.monotonic()
+        began, stretch = time.monotonic(), self._crowd.stretch(declared=self.cache.full)
         try:
-            async with aclosing(self._client.watch(query, position)) as batches:
+            async with aclosing(self._client.watch(query, position, stretch=stretch)) as batches:
                 async for events in batches:
                     self._last_contact = time.monotonic()
                     if events:

@@ -11,7 +11,7 @@ from ..api.catalog import Catalog
 from ..fleet.connections import Connections
 from ..settings import Settings
 from ..store import Store
-from .pacing import Pacer, Turnstile
+from .crowd import Crowd
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,12 +23,7 @@ class Surroundings:
     store: Store
     catalog: Catalog
     connections: Connections
-    # Feeds that are connecting. Thousands at once would all time out, and then all try again.
-    starts: Turnstile = field(default_factory=lambda: Turnstile(48, patience=1))
-    # Pages that are decoded and not yet stored. They take far more memory than their text.
-    page_turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
-    # Asking again for kinds that clusters do not serve, which in a large fleet are many.
-    polls: Pacer = field(default_factory=lambda: Pacer(rate=10, burst=500))
+    crowd: Crowd = field(default_factory=Crowd)
     # Apart from asyncio's own threads, which can all be waiting for clusters or credential plugins.
     _store_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4, "store"))
 

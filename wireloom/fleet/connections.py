@@ -18,6 +18,7 @@ from .indexes import NAMESPACE
 
 HOME_TIMEOUT = 10.0
 _IDLE_LIFETIME = 3600.0  # nothing tells a worker that a member has left
+_SWEEP_INTERVAL = 60.0
 
 
 def identity_of(client: KubeClient, *, timeout: float = 10) -> str:
@@ -61,6 +62,7 @@ class Connections:
         self._settings = settings
         # By process too, since a fork can copy a lock while it is held.
         self._slots: dict[tuple[int, str, str], _Slot] = {}
+        self._next_sweep = 0.0
 
     def check_home(self) -> str:
         """The home cluster's identity, or an error that says what to do."""
@@ -118,6 +120,9 @@ class Connections:
         return KubeClient(access) if self._scope.may_write(cluster) else ReadOnlyClient(access)
 
     def _forget_idle(self) -> None:
+        if time.monotonic() < self._next_sweep:
+            return
+        self._next_sweep = time.monotonic() + _SWEEP_INTERVAL
         for key, slot in self._slots.copy().items():
             if key[0] == os.getpid() and time.monotonic() - slot.used > _IDLE_LIFETIME:
                 self._slots.pop(key, None)

@@ -25,6 +25,7 @@ BATCH_SIZE = 500
 PROBE_TIMEOUT = 30.0
 PAGE_TIMEOUT = 90.0  # above the 60 s after which a server gives up by itself, and says why
 
+_LARGE_PAGE = 64 << 10
 _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
@@ -92,7 +93,7 @@ class StreamClient:
     ) -> AsyncGenerator[Page, None]:
         """A consistent list: at least one page. Raises Expired if it outlasts the server's history.
 
-        A page holds one of `turns` from when it has arrived until the next is asked for.
+        A large page holds one of `turns` from when it has arrived until the next is asked for.
         """
         accept = _METADATA_LIST if query.metadata_only else _JSON
 
@@ -104,7 +105,7 @@ class StreamClient:
         try:
             while True:
                 body = await upcoming
-                async with turns or nullcontext():
+                async with turns if turns and len(body) > _LARGE_PAGE else nullcontext():
                     page = self._decode(body)
                     version = self._version_of(page)
                     if token := page["metadata"].get("continue"):
@@ -117,18 +118,22 @@ class StreamClient:
             if not upcoming.cancel() and not upcoming.cancelled():
                 upcoming.exception()  # or asyncio logs a failure that nobody was waiting for
 
-    async def watch(self, query: Query, version: str) -> AsyncGenerator[list[Event], None]:
+    async def watch(
+        self, query: Query, version: str, *, stretch: float = 1
+    ) -> AsyncGenerator[list[Event], None]:
         """An empty batch once the server accepts, then the changes after `version` until it closes.
 
         Raises Expired if `version` has left the server's history, and Unreachable if the server falls silent.
         """
-        longest = max(1, int(self._watch_timeout))
+        longest = max(1, int(self._watch_timeout * stretch))
         seconds = random.randint(math.ceil(longest * 0.6), longest)
         grace = min(5.0, 1 + seconds / 10)
         parameters = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         path = query.path(parameters | {"resourceVersion": version})
         accept = _METADATA if query.metadata_only else _JSON
-        response = await self._open(path, accept, query.resource, PAGE_TIMEOUT, patience=seconds + grace)
+        response = await self._open(
+            path, accept, query.resource, PAGE_TIMEOUT, patience=(seconds + grace) / stretch
+        )
         try:
             deadline = time.monotonic() + seconds + grace
             yield []

@@ -1,0 +1,67 @@
+"""What keeps a watcher of hundreds of clusters from doing everything at once. A few never notice it."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+
+from .pacing import Pacer
+
+_FEEDS_AT_EASE = 500
+_LONGEST_STRETCH = 5
+
+
+class Crowd:
+    """All of one watcher's feeds. A kind is `declared` if a controller names it."""
+
+    def __init__(self) -> None:
+        self.page_turns = asyncio.Semaphore(4)  # a decoded page takes far more memory than its text
+        self._size = 0
+        self._starts, self._retries = _Turnstile(96, patience=4), _Turnstile(96, patience=4)
+        self._polls = {True: Pacer(rate=10, burst=500), False: Pacer(rate=2, burst=500)}
+
+    @contextmanager
+    def joined(self) -> Iterator[None]:
+        self._size += 1
+        try:
+            yield
+        finally:
+            self._size -= 1
+
+    def turn_to_connect(self, *, has_failed: bool) -> AbstractAsyncContextManager[None]:
+        """Thousands at once would all time out, and then all try again. Silent clusters queue apart."""
+        return (self._retries if has_failed else self._starts).place()
+
+    def pause_before_poll(self, *, declared: bool) -> float:
+        """Until a cluster is asked again for a kind that it does not serve."""
+        return self._polls[declared].pause(time.monotonic())
+
+    def stretch(self, *, declared: bool) -> float:
+        """How many times the usual length a watch may last. Renewals are most of an idle watcher's work."""
+        most = min(_LONGEST_STRETCH, self._size / _FEEDS_AT_EASE)
+        return 1 if declared or most <= 1 else random.uniform(1, most)
+
+
+class _Turnstile:
+    """Lets only so many in at once. One that stays longer than `patience` no longer counts."""
+
+    def __init__(self, places: int, *, patience: float) -> None:
+        self._places = asyncio.Semaphore(places)
+        self._patience = patience
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[None]:
+        def give_up() -> None:
+            nonlocal is_held
+            if is_held:
+                is_held = False
+                self._places.release()
+
+        is_held: bool = await self._places.acquire()
+        timer = asyncio.get_running_loop().call_later(self._patience, give_up)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            give_up()
