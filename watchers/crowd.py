@@ -52,13 +52,14 @@ class _Turnstile:
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[None]:
+        is_held: bool = await self._places.acquire()
+
         def give_up() -> None:
             nonlocal is_held
             if is_held:
                 is_held = False
                 self._places.release()
 
-        is_held: bool = await self._places.acquire()
         timer = asyncio.get_running_loop().call_later(self._patience, give_up)
         try:
             yield

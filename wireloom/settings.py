@@ -157,7 +157,7 @@ class WatcherSettings(Group):
 
 class WorkerSettings(Group):
     concurrency: int = Field(default=4, ge=1, description="How many tasks each worker runs at once.")
-    threads: int = Field(default=8, ge=1, description="How many keys of one task run at once, if they wait.")
+    threads: int = Field(default=16, ge=1, description="How many keys of one task run at once, if they wait.")
     pool: Literal["prefork", "threads"] = Field(
         default="prefork", description="Threads use less memory, but cannot end a hung or crashing key alone."
     )
