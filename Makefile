@@ -24,12 +24,12 @@ help:
 	@echo "make test-lowest   run a few tests on the lowest versions that pyproject.toml allows"
 	@echo "make lint    check style, types and layers"
 	@echo "make chaos   ten minutes of edits and faults on local servers"
-	@echo "make bench   compare with kopf"
+	@echo "make bench   measure speed and memory, against kopf and the targets (an hour)"
 
 demo: .venv/installed-all
 	.venv/bin/wireloom demo $(ARGS)
 
-test: .venv/installed-all .venv/installed-dev
+test: .venv/installed-all .venv/installed-dev .venv/installed-bench
 	@$(COMPILE)
 	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 

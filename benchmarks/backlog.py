@@ -111,7 +111,7 @@ def behind(runs: int, scale: float) -> Figures:
 
 
 def scaling(runs: int, scale: float) -> Figures:
-    each = max(8, round(240 * scale))
+    each = max(8, round(1_600 * scale))
 
     def measure(workers: int) -> Sample:
         count = each * workers

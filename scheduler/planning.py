@@ -71,11 +71,12 @@ class _Team:
         limits = [self._slots - len(busy)]
         if self._limit:
             limits.append(self._limit - sum(ticket.controller == line.controller for ticket in tickets))
-        most = max(1, self._slots - max(1, self._slots // 4))
+        spare = self._slots // 4
         if survey.cluster_count > 1:  # a cluster that stops answering must not get to hold every slot
-            limits.append(most - sum(ticket.cluster == line.cluster for ticket in busy))
-        if line.lane == "backlog":  # nor must a backlog, so that a change finds one free
-            limits.append(most - sum(ticket.lane == "backlog" for ticket in busy))
+            cap = max(1, self._slots - max(1, spare))
+            limits.append(cap - sum(ticket.cluster == line.cluster for ticket in busy))
+        if line.lane == "backlog":  # so that a change finds a slot free
+            limits.append(self._slots - spare - sum(ticket.lane == "backlog" for ticket in busy))
         return min(limits)
 
 

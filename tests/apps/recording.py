@@ -12,6 +12,8 @@ FOLDER = Path(os.environ["TEST_FOLDER"])
 WIDGET = Kind("example.com/v1", "Widget", namespaces=[os.environ["TEST_NAMESPACE"]])
 CONFIG_MAP = Kind("v1", "ConfigMap", namespaces=WIDGET.namespaces)
 VERSION = os.environ.get("WIRELOOM_TEST_VERSION", "1")
+TIMEOUT = float(os.environ.get("WIRELOOM_TEST_TIMEOUT", 120))
+LIMIT = int(os.environ.get("WIRELOOM_TEST_LIMIT", 0)) or None
 app = App()
 
 
@@ -20,7 +22,7 @@ def record(*words):
         file.write(" ".join(map(str, words)) + "\n")
 
 
-@app.controller(WIDGET, reads=[CONFIG_MAP], timeout=float(os.environ.get("WIRELOOM_TEST_TIMEOUT", 120)))
+@app.controller(WIDGET, reads=[CONFIG_MAP], timeout=TIMEOUT, concurrency=LIMIT)
 def recording(ctx, key):
     if (obj := ctx.get(WIDGET, key)) is None:
         return

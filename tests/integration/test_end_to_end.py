@@ -139,14 +139,29 @@ def test_watchers_share_out_the_clusters(installation):
     eventually(lambda: len(holders()) == 3 and len(set(holders())) == 2)
 
 
-@pytest.mark.parametrize("pool", ["prefork", "threads"])
-def test_a_slow_key_does_not_hold_its_batch(installation, home, pool):
+@pytest.mark.parametrize(("pool", "threads"), [("prefork", 1), ("threads", 16)])
+def test_a_slow_key_does_not_hold_its_batch(installation, home, pool, threads):
     home.widget("a-slow", annotations={"do": "wait"})
     for number in range(15):
         home.widget(f"quick{number}")
-    installation.start_all(RECORDING, concurrency=2, pool=pool)
+    installation.start_all(RECORDING, concurrency=2, pool=pool, threads=threads)
     eventually(lambda: len(records(installation, "end")) == 15)
     assert [one.event for one in records(installation, name="a-slow")] == ["start"]
+
+
+@pytest.mark.parametrize(("options", "at_once"), [({"threads": 3}, 3), ({"test_limit": 1}, 1)])
+def test_keys_of_one_task_wait_side_by_side_within_the_limits(installation, home, options, at_once):
+    def running_and_waiting():
+        survey = installation.store.queue.survey()
+        return len(records(installation, "start")), sum(line.depth for line in survey.lines)
+
+    for number in range(6):
+        home.widget(f"w{number}", annotations={"do": "wait"})
+    installation.start_all(RECORDING, concurrency=1, **options)
+    eventually(lambda: running_and_waiting() == (at_once, 6 - at_once))  # the rest have been handed back
+    (installation.folder / "go").touch()
+    eventually(lambda: len(records(installation, "end")) == 6)
+    assert len(records(installation, "start")) == 6
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
@@ -167,7 +182,7 @@ def test_a_key_that_kills_its_process_backs_off_while_its_batch_goes_on(installa
     for number in range(5):
         home.widget(f"quick{number}")
     *_, worker = installation.start_all(RECORDING, concurrency=1)
-    eventually(lambda: len(records(installation, "end")) == 5)
+    eventually(lambda: len({one.name for one in records(installation, "end")}) == 5)
     eventually(lambda: "its process died" in installation.redis_dump())
     assert worker.running
 

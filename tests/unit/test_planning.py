@@ -24,7 +24,7 @@ def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
 
 @pytest.mark.parametrize(
     ("depth", "pace", "sizes"),
-    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [64] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
+    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [256] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
 )
 def test_a_task_has_one_key_when_quiet_and_under_backlog_as_many_as_run_quickly(depth, pace, sizes):
     assert [offer.size for offer in planning.plan(survey([line(depth)], paces={"c": pace}))] == sizes
@@ -56,6 +56,17 @@ def test_clusters_take_turns_however_long_their_lines():
 @pytest.mark.parametrize(("slots", "taken"), [(1, 1), (2, 1), (4, 3), (16, 12)])
 def test_one_cluster_of_several_leaves_slots_for_the_others(slots, taken):
     assert len(planning.plan(survey([line(10_000)], [worker(slots)], cluster_count=2))) == taken
+
+
+@pytest.mark.parametrize(("slots", "taken"), [(1, 1), (2, 2), (4, 3), (16, 12)])
+def test_a_backlog_leaves_a_quarter_of_the_slots_for_changes(slots, taken):
+    assert len(planning.plan(survey([line(10_000, lane="backlog")], [worker(slots)]))) == taken
+
+
+def test_the_last_keys_of_a_line_do_not_all_go_to_the_one_slot_that_is_free():
+    tickets = [Ticket("c", "fresh", "a", worker="w")] * 3
+    [offer] = planning.plan(survey([line(8)], tickets=tickets, paces={"c": 0.1}))
+    assert offer.size == 2
 
 
 def test_concurrency_limits_a_controller_across_workers():

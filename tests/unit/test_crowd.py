@@ -1,0 +1,45 @@
+import asyncio
+from contextlib import ExitStack
+
+from wireloom.watchers.crowd import Crowd, _Turnstile
+
+
+def test_one_that_overstays_gives_its_place_up_once():
+    async def play():
+        turnstile, entered, leave = _Turnstile(1, patience=0.01), asyncio.Queue(), asyncio.Event()
+
+        async def stay():
+            async with turnstile.place():
+                entered.put_nowait(asyncio.get_running_loop().time())
+                await leave.wait()
+
+        async def gap_between_two():
+            leave.clear()
+            both = asyncio.gather(stay(), stay())
+            first, second = await entered.get(), await entered.get()
+            leave.set()
+            await both
+            return second - first
+
+        return [await gap_between_two() for _ in range(2)]
+
+    assert (
+        min(asyncio.run(play())) >= 0.009
+    )  # the second round would pass at once if a place were freed twice
+
+
+def test_only_a_large_fleets_undeclared_kinds_have_longer_watches():
+    crowd = Crowd()
+    with ExitStack() as feeds:
+        for _ in range(10_000):
+            feeds.enter_context(crowd.joined())
+        assert crowd.stretch(declared=True) == 1
+        assert 3 < max(crowd.stretch(declared=False) for _ in range(100)) <= 5
+    assert crowd.stretch(declared=False) == 1
+
+
+def test_polls_for_undeclared_kinds_slow_down_and_leave_the_declared_ones_alone():
+    crowd = Crowd()
+    pauses = [crowd.pause_before_poll(declared=False) for _ in range(1000)]
+    assert pauses[0] == crowd.pause_before_poll(declared=True) == 0
+    assert pauses[-1] > 200
