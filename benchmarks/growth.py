@@ -53,14 +53,17 @@ def objects(runs: int, scale: float) -> Figures:
 
     with ExitStack() as stack:
         contenders = {}
-        for count in round(1_000 * scale), round(10_000 * scale):
+        for count in (round(size * scale) for size in (1_000, 5_000, 10_000)):
             (cluster := stack.enter_context(fresh_cluster())).run_pods(count)
             contenders[f"{count:,} Pods"] = partial(measure, cluster, count)
         figures = alternate("Objects", runs, contenders)
-    figures.expect("Ten times the objects: time (x)", figures.ratio(time), at_most=LINEAR)
-    figures.expect("Ten times the objects: Redis's memory (x)", figures.ratio(redis), at_most=LINEAR)
-    figures.expect("Ten times the objects: a watcher's memory (x)", figures.ratio(watcher), at_most=FLAT)
-    figures.expect(each, figures.median(list(contenders)[-1], each), at_most=3)
+    _, half, most = contenders
+    figures.expect("Ten times the objects: time (x)", figures.ratio(time, most), at_most=LINEAR)
+    figures.expect("Ten times the objects: Redis's memory (x)", figures.ratio(redis, most), at_most=LINEAR)
+    # The smallest list has too few pages to use all of a watcher's buffers.
+    growth = figures.median(most, watcher) / figures.median(half, watcher)
+    figures.expect(f"A watcher's memory, from {half} to {most} (x)", growth, at_most=FLAT)
+    figures.expect(each, figures.median(most, each), at_most=3)
     return figures
 
 

@@ -53,7 +53,7 @@ class CacheFeed:
         self._on_change = on_change
         self._writer = around.store.caches.feed(lease, cache.id)
         self._log = log.bind(cluster=lease.cluster, kind=cache.kind.kind)
-        self._pacer = Pacer()
+        self._pacer = Pacer(rate=100, burst=100, longest=0.05)  # of events
         self._expired = False
         self._failures = 0
         self._unreported_restarts = 0
@@ -164,7 +164,9 @@ class CacheFeed:
                         position = events[-1].object["metadata"]["resourceVersion"]
                         await self._around.in_store(self._writer.commit, self._changes(events), position)
                         self._on_change()
-                        if len(events) < BATCH_SIZE and (pause := self._pacer.pause(time.monotonic())):
+                        if len(events) < BATCH_SIZE and (
+                            pause := self._pacer.pause(time.monotonic(), len(events))
+                        ):
                             await asyncio.sleep(pause)
                     elif self.phase != "watching":
                         await self._enter("watching", "")

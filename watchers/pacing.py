@@ -3,6 +3,7 @@
 An event that follows a quiet spell never waits.
 """
 
+import math
 import selectors
 import time
 from dataclasses import dataclass
@@ -10,16 +11,18 @@ from dataclasses import dataclass
 
 @dataclass
 class Pacer:
-    """Allows a burst, and then so many actions a second."""
+    """Allows a burst, and then so many actions a second. What would take `longest` or more is forgiven."""
 
-    rate: float = 20
-    burst: int = 40
+    rate: float
+    burst: int
+    longest: float = math.inf
     _paid_until: float = 0
 
-    def pause(self, now: float) -> float:
-        """Count one action, and return how long to wait before the next."""
-        self._paid_until = max(self._paid_until, now) + 1 / self.rate
-        return max(0, self._paid_until - now - self.burst / self.rate)
+    def pause(self, now: float, actions: int = 1) -> float:
+        """Count some actions, and return how long to wait before the next."""
+        free_until = now + self.burst / self.rate
+        self._paid_until = min(max(self._paid_until, now) + actions / self.rate, free_until + self.longest)
+        return max(0, self._paid_until - free_until)
 
 
 class PacedSelector(selectors.DefaultSelector):
