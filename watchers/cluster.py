@@ -36,7 +36,9 @@ class ClusterWatch:
         self._unsettled = asyncio.Event()  # the health may have changed
         self._tripped = asyncio.Event()
         self._registrar = (
-            Registrar(around.store, around.connections, around.settings, lease) if member.is_home else None
+            Registrar(around.store, around.catalog, around.connections, around.settings, lease)
+            if member.is_home
+            else None
         )
         self._access_error = ""
         self._client: StreamClient | None = None

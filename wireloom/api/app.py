@@ -37,7 +37,7 @@ class App:
         concurrency: int | None = None,
         timeout: float = 60,
         resync: float | None = None,
-        singleton: Literal["cluster", "fleet"] | None = None,
+        singleton: Literal["cluster", "fleet", "departure"] | None = None,
     ) -> Callable[[Reconciler], Controller]:
         """Declare that a function `(ctx, key)` reconciles each object of `kind`.
 
@@ -54,7 +54,8 @@ class App:
             concurrency: The most keys that run at once, on all workers together.
             timeout: Seconds after which a run is abandoned, and retried.
             resync: Run each key at least this often, in seconds.
-            singleton: Have no `kind`, and one key for each "cluster" or for the "fleet".
+            singleton: Have no `kind`, and one key for each "cluster", for the "fleet", or for each
+                "departure" of a cluster, to clean up in it while its Secret is being deleted.
         """
         own = None if kind is None else _narrowed(as_kind(kind, where="its first argument"), namespaces)
         owned, read = _listed("owns", owns), _listed("reads", reads)

@@ -61,7 +61,7 @@ class Declaration:
     concurrency: int | None
     timeout: float
     resync: float | None
-    singleton: Literal["cluster", "fleet"] | None
+    singleton: Literal["cluster", "fleet", "departure"] | None
     finalizer: Finalizer | None = None
     settings_fingerprint: str = ""
     secret_settings: tuple[str, ...] = field(default=(), repr=False)
@@ -79,8 +79,8 @@ class Declaration:
             selectors.parse_labels(self.clusters)
 
     def _problem(self) -> str | None:
-        if self.singleton not in (None, "cluster", "fleet"):
-            return f'singleton must be "cluster" or "fleet", not {self.singleton!r}'
+        if self.singleton not in (None, "cluster", "fleet", "departure"):
+            return f'singleton must be "cluster", "fleet" or "departure", not {self.singleton!r}'
         if (self.kind is None) == (self.singleton is None):
             return "give either the kind that it reconciles or singleton="
         if self.singleton and (self.labels or self.generation_only):

@@ -12,6 +12,7 @@ from ..model.keys import Key
 from ..model.objects import Object, is_terminating
 from ..store.jobs import Job, Trouble, retry_delay
 from ..store.reads import NamespaceNeeded, Parked
+from ..store.registry import Member
 from ..store.tickets import Outcome
 from . import finalizers
 from .caches import in_scope
@@ -82,6 +83,8 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     if controller.kind is None:
         if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
             raise _NotOurs
+        if controller.singleton == "departure":
+            return _see_off(site, member), True
         return _call(controller.function, site), True
 
     if not (controller.runs_in(member) or controller.finalizer or controller.owns):
@@ -124,6 +127,14 @@ def _clean_up(site: RunSite, obj: Object) -> Requeue | None:
         finalizers.delete_remote_children(lambda cluster: RunSite(run, cluster, run.grants), controller, obj)
         finalizers.release(site, obj, controller.children_finalizer)
     return None
+
+
+def _see_off(site: RunSite, member: Member) -> Requeue | None:
+    if not member.leaving:
+        raise _NotOurs
+    if not (requeue := _call(site.run.controller.function, site)):
+        site.run.runtime.store.registry.note_clean_up(member.name, site.run.controller.name)
+    return requeue
 
 
 def singleton_key(controller: str, cluster: str) -> Key:

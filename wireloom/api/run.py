@@ -115,6 +115,9 @@ class Run:
     def _client(self, cluster: str) -> KubeClient:
         if not (member := self.batch.reachable.get(cluster)):
             member = self.batch.reachable[cluster] = self._clear(cluster)
+        if member.leaving and self.controller.singleton != "departure":  # or it would undo the clean-up
+            self.reader.member(cluster, track=True)
+            raise Parked(f"cluster {cluster} is being removed")
         try:
             return self.runtime.clients.client(member)
         except WireloomError:

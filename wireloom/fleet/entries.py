@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 from ..model.objects import Object
+from .indexes import is_wired
 
 Family: TypeAlias = Literal["IPv4", "IPv6"]
 
@@ -29,16 +30,17 @@ class Topology(_Entry):
 class Pod(_Entry):
     """Where a link's end runs: a wired Pod, or a host standing in for one. Empty unless `ready`."""
 
+    scheduled_on: str = ""  # also while it is not ready
     ready: bool = False
     host_name: str = ""
     host_ip: str = ""
 
     @classmethod
     def _of(cls, cluster: str, pod: Object) -> Self:
+        known = origin(cluster, pod) | {"scheduled_on": pod["spec"].get("nodeName", "")}
         if not _is_up(pod):
-            return cls(**origin(cluster, pod))
-        host_name, host_ip = pod["spec"]["nodeName"], pod["status"]["hostIP"]
-        return cls(**origin(cluster, pod), ready=True, host_name=host_name, host_ip=host_ip)
+            return cls(**known)
+        return cls(**known, ready=True, host_name=pod["spec"]["nodeName"], host_ip=pod["status"]["hostIP"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +62,11 @@ class Daemon(_Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class Node(_Entry):
-    """`ready` needs both an address and the condition Ready."""
+    """`ready` needs both an address and the condition Ready. `wired` is that it is annotated for wiring."""
 
     ready: bool
     host_ip: str
+    wired: bool = False
 
     @classmethod
     def _of(cls, cluster: str, node: Object, family: Family | None) -> Self:
@@ -73,7 +76,7 @@ class Node(_Entry):
         host_ip = next((one for one in addresses if family in (None, "IPv6" if ":" in one else "IPv4")), "")
         conditions = {one["type"]: one["status"] for one in status.get("conditions") or ()}
         ready = bool(host_ip) and conditions.get("Ready") == "True"
-        return cls(**origin(cluster, node), ready=ready, host_ip=host_ip)
+        return cls(**origin(cluster, node), ready=ready, host_ip=host_ip, wired=is_wired(node))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ ENDPOINT = Kind("inv.nephio.org/v1alpha1", "Endpoint")
 
 TOPOLOGY_LABEL = "inv.nephio.org/topology"
 WIRING_ANNOTATION = "nephio.org/wiring"
+NODE_NAME_LABEL = "inv.nephio.org/node-name"
 DAEMON_LABEL = "fn.kptgen.dev/controller"
 
 
@@ -28,6 +29,12 @@ def port_key(node: object, interface: object) -> str:
 def _topology_name(namespace: Object) -> str | None:
     name = namespace["metadata"]["name"]
     return name if _label(namespace, TOPOLOGY_LABEL) == name and not is_terminating(namespace) else None
+
+
+def _node_names(pod: Object) -> list[str]:
+    names = pod["metadata"]["name"], _label(pod, NODE_NAME_LABEL)
+    qualifies = is_wired(pod) and not is_terminating(pod)
+    return [f"{pod['metadata']['namespace']}/{name}" for name in names if name and qualifies]
 
 
 def _daemon_host(pod: Object) -> str | None:
@@ -46,5 +53,6 @@ def _label(obj: Object, label: str) -> object:
 
 
 TOPOLOGY_BY_NAME = Index(NAMESPACE, _topology_name)
+POD_BY_NODE_NAME = Index(POD, _node_names)
 DAEMON_BY_HOST = Index(POD, _daemon_host)
 ENDPOINT_BY_PORT = Index(ENDPOINT, _endpoint_port)

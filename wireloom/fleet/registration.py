@@ -11,6 +11,7 @@ from collections.abc import Mapping
 
 import structlog
 
+from ..api.catalog import Catalog
 from ..model.objects import Object
 from ..settings import Settings
 from ..store import Store
@@ -20,6 +21,7 @@ from ..store.registry import Member, Rejection
 from ..store.standing import REGISTRATION, Standing
 from .connections import Connections
 from .decision import Candidate, Decision, decide
+from .departures import Departures
 from .inventory import Inventory, take_inventory
 from .legwork import Legwork
 
@@ -34,7 +36,9 @@ log = structlog.get_logger()
 class Registrar:
     """Run by the watcher that holds the home cluster, for as long as it does. No method blocks."""
 
-    def __init__(self, store: Store, connections: Connections, settings: Settings, home: Lease) -> None:
+    def __init__(
+        self, store: Store, catalog: Catalog, connections: Connections, settings: Settings, home: Lease
+    ) -> None:
         self._store = store
         self._settings = settings
         self._home = home
@@ -42,6 +46,7 @@ class Registrar:
         self._caches_changed = threading.Event()
         self._stopping = threading.Event()
         self._legwork = Legwork(connections, settings, self._news.set)
+        self._departures = Departures(store, catalog)
         self._inventory: Inventory | None = None
         self._rejections: list[Rejection] | None = None  # as last published
         self._unmatched: list[str] = []
@@ -94,11 +99,15 @@ class Registrar:
         decision = decide((candidate for _, candidate in vetted), present.values(), home)
         for secret, candidate in vetted:
             self._follow_up(secret, candidate, decision)
-        self._publish_members(decision.members, present)
+        lingering = self._departures.lingering(inventory.leaving, present)
+        self._publish_members(decision.members | {one.name: one for one in lingering.values()}, present)
+        for member in lingering.values():
+            self._departures.wake(member)
         self._publish_rejections(decision)
         self._report_unmatched(decision)
         for secret in inventory.leaving:  # last, so that a Secret outlives its cluster's data
-            legwork.release(secret)
+            if secret["metadata"]["uid"] not in lingering:
+                legwork.release(secret)
         legwork.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
 
     def _current_inventory(self) -> Inventory | None:

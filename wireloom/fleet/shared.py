@@ -24,7 +24,12 @@ _CLUSTER_API_VERSIONS = ("v1beta1", "v1beta2")  # a release may serve only one o
 def always_on(settings: FleetSettings) -> AlwaysOn:
     return AlwaysOn(
         shared=_shared_kinds(settings.shared_cache),
-        indexes=[indexes.TOPOLOGY_BY_NAME, indexes.DAEMON_BY_HOST, indexes.ENDPOINT_BY_PORT],
+        indexes=[
+            indexes.TOPOLOGY_BY_NAME,
+            indexes.POD_BY_NODE_NAME,
+            indexes.DAEMON_BY_HOST,
+            indexes.ENDPOINT_BY_PORT,
+        ],
         at_home=[secret_kind(settings), *cluster_api_kinds(settings)],
     )
 

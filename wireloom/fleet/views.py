@@ -26,13 +26,14 @@ class Views:
     def __init__(self, ctx: Context) -> None:
         self._ctx = over_shared_caches(ctx)
 
-    def topology(self, name: str) -> entries.Topology | None:
+    def topology(self, name: str, *, partial: bool = False) -> entries.Topology | None:
         """The oldest namespace in the fleet that is labelled as the topology of its own name.
 
-        Only "there is none" waits for every cluster. One that syncs later and has an older wakes the key.
+        Only "there is none" waits for every cluster, and with `partial` not even that. One that syncs later
+        and has an older wakes the key.
         """
         lookup, index = self._ctx.lookup, indexes.TOPOLOGY_BY_NAME
-        found = lookup(index, name, partial=True) or lookup(index, name)
+        found = lookup(index, name, partial=True) or ({} if partial else lookup(index, name))
         if not found:
             return None
         owner, *rivals = sorted(found, key=lambda key: (_created(found[key]), key.cluster))
@@ -44,6 +45,20 @@ class Views:
         pod = self._get(indexes.POD, cluster, namespace, name)
         return entries.Pod._of(cluster, pod) if pod and indexes.is_wired(pod) else None
 
+    def pods(self, namespace: str, node: str, *, cluster: str | None = None) -> list[entries.Pod]:
+        """The annotated Pods that have `node` as their name or their node-name label, oldest first.
+
+        With no `cluster` they are from all the clusters that have synced.
+        """
+        index, value = indexes.POD_BY_NODE_NAME, f"{namespace}/{node}"
+        if cluster:
+            found = [
+                (cluster, pod) for pod in self._ctx.cluster(cluster).list(indexes.POD, index=(index, value))
+            ]
+        else:
+            found = [(key.cluster, pod) for key, pod in self._ctx.lookup(index, value, partial=True).items()]
+        return [entries.Pod._of(*one) for one in sorted(found, key=lambda one: _created(one[1]))]
+
     def host(self, cluster: str, name: str, *, family: entries.Family | None = None) -> entries.Pod | None:
         """A Node standing in for a pod, for a link that ends on the host itself."""
         if (node := self.node(cluster, name, family=family)) is None:
@@ -53,6 +68,7 @@ class Views:
             namespace="",
             name=name,
             uid=node.uid,
+            scheduled_on=name,
             ready=node.ready,
             host_name=name if node.ready else "",
             host_ip=node.host_ip if node.ready else "",

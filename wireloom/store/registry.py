@@ -29,6 +29,7 @@ class Member:
     identity: str = ""  # the UID of its kube-system, once known; a new one rebuilds its caches
     paused: bool = False
     warnings: tuple[str, ...] = ()
+    leaving: bool = False  # its Secret is being deleted, and controllers are cleaning up
 
     @property
     def is_home(self) -> bool:
@@ -97,6 +98,14 @@ class Registry:
         """End a membership, and remove its caches and jobs. Nothing is sent to the cluster."""
         self._connection.run("unregister", {"lease": home, "name": name, "grace": grace})
         self.finish_purges(home)
+
+    def note_clean_up(self, name: str, controller: str) -> None:
+        self._connection.run("cleaned_up", {"cluster": name, "controller": controller})
+
+    def cleaned_up(self, name: str) -> set[str]:
+        """The controllers that are done with a cluster that is leaving."""
+        with self._connection.commands() as client:
+            return {one.decode() for one in client.smembers(self._connection.key("cleaned", name))}
 
     def finish_purges(self, home: Lease) -> None:
         """Complete removals, also those that an earlier watcher began."""

@@ -1,0 +1,4 @@
+-- uses: base
+-- A controller is done with a cluster that is leaving.
+
+if is_registered(args.cluster) then call('SADD', key('cleaned', args.cluster), args.controller) end
