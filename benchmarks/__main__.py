@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import against_kopf, backlog, fleet, growth, pools, recovery, report
+from . import against_kopf, backlog, fleet, growth, pools, recovery, report, wiring
 from .figures import Figures
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "memory": growth.memory,
     "recovery": recovery.recover,
     "isolation": recovery.isolate,
+    "wiring": wiring.wire,
     "pools": pools.compare,
 }
 

@@ -11,39 +11,16 @@ import yaml
 
 from wireloom import Client
 
+from ..options import Kubeconfig, KubeContext, command_group, namespace_name
 from .services import gauges, roles, serving
 from .services.desk import Desk
 from .services.gateway import Gateway
-from .settings import DEFAULT_NAMESPACE, NAMESPACE_PATTERN
+from .settings import DEFAULT_NAMESPACE
 
 _TOKEN_VARIABLE = "WIRELOOM_GATEWAY_TOKEN"  # it has no flag, since anyone can read a command line
 _ADDRESS = re.compile(r"(\[(?P<ipv6>[^]]+)\]|(?P<host>[^:]+)):(?P<port>[0-9]{1,5})")
 
-commands = typer.Typer(
-    help="What runs beside the problems operator.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-
-
-def _namespace(name: str) -> str:
-    if not re.fullmatch(NAMESPACE_PATTERN, name):
-        raise typer.BadParameter("give up to 63 lower-case letters and digits, with '-' between them")
-    return name
-
-
-Kubeconfig = Annotated[
-    str | None,
-    typer.Option(
-        envvar="WIRELOOM_KUBECONFIG",
-        metavar="FILE",
-        help="Default: KUBECONFIG, ~/.kube/config or the Pod's service account.",
-    ),
-]
-KubeContext = Annotated[
-    str | None, typer.Option(envvar="WIRELOOM_CONTEXT", help="The kubeconfig's context to use.")
-]
+commands = command_group("What runs beside the problems operator.")
 
 
 @commands.command("gateway")
@@ -54,7 +31,7 @@ def run_gateway(
     namespace: Annotated[
         str,
         typer.Option(
-            envvar="WIRELOOM_GATEWAY_NAMESPACE", callback=_namespace, help="Where the Problems are."
+            envvar="WIRELOOM_GATEWAY_NAMESPACE", callback=namespace_name, help="Where the Problems are."
         ),
     ] = DEFAULT_NAMESPACE,
     token_file: Annotated[
@@ -99,7 +76,7 @@ def run_gauges(
 def print_rbac(
     service: Literal["gateway", "gauges"],
     namespace: Annotated[
-        str, typer.Option(callback=_namespace, help="For the account, and of the gateway's Problems.")
+        str, typer.Option(callback=namespace_name, help="For the account, and of the gateway's Problems.")
     ] = DEFAULT_NAMESPACE,
 ) -> None:
     """Print a service account with the least that the gateway, or the gauges, need."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.installation import WIRELOOM, eventually
+from support.pods import needs_node
 
 from wireloom.cli.demo.flower import Flower
 from wireloom.local import Process, find
@@ -111,6 +112,28 @@ def test_once_passes_and_leaves_nothing(user):
     assert user.exit_status() == 0
     assert user.leftovers() == []
     assert len(re.findall(r"^  ok +\d+\.\d+ s ", user.demo.output(), re.MULTILINE)) == 8
+
+
+@needs_node
+def test_the_wiring_demo_pings_and_leaves_nothing(user):
+    def own_mounts():
+        return [
+            line
+            for line in Path("/proc/mounts").read_text().splitlines()
+            if user.temporary.parent.name in line
+        ]
+
+    user.start(*WIRELOOM, "demo", "--wiring", "--once")
+    assert user.exit_status() == 0
+    assert user.demo.output().count("3 packets received") == 2
+    assert user.leftovers() + own_mounts() == []
+
+
+def test_the_wiring_demo_says_what_the_machine_lacks(user):
+    user.environment["PATH"] = str(user.home)
+    user.start(*WIRELOOM, "demo", "--wiring", "--once")
+    assert user.exit_status() == 1
+    assert re.search(r"the wiring demo needs (Linux|root|cgroups|.*containerd)", user.demo.output())
 
 
 def test_a_failing_step_ends_it_with_the_logs_and_leaves_nothing(user, tmp_path):

@@ -79,9 +79,14 @@ class Node(Server):
         """Of the node's first process, whose namespaces are the node's."""
         return int((self.folder / "pid").read_text())
 
+    @property
+    def entering(self) -> list[str]:
+        """The start of a command that runs one of the host's programs as on the node."""
+        return ["nsenter", f"--target={self.pid}", "--all"]
+
     def run(self, *argv: str) -> str:
-        """The output of one of the host's programs, run as on the node."""
-        return _output("nsenter", f"--target={self.pid}", "--all", *argv)
+        """The output of such a program."""
+        return _output(*self.entering, *argv)
 
     def connect(self, other: "Node") -> None:
         """Let two nodes reach each other's `address`, until one stops. They pass traffic on: make no loop."""

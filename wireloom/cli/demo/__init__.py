@@ -9,6 +9,9 @@ def demo(
     once: Annotated[
         bool, typer.Option("--once", help="Stop after the last step, instead of staying up.")
     ] = False,
+    wiring: Annotated[
+        bool, typer.Option("--wiring", help="Wire real Pods across two clusters instead. It needs root.")
+    ] = False,
 ) -> None:
     """Run the example operator on three real API servers on this machine.
 
@@ -16,4 +19,4 @@ def demo(
     """
     from . import show  # Slow to import, and no other command needs it.
 
-    show.run(once=once)
+    (show.run_wiring if wiring else show.run)(once=once)

@@ -26,6 +26,7 @@ _WIDGET_NAMESPACE = "default"
 
 class Cluster:
     def __init__(self, server: ApiServer) -> None:
+        self.server = server
         self.name = server.name
         self.kubeconfig = server.kubeconfig
         self._client = KubeClient(load_home(str(server.kubeconfig), None))

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self, TypeVar
 
 from ...local import LocalFleet, Process, RedisServer, reaper, wait_until
@@ -46,21 +46,25 @@ class Stage:
         self._cleanup.close()
 
     def start_servers(self) -> None:
+        for cluster in self._start_clusters(HOME, *MEMBERS):
+            cluster.install_crd()
+        for cluster in self.clusters.values():
+            self.wait(cluster.serves_widgets, f"{cluster.name} to serve Widgets")
+
+    def _start_clusters(self, *names: str) -> list[Cluster]:
         redis = self._cleanup.enter_context(RedisServer())
         self.store = Store(redis.url, _INSTALLATION)
         self._cleanup.callback(self.store.connection.close)
         self.store.queue.open_now()
-        for server in self._cleanup.enter_context(LocalFleet([HOME, *MEMBERS])):
+        for server in self._cleanup.enter_context(LocalFleet(names)):
             cluster = self.clusters[server.name] = Cluster(server)
             self._cleanup.callback(cluster.close)
-            cluster.install_crd()
-        for cluster in self.clusters.values():
-            self.wait(cluster.serves_widgets, f"{cluster.name} to serve Widgets")
         self.settings = {
             "WIRELOOM_REDIS": redis.url,
             "WIRELOOM_INSTALLATION": _INSTALLATION,
             "WIRELOOM_KUBECONFIG": str(self.clusters[HOME].kubeconfig),
         }
+        return list(self.clusters.values())
 
     def start_wireloom(self) -> None:
         flower = {"WIRELOOM_BASIC_AUTH": self.flower.login}
@@ -106,14 +110,18 @@ class Stage:
         suspects = [process for process in self._processes if not process.running] or self._processes
         return {process.name: process.output().splitlines()[-_LOG_TAIL_LINES:] for process in suspects}
 
-    def _start(self, name: str, *args: str, variables: dict[str, str] | None = None) -> Process:
+    def _environment(self) -> dict[str, str]:
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(FOREIGN_VARIABLES)}
         # A killed process leaves its temporary files behind, so they go where we clean up.
-        own = {"WIRELOOM_LOG_FORMAT": "text", "TMPDIR": str(self.folder)}
+        return inherited | self.settings | {"WIRELOOM_LOG_FORMAT": "text", "TMPDIR": str(self.folder)}
+
+    def _start(
+        self, name: str, *args: str, variables: dict[str, str] | None = None, within: Sequence[str] = ()
+    ) -> Process:
         process = Process(
             name,
-            [*WIRELOOM, *args],
-            env=inherited | self.settings | own | (variables or {}),
+            [*within, *WIRELOOM, *args],
+            env=self._environment() | (variables or {}),
             log=self.folder / f"{name}.log",
             cwd=self.folder,
             grace=0,  # The clusters go too, so no run is worth finishing.

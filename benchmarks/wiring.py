@@ -1,0 +1,54 @@
+"""Links between two clusters, with real kubelets and agents. It needs what the wiring demo does."""
+
+import time
+
+from wireloom import Condition, Kind
+from wireloom.cli.demo.stage import HOME
+from wireloom.cli.demo.wiring import Lab, check_machine
+from wireloom.model.objects import Object
+
+from .cluster import PATIENCE, Cluster
+from .figures import Figures, Sample, alternate
+from .manifests import NAMESPACE
+
+LINK = Kind("inv.nephio.org/v1alpha1", "Link")
+_RATE = "Links a second"
+
+
+def wire(runs: int, scale: float) -> Figures:
+    check_machine()
+    count = round(200 * scale)
+    figures = alternate(f"Create and wire {count} Links", runs, {"Wireloom": lambda: _measure(count)})
+    figures.expect(
+        f"Wire {count} Links between two clusters (a second)", figures.median("Wireloom", _RATE), at_least=20
+    )
+    return figures
+
+
+def _measure(count: int) -> Sample:
+    with Lab() as lab:
+        for step in lab.start_clusters, lab.start_operator, lab.start_pods, lambda: lab.link("leaf2"):
+            step()
+        home = Cluster(lab.clusters[HOME].server)
+        with home.observer(LINK, _name_if_wired) as wired:
+            began = time.monotonic()
+            home.create(map(_link, range(count)))
+            lab.wait(lambda: len(wired.seen) == count, "every Link", PATIENCE)
+            return {_RATE: count / (max(wired.seen.values()) - began)}
+
+
+def _link(number: int) -> Object:
+    ends = [
+        {"topology": NAMESPACE, "nodeName": pod, "interfaceName": f"e{number}"} for pod in ("spine", "leaf2")
+    ]
+    metadata = {"name": f"l{number}", "namespace": NAMESPACE}
+    return {
+        "apiVersion": LINK.api_version,
+        "kind": LINK.kind,
+        "metadata": metadata,
+        "spec": {"endpoints": ends},
+    }
+
+
+def _name_if_wired(link: Object) -> str | None:
+    return link["metadata"]["name"] if Condition.of(link, "Wired").status else None

@@ -1,0 +1,211 @@
+"""Making the host's devices what its Ports say. It stores nothing: a device's alias says what it is for."""
+
+import errno
+import ipaddress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..decisions import holdings, names
+from ..records import PortSpec, State
+from .cri import Runtime, RuntimeUnavailable
+from .kernel import Device, Kernel, Tunnel, os_errors
+
+
+class Finding(NamedTuple):
+    state: State
+    message: str = ""
+
+
+class Underlay(NamedTuple):
+    device: Device
+    address: str
+
+
+class _Missing(Exception):
+    """The interface cannot be had."""
+
+    def __init__(self, state: State, message: str) -> None:
+        self.finding = Finding(state, message)
+
+
+class Builder:
+    """`underlay` is the address, or the name of the device, at which this host's tunnels end."""
+
+    def __init__(self, kernel: Kernel, runtime: Runtime, underlay: str) -> None:
+        self._kernel = kernel
+        self._runtime = runtime
+        self._wanted_underlay = underlay
+        self._devices: dict[str, Device] = {}
+        self._redirects: dict[int, int | None] = {}  # by index, as last seen or set
+        self._sandboxes: Mapping[str, str] | RuntimeUnavailable = {}
+        self.underlay: Underlay | None = None
+
+    def build(self, held: Mapping[str, PortSpec], *, thorough: bool) -> dict[str, Finding]:
+        """By veth. Unless it is `thorough`, it trusts what it last knew of the redirects."""
+        if thorough:
+            self._redirects.clear()
+        with os_errors():
+            self._look_around()
+            for name in self._devices.keys() - holdings.devices_of(held):
+                self._remove(name)
+        findings: dict[str, Finding] = {}
+        for name, spec in held.items():
+            with self._noting(findings, name, "Refused"):
+                self._put_interface(name, spec)
+        present = held.keys() - findings.keys()
+        for name in present:
+            with self._noting(findings, name, "Failed"):
+                neighbour = holdings.neighbour(held[name], held)
+                sink = self._devices[neighbour] if neighbour in present else self._put_tunnel(held[name])
+                findings[name] = self._put_wire(self._devices[name], sink)
+        return findings
+
+    @contextmanager
+    def _noting(self, findings: dict[str, Finding], name: str, state: State) -> Iterator[None]:
+        try:
+            with os_errors():
+                yield
+        except _Missing as missing:
+            findings[name] = missing.finding
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENODEV):
+                findings[name] = Finding("Waiting", "a namespace or device that has just gone")
+                return
+            findings[name] = Finding(state, f"the kernel answered: {error.strerror}")
+
+    def _look_around(self) -> None:
+        self._devices = self._kernel.devices()
+        by_index = {device.index: device for device in self._devices.values()}
+        candidates = (
+            Underlay(by_index[index], ip) for index, ip in self._kernel.addresses() if index in by_index
+        )
+        self.underlay = next(
+            (one for one in candidates if self._wanted_underlay in (one.address, one.device.name)), None
+        )
+        try:
+            self._sandboxes = self._runtime.sandboxes()
+        except RuntimeUnavailable as error:
+            self._sandboxes = error
+
+    def _put_interface(self, name: str, spec: PortSpec) -> None:
+        try:
+            self._put_veth(name, spec)
+        except (_Missing, OSError):
+            self._remove(name)
+            self._remove(names.tunnel(spec))
+            raise
+
+    def _put_veth(self, name: str, spec: PortSpec) -> None:
+        veth = self._own(name)
+        try:
+            sandbox = self._sandbox_of(spec)
+            self._check_underlay(spec, is_built=bool(veth))
+            purpose = f"{spec.title} {sandbox[:12] or 'host'} "
+            alias = f"{purpose}mtu={spec.mtu} {spec.mac}".rstrip()
+            if veth and (veth.alias, veth.mtu) == (alias, spec.mtu):
+                return
+            namespace = self._namespace_of(spec, sandbox)
+        except RuntimeUnavailable as error:
+            if veth and veth.alias:  # a runtime that restarts must not cost its Pods their wires
+                return
+            raise _Missing("Waiting", str(error)) from None
+        with os_errors():
+            if not (veth and veth.alias.startswith(purpose)):
+                self._remove(name)
+                veth = self._devices[name] = self._add_veth(name, spec, namespace)
+            self._kernel.tune_veth(veth, namespace, mtu=spec.mtu, mac=spec.mac, alias=alias)
+
+    def _add_veth(self, name: str, spec: PortSpec, namespace: str | None) -> Device:
+        try:
+            with os_errors():
+                return self._kernel.add_veth(name, spec.interface_name, namespace)
+        except FileExistsError:
+            owner = f"Pod {spec.pod}" if spec.pod else "the host"
+            raise _Missing("Refused", f"{owner} already has an interface {spec.interface_name}") from None
+
+    def _sandbox_of(self, spec: PortSpec) -> str:
+        if not spec.pod:
+            return ""
+        if isinstance(self._sandboxes, RuntimeUnavailable):
+            raise self._sandboxes
+        if spec.pod_uid not in self._sandboxes:
+            raise _Missing("Waiting", f"Pod {spec.pod} to be running")
+        return self._sandboxes[spec.pod_uid]
+
+    def _namespace_of(self, spec: PortSpec, sandbox: str) -> str | None:
+        namespace = self._runtime.network_namespace(sandbox) if sandbox else None
+        if sandbox and not namespace:
+            raise _Missing("Refused", f"Pod {spec.pod} is on the host's network")
+        return namespace
+
+    def _check_underlay(self, spec: PortSpec, *, is_built: bool) -> None:
+        if self.underlay:
+            device, address = self.underlay
+            if flaw := holdings.mtu_flaw(
+                spec, address=address, underlay=device.name, underlay_mtu=device.mtu
+            ):
+                raise _Missing("Refused", flaw)
+        elif spec.vni and not is_built:
+            raise _Missing("Waiting", f"the host to have the underlay {self._wanted_underlay}")
+
+    def _put_tunnel(self, spec: PortSpec) -> Device | None:
+        if not (spec.vni and spec.peer):
+            return None
+        if not self.underlay:
+            raise _Missing("Failed", f"the host has lost the underlay {self._wanted_underlay}")
+        local, remote = ipaddress.ip_address(self.underlay.address), ipaddress.ip_address(spec.peer)
+        if local.version != remote.version or local == remote:
+            raise _Missing("Failed", f"no tunnel can lead from {local} to {remote}")
+        name, wanted = names.tunnel(spec), Tunnel(spec.vni, spec.udp_port, str(local), str(remote))
+        if (device := self._own(name, "Failed")) and (device.tunnel, device.mtu) == (wanted, spec.mtu):
+            return device
+        self._remove(name)
+        try:
+            with os_errors():
+                self._devices[name] = self._kernel.add_tunnel(name, wanted, mtu=spec.mtu)
+        except FileExistsError:
+            raise _Missing(
+                "Failed", f"another device has VNI {spec.vni} on UDP port {spec.udp_port}"
+            ) from None
+        return self._devices[name]
+
+    def _put_wire(self, veth: Device, sink: Device | None) -> Finding:
+        """The veth is up only while it has a redirect, so a Pod never reaches the host through it."""
+        if not sink:
+            self._kernel.set_up(veth, False)
+            self._redirect(veth, None)
+            return Finding("Down")
+        if sink.tunnel:
+            self._redirect(sink, veth)
+            self._open_tunnel(sink, sink.tunnel)
+        self._redirect(veth, sink)
+        self._kernel.set_up(veth, True)
+        return Finding("Up")
+
+    def _open_tunnel(self, device: Device, tunnel: Tunnel) -> None:
+        try:
+            with os_errors():
+                self._kernel.set_up(device, True)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            raise _Missing("Failed", f"UDP port {tunnel.udp_port} is in use: change --vxlan-port") from None
+
+    def _redirect(self, source: Device, sink: Device | None) -> None:
+        if source.index not in self._redirects:
+            self._redirects[source.index] = self._kernel.redirect_of(source)
+        if self._redirects[source.index] != (wanted := sink.index if sink else None):
+            del self._redirects[source.index]
+            self._kernel.redirect(source, sink)
+            self._redirects[source.index] = wanted
+
+    def _own(self, name: str, state: State = "Refused") -> Device | None:
+        if (device := self._devices.get(name)) and not device.is_ours:
+            raise _Missing(state, f"the host has a device {name} that is not ours")
+        return device
+
+    def _remove(self, name: str) -> None:
+        if (device := self._devices.get(name)) and device.is_ours:
+            self._kernel.remove(self._devices.pop(name))
+            self._redirects.pop(device.index, None)

@@ -1,0 +1,203 @@
+"""The host's network devices, through netlink."""
+
+import ctypes
+import errno
+import fcntl
+import ipaddress
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyroute2 import IPRoute, NetlinkError
+
+from ..decisions import names
+
+# The device group that marks ours. Unlike an alias, it is set in the step that makes the device.
+GROUP = 0x776C6F6F
+
+_INGRESS = 0xFFFF0000
+_ETH_P_ALL = 3
+_IFF_UP = 1
+_CLONE_NEWNET = 0x40000000
+_SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
+_RTMGRP_LINK, _RTMGRP_TC = 1, 8
+
+
+class Tunnel(NamedTuple):
+    vni: int
+    udp_port: int
+    local: str
+    remote: str
+
+
+@dataclass
+class Device:
+    name: str
+    index: int
+    is_ours: bool
+    is_up: bool
+    mtu: int
+    alias: str
+    peer_index: int | None
+    tunnel: Tunnel | None
+
+
+@contextmanager
+def os_errors() -> Iterator[None]:
+    try:
+        yield
+    except NetlinkError as error:
+        raise OSError(error.code, os.strerror(error.code)) from None
+
+
+class Kernel:
+    """Its calls raise NetlinkError, which `os_errors` makes an OSError."""
+
+    def __init__(self) -> None:
+        self._netlink = IPRoute()
+        self._news = socket.socket(
+            socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE
+        )
+        self._news.bind((0, _RTMGRP_LINK | _RTMGRP_TC))
+
+    def has_changed(self) -> bool:
+        """Whether anybody has touched a device or a filter since this was last asked."""
+        changed = False
+        while True:
+            try:
+                self._news.recv(1)
+            except BlockingIOError:
+                return changed
+            except OSError as error:
+                if error.errno != errno.ENOBUFS:
+                    raise
+            changed = True
+
+    def devices(self) -> dict[str, Device]:
+        return {device.name: device for device in map(_device, self._netlink.get_links())}
+
+    def addresses(self) -> list[tuple[int, str]]:
+        """Each global address, after the index of its device. IPv4 comes first."""
+        found = sorted(
+            (one for one in self._netlink.get_addr() if one["scope"] == 0), key=lambda one: one["family"]
+        )
+        return [(one["index"], one.get("IFA_LOCAL") or one.get("IFA_ADDRESS")) for one in found]
+
+    def add_veth(self, name: str, inner_name: str, namespace: str | None) -> Device:
+        """In one step, so that a name which is taken leaves nothing behind. Both sides are down."""
+        with _opened(namespace) as inside:
+            peer = {"ifname": inner_name, "net_ns_fd": inside}
+            self._netlink.link("add", ifname=name, kind="veth", group=GROUP, peer=peer)
+        return self._added(name)
+
+    def tune_veth(self, veth: Device, namespace: str | None, *, mtu: int, mac: str, alias: str) -> None:
+        """The alias comes last, and so shows that the rest has been done."""
+        with _entered(namespace), IPRoute() as inner:
+            inner.link("set", index=veth.peer_index, mtu=mtu, state="up", **({"address": mac} if mac else {}))
+            _checksum_in_software(socket.if_indextoname(veth.peer_index or 0))
+        self._netlink.link("set", index=veth.index, mtu=mtu, ifalias=alias)
+        veth.mtu, veth.alias = mtu, alias
+
+    def add_tunnel(self, name: str, tunnel: Tunnel, *, mtu: int) -> Device:
+        six = "6" if ipaddress.ip_address(tunnel.remote).version == 6 else ""
+        options = {"id": tunnel.vni, "port": tunnel.udp_port, "learning": 0}
+        ends = {f"local{six}": tunnel.local, f"group{six}": tunnel.remote}
+        vxlan = {f"vxlan_{option}": value for option, value in (options | ends).items()}
+        self._netlink.link("add", ifname=name, kind="vxlan", group=GROUP, mtu=mtu, **vxlan)
+        return self._added(name)
+
+    def remove(self, device: Device) -> None:
+        with _unless(errno.ENODEV):  # it went with its Pod
+            self._netlink.link("del", index=device.index)
+
+    def set_up(self, device: Device, up: bool) -> None:
+        if device.is_up != up:
+            self._netlink.link("set", index=device.index, state="up" if up else "down")
+            device.is_up = up
+
+    def redirect_of(self, device: Device) -> int | None:
+        """The index of the device that its frames go to."""
+        for one in self._netlink.get_filters(index=device.index, parent=_INGRESS):
+            path = ("TCA_OPTIONS", "TCA_U32_ACT", "TCA_ACT_PRIO_1", "TCA_ACT_OPTIONS", "TCA_MIRRED_PARMS")
+            if parameters := one.get_nested(*path):
+                return int(parameters["ifindex"])
+        return None
+
+    def redirect(self, source: Device, sink: Device | None) -> None:
+        """Every frame, also those that a bridge would keep, such as LLDP's and LACP's."""
+        with _unless(errno.ENOENT, errno.EINVAL):
+            self._netlink.tc("del", "ingress", source.index, _INGRESS)
+        if sink:
+            action = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": sink.index}
+            match = {"protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"], "target": 0x10001}
+            self._netlink.tc("add", "ingress", source.index, _INGRESS)
+            self._netlink.tc("add-filter", "u32", source.index, parent=_INGRESS, action=action, **match)
+
+    def _added(self, name: str) -> Device:
+        with suppress(FileNotFoundError):  # or the host's own neighbour discovery would go down the wire
+            Path("/proc/sys/net/ipv6/conf", name, "disable_ipv6").write_text("1")
+        return _device(self._netlink.link("get", ifname=name)[0])
+
+
+def _device(message: Any) -> Device:
+    name = message.get("IFLA_IFNAME")
+    is_ours = message.get("IFLA_GROUP") == GROUP and name.startswith((names.VETH, names.TUNNEL))
+    tunnel = None
+    if is_ours and message.get_nested("IFLA_LINKINFO", "IFLA_INFO_KIND") == "vxlan":
+        data = message.get_nested("IFLA_LINKINFO", "IFLA_INFO_DATA")
+        local, remote = (
+            data.get(f"IFLA_VXLAN_{end}") or data.get(f"IFLA_VXLAN_{end}6") for end in ("LOCAL", "GROUP")
+        )
+        tunnel = Tunnel(data.get("IFLA_VXLAN_ID"), data.get("IFLA_VXLAN_PORT"), local, remote)
+    return Device(
+        name=name,
+        index=message["index"],
+        is_ours=is_ours,
+        is_up=bool(message["flags"] & _IFF_UP),
+        mtu=message.get("IFLA_MTU"),
+        alias=message.get("IFLA_IFALIAS") or "",
+        peer_index=message.get("IFLA_LINK"),
+        tunnel=tunnel,
+    )
+
+
+def _checksum_in_software(name: str) -> None:
+    """Or a router that reads a packet socket passes on TCP whose checksums were never filled in."""
+    off = ctypes.create_string_buffer(struct.pack("II", _ETHTOOL_STXCSUM, 0))
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+        fcntl.ioctl(control, _SIOCETHTOOL, struct.pack("16sP16x", name.encode(), ctypes.addressof(off)))
+
+
+@contextmanager
+def _unless(*codes: int) -> Iterator[None]:
+    try:
+        yield
+    except NetlinkError as error:
+        if error.code not in codes:
+            raise
+
+
+@contextmanager
+def _opened(namespace: str | None) -> Iterator[int]:
+    """None is the one that this thread is in."""
+    with open(namespace or "/proc/thread-self/ns/net", "rb") as file:
+        yield file.fileno()
+
+
+@contextmanager
+def _entered(namespace: str | None) -> Iterator[None]:
+    def enter(descriptor: int) -> None:
+        if ctypes.CDLL(None, use_errno=True).setns(descriptor, _CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+    with _opened(None) as outside, _opened(namespace) as inside:
+        enter(inside)
+        try:
+            yield
+        finally:
+            enter(outside)

@@ -1,0 +1,114 @@
+"""The agent: follow this host's Ports, build what they say, and report what is there."""
+
+import queue
+import threading
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+import structlog
+
+from wireloom import Client, Conflict, NotFound, WireloomError
+
+from ..decisions import holdings, names
+from ..records import HOST_LABEL, Port, PortStatus
+from .builder import Builder, Finding
+from .cri import Runtime
+from .kernel import Kernel
+
+_TICK = 0.25
+_SWEEP_INTERVAL = 30.0  # for what the kernel does not announce
+_SWEEP_SHARE = 0.1  # of the time, at most, however often other programs change devices
+_LONGEST_RETRY = 4.0
+
+log = structlog.get_logger()
+
+
+class Agent:
+    def __init__(self, client: Client, host: str, *, underlay: str, runtime_socket: str) -> None:
+        self._client = client
+        self._host = host
+        self._kernel = Kernel()
+        self._builder = Builder(self._kernel, Runtime(runtime_socket), underlay)
+        self._happenings: queue.SimpleQueue[tuple[str, Port | None] | Exception] = queue.SimpleQueue()
+        self._ports: dict[str, Port] = {}
+        self._reported: dict[str, PortStatus | None] = {}  # by UID
+        self._is_synced = False
+
+    def run(self) -> NoReturn:
+        """Devices outlive it, so that an upgrade stops no traffic."""
+        threading.Thread(target=self._watch, name="watch", daemon=True).start()
+        while not self._is_synced:  # until then, a device without a Port may yet have one
+            self._take_news()
+        log.info("agent started", host=self._host, ports=len(self._ports))
+        next_pass = rested = 0.0
+        retry, is_disturbed = _TICK, False
+        while True:
+            has_news = next_pass and self._take_news()
+            is_disturbed |= self._kernel.has_changed()
+            began = time.monotonic()
+            thorough = began >= rested and (is_disturbed or began >= next_pass)
+            if not (has_news or thorough or began >= next_pass):
+                continue
+            is_settled = self._make_pass(thorough=thorough)
+            if thorough:
+                is_disturbed, rested = False, began + (time.monotonic() - began) / _SWEEP_SHARE
+            retry = _TICK if has_news or is_settled else min(_LONGEST_RETRY, retry * 2)
+            next_pass = time.monotonic() + (_SWEEP_INTERVAL if is_settled else retry)
+
+    def _watch(self) -> None:
+        try:
+            for happening in self._client.watch(Port, labels={HOST_LABEL: names.host_label(self._host)}):
+                self._happenings.put(happening)
+        except Exception as error:
+            self._happenings.put(error)
+
+    def _take_news(self) -> bool:
+        """Wait a tick for the first. The echo of a report is none."""
+        has_news, patience = False, _TICK
+        with suppress(queue.Empty):
+            while not isinstance(happening := self._happenings.get(timeout=patience), Exception):
+                what, port = happening
+                self._is_synced |= what == "SYNCED"
+                has_news |= port is not None and self._note(port, is_gone=what == "DELETED")
+                patience = 0
+            raise happening
+        return has_news
+
+    def _note(self, port: Port, *, is_gone: bool) -> bool:
+        uid = port.metadata.uid
+        before = self._ports.pop(uid, None)
+        if is_gone or port.spec.host != self._host:
+            self._reported.pop(uid, None)
+            return True
+        self._ports[uid] = port
+        self._reported.setdefault(uid, port.status)
+        return not before or before.metadata.generation != port.metadata.generation
+
+    def _make_pass(self, *, thorough: bool) -> bool:
+        """Whether nothing is left to retry."""
+        findings = self._builder.build(
+            holdings.holdings(one.spec for one in self._ports.values()), thorough=thorough
+        )
+        try:
+            for port in self._ports.values():
+                self._report(port, findings[names.veth(port.spec)] if port.spec.built else Finding("Removed"))
+        except WireloomError as error:
+            log.warning("cannot report, and will try again", error=str(error))
+            return False
+        return all(finding.state in ("Up", "Down") for finding in findings.values())
+
+    def _report(self, port: Port, finding: Finding) -> None:
+        underlay = self._builder.underlay
+        status = PortStatus(
+            **finding._asdict(),
+            host=self._host,
+            pod_uid=port.spec.pod_uid,
+            address=underlay.address if underlay else "",
+            observed_generation=port.metadata.generation,
+        )
+        if status != self._reported[port.metadata.uid]:
+            with suppress(NotFound, Conflict):  # it has gone, as the watch will say
+                self._client.patch_status(port, status.model_dump())
+                self._reported[port.metadata.uid] = status
+                log.info("port changed", port=port.spec.title, state=finding.state, detail=finding.message)

@@ -1,0 +1,51 @@
+"""The controllers, and what each may touch. `wireloom rbac wiring` follows from this."""
+
+import dataclasses
+from functools import partial
+
+from wireloom import HOME, App, Write
+
+from .controllers import departure, link, node, orphan
+from .indexes import Indexes
+from .records import Port, VniClaim
+from .resources import VXLAN_INDEX, Endpoint, Link, Node, NodeModel
+from .settings import Settings
+
+_CLAIMS = Write(Endpoint, verbs=[], subresources=["status"])
+
+
+def app(settings: Settings) -> App:
+    """Make a point-to-point Ethernet wire of each Link."""
+    pools = dataclasses.replace(VXLAN_INDEX, namespaces=[settings.model_namespace])
+    models = NodeModel.narrowed(namespaces=[settings.model_namespace])
+
+    app = App()
+    indexes = Indexes.of(app)
+    links = app.controller(
+        Link,
+        name="wiring-link",
+        clusters=HOME,
+        reads=[VniClaim, Port, Endpoint, Node, pools],
+        writes=[VniClaim, Port, _CLAIMS],
+    )(partial(link.reconcile, settings, indexes))
+    links.finalizer(link.FINALIZER)(partial(link.clean, indexes))
+
+    nodes = app.controller(Node, name="wiring-node", owns=[Endpoint], reads=[Port, models], writes=[Port])(
+        partial(node.reconcile, settings, indexes)
+    )
+    nodes.finalizer(node.FINALIZER)(partial(node.clean, indexes))
+
+    app.controller(
+        VniClaim,
+        name="wiring-orphan",
+        clusters=HOME,
+        reads=[Link, Port, Endpoint],
+        writes=[Write(VniClaim, verbs=["delete"]), Write(Port, verbs=["patch", "delete"]), _CLAIMS],
+    )(partial(orphan.reconcile, indexes))
+    app.controller(
+        singleton="departure",
+        name="wiring-departure",
+        reads=[Port, Endpoint, Node],
+        writes=[Write(Port, verbs=["delete"]), Write(Node, verbs=["patch"]), _CLAIMS],
+    )(departure.reconcile)
+    return app

@@ -1,0 +1,1 @@
+"""A file for each controller, and for each thing that they claim."""

@@ -1,0 +1,134 @@
+"""From a Link to its VNI and its two Ports, and from what their agents report to its status."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from wireloom import AlreadyExists, Condition, Context, Key, Requeue
+
+from ..decisions import checks, names
+from ..decisions.ends import End, end_status, port_for, wired
+from ..indexes import Indexes
+from ..records import Holder, VniClaim
+from ..resources import READY, WIRED, Link, LinkEnd, LinkStatus
+from ..settings import Settings
+from . import ports, vnis
+from .locating import locate
+
+FINALIZER = "wire.nephio.org/finalizer"
+_INHERITED_FINALIZER = "link.topo.nephio.org/finalizer"  # wire-connector's second one
+_CLAIMED = Condition(type=READY, status=True, reason="Ready", message="Both ends are claimed")
+_UNTIL_THE_RIVAL_IS_CACHED = Requeue(after=0.2)
+
+
+class _Unclaimable(Exception):
+    """The Link cannot have all that it needs, so it keeps nothing."""
+
+
+def reconcile(settings: Settings, indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
+    if (link := ctx.get(Link, key)) is None:
+        return None
+    claims = ctx.list(VniClaim, index=(indexes.claims, link.metadata.uid))
+    claim = claims[0] if claims else None
+    for spare in claims[1:]:  # of a run that was given up for lost
+        ctx.delete(spare)
+    try:
+        _wire(settings, ctx, link, claim, ports.held(indexes, ctx, claim) if claim else {})
+    except AlreadyExists:
+        return _UNTIL_THE_RIVAL_IS_CACHED
+    except _Unclaimable as cause:
+        if claim:
+            ports.release_all(indexes, ctx, claim)
+        conditions = [
+            Condition(type=READY, status=False, reason="Failed", message=str(cause)),
+            Condition(type=WIRED, status=False, reason="Unknown", message=str(cause)),
+        ]
+        _report(ctx, link, LinkStatus(vni=None, ends=None), conditions)
+    return None
+
+
+def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
+    if (link := ctx.get(Link, key)) is None:
+        return None
+    for claim in ctx.list(VniClaim, index=(indexes.claims, link.metadata.uid)):
+        if not ports.release_all(indexes, ctx, claim):
+            left = ports.held(indexes, ctx, claim).items()
+            waits = (
+                f"{port.spec.title} waits for the agent on {cluster}/{port.spec.host}"
+                for (cluster, _), port in left
+            )
+            going = Condition(
+                type=WIRED, status=False, reason="Wiring", message=f"Unwiring: {'; '.join(waits)}"
+            )
+            _report(ctx, link, LinkStatus(), [going])
+            return Requeue(after=300)  # the confirmation wakes it sooner
+    if _INHERITED_FINALIZER in link.metadata.finalizers:
+        others = [one for one in link.metadata.finalizers if one != _INHERITED_FINALIZER]
+        ctx.patch(link, {"metadata": {"finalizers": others}}, version=link.metadata.resource_version)
+    return None
+
+
+def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, held: ports.Held) -> None:
+    if flaw := checks.flaw(link.spec):
+        raise _Unclaimable(flaw)
+    holder = Holder.of("Link", link)
+    ends = [_claimable_end(ctx, link, interface, held) for interface in link.spec.endpoints]
+    wanted = [(end.where.cluster, names.end_port(end.interface)) for end in ends]
+    leaving = [
+        where for where in held if where not in wanted and not ports.release(ctx, where[0], held[where])
+    ]
+    claim = _claim_vni(settings, ctx, claim, holder, sorted({cluster for cluster, _ in wanted + leaving}))
+
+    terms = {"mtu": link.spec.mtu or settings.mtu, "vni": claim.spec.vni, "udp_port": settings.vxlan_port}
+    specs = [port_for(near, far, holder, **terms) for near, far in (ends, reversed(ends))]
+    for side in sorted((0, 1), key=wanted.__getitem__):  # in one order, so that of two rivals one gets both
+        cluster, name = wanted[side]
+        port = ports.write(ctx.cluster(cluster), name, specs[side], ends[side].port)
+        ends[side] = dataclasses.replace(ends[side], port=port)
+        if _claims_endpoints(link):
+            ports.claim_endpoint(ctx, cluster, port.spec)
+    status = LinkStatus(vni=claim.spec.vni, ends=list(map(end_status, ends)))
+    _report(ctx, link, status, [_CLAIMED, wired(ends, claim.spec.vni)])
+
+
+def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, held: ports.Held) -> End:
+    name = names.end_port(interface)
+    had = sorted(
+        ((cluster, port) for (cluster, its), port in held.items() if its == name),
+        key=lambda one: not one[1].spec.built,
+    )
+    cluster, pod_uid = (had[0][0], had[0][1].spec.pod_uid) if had else ("", "")
+    where = locate(ctx, interface.topology, interface.node_name, cluster=cluster, pod_uid=pod_uid)
+    if not where.cluster:
+        raise _Unclaimable(f"{interface.title}: {where.lack}")
+    holder, of_endpoint = Holder.of("Link", link), _claims_endpoints(link)
+    if obstacle := ports.obstacle(ctx, where.cluster, interface, holder, of_endpoint=of_endpoint):
+        raise _Unclaimable(f"{interface.title}: {obstacle}")
+    return End(interface, where, held.get((where.cluster, name)))
+
+
+def _claims_endpoints(link: Link) -> bool:
+    """A LogicalInterconnect claims the Endpoints of its Links itself."""
+    return not any(owner.get("kind") == "LogicalInterconnect" for owner in link.metadata.owner_references)
+
+
+def _claim_vni(
+    settings: Settings, ctx: Context, claim: VniClaim | None, holder: Holder, clusters: list[str]
+) -> VniClaim:
+    if claim:
+        return ctx.patch(claim, {"spec": {"clusters": clusters}})
+    pool = vnis.pool(settings, ctx)
+    if claim := vnis.allocate(ctx, pool, holder, clusters):
+        return claim
+    raise _Unclaimable(f"every VNI from {pool.start} to {pool.stop - 1} is taken")
+
+
+def _report(ctx: Context, link: Link, status: LinkStatus, conditions: Sequence[Condition]) -> None:
+    """The upstream CRD keeps only the conditions, so only they can tell whether there is news."""
+
+    def is_shown(wanted: Condition) -> bool:
+        shown = Condition.of(link, wanted.type)
+        said = (shown.status, shown.reason, shown.message, shown.observed_generation)
+        return said == (wanted.status, wanted.reason, wanted.message, link.metadata.generation)
+
+    if not all(map(is_shown, conditions)):
+        ctx.patch_status(link, status, conditions=conditions)

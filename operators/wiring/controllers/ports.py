@@ -1,0 +1,107 @@
+"""Claiming and releasing interfaces: their Ports and, where there are any, their Nephio Endpoints."""
+
+from contextlib import suppress
+from typing import Any
+
+from wireloom import Cluster, ClusterGone, Context, Metadata, Views
+
+from ..decisions import names
+from ..indexes import Indexes
+from ..records import HOST_LABEL, Holder, Port, PortSpec, VniClaim
+from ..resources import API_VERSION, Interface, Node
+
+Held = dict[tuple[str, str], Port]  # by cluster and name
+
+
+def held(indexes: Indexes, ctx: Context, claim: VniClaim) -> Held:
+    """A cluster that has been removed has none."""
+    found: Held = {}
+    for cluster in claim.spec.clusters:
+        with suppress(ClusterGone):
+            if (there := ctx.cluster(cluster)).has(Port):
+                ports = there.list(Port, index=(indexes.ports, claim.spec.holder.uid))
+                found |= {(cluster, port.metadata.name): port for port in ports}
+    return found
+
+
+def obstacle(ctx: Context, cluster: str, interface: Interface, holder: Holder, *, of_endpoint: bool) -> str:
+    """Why the holder cannot have the interface, if it cannot."""
+    there = ctx.cluster(cluster)
+    if not there.has(Port):
+        return f"cluster {cluster} lacks the CRDs: apply what `wireloom crds wiring` prints"
+    if (port := there.get(Port, names.end_port(interface))) and port.spec.holder.uid != holder.uid:
+        return f"it is held by {port.spec.holder.title}"
+    if not of_endpoint:
+        return ""
+    if endpoint := _endpoint(ctx, cluster, interface):
+        other = endpoint.claim if endpoint.claim and not _is_claimed_by(endpoint, holder) else None
+        return (
+            f"it is held by {other.get('kind')} {other.get('namespace')}/{other.get('name')}" if other else ""
+        )
+    if there.has(Node) and there.get(Node, interface.node_name, namespace=interface.topology):
+        return f"Node {interface.node_name} has no Endpoint for it"
+    return ""
+
+
+def write(there: Cluster, name: str, spec: PortSpec, present: Port | None) -> Port:
+    """Raises AlreadyExists if another holder has been quicker."""
+    labels = {HOST_LABEL: names.host_label(spec.host)}
+    if not present:
+        return there.create(Port(metadata=Metadata(name=name, labels=labels), spec=spec))
+    return there.patch(present, {"metadata": {"labels": labels}, "spec": spec.model_dump()})
+
+
+def claim_endpoint(ctx: Context, cluster: str, spec: PortSpec) -> None:
+    if (endpoint := _endpoint(ctx, cluster, spec)) and not endpoint.claim:
+        _set_claim(ctx, endpoint, {"apiVersion": API_VERSION, **_reference(spec.holder)})
+
+
+def release(ctx: Context, cluster: str, port: Port) -> bool:
+    """Whether it is gone. If not, its agent's confirmation wakes the key."""
+    if _may_have_devices(ctx, cluster, port):
+        ctx.cluster(cluster).patch(port, {"spec": {"built": False, "peer": ""}})
+        return False
+    discard(ctx, cluster, port)
+    return True
+
+
+def discard(ctx: Context, cluster: str, port: Port) -> None:
+    """Its agent removes the devices, but nobody hears when."""
+    if (endpoint := _endpoint(ctx, cluster, port.spec)) and _is_claimed_by(endpoint, port.spec.holder):
+        _set_claim(ctx, endpoint, None)
+    ctx.cluster(cluster).delete(port)
+
+
+def release_all(indexes: Indexes, ctx: Context, claim: VniClaim) -> bool:
+    """The VNI goes last, so that no other Link gets it while a tunnel has it."""
+    released = [release(ctx, cluster, port) for (cluster, _), port in held(indexes, ctx, claim).items()]
+    if all(released):
+        ctx.delete(claim)
+    return all(released)
+
+
+def _may_have_devices(ctx: Context, cluster: str, port: Port) -> bool:
+    """A Pod or a host that has vanished counts as clean. One that is only silent does not."""
+    spec, status, views = port.spec, port.status, Views(ctx)
+    if not status or (status.state, status.observed_generation) == ("Removed", port.metadata.generation):
+        return False
+    if spec.pod and ((pod := views.pod(cluster, spec.topology, spec.pod)) is None or pod.uid != spec.pod_uid):
+        return False
+    return status.host == spec.host and views.node(cluster, spec.host) is not None
+
+
+def _endpoint(ctx: Context, cluster: str, interface: Interface) -> Views.Endpoint | None:
+    return Views(ctx).endpoint(cluster, interface.topology, interface.node_name, interface.interface_name)
+
+
+def _reference(holder: Holder) -> dict[str, str]:
+    return holder.model_dump(exclude={"uid"})
+
+
+def _is_claimed_by(endpoint: Views.Endpoint, holder: Holder) -> bool:
+    return _reference(holder).items() <= (endpoint.claim or {}).items()
+
+
+def _set_claim(ctx: Context, endpoint: Views.Endpoint, claim: dict[str, Any] | None) -> None:
+    version = endpoint.obj["metadata"]["resourceVersion"]
+    ctx.cluster(endpoint.cluster).patch_status(endpoint.obj, {"claimRef": claim}, version=version)

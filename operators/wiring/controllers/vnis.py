@@ -1,0 +1,45 @@
+"""Allocating VNIs. Creating the VniClaim is the allocation, so it is atomic and needs no Redis."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+
+from wireloom import AlreadyExists, Context, Metadata
+
+from ..records import Holder, VniClaim, VniClaimSpec
+from ..resources import VXLAN_INDEX
+from ..settings import LAST_VNI, Settings
+
+_POOL_NAME = "wirer"
+_GUESSES = 16
+
+
+def pool(settings: Settings, ctx: Context) -> range:
+    index = ctx.has(VXLAN_INDEX) and ctx.get(VXLAN_INDEX, _POOL_NAME, namespace=settings.model_namespace)
+    if not index:
+        return range(settings.first_vni, settings.last_vni + 1)
+    spec = index.get("spec") or {}
+    return range(max(1, spec.get("offset") or 0), min(LAST_VNI + 1, spec.get("maxEntryID") or 0))
+
+
+def allocate(ctx: Context, numbers: range, holder: Holder, clusters: list[str]) -> VniClaim | None:
+    """None if the pool is exhausted. A VNI that is freed then wakes the key."""
+    for vni in _free_looking(ctx, numbers, holder):
+        spec = VniClaimSpec(vni=vni, holder=holder, clusters=clusters)
+        with suppress(AlreadyExists):
+            return ctx.create(VniClaim(metadata=Metadata(name=_name(vni)), spec=spec))
+    return None
+
+
+def _free_looking(ctx: Context, numbers: range, holder: Holder) -> Iterator[int]:
+    """Each Link starts somewhere else, so that many at once seldom meet, or read each other's claims."""
+    start = int(hashlib.sha256(holder.uid.encode()).hexdigest(), 16) % max(1, len(numbers))
+    in_turn = itertools.chain(numbers[start:], numbers[:start])
+    yield from (vni for vni in itertools.islice(in_turn, _GUESSES) if not ctx.get(VniClaim, _name(vni)))
+    taken = {claim.spec.vni for claim in ctx.list(VniClaim)}
+    yield from (vni for vni in in_turn if vni not in taken)
+
+
+def _name(vni: int) -> str:
+    return f"vni-{vni}"

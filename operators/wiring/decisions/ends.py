@@ -1,0 +1,135 @@
+"""What each end's host should hold, and what the Link should say, given all that is known of both ends."""
+
+from dataclasses import dataclass
+
+from wireloom import Condition
+
+from ..records import Holder, Port, PortSpec, PortStatus
+from ..resources import WIRED, EndStatus, Interface, LinkEnd
+from . import names
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an interface goes. With no Pod, it is the host's own."""
+
+    host: str
+    pod: str = ""
+    pod_uid: str = ""
+    address: str = ""  # the host's, once the Pod is ready
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    cluster: str = ""
+    place: Place | None = None
+    lack: str = ""  # why there is no place
+
+
+@dataclass(frozen=True)
+class End:
+    interface: LinkEnd
+    where: Whereabouts
+    port: Port | None
+
+    @property
+    def report(self) -> PortStatus | None:
+        """The agent's last word on the interface at its present place."""
+        status, place = self.port and self.port.status, self.where.place
+        is_current = status and place and (status.host, status.pod_uid) == (place.host, place.pod_uid)
+        return status if status and is_current and status.state != "Removed" else None
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.report and self.report.state == "Refused")
+
+    @property
+    def was_built(self) -> bool:
+        spec, place = self.port and self.port.spec, self.where.place
+        return bool(
+            spec and place and spec.built and (spec.host, spec.pod_uid) == (place.host, place.pod_uid)
+        )
+
+    @property
+    def address(self) -> str:
+        """Of its host, if the interface is there or, in a ready Pod, is about to be."""
+        if self.report:
+            return self.report.address if self.report.has_interface else ""
+        return self.where.place.address if self.where.place else ""
+
+
+def unwired_port(interface: Interface, holder: Holder, place: Place | None, *, mtu: int) -> PortSpec:
+    spec = PortSpec(
+        topology=interface.topology,
+        node_name=interface.node_name,
+        interface_name=interface.interface_name,
+        holder=holder,
+        mtu=mtu,
+    )
+    if place:
+        spec.host, spec.pod, spec.pod_uid, spec.built = place.host, place.pod, place.pod_uid, True
+    return spec
+
+
+def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_port: int) -> PortSpec:
+    here, there = near.where.place, far.where.place
+    spec = unwired_port(near.interface, holder, here, mtu=mtu)
+    spec.mac = (near.interface.mac or "").lower()
+    if not here:
+        if near.port:  # so that the agent there confirms the removal
+            spec.host, spec.pod, spec.pod_uid = (
+                near.port.spec.host,
+                near.port.spec.pod,
+                near.port.spec.pod_uid,
+            )
+    elif not there:
+        spec.built = near.was_built  # and so loses its carrier, as with a pulled cable
+    elif far.is_refused and not near.is_refused:
+        spec.built = False
+    elif (near.where.cluster, here.host) == (far.where.cluster, there.host):
+        spec.peer = names.veth(far.interface) if far.address else ""
+    else:
+        spec.vni, spec.udp_port, spec.peer = vni, udp_port, far.address
+    return spec
+
+
+def wired(ends: list[End], vni: int) -> Condition:
+    """`ends` have their Ports as last written."""
+    if failures := [one for one in ends if one.report and one.report.state in ("Refused", "Failed")]:
+        message = "; ".join(f"{one.interface.title}: {one.report and one.report.message}" for one in failures)
+        return Condition(type=WIRED, status=False, reason="Failure", message=message)
+    for cause in _lack_of_a_place, _lack_of_an_interface, _lack_of_a_wire:
+        if waits := [f"{one.interface.title} waits for {what}" for one in ends if (what := cause(one))]:
+            return Condition(type=WIRED, status=False, reason="Wiring", message="; ".join(waits))
+    sides = (f"{one.device} on {one.cluster}/{one.host}" for one in map(end_status, ends))
+    return Condition(type=WIRED, status=True, reason="Success", message=f"VNI {vni}: {' to '.join(sides)}")
+
+
+def end_status(end: End) -> EndStatus:
+    if not (end.port and end.port.spec.built):
+        return EndStatus(cluster=end.where.cluster)
+    spec = end.port.spec
+    tunnel = names.tunnel(spec) if spec.vni and spec.peer else ""
+    return EndStatus(
+        cluster=end.where.cluster, host=spec.host, pod=spec.pod, device=names.veth(spec), tunnel=tunnel
+    )
+
+
+def _lack_of_a_place(end: End) -> str:
+    return end.where.lack
+
+
+def _lack_of_an_interface(end: End) -> str:
+    if not end.report:
+        return _the_agent(end)
+    return "" if end.report.has_interface else end.report.message
+
+
+def _lack_of_a_wire(end: End) -> str:
+    port, report = end.port, end.report
+    is_up = port and report and (report.state, report.observed_generation) == ("Up", port.metadata.generation)
+    return "" if is_up else _the_agent(end)
+
+
+def _the_agent(end: End) -> str:
+    return f"the agent on host {end.where.place and end.where.place.host} of cluster {end.where.cluster}"

@@ -1,0 +1,1 @@
+"""What `wireloom wiring` prints."""

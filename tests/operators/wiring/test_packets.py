@@ -1,0 +1,247 @@
+"""Real packets between real Pods. After each test its Links are deleted, and nothing may be left."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from support.api import SECRET
+from support.installation import eventually
+from support.pods import needs_node
+from wireloom.operators.wiring.decisions import names
+from wireloom.operators.wiring.resources import Interface
+
+from .lab import HOSTS, running
+from .objects import HOST, LINK, VNI_CLAIM, WIRING, condition, end, link
+
+pytestmark = [needs_node, pytest.mark.timeout(300)]
+
+LLDP, LACP = "0180c200000e02000000000188cc", "0180c20000020200000000018809"
+SEND = """
+import socket
+out = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+for interface, header in {frames}:
+    out.sendto(bytes.fromhex(header) + interface.encode().ljust(50), (interface, 0))
+"""
+LISTEN = """
+import socket
+tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3))
+print("listening")
+while True:
+    frame, (interface, *_) = tap.recvfrom(2000)
+    if frame.startswith(bytes.fromhex("0180c2")):
+        print(interface, frame[:14].hex(), frame[14:].decode().strip())
+"""
+OFFLOAD = """
+import ctypes, fcntl, socket, struct
+asked = (ctypes.c_uint32 * 2)(0x16, 1)
+fcntl.ioctl(socket.socket(), 0x8946, struct.pack("16sP16x", b"e1", ctypes.addressof(asked)))
+print("offload", asked[1])
+"""
+
+
+@pytest.fixture(scope="module")
+def running_lab(tmp_path_factory):
+    with running(tmp_path_factory.mktemp("lab")) as lab:
+        lab.start_pods({"a": "h1", "near": "h1", "next": "h2", "far": "h3"})
+        yield lab
+
+
+@pytest.fixture
+def lab(running_lab):
+    yield running_lab
+    for name, process in running_lab.agents.items():
+        print(f"--- the agent on {name}\n{process.output()[-3000:]}")
+    print(
+        running_lab.operator.output()[-3000:], [one.get("status") for one in running_lab.home.list(LINK)[:3]]
+    )
+    running_lab.unwire_all()
+
+
+def finished(process):
+    eventually(lambda: not process.running)
+    assert process.returncode == 0, process.output()
+    return process.output()
+
+
+@pytest.mark.parametrize("peer", ["near", "next", "far"], ids=["one host", "two hosts", "two clusters"])
+def test_ping_tcp_lldp_and_lacp_pass_and_wires_do_not_mix(lab, peer):
+    for interface in "e1", "e2", "e3":
+        lab.wire(interface, f"a:{interface}", f"{peer}:{interface}")
+    lab.address("10.1.0", "a:e1", f"{peer}:e1")
+    lab.ping("a", "10.1.0.2", "-s 1422")
+
+    lab.sh(peer, "head -c 4000000 /dev/urandom >/tmp/data; httpd -p 8080 -h /tmp")
+    assert lab.sh("a", "wget -qO- http://10.1.0.2:8080/data | md5sum") == lab.sh(peer, "md5sum </tmp/data")
+
+    frames = [("e1", LLDP), ("e2", LACP), ("e3", LLDP)]
+    with lab.python(peer, LISTEN) as tap:
+        eventually(lambda: "listening" in tap.output())
+        with lab.python("a", SEND.format(frames=frames)) as sender:
+            finished(sender)
+        eventually(lambda: len(tap.output().splitlines()) > len(frames))
+        assert sorted(tap.output().splitlines()[1:]) == [f"{on} {header} {on}" for on, header in frames]
+
+
+def test_a_link_has_its_own_mtu_and_macs_and_no_checksum_offload(lab):
+    obj = lab.wire("l", end("a:e1", mac="02:00:00:00:00:AA"), "near:e1", mtu=9000)
+    lab.address("10.1.0", "a:e1", "near:e1")
+    lab.ping("a", "10.1.0.2", "-s 8972")
+    assert lab.sh("a", "cd /sys/class/net/e1; cat mtu address").split() == ["9000", "02:00:00:00:00:aa"]
+    with lab.python("a", OFFLOAD) as asker:
+        assert finished(asker) == "offload 0\n"
+
+    lab.home.patch(obj, {"spec": {"mtu": 4000}})
+    lab.wait_wired("l")
+    assert lab.sh("near", "cat /sys/class/net/e1/mtu") == "4000"
+    lab.ping("a", "10.1.0.2")  # the interfaces have kept their addresses
+
+
+def test_a_host_that_has_opted_in_can_be_an_end(lab):
+    host = lab.home.get(HOST, "h2")
+    lab.home.patch(host, {"metadata": {"annotations": WIRING}})
+    lab.home.apply(
+        {
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"name": "metal", "labels": {"inv.nephio.org/topology": "metal"}},
+        }
+    )
+    lab.wire("l", "a:e1", "metal/h2:eth10")
+    lab.address("10.1.0", "a:e1")
+    lab.hosts["h2"].run("ip", "address", "add", "10.1.0.2/24", "dev", "eth10")
+    lab.ping("a", "10.1.0.2")
+
+
+def test_what_a_host_refuses_is_explained_and_leaves_nothing_half_built(lab):
+    lab.start_pods({"open": "h2"}, hostNetwork=True)
+    foreign = names.veth(Interface(topology="default", node_name="far", interface_name="e4"))
+    lab.hosts["h3"].run("ip", "link", "add", foreign, "type", "bridge")
+    refused = {
+        "Pod next already has an interface eth0": link("taken", "a:e1", "next:eth0"),
+        "above the 1450 that fit a tunnel over lan": link("large", "a:e2", "next:e2", mtu=1451),
+        "Pod open is on the host's network": link("open", "a:e3", "open:e3"),
+        f"the host has a device {foreign} that is not ours": link("foreign", "a:e4", "far:e4"),
+    }
+    for obj in refused.values():
+        lab.home.create(obj)
+    for cause, obj in refused.items():
+        lab.wait_told(obj["metadata"]["name"], cause)
+    eventually(lambda: lab.devices() == [foreign])
+    lab.hosts["h3"].run("ip", "link", "delete", foreign, "type", "bridge")
+    lab.wait_wired("foreign")
+
+
+def test_a_wire_returns_after_its_pod_is_made_anew_or_moves(lab):
+    lab.start_pods({"b": "h2"})
+    lab.wire("l", "a:e1", "b:e1")
+    for host in "h2", "h3", "h1":
+        lab.client_of("b").delete(lab.pod("b"))
+        lab.wait_told("l", "default/b/e1 waits for a Pod")
+        eventually(lambda: lab.sh("a", "cat /sys/class/net/e1/carrier") == "0")
+        eventually(lambda: len(lab.devices()) == 1)
+        lab.start_pods({"b": host})
+        lab.wait_wired("l")
+        lab.address("10.1.0", "a:e1", "b:e1")
+        lab.sh("a", "ip neigh flush dev e1")
+        lab.ping("a", "10.1.0.2")
+
+
+def test_what_is_broken_by_hand_is_repaired(lab):
+    near = lab.wire("l", "a:e1", "far:e1")["status"]["ends"][0]
+    veth, tunnel = near["device"], near["tunnel"]
+    for harm in (
+        f"ip link delete {tunnel}",
+        f"tc qdisc delete dev {veth} ingress",
+        f"ip link set {tunnel} down",
+        f"ip link set {tunnel} type vxlan remote 192.0.2.250",
+        f"ip link delete {veth}",
+    ):
+        lab.hosts["h1"].run(*harm.split())
+        eventually(lambda: "e1" in lab.sh("a", "ls /sys/class/net").split())
+        lab.address("10.1.0", "a:e1", "far:e1")
+        lab.ping("a", "10.1.0.2")
+
+
+def test_no_packet_is_lost_while_everything_restarts(lab):
+    def indexes():
+        return [lab.hosts[host].run("sh", "-c", "cat /sys/class/net/w*/ifindex") for host in ("h1", "h3")]
+
+    lab.wire("l", "a:e1", "far:e1")
+    lab.address("10.1.0", "a:e1", "far:e1")
+    lab.ping("a", "10.1.0.2")
+    before = indexes()
+    lab.sh("a", "ping -i 0.05 10.1.0.2 >/tmp/ping 2>&1 & echo $! >/tmp/pid")
+
+    for host in HOSTS:
+        lab.agents[host].kill()
+        lab.start_agent(host)
+    lab.operator.stop()
+    lab.redis.stop()
+    lab.redis.start()  # empty
+    lab.operator = lab.installation.start("run", "wiring", workers=3)
+    lab.wire("later", "a:e2", "far:e2")  # so the operator and both agents are back at work
+    lab.home.delete(lab.home.get(LINK, "later", namespace="default"))
+    eventually(lambda: len(lab.home.list(LINK)) == 1)
+
+    replies = lab.sh("a", "kill -INT $(cat /tmp/pid); grep -o 'seq=[0-9]*' /tmp/ping").split()
+    assert len(replies) > 20
+    assert replies == [f"seq={number}" for number in range(len(replies))]
+    lab.ping("a", "10.1.0.2")
+    assert indexes() == before
+
+
+def test_two_hundred_links_at_once_get_different_vnis_and_of_two_rivals_one_wins(lab):
+    def wired():
+        found = lab.home.list(LINK)
+        return [
+            one
+            for one in found
+            if any(
+                (c["type"], c["status"]) == ("Wired", "True")
+                for c in one.get("status", {}).get("conditions", ())
+            )
+        ]
+
+    lab.operator.stop()
+    for number in range(200):
+        lab.home.create(link(f"l{number}", f"a:e{number}", f"far:e{number}"))
+    for number in range(10):  # each beside its rival in the queue
+        lab.home.create(link(f"l{number}-rival", f"far:e{number}", f"a:e{number}"))
+    lab.operator = lab.installation.start(
+        "run", "wiring", workers=3, first_vni=1000, last_vni=1249, vxlan_port=14789
+    )
+    eventually(lambda: len(wired()) == 200 == len(lab.home.list(VNI_CLAIM)), timeout=180)
+
+    links = wired()
+    assert len({one["status"]["vni"] for one in links}) == 200
+    assert {one["spec"]["endpoints"][0]["interfaceName"] for one in links} == {f"e{n}" for n in range(200)}
+    assert "dstport 14789" in lab.hosts["h3"].run("ip", "-d", "link", "show", "type", "vxlan")
+    lab.address("10.1.0", "a:e199", "far:e199")
+    lab.ping("a", "10.1.0.2")
+
+
+def test_the_wires_are_listed_and_drawn(lab):
+    obj = lab.wire("l", "a:e1", "far:e1")
+    lab.home.create(link("idle", "a:e2", "nobody:e<2>"))
+    lab.wait_told("idle", "nobody")
+    admin = {"kubeconfig": lab.installation.servers["mgmt"].kubeconfig}
+    idle, wire = json.loads(lab.installation.cli("wiring", "list", "-o", "json", **admin).stdout)
+    assert (idle["wired"], wire["wired"], wire["vni"]) == (False, True, obj["status"]["vni"])
+    assert sorted(lab.devices("h3")) == [wire["ends"][1]["device"], wire["ends"][1]["tunnel"]]
+    assert f"VNI {wire['vni']}" in lab.installation.cli("wiring", "list", "default", **admin).stdout
+
+    (lab.folder / "graph.svg").write_text(lab.installation.cli("wiring", "graph", **admin).stdout)
+    assert {"default/far", "edge1/h3", "e<2>"} <= set(
+        ElementTree.parse(lab.folder / "graph.svg").getroot().itertext()
+    )
+    assert "no Link has an end in other" in lab.installation.cli("wiring", "graph", "other", **admin).stderr
+
+
+def test_a_cluster_that_leaves_keeps_nothing_and_is_wired_again_when_it_returns(lab):
+    lab.wire("l", "a:e1", "far:e1")
+    lab.home.delete(lab.secret)
+    eventually(lambda: not lab.home.get(SECRET, "edge1-kubeconfig", namespace="wireloom"))
+    eventually(lambda: not lab.leftovers())
+    eventually(lambda: condition(lab.home, "l", "Ready").status is False)
+    lab.register()
+    lab.wait_wired("l")
