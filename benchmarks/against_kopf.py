@@ -68,6 +68,7 @@ def converge(runs: int, scale: float) -> Figures:
     }
     figures = alternate(f"Start and converge {count:,} Widgets", runs, contenders)
     figures.expect(f"Converge {count:,} Widgets (x kopf's speed)", figures.ratio(TIME), at_least=1.8)
+    figures.expect("The same, against the tuned kopf (x)", figures.ratio(TIME, "kopf, tuned"), at_least=1.8)
     return figures
 
 

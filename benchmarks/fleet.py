@@ -105,7 +105,7 @@ def _measure(count: int, scale: float, *, in_service: bool) -> Sample:
         if not in_service:
             return sample
         steady = time.monotonic() + _MINUTE * min(1, scale)  # by when watches are renewed at their usual rate
-        sample |= _latencies(members, names, max(10, round(100 * scale)))
+        sample |= _latencies(roles, members, names, max(10, round(100 * scale)))
         roles.wait_until_idle()
         time.sleep(max(0, steady - time.monotonic()))
         sample[_IDLE] = _idle_load(roles, _MINUTE * min(1, scale))
@@ -119,7 +119,7 @@ def _idle_load(roles: Roles, seconds: float) -> float:
     return 100 * (roles.cpu_seconds() - cpu) / (time.monotonic() - began)
 
 
-def _latencies(members: _Members, names: list[str], changes: int) -> Sample:
+def _latencies(roles: Roles, members: _Members, names: list[str], changes: int) -> Sample:
     """Each change is in another cluster, so a worker often has to connect first."""
     busy, *others = names
     asked = itertools.cycle(others)
@@ -128,8 +128,12 @@ def _latencies(members: _Members, names: list[str], changes: int) -> Sample:
         latencies = [members.milliseconds_to_answer(next(asked)) for _ in range(changes)]
         return {f"{title}, {name}": value for name, value in percentiles(latencies).items()}
 
+    def is_stormy() -> bool:
+        return all("annotations" in pod["metadata"] for pod in roles.store.caches.objects(busy, "v1/Pod"))
+
     quiet = measure("Change to first write")
     with members.post(f"/storm/{busy}"):
+        roles.wait_until(is_stormy, "the busy cluster's changes")
         return quiet | measure(_BESIDE)
 
 

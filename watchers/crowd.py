@@ -10,6 +10,8 @@ from .pacing import Pacer
 
 _FEEDS_AT_EASE = 500
 _LONGEST_STRETCH = 5
+_GLANCE = 0.25
+_IDLE_SHARE = 0.1  # of a core
 
 
 class Crowd:
@@ -44,7 +46,10 @@ class Crowd:
 
 
 class _Turnstile:
-    """Lets only so many in at once. One that stays longer than `patience` no longer counts."""
+    """Lets only so many in at once, so that the process is not overrun.
+
+    One no longer counts after `patience`, or as soon as the process is idle, as beside silent clusters.
+    """
 
     def __init__(self, places: int, *, patience: float) -> None:
         self._places = asyncio.Semaphore(places)
@@ -60,7 +65,16 @@ class _Turnstile:
                 is_held = False
                 self._places.release()
 
-        timer = asyncio.get_running_loop().call_later(self._patience, give_up)
+        def look(cpu_before: float) -> None:
+            nonlocal timer
+            if loop.time() >= deadline or time.process_time() - cpu_before < _GLANCE * _IDLE_SHARE:
+                give_up()
+            else:
+                timer = loop.call_later(_GLANCE, look, time.process_time())
+
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._patience
+        timer: asyncio.TimerHandle = loop.call_later(min(_GLANCE, self._patience), look, time.process_time())
         try:
             yield
         finally:

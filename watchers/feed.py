@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from typing import Literal
 
 import structlog
@@ -89,7 +89,8 @@ class CacheFeed:
 
     async def _session(self) -> None:
         """Returns when the server's history is in doubt, since each session begins by checking it."""
-        async with self._crowd.turn_to_connect(has_failed=self.phase == "failing"):
+        turn = self._crowd.turn_to_connect(has_failed=self.phase != "starting")
+        async with nullcontext() if self.phase == "watching" else turn:
             query, position = await self._catch_up()
         self._on_change()
         while True:

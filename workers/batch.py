@@ -53,6 +53,7 @@ class BatchRun:
         self._runners: list[threading.Thread] = []
         self._ended = threading.Event()  # every key has, or a runner has crashed
         self._crashed = False
+        self._given_up: list[Outcome] = []  # held until the end, since their code may run until then
         self._settled = 0
         self._unstarted: list[Job] = []
         self.outcomes: list[Outcome] = []
@@ -122,13 +123,15 @@ class BatchRun:
         with self._lock:
             for run in list(self._running):
                 if outcome := self._cut_short(run, now):
-                    self.outcomes.append(outcome)
+                    self._given_up.append(outcome)
                     self._running.remove(run)
                     self._hand_back()
             slow = sum(now - run.started > SLOW_KEY for run in self._running)
             if now - self._began > SLOW_BATCH or slow == self._threads:
                 self._hand_back()
-            done = not (self._waiting or self._running)
+            if done := not (self._waiting or self._running):
+                self.outcomes += self._given_up
+                self._given_up = []
             news = self.outcomes[self._settled :]
         renewal_is_due = now > self._batch.lease_end - RUN_LEASE + _RENEWAL_INTERVAL
         if not (news or self._unstarted or renewal_is_due or self._batch.snapshot.has_unsent):

@@ -37,11 +37,18 @@ def app(settings: Settings) -> App:
 
     app.controller(
         VniClaim,
-        name="wiring-orphan",
+        name="wiring-orphan-vni",
         clusters=HOME,
         reads=[Link, Port, Endpoint],
         writes=[Write(VniClaim, verbs=["delete"]), Write(Port, verbs=["patch", "delete"]), _CLAIMS],
-    )(partial(orphan.reconcile, indexes))
+    )(partial(orphan.reconcile_claim, indexes))
+    app.controller(
+        Port,
+        name="wiring-orphan-port",
+        generation_only=True,
+        reads=[VniClaim, Node, Endpoint],
+        writes=[Write(Port, verbs=["delete"]), _CLAIMS],
+    )(partial(orphan.reconcile_port, indexes))
     app.controller(
         singleton="departure",
         name="wiring-departure",

@@ -28,6 +28,22 @@ def test_one_that_overstays_gives_its_place_up_once():
     )  # the second round would pass at once if a place were freed twice
 
 
+def test_those_that_wait_for_silent_servers_keep_nobody_out():
+    async def play():
+        turnstile, forever = _Turnstile(1, patience=3600), asyncio.Event()
+
+        async def wait_for_ever():
+            async with turnstile.place():
+                await forever.wait()
+
+        silent = asyncio.create_task(wait_for_ever())
+        await asyncio.sleep(0)
+        async with asyncio.timeout(60), turnstile.place():
+            return silent.done()
+
+    assert asyncio.run(play()) is False
+
+
 def test_only_a_large_fleets_undeclared_kinds_have_longer_watches():
     crowd = Crowd()
     with ExitStack() as feeds:

@@ -154,7 +154,10 @@ class Builder:
             return None
         if not self.underlay:
             raise _Missing("Failed", f"the host has lost the underlay {self._wanted_underlay}")
-        local, remote = ipaddress.ip_address(self.underlay.address), ipaddress.ip_address(spec.peer)
+        try:
+            local, remote = ipaddress.ip_address(self.underlay.address), ipaddress.ip_address(spec.peer)
+        except ValueError:  # it comes from another cluster's agent
+            raise _Missing("Failed", f"the far host's address {spec.peer!r} is none") from None
         if local.version != remote.version or local == remote:
             raise _Missing("Failed", f"no tunnel can lead from {local} to {remote}")
         name, wanted = names.tunnel(spec), Tunnel(spec.vni, spec.udp_port, str(local), str(remote))

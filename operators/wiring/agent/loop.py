@@ -82,6 +82,9 @@ class Agent:
             self._reported.pop(uid, None)
             return True
         self._ports[uid] = port
+        if port.status and port.status.host != self._host:  # the last host's report may land after ours
+            self._reported[uid] = port.status
+            return True
         self._reported.setdefault(uid, port.status)
         return not before or before.metadata.generation != port.metadata.generation
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 
 from wireloom import AlreadyExists, Condition, Context, Key, Requeue
 
@@ -80,14 +81,27 @@ def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, 
 
     terms = {"mtu": link.spec.mtu or settings.mtu, "vni": claim.spec.vni, "udp_port": settings.vxlan_port}
     specs = [port_for(near, far, holder, **terms) for near, far in (ends, reversed(ends))]
-    for side in sorted((0, 1), key=wanted.__getitem__):  # in one order, so that of two rivals one gets both
+
+    def write(side: int) -> None:
         cluster, name = wanted[side]
         port = ports.write(ctx.cluster(cluster), name, specs[side], ends[side].port)
         ends[side] = dataclasses.replace(ends[side], port=port)
         if _claims_endpoints(link):
             ports.claim_endpoint(ctx, cluster, port.spec)
-    status = LinkStatus(vni=claim.spec.vni, ends=list(map(end_status, ends)))
-    _report(ctx, link, status, [_CLAIMED, wired(ends, claim.spec.vni)])
+
+    def create_the_rest() -> None:
+        for side in sorted(
+            (0, 1), key=wanted.__getitem__
+        ):  # in one order, so that one of two rivals gets both
+            if not ends[side].port:
+                write(side)
+
+    def report() -> None:
+        if present := [end for end in ends if end.port]:
+            status = LinkStatus(vni=claim.spec.vni, ends=list(map(end_status, ends)))
+            _report(ctx, link, status, [*[_CLAIMED] * (present == ends), wired(ends, claim.spec.vni)])
+
+    ports.attempt_all(*(partial(write, side) for side in (0, 1) if ends[side].port), create_the_rest, report)
 
 
 def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, held: ports.Held) -> End:

@@ -45,7 +45,7 @@ def reconcile(settings: Settings, indexes: Indexes, ctx: Context, key: Key) -> N
 
 
 def clean(indexes: Indexes, ctx: Context, key: Key) -> None:
-    if node := ctx.get(Node, key):
+    if (node := ctx.get(Node, key)) and ctx.has(Port):
         _remove_ports(indexes, ctx, node, but=())
 
 

@@ -1,21 +1,43 @@
-"""Releases what a Link held, if somebody has taken its finalizer off."""
+"""Releases what nobody holds: after a finalizer is taken off by hand, or a cluster has been away."""
 
-from wireloom import Context, Key
+from datetime import UTC, datetime
+
+from wireloom import Cluster, Context, Key, Requeue
 
 from ..indexes import Indexes
-from ..records import VniClaim
-from ..resources import Link
+from ..records import Holder, Port, VniClaim
+from ..resources import Link, Node
 from . import ports
 
+# A Port can reach the caches a moment before its VniClaim does.
+BENEFIT_OF_THE_DOUBT = 30.0
 
-def reconcile(indexes: Indexes, ctx: Context, key: Key) -> None:
-    if (claim := ctx.get(VniClaim, key)) is None:
-        return
-    holder = claim.spec.holder
 
-    def has_its_link(*, live: bool) -> bool:
-        link = ctx.get(Link, holder.name, namespace=holder.namespace, live=live)
-        return link is not None and link.metadata.uid == holder.uid
-
-    if not (has_its_link(live=False) or has_its_link(live=True)):
+def reconcile_claim(indexes: Indexes, ctx: Context, key: Key) -> None:
+    if (claim := ctx.get(VniClaim, key)) and _is_gone(ctx, Link, claim.spec.holder):
         ports.release_all(indexes, ctx, claim)
+
+
+def reconcile_port(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
+    if (port := ctx.get(Port, key)) is None:
+        return None
+    holder, now = port.spec.holder, datetime.now(UTC)
+
+    def is_recorded(*, live: bool) -> bool:
+        claims = ctx.home.list(VniClaim, index=(indexes.claims, holder.uid), live=live)
+        return any(key.cluster in claim.spec.clusters for claim in claims)
+
+    if holder.kind == "Node":
+        if not ctx.has(Node) or _is_gone(ctx, Node, holder):
+            ctx.delete(port)
+    elif not is_recorded(live=False):
+        if (now - (port.metadata.creation_timestamp or now)).total_seconds() < BENEFIT_OF_THE_DOUBT:
+            return Requeue(after=BENEFIT_OF_THE_DOUBT)
+        if not is_recorded(live=True):
+            ports.discard(ctx, key.cluster, port)
+    return None
+
+
+def _is_gone(cluster: Cluster, kind: type[Link | Node], holder: Holder) -> bool:
+    found = (cluster.get(kind, holder.name, namespace=holder.namespace, live=live) for live in (False, True))
+    return not any(obj and obj.metadata.uid == holder.uid for obj in found)

@@ -1,6 +1,8 @@
 """Claiming and releasing interfaces: their Ports and, where there are any, their Nephio Endpoints."""
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from wireloom import Cluster, ClusterGone, Context, Metadata, Views
@@ -11,6 +13,13 @@ from ..records import HOST_LABEL, Holder, Port, PortSpec, VniClaim
 from ..resources import API_VERSION, Interface, Node
 
 Held = dict[tuple[str, str], Port]  # by cluster and name
+
+
+def attempt_all(*steps: Callable[[], object]) -> None:
+    """A step that raises or parks does so after the others, so that no cluster holds up another's end."""
+    with ExitStack() as later:
+        for step in reversed(steps):
+            later.callback(step)
 
 
 def held(indexes: Indexes, ctx: Context, claim: VniClaim) -> Held:
@@ -38,7 +47,8 @@ def obstacle(ctx: Context, cluster: str, interface: Interface, holder: Holder, *
         return (
             f"it is held by {other.get('kind')} {other.get('namespace')}/{other.get('name')}" if other else ""
         )
-    if there.has(Node) and there.get(Node, interface.node_name, namespace=interface.topology):
+    # A wire that exists outlasts an Endpoint that is missing for a moment.
+    if not port and there.has(Node) and there.get(Node, interface.node_name, namespace=interface.topology):
         return f"Node {interface.node_name} has no Endpoint for it"
     return ""
 
@@ -74,10 +84,16 @@ def discard(ctx: Context, cluster: str, port: Port) -> None:
 
 def release_all(indexes: Indexes, ctx: Context, claim: VniClaim) -> bool:
     """The VNI goes last, so that no other Link gets it while a tunnel has it."""
-    released = [release(ctx, cluster, port) for (cluster, _), port in held(indexes, ctx, claim).items()]
-    if all(released):
+    left = held(indexes, ctx, claim)
+
+    def release_one(where: tuple[str, str]) -> None:
+        if release(ctx, where[0], left[where]):
+            del left[where]
+
+    attempt_all(*(partial(release_one, where) for where in left))
+    if not left:
         ctx.delete(claim)
-    return all(released)
+    return not left
 
 
 def _may_have_devices(ctx: Context, cluster: str, port: Port) -> bool:

@@ -41,7 +41,8 @@ class End:
 
     @property
     def is_refused(self) -> bool:
-        return bool(self.report and self.report.state == "Refused")
+        """A refusal of what is no longer asked for does not count, or two such ends would take turns."""
+        return bool(self.report and self.report.state == "Refused" and self.was_built)
 
     @property
     def was_built(self) -> bool:
@@ -52,10 +53,16 @@ class End:
 
     @property
     def address(self) -> str:
-        """Of its host, if the interface is there or, in a ready Pod, is about to be."""
+        """Of its host."""
         if self.report:
-            return self.report.address if self.report.has_interface else ""
+            return self.report.address
         return self.where.place.address if self.where.place else ""
+
+    def is_there_for(self, other: "End") -> bool:
+        """Whether the interface exists or, in a ready Pod, is about to. Counting on that saves two writes."""
+        if self.report:
+            return self.report.has_interface
+        return bool(self.address and (self.port or not other.port))
 
 
 def unwired_port(interface: Interface, holder: Holder, place: Place | None, *, mtu: int) -> PortSpec:
@@ -87,9 +94,9 @@ def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_por
     elif far.is_refused and not near.is_refused:
         spec.built = False
     elif (near.where.cluster, here.host) == (far.where.cluster, there.host):
-        spec.peer = names.veth(far.interface) if far.address else ""
+        spec.peer = names.veth(far.interface) if far.is_there_for(near) else ""
     else:
-        spec.vni, spec.udp_port, spec.peer = vni, udp_port, far.address
+        spec.vni, spec.udp_port, spec.peer = vni, udp_port, far.address if far.is_there_for(near) else ""
     return spec
 
 

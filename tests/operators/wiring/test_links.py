@@ -5,8 +5,8 @@ import yaml
 from support.api import NAMESPACE, POD
 from support.installation import eventually
 from wireloom.operators.wiring.app import app
-from wireloom.operators.wiring.decisions import checks, names
-from wireloom.operators.wiring.resources import Interface
+from wireloom.operators.wiring.controllers import orphan
+from wireloom.operators.wiring.decisions import checks
 from wireloom.operators.wiring.settings import Settings
 
 from wireloom import ApiError, Condition, Kind
@@ -233,6 +233,31 @@ def test_a_link_that_is_forced_out_leaves_nothing(start):
     assert not (wiring.vnis() + wiring.ports())
 
 
+def test_a_port_that_no_link_holds_is_removed(start, monkeypatch):
+    monkeypatch.setattr(orphan, "BENEFIT_OF_THE_DOUBT", 0)
+    wiring = start()
+    wiring.pod("a")
+    obj = wiring.wire("l", "a:e1", "a:e2")
+    stale = wiring.ports()[0]
+    wiring.home.delete(obj)
+    wiring.settle()
+    wiring.home.create(manifest(PORT, stale["metadata"]["name"], "", spec=stale["spec"]))
+    wiring.wire("next", "a:e1", "a:e2")
+    assert condition(wiring.home, "next").status
+
+
+def test_an_unreachable_cluster_is_not_clean_and_does_not_keep_the_other_end_up(start):
+    wiring = start("edge1")
+    wiring.pod("a")
+    wiring.pod("b", "h2", "edge1")
+    obj = wiring.wire("l", "a:e1", "b:e1")
+    with wiring.fleet.outage("edge1"):
+        wiring.home.delete(obj)
+        wiring.fleet.settle(check=False)
+        assert [port["spec"]["built"] for port in wiring.home.list(PORT)] == [False]
+        assert wiring.vnis()
+
+
 def test_a_pods_change_runs_only_its_own_links(start, monkeypatch):
     wiring, seen, flaw = start(), [], checks.flaw
     pod, _ = wiring.pod("a"), wiring.pod("b")
@@ -342,11 +367,3 @@ def test_a_vxlan_index_is_the_pool(start):
     wiring.pod("a")
     wiring.wire("l", "a:e1", "a:e2")
     assert wiring.vnis() == [200]
-
-
-def test_names_that_join_alike_get_different_devices():
-    one, other = (
-        Interface(topology=a, node_name=b, interface_name="e1") for a, b in (("a-b", "c"), ("a", "b-c"))
-    )
-    assert names.veth(one) != names.veth(other)
-    assert len(names.veth(one)) == len(names.tunnel(one)) == 15

@@ -10,8 +10,10 @@ from support.pods import needs_node
 from wireloom.operators.wiring.decisions import names
 from wireloom.operators.wiring.resources import Interface
 
+from wireloom import Client, Forbidden
+
 from .lab import HOSTS, running
-from .objects import HOST, LINK, VNI_CLAIM, WIRING, condition, end, link
+from .objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link
 
 pytestmark = [needs_node, pytest.mark.timeout(300)]
 
@@ -160,6 +162,47 @@ def test_what_is_broken_by_hand_is_repaired(lab):
         eventually(lambda: "e1" in lab.sh("a", "ls /sys/class/net").split())
         lab.address("10.1.0", "a:e1", "far:e1")
         lab.ping("a", "10.1.0.2")
+
+
+def test_a_wire_returns_in_a_pods_new_sandbox(lab):
+    lab.start_pods({"reborn": "h2"})
+    device = lab.wire("l", "a:e1", "reborn:e1")["status"]["ends"][1]["device"]
+
+    def sandbox():
+        return lab.hosts["h2"].run("sh", "-c", f"cat /sys/class/net/{device}/ifalias || true").split()[1:2]
+
+    [old] = sandbox()
+    [task] = (
+        one
+        for one in lab.hosts["h2"].run("ctr", "-n=k8s.io", "task", "ls", "-q").split()
+        if one.startswith(old)
+    )
+    lab.hosts["h2"].run("ctr", "-n=k8s.io", "task", "kill", "--signal=9", task)
+    eventually(lambda: sandbox() not in ([], [old]), timeout=90)
+    lab.wait_wired("l")
+
+
+def test_an_agent_removes_what_was_left_while_it_was_away_and_cannot_instruct_another(lab):
+    lab.agents["h1"].kill()
+    stray = [
+        "wire-0123456789",
+        "group",
+        str(0x776C6F6F),
+        "index",
+        "9000",
+        "type",
+        "veth",
+        "peer",
+        "name",
+        "stray",
+    ]
+    lab.hosts["h1"].run("ip", "link", "add", *stray)
+    lab.start_agent("h1")
+    eventually(lambda: not lab.devices("h1"))
+
+    lab.wire("l", "a:e1", "far:e1")
+    with Client(lab.folder / "mgmt-agent") as agent, pytest.raises(Forbidden):
+        agent.patch(agent.list(PORT)[0], {"spec": {"peer": "192.0.2.250"}})
 
 
 def test_no_packet_is_lost_while_everything_restarts(lab):

@@ -1,0 +1,60 @@
+import pytest
+from wireloom.operators.wiring.decisions import holdings, names
+from wireloom.operators.wiring.decisions.ends import End, Place, Whereabouts, port_for, unwired_port
+from wireloom.operators.wiring.records import Holder, Port, PortStatus
+from wireloom.operators.wiring.resources import LinkEnd
+
+from wireloom import Metadata
+
+HOLDER = Holder(kind="Link", namespace="default", name="l", uid="1")
+
+
+def interface(node, topology="lab"):
+    return LinkEnd(topology=topology, node_name=node, interface_name="e1")
+
+
+def end(node, state=None, *, host="h1", built=True, address="192.0.2.1"):
+    place = Place(host, node, node, "192.0.2.1")
+    spec = unwired_port(interface(node), HOLDER, place, mtu=1450).model_copy(update={"built": built})
+    status = state and PortStatus(state=state, host=host, pod_uid=node, address=address)
+    port = state and Port(metadata=Metadata(name=node), spec=spec, status=status)
+    return End(interface(node), Whereabouts("mgmt", place), port)
+
+
+def wanted(near, far):
+    return port_for(near, far, HOLDER, mtu=1450, vni=7, udp_port=4789)
+
+
+def test_names_that_join_alike_get_different_devices():
+    one, other = interface("c", "a-b"), interface("b-c", "a")
+    assert names.veth(one) != names.veth(other)
+    assert len(names.veth(one)) == len(names.tunnel(one)) == 15
+
+
+@pytest.mark.parametrize(("address", "most"), [("192.0.2.1", 1450), ("2001:db8::1", 1430)])
+def test_a_tunnels_mtu_leaves_room_for_its_headers(address, most):
+    def flaw(mtu):
+        spec = wanted(end("a"), end("b", host="h2")).model_copy(update={"mtu": mtu})
+        return holdings.mtu_flaw(spec, address=address, underlay="eth0", underlay_mtu=1500)
+
+    assert (flaw(most), f"above the {most}" in flaw(most + 1)) == ("", True)
+
+
+def test_a_late_refusal_does_not_bring_back_the_end_that_gave_way():
+    assert not wanted(end("a", "Refused", built=False), end("b", "Refused")).built
+
+
+def test_a_wire_on_one_host_needs_no_underlay():
+    assert wanted(end("a", "Up", address=""), end("b", "Up", address="")).peer == names.veth(interface("b"))
+
+
+def test_an_end_loses_its_carrier_when_the_far_port_has_gone():
+    assert wanted(end("a"), end("b", host="h2")).peer == "192.0.2.1"
+    assert wanted(end("a", "Up"), end("b", host="h2")).peer == ""
+
+
+def test_a_port_joins_a_neighbour_only_if_that_wants_it_too():
+    near, far = wanted(end("a"), end("b")), wanted(end("b"), end("a"))
+    assert holdings.neighbour(near, holdings.holdings([near, far])) == names.veth(far)
+    far.peer = ""
+    assert holdings.neighbour(near, holdings.holdings([near, far])) == ""
