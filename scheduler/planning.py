@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from ..store.processes import Presence, Service
 from ..store.queue import Line, Offer, Survey, Ticket
 
-LARGEST_BATCH = 256
+LARGEST_BATCH = 128
 BATCH_SECONDS = 1.0  # a worker cuts a batch short if a key is slow, or a change waits elsewhere
 FIRST_BATCH = 8  # before a controller's pace is known
 BACKLOG_TURN = 5  # every fifth task goes to the backlog, so that it finishes under constant change

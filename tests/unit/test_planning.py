@@ -24,7 +24,7 @@ def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
 
 @pytest.mark.parametrize(
     ("depth", "pace", "sizes"),
-    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [256] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
+    [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [128] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
 )
 def test_a_task_has_one_key_when_quiet_and_under_backlog_as_many_as_run_quickly(depth, pace, sizes):
     assert [offer.size for offer in planning.plan(survey([line(depth)], paces={"c": pace}))] == sizes
