@@ -1,1 +1,1 @@
-"""The node agent. Only `kernel` and `cri` need Linux and the extra `wiring`."""
+"""The node agent. It needs Linux and the extra `wiring`, so only its command imports it."""

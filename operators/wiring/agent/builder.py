@@ -39,14 +39,15 @@ class Builder:
         self._devices: dict[str, Device] = {}
         self._redirects: dict[int, int | None] = {}  # by index, as last seen or set
         self._sandboxes: Mapping[str, str] | RuntimeUnavailable = {}
+        self._namespaces: dict[str, str | None] = {}  # by sandbox, for one pass
         self.underlay: Underlay | None = None
 
     def build(self, held: Mapping[str, PortSpec], *, thorough: bool) -> dict[str, Finding]:
-        """By veth. Unless it is `thorough`, it trusts what it last knew of the redirects."""
-        if thorough:
-            self._redirects.clear()
+        """By veth. Unless it is `thorough`, it trusts what it last knew of the devices."""
+        self._ask_runtime()
         with os_errors():
-            self._look_around()
+            if thorough:
+                self._look_around()
             for name in self._devices.keys() - holdings.devices_of(held):
                 self._remove(name)
         findings: dict[str, Finding] = {}
@@ -75,7 +76,7 @@ class Builder:
             findings[name] = Finding(state, f"the kernel answered: {error.strerror}")
 
     def _look_around(self) -> None:
-        self._devices = self._kernel.devices()
+        self._devices, self._redirects = self._kernel.devices(), {}
         by_index = {device.index: device for device in self._devices.values()}
         candidates = (
             Underlay(by_index[index], ip) for index, ip in self._kernel.addresses() if index in by_index
@@ -83,6 +84,9 @@ class Builder:
         self.underlay = next(
             (one for one in candidates if self._wanted_underlay in (one.address, one.device.name)), None
         )
+
+    def _ask_runtime(self) -> None:
+        self._namespaces.clear()
         try:
             self._sandboxes = self._runtime.sandboxes()
         except RuntimeUnavailable as error:
@@ -113,7 +117,7 @@ class Builder:
         with os_errors():
             if not (veth and veth.alias.startswith(purpose)):
                 self._remove(name)
-                veth = self._devices[name] = self._add_veth(name, spec, namespace)
+                veth = self._note_new(self._add_veth(name, spec, namespace))
             self._kernel.tune_veth(veth, namespace, mtu=spec.mtu, mac=spec.mac, alias=alias)
 
     def _add_veth(self, name: str, spec: PortSpec, namespace: str | None) -> Device:
@@ -134,8 +138,9 @@ class Builder:
         return self._sandboxes[spec.pod_uid]
 
     def _namespace_of(self, spec: PortSpec, sandbox: str) -> str | None:
-        namespace = self._runtime.network_namespace(sandbox) if sandbox else None
-        if sandbox and not namespace:
+        if sandbox and sandbox not in self._namespaces:
+            self._namespaces[sandbox] = self._runtime.network_namespace(sandbox)
+        if not (namespace := self._namespaces.get(sandbox)) and sandbox:
             raise _Missing("Refused", f"Pod {spec.pod} is on the host's network")
         return namespace
 
@@ -166,12 +171,11 @@ class Builder:
         self._remove(name)
         try:
             with os_errors():
-                self._devices[name] = self._kernel.add_tunnel(name, wanted, mtu=spec.mtu)
+                return self._note_new(self._kernel.add_tunnel(name, wanted, mtu=spec.mtu))
         except FileExistsError:
             raise _Missing(
                 "Failed", f"another device has VNI {spec.vni} on UDP port {spec.udp_port}"
             ) from None
-        return self._devices[name]
 
     def _put_wire(self, veth: Device, sink: Device | None) -> Finding:
         """The veth is up only while it has a redirect, so a Pod never reaches the host through it."""
@@ -199,9 +203,15 @@ class Builder:
         if source.index not in self._redirects:
             self._redirects[source.index] = self._kernel.redirect_of(source)
         if self._redirects[source.index] != (wanted := sink.index if sink else None):
-            del self._redirects[source.index]
-            self._kernel.redirect(source, sink)
+            if self._redirects.pop(source.index) is not None:
+                self._kernel.remove_redirect(source)
+            if sink:
+                self._kernel.add_redirect(source, sink)
             self._redirects[source.index] = wanted
+
+    def _note_new(self, device: Device) -> Device:
+        self._devices[device.name], self._redirects[device.index] = device, None
+        return device
 
     def _own(self, name: str, state: State = "Refused") -> Device | None:
         if (device := self._devices.get(name)) and not device.is_ours:

@@ -1,12 +1,9 @@
 """The host's network devices, through netlink."""
 
-import ctypes
 import errno
-import fcntl
 import ipaddress
 import os
 import socket
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +13,7 @@ from typing import Any, NamedTuple
 from pyroute2 import IPRoute, NetlinkError
 
 from ..decisions import names
+from .inside import entered, opened, set_up_interface
 
 # The device group that marks ours. Unlike an alias, it is set in the step that makes the device.
 GROUP = 0x776C6F6F
@@ -23,8 +21,6 @@ GROUP = 0x776C6F6F
 _INGRESS = 0xFFFF0000
 _ETH_P_ALL = 3
 _IFF_UP = 1
-_CLONE_NEWNET = 0x40000000
-_SIOCETHTOOL, _ETHTOOL_STXCSUM = 0x8946, 0x17
 _RTMGRP_LINK, _RTMGRP_TC = 1, 8
 
 
@@ -90,16 +86,15 @@ class Kernel:
 
     def add_veth(self, name: str, inner_name: str, namespace: str | None) -> Device:
         """In one step, so that a name which is taken leaves nothing behind. Both sides are down."""
-        with _opened(namespace) as inside:
+        with opened(namespace) as inside:
             peer = {"ifname": inner_name, "net_ns_fd": inside}
             self._netlink.link("add", ifname=name, kind="veth", group=GROUP, peer=peer)
         return self._added(name)
 
     def tune_veth(self, veth: Device, namespace: str | None, *, mtu: int, mac: str, alias: str) -> None:
         """The alias comes last, and so shows that the rest has been done."""
-        with _entered(namespace), IPRoute() as inner:
-            inner.link("set", index=veth.peer_index, mtu=mtu, state="up", **({"address": mac} if mac else {}))
-            _checksum_in_software(socket.if_indextoname(veth.peer_index or 0))
+        with entered(namespace):
+            set_up_interface(veth.peer_index or 0, mtu=mtu, mac=mac)
         self._netlink.link("set", index=veth.index, mtu=mtu, ifalias=alias)
         veth.mtu, veth.alias = mtu, alias
 
@@ -128,15 +123,17 @@ class Kernel:
                 return int(parameters["ifindex"])
         return None
 
-    def redirect(self, source: Device, sink: Device | None) -> None:
-        """Every frame, also those that a bridge would keep, such as LLDP's and LACP's."""
+    def remove_redirect(self, source: Device) -> None:
         with _unless(errno.ENOENT, errno.EINVAL):
             self._netlink.tc("del", "ingress", source.index, _INGRESS)
-        if sink:
-            action = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": sink.index}
-            match = {"protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"], "target": 0x10001}
+
+    def add_redirect(self, source: Device, sink: Device) -> None:
+        """Of every frame, also those that a bridge would keep, such as LLDP's and LACP's."""
+        action = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": sink.index}
+        match = {"protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"], "target": 0x10001}
+        with _unless(errno.EEXIST):
             self._netlink.tc("add", "ingress", source.index, _INGRESS)
-            self._netlink.tc("add-filter", "u32", source.index, parent=_INGRESS, action=action, **match)
+        self._netlink.tc("add-filter", "u32", source.index, parent=_INGRESS, action=action, **match)
 
     def _added(self, name: str) -> Device:
         with suppress(FileNotFoundError):  # or the host's own neighbour discovery would go down the wire
@@ -166,13 +163,6 @@ def _device(message: Any) -> Device:
     )
 
 
-def _checksum_in_software(name: str) -> None:
-    """Or a router that reads a packet socket passes on TCP whose checksums were never filled in."""
-    off = ctypes.create_string_buffer(struct.pack("II", _ETHTOOL_STXCSUM, 0))
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
-        fcntl.ioctl(control, _SIOCETHTOOL, struct.pack("16sP16x", name.encode(), ctypes.addressof(off)))
-
-
 @contextmanager
 def _unless(*codes: int) -> Iterator[None]:
     try:
@@ -180,24 +170,3 @@ def _unless(*codes: int) -> Iterator[None]:
     except NetlinkError as error:
         if error.code not in codes:
             raise
-
-
-@contextmanager
-def _opened(namespace: str | None) -> Iterator[int]:
-    """None is the one that this thread is in."""
-    with open(namespace or "/proc/thread-self/ns/net", "rb") as file:
-        yield file.fileno()
-
-
-@contextmanager
-def _entered(namespace: str | None) -> Iterator[None]:
-    def enter(descriptor: int) -> None:
-        if ctypes.CDLL(None, use_errno=True).setns(descriptor, _CLONE_NEWNET):
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
-    with _opened(None) as outside, _opened(namespace) as inside:
-        enter(inside)
-        try:
-            yield
-        finally:
-            enter(outside)
