@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import billiard.pool
 import structlog
 from billiard.exceptions import WorkerLostError
 from celery import signals
@@ -61,6 +62,8 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
         worker_prefetch_multiplier=1,
         worker_lost_wait=BEAT_INTERVAL,
     )
+    # A process of the pool waits 30 s before it ends, if a result of its was dropped in a reconnect.
+    billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 20  # tenths of a second
     signals.setup_logging.connect(lambda **_: None, weak=False)  # ours is set up already
     signals.task_failure.connect(_lost_process_handler(store), weak=False)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle

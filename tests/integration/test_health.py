@@ -132,6 +132,20 @@ def test_a_key_that_outlasts_the_grace_period_is_handed_back(installation, home,
     assert [int(one.worker) for one in eventually(lambda: records(installation, "end"))] == [second.pid]
 
 
+def test_a_worker_that_once_lost_its_broker_during_a_run_still_ends_cleanly(servers_with_crds, tmp_path):
+    with RedisServer() as redis, Installation(servers_with_crds, redis.url, tmp_path) as installation:
+        installation["mgmt"].widget("w", annotations={"do": "wait"})
+        *_, worker = installation.start_all(RECORDING, grace_period=15)
+        eventually(lambda: records(installation))
+        redis.stop()
+        eventually(lambda: "waiting for the broker" in worker.output())
+        (tmp_path / "go").touch()
+        redis.start()
+        eventually(lambda: len(records(installation, "end")) > 1)
+        os.kill(worker.pid, signal.SIGTERM)
+        assert ended(worker) == 0
+
+
 def test_a_key_that_keeps_the_interpreter_does_not_outlive_the_grace_period(installation, home):
     home.widget("w", annotations={"do": "hog"})
     *_, worker = installation.start_all(RECORDING, grace_period=1)
