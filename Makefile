@@ -7,7 +7,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python $(IS_RECENT) 2>/dev/null && echo $$python && exit; done; echo python3)
 
 # Test processes. Each starts servers of its own, and needs about 2 GB.
-JOBS ?= 2
+JOBS ?= 3
 
 # These install inside the wireloom package: see package-dir in pyproject.toml.
 MAPPED := operators scheduler watchers workers
