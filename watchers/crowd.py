@@ -65,6 +65,8 @@ class _Turnstile:
                 is_held = False
                 self._places.release()
 
+        timer: asyncio.TimerHandle
+
         def look(cpu_before: float) -> None:
             nonlocal timer
             if loop.time() >= deadline or time.process_time() - cpu_before < _GLANCE * _IDLE_SHARE:
@@ -74,7 +76,7 @@ class _Turnstile:
 
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._patience
-        timer: asyncio.TimerHandle = loop.call_later(min(_GLANCE, self._patience), look, time.process_time())
+        timer = loop.call_later(min(_GLANCE, self._patience), look, time.process_time())
         try:
             yield
         finally:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .api.context import Cluster, ClusterInfo, Context
     from .api.controllers import Controller
     from .api.declarations import HOME, Index, Requeue, Write
+    from .fleet.client import FleetClient
     from .fleet.views import Views
     from .model.conditions import Condition
     from .model.errors import (
@@ -36,6 +37,7 @@ else:
         ".api.controllers",
         ".api.declarations",
         ".fleet.views",
+        ".fleet.client",
         ".model.conditions",
         ".model.errors",
         ".model.keys",
@@ -69,6 +71,7 @@ __all__ = [
     "Conflict",
     "Context",
     "Controller",
+    "FleetClient",
     "Forbidden",
     "Index",
     "InvalidObject",

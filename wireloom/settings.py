@@ -48,6 +48,13 @@ _ClusterNames = Annotated[
 ]
 _Lines = Annotated[tuple[str, ...], NoDecode, _split_at("\n")]
 
+_PORT = r"([0-9]{1,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
+_BindAddress = Annotated[
+    str,
+    Field(pattern=rf"^(0|(\[[^\]]+\]|[^:]*):{_PORT})$"),
+    Flag("[HOST]:PORT", expects="a port and perhaps a host, as in :8081 or 127.0.0.1:8081"),
+]
+
 
 class Group(BaseSettings):
     model_config = SettingsConfigDict(
@@ -138,11 +145,11 @@ class ScopeSettings(Group):
 
 
 class ProcessSettings(Group):
-    health_port: Annotated[int | None, Flag("PORT")] = Field(
-        default=None, ge=0, le=65535, description="Serve /healthz and /readyz on this port."
+    health_probe_bind_address: _BindAddress = Field(
+        default="0", description="Where to serve /healthz and /readyz, such as :8081. 0 is nowhere."
     )
-    health_address: Annotated[str, Flag("ADDRESS")] = Field(
-        default="0.0.0.0", min_length=1, description="The address that --health-port listens on."
+    metrics_bind_address: _BindAddress = Field(
+        default="0", description="Where to serve the installation's /metrics, such as :8080. 0 is nowhere."
     )
     grace_period: float = Field(
         default=25, ge=1, description="Seconds after SIGTERM by which the process has ended."
@@ -272,6 +279,18 @@ class PlanSettings(KeyFilter):
 
 class UninstallSettings(InstallationSettings):
     dry_run: bool = Field(default=False, description="List what would be removed, and remove nothing.")
+
+
+class WhySettings(ListingSettings):
+    controller: Annotated[str, Flag("NAME")] = Field(default="", description="Only this controller.")
+
+
+class PauseTarget(KeyFilter):
+    all: bool = Field(default=False, description="Every controller, in every cluster.")
+
+
+class PauseSettings(PauseTarget):
+    reason: str = Field(default="", max_length=200, description="Why, for whoever finds it paused.")
 
 
 class RetrySettings(KeyFilter):

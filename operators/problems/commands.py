@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-import yaml
 
 from wireloom import Client
 
-from ..options import Kubeconfig, KubeContext, command_group, namespace_name
+from ..kit import output
+from ..kit.options import Kubeconfig, KubeContext, command_group, namespace_name
 from .services import gauges, roles, serving
 from .services.desk import Desk
 from .services.gateway import Gateway
@@ -80,8 +80,7 @@ def print_rbac(
     ] = DEFAULT_NAMESPACE,
 ) -> None:
     """Print a service account with the least that the gateway, or the gauges, need."""
-    manifests = roles.for_gateway(namespace) if service == "gateway" else roles.for_gauges(namespace)
-    print(yaml.safe_dump_all(manifests, sort_keys=False), end="")
+    output.print_manifests((roles.for_gateway if service == "gateway" else roles.for_gauges)(namespace))
 
 
 def _address(text: str) -> tuple[str, int]:

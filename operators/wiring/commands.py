@@ -1,19 +1,14 @@
 """`wireloom wiring ...`"""
 
 import dataclasses
-import json
-import signal
-import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
-import yaml
-from rich.console import Console
-from rich.table import Table
 
 from wireloom import Client, WireloomError
 
-from ..options import Kubeconfig, KubeContext, command_group, namespace_name
+from ..kit import output
+from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
 from .services import drawing, listing, manifests
 
 commands = command_group("The wiring operator's node agent, and its wires.")
@@ -43,7 +38,7 @@ def run_agent(
         from .agent.loop import Agent
     except ImportError as error:
         raise WireloomError(f"the agent needs Linux and `pip install 'wireloom[wiring]'`: {error}") from None
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a container's first process has no default action
+    exit_on_sigterm()
     with Client(kubeconfig, context=context, manager="wireloom-wiring-agent") as client:
         Agent(client, host, underlay=underlay, runtime_socket=runtime_socket).run()
 
@@ -63,31 +58,30 @@ def print_manifests(
     socket = runtime_socket.removeprefix("unix://")
     if not socket.startswith("/") or socket.count("/") < 2:
         raise typer.BadParameter(f"give a path such as {_CONTAINERD}", param_hint="--runtime-socket")
-    documents = manifests.agent(namespace, image, underlay=underlay, runtime_socket=socket)
-    print(yaml.safe_dump_all(documents, sort_keys=False), end="")
+    output.print_manifests(manifests.agent(namespace, image, underlay=underlay, runtime_socket=socket))
 
 
 @commands.command("list")
 def list_wires(
     topologies: Topologies = None,
-    output: Annotated[Literal["table", "json"], typer.Option("--output", "-o")] = "table",
+    format: Format = "table",
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,
 ) -> None:
     """List the fleet's wires."""
     wires = _wires(topologies, kubeconfig, context)
-    if output == "json":
-        print(json.dumps(list(map(dataclasses.asdict, wires)), indent=2))
+    if format == "json":
+        output.print_json(map(dataclasses.asdict, wires))
         return
-    table = Table("LINK", "A", "B", "VNI", "WIRED", "DETAIL", box=None, pad_edge=False)
-    for wire in wires:
-        ends = (f"{end.topology}/{end.node}/{end.interface}" for end in wire.ends)
-        table.add_row(
-            f"{wire.namespace}/{wire.name}", *ends, str(wire.vni or ""), str(wire.wired), wire.message
-        )
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(
-        table
-    )
+    rows = [
+        [
+            f"{wire.namespace}/{wire.name}",
+            *(f"{end.topology}/{end.node}/{end.interface}" for end in wire.ends),
+            *(wire.vni, wire.wired, wire.message),
+        ]
+        for wire in wires
+    ]
+    output.print_table(["link", "a", "b", "vni", "wired", "detail"], rows)
 
 
 @commands.command("graph")

@@ -37,9 +37,14 @@ def widget(ctx, key):
 
 
 def living_processes():
-    """The parent of each. Zombies count as dead: in a container, nothing may collect an orphan."""
-    rows = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True).splitlines()
-    return {int(pid): int(parent) for pid, parent, state in map(str.split, rows) if state[0] != "Z"}
+    """The parent of each, as an id and a start time, since ids come round quickly on a busy machine.
+
+    Zombies count as dead: in a container, nothing may collect an orphan.
+    """
+    rows = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat=,lstart="], text=True).splitlines()
+    table = [row.split(maxsplit=3) for row in rows]
+    known = {pid: (int(pid), started) for pid, _, _, started in table}
+    return {known[pid]: known.get(parent) for pid, parent, state, _ in table if state[0] != "Z"}
 
 
 class User:
@@ -63,7 +68,7 @@ class User:
 
     def start(self, *command):
         self.demo = Process("demo", command, env=self.environment, log=self.log, cwd=self.home)
-        self.family = {self.demo.pid}
+        self.family = {one for one in living_processes() if one[0] == self.demo.pid}
 
     def wait(self, check):
         """Meanwhile, note every process that the demo starts."""

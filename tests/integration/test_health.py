@@ -17,7 +17,7 @@ from wireloom.local import RedisServer
 from wireloom.store.broker import celery_app
 
 STALLING = ROOT / "tests/apps/stalling.py"
-PROBED = {"health_port": 0, "health_address": "127.0.0.1"}
+PROBED = {"health_probe_bind_address": "127.0.0.1:0"}
 
 
 def probe(process, path):
@@ -87,9 +87,9 @@ def test_run_answers_for_all_of_its_roles(installation):
 @pytest.mark.parametrize("command", ["run", "scheduler"])
 def test_a_port_that_is_taken_is_one_message(installation, command):
     with socket.create_server(("127.0.0.1", 0)) as other:
-        done = installation.cli(command, **PROBED | {"health_port": other.getsockname()[1]})
+        done = installation.cli(command, health_probe_bind_address=f"127.0.0.1:{other.getsockname()[1]}")
     assert done.returncode == 1
-    assert "change --health-port" in done.stderr
+    assert "change --health-probe-bind-address" in done.stderr
     assert "Traceback" not in done.stderr
 
 

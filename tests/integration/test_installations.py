@@ -11,7 +11,7 @@ from support.proxy import Proxy
 from support.stamps import STAMPING, holders, leases, stamps, wait_stamped
 
 from wireloom import App, Kind
-from wireloom.cli.health import HealthServer
+from wireloom.cli.endpoints import Endpoint
 from wireloom.cli.status import status
 from wireloom.fleet.admission import Admission, redis_address, this_machine
 from wireloom.fleet.lease_book import LeaseBook
@@ -194,8 +194,8 @@ def test_a_lost_controller_stays_stopped_in_an_emptied_redis_while_the_home_is_a
 
 
 def test_a_health_address_that_is_no_host_name_is_one_message():
-    with pytest.raises(WireloomError, match="--health-address"):
-        HealthServer("ö..x", 0, [])
+    with pytest.raises(WireloomError, match="--health-probe-bind-address"):
+        Endpoint("health checks", "--health-probe-bind-address", "ö..x:0", {})
 
 
 def test_missing_permissions_are_named(installation, tmp_path):

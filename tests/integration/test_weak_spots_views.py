@@ -99,6 +99,7 @@ def test_every_key_includes_the_cluster_and_hosts_are_apart_from_pods(look, edge
         namespace=space,
         name="n1",
         uid=uid(kept),
+        scheduled_on="n1",
         ready=True,
         host_name="n1",
         host_ip="192.0.2.1",

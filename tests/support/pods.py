@@ -3,9 +3,19 @@
 import pytest
 from support.api import POD
 
-from wireloom.local import Node, wait_until
+from wireloom.local import Node, Process, programs, wait_until
 
 needs_node = pytest.mark.skipif(bool(Node.missing()), reason=f"real Pods need {', '.join(Node.missing())}")
+
+
+def start_control_plane(stack, server):
+    """A scheduler, and the controllers that make Pods, collect garbage and finish deleting namespaces."""
+    common = [f"--kubeconfig={server.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
+    controllers = "deployment,replicaset,statefulset,daemonset,garbagecollector,namespace,nodelifecycle"
+    more = {"kube-scheduler": [], "kube-controller-manager": [f"--controllers={controllers}"]}
+    for name, flags in more.items():
+        command = [programs.find(name), *common, *flags]
+        stack.enter_context(Process(name, command, log=server.folder / f"{name}.log", grace=0))
 
 
 def start_pod(api, node, name, **scripts):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar, overload
 
+from ..kube.access import Access
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import load_home
 from ..model import selectors
@@ -45,7 +46,11 @@ class Client(Calls):
         manager: str = "wireloom-client",
         timeout: float = 30,
     ) -> None:
-        access = load_home(None if kubeconfig is None else os.fspath(kubeconfig), context)
+        self._open(
+            load_home(None if kubeconfig is None else os.fspath(kubeconfig), context), manager, timeout
+        )
+
+    def _open(self, access: Access, manager: str, timeout: float) -> None:
         super().__init__(_DirectSite(KubeClient(access), manager, timeout))
         self._closed = False
         self._on_close: set[Callable[[], None]] = set()

@@ -54,6 +54,17 @@ class Context(Cluster):
     def home(self) -> Cluster:
         return self.cluster(self._site.run.runtime.home)
 
+    def remember(self, name: str, value: str) -> None:
+        """Note a step that should not be repeated, for the retries of a run that goes on to fail.
+
+        The note is in Redis, so it is no place for a secret, and a worker that dies loses it.
+        """
+        self._site.memo[f"note/{name}"] = value
+
+    def recall(self, name: str) -> str | None:
+        """What this run has remembered, or the runs since the last that finished."""
+        return self._site.memo.get(f"note/{name}")
+
     def clusters(self, selector: Labels = None) -> list[ClusterInfo]:
         """Every registered cluster whose Secret's labels match, ready or not, in order of name."""
         return [

@@ -21,7 +21,7 @@ Mapper: TypeAlias = Callable[[Key, Any], Iterable[Key]]
 Indexed: TypeAlias = str | Iterable[str] | None
 
 _VERBS = ("create", "patch", "delete")
-_SUBRESOURCES = ("status", "exec", "log", "portforward")
+_SUBRESOURCES = ("status", "finalizers", "exec", "log", "portforward")
 
 
 class Home(enum.Enum):
@@ -46,8 +46,8 @@ class Requeue:
 class Write:
     """A kind that a controller changes but does not own, and the limits on that.
 
-    `apply` needs the verb patch, and create for a new object. `subresources` may hold "status" and, for
-    Pods, "exec", "log" and "portforward". No `names` means any.
+    `apply` needs the verb patch, and create for a new object. `subresources` may hold "status",
+    "finalizers" (to be an `owner=`) and, for Pods, "exec", "log" and "portforward". No `names` means any.
     """
 
     kind: Kind

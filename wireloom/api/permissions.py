@@ -1,5 +1,6 @@
 """The requests that an operator's declarations let it make."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -16,6 +17,7 @@ READ = ("get", "list", "watch")
 # A websocket opens with a GET, and since Kubernetes 1.35 needs create as well.
 _SUBRESOURCE_VERBS = {
     "status": ["patch"],
+    "finalizers": ["update"],
     "log": ["get"],
     "exec": ["get", "create"],
     "portforward": ["get", "create"],
@@ -34,7 +36,7 @@ class Permission:
 def allow(
     kind: Kind, verbs: Iterable[str], *, subresource: str = "", names: Sequence[str] = ()
 ) -> Iterator[Permission]:
-    """As far as the kind is narrowed to namespaces. RBAC knows no selectors."""
+    """As far as the kind is narrowed to namespaces."""
     resource = "/".join(filter(None, [plural_of(kind), subresource]))
     for namespace, verb, name in product(kind.namespaces or [""], verbs, names or [""]):
         is_nameless = verb == "create" and not subresource  # the name is in the body, which RBAC does not see
@@ -77,9 +79,9 @@ def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: boo
     changes = controller.changes[1:] if controller.kind and not runs_here else controller.changes
     read = [*own, *controller.related]
     for kind in read:
-        yield from allow(known.complete(kind), READ)
+        yield from allow(known.complete(kind), READ, names=_only_name(kind))
     for write in changes:
-        yield from _of_write(write, known.complete(write.kind))
+        yield from _of_write(write, known.complete(write.kind), write.names or _only_name(write.kind))
     for kind in [*read, *(write.kind for write in changes)]:
         yield from allow(known.events_about(kind), ["get", "create", "patch"])
     if controller.owns or any("create" in write.verbs for write in controller.writes):
@@ -88,9 +90,14 @@ def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: boo
             yield from allow(known.complete(owner), ["update"], subresource="finalizers")
 
 
-def _of_write(write: Write, kind: Kind) -> Iterator[Permission]:
-    yield from allow(kind, write.verbs, names=write.names)
+def _only_name(kind: Kind) -> list[str]:
+    """The one selector that RBAC knows, also for lists and watches."""
+    return re.findall(r"^metadata\.name==?([^,=\\]+)$", kind.fields)
+
+
+def _of_write(write: Write, kind: Kind, names: Sequence[str]) -> Iterator[Permission]:
+    yield from allow(kind, write.verbs, names=names)
     if write.verbs or set(write.subresources) - {"log"}:
-        yield from allow(kind, ["get"], names=write.names)  # a write or a stream looks first
+        yield from allow(kind, ["get"], names=names)  # a write or a stream looks first
     for subresource in write.subresources:
-        yield from allow(kind, _SUBRESOURCE_VERBS[subresource], subresource=subresource, names=write.names)
+        yield from allow(kind, _SUBRESOURCE_VERBS[subresource], subresource=subresource, names=names)

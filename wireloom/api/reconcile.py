@@ -10,6 +10,7 @@ import structlog
 from ..model.errors import InvalidObject, TerminalError, UsageError, WireloomError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
+from ..store.counts import Usage
 from ..store.jobs import Job, Trouble, retry_delay
 from ..store.reads import NamespaceNeeded, Parked
 from ..store.registry import Member
@@ -26,6 +27,7 @@ from .run_site import RunSite
 from .sensitive import redact
 
 _LONGEST_ERROR = 1000
+_WRITES_NOTED = 20
 _READ_ONLY_REST = 60.0
 _UPGRADE_RECHECK = 10.0
 
@@ -38,7 +40,13 @@ class _NotOurs(Exception):
 
 def reconcile(run: Run) -> Outcome:
     """Whatever the operator's code raises becomes part of the outcome."""
-    return contextvars.copy_context().run(_reconcile, run)  # so that what it binds to the log ends with it
+    outcome = contextvars.copy_context().run(_reconcile, run)  # so that what it binds to the log ends with it
+    return _accounted(run, outcome)
+
+
+def _accounted(run: Run, outcome: Outcome) -> Outcome:
+    usage = Usage(time.monotonic() - run.started, tuple(run.calls))
+    return outcome._replace(wrote=run.wrote[:_WRITES_NOTED], usage=usage)
 
 
 def _reconcile(run: Run) -> Outcome:
@@ -69,7 +77,8 @@ def abandon(run: Run) -> Outcome:
     log.error("reconcile abandoned", controller=run.controller.name, key=str(run.key), error=error)
     trouble = Trouble("failing", error, _failures(run) + 1)
     job, after = run.assignment.job, retry_delay(trouble.failures)
-    return Outcome(job, after=after, reset_timer=True, trouble=trouble, suspect=True, abandoned=True)
+    outcome = Outcome(job, after=after, reset_timer=True, trouble=trouble, suspect=True, abandoned=True)
+    return _accounted(run, outcome)
 
 
 def _dispatch(run: Run) -> tuple[Requeue | None, bool]:

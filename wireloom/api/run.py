@@ -48,6 +48,8 @@ class Run:
         self.over = False
         self.doubtful = False  # a write may have landed without reaching the cache
         self.writes = 0
+        self.wrote: list[str] = []
+        self.calls: list[tuple[str, str]] = []  # each with its cluster and how it ended
         self.forgiven: list[str] = []
         self.memo: dict[str, str] = {}
         self.secrets = set(controller.secret_settings)
@@ -78,19 +80,23 @@ class Run:
         was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
         self.writes += writing
         outer_gate = current_gate.set(throttle)
+        ending = "ok"
         try:
             return request(client, min(CALL_TIMEOUT, self.deadline - time.monotonic()))
         except Unreachable:
+            ending = "unreachable"
             if time.monotonic() < self.deadline:  # or it is the run that is slow
                 self.batch.reachable.pop(cluster, None)
                 self.runtime.store.registry.trip(cluster)
             raise
         except (WireloomError, Parked) as error:
+            ending = str(getattr(error, "code", 0) or "error")
             if not (isinstance(error, ApiError) and error.code >= 500):
                 self.doubtful = was_doubtful
             raise
         finally:
             current_gate.reset(outer_gate)
+            self.calls.append((cluster, ending))
 
     def _require_key(self) -> None:
         if self.over or time.monotonic() >= min(self.deadline, self.batch.lease_end):

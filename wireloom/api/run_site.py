@@ -13,7 +13,7 @@ from ..model.kinds import Kind
 from ..model.objects import Object
 from ..store.reads import Parked, change_cause
 from . import finalizers, sensitive
-from .caches import name_of
+from .caches import name_of, type_name
 from .declarations import Index
 from .grants import Grants
 from .pretence import Pretence
@@ -90,6 +90,8 @@ class RunSite:
         run, was_doubtful = self.run, self.run.doubtful
         written = run.call(self.name, request, writing=True)
         metadata = written.obj["metadata"]
+        stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else metadata["resourceVersion"]
+        run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
         for change in run.learn(self.name, kind, [written.obj], deleted=written.deleted):
             if written.all_ours:  # so its echo need not wake this key
                 version = metadata["resourceVersion"] if change.body else f"gone:{metadata.get('uid', '')}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
-from . import cluster, crds, flower, get, plan, queue, rbac, roles, run, status, uninstall
+from . import cluster, crds, flower, get, pause, plan, queue, rbac, roles, run, status, uninstall, why
 from .demo import demo
 from .flags import takes_apps, with_flags
 from .operator_commands import WithOperatorCommands
@@ -21,7 +21,7 @@ def _examples(*lines: str) -> str:
 def _group(cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return typer.Typer(
         cls=cls,
-        add_completion=False,
+        add_completion=cls is not TyperGroup,  # the outermost has it for all
         rich_markup_mode=None,  # Rich's boxes would cut variables' names short, and fold error messages
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -69,6 +69,9 @@ _add(
     "get widgets.example.com blue --cluster edge1 -o yaml",
 )
 _add(app, "status", status.status, "status", "status --cluster edge1 -o json")
+_add(app, "why", why.why, "why edge1/default/blue", "why mgmt//node-1 --controller bgp-host-endpoint -o json")
+_add(app, "pause", pause.pause, "pause --controller widget --reason 'bad release'", "pause --cluster edge1")
+_add(app, "resume", pause.resume, "resume --controller widget", "resume --all")
 _add(app, "crds", crds.crds, "crds operator.py | kubectl apply --server-side -f -")
 _add(app, "rbac", rbac.rbac, "rbac operator.py | kubectl apply -f -", "rbac operator.py --for member")
 _add(app, "plan", plan.plan, "plan operator.py", "plan operator.py --cluster edge1 --controller widget")

@@ -13,7 +13,7 @@ _USER = "wireloom"
 def flower(
     *, options: FlowerSettings, where: StoreSettings, celery: BrokerSettings, log: LogSettings
 ) -> None:
-    """Serve Flower, to search reconciles by key.
+    """Serve Flower, to search reconciles by key, and the fleet's page.
 
     It is read-only and always asks for a login. It shows only tasks that run while it does.
     """
@@ -24,7 +24,8 @@ def flower(
     from .flower_server import FlowerServer
 
     password = secrets.token_urlsafe(18)
-    server = FlowerServer(store.connection, options, login=options.basic_auth or f"{_USER}:{password}")
+    server = FlowerServer(store, options, login=options.basic_auth or f"{_USER}:{password}")
     login = "" if options.basic_auth else f" (user {_USER}, password {password})"
-    output.say(f"Flower is at {server.listen()}{login}")
+    output.say(f"Flower is at {(url := server.listen())}{login}")
+    output.say(f"The fleet's page is at {url}/fleet")
     server.serve()

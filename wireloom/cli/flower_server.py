@@ -15,8 +15,9 @@ from flower.views.monitor import Metrics
 
 from ..model.errors import WireloomError
 from ..settings import FlowerSettings
+from ..store import Store
 from ..store.broker import celery_app
-from ..store.connection import Connection
+from . import fleet_page
 
 
 class _PrivateMetrics(Metrics):  # type: ignore[misc]
@@ -58,8 +59,8 @@ _OUR_PAGES = [("/metrics", _PrivateMetrics), ("/broker", _BrokerPage), ("/api/qu
 
 
 class FlowerServer:
-    def __init__(self, connection: Connection, settings: FlowerSettings, *, login: str) -> None:
-        self._settings = settings
+    def __init__(self, store: Store, settings: FlowerSettings, *, login: str) -> None:
+        self._settings, connection = settings, store.connection
         self._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         flower_options.address = settings.address
@@ -70,7 +71,7 @@ class FlowerServer:
         flower_options.enable_events = False  # workers always send them
         flower_options.tasks_columns = "name,args,state,result,received,runtime,worker,uuid"
         self._flower = Flower(capp=celery_app(connection), options=flower_options, **urls.settings)
-        self._flower.add_handlers(".*", _OUR_PAGES)
+        self._flower.add_handlers(".*", [*_OUR_PAGES, *fleet_page.routes(store)])
         self._flower.broker_uri = f"Redis at {connection.broker.address}"
         inspector = self._flower.inspector
         inspector.inspect_methods = tuple(method for method in inspector.inspect_methods if method != "conf")

@@ -26,6 +26,7 @@ def holds(restraints: Restraints, clusters: Sequence[ClusterRow], alive: Sequenc
     controllers = {name for one in alive for name in one.controllers}
     return [
         *_of_all(restraints),
+        *_of_pauses(restraints),
         *_of_controllers(restraints, controllers),
         *_of_clusters(restraints, clusters),
     ]
@@ -37,6 +38,16 @@ def _of_all(restraints: Restraints) -> Iterator[Hold]:
     if wait := math.ceil(restraints.opens_in):
         yield Hold(
             "recovery", f"Redis is new or has lost writes, so keys wait {wait} s for earlier runs to end."
+        )
+
+
+def _of_pauses(restraints: Restraints) -> Iterator[Hold]:
+    for target, reason in sorted(restraints.pauses.items()):
+        what, _, name = target.partition("/")
+        subject = f"{what.title()} {name}" if name else "Everything"
+        message = f"{subject} is paused ({reason}) until `wireloom resume --{what}{name and f' {name}'}`."
+        yield Hold(
+            "paused", message, name if what == "controller" else None, name if what == "cluster" else None
         )
 
 

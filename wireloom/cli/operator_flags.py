@@ -33,12 +33,23 @@ class WithOperatorFlags(TyperCommand):
         taken = {flag for one in self.params for flag in (*one.opts, *one.secondary_opts)}
         options = shared_options(_operators_among(words), taken)
         self.params = [*self.params, *_parameters(options)]
-        rest = super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, list(_with_plain_switches(args, options)))
 
         values = {option.name: ctx.params.pop(_PREFIX + option.name) for option in options}
         flags = {name: value for name, value in values.items() if value not in (None, (), [])}
         ctx.params["apps"] = load_apps(ctx.params["apps"] or (), flags)
         return rest
+
+
+def _with_plain_switches(words: Sequence[str], options: Sequence[Option]) -> Iterator[str]:
+    """Manifests that were written for Go programs say `--switch=true`."""
+    plain = {
+        f"{option.flag}={value}": spelling
+        for option in options
+        if option.shape == "switch"
+        for value, spelling in zip(("true", "false"), option.spellings, strict=True)
+    }
+    return (plain.get(word, word) for word in words)
 
 
 def _operators_among(words: Sequence[str]) -> list[Operator]:

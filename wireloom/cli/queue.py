@@ -53,7 +53,7 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
 def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
     """List keys with their state, last error and next run, failing ones first."""
     store = open_store(where)
-    _check(store, options)
+    check_filter(store, options)
     found = [
         report
         for report in Reports(store.connection).jobs()
@@ -64,7 +64,7 @@ def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
     if options.output == "json":
         output.print_json(map(_row, shown))
     elif shown:
-        rows = (_row(report) | {"next_run": _next_run_in_words(report)} for report in shown)
+        rows = (_row(report) | {"next_run": next_run_in_words(report)} for report in shown)
         output.print_columns(rows, "controller", "key", "state", "failures", "next_run", "error")
     else:
         output.note("No such keys are in the queue.")
@@ -86,7 +86,7 @@ def retry(
         raise UsageError("say what to retry: give a KEY, --controller, --cluster or --all")
     wanted = Key.parse(key) if key else None
     store = open_store(where)
-    _check(store, options)
+    check_filter(store, options)
     if wanted:
         require_cluster(store, wanted.cluster)
     if wanted and options.controller:
@@ -110,7 +110,7 @@ def _workers(store: Store) -> Counter[str]:
     return Counter(name for worker in workers for name in worker.controllers)
 
 
-def _check(store: Store, only: KeyFilter) -> None:
+def check_filter(store: Store, only: KeyFilter) -> None:
     """A mistyped filter must not look like an empty queue."""
     if only.cluster:
         require_cluster(store, only.cluster)
@@ -132,18 +132,18 @@ def _row(report: JobReport) -> dict[str, Any]:
         "key": str(report.job.key),
         "state": report.state,
         "failures": report.trouble.failures if report.trouble else 0,
-        "next_run": None if report.due_in is None else _time_after(report.due_in),
+        "next_run": None if report.due_in is None else time_after(report.due_in),
         "error": report.trouble.error if report.trouble else "",
     }
 
 
-def _time_after(seconds: float) -> str:
+def time_after(seconds: float) -> str:
     now = datetime.now(UTC)
     latest = datetime.max.replace(tzinfo=UTC) - timedelta(days=1)  # an operator may ask for any delay
     return f"{now + timedelta(seconds=min(seconds, (latest - now).total_seconds())):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _next_run_in_words(report: JobReport) -> str:
+def next_run_in_words(report: JobReport) -> str:
     if report.due_in is None:
         return "" if report.activity == "running" else "on change"
     return f"in {output.duration(report.due_in)}" if report.due_in >= 1 else "now"

@@ -17,9 +17,10 @@ from ..settings import RunSettings, Settings
 from ..store.connection import StoreUnavailable
 from ..store.processes import Role
 from . import private_redis
+from .endpoints import wanted_endpoints
 from .flags import Apps
 from .forks import STOP_SIGNALS
-from .health import HealthServer
+from .metrics import Exporter
 from .roles import import_role, play
 from .supervisor import Supervisor
 
@@ -40,7 +41,7 @@ def run(apps: Apps, *, options: RunSettings, settings: Settings) -> None:
         )
         has_controllers, identity = _check(settings, apps)
         roles = _cast(settings, options.workers if has_controllers else 0)
-        health = HealthServer.if_wanted(settings, roles)
+        endpoints = wanted_endpoints(settings, roles, Exporter(settings))
         server = stack.enter_context(RedisServer()) if publish else None
         at_the_end = stack.enter_context(ExitStack())  # once the roles have stopped
         supervisor = stack.enter_context(Supervisor(settings.grace_period))
@@ -50,8 +51,8 @@ def run(apps: Apps, *, options: RunSettings, settings: Settings) -> None:
             publish(server.url)
         at_the_end.callback(_enter_installation(settings, apps, identity, is_private=bool(server)))
         _start_roles(supervisor, settings, apps, roles)
-        if health:  # in a fork, since a process that forks must have no threads
-            supervisor.fork("health server", health.serve_forever)
+        for endpoint in endpoints:  # in forks, since a process that forks must have no threads
+            supervisor.fork(f"server of {endpoint.name}", endpoint.serve_forever)
         supervisor.watch()
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import yaml
 
 from ..api.sensitive import payload, quotes
-from ..model.kinds import Kind
+from ..model.kinds import NO_FIELD, Kind
 from ..model.objects import Object, is_terminating, key_of
 from ..store.jobs import Job, Trouble
 
@@ -69,7 +69,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _masked_objects(old: Object, new: Object, kind: Kind, secrets: Collection[str]) -> list[Object]:
-    wholly_secret = kind.sensitive and not kind.secret_fields
+    wholly_secret = kind.sensitive and (not kind.secret_fields or NO_FIELD in kind.secret_fields)
     own = (
         {value for side in (old, new) for value in payload(side, kind.secret_fields)}
         if kind.secret_fields

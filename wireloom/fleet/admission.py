@@ -25,6 +25,7 @@ from ..store.standing import REGISTRATION, SCOPE_LIFETIME, Standing
 from .claims import Claims
 from .connections import unusable_home
 from .lease_book import RENEWAL_INTERVAL, Claim, Holder, LeaseBook
+from .pauses import Mirror, Pauses
 
 _ON_THIS_MACHINE = re.compile(r"/|(localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?):")
 _FORK_PATIENCE = 0.5
@@ -58,6 +59,8 @@ class Admission:
         self._standing = Standing(store.connection)
         self._token = token or uuid.uuid4().hex
         self._claims: Claims | None = None
+        self._pauses: Mirror | None = None
+        self._role = role
         self._wanted: list[Claim] = []
         if role != "scheduler" and not settings.read_only:
             self._wanted += (
@@ -88,6 +91,9 @@ class Admission:
             self._claims = Claims(LeaseBook(home, settings), self._standing, me, self._wanted)
             try:
                 self._claims.acquire(take_over=settings.take_over)
+                if self._role == "watcher":  # without which nothing is queued
+                    self._pauses = Mirror(Pauses(home, settings, settings.installation), self._standing)
+                    self._pauses.refresh()
             except (ApiError, Unreachable) as error:
                 raise unusable_home(error) from None
 
@@ -124,6 +130,9 @@ class Admission:
                 os.kill(os.getpid(), signal.SIGTERM)
         if not self._claims:
             return
+        if self._pauses:
+            with suppress(WireloomError):  # the Leases fail alike, and that is reported
+                self._pauses.refresh()
         self._claims.go_by(self._token)
         try:
             self._claims.keep()

@@ -19,6 +19,7 @@ from .connections import Connections
 from .conventions import SECRET, access_of, cluster_name, convention_of
 from .lease_book import DURATION, Claim, LeaseBook, Trace
 from .marks import FINALIZER, MANAGED_BY, manager_of
+from .pauses import Pauses
 from .shared import always_on, secret_kind
 
 _ATTEMPTS = 10
@@ -61,6 +62,13 @@ class Removal:
             if not self._dry_run:
                 self._book.delete(claim)
             self._removed(f"the Lease {self._book.namespace}/{claim.name}")
+        if (
+            not failures
+            and (pauses := Pauses(self._home, self._settings, self._settings.installation)).read()[1]
+        ):
+            if not self._dry_run:
+                pauses.delete()
+            self._removed(f"the Lease {self._book.namespace}/{pauses.name}")
         return failures
 
     def _once_stopped(self) -> dict[str, Claim]:

@@ -6,7 +6,7 @@ import json
 import platform
 import subprocess
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 BUSYBOX = "localhost/busybox:local"
@@ -15,32 +15,44 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def busybox_image(program: Path) -> bytes:
-    """An archive for `ctr images import`, of a static busybox. Its command sleeps, as a sandbox's must."""
+    """Of a static busybox. Its command sleeps, as a sandbox's must."""
+    return archive([BUSYBOX], [busybox_layer(program)], Env=["PATH=/bin"], Cmd=["sleep", "2147483647"])
+
+
+def busybox_layer(program: Path) -> bytes:
     applets = subprocess.run([program, "--list"], capture_output=True, text=True, check=True).stdout.split()
-    layer = _tar(
+    return tar(
         {"bin/busybox": program.read_bytes(), "etc/passwd": b"root:x:0:0::/:/bin/sh\n", "tmp/.keep": b""},
         links={f"bin/{applet}": "busybox" for applet in applets if applet != "busybox"},
     )
+
+
+def archive(names: Sequence[str], layers: Sequence[bytes], **runs_with: object) -> bytes:
+    """For `ctr images import`. `runs_with` has the fields of an image's config, such as Entrypoint."""
+    files = {f"layer{number}.tar": layer for number, layer in enumerate(layers)}
     config = {
         "os": "linux",
         "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
-        "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "2147483647"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+        "config": runs_with,
+        "rootfs": {
+            "type": "layers",
+            "diff_ids": [f"sha256:{hashlib.sha256(one).hexdigest()}" for one in layers],
+        },
     }
-    manifest = [{"Config": "config.json", "RepoTags": [BUSYBOX], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": list(names), "Layers": list(files)}]
     documents = {"config.json": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
-    return _tar({"layer.tar": layer, **documents}, links={})
+    return tar(files | documents, links={})
 
 
-def _tar(files: Mapping[str, bytes], *, links: Mapping[str, str]) -> bytes:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
+def tar(files: Mapping[str, bytes], *, links: Mapping[str, str]) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as writer:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
             entry.size, entry.mode = len(content), 0o755
-            tar.addfile(entry, io.BytesIO(content))
+            writer.addfile(entry, io.BytesIO(content))
         for name, target in links.items():
             entry = tarfile.TarInfo(name)
             entry.type, entry.linkname = tarfile.SYMTYPE, target
-            tar.addfile(entry)
-    return archive.getvalue()
+            writer.addfile(entry)
+    return packed.getvalue()

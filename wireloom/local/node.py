@@ -88,6 +88,12 @@ class Node(Server):
         """The output of such a program."""
         return _output(*self.entering, *argv)
 
+    def load(self, image: bytes) -> None:
+        """Import an archive that `images` has made."""
+        command = [*self.entering, "ctr", "-n=k8s.io", "images", "import", "-"]
+        if (done := subprocess.run(command, input=image, capture_output=True)).returncode:
+            raise WireloomError(f"the image was not imported: {done.stderr.decode().strip()}")
+
     def connect(self, other: "Node") -> None:
         """Let two nodes reach each other's `address`, until one stops. They pass traffic on: make no loop."""
         near, far = f"to{other._number}", f"to{self._number}"

@@ -17,7 +17,10 @@ CHANNEL = "conda-forge"
 PACKAGES = {
     "docker-compose": ("docker-compose", "5"),
     "etcd": ("etcd", "3"),
+    "helm": ("kubernetes-helm", "4"),
     "kube-apiserver": ("kubernetes-server", "1.34"),
+    "kube-controller-manager": ("kubernetes-server", "1.34"),
+    "kube-scheduler": ("kubernetes-server", "1.34"),
     "kubectl": ("kubernetes-client", "1.34"),
     "kubelet": ("kubernetes-server", "1.34"),
     "redis-server": ("redis-server", "8.8"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +11,7 @@ from .errors import UsageError
 
 _API_VERSION = re.compile(r"([a-z0-9.-]+/)?[a-z][a-z0-9]*")
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
+NO_FIELD = "-"  # as a secret field: a sensitive kind then has nothing to blank
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -21,6 +22,7 @@ class Kind:
     `namespaces`, `labels` and `fields` narrow what is watched and cached. A `sensitive` kind keeps
     all but its metadata out of Redis; Secrets always are. Its values are also blanked in errors and Events.
     `secret_fields`, such as `["status.password"]`, make a kind sensitive and blank only those.
+    `metadata_only` keeps its bodies out of Redis and of plans in the same way, and blanks nothing.
     `plural` is for `wireloom rbac`, which asks no cluster and would guess an irregular one wrong.
     """
 
@@ -32,9 +34,10 @@ class Kind:
     fields: str = ""
     sensitive: bool = False
     secret_fields: Sequence[str] = ()
+    metadata_only: InitVar[bool] = False
     plural: str = field(default="", compare=False, repr=False)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, metadata_only: bool) -> None:
         if not (_API_VERSION.fullmatch(self.api_version) and _KIND.fullmatch(self.kind)):
             raise UsageError(
                 f"Kind({self.api_version!r}, {self.kind!r}) is not an API version and a kind: "
@@ -45,6 +48,8 @@ class Kind:
         object.__setattr__(self, "namespaces", namespace_names(self.namespaces))
         object.__setattr__(self, "labels", selectors.selector_text(self.labels))
         paths = (self.secret_fields,) if isinstance(self.secret_fields, str) else tuple(self.secret_fields)
+        if metadata_only and not (self.sensitive or paths):
+            paths = (NO_FIELD,)
         is_secret = (self.group, self.kind) == ("", "Secret")
         object.__setattr__(self, "secret_fields", () if is_secret else paths)
         object.__setattr__(self, "sensitive", self.sensitive or is_secret or bool(paths))

@@ -9,7 +9,10 @@ import orjson
 from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from .connection import Connection
 from .jobs import Job
+from .reads import Parked
 from .registry import Member
+
+_PAUSE_RECHECK = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,4 +43,6 @@ class Budgets:
     def clearance(self, cluster: str, job: Job, ticket: str) -> tuple[Member, float] | None:
         """A member and what is left of its hold. None if it is not registered, or its breaker has tripped."""
         reply = self._connection.run("clearance", {"cluster": cluster, "job": str(job), "ticket": ticket})
+        if reply == b"paused":
+            raise Parked(f"cluster {cluster} is paused", after=_PAUSE_RECHECK)
         return (Member.decode(reply[0]), float(reply[1])) if reply else None

@@ -30,7 +30,7 @@ def _remembered_jobs(connection: Connection, cluster: str) -> set[str]:
     key, scan = connection.key, {"match": f"*:{cluster}/*", "count": 5000}
     with connection.commands() as client:
         found = set(client.sscan_iter(key("suspects"), **scan))
-        for name in ("memos", "troubles"):
+        for name in ("memos", "troubles", "last-runs", "woken"):
             found.update(job for job, _ in client.hscan_iter(key(name), **scan))
         for name in ("timers", "orphans", "reads"):
             found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key(name), **scan))

@@ -29,6 +29,15 @@ class JobReport:
         return self.state == state or bool(self.trouble and self.trouble.state == state)
 
 
+@dataclass(frozen=True)
+class Backlog:
+    controller: str
+    lane: str
+    cluster: str
+    depth: int
+    age: float  # of its oldest job, in seconds
+
+
 class Reports:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -42,6 +51,13 @@ class Reports:
         """Each that has ever had a job."""
         with self._connection.commands() as client:
             return {name.decode() for name in client.smembers(self._key("controllers"))}
+
+    def backlog(self) -> list[Backlog]:
+        return [
+            Backlog(controller, lane.decode(), cluster.decode(), depth, max(0, float(age)))
+            for controller in sorted(self.controllers())
+            for lane, cluster, depth, age in self._connection.run("backlog", {"controller": controller})
+        ]
 
     def troubles(self) -> dict[Job, Trouble]:
         with self._connection.commands() as client:

@@ -1,6 +1,6 @@
 """What the installation may run: its scope, and the controllers that are another installation's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -21,6 +21,7 @@ class Restraints:
     ceded: dict[str, str]  # by controller, who holds it
     handovers: dict[str, float]
     opens_in: float
+    pauses: Mapping[str, str]  # the reasons, by what is paused: all, controller/NAME or cluster/NAME
 
 
 class Standing:
@@ -66,7 +67,21 @@ class Standing:
             self.ceded(),
             {controller: wait for controller, wait in waits.items() if wait > 0},
             max(0, float(meta.get("opens_at", 0)) - now),
+            orjson.loads(meta.get("pauses", "{}")),
         )
+
+    def mirror_pauses(self, pauses: Mapping[str, str], version: str, *, remembered: bool = False) -> None:
+        """What is only `remembered` goes only into a Redis that knows nothing."""
+        args = {"pauses": orjson.dumps(pauses).decode(), "version": version, "remembered": remembered}
+        self._connection.run("mirror_pauses", args)
+
+    def note_lease_namespace(self, namespace: str) -> None:
+        with self._connection.commands() as client:
+            client.hset(self._connection.key("meta"), "lease_namespace", namespace)
+
+    def lease_namespace(self) -> str:
+        """Where the watchers look for pauses, if one has said. One that is put elsewhere would not last."""
+        return self._texts("meta").get("lease_namespace", "")
 
     def _now(self) -> float:
         with self._connection.commands() as client:

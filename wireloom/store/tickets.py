@@ -7,6 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from .connection import Connection
+from .counts import Usage, counts_of
 from .jobs import RUN_LEASE, Job, Trouble
 from .packing import unpack
 from .reads import Reader
@@ -46,6 +47,8 @@ class Outcome(NamedTuple):
     forgiven: Sequence[str] = ()  # causes that are only the echo of the run's own writes
     unread: Sequence[str] = ()
     memo: Mapping[str, str] | None = None  # None keeps the stored one
+    wrote: Sequence[str] = ()  # the first few objects, in the form of causes
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class Tickets:
         args = {
             "ticket": ticket,
             "outcomes": list(map(_encode, outcomes)),
+            "counts": counts_of(outcomes),
             "unstarted": list(map(str, unstarted)),
             "pace": pace,
             "rivals": rivals,
@@ -122,6 +126,7 @@ def _encode(outcome: Outcome) -> dict[str, object]:
         name: value for name, value in zip(outcome._fields, outcome, strict=True) if value
     }
     fields["job"] = str(outcome.job)
+    fields.pop("usage", None)
     if outcome.after is not None:
         fields["after"] = outcome.after
     if outcome.trouble:

@@ -2,7 +2,7 @@
 
 import re
 
-from ...options import NAMESPACE_PATTERN
+from ...kit.options import NAMESPACE_PATTERN
 from ..resources import INTERFACE_NAME, INTERFACE_NAME_ADVICE, UNICAST_MAC, LinkSpec
 
 _NODE_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")

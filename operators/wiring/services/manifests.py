@@ -1,35 +1,18 @@
 """The agent's DaemonSet, with the least that it needs of Kubernetes."""
 
-from typing import Any
-
+from ...kit import manifests
+from ...kit.manifests import Manifest, allow
 from ..records import GROUP
 
-Manifest = dict[str, Any]
-
 _NAME = "wireloom-wiring-agent"
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def agent(namespace: str, image: str, *, underlay: str, runtime_socket: str) -> list[Manifest]:
-    account = {"name": _NAME, "namespace": namespace}
-    rules = [
-        {"apiGroups": [GROUP], "resources": ["ports"], "verbs": ["get", "list", "watch"]},
-        {"apiGroups": [GROUP], "resources": ["ports/status"], "verbs": ["patch"]},
-    ]
-    binding = {
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": _NAME},
-        "subjects": [{"kind": "ServiceAccount", **account}],
-    }
-    labels = {"app.kubernetes.io/name": _NAME}
-    template = {"metadata": {"labels": {**labels}}, "spec": _pod(image, underlay, runtime_socket)}
-    daemon_set = {"selector": {"matchLabels": labels}, "template": template}
-    privileged = {"name": namespace, "labels": {"pod-security.kubernetes.io/enforce": "privileged"}}
+    rules = [allow(GROUP, ["get", "list", "watch"], "ports"), allow(GROUP, ["patch"], "ports/status")]
     return [
-        {"apiVersion": "v1", "kind": "Namespace", "metadata": privileged},
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {**account}},
-        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": _NAME}, "rules": rules},
-        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRoleBinding", "metadata": {"name": _NAME}, **binding},
-        {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {**account}, "spec": daemon_set},
+        manifests.namespace(namespace, privileged=True),
+        *manifests.account(_NAME, namespace, everywhere=rules),
+        manifests.workload("DaemonSet", _NAME, namespace, _pod(image, underlay, runtime_socket)),
     ]
 
 

@@ -4,55 +4,29 @@ import os
 import sys
 from contextlib import ExitStack, contextmanager
 
-from support.api import POD, SECRET, Api
-from support.installation import WIRELOOM, Installation, eventually
+from support.api import POD
+from support.deployed import Deployed, manifest, printed
+from support.installation import WIRELOOM, eventually
 
-from wireloom import Client
-from wireloom.local import LocalFleet, Node, Process, RedisServer
-from wireloom.testing.accounts import install_account
+from wireloom.local import Node, Process
 
-from .objects import LINK, PORT, VNI_CLAIM, WIRING, condition, link, manifest, printed
+from .objects import LINK, PORT, VNI_CLAIM, WIRING, condition, link
 
 HOSTS = {"h1": "mgmt", "h2": "mgmt", "h3": "edge1"}
 
 
-class Lab:
-    def __init__(self, stack, folder):
-        self._stack, self.folder = stack, folder
-        servers, self.redis = (
-            stack.enter_context(LocalFleet(["mgmt", "edge1"])),
-            stack.enter_context(RedisServer()),
-        )
-        self.clients = {server.name: stack.enter_context(Client(server.kubeconfig)) for server in servers}
-        self.home, self.homes, self.agents = self.clients["mgmt"], {}, {}
-        for server in servers:
-            Api(server).install(*printed("crds", "wiring"))
-            side = "home" if server.name == "mgmt" else "member"
-            (folder / server.name).write_text(
-                install_account(server, printed("rbac", "wiring", f"--for={side}"))
-            )
-            (folder / f"{server.name}-agent").write_text(
-                install_account(server, printed("wiring", "manifests", "--image=none"))
-            )
-        self.installation = stack.enter_context(Installation(servers, self.redis.url, folder))
-        self.installation.options |= {
-            "kubeconfig": folder / "mgmt",
-            "secret_namespace": "wireloom",
-            "removal_grace": 1,
-        }
-        self.register()
-        self.operator = self.installation.start("run", "wiring", workers=3)
-        self.hosts = {
-            name: stack.enter_context(Node(servers[cluster], name)) for name, cluster in HOSTS.items()
-        }
+class Lab(Deployed):
+    def __init__(self, stack, folder, *more_apps, hosts=HOSTS):
+        super().__init__(stack, folder, "wiring", *more_apps)
+        self.homes, self.agents, self.secret = {}, {}, self.secrets["edge1"]
+        for cluster in self.clients:
+            self.account(cluster, f"{cluster}-agent", printed("wiring", "manifests", "--image=none"))
+        self.start()
+        self.hosts = {name: stack.enter_context(Node(self.servers[HOSTS[name]], name)) for name in hosts}
         for name, host in self.hosts.items():
             if name != "h1":
                 host.connect(self.hosts["h1"])
             self.start_agent(name)
-
-    def register(self):
-        data = {"value": (self.folder / "edge1").read_text()}
-        self.secret = self.home.create(manifest(SECRET, "edge1-kubeconfig", "wireloom", stringData=data))
 
     def start_agent(self, name):
         host = self.hosts[name]
@@ -62,7 +36,7 @@ class Lab:
         self.agents[name] = Process(
             name, command, env=dict(os.environ), log=self.folder / f"agent-{name}.log"
         )
-        self._stack.callback(self.agents[name].kill)
+        self.stack.callback(self.agents[name].kill)
 
     def start_pods(self, hosts, **spec):
         container = {
@@ -127,7 +101,7 @@ class Lab:
         self.sh(pod, f"ping -c 1 -w 20 {options} {address}")
 
     def devices(self, *hosts):
-        listings = (self.hosts[name].run("ls", "/sys/class/net") for name in hosts or HOSTS)
+        listings = (self.hosts[name].run("ls", "/sys/class/net") for name in hosts or self.hosts)
         return [
             name for listing in listings for name in listing.split() if name.startswith(("wire-", "wtun-"))
         ]

@@ -1,13 +1,6 @@
 """What the wiring tests write, and how they read a Link."""
 
-import functools
-import os
-import subprocess
-from pathlib import Path
-
-import yaml
-from support.api import ROOT
-from support.installation import WIRELOOM
+from support.deployed import COMPAT, manifest
 
 from wireloom import Condition, Kind
 
@@ -15,17 +8,7 @@ LINK, ENDPOINT, DEVICE = (Kind("inv.nephio.org/v1alpha1", kind) for kind in ("Li
 PORT, VNI_CLAIM = (Kind("wiring.wireloom.io/v1alpha1", kind) for kind in ("Port", "VniClaim"))
 HOST = Kind("v1", "Node")
 WIRING = {"nephio.org/wiring": "true"}
-UPSTREAM = Path(os.environ.get("WIRELOOM_TEST_COMPAT") or ROOT.parent / "shared/compat") / "wiring"
-
-
-@functools.cache
-def printed(*command):
-    return list(yaml.safe_load_all(subprocess.check_output([*WIRELOOM, *command])))
-
-
-def manifest(kind, name, namespace="default", *, labels=None, annotations=None, **parts):
-    metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
-    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **parts}
+UPSTREAM = COMPAT / "wiring"
 
 
 def end(text, **more):

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 from support.api import NAMESPACE, POD
+from support.deployed import manifest, printed
 from support.installation import eventually
 from wireloom.operators.wiring.app import app
 from wireloom.operators.wiring.controllers import orphan
@@ -23,8 +24,6 @@ from .objects import (
     condition,
     end,
     link,
-    manifest,
-    printed,
 )
 
 MODEL = Kind("inv.nephio.org/v1alpha1", "NodeModel")

@@ -286,5 +286,5 @@ def test_a_cluster_that_leaves_keeps_nothing_and_is_wired_again_when_it_returns(
     eventually(lambda: not lab.home.get(SECRET, "edge1-kubeconfig", namespace="wireloom"))
     eventually(lambda: not lab.leftovers())
     eventually(lambda: condition(lab.home, "l", "Ready").status is False)
-    lab.register()
+    lab.register("edge1")
     lab.wait_wired("l")

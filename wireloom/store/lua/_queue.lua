@@ -35,7 +35,9 @@ end
 local function wake(job, lane, cause)
   if call('HEXISTS', key('held'), job) == 1 then
     call('SADD', key('causes', job), cause)
-  else
+  elseif is_registered(select(2, parts_of(job))) then
+    -- A listing or a resync wakes many at once, and is told from the rest by having no cause.
+    if lane == 'fresh' or cause == 'timer' then call('HSET', key('woken'), job, cause) end
     enqueue(job, lane)
   end
 end

@@ -1,4 +1,4 @@
--- uses: tracking
+-- uses: tracking, standing, diary
 -- Record the outcomes of a ticket's finished jobs, hand back unstarted ones, and renew its lease.
 -- Returns those of its other jobs that have been woken, and whether a change waits for its slot.
 
@@ -43,12 +43,16 @@ local function remember(job, outcome)
   if outcome.orphan then call('ZADD', key('orphans'), seconds_on(args.orphan_lifetime), job) end
 end
 
+note_runs(args.ticket, outcomes, jobs)
+if is_registered(record.cluster) then count_up(record.cluster, args.counts) end
+
 for _, outcome in ipairs(outcomes) do
   local job = outcome.job
   if outcome.forget or not is_registered(record.cluster) then forget(job) else remember(job, outcome) end
   if changed[job] then
+    local cause = call('SRANDMEMBER', key('causes', job))
     call('DEL', key('causes', job))
-    if not outcome.abandoned then enqueue(job, 'fresh') end
+    if not outcome.abandoned then wake(job, 'fresh', cause) end
   end
 end
 for _, job in ipairs(args.unstarted) do
@@ -64,7 +68,9 @@ local function a_change_waits()
   for _, controller in ipairs(args.rivals) do
     for _, cluster in ipairs(call('ZRANGE', key('turns', controller, 'fresh'), 0, 7)) do
       local is_own_line = record.lane == 'fresh' and controller == record.controller and cluster == record.cluster
-      if not is_own_line and call('SISMEMBER', key('paused'), cluster) == 0 then return true end
+      if not is_own_line and call('SISMEMBER', key('paused'), cluster) == 0 and not is_paused(controller, cluster) then
+        return true
+      end
     end
   end
   return false

@@ -5,7 +5,7 @@ if not holds(args.lease) then return fenced() end
 if call('HDEL', key('clusters'), args.name) == 0 then return end
 call('HDEL', key('leases'), args.name)
 call('HDEL', key('health'), args.name)
-call('DEL', key('cleaned', args.name))
+call('DEL', key('cleaned', args.name), key('counts', args.name))
 call('SREM', key('tripped'), args.name)
 call('SREM', key('paused'), args.name)
 call('SADD', key('purging'), args.name)

@@ -1,9 +1,12 @@
-"""What the operators' commands have in common."""
+"""What the operators' commands and settings have in common."""
 
 import re
-from typing import Annotated
+import signal
+import sys
+from typing import Annotated, Literal
 
 import typer
+from pydantic import BaseModel, ConfigDict, Field
 
 NAMESPACE_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
@@ -18,6 +21,25 @@ Kubeconfig = Annotated[
 KubeContext = Annotated[
     str | None, typer.Option(envvar="WIRELOOM_CONTEXT", help="The kubeconfig's context to use.")
 ]
+Format = Annotated[
+    Literal["table", "json"],
+    typer.Option(
+        "--output", "-o", envvar="WIRELOOM_OUTPUT", help="How to print the list; json is one array."
+    ),
+]
+
+
+class DropInSettings(BaseModel):
+    """For an operator that takes the command line of a Go controller."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    leader_elect: bool = Field(default=False, description="Has no effect, since all replicas are active.")
+
+
+def exit_on_sigterm() -> None:
+    """A container's first process has no default action."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
 
 def command_group(help: str) -> typer.Typer:

@@ -1,0 +1,59 @@
+"""The controllers, and what each may touch. `wireloom rbac bgp` follows from this."""
+
+import dataclasses
+from functools import partial
+
+from wireloom import App, Write
+
+from . import routes
+from .controllers import host_endpoint, rack, racks
+from .decisions import peers
+from .resources import BGP_PEER, HOST_ENDPOINT, JOB, NODE, POD, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
+from .settings import Settings
+
+
+def app(settings: Settings) -> App:
+    """Find each rack's routers, and make Calico peer with them."""
+    here = [settings.namespace]  # peers are cluster-wide, so no other namespace has a say
+    discoveries = LabelDiscovery.narrowed(namespaces=here)
+    jobs = dataclasses.replace(JOB, namespaces=here)
+    job_pods = dataclasses.replace(POD, namespaces=here, labels=VALUE_LABEL)
+    rack_of_node = partial(routes.rack_by_label, settings.node_topology_label)
+    to_its_rack = partial(routes.to_its_rack, settings)
+
+    app = App()
+    app.controller(
+        singleton="cluster",
+        name="bgp-racks",
+        reads=[discoveries, NODE, BGP_PEER],
+        writes=[Write(discoveries, verbs=["create"], subresources=["status"])],
+    )(partial(racks.reconcile, settings))
+
+    sources = rack.Sources(app.index(NODE)(rack_of_node), app.index(BGP_PEER)(peers.rack_of), job_pods)
+    app.controller(
+        BgpPeerDiscovery,
+        name="bgp-rack",
+        namespaces=here,
+        watches=[
+            (NODE, partial(to_its_rack, rack_of_node)),
+            (jobs, partial(to_its_rack, partial(routes.rack_by_label, VALUE_LABEL))),
+            (job_pods, partial(to_its_rack, partial(routes.rack_by_label, VALUE_LABEL))),
+            (discoveries, partial(routes.to_all_racks, settings)),
+        ],
+        reads=[BGP_PEER],
+        writes=[
+            Write(discoveries, verbs=[], subresources=["status", "finalizers"]),
+            Write(jobs),
+            Write(BGP_PEER),
+        ],
+        resync=settings.requeue_interval * 60,
+    )(partial(rack.reconcile, settings, sources))
+
+    if settings.host_endpoint_interface:
+        app.controller(
+            HOST_ENDPOINT,
+            name="bgp-host-endpoint",
+            watches=[(NODE, host_endpoint.of_node)],
+            writes=[Write(HOST_ENDPOINT, verbs=["create"])],
+        )(partial(host_endpoint.reconcile, settings))
+    return app

@@ -1,0 +1,65 @@
+"""`wireloom bgp ...`"""
+
+import re
+from ipaddress import IPv4Address
+from typing import Annotated
+
+import typer
+
+from wireloom import Client, WireloomError
+
+from ..kit import output
+from ..kit.options import Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
+from .services import probing, results
+from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCOUNT
+
+commands = command_group("The bgp operator's discovery program.")
+
+Namespace = Annotated[str, typer.Option(callback=namespace_name, help="The operator's --namespace.")]
+Ignored = Annotated[str, typer.Option(hidden=True)]  # cni-nanny's program takes these
+
+
+@commands.command("discover")
+def discover(
+    node_topology_value: Annotated[str, typer.Option(help="This host's rack.")],
+    namespace: Namespace = NAMESPACE,
+    bgp_neighbor_count: Annotated[int, typer.Option(min=1, help="Fail with fewer routers than this.")] = 1,
+    traceroute_count: Annotated[int, typer.Option(min=1, max=MOST_PROBES, help="How many probes.")] = PROBES,
+    traceroute_target: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="Where the first goes. Each other goes to the next address."),
+    ] = str(FIRST_TARGET),
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+    node_topology_label: Ignored = "",
+    default_name: Ignored = "",
+    requeue_interval: Ignored = "",
+    metrics_bind_address: Ignored = "",
+    health_probe_bind_address: Ignored = "",
+) -> None:
+    """Find this host's first-hop routers, and store them as its rack's BgpPeerDiscovery."""
+    if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", node_topology_value):
+        raise typer.BadParameter("give a label's value", param_hint="--node-topology-value")
+    try:
+        targets = [IPv4Address(traceroute_target) + step for step in range(traceroute_count)]
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--traceroute-target") from None
+    exit_on_sigterm()
+    with Client(kubeconfig, context=context, manager="wireloom-bgp-discovery") as client:
+        routers = probing.first_hops(targets)
+        found = ", ".join(map(str, routers)) or "none"
+        if len(routers) < bgp_neighbor_count:
+            raise WireloomError(
+                f"nothing is stored, as {bgp_neighbor_count} routers must answer: found {found}"
+            )
+        results.store(client, namespace, node_topology_value, routers)
+    print(f"The routers of rack {node_topology_value}: {found}")
+
+
+@commands.command("manifests")
+def print_manifests(
+    namespace: Namespace = NAMESPACE,
+    service_account_name: Annotated[str, typer.Option(help="As given to the operator.")] = SERVICE_ACCOUNT,
+) -> None:
+    """Print the Jobs' namespace and service account, for each cluster."""
+    output.print_manifests(results.account(service_account_name, namespace))

@@ -1,0 +1,44 @@
+"""Following the Job of a rack that still needs a result."""
+
+import time
+from datetime import datetime
+from typing import Any
+
+from wireloom import Context, Kind, Requeue
+
+from ..decisions import jobs
+from ..resources import VALUE_LABEL, LabelDiscovery
+from ..settings import Settings
+
+
+def follow(
+    settings: Settings,
+    job_pods: Kind,
+    ctx: Context,
+    discovery: LabelDiscovery,
+    value: str,
+    job: dict[str, Any],
+    receipt: str,
+) -> int | Requeue | None:
+    """The number of the attempt that is due now, with the Job out of its way. Or else when to look again."""
+    if not (ending := jobs.ending(job)):
+        if "activeDeadlineSeconds" not in job["spec"]:  # cni-nanny's
+            ctx.patch(job, {"spec": {"activeDeadlineSeconds": settings.job_deadline}})
+        if trouble := jobs.trouble(ctx.list(job_pods, labels={VALUE_LABEL: value})):
+            ctx.event(discovery, "DiscoveryStuck", f"Rack {value}: {trouble}", warning=True)
+        return None
+    if jobs.note(job, jobs.REPLACES) != receipt:  # it gave the result that is to be renewed
+        ctx.delete(job)
+        return 1
+
+    if ending["type"] == "Failed":
+        cause = f"{ending.get('reason', 'Failed')}: {ending.get('message', '')}"
+        ctx.event(discovery, "DiscoveryFailed", f"Rack {value}: {cause}", warning=True)
+    pause = jobs.pause_after(settings, jobs.attempt_of(job))
+    ended = datetime.fromisoformat(ending.get("lastTransitionTime") or job["metadata"]["creationTimestamp"])
+    if (left := ended.timestamp() + pause - time.time()) > 0:
+        # It must outlast the pause, since it holds the count of attempts.
+        ctx.patch(job, {"spec": {"ttlSecondsAfterFinished": round(pause) + jobs.TIME_TO_LIVE}})
+        return Requeue(after=left)
+    ctx.delete(job)
+    return jobs.attempt_of(job) + 1

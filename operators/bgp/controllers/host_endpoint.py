@@ -1,0 +1,47 @@
+"""Gives each Node a HostEndpoint of its name. The key is the HostEndpoint's, so Nodes need only be read."""
+
+from contextlib import suppress
+from typing import Any
+
+from wireloom import AlreadyExists, Context, Key
+
+from ...kit.manifests import manifest
+from ..resources import DOMAIN, HOST_ENDPOINT, NODE
+from ..settings import Settings
+
+_COPIED = f"{DOMAIN}/copied-labels"
+
+
+def of_node(key: Key, node: dict[str, Any]) -> list[Key]:
+    return [key]
+
+
+def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
+    if (node := ctx.get(NODE, key)) is None:
+        return
+    labels = node["metadata"].get("labels", {})
+    owner = {"apiVersion": "v1", "kind": "Node", "name": key.name, "uid": node["metadata"]["uid"]}
+    metadata = {
+        "labels": labels,
+        "annotations": {_COPIED: ",".join(sorted(labels))},
+        "ownerReferences": [owner],
+    }
+    spec = {"node": key.name, "interfaceName": settings.host_endpoint_interface}
+
+    if (present := ctx.get(HOST_ENDPOINT, key)) is None:
+        with suppress(AlreadyExists):
+            ctx.create(
+                manifest(
+                    HOST_ENDPOINT.api_version, HOST_ENDPOINT.kind, key.name, metadata=metadata, spec=spec
+                )
+            )
+        return
+    had = present["metadata"]
+    copied = filter(None, had.get("annotations", {}).get(_COPIED, "").split(","))
+    others = [
+        one for one in had.get("ownerReferences", ()) if (one["kind"], one["name"]) != ("Node", key.name)
+    ]
+    metadata |= {"labels": dict.fromkeys(copied) | labels, "ownerReferences": [*others, owner]}
+    if not metadata["labels"]:
+        del metadata["labels"]
+    ctx.patch(present, {"metadata": metadata, "spec": spec}, version=had["resourceVersion"])

@@ -1,0 +1,100 @@
+"""Takes one rack from its Nodes to its peers. Its key is that of its BgpPeerDiscovery, present or not.
+
+A heartbeat wakes only its Node's rack, which reads no Node unless it needs a Job.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from wireloom import AlreadyExists, Context, Index, Key, Kind, Requeue
+
+from ..decisions import jobs, names, peers
+from ..resources import BGP_PEER, DOMAIN, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
+from ..settings import Settings
+from . import discovering, peering
+
+Object = dict[str, Any]
+
+# On a result that has finalized its rack. If the rack then is not, someone has asked for a new discovery.
+_RECEIPT = f"{DOMAIN}/receipt"
+
+
+@dataclass(frozen=True)
+class Sources:
+    nodes_by_rack: Index[Object]
+    peers_by_rack: Index[Object]
+    job_pods: Kind
+
+
+def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> Requeue | None:
+    result = ctx.get(BgpPeerDiscovery, key)
+    discovery = ctx.get(LabelDiscovery, settings.default_name)
+    if not (discovery and discovery.status) or discovery.metadata.deletion_timestamp:
+        return None
+    if not (value := _value(settings, sources, ctx, key, discovery, result)):
+        return None
+
+    addresses, junk = peers.sift(result.status.discovered_peers if result and result.status else ())
+    if result and junk:
+        ctx.event(
+            result, "InvalidPeerAddress", f"No router has the address {str(junk)[1:-1]:.500}", warning=True
+        )
+    is_peered = False
+    if result and addresses and ctx.has(BGP_PEER):
+        is_whole = not junk and len(addresses) >= settings.bgp_neighbor_count
+        rack = peering.Rack(discovery, result, value, addresses, is_whole)
+        peering.make_peers(settings, sources.peers_by_rack, ctx, rack)
+        is_peered = True
+
+    was_finalized = value in discovery.racks and discovery.racks[value].finalized
+    receipt = result.metadata.annotations.get(_RECEIPT, "") if result else ""
+    is_spent = not was_finalized and receipt.startswith(f"{discovery.metadata.uid}/")
+    job = ctx.get(JOB, names.job_name(value))
+    if is_spent and job and jobs.note(job, jobs.REPLACES) == receipt:
+        is_spent = (jobs.ending(job) or {}).get("type") != "Complete"
+    is_enough = len(addresses) >= settings.bgp_neighbor_count and not is_spent
+
+    finalized = is_enough and (is_peered or was_finalized)
+    if value in discovery.racks or result is None or _nodes(sources, ctx, key):
+        patch = {"discovered_topology_values": {value: {"finalized": finalized}}}
+        discovery = ctx.patch_status(discovery, patch)
+        if result and finalized and not (was_finalized and receipt.startswith(discovery.metadata.uid)):
+            fresh = f"{discovery.metadata.uid}/{discovery.metadata.resource_version}"
+            ctx.patch(result, {"metadata": {"annotations": {_RECEIPT: fresh}}})
+    if is_enough:
+        return None
+    attempt = (
+        discovering.follow(settings, sources.job_pods, ctx, discovery, value, job, receipt) if job else 1
+    )
+    if not isinstance(attempt, int):
+        return attempt
+    if _nodes(sources, ctx, key):
+        with suppress(AlreadyExists):
+            ctx.create(jobs.job_for(settings, value, attempt=attempt, replaces=receipt), owner=discovery)
+    return None
+
+
+def _value(
+    settings: Settings,
+    sources: Sources,
+    ctx: Context,
+    key: Key,
+    discovery: LabelDiscovery,
+    result: BgpPeerDiscovery | None,
+) -> str | None:
+    """The label's own value, of which the key may have a cleaned form."""
+    if key.name in discovery.racks:
+        return key.name
+    if known := [value for value in discovery.racks if value and names.result_name(value) == key.name]:
+        return known[0]
+    if nodes := _nodes(sources, ctx, key):
+        return str(nodes[0]["metadata"]["labels"][settings.node_topology_label])
+    if result:
+        labelled = result.metadata.labels.get(VALUE_LABEL, "")
+        return labelled if names.result_name(labelled) == key.name else key.name
+    return None
+
+
+def _nodes(sources: Sources, ctx: Context, key: Key) -> list[Object]:
+    return ctx.list(NODE, index=(sources.nodes_by_rack, key.name))

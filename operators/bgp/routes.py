@@ -1,0 +1,26 @@
+"""Which rack an object belongs to. A rack goes by the name of its BgpPeerDiscovery."""
+
+from collections.abc import Callable
+from typing import Any
+
+from wireloom import Key
+
+from .decisions.names import result_name
+from .resources import LabelDiscovery
+from .settings import Settings
+
+
+def rack_by_label(label: str, obj: dict[str, Any]) -> str | None:
+    value = obj["metadata"].get("labels", {}).get(label)
+    return result_name(value) if value else None
+
+
+def to_its_rack(
+    settings: Settings, rack_of: Callable[[dict[str, Any]], str | None], key: Key, obj: dict[str, Any]
+) -> list[Key]:
+    return [Key(key.cluster, settings.namespace, rack)] if (rack := rack_of(obj)) else []
+
+
+def to_all_racks(settings: Settings, key: Key, discovery: LabelDiscovery) -> list[Key]:
+    values = discovery.racks if key.name == settings.default_name else ()
+    return [Key(key.cluster, settings.namespace, result_name(value)) for value in values if value]

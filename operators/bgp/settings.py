@@ -1,0 +1,67 @@
+"""What can be tuned. Each field is a flag and a variable, and most are cni-nanny's."""
+
+from ipaddress import IPv4Address
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from ..kit.options import NAMESPACE_PATTERN, DropInSettings
+
+NAMESPACE = "cni-nanny"
+SERVICE_ACCOUNT = "cni-nanny-controller-manager"
+PROBES, MOST_PROBES, FIRST_TARGET = 10, 256, IPv4Address("8.8.8.0")
+
+_NAME = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
+_LABEL_KEY = rf"^({_NAME}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?$"
+
+
+class Settings(DropInSettings):
+    namespace: str = Field(
+        default=NAMESPACE, pattern=NAMESPACE_PATTERN, description="Of the discoveries and their Jobs."
+    )
+    default_name: str = Field(
+        default="default", pattern=f"^{_NAME}$", description="The LabelDiscovery's name."
+    )
+    node_topology_label: str = Field(
+        default="topology.kubernetes.io/zone", pattern=_LABEL_KEY, description="The label that names a rack."
+    )
+    job_image_name: str = Field(
+        default="cni-nanny-discovery", pattern=r"^\S+$", description="The Jobs' image."
+    )
+    job_image_tag: str = Field(default="latest", pattern=r"^\S+$", description="That image's tag.")
+    job_command: list[str] = Field(
+        default=["wireloom", "bgp", "discover"],
+        description="The Jobs' program. [] is the image's entrypoint.",
+    )
+    job_deadline: int = Field(default=300, ge=1, description="Seconds after which a Job has failed.")
+    service_account_name: str = Field(
+        default=SERVICE_ACCOUNT, pattern=f"^{_NAME}$", description="The Jobs' service account."
+    )
+    bgp_remote_as: int = Field(default=12345, ge=0, lt=2**32, description="The routers' AS number.")
+    bgp_filters: str = Field(
+        default="",
+        pattern=f"^({_NAME}(,{_NAME})*)?$",
+        description="Names of BGPFilters, with commas between.",
+    )
+    bgp_neighbor_count: int = Field(default=1, ge=1, description="How many routers a rack has at least.")
+    prune_peers: bool = Field(default=False, description="Delete the peers that a rack no longer has.")
+    traceroute_count: int = Field(
+        default=PROBES, ge=1, le=MOST_PROBES, description="How many probes to send."
+    )
+    traceroute_target: IPv4Address = Field(
+        default=FIRST_TARGET, description="Where the first probe goes. Each other goes to the next address."
+    )
+    requeue_interval: float = Field(
+        default=10, gt=0, le=525_600, description="The most minutes between a rack's passes, or its Jobs."
+    )
+    host_endpoint_interface: str = Field(
+        default="", pattern=r"^[^\s/]{0,15}$", description="Give each Node a HostEndpoint for this interface."
+    )
+
+    @model_validator(mode="after")
+    def _discovery_can_succeed(self) -> Self:
+        if self.bgp_neighbor_count > self.traceroute_count:
+            raise ValueError("a probe finds one router, so bgp_neighbor_count cannot exceed traceroute_count")
+        if int(self.traceroute_target) + self.traceroute_count > 2**32:
+            raise ValueError("traceroute_count addresses do not follow traceroute_target")
+        return self

@@ -1,0 +1,64 @@
+"""The controllers, and what each may touch. `wireloom rbac pxe` follows from this."""
+
+from functools import partial
+
+from wireloom import App, Write
+
+from .controllers import checks, legacy, provisioner, scaler
+from .dnsmasq import DnsHosts
+from .resources import (
+    DHCP_SERVER,
+    FILE_SERVER,
+    NODE,
+    PXE,
+    SCRIPTS,
+    SERVER_CONFIG,
+    SHARED_OPTIONS,
+    IENode,
+    Site,
+)
+from .settings import Settings
+
+_RESYNC = 300
+
+
+def app(settings: Settings) -> App:
+    """Network-boot each PXE's machine until it has joined its cluster."""
+    site = Site.of(settings.pxe_namespace)
+    installation = [site.config_maps, site.deployments, site.shared_options]
+
+    app = App()
+    machines = app.controller(
+        PXE,
+        name="pxe-provisioner",
+        owns=[site.hosts, site.options],
+        reads=[IENode, NODE, site.secrets, *installation],
+        writes=[Write(site.config_maps, verbs=["patch"], names=[SCRIPTS])],
+        resync=_RESYNC,
+    )(partial(provisioner.reconcile, site, app.index(IENode)(checks.addresses_of)))
+    machines.finalizer(provisioner.FINALIZER)(partial(provisioner.clean, site))
+
+    app.controller(
+        singleton="cluster",
+        name="pxe-scaler",
+        reads=[PXE, *installation],
+        writes=[
+            Write(site.config_maps, verbs=["patch"], names=[SCRIPTS, SERVER_CONFIG]),
+            Write(site.deployments, verbs=["patch"], names=[DHCP_SERVER, FILE_SERVER]),
+            Write(site.shared_options, names=[SHARED_OPTIONS]),
+            Write(
+                DnsHosts.narrowed(namespaces=[site.namespace]), verbs=[]
+            ),  # only so that its CRD is printed
+        ],
+        resync=_RESYNC,
+    )(partial(scaler.reconcile, site))
+    app.controller(
+        singleton="cluster",
+        name="pxe-legacy",
+        reads=[PXE, site.config_maps, site.deployments],
+        writes=[
+            Write(site.deployments, verbs=["delete"], names=[legacy.DEPLOYMENT]),
+            Write(site.config_maps, verbs=["delete"], names=[legacy.CONFIG_MAP]),
+        ],
+    )(partial(legacy.reconcile, site))
+    return app

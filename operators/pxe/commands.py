@@ -1,0 +1,131 @@
+"""`wireloom pxe ...`"""
+
+import dataclasses
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wireloom import Client, FleetClient, WireloomError
+
+from ..kit import output
+from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
+from .dnsmasq import CONTROLLER
+from .services import inventory, machines, manifests
+from .services.keeper import Keeper
+from .settings import NAMESPACE
+
+commands = command_group("The pxe operator's machines and boot services.")
+
+Namespace = Annotated[
+    str,
+    typer.Option(
+        envvar="WIRELOOM_PXE_NAMESPACE", callback=namespace_name, help="The operator's --pxe-namespace."
+    ),
+]
+
+
+@commands.command("import")
+def import_machines(
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A CSV file, or - for the standard input.")],
+    cluster: Annotated[str, typer.Option(help="For rows that name none. Default: the home cluster.")] = "",
+    only_print: Annotated[
+        bool, typer.Option("--print", help="Print the objects, and apply nothing.")
+    ] = False,
+    namespace: Namespace = NAMESPACE,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Make an IENode and a PXE of each row: name, mac, address, and perhaps cluster, gateway and dns."""
+    content = file.read()
+    if only_print:
+        rows = _rows(content, cluster)
+        if len({row.cluster for row in rows}) > 1 and not cluster:
+            raise typer.BadParameter(
+                "the rows are for several clusters: choose one to print", param_hint="--cluster"
+            )
+        wanted = [row for row in rows if not cluster or row.cluster.lower() == cluster.lower()]
+        if not wanted:
+            raise WireloomError(f"no row is for cluster {cluster}")
+        output.print_manifests(obj for row in wanted for obj in row.objects(namespace))
+        return
+    with FleetClient(kubeconfig, context=context, manager="wireloom-pxe-import") as fleet:
+        rows = _rows(content, cluster or fleet.cluster_names()[0])
+        machines.add(fleet, rows, namespace)
+    print(f"Applied {len(rows)} machine{'s' * (len(rows) > 1)}. `wireloom pxe list` shows their stages.")
+
+
+def _rows(content: bytes, cluster: str) -> list[inventory.Row]:
+    rows, unused = inventory.read(content, cluster)
+    if unused:
+        typer.echo(output.printable(f"These columns are not used: {', '.join(unused)}"), err=True)
+    return rows
+
+
+@commands.command("list")
+def list_machines(
+    cluster: Annotated[str, typer.Option("--cluster", "-c", help="Only this cluster.")] = "",
+    format: Format = "table",
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Show each machine's stage, across the fleet."""
+    with FleetClient(kubeconfig, context=context, timeout=10) as fleet:
+        stages, gaps = machines.stages(fleet, [cluster] if cluster else fleet.cluster_names())
+    if format == "json":
+        output.print_json(map(dataclasses.asdict, stages))
+    else:
+        output.print_table(
+            ["cluster", "name", "mac", "address", "stage", "detail"], map(dataclasses.astuple, stages)
+        )
+    if gaps:
+        raise WireloomError(f"the list is not whole: {'; '.join(gaps)}")
+
+
+@commands.command("manifests")
+def print_manifests(
+    host: Annotated[str, typer.Option(help="The Node that has the server-ip of boot-options.")],
+    interface: Annotated[str, typer.Option(help="Its interface on the boot network.")],
+    image: Annotated[str, typer.Option(help="One that has `wireloom`, dnsmasq and iPXE's loaders.")],
+    nginx_image: Annotated[str, typer.Option(help="For the file server.")] = "nginx:stable",
+    images_path: Annotated[
+        str, typer.Option(help="The host's folder that is served as /images.")
+    ] = "/srv/images",
+    namespace: Namespace = NAMESPACE,
+) -> None:
+    """Print a site's ConfigMaps and Deployments."""
+    output.print_manifests(
+        manifests.site(
+            namespace,
+            host=host,
+            interface=interface,
+            image=image,
+            nginx_image=nginx_image,
+            images_path=images_path,
+        )
+    )
+
+
+@commands.command("dnsmasq")
+def run_dnsmasq(
+    args: Annotated[list[str] | None, typer.Argument(metavar="[-- ARG...]", help="For dnsmasq.")] = None,
+    controller: Annotated[
+        str, typer.Option(help="Serve the objects with this spec.controller.")
+    ] = CONTROLLER,
+    watch_namespace: Namespace = NAMESPACE,
+    dhcp: Annotated[bool, typer.Option("--dhcp", hidden=True)] = True,  # dnsmasq-controller needs telling
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Run dnsmasq with what the DnsmasqOptions, DhcpHosts and DhcpOptions say, and follow their changes."""
+    if not (program := shutil.which("dnsmasq")):
+        raise WireloomError("dnsmasq is not on the PATH: install Debian's dnsmasq-base")
+    exit_on_sigterm()
+    with (
+        Client(kubeconfig, context=context, manager="wireloom-pxe-dnsmasq") as client,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        Path(folder).chmod(0o755)
+        Keeper(client, watch_namespace, controller, Path(folder), [program, *(args or ())]).run()

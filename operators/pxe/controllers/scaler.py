@@ -1,0 +1,81 @@
+"""Runs a cluster's boot services for as long as any machine awaits them."""
+
+from contextlib import suppress
+from typing import Any
+
+from wireloom import Conflict, Context, Key
+
+from ...kit.names import digest
+from ..decisions import booting
+from ..resources import (
+    CONFIGURED,
+    DHCP_SERVER,
+    FILE_SERVER,
+    GROUP,
+    PROVISIONED,
+    PXE,
+    SCRIPTS,
+    SERVER_CONFIG,
+    SHARED_OPTIONS,
+    Site,
+)
+from . import checks
+
+_CONFIG_HASH = f"{GROUP}/config-hash"  # nginx does not reload by itself
+
+
+def reconcile(site: Site, ctx: Context, key: Key) -> None:
+    if not ctx.has(PXE):
+        return
+    found = (ctx.get(site.deployments, name, namespace=site.namespace) for name in (DHCP_SERVER, FILE_SERVER))
+    servers = [one for one in found if one]
+    is_running = any(one["spec"]["replicas"] for one in servers)
+    if _any_awaits(ctx, live=False) or (is_running and _any_awaits(ctx, live=True)):
+        with suppress(checks.Obstacle):  # which each PXE reports
+            _start(site, ctx, servers)
+    else:
+        _stop(site, ctx, servers)
+    _drop_orphaned_scripts(site, ctx)
+
+
+def _any_awaits(ctx: Context, *, live: bool) -> bool:
+    return any(
+        not pxe.metadata.deletion_timestamp and pxe.holds(CONFIGURED) and not pxe.holds(PROVISIONED)
+        for pxe in ctx.list(PXE, live=live)
+    )
+
+
+def _start(site: Site, ctx: Context, servers: list[dict[str, Any]]) -> None:
+    boot = checks.boot_options(site, ctx)
+    config = booting.server_config(boot)
+    ctx.apply(booting.shared_options(site.namespace, boot), force=True)
+    if holder := ctx.get(site.config_maps, SERVER_CONFIG, namespace=site.namespace):
+        ctx.patch(holder, {"data": {"default.conf": config}})
+    restart = {"template": {"metadata": {"annotations": {_CONFIG_HASH: digest(config, 64)}}}}
+    for server in servers:
+        ctx.patch(
+            server, {"spec": {"replicas": 1} | (restart if server["metadata"]["name"] == FILE_SERVER else {})}
+        )
+
+
+def _stop(site: Site, ctx: Context, servers: list[dict[str, Any]]) -> None:
+    for server in servers:
+        ctx.patch(server, {"spec": {"replicas": 0}})
+    if shared := ctx.get(site.shared_options, SHARED_OPTIONS, namespace=site.namespace):
+        ctx.delete(shared)
+
+
+def _drop_orphaned_scripts(site: Site, ctx: Context) -> None:
+    """The scripts are read first, so the list is no older than any of their keys."""
+    scripts = ctx.get(site.config_maps, SCRIPTS, namespace=site.namespace) or {}
+
+    def orphans(*, live: bool) -> list[str]:
+        machines = {pxe.metadata.name for pxe in ctx.list(PXE, live=live)}
+        keys = (key for key in scripts.get("data", ()) if "_" in key and key.endswith(".ipxe"))
+        return [key for key in keys if key.partition("_")[0] not in machines]
+
+    if orphans(live=False) and (confirmed := orphans(live=True)):
+        with suppress(Conflict):  # that change wakes this key again
+            ctx.patch(
+                scripts, {"data": dict.fromkeys(confirmed)}, version=scripts["metadata"]["resourceVersion"]
+            )

@@ -1,0 +1,1 @@
+"""What runs beside the operator, or before it, on a Client."""

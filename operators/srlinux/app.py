@@ -1,0 +1,39 @@
+"""The controllers, and what each may touch. `wireloom rbac srlinux` follows from this."""
+
+from functools import partial
+from importlib.util import find_spec
+
+from wireloom import App, UsageError, Write
+
+from .controllers import config, node
+from .decisions import shared
+from .resources import CONFIG_MAP, LICENCE_SECRET, POD, Srlinux
+from .settings import Settings
+
+_TIMEOUTS_IN_A_SESSION = 24  # two logins and ten commands, each as slow as it may be
+
+
+def app(settings: Settings) -> App:
+    """Run an SR Linux Pod for each Srlinux, and load its startup config."""
+    if not find_spec("paramiko"):
+        raise UsageError("it needs an SSH library: pip install 'wireloom[srlinux]'")
+    app = App()
+    app.controller(
+        Srlinux,
+        name="srlinux-node",
+        owns=[POD],
+        reads=[CONFIG_MAP, LICENCE_SECRET],
+        writes=[
+            Write(CONFIG_MAP, verbs=["create", "patch"], names=list(shared.CONTENTS)),
+            Write(LICENCE_SECRET, verbs=["create", "patch"]),
+        ],
+    )(partial(node.reconcile, settings))
+    app.controller(
+        Srlinux,
+        name="srlinux-config",
+        generation_only=True,
+        reads=[POD],
+        writes=[Write(POD, verbs=["patch"], subresources=["portforward"])],
+        timeout=_TIMEOUTS_IN_A_SESSION * settings.srlinux_ssh_timeout,
+    )(partial(config.reconcile, settings, app.index(POD)(config.address_of)))
+    return app

@@ -1,0 +1,25 @@
+"""`wireloom srlinux ...`"""
+
+from typing import Annotated
+
+import typer
+
+from ..kit import output
+from ..kit.options import command_group
+from .services import manifests
+
+commands = command_group("Installing the srlinux operator.")
+
+
+@commands.callback()
+def _keep_it_a_group() -> None:
+    """Installing the srlinux operator."""
+
+
+@commands.command("manifests")
+def print_manifests(
+    image: Annotated[str, typer.Option(help="One that has `wireloom`, with the extra `srlinux`.")],
+    redis_image: Annotated[str, typer.Option(help="For the Redis in the same Pod.")] = "redis:8",
+) -> None:
+    """Print the Deployment that KNE waits for."""
+    output.print_manifests(manifests.installation(image, redis_image))

@@ -1,0 +1,29 @@
+"""What to tell a node so that it loads its startup config."""
+
+import posixpath
+import re
+from typing import Any
+
+from ..resources import Srlinux
+from .pods import CONFIG_VOLUME
+
+_COMMANDS = {".json": "load file", ".cli": "source"}
+_PLAIN_PATH = re.compile(r"[-A-Za-z0-9_./]+")
+
+
+class Unloadable(Exception):
+    """No retry would help."""
+
+
+def load_command(node: Srlinux, pod: dict[str, Any]) -> str | None:
+    """None if there is no config. The Pod's mount decides, since an edit of the spec does not move it."""
+    mounts = {one["name"]: one["mountPath"] for one in pod["spec"]["containers"][0].get("volumeMounts", ())}
+    if CONFIG_VOLUME not in mounts:
+        return None
+    file = node.spec.config.config_file or ""
+    path, extension = posixpath.join(mounts[CONFIG_VOLUME], file), posixpath.splitext(file)[1]
+    if "/" in file or not _PLAIN_PATH.fullmatch(path):
+        raise Unloadable(f"config_path and config_file give {path!r}: use only letters, digits and -_.")
+    if extension not in _COMMANDS:
+        raise Unloadable(f"config_file {file!r} must end in {' or '.join(_COMMANDS)}")
+    return f"{_COMMANDS[extension]} {path}"

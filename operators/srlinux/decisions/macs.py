@@ -1,0 +1,25 @@
+"""The two bytes that tell a node's MAC addresses from those of its neighbours."""
+
+import itertools
+from collections.abc import Iterable
+
+from ...kit.names import digest
+from ..resources import DOMAIN, Srlinux
+
+ANNOTATION = f"{DOMAIN}/base-mac"
+
+
+def choose(node: Srlinux, namespace: Iterable[Srlinux]) -> str:
+    """Others may be choosing at this moment, so what they would try first counts as taken too."""
+    taken = {
+        other.metadata.annotations.get(ANNOTATION) or _candidate(other, 0)
+        for other in namespace
+        if other.metadata.name != node.metadata.name
+    }
+    candidates = (_candidate(node, attempt) for attempt in itertools.count())
+    return next(one for one in candidates if one not in taken)
+
+
+def _candidate(node: Srlinux, attempt: int) -> str:
+    digits = digest(f"{node.metadata.name}/{attempt}", 4).upper()
+    return f"{digits[:2]}:{digits[2:]}"

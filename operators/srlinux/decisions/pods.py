@@ -1,0 +1,129 @@
+"""The Pod of a node, and what would keep it from running."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ...kit import names, quantities
+from ...kit.manifests import Manifest, manifest
+from ..progress import ANNOTATION, Progress
+from ..resources import LICENCES, Srlinux
+from . import shared
+
+DEFAULT_CONFIG_PATH = "/tmp/startup-config"
+CONFIG_VOLUME = "startup-config-volume"  # KNE finds the ConfigMap by this name
+
+_IMAGE = "ghcr.io/nokia/srlinux"
+_COMMAND = ["/tini", "--", "fixuid", "-q", "/kne-entrypoint.sh"]
+_ARGS = ["sudo", "bash", "-c", "touch /.dockerenv && /opt/srlinux/bin/sr_linux"]
+_REQUESTS = {"cpu": "500m", "memory": "2Gi"}
+_READINESS = {
+    "exec": {"command": ["cat", "/etc/opt/srlinux/devices/app_ephemeral.mgmt_server.ready_for_config"]},
+    "initialDelaySeconds": 10,
+    "periodSeconds": 5,
+    "failureThreshold": 10,
+}
+_LONGEST_NAME = 63 - len("init-")
+
+
+def model_of(node: Srlinux) -> str:
+    return node.spec.model or "ixrd2l"
+
+
+def config_map_of(node: Srlinux) -> str:
+    return f"{node.metadata.name}-config"
+
+
+def flaw(node: Srlinux, models: Collection[str]) -> tuple[str, str] | None:
+    """A reason and a message."""
+    if not names.is_valid(node.metadata.name, longest=_LONGEST_NAME):
+        return (
+            "InvalidName",
+            f"The name is its containers' too: use no dot, and {_LONGEST_NAME} characters at most",
+        )
+    if (model := model_of(node)) not in models:
+        known = ", ".join(sorted(models))
+        return (
+            "UnknownModel",
+            f"spec.model {model!r} is not in ConfigMap {shared.VARIANTS}, which has {known}",
+        )
+    for resource, text in _requests(node).items():
+        if quantities.amount(text) is None:
+            example = _REQUESTS[resource]
+            return (
+                "InvalidQuantity",
+                f"spec.constraints.{resource} {text!r} is no quantity, such as {example}",
+            )
+    return None
+
+
+def pod_for(node: Srlinux, *, init_image: str, licence: str | None, base_mac: str) -> Manifest:
+    name, namespace, config = node.metadata.name, node.metadata.namespace, node.spec.config
+    storage = _storage(node, licence)
+    env = {**config.env, "SRLINUX": "1", "SRLINUX_BASE_MAC": base_mac}
+    if config.config_path:
+        env["SRLINUX_CONFIG_PATH"] = config.config_path
+    waiter = {
+        "name": f"init-{name}",
+        "image": config.init_image or init_image,
+        "imagePullPolicy": "IfNotPresent",
+        "args": [str((node.spec.num_interfaces or 0) + 1), str(config.sleep or 0)],  # eth0 counts too
+    }
+    main = {
+        "name": name,
+        "image": config.image or ":".join(filter(None, [_IMAGE, node.spec.version])),
+        "imagePullPolicy": "IfNotPresent",
+        "command": _COMMAND if config.command is None else config.command,
+        "args": _ARGS if config.args is None else config.args,
+        "env": [{"name": variable, "value": value} for variable, value in sorted(env.items())],
+        "resources": {"requests": _requests(node)},
+        "securityContext": {"privileged": True, "runAsUser": 0},
+        "readinessProbe": _READINESS,
+        "volumeMounts": [{"name": volume, **mount} for volume, (_, mount) in storage.items()],
+    }
+    spec = {
+        "terminationGracePeriodSeconds": 0,
+        "affinity": _apart_from_the_rest_of(namespace),
+        "initContainers": [waiter],
+        "containers": [main],
+        "volumes": [{"name": volume, **source} for volume, (source, _) in storage.items()],
+    }
+    metadata = {"labels": {"app": name, "topo": namespace}, "annotations": {ANNOTATION: str(Progress())}}
+    return manifest("v1", "Pod", name, namespace, metadata=metadata, spec=spec)
+
+
+def _requests(node: Srlinux) -> dict[str, str]:
+    given = _REQUESTS if node.spec.constraints is None else node.spec.constraints
+    return {resource: given[resource] for resource in _REQUESTS if resource in given}
+
+
+def _storage(node: Srlinux, licence: str | None) -> dict[str, tuple[Any, Any]]:
+    """Each volume's source and mount."""
+    template = [{"key": model_of(node), "path": "topo-template.yml"}]
+    storage: dict[str, tuple[Any, Any]] = {
+        "variants": ({"configMap": {"name": shared.VARIANTS, "items": template}}, {"mountPath": "/tmp/topo"}),
+        "topomac-script": ({"configMap": {"name": shared.TOPOMAC}}, {"mountPath": "/tmp/topomac"}),
+        "kne-entrypoint": (
+            {"configMap": {"name": shared.ENTRYPOINT, "defaultMode": 0o777}},
+            {"mountPath": "/kne-entrypoint.sh", "subPath": "kne-entrypoint.sh"},
+        ),
+    }
+    if licence:
+        storage["license"] = (
+            {"secret": {"secretName": LICENCES, "items": [{"key": licence, "path": "license.key"}]}},
+            {"mountPath": "/opt/srlinux/etc/license.key", "subPath": "license.key"},
+        )
+    if node.spec.config.config_data_present:
+        storage[CONFIG_VOLUME] = (
+            {"configMap": {"name": config_map_of(node)}},
+            {"mountPath": node.spec.config.config_path or DEFAULT_CONFIG_PATH},
+        )
+    return storage
+
+
+def _apart_from_the_rest_of(topology: str) -> Manifest:
+    term = {
+        "labelSelector": {"matchExpressions": [{"key": "topo", "operator": "In", "values": [topology]}]},
+        "topologyKey": "kubernetes.io/hostname",
+    }
+    preferred = [{"weight": 100, "podAffinityTerm": term}]
+    return {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}

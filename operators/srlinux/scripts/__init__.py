@@ -1,0 +1,1 @@
+"""The scripts that the ConfigMaps carry into each Pod."""

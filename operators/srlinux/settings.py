@@ -1,0 +1,27 @@
+"""What can be tuned. Each field is a flag and a variable."""
+
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from ..kit.options import NAMESPACE_PATTERN, DropInSettings
+
+NAMESPACE = "srlinux-controller"  # where KNE looks for the operator
+
+
+class Settings(DropInSettings):
+    srlinux_license_namespace: str = Field(
+        default=NAMESPACE, pattern=NAMESPACE_PATTERN, description="Where each cluster's srlinux-licenses is."
+    )
+    srlinux_init_image: str = Field(
+        default="ghcr.io/srl-labs/init-wait:latest", min_length=1, description="For nodes that name none."
+    )
+    srlinux_username: str = Field(default="admin", min_length=1, description="Who logs in to the nodes.")
+    srlinux_password: SecretStr = Field(default=SecretStr("NokiaSrl1!"), description="That user's password.")
+    srlinux_ssh_port: int = Field(default=22, ge=1, le=65535, description="The nodes' SSH port.")
+    srlinux_ssh_timeout: float = Field(
+        default=30, gt=0, le=600, description="Seconds for a login. A command gets twice that."
+    )
+    srlinux_reach: Literal["auto", "direct", "forward"] = Field(
+        default="auto", description="To the Pod's address, or by port-forward. auto tries them in that order."
+    )

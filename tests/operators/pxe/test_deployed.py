@@ -1,0 +1,238 @@
+"""The operator in its own processes, at two sites, and a machine that boots from what it has written."""
+
+import base64
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from support import images
+from support.api import CONFIG_MAP
+from support.deployed import EVENT, deployed, events, manifest
+from support.installation import WIRELOOM, eventually
+from support.networks import Network, needs_namespaces
+
+from wireloom.local import Process
+
+from .site import (
+    CODE,
+    DEPLOYMENT,
+    HOSTS,
+    IE_NODE,
+    NODE,
+    PXE,
+    add_machine,
+    generated,
+    get,
+    install,
+    manifests,
+    replicas,
+    scripts,
+)
+
+KERNEL = next(Path("/usr/local/boot").glob("vmlinuz-*"), Path("/usr/local/boot/vmlinuz"))
+UEFI = "/usr/share/OVMF/OVMF_CODE.fd"
+needs_a_lab = images.needs(
+    "dnsmasq", "nginx", "qemu-system-x86_64", "/usr/lib/ipxe/undionly.kpxe", UEFI, str(KERNEL)
+)
+
+_NGINX = """daemon off; master_process off; pid /srv/pid; error_log stderr; events {}
+http { access_log /dev/stderr; include /srv/conf.d/*.conf; %s }
+""" % " ".join(f"{one}_temp_path /srv/{one};" for one in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi"))
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    with deployed(tmp_path_factory.mktemp("pxe"), "pxe") as fleet:
+        for client in fleet.clients.values():
+            install(client, **{"kernel-args": "console=ttyS0 earlyprintk=serial"})
+        fleet.start()
+        yield fleet
+
+
+class Site:
+    """The two Deployments' programs, on a bridge with nothing else but the machines."""
+
+    def __init__(self, stack, fleet, folder):
+        self.stack, self.folder, self.client = stack, folder, fleet["edge1"]
+        self.network = Network(stack)
+        self.network.sh("ip link add boot0 up type bridge", "ip address add 192.0.2.10/24 dev boot0")
+        self.network.let_reach(fleet.servers["edge1"].port)
+        [container] = get(self.client, DEPLOYMENT, "dnsmasq-controller")["spec"]["template"]["spec"][
+            "containers"
+        ]
+        login = {"WIRELOOM_KUBECONFIG": str(fleet.account("edge1", "dnsmasq", manifests()))}
+        self.dhcp = self.start(
+            "dhcp", *WIRELOOM, *container["command"][1:], *container["args"], env=os.environ | login
+        )
+
+        for volume, source in (("conf.d", "static-file-server-config"), ("ipxe", "ipxe-files")):
+            (folder / volume).mkdir()
+            for name, text in get(self.client, CONFIG_MAP, source)["data"].items():
+                (folder / volume / name).write_text(text)
+        (folder / "images").mkdir()
+        shutil.copy(KERNEL, folder / "images/kernel")
+        (folder / "images/initrd").write_bytes(bytes(1024))
+        (folder / "nginx.conf").write_text(_NGINX)
+        serve = 'mount --bind "$0" /srv && exec nginx -e stderr -c /srv/nginx.conf'
+        self.files = self.start("files", "unshare", "--mount", "sh", "-c", serve, folder)
+        eventually(lambda: "read /" in self.dhcp.output() and (folder / "pid").exists())
+
+    def start(self, name, *command, **options):
+        process = Process(
+            name, [*self.network.entering, *command], log=self.folder / f"{name}.log", grace=3, **options
+        )
+        self.stack.callback(lambda: print(f"--- {name}\n{process.output()[-4000:]}"))
+        return self.stack.enter_context(process)
+
+    def power_on(self, name, mac, *firmware):
+        self.network.sh(f"ip tuntap add {name} mode tap", f"ip link set {name} master boot0 up")
+        nic = f"tap,ifname={name},script=no,downscript=no,model=e1000,mac={mac}"
+        return self.start(
+            name,
+            "qemu-system-x86_64",
+            "-m",
+            "256",
+            "-nographic",
+            "-monitor",
+            "none",
+            "-boot",
+            "n",
+            "-nic",
+            nic,
+            *firmware,
+        )
+
+    def plug_in(self, name, mac, address):
+        machine = Network(self.stack)
+        self.network.sh(
+            f"ip link add {name} up master boot0 type veth peer name eth0 address {mac} netns {machine.pid}"
+        )
+        machine.sh(f"ip address add {address}/24 dev eth0", "ip link set eth0 up")
+        return machine
+
+
+def run(machine, *command):
+    done = subprocess.run(
+        [*machine.entering, "busybox", *command], capture_output=True, text=True, timeout=30
+    )
+    return done.stdout + done.stderr
+
+
+def lease(machine, *options):
+    return run(machine, "udhcpc", "-i", "eth0", "-n", "-q", "-T", "1", "-t", "3", "-s", "/bin/true", *options)
+
+
+@pytest.fixture(scope="module")
+def site(fleet, tmp_path_factory):
+    edge = fleet["edge1"]
+    for number, name in enumerate(["bios", "uefi", "other"], 221):
+        add_machine(edge, name, number, code=f"{CODE}-{name}")
+    eventually(lambda: len(edge.list(HOSTS)) == 3 and replicas(edge) == [1, 1], timeout=60)
+    with ExitStack() as stack:
+        yield Site(stack, fleet, tmp_path_factory.mktemp("site"))
+
+
+@needs_namespaces
+@needs_a_lab
+@pytest.mark.parametrize(
+    ("name", "number", "firmware"), [("bios", 221, []), ("uefi", 222, ["-bios", UEFI])], ids=["BIOS", "UEFI"]
+)
+def test_a_machine_boots(site, name, number, firmware):
+    machine = site.power_on(name, f"52:54:00:12:34:{number:x}", *firmware)
+    eventually(lambda: re.search(r"ommand line:.*\n", machine.output()) or not machine.running, timeout=150)
+    machine.kill()
+    assert re.search(
+        rf"ommand line:.* hostname={name} activation_code={re.escape(CODE)}-{name}", machine.output()
+    )
+    fetched = re.findall(rf'192.0.2.{number} .*"GET (\S+) HTTP/1.1" 200', site.files.output())
+    assert fetched == [f"/ipxe/{name}.ipxe", "/images/kernel", "/images/initrd"]
+
+
+@needs_namespaces
+@needs_a_lab
+def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
+    other = site.plug_in("other", "52:54:00:12:34:df", "192.0.2.223")
+    stranger = site.plug_in("stranger", "52:54:00:12:34:e0", "192.0.2.200")
+    assert "lease of 192.0.2.223" in lease(other)
+    assert "no lease" in lease(stranger)
+
+    def fetch(path):
+        return run(other, "wget", "-qO-", f"http://192.0.2.10:8090{path}")
+
+    assert f"{CODE}-other" in fetch("/ipxe/other.ipxe")
+    for path in (
+        "/ipxe/bios.ipxe",
+        "/ipxe/bios_192.0.2.221.ipxe",
+        "/images/../ipxe/bios_192.0.2.221.ipxe",
+        "/ipxe/",
+        "/images/",
+    ):
+        assert re.search("40[34]", fetch(path)), path
+
+    # Firmware that is not iPXE is sent to the loader for its architecture.
+    for architecture, loader in (("0000", "undionly.kpxe"), ("0007", "ipxe.efi")):
+        assert f"boot_file={loader}" in lease(other, "-x", f"0x5d:{architecture}", "-s", str(_script(site)))
+        run(other, "tftp", "-g", "-r", loader, "-l", str(site.folder / loader), "192.0.2.10")
+        assert (site.folder / loader).read_bytes() == Path("/usr/lib/ipxe", loader).read_bytes()
+
+    add_machine(site.client, "late", 224)
+    eventually(lambda: "lease of 192.0.2.224" in lease(stranger))
+    spec = {"controller": "pxe", "hosts": [{"hostname": "x\n52:54:00:00:00:01,192.0.2.77"}]}
+    site.client.create(manifest(HOSTS, "forged", "pxe", spec=spec))
+    assert "contains '\\n'" in eventually(lambda: events(site.client, "NotServed"))[0]
+    assert site.dhcp.output().count("started, version") == 1
+
+    site.client.patch(site.client.get(IE_NODE, "other"), {"spec": {"macAddress": "52:54:00:12:34:e1"}})
+    other.sh("ip link set eth0 address 52:54:00:12:34:e1")
+    eventually(lambda: "lease of 192.0.2.223" in lease(other))
+
+
+def _script(site):
+    (script := site.folder / "show-lease").write_text("#!/bin/sh\nenv\n")
+    script.chmod(0o755)
+    return script
+
+
+def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
+    home, edge = fleet.home, fleet["edge1"]
+    rows = [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 20};;{CODE}-home" for n in range(200)]
+    rows += [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 30};EDGE1;{CODE}-edge" for n in range(3)]
+    file = tmp_path / "machines.csv"
+    file.write_text(
+        "\n".join(
+            ["Name;MAC;Address;Cluster;Activation code", *rows[:2], "x;52-54-00-00-01-00;192.0.2.5;edge9"]
+        )
+    )
+    refused = fleet.cli("pxe", "import", file)
+    assert (refused.returncode, home.list(IE_NODE)) == (1, [])
+    assert "line 4: no cluster named 'edge9'" in refused.stderr
+
+    file.write_text("\n".join(["Name;MAC;Address;Cluster;Activation code", *rows]))
+    assert fleet.cli("pxe", "import", file).returncode == 0
+    eventually(lambda: len(home.list(HOSTS)) == 200 and "m2_192.0.2.32.ipxe" in scripts(edge), timeout=150)
+    assert scripts(home).keys() == {f"m{n}_192.0.2.{n + 20}.ipxe" for n in range(200)}
+    assert all(f"{CODE}-home\n" in script for script in scripts(home).values())
+
+    edge.create(manifest(NODE, "m0", ""))
+
+    def stages():
+        return {
+            (one["cluster"], one["name"]): one["stage"]
+            for one in json.loads(fleet.cli("pxe", "list", "-o", "json").stdout)
+        }
+
+    eventually(lambda: stages()["edge1", "m0"] == "NodeJoined")
+    assert stages()["mgmt", "m0"] == "ServersStarting"
+    assert not [one for one in generated(edge) if "m0" in one]
+    assert "m0_192.0.2.20.ipxe" in scripts(home)
+
+    visible = [client.list(kind) for client in (home, edge) for kind in (EVENT, PXE)]
+    seen = f"{visible}{fleet.installation.redis_dump()}{fleet.operator.output()}"
+    assert "ipxe-files" in seen
+    assert CODE not in seen
+    assert base64.b64encode(CODE.encode()).decode() not in seen

@@ -1,0 +1,269 @@
+"""The controllers on a real API server, under the printed roles."""
+
+import pytest
+import yaml
+from support.api import CONFIG_MAP, SECRET
+from support.deployed import manifest, printed, public
+from wireloom.operators.pxe.app import app
+from wireloom.operators.pxe.decisions import booting, inputs, lines
+from wireloom.operators.pxe.dnsmasq import DhcpHosts, DhcpOptions, DnsmasqOptions
+from wireloom.operators.pxe.resources import IENodeSpec
+from wireloom.operators.pxe.settings import Settings
+
+from wireloom import Forbidden
+from wireloom.kube.client import KubeClient
+
+from .site import (
+    BOOT,
+    CODE,
+    DEPLOYMENT,
+    HOSTS,
+    IE_NODE,
+    NODE,
+    PXE,
+    add_machine,
+    condition,
+    generated,
+    get,
+    install,
+    replicas,
+    scripts,
+)
+
+
+@pytest.fixture
+def fleet(wireloom_fleet):
+    fleet = wireloom_fleet(app(Settings()))
+    install(fleet.home)
+    return fleet
+
+
+@pytest.fixture
+def home(fleet):
+    return fleet.home
+
+
+def test_a_machines_life(fleet, home):
+    add_machine(
+        home,
+        "node1",
+        macAddress="52:54:00:12:34:56",
+        gateway="192.0.2.1",
+        code=f" {CODE}\n",
+        pxe={"kernelArgs": "quiet"},
+    )
+    add_machine(home, "node2", 22)
+    fleet.assert_idempotent()
+    tag = "nca12f31b8cbf"
+    assert lines.of_hosts(get(home, DhcpHosts, "node1")) == [
+        f"52:54:00:12:34:56,id:*,set:{tag},192.0.2.21,node1,1h"
+    ]
+    assert lines.of_options(get(home, DhcpOptions, "node1")) == [
+        f"tag:{tag},option:router,192.0.2.1",
+        f"tag:{tag},option:dns-server",
+        f"tag:{tag},tag:ipxe,option:bootfile-name,http://192.0.2.10:8090/ipxe/node1.ipxe",
+    ]
+    shared = get(home, DnsmasqOptions, "pxe-boot")
+    assert lines.of_settings(shared)[0] == "dhcp-range=192.0.2.0,static,255.255.255.0,1h"
+    assert all(one.values for one in shared.spec.options)
+    assert scripts(home)["node1_192.0.2.21.ipxe"].splitlines() == [
+        "#!ipxe",
+        f"kernel http://192.0.2.10:8090/images/kernel initrd=initrd quiet hostname=node1 activation_code={CODE}",
+        "initrd --name initrd http://192.0.2.10:8090/images/initrd",
+        "boot",
+    ]
+    assert (replicas(home), condition(home, "node1").reason) == ([1, 1], "ServersStarting")
+    for one in home.list(DEPLOYMENT):
+        home.patch_status(one, {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1})
+    fleet.settle()
+    assert condition(home, "node1").reason == "ReadyToBoot"
+
+    node = home.create(manifest(NODE, "node1", ""))
+    fleet.settle()
+    assert not [one for one in generated(home) if "node1" in one]
+    assert replicas(home) == [1, 1]
+    home.delete(node)
+    home.delete(home.get(PXE, "node2"))
+    fleet.assert_idempotent()
+    assert (generated(home), replicas(home), home.get(PXE, "node2")) == ([], [0, 0], None)
+    states = [condition(home, "node1", type) for type in ("Provisioned", "Configured", "Ready")]
+    assert [(one.status, one.reason) for one in states] == [
+        (True, "NodeJoined"),
+        (False, "NodeJoined"),
+        (True, "NodeJoined"),
+    ]
+    assert get(home, SECRET, "node1")
+
+    home.delete(home.get(PXE, "node1"))
+    fleet.settle()
+    home.create(manifest(PXE, "node1", ""))
+    fleet.settle()
+    assert list(scripts(home)) == ["node1_192.0.2.21.ipxe"]
+
+
+def test_each_obstacle_names_its_field_and_holds_up_no_other_machine(fleet, home):
+    cases = {
+        "suspended": ({"pxe": {"suspend": True}}, "Suspended", "suspend"),
+        "mac": ({"macAddress": "52:54:00:12:34:56\ndhcp-script=/bin/sh"}, "InvalidNode", "macAddress"),
+        "outside": (
+            {"ipAddress": "198.51.100.1"},
+            "InvalidNode",
+            "ipAddress 198.51.100.1 is outside the subnet 192.0.2.0/24",
+        ),
+        "server": ({"ipAddress": "192.0.2.10"}, "InvalidNode", "ipAddress"),
+        "broadcast": ({"ipAddress": "192.0.2.255"}, "InvalidNode", "ipAddress"),
+        "gateway": ({"gateway": "192.0.2.1,set:x"}, "InvalidNode", "gateway"),
+        "dns": ({"dnsServers": ["192.0.2.1", "::1"]}, "InvalidNode", "dnsServers"),
+        "args": ({"pxe": {"kernelArgs": "quiet\nshell"}}, "InvalidNode", "kernelArgs"),
+        "x" * 64: ({}, "InvalidNode", "name"),
+        "no-secret": ({"code": None}, "SecretNotFound", "no-secret"),
+        "odd-secret": ({"pxe": {"secretName": "../x"}}, "SecretNotFound", "secretName"),
+        "code": ({"code": "secret && shell"}, "InvalidSecret", "activation-code"),
+    }
+    for number, (name, (spec, _, _)) in enumerate(cases.items(), 30):
+        add_machine(home, name, number, **spec)
+    home.create(manifest(PXE, "alone", ""))
+    add_machine(home, "fine")
+    fleet.assert_idempotent()
+    for name, (_, reason, text) in (cases | {"alone": ({}, "IENodeNotFound", "IENode alone")}).items():
+        said = condition(home, name, "Configured")
+        assert (said.status, said.reason, condition(home, name).reason) == (False, reason, reason)
+        assert text in said.message
+        assert "secret &&" not in said.message
+    assert list(scripts(home)) == ["fine_192.0.2.21.ipxe"]
+
+    home.patch(get(home, CONFIG_MAP, "boot-options"), {"data": {"http-port": "80; include /etc/passwd"}})
+    fleet.settle()
+    assert (condition(home, "fine").reason, generated(home)) == ("InvalidBootOptions", [])
+    assert "http-port" in condition(home, "fine").message
+    home.patch(get(home, CONFIG_MAP, "boot-options"), {"data": {"http-port": None}})
+    home.delete(get(home, DEPLOYMENT, "static-file-server"))
+    fleet.settle()
+    assert condition(home, "fine").reason == "InstallationIncomplete"
+
+
+@pytest.mark.parametrize(
+    "key", [*BOOT, "kernel-args", "http-port", "lease-time", "bios-loader", "uefi-loader"]
+)
+@pytest.mark.parametrize(
+    "tail", ["\nshell", "\rshell", " && shell", " || shell", ";shell", " #", "${x}", "\\", "\0", "\u2028x"]
+)
+def test_no_boot_option_can_add_a_line_or_a_command(key, tail):
+    good = {
+        "kernel-args": "quiet",
+        "http-port": "80",
+        "lease-time": "1h",
+        "bios-loader": "a",
+        "uefi-loader": "b",
+    } | BOOT
+    assert inputs.BootOptions.parse(good)
+    with pytest.raises(inputs.Invalid, match=key):
+        inputs.BootOptions.parse(good | {key: good[key] + tail})
+
+
+@pytest.mark.parametrize(
+    ("name", "hostname"), [("a.site.example", "a"), ("1h", None), ("ignore", None), ("infinite.x", None)]
+)
+def test_a_host_name_that_dnsmasq_would_misread_is_left_out(name, hostname):
+    machine = inputs.Machine.parse(name, IENodeSpec(mac_address="52:54:00:12:34:56", ip_address="192.0.2.5"))
+    assert (
+        booting.reservation("pxe", inputs.BootOptions.parse(BOOT), machine).spec.hosts[0].hostname == hostname
+    )
+
+
+@pytest.mark.parametrize("shared", [{"macAddress": "52:54:00:12:34:1a"}, {"ipAddress": "192.0.2.26"}])
+def test_the_older_of_two_rivals_wins_until_it_goes(fleet, home, shared):
+    add_machine(home, "a-long-machine-name", 26)
+    add_machine(home, "b", 27, **shared)
+    fleet.settle()
+    assert condition(home, "b").reason == "AddressConflict"
+    assert condition(home, "b").message.endswith("older PXE a-long-machine-name")
+    home.delete(home.get(PXE, "a-long-machine-name"))
+    fleet.settle()
+    assert [one["metadata"]["name"] for one in home.list(HOSTS)] == ["b"]
+
+
+def test_edits_are_followed_and_drift_is_repaired(fleet, home):
+    add_machine(home, "node1")
+    fleet.settle()
+    template = get(home, DEPLOYMENT, "static-file-server")["spec"]["template"]
+    home.patch(home.get(IE_NODE, "node1"), {"spec": {"ipAddress": "192.0.2.99"}})
+    home.patch(
+        get(home, CONFIG_MAP, "ipxe-files"), {"data": {"gone_192.0.2.5.ipxe": "x", "menu.ipxe": "mine"}}
+    )
+    fleet.settle()
+    assert sorted(scripts(home)) == ["menu.ipxe", "node1_192.0.2.99.ipxe"]
+    assert get(home, DEPLOYMENT, "static-file-server")["spec"]["template"] == template
+
+    home.patch(get(home, HOSTS, "node1"), {"spec": {"hosts": []}})
+    home.delete(get(home, DhcpOptions, "node1"))
+    home.patch(get(home, CONFIG_MAP, "boot-options"), {"data": {"http-port": "8091"}})
+    fleet.settle()
+    assert get(home, DhcpHosts, "node1").spec.hosts[0].ip == "192.0.2.99"
+    assert ":8091/" in lines.of_options(get(home, DhcpOptions, "node1"))[2]
+    assert get(home, DEPLOYMENT, "static-file-server")["spec"]["template"] != template
+
+
+def test_a_full_config_map_is_reported_on_the_machines_that_do_not_fit(fleet, home):
+    home.patch(get(home, CONFIG_MAP, "ipxe-files"), {"data": {"ballast": "x" * (2**20 - 300)}})
+    add_machine(home, "a")
+    fleet.settle()
+    add_machine(home, "b", 22)
+    fleet.assert_idempotent()
+    assert [condition(home, name, "Configured").reason for name in "ab"] == ["Applied", "ScriptsFull"]
+    assert not get(home, HOSTS, "b")
+    home.create(manifest(NODE, "a", ""))
+    fleet.settle()
+    assert condition(home, "b", "Configured").reason == "Applied"
+
+
+def test_legacy_objects_go_and_a_failure_there_holds_up_nothing(fleet, home, monkeypatch):
+    spec = get(home, DEPLOYMENT, "static-file-server")["spec"]
+    home.create(manifest(DEPLOYMENT, "static-file-server-deployment", "pxe", spec=spec))
+    home.create(manifest(CONFIG_MAP, "static-file-server-configmap", "pxe"))
+    add_machine(home, "node1")
+
+    def refuse(*args, **options):
+        raise Forbidden("not now", code=403)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(KubeClient, "delete", refuse)
+        fleet.settle(check=False)
+    assert condition(home, "node1", "Configured").status
+    assert len(home.list(DEPLOYMENT)) == 3
+    fleet.settle()
+    assert len(home.list(DEPLOYMENT)) == 2
+    assert not get(home, CONFIG_MAP, "static-file-server-configmap")
+
+
+def test_the_roles_reach_no_other_namespace_and_cannot_delete_the_installation():
+    roles = [one for one in printed("rbac", "pxe", "--for=member", "--pxe-namespace=boot") if "rules" in one]
+    everywhere = {
+        name
+        for one in roles
+        if one["kind"] == "ClusterRole"
+        for rule in one["rules"]
+        for name in rule["resources"]
+    }
+    assert not everywhere & {"secrets", "configmaps", "deployments", "dnsmasqoptions"}
+    [rules] = (one["rules"] for one in roles if one["metadata"].get("namespace") == "boot")
+    deletable = {
+        (rule["resources"][0], *rule.get("resourceNames", ())) for rule in rules if "delete" in rule["verbs"]
+    }
+    assert deletable == {
+        ("configmaps", "static-file-server-configmap"),
+        ("deployments", "static-file-server-deployment"),
+        ("dnsmasqoptions", "pxe-boot"),
+        ("dhcphosts",),
+        ("dhcpoptions",),
+    }
+
+
+def test_the_crds_accept_dnsmasq_controllers_samples(home):
+    for file in public("pxe/samples").iterdir():
+        sample = yaml.safe_load(file.read_text())
+        sample["metadata"]["namespace"] = "default"
+        stored = home.create(sample)["spec"]
+        for host in sample["spec"].get("hosts", ()):
+            host.pop("clientIDs", None)  # which their own CRD does not have either
+        assert stored == sample["spec"]

@@ -1,0 +1,56 @@
+"""The counts behind the metrics. They are summed in Redis, so they are right for any number of workers."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from .connection import Connection
+
+if TYPE_CHECKING:
+    from .tickets import Outcome
+
+BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0, float("inf"))  # of a run's seconds
+_OWN_CLUSTER = ""
+
+
+class Usage(NamedTuple):
+    seconds: float
+    calls: Sequence[tuple[str, str]]  # each with its cluster and how it ended
+
+
+class Count(NamedTuple):
+    """Of `runs` by result, `calls` by ending, runs by `bucket`, or their `microseconds`."""
+
+    cluster: str
+    controller: str
+    what: str
+    detail: str
+    value: int
+
+
+def counts_of(outcomes: Sequence["Outcome"]) -> list[tuple[str, str, int]]:
+    """What to add, by cluster and field. The outcomes are of one ticket."""
+    counts = Counter[tuple[str, str, object]]()
+    for outcome in outcomes:
+        if usage := outcome.usage:
+            counts[_OWN_CLUSTER, "runs", outcome.trouble.state if outcome.trouble else "success"] += 1
+            counts[_OWN_CLUSTER, "bucket", BUCKETS[bisect_left(BUCKETS, usage.seconds)]] += 1
+            counts[_OWN_CLUSTER, "microseconds", ""] += round(usage.seconds * 1e6)
+            for cluster, ending in usage.calls:
+                counts[cluster, "calls", ending] += 1
+    return [
+        (cluster, f"{outcomes[0].job.controller}|{what}|{detail}", value)
+        for (cluster, what, detail), value in counts.items()
+    ]
+
+
+def read_counts(connection: Connection, clusters: Sequence[str]) -> Iterator[Count]:
+    with connection.commands() as client, client.pipeline(transaction=False) as batch:
+        for cluster in clusters:
+            batch.hgetall(connection.key("counts", cluster))
+        replies = batch.execute()
+    for cluster, fields in zip(clusters, replies, strict=True):
+        for field, value in fields.items():
+            controller, what, detail = field.decode().split("|")
+            yield Count(cluster, controller, what, detail, int(value))
