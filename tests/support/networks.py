@@ -62,3 +62,9 @@ class Network:
                 relay(listener, port)
 
         threading.Thread(target=serve, daemon=True).start()
+
+
+def confined(container):
+    """The start of a command that has the container's capabilities, and can read the checkout."""
+    kept = [*container["securityContext"]["capabilities"]["add"], "DAC_READ_SEARCH"]
+    return ["setpriv", f"--bounding-set=-all,{','.join(f'+{one.lower()}' for one in kept)}"]
