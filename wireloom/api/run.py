@@ -90,7 +90,7 @@ class Run:
                 self.runtime.store.registry.trip(cluster)
             raise
         except (WireloomError, Parked) as error:
-            ending = str(getattr(error, "code", 0) or "error")
+            ending = "throttled" if isinstance(error, Parked) else str(getattr(error, "code", 0) or "error")
             if not (isinstance(error, ApiError) and error.code >= 500):
                 self.doubtful = was_doubtful
             raise

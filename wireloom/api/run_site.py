@@ -91,7 +91,10 @@ class RunSite:
         written = run.call(self.name, request, writing=True)
         metadata = written.obj["metadata"]
         stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else metadata["resourceVersion"]
-        run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
+        place = (self.name, kind, name_of(written.obj))
+        before = run.last_seen(*place) if run.has_seen(*place) else None
+        if not before or before["metadata"].get("resourceVersion") != stamp:  # or it changed nothing
+            run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
         for change in run.learn(self.name, kind, [written.obj], deleted=written.deleted):
             if written.all_ours:  # so its echo need not wake this key
                 version = metadata["resourceVersion"] if change.body else f"gone:{metadata.get('uid', '')}"

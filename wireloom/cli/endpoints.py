@@ -12,7 +12,7 @@ import structlog
 
 from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
-from ..settings import ProcessSettings
+from ..settings import Settings
 from ..store.processes import Role
 
 Roles = Sequence[tuple[Role, Vitals]]
@@ -21,22 +21,21 @@ Page = Callable[[], tuple[HTTPStatus, str]]
 log = structlog.get_logger()
 
 
-def wanted_endpoints(settings: ProcessSettings, roles: Roles, metrics: Callable[[], str]) -> list["Endpoint"]:
+def wanted_endpoints(settings: Settings, roles: Roles) -> list["Endpoint"]:
     """They have their ports at once, so that one which is taken stops the start."""
-    health: dict[str, Page] = {
-        "/healthz": partial(_check, roles, Vitals.ailment),
-        "/readyz": partial(_check, roles, Vitals.hindrance),
-    }
-    asked = [
-        ("health checks", "--health-probe-bind-address", settings.health_probe_bind_address, health),
-        (
-            "metrics",
-            "--metrics-bind-address",
-            settings.metrics_bind_address,
-            {"/metrics": partial(_scrape, metrics)},
-        ),
-    ]
-    return [Endpoint(*one) for one in asked if one[2] != "0"]
+    endpoints = []
+    if (where := settings.health_probe_bind_address) != "0":
+        health: dict[str, Page] = {
+            "/healthz": partial(_check, roles, Vitals.ailment),
+            "/readyz": partial(_check, roles, Vitals.hindrance),
+        }
+        endpoints.append(Endpoint("health checks", "--health-probe-bind-address", where, health))
+    if (where := settings.metrics_bind_address) != "0":
+        from .metrics import Exporter
+
+        page = partial(_scrape, Exporter(settings))
+        endpoints.append(Endpoint("metrics", "--metrics-bind-address", where, {"/metrics": page}))
+    return endpoints
 
 
 def _check(roles: Roles, check: Callable[[Vitals], str]) -> tuple[HTTPStatus, str]:

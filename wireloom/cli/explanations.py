@@ -1,127 +1,172 @@
 """A key's state in words, for `wireloom why` and the fleet's page."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from ..model.keys import Key
 from ..store import Store
-from ..store.diary import Diary, Entry
+from ..store.diary import Diary, Entry, Loop
 from ..store.jobs import Job
+from ..store.processes import Presence
 from ..store.reports import Reports
 from ..store.standing import Standing
-from . import members
+from . import members, output
 from .holds import Hold, holds
+from .members import ClusterRow
 from .queue import next_run_in_words, time_after
 
 _CAUSES = {
-    "": "a listing of its kind, or a new revision",
+    "": "a listing, or a new revision of its controller",
     "timer": "its timer: a Requeue, a resync or a retry",
     "retry": "`wireloom queue retry`",
     "child": "a change to a child",
     "clusters": "a change to the list of clusters",
+    "departure": "the removal of its cluster",
 }
+_TERMS = {"n": "in namespace", "l": "with the label", "i": "with the index value"}  # see api/terms.py
+_MOST_NAMED, _MOST_LINES = 3, 25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
+    """The fields are those of `wireloom why -o json`."""
+
     controller: str
     key: str
     state: str
+    loop: str
     last_run: str | None
     task: str | None  # the id of the last run's Celery task
-    woken_by: str | None
+    woken_by: str
     read: list[str]
+    last_write: str | None
     wrote: list[str]
     error: str
     failures: int
     waits_for: list[str]
     next_run: str | None
-    next_run_in_words: str
-    loop: str
+    _next_run_in_words: str  # orjson leaves out what begins with an underscore
 
     @property
     def lines(self) -> list[tuple[str, list[str]]]:
+        failures = f", after {self.failures} failed runs" if self.failures > 1 else ""
+        earlier = "" if self.last_write == self.last_run else f", in a run {_ago(self.last_write)}"
         parts = {
-            "State": [self.state + (f", after {self.failures} failed runs" if self.failures > 1 else "")],
+            "State": [self.state + failures],
             "Hot loop": [self.loop],
-            "Last run": [self.last_run or "none yet"],
-            "Woken by": [self.woken_by or ""],
-            "Read": self.read,
-            "Wrote": self.wrote or ["nothing" if self.last_run else ""],
             "Error": [self.error],
             "Waits for": self.waits_for,
-            "Next run": [self.next_run_in_words],
+            "Next run": [self._next_run_in_words],
+            "Last run": [f"{_ago(self.last_run)}, at {self.last_run}" if self.last_run else "none yet"],
+            "Woken by": [self.woken_by],
+            "Read": self.read,
+            "Wrote": [one + earlier for one in self.wrote] or ["nothing" if self.last_run else ""],
         }
-        return [(heading, texts) for heading, texts in parts.items() if any(texts)]
+        return [(heading, _abridged(texts, _MOST_LINES)) for heading, texts in parts.items() if any(texts)]
 
 
 def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
     """One for each controller that knows the key."""
-    diary, alive = Diary(store.connection), store.processes.alive()
+    diary, alive, clusters = Diary(store.connection), store.processes.alive(), members.member_rows(store)
     names = [controller] if controller else sorted(Reports(store.connection).controllers())
     entries = [entry for name in names if (entry := diary.entry(Job(name, key))).is_known]
-    held = holds(Standing(store.connection).restraints(), members.member_rows(store), alive)
-    served = {name for one in alive if one.role == "worker" for name in one.controllers}
-    held += (
-        Hold("no-worker", f"No worker runs the controller {name}.", name) for name in set(names) - served
-    )
-    if all(one.role != "scheduler" for one in alive):
-        held.append(Hold("no-scheduler", "No scheduler is running."))
+    held = [*holds(Standing(store.connection).restraints(), clusters, alive), *_lacks(names, clusters, alive)]
+    own_caches = {
+        name: cache for one in alive for name, has in one.controllers.items() for cache in has.caches
+    }
     loops = diary.loops()
-    return [_explained(entry, held, loops) for entry in entries]
+    return [_explained(entry, held, loops, own_caches) for entry in entries]
 
 
-def loop_in_words(job: Job, culprits: Sequence[Job]) -> str:
-    if culprits == [job]:
-        return "it keeps waking itself: each run causes the next"
-    return (
-        f"it fights with {', '.join(f'{one.controller} {one.key}' for one in culprits)}: each wakes the other"
-    )
+def loop_in_words(loop: Loop) -> str:
+    objects = _some(list(map(_object_in_words, loop.objects)))
+    if loop.rivals:
+        return (
+            f"it fights with {_some([f'{one.controller} {one.key}' for one in loop.rivals])} over {objects}"
+        )
+    how = f"by writing {objects}" if objects else "by asking to run again in less than a second"
+    return f"it keeps waking itself, {how}"
 
 
-def _explained(entry: Entry, held: Sequence[Hold], loops: Mapping[Job, list[Job]]) -> Explanation:
-    report, last, job, trouble = entry.report, entry.last_run, entry.report.job, entry.report.trouble
+def _lacks(names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Presence]) -> Iterator[Hold]:
+    served = {name for one in alive if one.role == "worker" for name in one.controllers}
+    for name in set(names) - served:
+        yield Hold("no-worker", f"No worker runs the controller {name}.", name)
+    if all(one.role != "scheduler" for one in alive):
+        yield Hold("no-scheduler", "No scheduler is running.")
+    for one in clusters:
+        if not one.ready:
+            yield Hold(
+                "unready", f"Cluster {one.name} is not ready: {one.error or 'syncing'}", cluster=one.name
+            )
+
+
+def _explained(
+    entry: Entry, held: Sequence[Hold], loops: Mapping[Job, Loop], own_caches: Mapping[str, str]
+) -> Explanation:
+    report, run, writes = entry.report, entry.last_run, entry.last_writes
+    job, trouble = report.job, report.trouble
     is_parked = bool(trouble and trouble.state == "parked")
     waits = [trouble.error] if trouble and is_parked else []
-    waits += (
-        hold.message
-        for hold in held
-        if hold.controller in (None, job.controller)
-        and hold.cluster in (None, job.key.cluster)
-        and hold.reason not in ("registration", "read-only")
-    )
+    waits += (hold.message for hold in held if hold.stops(job.controller, job.key.cluster))
+    own = own_caches.get(job.controller)  # a key's own object wakes it anyway, so that read is not tracked
+    reads = [*([f"{_kind(own)} {job.key}"] if own and run else []), *map(_topic_in_words, entry.reads)]
     return Explanation(
         controller=job.controller,
         key=str(job.key),
         state=report.state if report.activity or trouble else "idle",
-        last_run=time_after(last.at - time.time()) if last else None,
-        task=last.task if last else None,
-        woken_by=_cause_in_words(last.cause if last else entry.woken_by),
-        read=list(map(_topic_in_words, entry.reads)),
-        wrote=list(map(_write_in_words, last.wrote if last else ())),
+        loop=loop_in_words(loops[job]) if job in loops else "",
+        last_run=_moment(run.at) if run else None,
+        task=run.task if run else None,
+        woken_by=_cause_in_words(run.cause if run else entry.woken_by),
+        read=list(dict.fromkeys(reads)),
+        last_write=_moment(writes.at) if writes else None,
+        wrote=list(dict.fromkeys(map(_write_in_words, writes.objects if writes else ()))),
         error=trouble.error if trouble and not is_parked else "",
         failures=trouble.failures if trouble else 0,
         waits_for=waits,
         next_run=None if report.due_in is None else time_after(report.due_in),
-        next_run_in_words=next_run_in_words(report),
-        loop=loop_in_words(job, loops[job]) if job in loops else "",
+        _next_run_in_words=next_run_in_words(report),
     )
 
 
+def _moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def _ago(moment: str | None) -> str:
+    return (
+        f"{output.duration(time.time() - datetime.fromisoformat(moment).timestamp())} ago" if moment else ""
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(_abridged(names, _MOST_NAMED))
+
+
+def _abridged(texts: Sequence[str], most: int) -> list[str]:
+    return [*texts[:most], f"and {len(texts) - most} more"] if len(texts) > most else list(texts)
+
+
 def _cause_in_words(cause: str) -> str:
-    match cause.split("|", 2):
-        case [cache, cluster, change] if "@" in change:
-            name, _, version = change.rpartition("@")
-            happening = "the deletion of" if version.startswith("gone:") else "a change to"
-            return f"{happening} {_kind(cache)} {cluster}/{name}"
-        case [_]:
-            return _CAUSES.get(cause, cause)
-    return f"a change to {_topic_in_words(cause)}"
+    """A change to an object is CACHE|CLUSTER|NAMESPACE/NAME@VERSION. Else it is a topic or a word."""
+    subject, _, version = cause.rpartition("@")
+    if subject:
+        event = "the deletion of" if version.startswith("gone:") else "a change to"
+        return f"{event} {_object_in_words(subject)}"
+    return f"a change to {_topic_in_words(cause)}" if "|" in cause else _CAUSES.get(cause, cause)
 
 
 def _write_in_words(write: str) -> str:
-    return _cause_in_words(write).removeprefix("a change to ").replace("the deletion of", "deleted", 1)
+    subject, _, version = write.rpartition("@")
+    return _object_in_words(subject) + (" (deleted)" if version.startswith("gone:") else "")
+
+
+def _object_in_words(subject: str) -> str:
+    cache, cluster, name = subject.split("|", 2)
+    return f"{_kind(cache)} {cluster}/{name}"
 
 
 def _topic_in_words(topic: str) -> str:
@@ -132,9 +177,11 @@ def _topic_in_words(topic: str) -> str:
         case [cache, cluster, "o", name]:
             return f"{_kind(cache)} {cluster}/{name}"
         case [cache, cluster, "q", term]:
-            return f"a list of {_kind(cache)} in {_place(cluster)}" + (f", by {term}" if term else "")
+            sort, _, value = term.partition(":")
+            value = value.partition("=")[2] if sort == "i" else value  # an index is known by a hash
+            return f"each {_kind(cache)} of {_place(cluster)}" + (f" {_TERMS[sort]} {value}" if term else "")
         case [cache, cluster, "s"]:
-            return f"whether {_place(cluster)} can answer for {_kind(cache)}"
+            return f"the state of the {_kind(cache)} cache of {_place(cluster)}"
     return "the list of clusters"
 
 

@@ -70,7 +70,8 @@ class FlowerServer:
         flower_options.read_only = True
         flower_options.enable_events = False  # workers always send them
         flower_options.tasks_columns = "name,args,state,result,received,runtime,worker,uuid"
-        self._flower = Flower(capp=celery_app(connection), options=flower_options, **urls.settings)
+        site = urls.settings | {"template_loader": fleet_page.WithFleetTab(urls.settings["template_path"])}
+        self._flower = Flower(capp=celery_app(connection), options=flower_options, **site)
         self._flower.add_handlers(".*", [*_OUR_PAGES, *fleet_page.routes(store)])
         self._flower.broker_uri = f"Redis at {connection.broker.address}"
         inspector = self._flower.inspector

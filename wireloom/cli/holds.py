@@ -19,14 +19,21 @@ class Hold:
     cluster: str | None = None
     type: str = "hold"
 
+    @property
+    def stops_keys(self) -> bool:
+        return self.reason not in ("registration", "read-only")
+
+    def stops(self, controller: str, cluster: str) -> bool:
+        return self.stops_keys and self.controller in (None, controller) and self.cluster in (None, cluster)
+
 
 def holds(restraints: Restraints, clusters: Sequence[ClusterRow], alive: Sequence[Presence]) -> list[Hold]:
     if all(one.role == "scheduler" for one in alive):
-        return []  # what Redis says is of processes that have ended
+        return list(pause_holds(restraints))  # the rest is of processes that have ended
     controllers = {name for one in alive for name in one.controllers}
     return [
         *_of_all(restraints),
-        *_of_pauses(restraints),
+        *pause_holds(restraints),
         *_of_controllers(restraints, controllers),
         *_of_clusters(restraints, clusters),
     ]
@@ -41,7 +48,7 @@ def _of_all(restraints: Restraints) -> Iterator[Hold]:
         )
 
 
-def _of_pauses(restraints: Restraints) -> Iterator[Hold]:
+def pause_holds(restraints: Restraints) -> Iterator[Hold]:
     for target, reason in sorted(restraints.pauses.items()):
         what, _, name = target.partition("/")
         subject = f"{what.title()} {name}" if name else "Everything"

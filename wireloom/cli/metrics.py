@@ -15,13 +15,17 @@ from ..settings import StoreSettings
 from ..store import Store
 from ..store.counts import BUCKETS, Count, read_counts
 from ..store.diary import Diary
-from ..store.processes import Role
+from ..store.processes import Presence, Role
 from ..store.reports import Reports
 from ..store.standing import Standing
 from . import members
+from .holds import Hold, holds
+from .members import ClusterRow
 from .private_redis import open_store
 
 _RESULTS = ("success", "failing", "terminal", "parked")
+_PLACE = ["controller", "cluster"]
+_BOUNDS = list(map(floatToGoString, BUCKETS))
 
 Series = Mapping[Any, float]  # by a tuple of the labels' values
 
@@ -38,55 +42,72 @@ class Exporter(Collector):
         return open_store(self._settings)
 
     def collect(self) -> Iterator[Metric]:
-        clusters = members.member_rows(self._store)
-        yield from _of_clusters(self._store, clusters)
-        yield from _of_queue(self._store)
-        yield from _of_runs(list(read_counts(self._store.connection, [one.name for one in clusters])))
+        store = self._store
+        clusters, alive = members.member_rows(store), store.processes.alive()
+        held = holds(Standing(store.connection).restraints(), clusters, alive)
+        for family in itertools.chain(
+            _of_clusters(store, clusters),
+            _of_processes(store, alive),
+            _of_queue(store, held),
+            _of_runs(list(read_counts(store.connection, [one.name for one in clusters]))),
+        ):
+            for (
+                sample
+            ) in family.samples:  # so that queries can merge an installation's targets, and no others
+                sample.labels["installation"] = self._settings.installation
+            yield family
 
 
-def _of_clusters(store: Store, clusters: Sequence[members.ClusterRow]) -> Iterator[Metric]:
+def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Metric]:
     ready = {(one.name,): one.ready for one in clusters}
-    yield _gauge(
-        "cluster_ready", "Whether it answers, and its shared caches have synced.", ["cluster"], ready
-    )
+    yield _gauge("cluster_ready", "1 if it answers and its shared caches have synced.", ["cluster"], ready)
     refused = {(): len(members.rejected_rows(store))}
     yield _gauge("secrets_refused", "Kubeconfig Secrets that give no cluster.", [], refused)
     caches = {
-        (one.name,): [s for s in store.caches.states(one.name) if s.status != "absent"] for one in clusters
+        (name,): [one for one in states if one.status != "absent"]
+        for name, states in store.caches.states_of([one.name for one in clusters]).items()
     }
-    lags = {name: max((s.silent_for or 0 for s in states), default=0) for name, states in caches.items()}
+    lags = {name: max((one.silent_for or 0 for one in some), default=0) for name, some in caches.items()}
     yield _gauge("watch_lag_seconds", "Since its stalest cache last heard from it.", ["cluster"], lags)
-    unwell = {
-        name: sum(s.status != "synced" or bool(s.error) for s in states) for name, states in caches.items()
-    }
+    unwell = {name: sum(not one.is_well for one in some) for name, some in caches.items()}
     yield _gauge("caches_unsynced", "Its caches that are listing or failing.", ["cluster"], unwell)
-    objects = {name: sum(s.objects for s in states) for name, states in caches.items()}
+    objects = {name: sum(one.objects for one in some) for name, some in caches.items()}
     yield _gauge("cached_objects", "Objects in its caches.", ["cluster"], objects)
 
 
-def _of_queue(store: Store) -> Iterator[Metric]:
-    reports, alive = Reports(store.connection), store.processes.alive()
+def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Metric]:
     roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
     yield _gauge("processes", "Processes that are alive.", ["role"], roles)
     served = Counter((name,) for one in alive if one.role == "worker" for name in one.controllers)
-    served.update({(name,): 0 for name in reports.controllers()})
-    yield _gauge("controller_workers", "Workers that have it.", ["controller"], served)
+    served.update({(name,): 0 for name in Reports(store.connection).controllers()})
+    yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)
 
-    lines, labels = reports.backlog(), ["controller", "cluster", "lane"]
+
+def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Metric]:
+    reports = Reports(store.connection)
+    lines, labels = reports.backlog(), [*_PLACE, "lane"]
     depths = {(one.controller, one.cluster, one.lane): one.depth for one in lines}
-    yield _gauge("queue_depth", "Keys that wait for a worker.", labels, depths)
+    yield _gauge("queue_depth", "Keys that are due and have no worker yet.", labels, depths)
     ages = {(one.controller, one.cluster, one.lane): one.age for one in lines}
     yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", labels, ages)
-    yield _gauge("queue_waiting", "All keys that wait for a worker.", [], {(): sum(depths.values())})
+    stopped = {(hold.controller, hold.cluster) for hold in held if hold.stops_keys}
+    free = (
+        one
+        for one in lines
+        if stopped.isdisjoint([(None, None), (one.controller, None), (None, one.cluster)])
+    )
+    waiting = {(): sum(one.depth for one in free)}
+    yield _gauge("queue_waiting", "All such keys, but for those that are paused or held back.", [], waiting)
     troubled = Counter(
         (job.controller, job.key.cluster, one.state) for job, one in reports.troubles().items()
     )
-    labels = ["controller", "cluster", "state"]
-    yield _gauge("keys_unfinished", "Keys that are failing, terminal or parked.", labels, troubled)
+    yield _gauge(
+        "keys_unfinished", "Keys that are failing, terminal or parked.", [*_PLACE, "state"], troubled
+    )
     hot = Counter((job.controller, job.key.cluster) for job in Diary(store.connection).loops())
-    yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", labels[:2], hot)
-    pauses = {(target,): 1 for target in Standing(store.connection).restraints().pauses}
-    yield _gauge("paused", "What is paused: all, controller/NAME or cluster/NAME.", ["target"], pauses)
+    yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", _PLACE, hot)
+    pauses = {(hold.controller or "", hold.cluster or ""): 1 for hold in held if hold.reason == "paused"}
+    yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _PLACE, pauses)
 
 
 def _of_runs(counts: Sequence[Count]) -> Iterator[Metric]:
@@ -96,23 +117,21 @@ def _of_runs(counts: Sequence[Count]) -> Iterator[Metric]:
     # From zero, since Prometheus sees no rise in a series that begins at one.
     runs = {(one.controller, one.cluster, result): 0 for one in of("microseconds") for result in _RESULTS}
     runs |= {(one.controller, one.cluster, one.detail): one.value for one in of("runs")}
-    labels = ["controller", "cluster", "result"]
+    labels = [*_PLACE, "result"]
     yield _filled(CounterMetricFamily("wireloom_runs", "Runs that have ended.", labels=labels), runs)
     calls = {(one.controller, one.cluster, one.detail): one.value for one in of("calls")}
     yield _filled(
         CounterMetricFamily("wireloom_api_calls", "Runs' calls to API servers.", labels=labels), calls
     )
 
-    sums, buckets = Counter[tuple[str, str]](), defaultdict[tuple[str, str], Counter[float]](Counter)
-    for one in of("microseconds"):
-        sums[one.controller, one.cluster] += one.value
+    sums = {(one.controller, one.cluster): one.value / 1e6 for one in of("microseconds")}
+    buckets = defaultdict[tuple[str, str], Counter[float]](Counter)
     for one in of("bucket"):
-        buckets[one.controller, one.cluster][float(one.detail)] += one.value
-    times = HistogramMetricFamily("wireloom_run_seconds", "How long runs take.", labels=labels[:2])
+        buckets[one.controller, one.cluster][float(one.detail)] = one.value
+    times = HistogramMetricFamily("wireloom_run_seconds", "How long runs take.", labels=_PLACE)
     for place, counted in buckets.items():
         running = itertools.accumulate(counted[bound] for bound in BUCKETS)
-        bounds = map(floatToGoString, BUCKETS)
-        times.add_metric(place, list(zip(bounds, running, strict=True)), sums[place] / 1e6)
+        times.add_metric(place, list(zip(_BOUNDS, running, strict=True)), sums[place])
     yield times
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from ..model.errors import NotFound, UsageError, WireloomError
+from ..model.errors import NotFound, Unreachable, UsageError, WireloomError
 from ..settings import FleetSettings, HomeSettings, PauseSettings, PauseTarget, StoreSettings
 from ..store import Store
 from ..store.standing import Standing
@@ -18,7 +18,7 @@ _Reasons = dict[str, str]
 def pause(*, target: PauseSettings, where: StoreSettings, home: HomeSettings, fleet: FleetSettings) -> None:
     """Start no more keys of a controller, of a cluster, or at all.
 
-    Keys that are running finish, and changes queue up. The pause is stored in the home cluster.
+    Changes queue up meanwhile. The pause is stored in the home cluster, so it outlasts Redis.
     """
     name, store = _name(target), _store_if_known(where)
     if store:
@@ -71,20 +71,44 @@ def _change(
     store: Store | None,
     edit: Callable[[_Reasons], _Reasons],
 ) -> _Reasons:
-    from ..fleet.pauses import Pauses
+    from ..fleet.connections import identity_of, unusable_home
+    from ..fleet.lease_book import Claim, LeaseBook
+    from ..fleet.pauses import Mirror, Pauses
     from ..kube.client import KubeClient
     from ..kube.kubeconfig import load_home
 
-    if store and (watched := Standing(store.connection).lease_namespace()):
+    if watched := store and Standing(store.connection).lease_namespace():
         fleet = fleet.model_copy(update={"lease_namespace": watched})
     with KubeClient(load_home(home.kubeconfig, home.context)) as client:
         pauses = Pauses(client, fleet, where.installation)
         try:
-            reasons, version = pauses.change(edit)
+            if store:
+                _require_home(store, identity_of(client))
+            # A pause in the wrong place would be reported as done, and stop nothing.
+            if (
+                not watched
+                and Claim.for_registration(where.installation).name not in LeaseBook(client, fleet).read()
+            ):
+                output.note(
+                    f"No watcher of installation {where.installation} has a Lease in {pauses.namespace}. "
+                    "If one is running, check --kubeconfig, --installation and --lease-namespace."
+                )
+            reasons = pauses.change(edit)
         except NotFound:
             raise WireloomError(
                 f"the home cluster has no namespace {pauses.namespace}: give the roles' --lease-namespace"
             ) from None
-    if store:
-        Standing(store.connection).mirror_pauses(reasons, version)
+        except Unreachable as error:
+            raise unusable_home(error) from None
+        if store:
+            Mirror(pauses, Standing(store.connection)).copy()
     return reasons
+
+
+def _require_home(store: Store, identity: str) -> None:
+    for member in store.registry.members().values():
+        if member.is_home and identity and member.identity not in ("", identity):
+            raise WireloomError(
+                f"this kubeconfig does not lead to {member.name}, the installation's home cluster, "
+                "where pauses are stored: correct --kubeconfig and --context"
+            )

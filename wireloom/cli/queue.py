@@ -12,7 +12,9 @@ from ..settings import KeyFilter, ListingSettings, QueueListSettings, RetrySetti
 from ..store import Store
 from ..store.jobs import Job
 from ..store.reports import JobReport, Reports
+from ..store.standing import Standing
 from . import output
+from .holds import pause_holds
 from .members import require_cluster
 from .private_redis import open_store
 
@@ -48,6 +50,8 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
     for name in sorted(counts.keys() - workers.keys()):
         if counts[name]:
             output.note(f"No worker runs the controller {name}: start `wireloom worker` with its APP.")
+    for hold in pause_holds(Standing(store.connection).restraints()):
+        output.note(hold.message)
 
 
 def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:

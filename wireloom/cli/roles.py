@@ -13,7 +13,6 @@ from ..settings import Settings
 from ..store.processes import Role
 from .endpoints import wanted_endpoints
 from .flags import Apps
-from .metrics import Exporter
 from .private_redis import redis_url
 
 _MODULES = {"watcher": "wireloom.watchers", "scheduler": "wireloom.scheduler", "worker": "wireloom.workers"}
@@ -67,6 +66,6 @@ def _allow_many_sockets() -> None:
 def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:
     vitals = Vitals(settings.grace_period)
     logs.configure(settings.log_level, settings.log_format, role=role)
-    for endpoint in wanted_endpoints(settings, [(role, vitals)], Exporter(settings)):
+    for endpoint in wanted_endpoints(settings, [(role, vitals)]):
         endpoint.start()
     play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, vitals)

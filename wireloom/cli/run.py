@@ -20,7 +20,6 @@ from . import private_redis
 from .endpoints import wanted_endpoints
 from .flags import Apps
 from .forks import STOP_SIGNALS
-from .metrics import Exporter
 from .roles import import_role, play
 from .supervisor import Supervisor
 
@@ -41,7 +40,7 @@ def run(apps: Apps, *, options: RunSettings, settings: Settings) -> None:
         )
         has_controllers, identity = _check(settings, apps)
         roles = _cast(settings, options.workers if has_controllers else 0)
-        endpoints = wanted_endpoints(settings, roles, Exporter(settings))
+        endpoints = wanted_endpoints(settings, roles)
         server = stack.enter_context(RedisServer()) if publish else None
         at_the_end = stack.enter_context(ExitStack())  # once the roles have stopped
         supervisor = stack.enter_context(Supervisor(settings.grace_period))

@@ -1,6 +1,6 @@
 """`wireloom status` and `wireloom cluster list`: how the installation is doing."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, get_args
 
 from ..settings import ClusterFilter, ListingSettings, StoreSettings
@@ -16,7 +16,12 @@ from .private_redis import open_store
 def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
     """List the clusters with their health, and the Secrets that were refused."""
     store = open_store(where)
-    rows = sorted([*members.member_rows(store), *members.rejected_rows(store)], key=lambda row: row.name)
+    pauses = Standing(store.connection).restraints().pauses
+    rows = [
+        replace(row, paused=row.paused or f"cluster/{row.name}" in pauses)
+        for row in members.member_rows(store)
+    ]
+    rows = sorted([*rows, *members.rejected_rows(store)], key=lambda row: row.name)
     if listing.output == "json":
         output.print_json(rows)
     elif rows:

@@ -1,6 +1,7 @@
 """`wireloom why`."""
 
-from dataclasses import asdict
+from contextlib import suppress
+from itertools import islice
 from typing import Annotated
 
 import typer
@@ -8,16 +9,29 @@ import typer
 from ..model.errors import WireloomError
 from ..model.keys import Key
 from ..settings import KeyFilter, StoreSettings, WhySettings
+from ..store.diary import Diary
 from . import output
 from .explanations import explain
+from .flags import load
 from .private_redis import open_store
 from .queue import check_filter
 
-_MOST_LINES = 25
+_MOST_COMPLETIONS = 1000
+
+
+def _keys(context: typer.Context, incomplete: str) -> list[str]:
+    with suppress(WireloomError):  # the shell would print it into the command line
+        diary = Diary(open_store(load(StoreSettings, context.params)).connection)
+        return sorted(
+            filter(str.isprintable, set(islice(diary.keys_beginning(incomplete), _MOST_COMPLETIONS)))
+        )
+    return []
 
 
 def why(
-    key: Annotated[str, typer.Argument(metavar="KEY", help="As cluster/namespace/name.")],
+    key: Annotated[
+        str, typer.Argument(metavar="KEY", help="As cluster/namespace/name.", autocompletion=_keys)
+    ],
     *,
     where: StoreSettings,
     options: WhySettings,
@@ -31,11 +45,12 @@ def why(
             "A cluster-scoped object's key is cluster//name"
         )
     if options.output == "json":
-        output.print_json({k: v for k, v in asdict(one).items() if k != "next_run_in_words"} for one in found)
+        output.print_json(found)
         return
     for one in found:
+        if one is not found[0]:
+            print()
         output.say(f"{one.controller} {one.key}")
         for heading, texts in one.lines:
-            more = [f"and {len(texts) - _MOST_LINES} more"] if len(texts) > _MOST_LINES else []
-            for number, text in enumerate([*texts[:_MOST_LINES], *more]):
+            for number, text in enumerate(texts):
                 output.say(f"  {'' if number else heading:<11}{text}")

@@ -114,6 +114,8 @@ class Admission:
                         log.exception("keeping the Leases broke, and starts again")
 
         threading.Thread(target=keep, name="admission", daemon=True).start()
+        if self._pauses:
+            self._pauses.restore_in_background()
 
     def _enter(self, *, insist: bool = False) -> str:
         scope = self._scope

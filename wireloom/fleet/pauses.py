@@ -1,6 +1,8 @@
 """What is paused. It is kept on a Lease in the home cluster, so that it outlasts Redis."""
 
-from collections.abc import Callable, Mapping
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import orjson
@@ -15,6 +17,7 @@ from .lease_book import LEASE, lease_namespace
 _ANNOTATION = f"{DOMAIN}/paused"
 _TIMEOUT = 5.0
 _ATTEMPTS = 10
+_RESTORE_INTERVAL = 1.0  # well within the lease for which an emptied Redis dispatches nothing
 
 Reasons = dict[str, str]  # by what is paused: all, controller/NAME or cluster/NAME
 
@@ -27,26 +30,22 @@ class Pauses:
 
     def read(self) -> tuple[Reasons, str]:
         """With the Lease's version, which is empty if there is none."""
-        for lease in self._home.list(
-            LEASE, self.namespace, fields=f"metadata.name={self.name}", timeout=_TIMEOUT
-        ):
-            metadata = lease["metadata"]
-            with suppress(orjson.JSONDecodeError, AttributeError):
-                reasons = orjson.loads(metadata.get("annotations", {}).get(_ANNOTATION, "{}"))
-                return {target: str(reason) for target, reason in reasons.items()}, metadata[
-                    "resourceVersion"
-                ]
-            return {"all": f"the Lease {self.namespace}/{self.name} cannot be read"}, metadata[
-                "resourceVersion"
-            ]
-        return {}, ""
+        leases = self._home.list(LEASE, self.namespace, fields=f"metadata.name={self.name}", timeout=_TIMEOUT)
+        if not leases:
+            return {}, ""
+        metadata = leases[0]["metadata"]
+        try:
+            stored = orjson.loads(metadata.get("annotations", {}).get(_ANNOTATION, "{}")).items()
+        except (orjson.JSONDecodeError, AttributeError):  # someone has edited it, and meant to stop something
+            stored = [("all", f"the Lease {self.namespace}/{self.name} cannot be read")]
+        return {target: str(reason) for target, reason in stored}, metadata["resourceVersion"]
 
-    def change(self, edit: Callable[[Reasons], Reasons]) -> tuple[Reasons, str]:
+    def change(self, edit: Callable[[Reasons], Reasons]) -> Reasons:
         """Returns what is then stored."""
         for _ in range(_ATTEMPTS):
             reasons, version = self.read()
             if (edited := edit(reasons)) == reasons:
-                return reasons, version
+                return reasons
             metadata = {
                 "name": self.name,
                 "namespace": self.namespace,
@@ -55,11 +54,11 @@ class Pauses:
             with suppress(AlreadyExists, Conflict):
                 if version:
                     patch = {"metadata": metadata | {"resourceVersion": version}}
-                    lease = self._home.patch(LEASE, self.namespace, self.name, patch, manager=DOMAIN)
+                    self._home.patch(LEASE, self.namespace, self.name, patch, manager=DOMAIN)
                 else:
                     body = {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata}
-                    lease = self._home.create(body, manager=DOMAIN)
-                return edited, lease["metadata"]["resourceVersion"]
+                    self._home.create(body, manager=DOMAIN)
+                return edited
         raise WireloomError(f"the Lease {self.namespace}/{self.name} keeps changing: try again")
 
     def delete(self) -> None:
@@ -73,11 +72,28 @@ class Mirror:
     def __init__(self, pauses: Pauses, standing: Standing) -> None:
         self._pauses = pauses
         self._standing = standing
-        self._known: tuple[Mapping[str, str], str] | None = None
+        self._known: Reasons = {}
+
+    def copy(self) -> None:
+        """Redis is looked at first, so that a slow reader of the Lease cannot undo a later one's copy."""
+        for _ in range(_ATTEMPTS):
+            before = self._standing.copy_of_pauses()
+            self._known, _ = self._pauses.read()
+            if self._standing.mirror_pauses(self._known, before=before):
+                return
 
     def refresh(self) -> None:
-        if self._known and self._known[0]:  # first, since Redis may be emptied while the home cluster is away
-            self._standing.mirror_pauses(*self._known, remembered=True)
         self._standing.note_lease_namespace(self._pauses.namespace)
-        self._known = self._pauses.read()
-        self._standing.mirror_pauses(*self._known)
+        self.copy()
+
+    def restore_in_background(self) -> None:
+        """Redis may be emptied while `refresh` waits for a home cluster that does not answer."""
+
+        def restore() -> None:
+            while True:
+                time.sleep(_RESTORE_INTERVAL)
+                if self._known:
+                    with suppress(WireloomError):  # which the role reports
+                        self._standing.mirror_pauses(self._known, before="")
+
+        threading.Thread(target=restore, name="pauses", daemon=True).start()

@@ -29,6 +29,10 @@ class CacheState:
     silent_for: float | None = field(default=None, compare=False)  # seconds since the server was last heard
     restarts: int = 0  # of its feed, after failures
 
+    @property
+    def is_well(self) -> bool:
+        return self.status == "synced" and not self.error
+
 
 class Caches:
     def __init__(self, connection: Connection) -> None:
@@ -45,20 +49,27 @@ class Caches:
             return sorted(name.decode() for name in client.smembers(self._connection.key("caches", cluster)))
 
     def states(self, cluster: str) -> list[CacheState]:
-        ids, key = self.ids(cluster), self._connection.key
-        with self._connection.commands() as client, client.pipeline() as batch:
-            for cache in ids:
+        return self.states_of([cluster])[cluster]
+
+    def states_of(self, clusters: Sequence[str]) -> dict[str, list[CacheState]]:
+        key = self._connection.key
+        with self._connection.commands() as client, client.pipeline(transaction=len(clusters) == 1) as batch:
+            for cluster in clusters:
+                batch.smembers(key("caches", cluster))
+            ids = zip(clusters, batch.execute(), strict=True)
+            places = [(cluster, cache.decode()) for cluster, caches in ids for cache in sorted(caches)]
+            for cluster, cache in places:
                 batch.hmget(key("state", cache, cluster), *_STATE_FIELDS)
                 batch.hlen(key("bodies", cache, cluster))
             *replies, (seconds, microseconds) = batch.time().execute()
         now = seconds + microseconds / 1e6
-        states = []
-        for cache, fields, count in zip(ids, replies[::2], replies[1::2], strict=True):
+        states: dict[str, list[CacheState]] = {cluster: [] for cluster in clusters}
+        for (cluster, cache), fields, count in zip(places, replies[::2], replies[1::2], strict=True):
             kind, status, error, position, names, shape, contact, restarts = (
                 value.decode() if value else "" for value in fields
             )
             if status:  # or it is being dropped
-                states.append(
+                states[cluster].append(
                     CacheState(
                         cluster,
                         cache,

@@ -47,7 +47,7 @@ class Connection:
         self.prefix = f"{installation}:v{FORMAT}:"
         self.location = Location(url, "--redis")
         self.broker = Location(broker, "--broker") if broker else self.location
-        self._installation = installation
+        self.installation = installation
         self._client = self.location.client(
             redis_connect_func=_Greeting(self.prefix),
             retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
@@ -86,7 +86,7 @@ class Connection:
             return Fenced("the lease has passed to another process")
         if newer := _NEWER_FORMAT.match(str(error)):
             return StoreUnavailable(
-                f"a newer Wireloom keeps the installation {self._installation!r} in Redis at {self.address} "
+                f"a newer Wireloom keeps the installation {self.installation!r} in Redis at {self.address} "
                 f"(format {newer[1]}, and this one knows {FORMAT}): upgrade, or see docs/redis.md to go back"
             )
         explanation = fitness.explain(error, self.location)

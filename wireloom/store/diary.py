@@ -1,6 +1,8 @@
-"""What is known of single jobs: their last runs, what they read, and whether they go round and round."""
+"""What is known of single jobs: their last runs, what they read and wrote, and whether they loop."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -10,30 +12,52 @@ from .connection import Connection
 from .jobs import Job, Lane, Trouble
 from .reports import JobReport
 
-_LOOP_LENGTH = 10
+_JUDGED, _PROOF = 10, 8  # of a job's latest steps, how many a loop must explain; the newest may be unsettled
+_MOST_HOT = 2000
+_SCOPE = re.compile(r"~[0-9a-f]+(?=\|)")  # a narrowed cache's id has this after its kind
 
 
 @dataclass(frozen=True)
 class LastRun:
     at: float
     task: str
-    cause: str = ""  # none for a listing or a resync
-    wrote: Sequence[str] = ()
-    streak: int = 0  # of runs in quick succession that wrote, or asked to run again at once
-    own_streak: int = 0  # of those, the latest that the run before had caused
-    hasty: bool = False
+    cause: str  # none for a listing or a new revision
+
+
+@dataclass(frozen=True)
+class LastWrites:
+    """Those of the latest run that had any."""
+
+    at: float
+    objects: Sequence[str]  # in the form of causes
 
 
 @dataclass(frozen=True)
 class Entry:
     report: JobReport
     last_run: LastRun | None
+    last_writes: LastWrites | None
     woken_by: str  # what its next run is for
     reads: Sequence[str]
 
     @property
     def is_known(self) -> bool:
         return bool(self.last_run or self.report.activity or self.report.trouble)
+
+
+@dataclass(frozen=True)
+class Loop:
+    rivals: Sequence[Job]  # which it wakes and is woken by; none if it only wakes itself
+    objects: Sequence[str]  # whose changes wake it, as CACHE|CLUSTER|NAME; none if its timer does
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A run that wrote, or asked to run again at once."""
+
+    cause: str
+    wrote: Sequence[str] = ()
+    hasty: bool = False
 
 
 class Diary:
@@ -46,11 +70,11 @@ class Diary:
         with self._connection.commands() as client, client.pipeline() as batch:
             batch.time().hgetall(key("tickets")).zscore(key("timers"), name)
             batch.zrangebylex(key("reads"), b"[" + start, b"(" + start + b"\xff")
-            for field in ("held", "troubles", "last-runs", "woken"):
+            for field in ("held", "troubles", "last-runs", "last-writes", "woken"):
                 batch.hget(key(field), name)
             for lane in get_args(Lane):
                 batch.zscore(key("line", job.controller, lane, job.key.cluster), name)
-            clock, tickets, due, reads, ticket, trouble, last, woken, *places = batch.execute()
+            clock, tickets, due, reads, ticket, trouble, run, writes, woken, *places = batch.execute()
         report = JobReport(job, trouble=Trouble(**orjson.loads(trouble)) if trouble else None)
         if "worker" in orjson.loads(tickets.get(ticket, "{}")):
             report.activity = "running"
@@ -58,40 +82,67 @@ class Diary:
             report.activity, report.due_in = "waiting", 0
         elif due:
             report.activity, report.due_in = "scheduled", max(0, due - clock[0] - clock[1] / 1e6)
-        topics = dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)
         return Entry(
-            report, LastRun(**orjson.loads(last)) if last else None, (woken or b"").decode(), list(topics)
+            report,
+            LastRun(**orjson.loads(run)) if run else None,
+            LastWrites(**orjson.loads(writes)) if writes else None,
+            (woken or b"").decode(),
+            list(dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)),
         )
 
-    def loops(self) -> dict[Job, list[Job]]:
-        """Each job that does not come to rest, with those that keep waking it. That may be itself."""
+    def last_tasks(self, jobs: Sequence[Job]) -> dict[Job, str]:
         with self._connection.commands() as client:
-            names = client.zrangebyscore(self._key("hot"), client.time()[0], "+inf")
-            texts = client.hmget(self._key("last-runs"), names) if names else []
-        runs = {
-            Job.parse(name): LastRun(**orjson.loads(text))
-            for name, text in zip(names, texts, strict=True)
-            if text
-        }
-        writers: dict[str, list[Job]] = {}
-        for job, run in runs.items():
-            for subject in set(map(_subject, run.wrote)):
-                writers.setdefault(subject, []).append(job)
+            runs = client.hmget(self._key("last-runs"), list(map(str, jobs))) if jobs else []
+        return {job: orjson.loads(run)["task"] for job, run in zip(jobs, runs, strict=True) if run}
 
-        def wakers(job: Job) -> list[Job]:
-            return writers.get(_subject(runs[job].cause), [])
+    def keys_beginning(self, start: str) -> Iterator[str]:
+        """Those that have run, once for each controller."""
+        pattern = "*:" + re.sub(r"[][*?\\]", r"\\\g<0>", start) + "*"
+        with self._connection.commands() as client:
+            for name, _ in client.hscan_iter(self._key("last-runs"), match=pattern, count=5000):
+                if (key := name.decode().partition(":")[2]).startswith(start):
+                    yield key
 
-        found = {
-            job: [job]
-            if run.own_streak >= _LOOP_LENGTH
-            else [one for one in wakers(job) if one != job and job in wakers(one)]
-            for job, run in runs.items()
-            if run.streak >= _LOOP_LENGTH
-        }
-        return {job: culprits for job, culprits in found.items() if culprits}
+    def loops(self) -> dict[Job, Loop]:
+        """The jobs whose runs are caused by their own earlier ones, at once or by way of other jobs."""
+        with self._connection.commands() as client, client.pipeline(transaction=False) as batch:
+            names = client.zrevrangebyscore(self._key("hot"), "+inf", client.time()[0], 0, _MOST_HOT)
+            for name in names:
+                batch.lrange(self._key("trail", name.decode()), 0, -1)
+            trails = batch.execute()
+        return _loops_in(
+            {
+                Job.parse(name): [_Step(**orjson.loads(step)) for step in trail]
+                for name, trail in zip(names, trails, strict=True)
+            }
+        )
 
 
-def _subject(cause: str) -> str:
-    """The object, whichever cache it was seen in and at whichever version."""
-    cache, _, rest = cause.partition("|")
-    return f"{cache.partition('~')[0]}|{rest.rpartition('@')[0]}"
+def _loops_in(trails: Mapping[Job, Sequence[_Step]]) -> dict[Job, Loop]:
+    """Writes are matched to causes by version, so jobs that only keep up with a busy object are in none."""
+    authors = {write: job for job, trail in trails.items() for step in trail for write in step.wrote}
+    wakers: dict[Job, set[Job]] = defaultdict(set)
+    objects: dict[Job, list[str]] = {}
+    for job, trail in trails.items():
+        causes = [_SCOPE.sub("", step.cause, count=1) for step in trail[:_JUDGED]]
+        changes = [cause for cause in causes if cause in authors]
+        hurried = sum(cause == "timer" and step.hasty for cause, step in zip(causes, trail[1:], strict=False))
+        if len(changes) + hurried >= _PROOF:
+            wakers[job] = {authors[change] for change in changes} | ({job} if hurried else set())
+            objects[job] = sorted({change.rpartition("@")[0] for change in changes})
+    upstream = {job: _reached(job, wakers) for job in objects}
+    return {
+        job: Loop(
+            sorted((one for one in found - {job} if job in upstream.get(one, ())), key=str), objects[job]
+        )
+        for job, found in upstream.items()
+        if job in found
+    }
+
+
+def _reached(start: Job, edges: Mapping[Job, set[Job]]) -> set[Job]:
+    found: set[Job] = set()
+    latest = {start}
+    while latest := {one for job in latest for one in edges[job]} - found:
+        found |= latest
+    return found

@@ -70,10 +70,16 @@ class Standing:
             orjson.loads(meta.get("pauses", "{}")),
         )
 
-    def mirror_pauses(self, pauses: Mapping[str, str], version: str, *, remembered: bool = False) -> None:
-        """What is only `remembered` goes only into a Redis that knows nothing."""
-        args = {"pauses": orjson.dumps(pauses).decode(), "version": version, "remembered": remembered}
-        self._connection.run("mirror_pauses", args)
+    def copy_of_pauses(self) -> str:
+        """As it is stored. A Redis that has been emptied has none."""
+        return self._meta("pauses")
+
+    def mirror_pauses(self, pauses: Mapping[str, str], *, before: str) -> bool:
+        """False if the copy is no longer `before`."""
+        text = orjson.dumps(pauses).decode()
+        return text == before or bool(
+            self._connection.run("mirror_pauses", {"pauses": text, "before": before})
+        )
 
     def note_lease_namespace(self, namespace: str) -> None:
         with self._connection.commands() as client:
@@ -81,7 +87,12 @@ class Standing:
 
     def lease_namespace(self) -> str:
         """Where the watchers look for pauses, if one has said. One that is put elsewhere would not last."""
-        return self._texts("meta").get("lease_namespace", "")
+        return self._meta("lease_namespace")
+
+    def _meta(self, field: str) -> str:
+        with self._connection.commands() as client:
+            text: bytes = client.hget(self._connection.key("meta"), field) or b""
+        return text.decode()
 
     def _now(self) -> float:
         with self._connection.commands() as client:

@@ -1,11 +1,11 @@
 """The fleet's page, which Flower serves behind its own login. It has no script, and loads nothing."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from flower.views import BaseHandler
 from tornado import template, web
@@ -13,23 +13,34 @@ from tornado import template, web
 from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...store import Store
-from ...store.diary import Diary
+from ...store.broker import task_name
 from ...store.jobs import Job
-from ...store.reports import Reports
-from ...store.standing import Standing
-from .. import members, output
-from ..explanations import explain, loop_in_words
-from ..holds import holds
+from .. import output
+from ..explanations import explain
+from .overview import MOST_ROWS, Overview
 
-MOST_ROWS = 50
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'"
+)
+_LONGEST_TEXT = 240
+_TAB = '<li class="nav-item"><a class="nav-link" href="/fleet">Fleet</a></li>'
 _TEMPLATES = template.DictLoader(
     {one.name: one.read_text("utf-8") for one in files(__name__).iterdir() if one.name.endswith(".html")}
 )
 
 
 def routes(store: Store) -> list[tuple[str, type, dict[str, Store]]]:
-    return [("/fleet", _Overview, {"store": store}), ("/fleet/why", _Why, {"store": store})]
+    return [("/fleet/?", _Overview, {"store": store}), ("/fleet/why", _Why, {"store": store})]
+
+
+class WithFleetTab(template.Loader):
+    """Flower's templates, with a way back from its pages to ours."""
+
+    def _create_template(self, name: str) -> template.Template:
+        if name != "navbar.html":
+            return super()._create_template(name)
+        text = Path(self.root, name).read_text("utf-8")
+        return template.Template(text.replace("<li ", f"{_TAB}<li ", 1), name=name, loader=self)
 
 
 class _Page(BaseHandler):  # type: ignore[misc]
@@ -43,15 +54,18 @@ class _Page(BaseHandler):  # type: ignore[misc]
             self.set_status(400 if isinstance(error, UsageError) else 503)
             name, values = "problem.html", {"problem": str(error)}
         self.set_header("Content-Security-Policy", _POLICY)
+        helpers = {"why": _why_link, "tasks": _tasks_link, "cut": _cut, "duration": output.duration}
+        installation = self.store.connection.installation
         self.finish(
-            _TEMPLATES.load(name).generate(why=_why_link, duration=output.duration, most=MOST_ROWS, **values)
+            _TEMPLATES.load(name).generate(**helpers, **values, most=MOST_ROWS, installation=installation)
         )
 
 
 class _Overview(_Page):
     @web.authenticated
     async def get(self) -> None:
-        await self.show("overview.html", lambda: _overview(self.store, self.get_query_argument("q", "")))
+        query = self.get_query_argument("q", "")
+        await self.show("overview.html", lambda: {"fleet": Overview(self.store, query)})
 
 
 class _Why(_Page):
@@ -67,45 +81,10 @@ def _why_link(job: Job) -> str:
     return f"/fleet/why?{urlencode({'key': str(job.key), 'controller': job.controller})}"
 
 
-def _overview(store: Store, query: str) -> dict[str, Any]:
-    """What is unwell comes first, since only the first rows are shown."""
-    reports, alive, clusters = Reports(store.connection), store.processes.alive(), members.member_rows(store)
-    troubles, lines = reports.troubles(), reports.backlog()
-    workers = Counter(name for one in alive if one.role == "worker" for name in one.controllers)
-    states = Counter((job.controller, trouble.state) for job, trouble in troubles.items())
-    controllers = [
-        {
-            "name": name,
-            "workers": workers[name],
-            "waiting": sum(one.depth for one in lines if one.controller == name),
-            "age": max((one.age for one in lines if one.controller == name), default=None),
-            "failing": states[name, "failing"] + states[name, "terminal"],
-            "parked": states[name, "parked"],
-        }
-        for name in sorted({*reports.controllers(), *workers})
-    ]
-    keys = [
-        (job, "looping", loop_in_words(job, culprits))
-        for job, culprits in Diary(store.connection).loops().items()
-    ]
-    keys += ((job, trouble.state, trouble.error) for job, trouble in troubles.items())
-    every = sorted([*clusters, *members.rejected_rows(store)], key=lambda one: (one.ready, one.name))
-    matching = [one for one in every if query in one.name]
-    notices = [hold.message for hold in holds(Standing(store.connection).restraints(), clusters, alive)]
-    notices += (
-        f"No {role} is running."
-        for role in ("watcher", "scheduler")
-        if all(one.role != role for one in alive)
-    )
-    return {
-        "query": query,
-        "notices": notices,
-        "ready": sum(one.ready for one in every),
-        "total": len(every),
-        "controllers": controllers,
-        "keys": sorted(
-            (one for one in keys if query in str(one[0])), key=lambda one: (one[1] == "parked", one[0])
-        ),
-        "clusters": matching,
-        "caches": {one.name: store.caches.states(one.name) for one in matching[:MOST_ROWS] if one.registered},
-    }
+def _tasks_link(controller: str, key: str = "") -> str:
+    """Flower puts `name:` and this argument into its search box, where a key can follow."""
+    return f"/tasks?name={quote(f'{task_name(controller)} {key}'.strip(), safe='')}"
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

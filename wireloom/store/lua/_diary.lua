@@ -1,40 +1,37 @@
 -- uses: queue
--- What is kept for people: each job's last run, which jobs go round and round, and the metrics' counts.
+-- What is kept for people: each job's last run and last writes, the trails that show loops, and counts.
 
-local LOOP_GAP, LOOP_LENGTH = 10, 10  -- so many busy runs, each within so many seconds of the one before
+local TRAIL_LIFETIME, TRAIL_LENGTH, HOT_FROM = 10, 20, 10
 
-local function own_doing(cause, last)
-  if cause == 'timer' then return last.hasty end
-  return set_of(last.wrote)[(cause:gsub('~%x+|', '|', 1))]  -- a narrowed cache's id has a hash after its kind
-end
-
-local function busy_run(job, ticket, cause, outcome)
-  local run = {at = now, task = ticket, cause = cause or nil, wrote = outcome.wrote, streak = 1, own_streak = 0}
-  run.hasty = outcome.after and outcome.after < 1 and not outcome.trouble or nil
-  local last = decode(call('HGET', key('last-runs'), job))
-  if cause and last and last.streak and now - last.at < LOOP_GAP then
-    run.streak = last.streak + 1
-    run.own_streak = own_doing(cause, last) and last.own_streak + 1 or 0
-  end
-  if run.streak >= LOOP_LENGTH then
+-- A trail has a job's latest runs that wrote or were in haste, until it rests. diary.py finds loops in them.
+local function extend_trail(job, step)
+  local trail = key('trail', job)
+  local length = call('LPUSH', trail, cjson.encode(step))
+  call('EXPIRE', trail, TRAIL_LIFETIME)
+  if length > TRAIL_LENGTH then call('LTRIM', trail, 0, TRAIL_LENGTH - 1) end
+  if length >= HOT_FROM then
     call('ZREMRANGEBYSCORE', key('hot'), '-inf', now)
-    call('ZADD', key('hot'), seconds_on(LOOP_GAP), job)
+    call('ZADD', key('hot'), seconds_on(TRAIL_LIFETIME), job)
   end
-  return cjson.encode(run)
 end
 
 local function note_runs(ticket, outcomes, jobs)
-  local causes, notes = call_for(jobs, 'HMGET', key('woken')), {}
-  local plain = cjson.encode({at = now, task = ticket})
-  call_for(jobs, 'HDEL', key('woken'))
+  local causes, runs, writes = call_for(jobs, 'HMGET', key('woken')), {}, {}
+  local texts, were_noted = {}, false  -- by cause, since the jobs of a resync share theirs
   for i, outcome in ipairs(outcomes) do
-    if outcome.wrote or (outcome.after and outcome.after < 1) then
-      append(notes, outcome.job, busy_run(outcome.job, ticket, causes[i], outcome))
-    else
-      append(notes, outcome.job, causes[i] and cjson.encode({at = now, task = ticket, cause = causes[i]}) or plain)
+    local job, cause = outcome.job, causes[i] or ''
+    texts[cause] = texts[cause] or cjson.encode({at = now, task = ticket, cause = cause})
+    append(runs, job, texts[cause])
+    if outcome.wrote then append(writes, job, cjson.encode({at = now, objects = outcome.wrote})) end
+    if causes[i] then
+      were_noted = true
+      local hasty = outcome.after and outcome.after < 1 and not outcome.trouble
+      if outcome.wrote or hasty then extend_trail(job, {cause = cause, wrote = outcome.wrote, hasty = hasty}) end
     end
   end
-  call_for(notes, 'HSET', key('last-runs'))
+  if were_noted then call_for(jobs, 'HDEL', key('woken')) end
+  call_for(runs, 'HSET', key('last-runs'))
+  call_for(writes, 'HSET', key('last-writes'))
 end
 
 local function count_up(cluster, counts)

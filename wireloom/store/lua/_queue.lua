@@ -32,12 +32,12 @@ local function enqueue(job, lane, since)
 end
 
 -- A held job only notes the cause. When its run ends, any cause that it cannot account for runs it again.
-local function wake(job, lane, cause)
+local function wake(job, lane, cause, is_notable)
   if call('HEXISTS', key('held'), job) == 1 then
     call('SADD', key('causes', job), cause)
   elseif is_registered(select(2, parts_of(job))) then
-    -- A listing or a resync wakes many at once, and is told from the rest by having no cause.
-    if lane == 'fresh' or cause == 'timer' then call('HSET', key('woken'), job, cause) end
+    -- For `why`. A listing or a new revision wakes every job, and is spared the note.
+    if lane == 'fresh' or is_notable then call('HSETNX', key('woken'), job, cause) end
     enqueue(job, lane)
   end
 end

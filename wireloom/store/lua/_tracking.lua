@@ -40,14 +40,16 @@ local function each_reader(topic, visit)
 end
 
 local function announce(topic, lane)
-  each_reader(topic, function(job) wake(job, lane, topic) end)
+  each_reader(topic, function(job) wake(job, lane, topic, true) end)
 end
 
 local function forget(job)
   untrack(job, reads_of(job))
   call('HDEL', key('memos'), job)
   call('HDEL', key('last-runs'), job)
+  call('HDEL', key('last-writes'), job)
   call('HDEL', key('woken'), job)
+  call('DEL', key('trail', job))
   call('ZREM', key('hot'), job)
   call('HDEL', key('troubles'), job)
   call('SREM', key('suspects'), job)

@@ -1,7 +1,7 @@
--- uses: queue, versions
--- Copy the pauses from the home cluster, unless Redis has a later version of them.
+-- uses: queue
+-- Replace the copy of the pauses, unless it has changed since the caller looked. Returns whether it did.
 
-local known = call('HGET', key('meta'), 'pauses_version')
-if known and (known == args.version or args.remembered or is_older(args.version, known)) then return end
-call('HSET', key('meta'), 'pauses', args.pauses, 'pauses_version', args.version)
+if (call('HGET', key('meta'), 'pauses') or '') ~= args.before then return 0 end
+call('HSET', key('meta'), 'pauses', args.pauses)
 ring_scheduler()
+return 1

@@ -3,7 +3,7 @@
 
 if tonumber(call('GET', key('turn')) or 0) ~= args.turn then return false end
 for _, offer in ipairs(args.offers) do
-  if not may_run(offer.controller) then return false end
+  if not may_run(offer.controller) or is_paused(offer.cluster) then return false end
 end
 
 local function take(line, size)

@@ -44,7 +44,7 @@ local function remember(job, outcome)
 end
 
 note_runs(args.ticket, outcomes, jobs)
-if is_registered(record.cluster) then count_up(record.cluster, args.counts) end
+if #jobs > 0 then count_up(record.cluster, args.counts) end  -- or this repeats a call whose reply was lost
 
 for _, outcome in ipairs(outcomes) do
   local job = outcome.job
@@ -68,8 +68,8 @@ local function a_change_waits()
   for _, controller in ipairs(args.rivals) do
     for _, cluster in ipairs(call('ZRANGE', key('turns', controller, 'fresh'), 0, 7)) do
       local is_own_line = record.lane == 'fresh' and controller == record.controller and cluster == record.cluster
-      if not is_own_line and call('SISMEMBER', key('paused'), cluster) == 0 and not is_paused(controller, cluster) then
-        return true
+      if not is_own_line and call('SISMEMBER', key('paused'), cluster) == 0 and not is_paused(cluster) then
+        if may_run(controller) then return true end
       end
     end
   end

@@ -9,7 +9,7 @@ local function take_due(name)
   return due
 end
 
-for _, job in ipairs(take_due('timers')) do wake(job, 'backlog', 'timer') end
+for _, job in ipairs(take_due('timers')) do wake(job, 'backlog', 'timer', true) end
 for _, job in ipairs(take_due('orphans')) do
   if call('HEXISTS', key('held'), job) == 0 then forget(job) end
 end
