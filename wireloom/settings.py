@@ -239,6 +239,13 @@ class MemberSettings(Group):
     )
 
 
+class AccountSettings(RbacSettings):
+    create_account: bool = Field(
+        default=False,
+        description="Make a service account in the member for the APPs, and store only its token.",
+    )
+
+
 class ListingSettings(Group):
     output: Annotated[Literal["table", "json"], Flag("", "-o")] = Field(
         default="table", description="How to print the list; json is one array."

@@ -90,7 +90,7 @@ _add(
     "add",
     cluster.add,
     "cluster add edge1 --from-kubeconfig edge1.yaml --label region=eu",
-    "cluster add edge2 --from-context kind-edge2",
+    "cluster add edge2 operator.py --from-context kind-edge2 --create-account",
 )
 _add(_cluster, "list", status.list_clusters, "cluster list", "cluster list -o json")
 _add(_cluster, "remove", cluster.remove, "cluster remove edge1", "cluster remove argocd/cluster-edge1")

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from ..model.errors import UsageError
-from ..settings import FleetSettings, HomeSettings, MemberSettings
+from ..settings import AccountSettings, FleetSettings, HomeSettings, MemberSettings
 from . import output
+from .flags import Apps
+from .rbac import account_manifests
 
 _PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SECRET_NAME = re.compile(rf"(?=.{{1,242}}$){_PART}(\.{_PART})*")  # with room for "-kubeconfig"
@@ -17,8 +19,10 @@ _LABEL = re.compile(rf"(?P<key>({_PART}(\.{_PART})*/)?{_WORD})(-|=(?P<value>({_W
 
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The cluster's name in the fleet.")],
+    apps: Apps,
     *,
     member: MemberSettings,
+    account: AccountSettings,
     home: HomeSettings,
     fleet: FleetSettings,
 ) -> None:
@@ -26,6 +30,9 @@ def add(
 
     One context of the member's kubeconfig is stored, with its files inlined, as the Secret
     NAME-kubeconfig in the home cluster's first --secret-namespace. Labels that it has already stay.
+
+    With --create-account that context only serves to make a service account, with the least that
+    the APPs need. Give it the APPs and the settings that the roles have.
     """
     if not _SECRET_NAME.fullmatch(name):
         raise UsageError(
@@ -33,12 +40,34 @@ def add(
         )
     if not (member.from_kubeconfig or member.from_context):
         raise UsageError("say which cluster to add: give --from-kubeconfig FILE, --from-context NAME or both")
+    if (apps or account.service_account) and not account.create_account:
+        raise UsageError(
+            "APPs and --service-account describe the account that --create-account makes: "
+            "give that too, or leave them out to store the kubeconfig's own credentials"
+        )
     labels = dict(map(_parse_label, member.label))
 
     from .kubeconfig_secrets import KubeconfigSecrets, member_kubeconfig
+    from .member_account import MemberAccount, with_token
 
-    kubeconfig = member_kubeconfig(member.from_kubeconfig or home.kubeconfig, member.from_context)
-    output.say(KubeconfigSecrets(home, fleet).add(name, kubeconfig, labels))
+    source = member.from_kubeconfig or home.kubeconfig, member.from_context
+    kubeconfig, secrets = member_kubeconfig(*source), KubeconfigSecrets(home, fleet)
+    if not account.create_account:
+        output.say(secrets.add(name, kubeconfig, labels))
+        return
+
+    # First, so that a refusal at home leaves the member untouched.
+    old_token = secrets.token_to_replace(name, with_token(kubeconfig, "to-come"))
+    made = MemberAccount(*source, account_manifests(apps, account, fleet, at_home=False))
+    made.create()
+    with made.new_login(kubeconfig) as (login, token):
+        added = secrets.add(name, login, labels, token=token)
+    output.say(added)
+    output.say(f"It logs in as the service account {made}, with the token of its Secret {token}.")
+    if not apps:
+        output.note("No APP was named, so that account can only fill the shared caches.")
+    if old_token and made.revoke(old_token):
+        output.say(f"The token of {old_token} is revoked.")
 
 
 def remove(

@@ -9,11 +9,13 @@ from ..fleet.connections import Connections
 from ..fleet.conventions import SECRET, SUFFIX
 from ..kube.kubeconfig import KubeconfigError, self_contained
 from ..model.errors import AlreadyExists, NotFound, UsageError, WireloomError
+from ..model.names import DOMAIN
 from ..model.objects import Object, is_terminating
 from ..settings import FleetSettings, HomeSettings, Settings
 
 _MANAGER = "wireloom-cli"
 _DEFAULT_NAMESPACE = "wireloom"
+_TOKEN = f"{DOMAIN}/member-token"
 
 
 def member_kubeconfig(path: str | None, context: str | None) -> str:
@@ -32,28 +34,25 @@ class KubeconfigSecrets:
         self._connections = Connections(Settings.model_construct(**dict(home), **dict(fleet)))
         self._client = self._connections.home
 
-    def add(self, name: str, kubeconfig: str, labels: Mapping[str, str | None]) -> str:
-        """A label whose value is None is removed."""
+    def add(self, name: str, kubeconfig: str, labels: Mapping[str, str | None], *, token: str = "") -> str:
+        """A label whose value is None is removed. `token` is the member's Secret behind the kubeconfig."""
         secret = self._manifest(name, kubeconfig, labels)
-        cluster = self._check(secret)
-        rivals = [one for one in self._all() if self._cluster_of(one) == cluster]
-        own = [one for one in rivals if _is_alike(one, secret, self._fleet)]
-        if not rivals:
-            self._create(secret)
+        notes = {_TOKEN: token} if token else {}
+        cluster, own = self._cluster_of(secret), self._to_replace(secret)
+        if not own:
+            self._create(secret | {"metadata": secret["metadata"] | {"annotations": notes}})
             return (
                 f"Added {cluster}, as the Secret {_path(secret)}. `wireloom cluster list` shows its health."
             )
-        if not own:
-            raise WireloomError(
-                f"{cluster} is registered by the Secret {_path(rivals[0])}, in another tool's convention: "
-                f"change that Secret, or first run `wireloom cluster remove {cluster}`"
-            )
-        if is_terminating(own[0]):
-            raise WireloomError(f"{cluster} is being removed: add it again once a watcher has finished that")
-        metadata = own[0]["metadata"]
-        patch = {"metadata": {"uid": metadata["uid"], "labels": dict(labels)}, "data": secret["data"]}
+        metadata = own["metadata"]
+        changes = {"uid": metadata["uid"], "labels": dict(labels), "annotations": notes}
+        patch = {"metadata": changes, "data": secret["data"]}
         self._client.patch(SECRET, metadata["namespace"], metadata["name"], patch, manager=_MANAGER)
-        return f"Updated {cluster}, in the Secret {_path(own[0])}."
+        return f"Updated {cluster}, in the Secret {_path(own)}."
+
+    def token_to_replace(self, name: str, kubeconfig: str) -> str:
+        """The `token` of an earlier `add`, if any. Raises if this `add` would be refused."""
+        return _token_of(self._to_replace(self._manifest(name, kubeconfig, {})) or {"metadata": {}})
 
     def remove(self, name: str) -> str:
         if name == self._home_name:
@@ -76,7 +75,24 @@ class KubeconfigSecrets:
         held = " It goes once its finalizers are off; a watcher takes off ours." * bool(
             metadata.get("finalizers")
         )
-        return f"Deleted the Secret {_path(matches[0])}, of {self._cluster_of(matches[0])}.{held}"
+        token = _token_of(matches[0])
+        valid = f" Its token is valid until you delete the Secret {token} in that cluster." * bool(token)
+        return f"Deleted the Secret {_path(matches[0])}, of {self._cluster_of(matches[0])}.{held}{valid}"
+
+    def _to_replace(self, secret: Object) -> Object | None:
+        cluster = self._check(secret)
+        rivals = [one for one in self._all() if self._cluster_of(one) == cluster]
+        if not rivals:
+            return None
+        own = [one for one in rivals if _is_alike(one, secret, self._fleet)]
+        if not own:
+            raise WireloomError(
+                f"{cluster} is registered by the Secret {_path(rivals[0])}, in another tool's convention: "
+                f"change that Secret, or first run `wireloom cluster remove {cluster}`"
+            )
+        if is_terminating(own[0]):
+            raise WireloomError(f"{cluster} is being removed: add it again once a watcher has finished that")
+        return own[0]
 
     def _manifest(self, name: str, kubeconfig: str, labels: Mapping[str, str | None]) -> Object:
         namespace = next((one for one in self._fleet.secret_namespace if one != "*"), _DEFAULT_NAMESPACE)
@@ -129,6 +145,10 @@ class KubeconfigSecrets:
 
 def _is_alike(one: Object, other: Object, fleet: FleetSettings) -> bool:
     return conventions.convention_of(one, fleet) == conventions.convention_of(other, fleet)
+
+
+def _token_of(secret: Object) -> str:
+    return str(secret["metadata"].get("annotations", {}).get(_TOKEN, ""))
 
 
 def _path(secret: Object) -> str:

@@ -1,10 +1,13 @@
 """`wireloom rbac`."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import typer
 
+from ..api.app import App
 from ..fleet.rbac import rbac_of
+from ..model.objects import Object
 from ..settings import FleetSettings, RbacSettings
 from . import output
 from .flags import Apps
@@ -21,14 +24,13 @@ def rbac(apps: Apps, *, side: _Side = "home", options: RbacSettings, fleet: Flee
 
     It needs no cluster. Give it the APPs and the settings that the roles will have.
     """
+    output.print_manifests(account_manifests(apps, options, fleet, at_home=side == "home"))
+
+
+def account_manifests(
+    apps: Sequence[App], options: RbacSettings, fleet: FleetSettings, *, at_home: bool
+) -> list[Object]:
     namespace, _, account = (options.service_account or "wireloom/").partition("/")
-    output.print_manifests(
-        rbac_of(
-            apps,
-            fleet,
-            at_home=side == "home",
-            installation=options.installation,
-            namespace=namespace,
-            account=account,
-        )
+    return rbac_of(
+        apps, fleet, at_home=at_home, installation=options.installation, namespace=namespace, account=account
     )

@@ -1,0 +1,76 @@
+"""`wireloom cluster add --create-account`. tests/deploy has it with a real token controller."""
+
+import base64
+
+import pytest
+import yaml
+from support.api import CONFIG_MAP, EXAMPLE, NAMESPACE, SECRET, WIDGET
+from support.installation import eventually
+
+from wireloom import ApiError, Forbidden, Kind
+from wireloom.kube.client import KubeClient
+from wireloom.kube.kubeconfig import Trust, parse_untrusted
+
+ACCOUNT = Kind("v1", "ServiceAccount")
+ROLE = Kind("rbac.authorization.k8s.io/v1", "Role")
+
+
+def add(installation, *args, name="edge1", user="admin"):
+    path = installation.folder / "member.yaml"
+    path.write_text(installation.servers["edge1"].kubeconfig_for(user))
+    account = f"--service-account={installation.namespace}/ours"
+    return installation.cli("cluster", "add", name, *args, f"--from-kubeconfig={path}", account, redis="")
+
+
+def stored(installation):
+    return base64.b64decode(installation["mgmt"].get(SECRET, "edge1-kubeconfig")["data"]["value"])
+
+
+def is_refused(client):
+    try:
+        client.list(NAMESPACE)
+    except ApiError as error:
+        return error.code == 401
+    return False
+
+
+def test_the_account_has_what_the_apps_need_and_adding_again_narrows_it_and_rotates(installation):
+    edge, leases = installation["edge1"], f"{installation.namespace}-leases"
+    done = add(installation, EXAMPLE, "problems", "--heartbeat-namespace", leases, "--create-account")
+    assert done.returncode == 0, done.stderr
+    [user] = (one["user"] for one in yaml.safe_load(stored(installation))["users"])
+    assert list(user) == ["token"]
+    assert user["token"] not in done.stdout + done.stderr + edge.server.kubeconfig_for("admin")
+    assert len(edge.list(ROLE, namespace=leases)) == 1
+    with KubeClient(parse_untrusted(stored(installation), Trust())) as first:
+        edge.widget("blue")
+        assert first.get(WIDGET, installation.namespace, "blue")["spec"] == {"size": 1}
+        with pytest.raises(Forbidden):
+            first.list(SECRET, installation.namespace)
+
+        done = add(installation, "--create-account")
+        assert "No APP was named" in done.stderr
+        assert edge.list(ROLE, namespace=leases) == []
+        eventually(lambda: is_refused(first), "the old token to be refused")
+    with KubeClient(parse_untrusted(stored(installation), Trust())) as second:
+        assert second.list(NAMESPACE)
+        with pytest.raises(Forbidden):
+            second.list(CONFIG_MAP, installation.namespace)
+
+    [token] = edge.list(SECRET)
+    assert token["metadata"]["name"] in installation.cli("cluster", "remove", "edge1").stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "options", "message"),
+    [
+        (["--create-account"], {"user": "limited"}, "Give an administrator's kubeconfig"),
+        (["--create-account"], {"name": "mgmt"}, "the home cluster's name"),
+        ([EXAMPLE], {}, "--create-account makes: give that too"),
+    ],
+)
+def test_a_refusal_leaves_both_clusters_as_they_were(installation, args, options, message):
+    done = add(installation, *args, **options)
+    assert done.returncode
+    assert message in done.stderr
+    assert installation["mgmt"].list(SECRET) == installation["edge1"].list(ACCOUNT) == []
