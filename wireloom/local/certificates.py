@@ -11,6 +11,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from .ports import LOOPBACK
 
+SERVICE_ADDRESS = "10.96.0.1"  # of the Service `kubernetes`, which Pods call
+
 _SIGNS_CERTIFICATES = x509.KeyUsage(
     digital_signature=True,
     key_cert_sign=True,
@@ -43,7 +45,10 @@ def generate() -> Certificates:
         .add_extension(_SIGNS_CERTIFICATES, critical=True)
         .sign(authority_key, hashes.SHA256())
     )
-    addresses = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address(LOOPBACK))]
+    addresses = [
+        x509.DNSName("localhost"),
+        *(x509.IPAddress(ipaddress.ip_address(one)) for one in (LOOPBACK, SERVICE_ADDRESS)),
+    ]
     serving = (
         _draft("kube-apiserver", serving_key, authority_key)
         .add_extension(x509.SubjectAlternativeName(addresses), critical=False)
