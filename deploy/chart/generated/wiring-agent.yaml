@@ -1,0 +1,64 @@
+# Written by deploy/generate.py. Run `make chart` instead of editing it.
+manifests:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: ${namespace}
+    labels: {pod-security.kubernetes.io/enforce: privileged}
+- apiVersion: v1
+  kind: ServiceAccount
+  metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  rules:
+  - apiGroups: [wiring.wireloom.io]
+    resources: [ports]
+    verbs: [get, list, watch]
+  - apiGroups: [wiring.wireloom.io]
+    resources: [ports/status]
+    verbs: [patch]
+  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'wireloom-wiring-agent-${namespace}'}
+  subjects:
+  - {kind: ServiceAccount, name: wireloom-wiring-agent, namespace: '${namespace}'}
+  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
+- apiVersion: apps/v1
+  kind: DaemonSet
+  spec:
+    selector:
+      matchLabels: {app.kubernetes.io/name: wireloom-wiring-agent}
+    template:
+      metadata:
+        labels: {app.kubernetes.io/name: wireloom-wiring-agent}
+      spec:
+        serviceAccountName: wireloom-wiring-agent
+        hostNetwork: true
+        hostPID: true
+        priorityClassName: system-node-critical
+        nodeSelector: {kubernetes.io/os: linux}
+        tolerations:
+        - {operator: Exists}
+        containers:
+        - name: agent
+          image: ${image}
+          command: [wireloom, wiring, agent]
+          args: ['--runtime-socket=${socket-folder}/${socket-name}']
+          env:
+          - name: WIRELOOM_WIRING_HOST
+            valueFrom:
+              fieldRef: {fieldPath: spec.nodeName}
+          - name: WIRELOOM_WIRING_UNDERLAY
+            valueFrom:
+              fieldRef: {fieldPath: status.hostIP}
+          securityContext: {privileged: true, runAsUser: 0}
+          volumeMounts:
+          - {name: runtime, mountPath: '${socket-folder}', mountPropagation: HostToContainer}
+          - {name: netns, mountPath: /var/run/netns, mountPropagation: HostToContainer}
+        volumes:
+        - name: runtime
+          hostPath: {path: '${socket-folder}', type: DirectoryOrCreate}
+        - name: netns
+          hostPath: {path: /var/run/netns, type: DirectoryOrCreate}
+  metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}

@@ -1,0 +1,181 @@
+{{/*
+A Deployment, from a dict of:
+  root, part
+  values      the part's own, for `replicas`, `resources`, `pod`, `env`, `volumes` and `volumeMounts`
+  container   its command, ports, probes and variables
+  likeRoles   it gets the settings, Redis, and the shared variables and volumes
+  account     a service account's name. Without one it has no token
+  onHost      it follows `hostNetwork`
+  scaled      an autoscaler has its replicas
+  alone       the old Pod ends before the new one starts
+*/}}
+{{- define "wireloom.deployment" -}}
+{{- $id := list .root .part -}}
+{{- $onHost := and .onHost .root.Values.hostNetwork -}}
+{{- $pod := mergeOverwrite (deepCopy .root.Values.pod) (deepCopy (.values.pod | default dict)) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "wireloom.metadata" $id | nindent 2 }}
+spec:
+  {{- if not .scaled }}
+  replicas: {{ dig "replicas" 1 .values }}
+  {{- end }}
+  {{- if .alone }}
+  strategy: {type: Recreate}
+  {{- else if $onHost }}
+  # A host has its ports only once, so a Pod that is added first might find no place.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+  {{- else }}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "wireloom.selector" $id | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "wireloom.labels" $id | fromYaml) ($pod.labels | default dict) | toYaml | nindent 8 }}
+      {{- $notes := $pod.annotations | default dict }}
+      {{- if and .likeRoles .root.Values.redis.url }}
+      {{- $_ := set $notes "checksum/redis-url" (sha256sum .root.Values.redis.url | trunc 8) }}
+      {{- end }}
+      {{- with $notes }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- $spec := include "wireloom.podSpec" . | fromYaml }}
+    {{- with $spec.Error }}{{ fail . }}{{ end }}
+    {{- range $field, $value := omit $pod "labels" "annotations" }}{{ $_ := set $spec $field $value }}{{ end }}
+    {{- if $onHost }}
+    {{- $_ := set $spec "hostNetwork" true }}
+    {{- range list "not-ready" "network-unavailable" }}
+    {{- $toleration := dict "key" (printf "node.kubernetes.io/%s" .) "operator" "Exists" "effect" "NoSchedule" }}
+    {{- $_ := set $spec "tolerations" (append ($spec.tolerations | default list) $toleration) }}
+    {{- end }}
+    {{- end }}
+    spec: {{- toYaml $spec | nindent 6 }}
+{{- end -}}
+
+{{- define "wireloom.podSpec" -}}
+{{- $all := .root.Values -}}
+{{- $env := list -}}
+{{- $volumes := list (dict "name" "tmp" "emptyDir" dict) -}}
+{{- $mounts := list (dict "name" "tmp" "mountPath" "/tmp") -}}
+{{- $common := dict "image" (include "wireloom.image" .root) "imagePullPolicy" $all.image.pullPolicy "securityContext" $all.containerSecurityContext "resources" (.values.resources | default dict) "terminationMessagePolicy" "FallbackToLogsOnError" -}}
+{{- $container := merge (dict "name" .part) .container $common -}}
+{{- if .likeRoles -}}
+{{- $env = include "wireloom.env" .root | fromYamlArray -}}
+{{- $volumes = concat $volumes $all.volumes -}}
+{{- $mounts = concat $mounts $all.volumeMounts -}}
+{{- if $all.app.files -}}
+{{- $files := printf "%s-%s" (include "wireloom.name" .root) (include "wireloom.filesPart" .root) -}}
+{{- $volumes = append $volumes (dict "name" "app" "configMap" (dict "name" $files)) -}}
+{{- $mounts = append $mounts (dict "name" "app" "mountPath" "/app" "readOnly" true) -}}
+{{- $_ := set $container "workingDir" "/app" -}}
+{{- end -}}
+{{- end -}}
+{{- /* The user's variables replace ours, since server-side apply refuses a name that comes twice. */ -}}
+{{- $env = concat $env ($container.env | default list) -}}
+{{- range $given := concat (ternary $all.env list (not (not .likeRoles))) (.values.env | default list) -}}
+{{- $others := list -}}
+{{- range $env }}{{ if ne .name $given.name }}{{ $others = append $others . }}{{ end }}{{ end -}}
+{{- $env = append $others $given -}}
+{{- end -}}
+{{- $_ := set $container "env" $env -}}
+{{- $_ := set $container "volumeMounts" (concat $mounts (.values.volumeMounts | default list)) -}}
+{{- with .account }}
+serviceAccountName: {{ quote . }}
+{{- end }}
+automountServiceAccountToken: {{ not (empty .account) }}
+{{- /* Those variables would begin with WIRELOOM_, and could pass for settings. */}}
+enableServiceLinks: {{ and $all.hostNetwork (not (not .likeRoles)) }}
+{{- $settings := include "wireloom.settings" .root | fromJson }}
+terminationGracePeriodSeconds: {{ get $settings "grace-period" | default 25 | ceil | add 5 }}
+{{- with $all.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include "wireloom.selector" (list .root .part) | nindent 8 }}
+{{- if and .likeRoles (include "wireloom.bundlesRedis" .root) }}
+{{- /* A role exits if it finds no Redis at its start, and would then wait out the kubelet's back-off. */}}
+initContainers:
+  - name: wait-for-redis
+    command:
+      - python
+      - -c
+      - |
+        import socket, sys, time
+        for _ in range(100):
+            try:
+                socket.create_connection(sys.argv[1:], timeout=2).close()
+                sys.exit()
+            except OSError as error:
+                cause = error
+                time.sleep(0.5)
+        sys.exit(f"no Redis answers at {':'.join(sys.argv[1:])}: {cause}")
+      - {{ include "wireloom.redisHost" .root | quote }}
+      - {{ quote $all.redis.port }}
+    {{- toYaml $common | nindent 4 }}
+{{- end }}
+containers: {{ list $container | toJson }}
+volumes: {{ concat $volumes (.values.volumes | default list) | toJson }}
+{{- end -}}
+
+{{/* (list $ PART) */}}
+{{- define "wireloom.disruptionBudget" -}}
+{{- if (first .).Values.disruptionBudgets }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "wireloom.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "wireloom.selector" . | nindent 6 }}
+{{- end }}
+{{- end -}}
+
+{{/*
+A Service for a container's port, and the policy that opens it, from a dict of:
+  root, part, port, from
+  name         if it is not the part's
+  servicePort  if it is not `port`
+  service      its type and annotations
+*/}}
+{{- define "wireloom.service" -}}
+{{- $name := .name | default .part -}}
+{{- $service := .service | default dict }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "wireloom.metadata" (list .root $name) | nindent 2 }}
+  {{- with $service.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $service.type | default "ClusterIP" }}
+  selector: {{- include "wireloom.selector" (list .root .part) | nindent 4 }}
+  ports:
+    - {name: {{ quote $name }}, port: {{ .servicePort | default .port }}, targetPort: {{ .port }}}
+{{- if .root.Values.networkPolicies }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "wireloom.metadata" (list .root $name) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "wireloom.selector" (list .root .part) | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: {{ .port }}}]
+      {{- with .from }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,35 @@
+{{- define "wireloom.roleContainer" -}}
+{{- $port := .values.healthPort -}}
+{{- $any := ternary "[::]" "" .root.Values.ipv6 -}}
+command: [wireloom, {{ .part }}]
+args:
+  {{- range .apps }}
+  - {{ quote . }}
+  {{- end }}
+  - --health-probe-bind-address={{ $any }}:{{ $port }}
+  {{- if .metrics }}
+  - --metrics-bind-address={{ $any }}:{{ .root.Values.metrics.port }}
+  {{- end }}
+ports:
+  - {name: health, containerPort: {{ $port }}}
+  {{- if .metrics }}
+  - {name: metrics, containerPort: {{ .root.Values.metrics.port }}}
+  {{- end }}
+startupProbe: {httpGet: {path: /healthz, port: health}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 90}
+livenessProbe: {httpGet: {path: /healthz, port: health}, periodSeconds: 10, timeoutSeconds: 5}
+readinessProbe: {httpGet: {path: /readyz, port: health}, periodSeconds: 3, timeoutSeconds: 3}
+{{- end -}}
+
+{{- $apps := include "wireloom.apps" . | fromJsonArray }}
+{{- range $part := list "watcher" "scheduler" (ternary "" "worker" (empty $apps)) | compact }}
+{{- $role := dict "root" $ "part" $part "values" (get $.Values $part) "likeRoles" true "onHost" true }}
+{{- if eq $part "scheduler" }}
+{{- $_ := set $role "metrics" $.Values.metrics.enabled }}
+{{- else }}
+{{- $_ := set $role "apps" $apps }}
+{{- $_ := set $role "account" (include "wireloom.name" $) }}
+{{- $_ := set $role "scaled" (and (eq $part "worker") $.Values.autoscaling.enabled) }}
+{{- end }}
+{{- include "wireloom.deployment" (set $role "container" (include "wireloom.roleContainer" $role | fromYaml)) }}
+{{- include "wireloom.disruptionBudget" (list $ $part) }}
+{{- end }}

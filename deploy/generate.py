@@ -1,0 +1,192 @@
+"""Writes what the chart takes from the code: `make chart`, or `python deploy/generate.py`.
+
+Helm cannot call Python, so each App is made here with marks for settings. Where a mark comes out in a role,
+the file has `${flag}`, which the templates fill in. A rule that only a switch brings has it in `when`.
+"""
+
+import json
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from wireloom.operators.bgp.services import results as bgp_jobs
+from wireloom.operators.wiring.services import manifests as wiring
+
+from wireloom import App
+from wireloom.api import permissions, rbac
+from wireloom.api.crds import crds_of
+from wireloom.api.loading import ENTRY_POINTS, Operator, find_operators
+from wireloom.api.options import Option, options_of
+from wireloom.fleet.rbac import rbac_of
+from wireloom.model.objects import Object
+from wireloom.settings import FleetSettings, Settings
+
+CHART = Path(__file__).with_name("chart")
+
+_HEADER = "# Written by deploy/generate.py. Run `make chart` instead of editing it.\n"
+_SET_BY_THE_CHART = ("health_probe_bind_address", "metrics_bind_address")
+# Accounts for the Pods that an operator itself starts, by operator.
+_COMPANIONS = {"bgp": bgp_jobs.account("${service-account-name}", "${namespace}")}
+
+Values = Mapping[str, Any]
+
+
+def files() -> dict[str, str]:
+    """By their paths in the chart."""
+    operators = find_operators(sorted(entry_points(group=ENTRY_POINTS).names))
+    documents = {"runtime": _of_runtime(), "wiring-agent": _of_wiring_agent()}
+    for operator in operators:
+        documents[f"operators/{operator.name}"] = _of_operator(operator)
+    for crd in crds_of(_app(operator, {}) for operator in operators):
+        documents[f"crds/{crd['metadata']['name']}"] = crd
+    written = {f"generated/{name}.yaml": _HEADER + _as_yaml(one) for name, one in documents.items()}
+    return written | {"values.schema.json": json.dumps(_schema(operators), indent=2) + "\n"}
+
+
+def _of_runtime() -> Object:
+    def roles(values: Values) -> list[Object]:
+        return rbac_of([], FleetSettings(**values), at_home=True)
+
+    marks = {"secret_namespace": "mark-secrets", "lease_namespace": "mark-leases"}
+    switches = {one: True for one in options_of(FleetSettings) if one.shape == "switch"}
+    lists = [one for one in options_of(Settings) if one.shape == "list"]
+    return _access(FleetSettings, roles, marks, switches) | {
+        "separators": {_name(one): _separator(one) for one in lists}
+    }
+
+
+def _separator(option: Option) -> str:
+    """Between the values of a repeatable flag, in its variable."""
+    values: Values = {option.name: "a,b"}
+    return "," if len(getattr(Settings(**values), option.name)) == 2 else "\n"
+
+
+def _of_operator(operator: Operator) -> Object:
+    def roles(values: Values) -> list[Object]:
+        granted = permissions.of_operators([_app(operator, values)], at_home=True)
+        return rbac.manifests(granted, role="any", namespace="any", account="any")
+
+    companions = _COMPANIONS.get(operator.name, [])
+    marks: dict[str, str] = {}
+    switches: dict[Option, Any] = {}
+    for number, option in enumerate(options_of(operator.settings)):
+        mark, default = f"mark-{number}-x", option.field.default
+        if option.shape == "switch":
+            switches[option] = True
+        elif isinstance(default, str):
+            with suppress(ValidationError):  # then it is no name
+                shown = json.dumps([roles({option.name: mark}), companions])
+                if mark in shown or _placeholder(option.name) in shown:
+                    marks[option.name] = mark
+                elif not default:
+                    switches[option] = mark
+    return _access(operator.settings, roles, marks, switches) | {
+        "crds": [crd["metadata"]["name"] for crd in crds_of([_app(operator, {})])],
+        "companions": companions,
+    }
+
+
+def _app(operator: Operator, values: Values) -> App:
+    if isinstance(operator.source, App):
+        return operator.source
+    app = operator.source(*([operator.settings(**values)] if operator.settings else []))
+    assert isinstance(app, App)
+    return app
+
+
+def _access(
+    model: type[BaseModel] | None,
+    roles: Callable[[Values], list[Object]],
+    marks: Mapping[str, str],
+    switches: Mapping[Option, Any],
+) -> Object:
+    """`switches` has a value that turns each on."""
+
+    def rules(values: Values) -> Iterator[tuple[str, str]]:
+        text = json.dumps(roles(values))
+        for name, mark in marks.items():
+            text = text.replace(mark, _placeholder(name))
+        for role in json.loads(text):
+            for rule in role.get("rules", ()):
+                yield role["metadata"].get("namespace", ""), json.dumps(rule)
+
+    all_off = {**marks, **{one.name: type(on)() for one, on in switches.items()}}
+    always = list(rules(all_off))
+    reasons: dict[tuple[str, str], list[str]] = defaultdict(list, {rule: [] for rule in always})
+    for option, on in switches.items():
+        for rule in rules(all_off | {option.name: on}):
+            if rule not in always:
+                reasons[rule].append(_name(option))
+    grants = defaultdict(list)
+    for (namespace, text), when in reasons.items():
+        grants[namespace, tuple(when)].append(json.loads(text))
+    used = {name for _, when in grants for name in when}
+    return {
+        "defaults": {
+            _name(one): one.field.default
+            for one in options_of(model)
+            if one.name in marks or _name(one) in used
+        },
+        "grants": [
+            {"namespace": namespace, **({"when": when} if when else {}), "rules": granted}
+            for (namespace, when), granted in grants.items()
+        ],
+    }
+
+
+def _of_wiring_agent() -> Object:
+    socket = "${socket-folder}/${socket-name}"
+    return {"manifests": wiring.agent("${namespace}", "${image}", underlay="", runtime_socket=socket)}
+
+
+def _schema(operators: list[Operator]) -> Object:
+    schema: Object = yaml.safe_load(Path(__file__).with_name("schema.yaml").read_text())
+    schema["properties"]["operators"]["items"] = {"enum": [operator.name for operator in operators]}
+    meanings: dict[str, list[Object]] = defaultdict(list)
+    for model in (Settings, *(operator.settings for operator in operators if operator.settings)):
+        fields = model.model_json_schema(by_alias=False)["properties"]
+        for option in options_of(model):
+            field = {key: value for key, value in fields[option.name].items() if key != "title"}
+            if "$ref" in json.dumps(field):  # of a nested model, which the operator itself checks
+                field = {"description": option.field.description or ""}
+            if not (option.is_secret or option.name in _SET_BY_THE_CHART or field in meanings[_name(option)]):
+                meanings[_name(option)].append(field)
+    schema["properties"]["settings"]["properties"] = {
+        name: fields[0] if len(fields) == 1 else {"anyOf": fields}
+        for name, fields in sorted(meanings.items())
+    }
+    return schema
+
+
+def _name(option: Option) -> str:
+    return option.flag.removeprefix("--")
+
+
+def _placeholder(field: str) -> str:
+    return f"${{{field.replace('_', '-')}}}"
+
+
+def _as_yaml(document: Object) -> str:
+    unshared = json.loads(json.dumps(document))  # or YAML would make anchors of shared parts
+    return yaml.safe_dump(unshared, sort_keys=False, default_flow_style=None, width=110)
+
+
+def main() -> None:
+    for name in [name for name in os.environ if name.startswith("WIRELOOM_")]:
+        del os.environ[name]
+    wanted = files()
+    shutil.rmtree(CHART / "generated", ignore_errors=True)
+    for path, text in wanted.items():
+        (CHART / path).parent.mkdir(parents=True, exist_ok=True)
+        (CHART / path).write_text(text)
+
+
+if __name__ == "__main__":
+    main()
