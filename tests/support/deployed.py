@@ -3,6 +3,7 @@
 import functools
 import os
 import subprocess
+import urllib.request
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -43,6 +44,14 @@ def events(client, reason, name=None):
         for one in client.list(EVENT)
         if one["reason"] == reason and name in (None, one["involvedObject"]["name"])
     ]
+
+
+def answers(url):
+    try:
+        with urllib.request.urlopen(url, timeout=5) as reply:
+            return reply.status == 200
+    except OSError:
+        return False
 
 
 class Deployed:
