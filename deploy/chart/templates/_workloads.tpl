@@ -79,7 +79,7 @@ spec:
 {{- range $env }}{{ if ne .name $given.name }}{{ $others = append $others . }}{{ end }}{{ end -}}
 {{- $env = append $others $given -}}
 {{- end -}}
-{{- $_ := set $container "env" $env -}}
+{{- with $env }}{{ $_ := set $container "env" . }}{{ end -}}
 {{- $_ := set $container "volumeMounts" (concat $mounts (.values.volumeMounts | default list)) -}}
 {{- with .account }}
 serviceAccountName: {{ quote . }}

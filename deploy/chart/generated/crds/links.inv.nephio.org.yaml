@@ -94,6 +94,7 @@ spec:
                     cluster: {default: '', type: string}
                     host: {default: '', type: string}
                     pod: {default: '', type: string}
+                    podUid: {default: '', type: string}
                     device: {default: '', type: string}
                     tunnel: {default: '', type: string}
                   type: object
