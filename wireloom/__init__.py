@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .api.declarations import HOME, Index, Requeue, Write
     from .fleet.client import FleetClient
     from .fleet.views import Views
+    from .kube.processes import Process
     from .model.conditions import Condition
     from .model.errors import (
         AlreadyExists,
@@ -44,6 +45,7 @@ else:
         ".model.kinds",
         ".model.models",
         ".model.resources",
+        ".kube.processes",
     )
 
     def __getattr__(name):
@@ -80,6 +82,7 @@ __all__ = [
     "Metadata",
     "Model",
     "NotFound",
+    "Process",
     "Requeue",
     "Resource",
     "Rule",

@@ -13,8 +13,8 @@ def manifest(api_version: str, kind: str, name: str, namespace: str = "", **part
     return {
         "apiVersion": api_version,
         "kind": kind,
+        "metadata": metadata | parts.pop("metadata", {}),
         **parts,
-        "metadata": metadata | parts.get("metadata", {}),
     }
 
 
@@ -34,18 +34,25 @@ def account(
     name: str, namespace: str, *, here: Sequence[Manifest] = (), everywhere: Sequence[Manifest] = ()
 ) -> list[Manifest]:
     """A service account, with some rules for its own namespace and some for the cluster."""
-    subjects = [{"kind": "ServiceAccount", "name": name, "namespace": namespace}]
-    made = [manifest("v1", "ServiceAccount", name, namespace)]
-    # Accounts in different namespaces must not replace each other's cluster-wide binding.
-    roles = ("Role", name, namespace, here), ("ClusterRole", f"{name}-{namespace}", "", everywhere)
-    for kind, role, place, rules in roles:
-        if rules:
-            reference = {"apiGroup": _RBAC, "kind": kind, "name": role}
-            made += [
-                manifest(f"{_RBAC}/v1", kind, role, place, rules=list(rules)),
-                manifest(f"{_RBAC}/v1", f"{kind}Binding", role, place, roleRef=reference, subjects=subjects),
-            ]
-    return made
+    return [
+        manifest("v1", "ServiceAccount", name, namespace),
+        *role(name, namespace, here, (name, namespace)),
+        # Accounts in different namespaces must not replace each other's cluster-wide binding.
+        *role(f"{name}-{namespace}", "", everywhere, (name, namespace)),
+    ]
+
+
+def role(name: str, namespace: str, rules: Sequence[Manifest], account: tuple[str, str]) -> list[Manifest]:
+    """With its binding to an account, given by name and namespace. With no namespace it is cluster-wide."""
+    if not rules:
+        return []
+    kind = "Role" if namespace else "ClusterRole"
+    subjects = [{"kind": "ServiceAccount", "name": account[0], "namespace": account[1]}]
+    reference = {"apiGroup": _RBAC, "kind": kind, "name": name}
+    return [
+        manifest(f"{_RBAC}/v1", kind, name, namespace, rules=list(rules)),
+        manifest(f"{_RBAC}/v1", f"{kind}Binding", name, namespace, roleRef=reference, subjects=subjects),
+    ]
 
 
 def workload(

@@ -4,6 +4,7 @@ import hashlib
 import re
 
 _PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _HASH_LENGTH = 10
 
 
@@ -13,6 +14,15 @@ def digest(text: str, length: int = _HASH_LENGTH) -> str:
 
 def is_valid(name: str, *, longest: int = 63, dots: bool = False) -> bool:
     return len(name) <= longest and bool(re.fullmatch(rf"{_PART}(\.{_PART})*" if dots else _PART, name))
+
+
+def is_label_value(text: str) -> bool:
+    return not text or bool(re.fullmatch(_WORD, text))
+
+
+def is_label_key(text: str) -> bool:
+    prefix, slash, name = text.rpartition("/")
+    return bool(re.fullmatch(_WORD, name)) and (not slash or is_valid(prefix, longest=253, dots=True))
 
 
 def fitted(text: str, *, longest: int = 63, dots: bool = False) -> str:

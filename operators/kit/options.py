@@ -1,14 +1,18 @@
 """What the operators' commands and settings have in common."""
 
+import os
 import re
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from pydantic import BaseModel, ConfigDict, Field
 
 NAMESPACE_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+
+_ADDRESS = re.compile(r"(\[(?P<ipv6>[^]]+)\]|(?P<host>[^:]+)):(?P<port>[0-9]{1,5})")
 
 Kubeconfig = Annotated[
     str | None,
@@ -44,6 +48,30 @@ def exit_on_sigterm() -> None:
 
 def command_group(help: str) -> typer.Typer:
     return typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def host_and_port(text: str) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(text)
+    if not found or int(found["port"]) > 65535:
+        raise ValueError("give a host and a port, such as 0.0.0.0:8082")
+    return found["ipv6"] or found["host"], int(found["port"])
+
+
+def listen_address(text: str) -> tuple[str, int]:
+    try:
+        return host_and_port(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--listen") from None
+
+
+def secret_from(file: Path | None, variable: str, *, flag: str) -> str:
+    """No flag takes the secret itself, since anyone can read a command line."""
+    try:
+        return (
+            file.read_text("utf-8-sig", errors="replace") if file else os.environ.get(variable, "")
+        ).strip()
+    except OSError as error:  # the path is not quoted, in case it is the secret
+        raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint=flag) from None
 
 
 def namespace_name(name: str) -> str:

@@ -6,6 +6,16 @@ from collections.abc import Iterable, Sequence
 import yaml
 
 
+class _Dumper(yaml.SafeDumper):
+    """For people to read: no anchors for shared parts, and files line by line."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
 def printable(text: str) -> str:
     """On one line, with whatever a terminal would act on spelled out."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
@@ -16,8 +26,10 @@ def print_json(rows: Iterable[object]) -> None:
 
 
 def print_manifests(manifests: Iterable[object]) -> None:
-    unshared = json.loads(json.dumps(list(manifests)))  # or YAML would make anchors of shared parts
-    print(yaml.safe_dump_all(unshared, sort_keys=False, explicit_start=True, width=110), end="")
+    print(
+        yaml.dump_all(list(manifests), Dumper=_Dumper, sort_keys=False, explicit_start=True, width=110),
+        end="",
+    )
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

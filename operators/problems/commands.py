@@ -11,14 +11,13 @@ import typer
 from wireloom import Client
 
 from ..kit import output
-from ..kit.options import Kubeconfig, KubeContext, command_group, namespace_name
+from ..kit.options import Kubeconfig, KubeContext, command_group, listen_address, namespace_name, secret_from
 from .services import gauges, roles, serving
 from .services.desk import Desk
 from .services.gateway import Gateway
 from .settings import DEFAULT_NAMESPACE
 
-_TOKEN_VARIABLE = "WIRELOOM_GATEWAY_TOKEN"  # it has no flag, since anyone can read a command line
-_ADDRESS = re.compile(r"(\[(?P<ipv6>[^]]+)\]|(?P<host>[^:]+)):(?P<port>[0-9]{1,5})")
+_TOKEN_VARIABLE = "WIRELOOM_GATEWAY_TOKEN"
 
 commands = command_group("What runs beside the problems operator.")
 
@@ -52,7 +51,7 @@ def run_gateway(
     context: KubeContext = None,
 ) -> None:
     """Hand out labs over HTTP."""
-    address, token = _address(listen), _token(token_file, no_auth=no_auth)
+    address, token = listen_address(listen), _token(token_file, no_auth=no_auth)
     with Client(kubeconfig, context=context, manager="wireloom-problems-gateway") as client:
         asyncio.run(serving.serve(Gateway(Desk(client, namespace), token).application(), *address))
 
@@ -67,7 +66,7 @@ def run_gauges(
     context: KubeContext = None,
 ) -> None:
     """Serve Prometheus gauges at /metrics."""
-    address = _address(listen)
+    address = listen_address(listen)
     with Client(kubeconfig, context=context, manager="wireloom-problems-gauges") as client:
         asyncio.run(serving.serve(gauges.application(client), *address))
 
@@ -83,13 +82,6 @@ def print_rbac(
     output.print_manifests((roles.for_gateway if service == "gateway" else roles.for_gauges)(namespace))
 
 
-def _address(text: str) -> tuple[str, int]:
-    found = _ADDRESS.fullmatch(text)
-    if not found or int(found["port"]) > 65535:
-        raise typer.BadParameter("give a host and a port, such as 0.0.0.0:8082", param_hint="--listen")
-    return found["ipv6"] or found["host"], int(found["port"])
-
-
 def _token(file: Path | None, *, no_auth: bool) -> str | None:
     variable = os.environ.get(_TOKEN_VARIABLE, "")
     if no_auth:
@@ -100,10 +92,7 @@ def _token(file: Path | None, *, no_auth: bool) -> str | None:
         raise typer.BadParameter(
             f"the gateway needs a token: give --token-file, set {_TOKEN_VARIABLE}, or choose --no-auth"
         )
-    try:
-        token = (file.read_text("utf-8-sig", errors="replace") if file else variable).strip()
-    except OSError as error:  # the path is not quoted, in case it is the token itself
-        raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint="--token-file") from None
+    token = secret_from(file, _TOKEN_VARIABLE, flag="--token-file")
     if not re.fullmatch(r"[!-~]+", token):
         raise typer.BadParameter("the token must be one word of printable ASCII")
     return token

@@ -9,12 +9,17 @@ from ..kit.options import NAMESPACE_PATTERN
 DEFAULT_NAMESPACE = "netcon"
 
 
-class Settings(BaseModel):
+class HeartbeatSettings(BaseModel):
+    """Shared with whatever renews the Leases."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     heartbeat_namespace: str = Field(
         default=DEFAULT_NAMESPACE, pattern=NAMESPACE_PATTERN, description="Where the Workers' Leases are."
     )
+
+
+class Settings(HeartbeatSettings):
     cpu_weight: float = Field(default=1.0, ge=0, description="How much CPU load counts against a Worker.")
     memory_weight: float = Field(default=3.0, ge=0, description="How much memory use counts against it.")
     memory_threshold: float = Field(

@@ -93,6 +93,7 @@ class EndStatus(Model):
     cluster: str = ""
     host: str = ""
     pod: str = ""
+    pod_uid: str = ""
     device: str = ""
     tunnel: str = ""
 

@@ -222,9 +222,7 @@ class Calls:
         """
         from ..kube.commands import run_command  # aiohttp is slow to import
 
-        words = [] if isinstance(command, str) else [*command]
-        if not words or not all(isinstance(word, str) for word in words):
-            raise UsageError('a command is a list of strings, like ["sh", "-c", "ls /etc"]')
+        words = checked_command(command)
         if not isinstance(stdin, bytes):
             raise UsageError("stdin= takes bytes: encode the text")
         check_seconds(timeout)
@@ -269,6 +267,13 @@ class Calls:
                 self._site.permit(POD, [], subresource, namespace, name)
                 return Pod(namespace, name, metadata.get("uid") or "")
         raise UsageError(f"{subresource} takes a Pod, as get returns it, with its namespace and name")
+
+
+def checked_command(command: Sequence[str]) -> list[str]:
+    words = [] if isinstance(command, str) else [*command]
+    if not words or not all(isinstance(word, str) for word in words):
+        raise UsageError('a command is a list of strings, like ["sh", "-c", "ls /etc"]')
+    return words
 
 
 def check_seconds(timeout: float | None) -> None:

@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from ..kube.access import Access
 from ..kube.client import KubeClient
@@ -18,11 +18,14 @@ from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, trimmed
-from ..model.resources import KindLike, R, as_kind
-from .calls import Calls, Labels, check_seconds
+from ..model.resources import KindLike, R, Resource, as_kind
+from .calls import Calls, Labels, check_seconds, checked_command
 from .declarations import Index
 from .sites import Written
 from .watching import Happening, happenings
+
+if TYPE_CHECKING:
+    from ..kube.processes import Process
 
 T = TypeVar("T")
 
@@ -67,6 +70,15 @@ class Client(Calls):
         for stop in self._on_close.copy():
             stop()
         self._site.api.close()
+
+    def spawn(
+        self, pod: Object | Resource, command: Sequence[str], *, container: str = "", tty: bool = False
+    ) -> "Process":
+        """Start a command in a container, and keep its streams open for as long as it runs."""
+        from ..kube.processes import Process  # aiohttp is slow to import
+
+        site, target, words = self._site, self._pod(pod, "exec"), checked_command(command)
+        return Process()._start(site.api, target, words, container=container, tty=tty, timeout=site.timeout)
 
     @overload
     def watch(

@@ -7,6 +7,7 @@ from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object, is_terminating
 from . import entries, indexes
+from .shared import SHARED
 
 
 class Views:
@@ -98,6 +99,12 @@ class Views:
             return None
         found = there.list(indexes.ENDPOINT, namespace=namespace, index=(indexes.ENDPOINT_BY_PORT, port))
         return entries.Endpoint._of(cluster, min(found, key=_created)) if found else None
+
+    def shared(self, cluster: str, cache: str) -> list[Object]:
+        """All of a shared cache, such as "nodes" or "pods", as it is kept. Any change to it wakes the key."""
+        if cache not in SHARED:
+            raise UsageError(f"no shared cache is called {cache!r}: choose from {', '.join(SHARED)}")
+        return self._ctx.cluster(cluster).list(SHARED[cache])
 
     def _get(self, kind: Kind, cluster: str, namespace: str, name: str) -> Object | None:
         obj = self._ctx.cluster(cluster).get(kind, name, namespace=namespace)

@@ -14,8 +14,8 @@ from .pods import Pod
 
 LONGEST_OUTPUT = 16 << 20
 
-_STDIN, _STDOUT, _STDERR, _STATUS, _CLOSE = 0, 1, 2, 3, 255
-_V5, _V4 = "v5.channel.k8s.io", "v4.channel.k8s.io"  # only the first can say that the input has ended
+STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
+V5, V4 = "v5.channel.k8s.io", "v4.channel.k8s.io"  # only the first can say that the input has ended
 
 
 def run_command(
@@ -35,7 +35,7 @@ def run_command(
 
     async def run() -> subprocess.CompletedProcess[bytes]:
         output = _Output(pod)
-        protocols = [_V5] if stdin else [_V5, _V4]
+        protocols = [V5] if stdin else [V5, V4]
         async with open_channels(api, pod, path, protocols, timeout=timeout, deadline=deadline) as channels:
             feeding = asyncio.create_task(_feed(channels, stdin))
             try:
@@ -45,7 +45,7 @@ def run_command(
                 raise subprocess.TimeoutExpired(command, round(limit, 2), *output.so_far()) from None
             finally:
                 feeding.cancel()
-        return subprocess.CompletedProcess(command, _exit_code(status, pod), *output.so_far())
+        return subprocess.CompletedProcess(command, exit_code(status, pod), *output.so_far())
 
     with Background(run()) as running:
         return running.outcome.result()
@@ -54,7 +54,7 @@ def run_command(
 class _Output:
     def __init__(self, pod: Pod) -> None:
         self._pod = pod
-        self._received = {channel: bytearray() for channel in (_STDOUT, _STDERR, _STATUS)}
+        self._received = {channel: bytearray() for channel in (STDOUT, STDERR, STATUS)}
 
     async def read(self, channels: Channels) -> Object:
         """Gather it all, and return the Status that ends it."""
@@ -65,22 +65,22 @@ class _Output:
                     f"a command in {self._pod} printed more than {LONGEST_OUTPUT >> 20} MiB: "
                     "filter its output there"
                 )
-        if status := parse_object(bytes(self._received[_STATUS])):
+        if status := parse_object(bytes(self._received[STATUS])):
             return status
         raise broken(self._pod)
 
     def so_far(self) -> tuple[bytes, bytes]:
-        return bytes(self._received[_STDOUT]), bytes(self._received[_STDERR])
+        return bytes(self._received[STDOUT]), bytes(self._received[STDERR])
 
 
 async def _feed(channels: Channels, stdin: bytes) -> None:
     for start in range(0, len(stdin), CHUNK):
-        await channels.send(_STDIN, stdin[start : start + CHUNK])
+        await channels.send(STDIN, stdin[start : start + CHUNK])
     if stdin:
-        await channels.send(_CLOSE, bytes([_STDIN]))
+        await channels.send(CLOSE, bytes([STDIN]))
 
 
-def _exit_code(status: Object, pod: Pod) -> int:
+def exit_code(status: Object, pod: Pod) -> int:
     match status:
         case {"status": "Success"}:
             return 0

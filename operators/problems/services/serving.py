@@ -1,14 +1,14 @@
 """What the two servers share: listening, logging and failing."""
 
-import asyncio
 import logging
-import signal
 
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from wireloom import WireloomError
+
+from ...kit.serving import stop_signal
 
 log = structlog.get_logger()
 
@@ -33,9 +33,7 @@ async def failures(request: web.Request, handler: Handler) -> web.StreamResponse
 
 async def serve(app: web.Application, host: str, port: int) -> None:
     """Until SIGINT or SIGTERM. Requests in flight are finished."""
-    stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    stopping = stop_signal()
     # aiohttp's own logs quote requests, and with a malformed one perhaps its token.
     silent = logging.Logger("aiohttp", logging.CRITICAL + 1)
     runner = web.AppRunner(app, access_log=None, logger=silent, auto_decompress=False)

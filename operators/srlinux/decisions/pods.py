@@ -22,6 +22,7 @@ _READINESS = {
     "periodSeconds": 5,
     "failureThreshold": 10,
 }
+_INHERITED = ("nephio.org/", "inv.nephio.org/", "labs.wireloom.io/")  # to be wired, or part of a lab
 _LONGEST_NAME = 63 - len("init-")
 
 
@@ -87,8 +88,15 @@ def pod_for(node: Srlinux, *, init_image: str, licence: str | None, base_mac: st
         "containers": [main],
         "volumes": [{"name": volume, **source} for volume, (source, _) in storage.items()],
     }
-    metadata = {"labels": {"app": name, "topo": namespace}, "annotations": {ANNOTATION: str(Progress())}}
+    metadata = {
+        "labels": _inherited(node.metadata.labels) | {"app": name, "topo": namespace},
+        "annotations": _inherited(node.metadata.annotations) | {ANNOTATION: str(Progress())},
+    }
     return manifest("v1", "Pod", name, namespace, metadata=metadata, spec=spec)
+
+
+def _inherited(marks: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in marks.items() if name.startswith(_INHERITED)}
 
 
 def _requests(node: Srlinux) -> dict[str, str]:

@@ -17,10 +17,14 @@ def flaw(spec: LinkSpec) -> str:
             return f"{end.title}: a topology is the name of a namespace"
         if not _NODE_NAME.fullmatch(end.node_name):
             return f"{end.title}: no Pod or host can have that name"
-        if end.mac and not (re.fullmatch(UNICAST_MAC, end.mac) and end.mac.strip("0:")):
+        if end.mac and not is_unicast(end.mac):
             return f"{end.title}: {end.mac} is not a unicast MAC address"
     near, far = spec.endpoints
     return f"both ends are {near.title}" if near.title == far.title else ""
+
+
+def is_unicast(mac: str) -> bool:
+    return bool(re.fullmatch(UNICAST_MAC, mac) and mac.strip("0:"))
 
 
 def is_interface_name(name: str) -> bool:

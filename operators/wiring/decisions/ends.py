@@ -118,7 +118,12 @@ def end_status(end: End) -> EndStatus:
     spec = end.port.spec
     tunnel = names.tunnel(spec) if spec.vni and spec.peer else ""
     return EndStatus(
-        cluster=end.where.cluster, host=spec.host, pod=spec.pod, device=names.veth(spec), tunnel=tunnel
+        cluster=end.where.cluster,
+        host=spec.host,
+        pod=spec.pod,
+        pod_uid=spec.pod_uid,
+        device=names.veth(spec),
+        tunnel=tunnel,
     )
 
 

@@ -12,10 +12,10 @@ _SPACING, _MARGIN, _BOW = 190, 110, 44
 _BOX_WIDTH, _BOX_HEIGHT = 150, 44
 
 
-def draw(wires: Sequence[Wire]) -> str:
-    by_cluster = sorted(
-        (side for wire in wires for side in wire.ends), key=lambda one: (one.cluster, _node(one))
-    )
+def draw(wires: Sequence[Wire], *, lone: Sequence[Side] = ()) -> str:
+    """The nodes of `lone` are drawn even if they have no wire."""
+    sides = [*lone, *(side for wire in wires for side in wire.ends)]
+    by_cluster = sorted(sides, key=lambda one: (one.cluster, _node(one)))
     nodes = {_node(side): side for side in by_cluster}
     radius = max(_SPACING, _SPACING * len(nodes) / math.tau)
     middle = radius + _MARGIN
@@ -52,7 +52,7 @@ def _draw_wire(
     first, *rest = (f"{point.real:.0f},{point.imag:.0f}" for point in curve)
     style = {"stroke": "#345"} if wire.wired else {"stroke": "#c22", "stroke-dasharray": "6 4"}
     path = _add(svg, "path", d=f"M{first} C{' '.join(rest)}", fill="none", **style)
-    _add(path, "title").text = f"{wire.namespace}/{wire.name}: {wire.message}"
+    _add(path, "title").text = f"{wire.namespace}/{wire.name}: {wire.message}".removeprefix("/: ")
     for side, share in zip(sides, (0.3, 0.7), strict=True):
         at = sum(
             (math.comb(3, n) * share**n * (1 - share) ** (3 - n) * one for n, one in enumerate(curve)), 0j
@@ -79,4 +79,4 @@ def _add(parent: ElementTree.Element, tag: str, **attributes: str) -> ElementTre
 
 
 def _node(side: Side) -> str:
-    return f"{side.topology}/{side.node}"
+    return f"{side.topology}/{side.node}".removeprefix("/")

@@ -1,0 +1,319 @@
+"""`wireloom lab ...`"""
+
+import asyncio
+import dataclasses
+import shlex
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wireloom import Client, FleetClient, Metadata, WireloomError
+
+from ..kit import output
+from ..kit.options import (
+    Format,
+    Kubeconfig,
+    KubeContext,
+    command_group,
+    listen_address,
+    namespace_name,
+    secret_from,
+)
+from ..problems.settings import DEFAULT_NAMESPACE as POOLS
+from . import options
+from .decisions import names
+from .decisions.names import DEFAULT_NAMESPACE
+from .decisions.objects import Blueprint
+from .options import FileArgument, Name, Namespace, Timeout, Topo, tell
+from .resources import Lab, LabSpec, Placement
+from .services import deploying, drawing, nodes, roles
+
+_ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
+
+commands = command_group("Run containerlab topologies across the fleet.")
+
+
+@commands.command()
+def render(
+    file: FileArgument = None, topo: Topo = None, name: Name = "", namespace: Namespace = DEFAULT_NAMESPACE
+) -> None:
+    """Print the objects that a topology becomes. It needs no cluster."""
+    _, topology = options.read(file, topo, name)
+    output.print_manifests(Blueprint(topology, namespace, names.lab(name or topology.name)).manifests())
+
+
+@commands.command()
+def deploy(
+    file: FileArgument = None,
+    topo: Topo = None,
+    name: Name = "",
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    cluster_selector: Annotated[str, typer.Option(help="Use only the clusters with these labels.")] = "",
+    place: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NODES=CLUSTER", help="Keep some nodes to a cluster, as in 'leaf*=edge1'."),
+    ] = None,
+    reconfigure: Annotated[bool, typer.Option("--reconfigure", "-c", help="Destroy it first.")] = False,
+    print_only: Annotated[bool, typer.Option("--print", help="Print the Lab, and create nothing.")] = False,
+    wait: Annotated[bool, typer.Option(help="Show its progress until it is ready.")] = True,
+    timeout: Timeout = 600,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Create a lab, or change what differs in one that runs."""
+    pins = options.pairs(place, "--place")
+    if not all(pins.values()):
+        raise typer.BadParameter("name a cluster after the =", param_hint="--place")
+    package, topology = options.read(file, topo, name)
+    spec = LabSpec(
+        topology=package.text,
+        files=list(package.taken.values()),
+        variables=package.variables,
+        cluster_selector=cluster_selector,
+        placements=[Placement(nodes=pattern, cluster=cluster) for pattern, cluster in pins.items()],
+    )
+    lab = Lab(metadata=Metadata(name=names.lab(name or topology.name), namespace=namespace), spec=spec)
+    if print_only:
+        fields = lab.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        output.print_manifests([{"apiVersion": lab.api_version, "kind": lab.kind} | fields])
+        return
+    with Client(kubeconfig, context=context, manager="wireloom-lab") as client:
+        deploying.require_crd(client)
+        if reconfigure and (old := client.get(Lab, lab.metadata.name, namespace=namespace)):
+            client.delete(old)
+            deploying.await_gone(client, old, timeout=timeout)
+        lab = client.apply(lab, force=True)
+        if wait:
+            _print_nodes(deploying.await_ready(client, lab, timeout=timeout, tell=tell))
+
+
+@commands.command("list")
+def list_labs(format: Format = "table", kubeconfig: Kubeconfig = None, context: KubeContext = None) -> None:
+    """List the labs of every namespace."""
+    with Client(kubeconfig, context=context) as client:
+        deploying.require_crd(client)
+        rows = [
+            {
+                "namespace": lab.metadata.namespace,
+                "name": lab.metadata.name,
+                "ready": bool(lab.readiness.status),
+                "nodes": lab.status.ready_nodes,
+                "links": lab.status.wired_links,
+                "clusters": lab.status.clusters,
+                "message": lab.readiness.message,
+            }
+            for lab in client.list(Lab)
+        ]
+    if format == "json":
+        output.print_json(rows)
+        return
+    headings = ["namespace", "name", "ready", "nodes", "links", "clusters", "detail"]
+    output.print_table(
+        headings, [[",".join(v) if isinstance(v, list) else v for v in row.values()] for row in rows]
+    )
+
+
+@commands.command()
+def inspect(
+    file: FileArgument = None,
+    topo: Topo = None,
+    name: Name = "",
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    format: Format = "table",
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Show a lab's nodes, and any link that is not wired."""
+    name = options.lab_name(file, topo, name)
+    with Client(kubeconfig, context=context) as client:
+        lab = deploying.get(client, namespace, name)
+    if format == "json":
+        place = {"namespace": lab.status.namespace}
+        output.print_json(node.model_dump(by_alias=True) | place for node in lab.status.nodes)
+        return
+    _print_nodes(lab)
+    for link in lab.status.links:
+        if not link.wired:
+            tell(f"{' to '.join(link.endpoints)} is not wired: {link.message}")
+    if not lab.readiness.status:
+        tell(f"It is not ready: {lab.readiness.message}")
+
+
+@commands.command("exec")
+def run_in_nodes(
+    cmd: Annotated[list[str], typer.Option(help="A command. It gets no shell. Repeatable.")],
+    file: FileArgument = None,
+    topo: Topo = None,
+    name: Name = "",
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only nodes with it, as clab-node-name=r1.")
+    ] = None,
+    format: Format = "table",
+    timeout: Timeout = 60,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Run commands in a lab's nodes. The exit status is 1 if any fails."""
+    wanted, name, lines = (
+        options.pairs(label, "--label"),
+        options.lab_name(file, topo, name),
+        list(map(_words, cmd)),
+    )
+    with FleetClient(kubeconfig, context=context) as fleet, ThreadPoolExecutor(8) as pool:
+        lab = deploying.get(fleet, namespace, name)
+        if not (chosen := nodes.selected(lab, wanted)):
+            raise WireloomError(f"lab {name} has no node{' with those labels' if wanted else ' yet'}")
+        by_node = pool.map(
+            lambda node: [nodes.run(fleet, lab, node, one, timeout=timeout) for one in lines], chosen
+        )
+        results = [result for results in by_node for result in results]
+    if format == "json":
+        output.print_json(map(dataclasses.asdict, results))
+    for result in results if format == "table" else ():
+        for text, stream in (result.stdout, sys.stdout), (result.stderr, sys.stderr):
+            for line in text.expandtabs().splitlines():
+                print(f"{result.node}: " * (len(chosen) > 1) + output.printable(line), file=stream)
+    raise typer.Exit(any(result.returncode != 0 for result in results))
+
+
+@commands.command()
+def graph(
+    file: FileArgument = None,
+    topo: Topo = None,
+    name: Name = "",
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    offline: Annotated[bool, typer.Option("--offline", help="Draw the file, and ask no cluster.")] = False,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Print a drawing of a lab, as SVG."""
+    if offline:
+        print(drawing.of_topology(options.read(file, topo, name)[1]))
+        return
+    name = options.lab_name(file, topo, name)
+    try:
+        with Client(kubeconfig, context=context) as client:
+            print(drawing.of_lab(deploying.get(client, namespace, name)))
+    except WireloomError as error:
+        raise WireloomError(f"{error}\nWith --offline it draws the file.") from None
+
+
+@commands.command()
+def destroy(
+    file: FileArgument = None,
+    topo: Topo = None,
+    name: Name = "",
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    every: Annotated[bool, typer.Option("--all", "-a", help="Every lab of the namespace.")] = False,
+    cleanup: Annotated[bool, typer.Option("--cleanup", "-c", help="Has no effect: no files stay.")] = False,
+    timeout: Timeout = 600,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Remove a lab from every cluster."""
+    if every and (file or topo or name):
+        raise typer.BadParameter("a lab is named too: choose one", param_hint="--all")
+    name = "" if every else options.lab_name(file, topo, name)
+    with Client(kubeconfig, context=context) as client:
+        deploying.require_crd(client)
+        labs = client.list(Lab, namespace=namespace) if every else [deploying.get(client, namespace, name)]
+        for lab in labs:
+            client.delete(lab)
+        for lab in labs:
+            deploying.await_gone(client, lab, timeout=timeout)
+            tell(f"Destroyed lab {lab.metadata.name}")
+
+
+PoolNamespace = Annotated[
+    str,
+    typer.Option(
+        envvar="WIRELOOM_GATEWAY_NAMESPACE", callback=namespace_name, help="Where the Problems are."
+    ),
+]
+
+
+@commands.command("gateway")
+def run_gateway(
+    host_key: Annotated[
+        Path, typer.Option(envvar="WIRELOOM_LAB_HOST_KEY", metavar="FILE", help="As ssh-keygen makes one.")
+    ],
+    listen: Annotated[
+        str, typer.Option(envvar="WIRELOOM_LAB_LISTEN", metavar="HOST:PORT", help="Where to serve.")
+    ] = "127.0.0.1:2222",
+    namespace: PoolNamespace = POOLS,
+    admin_password_file: Annotated[
+        Path | None,
+        typer.Option(
+            envvar=f"{_ADMIN_VARIABLE}_FILE",
+            metavar="FILE",
+            help=f"For ncadmin_ users. Or set {_ADMIN_VARIABLE}.",
+        ),
+    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Let those who have acquired a pool's lab log in to its nodes, over SSH."""
+    try:
+        import asyncssh
+
+        from .services.gateway import Gateway
+    except ImportError as error:
+        raise WireloomError(f"the gateway needs `pip install 'wireloom[labs]'`: {error}") from None
+    address = listen_address(listen)
+    password = secret_from(admin_password_file, _ADMIN_VARIABLE, flag="--admin-password-file")
+    try:
+        key = asyncssh.read_private_key(host_key)
+    except (OSError, asyncssh.KeyImportError) as error:
+        cause = getattr(error, "strerror", error)
+        raise typer.BadParameter(
+            f"{cause}: make one with ssh-keygen -t ed25519 -N ''", param_hint="--host-key"
+        ) from None
+    with FleetClient(kubeconfig, context=context, manager="wireloom-lab-gateway") as fleet:
+        asyncio.run(Gateway(fleet, namespace, password).serve(*address, key))
+
+
+@commands.command("rbac")
+def print_rbac(
+    namespace: PoolNamespace = POOLS,
+    secret_namespace: Annotated[
+        str, typer.Option(callback=namespace_name, help="Where the kubeconfig Secrets are.")
+    ] = "wireloom",
+    labs_at_home: Annotated[
+        bool, typer.Option("--labs-at-home", help="The home cluster is a Worker too.")
+    ] = False,
+) -> None:
+    """Print a service account with the least that the gateway needs."""
+    output.print_manifests(roles.for_gateway(namespace, secret_namespace, labs_at_home=labs_at_home))
+
+
+def _print_nodes(lab: Lab) -> None:
+    rows = [
+        [
+            node.name,
+            node.kind,
+            node.image,
+            node.state,
+            node.cluster,
+            node.host,
+            f"{lab.status.namespace}/{node.pod}",
+            node.address,
+            node.message,
+        ]
+        for node in lab.status.nodes
+    ]
+    output.print_table(
+        ["name", "kind", "image", "state", "cluster", "host", "pod", "address", "detail"], rows
+    )
+
+
+def _words(line: str) -> list[str]:
+    try:
+        if words := shlex.split(line):
+            return words
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--cmd") from None
+    raise typer.BadParameter("it is empty", param_hint="--cmd")

@@ -1,0 +1,1 @@
+"""The controllers, and the steps that they are made of."""

@@ -1,0 +1,95 @@
+"""Runs the ProblemEnvironments of our Workers as Labs, and reports on them as a worker's agent does.
+
+They are labelled first, and the finalizer goes by the label, so other agents' environments get neither.
+"""
+
+import base64
+import time
+
+from wireloom import AlreadyExists, Condition, Context, Key, Metadata, Requeue
+
+from ...kit.manifests import manifest
+from ...problems import resources as pools
+from ...problems.resources import DEPLOYED, SCHEDULED, EnvironmentStatus, ProblemEnvironment, Worker, holds
+from ..decisions import reports
+from ..resources import CLUSTER_LABEL, CONFIG_MAP, READY, File, Lab, LabSpec, Placement
+
+FINALIZER = "labs.wireloom.io/environment"
+
+_DESTROY_WITHIN = 120.0
+
+
+class _Missing(Exception):
+    pass
+
+
+def claim(ctx: Context, key: Key) -> None:
+    environment = ctx.get(ProblemEnvironment, key)
+    if not (environment and environment.spec.worker_name and holds(environment, SCHEDULED)):
+        return
+    worker = ctx.get(Worker, environment.spec.worker_name, namespace="")
+    if worker and (cluster := worker.metadata.labels.get(CLUSTER_LABEL)):
+        ctx.patch(environment, {"metadata": {"labels": {CLUSTER_LABEL: cluster}}})
+
+
+def reconcile(ctx: Context, key: Key) -> None:
+    if (environment := ctx.get(ProblemEnvironment, key)) is None or not holds(environment, SCHEDULED):
+        return
+    lab = ctx.get(Lab, key)
+    try:
+        # Once a lab runs, an edit of the ConfigMaps must not restart it under a contestant.
+        if not (lab and reports.belongs_to(lab, environment)) or lab.readiness.reason == "Invalid":
+            lab = ctx.apply(_lab_for(ctx, environment), owner=environment)
+            ctx.event(environment, "Deploying", f"Deploying Lab {key.name}")
+    except (_Missing, AlreadyExists) as cause:
+        _report(ctx, environment, None, reports.failed(str(cause)))
+    else:
+        _report(ctx, environment, lab, reports.deployment(lab, was_deployed=holds(environment, DEPLOYED)))
+
+
+def clean(ctx: Context, key: Key) -> Requeue | None:
+    environment, lab = ctx.get(ProblemEnvironment, key), ctx.get(Lab, key)
+    if not (environment and lab and reports.belongs_to(lab, environment)):
+        return None
+    ctx.delete(lab)
+    since = lab.metadata.deletion_timestamp
+    if since and time.time() - since.timestamp() > _DESTROY_WITHIN:
+        stuck = Condition(type=READY, status=False, reason="DestroyFailed", message=lab.readiness.message)
+        ctx.patch_status(environment, conditions=[stuck])
+    return Requeue(after=_DESTROY_WITHIN if since else 0.2)
+
+
+def _lab_for(ctx: Context, environment: ProblemEnvironment) -> Lab:
+    spec, metadata = environment.spec, environment.metadata
+    files = [_file(ctx, one) for one in spec.config_files]
+    everything = Placement(nodes="*", cluster=metadata.labels[CLUSTER_LABEL])
+    return Lab(
+        metadata=Metadata(name=metadata.name, namespace=metadata.namespace),
+        spec=LabSpec(topology=_file(ctx, spec.topology_file).text, files=files, placements=[everything]),
+    )
+
+
+def _file(ctx: Context, file: pools.File) -> File:
+    name, key = file.config_map_ref.name, file.config_map_ref.key
+    if (config_map := ctx.get(CONFIG_MAP, name)) is None:
+        raise _Missing(f"ConfigMap {name} does not exist")
+    if key in config_map.get("data", {}):
+        return File(path=f"config/{key}", text=config_map["data"][key])
+    if key in config_map.get("binaryData", {}):
+        return File.of(f"config/{key}", base64.b64decode(config_map["binaryData"][key]))
+    raise _Missing(f"ConfigMap {name} has no key {key}")
+
+
+def _report(ctx: Context, environment: ProblemEnvironment, lab: Lab | None, deployed: Condition) -> None:
+    before = Condition.of(environment, DEPLOYED)
+    is_news = (before.reason, before.message) != (deployed.reason, deployed.message)
+    if is_news and deployed.reason != "NotDeployed":
+        name, data = reports.deploy_log(environment, lab, deployed, now=time.time())
+        ctx.apply(
+            manifest("v1", "ConfigMap", name, environment.metadata.namespace, data=data), owner=environment
+        )
+    containers = reports.containers(lab) if lab else []
+    fields = EnvironmentStatus(containers=containers) if containers else {"containers": None}
+    ctx.patch_status(environment, fields, conditions=[deployed])
+    if is_news and deployed.reason != "NotDeployed":
+        ctx.event(environment, deployed.reason, deployed.message, warning=not deployed.status)

@@ -1,0 +1,143 @@
+"""From a Lab to its nodes and links, and from those to its status."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from wireloom import ClusterGone, Condition, Context, Key, Requeue, WireloomError
+
+from ..decisions import names, status
+from ..decisions.objects import Blueprint, Parts
+from ..resources import LINK, READY, Lab, LabStatus, NodeStatus
+from ..settings import Settings
+from ..topology.findings import BadTopology
+from ..topology.reader import read_lab
+from .placing import PATIENCE, Placer
+from .site import Site
+from .wires import Wires
+
+FINALIZER = "labs.wireloom.io/destroy"
+
+_AFTER_OUR_OWN_DELETIONS = Requeue(after=0.2)  # which wake nobody
+_UNTIL_THEY_HAVE_GONE = Requeue(after=2)
+
+
+def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
+    if (lab := ctx.get(Lab, key)) is None:
+        return None
+    if not ctx.has(LINK):
+        _tell(ctx, lab, "Failed", "The home cluster has no Links: install the wiring operator")
+        return None
+    try:
+        topology = read_lab(lab)
+        sites = _sites(ctx, lab, lab.status.clusters)
+        placed, lack = Placer(settings, ctx, lab, sites).place(topology)
+    except BadTopology as bad:  # what runs is left as it is
+        _tell(ctx, lab, "Invalid", str(bad), LabStatus(warnings=bad.warnings))
+        ctx.event(lab, "Invalid", str(bad), warning=True)
+        return None
+    sites |= _sites(ctx, lab, set(placed.values()) - sites.keys())
+    return _Deployment(
+        ctx, lab, Blueprint(topology, key.namespace, key.name), sites, placed, lack
+    ).carry_out()
+
+
+def clean(ctx: Context, key: Key) -> Requeue | None:
+    if (lab := ctx.get(Lab, key)) is None:
+        return None
+    waits = []
+    if ctx.has(LINK) and Wires(ctx, names.namespace(key.namespace, key.name), _as_owner(lab)).prune():
+        waits.append("its Links")
+    for name, site in _sites(ctx, lab, lab.status.clusters).items():
+        if not site.is_empty:
+            waits.append(f"its nodes in cluster {name}{'' if site.reachable else ', which does not answer'}")
+            if site.reachable:
+                site.clear()
+    if not waits:
+        return None
+    _tell(ctx, lab, "Destroying", f"Waiting for the removal of {' and '.join(waits)}")
+    return _UNTIL_THEY_HAVE_GONE
+
+
+class _Deployment:
+    def __init__(
+        self,
+        ctx: Context,
+        lab: Lab,
+        blueprint: Blueprint,
+        sites: dict[str, Site],
+        placed: Mapping[str, str],
+        lack: str,
+    ) -> None:
+        self._ctx, self._lab, self._blueprint = ctx, lab, blueprint
+        self._sites, self._placed, self._lack = sites, placed, lack
+        self._nodes = blueprint.topology.nodes
+        self._parts = {name: blueprint.parts(self._nodes[name]) for name in placed}
+        self._wires = Wires(ctx, blueprint.namespace, _as_owner(lab))
+
+    def carry_out(self) -> Requeue | None:
+        recorded = {node.name: node.cluster for node in self._lab.status.nodes}
+        if any(recorded.get(name) != cluster for name, cluster in self._placed.items()):
+            self._report()  # before anything is made, so that no crash can lose sight of it
+        self._wires.prune(self._blueprint.links)
+        failures = self._build_nodes()
+        self._wires.converge(self._blueprint, self._placed)
+        nodes = self._report()
+        for failure in (*failures, *self._wires.failures.values()):
+            raise failure  # to be tried again
+        if any(site.has_deleted for site in self._sites.values()):
+            return _AFTER_OUR_OWN_DELETIONS
+        return Requeue(after=PATIENCE) if any(node.state == "Pending" for node in nodes) else None
+
+    def _build_nodes(self) -> list[WireloomError]:
+        wanted: dict[str, dict[str, Parts]] = {cluster: {} for cluster in self._sites}
+        for name, cluster in self._placed.items():
+            wanted[cluster][self._nodes[name].pod] = self._parts[name]
+        for cluster, site in self._sites.items():
+            if site.reachable:
+                site.converge(self._blueprint, wanted[cluster])
+        return [failure for site in self._sites.values() for failure in site.failures.values()]
+
+    def _report(self) -> list[NodeStatus]:
+        nodes = [
+            self._sites[self._placed[name]].status_of(node, self._parts[name])
+            if name in self._placed
+            else status.of_absent_node(node, None, "Unplaced", self._lack)
+            for name, node in self._nodes.items()
+        ]
+        links = self._wires.statuses(self._blueprint)
+        used = {*self._placed.values(), *(name for name, site in self._sites.items() if not site.is_empty)}
+        whole = LabStatus(
+            namespace=self._blueprint.namespace,
+            clusters=sorted(used),
+            ready_nodes=f"{sum(node.state == 'Ready' for node in nodes)}/{len(nodes)}",
+            wired_links=f"{sum(link.wired for link in links)}/{len(links)}",
+            nodes=nodes,
+            links=links,
+            warnings=self._blueprint.topology.warnings,
+        )
+        ready = status.readiness(nodes, links, self._wires.broken())
+        self._ctx.patch_status(self._lab, whole, conditions=[ready])
+        return nodes
+
+
+def _sites(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Site]:
+    """Without those that have left the fleet, whose nodes then get new places."""
+    namespace = names.namespace(lab.metadata.namespace, lab.metadata.name)
+    ready, sites = {one.name for one in ctx.clusters() if one.ready}, {}
+    for name in clusters:
+        with suppress(ClusterGone):
+            sites[name] = Site(ctx.cluster(name), namespace, _as_owner(lab), reachable=name in ready)
+    return sites
+
+
+def _as_owner(lab: Lab) -> dict[str, Any]:
+    """Its identity alone, since each of a thousand children would otherwise cost a copy of its status."""
+    identity = {"namespace": lab.metadata.namespace, "name": lab.metadata.name, "uid": lab.metadata.uid}
+    return {"apiVersion": lab.api_version, "kind": lab.kind, "metadata": identity}
+
+
+def _tell(ctx: Context, lab: Lab, reason: str, message: str, fields: LabStatus | None = None) -> None:
+    ctx.patch_status(
+        lab, fields, conditions=[Condition(type=READY, status=False, reason=reason, message=message)]
+    )

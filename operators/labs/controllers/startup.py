@@ -1,0 +1,71 @@
+"""Runs a node's exec lines once for each start of its container, when its wires exist."""
+
+import subprocess
+import time
+from contextlib import suppress
+
+from wireloom import ApiError, Conflict, Context, Key, NotFound, Requeue
+
+from ..decisions.startup import PROGRESS, Plan, Pod, Progress, Step, container_of
+from ..decisions.status import is_wired
+from ..resources import LINK, POD
+
+LINE_TIMEOUT = 60.0
+TIMEOUT = 3 * LINE_TIMEOUT  # no line starts after the first third of a run
+
+
+def reconcile(ctx: Context, key: Key) -> Requeue | None:
+    pod = ctx.get(POD, key)
+    if (
+        not pod
+        or "deletionTimestamp" in pod["metadata"]
+        or "running" not in container_of(pod).get("state", {})
+    ):
+        return None
+    plan, began = Plan.of(pod), time.monotonic()
+    progress = max(Progress.of(pod), Progress.of(pod, ctx.recall("progress")), key=lambda one: one.done)
+    with suppress(Conflict, NotFound):  # the Pod has gone
+        _note(ctx, pod, progress)
+        for step in plan.steps[progress.done :]:
+            if step.wired and not all(_reaches(ctx, link, pod) for link in plan.links):
+                break
+            if time.monotonic() - began > LINE_TIMEOUT:
+                return Requeue(after=0)
+            failure = _run(ctx, pod, step)
+            progress.done += 1
+            if failure and step.title:
+                progress.failure = progress.failure or f"{step.title} {failure}"
+            _note(ctx, pod, progress)
+            if failure and step.title:
+                ctx.event(pod, "ExecFailed", f"{step.title} {failure}", warning=True)
+    return None
+
+
+def _reaches(ctx: Context, link_name: str, pod: Pod) -> bool:
+    """A Link may still be showing the wire of the Pod that this one replaces."""
+    namespace, _, name = link_name.partition("/")
+    if not (link := ctx.home.get(LINK, name, namespace=namespace)) or not is_wired(link):
+        return False
+    ends = link["status"].get("ends")  # which the upstream CRD drops
+    return not ends or any(end.get("podUid") == pod["metadata"]["uid"] for end in ends)
+
+
+def _run(ctx: Context, pod: Pod, step: Step) -> str:
+    """How it failed, if it did. As under containerlab, the next line runs all the same."""
+    try:
+        ctx.exec(pod, step.command, container=container_of(pod)["name"], timeout=LINE_TIMEOUT)
+    except subprocess.CalledProcessError as failed:
+        return f"exited with {failed.returncode}: {failed.stderr.decode(errors='replace').strip()[-200:]}"
+    except subprocess.TimeoutExpired:
+        return f"was still running after {LINE_TIMEOUT:g} s"
+    except ApiError as error:
+        if "exec failed" not in str(error):  # the runtime's words for a program that cannot be started
+            raise
+        return f"could not be started: {str(error)[-200:]}"
+    return ""
+
+
+def _note(ctx: Context, pod: Pod, progress: Progress) -> None:
+    if progress.done:
+        ctx.remember("progress", progress.model_dump_json(exclude={"failure"}))  # in case this write is lost
+        ctx.patch(pod, {"metadata": {"annotations": {PROGRESS: str(progress)}}})

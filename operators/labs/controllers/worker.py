@@ -1,0 +1,56 @@
+"""Lets a cluster stand in for a worker machine: its Worker, its load and its heartbeat."""
+
+import time
+from datetime import UTC, datetime
+
+from wireloom import Context, Key, Requeue, TerminalError
+
+from ...kit.manifests import manifest
+from ...kit.options import host_and_port
+from ...problems.decisions.health import time_to_live
+from ...problems.resources import API_VERSION, Lease, Worker, WorkerInfo, WorkerStatus
+from ..resources import CLUSTER_LABEL
+from ..settings import Settings
+from .placing import room_in
+
+CLASS_LABEL = "netcon.janog.gr.jp/workerClass"  # on a cluster's Secret, it makes the cluster a Worker
+
+_LIFETIME, _INTERVAL = 20, 5
+
+
+def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
+    name = key.cluster
+    cluster = next((one for one in ctx.clusters() if one.name == name), None)
+    if not cluster or not cluster.ready:
+        return None  # and so its Lease runs out
+    if not settings.lab_gateway:
+        raise TerminalError("a Worker needs an address for logins: set --lab-gateway")
+    if (worker := ctx.home.get(Worker, name, namespace="")) and CLUSTER_LABEL not in worker.metadata.labels:
+        raise TerminalError(f"Worker {name} belongs to another agent: rename it or the cluster")
+    lease = ctx.home.get(Lease, name, namespace=settings.heartbeat_namespace)
+    if worker and (early := time_to_live(lease, now=time.time()) - (_LIFETIME - _INTERVAL)) > 0:
+        return Requeue(after=early)  # with no Pod read, so that a busy cluster wakes it once at most
+
+    labels = {**cluster.labels, "netcon.janog.gr.jp/workerName": name, CLUSTER_LABEL: name}
+    ctx.home.apply(manifest(API_VERSION, "Worker", name, metadata={"labels": labels}), force=True)
+    if (room := room_in(ctx, name)).free:
+        _report(settings, ctx, name, *room.used_percent())
+    return Requeue(after=_INTERVAL)
+
+
+def _report(settings: Settings, ctx: Context, name: str, cpu: float, memory: float) -> None:
+    if (worker := ctx.home.get(Worker, name, namespace="")) is None:
+        return
+    host, port = host_and_port(settings.lab_gateway)
+    info = WorkerInfo(
+        hostname=name,
+        externalIPAddress=host,
+        external_port=port,
+        cpu_used_percent=f"{cpu:.1f}",
+        memory_used_percent=f"{memory:.1f}",
+    )
+    ctx.home.patch_status(worker, WorkerStatus(worker_info=info))
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    beat = {"holderIdentity": name, "leaseDurationSeconds": _LIFETIME, "renewTime": now}
+    lease = manifest("coordination.k8s.io/v1", "Lease", name, settings.heartbeat_namespace, spec=beat)
+    ctx.home.apply(lease, force=True)

@@ -1,0 +1,1 @@
+"""Pure functions: nothing here reads or writes a cluster."""

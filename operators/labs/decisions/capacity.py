@@ -1,0 +1,89 @@
+"""How much a cluster's hosts have left, counted as its scheduler does: by what Pods request."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...kit import quantities
+
+Object = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Amount:
+    cpu: float = 0
+    memory: float = 0
+    pods: float = 1
+
+    @classmethod
+    def of(cls, written: Mapping[str, str]) -> "Amount":
+        return cls(*(quantities.amount(written.get(one, "0")) or 0 for one in ("cpu", "memory", "pods")))
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.cpu + other.cpu, self.memory + other.memory, self.pods + other.pods)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(self.cpu - other.cpu, self.memory - other.memory, self.pods - other.pods)
+
+    def times(self, need: "Amount") -> int:
+        """How often `need` fits in."""
+        pairs = (self.cpu, need.cpu), (self.memory, need.memory), (self.pods, need.pods)
+        return max(0, int(min(free / wanted for free, wanted in pairs if wanted) + 1e-9))
+
+
+_NOTHING = Amount(pods=0)
+
+
+class Room:
+    """Of the hosts that are ready, and neither cordoned nor tainted."""
+
+    def __init__(self, hosts: Iterable[Object], pods: Iterable[Object]) -> None:
+        self.free = {
+            host["metadata"]["name"]: Amount.of(host["status"].get("allocatable", {}))
+            for host in hosts
+            if _takes_pods(host)
+        }
+        self._whole = sum(self.free.values(), _NOTHING)
+        live = (pod for pod in pods if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"))
+        for pod in sorted(live, key=lambda one: "nodeName" not in one["spec"]):
+            if not (host := pod["spec"].get("nodeName")):
+                self.take(_requests(pod))
+            elif host in self.free:
+                self.free[host] -= _requests(pod)
+
+    def fits(self, need: Amount) -> bool:
+        return any(free.times(need) for free in self.free.values())
+
+    def holds(self, need: Amount) -> int:
+        return sum(free.times(need) for free in self.free.values())
+
+    def take(self, need: Amount) -> None:
+        """From the emptiest host, which is where a scheduler usually puts a Pod."""
+        if self.fits(need):
+            self.free[max(self.free, key=lambda host: self.free[host].times(need))] -= need
+
+    def used_percent(self) -> tuple[float, float]:
+        """Of the CPU, and of the memory."""
+        whole, free = self._whole, sum(self.free.values(), _NOTHING)
+        cpu, memory = (
+            100 - 100 * left / (all_ or 1)
+            for left, all_ in ((free.cpu, whole.cpu), (free.memory, whole.memory))
+        )
+        return cpu, memory
+
+
+def _takes_pods(host: Object) -> bool:
+    spec, conditions = host.get("spec", {}), host.get("status", {}).get("conditions", ())
+    is_barred = any(taint["effect"] != "PreferNoSchedule" for taint in spec.get("taints", ()))
+    is_ready = any((one["type"], one["status"]) == ("Ready", "True") for one in conditions)
+    return is_ready and not is_barred and not spec.get("unschedulable")
+
+
+def _requests(pod: Object) -> Amount:
+    def of(containers: Iterable[Object]) -> list[Amount]:
+        return [Amount.of(one.get("resources", {}).get("requests", {})) for one in containers]
+
+    inits = pod["spec"].get("initContainers", ())
+    sidecars = [one for one in inits if one.get("restartPolicy") == "Always"]
+    peaks = [sum(of([*pod["spec"]["containers"], *sidecars]), _NOTHING), *of(inits)]
+    return Amount(max(one.cpu for one in peaks), max(one.memory for one in peaks))

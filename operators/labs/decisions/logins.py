@@ -1,0 +1,77 @@
+"""Who may log in to which node, and how they get there."""
+
+import hmac
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...kit import names
+from ...problems.resources import ASSIGNED, ProblemEnvironment, holds
+from ...srlinux.settings import Settings as SrlinuxSettings
+from ..topology.model import SRLINUX
+
+_PREFIX = "netcon.janog.gr.jp/"
+
+
+@dataclass(frozen=True)
+class User:
+    environment: str
+    node: str  # empty to choose from a menu
+    is_admin: bool
+
+    @classmethod
+    def parse(cls, name: str) -> "User | None":
+        """No environment's name has an underscore, though a node's may."""
+        role, environment, node, *_ = *name.split("_", 2), "", ""
+        if role not in ("nc", "ncadmin") or not names.is_valid(environment, longest=253, dots=True):
+            return None
+        return cls(environment, node, is_admin=role == "ncadmin")
+
+    def may_enter(self, environment: ProblemEnvironment, password: str, admin_password: str) -> bool:
+        expected = admin_password if self.is_admin else environment.status.password
+        is_right = bool(expected) and hmac.compare_digest(password.encode(), (expected or "").encode())
+        return is_right and self.is_welcome_in(environment)
+
+    def is_welcome_in(self, environment: ProblemEnvironment) -> bool:
+        return not environment.metadata.deletion_timestamp and (self.is_admin or holds(environment, ASSIGNED))
+
+    def sees(self, labels: Mapping[str, str]) -> bool:
+        """Whatever is not plainly false hides the node."""
+        return self.is_admin or labels.get(f"{_PREFIX}adminOnly", "false").lower() in ("", "false", "no", "0")
+
+
+@dataclass(frozen=True)
+class ByExec:
+    command: list[str] | None  # None for a shell, which also takes commands from the ssh command line
+
+
+@dataclass(frozen=True)
+class BySsh:
+    username: str
+    password: str = field(repr=False)
+    port: int
+
+
+def way_in(user: User, labels: Mapping[str, str]) -> ByExec | BySsh:
+    """Raises ValueError for a label that cannot be followed."""
+
+    def label(name: str) -> str:
+        return labels.get(f"{_PREFIX}{name}ForAdmin" if user.is_admin else "") or labels.get(
+            _PREFIX + name, ""
+        )
+
+    username, password = label("sshUsername"), label("sshPassword")
+    if labels["clab-node-kind"] == SRLINUX:
+        factory = SrlinuxSettings()
+        username = username or factory.srlinux_username
+        password = password or factory.srlinux_password.get_secret_value()
+    match labels.get(f"{_PREFIX}accessMethod") or ("ssh" if username else "exec"):
+        case "exec":
+            return ByExec(shlex.split(label("execCommand")) or None)
+        case "ssh" if not username:
+            raise ValueError("its label accessMethod is ssh, and it has no sshUsername")
+        case "ssh" if (port := label("sshPort") or "22").isdecimal() and 0 < int(port) < 65536:
+            return BySsh(username, password, int(port))
+        case "ssh":
+            raise ValueError("its label sshPort is no port")
+    raise ValueError("its label accessMethod is neither ssh nor exec")

@@ -1,0 +1,25 @@
+"""The names of a lab's objects."""
+
+from ...kit.names import digest, fitted
+from ..topology.model import Link, Node, Topology
+
+DEFAULT_NAMESPACE = "default"
+
+
+def lab(written: str) -> str:
+    return fitted(written, dots=True)
+
+
+def namespace(home_namespace: str, lab: str) -> str:
+    """Of its nodes. Labs of one name in different namespaces stay apart."""
+    return fitted(f"clab-{lab}" if home_namespace == DEFAULT_NAMESPACE else f"clab-{lab}/{home_namespace}")
+
+
+def config_map(node: Node) -> str:
+    """The srlinux operator looks for this name."""
+    return f"{node.pod}-config"
+
+
+def link(lab: str, topology: Topology, link: Link) -> str:
+    pods = "-".join(topology.nodes[end.node].pod for end in link.ends)
+    return f"{lab}-{pods}"[:200].rstrip("-.") + f"-{digest(repr([lab, *map(str, link.ends)]))}"

@@ -1,0 +1,107 @@
+"""All the objects of a lab, wherever its nodes go."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...kit import manifests
+from ...kit.manifests import Manifest, manifest
+from ...kit.names import digest, is_label_key, is_label_value
+from ..resources import DOMAIN, LAB_LABEL, LINK
+from ..topology.model import Link, Node, Topology
+from . import names, pods, startup
+
+DIGEST = f"{DOMAIN}/digest"  # an annotation. An object with another is replaced, since Pods cannot be changed
+OWN_MARKS = f"{DOMAIN}/labels"  # an annotation: which came from the topology, and go when it drops them
+
+_NOT_FOR_PODS = ("netcon.janog.gr.jp/", "wireloom.io/", "nephio.org/")
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Of one node. `marks` and `counts` are what can change while it runs."""
+
+    files: Manifest | None
+    body: Manifest  # a Pod or an Srlinux
+    marks: Manifest  # its Pod's labels and annotations
+    counts: Manifest  # of an Srlinux's spec
+
+
+class Blueprint:
+    def __init__(self, topology: Topology, home_namespace: str, lab: str) -> None:
+        self.topology = topology
+        self.namespace = names.namespace(home_namespace, lab)
+        self.labels = {LAB_LABEL: self.namespace}
+        self.links = {names.link(lab, topology, link): link for link in topology.links}
+        self._home_namespace = home_namespace
+        self._links_of: dict[str, list[str]] = defaultdict(list)
+        for name, link in self.links.items():
+            for end in link.ends:
+                self._links_of[end.node].append(f"{home_namespace}/{name}")
+
+    def manifests(self) -> Iterator[Manifest]:
+        yield self.namespace_manifest()
+        for parts in map(self.parts, self.topology.nodes.values()):
+            yield from filter(None, [parts.files, parts.body])
+        yield from (self.link_manifest(name, link) for name, link in self.links.items())
+
+    def namespace_manifest(self) -> Manifest:
+        made = manifests.namespace(self.namespace, privileged=True)
+        made["metadata"]["labels"] |= self.labels
+        return made
+
+    def parts(self, node: Node) -> Parts:
+        links = sorted(self._links_of[node.name])
+        plan = startup.Plan.for_node(node, links)
+        files = pods.config_map(node, self.namespace)
+        body = (pods.srlinux if node.is_srlinux else pods.pod)(node, self.namespace)
+        whole = _digest([files, body, [step.command for step in plan.steps]])
+        if files:
+            files["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: _digest(files)}}
+        marks = self._marks(node, plan)
+        body["metadata"] |= {"labels": marks["labels"], "annotations": marks["annotations"] | {DIGEST: whole}}
+        counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
+        body["spec"] |= counts
+        return Parts(files, body, marks, counts)
+
+    def link_manifest(self, name: str, link: Link) -> Manifest:
+        ends = [
+            {
+                "topology": self.namespace,
+                "nodeName": self.topology.nodes[end.node].pod,
+                "interfaceName": end.interface,
+                **({"mac": end.mac} if end.mac else {}),
+            }
+            for end in link.ends
+        ]
+        spec = {"endpoints": ends, **({"mtu": link.mtu} if link.mtu else {})}
+        marks = {"labels": self.labels, "annotations": {DIGEST: _digest(spec)}}
+        return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=marks, spec=spec)
+
+    def _marks(self, node: Node, plan: startup.Plan) -> Manifest:
+        """A label whose value Kubernetes would refuse becomes an annotation."""
+        own = {
+            name: value
+            for name, value in node.settings.labels.items()
+            if is_label_key(name) and not any(domain in name for domain in _NOT_FOR_PODS)
+        }
+        labels = {name: value for name, value in own.items() if is_label_value(value)}
+        annotations = {name: value for name, value in own.items() if name not in labels}
+        ours = {"nephio.org/wiring": "true", startup.PLAN: str(plan), OWN_MARKS: ",".join(sorted(own))}
+        return {"labels": labels | self.labels, "annotations": annotations | ours}
+
+
+def marks_patch(obj: Manifest, marks: Manifest) -> Manifest:
+    """From those that `obj` has to `marks`, leaving alone what others have put there."""
+    earlier = filter(None, obj["metadata"].get("annotations", {}).get(OWN_MARKS, "").split(","))
+    removed = dict.fromkeys(earlier)
+    return {"metadata": {part: removed | marks[part] for part in ("labels", "annotations")}}
+
+
+def digest_of(obj: Manifest) -> str:
+    return str(obj["metadata"].get("annotations", {}).get(DIGEST, ""))
+
+
+def _digest(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True), 16)

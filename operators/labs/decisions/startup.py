@@ -1,0 +1,85 @@
+"""What is run in a node each time that it starts, and how far that has come. Both are noted on its Pod."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from ..resources import DOMAIN
+from ..topology.model import Node
+
+PLAN, PROGRESS = f"{DOMAIN}/startup", f"{DOMAIN}/startup-progress"
+
+Pod = dict[str, Any]
+
+# Under Docker a container forwards packets, and routers' configs count on it. Some CNI plugins differ.
+_AS_UNDER_DOCKER = {"net.ipv4.ip_forward": "1", "net.ipv6.conf.all.disable_ipv6": "0"}
+_SET = 'while [ $# -gt 0 ]; do echo "$2" >"/proc/sys/$1" || failed=1; shift 2; done; [ -z "$failed" ]'
+
+
+class Step(BaseModel):
+    command: list[str]
+    title: str = ""
+    """What its failure is reported under. One that has none may fail."""
+    wired: bool = False
+    """Whether it waits for the node's wires."""
+
+
+class Plan(BaseModel):
+    steps: list[Step] = []
+    links: list[str] = []
+    """As NAMESPACE/NAME, in the home cluster."""
+
+    @classmethod
+    def for_node(cls, node: Node, links: list[str]) -> Self:
+        settings, steps = node.settings, []
+        if settings.privileged and not node.is_srlinux:
+            steps.append(Step(command=_setting(_AS_UNDER_DOCKER)))
+        if settings.sysctls:
+            steps.append(Step(command=_setting(settings.sysctls), title="sysctls", wired=True))
+        for number, command in enumerate(settings.exec, 1):
+            steps.append(Step(command=command, title=f"exec line {number} ({command[0]})", wired=True))
+        return cls(steps=steps, links=links if any(step.wired for step in steps) else [])
+
+    @classmethod
+    def of(cls, pod: Pod) -> Self:
+        try:
+            return cls.model_validate_json(_annotation(pod, PLAN))
+        except ValidationError:
+            return cls()
+
+    def __str__(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+class Progress(BaseModel):
+    container: str
+    done: int = 0
+    failure: str = ""
+
+    @classmethod
+    def of(cls, pod: Pod, noted: str | None = None) -> Self:
+        """For the container that runs now."""
+        fresh = cls(container=container_of(pod).get("containerID", ""))
+        try:
+            found = cls.model_validate_json(noted or _annotation(pod, PROGRESS))
+        except ValidationError:
+            return fresh
+        return found if found.container == fresh.container else fresh
+
+    def __str__(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+def container_of(pod: Pod) -> dict[str, Any]:
+    """The status of the node's own, among any that a webhook has added."""
+    statuses = pod.get("status", {}).get("containerStatuses", ())
+    return next((one for one in statuses if one["name"] in ("node", pod["metadata"]["name"])), {})
+
+
+def _setting(sysctls: dict[str, str]) -> list[str]:
+    pairs = (word for name, value in sysctls.items() for word in (name.replace(".", "/"), value))
+    return ["sh", "-c", _SET, "sysctl", *pairs]
+
+
+def _annotation(pod: Pod, name: str) -> str:
+    return str(pod["metadata"].get("annotations", {}).get(name, ""))

@@ -1,0 +1,89 @@
+"""What a Lab says of itself, given what is there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wireloom import Condition
+
+from ..resources import READY, LinkStatus, NodeState, NodeStatus
+from ..topology.model import Link, Node
+from .startup import Plan, Progress, container_of
+
+Object = dict[str, Any]
+
+_LONGEST = 200  # every node and link may have a message, and all must fit in one object
+_USUAL_WAITS = ("ContainerCreating", "PodInitializing")
+
+
+def of_absent_node(node: Node, cluster: str | None, state: NodeState, message: str) -> NodeStatus:
+    known = {"name": node.name, "kind": node.settings.kind, "image": node.settings.image, "pod": node.pod}
+    return NodeStatus.model_validate(
+        _given(**known, state=state, message=message[:_LONGEST], cluster=cluster)
+    )
+
+
+def of_node(node: Node, cluster: str, pod: Object, srlinux: Object | None) -> NodeStatus:
+    found = _given(
+        host=pod["spec"].get("nodeName"),
+        address=pod["status"].get("podIP"),
+        container_id=container_of(pod).get("containerID"),
+    )
+    return of_absent_node(node, cluster, *_state(pod, srlinux)).model_copy(update=found)
+
+
+def of_link(name: str, link: Link, obj: Object | None, refusal: str = "") -> LinkStatus:
+    wired = bool(obj and is_wired(obj))
+    said = Condition.of(obj, "Wired").message or "The wiring operator has not seen it yet" if obj else ""
+    message = "" if wired else (refusal or said or "It waits for its nodes")[:_LONGEST]
+    return LinkStatus(name=name, endpoints=list(map(str, link.ends)), wired=wired, **_given(message=message))
+
+
+def is_wired(link: Object) -> bool:
+    wired = Condition.of(link, "Wired")
+    return bool(wired.status) and wired.observed_generation == link["metadata"]["generation"]
+
+
+def readiness(nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str]) -> Condition:
+    """`broken` names the links that cannot be made."""
+    faults = {
+        "NoRoom": [node.message for node in nodes if node.state == "Unplaced"][:1],
+        "Unreachable": [node.message for node in nodes if node.state == "Unreachable"],
+        "Failed": [f"{node.name}: {node.message}" for node in nodes if node.state == "Failed"]
+        + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if link.name in broken],
+        "Starting": [f"{node.name}: {node.message}" for node in nodes if node.state != "Ready"]
+        + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if not link.wired],
+    }
+    for reason, causes in faults.items():
+        if distinct := list(dict.fromkeys(causes)):
+            more = f" (and {len(distinct) - 1} more)" if distinct[1:] else ""
+            return Condition(type=READY, status=False, reason=reason, message=f"{distinct[0]}{more}")
+    return Condition(
+        type=READY, status=True, reason="Ready", message="Every node is up, and every link wired"
+    )
+
+
+def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
+    container = container_of(pod)
+    if not pod["spec"].get("nodeName"):
+        return "Pending", Condition.of(pod, "PodScheduled").message or "Its Pod waits for a host"
+    for one in (*pod["status"].get("initContainerStatuses", ()), container):
+        waiting = one.get("state", {}).get("waiting", {})
+        if waiting.get("reason") not in (None, *_USUAL_WAITS):
+            return "Failed", f"{waiting['reason']}: {waiting.get('message', '')}".removesuffix(": ")
+    if "running" not in container.get("state", {}):
+        return "Starting", "Its container is starting"
+    progress = Progress.of(pod)
+    if left := Plan.of(pod).steps[progress.done :]:
+        return "Starting", "Its exec lines wait for its wires" if left[0].wired else "It is being set up"
+    if not container.get("ready"):
+        return "Starting", "It is not healthy yet"
+    match srlinux and srlinux.get("status", {}).get("startup-config", {}).get("phase", "pending"):
+        case "pending":
+            return "Starting", "Its startup config is being loaded"
+        case "failed":
+            return "Failed", "Its startup config was rejected: see the Events of its Srlinux"
+    return "Ready", progress.failure
+
+
+def _given(**fields: Any) -> Object:
+    return {name: value for name, value in fields.items() if value}

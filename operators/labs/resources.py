@@ -1,0 +1,135 @@
+"""The Lab, and the kinds that one is made of."""
+
+import base64
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from wireloom import Column, Condition, Kind, Model, Resource
+
+DOMAIN = "labs.wireloom.io"
+LAB_LABEL = f"{DOMAIN}/lab"  # on all that a lab is made of; the value is its nodes' namespace
+CLUSTER_LABEL = f"{DOMAIN}/cluster"  # on a pool's Worker, and on its environments
+READY = "Ready"
+
+NAMESPACE = Kind("v1", "Namespace", labels=LAB_LABEL)
+POD = Kind("v1", "Pod", labels=LAB_LABEL)
+CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # a node's files may have passwords
+SRLINUX = Kind("kne.srlinux.dev/v1", "Srlinux")
+LINK = Kind("inv.nephio.org/v1alpha1", "Link")
+
+
+class File(Model):
+    path: str
+    """As the topology names it. One that ends in / is an empty folder."""
+    text: str = ""
+    base64: str = Field(default="", json_schema_extra={"format": "byte"})
+    """In place of text, for what is not UTF-8."""
+    executable: bool = False
+
+    @classmethod
+    def of(cls, path: str, content: bytes, *, executable: bool = False) -> Self:
+        try:
+            return cls(path=path, text=content.decode(), executable=executable)
+        except UnicodeDecodeError:
+            return cls(path=path, base64=base64.b64encode(content).decode(), executable=executable)
+
+    @property
+    def size(self) -> int:
+        return len(self.text) + len(self.base64)
+
+
+class Placement(Model):
+    nodes: str
+    """A node's name, in which * stands for anything."""
+    cluster: str = ""
+    cluster_selector: str = ""
+
+    @model_validator(mode="after")
+    def _says_where(self) -> Self:
+        if not (self.cluster or self.cluster_selector):
+            raise ValueError("give a cluster or a clusterSelector")
+        return self
+
+
+class LabSpec(Model):
+    topology: str
+    """The text of a containerlab topology file."""
+    files: list[File] = Field(default_factory=list)
+    """Those that it refers to."""
+    variables: dict[str, str] = Field(default_factory=dict)
+    """The values of its ${VARIABLES}."""
+    cluster_selector: str = ""
+    """Use only the clusters whose Secrets have these labels."""
+    placements: list[Placement] = Field(default_factory=list)
+    """Limits for some nodes. The first that names a node counts."""
+
+
+NodeState = Literal["Unplaced", "Unreachable", "Pending", "Starting", "Failed", "Ready"]
+
+
+class NodeStatus(Model):
+    name: str
+    kind: str
+    image: str
+    pod: str
+    state: NodeState
+    message: str | None = None
+    cluster: str | None = None
+    """A node stays there for as long as it may."""
+    host: str | None = None
+    address: str | None = None
+    container_id: str | None = Field(default=None, alias="containerID")
+
+
+class LinkStatus(Model):
+    name: str
+    endpoints: list[str]
+    wired: bool
+    message: str | None = None
+
+    @property
+    def nodes(self) -> list[str]:
+        return [end.rpartition(":")[0] for end in self.endpoints]
+
+
+class LabStatus(Model):
+    conditions: list[Condition] = Field(default_factory=list)
+    namespace: str | None = None
+    """Of its nodes, in every cluster."""
+    clusters: list[str] = Field(default_factory=list)
+    """Where it may have objects. A cluster is added before any is made."""
+    ready_nodes: str | None = None
+    wired_links: str | None = None
+    nodes: list[NodeStatus] = Field(default_factory=list)
+    links: list[LinkStatus] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    """What the topology asks for and does not get."""
+
+
+_READY_PATH = f'.status.conditions[?(@.type=="{READY}")]'
+
+
+class Lab(
+    Resource,
+    api_version=f"{DOMAIN}/v1alpha1",
+    secret_fields=["spec.variables"],
+    columns=[
+        Column("Ready", f"{_READY_PATH}.status", type="string"),
+        Column("Nodes", ".status.readyNodes"),
+        Column("Links", ".status.wiredLinks"),
+        Column("Detail", f"{_READY_PATH}.message", type="string", wide=True),
+    ],
+):
+    """A containerlab topology, spread over the fleet. It lives in the home cluster."""
+
+    spec: LabSpec
+    status: LabStatus = Field(default_factory=LabStatus)
+
+    @property
+    def readiness(self) -> Condition:
+        """Unknown until the operator has seen the present spec."""
+        ready = Condition.of(self, READY)
+        if ready.observed_generation == self.metadata.generation:
+            return ready
+        return Condition(type=READY, status=None, reason="Unseen", message="The operator has not seen it yet")

@@ -1,0 +1,115 @@
+"""From a topology file on this machine to a Lab that carries all that the file refers to."""
+
+import codecs
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from wireloom import WireloomError
+
+from ..resources import File
+from ..topology import documents, variables
+from ..topology.findings import BadTopology
+from ..topology.model import Topology
+from ..topology.reader import read
+from ..topology.sources import LARGEST, TOO_LARGE, Unreadable
+
+_MOST_FILES = 2_000
+
+
+def find(given: Path | None) -> Path:
+    """As containerlab does, in a folder that has just one."""
+    if given and not given.is_dir():
+        return given
+    folder = given or Path()
+    if not (found := sorted([*folder.glob("*.clab.yml"), *folder.glob("*.clab.yaml")])):
+        raise WireloomError(f"{folder.absolute()} has no *.clab.yml: name a topology file")
+    if len(found) > 1:
+        raise WireloomError(f"name one of {', '.join(map(str, found))}")
+    return found[0]
+
+
+class Package:
+    """Keeps each file and variable that the topology asks for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.text = ""
+        self.variables: dict[str, str] = {}
+        self.taken: dict[str, File] = {}
+        self._room = LARGEST
+
+    def read(self, *, default_name: str = "") -> Topology:
+        """Raises BadTopology."""
+        return read(self._load(), self, default_name=default_name)
+
+    def name(self) -> str:
+        """Raises BadTopology."""
+        match documents.load(variables.expand(self._load(), self)):
+            case {"name": str(name)} if name:
+                return name
+        raise BadTopology(["name: is missing"])
+
+    def variable(self, name: str) -> str | None:
+        if name in os.environ:
+            self.variables[name] = os.environ[name]
+        return self.variables.get(name)
+
+    def files(self, path: str) -> dict[str, File]:
+        place = self.path.parent / os.path.expanduser(path)
+        if not os.path.isdir(place):
+            return {"": self._take(path, place)}
+        prefix = "" if path == "." else f"{path}/"
+        found = {name: self._take(prefix + name, place / name) for name in _inside(place, path)}
+        if not found:
+            self.taken[f"{path}/"] = File(path=f"{path}/")
+        return found
+
+    def _load(self) -> str:
+        try:
+            content = self._bytes(self.path, "it")
+            is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
+            self.text = content.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n")
+            self._use(len(self.text))
+        except Unreadable as cause:
+            raise BadTopology([str(cause)]) from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise BadTopology([f"line {line}: is not UTF-8: save the file as that"]) from None
+        return self.text
+
+    def _take(self, name: str, place: Path) -> File:
+        if name not in self.taken:
+            content = self._bytes(place, name)
+            file = File.of(name, content, executable=bool(place.stat().st_mode & stat.S_IXUSR))
+            self._use(file.size)
+            self.taken[name] = file
+        return self.taken[name]
+
+    def _bytes(self, place: Path, name: str) -> bytes:
+        try:
+            if place != self.path and not stat.S_ISREG(place.stat().st_mode):
+                raise Unreadable(f"{name} is a device or a socket, and only files can go to a cluster")
+            with place.open("rb") as file:
+                content = file.read(2 * LARGEST + 1)
+        except FileNotFoundError:
+            raise Unreadable(f"{name} does not exist") from None
+        except (OSError, ValueError) as error:
+            raise Unreadable(f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
+        if len(content) > 2 * LARGEST:
+            raise Unreadable(TOO_LARGE)
+        return content
+
+    def _use(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise Unreadable(TOO_LARGE)
+
+
+def _inside(folder: Path, name: str) -> Iterator[str]:
+    count = 0
+    for parent, _, files in os.walk(folder, followlinks=True):
+        if (count := count + 1 + len(files)) > _MOST_FILES:
+            raise Unreadable(f"{name} has more than {_MOST_FILES:,} files and folders")
+        yield from (Path(parent, file).relative_to(folder).as_posix() for file in sorted(files))

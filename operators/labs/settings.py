@@ -1,0 +1,31 @@
+"""What can be tuned. Each field is a flag and a variable."""
+
+from pydantic import Field, field_validator
+
+from wireloom import Kind, UsageError
+
+from ..kit.options import host_and_port
+from ..problems.settings import HeartbeatSettings
+
+
+class Settings(HeartbeatSettings):
+    lab_clusters: str = Field(default="", description="A selector for the clusters that may run labs.")
+    lab_gateway: str = Field(
+        default="", description="HOST:PORT at which contestants reach `wireloom lab gateway`. Pools need it."
+    )
+
+    @field_validator("lab_clusters")
+    @classmethod
+    def _is_a_selector(cls, text: str) -> str:
+        try:
+            Kind("v1", "Secret", labels=text)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+        return text
+
+    @field_validator("lab_gateway")
+    @classmethod
+    def _is_an_address(cls, text: str) -> str:
+        if text:
+            host_and_port(text)
+        return text

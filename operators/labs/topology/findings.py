@@ -1,0 +1,39 @@
+"""What is wrong with a topology, or ignored in it. It is gathered, so that one attempt shows it all."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+from wireloom import TerminalError
+
+_MOST = 100
+_LONGEST = 300
+
+
+class BadTopology(TerminalError):
+    def __init__(self, errors: Sequence[str], warnings: Sequence[str] = ()) -> None:
+        more = f"; and {len(errors) - 3} more" if len(errors) > 3 else ""
+        super().__init__("; ".join(errors[:3]) + more)
+        self.errors, self.warnings = list(errors), list(warnings)
+
+
+class Findings:
+    """Each is noted once, however many nodes inherit the key."""
+
+    def __init__(self) -> None:
+        self.errors: list[str] = []
+        self.warnings: list[str] = []
+
+    def refuse(self, key: str, cause: str) -> None:
+        _note(self.errors, f"{key}: {cause}")
+
+    def warn(self, key: str, cause: str) -> None:
+        _note(self.warnings, f"{key}: {cause}")
+
+    def give_up(self) -> NoReturn:
+        raise BadTopology(self.errors, self.warnings)
+
+
+def _note(noted: list[str], line: str) -> None:
+    line = line[:_LONGEST] if len(noted) < _MOST else f"there are more than these {_MOST}"
+    if line not in noted:
+        noted.append(line)

@@ -1,0 +1,160 @@
+"""From a node's layers to the node."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from ...kit import names
+from ...srlinux.decisions import shared
+from ..resources import File
+from .findings import Findings
+from .layers import Layers
+from .model import LINUX, SRLINUX, Bind, Node
+from .schema import NodeSettings
+from .sources import Sources, Unreadable
+
+PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
+
+_LONGEST_POD_NAME = 56  # it is also part of the names of a container and a ConfigMap
+_NOT_FOR = {
+    LINUX: ("type", "startup_config", "startup_delay"),
+    SRLINUX: ("binds", "healthcheck", "dns", "user", "privileged", "cap_add", "image_pull_policy"),
+}
+
+
+def pod_names(nodes: Collection[str]) -> dict[str, str]:
+    """PC1 becomes pc1, unless another node would too: then, as for other faults, a hash sets it apart."""
+    wanted = Counter(name.lower() for name in nodes)
+    plain = {name: name.lower() if wanted[name.lower()] == 1 else name for name in nodes}
+    taken, chosen = set(plain.values()), {}
+    for name, text in plain.items():
+        pod = names.fitted(text, longest=_LONGEST_POD_NAME)
+        while pod != text and pod in taken:
+            pod = names.fitted(f"{pod}_", longest=_LONGEST_POD_NAME)
+        taken.add(pod)
+        chosen[name] = pod
+    return chosen
+
+
+class NodeReader:
+    def __init__(self, lab: str, name: str, layers: Layers, sources: Sources, findings: Findings) -> None:
+        self._name, self._layers, self._sources, self._findings = name, layers, sources, findings
+        self._magic = {
+            "__clabNodeDir__": f"clab-{lab}/{name}",
+            "__clabDir__": f"clab-{lab}",
+            "__clabLabName__": f"clab-{lab}",
+            "__clabNodeName__": name,
+        }
+
+    def read(self, pod: str) -> Node:
+        settings = self._layers.flattened()
+        if settings.kind not in _NOT_FOR:
+            kind = f"{settings.kind} is not supported" if settings.kind else "is missing"
+            self._refuse("kind", f"{kind}: the kinds are {LINUX} and {SRLINUX}")
+            return Node(self._name, pod, settings, [], "")
+        for field in _NOT_FOR[settings.kind]:
+            for key, _ in self._layers.each(field):
+                self._findings.warn(key, f"is ignored on a node of kind {settings.kind}")
+        settings.env = self._from_env_files() | settings.env
+        settings.exec = [list(map(self._demystified, line)) for line in settings.exec]
+        self._check(settings)
+        if settings.kind == SRLINUX:
+            settings.type = self._model(settings.type)
+            return Node(self._name, pod, settings, [], self._startup_config(settings.startup_config))
+        self._check_linux(settings)
+        return Node(self._name, pod, settings, self._binds(), "")
+
+    def _check(self, settings: NodeSettings) -> None:
+        if not re.fullmatch(r"\S+", settings.image):
+            self._refuse("image", "has a space" if settings.image else "is missing")
+        for name in settings.env:
+            if not re.fullmatch(r"[ -<>-~]+", name):
+                self._refuse("env", f"{name!r} cannot be a variable's name")
+        for name in list(settings.sysctls):
+            if not re.fullmatch(r"net(\.[-\w]+)+", name):
+                self._warn("sysctls", f"{name} is ignored: only those under net. belong to a node")
+                del settings.sysctls[name]
+        for name in settings.labels:
+            if not names.is_label_key(name):
+                self._warn("labels", f"Kubernetes refuses the name {name!r}, so the Pod goes without")
+
+    def _check_linux(self, settings: NodeSettings) -> None:
+        if settings.image_pull_policy.lower() not in PULL_POLICIES:
+            self._refuse("image_pull_policy", "choose Always, IfNotPresent or Never")
+        if settings.user == "root":
+            settings.user = "0"
+        elif not re.fullmatch(r"([0-9]{1,9}(:[0-9]{1,9})?)?", settings.user):
+            self._warn("user", "is ignored: Kubernetes takes only numbers, as in 1000:1000")
+            settings.user = ""
+        match settings.healthcheck and settings.healthcheck.test:
+            case None | ["CMD" | "CMD-SHELL", _, *_]:
+                pass
+            case ["NONE"]:
+                settings.healthcheck = None
+            case _:
+                self._refuse("healthcheck", "its test starts with CMD or CMD-SHELL, and then has a command")
+
+    def _model(self, written: str) -> str:
+        model, known = written.lower().replace("-", ""), shared.CONTENTS[shared.VARIANTS]
+        if model and model not in known:
+            self._refuse("type", f"{written} is not supported: the types are {', '.join(known)}")
+        return model
+
+    def _startup_config(self, given: str) -> str:
+        key = self._layers.key_of("startup_config")
+        text = self._text(key, given) if given and "\n" not in given else given
+        if "{{" in text:
+            self._findings.warn(key, "is loaded as it is: {{ templates }} are not filled in")
+        return text
+
+    def _from_env_files(self) -> dict[str, str]:
+        values = {}
+        for key, paths in self._layers.each("env_files"):
+            for line in "\n".join(self._text(key, path) for path in paths).splitlines():
+                name, equals, value = line.strip().removeprefix("export ").partition("=")
+                if equals and not name.startswith("#"):
+                    values[name.strip()] = re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip())
+        return values
+
+    def _binds(self) -> list[Bind]:
+        """Of two for one place, the more specific counts, and the other's file need not exist."""
+        written: dict[str, tuple[str, str]] = {}
+        for section, lines in self._layers.each("binds"):
+            for index, line in enumerate(lines):
+                key, parts = f"{section}[{index}]", line.split(":")
+                source, target, *options = parts if len(parts) > 1 else ("", line)
+                if not target.startswith("/") or not target.strip("/") or len(options) > 1:
+                    self._findings.refuse(key, "write it as SOURCE:/PATH/IN/THE/NODE")
+                elif options and "rw" in options[0].split(","):
+                    self._findings.warn(key, "rw is ignored: a node gets read-only copies of its files")
+                written[posixpath.normpath(self._demystified(target))] = key, source
+        return [
+            Bind(target, self._files(key, source) if source else {})
+            for target, (key, source) in sorted(written.items())
+        ]
+
+    def _text(self, key: str, path: str) -> str:
+        files = self._files(key, path, otherwise={"": File(path=path)})
+        if "" not in files or files[""].base64:
+            self._findings.refuse(key, f"{path} is not a file of UTF-8 text")
+            return ""
+        return files[""].text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+    def _files(self, key: str, path: str, otherwise: dict[str, File] | None = None) -> dict[str, File]:
+        try:
+            if "://" in path:
+                raise Unreadable("nothing is downloaded: save the file beside the topology")
+            return self._sources.files(posixpath.normpath(self._demystified(path)))
+        except Unreadable as cause:
+            self._findings.refuse(key, str(cause))
+            return otherwise or {}
+
+    def _demystified(self, text: str) -> str:
+        return re.sub("|".join(self._magic), lambda found: self._magic[found[0]], text)
+
+    def _refuse(self, field: str, cause: str) -> None:
+        self._findings.refuse(self._layers.key_of(field), cause)
+
+    def _warn(self, field: str, cause: str) -> None:
+        self._findings.warn(self._layers.key_of(field), cause)

@@ -1,0 +1,59 @@
+"""From the text of a topology file to its nodes and links."""
+
+import re
+
+from ..resources import Lab
+from . import documents, schema, variables
+from .findings import BadTopology, Findings
+from .layers import Layers
+from .links import read_links
+from .model import Node, Topology
+from .nodes import NodeReader, pod_names
+from .sources import LARGEST, TOO_LARGE, Held, Sources
+
+MOST_NODES, MOST_LINKS = 500, 1_500
+HEAVIEST = 16 << 20  # what all the nodes get, since each has its own copy of what it inherits
+
+_TEMPLATE = re.compile(r"^[^#\n]*?\{\{", re.MULTILINE)
+
+
+def read_lab(lab: Lab) -> Topology:
+    """Whatever its text is called, it has the Lab's name."""
+    spec = lab.spec
+    if len(spec.topology) + sum(file.size for file in spec.files) > LARGEST:
+        raise BadTopology([TOO_LARGE])
+    return read(spec.topology, Held(spec), default_name=lab.metadata.name)
+
+
+def read(text: str, sources: Sources, *, default_name: str = "") -> Topology:
+    """Raises BadTopology."""
+    findings = Findings()
+    if template := _TEMPLATE.search(text):
+        line = text.count("\n", 0, template.start()) + 1
+        raise BadTopology([f"line {line}: {{{{ templates }}}} are not supported: give the rendered file"])
+    document = schema.validated(documents.load(variables.expand(text, sources)), findings)
+    body, name = document.topology, document.name or default_name
+    if not name:
+        findings.refuse("name", "is missing")
+    for key, count, most in ("nodes", len(body.nodes), MOST_NODES), ("links", len(body.links), MOST_LINKS):
+        if count > most:
+            findings.refuse(f"topology.{key}", f"there are {count:,}, and a lab may have {most:,}")
+            findings.give_up()
+
+    nodes, weight = {}, 0
+    for node, pod in pod_names(body.nodes).items():
+        if not 0 < len(node) <= 100 or ":" in node or not node.isprintable():
+            findings.refuse("topology.nodes", f"{node!r} is no name: use 1 to 100 characters, and no colon")
+        nodes[node] = NodeReader(name, node, Layers(body, node, findings), sources, findings).read(pod)
+        if (weight := weight + _weight(nodes[node])) > HEAVIEST:
+            findings.refuse("topology.nodes", f"their settings and files come to over {HEAVIEST >> 20} MiB")
+            findings.give_up()
+    links = read_links(body.links, nodes, findings)
+    if findings.errors:
+        findings.give_up()
+    return Topology(name, nodes, links, findings.warnings)
+
+
+def _weight(node: Node) -> int:
+    files = sum(len(name) + file.size for bind in node.binds for name, file in bind.files.items())
+    return len(node.settings.model_dump_json()) + len(node.startup_config) + files

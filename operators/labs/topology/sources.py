@@ -1,0 +1,44 @@
+"""Where a topology's files and variables come from."""
+
+import posixpath
+from typing import Protocol
+
+from ..resources import File, LabSpec
+
+LARGEST = 512 << 10  # a topology with its files. A Lab must fit in etcd with its status
+TOO_LARGE = f"a topology and its files may have {LARGEST >> 10} KiB together"
+
+
+class Unreadable(Exception):
+    pass
+
+
+class Sources(Protocol):
+    def variable(self, name: str) -> str | None: ...
+
+    def files(self, path: str) -> dict[str, File]:
+        """A file under the key "", or a folder's files under their paths in it. Raises Unreadable."""
+
+
+class Held:
+    """Those that a Lab has brought along, and no others."""
+
+    def __init__(self, spec: LabSpec) -> None:
+        self._variables = spec.variables
+        self._files = {posixpath.normpath(file.path): file for file in spec.files}
+
+    def variable(self, name: str) -> str | None:
+        return self._variables.get(name)
+
+    def files(self, path: str) -> dict[str, File]:
+        if file := self._files.get(path):
+            return {} if file.path.endswith("/") else {"": file}
+        prefix = "" if path == "." else f"{path}/"
+        inside = {
+            name.removeprefix(prefix): file
+            for name, file in self._files.items()
+            if name.startswith(prefix) and not name.removeprefix(prefix).startswith(("/", "../"))
+        }
+        if not inside:
+            raise Unreadable(f"{path} is not among the lab's files")
+        return {name: file for name, file in inside.items() if not file.path.endswith("/")}
