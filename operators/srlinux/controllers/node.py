@@ -12,6 +12,7 @@ from ..resources import CONFIG_MAP, DOMAIN, LICENCE_SECRET, LICENCES, POD, Srlin
 from ..settings import Settings
 
 _OURS = f"{DOMAIN}/managed"  # an annotation on the ConfigMaps that may be updated
+_ENDED = ("Failed", "Succeeded")  # an evicted Pod's phase follows its exit status
 _UNWATCHED = Requeue(after=15)  # someone else's Pod may lack the labels that we watch
 
 
@@ -29,8 +30,8 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         )
         _report(ctx, node, None)
         return _UNWATCHED
-    if pod and pod["status"]["phase"] == "Failed":
-        cause = pod["status"].get("reason", "it has failed")
+    if pod and pod["status"]["phase"] in _ENDED and "deletionTimestamp" not in pod["metadata"]:
+        cause = pod["status"].get("reason", "it has ended")
         ctx.event(node, "PodReplaced", f"The Pod is being replaced: {cause}", warning=True)
         ctx.delete(pod)
         return Requeue(after=0)

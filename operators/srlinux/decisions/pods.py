@@ -54,6 +54,12 @@ def flaw(node: Srlinux, models: Collection[str]) -> tuple[str, str] | None:
                 "InvalidQuantity",
                 f"spec.constraints.{resource} {text!r} is no quantity, such as {example}",
             )
+    for field, count in (
+        ("num-interfaces", node.spec.num_interfaces),
+        ("config.sleep", node.spec.config.sleep),
+    ):
+        if count and count < 0:
+            return "InvalidQuantity", f"spec.{field} {count} is negative"
     return None
 
 

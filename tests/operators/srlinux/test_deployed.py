@@ -3,13 +3,12 @@
 import re
 import subprocess
 import threading
-import urllib.request
 from contextlib import ExitStack
 
 import pytest
 from support import images
 from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
-from support.deployed import deployed, events, manifest, printed, public
+from support.deployed import answers, deployed, events, manifest, printed, public
 from support.installation import eventually
 from support.pods import needs_node, start_control_plane
 
@@ -167,29 +166,22 @@ def test_a_real_pod_runs_the_scripts_and_is_reached_by_port_forward(fleet):
 def test_the_deployment_for_kne_is_accepted_and_its_command_gets_ready(tmp_path):
     account = "--service-account=srlinux-controller/srlinux-controller-controller-manager"
     with deployed(tmp_path, "srlinux", clusters=["mgmt"]) as fleet:
-        roles = printed("rbac", "srlinux", account, "--secret-namespace=srlinux-controller")
+        roles = printed(
+            "rbac", "srlinux", account, "--installation=srlinux", "--secret-namespace=srlinux-controller"
+        )
         login = fleet.account("mgmt", "kne", [*roles, *printed("srlinux", "manifests", "--image=wireloom")])
         [deployment] = fleet.home.list(Kind("apps/v1", "Deployment"), namespace="srlinux-controller")
         manager = deployment["spec"]["template"]["spec"]["containers"][1]
-        port = free_port()
-        here = {
-            "redis://127.0.0.1:6379": fleet.redis.url,
-            ":8081": f"127.0.0.1:{port}",
-            ":8080": "127.0.0.1:0",
-        }
+        env, port = {one["name"]: one["value"] for one in manager["env"]}, free_port()
+        here = {":8081": f"127.0.0.1:{port}", ":8080": "127.0.0.1:0"}
         args = [
             re.sub("(?<==).*", lambda value: here.get(value[0], value[0]), arg) for arg in manager["args"]
         ]
-        process = fleet.installation.start(*manager["command"][1:], *args, kubeconfig=login)
+        process = fleet.installation.start(
+            *manager["command"][1:], *args, kubeconfig=login, installation=env["WIRELOOM_INSTALLATION"]
+        )
         create_node(fleet.home, "srl")
         eventually(lambda: fleet.home.get(CONFIG_MAP, "srlinux-variants", namespace="default"), timeout=60)
         path = manager["readinessProbe"]["httpGet"]["path"]
-        eventually(lambda: _answers(f"http://127.0.0.1:{port}{path}"))
+        eventually(lambda: answers(f"http://127.0.0.1:{port}{path}"))
         assert "orbidden" not in process.output()
-
-
-def _answers(url):
-    try:
-        return urllib.request.urlopen(url, timeout=5).status == 200
-    except OSError:
-        return False

@@ -95,6 +95,7 @@ def test_bad_nodes_say_why_and_start_when_mended(bench):
     create_node(home, "model", model="ixr-d3")
     create_node(home, "quantity", constraints={"memory": "4 GB"})
     create_node(home, "config", config={"config_data_present": True, "config_file": "config.cli"})
+    create_node(home, "count", **{"num-interfaces": -2})
     create_node(home, "with.dot")
     create_node(home, "x" * 59)
     create_node(home, "fine")
@@ -102,6 +103,7 @@ def test_bad_nodes_say_why_and_start_when_mended(bench):
     assert [pod["metadata"]["name"] for pod in home.list(POD)] == ["fine"]
     assert "'ixr-d3' is not in" in events(home, "UnknownModel", "model")[0]
     assert "constraints.memory '4 GB'" in events(home, "InvalidQuantity", "quantity")[0]
+    assert events(home, "InvalidQuantity", "count") == ["spec.num-interfaces -2 is negative"]
     assert events(home, "ConfigMissing") == ["Waiting for ConfigMap config-config"]
     assert len(events(home, "InvalidName")) == 2
 
@@ -173,6 +175,18 @@ def test_a_config_is_loaded_once_for_each_container(bench):
     run_pod(bench.home, "srl", device.address)
     bench.fleet.settle()
     assert (len(device.loads), phase(bench.home, "srl")) == (3, "loaded")
+
+
+def test_a_pod_that_has_ended_is_replaced_once_it_has_gone(bench):
+    create_node(bench.home, "srl")
+    bench.fleet.settle()
+    first = bench.home.patch(bench.pod("srl"), {"metadata": {"finalizers": ["example.com/slow"]}})
+    bench.home.patch_status(first, {"phase": "Succeeded"})
+    bench.fleet.settle()
+    assert "deletionTimestamp" in bench.pod("srl")["metadata"]
+    bench.home.patch(first, {"metadata": {"finalizers": None}})
+    bench.fleet.settle()
+    assert bench.pod("srl")["metadata"]["uid"] != first["metadata"]["uid"]
 
 
 def test_a_dropped_session_is_retried_and_a_rejected_config_is_not(bench):
