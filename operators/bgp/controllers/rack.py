@@ -72,6 +72,12 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
     if _nodes(sources, ctx, key):
         with suppress(AlreadyExists):
             ctx.create(jobs.job_for(settings, value, attempt=attempt, replaces=receipt), owner=discovery)
+        if names.job_name(value) != names.JOB_PREFIX + value:
+            message = (
+                f"Rack {value} gives no valid name, so its Job is {names.job_name(value)} "
+                f"and its BgpPeerDiscovery {key.name}"
+            )
+            ctx.event(discovery, "NameAdjusted", message)
     return None
 
 

@@ -2,13 +2,15 @@
 
 from ...kit.names import fitted
 
+JOB_PREFIX = "bgp-peer-discovery-"
+
 
 def result_name(value: str) -> str:
     return fitted(value, dots=True)
 
 
 def job_name(value: str) -> str:
-    return fitted(f"bgp-peer-discovery-{value}", dots=True)
+    return fitted(JOB_PREFIX + value, dots=True)
 
 
 def peer_name(value: str, address: str) -> str:

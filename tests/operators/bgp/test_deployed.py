@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.deployed import deployed, printed
 from support.installation import WIRELOOM, eventually
-from support.networks import Network, needs_namespaces
+from support.networks import Network, confined, needs_namespaces
+from wireloom.operators.bgp.decisions.jobs import job_for
+from wireloom.operators.bgp.settings import Settings
 
 from .racks import CALICO, DISCOVERY, JOB, NAMESPACE, PEER, RESULT, end, jobs, node, peers, racks
 
@@ -33,8 +35,10 @@ def host(fleet):
     host.let_reach(fleet.servers["edge1"].port)
     login = fleet.account("edge1", "job", printed("bgp", "manifests"))
 
+    [container] = job_for(Settings(), "any", attempt=1, replaces="")["spec"]["template"]["spec"]["containers"]
+
     def run(*command):
-        words = [*host.entering, *WIRELOOM, *command[1:], f"--kubeconfig={login}"]
+        words = [*host.entering, *confined(container), *WIRELOOM, *command[1:], f"--kubeconfig={login}"]
         return subprocess.run(words, capture_output=True, text=True, timeout=90)
 
     host.run = run

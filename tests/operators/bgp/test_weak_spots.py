@@ -12,7 +12,9 @@ from wireloom.operators.bgp.app import app
 from wireloom.operators.bgp.decisions import names
 from wireloom.operators.bgp.settings import Settings
 
+from wireloom import ApiError
 from wireloom.api.reading import Reading
+from wireloom.kube.client import KubeClient
 
 from .racks import (
     CALICO,
@@ -86,6 +88,9 @@ def test_odd_values_get_valid_names_and_none_holds_up_another(start):
     home.create(node("late", "Late_One"))
     fleet.settle()
     assert jobs(home).keys() == {*values, "Late_One"}
+    adjusted = {message.split()[1]: message for message in events(home, "NameAdjusted")}
+    assert adjusted.keys() == jobs(home).keys() - {"rack-a"}
+    assert jobs(home)["Rack_A"]["metadata"]["name"] in adjusted["Rack_A"]
     found(home, names.result_name("Rack_A"), A, "2001:db8::1")
     fleet.settle()
     assert [spec["nodeSelector"] for spec in peers(home).values()] == [f'{ZONE} == "Rack_A"'] * 2
@@ -148,7 +153,7 @@ def test_too_few_or_bad_addresses_do_not_finalize(start):
 
 @pytest.mark.parametrize("prune", [False, True])
 def test_the_originals_peers_are_kept_and_repaired_and_others_are_not_touched(start, prune):
-    fleet, home = start(bgp_remote_as=65002, prune_peers=prune)
+    fleet, home = start(bgp_remote_as=4200000000, prune_peers=prune)
     made = [
         home.create(
             manifest(
@@ -168,7 +173,7 @@ def test_the_originals_peers_are_kept_and_repaired_and_others_are_not_touched(st
     found(home, "r1", A, B)
     fleet.assert_idempotent()
     ours, theirs, *stale = home.list(PEER)
-    assert (ours["metadata"]["uid"], ours["spec"]["asNumber"]) == (made[0]["metadata"]["uid"], 65002)
+    assert (ours["metadata"]["uid"], ours["spec"]["asNumber"]) == (made[0]["metadata"]["uid"], 4200000000)
     assert "filters" not in ours["spec"]
     assert (theirs, stale) == (made[1], [] if prune else made[2:])
     home.delete(ours)
@@ -191,6 +196,26 @@ def test_a_result_that_is_written_by_hand_needs_no_job_until_the_rack_is_reset(s
         fleet.settle()
         assert racks(home) == {"r1": True}
     assert len(seen) == 2
+
+
+def test_a_lost_status_write_is_repeated_and_starts_no_job(start, monkeypatch):
+    fleet, home = start()
+    fleet.settle()
+    found(home, "r1", B, A)
+    job = end(home, jobs(home)["r1"])
+    patch = KubeClient.patch
+
+    def lose(self, kind, *args, **options):
+        if kind.kind == DISCOVERY.kind:
+            raise ApiError("etcd is away", code=500)
+        return patch(self, kind, *args, **options)
+
+    with monkeypatch.context() as patching:
+        patching.setattr(KubeClient, "patch", lose)
+        fleet.settle(check=False)
+    assert (len(peers(home)), racks(home)) == (2, {"r1": False})
+    fleet.settle()
+    assert (racks(home), jobs(home)) == ({"r1": True}, {"r1": job})
 
 
 def test_a_deleted_discovery_is_rebuilt_and_a_retired_rack_gets_no_job(start):
