@@ -6,6 +6,6 @@ settings.py     what can be tuned
 decisions/      pure functions, from objects to what should be
 controllers/    read, decide, write
 app.py          what each controller may read and write
-services/       an installation's manifests, the keeper of its dnsmasq, and the inventory
+services/       an installation's manifests, what runs its dnsmasq, and the inventory
 commands.py     `wireloom pxe ...`
 """

@@ -1,8 +1,10 @@
 """`wireloom pxe ...`"""
 
 import dataclasses
+import re
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +12,11 @@ import typer
 
 from wireloom import Client, FleetClient, WireloomError
 
-from ..kit import output
+from ..kit import names, output
 from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
 from .dnsmasq import CONTROLLER
 from .services import inventory, machines, manifests
+from .services.daemons import Daemons
 from .services.keeper import Keeper
 from .settings import NAMESPACE
 
@@ -42,7 +45,7 @@ def import_machines(
     content = file.read()
     if only_print:
         rows = _rows(content, cluster)
-        if len({row.cluster for row in rows}) > 1 and not cluster:
+        if len({row.cluster.lower() for row in rows}) > 1 and not cluster:
             raise typer.BadParameter(
                 "the rows are for several clusters: choose one to print", param_hint="--cluster"
             )
@@ -93,19 +96,56 @@ def print_manifests(
     images_path: Annotated[
         str, typer.Option(help="The host's folder that is served as /images.")
     ] = "/srv/images",
+    operator: Annotated[
+        bool, typer.Option(help="Include the operator's own Deployment. A fleet's members need none.")
+    ] = True,
+    redis_image: Annotated[str, typer.Option(help="For the Redis in the operator's Pod.")] = "redis:8",
+    metrics_port: Annotated[
+        int, typer.Option(min=1024, max=65535, help="The operator's, for /metrics.")
+    ] = manifests.METRICS_PORT,
+    health_port: Annotated[
+        int, typer.Option(min=1024, max=65535, help="The operator's, for /healthz and /readyz.")
+    ] = manifests.HEALTH_PORT,
     namespace: Namespace = NAMESPACE,
 ) -> None:
     """Print a site's ConfigMaps and Deployments."""
-    output.print_manifests(
-        manifests.site(
-            namespace,
-            host=host,
-            interface=interface,
-            image=image,
-            nginx_image=nginx_image,
-            images_path=images_path,
-        )
+    if not re.fullmatch(r"[-\w.]{1,15}", interface, re.ASCII):
+        raise typer.BadParameter("give one interface's name, such as eth1", param_hint="--interface")
+    if not images_path.startswith("/"):
+        raise typer.BadParameter("give a path that starts with /", param_hint="--images-path")
+    if metrics_port == health_port:
+        raise typer.BadParameter("it must differ from --metrics-port", param_hint="--health-port")
+    objects = manifests.site(
+        namespace,
+        host=host,
+        interface=interface,
+        image=image,
+        nginx_image=nginx_image,
+        images_path=images_path,
     )
+    if operator:
+        objects += manifests.operator(
+            namespace,
+            image=image,
+            redis_image=redis_image,
+            metrics_port=metrics_port,
+            health_port=health_port,
+        )
+    output.print_manifests(objects)
+
+
+@commands.command("rbac")
+def print_rbac(
+    service_account: Annotated[
+        str, typer.Option(metavar="NAMESPACE/NAME", help="Whose token is in the cluster's kubeconfig Secret.")
+    ] = "wireloom/wireloom",
+    namespace: Namespace = NAMESPACE,
+) -> None:
+    """Print the roles that let `wireloom pxe import` add machines to a member cluster."""
+    place, _, account = service_account.partition("/")
+    if not (names.is_valid(place) and names.is_valid(account, longest=253, dots=True)):
+        raise typer.BadParameter("give NAMESPACE/NAME", param_hint="--service-account")
+    output.print_manifests(manifests.importer(namespace, place, account))
 
 
 @commands.command("dnsmasq")
@@ -128,4 +168,5 @@ def run_dnsmasq(
         tempfile.TemporaryDirectory() as folder,
     ):
         Path(folder).chmod(0o755)
-        Keeper(client, watch_namespace, controller, Path(folder), [program, *(args or ())]).run()
+        with closing(Daemons(Path(folder), program, args or [])) as daemons:
+            Keeper(client, watch_namespace, controller, daemons).run()

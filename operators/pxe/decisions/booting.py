@@ -17,6 +17,7 @@ server {{
     autoindex off;
     location /images/ {{
         root /srv;
+        try_files $uri =404;
     }}
     location ~ "^/ipxe/(?<machine>[a-z0-9.-]+)\\.ipxe$" {{
         root /srv/ipxe;

@@ -17,6 +17,7 @@ _FILE_NAME = re.compile(r"\w[-\w./]{0,126}", re.ASCII)
 _LEASE_TIME = re.compile(r"([0-9]{1,9})([smhdw]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _CODE = re.compile(rb"[A-Za-z0-9._~+/=-]{1,256}")
+_MOST_DNS_SERVERS = 32  # with room to spare in a DHCP packet, and in a line of dnsmasq's
 _DEFAULTS = {
     "kernel-args": "",
     "http-port": "8090",
@@ -50,9 +51,12 @@ class BootOptions:
                 raise Invalid(f"{key} is missing")
         if not (re.fullmatch("[0-9]{1,5}", port := given["http-port"]) and 0 < int(port) < 65536):
             raise Invalid(f"http-port {port!r} is not a port")
+        server, subnet = address("server-ip", given["server-ip"]), _subnet(given["subnet"])
+        if server not in subnet or server in (subnet.network_address, subnet.broadcast_address):
+            raise Invalid(f"server-ip {server} is not a host's address in the subnet {subnet}")
         return cls(
-            server=address("server-ip", given["server-ip"]),
-            subnet=_subnet(given["subnet"]),
+            server=server,
+            subnet=subnet,
             kernel=_location("kernel-url", given["kernel-url"]),
             initrd=_location("initrd-url", given["initrd-url"]),
             kernel_args=script_text("kernel-args", given["kernel-args"]),
@@ -84,8 +88,8 @@ class Machine:
             raise Invalid(f"macAddress {mac} is no single interface's")
         gateway = address("gateway", spec.gateway) if spec.gateway else None
         servers = [address("dnsServers", one) for one in spec.dns_servers]
-        if len(servers) > 63:
-            raise Invalid("dnsServers has more than the 63 that DHCP can carry")
+        if len(servers) > _MOST_DNS_SERVERS:
+            raise Invalid(f"dnsServers has more than {_MOST_DNS_SERVERS}")
         return cls(name, mac, address("ipAddress", spec.ip_address), gateway, servers)
 
     def check_fit(self, boot: BootOptions) -> None:

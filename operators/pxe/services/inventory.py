@@ -71,7 +71,7 @@ def read(content: bytes, default_cluster: str) -> tuple[list[Row], list[str]]:
             rows.append(row := _row(line, dict(zip(columns, cells, strict=False)), default_cluster))
             for what in ("name", "mac", "address"):
                 value = str(getattr(row.machine, what))
-                if (first := seen.setdefault((row.cluster, what, value), line)) != line:
+                if (first := seen.setdefault((row.cluster.lower(), what, value), line)) != line:
                     raise Invalid(f"line {first} has the {what} {value} too")
         except Invalid as error:
             problems.append(f"line {line}: {error}")

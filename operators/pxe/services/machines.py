@@ -1,10 +1,11 @@
 """The fleet's machines: adding them, and seeing how far each has come."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from wireloom import Condition, FleetClient, WireloomError
+from wireloom import Condition, FleetClient, Forbidden, WireloomError
 
 from ..resources import PXE, READY, IENode
 from .inventory import Row, refuse
@@ -24,42 +25,55 @@ class Stage:
 
 def add(fleet: FleetClient, rows: Sequence[Row], namespace: str) -> None:
     """Every server is asked first, so that a row which one would refuse leaves all as it was."""
-    spellings = {name.lower(): name for name in fleet.cluster_names()}
-    homes = {
-        row.cluster: row.cluster
-        if row.cluster in spellings.values()
-        else spellings.get(row.cluster.lower(), row.cluster)
-        for row in rows
+    known, by_cluster = fleet.cluster_names(), defaultdict[str, list[Row]](list)
+    spellings = {name.lower(): name for name in known} | {name: name for name in known}
+    for row in rows:
+        by_cluster[spellings.get(row.cluster) or spellings.get(row.cluster.lower(), row.cluster)].append(row)
+    refuse([one for cluster, own in by_cluster.items() for one in _problems(fleet, cluster, own, namespace)])
+    for cluster, own in by_cluster.items():
+        if failures := _send(fleet.cluster(cluster).apply, own, namespace):
+            raise WireloomError(f"only some lines were applied, so run it again: {failures[0]}")
+
+
+def _problems(fleet: FleetClient, cluster: str, rows: Sequence[Row], namespace: str) -> list[str]:
+    """What concerns the whole cluster shows on its first row, and is said once."""
+    replaced = {row.machine.name for row in rows}
+    try:
+        client = fleet.cluster(cluster)
+        staying = [one for one in client.list(IENode) if one.metadata.name not in replaced]
+        for obj in rows[0].objects(namespace):
+            client.dry_run(obj, force=True)
+    except Forbidden as error:
+        return [f"line {rows[0].line}: {error} (`wireloom pxe rbac` prints the roles for cluster {cluster})"]
+    except WireloomError as error:
+        return [f"line {rows[0].line}: {error}"]
+    holders = {
+        address: one.metadata.name
+        for one in staying
+        for address in (one.spec.mac_address.lower(), one.spec.ip_address)
     }
-    names = {(homes[row.cluster], row.machine.name) for row in rows}
-    problems, others = [], dict[str, dict[str, str]]()
-    for row in rows:
-        try:
-            client = fleet.cluster(cluster := homes[row.cluster])
-            if cluster not in others:
-                staying = [one for one in client.list(IENode) if (cluster, one.metadata.name) not in names]
-                others[cluster] = {
-                    a: one.metadata.name
-                    for one in staying
-                    for a in (one.spec.mac_address.lower(), one.spec.ip_address)
-                }
-            for address in {row.machine.mac, str(row.machine.address)} & others[cluster].keys():
-                raise WireloomError(f"IENode {others[cluster][address]} has {address} already")
-            for obj in row.objects(namespace):
-                client.dry_run(obj, force=True)
-        except WireloomError as error:
-            problems.append(f"line {row.line}: {error}")
-            if homes[row.cluster] not in others:  # each further row of that cluster would wait for it again
-                break
-    refuse(problems)
-    for row in rows:
+    taken = [
+        f"line {row.line}: IENode {holders[address]} has {address} already"
+        for row in rows
+        for address in (row.machine.mac, str(row.machine.address))
+        if address in holders
+    ]
+    return taken or _send(client.dry_run, rows[1:], namespace)
+
+
+def _send(write: Callable[..., object], rows: Sequence[Row], namespace: str) -> list[str]:
+    """Returns what has failed."""
+
+    def send(row: Row) -> str:
         try:
             for obj in row.objects(namespace):
-                fleet.cluster(homes[row.cluster]).apply(obj, force=True)
+                write(obj, force=True)
         except WireloomError as error:
-            raise WireloomError(
-                f"only the lines before {row.line} were applied, so run it again: {error}"
-            ) from None
+            return f"line {row.line}: {error}"
+        return ""
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(filter(None, pool.map(send, rows)))
 
 
 def stages(fleet: FleetClient, clusters: Sequence[str]) -> tuple[list[Stage], list[str]]:

@@ -1,12 +1,18 @@
-"""A site's boot services, switched off until a machine needs them."""
+"""A site's boot services, switched off until a machine needs them, and the operator that switches them."""
 
-from ...kit import manifests
+from ...kit import manifests, standalone
 from ...kit.manifests import Manifest, manifest
-from ..dnsmasq import CONTROLLER, GROUP
-from ..resources import DHCP_SERVER, FILE_SERVER, SCRIPTS, SERVER_CONFIG
+from .. import dnsmasq
+from ..resources import DHCP_SERVER, FILE_SERVER, GROUP, SCRIPTS, SERVER_CONFIG
 
+METRICS_PORT, HEALTH_PORT = 9000, 9001
+
+_OPERATOR, _OPERATORS_NAMESPACE = (
+    "pxe-controller",
+    "wireloom",
+)  # where `wireloom cluster add` puts its Secrets
 _LOADERS = "/usr/lib/ipxe"  # of Debian's ipxe
-_DNSMASQ_NEEDS = ["NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETGID", "SETUID", "CHOWN", "KILL"]
+_DNSMASQ_NEEDS = ["NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETGID", "SETUID", "KILL"]
 
 
 def site(
@@ -14,7 +20,7 @@ def site(
 ) -> list[Manifest]:
     """The ConfigMaps have no data, so applying this again loses no script."""
     kinds = "dnsmasqoptions", "dhcphosts", "dhcpoptions"
-    rules = [manifests.allow(GROUP, ["list", "watch"], *kinds), manifests.RECORD_EVENTS]
+    rules = [manifests.allow(dnsmasq.GROUP, ["list", "watch"], *kinds), manifests.RECORD_EVENTS]
     pinned = {"hostNetwork": True, "nodeSelector": {"kubernetes.io/hostname": host}}
     pods = {
         DHCP_SERVER: _dhcp_server(namespace, image, interface),
@@ -33,6 +39,40 @@ def site(
     ]
 
 
+def operator(
+    namespace: str, *, image: str, redis_image: str, metrics_port: int, health_port: int
+) -> list[Manifest]:
+    deployment = standalone.deployment(
+        "pxe",
+        _OPERATOR,
+        _OPERATORS_NAMESPACE,
+        f"--pxe-namespace={namespace}",
+        image=image,
+        redis_image=redis_image,
+        metrics_port=metrics_port,
+        health_port=health_port,
+    )
+    return [manifests.namespace(_OPERATORS_NAMESPACE), deployment]
+
+
+def importer(namespace: str, account_namespace: str, account: str) -> list[Manifest]:
+    """What `wireloom pxe import` needs. The operator itself creates no machine, so its roles lack this."""
+    name, rbac = "pxe-import", "rbac.authorization.k8s.io"
+    subjects = [{"kind": "ServiceAccount", "name": account, "namespace": account_namespace}]
+    roles = (
+        ("ClusterRole", "", manifests.allow(GROUP, ["list", "create", "patch"], "ienodes", "pxes")),
+        ("Role", namespace, manifests.allow("", ["create", "patch"], "secrets")),
+    )
+    made = []
+    for kind, place, rule in roles:
+        reference = {"apiGroup": rbac, "kind": kind, "name": name}
+        made += [
+            manifest(f"{rbac}/v1", kind, name, place, rules=[rule]),
+            manifest(f"{rbac}/v1", f"{kind}Binding", name, place, roleRef=reference, subjects=subjects),
+        ]
+    return made
+
+
 def _dhcp_server(namespace: str, image: str, interface: str) -> Manifest:
     for_dnsmasq = [
         f"--interface={interface}",
@@ -47,7 +87,7 @@ def _dhcp_server(namespace: str, image: str, interface: str) -> Manifest:
         "command": ["wireloom", "pxe", "dnsmasq"],
         "args": [
             "--dhcp",
-            f"--controller={CONTROLLER}",
+            f"--controller={dnsmasq.CONTROLLER}",
             f"--watch-namespace={namespace}",
             "--",
             *for_dnsmasq,

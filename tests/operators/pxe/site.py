@@ -19,12 +19,12 @@ BOOT = {
 CODE = "one-time/Code+4711"
 
 
-def manifests():
-    return printed("pxe", "manifests", "--host=server", "--interface=boot0", "--image=none")
+def manifests(*flags):
+    return printed("pxe", "manifests", "--host=server", "--interface=boot0", "--image=none", *flags)
 
 
 def install(client, **boot):
-    for one in manifests():
+    for one in manifests("--no-operator"):
         client.apply(one)
     client.apply(manifest(CONFIG_MAP, "boot-options", "pxe", data=BOOT | boot))
 

@@ -5,18 +5,21 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support import images
 from support.api import CONFIG_MAP
-from support.deployed import EVENT, deployed, events, manifest
+from support.deployed import EVENT, answers, deployed, events, manifest, printed
 from support.installation import WIRELOOM, eventually
-from support.networks import Network, needs_namespaces
+from support.networks import Network, confined, needs_namespaces
 
 from wireloom.local import Process
+from wireloom.local.ports import free_port
 
 from .site import (
     CODE,
@@ -40,9 +43,12 @@ needs_a_lab = images.needs(
     "dnsmasq", "nginx", "qemu-system-x86_64", "/usr/lib/ipxe/undionly.kpxe", UEFI, str(KERNEL)
 )
 
-_NGINX = """daemon off; master_process off; pid /srv/pid; error_log stderr; events {}
-http { access_log /dev/stderr; include /srv/conf.d/*.conf; %s }
-""" % " ".join(f"{one}_temp_path /srv/{one};" for one in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi"))
+_SCRATCH = " ".join(
+    f"{one}_temp_path /srv/{one};" for one in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
+)
+_NGINX = f"""daemon off; master_process off; pid /srv/pid; error_log stderr; events {{}}
+http {{ access_log /dev/stderr; include /srv/conf.d/*.conf; {_SCRATCH} }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +56,22 @@ def fleet(tmp_path_factory):
     with deployed(tmp_path_factory.mktemp("pxe"), "pxe") as fleet:
         for client in fleet.clients.values():
             install(client, **{"kernel-args": "console=ttyS0 earlyprintk=serial"})
+        # As its Deployment starts it, but for the addresses and the installation's name.
+        fleet.manager = manifests()[-1]["spec"]["template"]["spec"]["containers"][1]
+        fleet.addresses = {port: f"127.0.0.1:{free_port()}" for port in (":9000", ":9001")}
+        flags = (arg.partition("=") for arg in fleet.manager["args"])
+        fleet.words += tuple(flag + sign + fleet.addresses.get(value, value) for flag, sign, value in flags)
         fleet.start()
         yield fleet
+
+
+def test_the_operators_deployment_is_accepted_and_serves_its_ports(fleet):
+    assert fleet.home.dry_run(manifests()[-1])["spec"]["replicas"] == 1
+    assert fleet.manager["command"] == ["wireloom", "run", "pxe"]
+    probes = [fleet.manager[one]["httpGet"] for one in ("livenessProbe", "readinessProbe")]
+    assert [probe["port"] for probe in probes] == [9001, 9001]
+    for port, path in ((":9000", "/metrics"), *((":9001", probe["path"]) for probe in probes)):
+        eventually(partial(answers, f"http://{fleet.addresses[port]}{path}"), path, timeout=60)
 
 
 class Site:
@@ -65,10 +85,10 @@ class Site:
         [container] = get(self.client, DEPLOYMENT, "dnsmasq-controller")["spec"]["template"]["spec"][
             "containers"
         ]
-        login = {"WIRELOOM_KUBECONFIG": str(fleet.account("edge1", "dnsmasq", manifests()))}
-        self.dhcp = self.start(
-            "dhcp", *WIRELOOM, *container["command"][1:], *container["args"], env=os.environ | login
-        )
+        roles = [one for one in manifests("--no-operator") if one["kind"] != "Deployment"]
+        login = {"WIRELOOM_KUBECONFIG": str(fleet.account("edge1", "dnsmasq", roles))}
+        command = [*confined(container), *WIRELOOM, *container["command"][1:], *container["args"]]
+        self.dhcp = self.start("dhcp", *command, env=os.environ | login)
 
         for volume, source in (("conf.d", "static-file-server-config"), ("ipxe", "ipxe-files")):
             (folder / volume).mkdir()
@@ -80,7 +100,11 @@ class Site:
         (folder / "nginx.conf").write_text(_NGINX)
         serve = 'mount --bind "$0" /srv && exec nginx -e stderr -c /srv/nginx.conf'
         self.files = self.start("files", "unshare", "--mount", "sh", "-c", serve, folder)
-        eventually(lambda: "read /" in self.dhcp.output() and (folder / "pid").exists())
+        eventually(lambda: "/options" in self.dhcp.output() and (folder / "pid").exists())
+
+    def leases(self):
+        """As the DHCP server has them on file."""
+        return Path(re.findall(r"read (/\S+)/hosts", self.dhcp.output())[-1], "leases").read_text()
 
     def start(self, name, *command, **options):
         process = Process(
@@ -89,23 +113,12 @@ class Site:
         self.stack.callback(lambda: print(f"--- {name}\n{process.output()[-4000:]}"))
         return self.stack.enter_context(process)
 
-    def power_on(self, name, mac, *firmware):
+    def power_on(self, name, mac, card, *firmware):
         self.network.sh(f"ip tuntap add {name} mode tap", f"ip link set {name} master boot0 up")
-        nic = f"tap,ifname={name},script=no,downscript=no,model=e1000,mac={mac}"
-        return self.start(
-            name,
-            "qemu-system-x86_64",
-            "-m",
-            "256",
-            "-nographic",
-            "-monitor",
-            "none",
-            "-boot",
-            "n",
-            "-nic",
-            nic,
-            *firmware,
-        )
+        cable = "-netdev", f"tap,id=boot,ifname={name},script=no,downscript=no"
+        machine = "-m", "256", "-nographic", "-nodefaults", "-serial", "stdio", "-no-reboot", *firmware
+        device = "-device", f"{card},netdev=boot,mac={mac},bootindex=1"
+        return self.start(name, "qemu-system-x86_64", *machine, *cable, *device)
 
     def plug_in(self, name, mac, address):
         machine = Network(self.stack)
@@ -140,10 +153,15 @@ def site(fleet, tmp_path_factory):
 @needs_namespaces
 @needs_a_lab
 @pytest.mark.parametrize(
-    ("name", "number", "firmware"), [("bios", 221, []), ("uefi", 222, ["-bios", UEFI])], ids=["BIOS", "UEFI"]
+    ("name", "number", "hardware", "loaders"),
+    [
+        ("bios", 221, ["e1000"], []),  # the card's ROM is iPXE already
+        ("uefi", 222, ["virtio-net-pci,romfile=", "-bios", UEFI], ["ipxe.efi"]),
+    ],
+    ids=["BIOS", "UEFI"],
 )
-def test_a_machine_boots(site, name, number, firmware):
-    machine = site.power_on(name, f"52:54:00:12:34:{number:x}", *firmware)
+def test_a_machine_boots(site, name, number, hardware, loaders):
+    machine = site.power_on(name, f"52:54:00:12:34:{number:x}", *hardware)
     eventually(lambda: re.search(r"ommand line:.*\n", machine.output()) or not machine.running, timeout=150)
     machine.kill()
     assert re.search(
@@ -151,6 +169,7 @@ def test_a_machine_boots(site, name, number, firmware):
     )
     fetched = re.findall(rf'192.0.2.{number} .*"GET (\S+) HTTP/1.1" 200', site.files.output())
     assert fetched == [f"/ipxe/{name}.ipxe", "/images/kernel", "/images/initrd"]
+    assert {*re.findall(rf"sent /usr/lib/ipxe/(\S+) to 192.0.2.{number}", site.dhcp.output())} == {*loaders}
 
 
 @needs_namespaces
@@ -172,7 +191,7 @@ def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
         "/ipxe/",
         "/images/",
     ):
-        assert re.search("40[34]", fetch(path)), path
+        assert "404" in fetch(path), path
 
     # Firmware that is not iPXE is sent to the loader for its architecture.
     for architecture, loader in (("0000", "undionly.kpxe"), ("0007", "ipxe.efi")):
@@ -180,16 +199,35 @@ def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
         run(other, "tftp", "-g", "-r", loader, "-l", str(site.folder / loader), "192.0.2.10")
         assert (site.folder / loader).read_bytes() == Path("/usr/lib/ipxe", loader).read_bytes()
 
-    add_machine(site.client, "late", 224)
-    eventually(lambda: "lease of 192.0.2.224" in lease(stranger))
+    with other.inside(lambda: socket.socket(type=socket.SOCK_DGRAM)) as connection:
+        blocks = tftp_blocks(connection, "undionly.kpxe")
+        first = next(blocks)
+        add_machine(site.client, "late", 224)
+        eventually(lambda: "lease of 192.0.2.224" in lease(stranger))
+        assert first + b"".join(blocks) == Path("/usr/lib/ipxe/undionly.kpxe").read_bytes()
     spec = {"controller": "pxe", "hosts": [{"hostname": "x\n52:54:00:00:00:01,192.0.2.77"}]}
     site.client.create(manifest(HOSTS, "forged", "pxe", spec=spec))
     assert "contains '\\n'" in eventually(lambda: events(site.client, "NotServed"))[0]
-    assert site.dhcp.output().count("started, version") == 1
+    assert "192.0.2.223 other" in site.leases()
 
     site.client.patch(site.client.get(IE_NODE, "other"), {"spec": {"macAddress": "52:54:00:12:34:e1"}})
     other.sh("ip link set eth0 address 52:54:00:12:34:e1")
     eventually(lambda: "lease of 192.0.2.223" in lease(other))
+    assert site.dhcp.running
+
+
+def tftp_blocks(connection, file):
+    """The transfer waits for as long as the caller does."""
+    connection.settimeout(30)
+    connection.sendto(f"\0\1{file}\0octet\0".encode(), ("192.0.2.10", 69))
+    last = b""
+    while True:
+        packet, sender = connection.recvfrom(516)
+        if (number := packet[2:4]) != last:
+            yield packet[4:]
+            connection.sendto(b"\0\4" + (last := number), sender)
+        if len(packet) < 516:
+            return
 
 
 def _script(site):
@@ -200,21 +238,24 @@ def _script(site):
 
 def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
     home, edge = fleet.home, fleet["edge1"]
+    fleet.operator.stop()  # so that the workers meet all machines at once
     rows = [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 20};;{CODE}-home" for n in range(200)]
     rows += [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 30};EDGE1;{CODE}-edge" for n in range(3)]
     file = tmp_path / "machines.csv"
-    file.write_text(
-        "\n".join(
-            ["Name;MAC;Address;Cluster;Activation code", *rows[:2], "x;52-54-00-00-01-00;192.0.2.5;edge9"]
-        )
-    )
+    header = "Name;MAC;Address;Cluster;Activation code"
+    file.write_text("\n".join([header, *rows[:2], "x;52-54-00-00-01-00;192.0.2.5;edge9", *rows[-3:]]))
     refused = fleet.cli("pxe", "import", file)
     assert (refused.returncode, home.list(IE_NODE)) == (1, [])
     assert "line 4: no cluster named 'edge9'" in refused.stderr
+    assert re.search("line 5: [^;]*Forbidden[^;]*`wireloom pxe rbac`[^;]*$", refused.stderr)
 
-    file.write_text("\n".join(["Name;MAC;Address;Cluster;Activation code", *rows]))
-    assert fleet.cli("pxe", "import", file).returncode == 0
-    eventually(lambda: len(home.list(HOSTS)) == 200 and "m2_192.0.2.32.ipxe" in scripts(edge), timeout=150)
+    account = [one for one in printed("rbac", "pxe", "--for=member") if one["kind"] == "ServiceAccount"]
+    fleet.account("edge1", "importer", [*account, *printed("pxe", "rbac")])
+    file.write_text("\n".join([header, *rows]))
+    done = fleet.cli("pxe", "import", file)
+    assert done.returncode == 0, done.stderr
+    fleet.start()
+    eventually(lambda: len(home.list(HOSTS)) == 200 and "m2_192.0.2.32.ipxe" in scripts(edge), timeout=240)
     assert scripts(home).keys() == {f"m{n}_192.0.2.{n + 20}.ipxe" for n in range(200)}
     assert all(f"{CODE}-home\n" in script for script in scripts(home).values())
 
@@ -232,7 +273,9 @@ def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_
     assert "m0_192.0.2.20.ipxe" in scripts(home)
 
     visible = [client.list(kind) for client in (home, edge) for kind in (EVENT, PXE)]
-    seen = f"{visible}{fleet.installation.redis_dump()}{fleet.operator.output()}"
+    seen = (
+        f"{visible}{fleet.installation.redis_dump()}{[one.output() for one in fleet.installation.processes]}"
+    )
     assert "ipxe-files" in seen
     assert CODE not in seen
     assert base64.b64encode(CODE.encode()).decode() not in seen

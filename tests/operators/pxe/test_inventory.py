@@ -16,7 +16,8 @@ PLAIN = "name,mac,address,dns\nnode1,52:54:00:ab:cd:ef,192.0.2.21,192.0.2.1 192.
         f"Geräte, Werk 2\n\n{PLAIN},,,\n\n".encode("cp1252"),
         PLAIN.upper().replace(":", "-").encode(),
         PLAIN.replace("52:54:00:ab:cd:ef", "5254.00ab.cdef").encode(),
-        b'Rack;IP Address;MAC-Address;Host name;DNS servers\r7; 192.0.2.21 ;525400ABCDEF;node1;"192.0.2.1, 192.0.2.2"',
+        b"Rack;IP Address;MAC-Address;Host name;DNS servers\r"
+        b'7; 192.0.2.21 ;525400ABCDEF;node1;"192.0.2.1, 192.0.2.2"',
     ],
 )
 def test_a_spreadsheets_forms(content):
@@ -49,3 +50,9 @@ def test_a_spreadsheets_forms(content):
 def test_a_bad_row_is_named_by_its_line(row, problem):
     with pytest.raises(WireloomError, match=f"nothing was applied: {problem}"):
         inventory.read(f"{PLAIN}\n{row}".encode(), "mgmt")
+
+
+def test_only_machines_of_one_cluster_can_be_duplicates():
+    rows = [f"a,52:54:00:00:00:01,192.0.2.21,{cluster}" for cluster in ("edge1", "edge2", "EDGE1")]
+    with pytest.raises(WireloomError, match=r"applied: line 4: line 2 has the name a too$"):
+        inventory.read("\n".join(["name,mac,address,cluster", *rows]).encode(), "mgmt")

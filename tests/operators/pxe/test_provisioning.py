@@ -68,7 +68,8 @@ def test_a_machines_life(fleet, home):
     assert all(one.values for one in shared.spec.options)
     assert scripts(home)["node1_192.0.2.21.ipxe"].splitlines() == [
         "#!ipxe",
-        f"kernel http://192.0.2.10:8090/images/kernel initrd=initrd quiet hostname=node1 activation_code={CODE}",
+        f"kernel http://192.0.2.10:8090/images/kernel initrd=initrd quiet "
+        f"hostname=node1 activation_code={CODE}",
         "initrd --name initrd http://192.0.2.10:8090/images/initrd",
         "boot",
     ]
@@ -159,6 +160,12 @@ def test_no_boot_option_can_add_a_line_or_a_command(key, tail):
     assert inputs.BootOptions.parse(good)
     with pytest.raises(inputs.Invalid, match=key):
         inputs.BootOptions.parse(good | {key: good[key] + tail})
+
+
+@pytest.mark.parametrize("server", ["198.51.100.10", "192.0.2.0", "192.0.2.255"])
+def test_the_server_must_be_in_the_subnet(server):
+    with pytest.raises(inputs.Invalid, match=f"server-ip {server} is not .* subnet 192.0.2.0/24"):
+        inputs.BootOptions.parse(BOOT | {"server-ip": server})
 
 
 @pytest.mark.parametrize(
