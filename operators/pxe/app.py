@@ -25,7 +25,7 @@ _RESYNC = 300
 def app(settings: Settings) -> App:
     """Network-boot each PXE's machine until it has joined its cluster."""
     site = Site.of(settings.pxe_namespace)
-    installation = [site.config_maps, site.deployments, site.shared_options]
+    installation = site.config_maps, site.deployments, site.shared_options
 
     app = App()
     machines = app.controller(
@@ -46,9 +46,7 @@ def app(settings: Settings) -> App:
             Write(site.config_maps, verbs=["patch"], names=[SCRIPTS, SERVER_CONFIG]),
             Write(site.deployments, verbs=["patch"], names=[DHCP_SERVER, FILE_SERVER]),
             Write(site.shared_options, names=[SHARED_OPTIONS]),
-            Write(
-                DnsHosts.narrowed(namespaces=[site.namespace]), verbs=[]
-            ),  # only so that its CRD is printed
+            Write(DnsHosts.narrowed(namespaces=[site.namespace]), verbs=[]),  # so that its CRD is printed
         ],
         resync=_RESYNC,
     )(partial(scaler.reconcile, site))

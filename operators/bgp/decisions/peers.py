@@ -49,7 +49,8 @@ def peer_for(settings: Settings, value: str, address: str) -> Manifest:
 
 
 def is_ours(peer: dict[str, Any]) -> bool:
-    return labels_for(_COMPONENT).items() <= peer["metadata"].get("labels", {}).items()
+    labels: dict[str, str] = peer["metadata"].get("labels", {})
+    return labels_for(_COMPONENT).items() <= labels.items()
 
 
 def rack_of(peer: dict[str, Any]) -> str | None:
