@@ -140,7 +140,7 @@ class MemberAccount:
         )
 
     def _try(self, login: str) -> None:
-        refusals = []
+        refusals: list[ApiError] = []
 
         def works() -> bool:
             try:
