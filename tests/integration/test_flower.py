@@ -1,36 +1,17 @@
 """Real Flower, beside real workers."""
 
 import json
-import re
 import socket
 
 import pytest
-import urllib3
 from support.api import ROOT
+from support.flower_site import Flower
 from support.installation import Installation, eventually
 
 from wireloom import Key
 from wireloom.store.jobs import Job
 
 APP = ROOT / "tests/apps/cli_widgets.py"
-
-
-class Flower:
-    def __init__(self, installation, **options):
-        self.process = installation.start("flower", port=0, **options)
-        started = eventually(lambda: re.search(r"Flower is at (\S+)(.*)\n", self.process.output()))
-        self.url, self.hint = started.groups()
-        self.login = options.get("basic_auth") or ":".join(
-            re.findall(r"(?:user|password) ([\w-]+)", self.hint)
-        )
-
-    def ask(self, path, *, method="GET", login=None, **query):
-        headers = urllib3.make_headers(basic_auth=(self.login if login is None else login) or None)
-        return urllib3.request(method, self.url + path, fields=query, headers=headers, timeout=20)
-
-    def finished_tasks(self, key):
-        tasks = self.ask("/api/tasks", search=str(key)).json().values()
-        return [task for task in tasks if task["state"] in ("SUCCESS", "FAILURE")]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +55,10 @@ def test_a_failure_is_shown_as_failed_with_its_error(fleet, flower):
     assert "it will never fit" in task["exception"]
 
 
-@pytest.mark.parametrize("path", ["/", "/tasks", "/broker", "/api/tasks", "/api/workers", "/metrics"])
+@pytest.mark.parametrize(
+    "path",
+    ["/", "/tasks", "/broker", "/api/tasks", "/api/workers", "/metrics", "/fleet", "/fleet/why?key=mgmt/a/b"],
+)
 def test_a_request_without_the_login_is_refused(flower, path):
     assert [flower.ask(path, login=login).status for login in ("", "wireloom:wrong", None)] == [401, 401, 200]
 

@@ -12,21 +12,12 @@ from ..store.jobs import Job
 from ..store.processes import Presence
 from ..store.reports import Reports
 from ..store.standing import Standing
-from . import members, output
+from . import members, output, words
 from .holds import Hold, holds
 from .members import ClusterRow
 from .queue import next_run_in_words, time_after
 
-_CAUSES = {
-    "": "a listing, or a new revision of its controller",
-    "timer": "its timer: a Requeue, a resync or a retry",
-    "retry": "`wireloom queue retry`",
-    "child": "a change to a child",
-    "clusters": "a change to the list of clusters",
-    "departure": "the removal of its cluster",
-}
-_TERMS = {"n": "in namespace", "l": "with the label", "i": "with the index value"}  # see api/terms.py
-_MOST_NAMED, _MOST_LINES = 3, 25
+_MOST_LINES = 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +55,9 @@ class Explanation:
             "Read": self.read,
             "Wrote": [one + earlier for one in self.wrote] or ["nothing" if self.last_run else ""],
         }
-        return [(heading, _abridged(texts, _MOST_LINES)) for heading, texts in parts.items() if any(texts)]
+        return [
+            (heading, words.abridged(texts, _MOST_LINES)) for heading, texts in parts.items() if any(texts)
+        ]
 
 
 def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
@@ -78,16 +71,6 @@ def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
     }
     loops = diary.loops()
     return [_explained(entry, held, loops, own_caches) for entry in entries]
-
-
-def loop_in_words(loop: Loop) -> str:
-    objects = _some(list(map(_object_in_words, loop.objects)))
-    if loop.rivals:
-        return (
-            f"it fights with {_some([f'{one.controller} {one.key}' for one in loop.rivals])} over {objects}"
-        )
-    how = f"by writing {objects}" if objects else "by asking to run again in less than a second"
-    return f"it keeps waking itself, {how}"
 
 
 def _lacks(names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Presence]) -> Iterator[Hold]:
@@ -112,18 +95,18 @@ def _explained(
     waits = [trouble.error] if trouble and is_parked else []
     waits += (hold.message for hold in held if hold.stops(job.controller, job.key.cluster))
     own = own_caches.get(job.controller)  # a key's own object wakes it anyway, so that read is not tracked
-    reads = [*([f"{_kind(own)} {job.key}"] if own and run else []), *map(_topic_in_words, entry.reads)]
+    reads = [*([f"{words.kind_of(own)} {job.key}"] if own and run else []), *map(words.for_read, entry.reads)]
     return Explanation(
         controller=job.controller,
         key=str(job.key),
         state=report.state if report.activity or trouble else "idle",
-        loop=loop_in_words(loops[job]) if job in loops else "",
+        loop=words.for_loop(loops[job]) if job in loops else "",
         last_run=_moment(run.at) if run else None,
         task=run.task if run else None,
-        woken_by=_cause_in_words(run.cause if run else entry.woken_by),
+        woken_by=words.for_cause(run.cause if run else entry.woken_by),
         read=list(dict.fromkeys(reads)),
         last_write=_moment(writes.at) if writes else None,
-        wrote=list(dict.fromkeys(map(_write_in_words, writes.objects if writes else ()))),
+        wrote=list(dict.fromkeys(map(words.for_write, writes.objects if writes else ()))),
         error=trouble.error if trouble and not is_parked else "",
         failures=trouble.failures if trouble else 0,
         waits_for=waits,
@@ -140,54 +123,3 @@ def _ago(moment: str | None) -> str:
     return (
         f"{output.duration(time.time() - datetime.fromisoformat(moment).timestamp())} ago" if moment else ""
     )
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(_abridged(names, _MOST_NAMED))
-
-
-def _abridged(texts: Sequence[str], most: int) -> list[str]:
-    return [*texts[:most], f"and {len(texts) - most} more"] if len(texts) > most else list(texts)
-
-
-def _cause_in_words(cause: str) -> str:
-    """A change to an object is CACHE|CLUSTER|NAMESPACE/NAME@VERSION. Else it is a topic or a word."""
-    subject, _, version = cause.rpartition("@")
-    if subject:
-        event = "the deletion of" if version.startswith("gone:") else "a change to"
-        return f"{event} {_object_in_words(subject)}"
-    return f"a change to {_topic_in_words(cause)}" if "|" in cause else _CAUSES.get(cause, cause)
-
-
-def _write_in_words(write: str) -> str:
-    subject, _, version = write.rpartition("@")
-    return _object_in_words(subject) + (" (deleted)" if version.startswith("gone:") else "")
-
-
-def _object_in_words(subject: str) -> str:
-    cache, cluster, name = subject.split("|", 2)
-    return f"{_kind(cache)} {cluster}/{name}"
-
-
-def _topic_in_words(topic: str) -> str:
-    """Topics are described in _tracking.lua."""
-    match topic.split("|", 3):
-        case ["cluster", cluster]:
-            return f"the state of cluster {cluster}"
-        case [cache, cluster, "o", name]:
-            return f"{_kind(cache)} {cluster}/{name}"
-        case [cache, cluster, "q", term]:
-            sort, _, value = term.partition(":")
-            value = value.partition("=")[2] if sort == "i" else value  # an index is known by a hash
-            return f"each {_kind(cache)} of {_place(cluster)}" + (f" {_TERMS[sort]} {value}" if term else "")
-        case [cache, cluster, "s"]:
-            return f"the state of the {_kind(cache)} cache of {_place(cluster)}"
-    return "the list of clusters"
-
-
-def _kind(cache: str) -> str:
-    return cache.partition("~")[0].rpartition("/")[2]
-
-
-def _place(cluster: str) -> str:
-    return "the fleet" if cluster == "*" else cluster

@@ -10,15 +10,17 @@ from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
 from ..settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
 from ..store import Store
+from ..store.diary import Diary
 from ..store.jobs import Job
 from ..store.reports import JobReport, Reports
 from ..store.standing import Standing
-from . import output
+from . import output, words
 from .holds import pause_holds
 from .members import require_cluster
 from .private_redis import open_store
 
 _COUNTED = ("waiting", "running", "scheduled", "failing", "terminal", "parked")
+_MOST_LOOPS = 10
 _MOST_URGENT_FIRST = ("failing", "terminal", "parked", "running", "waiting", "scheduled")
 
 
@@ -52,6 +54,11 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
             output.note(f"No worker runs the controller {name}: start `wireloom worker` with its APP.")
     for hold in pause_holds(Standing(store.connection).restraints()):
         output.note(hold.message)
+    loops = sorted(Diary(store.connection).loops().items(), key=lambda pair: pair[0])
+    for text in words.abridged(
+        [f"Hot loop: {job.controller} {job.key}: {words.for_loop(loop)}." for job, loop in loops], _MOST_LOOPS
+    ):
+        output.note(text)
 
 
 def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:

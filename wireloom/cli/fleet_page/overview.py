@@ -12,8 +12,7 @@ from ...store.jobs import Job
 from ...store.processes import Role
 from ...store.reports import Reports
 from ...store.standing import Standing
-from .. import members
-from ..explanations import loop_in_words
+from .. import members, words
 from ..holds import holds
 from ..members import ClusterRow
 
@@ -62,7 +61,7 @@ class Overview:
             for load in self._loads(job.controller, job.key.cluster):
                 load.parked += state == "parked"
                 load.failing += state != "parked"
-        keys += (KeyRow(job, "looping", loop_in_words(loop)) for job, loop in diary.loops().items())
+        keys += (KeyRow(job, "looping", words.for_loop(loop)) for job, loop in diary.loops().items())
         self.keys = sorted(
             (one for one in keys if query in str(one.job)),
             key=lambda one: (_MOST_URGENT_FIRST.index(one.state), one.job),
