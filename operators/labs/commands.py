@@ -28,7 +28,7 @@ from .decisions import names
 from .decisions.names import DEFAULT_NAMESPACE
 from .decisions.objects import Blueprint
 from .options import FileArgument, Name, Namespace, Timeout, Topo, tell
-from .resources import Lab, LabSpec, Placement
+from .resources import API_VERSION, Lab, LabSpec, Placement
 from .services import deploying, drawing, nodes, roles
 
 _ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
@@ -78,7 +78,7 @@ def deploy(
     lab = Lab(metadata=Metadata(name=names.lab(name or topology.name), namespace=namespace), spec=spec)
     if print_only:
         fields = lab.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        output.print_manifests([{"apiVersion": lab.api_version, "kind": lab.kind} | fields])
+        output.print_manifests([{"apiVersion": API_VERSION, "kind": "Lab"} | fields])
         return
     with Client(kubeconfig, context=context, manager="wireloom-lab") as client:
         deploying.require_crd(client)

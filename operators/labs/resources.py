@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from wireloom import Column, Condition, Kind, Model, Resource
 
 DOMAIN = "labs.wireloom.io"
+API_VERSION = f"{DOMAIN}/v1alpha1"
 LAB_LABEL = f"{DOMAIN}/lab"  # on all that a lab is made of; the value is its nodes' namespace
 CLUSTER_LABEL = f"{DOMAIN}/cluster"  # on a pool's Worker, and on its environments
 READY = "Ready"
@@ -112,7 +113,7 @@ _READY_PATH = f'.status.conditions[?(@.type=="{READY}")]'
 
 class Lab(
     Resource,
-    api_version=f"{DOMAIN}/v1alpha1",
+    api_version=API_VERSION,
     secret_fields=["spec.variables"],
     columns=[
         Column("Ready", f"{_READY_PATH}.status", type="string"),

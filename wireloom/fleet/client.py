@@ -72,7 +72,7 @@ class FleetClient(Client):
             if not self._listed or time.monotonic() - self._listed[0] > _FRESH_FOR:
                 found = [
                     secret
-                    for namespace in secret_kind(self._settings).namespaces or [None]
+                    for namespace in secret_kind(self._settings).namespaces or [""]
                     for secret in self.list(SECRET, namespace=namespace)
                     if is_registering(secret, self._settings)
                 ]

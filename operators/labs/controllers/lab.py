@@ -8,7 +8,7 @@ from wireloom import ClusterGone, Condition, Context, Key, Requeue, WireloomErro
 
 from ..decisions import names, status
 from ..decisions.objects import Blueprint, Parts
-from ..resources import LINK, READY, Lab, LabStatus, NodeStatus
+from ..resources import API_VERSION, LINK, READY, Lab, LabStatus, NodeStatus
 from ..settings import Settings
 from ..topology.findings import BadTopology
 from ..topology.reader import read_lab
@@ -134,7 +134,7 @@ def _sites(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Site]:
 def _as_owner(lab: Lab) -> dict[str, Any]:
     """Its identity alone, since each of a thousand children would otherwise cost a copy of its status."""
     identity = {"namespace": lab.metadata.namespace, "name": lab.metadata.name, "uid": lab.metadata.uid}
-    return {"apiVersion": lab.api_version, "kind": lab.kind, "metadata": identity}
+    return {"apiVersion": API_VERSION, "kind": "Lab", "metadata": identity}
 
 
 def _tell(ctx: Context, lab: Lab, reason: str, message: str, fields: LabStatus | None = None) -> None:

@@ -45,7 +45,7 @@ def is_wired(link: Object) -> bool:
 
 def readiness(nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str]) -> Condition:
     """`broken` names the links that cannot be made."""
-    faults = {
+    faults: dict[str, Sequence[str | None]] = {
         "NoRoom": [node.message for node in nodes if node.state == "Unplaced"][:1],
         "Unreachable": [node.message for node in nodes if node.state == "Unreachable"],
         "Failed": [f"{node.name}: {node.message}" for node in nodes if node.state == "Failed"]

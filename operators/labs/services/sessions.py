@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import TypeAlias
 
 import asyncssh
@@ -62,14 +63,17 @@ async def _by_exec(session: Session, target: Target, way: ByExec) -> int:
     )
 
     async def send(data: bytes) -> None:
-        await loop.sock_sendall(process.stdio, data) if data else process.stdio.shutdown(socket.SHUT_WR)
+        if data:
+            await loop.sock_sendall(process.stdio, data)
+        else:
+            process.stdio.shutdown(socket.SHUT_WR)
 
     try:
         process.stdio.setblocking(False)
         process.stderr.setblocking(False)
         if tty:
             process.resize(*session.term_size[:2])
-        outputs = [lambda one=one: loop.sock_recv(one, _CHUNK) for one in (process.stdio, process.stderr)]  # type: ignore[misc]
+        outputs = [partial(loop.sock_recv, one, _CHUNK) for one in (process.stdio, process.stderr)]
         await _relay(session, send, process.resize, outputs)
         return await asyncio.to_thread(process.wait)
     finally:
@@ -95,16 +99,18 @@ async def _by_ssh(session: Session, target: Target, way: BySsh) -> int:
                 connect_timeout=_LOGIN_SECONDS,
             )
         )
-        terminal = (
-            {"term_type": session.term_type, "term_size": session.term_size} if session.term_type else {}
+        process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(
+            session.command, encoding=None, term_type=session.term_type, term_size=session.term_size
         )
-        process = await connection.create_process(session.command, encoding=None, **terminal)
 
         async def send(data: bytes) -> None:
-            process.stdin.write(data) if data else process.stdin.write_eof()
-            await process.stdin.drain()
+            if data:
+                process.stdin.write(data)
+                await process.stdin.drain()
+            else:
+                process.stdin.write_eof()
 
-        outputs = [lambda one=one: one.read(_CHUNK) for one in (process.stdout, process.stderr)]  # type: ignore[misc]
+        outputs = [partial(one.read, _CHUNK) for one in (process.stdout, process.stderr)]
         await _relay(session, send, process.change_terminal_size, outputs)
         status = (await process.wait()).exit_status
         return 1 if status is None or status < 0 else status

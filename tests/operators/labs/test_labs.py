@@ -1,0 +1,208 @@
+"""The operator on real API servers, under the printed roles. No Pod runs, and no Link is wired."""
+
+import pytest
+from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
+from support.deployed import manifest, printed, public
+from wireloom.operators.labs.app import app
+from wireloom.operators.labs.resources import LINK, SRLINUX, Lab, Placement
+from wireloom.operators.labs.settings import Settings
+from wireloom.operators.srlinux.app import app as srlinux
+from wireloom.operators.srlinux.settings import Settings as SrlinuxSettings
+
+from wireloom import Kind
+
+from .files import chain, lab, topology
+from .test_placement import ONE_CPU, host
+
+pytestmark = pytest.mark.timeout(300)
+
+HOST = Kind("v1", "Node")
+
+
+class Labs:
+    def __init__(self, fleet):
+        self.fleet, self.home = fleet, fleet.home
+        self.clusters = {"edge1": fleet.cluster("edge1"), "edge2": fleet.cluster("edge2")}
+
+    def add_host(self, cluster, cpu, name="h"):
+        made = self.clusters[cluster].create(host(name, cpu))
+        self.clusters[cluster].patch(made, {"spec": {"taints": None}})  # which admission adds to a new one
+
+    def apply(self, text, *, check=True, **options):
+        self.home.apply(lab(text, **options), force=True)
+        return self.settle(check=check)
+
+    def settle(self, *, check=True):
+        """A deletion is followed up by a timer, which `settle` does not wait for."""
+        for _ in range(2):
+            self.fleet.settle(timeout=120, check=check)
+            for one in self.home.list(Lab) if check else ():
+                self.fleet.reconcile(f"mgmt/{one.metadata.namespace}/{one.metadata.name}", controller="lab")
+        return self.home.get(Lab, "t", namespace="default")
+
+    def pods(self):
+        """Each name's cluster."""
+        return {
+            pod["metadata"]["name"]: cluster
+            for cluster, client in self.clusters.items()
+            for pod in client.list(POD, namespace="clab-t")
+        }
+
+    def versions(self):
+        objects = [
+            *self.home.list(LINK),
+            *(
+                obj
+                for client in self.clusters.values()
+                for kind in (POD, SRLINUX, CONFIG_MAP)
+                for obj in client.list(kind, labels="labs.wireloom.io/lab")
+            ),
+        ]
+        return {
+            f"{obj['kind']}/{obj['metadata']['name']}": (
+                obj["metadata"]["uid"],
+                obj["metadata"]["resourceVersion"],
+            )
+            for obj in objects
+        }
+
+
+@pytest.fixture
+def labs(wireloom_fleet):
+    members = {"edge1": {"region": "eu"}, "edge2": {"region": "us"}}
+    apps = app(Settings()), srlinux(SrlinuxSettings())
+    return Labs(wireloom_fleet(*apps, members=members, crds=printed("crds", "wiring")))
+
+
+def test_an_api_server_accepts_the_samples_as_they_render(labs):
+    for sample, nodes, links in ("frr01", 6, 6), ("clos01.clab.yml", 5, 4), ("srl02", 2, 1):
+        documents = printed("lab", "render", public(f"containerlab/{sample}"))
+        kinds = [labs.home.create(document)["kind"] for document in documents]
+        assert (kinds.count("Pod") + kinds.count("Srlinux"), kinds.count("Link")) == (nodes, links)
+
+
+def test_a_lab_waits_for_room_spreads_stays_put_and_goes_without_a_trace(labs):
+    text = topology("a b c d E_5", *chain([*"abcd", "E_5"]), kinds=ONE_CPU)
+    labs.add_host("edge1", 3)
+    assert labs.apply(text).readiness.reason == "NoRoom"
+    assert not labs.versions()
+
+    labs.add_host("edge2", 2)
+    status = labs.settle().status
+    assert [node.cluster for node in status.nodes] == ["edge1"] * 3 + ["edge2"] * 2
+    assert labs.pods() == {node.pod: node.cluster for node in status.nodes}
+    assert [link.endpoints for link in status.links][:2] == [["a:east", "b:west"], ["b:east", "c:west"]]
+    assert (status.ready_nodes, status.wired_links, len(labs.home.list(LINK))) == ("0/5", "0/4", 4)
+
+    before = labs.pods()
+    labs.add_host("edge2", 100, "roomy")
+    labs.clusters["edge1"].delete(labs.clusters["edge1"].get(POD, "a", namespace="clab-t"))
+    labs.settle()
+    assert labs.pods() == before
+    labs.fleet.assert_idempotent()
+
+    labs.home.delete(labs.home.get(Lab, "t", namespace="default"))
+    assert labs.settle() is None
+    assert not labs.versions()
+    for client in labs.clusters.values():
+        assert client.get(NAMESPACE, "clab-t")["status"]["phase"] == "Terminating"
+
+
+def test_an_edit_changes_only_what_differs_and_a_bad_one_nothing(labs):
+    def edit(nodes, *links, **files):
+        before = labs.versions()
+        result = labs.apply(topology(nodes, *links), files=files)
+        after = labs.versions()
+        changed = {name for name in before | after if before.get(name) != after.get(name)}
+        replaced = {name for name in changed if before.get(name, "-")[0] != after.get(name, "-")[0]}
+        return result, *(
+            {name.rsplit("-", 1)[0] if "Link" in name else name for name in names}
+            for names in (replaced, changed - replaced)
+        )
+
+    labs.add_host("edge1", 8)
+    nodes = {
+        "a": {"binds": ["a:/a"], "labels": {"tier": "1", "note": "two words"}},
+        "b": {},
+        "c": {},
+        "s": {"kind": "srl", "startup-config": "s"},
+    }
+    links = ["a:e1 b:e1", "b:e2 c:e1"]
+    edit(nodes, *links, a="1", s="set / a")
+    marks = labs.clusters["edge1"].get(POD, "s", namespace="clab-t")["metadata"]["annotations"]
+    assert marks["nephio.org/wiring"] == "true"
+
+    assert edit(dict(reversed(nodes.items())), "c:e1 b:e2", links[0], a="1", s="set / a")[1:] == (
+        set(),
+        set(),
+    )
+    assert edit(nodes, *links, a="2", s="set / a")[1:] == ({"Pod/a", "ConfigMap/a-config"}, set())
+    assert edit(nodes, *links, a="2", s="set / b")[1:] == (
+        {"Pod/s", "Srlinux/s", "ConfigMap/s-config"},
+        set(),
+    )
+
+    del nodes["c"], nodes["a"]["labels"]["tier"]
+    links = [{"endpoints": ["a:e1", "b:e1"], "mtu": 1400}, "b:e2 s:e1-1"]
+    assert edit(nodes, *links, a="2", s="set / b")[1:] == (
+        {"Pod/c", "Link/t-b-c", "Link/t-b-s"},
+        {"Pod/a", "Link/t-a-b", "Srlinux/s"},
+    )
+    marks = labs.clusters["edge1"].get(POD, "a", namespace="clab-t")["metadata"]
+    assert ("tier" in marks["labels"], marks["annotations"]["note"]) == (False, "two words")
+
+    result, *changes = edit(nodes, "a:e1 nobody:e1", a="2", s="set / b")
+    assert (result.readiness.reason, changes) == ("Invalid", [set(), set()])
+    assert "topology.links[0].endpoints[1]: there is no node nobody" in result.readiness.message
+
+
+def test_selectors_move_nodes_as_does_a_cluster_that_leaves_but_an_outage_does_not(labs):
+    text = topology("leaf1 leaf2 spine")
+    labs.add_host("edge1", 8)
+    labs.add_host("edge2", 4)
+    assert "spec.clusterSelector: " in labs.apply(text, cluster_selector="a=(").readiness.message
+    assert (
+        "no registered cluster matches" in labs.apply(text, cluster_selector="region=mars").readiness.message
+    )
+    labs.apply(text, cluster_selector="region=us")
+    assert set(labs.pods().values()) == {"edge2"}
+    labs.apply(text, placements=[Placement(nodes="leaf*", cluster_selector="region=eu")])
+    assert labs.pods() == {"leaf1": "edge1", "leaf2": "edge1", "spine": "edge2"}
+
+    with labs.fleet.outage("edge2"):
+        labs.clusters["edge1"].delete(labs.clusters["edge1"].get(POD, "leaf1", namespace="clab-t"))
+        status = labs.settle(check=False).status
+        assert labs.clusters["edge1"].get(POD, "leaf1", namespace="clab-t")
+        assert (status.nodes[2].cluster, status.nodes[2].state) == ("edge2", "Unreachable")
+
+    labs.home.delete(labs.home.get(SECRET, "edge2-kubeconfig", namespace="wireloom"))
+    assert labs.settle().status.clusters == ["edge1"]
+    assert labs.clusters["edge1"].get(POD, "spine", namespace="clab-t")
+
+
+def test_a_pod_that_no_host_takes_moves_on(labs):
+    labs.add_host("edge1", 8)
+    labs.add_host("edge2", 4)
+    labs.apply(topology("a b"))
+    stuck = {"type": "PodScheduled", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+    client = labs.clusters["edge1"]
+    client.patch_status(client.get(POD, "b", namespace="clab-t"), {"conditions": [stuck]})
+    labs.settle()
+    assert labs.pods() == {"a": "edge1", "b": "edge2"}
+
+
+def test_someone_elses_namespace_is_left_alone_and_namesakes_stay_apart(labs):
+    labs.add_host("edge1", 8)
+    client = labs.clusters["edge1"]
+    client.create(manifest(NAMESPACE, "clab-t", None))
+    labs.home.apply(lab(topology("a"), namespace="wireloom"))
+    assert (
+        "clab-t in cluster edge1 is not this lab's"
+        in labs.apply(topology("a"), check=False).readiness.message
+    )
+
+    labs.home.delete(labs.home.get(Lab, "t", namespace="default"))
+    assert labs.settle() is None
+    assert client.get(NAMESPACE, "clab-t")["status"]["phase"] == "Active"
+    [pod] = client.list(POD)
+    assert pod["metadata"]["namespace"] == labs.home.get(Lab, "t", namespace="wireloom").status.namespace

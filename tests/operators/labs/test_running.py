@@ -1,0 +1,304 @@
+"""Real Pods in two clusters, with every operator and the gateway under its printed roles."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import ExitStack, contextmanager
+from xml.etree import ElementTree
+
+import asyncssh
+import paramiko
+import pytest
+from support.api import CONFIG_MAP, NAMESPACE, POD
+from support.deployed import events, manifest, printed, public
+from support.images import needs
+from support.installation import WIRELOOM, eventually
+from support.pods import needs_node, start_control_plane
+from wireloom.operators.labs.resources import LINK, Lab
+from wireloom.operators.problems.resources import Problem, ProblemEnvironment, Worker, holds
+from wireloom.operators.problems.services.desk import Desk
+
+from wireloom import Condition
+from wireloom.local import Process
+from wireloom.local.ports import free_port
+
+from ..wiring import lab as wiring
+from . import images
+from .files import topology
+
+pytestmark = [needs_node, needs("vtysh", "dropbear", "openssl"), pytest.mark.timeout(600)]
+
+HOSTS = {"kind": "linux", "image": images.HOST_IMAGE}
+NETCON = "netcon.janog.gr.jp"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with ExitStack() as stack:
+        port = free_port()
+        words = "labs", "problems", f"--lab-gateway=127.0.0.1:{port}"
+        fleet = wiring.Lab(stack, tmp_path_factory.mktemp("labs"), *words, hosts=["h1", "h3"])
+        fleet.port = port
+        for server in fleet.servers:
+            start_control_plane(stack, server)
+        for image in images.router(), images.host():
+            for host in fleet.hosts.values():
+                host.load(image)
+        yield fleet
+
+
+@pytest.fixture
+def fleet(running):
+    yield running
+    print(running.operator.output()[-6000:], [one.status for one in running.home.list(Lab)])
+
+
+def lab_command(fleet, *words, status=0):
+    env = fleet.installation.environment(kubeconfig=fleet.servers["mgmt"].kubeconfig)
+    done = subprocess.run([*WIRELOOM, "lab", *words], env=env, capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def sh(fleet, lab, node, script):
+    [found] = (one for one in fleet.home.get(Lab, lab, namespace="default").status.nodes if one.name == node)
+    client = fleet[found.cluster]
+    return client.exec(client.get(POD, found.pod, namespace=f"clab-{lab}"), ["sh", "-c", script], check=False)
+
+
+def nothing_is_left(fleet):
+    namespaces = [
+        one
+        for client in fleet.clients.values()
+        for one in client.list(NAMESPACE, labels="labs.wireloom.io/lab")
+    ]
+    return not (fleet.home.list(Lab) or fleet.home.list(LINK) or namespaces or fleet.leftovers())
+
+
+def test_frr01_converges_over_two_clusters_and_outlives_a_router(fleet):
+    def pc1_reaches_the_others():
+        pings = "ping -c 1 -W 1 192.168.12.2 && ping -c 1 -W 1 192.168.13.2"
+        return sh(fleet, "frr01", "PC1", pings).returncode == 0
+
+    file = public("containerlab/frr01/frr01.clab.yml")
+    done = lab_command(
+        fleet, "deploy", "-t", file, "--timeout=200", "--place=router1=mgmt", "--place=router[23]=edge1"
+    )
+    assert "links: 6/6 wired" in done.stderr
+    nodes = json.loads(lab_command(fleet, "inspect", file, "-o", "json").stdout)
+    assert {node["name"]: node["cluster"] for node in nodes if node["state"] == "Ready"} == {
+        **dict.fromkeys(["router1", "PC1"], "mgmt"),
+        **dict.fromkeys(["router2", "router3", "PC2", "PC3"], "edge1"),
+    }
+    eventually(pc1_reaches_the_others, timeout=180)
+    asked = "--label=clab-node-name=router1", "--cmd=vtysh -c 'show ip ospf neighbor'"
+    assert lab_command(fleet, "exec", "--name=frr01", *asked).stdout.count("Full/") == 2
+
+    router = fleet["edge1"].get(POD, "router2", namespace="clab-frr01")
+    fleet["edge1"].delete(router)
+    eventually(lambda: not pc1_reaches_the_others(), timeout=60)
+    eventually(pc1_reaches_the_others, timeout=180)
+    assert (
+        fleet["edge1"].get(POD, "router2", namespace="clab-frr01")["metadata"]["uid"]
+        != router["metadata"]["uid"]
+    )
+
+    [row] = json.loads(lab_command(fleet, "list", "-o", "json").stdout)
+    assert (row["name"], row["ready"], row["clusters"]) == ("frr01", True, ["edge1", "mgmt"])
+    drawn = ElementTree.fromstring(lab_command(fleet, "graph", file).stdout)
+    assert {"PC1", "mgmt/h1", "edge1/h3"} <= {element.text for element in drawn.iter()}
+    lab_command(fleet, "destroy", "-t", file)
+    eventually(lambda: nothing_is_left(fleet), timeout=120)
+
+
+def test_exec_lines_run_once_for_each_start_after_the_wires_exist(fleet, tmp_path):
+    def lines():
+        return sh(fleet, "once", "a", "cat /kept/log").stdout.decode().split()
+
+    node = {
+        "cmd": "sh -c 'until rm /kept/stop; do sleep 0.2; done'",
+        "binds": ["/kept", "hello:/bin/hello"],
+        "env": {"WORD": "$(HOME)"},
+        "exec": ["no-such-program", "false", "sh -c 'ls /sys/class/net | grep ^w >>/kept/log'"],
+        "healthcheck": {"test": ["CMD", "test", "-s", "/kept/log"], "interval": 1},
+    }
+    (tmp_path / "hello").write_text('#!/bin/sh\necho "hello $WORD"')
+    (tmp_path / "hello").chmod(0o755)
+    (file := tmp_path / "once.clab.yml").write_text(
+        topology({"a": node, "b": None}, "a:w1 b:w1", name="once", defaults=HOSTS)
+    )
+    assert (
+        "exec line 1 (no-such-program) could not be started"
+        in lab_command(fleet, "deploy", file, "--timeout=120").stdout
+    )
+    assert lines() == ["w1"]
+    results = json.loads(lab_command(fleet, "exec", file, "--cmd=hello", "-o", "json", status=1).stdout)
+    assert [(one["returncode"], one["stdout"]) for one in results] == [(0, "hello $(HOME)\n"), (None, "")]
+
+    file.write_text(topology({"a": node, "b": None}, "a:w1 b:w1", "a:w2 b:w2", name="once", defaults=HOSTS))
+    lab_command(fleet, "deploy", file, "--timeout=120")
+    assert lines() == ["w1"]
+    [cluster] = fleet.home.get(Lab, "once", namespace="default").status.clusters
+    pod = fleet[cluster].get(POD, "a", namespace="clab-once")
+    fleet[cluster].exec(pod, ["touch", "/kept/stop"], check=False)
+    eventually(
+        lambda: fleet[cluster].get(POD, "a", namespace="clab-once")["status"]["containerStatuses"][0][
+            "restartCount"
+        ],
+        timeout=60,
+    )
+    lab_command(fleet, "deploy", file, "--timeout=120")
+    eventually(lambda: lines() == ["w1", "w1", "w2"], timeout=60)
+    assert "exec line 2 (false) exited with 1: " in events(fleet[cluster], "ExecFailed")
+    lab_command(fleet, "destroy", "--all")
+    eventually(lambda: nothing_is_left(fleet), timeout=120)
+
+
+@contextmanager
+def login(fleet, user, password):
+    with paramiko.SSHClient() as client:
+        client.set_missing_host_key_policy(paramiko.AutoAddPolicy())
+        client.connect("127.0.0.1", fleet.port, user, password, look_for_keys=False, allow_agent=False)
+        yield client
+
+
+def ssh(fleet, user, password, command, stdin=""):
+    with login(fleet, user, password) as client:
+        feed, out, err = client.exec_command(command, timeout=60)
+        if stdin:
+            feed.write(stdin)
+            feed.channel.shutdown_write()
+        return (out.read() + err.read()).decode().strip(), out.channel.recv_exit_status()
+
+
+def expect(channel, text):
+    heard = ""
+    channel.settimeout(60)
+    while text not in heard:
+        data = channel.recv(4096)
+        assert data, heard
+        heard += data.decode()
+    return heard
+
+
+def test_a_pool_keeps_two_labs_and_lets_whoever_acquires_one_log_in(fleet):
+    def environments():
+        return fleet.home.list(ProblemEnvironment, namespace="netcon")
+
+    def spares():
+        return {
+            one.metadata.name for one in environments() if holds(one, "Ready") and not holds(one, "Assigned")
+        }
+
+    def labels(**given):
+        return {"labels": {f"{NETCON}/{name}": value for name, value in given.items()}}
+
+    nodes = {
+        "pc_1": {"binds": ["config/motd:/motd"], "exec": ["ip address add 10.0.0.1/24 dev e1"]},
+        "router": {"cmd": "dropbear -R -F -p 2022", "exec": ["ip address add 10.0.0.2/24 dev e1"]}
+        | labels(sshUsername="operator", sshPassword="inside", sshPort="2022"),
+        "judge": labels(adminOnly="true", execCommand="echo nothing", execCommandForAdmin="echo the answer"),
+    }
+    text = topology(nodes, "pc_1:e1 router:e1", defaults=HOSTS)
+    fleet.home.apply(manifest(NAMESPACE, "netcon", None))
+    files = fleet.home.create(manifest(CONFIG_MAP, "files", "netcon", data={"topology": text}))
+    fleet.home.patch(fleet.secret, {"metadata": labels(workerClass="big")})
+    spec = {
+        "topologyFile": {"configMapRef": {"name": "files", "key": "topology"}},
+        "configFiles": [{"configMapRef": {"name": "files", "key": "motd"}}],
+        "workerSelectors": [{"matchLabels": labels(workerClass="big")["labels"]}],
+    }
+    pool = {"assignableReplicas": 2, "template": {"spec": spec}}
+    problem = fleet.home.create(
+        Problem.model_validate({"metadata": {"name": "ping", "namespace": "netcon"}, "spec": pool})
+    )
+
+    eventually(lambda: events(fleet.home, "DeployFailed"), timeout=60)
+    assert set(events(fleet.home, "DeployFailed")) == {"ConfigMap files has no key motd"}
+    assert not any(holds(one, "Deployed") for one in environments())
+    fleet.home.patch(files, {"data": {"motd": "welcome"}})
+    first = eventually(lambda: len(spares()) == 2 and spares(), timeout=180)
+    eventually(lambda: float(fleet.home.get(Worker, "edge1").info.cpu_used_percent) > 0)
+
+    gateway = start_gateway(fleet)
+    ticket = Desk(fleet.home, "netcon").acquire("ping")
+    mine, [other] = fleet.home.get(ProblemEnvironment, ticket.name, namespace="netcon"), first - {ticket.name}
+    assert (ticket.host, ticket.port, Condition.of(mine, "Deployed").status) == (
+        "127.0.0.1",
+        fleet.port,
+        True,
+    )
+    assert [
+        (one.name, bool(one.management_ip_address and one.container_id)) for one in mine.status.containers
+    ] == [(name, True) for name in nodes]
+    assert any(
+        one["metadata"]["name"].startswith(f"deploy-{ticket.name}-")
+        for one in fleet.home.list(CONFIG_MAP, namespace="netcon")
+    )
+
+    user, password = ticket.user, ticket.password
+    assert ssh(fleet, f"{user}_pc_1", password, "ping -qc1 10.0.0.2 >&- && cat /motd -; exit 3", "!") == (
+        "welcome!",
+        3,
+    )
+    assert ssh(fleet, f"{user}_router", password, "echo $USER $(hostname)") == ("operator router", 0)
+    assert ssh(fleet, f"{user}_judge", password, "id") == (
+        f"log in as {user}_NODE, with one of: pc_1, router",
+        1,
+    )
+    for node in "1", "router":
+        with login(fleet, user, password) as client:
+            shell = client.invoke_shell(width=100, height=30)
+            assert "judge" not in expect(shell, "Node: ")
+            shell.send(f"judge\r{node}\r")
+            expect(shell, "# ")
+            shell.resize_pty(120, 40)
+            shell.send('until [ "$(stty size)" = "40 120" ]; do sleep 0.1; done; exit 7\r')
+            eventually(shell.exit_status_ready)
+            assert shell.recv_exit_status() == 7
+    with login(fleet, f"ncadmin_{other}_judge", "admin-secret") as client:
+        expect(client.invoke_shell(), "the answer")
+        with pytest.raises(paramiko.ChannelException):
+            client.get_transport().open_channel("direct-tcpip", ("127.0.0.1", fleet.port), ("127.0.0.1", 0))
+    assert "takes no command" in ssh(fleet, f"ncadmin_{other}_judge", "admin-secret", "id")[0]
+    unassigned = fleet.home.get(ProblemEnvironment, other, namespace="netcon").status.password
+    for wrong in (
+        (user, "guess"),
+        (f"nc_{other}", password),
+        (f"nc_{other}", unassigned),
+        (f"ncadmin_{ticket.name}", password),
+        ("root", password),
+    ):
+        with pytest.raises(paramiko.AuthenticationException):
+            ssh(fleet, *wrong, "id")
+
+    eventually(lambda: len(spares()) == 2, "a replacement", timeout=180)
+    namespace = fleet.home.get(Lab, ticket.name, namespace="netcon").status.namespace
+    with login(fleet, f"{user}_pc_1", password) as client:
+        Desk(fleet.home, "netcon").release(ticket.name)
+        assert b"has been released" in client.exec_command("id")[2].read()
+    eventually(lambda: len(environments()) == 2 and not fleet["edge1"].get(NAMESPACE, namespace), timeout=120)
+    seen = gateway.output() + fleet.operator.output() + fleet.installation.redis_dump()
+    assert not re.search(f"{password}|admin-secret|welcome", seen)
+
+    fleet.home.delete(problem)
+    eventually(lambda: not environments() and nothing_is_left(fleet), timeout=180)
+    eventually(
+        lambda: (
+            [one["metadata"]["name"] for one in fleet.home.list(CONFIG_MAP, namespace="netcon")] == ["files"]
+        )
+    )
+
+
+def start_gateway(fleet):
+    asyncssh.generate_private_key("ssh-ed25519").write_private_key(key := fleet.folder / "host-key")
+    kubeconfig = fleet.account("mgmt", "gateway", printed("lab", "rbac"))
+    flags = f"--listen=127.0.0.1:{fleet.port}", f"--host-key={key}", f"--kubeconfig={kubeconfig}"
+    env = os.environ | {"WIRELOOM_LAB_ADMIN_PASSWORD": "admin-secret", "WIRELOOM_LOG_LEVEL": "debug"}
+    gateway = Process(
+        "gateway", [*WIRELOOM, "lab", "gateway", *flags], env=env, log=fleet.folder / "gateway.log"
+    )
+    fleet.stack.enter_context(gateway)
+    eventually(lambda: "listening" in gateway.output(), timeout=60)
+    return gateway
