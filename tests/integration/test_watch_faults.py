@@ -257,7 +257,8 @@ def test_a_watcher_that_thaws_past_its_lease_writes_nothing_and_causes_no_relist
     eventually(lambda: cached(installation, "mgmt") == {"w": 1})
     assert installation.store.leases.exchange().leases["mgmt"] != lease
     with installation.store.connection.commands() as redis:
-        redis.delete(*redis.keys(installation.store.connection.key("line", "*")))
+        key = installation.store.connection.key
+        redis.delete(key("woken"), *redis.keys(key("line", "*")))
     lists = requests_served(home, ["LIST"], ["widgets"])
 
     os.killpg(frozen.pid, signal.SIGCONT)
