@@ -24,7 +24,7 @@ class File(Model):
     path: str
     """As the topology names it. One that ends in / is an empty folder."""
     text: str = ""
-    base64: str = Field(default="", json_schema_extra={"format": "byte"})
+    base64: str = Field(default="", pattern="^[A-Za-z0-9+/]*={0,2}$")
     """In place of text, for what is not UTF-8."""
     executable: bool = False
 

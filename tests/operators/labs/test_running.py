@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import asyncssh
 import paramiko
 import pytest
+from support import wiring_lab
 from support.api import CONFIG_MAP, NAMESPACE, POD
 from support.deployed import events, manifest, printed, public
 from support.images import needs
@@ -23,7 +24,6 @@ from wireloom import Condition
 from wireloom.local import Process
 from wireloom.local.ports import free_port
 
-from ..wiring import lab as wiring
 from . import images
 from .files import topology
 
@@ -38,7 +38,7 @@ def running(tmp_path_factory):
     with ExitStack() as stack:
         port = free_port()
         words = "labs", "problems", f"--lab-gateway=127.0.0.1:{port}"
-        fleet = wiring.Lab(stack, tmp_path_factory.mktemp("labs"), *words, hosts=["h1", "h3"])
+        fleet = wiring_lab.Lab(stack, tmp_path_factory.mktemp("labs"), *words, hosts=["h1", "h3"])
         fleet.port = port
         for server in fleet.servers:
             start_control_plane(stack, server)

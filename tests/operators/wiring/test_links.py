@@ -5,14 +5,7 @@ import yaml
 from support.api import NAMESPACE, POD
 from support.deployed import manifest, printed
 from support.installation import eventually
-from wireloom.operators.wiring.app import app
-from wireloom.operators.wiring.controllers import orphan
-from wireloom.operators.wiring.decisions import checks
-from wireloom.operators.wiring.settings import Settings
-
-from wireloom import ApiError, Condition, Kind
-
-from .objects import (
+from support.wiring_objects import (
     DEVICE,
     ENDPOINT,
     HOST,
@@ -25,6 +18,12 @@ from .objects import (
     end,
     link,
 )
+from wireloom.operators.wiring.app import app
+from wireloom.operators.wiring.controllers import orphan
+from wireloom.operators.wiring.decisions import checks
+from wireloom.operators.wiring.settings import Settings
+
+from wireloom import ApiError, Condition, Kind
 
 MODEL = Kind("inv.nephio.org/v1alpha1", "NodeModel")
 POOL = Kind("vxlan.resource.nephio.org/v1alpha1", "VXLANIndex")

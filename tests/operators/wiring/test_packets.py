@@ -7,13 +7,12 @@ import pytest
 from support.api import SECRET
 from support.installation import eventually
 from support.pods import needs_node
+from support.wiring_lab import HOSTS, running
+from support.wiring_objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link
 from wireloom.operators.wiring.decisions import names
 from wireloom.operators.wiring.resources import Interface
 
 from wireloom import Client, Forbidden
-
-from .lab import HOSTS, running
-from .objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link
 
 pytestmark = [needs_node, pytest.mark.timeout(300)]
 

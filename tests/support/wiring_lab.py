@@ -7,10 +7,9 @@ from contextlib import ExitStack, contextmanager
 from support.api import POD
 from support.deployed import Deployed, manifest, printed
 from support.installation import WIRELOOM, eventually
+from support.wiring_objects import LINK, PORT, VNI_CLAIM, WIRING, condition, link
 
 from wireloom.local import Node, Process
-
-from .objects import LINK, PORT, VNI_CLAIM, WIRING, condition, link
 
 HOSTS = {"h1": "mgmt", "h2": "mgmt", "h3": "edge1"}
 
