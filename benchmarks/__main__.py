@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import against_kopf, backlog, fleet, growth, pools, recovery, report, wiring
+from . import against_kopf, backlog, fleet, growth, labs, pools, recovery, report, wiring
 from .figures import Figures
 
 BENCHMARKS = {
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "recovery": recovery.recover,
     "isolation": recovery.isolate,
     "wiring": wiring.wire,
+    "labs": labs.deploy,
     "pools": pools.compare,
 }
 

@@ -17,7 +17,9 @@ from .manifests import NAMESPACE
 
 
 class Roles:
-    def __init__(self, stack: ExitStack, home: Cluster, app: Path | None, variables: dict[str, str]) -> None:
+    def __init__(
+        self, stack: ExitStack, home: Cluster, app: Path | str | None, variables: dict[str, str]
+    ) -> None:
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wireloom-benchmark-")))
         self.redis = stack.enter_context(RedisServer())
         self.store = Store(self.redis.url, "wireloom")
@@ -75,7 +77,7 @@ class Roles:
 
 
 @contextmanager
-def installed(home: Cluster, app: Path | None, **variables: str) -> Iterator[Roles]:
+def installed(home: Cluster, app: Path | str | None, **variables: str) -> Iterator[Roles]:
     with ExitStack() as stack:
         yield Roles(stack, home, app, variables)
 
