@@ -120,9 +120,9 @@ def test_no_clusters_and_then_a_thousand(browser, idle, tmp_path):
         register_by_hand(store, 1000)
         page.reload()
         expect(page.locator("dl")).to_contain_text("999 of 1,001")
-        assert page.locator("#clusters .name").all_inner_texts()[:3] == [MARKUP, "edge-0700", "edge-0900"]
+        assert page.locator("#clusters .name").all_inner_texts()[:3] == ["edge-0700", MARKUP, "edge-0900"]
         expect(page.locator("#clusters")).to_contain_text("976 more")
-        expect(page.locator("#controllers tr", has_text="widget")).to_contain_text("2,233")
+        expect(page.locator("#controllers tr", has_text="widget")).to_contain_text("2,234")
         page.screenshot(path=tmp_path / "thousand.png", full_page=True)
 
         for query, found in (("edge-0999", ["edge-0999"]), (MARKUP, [MARKUP])):

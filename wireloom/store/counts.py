@@ -31,17 +31,17 @@ class Count(NamedTuple):
 
 def counts_of(outcomes: Sequence["Outcome"]) -> list[tuple[str, str, int]]:
     """What to add, by cluster and field. The outcomes are of one ticket."""
-    counts = Counter[tuple[str, str, object]]()
-    for outcome in outcomes:
-        if usage := outcome.usage:
-            counts[_OWN_CLUSTER, "runs", outcome.trouble.state if outcome.trouble else "success"] += 1
-            counts[_OWN_CLUSTER, "bucket", BUCKETS[bisect_left(BUCKETS, usage.seconds)]] += 1
-            counts[_OWN_CLUSTER, "microseconds", ""] += round(usage.seconds * 1e6)
-            for cluster, ending in usage.calls:
-                counts[cluster, "calls", ending] += 1
+    if not (usages := [one.usage for one in outcomes if one.usage]):
+        return []
+    results = Counter(one.trouble.state if one.trouble else "success" for one in outcomes if one.usage)
+    buckets = Counter(bisect_left(BUCKETS, one.seconds) for one in usages)
+    calls = Counter(call for one in usages for call in one.calls)
+    controller = outcomes[0].job.controller
     return [
-        (cluster, f"{outcomes[0].job.controller}|{what}|{detail}", value)
-        for (cluster, what, detail), value in counts.items()
+        (_OWN_CLUSTER, f"{controller}|microseconds|", round(sum(one.seconds for one in usages) * 1e6)),
+        *((_OWN_CLUSTER, f"{controller}|runs|{result}", count) for result, count in results.items()),
+        *((_OWN_CLUSTER, f"{controller}|bucket|{BUCKETS[at]}", count) for at, count in buckets.items()),
+        *((cluster, f"{controller}|calls|{ending}", count) for (cluster, ending), count in calls.items()),
     ]
 
 
