@@ -162,7 +162,17 @@ def _schema(operators: list[Operator]) -> Object:
         name: fields[0] if len(fields) == 1 else {"anyOf": fields}
         for name, fields in sorted(meanings.items())
     }
+    _require(schema, yaml.safe_load((CHART / "values.yaml").read_text()))
     return schema
+
+
+def _require(schema: Object, defaults: Values) -> None:
+    """Helm drops a value that is set to null. This has it named, where a template would stumble over it."""
+    if "properties" in schema and defaults:
+        needed = [name for name, value in defaults.items() if value or value is False]
+        schema["required"] = [name for name in needed if name != "resources"]
+        for name in needed:
+            _require(schema["properties"][name], defaults[name])
 
 
 def _name(option: Option) -> str:

@@ -1,4 +1,5 @@
-# chart/values.schema.json is this, with the operators and their settings filled in. Run `make chart` after an edit.
+# chart/values.schema.json is this, with the operators, their settings and what is required filled in.
+# Run `make chart` after an edit.
 $schema: http://json-schema.org/draft-07/schema#
 definitions:
   label: {type: string, pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
@@ -12,6 +13,7 @@ definitions:
   secretKey:
     type: object
     additionalProperties: false
+    required: [key]
     properties: {name: {type: string}, key: {type: string, minLength: 1}}
   resources:
     type: object
@@ -68,7 +70,6 @@ properties:
   image:
     type: object
     additionalProperties: false
-    required: [repository]
     properties:
       repository: {type: string, pattern: "^[^\\s@]+$"}
       tag: {type: string, pattern: "^\\S*$"}

@@ -55,12 +55,12 @@ ipv6: false
 watcher:
   replicas: 2
   healthPort: 9781
-  resources: {requests: {cpu: 50m, memory: 160Mi}}
+  resources: {requests: {cpu: 100m, memory: 160Mi}}
   pod: {}
 scheduler:
   replicas: 2
   healthPort: 9782
-  resources: {requests: {cpu: 20m, memory: 96Mi}}
+  resources: {requests: {cpu: 100m, memory: 96Mi}}
   pod: {}
 worker:
   replicas: 2
@@ -75,7 +75,7 @@ autoscaling:
   maxReplicas: 10
   keysPerWorker: 200  # that may wait for each
   metric: wireloom_queue_waiting
-  matchLabels: {}
+  matchLabels: {}  # Default: {installation: this one}
   behavior: {}  # as in a HorizontalPodAutoscaler
 
 redis:
@@ -98,7 +98,7 @@ flower:
   maxTasks: 10000
   service: {type: ClusterIP, annotations: {}}
   from: []  # who may connect, as in a NetworkPolicy. Default: anyone
-  resources: {requests: {cpu: 20m, memory: 128Mi}}
+  resources: {requests: {cpu: 50m, memory: 128Mi}}
   pod: {}
 
 # Each scheduler serves those of the whole installation.
@@ -114,10 +114,10 @@ wiringAgent:
   namespace: wireloom-wiring  # its own, so that the release's can refuse privileged Pods
   underlay: ""  # a device's name. Default: the one with the Node's address
   runtimeSocket: /run/containerd/containerd.sock
-  resources: {requests: {cpu: 20m, memory: 96Mi}}
+  resources: {requests: {cpu: 50m, memory: 96Mi}}
   nodeSelector: {}
 
-# Other commands that keep running. Each is a Deployment and, with a port, a Service.
+# Other commands that keep running. Each is a Deployment and, with a port, a Service. All get `settings`.
 commands: {}
 #  gateway:
 #    args: [problems, gateway, --listen, "0.0.0.0:8082"]  # after `wireloom`
@@ -128,7 +128,7 @@ commands: {}
 #    service: {type: ClusterIP, annotations: {}}
 #    from: []
 #    rbac: ""  # for an account of its own, written as app.rbac is
-#    likeRoles: false  # instead, give it the roles' account, settings, Redis, files, env and volumes
+#    likeRoles: false  # instead, give it the roles' account, Redis, files, env and volumes
 #    env: []
 #    volumes: []
 #    volumeMounts: []

@@ -28,10 +28,10 @@ class Helm:
         assert "Warning" not in done.stderr  # as an API server gives for unknown fields and unsafe Pods
         return done.stdout
 
-    def install(self, namespace, values=None, *flags, release="wireloom"):
+    def install(self, namespace, values=None):
         """Or upgrade."""
         place = f"--namespace={namespace}", "--create-namespace"
-        return self("upgrade", "--install", release, CHART, *place, *flags, values=values)
+        return self("upgrade", "--install", "wireloom", CHART, *place, values=values)
 
     def render(self, values=None, namespace="wireloom"):
         text = self("template", "wireloom", CHART, f"--namespace={namespace}", values=values)

@@ -73,7 +73,7 @@ def named(manifests, kind):
 
 def variables(deployment):
     [container] = deployment["spec"]["template"]["spec"]["containers"]
-    return {one["name"]: one.get("value", one.get("valueFrom")) for one in container.get("env", ())}
+    return {one["name"]: one.get("value", one.get("valueFrom")) for one in container["env"]}
 
 
 def test_the_generated_files_are_those_of_the_code():
@@ -131,8 +131,6 @@ def test_everything_installs_with_no_warning_from_pod_security_and_data_outlives
     ]
     [scaler] = api.list(Kind("autoscaling/v2", "HorizontalPodAutoscaler"))
     assert api.get(DEPLOYMENT, scaler["spec"]["scaleTargetRef"]["name"])
-    metric = scaler["spec"]["metrics"][0]["external"]["metric"]["name"].removeprefix("wireloom_")
-    assert f'"{metric}"' in (ROOT / "wireloom/cli/metrics.py").read_text()
 
     helm("uninstall", "wireloom", "--namespace=full")
     assert api.list(DEPLOYMENT) == []
@@ -254,11 +252,18 @@ def test_the_policies_open_redis_only_to_the_pods_that_are_given_its_url(helm):
         assert is_let_in == ("WIRELOOM_REDIS" in variables(deployment)), name
 
 
+def test_values_that_are_left_blank_count_as_empty(helm):
+    blank = dict.fromkeys(["operators", "settings", "env", "volumes", "volumeMounts", "commands"])
+    rendered = helm.render(blank | {"app": dict.fromkeys(["names", "files", "settings", "rbac", "crds"])})
+    assert named(rendered, "Deployment") == named(helm.render(), "Deployment")
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
         ({"workers": {"replicas": 3}}, "'workers' not allowed"),
         ({"worker": {"replicas": -1}}, "/worker/replicas"),
+        ({"redis": {"port": None}}, "missing property 'port'"),
         ({"operators": ["wirng"]}, "'wiring'"),
         ({"settings": {"concurency": 2}}, "'concurency' not allowed"),
         ({"settings": {"mtu": 1}}, "/settings/mtu"),

@@ -10,6 +10,7 @@ manifests:
   metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
+  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
   rules:
   - apiGroups: [wiring.wireloom.io]
     resources: [ports]
@@ -17,15 +18,15 @@ manifests:
   - apiGroups: [wiring.wireloom.io]
     resources: [ports/status]
     verbs: [patch]
-  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
+  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'wireloom-wiring-agent-${namespace}'}
   subjects:
   - {kind: ServiceAccount, name: wireloom-wiring-agent, namespace: '${namespace}'}
-  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
 - apiVersion: apps/v1
   kind: DaemonSet
+  metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}
   spec:
     selector:
       matchLabels: {app.kubernetes.io/name: wireloom-wiring-agent}
@@ -61,4 +62,3 @@ manifests:
           hostPath: {path: '${socket-folder}', type: DirectoryOrCreate}
         - name: netns
           hostPath: {path: /var/run/netns, type: DirectoryOrCreate}
-  metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}

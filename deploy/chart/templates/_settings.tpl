@@ -1,7 +1,7 @@
 {{/* A template can return only text, so those here that give data give JSON. */}}
 
 {{- define "wireloom.apps" -}}
-{{- concat .Values.operators .Values.app.names | toJson -}}
+{{- concat (.Values.operators | default list) (.Values.app.names | default list) | toJson -}}
 {{- end -}}
 
 {{/* Not empty if the chart runs a Redis. */}}
@@ -17,7 +17,7 @@
 {{- define "wireloom.settings" -}}
 {{- $settings := dict "installation" (include "wireloom.name" .) "secret-namespace" (list .Release.Namespace) -}}
 {{- if has "bgp" .Values.operators -}}
-{{- if not (hasKey .Values.settings "job-image-name") -}}
+{{- if not (hasKey (.Values.settings | default dict) "job-image-name") -}}
 {{- $_ := set $settings "job-image-name" .Values.image.repository -}}
 {{- $_ := set $settings "job-image-tag" (include "wireloom.imageTag" .) -}}
 {{- end -}}
@@ -33,7 +33,7 @@
 {{- end -}}
 
 {{/* Variables and not flags, so that `kubectl exec ... wireloom why` has them too. */}}
-{{- define "wireloom.env" -}}
+{{- define "wireloom.settingsEnv" -}}
 {{- $separators := (.Files.Get "generated/runtime.yaml" | fromYaml).separators -}}
 {{- range $flag, $value := include "wireloom.settings" . | fromJson }}
 {{- if hasKey $separators $flag }}{{ $value = join (get $separators $flag) $value }}{{ end }}
@@ -41,6 +41,9 @@
   {{- /* The kubelet would expand $(NAME). */}}
   value: {{ ternary $value (toJson $value) (kindIs "string" $value) | replace "$" "$$" | quote }}
 {{- end }}
+{{- end -}}
+
+{{- define "wireloom.redisEnv" -}}
 {{- if include "wireloom.bundlesRedis" . }}
 - name: REDIS_PASSWORD
   valueFrom: {{ include "wireloom.secretKey" (list . .Values.redis.passwordSecret "redis-password") }}

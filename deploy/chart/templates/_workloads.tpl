@@ -3,7 +3,7 @@ A Deployment, from a dict of:
   root, part
   values      the part's own, for `replicas`, `resources`, `pod`, `env`, `volumes` and `volumeMounts`
   container   its command, ports, probes and variables
-  likeRoles   it gets the settings, Redis, and the shared variables and volumes
+  likeRoles   it gets Redis, the APP's files, and the shared variables and volumes
   account     a service account's name. Without one it has no token
   onHost      it follows `hostNetwork`
   scaled      an autoscaler has its replicas
@@ -56,15 +56,17 @@ spec:
 
 {{- define "wireloom.podSpec" -}}
 {{- $all := .root.Values -}}
-{{- $env := list -}}
+{{- $env := ternary list (include "wireloom.settingsEnv" .root | fromYamlArray) (eq .part "redis") -}}
+{{- $given := .values.env | default list -}}
 {{- $volumes := list (dict "name" "tmp" "emptyDir" dict) -}}
 {{- $mounts := list (dict "name" "tmp" "mountPath" "/tmp") -}}
 {{- $common := dict "image" (include "wireloom.image" .root) "imagePullPolicy" $all.image.pullPolicy "securityContext" $all.containerSecurityContext "resources" (.values.resources | default dict) "terminationMessagePolicy" "FallbackToLogsOnError" -}}
 {{- $container := merge (dict "name" .part) .container $common -}}
 {{- if .likeRoles -}}
-{{- $env = include "wireloom.env" .root | fromYamlArray -}}
-{{- $volumes = concat $volumes $all.volumes -}}
-{{- $mounts = concat $mounts $all.volumeMounts -}}
+{{- $env = concat $env (include "wireloom.redisEnv" .root | fromYamlArray) -}}
+{{- $given = concat ($all.env | default list) $given -}}
+{{- $volumes = concat $volumes ($all.volumes | default list) -}}
+{{- $mounts = concat $mounts ($all.volumeMounts | default list) -}}
 {{- if $all.app.files -}}
 {{- $files := printf "%s-%s" (include "wireloom.name" .root) (include "wireloom.filesPart" .root) -}}
 {{- $volumes = append $volumes (dict "name" "app" "configMap" (dict "name" $files)) -}}
@@ -74,12 +76,12 @@ spec:
 {{- end -}}
 {{- /* The user's variables replace ours, since server-side apply refuses a name that comes twice. */ -}}
 {{- $env = concat $env ($container.env | default list) -}}
-{{- range $given := concat (ternary $all.env list (not (not .likeRoles))) (.values.env | default list) -}}
+{{- range $one := $given -}}
 {{- $others := list -}}
-{{- range $env }}{{ if ne .name $given.name }}{{ $others = append $others . }}{{ end }}{{ end -}}
-{{- $env = append $others $given -}}
+{{- range $env }}{{ if ne .name $one.name }}{{ $others = append $others . }}{{ end }}{{ end -}}
+{{- $env = append $others $one -}}
 {{- end -}}
-{{- with $env }}{{ $_ := set $container "env" . }}{{ end -}}
+{{- $_ := set $container "env" $env -}}
 {{- $_ := set $container "volumeMounts" (concat $mounts (.values.volumeMounts | default list)) -}}
 {{- with .account }}
 serviceAccountName: {{ quote . }}

@@ -12,9 +12,8 @@ spec:
       external:
         metric:
           name: {{ quote .metric }}
-          {{- with .matchLabels }}
-          selector: {matchLabels: {{ toJson . }}}
-          {{- end }}
+          {{- $ours := pick (include "wireloom.settings" $ | fromJson) "installation" }}
+          selector: {matchLabels: {{ .matchLabels | default $ours | toJson }}}
         target: {type: AverageValue, averageValue: {{ int .keysPerWorker | quote }}}
   {{- with .behavior }}
   behavior: {{- toYaml . | nindent 4 }}

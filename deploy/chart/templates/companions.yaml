@@ -4,7 +4,7 @@
 {{- $agent := $.Values.wiringAgent }}
 {{- $pod := .spec.template.spec }}
 {{- $container := first $pod.containers }}
-{{- $_ := set $pod "nodeSelector" (merge $pod.nodeSelector $agent.nodeSelector) }}
+{{- $_ := set $pod "nodeSelector" (merge $pod.nodeSelector ($agent.nodeSelector | default dict)) }}
 {{- range $.Values.image.pullSecrets }}
 {{- $_ := set $pod "imagePullSecrets" (append ($pod.imagePullSecrets | default list) (dict "name" .)) }}
 {{- end }}

@@ -34,8 +34,8 @@ spec:
                   properties:
                     path: {description: As the topology names it. One that ends in / is an empty folder., type: string}
                     text: {default: '', type: string}
-                    base64: {default: '', description: 'In place of text, for what is not UTF-8.', type: string,
-                      format: byte}
+                    base64: {default: '', description: 'In place of text, for what is not UTF-8.', pattern: '^[A-Za-z0-9+/]*={0,2}$',
+                      type: string}
                     executable: {default: false, type: boolean}
                   required: [path]
                   type: object

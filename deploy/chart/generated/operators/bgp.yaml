@@ -62,6 +62,7 @@ companions:
   metadata: {name: '${service-account-name}', namespace: '${namespace}'}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: Role
+  metadata: {name: '${service-account-name}', namespace: '${namespace}'}
   rules:
   - apiGroups: [bgp.cninanny.sap.cc]
     resources: [bgppeerdiscoveries]
@@ -69,10 +70,9 @@ companions:
   - apiGroups: [bgp.cninanny.sap.cc]
     resources: [bgppeerdiscoveries/status]
     verbs: [patch]
-  metadata: {name: '${service-account-name}', namespace: '${namespace}'}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
+  metadata: {name: '${service-account-name}', namespace: '${namespace}'}
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: '${service-account-name}'}
   subjects:
   - {kind: ServiceAccount, name: '${service-account-name}', namespace: '${namespace}'}
-  metadata: {name: '${service-account-name}', namespace: '${namespace}'}
