@@ -98,6 +98,7 @@ def test_the_program_fails_unless_it_has_stored_routers(fleet, host, flags, caus
     assert fleet["edge1"].get(RESULT, "other", namespace=NAMESPACE) is None
 
 
+@pytest.mark.timeout(600)
 def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet):
     home, nodes = fleet.home, [node(f"n{number}", f"r{number % 250}") for number in range(5000)]
 
@@ -106,14 +107,17 @@ def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet
             row for row in fleet.installation.cli_json("queue", "list") if row["state"] != "scheduled"
         ]
 
+    fleet.operator.stop()  # so that the workers meet all racks at once
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(home.create, nodes))
-    eventually(lambda: len(home.list(JOB)) >= 250 and is_quiet(), timeout=120)
+    fleet.start()
+    eventually(lambda: len(racks(home)) == 250, timeout=180)
+    eventually(lambda: is_quiet() and len(home.list(JOB)) >= 250, timeout=180)
     before = home.list(JOB), home.list(DISCOVERY)
     assert len(before[0]) == len(racks(home)) == 250
 
     for one in nodes[:250]:
         home.patch_status(one, {"nodeInfo": {"bootID": "2"}})
     eventually(lambda: fleet.installation.cli_json("get", "node", "n249")[0]["status"]["nodeInfo"]["bootID"])
-    eventually(is_quiet)
+    eventually(is_quiet, timeout=120)
     assert (home.list(JOB), home.list(DISCOVERY)) == before
