@@ -140,6 +140,7 @@ def test_every_query_is_valid_and_every_panel_has_data(site):
 
     text = scrape(site.targets[0])
     assert total(text, "wireloom_queue_depth", controller="retired") == 1
+    eventually(lambda: total(scrape(site.targets[0]), "wireloom_queue_waiting") == 0, "it to be left out")
     documented = re.findall(r"^\| `(wireloom_\w+)`", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
     assert sorted(documented) == sorted(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
 

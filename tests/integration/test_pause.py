@@ -5,11 +5,13 @@ from support.api import CONFIG_MAP, ROOT
 from support.fleet import kubeconfig
 from support.installation import Installation, eventually
 from support.proxy import Proxy
+from support.store import Bench, widget
 
 from wireloom import Key
 from wireloom.cli.explanations import explain
 from wireloom.fleet.lease_book import LEASE
 from wireloom.local import RedisServer, free_port
+from wireloom.store.reads import Parked
 from wireloom.store.reports import Reports
 from wireloom.store.standing import Standing
 
@@ -122,6 +124,18 @@ def test_a_pause_survives_the_loss_of_redis_and_every_process(installation):
 
     installation["mgmt"].delete(LEASE, f"{installation.name}.pauses")
     eventually(lambda: is_reconciled(installation, "mgmt", "patient"))
+
+
+def test_a_run_that_would_call_a_paused_cluster_is_parked(redis_server):
+    bench = Bench(redis_server.url)
+    bench.list(1, widget("blue", 1))
+    ticket, _ = bench.offer("backlog")
+    [assignment] = bench.claim(ticket).assignments
+    assert bench.store.budgets.clearance("mgmt", assignment.job, ticket)
+    Standing(bench.store.connection).mirror_pauses({"cluster/mgmt": "why not"}, before="")
+    with pytest.raises(Parked, match="cluster mgmt is paused"):
+        bench.store.budgets.clearance("mgmt", assignment.job, ticket)
+    bench.store.connection.close()
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,14 @@ def test_keys_that_keep_up_with_an_outsiders_changes_to_one_object_do_not_fight(
     assert rivals(bench) == {}
 
 
+def test_a_key_that_follows_a_loop_is_not_in_one_for_waking_itself_once(bench):
+    for version in range(ROUNDS):
+        run(bench, "a", change("x", version - 1), change("x", version))
+        run(bench, "follower", change("x", version), change("y", version))
+    run(bench, "follower", change("y", ROUNDS - 1), change("y", ROUNDS))
+    assert rivals(bench) == {"a": []}
+
+
 def test_a_loop_is_over_once_other_causes_take_its_place(bench):
     for version in range(ROUNDS):
         run(bench, "a", change("x", version - 1), change("x", version))

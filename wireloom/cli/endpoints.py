@@ -14,6 +14,7 @@ from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
 from ..settings import Settings
 from ..store.processes import Role
+from .metrics import Exporter
 
 Roles = Sequence[tuple[Role, Vitals]]
 Page = Callable[[], tuple[HTTPStatus, str]]
@@ -31,8 +32,6 @@ def wanted_endpoints(settings: Settings, roles: Roles) -> list["Endpoint"]:
         }
         endpoints.append(Endpoint("health checks", "--health-probe-bind-address", where, health))
     if (where := settings.metrics_bind_address) != "0":
-        from .metrics import Exporter
-
         page = partial(_scrape, Exporter(settings))
         endpoints.append(Endpoint("metrics", "--metrics-bind-address", where, {"/metrics": page}))
     return endpoints

@@ -1,15 +1,9 @@
 """The installation's metrics, in Prometheus' format. They come from Redis, so any process has them all."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, get_args
-
-from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from ..settings import StoreSettings
 from ..store import Store
@@ -19,46 +13,36 @@ from ..store.processes import Presence, Role
 from ..store.reports import Reports
 from ..store.standing import Standing
 from . import members
+from .exposition import Family, Histogram, render
 from .holds import Hold, holds
 from .members import ClusterRow
 from .private_redis import open_store
 
 _RESULTS = ("success", "failing", "terminal", "parked")
 _PLACE = ["controller", "cluster"]
-_BOUNDS = list(map(floatToGoString, BUCKETS))
-
-Series = Mapping[Any, float]  # by a tuple of the labels' values
 
 
-class Exporter(Collector):
+class Exporter:
     def __init__(self, settings: StoreSettings) -> None:
         self._settings = settings
 
     def __call__(self) -> str:
-        return generate_latest(self).decode()
+        store = self._store
+        clusters, alive = members.member_rows(store), store.processes.alive()
+        families = [
+            *_of_clusters(store, clusters),
+            *_of_processes(store, alive),
+            *_of_queue(store, holds(Standing(store.connection).restraints(), clusters, alive)),
+            *_of_runs(list(read_counts(store.connection, [one.name for one in clusters]))),
+        ]
+        return render(families, installation=self._settings.installation)
 
     @cached_property
     def _store(self) -> Store:
         return open_store(self._settings)
 
-    def collect(self) -> Iterator[Metric]:
-        store = self._store
-        clusters, alive = members.member_rows(store), store.processes.alive()
-        held = holds(Standing(store.connection).restraints(), clusters, alive)
-        for family in itertools.chain(
-            _of_clusters(store, clusters),
-            _of_processes(store, alive),
-            _of_queue(store, held),
-            _of_runs(list(read_counts(store.connection, [one.name for one in clusters]))),
-        ):
-            for (
-                sample
-            ) in family.samples:  # so that queries can merge an installation's targets, and no others
-                sample.labels["installation"] = self._settings.installation
-            yield family
 
-
-def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Metric]:
+def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Family]:
     ready = {(one.name,): one.ready for one in clusters}
     yield _gauge("cluster_ready", "1 if it answers and its shared caches have synced.", ["cluster"], ready)
     refused = {(): len(members.rejected_rows(store))}
@@ -75,7 +59,7 @@ def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Metri
     yield _gauge("cached_objects", "Objects in its caches.", ["cluster"], objects)
 
 
-def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Metric]:
+def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Family]:
     roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
     yield _gauge("processes", "Processes that are alive.", ["role"], roles)
     served = Counter((name,) for one in alive if one.role == "worker" for name in one.controllers)
@@ -83,7 +67,7 @@ def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Metric]:
     yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)
 
 
-def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Metric]:
+def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Family]:
     reports = Reports(store.connection)
     lines, labels = reports.backlog(), [*_PLACE, "lane"]
     depths = {(one.controller, one.cluster, one.lane): one.depth for one in lines}
@@ -110,7 +94,7 @@ def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Metric]:
     yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _PLACE, pauses)
 
 
-def _of_runs(counts: Sequence[Count]) -> Iterator[Metric]:
+def _of_runs(counts: Sequence[Count]) -> Iterator[Family]:
     def of(what: str) -> Iterable[Count]:
         return (one for one in counts if one.what == what)
 
@@ -118,28 +102,19 @@ def _of_runs(counts: Sequence[Count]) -> Iterator[Metric]:
     runs = {(one.controller, one.cluster, result): 0 for one in of("microseconds") for result in _RESULTS}
     runs |= {(one.controller, one.cluster, one.detail): one.value for one in of("runs")}
     labels = [*_PLACE, "result"]
-    yield _filled(CounterMetricFamily("wireloom_runs", "Runs that have ended.", labels=labels), runs)
+    yield Family("counter", "wireloom_runs_total", "Runs that have ended.", labels, runs)
     calls = {(one.controller, one.cluster, one.detail): one.value for one in of("calls")}
-    yield _filled(
-        CounterMetricFamily("wireloom_api_calls", "Runs' calls to API servers.", labels=labels), calls
-    )
+    yield Family("counter", "wireloom_api_calls_total", "Runs' calls to API servers.", labels, calls)
 
-    sums = {(one.controller, one.cluster): one.value / 1e6 for one in of("microseconds")}
-    buckets = defaultdict[tuple[str, str], Counter[float]](Counter)
+    buckets = defaultdict[tuple[str, str], dict[float, int]](lambda: dict.fromkeys(BUCKETS, 0))
     for one in of("bucket"):
         buckets[one.controller, one.cluster][float(one.detail)] = one.value
-    times = HistogramMetricFamily("wireloom_run_seconds", "How long runs take.", labels=_PLACE)
-    for place, counted in buckets.items():
-        running = itertools.accumulate(counted[bound] for bound in BUCKETS)
-        times.add_metric(place, list(zip(_BOUNDS, running, strict=True)), sums[place])
-    yield times
+    times = {
+        (one.controller, one.cluster): Histogram(buckets[one.controller, one.cluster], one.value / 1e6)
+        for one in of("microseconds")
+    }
+    yield Family("histogram", "wireloom_run_seconds", "How long runs take.", _PLACE, times)
 
 
-def _gauge(name: str, meaning: str, labels: Sequence[str], series: Series) -> Metric:
-    return _filled(GaugeMetricFamily(f"wireloom_{name}", meaning, labels=labels), series)
-
-
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, series: Series) -> Metric:
-    for labels, value in series.items():
-        family.add_metric(labels, value)
-    return family
+def _gauge(name: str, meaning: str, labels: Sequence[str], series: Mapping[Any, float]) -> Family:
+    return Family("gauge", f"wireloom_{name}", meaning, labels, series)

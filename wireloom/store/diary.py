@@ -1,7 +1,6 @@
 """What is known of single jobs: their last runs, what they read and wrote, and whether they loop."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -121,26 +120,24 @@ class Diary:
 def _loops_in(trails: Mapping[Job, Sequence[_Step]]) -> dict[Job, Loop]:
     """Writes are matched to causes by version, so jobs that only keep up with a busy object are in none."""
     authors = {write: job for job, trail in trails.items() for step in trail for write in step.wrote}
-    wakers: dict[Job, set[Job]] = defaultdict(set)
+    wakers: dict[Job, list[Job]] = {}  # one for each step that is explained
     objects: dict[Job, list[str]] = {}
     for job, trail in trails.items():
         causes = [_SCOPE.sub("", step.cause, count=1) for step in trail[:_JUDGED]]
         changes = [cause for cause in causes if cause in authors]
         hurried = sum(cause == "timer" and step.hasty for cause, step in zip(causes, trail[1:], strict=False))
-        if len(changes) + hurried >= _PROOF:
-            wakers[job] = {authors[change] for change in changes} | ({job} if hurried else set())
-            objects[job] = sorted({change.rpartition("@")[0] for change in changes})
-    upstream = {job: _reached(job, wakers) for job in objects}
-    return {
-        job: Loop(
-            sorted((one for one in found - {job} if job in upstream.get(one, ())), key=str), objects[job]
-        )
-        for job, found in upstream.items()
-        if job in found
-    }
+        wakers[job] = [authors[change] for change in changes] + [job] * hurried
+        objects[job] = sorted({change.rpartition("@")[0] for change in changes})
+    upstream = {job: _reached(job, wakers) for job in wakers if len(wakers[job]) >= _PROOF}
+    loops = {}
+    for job, found in upstream.items():
+        ring = {one for one in found if job in upstream.get(one, ())}
+        if sum(one in ring for one in wakers[job]) >= _PROOF:  # or it only follows another's loop
+            loops[job] = Loop(sorted(ring - {job}), objects[job])
+    return loops
 
 
-def _reached(start: Job, edges: Mapping[Job, set[Job]]) -> set[Job]:
+def _reached(start: Job, edges: Mapping[Job, Sequence[Job]]) -> set[Job]:
     found: set[Job] = set()
     latest = {start}
     while latest := {one for job in latest for one in edges[job]} - found:
