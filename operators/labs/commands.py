@@ -42,7 +42,7 @@ def render(
 ) -> None:
     """Print the objects that a topology becomes. It needs no cluster."""
     _, topology = options.read(file, topo, name)
-    output.print_manifests(Blueprint(topology, namespace, names.lab(name or topology.name)).manifests())
+    output.print_manifests(Blueprint(topology, namespace, names.lab(topology.name)).manifests())
 
 
 @commands.command()
@@ -75,7 +75,7 @@ def deploy(
         cluster_selector=cluster_selector,
         placements=[Placement(nodes=pattern, cluster=cluster) for pattern, cluster in pins.items()],
     )
-    lab = Lab(metadata=Metadata(name=names.lab(name or topology.name), namespace=namespace), spec=spec)
+    lab = Lab(metadata=Metadata(name=names.lab(topology.name), namespace=namespace), spec=spec)
     if print_only:
         fields = lab.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         output.print_manifests([{"apiVersion": API_VERSION, "kind": "Lab"} | fields])

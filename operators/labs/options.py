@@ -43,7 +43,7 @@ def read(file: Path | None, topo: Path | None, name: str) -> tuple[packing.Packa
     """Prints every warning and error, each under the file's name."""
     package = _package(file, topo)
     try:
-        topology = package.read(default_name=name)
+        topology = package.read(name=name)
     except BadTopology as bad:
         for warning in bad.warnings:
             tell(f"Warning: {package.path}: {warning}")

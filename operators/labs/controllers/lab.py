@@ -1,6 +1,6 @@
 """From a Lab to its nodes and links, and from those to its status."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -50,9 +50,9 @@ def clean(ctx: Context, key: Key) -> Requeue | None:
         waits.append("its Links")
     for name, site in _sites(ctx, lab, lab.status.clusters).items():
         if not site.is_empty:
-            waits.append(f"its nodes in cluster {name}{'' if site.reachable else ', which does not answer'}")
-            if site.reachable:
-                site.clear()
+            site.clear()
+            cause = site.failure if site.reachable else "it does not answer"
+            waits.append(f"its nodes in cluster {name}" + (f" ({cause})" if cause else ""))
     if not waits:
         return None
     _tell(ctx, lab, "Destroying", f"Waiting for the removal of {' and '.join(waits)}")
@@ -80,23 +80,29 @@ class _Deployment:
         if any(recorded.get(name) != cluster for name, cluster in self._placed.items()):
             self._report()  # before anything is made, so that no crash can lose sight of it
         self._wires.prune(self._blueprint.links)
-        failures = self._build_nodes()
-        self._wires.converge(self._blueprint, self._placed)
+        self._build_nodes()
+        wirable = {name for name, cluster in self._placed.items() if self._sites[cluster].is_ours}
+        self._wires.converge(self._blueprint, wirable)
         nodes = self._report()
-        for failure in (*failures, *self._wires.failures.values()):
+        if failure := next(self._failures(), None):
             raise failure  # to be tried again
         if any(site.has_deleted for site in self._sites.values()):
             return _AFTER_OUR_OWN_DELETIONS
-        return Requeue(after=PATIENCE) if any(node.state == "Pending" for node in nodes) else None
+        may_need_help = any(node.state in ("Pending", "Failed") for node in nodes)
+        return Requeue(after=PATIENCE) if may_need_help else None
 
-    def _build_nodes(self) -> list[WireloomError]:
+    def _build_nodes(self) -> None:
         wanted: dict[str, dict[str, Parts]] = {cluster: {} for cluster in self._sites}
         for name, cluster in self._placed.items():
             wanted[cluster][self._nodes[name].pod] = self._parts[name]
         for cluster, site in self._sites.items():
             if site.reachable:
                 site.converge(self._blueprint, wanted[cluster])
-        return [failure for site in self._sites.values() for failure in site.failures.values()]
+
+    def _failures(self) -> Iterator[WireloomError]:
+        for site in self._sites.values():
+            yield from filter(None, [site.failure, *site.refusals.values()])
+        yield from self._wires.failures.values()
 
     def _report(self) -> list[NodeStatus]:
         nodes = [
@@ -106,7 +112,9 @@ class _Deployment:
             for name, node in self._nodes.items()
         ]
         links = self._wires.statuses(self._blueprint)
-        used = {*self._placed.values(), *(name for name, site in self._sites.items() if not site.is_empty)}
+        # One that has left the fleet stays listed, so that it is cleared if it returns.
+        cleared = {name for name, site in self._sites.items() if site.is_empty}
+        used = {*self._placed.values(), *(set(self._lab.status.clusters) - cleared)}
         whole = LabStatus(
             namespace=self._blueprint.namespace,
             clusters=sorted(used),
@@ -116,7 +124,7 @@ class _Deployment:
             links=links,
             warnings=self._blueprint.topology.warnings,
         )
-        ready = status.readiness(nodes, links, self._wires.broken())
+        ready = status.readiness(nodes, links, self._wires.broken(), self._lack)
         self._ctx.patch_status(self._lab, whole, conditions=[ready])
         return nodes
 
@@ -124,10 +132,10 @@ class _Deployment:
 def _sites(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Site]:
     """Without those that have left the fleet, whose nodes then get new places."""
     namespace = names.namespace(lab.metadata.namespace, lab.metadata.name)
-    ready, sites = {one.name for one in ctx.clusters() if one.ready}, {}
+    down, sites = {one.name for one in ctx.clusters() if not one.ready}, {}
     for name in clusters:
         with suppress(ClusterGone):
-            sites[name] = Site(ctx.cluster(name), namespace, _as_owner(lab), reachable=name in ready)
+            sites[name] = Site(ctx.cluster(name), namespace, _as_owner(lab), reachable=name not in down)
     return sites
 
 

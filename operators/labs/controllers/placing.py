@@ -42,13 +42,13 @@ class Placer:
             self._rules.append((rule, clusters & {rule.cluster} if rule.cluster else clusters))
 
     def place(self, topology: Topology) -> tuple[dict[str, str], str]:
-        """Each node's cluster, and why the new ones have none, if one of them finds none."""
-        before = {node.name: node.cluster for node in self._lab.status.nodes if node.cluster in self._sites}
-        settled = {
-            name: cluster
-            for name, cluster in before.items()
-            if cluster and name in topology.nodes and cluster in self._permitted(name)
+        """Each node's cluster. If one finds none, it says why, and then no node is added or moved."""
+        before = {
+            node.name: node.cluster
+            for node in self._lab.status.nodes
+            if node.name in topology.nodes and node.cluster and node.cluster in self._sites
         }
+        settled = {name: cluster for name, cluster in before.items() if cluster in self._permitted(name)}
         for name, cluster in list(settled.items()):
             if self._is_stuck(topology.nodes[name], cluster):
                 with suppress(NoPlace):  # then it may as well wait where it is
@@ -59,7 +59,7 @@ class Placer:
             new = {name: self._usable(node) for name, node in topology.nodes.items() if name not in settled}
             return place(topology, settled, new, self._room_in), ""
         except NoPlace as lack:
-            return settled, str(lack)
+            return before, str(lack)
 
     def _matching(self, selector: str, key: str) -> set[str]:
         try:

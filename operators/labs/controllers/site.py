@@ -1,6 +1,8 @@
 """What one lab has in one cluster."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from wireloom import AlreadyExists, ApiError, Cluster, WireloomError
@@ -12,7 +14,8 @@ from ..topology.model import Node
 
 Object = dict[str, Any]
 
-OWNER_LABEL = "wireloom.io/owner-uid"  # which `owner=` puts on a child in another cluster
+_OWNER_LABEL = "wireloom.io/owner-uid"  # which `owner=` puts on a child in another cluster
+_SHORTEST_LIFE = timedelta(seconds=30)  # or a Pod that its kubelet rejects would be made again without pause
 
 
 class Site:
@@ -20,21 +23,29 @@ class Site:
 
     def __init__(self, cluster: Cluster, namespace: str, owner: Object, *, reachable: bool) -> None:
         self.cluster, self.reachable = cluster, reachable
-        self.failures: dict[str, WireloomError] = {}  # by Pod name
+        self.failure: WireloomError | None = None  # of the whole
+        self.refusals: dict[str, ApiError] = {}  # by Pod name
         self.has_deleted = False
         self._owner = owner
-        labels = {LAB_LABEL: namespace}
-        self._namespace = next(iter(cluster.list(NAMESPACE, labels=labels)), None)
         self._objects: dict[tuple[str, str], Object] = {}
-        if self._is_ours():
+        labels = {LAB_LABEL: namespace}
+        # Nothing is read of a cluster that is down, since the wait for an answer would hold up the others.
+        self._namespace = next(iter(cluster.list(NAMESPACE, labels=labels)), None) if reachable else None
+        if self.is_ours:
             for kind in *([SRLINUX] if cluster.has(SRLINUX) else []), POD, CONFIG_MAP:
                 for obj in cluster.list(kind, namespace=namespace, labels=labels):
                     self._objects[kind.kind, obj["metadata"]["name"]] = obj
 
     @property
+    def is_ours(self) -> bool:
+        labels = self._namespace["metadata"]["labels"] if self._namespace else {}
+        return labels.get(_OWNER_LABEL) == str(self._owner["metadata"]["uid"])
+
+    @property
     def is_empty(self) -> bool:
         """Kubernetes sees to the rest of a namespace that is being deleted."""
-        return not self._objects and not (self._namespace and self._is_ours() and _stays(self._namespace))
+        has_namespace = self._namespace and self.is_ours and _stays(self._namespace)
+        return self.reachable and not self._objects and not has_namespace
 
     def pod(self, name: str) -> Object | None:
         return self._objects.get(("Pod", name))
@@ -44,7 +55,7 @@ class Site:
         if not wanted:
             self.clear()
             return
-        try:
+        with self._attempt():
             for obj in self._outdated(wanted):
                 self._delete(obj)
             if self._ensure_namespace(blueprint):
@@ -52,15 +63,14 @@ class Site:
                     try:
                         self._build(name, parts)
                     except ApiError as refusal:
-                        self.failures[name] = refusal
-        except WireloomError as error:
-            self.failures = dict.fromkeys(wanted, error)
+                        self.refusals[name] = refusal
 
     def clear(self) -> None:
-        for obj in self._objects.values():
-            self._delete(obj)
-        if self._namespace and self._is_ours():
-            self._delete(self._namespace)
+        with self._attempt():
+            for obj in self._objects.values():
+                self._delete(obj)
+            if self._namespace and self.is_ours:
+                self._delete(self._namespace)
 
     def status_of(self, node: Node, parts: Parts) -> NodeStatus:
         name, pod = self.cluster.name, self.pod(node.pod)
@@ -69,7 +79,7 @@ class Site:
         body = self._objects.get((parts.body["kind"], node.pod))
         if pod and body and _stays(pod) and digest_of(body) == digest_of(parts.body):
             return status.of_node(node, name, pod, body if node.is_srlinux else None)
-        if failure := self.failures.get(node.pod):
+        if failure := self.refusals.get(node.pod) or self.failure:
             return status.of_absent_node(node, name, "Failed", str(failure))
         if self._namespace and not _stays(self._namespace):
             wait = f"An earlier namespace of that name is still being deleted in cluster {name}"
@@ -79,12 +89,15 @@ class Site:
             wait = "Its Pod is being made"
         return status.of_absent_node(node, name, "Pending", wait)
 
-    def _is_ours(self) -> bool:
-        labels = self._namespace["metadata"]["labels"] if self._namespace else {}
-        return labels.get(OWNER_LABEL) == str(self._owner["metadata"]["uid"])
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except WireloomError as error:
+            self.failure = error
 
     def _ensure_namespace(self, blueprint: Blueprint) -> bool:
-        if self._namespace and (self._is_ours() or not _stays(self._namespace)):
+        if self._namespace and (self.is_ours or not _stays(self._namespace)):
             return _stays(self._namespace)
         try:
             self._namespace = self.cluster.create(blueprint.namespace_manifest(), owner=self._owner)
@@ -99,7 +112,8 @@ class Site:
         for (kind, name), obj in self._objects.items():
             if kind == "Pod" and (SRLINUX.kind, name) in digests:  # the srlinux operator's, made of that
                 maker = self._objects.get((SRLINUX.kind, name))
-                if not maker or digest_of(maker) != digests[SRLINUX.kind, name]:
+                is_current = maker and digest_of(maker) == digests[SRLINUX.kind, name]
+                if not is_current or _waits_for_too_many(obj, wanted[name]):
                     yield obj
             elif digest_of(obj) != digests.get((kind, name)) or _has_ended(obj):
                 yield obj
@@ -112,10 +126,9 @@ class Site:
             return
         if not (body := self._ensure(parts.body)):
             return
-        self.cluster.patch(
-            body, marks_patch(body, parts.marks) | ({"spec": parts.counts} if parts.counts else {})
-        )
-        if parts.counts and (pod := self.pod(name)):
+        counts = {"spec": parts.counts} if parts.counts else {}
+        self.cluster.patch(body, marks_patch(body, parts.marks) | counts)
+        if counts and (pod := self.pod(name)) and _stays(pod):
             self.cluster.patch(pod, marks_patch(pod, parts.marks))
 
     def _ensure(self, manifest: Object) -> Object | None:
@@ -138,4 +151,15 @@ def _stays(obj: Object) -> bool:
 
 def _has_ended(obj: Object) -> bool:
     """As an evicted Pod has."""
-    return obj["kind"] == "Pod" and obj["status"].get("phase") in ("Failed", "Succeeded")
+    if obj["kind"] != "Pod" or obj["status"].get("phase") not in status.ENDED:
+        return False
+    return datetime.now(UTC) - datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) > _SHORTEST_LIFE
+
+
+def _waits_for_too_many(pod: Object, parts: Parts) -> bool:
+    """An SR Linux Pod boots once it has eth0 and the interfaces that it had links for when it was made."""
+    is_waiting = any(
+        "terminated" not in one["state"] for one in pod["status"].get("initContainerStatuses", ())
+    )
+    awaited = (one["args"][0] for one in pod["spec"]["initContainers"] if one["name"].startswith("init-"))
+    return is_waiting and int(next(awaited, 0)) > int(parts.counts["num-interfaces"]) + 1

@@ -17,7 +17,13 @@ class Wires:
         self.failures: dict[str, ApiError] = {}
         self._ctx, self._owner = ctx, owner
         found = ctx.list(LINK, namespace=owner["metadata"]["namespace"], labels={LAB_LABEL: namespace})
-        self._links = {link["metadata"]["name"]: link for link in found}
+        self._links = {
+            link["metadata"]["name"]: link
+            for link in found
+            if any(
+                one["uid"] == owner["metadata"]["uid"] for one in link["metadata"].get("ownerReferences", ())
+            )
+        }
 
     def prune(self, wanted: Collection[str] = ()) -> bool:
         """Returns whether there were any others. One stays until its devices have gone."""
@@ -26,9 +32,10 @@ class Wires:
             self._ctx.delete(link)
         return bool(unwanted)
 
-    def converge(self, blueprint: Blueprint, placed: Collection[str]) -> None:
+    def converge(self, blueprint: Blueprint, nodes: Collection[str]) -> None:
+        """Those between the given nodes."""
         for name, link in blueprint.links.items():
-            if all(end.node in placed for end in link.ends):
+            if all(end.node in nodes for end in link.ends):
                 try:
                     self._links[name] = self._ensure(blueprint.link_manifest(name, link))
                 except ApiError as refusal:

@@ -23,6 +23,8 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     cluster = next((one for one in ctx.clusters() if one.name == name), None)
     if not cluster or not cluster.ready:
         return None  # and so its Lease runs out
+    if cluster not in ctx.clusters(settings.lab_clusters):
+        raise TerminalError("--lab-clusters leaves this cluster out, so it cannot be a Worker")
     if not settings.lab_gateway:
         raise TerminalError("a Worker needs an address for logins: set --lab-gateway")
     if (worker := ctx.home.get(Worker, name, namespace="")) and CLUSTER_LABEL not in worker.metadata.labels:

@@ -10,7 +10,7 @@ from ...problems.resources import ASSIGNED, ProblemEnvironment, holds
 from ...srlinux.settings import Settings as SrlinuxSettings
 from ..topology.model import SRLINUX
 
-_PREFIX = "netcon.janog.gr.jp/"
+PREFIX = "netcon.janog.gr.jp/"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class User:
 
     def sees(self, labels: Mapping[str, str]) -> bool:
         """Whatever is not plainly false hides the node."""
-        return self.is_admin or labels.get(f"{_PREFIX}adminOnly", "false").lower() in ("", "false", "no", "0")
+        return self.is_admin or labels.get(f"{PREFIX}adminOnly", "false").lower() in ("", "false", "no", "0")
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ def way_in(user: User, labels: Mapping[str, str]) -> ByExec | BySsh:
     """Raises ValueError for a label that cannot be followed."""
 
     def label(name: str) -> str:
-        return labels.get(f"{_PREFIX}{name}ForAdmin" if user.is_admin else "") or labels.get(
-            _PREFIX + name, ""
-        )
+        if user.is_admin and (own := labels.get(f"{PREFIX}{name}ForAdmin")):
+            return own
+        return labels.get(PREFIX + name, "")
 
     username, password = label("sshUsername"), label("sshPassword")
     if labels["clab-node-kind"] == SRLINUX:
         factory = SrlinuxSettings()
         username = username or factory.srlinux_username
         password = password or factory.srlinux_password.get_secret_value()
-    match labels.get(f"{_PREFIX}accessMethod") or ("ssh" if username else "exec"):
+    match labels.get(f"{PREFIX}accessMethod") or ("ssh" if username else "exec"):
         case "exec":
             return ByExec(shlex.split(label("execCommand")) or None)
         case "ssh" if not username:

@@ -10,12 +10,10 @@ from ...kit.manifests import Manifest, manifest
 from ...kit.names import digest, is_label_key, is_label_value
 from ..resources import DOMAIN, LAB_LABEL, LINK
 from ..topology.model import Link, Node, Topology
-from . import names, pods, startup
+from . import logins, names, pods, startup
 
 DIGEST = f"{DOMAIN}/digest"  # an annotation. An object with another is replaced, since Pods cannot be changed
 OWN_MARKS = f"{DOMAIN}/labels"  # an annotation: which came from the topology, and go when it drops them
-
-_NOT_FOR_PODS = ("netcon.janog.gr.jp/", "wireloom.io/", "nephio.org/")
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,9 @@ class Blueprint:
         body["metadata"] |= {"labels": marks["labels"], "annotations": marks["annotations"] | {DIGEST: whole}}
         counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
         body["spec"] |= counts
+        if not node.is_srlinux:  # for entrypoints that wait for their wires. A new link restarts nothing
+            [container] = body["spec"]["containers"]
+            container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
         return Parts(files, body, marks, counts)
 
     def link_manifest(self, name: str, link: Link) -> Manifest:
@@ -84,7 +85,7 @@ class Blueprint:
         own = {
             name: value
             for name, value in node.settings.labels.items()
-            if is_label_key(name) and not any(domain in name for domain in _NOT_FOR_PODS)
+            if is_label_key(name) and not name.startswith(logins.PREFIX)  # which may hold passwords
         }
         labels = {name: value for name, value in own.items() if is_label_value(value)}
         annotations = {name: value for name, value in own.items() if name not in labels}

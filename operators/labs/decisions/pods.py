@@ -94,7 +94,7 @@ def _probe(check: Healthcheck) -> Manifest:
     form, *words = map(_literal, check.test)
     return _given(
         exec={"command": ["/bin/sh", "-c", " ".join(words)] if form == "CMD-SHELL" else words},
-        initialDelaySeconds=check.start_period,
+        initialDelaySeconds=min(check.start_period, check.interval),  # Docker does not wait it out either
         periodSeconds=check.interval,
         timeoutSeconds=check.timeout,
         failureThreshold=check.retries,
@@ -104,7 +104,7 @@ def _probe(check: Healthcheck) -> Manifest:
 def _resolver(dns: Dns) -> Manifest:
     parts = (option.partition(":") for option in dns.options)
     options = [_given(name=name, value=value) for name, _, value in parts]
-    config = _given(nameservers=dns.servers, searches=dns.search, options=options)
+    config = _given(nameservers=list(map(str, dns.servers)), searches=dns.search, options=options)
     return _given(dnsPolicy=dns.servers and "None", dnsConfig=config)
 
 

@@ -11,6 +11,8 @@ from .startup import Plan, Progress, container_of
 
 Object = dict[str, Any]
 
+ENDED = ("Failed", "Succeeded")
+
 _LONGEST = 200  # every node and link may have a message, and all must fit in one object
 _USUAL_WAITS = ("ContainerCreating", "PodInitializing")
 
@@ -43,10 +45,12 @@ def is_wired(link: Object) -> bool:
     return bool(wired.status) and wired.observed_generation == link["metadata"]["generation"]
 
 
-def readiness(nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str]) -> Condition:
-    """`broken` names the links that cannot be made."""
+def readiness(
+    nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str], lack: str
+) -> Condition:
+    """`broken` names the links that cannot be made, and `lack` says why a node has no place."""
     faults: dict[str, Sequence[str | None]] = {
-        "NoRoom": [node.message for node in nodes if node.state == "Unplaced"][:1],
+        "NoRoom": [lack] if lack else [],
         "Unreachable": [node.message for node in nodes if node.state == "Unreachable"],
         "Failed": [f"{node.name}: {node.message}" for node in nodes if node.state == "Failed"]
         + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if link.name in broken],
@@ -64,6 +68,11 @@ def readiness(nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: 
 
 def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
     container = container_of(pod)
+    if pod["status"].get("phase") in ENDED:
+        return (
+            "Failed",
+            f"Its Pod has ended: {pod['status'].get('message') or pod['status'].get('reason', '')}",
+        )
     if not pod["spec"].get("nodeName"):
         return "Pending", Condition.of(pod, "PodScheduled").message or "Its Pod waits for a host"
     for one in (*pod["status"].get("initContainerStatuses", ()), container):
@@ -77,6 +86,8 @@ def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
         return "Starting", "Its exec lines wait for its wires" if left[0].wired else "It is being set up"
     if not container.get("ready"):
         return "Starting", "It is not healthy yet"
+    if Condition.of(pod, "Ready").status is False:  # which is all that changes when a host dies
+        return "Starting", "Its Pod is not ready: its host may be down"
     match srlinux and srlinux.get("status", {}).get("startup-config", {}).get("phase", "pending"):
         case "pending":
             return "Starting", "Its startup config is being loaded"

@@ -64,14 +64,15 @@ class Gateway:
             return user, environment.metadata.uid
         return None
 
-    def _lab(self, user: User, uid: str) -> Lab:
+    def _view(self, user: User, uid: str) -> tuple[Lab, dict[str, dict[str, str]]]:
+        """The lab, and the labels of the nodes that the user may enter."""
         environment = self._fleet.get(ProblemEnvironment, user.environment, namespace=self._namespace)
         if not (environment and environment.metadata.uid == uid and user.is_welcome_in(environment)):
             raise WireloomError("the lab has been released")
         lab = self._fleet.get(Lab, user.environment, namespace=self._namespace)
         if not (lab and reports.belongs_to(lab, environment)):
             raise WireloomError("the lab is not running here")
-        return lab
+        return lab, {name: labels for name, labels in nodes.labels_of(lab).items() if user.sees(labels)}
 
     async def _attend(self, session: Session) -> None:
         status = 1
@@ -89,28 +90,23 @@ class Gateway:
     async def _enter(self, session: Session, user: User, uid: str) -> int:
         if session.subsystem:
             raise WireloomError(f"there is no {session.subsystem} here")
-        lab = await asyncio.to_thread(self._lab, user, uid)
-        labels = await asyncio.to_thread(nodes.labels_of, lab)
-        visible = {
-            node.name: node
-            for node in lab.status.nodes
-            if node.name in labels and user.sees(labels[node.name])
-        }
         name = user.node
         if not name and session.command is None:
+            _, visible = await asyncio.to_thread(self._view, user, uid)
             if not (name := await sessions.choose(session, list(visible))):
                 return 0
-            lab = await asyncio.to_thread(self._lab, user, uid)  # the menu may have been open for long
-        if name not in visible:
+        lab, visible = await asyncio.to_thread(self._view, user, uid)  # a menu may have been open for long
+        if not (
+            node := next((one for one in lab.status.nodes if one.name == name and name in visible), None)
+        ):
             raise WireloomError(f"log in as nc_{user.environment}_NODE, with one of: {', '.join(visible)}")
         try:
-            way = way_in(user, labels[name])
+            way = way_in(user, visible[name])
         except ValueError as cause:
             raise WireloomError(f"{name} cannot be entered: {cause}") from None
         log.info("entering", environment=user.environment, node=name, admin=user.is_admin)
-        return await sessions.join(
-            session, await asyncio.to_thread(nodes.locate, self._fleet, lab, visible[name]), way
-        )
+        target = await asyncio.to_thread(nodes.locate, self._fleet, lab, node)
+        return await sessions.join(session, target, way)
 
 
 class _Door(asyncssh.SSHServer):

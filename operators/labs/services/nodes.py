@@ -8,7 +8,7 @@ from typing import Any
 from wireloom import Client, FleetClient, WireloomError
 
 from ..decisions.startup import container_of
-from ..resources import LAB_LABEL, POD, Lab, NodeStatus
+from ..resources import POD, Lab, NodeStatus
 from ..topology.findings import BadTopology
 from ..topology.reader import read_lab
 
@@ -47,10 +47,10 @@ def selected(lab: Lab, wanted: Mapping[str, str]) -> list[NodeStatus]:
 
 
 def locate(fleet: FleetClient, lab: Lab, node: NodeStatus) -> Target:
-    cluster, namespace = fleet.cluster(node.cluster) if node.cluster else None, lab.status.namespace
-    pod = cluster and cluster.get(POD, node.pod, namespace=namespace)
-    is_ours = pod and pod["metadata"].get("labels", {}).get(LAB_LABEL) == namespace
-    if not (cluster and pod and is_ours and "running" in container_of(pod).get("state", {})):
+    """The status has a container's ID only if the Pod is the lab's own."""
+    cluster = fleet.cluster(node.cluster) if node.cluster and node.container_id else None
+    pod = cluster and cluster.get(POD, node.pod, namespace=lab.status.namespace)
+    if not (cluster and pod and "running" in container_of(pod).get("state", {})):
         raise WireloomError(f"{node.name} is not running")
     return Target(cluster, pod, container_of(pod)["name"])
 

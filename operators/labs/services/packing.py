@@ -4,16 +4,17 @@ import codecs
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from wireloom import WireloomError
 
-from ..resources import File
+from ..resources import File, LabSpec
 from ..topology import documents, variables
 from ..topology.findings import BadTopology
 from ..topology.model import Topology
 from ..topology.reader import read
-from ..topology.sources import LARGEST, TOO_LARGE, Unreadable
+from ..topology.sources import LARGEST, TOO_LARGE, Held, Unreadable
 
 _MOST_FILES = 2_000
 
@@ -40,9 +41,11 @@ class Package:
         self.taken: dict[str, File] = {}
         self._room = LARGEST
 
-    def read(self, *, default_name: str = "") -> Topology:
+    def read(self, *, name: str = "") -> Topology:
         """Raises BadTopology."""
-        return read(self._load(), self, default_name=default_name)
+        topology = read(self._load(), self, name=name)
+        self._drop_idle_variables()
+        return topology
 
     def name(self) -> str:
         """Raises BadTopology."""
@@ -65,6 +68,19 @@ class Package:
         if not found:
             self.taken[f"{path}/"] = File(path=f"{path}/")
         return found
+
+    def _drop_idle_variables(self) -> None:
+        """One that only a comment names may well be a secret."""
+
+        def content(values: dict[str, str]) -> object:
+            return documents.load(variables.expand(self.text, Held(LabSpec(topology="", variables=values))))
+
+        whole = content(self.variables)
+        for name in list(self.variables):
+            others = {other: value for other, value in self.variables.items() if other != name}
+            with suppress(BadTopology):
+                if content(others) == whole:
+                    self.variables = others
 
     def _load(self) -> str:
         try:

@@ -17,6 +17,7 @@ from .sources import Sources, Unreadable
 PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
 
 _LONGEST_POD_NAME = 56  # it is also part of the names of a container and a ConfigMap
+_RESERVED = re.compile(r"([^/]*\.)?(wireloom\.io|nephio\.org)/")
 _NOT_FOR = {
     LINUX: ("type", "startup_config", "startup_delay"),
     SRLINUX: ("binds", "healthcheck", "dns", "user", "privileged", "cap_add", "image_pull_policy"),
@@ -71,13 +72,18 @@ class NodeReader:
         for name in settings.env:
             if not re.fullmatch(r"[ -<>-~]+", name):
                 self._refuse("env", f"{name!r} cannot be a variable's name")
+        if settings.env.pop("__IMPORT_ENVS", None):
+            self._warn("env", "__IMPORT_ENVS is ignored: name each variable, as in HOME: ${HOME}")
         for name in list(settings.sysctls):
             if not re.fullmatch(r"net(\.[-\w]+)+", name):
                 self._warn("sysctls", f"{name} is ignored: only those under net. belong to a node")
                 del settings.sysctls[name]
-        for name in settings.labels:
+        for name in list(settings.labels):
             if not names.is_label_key(name):
                 self._warn("labels", f"Kubernetes refuses the name {name!r}, so the Pod goes without")
+            elif _RESERVED.match(name):
+                self._warn("labels", f"{name} is ignored: the operators set those")
+                del settings.labels[name]
 
     def _check_linux(self, settings: NodeSettings) -> None:
         if settings.image_pull_policy.lower() not in PULL_POLICIES:
@@ -103,7 +109,7 @@ class NodeReader:
 
     def _startup_config(self, given: str) -> str:
         key = self._layers.key_of("startup_config")
-        text = self._text(key, given) if given and "\n" not in given else given
+        text = self._text(key, given) if given and "\n" not in given else self._demystified(given)
         if "{{" in text:
             self._findings.warn(key, "is loaded as it is: {{ templates }} are not filled in")
         return text

@@ -22,17 +22,17 @@ def read_lab(lab: Lab) -> Topology:
     spec = lab.spec
     if len(spec.topology) + sum(file.size for file in spec.files) > LARGEST:
         raise BadTopology([TOO_LARGE])
-    return read(spec.topology, Held(spec), default_name=lab.metadata.name)
+    return read(spec.topology, Held(spec), name=lab.metadata.name)
 
 
-def read(text: str, sources: Sources, *, default_name: str = "") -> Topology:
-    """Raises BadTopology."""
+def read(text: str, sources: Sources, *, name: str = "") -> Topology:
+    """A `name` replaces the text's own. Raises BadTopology."""
     findings = Findings()
     if template := _TEMPLATE.search(text):
         line = text.count("\n", 0, template.start()) + 1
         raise BadTopology([f"line {line}: {{{{ templates }}}} are not supported: give the rendered file"])
     document = schema.validated(documents.load(variables.expand(text, sources)), findings)
-    body, name = document.topology, document.name or default_name
+    body, name = document.topology, name or document.name
     if not name:
         findings.refuse("name", "is missing")
     for key, count, most in ("nodes", len(body.nodes), MOST_NODES), ("links", len(body.links), MOST_LINKS):

@@ -1,12 +1,21 @@
 """The keys that we act on. Any other is kept, and gets a warning."""
 
 import difflib
+import io
 import re
 import shlex
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    ValidationError,
+    model_validator,
+)
 
 from ...wiring.resources import LARGEST_MTU, SMALLEST_MTU
 from .findings import Findings
@@ -26,16 +35,22 @@ _WHY_IGNORED = {
     "license": "SR Linux takes its licence from the Secret srlinux-licenses",
     "restart-policy": "a node that ends is always restarted",
 }
+_COMMENT = re.compile(r"\s*#")
 _SIZE = re.compile(
     r"(?P<number>[0-9]{1,15}(\.[0-9]+)?) ?((?P<prefix>[kmgt])(?P<binary>i)?)?b?", re.IGNORECASE
 )
 
 
 def _words(line: Any) -> list[str]:
-    """As containerlab splits it: quotes count, and there is no shell."""
+    """As containerlab splits it: quotes count, a word that starts with # ends it, and there is no shell."""
     if not isinstance(line, str):
         raise ValueError("give a command as one line of text, in quotes if it has ': '")
-    return shlex.split(line)
+    stream, words = io.StringIO(line), []
+    lexer = shlex.shlex(stream, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    while not _COMMENT.match(line, stream.tell()) and (word := lexer.get_token()) is not None:
+        words.append(word)
+    return words
 
 
 def _bytes(text: Any) -> int:
@@ -72,7 +87,7 @@ class Healthcheck(Section):
 
 
 class Dns(Section):
-    servers: list[str] = Field(default=[], max_length=3)
+    servers: list[IPvAnyAddress] = Field(default=[], max_length=3)
     search: list[str] = []
     options: list[str] = []
 

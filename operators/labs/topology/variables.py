@@ -8,14 +8,13 @@ from .sources import LARGEST, Sources
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 _USE = re.compile(
     rf"""
-      ^[ \t]*\#.*\n                   # a comment, which must not draw a variable into the Lab
-    | \$(?P<escaped>\$)
+      \$\$
     | \$(?P<bare>{_NAME})
     | \$\{{ (?P<braced>{_NAME})
         (?: (?P<operator>:?[-=+]) (?P<word>(?:\$\{{{_NAME}\}}|[^}}\n]){{0,1000}}+) )?
       \}}
     """,
-    re.MULTILINE | re.VERBOSE,
+    re.VERBOSE,
 )
 
 
@@ -26,7 +25,7 @@ def expand(text: str, sources: Sources) -> str:
     def value_of(use: re.Match[str]) -> str:
         nonlocal added
         if not (name := use["bare"] or use["braced"]):
-            return use["escaped"] or use[0]
+            return "$"
         value, operator = sources.variable(name), use["operator"]
         if (added := added + len(value or "")) > LARGEST:
             raise BadTopology([f"its variables add more than {LARGEST >> 10} KiB"])

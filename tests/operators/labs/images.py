@@ -34,6 +34,11 @@ def router():
         "/etc/passwd": "root:x:0:0::/:/bin/sh\nfrr:x:100:100::/:/bin/false\n",
         "/etc/group": "root:x:0:\nfrr:x:100:\nfrrvty:x:101:frr\n",
     }
+    [permit] = Path("/usr/lib").glob("*/security/pam_permit.so")  # Debian's vtysh asks PAM
+    accounts |= {
+        "/permit.so": permit,
+        "/etc/pam.d/frr": "auth required /permit.so\naccount required /permit.so\n",
+    }
     files = programs | libraries | accounts | {"/start": _START_FRR, "/etc/frr/vtysh.conf": ""}
     settings = {"Cmd": ["/start"], "Env": [images.PATH, f"LD_LIBRARY_PATH={folder}"]}
     return images.image(["quay.io/frrouting/frr:10.5.1"], files, **settings)

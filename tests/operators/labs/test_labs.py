@@ -11,7 +11,7 @@ from wireloom.operators.srlinux.settings import Settings as SrlinuxSettings
 
 from wireloom import Kind
 
-from .files import chain, lab, topology
+from .files import chain, lab, rendered, topology
 from .test_placement import ONE_CPU, host
 
 pytestmark = pytest.mark.timeout(300)
@@ -166,6 +166,9 @@ def test_selectors_move_nodes_as_does_a_cluster_that_leaves_but_an_outage_does_n
     )
     labs.apply(text, cluster_selector="region=us")
     assert set(labs.pods().values()) == {"edge2"}
+    before = labs.versions()
+    assert labs.apply(text, cluster_selector="region=su").readiness.reason == "NoRoom"
+    assert labs.versions() == before
     labs.apply(text, placements=[Placement(nodes="leaf*", cluster_selector="region=eu")])
     assert labs.pods() == {"leaf1": "edge1", "leaf2": "edge1", "spine": "edge2"}
 
@@ -176,8 +179,11 @@ def test_selectors_move_nodes_as_does_a_cluster_that_leaves_but_an_outage_does_n
         assert (status.nodes[2].cluster, status.nodes[2].state) == ("edge2", "Unreachable")
 
     labs.home.delete(labs.home.get(SECRET, "edge2-kubeconfig", namespace="wireloom"))
-    assert labs.settle().status.clusters == ["edge1"]
+    labs.settle()
     assert labs.clusters["edge1"].get(POD, "spine", namespace="clab-t")
+    labs.fleet.register("edge2")
+    assert labs.settle().status.clusters == ["edge1"]
+    assert not labs.clusters["edge2"].list(POD)
 
 
 def test_a_pod_that_no_host_takes_moves_on(labs):
@@ -196,10 +202,12 @@ def test_someone_elses_namespace_is_left_alone_and_namesakes_stay_apart(labs):
     client = labs.clusters["edge1"]
     client.create(manifest(NAMESPACE, "clab-t", None))
     labs.home.apply(lab(topology("a"), namespace="wireloom"))
-    assert (
-        "clab-t in cluster edge1 is not this lab's"
-        in labs.apply(topology("a"), check=False).readiness.message
+    theirs = labs.home.create(
+        next(one for one in rendered(topology("x", "x:e1 x:e2")).values() if one["kind"] == "Link")
     )
+    refused = labs.apply(topology("a", "a:e1 a:e2"), check=False)
+    assert "clab-t in cluster edge1 is not this lab's" in refused.readiness.message
+    assert labs.home.list(LINK) == [theirs]
 
     labs.home.delete(labs.home.get(Lab, "t", namespace="default"))
     assert labs.settle() is None

@@ -125,7 +125,7 @@ def test_a_linux_node_becomes_a_container():
     }
     made = container(settings, files={"vars.env": "# a comment\nA=0\nexport B='two words'\n"})
     assert (made["command"], made["args"]) == (["sh", "-c"], ["echo $$(date) and more"])
-    assert made["env"] == [{"name": "A", "value": "1"}, {"name": "B", "value": "two words"}]
+    assert made["env"][1:] == [{"name": "A", "value": "1"}, {"name": "B", "value": "two words"}]
     assert made["resources"]["limits"] == {"cpu": "1500m", "memory": "1000000000"}
     assert made["securityContext"] == {
         "capabilities": {"add": ["NET_ADMIN", "NET_RAW", "SYS_ADMIN"]},
@@ -138,6 +138,19 @@ def test_a_linux_node_becomes_a_container():
         3,
         5,
     )
+
+
+def test_comments_magic_names_and_the_count_of_interfaces():
+    node = {"exec": ["echo a#b '#c' __clabLabName__ # it's a comment", "# only that"]}
+    text = topology(
+        {"a": node, "s": SRL | {"startup-config": "name __clabNodeName__\n"}}, "a:e1 s:e1-1", name="x"
+    )
+    nodes = read(text).nodes
+    assert (nodes["a"].settings.exec, nodes["s"].startup_config) == (
+        [["echo", "a#b", "#c", "clab-t"]],
+        "name s\n",
+    )
+    assert rendered(text)["Pod/a"]["spec"]["containers"][0]["env"] == [{"name": "CLAB_INTFS", "value": "1"}]
 
 
 def test_a_more_specific_bind_replaces_one_for_the_same_place():
@@ -183,6 +196,7 @@ def test_a_more_specific_bind_replaces_one_for_the_same_place():
         (topology("a", defaults={"kind": "linux"}), "topology.nodes.a.image: is missing"),
         (topology("a", defaults={}), "topology.nodes.a.kind: is missing"),
         (topology({"a": {"memory": "lots"}}), "nodes.a.memory: give a size"),
+        (topology({"a": {"dns": {"servers": ["foo"]}}}), "nodes.a.dns.servers[0]: "),
         (topology({"a": {"cpu": "nan"}}), "nodes.a.cpu: "),
         (topology({"a": {"exec": ["echo 'open"]}}), "nodes.a.exec[0]: No closing quotation"),
         (topology({"a": {"healthcheck": {"test": ["ls"]}}}), "nodes.a.healthcheck: its test starts with CMD"),
@@ -217,6 +231,7 @@ def test_bad_input_is_refused_with_its_key(text, complaint):
 
 def test_what_has_no_effect_is_named_once():
     settings = {"imgae": "x", "stages": {}, "user": "admin", "sysctls": {"vm.swappiness": 1}, "type": "x"}
+    settings |= {"env": {"__IMPORT_ENVS": True}, "labels": {"inv.nephio.org/node-name": "b"}}
     text = topology(
         {"a": None, "b": None, "s": SRL | {"binds": ["x:/x"]}},
         {"endpoints": ["a:e1", "b:e1"], "vars": {"x": 1}},
@@ -246,7 +261,7 @@ def test_a_topology_in_a_cluster_reads_no_file_or_variable_of_the_process(tmp_pa
     (tmp_path / "private").write_text("private")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PRIVATE", "private")
-    assert container({"env": {"A": "${PRIVATE}"}})["env"] == [{"name": "A", "value": "${PRIVATE}"}]
+    assert container({"env": {"A": "${PRIVATE}"}})["env"][-1] == {"name": "A", "value": "${PRIVATE}"}
     for path in "private", f"{tmp_path}/private", f"../{tmp_path.name}/private", ".", "/", "~":
         for settings in {"binds": [f"{path}:/x"]}, {"env-files": [path]}, SRL | {"startup-config": path}:
             assert "is not among the lab's files" in errors(topology({"a": settings}))
@@ -260,7 +275,7 @@ def test_a_lab_carries_just_the_files_and_variables_that_its_file_asks_for(tmp_p
     (tmp_path / "empty").mkdir()
     monkeypatch.setenv("TAG", "1")
     binds = ["bin:/opt/bin", "empty:/empty", f"{tmp_path}/bin/sub/note:/note"]
-    text = "# not $HOME\n" + topology({"a": {"image": "x:$TAG", "binds": binds}})
+    text = "x-note: 1 # not $PATH\n" + topology({"a": {"image": "x:$TAG", "binds": binds}})
     (tmp_path / "t.clab.yml").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
     package = Package(tmp_path / "t.clab.yml")
     from_disk = package.read()

@@ -93,7 +93,9 @@ def test_frr01_converges_over_two_clusters_and_outlives_a_router(fleet):
     }
     eventually(pc1_reaches_the_others, timeout=180)
     asked = "--label=clab-node-name=router1", "--cmd=vtysh -c 'show ip ospf neighbor'"
-    assert lab_command(fleet, "exec", "--name=frr01", *asked).stdout.count("Full/") == 2
+    eventually(
+        lambda: lab_command(fleet, "exec", "--name=frr01", *asked).stdout.count("Full/") == 2, timeout=90
+    )
 
     router = fleet["edge1"].get(POD, "router2", namespace="clab-frr01")
     fleet["edge1"].delete(router)

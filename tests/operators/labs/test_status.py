@@ -1,0 +1,60 @@
+"""What a node's Pod says of it, and who may log in to it."""
+
+import pytest
+from wireloom.operators.labs.decisions.logins import ByExec, BySsh, User, way_in
+from wireloom.operators.labs.decisions.status import of_node
+
+from .files import read, topology
+
+RUNNING = {"containerStatuses": [{"name": "node", "ready": True, "state": {"running": {}}}]}
+NO_IMAGE = {"containerStatuses": [{"name": "node", "state": {"waiting": {"reason": "ErrImagePull"}}}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "config", "state", "message"),
+    [
+        (RUNNING, None, "Ready", ""),
+        (
+            RUNNING | {"conditions": [{"type": "Ready", "status": "False"}]},
+            None,
+            "Starting",
+            "host may be down",
+        ),
+        ({"phase": "Failed", "reason": "OutOfcpu"}, None, "Failed", "OutOfcpu"),
+        (NO_IMAGE, None, "Failed", "ErrImagePull"),
+        (RUNNING, "pending", "Starting", "being loaded"),
+        (RUNNING, "failed", "Failed", "was rejected"),
+        (RUNNING, "loaded", "Ready", ""),
+    ],
+)
+def test_a_nodes_state(status, config, state, message):
+    pod = {"metadata": {"name": "a"}, "spec": {"nodeName": "h"}, "status": status}
+    srlinux = config and {"status": {"startup-config": {"phase": config}}}
+    found = of_node(read(topology("a")).nodes["a"], "edge1", pod, srlinux)
+    assert found.state == state
+    assert message in (found.message or "")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "labels", "way"),
+    [
+        ("nc_lab", "linux", {}, ByExec(None)),
+        ("nc_lab", "nokia_srlinux", {}, BySsh("admin", "NokiaSrl1!", 22)),
+        ("nc_lab", "linux", {"sshUsername": "u", "sshUsernameForAdmin": "root"}, BySsh("u", "", 22)),
+        ("ncadmin_lab", "linux", {"sshUsername": "u", "sshUsernameForAdmin": "root"}, BySsh("root", "", 22)),
+        (
+            "ncadmin_lab",
+            "nokia_srlinux",
+            {"accessMethod": "exec", "execCommand": "sr_cli"},
+            ByExec(["sr_cli"]),
+        ),
+    ],
+)
+def test_labels_choose_the_way_in(name, kind, labels, way):
+    prefixed = {f"netcon.janog.gr.jp/{label}": value for label, value in labels.items()}
+    assert way_in(User.parse(name), prefixed | {"clab-node-kind": kind, "": "stray"}) == way
+
+
+@pytest.mark.parametrize("name", ["nc", "nc_", "nc__a", "admin_lab", "nc_../other", "nc_Lab"])
+def test_a_malformed_user_is_nobody(name):
+    assert User.parse(name) is None
