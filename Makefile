@@ -15,7 +15,7 @@ MAPPED := operators scheduler watchers workers
 # As pip does for an installed package. With PYTHONDONTWRITEBYTECODE set, each process would do it again.
 COMPILE := .venv/bin/python -m compileall -q wireloom $(MAPPED)
 
-.PHONY: help demo test test-lowest lint chart chaos bench
+.PHONY: help demo test test-lowest lint docs chart record chaos bench
 .NOTPARALLEL:
 
 help:
@@ -23,6 +23,8 @@ help:
 	@echo "make test    run the tests (ARGS=\"-m 'not install'\" leaves out the slowest)"
 	@echo "make test-lowest   run a few tests on the lowest versions that pyproject.toml allows"
 	@echo "make lint    check style, types and layers"
+	@echo "make docs    build the manual into site/"
+	@echo "make record  add new public names, flags and fields to what releases promise"
 	@echo "make chart   write the Helm chart's roles, CRDs and schema from the code"
 	@echo "make chaos   ten minutes of edits and faults on local servers"
 	@echo "make bench   measure speed and memory, against kopf and the targets (an hour)"
@@ -45,6 +47,12 @@ test-lowest: | .venv/bin/pip
 	"$$uv" pip install --python "$$python" --resolution lowest-direct -r pyproject.toml; \
 	"$$uv" pip install --quiet --python "$$python" -e . pytest pytest-timeout; \
 	PYTHONDONTWRITEBYTECODE= "$$python" -m pytest $(or $(ARGS),$(LOWEST_TESTS))
+
+docs: .venv/installed-all .venv/installed-dev
+	.venv/bin/mkdocs build
+
+record: .venv/installed-all .venv/installed-dev
+	WIRELOOM_TEST_RECORD=1 .venv/bin/python -m pytest tests/compatibility
 
 chart: .venv/installed-all
 	.venv/bin/python deploy/generate.py

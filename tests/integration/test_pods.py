@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from support.api import POD, WIDGET, Api
+from support.api import NAMESPACE, POD, WIDGET, Api
 from support.installation import eventually
+from support.manual import blocks
 from support.pods import needs_node, start_pod
 from support.proxy import Proxy
 
@@ -325,3 +326,37 @@ def test_streams_end_with_the_run_s_time(reconcile, pod, use):
     reconcile(outlast, timeout=1.5)
     assert ended.wait(10)
     assert time.monotonic() - started < 15
+
+
+def test_a_spawned_program_streams_both_ways_and_has_a_status(client, pod):
+    script = 'read word; echo "<$word>"; cat >&2; exit 3'
+    with client.spawn(pod, ["sh", "-c", script], container="main") as process:
+        process.stdio.sendall(b"one\n")
+        assert process.stdio.makefile("rb").readline() == b"<one>\n"
+        with pytest.raises(TimeoutError):
+            process.wait(0)
+        process.stdio.sendall(b"two")
+        process.stdio.shutdown(socket.SHUT_WR)
+        assert (process.stderr.makefile("rb").read(), process.wait()) == (b"two", 3)
+    with client.spawn(pod, ["absent"], container="main") as process, pytest.raises(ApiError, match="absent"):
+        process.wait()
+
+
+def test_the_manuals_code_runs(node, client, monkeypatch, capsys):
+    """A Client has the same calls as `ctx`."""
+    monkeypatch.setenv("KUBECONFIG", str(node.server.kubeconfig))
+    api = Api(node.server, "lab")
+    api.create(NAMESPACE, "lab")
+    start_pod(api, node, "leaf1", main="exec nc -ll -p 22 -e echo banner")
+    first, watching, streams, spawning = blocks("client.md", "python")
+    names = {"config": b"text"}
+    try:
+        exec(first, names)
+        assert "eth0" in capsys.readouterr().out
+        names |= {"client": client, "ctx": client}
+        eventually(lambda: b":22 " in client.exec(names["pod"], ["netstat", "-ltn"]).stdout)
+        exec(streams + spawning, names)
+        assert (names["banner"], names["status"], b"eth0" in names["output"]) == (b"banner\n", 0, True)
+        exec(watching, names | {"repair_everything": client.close})  # which ends the loop
+    finally:
+        api.clean()

@@ -4,8 +4,7 @@ import re
 
 import pytest
 from support.api import ROOT
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from support.manual import PAGES
 
 
 def test_each_test_behind_a_guarantee_exists():

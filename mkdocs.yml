@@ -1,0 +1,79 @@
+site_name: Wireloom
+site_description: Kubernetes operators in Python, over a fleet of clusters
+strict: true
+use_directory_urls: false  # so that the built site also opens from a folder
+exclude_docs: generate.py
+hooks: [docs/generate.py]
+
+theme:
+  name: material
+  font: false  # which would be loaded from elsewhere
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+not_in_nav: source/
+
+nav:
+  - Wireloom: index.md
+  - Quick start: quick-start.md
+  - Guides:
+      - Tutorial: tutorial.md
+      - Writing an operator: operators.md
+      - Typed resources: resources.md
+      - Client: client.md
+      - Testing: testing.md
+      - Deploying: deploying.md
+      - The Helm chart: helm.md
+      - Monitoring: monitoring.md
+      - Troubleshooting: troubleshooting.md
+      - Upgrading: upgrading.md
+      - Coming from kopf: from-kopf.md
+      - Coming from controller-runtime: from-controller-runtime.md
+  - Concepts:
+      - Architecture: architecture.md
+      - Guarantees: guarantees.md
+      - Clusters: clusters.md
+      - Installations: installations.md
+      - Redis: redis.md
+      - Performance: performance.md
+  - Operators:
+      - Wiring: wiring.md
+      - Labs: labs.md
+      - SR Linux: srlinux.md
+      - BGP peer discovery: bgp.md
+      - PXE: pxe.md
+      - Problem pools: problems.md
+  - Reference:
+      - Python API: reference/api.md
+      - Command line: cli.md
+      - Every command: reference/commands.md
+      - Custom resources: reference/kinds.md
+      - Limits: limits.md
+  - Contributing: contributing.md
