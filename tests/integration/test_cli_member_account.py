@@ -4,12 +4,13 @@ import base64
 
 import pytest
 import yaml
-from support.api import CONFIG_MAP, EXAMPLE, NAMESPACE, SECRET, WIDGET
+from support.api import CONFIG_MAP, EXAMPLE, NAMESPACE, SECRET, WIDGET, Api
 from support.installation import eventually
 
 from wireloom import ApiError, Forbidden, Kind
 from wireloom.kube.client import KubeClient
 from wireloom.kube.kubeconfig import Trust, parse_untrusted
+from wireloom.local import LocalFleet
 
 ACCOUNT = Kind("v1", "ServiceAccount")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role")
@@ -59,6 +60,15 @@ def test_the_account_has_what_the_apps_need_and_adding_again_narrows_it_and_rota
 
     [token] = edge.list(SECRET)
     assert token["metadata"]["name"] in installation.cli("cluster", "remove", "edge1").stdout
+
+
+def test_a_token_that_would_soon_end_is_refused_and_revoked(installation):
+    with LocalFleet(["edge1"], ["--service-account-max-token-expiration=24h"]) as fleet:
+        installation.servers["edge1"] = fleet["edge1"]
+        done = add(installation, "--create-account")
+        assert (done.returncode, "no lasting token" in done.stderr) == (1, True)
+        assert installation["mgmt"].list(SECRET) == []
+        assert Api(fleet["edge1"], installation.namespace).list(SECRET) == []
 
 
 @pytest.mark.parametrize(
