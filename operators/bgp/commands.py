@@ -1,6 +1,5 @@
 """`wireloom bgp ...`"""
 
-import re
 from ipaddress import IPv4Address
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from wireloom import Client, WireloomError
 
-from ..kit import output
+from ..kit import names, output
 from ..kit.options import Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
 from .services import probing, results
 from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCOUNT
@@ -38,7 +37,7 @@ def discover(
     health_probe_bind_address: Ignored = "",
 ) -> None:
     """Find this host's first-hop routers, and store them as its rack's BgpPeerDiscovery."""
-    if not re.fullmatch(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", node_topology_value):
+    if not (node_topology_value and names.is_label_value(node_topology_value)):
         raise typer.BadParameter("give a label's value", param_hint="--node-topology-value")
     try:
         targets = [IPv4Address(traceroute_target) + step for step in range(traceroute_count)]

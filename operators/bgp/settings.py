@@ -5,14 +5,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ..kit.options import NAMESPACE_PATTERN, DropInSettings
+from ..kit.names import DOTTED_NAME, LABEL_KEY_PATTERN, NAMESPACE_PATTERN
+from ..kit.options import DropInSettings
 
 NAMESPACE = "cni-nanny"
 SERVICE_ACCOUNT = "cni-nanny-controller-manager"
 PROBES, MOST_PROBES, FIRST_TARGET = 10, 256, IPv4Address("8.8.8.0")
-
-_NAME = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-_LABEL_KEY = rf"^({_NAME}/)?[A-Za-z0-9]([-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?$"
 
 
 class Settings(DropInSettings):
@@ -20,10 +18,12 @@ class Settings(DropInSettings):
         default=NAMESPACE, pattern=NAMESPACE_PATTERN, description="Of the discoveries and their Jobs."
     )
     default_name: str = Field(
-        default="default", pattern=f"^{_NAME}$", description="The LabelDiscovery's name."
+        default="default", pattern=f"^{DOTTED_NAME}$", description="The LabelDiscovery's name."
     )
     node_topology_label: str = Field(
-        default="topology.kubernetes.io/zone", pattern=_LABEL_KEY, description="The label that names a rack."
+        default="topology.kubernetes.io/zone",
+        pattern=LABEL_KEY_PATTERN,
+        description="The label that names a rack.",
     )
     job_image_name: str = Field(
         default="cni-nanny-discovery", pattern=r"^\S+$", description="The Jobs' image."
@@ -35,12 +35,12 @@ class Settings(DropInSettings):
     )
     job_deadline: int = Field(default=300, ge=1, description="Seconds after which a Job has failed.")
     service_account_name: str = Field(
-        default=SERVICE_ACCOUNT, pattern=f"^{_NAME}$", description="The Jobs' service account."
+        default=SERVICE_ACCOUNT, pattern=f"^{DOTTED_NAME}$", description="The Jobs' service account."
     )
     bgp_remote_as: int = Field(default=12345, ge=0, lt=2**32, description="The routers' AS number.")
     bgp_filters: str = Field(
         default="",
-        pattern=f"^({_NAME}(,{_NAME})*)?$",
+        pattern=f"^({DOTTED_NAME}(,{DOTTED_NAME})*)?$",
         description="Names of BGPFilters, with commas between.",
     )
     bgp_neighbor_count: int = Field(default=1, ge=1, description="How many routers a rack has at least.")

@@ -18,6 +18,11 @@ def manifest(api_version: str, kind: str, name: str, namespace: str = "", **part
     }
 
 
+def given(**fields: Any) -> Manifest:
+    """Without those that are empty, zero or false."""
+    return {name: value for name, value in fields.items() if value}
+
+
 def namespace(name: str, *, privileged: bool = False) -> Manifest:
     marks = {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}} if privileged else {}
     return manifest("v1", "Namespace", name, metadata=marks)

@@ -1,4 +1,4 @@
-"""Names that Kubernetes accepts, made of any text."""
+"""The names and labels that Kubernetes accepts, and making a name of any text."""
 
 import hashlib
 import re
@@ -7,17 +7,23 @@ _PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _HASH_LENGTH = 10
 
+# These also go into CRDs' rules, where a backslash would need escaping.
+DOTTED_NAME = f"{_PART}([.]{_PART})*"
+NAMESPACE_PATTERN = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+LABEL_KEY_PATTERN = f"^({DOTTED_NAME}/)?{_WORD}$"
+LABEL_VALUE_PATTERN = f"^({_WORD})?$"
+
 
 def digest(text: str, length: int = _HASH_LENGTH) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]
 
 
 def is_valid(name: str, *, longest: int = 63, dots: bool = False) -> bool:
-    return len(name) <= longest and bool(re.fullmatch(rf"{_PART}(\.{_PART})*" if dots else _PART, name))
+    return len(name) <= longest and bool(re.fullmatch(DOTTED_NAME if dots else _PART, name))
 
 
 def is_label_value(text: str) -> bool:
-    return not text or bool(re.fullmatch(_WORD, text))
+    return bool(re.fullmatch(LABEL_VALUE_PATTERN, text))
 
 
 def is_label_key(text: str) -> bool:

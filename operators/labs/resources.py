@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 
 from wireloom import Column, Condition, Kind, Model, Resource
 
+from ..kit.conditions import condition_column
+
 DOMAIN = "labs.wireloom.io"
 API_VERSION = f"{DOMAIN}/v1alpha1"
 LAB_LABEL = f"{DOMAIN}/lab"  # on all that a lab is made of; the value is its nodes' namespace
@@ -108,18 +110,15 @@ class LabStatus(Model):
     """What the topology asks for and does not get."""
 
 
-_READY_PATH = f'.status.conditions[?(@.type=="{READY}")]'
-
-
 class Lab(
     Resource,
     api_version=API_VERSION,
     secret_fields=["spec.variables"],
     columns=[
-        Column("Ready", f"{_READY_PATH}.status", type="string"),
+        condition_column(READY),
         Column("Nodes", ".status.readyNodes"),
         Column("Links", ".status.wiredLinks"),
-        Column("Detail", f"{_READY_PATH}.message", type="string", wide=True),
+        condition_column(READY, "message", name="Detail"),
     ],
 ):
     """A containerlab topology, spread over the fleet. It lives in the home cluster."""

@@ -6,11 +6,9 @@ from pydantic import Field
 
 from wireloom import Rule
 
+from ..kit.names import LABEL_KEY_PATTERN
+
 LONGEST_LABEL = 63
-_WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-LABEL_KEY = f"^({_DNS_LABEL}([.]{_DNS_LABEL})*/)?{_WORD}$"
-LABEL_VALUE = f"^({_WORD})?$"
 
 
 def in_crd(**keywords: Any) -> Any:
@@ -24,7 +22,7 @@ NAME_FITS_A_LABEL = Rule(
 )
 
 KEYS_ARE_LABEL_KEYS = Rule(
-    f"self.all(key, key.matches('{LABEL_KEY}'))", message="each key must be a label key"
+    f"self.all(key, key.matches('{LABEL_KEY_PATTERN}'))", message="each key must be a label key"
 )
 
 VALUES_SUIT_THE_OPERATOR = Rule(

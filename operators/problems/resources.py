@@ -10,6 +10,8 @@ from pydantic import Field
 
 from wireloom import Column, Condition, Metadata, Model, Resource
 
+from ..kit.conditions import condition_column
+from ..kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
 from . import admission
 from .admission import in_crd
 
@@ -24,19 +26,10 @@ ASSIGNED = "Assigned"
 _AGE = Column("Age", ".metadata.creationTimestamp", type="date")
 
 
-def holds(obj: Resource, condition: str) -> bool:
-    """Whether a condition is True, and not False, Unknown or absent."""
-    return Condition.of(obj, condition).status is True
-
-
-def _column_for(condition: str) -> Column:
-    return Column(condition, f'.status.conditions[?(@.type=="{condition}")].status', type="string")
-
-
 # Selectors. An API server accepts a rule only if it can bound its cost, so all in them has a maximum size.
 
-LabelKey = Annotated[str, in_crd(maxLength=317, pattern=admission.LABEL_KEY)]
-LabelValue = Annotated[str, in_crd(maxLength=admission.LONGEST_LABEL, pattern=admission.LABEL_VALUE)]
+LabelKey = Annotated[str, in_crd(maxLength=317, pattern=LABEL_KEY_PATTERN)]
+LabelValue = Annotated[str, in_crd(maxLength=admission.LONGEST_LABEL, pattern=LABEL_VALUE_PATTERN)]
 Operator = Annotated[str, in_crd(maxLength=12, enum=["In", "NotIn", "Exists", "DoesNotExist"])]
 
 
@@ -105,7 +98,7 @@ class ProblemEnvironment(
     short_names=["pe", "probenv"],
     secret_fields=["status.password"],
     columns=[
-        *map(_column_for, (SCHEDULED, DEPLOYED, READY, ASSIGNED)),
+        *map(condition_column, (SCHEDULED, DEPLOYED, READY, ASSIGNED)),
         Column("Worker", ".spec.workerName", wide=True),
         Column("Password", ".status.password", wide=True),
         _AGE,
@@ -211,7 +204,7 @@ class WorkerStatus(Model):
     """As the agent last reported it."""
 
 
-class Worker(Resource, api_version=API_VERSION, scope="Cluster", columns=[_column_for(READY), _AGE]):
+class Worker(Resource, api_version=API_VERSION, scope="Cluster", columns=[condition_column(READY), _AGE]):
     """A machine that runs labs."""
 
     spec: WorkerSpec | None = None

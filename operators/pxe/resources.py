@@ -7,6 +7,7 @@ from pydantic import Field
 
 from wireloom import Column, Condition, Kind, Model, Resource
 
+from ..kit.conditions import condition_column
 from .dnsmasq import DhcpHosts, DhcpOptions, DnsmasqOptions
 
 GROUP = "dsds.edge.ncr.com"
@@ -62,18 +63,15 @@ class PXE(
     api_version=f"{GROUP}/v1",
     scope="Cluster",
     columns=[
-        Column(READY, '.status.conditions[?(@.type=="Ready")].status', type="string"),
-        Column("Stage", '.status.conditions[?(@.type=="Ready")].reason', type="string"),
-        Column("Detail", '.status.conditions[?(@.type=="Ready")].message', type="string", wide=True),
+        condition_column(READY),
+        condition_column(READY, "reason", name="Stage"),
+        condition_column(READY, "message", name="Detail"),
     ],
 ):
     """Asks for the machine of its name to be installed."""
 
     spec: PXESpec = Field(default_factory=PXESpec)
     status: PXEStatus = Field(default_factory=PXEStatus)
-
-    def holds(self, condition: str) -> bool:
-        return Condition.of(self, condition).status is True
 
 
 class Site(NamedTuple):

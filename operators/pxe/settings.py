@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..kit.options import NAMESPACE_PATTERN
+from ..kit.names import NAMESPACE_PATTERN
 
 NAMESPACE = "pxe"
 

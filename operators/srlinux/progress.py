@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..kit.objects import annotation
 from .resources import DOMAIN
 
 ANNOTATION = f"{DOMAIN}/config"
@@ -18,7 +19,7 @@ class Progress:
     @classmethod
     def noted_on(cls, pod: dict[str, Any]) -> Self | None:
         """None for a Pod that srl-controller made."""
-        return cls.parse(pod["metadata"].get("annotations", {}).get(ANNOTATION, ""))
+        return cls.parse(annotation(pod, ANNOTATION))
 
     @classmethod
     def parse(cls, text: str) -> Self | None:

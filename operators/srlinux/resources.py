@@ -1,7 +1,5 @@
 """The kinds. Srlinux has the names and fields that srl-controller gives it, with their mix of - and _."""
 
-from typing import Any
-
 from pydantic import Field
 
 from wireloom import Column, Kind, Model, Resource
@@ -86,6 +84,3 @@ class Srlinux(
     license_key: str | None = Field(default=None, alias="license_key")
     """The key of the Secret srlinux-licenses to mount, if none matches the version."""
     status: Status = Field(default_factory=Status)
-
-    def owns(self, pod: dict[str, Any]) -> bool:
-        return any(owner["uid"] == self.metadata.uid for owner in pod["metadata"].get("ownerReferences", ()))

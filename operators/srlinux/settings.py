@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field, SecretStr
 
-from ..kit.options import NAMESPACE_PATTERN, DropInSettings
+from ..kit.names import NAMESPACE_PATTERN
+from ..kit.options import DropInSettings
 
 NAMESPACE = "srlinux-controller"  # where KNE looks for the operator
 

@@ -9,6 +9,8 @@ from pydantic import Field
 
 from wireloom import Column, Condition, Kind, Model, Resource, Rule
 
+from ..kit.conditions import condition_column
+
 API_VERSION = "inv.nephio.org/v1alpha1"
 READY, WIRED, EP_READY = "Ready", "Wired", "EPReady"
 
@@ -24,10 +26,6 @@ VXLAN_INDEX = Kind("vxlan.resource.nephio.org/v1alpha1", "VXLANIndex", plural="v
 
 _CATEGORIES = ["nephio", "inv"]
 Name = Annotated[str, Field(max_length=64)]
-
-
-def _condition(name: str, type: str, field: str = "status", *, wide: bool = False) -> Column:
-    return Column(name, f'.status.conditions[?(@.type=="{type}")].{field}', type="string", wide=wide)
 
 
 def _end_columns(index: int) -> list[Column]:
@@ -112,9 +110,9 @@ class Link(
         *_end_columns(0),
         *_end_columns(1),
         Column("VNI", ".status.vni"),
-        _condition("Ready", READY),
-        _condition("Wired", WIRED),
-        _condition("Detail", WIRED, "message", wide=True),
+        condition_column(READY),
+        condition_column(WIRED),
+        condition_column(WIRED, "message", name="Detail"),
     ],
 ):
     """A point-to-point Ethernet wire."""
@@ -170,7 +168,7 @@ class Node(
     Resource,
     api_version=API_VERSION,
     categories=_CATEGORIES,
-    columns=[_condition("Ready", READY), _condition("EPReady", EP_READY)],
+    columns=[condition_column(READY), condition_column(EP_READY)],
 ):
     """A network device, which has all the ports of its model, linked or not."""
 

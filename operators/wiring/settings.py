@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..kit.options import NAMESPACE_PATTERN
+from ..kit.names import NAMESPACE_PATTERN
 from .resources import LARGEST_MTU, SMALLEST_MTU
 
 LAST_VNI = 2**24 - 1

@@ -6,6 +6,7 @@ from typing import Any
 
 from wireloom import Context, Kind, Requeue
 
+from ...kit.objects import annotation
 from ..decisions import jobs
 from ..resources import VALUE_LABEL, LabelDiscovery
 from ..settings import Settings
@@ -27,7 +28,7 @@ def follow(
         if trouble := jobs.trouble(ctx.list(job_pods, labels={VALUE_LABEL: value})):
             ctx.event(discovery, "DiscoveryStuck", f"Rack {value}: {trouble}", warning=True)
         return None
-    if jobs.note(job, jobs.REPLACES) != receipt:  # it gave the result that is to be renewed
+    if annotation(job, jobs.REPLACES) != receipt:  # it gave the result that is to be renewed
         ctx.delete(job)
         return 1
 

@@ -6,6 +6,7 @@ from typing import Any
 from wireloom import AlreadyExists, Context, Key
 
 from ...kit.manifests import manifest
+from ...kit.objects import annotation
 from ..resources import DOMAIN, HOST_ENDPOINT, NODE
 from ..settings import Settings
 
@@ -37,7 +38,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
             )
         return
     had = present["metadata"]
-    copied = filter(None, had.get("annotations", {}).get(_COPIED, "").split(","))
+    copied = filter(None, annotation(present, _COPIED).split(","))
     others = [
         one for one in had.get("ownerReferences", ()) if (one["kind"], one["name"]) != ("Node", key.name)
     ]

@@ -5,16 +5,14 @@ A heartbeat wakes only its Node's rack, which reads no Node unless it needs a Jo
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from wireloom import AlreadyExists, Context, Index, Key, Kind, Requeue
 
+from ...kit.objects import Object, annotation
 from ..decisions import jobs, names, peers
 from ..resources import BGP_PEER, DOMAIN, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
 from ..settings import Settings
 from . import discovering, peering
-
-Object = dict[str, Any]
 
 # On a result that has finalized its rack. If the rack then is not, someone has asked for a new discovery.
 _RECEIPT = f"{DOMAIN}/receipt"
@@ -51,7 +49,7 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
     receipt = result.metadata.annotations.get(_RECEIPT, "") if result else ""
     is_spent = not was_finalized and receipt.startswith(f"{discovery.metadata.uid}/")
     job = ctx.get(JOB, names.job_name(value))
-    if is_spent and job and jobs.note(job, jobs.REPLACES) == receipt:
+    if is_spent and job and annotation(job, jobs.REPLACES) == receipt:
         is_spent = (jobs.ending(job) or {}).get("type") != "Complete"
     is_enough = len(addresses) >= settings.bgp_neighbor_count and not is_spent
 

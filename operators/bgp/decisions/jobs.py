@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...kit.manifests import Manifest, manifest
+from ...kit.objects import annotation
 from ..resources import DOMAIN, labels_for
 from ..settings import FIRST_TARGET, PROBES, Settings
 from . import names
@@ -62,12 +63,8 @@ def ending(job: dict[str, Any]) -> dict[str, Any] | None:
     )
 
 
-def note(job: dict[str, Any], annotation: str) -> str:
-    return str(job["metadata"].get("annotations", {}).get(annotation, ""))
-
-
 def attempt_of(job: dict[str, Any]) -> int:
-    return int(note(job, ATTEMPT)) if note(job, ATTEMPT).isdecimal() else 1
+    return int(annotation(job, ATTEMPT)) if annotation(job, ATTEMPT).isdecimal() else 1
 
 
 def pause_after(settings: Settings, attempt: int) -> float:

@@ -16,9 +16,8 @@ from ..topology.findings import BadTopology
 from ..topology.model import Node, Topology
 from .site import Site
 
-PATIENCE = (
-    60.0  # with a Pod that finds no host, since labs that are placed at once can count on the same room
-)
+# With a Pod that finds no host, since labs that are placed at once can count on the same room.
+PATIENCE = 60.0
 
 
 def room_in(ctx: Context, cluster: str) -> Room:

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from wireloom import AlreadyExists, ApiError, Cluster, WireloomError
 
+from ...kit.objects import Object, is_terminating
 from ..decisions import status
 from ..decisions.objects import Blueprint, Parts, digest_of, marks_patch
 from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SRLINUX, NodeStatus
 from ..topology.model import Node
-
-Object = dict[str, Any]
 
 _OWNER_LABEL = "wireloom.io/owner-uid"  # which `owner=` puts on a child in another cluster
 _SHORTEST_LIFE = timedelta(seconds=30)  # or a Pod that its kubelet rejects would be made again without pause
@@ -146,7 +144,7 @@ class Site:
 
 
 def _stays(obj: Object) -> bool:
-    return "deletionTimestamp" not in obj["metadata"]
+    return not is_terminating(obj)
 
 
 def _has_ended(obj: Object) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from wireloom import ApiError, Conflict, Context, Key, NotFound, Requeue
 
+from ...kit.objects import is_terminating
 from ..decisions.startup import PROGRESS, Plan, Pod, Progress, Step, container_of
 from ..decisions.status import is_wired
 from ..resources import LINK, POD
@@ -16,11 +17,7 @@ TIMEOUT = 3 * LINE_TIMEOUT  # no line starts after the first third of a run
 
 def reconcile(ctx: Context, key: Key) -> Requeue | None:
     pod = ctx.get(POD, key)
-    if (
-        not pod
-        or "deletionTimestamp" in pod["metadata"]
-        or "running" not in container_of(pod).get("state", {})
-    ):
+    if not pod or is_terminating(pod) or "running" not in container_of(pod).get("state", {}):
         return None
     plan, began = Plan.of(pod), time.monotonic()
     progress = max(Progress.of(pod), Progress.of(pod, ctx.recall("progress")), key=lambda one: one.done)

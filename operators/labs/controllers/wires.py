@@ -1,15 +1,13 @@
 """A lab's Links, which are beside it in the home cluster."""
 
 from collections.abc import Collection
-from typing import Any
 
 from wireloom import ApiError, Condition, Context
 
+from ...kit.objects import Object, is_owned_by
 from ..decisions import status
 from ..decisions.objects import Blueprint, digest_of
 from ..resources import LAB_LABEL, LINK, LinkStatus
-
-Object = dict[str, Any]
 
 
 class Wires:
@@ -17,13 +15,7 @@ class Wires:
         self.failures: dict[str, ApiError] = {}
         self._ctx, self._owner = ctx, owner
         found = ctx.list(LINK, namespace=owner["metadata"]["namespace"], labels={LAB_LABEL: namespace})
-        self._links = {
-            link["metadata"]["name"]: link
-            for link in found
-            if any(
-                one["uid"] == owner["metadata"]["uid"] for one in link["metadata"].get("ownerReferences", ())
-            )
-        }
+        self._links = {link["metadata"]["name"]: link for link in found if is_owned_by(link, owner)}
 
     def prune(self, wanted: Collection[str] = ()) -> bool:
         """Returns whether there were any others. One stays until its devices have gone."""

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from ...kit import quantities
-
-Object = dict[str, Any]
+from ...kit.objects import Object
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...kit import names
-from ...problems.resources import ASSIGNED, ProblemEnvironment, holds
+from ...kit.conditions import holds
+from ...problems.resources import ASSIGNED, ProblemEnvironment
 from ...srlinux.settings import Settings as SrlinuxSettings
 from ..topology.model import SRLINUX
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...kit import manifests
-from ...kit.manifests import Manifest, manifest
+from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import digest, is_label_key, is_label_value
+from ...kit.objects import annotation
 from ..resources import DOMAIN, LAB_LABEL, LINK
 from ..topology.model import Link, Node, Topology
 from . import logins, names, pods, startup
@@ -72,11 +73,11 @@ class Blueprint:
                 "topology": self.namespace,
                 "nodeName": self.topology.nodes[end.node].pod,
                 "interfaceName": end.interface,
-                **({"mac": end.mac} if end.mac else {}),
+                **given(mac=end.mac),
             }
             for end in link.ends
         ]
-        spec = {"endpoints": ends, **({"mtu": link.mtu} if link.mtu else {})}
+        spec = {"endpoints": ends, **given(mtu=link.mtu)}
         marks = {"labels": self.labels, "annotations": {DIGEST: _digest(spec)}}
         return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=marks, spec=spec)
 
@@ -95,13 +96,13 @@ class Blueprint:
 
 def marks_patch(obj: Manifest, marks: Manifest) -> Manifest:
     """From those that `obj` has to `marks`, leaving alone what others have put there."""
-    earlier = filter(None, obj["metadata"].get("annotations", {}).get(OWN_MARKS, "").split(","))
+    earlier = filter(None, annotation(obj, OWN_MARKS).split(","))
     removed = dict.fromkeys(earlier)
     return {"metadata": {part: removed | marks[part] for part in ("labels", "annotations")}}
 
 
 def digest_of(obj: Manifest) -> str:
-    return str(obj["metadata"].get("annotations", {}).get(DIGEST, ""))
+    return annotation(obj, DIGEST)
 
 
 def _digest(value: object) -> str:

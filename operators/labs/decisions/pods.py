@@ -2,9 +2,8 @@
 
 import math
 import re
-from typing import Any
 
-from ...kit.manifests import Manifest, manifest
+from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import digest
 from ..resources import SRLINUX, File
 from ..topology.model import Bind, Node
@@ -32,13 +31,13 @@ def config_map(node: Node, namespace: str) -> Manifest | None:
     data = {key: file.text for key, file in files.items() if not file.base64}
     binary = {key: file.base64 for key, file in files.items() if file.base64}
     return manifest(
-        "v1", "ConfigMap", names.config_map(node), namespace, **_given(data=data, binaryData=binary)
+        "v1", "ConfigMap", names.config_map(node), namespace, **given(data=data, binaryData=binary)
     )
 
 
 def srlinux(node: Node, namespace: str) -> Manifest:
     settings = node.settings
-    config = _given(
+    config = given(
         image=settings.image,
         command=list(map(_literal, settings.entrypoint)),
         args=list(map(_literal, settings.cmd)),
@@ -48,7 +47,7 @@ def srlinux(node: Node, namespace: str) -> Manifest:
         config_file=node.startup_config and _config_file(node),
     )
     tag = re.search(r":(\w[-\w.]*)(@|$)", settings.image)
-    spec = _given(
+    spec = given(
         model=settings.type, version=tag and tag[1], constraints=_quantities(needs(node)), config=config
     )
     return manifest(SRLINUX.api_version, SRLINUX.kind, node.pod, namespace, spec=spec)
@@ -57,14 +56,14 @@ def srlinux(node: Node, namespace: str) -> Manifest:
 def pod(node: Node, namespace: str) -> Manifest:
     settings, requests = node.settings, _quantities(needs(node))
     limits = {resource: amount for resource, amount in requests.items() if getattr(settings, resource)}
-    container = _given(
+    container = given(
         name=CONTAINER,
         image=settings.image,
         imagePullPolicy=PULL_POLICIES[settings.image_pull_policy.lower()],
         command=list(map(_literal, settings.entrypoint)),
         args=list(map(_literal, settings.cmd)),
         env=[{"name": name, "value": _literal(value)} for name, value in sorted(settings.env.items())],
-        resources=_given(requests=requests, limits=limits),
+        resources=given(requests=requests, limits=limits),
         securityContext=_rights(settings),
         readinessProbe=settings.healthcheck and _probe(settings.healthcheck),
         volumeMounts=[_mount(bind) for bind in node.binds],
@@ -76,7 +75,7 @@ def pod(node: Node, namespace: str) -> Manifest:
         "terminationGracePeriodSeconds": 0,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        **_given(volumes=[_volume(node, bind) for bind in node.binds]),
+        **given(volumes=[_volume(node, bind) for bind in node.binds]),
         **(_resolver(settings.dns) if settings.dns else {}),
     }
     return manifest("v1", "Pod", node.pod, namespace, spec=spec)
@@ -92,7 +91,7 @@ def _rights(settings: NodeSettings) -> Manifest:
 
 def _probe(check: Healthcheck) -> Manifest:
     form, *words = map(_literal, check.test)
-    return _given(
+    return given(
         exec={"command": ["/bin/sh", "-c", " ".join(words)] if form == "CMD-SHELL" else words},
         initialDelaySeconds=min(check.start_period, check.interval),  # Docker does not wait it out either
         periodSeconds=check.interval,
@@ -103,9 +102,9 @@ def _probe(check: Healthcheck) -> Manifest:
 
 def _resolver(dns: Dns) -> Manifest:
     parts = (option.partition(":") for option in dns.options)
-    options = [_given(name=name, value=value) for name, _, value in parts]
-    config = _given(nameservers=list(map(str, dns.servers)), searches=dns.search, options=options)
-    return _given(dnsPolicy=dns.servers and "None", dnsConfig=config)
+    options = [given(name=name, value=value) for name, _, value in parts]
+    config = given(nameservers=list(map(str, dns.servers)), searches=dns.search, options=options)
+    return given(dnsPolicy=dns.servers and "None", dnsConfig=config)
 
 
 def _volume(node: Node, bind: Bind) -> Manifest:
@@ -118,7 +117,7 @@ def _volume(node: Node, bind: Bind) -> Manifest:
 
 
 def _mount(bind: Bind) -> Manifest:
-    return _given(name=_volume_name(bind), mountPath=bind.target, subPath="" in bind.files and "file")
+    return given(name=_volume_name(bind), mountPath=bind.target, subPath="" in bind.files and "file")
 
 
 def _volume_name(bind: Bind) -> str:
@@ -145,7 +144,3 @@ def _quantities(amount: Amount) -> dict[str, str]:
 def _literal(text: str) -> str:
     """The kubelet would otherwise expand $(NAME), and halve $$."""
     return re.sub(r"\$(?=[$(])", "$$", text)
-
-
-def _given(**fields: Any) -> Manifest:
-    return {name: value for name, value in fields.items() if value}

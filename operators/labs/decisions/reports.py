@@ -10,10 +10,6 @@ from ..resources import Lab
 _FAULTS = ("Invalid", "NoRoom", "Failed")
 
 
-def belongs_to(lab: Lab, environment: ProblemEnvironment) -> bool:
-    return any(owner["uid"] == environment.metadata.uid for owner in lab.metadata.owner_references)
-
-
 def failed(cause: str) -> Condition:
     return Condition(type=DEPLOYED, status=False, reason="DeployFailed", message=cause)
 

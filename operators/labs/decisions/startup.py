@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
+from ...kit.objects import annotation
 from ..resources import DOMAIN
 from ..topology.model import Node
 
@@ -43,7 +44,7 @@ class Plan(BaseModel):
     @classmethod
     def of(cls, pod: Pod) -> Self:
         try:
-            return cls.model_validate_json(_annotation(pod, PLAN))
+            return cls.model_validate_json(annotation(pod, PLAN))
         except ValidationError:
             return cls()
 
@@ -61,7 +62,7 @@ class Progress(BaseModel):
         """For the container that runs now."""
         fresh = cls(container=container_of(pod).get("containerID", ""))
         try:
-            found = cls.model_validate_json(noted or _annotation(pod, PROGRESS))
+            found = cls.model_validate_json(noted or annotation(pod, PROGRESS))
         except ValidationError:
             return fresh
         return found if found.container == fresh.container else fresh
@@ -79,7 +80,3 @@ def container_of(pod: Pod) -> dict[str, Any]:
 def _setting(sysctls: dict[str, str]) -> list[str]:
     pairs = (word for name, value in sysctls.items() for word in (name.replace(".", "/"), value))
     return ["sh", "-c", _SET, "sysctl", *pairs]
-
-
-def _annotation(pod: Pod, name: str) -> str:
-    return str(pod["metadata"].get("annotations", {}).get(name, ""))

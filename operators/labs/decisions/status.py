@@ -1,15 +1,14 @@
 """What a Lab says of itself, given what is there."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from wireloom import Condition
 
+from ...kit.manifests import given
+from ...kit.objects import Object
 from ..resources import READY, LinkStatus, NodeState, NodeStatus
 from ..topology.model import Link, Node
 from .startup import Plan, Progress, container_of
-
-Object = dict[str, Any]
 
 ENDED = ("Failed", "Succeeded")
 
@@ -19,13 +18,11 @@ _USUAL_WAITS = ("ContainerCreating", "PodInitializing")
 
 def of_absent_node(node: Node, cluster: str | None, state: NodeState, message: str) -> NodeStatus:
     known = {"name": node.name, "kind": node.settings.kind, "image": node.settings.image, "pod": node.pod}
-    return NodeStatus.model_validate(
-        _given(**known, state=state, message=message[:_LONGEST], cluster=cluster)
-    )
+    return NodeStatus.model_validate(given(**known, state=state, message=message[:_LONGEST], cluster=cluster))
 
 
 def of_node(node: Node, cluster: str, pod: Object, srlinux: Object | None) -> NodeStatus:
-    found = _given(
+    found = given(
         host=pod["spec"].get("nodeName"),
         address=pod["status"].get("podIP"),
         container_id=container_of(pod).get("containerID"),
@@ -37,7 +34,7 @@ def of_link(name: str, link: Link, obj: Object | None, refusal: str = "") -> Lin
     wired = bool(obj and is_wired(obj))
     said = Condition.of(obj, "Wired").message or "The wiring operator has not seen it yet" if obj else ""
     message = "" if wired else (refusal or said or "It waits for its nodes")[:_LONGEST]
-    return LinkStatus(name=name, endpoints=list(map(str, link.ends)), wired=wired, **_given(message=message))
+    return LinkStatus(name=name, endpoints=list(map(str, link.ends)), wired=wired, **given(message=message))
 
 
 def is_wired(link: Object) -> bool:
@@ -94,7 +91,3 @@ def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
         case "failed":
             return "Failed", "Its startup config was rejected: see the Events of its Srlinux"
     return "Ready", progress.failure
-
-
-def _given(**fields: Any) -> Object:
-    return {name: value for name, value in fields.items() if value}

@@ -11,10 +11,10 @@ import structlog
 
 from wireloom import FleetClient, WireloomError
 
+from ...kit.objects import is_owned_by
 from ...kit.output import printable
 from ...kit.serving import stop_signal
 from ...problems.resources import ProblemEnvironment
-from ..decisions import reports
 from ..decisions.logins import User, way_in
 from ..resources import Lab
 from . import nodes, sessions
@@ -70,7 +70,7 @@ class Gateway:
         if not (environment and environment.metadata.uid == uid and user.is_welcome_in(environment)):
             raise WireloomError("the lab has been released")
         lab = self._fleet.get(Lab, user.environment, namespace=self._namespace)
-        if not (lab and reports.belongs_to(lab, environment)):
+        if not (lab and is_owned_by(lab, environment)):
             raise WireloomError("the lab is not running here")
         return lab, {name: labels for name, labels in nodes.labels_of(lab).items() if user.sees(labels)}
 

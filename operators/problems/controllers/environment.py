@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from wireloom import Condition, Conflict, Context, Key
 
+from ...kit.conditions import holds
 from ..decisions import health, placement
 from ..resources import (
     ASSIGNED,
@@ -20,7 +21,6 @@ from ..resources import (
     EnvironmentStatus,
     ProblemEnvironment,
     Worker,
-    holds,
 )
 from ..settings import Settings
 

@@ -7,8 +7,9 @@ import time
 
 from wireloom import Condition, Context, Key, Requeue
 
+from ...kit.conditions import holds
 from ..decisions import health
-from ..resources import NOTHING_REPORTED, READY, Lease, Worker, WorkerStatus, holds
+from ..resources import NOTHING_REPORTED, READY, Lease, Worker, WorkerStatus
 from ..settings import Settings
 
 _ALIVE = Condition(type=READY, status=True, reason="HealthCheck", message="The agent is renewing its Lease")

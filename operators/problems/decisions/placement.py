@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..admission import LABEL_KEY, LABEL_VALUE
-from ..resources import READY, Expression, Selector, Worker, holds
+from ...kit.conditions import holds
+from ...kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
+from ..resources import READY, Expression, Selector, Worker
 from ..settings import Settings
 
 
@@ -34,8 +35,8 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
 def _is_well_formed(term: Expression) -> bool:
     return (
         term.operator in (("In", "NotIn") if term.values else ("Exists", "DoesNotExist"))
-        and re.fullmatch(LABEL_KEY, term.key) is not None
-        and all(re.fullmatch(LABEL_VALUE, value) for value in term.values)
+        and re.fullmatch(LABEL_KEY_PATTERN, term.key) is not None
+        and all(re.fullmatch(LABEL_VALUE_PATTERN, value) for value in term.values)
     )
 
 

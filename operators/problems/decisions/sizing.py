@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from wireloom import Condition, Metadata
 
-from ..resources import ASSIGNED, POOL_LABEL, READY, SCHEDULED, Problem, ProblemEnvironment, Replicas, holds
+from ...kit.conditions import holds
+from ..resources import ASSIGNED, POOL_LABEL, READY, SCHEDULED, Problem, ProblemEnvironment, Replicas
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,9 @@ from prometheus_client.core import GaugeMetricFamily
 
 from wireloom import Client, Resource
 
+from ...kit.conditions import holds
 from ..decisions import sizing
-from ..resources import ASSIGNED, READY, Problem, ProblemEnvironment, Worker, holds
+from ..resources import ASSIGNED, READY, Problem, ProblemEnvironment, Worker
 from .serving import failures, healthz
 
 _PREFIX = "netcon_pms_"

@@ -5,6 +5,7 @@ from typing import Any
 
 from wireloom import ApiError, Condition, Context, Index, Key
 
+from ...kit.conditions import holds
 from ..decisions import booting
 from ..resources import (
     CONFIGURED,
@@ -35,7 +36,7 @@ _APPLIED = Condition(type=CONFIGURED, status=True, reason="Applied", message="It
 def reconcile(site: Site, by_address: Index[IENode], ctx: Context, key: Key) -> None:
     if (pxe := ctx.get(PXE, key)) is None:
         return
-    if pxe.holds(PROVISIONED) or ctx.get(NODE, key):
+    if holds(pxe, PROVISIONED) or ctx.get(NODE, key):
         # First, so that a Node which goes again at any moment does not get the machine reinstalled.
         pxe = _report(ctx, pxe, _joined(type=PROVISIONED, status=True))
         clean(site, ctx, key)

@@ -5,6 +5,7 @@ from typing import Any
 
 from wireloom import Conflict, Context, Key
 
+from ...kit.conditions import holds
 from ...kit.names import digest
 from ..decisions import booting
 from ..resources import (
@@ -40,7 +41,7 @@ def reconcile(site: Site, ctx: Context, key: Key) -> None:
 
 def _any_awaits(ctx: Context, *, live: bool) -> bool:
     return any(
-        not pxe.metadata.deletion_timestamp and pxe.holds(CONFIGURED) and not pxe.holds(PROVISIONED)
+        not pxe.metadata.deletion_timestamp and holds(pxe, CONFIGURED) and not holds(pxe, PROVISIONED)
         for pxe in ctx.list(PXE, live=live)
     )
 

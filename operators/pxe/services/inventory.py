@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from wireloom import WireloomError
 
-from ...kit.manifests import Manifest, manifest
+from ...kit.manifests import Manifest, given, manifest
 from ..decisions import inputs
 from ..decisions.inputs import Invalid, Machine
 from ..resources import CODE_KEY, GROUP, IENodeSpec
@@ -42,14 +42,13 @@ class Row:
         """The PXE is last, since it starts the work."""
         machine = self.machine
         spec = {"macAddress": machine.mac, "ipAddress": str(machine.address)}
-        more = {
-            "gateway": machine.gateway and str(machine.gateway),
-            "dnsServers": list(map(str, machine.dns_servers)),
-        }
+        spec |= given(
+            gateway=machine.gateway and str(machine.gateway), dnsServers=list(map(str, machine.dns_servers))
+        )
         secrets = [manifest("v1", "Secret", machine.name, namespace, stringData={CODE_KEY: self.code})]
         return [
             *(secrets if self.code else ()),
-            manifest(f"{GROUP}/v1", "IENode", machine.name, spec=spec | {k: v for k, v in more.items() if v}),
+            manifest(f"{GROUP}/v1", "IENode", machine.name, spec=spec),
             manifest(f"{GROUP}/v1", "PXE", machine.name),
         ]
 

@@ -7,10 +7,8 @@ from ..resources import DHCP_SERVER, FILE_SERVER, GROUP, SCRIPTS, SERVER_CONFIG
 
 METRICS_PORT, HEALTH_PORT = 9000, 9001
 
-_OPERATOR, _OPERATORS_NAMESPACE = (
-    "pxe-controller",
-    "wireloom",
-)  # where `wireloom cluster add` puts its Secrets
+_OPERATOR = "pxe-controller"
+_OPERATORS_NAMESPACE = "wireloom"  # where `wireloom cluster add` puts its Secrets
 _LOADERS = "/usr/lib/ipxe"  # of Debian's ipxe
 _DNSMASQ_NEEDS = ["NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETGID", "SETUID", "KILL"]
 
@@ -57,20 +55,10 @@ def operator(
 
 def importer(namespace: str, account_namespace: str, account: str) -> list[Manifest]:
     """What `wireloom pxe import` needs. The operator itself creates no machine, so its roles lack this."""
-    name, rbac = "pxe-import", "rbac.authorization.k8s.io"
-    subjects = [{"kind": "ServiceAccount", "name": account, "namespace": account_namespace}]
-    roles = (
-        ("ClusterRole", "", manifests.allow(GROUP, ["list", "create", "patch"], "ienodes", "pxes")),
-        ("Role", namespace, manifests.allow("", ["create", "patch"], "secrets")),
-    )
-    made = []
-    for kind, place, rule in roles:
-        reference = {"apiGroup": rbac, "kind": kind, "name": name}
-        made += [
-            manifest(f"{rbac}/v1", kind, name, place, rules=[rule]),
-            manifest(f"{rbac}/v1", f"{kind}Binding", name, place, roleRef=reference, subjects=subjects),
-        ]
-    return made
+    name, holder = "pxe-import", (account, account_namespace)
+    machines = manifests.allow(GROUP, ["list", "create", "patch"], "ienodes", "pxes")
+    codes = manifests.allow("", ["create", "patch"], "secrets")
+    return [*manifests.role(name, "", [machines], holder), *manifests.role(name, namespace, [codes], holder)]
 
 
 def _dhcp_server(namespace: str, image: str, interface: str) -> Manifest:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from wireloom import ApiError, Conflict, Context, Index, Key, NotFound, WireloomError
 
+from ...kit.objects import is_owned_by, is_terminating
 from ..decisions.loading import Unloadable, load_command
 from ..progress import ANNOTATION, FAILED, LOADED, NOT_PROVIDED, PENDING, Progress, container
 from ..resources import POD, Srlinux
@@ -32,7 +33,7 @@ def address_of(pod: Pod) -> str | None:
 
 def reconcile(settings: Settings, by_address: Index[Pod], ctx: Context, key: Key) -> None:
     node = ctx.get(Srlinux, key)
-    if not (node and (pod := ctx.get(POD, key)) and node.owns(pod)):
+    if not (node and (pod := ctx.get(POD, key)) and is_owned_by(pod, node)):
         return
     progress, noted = Progress.of(pod, node.status.startup_config.phase), Progress.noted_on(pod)
     if noted and noted.restarts != progress.restarts:
@@ -42,7 +43,7 @@ def reconcile(settings: Settings, by_address: Index[Pod], ctx: Context, key: Key
     if unwritten and unwritten.restarts == progress.restarts:
         progress = unwritten
     _note(ctx, pod, progress)
-    is_up = container(pod).get("ready") and address_of(pod) and "deletionTimestamp" not in pod["metadata"]
+    is_up = container(pod).get("ready") and address_of(pod) and not is_terminating(pod)
     if progress.done or not is_up:
         return
 

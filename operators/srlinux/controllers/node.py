@@ -6,6 +6,7 @@ from typing import Any
 from wireloom import AlreadyExists, ApiError, Context, Key, Requeue
 
 from ...kit.manifests import manifest
+from ...kit.objects import is_owned_by, is_terminating
 from ..decisions import licences, macs, pods, shared
 from ..progress import PENDING, Progress, container
 from ..resources import CONFIG_MAP, DOMAIN, LICENCE_SECRET, LICENCES, POD, Srlinux
@@ -24,13 +25,13 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     licence_keys = _copy_licences(settings, ctx, key.namespace)
 
     pod = ctx.get(POD, key)
-    if pod and not node.owns(pod):
+    if pod and not is_owned_by(pod, node):
         ctx.event(
             node, "PodNotOwned", f"Pod {key.name} is someone else's: delete or rename one", warning=True
         )
         _report(ctx, node, None)
         return _UNWATCHED
-    if pod and pod["status"]["phase"] in _ENDED and "deletionTimestamp" not in pod["metadata"]:
+    if pod and pod["status"]["phase"] in _ENDED and not is_terminating(pod):
         cause = pod["status"].get("reason", "it has ended")
         ctx.event(node, "PodReplaced", f"The Pod is being replaced: {cause}", warning=True)
         ctx.delete(pod)

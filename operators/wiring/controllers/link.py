@@ -90,9 +90,8 @@ def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, 
             ports.claim_endpoint(ctx, cluster, port.spec)
 
     def create_the_rest() -> None:
-        for side in sorted(
-            (0, 1), key=wanted.__getitem__
-        ):  # in one order, so that one of two rivals gets both
+        # In one order, so that one of two rivals gets both.
+        for side in sorted((0, 1), key=wanted.__getitem__):
             if not ends[side].port:
                 write(side)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from wireloom import Condition, Context, Key, Metadata
 
+from ...kit.objects import is_owned_by
 from ..decisions import checks, names
 from ..decisions.ends import Whereabouts, unwired_port
 from ..indexes import Indexes
@@ -86,9 +87,7 @@ def _remove_ports(indexes: Indexes, ctx: Context, node: Node, *, but: Collection
     for port in ctx.list(Port, index=(indexes.ports, node.metadata.uid)):
         if port.spec.interface_name not in but:
             endpoint = ctx.get(Endpoint, _endpoint(node, port.spec, 0).metadata.name)
-            if endpoint and any(
-                one["uid"] == node.metadata.uid for one in endpoint.metadata.owner_references
-            ):
+            if endpoint and is_owned_by(endpoint, node):
                 ctx.delete(endpoint)
             ctx.delete(port)
 

@@ -1,12 +1,12 @@
 """Allocating VNIs. Creating the VniClaim is the allocation, so it is atomic and needs no Redis."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 
 from wireloom import AlreadyExists, Context, Metadata
 
+from ...kit.names import digest
 from ..records import Holder, VniClaim, VniClaimSpec
 from ..resources import VXLAN_INDEX
 from ..settings import LAST_VNI, Settings
@@ -34,7 +34,7 @@ def allocate(ctx: Context, numbers: range, holder: Holder, clusters: list[str]) 
 
 def _free_looking(ctx: Context, numbers: range, holder: Holder) -> Iterator[int]:
     """Each Link starts somewhere else, so that many at once seldom meet, or read each other's claims."""
-    start = int(hashlib.sha256(holder.uid.encode()).hexdigest(), 16) % max(1, len(numbers))
+    start = int(digest(holder.uid, 64), 16) % max(1, len(numbers))
     in_turn = itertools.chain(numbers[start:], numbers[:start])
     yield from (vni for vni in itertools.islice(in_turn, _GUESSES) if not ctx.get(VniClaim, _name(vni)))
     taken = {claim.spec.vni for claim in ctx.list(VniClaim)}

@@ -2,7 +2,7 @@
 
 import re
 
-from ...kit.options import NAMESPACE_PATTERN
+from ...kit import names
 from ..resources import INTERFACE_NAME, INTERFACE_NAME_ADVICE, UNICAST_MAC, LinkSpec
 
 _NODE_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
@@ -13,7 +13,7 @@ def flaw(spec: LinkSpec) -> str:
     for end in spec.endpoints:
         if not is_interface_name(end.interface_name):
             return f"{end.title}: {INTERFACE_NAME_ADVICE}"
-        if not re.fullmatch(NAMESPACE_PATTERN, end.topology):
+        if not names.is_valid(end.topology):
             return f"{end.title}: a topology is the name of a namespace"
         if not _NODE_NAME.fullmatch(end.node_name):
             return f"{end.title}: no Pod or host can have that name"

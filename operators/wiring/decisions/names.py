@@ -1,8 +1,8 @@
 """The names of Ports and devices."""
 
-import hashlib
 import json
 
+from ...kit.names import digest
 from ..resources import Interface
 
 VETH, TUNNEL = "wire-", "wtun-"
@@ -10,26 +10,26 @@ _LONGEST_LABEL = 63
 
 
 def end_port(interface: Interface) -> str:
-    return f"end-{_hash(interface)[:20]}"
+    return f"end-{_hash(interface, 20)}"
 
 
 def node_port(interface: Interface) -> str:
-    return f"port-{_hash(interface)[:20]}"
+    return f"port-{_hash(interface, 20)}"
 
 
 def veth(interface: Interface) -> str:
     """Fifteen characters, which is all that Linux allows."""
-    return VETH + _hash(interface)[:10]
+    return VETH + _hash(interface, 10)
 
 
 def tunnel(interface: Interface) -> str:
-    return TUNNEL + _hash(interface)[:10]
+    return TUNNEL + _hash(interface, 10)
 
 
 def host_label(host: str) -> str:
-    return host if len(host) <= _LONGEST_LABEL else hashlib.sha256(host.encode()).hexdigest()[:32]
+    return host if len(host) <= _LONGEST_LABEL else digest(host, 32)
 
 
-def _hash(interface: Interface) -> str:
+def _hash(interface: Interface, length: int) -> str:
     parts = [interface.topology, interface.node_name, interface.interface_name]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    return digest(json.dumps(parts), length)

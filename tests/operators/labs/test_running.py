@@ -16,8 +16,9 @@ from support.deployed import events, manifest, printed, public
 from support.images import needs
 from support.installation import WIRELOOM, eventually
 from support.pods import needs_node, start_control_plane
+from wireloom.operators.kit.conditions import holds
 from wireloom.operators.labs.resources import LINK, Lab
-from wireloom.operators.problems.resources import Problem, ProblemEnvironment, Worker, holds
+from wireloom.operators.problems.resources import Problem, ProblemEnvironment, Worker
 from wireloom.operators.problems.services.desk import Desk
 
 from wireloom import Condition
