@@ -125,7 +125,7 @@ def _clean_up(site: RunSite, obj: Object) -> Requeue | None:
             if requeue := _call(controller.finalizer.function, site):
                 return requeue
         except InvalidObject as error:
-            if error.uid != metadata["uid"] or not is_terminating(obj):
+            if error._uid != metadata["uid"] or not is_terminating(obj):
                 raise
             notice = f"{controller.finalizer.name} did not finish, because {error}"
             log.warning("clean-up was cut short, so that the object can go", error=str(error))

@@ -18,7 +18,7 @@ class InvalidObject(TerminalError):
 
     def __init__(self, message: str, *, uid: str = "") -> None:
         super().__init__(message)
-        self.uid = uid
+        self._uid = uid
 
 
 class ClusterGone(WireloomError):
