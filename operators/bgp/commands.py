@@ -8,13 +8,13 @@ import typer
 from wireloom import Client, WireloomError
 
 from ..kit import names, output
-from ..kit.options import Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
+from ..kit.options import Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_option
 from .services import probing, results
 from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCOUNT
 
 commands = command_group("The bgp operator's discovery program.")
 
-Namespace = Annotated[str, typer.Option(callback=namespace_name, help="The operator's --namespace.")]
+Namespace = Annotated[str, namespace_option("WIRELOOM_NAMESPACE", "The operator's --namespace.")]
 Ignored = Annotated[str, typer.Option(hidden=True)]  # cni-nanny's program takes these
 
 
@@ -24,7 +24,7 @@ def discover(
     namespace: Namespace = NAMESPACE,
     bgp_neighbor_count: Annotated[int, typer.Option(min=1, help="Fail with fewer routers than this.")] = 1,
     traceroute_count: Annotated[int, typer.Option(min=1, max=MOST_PROBES, help="How many probes.")] = PROBES,
-    traceroute_target: Annotated[
+    bgp_traceroute_target: Annotated[
         str,
         typer.Option(metavar="ADDRESS", help="Where the first goes. Each other goes to the next address."),
     ] = str(FIRST_TARGET),
@@ -40,9 +40,9 @@ def discover(
     if not (node_topology_value and names.is_label_value(node_topology_value)):
         raise typer.BadParameter("give a label's value", param_hint="--node-topology-value")
     try:
-        targets = [IPv4Address(traceroute_target) + step for step in range(traceroute_count)]
+        targets = [IPv4Address(bgp_traceroute_target) + step for step in range(traceroute_count)]
     except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--traceroute-target") from None
+        raise typer.BadParameter(str(error), param_hint="--bgp-traceroute-target") from None
     exit_on_sigterm()
     with Client(kubeconfig, context=context, manager="wireloom-bgp-discovery") as client:
         routers = probing.first_hops(targets)

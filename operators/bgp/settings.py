@@ -29,11 +29,11 @@ class Settings(DropInSettings):
         default="cni-nanny-discovery", pattern=r"^\S+$", description="The Jobs' image."
     )
     job_image_tag: str = Field(default="latest", pattern=r"^\S+$", description="That image's tag.")
-    job_command: list[str] = Field(
+    bgp_job_command: list[str] = Field(
         default=["wireloom", "bgp", "discover"],
         description="The Jobs' program. [] is the image's entrypoint.",
     )
-    job_deadline: int = Field(default=300, ge=1, description="Seconds after which a Job has failed.")
+    bgp_job_deadline: int = Field(default=300, ge=1, description="Seconds after which a Job has failed.")
     service_account_name: str = Field(
         default=SERVICE_ACCOUNT, pattern=f"^{DOTTED_NAME}$", description="The Jobs' service account."
     )
@@ -44,11 +44,11 @@ class Settings(DropInSettings):
         description="Names of BGPFilters, with commas between.",
     )
     bgp_neighbor_count: int = Field(default=1, ge=1, description="How many routers a rack has at least.")
-    prune_peers: bool = Field(default=False, description="Delete the peers that a rack no longer has.")
+    bgp_prune_peers: bool = Field(default=False, description="Delete the peers that a rack no longer has.")
     traceroute_count: int = Field(
         default=PROBES, ge=1, le=MOST_PROBES, description="How many probes to send."
     )
-    traceroute_target: IPv4Address = Field(
+    bgp_traceroute_target: IPv4Address = Field(
         default=FIRST_TARGET, description="Where the first probe goes. Each other goes to the next address."
     )
     requeue_interval: float = Field(
@@ -62,6 +62,6 @@ class Settings(DropInSettings):
     def _discovery_can_succeed(self) -> Self:
         if self.bgp_neighbor_count > self.traceroute_count:
             raise ValueError("a probe finds one router, so bgp_neighbor_count cannot exceed traceroute_count")
-        if int(self.traceroute_target) + self.traceroute_count > 2**32:
-            raise ValueError("traceroute_count addresses do not follow traceroute_target")
+        if int(self.bgp_traceroute_target) + self.traceroute_count > 2**32:
+            raise ValueError("traceroute_count addresses do not follow bgp_traceroute_target")
         return self

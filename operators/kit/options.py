@@ -5,7 +5,7 @@ import re
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from pydantic import BaseModel, ConfigDict, Field
@@ -31,6 +31,7 @@ Format = Annotated[
         "--output", "-o", envvar="WIRELOOM_OUTPUT", help="How to print the list; json is one array."
     ),
 ]
+RedisImage = Annotated[str, typer.Option(help="For the Redis in the operator's Pod.")]
 
 
 class DropInSettings(BaseModel):
@@ -57,6 +58,13 @@ def host_and_port(text: str) -> tuple[str, int]:
     return found["ipv6"] or found["host"], int(found["port"])
 
 
+def listen_option(variable: str) -> Any:
+    """Its value goes to `listen_address`."""
+    return typer.Option(
+        "--listen", envvar=variable, metavar="HOST:PORT", help="Where to serve. In a Pod, HOST is 0.0.0.0."
+    )
+
+
 def listen_address(text: str) -> tuple[str, int]:
     try:
         return host_and_port(text)
@@ -72,6 +80,12 @@ def secret_from(file: Path | None, variable: str, *, flag: str) -> str:
         ).strip()
     except OSError as error:  # the path is not quoted, in case it is the secret
         raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint=flag) from None
+
+
+def namespace_option(variable: str, help: str) -> Any:
+    return typer.Option(
+        "--namespace", "-n", envvar=variable, metavar="NAMESPACE", callback=namespace_name, help=help
+    )
 
 
 def namespace_name(name: str) -> str:

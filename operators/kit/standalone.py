@@ -2,6 +2,7 @@
 
 from .manifests import Manifest, workload
 
+REDIS_IMAGE = "redis:8"
 _UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 

@@ -12,13 +12,13 @@ from .settings import Settings
 
 def app(settings: Settings) -> App:
     """Run each Lab across the fleet, and the ProblemEnvironments of clusters that are Workers."""
-    leases = Lease.narrowed(namespaces=[settings.heartbeat_namespace])
+    leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
     parts = [POD, SRLINUX, CONFIG_MAP]
 
     app = App()
     labs = app.controller(
         Lab,
-        name="lab",
+        name="lab-topology",
         clusters=HOME,
         generation_only=True,
         owns=[NAMESPACE, LINK],

@@ -6,7 +6,7 @@ import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,7 +19,9 @@ from ..kit.options import (
     KubeContext,
     command_group,
     listen_address,
+    listen_option,
     namespace_name,
+    namespace_option,
     secret_from,
 )
 from ..problems.settings import DEFAULT_NAMESPACE as POOLS
@@ -228,12 +230,7 @@ def destroy(
             tell(f"Destroyed lab {lab.metadata.name}")
 
 
-PoolNamespace = Annotated[
-    str,
-    typer.Option(
-        envvar="WIRELOOM_GATEWAY_NAMESPACE", callback=namespace_name, help="Where the Problems are."
-    ),
-]
+PoolNamespace = Annotated[str, namespace_option("WIRELOOM_PROBLEMS_NAMESPACE", "Where the Problems are.")]
 
 
 @commands.command("gateway")
@@ -241,9 +238,7 @@ def run_gateway(
     host_key: Annotated[
         Path, typer.Option(envvar="WIRELOOM_LAB_HOST_KEY", metavar="FILE", help="As ssh-keygen makes one.")
     ],
-    listen: Annotated[
-        str, typer.Option(envvar="WIRELOOM_LAB_LISTEN", metavar="HOST:PORT", help="Where to serve.")
-    ] = "127.0.0.1:2222",
+    listen: Annotated[str, listen_option("WIRELOOM_LAB_GATEWAY_LISTEN")] = "127.0.0.1:2222",
     namespace: PoolNamespace = POOLS,
     admin_password_file: Annotated[
         Path | None,
@@ -278,6 +273,7 @@ def run_gateway(
 
 @commands.command("rbac")
 def print_rbac(
+    command: Annotated[Literal["gateway"], typer.Argument(help="Whose roles to print.")],
     namespace: PoolNamespace = POOLS,
     secret_namespace: Annotated[
         str, typer.Option(callback=namespace_name, help="Where the kubeconfig Secrets are.")

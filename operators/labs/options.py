@@ -8,7 +8,7 @@ import typer
 
 from wireloom import WireloomError
 
-from ..kit.options import namespace_name
+from ..kit.options import namespace_option
 from ..kit.output import printable
 from .decisions import names
 from .services import packing
@@ -22,16 +22,7 @@ Topo = Annotated[
     Path | None, typer.Option("--topo", "-t", metavar="FILE", help="The same, as containerlab takes it.")
 ]
 Name = Annotated[str, typer.Option(help="The lab's name, in place of the file's.")]
-Namespace = Annotated[
-    str,
-    typer.Option(
-        "--namespace",
-        "-n",
-        envvar="WIRELOOM_LAB_NAMESPACE",
-        callback=namespace_name,
-        help="Of the Lab, in the home cluster.",
-    ),
-]
+Namespace = Annotated[str, namespace_option("WIRELOOM_LAB_NAMESPACE", "Of the Lab, in the home cluster.")]
 Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="How long to wait.")]
 
 

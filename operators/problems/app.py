@@ -11,12 +11,14 @@ from .settings import Settings
 
 def app(settings: Settings) -> App:
     """Keep a pool of ready labs for each Problem."""
-    leases = Lease.narrowed(namespaces=[settings.heartbeat_namespace])
+    leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
 
     app = App()
-    app.controller(Problem, name="problem-pool", owns=[ProblemEnvironment])(partial(pool.reconcile, settings))
-    app.controller(ProblemEnvironment, name="problem-environment", reads=[Worker])(
+    app.controller(Problem, name="problems-pool", owns=[ProblemEnvironment])(
+        partial(pool.reconcile, settings)
+    )
+    app.controller(ProblemEnvironment, name="problems-environment", reads=[Worker])(
         partial(environment.reconcile, settings)
     )
-    app.controller(Worker, name="problem-worker", reads=[leases])(partial(worker.reconcile, settings))
+    app.controller(Worker, name="problems-worker", reads=[leases])(partial(worker.reconcile, settings))
     return app

@@ -11,32 +11,35 @@ import typer
 from wireloom import Client
 
 from ..kit import output
-from ..kit.options import Kubeconfig, KubeContext, command_group, listen_address, namespace_name, secret_from
+from ..kit.options import (
+    Kubeconfig,
+    KubeContext,
+    command_group,
+    listen_address,
+    listen_option,
+    namespace_option,
+    secret_from,
+)
 from .services import gauges, roles, serving
 from .services.desk import Desk
 from .services.gateway import Gateway
 from .settings import DEFAULT_NAMESPACE
 
-_TOKEN_VARIABLE = "WIRELOOM_GATEWAY_TOKEN"
+_TOKEN_VARIABLE = "WIRELOOM_PROBLEMS_TOKEN"
 
 commands = command_group("What runs beside the problems operator.")
+
+Namespace = Annotated[str, namespace_option("WIRELOOM_PROBLEMS_NAMESPACE", "Where the Problems are.")]
 
 
 @commands.command("gateway")
 def run_gateway(
-    listen: Annotated[
-        str, typer.Option(envvar="WIRELOOM_GATEWAY_LISTEN", metavar="HOST:PORT", help="Where to serve.")
-    ] = "127.0.0.1:8082",
-    namespace: Annotated[
-        str,
-        typer.Option(
-            envvar="WIRELOOM_GATEWAY_NAMESPACE", callback=namespace_name, help="Where the Problems are."
-        ),
-    ] = DEFAULT_NAMESPACE,
+    listen: Annotated[str, listen_option("WIRELOOM_PROBLEMS_GATEWAY_LISTEN")] = "127.0.0.1:8082",
+    namespace: Namespace = DEFAULT_NAMESPACE,
     token_file: Annotated[
         Path | None,
         typer.Option(
-            envvar="WIRELOOM_GATEWAY_TOKEN_FILE",
+            envvar="WIRELOOM_PROBLEMS_TOKEN_FILE",
             metavar="FILE",
             help=f"Holds the bearer token that callers must send. Or set {_TOKEN_VARIABLE}.",
         ),
@@ -44,7 +47,7 @@ def run_gateway(
     no_auth: Annotated[
         bool,
         typer.Option(
-            "--no-auth", envvar="WIRELOOM_GATEWAY_NO_AUTH", help="Let anyone read passwords and delete labs."
+            "--no-auth", envvar="WIRELOOM_PROBLEMS_NO_AUTH", help="Let anyone read passwords and delete labs."
         ),
     ] = False,
     kubeconfig: Kubeconfig = None,
@@ -58,10 +61,7 @@ def run_gateway(
 
 @commands.command("gauges")
 def run_gauges(
-    listen: Annotated[
-        str,
-        typer.Option(envvar="WIRELOOM_GAUGES_LISTEN", metavar="HOST:PORT", help="Such as 0.0.0.0:8080."),
-    ],
+    listen: Annotated[str, listen_option("WIRELOOM_PROBLEMS_GAUGES_LISTEN")],
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,
 ) -> None:
@@ -73,13 +73,11 @@ def run_gauges(
 
 @commands.command("rbac")
 def print_rbac(
-    service: Literal["gateway", "gauges"],
-    namespace: Annotated[
-        str, typer.Option(callback=namespace_name, help="For the account, and of the gateway's Problems.")
-    ] = DEFAULT_NAMESPACE,
+    command: Annotated[Literal["gateway", "gauges"], typer.Argument(help="Whose roles to print.")],
+    namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
-    """Print a service account with the least that the gateway, or the gauges, need."""
-    output.print_manifests((roles.for_gateway if service == "gateway" else roles.for_gauges)(namespace))
+    """Print a service account in the Problems' namespace, with the least that a server needs."""
+    output.print_manifests((roles.for_gateway if command == "gateway" else roles.for_gauges)(namespace))
 
 
 def _token(file: Path | None, *, no_auth: bool) -> str | None:

@@ -14,7 +14,7 @@ class HeartbeatSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    heartbeat_namespace: str = Field(
+    problems_heartbeat_namespace: str = Field(
         default=DEFAULT_NAMESPACE, pattern=NAMESPACE_PATTERN, description="Where the Workers' Leases are."
     )
 
@@ -28,7 +28,7 @@ class Settings(HeartbeatSettings):
     temperature: float = Field(
         default=0.1, gt=0, description="Near 0 the least loaded Worker always wins. Higher spreads labs out."
     )
-    unready_timeout: float = Field(
+    problems_unready_timeout: float = Field(
         default=900, gt=0, description="Seconds for which a placed spare may be unready until it is replaced."
     )
 

@@ -6,14 +6,23 @@ import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from wireloom import Client, FleetClient, WireloomError
 
-from ..kit import names, output
-from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
+from ..kit import names, output, standalone
+from ..kit.options import (
+    Format,
+    Kubeconfig,
+    KubeContext,
+    RedisImage,
+    command_group,
+    exit_on_sigterm,
+    namespace_name,
+    namespace_option,
+)
 from .dnsmasq import CONTROLLER
 from .services import inventory, machines, manifests
 from .services.daemons import Daemons
@@ -22,19 +31,16 @@ from .settings import NAMESPACE
 
 commands = command_group("The pxe operator's machines and boot services.")
 
-Namespace = Annotated[
-    str,
-    typer.Option(
-        envvar="WIRELOOM_PXE_NAMESPACE", callback=namespace_name, help="The operator's --pxe-namespace."
-    ),
-]
+Namespace = Annotated[str, namespace_option("WIRELOOM_PXE_NAMESPACE", "The operator's --pxe-namespace.")]
 
 
 @commands.command("import")
 def import_machines(
     file: Annotated[typer.FileBinaryRead, typer.Argument(help="A CSV file, or - for the standard input.")],
-    cluster: Annotated[str, typer.Option(help="For rows that name none. Default: the home cluster.")] = "",
-    only_print: Annotated[
+    cluster: Annotated[
+        str, typer.Option("--cluster", "-c", help="For rows that name none. Default: the home cluster.")
+    ] = "",
+    print_only: Annotated[
         bool, typer.Option("--print", help="Print the objects, and apply nothing.")
     ] = False,
     namespace: Namespace = NAMESPACE,
@@ -43,7 +49,7 @@ def import_machines(
 ) -> None:
     """Make an IENode and a PXE of each row: name, mac, address, and perhaps cluster, gateway and dns."""
     content = file.read()
-    if only_print:
+    if print_only:
         rows = _rows(content, cluster)
         if len({row.cluster.lower() for row in rows}) > 1 and not cluster:
             raise typer.BadParameter(
@@ -99,7 +105,7 @@ def print_manifests(
     operator: Annotated[
         bool, typer.Option(help="Include the operator's own Deployment. A fleet's members need none.")
     ] = True,
-    redis_image: Annotated[str, typer.Option(help="For the Redis in the operator's Pod.")] = "redis:8",
+    redis_image: RedisImage = standalone.REDIS_IMAGE,
     metrics_port: Annotated[
         int, typer.Option(min=1024, max=65535, help="The operator's, for /metrics.")
     ] = manifests.METRICS_PORT,
@@ -136,8 +142,14 @@ def print_manifests(
 
 @commands.command("rbac")
 def print_rbac(
+    command: Annotated[Literal["import"], typer.Argument(help="Whose roles to print.")],
     service_account: Annotated[
-        str, typer.Option(metavar="NAMESPACE/NAME", help="Whose token is in the cluster's kubeconfig Secret.")
+        str,
+        typer.Option(
+            envvar="WIRELOOM_SERVICE_ACCOUNT",
+            metavar="NAMESPACE/NAME",
+            help="Whose token is in the cluster's kubeconfig Secret.",
+        ),
     ] = "wireloom/wireloom",
     namespace: Namespace = NAMESPACE,
 ) -> None:
@@ -154,7 +166,15 @@ def run_dnsmasq(
     controller: Annotated[
         str, typer.Option(help="Serve the objects with this spec.controller.")
     ] = CONTROLLER,
-    watch_namespace: Namespace = NAMESPACE,
+    watch_namespace: Annotated[
+        str,
+        typer.Option(
+            envvar="WIRELOOM_PXE_NAMESPACE",
+            metavar="NAMESPACE",
+            callback=namespace_name,
+            help="The operator's --pxe-namespace.",
+        ),
+    ] = NAMESPACE,
     dhcp: Annotated[bool, typer.Option("--dhcp", hidden=True)] = True,  # dnsmasq-controller needs telling
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,

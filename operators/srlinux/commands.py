@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..kit import output
-from ..kit.options import command_group
+from ..kit import output, standalone
+from ..kit.options import RedisImage, command_group
 from .services import manifests
 
 commands = command_group("Installing the srlinux operator.")
@@ -19,7 +19,7 @@ def _keep_it_a_group() -> None:
 @commands.command("manifests")
 def print_manifests(
     image: Annotated[str, typer.Option(help="One that has `wireloom`, with the extra `srlinux`.")],
-    redis_image: Annotated[str, typer.Option(help="For the Redis in the same Pod.")] = "redis:8",
+    redis_image: RedisImage = standalone.REDIS_IMAGE,
 ) -> None:
     """Print the Deployment that KNE waits for."""
     output.print_manifests(manifests.installation(image, redis_image))

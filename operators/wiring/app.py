@@ -16,8 +16,8 @@ _CLAIMS = Write(Endpoint, verbs=[], subresources=["status"])
 
 def app(settings: Settings) -> App:
     """Make a point-to-point Ethernet wire of each Link."""
-    pools = dataclasses.replace(VXLAN_INDEX, namespaces=[settings.model_namespace])
-    models = NodeModel.narrowed(namespaces=[settings.model_namespace])
+    pools = dataclasses.replace(VXLAN_INDEX, namespaces=[settings.wiring_model_namespace])
+    models = NodeModel.narrowed(namespaces=[settings.wiring_model_namespace])
 
     app = App()
     indexes = Indexes.of(app)

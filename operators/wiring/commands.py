@@ -8,7 +8,7 @@ import typer
 from wireloom import Client, WireloomError
 
 from ..kit import output
-from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_name
+from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_option
 from .services import drawing, listing, manifests
 
 commands = command_group("The wiring operator's node agent, and its wires.")
@@ -47,7 +47,8 @@ def run_agent(
 def print_manifests(
     image: Annotated[str, typer.Option(help="One that has `wireloom`, with the extra `wiring`.")],
     namespace: Annotated[
-        str, typer.Option(callback=namespace_name, help="Which is labelled to allow privileged Pods.")
+        str,
+        namespace_option("WIRELOOM_WIRING_NAMESPACE", "Which is labelled to allow privileged Pods."),
     ] = "wireloom-wiring",
     underlay: Annotated[
         str, typer.Option(help="A device's name. Default: the one with the Node's address.")

@@ -82,7 +82,7 @@ class LinkSpec(Model):
         list[Annotated[LinkEnd, _NAME_SUITS_LINUX]], Field(min_length=2, max_length=2), _ENDS_DIFFER
     ]
     mtu: int | None = Field(default=None, json_schema_extra={"minimum": SMALLEST_MTU, "maximum": LARGEST_MTU})
-    """Of both ends. The default is the operator's --mtu."""
+    """Of both ends. The default is the operator's --wiring-mtu."""
 
 
 class EndStatus(Model):

@@ -13,22 +13,22 @@ LAST_VNI = 2**24 - 1
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    model_namespace: str = Field(
+    wiring_model_namespace: str = Field(
         default="network-system",
         pattern=NAMESPACE_PATTERN,
         description="Where the NodeModels and the VXLANIndex are, in the home cluster.",
     )
-    first_vni: int = Field(
+    wiring_first_vni: int = Field(
         default=100_000, ge=1, le=LAST_VNI, description="The lowest VNI for Links. CNI plugins use low ones."
     )
-    last_vni: int = Field(default=LAST_VNI, ge=1, le=LAST_VNI, description="The highest.")
-    vxlan_port: int = Field(default=4789, ge=1, le=65535, description="The UDP port of the tunnels.")
-    mtu: int = Field(
+    wiring_last_vni: int = Field(default=LAST_VNI, ge=1, le=LAST_VNI, description="The highest.")
+    wiring_vxlan_port: int = Field(default=4789, ge=1, le=65535, description="The UDP port of the tunnels.")
+    wiring_mtu: int = Field(
         default=1450, ge=SMALLEST_MTU, le=LARGEST_MTU, description="The MTU of a Link that names none."
     )
 
     @model_validator(mode="after")
     def _the_pool_is_not_empty(self) -> Self:
-        if self.first_vni > self.last_vni:
-            raise ValueError("first_vni cannot be above last_vni")
+        if self.wiring_first_vni > self.wiring_last_vni:
+            raise ValueError("wiring_first_vni cannot be above wiring_last_vni")
         return self

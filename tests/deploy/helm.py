@@ -54,6 +54,6 @@ def problems_gateway():
         "port": 8082,
         "servicePort": 80,
         "healthPath": "/healthz",
-        "env": [{"name": "WIRELOOM_GATEWAY_TOKEN", "value": "for-the-gateway"}],
+        "env": [{"name": "WIRELOOM_PROBLEMS_TOKEN", "value": "for-the-gateway"}],
         "rbac": yaml.safe_dump_all(printed("problems", "rbac", "gateway")),
     }

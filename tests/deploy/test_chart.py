@@ -38,7 +38,7 @@ def everything(namespace):
     return {
         "operators": OPERATORS,
         "app": widget_app(namespace),
-        "settings": {"host-endpoint-interface": "bond0", "last-vni": 16_000_000},
+        "settings": {"host-endpoint-interface": "bond0", "wiring-last-vni": 16_000_000},
         "image": {"pullSecrets": ["ours"]},
         "env": [
             {"name": "WIRELOOM_SRLINUX_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}
@@ -172,9 +172,9 @@ def allowed(manifests, account):
             {
                 "secret-namespace": ["argocd", "capi"],
                 "namespace": "racks",
-                "heartbeat-namespace": "no",
+                "problems-heartbeat-namespace": "no",
                 "pxe-namespace": "boot",
-                "model-namespace": "models",
+                "wiring-model-namespace": "models",
                 "host-endpoint-interface": "bond0",
             },
         ),
@@ -211,7 +211,7 @@ def test_settings_reach_the_roles_as_they_were_written(helm, monkeypatch):
         "grace-period": 60.5,
         "secret-finalizer": False,
     }
-    own = {"job-command": [], "note": "$(HOME)", "limits": {"a": 1}}
+    own = {"bgp-job-command": [], "note": "$(HOME)", "limits": {"a": 1}}
     env = [{"name": "WIRELOOM_INSTALLATION", "value": "mine"}]
     rendered = helm.render({"operators": ["bgp"], "settings": settings, "app": {"settings": own}, "env": env})
     worker = named(rendered, "Deployment")["wireloom-worker"]
@@ -221,7 +221,7 @@ def test_settings_reach_the_roles_as_they_were_written(helm, monkeypatch):
     read = Settings().model_dump(mode="json")
     assert {flag: read[flag.replace("-", "_")] for flag in settings} == settings
     assert read["installation"] == "mine"
-    names = "JOB_COMMAND", "NOTE", "LIMITS", "JOB_IMAGE_NAME"
+    names = "BGP_JOB_COMMAND", "NOTE", "LIMITS", "JOB_IMAGE_NAME"
     assert [given[f"WIRELOOM_{name}"] for name in names] == ["[]", "$$(HOME)", '{"a":1}', "wireloom"]
     assert worker["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] == 66
 
@@ -266,7 +266,7 @@ def test_values_that_are_left_blank_count_as_empty(helm):
         ({"redis": {"port": None}}, "missing property 'port'"),
         ({"operators": ["wirng"]}, "'wiring'"),
         ({"settings": {"concurency": 2}}, "'concurency' not allowed"),
-        ({"settings": {"mtu": 1}}, "/settings/mtu"),
+        ({"settings": {"wiring-mtu": 1}}, "/settings/wiring-mtu"),
         ({"settings": {"srlinux-password": "hunter2"}}, "'srlinux-password' not allowed"),
         ({"redis": {"url": "http://:hunter2@host"}}, "redis.url is not a Redis URL"),
         ({"redis": {"url": "redis://a", "urlSecret": {"name": "b"}}}, "give one"),

@@ -37,7 +37,9 @@ def is_refused(client):
 
 def test_the_account_has_what_the_apps_need_and_adding_again_narrows_it_and_rotates(installation):
     edge, leases = installation["edge1"], f"{installation.namespace}-leases"
-    done = add(installation, EXAMPLE, "problems", "--heartbeat-namespace", leases, "--create-account")
+    done = add(
+        installation, EXAMPLE, "problems", "--problems-heartbeat-namespace", leases, "--create-account"
+    )
     assert done.returncode == 0, done.stderr
     [user] = (one["user"] for one in yaml.safe_load(stored(installation))["users"])
     assert list(user) == ["token"]

@@ -24,7 +24,7 @@ def follow(
     """The number of the attempt that is due now, with the Job out of its way. Or else when to look again."""
     if not (ending := jobs.ending(job)):
         if "activeDeadlineSeconds" not in job["spec"]:  # cni-nanny's
-            ctx.patch(job, {"spec": {"activeDeadlineSeconds": settings.job_deadline}})
+            ctx.patch(job, {"spec": {"activeDeadlineSeconds": settings.bgp_job_deadline}})
         if trouble := jobs.trouble(ctx.list(job_pods, labels={VALUE_LABEL: value})):
             ctx.event(discovery, "DiscoveryStuck", f"Rack {value}: {trouble}", warning=True)
         return None

@@ -39,7 +39,7 @@ def make_peers(settings: Settings, by_rack: Index[dict[str, Any]], ctx: Context,
         wanted = {names.peer_name(rack.value, address) for address in rack.addresses}
         for peer in ctx.list(BGP_PEER, index=(by_rack, rack.result.metadata.name)):
             if peer["metadata"]["name"] not in wanted and (
-                settings.prune_peers or _outlives_its_result(peer, rack)
+                settings.bgp_prune_peers or _outlives_its_result(peer, rack)
             ):
                 ctx.delete(peer)
 

@@ -24,12 +24,12 @@ def job_for(settings: Settings, value: str, *, attempt: int, replaces: str) -> M
     }
     if settings.traceroute_count != PROBES:
         args["--traceroute-count"] = str(settings.traceroute_count)
-    if settings.traceroute_target != FIRST_TARGET:  # a flag that cni-nanny's program lacks
-        args["--traceroute-target"] = str(settings.traceroute_target)
+    if settings.bgp_traceroute_target != FIRST_TARGET:  # a flag that cni-nanny's program lacks
+        args["--bgp-traceroute-target"] = str(settings.bgp_traceroute_target)
     container = {
         "name": "discover",
         "image": f"{settings.job_image_name}:{settings.job_image_tag}",
-        "command": settings.job_command,
+        "command": settings.bgp_job_command,
         "args": [word for pair in args.items() for word in pair],
         # Only root's processes get the capabilities that are added.
         "securityContext": {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["NET_RAW"]}},
@@ -46,7 +46,7 @@ def job_for(settings: Settings, value: str, *, attempt: int, replaces: str) -> M
     labels = labels_for("DiscoveryJob", value)
     spec = {
         "ttlSecondsAfterFinished": TIME_TO_LIVE,
-        "activeDeadlineSeconds": settings.job_deadline,
+        "activeDeadlineSeconds": settings.bgp_job_deadline,
         "template": {"metadata": {"labels": labels}, "spec": pod},
     }
     metadata = {"labels": labels, "annotations": {ATTEMPT: str(attempt), REPLACES: replaces}}

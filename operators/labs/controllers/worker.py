@@ -29,7 +29,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         raise TerminalError("a Worker needs an address for logins: set --lab-gateway")
     if (worker := ctx.home.get(Worker, name, namespace="")) and CLUSTER_LABEL not in worker.metadata.labels:
         raise TerminalError(f"Worker {name} belongs to another agent: rename it or the cluster")
-    lease = ctx.home.get(Lease, name, namespace=settings.heartbeat_namespace)
+    lease = ctx.home.get(Lease, name, namespace=settings.problems_heartbeat_namespace)
     if worker and (early := time_to_live(lease, now=time.time()) - (_LIFETIME - _INTERVAL)) > 0:
         return Requeue(after=early)  # with no Pod read, so that a busy cluster wakes it once at most
 
@@ -54,5 +54,7 @@ def _report(settings: Settings, ctx: Context, name: str, cpu: float, memory: flo
     ctx.home.patch_status(worker, WorkerStatus(worker_info=info))
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     beat = {"holderIdentity": name, "leaseDurationSeconds": _LIFETIME, "renewTime": now}
-    lease = manifest("coordination.k8s.io/v1", "Lease", name, settings.heartbeat_namespace, spec=beat)
+    lease = manifest(
+        "coordination.k8s.io/v1", "Lease", name, settings.problems_heartbeat_namespace, spec=beat
+    )
     ctx.home.apply(lease, force=True)

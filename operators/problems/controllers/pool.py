@@ -22,7 +22,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         return None  # Kubernetes collects its labs
 
     size = problem.spec.assignable_replicas
-    plan = sizing.plan(labs, size=size, patience=settings.unready_timeout, now=time.time())
+    plan = sizing.plan(labs, size=size, patience=settings.problems_unready_timeout, now=time.time())
     if plan.changes_anything:
         with suppress(Conflict):  # a lab has changed since it was counted, and may now be someone's
             _carry_out(ctx, problem, plan)

@@ -22,7 +22,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         return None
 
     def time_to_live(*, live: bool) -> float:
-        lease = ctx.get(Lease, key.name, namespace=settings.heartbeat_namespace, live=live)
+        lease = ctx.get(Lease, key.name, namespace=settings.problems_heartbeat_namespace, live=live)
         return health.time_to_live(lease, now=time.time())
 
     left, was_alive = time_to_live(live=False), holds(worker, READY)

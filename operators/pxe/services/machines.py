@@ -44,7 +44,8 @@ def _problems(fleet: FleetClient, cluster: str, rows: Sequence[Row], namespace: 
         for obj in rows[0].objects(namespace):
             client.dry_run(obj, force=True)
     except Forbidden as error:
-        return [f"line {rows[0].line}: {error} (`wireloom pxe rbac` prints the roles for cluster {cluster})"]
+        advice = f"`wireloom pxe rbac import` prints the roles for cluster {cluster}"
+        return [f"line {rows[0].line}: {error} ({advice})"]
     except WireloomError as error:
         return [f"line {rows[0].line}: {error}"]
     holders = {

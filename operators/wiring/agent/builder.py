@@ -197,7 +197,9 @@ class Builder:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-            raise _Missing("Failed", f"UDP port {tunnel.udp_port} is in use: change --vxlan-port") from None
+            raise _Missing(
+                "Failed", f"UDP port {tunnel.udp_port} is in use: change --wiring-vxlan-port"
+            ) from None
 
     def _redirect(self, source: Device, sink: Device | None) -> None:
         if source.index not in self._redirects:

@@ -79,7 +79,11 @@ def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, 
     ]
     claim = _claim_vni(settings, ctx, claim, holder, sorted({cluster for cluster, _ in wanted + leaving}))
 
-    terms = {"mtu": link.spec.mtu or settings.mtu, "vni": claim.spec.vni, "udp_port": settings.vxlan_port}
+    terms = {
+        "mtu": link.spec.mtu or settings.wiring_mtu,
+        "vni": claim.spec.vni,
+        "udp_port": settings.wiring_vxlan_port,
+    }
     specs = [port_for(near, far, holder, **terms) for near, far in (ends, reversed(ends))]
 
     def write(side: int) -> None:

@@ -37,7 +37,7 @@ def reconcile(settings: Settings, indexes: Indexes, ctx: Context, key: Key) -> N
     where = locate_in(ctx, key.cluster, key.namespace, key.name, pod_uid=pod_uid)
     written = []
     for number, interface in enumerate(interfaces):
-        spec = unwired_port(interface, Holder.of("Node", node), where.place, mtu=settings.mtu)
+        spec = unwired_port(interface, Holder.of("Node", node), where.place, mtu=settings.wiring_mtu)
         name = names.node_port(interface)
         written.append(ports.write(ctx, name, spec, present.get(name)))
         ctx.apply(_endpoint(node, interface, number), owner=node, force=True)
@@ -55,7 +55,7 @@ def _interfaces(settings: Settings, ctx: Context, node: Node) -> list[Interface]
     if not (used and used.name) and provider not in _DEFAULT_MODELS:
         raise _NoModel(f"the provider {provider} has no default model: set status.usedNodeModelRef.name")
     name = used.name if used and used.name else f"{provider}-{_DEFAULT_MODELS[provider]}"
-    home, namespace = ctx.home, settings.model_namespace
+    home, namespace = ctx.home, settings.wiring_model_namespace
     if not (home.has(NodeModel) and (model := home.get(NodeModel, name, namespace=namespace))):
         raise _NoModel(f"the home cluster has no NodeModel {namespace}/{name}")
     listed = dict.fromkeys(one.name for one in model.spec.interfaces)

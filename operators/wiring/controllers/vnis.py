@@ -16,9 +16,10 @@ _GUESSES = 16
 
 
 def pool(settings: Settings, ctx: Context) -> range:
-    index = ctx.has(VXLAN_INDEX) and ctx.get(VXLAN_INDEX, _POOL_NAME, namespace=settings.model_namespace)
+    namespace = settings.wiring_model_namespace
+    index = ctx.has(VXLAN_INDEX) and ctx.get(VXLAN_INDEX, _POOL_NAME, namespace=namespace)
     if not index:
-        return range(settings.first_vni, settings.last_vni + 1)
+        return range(settings.wiring_first_vni, settings.wiring_last_vni + 1)
     spec = index.get("spec") or {}
     return range(max(1, spec.get("offset") or 0), min(LAST_VNI + 1, spec.get("maxEntryID") or 0))
 

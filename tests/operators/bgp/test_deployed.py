@@ -12,7 +12,7 @@ from wireloom.operators.bgp.settings import Settings
 
 from .racks import CALICO, DISCOVERY, JOB, NAMESPACE, PEER, RESULT, end, jobs, node, peers, racks
 
-FLAGS = "--traceroute-target=198.51.100.1", "--traceroute-count=24", "--bgp-neighbor-count=2"
+FLAGS = "--bgp-traceroute-target=198.51.100.1", "--traceroute-count=24", "--bgp-neighbor-count=2"
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +83,9 @@ def test_the_jobs_own_command_finds_both_routers_and_again_when_one_is_replaced(
     ("flags", "cause"),
     [
         (["--bgp-neighbor-count=3"], "3 routers must answer: found 10.0."),
-        (["--traceroute-target=10.0.1.1", "--traceroute-count=1"], "found none"),  # an echo reply
-        (["--traceroute-target=203.0.113.1", "--traceroute-count=1"], "found none"),  # unreachable
-        (["--traceroute-target=192.0.2.1"], "Network is unreachable"),
+        (["--bgp-traceroute-target=10.0.1.1", "--traceroute-count=1"], "found none"),  # an echo reply
+        (["--bgp-traceroute-target=203.0.113.1", "--traceroute-count=1"], "found none"),  # unreachable
+        (["--bgp-traceroute-target=192.0.2.1"], "Network is unreachable"),
         (["--namespace=default"], "forbidden"),
         (["--traceroute-count=257"], "--traceroute-count"),
     ],

@@ -153,7 +153,7 @@ def test_too_few_or_bad_addresses_do_not_finalize(start):
 
 @pytest.mark.parametrize("prune", [False, True])
 def test_the_originals_peers_are_kept_and_repaired_and_others_are_not_touched(start, prune):
-    fleet, home = start(bgp_remote_as=4200000000, prune_peers=prune)
+    fleet, home = start(bgp_remote_as=4200000000, bgp_prune_peers=prune)
     made = [
         home.create(
             manifest(

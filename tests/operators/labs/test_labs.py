@@ -37,7 +37,9 @@ class Labs:
         for _ in range(2):
             self.fleet.settle(timeout=120, check=check)
             for one in self.home.list(Lab) if check else ():
-                self.fleet.reconcile(f"mgmt/{one.metadata.namespace}/{one.metadata.name}", controller="lab")
+                self.fleet.reconcile(
+                    f"mgmt/{one.metadata.namespace}/{one.metadata.name}", controller="lab-topology"
+                )
         return self.home.get(Lab, "t", namespace="default")
 
     def pods(self):

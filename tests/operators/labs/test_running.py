@@ -296,7 +296,7 @@ def test_a_pool_keeps_two_labs_and_lets_whoever_acquires_one_log_in(fleet):
 
 def start_gateway(fleet):
     asyncssh.generate_private_key("ssh-ed25519").write_private_key(key := fleet.folder / "host-key")
-    kubeconfig = fleet.account("mgmt", "gateway", printed("lab", "rbac"))
+    kubeconfig = fleet.account("mgmt", "gateway", printed("lab", "rbac", "gateway"))
     flags = f"--listen=127.0.0.1:{fleet.port}", f"--host-key={key}", f"--kubeconfig={kubeconfig}"
     env = os.environ | {"WIRELOOM_LAB_ADMIN_PASSWORD": "admin-secret", "WIRELOOM_LOG_LEVEL": "debug"}
     gateway = Process(

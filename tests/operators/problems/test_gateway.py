@@ -18,7 +18,7 @@ AUTHORIZED = f"Authorization: Bearer {TOKEN}"
 
 @pytest.fixture
 def gateway(serve):
-    return serve("gateway", WIRELOOM_GATEWAY_TOKEN=TOKEN)
+    return serve("gateway", WIRELOOM_PROBLEMS_TOKEN=TOKEN)
 
 
 def rush(gateway, threads, callers=50):
@@ -109,7 +109,7 @@ def test_all_but_the_health_check_needs_the_token_and_it_is_never_logged(contest
 )
 def test_the_gateway_does_not_start_in_doubt_about_its_token(tmp_path, flags, token, complaint):
     argv = ["gateway", "--listen=127.0.0.1:0", f"--kubeconfig={tmp_path}/none", *flags]
-    done = CliRunner().invoke(commands, argv, env={"WIRELOOM_GATEWAY_TOKEN": token})
+    done = CliRunner().invoke(commands, argv, env={"WIRELOOM_PROBLEMS_TOKEN": token})
     assert (done.exit_code, complaint in done.output, TOKEN in done.output) == (2, True, False)
 
 

@@ -8,7 +8,7 @@ KEY = "mgmt/netcon/ospf"
 
 
 def one_pass(contest):
-    return contest.fleet.reconcile(KEY, controller="problem-pool")
+    return contest.fleet.reconcile(KEY, controller="problems-pool")
 
 
 def test_one_pass_makes_the_whole_shortfall_and_a_repeat_adds_nothing(contest):
@@ -77,7 +77,7 @@ def test_an_api_failure_fails_the_pass_and_is_retried(contest, monkeypatch, call
     contest.problem(1)
     with monkeypatch.context() as patched:
         patched.setattr(Context, call, fail)
-        with pytest.raises(AssertionError, match=f"problem-pool {KEY} fails: ApiError: etcd is busy"):
+        with pytest.raises(AssertionError, match=f"problems-pool {KEY} fails: ApiError: etcd is busy"):
             contest.settle()
     contest.settle()
     assert len(contest.labs()) == 1
@@ -109,7 +109,7 @@ def test_a_spare_that_stays_unready_is_replaced_when_its_time_is_up(start):
         conditions = [one | {"lastTransitionTime": ago(seconds)} for one in lab["status"]["conditions"]]
         contest.api.patch_status(lab, {"conditions": conditions})
 
-    contest = start(unready_timeout=600)
+    contest = start(problems_unready_timeout=600)
     contest.worker()
     problem = contest.problem(2)
     contest.settle()

@@ -20,7 +20,7 @@ def ready_lab(contest):
 
 def test_a_worker_is_looked_at_again_when_its_lease_runs_out(contest):
     worker = contest.worker()
-    assert 3500 < contest.fleet.reconcile("mgmt//w1", controller="problem-worker").after <= 3600
+    assert 3500 < contest.fleet.reconcile("mgmt//w1", controller="problems-worker").after <= 3600
     contest.heartbeat("w1", duration=2)
 
     def noticed():
@@ -55,12 +55,12 @@ def test_a_lease_that_is_old_only_in_the_cache_takes_no_worker_down(contest, mon
         return found
 
     monkeypatch.setattr(Context, "get", lagging)
-    contest.fleet.reconcile("mgmt//w1", controller="problem-worker")
+    contest.fleet.reconcile("mgmt//w1", controller="problems-worker")
     assert state(contest.fresh(worker), "Ready") == (True, "HealthCheck")
 
 
 def test_leases_are_looked_for_in_the_namespace_that_is_set(start):
-    contest = start(heartbeat_namespace="default")
+    contest = start(problems_heartbeat_namespace="default")
     elsewhere, here = contest.worker("elsewhere"), contest.create(WORKER, "here")
     contest.heartbeat("here", namespace="default")
     contest.settle()

@@ -248,10 +248,10 @@ def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_
     refused = fleet.cli("pxe", "import", file)
     assert (refused.returncode, home.list(IE_NODE)) == (1, [])
     assert "line 4: no cluster named 'edge9'" in refused.stderr
-    assert re.search("line 5: [^;]*Forbidden[^;]*`wireloom pxe rbac`[^;]*$", refused.stderr)
+    assert re.search("line 5: [^;]*Forbidden[^;]*`wireloom pxe rbac import`[^;]*$", refused.stderr)
 
     account = [one for one in printed("rbac", "pxe", "--for=member") if one["kind"] == "ServiceAccount"]
-    fleet.account("edge1", "importer", [*account, *printed("pxe", "rbac")])
+    fleet.account("edge1", "importer", [*account, *printed("pxe", "rbac", "import")])
     file.write_text("\n".join([header, *rows]))
     done = fleet.cli("pxe", "import", file)
     assert done.returncode == 0, done.stderr

@@ -171,7 +171,7 @@ def test_a_pod_in_two_clusters_needs_its_topology_labelled(start):
 
 
 def test_a_held_port_and_an_exhausted_pool_are_explained_and_keep_nothing(start):
-    wiring = start(first_vni=7, last_vni=8)
+    wiring = start(wiring_first_vni=7, wiring_last_vni=8)
     wiring.pod("a")
     first = wiring.wire("first", "a:e1", "a:e2")
     wiring.wire("rival", "a:e3", "a:e2")

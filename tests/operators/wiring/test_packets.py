@@ -250,7 +250,7 @@ def test_two_hundred_links_at_once_get_different_vnis_and_of_two_rivals_one_wins
     for number in range(10):  # each beside its rival in the queue
         lab.home.create(link(f"l{number}-rival", f"far:e{number}", f"a:e{number}"))
     lab.operator = lab.installation.start(
-        "run", "wiring", workers=3, first_vni=1000, last_vni=1249, vxlan_port=14789
+        "run", "wiring", workers=3, wiring_first_vni=1000, wiring_last_vni=1249, wiring_vxlan_port=14789
     )
     eventually(lambda: len(wired()) == 200 == len(lab.home.list(VNI_CLAIM)), timeout=180)
 

@@ -59,7 +59,7 @@ spec:
                 x-kubernetes-validations:
                 - {message: the two ends are the same interface, rule: 'size(self) != 2 || self[0].topology != self[1].topology
                     || self[0].nodeName != self[1].nodeName || self[0].interfaceName != self[1].interfaceName'}
-              mtu: {type: integer, description: Of both ends. The default is the operator's --mtu., maximum: 65000,
+              mtu: {type: integer, description: Of both ends. The default is the operator's --wiring-mtu., maximum: 65000,
                 minimum: 68}
             required: [endpoints]
             type: object

@@ -1,5 +1,5 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
-defaults: {heartbeat-namespace: netcon}
+defaults: {problems-heartbeat-namespace: netcon}
 grants:
 - namespace: ''
   rules:
@@ -60,7 +60,7 @@ grants:
   - apiGroups: [netcon.janog.gr.jp]
     resources: [workers/status]
     verbs: [patch]
-- namespace: ${heartbeat-namespace}
+- namespace: ${problems-heartbeat-namespace}
   rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

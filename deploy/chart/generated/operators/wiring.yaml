@@ -1,5 +1,5 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
-defaults: {model-namespace: network-system}
+defaults: {wiring-model-namespace: network-system}
 grants:
 - namespace: ''
   rules:
@@ -42,7 +42,7 @@ grants:
   - apiGroups: [wiring.wireloom.io]
     resources: [vniclaims/status]
     verbs: [patch]
-- namespace: ${model-namespace}
+- namespace: ${wiring-model-namespace}
   rules:
   - apiGroups: [inv.nephio.org]
     resources: [nodemodels]
