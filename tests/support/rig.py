@@ -21,7 +21,7 @@ class Rig(Engine):
 
     def catch_up(self):
         """Wait until the watcher has delivered every change to the kinds that controllers declare."""
-        if self.is_watching:
+        if self._ticker:
             eventually(lambda: not any(cache_lag(self, shared=False)), "the caches to catch up")
 
     def settle(self):

@@ -47,10 +47,6 @@ class Engine:
         self._ticker: threading.Thread | None = None
         self._stopping = threading.Event()
 
-    @property
-    def is_watching(self) -> bool:
-        return self._ticker is not None
-
     def start_watcher(self) -> None:
         around = Surroundings(self.settings, self.store, self.catalog, self.connections)
         watcher = Watcher(around, self.connections.check_home())
