@@ -72,7 +72,7 @@ lint: .venv/installed-all .venv/installed-dev .venv/installed-bench
 	@set -e; tree=$$(mktemp -d); trap 'rm -rf "$$tree"' EXIT; \
 	cp -pR wireloom pyproject.toml .importlinter "$$tree"; \
 	cp -pR $(MAPPED) "$$tree/wireloom"; \
-	for folder in examples benchmarks; do \
+	for folder in benchmarks deploy docs examples; do \
 		if find $$folder -name '*.py' 2>/dev/null | grep -q .; then cp -pR $$folder "$$tree"; fi; \
 	done; \
 	cd "$$tree"; \

@@ -1,4 +1,4 @@
-"""An MkDocs hook. It adds the pages that are made of the code, the README, and the files that pages link to."""
+"""An MkDocs hook. It adds the README, the reference, and the files that pages link to."""
 
 import posixpath
 import re
@@ -96,7 +96,8 @@ def _kinds() -> Iterator[str]:
         spec, [version] = crd["spec"], crd["spec"]["versions"]
         schema = version["schema"]["openAPIV3Schema"]
         yield f"\n## {spec['names']['kind']}\n"
-        yield f"`{spec['group']}/{version['name']}`, {spec['scope'].lower()}. {schema.get('description', '')}\n"
+        yield f"`{spec['group']}/{version['name']}`, {spec['scope'].lower()}."
+        yield f"{schema.get('description', '')}\n"
         yield from ("| Field | Type | Meaning |", "|---|---|---|", *_fields("", schema))
 
 
@@ -104,7 +105,8 @@ def _fields(path: str, schema: dict[str, Any]) -> Iterator[str]:
     for name, part in schema.get("properties", {}).items():
         if f"{path}{name}" not in ("apiVersion", "kind", "metadata"):
             required = ", required" if name in schema.get("required", ()) else ""
-            yield f"| `{path}{name}` | {part.get('type', 'any')}{required} | {_cell(part.get('description'))} |"
+            meaning = _cell(part.get("description"))
+            yield f"| `{path}{name}` | {part.get('type', 'any')}{required} | {meaning} |"
             if name != "conditions":
                 yield from _fields(f"{path}{name}{'[]' if 'items' in part else ''}.", part.get("items", part))
 

@@ -1,5 +1,7 @@
 """The names of a lab's objects."""
 
+import unicodedata
+
 from ...kit.names import digest, fitted
 from ..topology.model import Link, Node, Topology
 
@@ -7,7 +9,7 @@ DEFAULT_NAMESPACE = "default"
 
 
 def lab(written: str) -> str:
-    return fitted(written, dots=True)
+    return fitted(unicodedata.normalize("NFC", written), dots=True)
 
 
 def namespace(home_namespace: str, lab: str) -> str:

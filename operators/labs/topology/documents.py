@@ -3,6 +3,7 @@
 Scalars stay text, since YAML 1.1 would make numbers of MAC addresses and booleans of nodes called `no`.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,11 @@ from .findings import BadTopology
 
 MOST_ENTRIES, MOST_CHARACTERS, DEEPEST = 100_000, 4 << 20, 20  # with every alias written out
 
+_PASTED = {
+    "^ *\t": "is indented with a tab: use spaces",
+    "^```": "is a Markdown fence: remove it",
+    "\N{NO-BREAK SPACE}": "has a no-break space: type a plain one",
+}
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -33,8 +39,9 @@ def load(text: str) -> Any:
         return _build(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        cause = "is indented with a tab: use spaces" if _has_tab(text, line) else f"not YAML: {error.problem}"
-        raise BadTopology([f"line {line + 1}: {cause}"]) from None
+        raise BadTopology(
+            [_pasting_fault(text, line) or f"line {line + 1}: not YAML: {error.problem}"]
+        ) from None
     except (yaml.YAMLError, UnicodeError):
         raise BadTopology(["it has control characters: save it as UTF-8 text"]) from None
 
@@ -104,5 +111,10 @@ def _refusal(event: Any, cause: str) -> BadTopology:
     return BadTopology([f"line {event.start_mark.line + 1}: {cause}"])
 
 
-def _has_tab(text: str, line: int) -> bool:
-    return any(one.lstrip(" ").startswith("\t") for one in text.split("\n")[line : line + 1])
+def _pasting_fault(text: str, failed_at: int) -> str:
+    """The parser may stumble only some lines later."""
+    for number, line in enumerate(text.split("\n")[: failed_at + 1], 1):
+        for pattern, fault in _PASTED.items():
+            if re.search(pattern, line) and failed_at - number < 3:
+                return f"line {number}: {fault}"
+    return ""

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support.deployed import public
 from support.installation import WIRELOOM
 from wireloom.operators.kit import names
+from wireloom.operators.labs.decisions import names as lab_names
 from wireloom.operators.labs.resources import LabSpec
 from wireloom.operators.labs.services.packing import Package
 from wireloom.operators.labs.topology.findings import BadTopology
@@ -206,6 +207,8 @@ def test_a_more_specific_bind_replaces_one_for_the_same_place():
         ("topology:\n  nodes:\n    a:\n    a:\n", "line 3: this mapping has the key a twice"),
         ("topology:\n\tnodes:", "line 2: is indented with a tab"),
         ("topology:\n  nodes:\n  {{ range .leaves }}", "line 3: {{ templates }} are not supported"),
+        ("```yaml\nname: a\n```", "line 1: is a Markdown fence"),
+        ("name:\xa0a\n\ntopology:\n  nodes:", "line 1: has a no-break space"),
         ("a: 1\n---\nb: 2", "2 YAML documents"),
         ("", "this is no containerlab file"),
         ("a: \0", "control characters"),
@@ -255,6 +258,10 @@ def test_any_nodes_get_valid_and_distinct_pod_names(nodes):
     pods = list(pod_names(nodes).values())
     assert len(set(pods)) == len(nodes)
     assert all(names.is_valid(pod, longest=56) for pod in pods)
+
+
+def test_an_accent_gives_one_lab_however_it_is_encoded():
+    assert lab_names.lab("caf\xe9") == lab_names.lab("cafe\u0301")
 
 
 def test_a_topology_in_a_cluster_reads_no_file_or_variable_of_the_process(tmp_path, monkeypatch):

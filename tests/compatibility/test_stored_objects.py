@@ -1,0 +1,65 @@
+"""Objects that a release has stored are read whole, and an upgrade replaces none of them."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from prometheus_client import generate_latest
+from support.api import crd
+from support.installation import WIRELOOM
+from wireloom.operators.problems.services import gauges
+
+from wireloom.api.loading import load_apps
+
+from . import stored
+from .interface import OPERATORS
+from .promises import IS_RECORDING, RECORDED, fields, keep
+
+pytestmark = pytest.mark.timeout(300)
+
+FIRST = RECORDED / "objects-1.json"
+LISTINGS = "wiring list", "pxe list", "lab list", "lab inspect --name=pair"
+
+
+@pytest.fixture
+def fleet(wireloom_fleet):
+    return wireloom_fleet(*load_apps(OPERATORS), crds=[crd(stored.BGP_PEER, scope="Cluster", status=False)])
+
+
+def without(part, objects):
+    return {name: obj | {part: None} for name, obj in objects.items()}
+
+
+if IS_RECORDING and not FIRST.exists():
+
+    def test_record(fleet):
+        before = stored.dump(fleet.home)
+        stored.seed(fleet.home)
+        fleet.settle(timeout=120)
+        made = {name: obj for name, obj in stored.dump(fleet.home).items() if name not in before}
+        FIRST.write_text(json.dumps(made, indent=1) + "\n")
+
+
+@pytest.mark.parametrize(
+    "file", sorted({FIRST, *RECORDED.glob("objects-*.json")}), ids=lambda path: path.name
+)
+def test_stored_objects_open_whole_and_stay_as_they_are(fleet, file):
+    there = stored.dump(fleet.home)
+    expected = stored.restore(fleet.home, json.loads(file.read_text()))
+
+    def present():
+        return {name: obj for name, obj in stored.dump(fleet.home).items() if name not in there}
+
+    for name, obj in present().items():  # today's CRDs have pruned nothing
+        assert set(fields(expected[name], "")) <= set(fields(obj, "")), name
+    fleet.settle(timeout=120)
+    assert without("status", present()) == without("status", expected)
+
+    def listing(line):
+        env = os.environ | {"KUBECONFIG": str(fleet.kubeconfig())}
+        return json.loads(subprocess.check_output([*WIRELOOM, *line.split(), "-o", "json"], env=env))
+
+    answers = [field for line in LISTINGS for field in fields(listing(line), line.partition(" --")[0])]
+    metrics = generate_latest(gauges._Census(fleet.home)).decode().splitlines()
+    keep("operators-output", [*answers, *(line[7:] for line in metrics if line.startswith("# TYPE "))])
