@@ -6,6 +6,7 @@ from support.api import CONFIG_MAP, GADGET, SECRET, WIDGET, manifest
 from support.installation import eventually
 
 from wireloom import HOME, App, Key, Kind, Requeue, TerminalError
+from wireloom.store.connection import Fenced
 
 CLEAN = "example.com/clean"
 
@@ -207,6 +208,28 @@ def test_an_abandoned_run_can_write_no_more(start_rig, home):
     assert outcomes[0].trouble.error == "timed out after 0.2 s"
     assert "lease" in eventually(lambda: errors)[0]
     assert home.get(CONFIG_MAP, "late") is None
+
+
+def test_a_worker_that_thaws_past_its_lease_calls_no_reconciler(start_rig, home, monkeypatch):
+    app, calls = App(), []
+    app.controller(WIDGET, name="late")(lambda ctx, key: calls.append(key.name))
+    rig = start_rig(app)
+    claim = rig.runtime.claim
+
+    def claim_and_freeze(*args):
+        batch = claim(*args)
+        batch.lease_end = 0
+        rig.store.queue.expire(batch.claim.ticket, error="its worker is frozen", known_dead=True)
+        return batch
+
+    monkeypatch.setattr(rig.runtime, "claim", claim_and_freeze)
+    home.widget("w")
+    rig.catch_up()
+    with pytest.raises(Fenced):
+        rig.step()
+    monkeypatch.undo()
+    assert [outcome.trouble for outcome in eventually(rig.step)] == [None]
+    assert calls == ["w"]
 
 
 def test_an_annotation_asks_for_a_run_past_generation_only(start_rig, home):

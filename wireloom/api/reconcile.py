@@ -168,6 +168,7 @@ def _own_object(site: RunSite) -> Object | None:
 
 
 def _call(function: Reconciler, site: RunSite) -> Requeue | None:
+    site.run.require_key()  # the process may have been frozen since its claim, and lost the key
     result = function(Context(site), site.run.key)
     if result is not None and not isinstance(result, Requeue):
         raise UsageError(f"a reconciler returns None or Requeue(after=seconds), not {type(result).__name__}")

@@ -76,7 +76,7 @@ class Run:
         """Make an API call, given a client and a timeout, if the run and the cluster are fit for it."""
         client, throttle = self._client(cluster), self._throttle(cluster)
         throttle.respect_hold(self.deadline)  # here too, since exec and port_forward pass no gate
-        self._require_key()
+        self.require_key()
         was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
         self.writes += writing
         outer_gate = current_gate.set(throttle)
@@ -98,13 +98,13 @@ class Run:
             current_gate.reset(outer_gate)
             self.calls.append((cluster, ending))
 
-    def _require_key(self) -> None:
+    def require_key(self) -> None:
         if self.over or time.monotonic() >= min(self.deadline, self.batch.lease_end):
             raise RunEnded(f"the run of {self.key} has ended, timed out or lost its lease")
 
     def _throttle(self, cluster: str) -> Throttle:
         spending = self._spending.setdefault(cluster, Spending())
-        return Throttle(self.runtime, self.batch, cluster, spending, self._require_key)
+        return Throttle(self.runtime, self.batch, cluster, spending, self.require_key)
 
     def _clear(self, cluster: str) -> Member:
         """Ask Redis whether a cluster may be called."""
