@@ -150,7 +150,8 @@ def _schema(operators: list[Operator]) -> Object:
     schema: Object = yaml.safe_load(Path(__file__).with_name("schema.yaml").read_text())
     schema["properties"]["operators"]["items"] = {"enum": [operator.name for operator in operators]}
     meanings: dict[str, list[Object]] = defaultdict(list)
-    for model in (Settings, *(operator.settings for operator in operators if operator.settings)):
+    models: list[type[BaseModel]] = [Settings, *(one.settings for one in operators if one.settings)]
+    for model in models:
         fields = model.model_json_schema(by_alias=False)["properties"]
         for option in options_of(model):
             field = {key: value for key, value in fields[option.name].items() if key != "title"}

@@ -17,8 +17,8 @@ from mkdocs.structure.pages import Page
 
 import wireloom
 import wireloom.testing
-from wireloom import cli
 from wireloom.api.loading import find_operators, shared_options
+from wireloom.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)
@@ -71,7 +71,7 @@ def _api() -> Iterator[str]:
 
 def _commands() -> Iterator[str]:
     yield "# Every command"
-    yield from _command("wireloom", typer.main.get_command(cli.app))
+    yield from _command("wireloom", typer.main.get_command(app))
     for entry in entry_points(group="wireloom.commands"):
         yield from _command(f"wireloom {entry.name}", typer.main.get_command(entry.load()))
     for name in OPERATORS:
