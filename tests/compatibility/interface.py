@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from wireloom import cli
 from wireloom.api.loading import find_operators, shared_options
+from wireloom.cli import flags
 
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)
 
@@ -89,6 +90,9 @@ def of_commands():
         )
         for position, one in enumerate(one for one in command.params if not one.opts[0].startswith("-")):
             yield f"{path} takes {one.name} at {position + 1}"
+        for group in flags.groups_of(inspect.unwrap(command.callback or (lambda: None))).values():
+            for one in flags.settings_of(group):
+                yield f"{path} {one.flag} is ${one.variable}" + (f", or {one.default}" if one.default else "")
         for one in command.params:
             if one.envvar:
                 yield f"{path} {one.opts[0]} is ${one.envvar}"

@@ -13,7 +13,6 @@ from wireloom.operators.problems.services.gateway import Gateway
 
 import wireloom
 import wireloom.testing
-from wireloom.api.options import options_of
 from wireloom.cli import endpoints, fleet_page
 from wireloom.settings import Settings
 
@@ -27,7 +26,6 @@ def test_python():
 
 def test_commands_and_flags():
     settings = {name: interface.operator_options(name) for name in interface.OPERATORS}
-    settings["settings"] = options_of(Settings)
     lines = (line for owner, options in settings.items() for line in interface.of_settings(owner, options))
     keep("commands", [*interface.of_commands(), *lines])
 

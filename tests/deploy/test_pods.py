@@ -118,7 +118,7 @@ def site(tmp_path_factory):
         values = {
             "operators": OPERATORS,
             "app": widget_app("wireloom"),
-            "settings": {"concurrency": 1, "mtu": 1400},
+            "settings": {"concurrency": 1, "wiring-mtu": 1400},
             "autoscaling": {"enabled": True},
             "commands": {"gateway": problems_gateway()},
             # In place of cluster DNS.

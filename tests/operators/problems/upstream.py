@@ -3,14 +3,11 @@
 If its CRDs and samples are at hand, under WIRELOOM_TEST_COMPAT, they are tested too.
 """
 
-import os
-from pathlib import Path
-
 import yaml
-from support.api import ROOT
+from support.deployed import COMPAT
 
 GROUP, VERSION = "netcon.janog.gr.jp", "v1alpha1"
-FOLDER = Path(os.environ.get("WIRELOOM_TEST_COMPAT") or ROOT.parent / "shared/compat") / "problems"
+FOLDER = COMPAT / "problems"
 
 # A dict is an object, a list holds the type of its items, and * marks a required field.
 MAP = "map of strings"
