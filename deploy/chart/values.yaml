@@ -5,7 +5,7 @@ image:
   repository: wireloom
   tag: ""  # Default: the chart's appVersion
   pullPolicy: IfNotPresent
-  pullSecrets: []  # names of Secrets
+  pullSecrets: []  # names of Secrets, which the wiring agent and bgp's Jobs need in their own namespaces too
 
 # What objects are called. Default: the release's name, with -wireloom added unless it is in there.
 fullnameOverride: ""

@@ -26,7 +26,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Keys of {{ $labels.controller }} are due, and no worker runs it."
-          description: Start `wireloom worker` with its APP.
+          description: Start `wireloom worker` with its APP or, if it has gone for good, run `wireloom queue forget`.
 
       - alert: WireloomClusterDown
         expr: |

@@ -38,7 +38,7 @@ def _of_class(path, cls):
     for base in cls.__mro__[1:]:
         if issubclass(base, BaseException | BaseModel):
             yield f"{path} is a {base.__name__}"
-    names = {name for base in ours for name in (*vars(base), *vars(base).get("__annotations__", ()))}
+    names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
     if issubclass(cls, BaseModel):
         names = (names - set(dir(BaseModel)) - {"model_post_init"}) | (names & {"__init_subclass__"})
     if cls.__name__ in _NEVER_BUILT_BY_USERS:

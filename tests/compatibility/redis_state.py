@@ -44,7 +44,7 @@ def play(redis_url):
         Outcome(jobs["parked"], trouble=Trouble("parked", "it waits", 0)),
         Outcome(jobs["reading"], memo={"slot": "intent@4"}, wrote=[f"{bench.cache.id}|mgmt|ns/other@7"]),
         Outcome(jobs["timed"], after=_NEXT_CENTURY),
-        Outcome(jobs["large"]),
+        Outcome(jobs["large"], orphan=True),
     ]
     store.tickets.settle(ticket, [outcome._replace(usage=usage) for outcome in outcomes], pace=0.5)
     bench.watch(widget("running", 11))
@@ -54,6 +54,12 @@ def play(redis_url):
     store.registry.register(bench.lease, Member("edge1", secret, {"region": "eu"}))
     store.registry.mark_synced(bench.lease, [Rejection("edge2", "wireloom/edge2-kubeconfig", "it is empty")])
     store.registry.report(bench.lease, Health(ready=True))
+    store.queue.record_revisions("c", ["old", "r"])
+    store.registry.register(bench.lease, Member("gone", secret))
+    store.registry.unregister(bench.lease, "gone", grace=_NEXT_CENTURY)
+    store.registry.register(bench.lease, Member("resting", secret, paused=True))
+    store.registry.trip("edge1")
+    Standing(store.connection).hold_back("taken", _NEXT_CENTURY)
     Standing(store.connection).cede("theirs", "another installation")
     Standing(store.connection).mirror_pauses({"cluster/edge1": "maintenance"}, before="")
     return bench
@@ -95,6 +101,10 @@ def restore(store, contents):
         for key, entry in json.loads(json.dumps(contents).replace("INSTALLATION", name)).items():
             [(kind, value)] = entry.items()
             writers[kind](f"{name}:{key}", value)
+        # As if it were the same server, and long after the processes of the snapshot had ended.
+        redis.hdel(store.connection.key("meta"), "history")
+        for key in map(store.connection.key, ("deadlines", "alive:watcher", "alive:worker")):
+            redis.zadd(key, dict.fromkeys(redis.zrange(key, 0, -1), 1))
 
 
 def form(value):

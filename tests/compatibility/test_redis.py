@@ -75,6 +75,7 @@ def test_each_released_format_opens_whole(redis_server, ask, snapshot):
         "timed": ("scheduled", ""),
         "waiting": ("waiting", ""),
     }
+    assert store.queue.revisions("c") == ["old", "r"]
     assert "ns/absent" in str(ask(store, "why mgmt/ns/reading"))
 
     # Its workers are long gone, and new ones carry on.

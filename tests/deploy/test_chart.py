@@ -238,7 +238,7 @@ def test_an_external_redis_replaces_the_bundled_one_and_its_url_is_only_in_a_sec
     assert named(rendered, "Secret") == {}
     given = variables(named(rendered, "Deployment")["wireloom-flower"])
     assert given["WIRELOOM_REDIS"] == {"secretKeyRef": {"name": "a", "key": "url"}}
-    assert given["FLOWER_PASSWORD"] == {"secretKeyRef": {"name": "b", "key": "password"}}
+    assert given["CHART_FLOWER_PASSWORD"] == {"secretKeyRef": {"name": "b", "key": "password"}}
 
 
 def test_the_policies_open_redis_only_to_the_pods_that_are_given_its_url(helm):

@@ -135,3 +135,23 @@ def test_a_long_queue_with_no_worker_is_counted_and_listed_in_part(installation)
     listed = installation.cli("queue", "list", "--limit", "3")
     assert len(listed.stdout.splitlines()) == 4
     assert "3 of 5000 keys" in listed.stderr
+
+
+def test_a_removed_controller_is_forgotten_and_starts_afresh_if_it_returns(installation, home):
+    def start():
+        return installation.start_all(ROOT / "tests/apps/troubled.py", concurrency=1)
+
+    def failing():
+        return [row["key"] for row in installation.cli_json("queue", "list", "--state=failing")]
+
+    home.create(WIDGET, "broken", metadata={"annotations": {"error": "oh"}}, spec={"size": 1})
+    roles = start()
+    eventually(failing)
+    assert "still has the controller widget" in installation.cli("queue", "forget", "widget").stderr
+    for role in roles:
+        role.stop()
+    eventually(lambda: not installation.store.processes.alive())
+    assert installation.cli("queue", "forget", "widget").returncode == 0
+    assert installation.cli_json("queue") == installation.cli_json("queue", "list") == []
+    start()
+    assert eventually(failing) == [f"mgmt/{home.namespace}/broken"]

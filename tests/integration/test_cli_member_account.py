@@ -5,9 +5,11 @@ import base64
 import pytest
 import yaml
 from support.api import CONFIG_MAP, EXAMPLE, NAMESPACE, SECRET, WIDGET, Api
+from support.deployed import printed
 from support.installation import eventually
 
 from wireloom import ApiError, Forbidden, Kind
+from wireloom.cli.member_account import MemberAccount
 from wireloom.kube.client import KubeClient
 from wireloom.kube.kubeconfig import Trust, parse_untrusted
 from wireloom.local import LocalFleet
@@ -27,11 +29,11 @@ def stored(installation):
     return base64.b64decode(installation["mgmt"].get(SECRET, "edge1-kubeconfig")["data"]["value"])
 
 
-def is_refused(client):
+def is_refused(client, code=401):
     try:
         client.list(NAMESPACE)
     except ApiError as error:
-        return error.code == 401
+        return error.code == code
     return False
 
 
@@ -86,3 +88,15 @@ def test_a_refusal_leaves_both_clusters_as_they_were(installation, args, options
     assert done.returncode
     assert message in done.stderr
     assert installation["mgmt"].list(SECRET) == installation["edge1"].list(ACCOUNT) == []
+
+
+def test_an_earlier_account_works_until_the_new_one_is_stored(installation):
+    assert add(installation, "--create-account").returncode == 0
+    other = f"--service-account={installation.namespace}/other"
+    manifests = printed("rbac", "--for=member", f"--installation={installation.name}", other)
+    account = MemberAccount(str(installation.folder / "member.yaml"), None, manifests)
+    with KubeClient(parse_untrusted(stored(installation), Trust())) as earlier:
+        account.create()
+        assert earlier.list(NAMESPACE)
+        account.prune()
+        eventually(lambda: is_refused(earlier, 403))

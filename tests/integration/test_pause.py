@@ -156,3 +156,11 @@ def test_a_pause_is_not_stored_in_another_cluster_than_the_home(fleet):
     done = fleet.cli("pause", "--all", kubeconfig=fleet.servers["edge1"].kubeconfig)
     assert (done.returncode, pauses(fleet), fleet["edge1"].list(LEASE)) == (1, {}, [])
     assert "does not lead to mgmt" in done.stderr
+
+
+def test_pausing_a_read_only_run_leaves_the_home_cluster_alone(installation):
+    standing = Standing(installation.store.connection)
+    standing.enter("--read-only", (), token="ours")
+    assert installation.cli("pause", "--all").returncode == 0
+    assert list(standing.restraints().pauses) == ["all"]
+    assert installation["mgmt"].list(LEASE) == []

@@ -107,4 +107,5 @@ _add(
     "queue retry --controller widget",
     "queue retry --all",
 )
+_add(_queue, "forget", queue.forget, "queue forget old-widget")
 _add(app, "demo", demo, "demo", "demo --once")

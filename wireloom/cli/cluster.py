@@ -64,6 +64,7 @@ def add(
         added = secrets.add(name, login, labels, token=token)
     output.say(added)
     output.say(f"It logs in as the service account {made}, with the token of its Secret {token}.")
+    made.prune()
     if not apps:
         output.note("No APP was named, so that account can only fill the shared caches.")
     if old_token and made.revoke(old_token):

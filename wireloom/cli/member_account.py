@@ -51,7 +51,7 @@ class MemberAccount:
         return f"{self._namespace}/{self._name}"
 
     def create(self) -> None:
-        """Or bring its roles up to date."""
+        """Or bring its roles up to date. An account that they were bound to keeps them until `prune`."""
         with _as_administrator():
             for name in sorted({one["metadata"].get("namespace", "") for one in self._manifests} - {""}):
                 with suppress(AlreadyExists):
@@ -59,9 +59,19 @@ class MemberAccount:
                     self._admin.create(namespace, manager=_MANAGER)
             for one in self._manifests:
                 if one["kind"] != "Namespace":
-                    marked = one | {"metadata": one["metadata"] | {"labels": {_OURS: "true"}}}
-                    self._admin.apply(marked, manager=_MANAGER, force=True)
-            self._prune()
+                    self._apply(self._with_present_subjects(one) if "subjects" in one else one)
+
+    def prune(self) -> None:
+        """Once the new token is stored: earlier accounts, and roles in namespaces that no APP needs now."""
+        [role] = (one["metadata"]["name"] for one in self._manifests if one["kind"] == "ClusterRole")
+        needed = {one["metadata"]["namespace"] for one in self._manifests if one["kind"] == "Role"}
+        with _as_administrator():
+            for binding in (one for one in self._manifests if "subjects" in one):
+                self._apply(binding)
+            for kind in (Kind(_RBAC, "RoleBinding"), Kind(_RBAC, "Role")):
+                for one in self._admin.list(kind, labels=_OURS, fields=f"metadata.name={role}"):
+                    if (namespace := one["metadata"]["namespace"]) not in needed:
+                        self._admin.delete(kind, namespace, role)
 
     @contextmanager
     def new_login(self, kubeconfig: str) -> Iterator[tuple[str, str]]:
@@ -76,10 +86,11 @@ class MemberAccount:
         with _as_administrator():
             name = self._admin.create(empty | {"metadata": metadata}, manager=_MANAGER)["metadata"]["name"]
         path = f"{self._namespace}/{name}"
-        with self._revoking(path, after=BaseException), _as_administrator():
+        with self._revoking(path, after=lambda _: True), _as_administrator():
             token = _await(lambda: self._token_in(name), _FILLING) or self._request_token(name)
             self._try(login := with_token(kubeconfig, token))
-        with self._revoking(path, after=ApiError):  # after no answer, it may have been stored
+        # After no answer, or a fault of the server's, it may have been stored.
+        with self._revoking(path, after=lambda error: isinstance(error, ApiError) and error.code < 500):
             yield login, path
 
     def revoke(self, token: str) -> bool:
@@ -93,22 +104,26 @@ class MemberAccount:
         return False
 
     @contextmanager
-    def _revoking(self, token: str, *, after: type[BaseException]) -> Iterator[None]:
+    def _revoking(self, token: str, *, after: Callable[[BaseException], bool]) -> Iterator[None]:
         try:
             yield
-        except after:
-            with suppress(WireloomError):
-                self.revoke(token)
+        except BaseException as error:
+            if after(error):
+                with suppress(WireloomError):
+                    self.revoke(token)
             raise
 
-    def _prune(self) -> None:
-        """The roles in namespaces that earlier APPs needed, and these do not."""
-        [role] = (one["metadata"]["name"] for one in self._manifests if one["kind"] == "ClusterRole")
-        needed = {one["metadata"]["namespace"] for one in self._manifests if one["kind"] == "Role"}
-        for kind in (Kind(_RBAC, "RoleBinding"), Kind(_RBAC, "Role")):
-            for one in self._admin.list(kind, labels=_OURS, fields=f"metadata.name={role}"):
-                if (namespace := one["metadata"]["namespace"]) not in needed:
-                    self._admin.delete(kind, namespace, role)
+    def _apply(self, manifest: Object) -> None:
+        marked = manifest | {"metadata": manifest["metadata"] | {"labels": {_OURS: "true"}}}
+        self._admin.apply(marked, manager=_MANAGER, force=True)
+
+    def _with_present_subjects(self, binding: Object) -> Object:
+        namespace, name = binding["metadata"].get("namespace", ""), binding["metadata"]["name"]
+        try:
+            present = self._admin.get(Kind(_RBAC, binding["kind"]), namespace, name).get("subjects", [])
+        except NotFound:
+            return binding
+        return binding | {"subjects": present + [one for one in binding["subjects"] if one not in present]}
 
     def _token_in(self, secret: str) -> str:
         data = self._admin.get(SECRET, self._namespace, secret).get("data", {})

@@ -77,6 +77,12 @@ def _change(
     from ..kube.client import KubeClient
     from ..kube.kubeconfig import load_home
 
+    if store and "--read-only" in (standing := Standing(store.connection)).restraints().scope.split():
+        # The Lease would be that of the installation which this one is looking on at.
+        before, reasons = standing.copy_of_pauses(), edit(dict(standing.restraints().pauses))
+        if not standing.mirror_pauses(reasons, before=before):
+            raise WireloomError("the pauses have just been changed: try again")
+        return reasons
     if watched := store and Standing(store.connection).lease_namespace():
         fleet = fleet.model_copy(update={"lease_namespace": watched})
     with KubeClient(load_home(home.kubeconfig, home.context)) as client:

@@ -12,6 +12,7 @@ from ..settings import KeyFilter, ListingSettings, QueueListSettings, RetrySetti
 from ..store import Store
 from ..store.diary import Diary
 from ..store.jobs import Job
+from ..store.purge import purge_controller
 from ..store.reports import JobReport, Reports
 from ..store.standing import Standing
 from . import output, words
@@ -51,7 +52,10 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
         output.note("No controller is known yet: start `wireloom worker APP`.")
     for name in sorted(counts.keys() - workers.keys()):
         if counts[name]:
-            output.note(f"No worker runs the controller {name}: start `wireloom worker` with its APP.")
+            output.note(
+                f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
+                f"or if it has gone for good, `wireloom queue forget {name}`."
+            )
     for hold in pause_holds(Standing(store.connection).restraints()):
         output.note(hold.message)
     loops = sorted(Diary(store.connection).loops().items(), key=lambda pair: pair[0])
@@ -114,6 +118,22 @@ def retry(
         )
     store.queue.wake(jobs, "fresh", cause="retry")
     output.say(f"Queued {len(jobs)} {'key' if len(jobs) == 1 else 'keys'}.")
+
+
+def forget(
+    controller: Annotated[
+        str, typer.Argument(metavar="CONTROLLER", help="One that no process has any more.")
+    ],
+    *,
+    where: StoreSettings,
+) -> None:
+    """Drop the keys, errors and metrics of a controller that has been removed or renamed."""
+    store = open_store(where)
+    check_filter(store, KeyFilter(controller=controller, cluster=""))
+    if users := [one.id for one in store.processes.alive() if controller in one.controllers]:
+        raise WireloomError(f"{users[0]} still has the controller {controller}: restart it without that APP")
+    purge_controller(store.connection, controller)
+    output.say(f"Forgot {controller}.")
 
 
 def _workers(store: Store) -> Counter[str]:

@@ -11,6 +11,14 @@ POD = Kind("v1", "Pod")
 SERVICE = Kind("v1", "Service")
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice")
 ENDPOINT = Kind("inv.nephio.org/v1alpha1", "Endpoint")
+SHARED = {
+    "namespaces": NAMESPACE,
+    "nodes": NODE,
+    "pods": POD,
+    "services": SERVICE,
+    "endpointslices": ENDPOINT_SLICE,
+    "endpoints": ENDPOINT,
+}
 
 TOPOLOGY_LABEL = "inv.nephio.org/topology"
 WIRING_ANNOTATION = "nephio.org/wiring"

@@ -8,15 +8,8 @@ from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..settings import FleetSettings
 from . import indexes
+from .indexes import SHARED
 
-SHARED = {
-    "namespaces": indexes.NAMESPACE,
-    "nodes": indexes.NODE,
-    "pods": indexes.POD,
-    "services": indexes.SERVICE,
-    "endpointslices": indexes.ENDPOINT_SLICE,
-    "endpoints": indexes.ENDPOINT,
-}
 _CLUSTER_SCOPED = ("namespaces", "nodes")
 _CLUSTER_API_VERSIONS = ("v1beta1", "v1beta2")  # a release may serve only one of them
 

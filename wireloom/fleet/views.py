@@ -7,7 +7,7 @@ from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object, is_terminating
 from . import entries, indexes
-from .shared import SHARED
+from .indexes import SHARED
 
 
 class Views:

@@ -45,11 +45,11 @@
 
 {{- define "wireloom.redisEnv" -}}
 {{- if include "wireloom.bundlesRedis" . }}
-- name: REDIS_PASSWORD
+- name: CHART_REDIS_PASSWORD
   valueFrom: {{ include "wireloom.secretKey" (list . .Values.redis.passwordSecret "redis-password") }}
 {{- $host := include "wireloom.redisHost" . }}
 - name: WIRELOOM_REDIS
-  value: redis://:$(REDIS_PASSWORD)@{{ ternary (printf "[%s]" $host) $host (and .Values.hostNetwork .Values.ipv6) }}:{{ .Values.redis.port }}/0
+  value: redis://:$(CHART_REDIS_PASSWORD)@{{ ternary (printf "[%s]" $host) $host (and .Values.hostNetwork .Values.ipv6) }}:{{ .Values.redis.port }}/0
 {{- else }}
 - name: WIRELOOM_REDIS
   valueFrom: {{ include "wireloom.secretKey" (list . .Values.redis.urlSecret "redis-url") }}

@@ -13,6 +13,12 @@
 {{- $_ := set $container "resources" ($agent.resources | default dict) }}
 {{- with $agent.underlay }}{{ $_ := set $container "args" (append $container.args (printf "--underlay=%s" .)) }}{{ end }}
 {{- end }}
+{{- if and (eq .kind "ServiceAccount") $.Values.image.pullSecrets }}
+{{- $account := set . "imagePullSecrets" list }}
+{{- range $.Values.image.pullSecrets }}
+{{- $_ := set $account "imagePullSecrets" (append $account.imagePullSecrets (dict "name" .)) }}
+{{- end }}
+{{- end }}
 {{- if ne .kind "Namespace" }}
 {{- $_ := set .metadata "labels" (include "wireloom.labels" (list $ "") | fromYaml) }}
 ---

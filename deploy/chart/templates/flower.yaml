@@ -6,9 +6,9 @@ args:
   - --port=5555
   - --max-tasks={{ int $flower.maxTasks }}
 env:
-  - name: FLOWER_PASSWORD
+  - name: CHART_FLOWER_PASSWORD
     valueFrom: {{ include "wireloom.secretKey" (list . $flower.passwordSecret "flower-password") }}
-  - {name: WIRELOOM_BASIC_AUTH, value: "{{ $flower.user }}:$(FLOWER_PASSWORD)"}
+  - {name: WIRELOOM_BASIC_AUTH, value: "{{ $flower.user }}:$(CHART_FLOWER_PASSWORD)"}
 ports:
   - {name: http, containerPort: 5555}
 startupProbe: {httpGet: {path: /healthcheck, port: http}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 90}
