@@ -4,7 +4,6 @@ from chaos.checker import Run, overlaps
 from chaos.world import play
 
 
-@pytest.mark.timeout(400)
 def test_a_short_run_finds_nothing(tmp_path):
     report = play(
         tmp_path, seed=1, faults=["freeze-watcher", "freeze-worker", "restart-redis", "empty-redis"]

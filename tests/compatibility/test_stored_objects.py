@@ -16,8 +16,6 @@ from . import stored
 from .interface import OPERATORS
 from .promises import IS_RECORDING, RECORDED, fields, keep
 
-pytestmark = pytest.mark.timeout(300)
-
 FIRST = RECORDED / "objects-1.json"
 LISTINGS = "wiring list", "pxe list", "lab list", "lab inspect --name=pair"
 

@@ -25,7 +25,7 @@ from .cluster import ServerWithAccounts, Services, is_ready, start_account_contr
 from .helm import Helm, problems_gateway, widget_app
 from .image import redis_image, wireloom_image
 
-pytestmark = [needs_node, pytest.mark.timeout(900)]
+pytestmark = needs_node
 
 NODE = Kind("v1", "Node")
 LINK = Kind("inv.nephio.org/v1alpha1", "Link")

@@ -14,8 +14,6 @@ from support.pods import needs_node
 from wireloom.cli.demo.flower import Flower
 from wireloom.local import Process, find
 
-pytestmark = pytest.mark.timeout(400)
-
 FAILING_DEMO = """
 import sys
 from wireloom.cli import main

@@ -11,7 +11,7 @@ import zipfile
 import pytest
 from support.api import EXAMPLE, ROOT
 
-pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.install
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 

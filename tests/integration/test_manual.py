@@ -11,10 +11,11 @@ import pytest
 import yaml
 from support.api import CONFIG_MAP, NAMESPACE, POD, ROOT, WIDGET, WIDGET_CRD
 from support.deployed import events, manifest, printed
+from support.installation import eventually
 from support.manual import PAGES, blocks
 
 import wireloom
-from wireloom.local import Process, find, wait_until
+from wireloom.local import Process, find
 
 TO_FOLLOW = "quick-start.md", "tutorial.md"
 WHOLE_OPERATORS = "from-kopf.md", "from-controller-runtime.md", "../README.md"
@@ -54,7 +55,7 @@ def test_its_files_and_commands_work_as_written(wireloom_fleet, tmp_path, page):
     script = ["bash", "-e", "-o", "pipefail", "-c", "".join([*blocks(page, "sh"), "wait"])]
     shell = Process(page, script, env=environment, cwd=tmp_path, log=tmp_path / "log")
     try:
-        wait_until(lambda: not shell.running, timeout=170, what="the page's commands")
+        eventually(lambda: not shell.running, "the page's commands", timeout=170)
     finally:
         shell.kill()
     output, [promised] = shell.output(), blocks(page, "diff")

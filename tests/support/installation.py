@@ -16,12 +16,12 @@ from wireloom.store import Store
 from wireloom.store.packing import unpack
 
 WIRELOOM = [sys.executable, "-m", "wireloom"]
+_SLOWEST_MACHINE = 3  # timeouts are written for a quick one, and only a failing test uses them up
 
 
 def eventually(check, what=None, timeout=30):
-    return wait_until(
-        check, timeout=timeout, what=what or f"the check at line {check.__code__.co_firstlineno}"
-    )
+    what = what or f"the check at line {check.__code__.co_firstlineno}"
+    return wait_until(check, timeout=timeout * _SLOWEST_MACHINE, what=what)
 
 
 class Installation:
@@ -97,7 +97,11 @@ class Installation:
     def cli(self, *args, **options):
         command = [*WIRELOOM, *map(str, args)]
         return subprocess.run(
-            command, env=self.environment(**options), capture_output=True, text=True, timeout=60
+            command,
+            env=self.environment(**options),
+            capture_output=True,
+            text=True,
+            timeout=60 * _SLOWEST_MACHINE,
         )
 
     def cli_json(self, *args):

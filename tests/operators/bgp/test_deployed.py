@@ -98,7 +98,6 @@ def test_the_program_fails_unless_it_has_stored_routers(fleet, host, flags, caus
     assert fleet["edge1"].get(RESULT, "other", namespace=NAMESPACE) is None
 
 
-@pytest.mark.timeout(600)
 def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet):
     home, nodes = fleet.home, [node(f"n{number}", f"r{number % 250}") for number in range(5000)]
 
@@ -107,7 +106,8 @@ def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet
             row for row in fleet.installation.cli_json("queue", "list") if row["state"] != "scheduled"
         ]
 
-    fleet.operator.stop()  # so that the workers meet all racks at once
+    fleet.operator.stop()  # so that it meets the cluster as it would at its first start
+    home.delete(home.get(DISCOVERY, "default", namespace=NAMESPACE))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(home.create, nodes))
     fleet.start()

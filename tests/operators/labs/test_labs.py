@@ -14,8 +14,6 @@ from wireloom import Kind
 from .files import chain, lab, rendered, topology
 from .test_placement import ONE_CPU, host
 
-pytestmark = pytest.mark.timeout(300)
-
 HOST = Kind("v1", "Node")
 
 

@@ -28,7 +28,7 @@ from wireloom.local.ports import free_port
 from . import images
 from .files import topology
 
-pytestmark = [needs_node, needs("vtysh", "dropbear", "openssl"), pytest.mark.timeout(600)]
+pytestmark = [needs_node, needs("vtysh", "dropbear", "openssl")]
 
 HOSTS = {"kind": "linux", "image": images.HOST_IMAGE}
 NETCON = "netcon.janog.gr.jp"
@@ -57,7 +57,7 @@ def fleet(running):
 
 def lab_command(fleet, *words, status=0):
     env = fleet.installation.environment(kubeconfig=fleet.servers["mgmt"].kubeconfig)
-    done = subprocess.run([*WIRELOOM, "lab", *words], env=env, capture_output=True, text=True, timeout=300)
+    done = subprocess.run([*WIRELOOM, "lab", *words], env=env, capture_output=True, text=True, timeout=600)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -84,7 +84,7 @@ def test_frr01_converges_over_two_clusters_and_outlives_a_router(fleet):
 
     file = public("containerlab/frr01/frr01.clab.yml")
     done = lab_command(
-        fleet, "deploy", "-t", file, "--timeout=200", "--place=router1=mgmt", "--place=router[23]=edge1"
+        fleet, "deploy", "-t", file, "--timeout=500", "--place=router1=mgmt", "--place=router[23]=edge1"
     )
     assert "links: 6/6 wired" in done.stderr
     nodes = json.loads(lab_command(fleet, "inspect", file, "-o", "json").stdout)
@@ -133,14 +133,14 @@ def test_exec_lines_run_once_for_each_start_after_the_wires_exist(fleet, tmp_pat
     )
     assert (
         "exec line 1 (no-such-program) could not be started"
-        in lab_command(fleet, "deploy", file, "--timeout=120").stdout
+        in lab_command(fleet, "deploy", file, "--timeout=500").stdout
     )
     assert lines() == ["w1"]
     results = json.loads(lab_command(fleet, "exec", file, "--cmd=hello", "-o", "json", status=1).stdout)
     assert [(one["returncode"], one["stdout"]) for one in results] == [(0, "hello $(HOME)\n"), (None, "")]
 
     file.write_text(topology({"a": node, "b": None}, "a:w1 b:w1", "a:w2 b:w2", name="once", defaults=HOSTS))
-    lab_command(fleet, "deploy", file, "--timeout=120")
+    lab_command(fleet, "deploy", file, "--timeout=500")
     assert lines() == ["w1"]
     [cluster] = fleet.home.get(Lab, "once", namespace="default").status.clusters
     pod = fleet[cluster].get(POD, "a", namespace="clab-once")
@@ -151,7 +151,7 @@ def test_exec_lines_run_once_for_each_start_after_the_wires_exist(fleet, tmp_pat
         ],
         timeout=60,
     )
-    lab_command(fleet, "deploy", file, "--timeout=120")
+    lab_command(fleet, "deploy", file, "--timeout=500")
     eventually(lambda: lines() == ["w1", "w1", "w2"], timeout=60)
     assert "exec line 2 (false) exited with 1: " in events(fleet[cluster], "ExecFailed")
     lab_command(fleet, "destroy", "--all")

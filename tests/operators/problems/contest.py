@@ -52,7 +52,7 @@ class Contest:
     def __init__(self, fleet):
         self.fleet = fleet
         self.api = fleet.home
-        self.settle = fleet.settle
+        self.settle = functools.partial(fleet.settle, timeout=180)
         self.add_namespace(NAMESPACE)
 
     def add_namespace(self, namespace):

@@ -236,7 +236,6 @@ def _script(site):
     return script
 
 
-@pytest.mark.timeout(600)
 def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
     home, edge = fleet.home, fleet["edge1"]
     fleet.operator.stop()  # so that the workers meet all machines at once

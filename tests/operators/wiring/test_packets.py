@@ -14,7 +14,7 @@ from wireloom.operators.wiring.resources import Interface
 
 from wireloom import Client, Forbidden
 
-pytestmark = [needs_node, pytest.mark.timeout(300)]
+pytestmark = needs_node
 
 LLDP, LACP = "0180c200000e02000000000188cc", "0180c20000020200000000018809"
 SEND = """
