@@ -1,6 +1,8 @@
 """Objects of all six operators, as they leave them in a cluster; and putting those into another."""
 
 import json
+import re
+from datetime import UTC, datetime
 
 from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
 from support.deployed import manifest, printed
@@ -107,6 +109,8 @@ def dump(client):
 
 def restore(client, objects):
     """Returns them with their new UIDs, for which an object is made after those that it names."""
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"  # or a pool would give up on its unready spare
+    objects = json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", now, json.dumps(objects)))
     uids, waiting = {}, dict(objects)
 
     def renumbered(value):

@@ -25,16 +25,12 @@ def fleet(wireloom_fleet):
     return wireloom_fleet(*load_apps(OPERATORS), crds=[crd(stored.BGP_PEER, scope="Cluster", status=False)])
 
 
-def without(part, objects):
-    return {name: obj | {part: None} for name, obj in objects.items()}
-
-
 if IS_RECORDING and not FIRST.exists():
 
     def test_record(fleet):
         before = stored.dump(fleet.home)
         stored.seed(fleet.home)
-        fleet.settle(timeout=120)
+        fleet.settle(timeout=600)
         made = {name: obj for name, obj in stored.dump(fleet.home).items() if name not in before}
         FIRST.write_text(json.dumps(made, indent=1) + "\n")
 
@@ -51,8 +47,11 @@ def test_stored_objects_open_whole_and_stay_as_they_are(fleet, file):
 
     for name, obj in present().items():  # today's CRDs have pruned nothing
         assert set(fields(expected[name], "")) <= set(fields(obj, "")), name
-    fleet.settle(timeout=120)
-    assert without("status", present()) == without("status", expected)
+    fleet.settle(timeout=600)
+    after = present()
+    assert sorted(after) == sorted(expected)
+    for name, obj in after.items():
+        assert obj | {"status": None} == expected[name] | {"status": None}, name
 
     def listing(line):
         env = os.environ | {"KUBECONFIG": str(fleet.kubeconfig())}

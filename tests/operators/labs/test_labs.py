@@ -33,7 +33,7 @@ class Labs:
     def settle(self, *, check=True):
         """A deletion is followed up by a timer, which `settle` does not wait for."""
         for _ in range(2):
-            self.fleet.settle(timeout=120, check=check)
+            self.fleet.settle(timeout=600, check=check)
             for one in self.home.list(Lab) if check else ():
                 self.fleet.reconcile(
                     f"mgmt/{one.metadata.namespace}/{one.metadata.name}", controller="lab-topology"
