@@ -78,4 +78,4 @@ if os.environ.get("CHAOS_SABOTAGE") == "lease":  # the worker checks it, and so 
     Batch.lease_end = property(lambda _: time.monotonic() + 4, lambda *_: None)
     rewrite_lua("read_clusters", "if not may_read()", "if false")
 elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
-    rewrite_lua("settle", "if changed and not outcome.abandoned", "if false")
+    rewrite_lua("settle", "if not outcome.abandoned then wake", "if false then wake")
