@@ -15,7 +15,7 @@ from support.api import CONFIG_MAP, WIDGET, WIDGET_CRD, Api
 from support.installation import Installation, eventually
 
 from wireloom import WireloomError
-from wireloom.local import LocalFleet, RedisServer
+from wireloom.local import LocalFleet, RedisServer, wait_until
 
 from . import checker
 from .faults import FAULTS
@@ -147,7 +147,7 @@ class World:
             return not stale
 
         try:
-            eventually(has_converged, timeout=patience)
+            wait_until(has_converged, timeout=patience, what="every child")
         except WireloomError:
             self.report.lost_changes += stale
             return f"NEVER: {', '.join(sorted(stale))}"
