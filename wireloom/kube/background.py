@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 
@@ -26,6 +26,12 @@ class Background(Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def wait_for(self, milestone: Future[Any]) -> None:
+        """Until the work has set `milestone`. If it fails first, that is raised."""
+        wait([milestone, self.outcome], return_when=FIRST_COMPLETED)
+        if not milestone.done():
+            self.outcome.result()
 
     def stop(self) -> None:
         """Cancel it, unless it has ended, and wait for it to clean up."""

@@ -3,9 +3,9 @@
 import asyncio
 import socket
 import time
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
 import orjson
 
@@ -41,10 +41,7 @@ class Process:
         for far in self._far.values():
             self._relay.outcome.add_done_callback(lambda _, far=far: far.close())  # type: ignore[misc]
         try:
-            either: list[Future[Any]] = [self._opened, self._relay.outcome]
-            wait(either, return_when=FIRST_COMPLETED)
-            if not self._opened.done():
-                self._relay.outcome.result()
+            self._relay.wait_for(self._opened)
         except BaseException:
             self.close()
             raise

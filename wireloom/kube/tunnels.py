@@ -4,9 +4,8 @@ import asyncio
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from ..model.errors import ApiError, WireloomError
 from .background import Background
@@ -34,10 +33,7 @@ class Tunnel:
         # Only now, so that whoever sees the end of the stream can also see why it ended.
         self._relay.outcome.add_done_callback(lambda _: self._far.close())
         try:
-            either: list[Future[Any]] = [self._opened, self._relay.outcome]
-            wait(either, return_when=FIRST_COMPLETED)
-            if not self._opened.done():
-                self._relay.outcome.result()
+            self._relay.wait_for(self._opened)
         except BaseException:
             self._close()
             raise
