@@ -97,7 +97,11 @@ class Lab(Deployed):
             self.sh(pod, f"ip address replace {subnet}.{number}/24 dev {interface}")
 
     def ping(self, pod, address, options=""):
+        """One packet, which is never sent again: for a wire that must already work."""
         self.sh(pod, f"ping -c 1 -w 20 {options} {address}")
+
+    def reaches(self, pod, address):
+        return "1 packets received" in self.sh(pod, f"ping -c 1 -W 1 {address}", check=False)
 
     def devices(self, *hosts):
         listings = (self.hosts[name].run("ls", "/sys/class/net") for name in hosts or self.hosts)

@@ -160,7 +160,7 @@ def test_what_is_broken_by_hand_is_repaired(lab):
         lab.hosts["h1"].run(*harm.split())
         eventually(lambda: "e1" in lab.sh("a", "ls /sys/class/net").split())
         lab.address("10.1.0", "a:e1", "far:e1")
-        lab.ping("a", "10.1.0.2")
+        eventually(lambda: lab.reaches("a", "10.1.0.2"), f"the wire to return after `{harm}`")
 
 
 def test_a_wire_returns_in_a_pods_new_sandbox(lab):
