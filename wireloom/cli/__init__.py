@@ -1,10 +1,14 @@
 """The `wireloom` command. Each command imports Celery, aiohttp or the Kubernetes client only if it runs."""
 
+import gc
 import sys
-
-from .app import app
-from .failures import reported
 
 
 def main() -> None:
+    gc.disable()  # imports leave no garbage, and looking for it takes a fifth of a short command's time
+    from .app import app
+    from .failures import reported
+
+    gc.freeze()
+    gc.enable()
     sys.exit(reported(lambda: app(prog_name="wireloom")))
