@@ -12,8 +12,9 @@ JOBS ?= 3
 # These install inside the wireloom package: see package-dir in pyproject.toml.
 MAPPED := operators scheduler watchers workers
 
-# As pip does for an installed package. With PYTHONDONTWRITEBYTECODE set, each process would do it again.
-COMPILE := .venv/bin/python -m compileall -q wireloom $(MAPPED)
+# Python compiles what is imported, once. pip would take minutes over all that never is.
+INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-lowest lint docs chart record chaos bench
 .NOTPARALLEL:
@@ -32,9 +33,9 @@ help:
 demo: .venv/installed-all
 	.venv/bin/wireloom demo $(ARGS)
 
-test: .venv/installed-all .venv/installed-dev .venv/installed-bench
-	@$(COMPILE)
-	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+# The files keep their order, which ends with the short ones.
+test: .venv/installed-dev
+	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # In a venv that is thrown away. The test tools have no lower bounds, so they are installed apart.
 LOWEST_TESTS := tests/unit/test_kube_credentials.py tests/integration/test_secrecy.py \
@@ -46,27 +47,25 @@ test-lowest: | .venv/bin/pip
 	"$$uv" venv --quiet --python .venv/bin/python "$$scratch/venv"; \
 	"$$uv" pip install --python "$$python" --resolution lowest-direct -r pyproject.toml; \
 	"$$uv" pip install --quiet --python "$$python" -e . pytest pytest-timeout; \
-	PYTHONDONTWRITEBYTECODE= "$$python" -m pytest $(or $(ARGS),$(LOWEST_TESTS))
+	"$$python" -m pytest $(or $(ARGS),$(LOWEST_TESTS))
 
-docs: .venv/installed-all .venv/installed-dev
+docs: .venv/installed-dev
 	.venv/bin/mkdocs build
 
-record: .venv/installed-all .venv/installed-dev
+record: .venv/installed-dev
 	WIRELOOM_TEST_RECORD=1 .venv/bin/python -m pytest tests/compatibility
 
 chart: .venv/installed-all
 	.venv/bin/python deploy/generate.py
 
 chaos: .venv/installed-all
-	@$(COMPILE)
 	PYTHONPATH=tests .venv/bin/python -m chaos $(ARGS)
 
-bench: .venv/installed-all .venv/installed-bench
-	@$(COMPILE)
+bench: .venv/installed-dev
 	.venv/bin/python -m benchmarks $(ARGS)
 
 # mypy and import-linter name modules by their paths, so they get a copy that is laid out as installed.
-lint: .venv/installed-all .venv/installed-dev .venv/installed-bench
+lint: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	@set -e; tree=$$(mktemp -d); trap 'rm -rf "$$tree"' EXIT; \
@@ -80,9 +79,13 @@ lint: .venv/installed-all .venv/installed-dev .venv/installed-bench
 	echo mypy */; "$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache/installed" */; \
 	echo lint-imports; "$(BIN)/lint-imports" --no-cache
 
-.venv/installed-%: pyproject.toml constraints.txt | .venv/bin/pip
-	.venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+.venv/installed-all: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) -e '.[all]'
 	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) -e '.[all,bench,dev]'
+	@touch .venv/installed-all $@
 
 .venv/bin/pip:
 	@$(PYTHON) $(IS_RECENT) 2>/dev/null || { \

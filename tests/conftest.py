@@ -11,6 +11,9 @@ from support.rig import Rig
 
 from wireloom.local import LocalFleet, RedisServer
 
+# Dozens of servers share the cores. With a thread for each core, they spend a fifth more on handing over.
+os.environ.setdefault("GOMAXPROCS", "1")
+
 
 @pytest.fixture(autouse=True)
 def _restore_logging():

@@ -87,6 +87,8 @@ def _packages():
             package = metadata.distribution(need.name)
             wanted += ((more, part[1]) for more in package.requires or ())
             files |= {f"{_SITE}/{one}": Path(one.locate()) for one in package.files if ".." not in one.parts}
+    compiled = importlib.util.cache_from_source
+    files |= {compiled(name): Path(compiled(path)) for name, path in files.items() if path.suffix == ".py"}
     return {name: path for name, path in files.items() if path.is_file()}
 
 

@@ -20,6 +20,7 @@ def run(*command, cwd):
     # A git hook's variables would lead git to the checkout, and PYTHONPATH might lead Python there.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment.pop("PYTHONPATH", None)
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile every library anew
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
