@@ -52,7 +52,8 @@ class Agent:
                 continue
             is_settled = self._make_pass(thorough=thorough)
             if thorough:
-                is_disturbed, rested = False, began + (time.monotonic() - began) / _SWEEP_SHARE
+                rest = min((time.monotonic() - began) / _SWEEP_SHARE, _SWEEP_INTERVAL)
+                is_disturbed, rested = False, began + rest
             retry = _TICK if has_news or is_settled else min(_LONGEST_RETRY, retry * 2)
             next_pass = time.monotonic() + (_SWEEP_INTERVAL if is_settled else retry)
 
