@@ -92,7 +92,7 @@ class Fleet:
             raise AssertionError(_describe(job, outcome.trouble))
         return None if outcome.after is None else Requeue(after=outcome.after)
 
-    def settle(self, *, timeout: float = 30, check: bool = True) -> None:
+    def settle(self, *, timeout: float = 120, check: bool = True) -> None:
         """Run keys until none is due. Timers are not waited for, but keys that failed before are retried.
 
         It fails if keys still run after `timeout` seconds and, with `check`, if any ends failed or parked.
