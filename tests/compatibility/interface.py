@@ -10,9 +10,9 @@ import typer
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from wireloom import cli
 from wireloom.api.loading import find_operators, shared_options
 from wireloom.cli import flags
+from wireloom.cli.app import app
 
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)
 
@@ -68,7 +68,7 @@ def _of_function(path, function):
 def commands(group=None, path="wireloom"):
     """Ours and the operators', by what is typed to reach each."""
     if group is None:
-        group = typer.main.get_command(cli.app)
+        group = typer.main.get_command(app)
         for entry in entry_points(group="wireloom.commands"):
             yield from commands(typer.main.get_command(entry.load()), f"{path} {entry.name}")
     yield path, group

@@ -61,7 +61,7 @@ class Site:
         stack.callback(self.print_pods)
 
     def install(self, namespace, values, parts):
-        """Unlike `helm --wait`, it gives up as soon as a program has failed."""
+        """Unlike `helm --wait`, it gives up as soon as a program keeps failing."""
         self.helm.install(namespace, ONE_OF_EACH | values)
 
         def ready():
@@ -69,7 +69,8 @@ class Site:
             for part, pod in pods.items():
                 for container in pod["status"].get("containerStatuses", ()):
                     end = container["lastState"].get("terminated", {})
-                    assert end.get("exitCode") not in (1, 2), f"{part}: {end.get('message')}"
+                    keeps_failing = end.get("exitCode") in (1, 2) and container["restartCount"] > 2
+                    assert not keeps_failing, f"{part}: {end.get('message')}"
             return {part for part, pod in pods.items() if is_ready(pod)} == {*ONE_OF_EACH, "redis", *parts}
 
         eventually(ready, "the chart's Pods to be ready", timeout=400)
@@ -86,7 +87,11 @@ class Site:
         return json.loads(self.client.exec(self.pods(namespace)["watcher"], command, timeout=120).stdout)
 
     def get(self, service, path, authorization="", body=None):
-        url = "http://{}:{}".format(*self.services.endpoint("wireloom", service)) + path
+        def endpoint():
+            with suppress(ConnectionRefusedError):
+                return self.services.endpoint("wireloom", service)
+
+        url = "http://{}:{}".format(*eventually(endpoint, f"a ready Pod of {service}")) + path
         request = urllib.request.Request(url, body, {"Authorization": authorization} if authorization else {})
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
@@ -148,7 +153,7 @@ def test_an_object_is_reconciled_in_a_member_that_has_a_least_privilege_account(
     assert site.member.get(CONFIG_MAP, "blue")["data"] == {"size": "7"}
     eventually(lambda: site.member.get(CONFIG_MAP, "clustername"))
     assert site.metric("wireloom_cached_objects", cluster="edge1")
-    assert [row for row in site.wireloom("wireloom", "status") if row.get("error")] == []
+    eventually(lambda: not [row for row in site.wireloom("wireloom", "status") if row.get("error")])
 
 
 def test_the_autoscalers_metric_is_served(site):

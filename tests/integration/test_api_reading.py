@@ -161,7 +161,7 @@ def test_the_list_of_clusters_is_tracked_and_a_removed_one_parks_and_then_is_gon
             return "gone"
 
     app, seen = operator(body, reads=[CONFIG_MAP], clusters=HOME)
-    rig = start_rig(app, removal_grace=2)
+    rig = start_rig(app, removal_grace=8)
     installation["mgmt"].widget("lists")
     installation["mgmt"].widget("reads")
     eventually(lambda: rig.settle() and [] in seen and "gone" in seen)

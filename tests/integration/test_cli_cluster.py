@@ -23,8 +23,8 @@ def test_an_added_cluster_is_listed_until_it_is_removed(installation):
     kubeconfig = installation.servers["edge1"].kubeconfig_for("admin")
     assert add(installation, "edge1", kubeconfig, "--label", "region=eu").returncode == 0
     installation.wait_ready("mgmt", "edge1")
-    edge, home = installation.cli_json("cluster", "list")
-    assert (edge["name"], edge["ready"], edge["error"], home["name"]) == ("edge1", True, "", "mgmt")
+    edge, home = eventually(lambda: (rows := installation.cli_json("cluster", "list"))[0]["ready"] and rows)
+    assert (edge["name"], edge["error"], home["name"]) == ("edge1", "", "mgmt")
     assert edge["labels"] == {"region": "eu"}
 
     assert installation.cli("cluster", "remove", "edge1").returncode == 0

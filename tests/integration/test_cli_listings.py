@@ -78,14 +78,19 @@ def test_what_is_unknown_is_an_error_and_not_an_empty_list(fleet, line, message)
 
 
 def test_status_shows_processes_and_each_cache(fleet):
-    rows = fleet.cli_json("status")
-    assert {row["pid"] for row in rows if row["type"] == "process"} == {one.pid for one in fleet.processes}
+    def listing():
+        """A process that stalls for a few seconds is missing from one."""
+        rows = fleet.cli_json("status")
+        pids = {row["pid"] for row in rows if row["type"] == "process"}
+        return pids == {one.pid for one in fleet.processes} and rows
+
+    rows = eventually(listing)
     caches = {(row["cluster"], row["kind"]): row for row in rows if row["type"] == "cache"}
     assert caches["edge1", "example.com/v1/Widget"]["objects"] == 1
     assert caches["edge1", "example.com/v1/Policy"]["status"] == "absent"
     refused = caches["edge2", "v1/Pod"]
     assert (refused["status"], refused["objects"]) == ("syncing", None)
-    assert refused["error"] in fleet.cli("status", "--cluster", "edge2").stdout
+    eventually(lambda: refused["error"] in fleet.cli("status", "--cluster", "edge2").stdout)
 
 
 def test_a_raising_reconciler_has_its_error_in_the_queue_list(fleet):

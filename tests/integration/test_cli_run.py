@@ -71,8 +71,12 @@ def test_run_reconciles_and_leaves_nothing_behind(installation, state_file, numb
 def test_other_commands_find_the_private_redis_of_a_live_run_only(installation, state_file):
     run, _ = start_private(installation, state_file, processes=2)
     assert state_file.stat().st_mode & 0o777 == 0o600
-    rows = json.loads(installation.cli("status", "-o", "json", redis="").stdout)
-    assert [row["role"] for row in rows if row["type"] == "process"] == ["scheduler", "watcher"]
+
+    def roles():
+        rows = json.loads(installation.cli("status", "-o", "json", redis="").stdout)
+        return [row["role"] for row in rows if row["type"] == "process"]
+
+    eventually(lambda: roles() == ["scheduler", "watcher"])
 
     second = installation.cli("run", redis="")
     assert (second.returncode, second.stderr.count("\n")) == (1, 1)

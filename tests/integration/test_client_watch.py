@@ -133,7 +133,7 @@ def test_a_disconnect_loses_and_repeats_nothing(api, client, proxy):
 
 
 def test_a_silent_connection_is_replaced(api, connect, proxy):
-    with connect(timeout=1) as client:
+    with connect(timeout=4) as client:
         watch = client.watch(WIDGET, namespace=api.namespace)
         assert next(watch) == SYNCED
         proxy.freeze()

@@ -12,6 +12,8 @@ from support.proxy import Proxy
 from support.runs import RECORDING, records
 
 from wireloom import App, Key
+from wireloom.api.run import CALL_TIMEOUT
+from wireloom.local import wait_until
 from wireloom.store.jobs import Job
 
 WRITES = {"annotations": {"do": "write"}}
@@ -66,7 +68,11 @@ def test_two_silent_clusters_that_hold_every_slot_give_them_up_to_a_healthy_one(
         )
 
         at_home = create_many(home, 5)
-        eventually(lambda: finished(installation, "mgmt") == at_home, timeout=25)  # within a call's timeout
+        wait_until(
+            lambda: finished(installation, "mgmt") == at_home,
+            timeout=CALL_TIMEOUT - 2,
+            what="the healthy cluster's keys, before the silent calls time out",
+        )
         eventually(lambda: installation.store.leases.exchange().tripped == set(edges))
         watcher.stop()
         assert watcher.returncode == 0

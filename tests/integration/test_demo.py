@@ -17,9 +17,12 @@ from wireloom.local import Process, find
 FAILING_DEMO = """
 import sys
 from wireloom.cli import main
-from wireloom.cli.demo import stage, steps
+from wireloom.cli.demo import stage
 
-stage.APP, steps.PATIENCE = sys.argv.pop(), 15
+def impatient(self, check, what, timeout, wait=stage.Stage.wait):
+    return wait(self, check, what, 15 if "Widgets" in what else timeout)
+
+stage.APP, stage.Stage.wait = sys.argv.pop(), impatient
 main()
 """
 

@@ -210,5 +210,5 @@ def test_new_code_reaches_existing_objects(installation, home):
 def test_a_watcher_that_lacks_a_workers_controller_is_named(installation):
     watcher = installation.start("watcher")
     installation.wait_alive(watcher, installation.start("worker", RECORDING))
-    assert "lacks recording" in installation.cli("status").stderr
+    eventually(lambda: "lacks recording" in installation.cli("status").stderr)
     eventually(lambda: "give it every APP" in watcher.output())

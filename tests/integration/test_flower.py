@@ -24,7 +24,7 @@ def fleet(servers_with_crds, redis_server, tmp_path_factory):
 @pytest.fixture(scope="module")
 def flower(fleet):
     flower = Flower(fleet)
-    eventually(lambda: flower.ask("/api/workers", status="true").json(), "Flower to hear the worker")
+    flower.wait_for_a_worker()
     return flower
 
 

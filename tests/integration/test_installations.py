@@ -226,8 +226,9 @@ def test_a_second_installation_on_the_same_redis_is_unaffected(installation, red
         second["mgmt"].widget("w")
         wait_stamped(installation["mgmt"], "old", "w")
         wait_stamped(second["mgmt"], "second", "w")
+        eventually(lambda: stamps(installation))  # which follows the write
         first.kill()
         second["mgmt"].widget("x")
         wait_stamped(second["mgmt"], "second", "x")
+        eventually(lambda: set(stamps(second)) == {"run w second", "run x second"})
         assert set(stamps(installation)) == {"run w old"}
-        assert set(stamps(second)) == {"run w second", "run x second"}

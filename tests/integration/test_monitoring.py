@@ -107,8 +107,10 @@ def test_every_process_has_the_runs_of_all_workers_and_no_objects_name(site):
         assert total(text, "wireloom_run_seconds_count", **place) == WIDGETS
         assert total(text, "wireloom_run_seconds_sum", **place) > 0
         assert total(text, "wireloom_api_calls_total", result="ok", **place) == WIDGETS
-        assert total(text, "wireloom_processes", role="worker") == 2
         assert "counted" not in text
+    eventually(
+        lambda: all(total(scrape(one), "wireloom_processes", role="worker") == 2 for one in site.targets)
+    )
     linted = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stderr
 

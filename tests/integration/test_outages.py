@@ -32,10 +32,10 @@ def proxy(servers):
 def test_a_silent_watch_is_resumed_with_no_relist(installation, proxy):
     watcher, *_ = installation.start_all(RECORDING, watch_timeout=2)
     register_through(installation, proxy)
-    lists = watcher.output().count('"listed"')
     proxy.freeze()
     installation["edge1"].widget("w")
     eventually(lambda: not installation.store.registry.health()["edge1"].ready)
+    lists = watcher.output().count('"listed"')
     proxy.thaw()
     eventually(lambda: ended(installation))
     installation.wait_ready("edge1")

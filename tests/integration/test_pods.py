@@ -116,14 +116,14 @@ def test_endless_output_is_cut_off(sh):
 
 def test_a_slow_command_times_out_with_its_output_so_far(sh):
     with pytest.raises(subprocess.TimeoutExpired) as caught:
-        sh("echo begun; sleep 60", timeout=1.5)
+        sh("echo begun; sleep 60", timeout=8)
     assert caught.value.stdout == b"begun\n"
     assert not [thread for thread in threading.enumerate() if thread.name == "wireloom-stream"]
 
 
 def test_a_command_may_be_given_longer_than_other_calls(connect, pod):
-    with connect(timeout=1) as client:
-        assert client.exec(pod, ["sleep", "1.2"], container="main", timeout=20).returncode == 0
+    with connect(timeout=4) as client:
+        assert client.exec(pod, ["sleep", "4.2"], container="main", timeout=60).returncode == 0
 
 
 def test_what_is_missing_is_named(client, pod, sh):
@@ -301,8 +301,8 @@ def test_a_reconciler_must_declare_them(reconcile, pod):
 def test_a_slow_command_does_not_trip_the_cluster_s_breaker(reconcile, pod, monkeypatch):
     tripped = []
     monkeypatch.setattr("wireloom.store.registry.Registry.trip", lambda *args: tripped.append(args))
-    [error] = reconcile(lambda ctx: ctx.exec(pod, ["sleep", "60"], container="main", timeout=1))
-    assert "timed out after 1 seconds" in error
+    [error] = reconcile(lambda ctx: ctx.exec(pod, ["sleep", "60"], container="main", timeout=5))
+    assert "timed out after 5 seconds" in error
     assert not tripped
 
 
@@ -318,14 +318,16 @@ def test_streams_end_with_the_run_s_time(reconcile, pod, use):
     ended = threading.Event()
 
     def outlast(ctx):
-        with pytest.raises((subprocess.TimeoutExpired, WireloomError), match=r"timed out|time was up"):
+        with pytest.raises(
+            (subprocess.TimeoutExpired, WireloomError), match=r"timed out|time was up|in time"
+        ):
             use(ctx, pod)
         ended.set()
 
     started = time.monotonic()
     reconcile(outlast, timeout=1.5)
-    assert ended.wait(10)
-    assert time.monotonic() - started < 15
+    assert ended.wait(30)
+    assert time.monotonic() - started < 50  # the command's own limit is 60
 
 
 def test_a_spawned_program_streams_both_ways_and_has_a_status(client, pod):

@@ -7,7 +7,6 @@ from support.installation import eventually
 from support.proxy import Proxy
 from support.rig import requests_served, writes_served
 
-from wireloom.fleet.legwork import PROBE_TIMEOUT
 from wireloom.fleet.marks import FINALIZER, MANAGED_BY
 
 MULTICLUSTER = {"sigs.k8s.io/multicluster-runtime-kubeconfig": "true"}
@@ -102,7 +101,9 @@ def test_the_home_clusters_identity_is_kept_current(fleet, start_rig):
     fleet.member("mgmt", lambda member: member.identity == identity(fleet.home))
 
 
-def test_a_silent_cluster_delays_no_other_and_is_a_member(fleet, start_rig):
+def test_a_silent_cluster_delays_no_other_and_is_a_member(fleet, start_rig, monkeypatch):
+    for limit in "wireloom.fleet.legwork.PROBE_TIMEOUT", "wireloom.kube.wire.CONNECT_TIMEOUT":
+        monkeypatch.setattr(limit, 15)  # for all that must happen during the first probe
     with Proxy(fleet.servers["edge2"].port) as proxy:
         proxy.freeze()
         outlive(fleet.add("silent", kubeconfig(fleet.servers["edge2"], port=proxy.port)))
@@ -112,7 +113,7 @@ def test_a_silent_cluster_delays_no_other_and_is_a_member(fleet, start_rig):
         assert "silent" not in fleet.names()  # its first probe has not even ended
         assert not fleet.is_synced()
 
-        eventually(fleet.is_synced, timeout=PROBE_TIMEOUT + 10)
+        eventually(fleet.is_synced)
         assert fleet.member("silent").identity == ""
         proxy.thaw()
         fleet.member("silent", lambda member: member.identity)

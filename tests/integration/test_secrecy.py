@@ -2,16 +2,15 @@
 
 import base64
 import json
-import re
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 import redis
-import urllib3
 from support.api import ROOT, SECRET, crd
 from support.fleet import kubeconfig, token_of, unnamed_fleet
+from support.flower_site import Flower
 from support.installation import Installation, eventually
 
 from wireloom import Kind
@@ -68,10 +67,9 @@ def as_kubectl_applies(fleet, name, data):
 
 def flower_pages(flower):
     """Once it has heard of each failure."""
-    url = eventually(lambda: re.search(r"Flower is at (\S+)", flower.output()))[1]
 
     def page(path):
-        reply = urllib3.request("GET", url + path, headers=urllib3.make_headers(basic_auth="a:b"), timeout=20)
+        reply = flower.ask(path)
         assert reply.status == 200, path
         return reply.data.decode()
 
@@ -119,7 +117,7 @@ def test_planted_values_appear_nowhere_even_after_errors(fleet, own_redis):
     planted["accepted token"] = token_of(edge1)
 
     with commands_sent_to(own_redis) as commands:
-        flower = installation.start("flower", port=0, basic_auth="a:b")
+        flower = Flower(installation, basic_auth="a:b")
         *_, worker = installation.start_all(APP, concurrency=1)
         as_kubectl_applies(fleet, "planted", {"password": planted["value"]})
         for name, text in {
@@ -130,7 +128,7 @@ def test_planted_values_appear_nowhere_even_after_errors(fleet, own_redis):
             as_kubectl_applies(fleet, f"{name}-kubeconfig", {"value": text})
         installation["edge1"].create(SECRET, "planted", stringData={"password": planted["value"]})
         installation["edge1"].create(LOGIN, "copies")  # so that a worker uses the accepted token
-        eventually(lambda: "Flower is at" in flower.output())
+        flower.wait_for_a_worker()
         for name in {*FAILING, *WRITING_STATUS, "idle"}:
             home.create(LOGIN, name)
 

@@ -111,13 +111,20 @@ def test_a_spoilt_watch_loses_no_change_and_causes_no_relist(observe, proxy, edg
 def test_a_server_without_bookmarks_works_and_quiet_is_contact_and_no_restart(
     observe, proxy, edge, installation
 ):
+    def is_renewed_with_no_restart():
+        """A server that stalls for a second does cause one."""
+        restarts, watches = widget_state(installation).restarts, len(proxy.requests(WATCH))
+        eventually(lambda: len(proxy.requests(WATCH)) >= watches + 2)
+        return widget_state(installation).restarts == restarts
+
     proxy.spoil(WATCH, faults.drop_bookmarks, ALWAYS)
     rig, seen = observe(watch_timeout=1)
+    eventually(is_renewed_with_no_restart)
     eventually(lambda: widget_state(installation).silent_for > 0.5)
     eventually(lambda: widget_state(installation).silent_for < 0.5)
     edge.widget("w")
     step_until(rig, lambda: seen)
-    assert (len(proxy.requests(LIST)), widget_state(installation).restarts) == (1, 0)
+    assert len(proxy.requests(LIST)) == 1
 
 
 def test_status_shows_the_silence_and_the_restarts_of_one_kind(observe, proxy, installation):

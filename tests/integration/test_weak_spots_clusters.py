@@ -23,7 +23,6 @@ def fleet(installation):
 
 
 def test_one_set_of_watches_restarts_only_for_new_credentials(fleet, installation, start_rig, monkeypatch):
-    monkeypatch.setattr("wireloom.fleet.legwork.PROBE_TIMEOUT", 1)
     edge1, server = installation["edge1"], fleet.servers["edge1"]
     start_rig(clustername_configmap=False, shared_cache=["endpoints:off"])  # both would open connections
 
@@ -41,6 +40,7 @@ def test_one_set_of_watches_restarts_only_for_new_credentials(fleet, installatio
         assert is_followed("before")
         assert old.accepted == connections
 
+        monkeypatch.setattr("wireloom.fleet.legwork.PROBE_TIMEOUT", 1)
         new.freeze()  # so that nothing that is cached can have been listed again
         fleet.home.patch(
             SECRET, "edge1-kubeconfig", {"stringData": {"value": kubeconfig(server, "admin2", port=new.port)}}

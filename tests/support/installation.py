@@ -75,9 +75,8 @@ class Installation:
     def start(self, command, *args, **options):
         name = f"{command}-{len(self.processes)}"
         log = self.folder / f"{name}.log"
-        self.processes.append(
-            Process(name, [*WIRELOOM, command, *args], env=self.environment(**options), log=log)
-        )
+        env = self.environment(**options)
+        self.processes.append(Process(name, [*WIRELOOM, command, *args], env=env, log=log, grace=30))
         return self.processes[-1]
 
     def start_all(self, *apps, workers=1, **options):

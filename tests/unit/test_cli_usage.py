@@ -12,6 +12,7 @@ from support.api import ROOT
 
 from wireloom import cli
 from wireloom.cli import flags, output
+from wireloom.cli.app import app
 from wireloom.cli.kind_names import resolve
 from wireloom.model.errors import WireloomError
 from wireloom.settings import Settings
@@ -19,7 +20,7 @@ from wireloom.store.caches import CacheState
 
 
 def commands(group=None, path=()):
-    for name, command in getattr(group or typer.main.get_command(cli.app), "commands", {}).items():
+    for name, command in getattr(group or typer.main.get_command(app), "commands", {}).items():
         yield " ".join((*path, name)), command
         yield from commands(command, (*path, name))
 

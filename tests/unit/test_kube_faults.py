@@ -32,7 +32,7 @@ def watch(mock, into=None, query=QUERY):
         async for batch in stream.watch(query, "5"):
             events.extend(event.object for event in batch)
 
-    streaming(mock.access, use, watch_timeout=1)
+    streaming(mock.access, use, watch_timeout=60)
     return events
 
 

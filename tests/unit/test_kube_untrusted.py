@@ -5,10 +5,11 @@ import re
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support.kube_configs import PLANTED, SERVER, Authority, b64, document, everything_in, kubeconfig, script
 from support.kube_mock import MockServer
+from support.properties import seeded
 
 from wireloom.kube.access import Access
 from wireloom.kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
@@ -203,7 +204,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=100, deadline=None, database=None, derandomize=True)
+@seeded(100)
 @given(section=st.sampled_from(["cluster", "user"]), field=FIELDS, value=VALUES)
 def test_any_value_gives_an_access_or_a_kubeconfig_error(section, field, value):
     with suppress(KubeconfigError):

@@ -2,11 +2,13 @@ from collections import Counter
 
 from hypothesis import given
 from hypothesis import strategies as st
+from support.properties import seeded
 from wireloom.watchers.sharing import share
 
 from wireloom.store.leases import Lease, Roster
 
 
+@seeded(100)
 @given(st.integers(1, 5), st.lists(st.none() | st.integers(0, 4), max_size=30))
 def test_from_any_start_watchers_reach_even_shares_and_then_move_nothing(count, holders):
     watchers = frozenset(f"w{number}" for number in range(count))

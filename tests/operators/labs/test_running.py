@@ -107,6 +107,7 @@ def test_frr01_converges_over_two_clusters_and_outlives_a_router(fleet):
         != router["metadata"]["uid"]
     )
 
+    eventually(lambda: holds(fleet.home.get(Lab, "frr01", namespace="default"), "Ready"))
     [row] = json.loads(lab_command(fleet, "list", "-o", "json").stdout)
     assert (row["name"], row["ready"], row["clusters"]) == ("frr01", True, ["edge1", "mgmt"])
     drawn = ElementTree.fromstring(lab_command(fleet, "graph", file).stdout)
@@ -225,6 +226,7 @@ def test_a_pool_keeps_two_labs_and_lets_whoever_acquires_one_log_in(fleet):
     eventually(lambda: float(fleet.home.get(Worker, "edge1").info.cpu_used_percent) > 0)
 
     gateway = start_gateway(fleet)
+    eventually(lambda: spares() == first)
     ticket = Desk(fleet.home, "netcon").acquire("ping")
     mine, [other] = fleet.home.get(ProblemEnvironment, ticket.name, namespace="netcon"), first - {ticket.name}
     assert (ticket.host, ticket.port, Condition.of(mine, "Deployed").status) == (

@@ -34,7 +34,7 @@ class Service:
 
     def first_status(self, *headers, body=""):
         """Of the first answer to a POST that may be unfinished."""
-        with socket.create_connection(self.address, timeout=5) as connection:
+        with socket.create_connection(self.address, timeout=60) as connection:
             lines = ["POST /problem HTTP/1.1", "Host: gateway", *headers, "", body]
             connection.sendall("\r\n".join(lines).encode())
             return int(connection.recv(4096).split()[1])

@@ -56,7 +56,8 @@ def deployed(wireloom_fleet, redis_server, tmp_path):
         (relayed := tmp_path / "relayed").write_text(yaml.safe_dump(config))
         installation.options |= {"kubeconfig": direct, "secret_namespace": "wireloom", "concurrency": 2}
         installation.wait_alive(
-            installation.start("watcher", "problems", kubeconfig=relayed),
+            # No new connection could be made through the delay, so no watch may need one.
+            installation.start("watcher", "problems", kubeconfig=relayed, watch_timeout=3600),
             *(installation.start(role, "problems") for role in ["scheduler", *["worker"] * 3]),
         )
         installation.wait_ready("mgmt")

@@ -177,7 +177,7 @@ def test_a_machine_boots(site, name, number, hardware, loaders):
 def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
     other = site.plug_in("other", "52:54:00:12:34:df", "192.0.2.223")
     stranger = site.plug_in("stranger", "52:54:00:12:34:e0", "192.0.2.200")
-    assert "lease of 192.0.2.223" in lease(other)
+    eventually(lambda: "lease of 192.0.2.223" in lease(other))
     assert "no lease" in lease(stranger)
 
     def fetch(path):
@@ -195,16 +195,17 @@ def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
 
     # Firmware that is not iPXE is sent to the loader for its architecture.
     for architecture, loader in (("0000", "undionly.kpxe"), ("0007", "ipxe.efi")):
-        assert f"boot_file={loader}" in lease(other, "-x", f"0x5d:{architecture}", "-s", str(_script(site)))
+        options = "-x", f"0x5d:{architecture}", "-s", str(_script(site))
+        assert f"boot_file={loader}" in eventually(partial(_granted, other, *options))
         run(other, "tftp", "-g", "-r", loader, "-l", str(site.folder / loader), "192.0.2.10")
         assert (site.folder / loader).read_bytes() == Path("/usr/lib/ipxe", loader).read_bytes()
 
     with other.inside(lambda: socket.socket(type=socket.SOCK_DGRAM)) as connection:
         blocks = tftp_blocks(connection, "undionly.kpxe")
-        first = next(blocks)
+        got = [next(blocks)]
         add_machine(site.client, "late", 224)
-        eventually(lambda: "lease of 192.0.2.224" in lease(stranger))
-        assert first + b"".join(blocks) == Path("/usr/lib/ipxe/undionly.kpxe").read_bytes()
+        eventually(lambda: got.append(next(blocks)) or "lease of 192.0.2.224" in lease(stranger))
+        assert b"".join([*got, *blocks]) == Path("/usr/lib/ipxe/undionly.kpxe").read_bytes()
     spec = {"controller": "pxe", "hosts": [{"hostname": "x\n52:54:00:00:00:01,192.0.2.77"}]}
     site.client.create(manifest(HOSTS, "forged", "pxe", spec=spec))
     assert "contains '\\n'" in eventually(lambda: events(site.client, "NotServed"))[0]
@@ -217,7 +218,7 @@ def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
 
 
 def tftp_blocks(connection, file):
-    """The transfer waits for as long as the caller does."""
+    """The transfer waits for the caller, up to half a minute for each block."""
     connection.settimeout(30)
     connection.sendto(f"\0\1{file}\0octet\0".encode(), ("192.0.2.10", 69))
     last = b""
@@ -228,6 +229,11 @@ def tftp_blocks(connection, file):
             connection.sendto(b"\0\4" + (last := number), sender)
         if len(packet) < 516:
             return
+
+
+def _granted(machine, *options):
+    answer = lease(machine, *options)
+    return "lease of" in answer and answer
 
 
 def _script(site):

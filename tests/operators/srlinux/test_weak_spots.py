@@ -27,7 +27,7 @@ GREETING = ["environment cli-engine type basic", "environment complete-on-space 
 class Bench:
     def __init__(self, start, stack, members=(), **settings):
         self.stack, self.port = stack, free_port()
-        settings = Settings(srlinux_ssh_port=self.port, srlinux_ssh_timeout=5, **settings)
+        settings = Settings(srlinux_ssh_port=self.port, **settings)
         self.fleet = start(app(settings), crds=UPSTREAM_CRD, members=members)
         self.home = self.fleet.home
         self._addresses = (f"127.0.7.{number}" for number in itertools.count(1))
