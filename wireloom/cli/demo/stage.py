@@ -116,7 +116,12 @@ class Stage:
         return inherited | self.settings | {"WIRELOOM_LOG_FORMAT": "text", "TMPDIR": str(self.folder)}
 
     def _start(
-        self, name: str, *args: str, variables: dict[str, str] | None = None, within: Sequence[str] = ()
+        self,
+        name: str,
+        *args: str,
+        variables: dict[str, str] | None = None,
+        within: Sequence[str] = (),
+        grace: float = 0,  # The clusters go too, so no run is worth finishing.
     ) -> Process:
         process = Process(
             name,
@@ -124,8 +129,8 @@ class Stage:
             env=self._environment() | (variables or {}),
             log=self.folder / f"{name}.log",
             cwd=self.folder,
-            grace=0,  # The clusters go too, so no run is worth finishing.
+            grace=grace,
         )
-        self._cleanup.callback(process.kill)
+        self._cleanup.callback(process.stop if grace else process.kill)
         self._processes.append(process)
         return process

@@ -49,7 +49,7 @@ class Lab(Stage):
                 client.apply(crd)
             self._wait_until_served(client, crds)
         self.clusters[HOME].register(self.clusters[MEMBER])
-        self._start("operator", "run", "wiring")
+        self._start("operator", "run", "wiring", grace=30)  # if killed, it could not wait for its forks
         for name, node in self.nodes.items():
             flags = f"--host={node.name}", "--underlay=lan", f"--kubeconfig={self.clusters[name].kubeconfig}"
             self._start(f"agent-{name}", "wiring", "agent", *flags, within=node.entering)
