@@ -7,6 +7,7 @@ import sys
 import tomllib
 import venv
 import zipfile
+from pathlib import Path
 
 import pytest
 from support.api import EXAMPLE, ROOT
@@ -50,14 +51,15 @@ def wheel(repository, tmp_path_factory):
     return built
 
 
-def install_and_run_the_demo(requirement, folder):
-    venv.create(folder / "venv", symlinks=True)
-    programs = folder / "venv/bin"
-    options = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
-    run(*PIP, "--python", programs / "python", "install", *options, requirement, cwd=folder)
-    where = run(programs / "python", "-c", "import wireloom; print(wireloom.__file__)", cwd=folder)
+def install(requirement, folder):
+    """Returns what Wireloom then consists of."""
+    pip = [*PIP, "--python", folder / "venv/bin/python"]
+    run(*pip, "uninstall", "--yes", "wireloom", cwd=folder)
+    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement, cwd=folder)
+    where = run(folder / "venv/bin/python", "-c", "import wireloom; print(wireloom.__path__[0])", cwd=folder)
     assert where.startswith(str(folder))
-    assert "Every step passed" in run(programs / "wireloom", "demo", "--once", cwd=folder)
+    files = (path for path in Path(where.strip()).rglob("*") if "__pycache__" not in path.parts)
+    return {path: path.read_bytes() for path in files if path.is_file()}
 
 
 def test_the_wheel_has_one_top_level_name(wheel):
@@ -80,10 +82,15 @@ def test_the_wheel_holds_every_module_and_lua_script_and_the_example(wheel, repo
         assert archive.read("wireloom/examples/widget/widget.py") == EXAMPLE.read_bytes()
 
 
-def test_the_demo_passes_when_installed_from_the_wheel(wheel, tmp_path):
-    install_and_run_the_demo(wheel, tmp_path)
+def test_the_demo_passes_from_the_wheel_and_a_git_url_gives_the_same_with_the_extras(
+    wheel, repository, tmp_path
+):
+    venv.create(tmp_path / "venv", symlinks=True)
+    programs = tmp_path / "venv/bin"
+    from_the_wheel = install(wheel, tmp_path)
+    assert "Every step passed" in run(programs / "wireloom", "demo", "--once", cwd=tmp_path)
 
-
-def test_the_demo_passes_when_installed_from_a_git_url(repository, tmp_path):
     url = repository.as_uri().replace("file://", "git+file://localhost")  # Older pips insist on a host.
-    install_and_run_the_demo(f"wireloom[all] @ {url}", tmp_path)
+    assert install(f"wireloom[all] @ {url}", tmp_path) == from_the_wheel
+    run(programs / "python", "-c", "import asyncssh, grpc, paramiko", cwd=tmp_path)
+    assert "kind: CustomResourceDefinition" in run(programs / "wireloom", "crds", "labs", cwd=tmp_path)
