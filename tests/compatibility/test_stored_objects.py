@@ -2,12 +2,11 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 from prometheus_client import generate_latest
+from support import forked
 from support.api import crd
-from support.installation import WIRELOOM
 from wireloom.operators.problems.services import gauges
 
 from wireloom.api.loading import load_apps
@@ -55,7 +54,7 @@ def test_stored_objects_open_whole_and_stay_as_they_are(fleet, file):
 
     def listing(line):
         env = os.environ | {"KUBECONFIG": str(fleet.kubeconfig())}
-        return json.loads(subprocess.check_output([*WIRELOOM, *line.split(), "-o", "json"], env=env))
+        return json.loads(forked.run(*line.split(), "-o", "json", env=env).stdout)
 
     answers = [field for line in LISTINGS for field in fields(listing(line), line.partition(" --")[0])]
     metrics = generate_latest(gauges._Census(fleet.home)).decode().splitlines()

@@ -2,15 +2,15 @@
 
 import functools
 import os
-import subprocess
 import urllib.request
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 import yaml
+from support import forked
 from support.api import ROOT, SECRET, Api
-from support.installation import WIRELOOM, Installation
+from support.installation import Installation
 
 from wireloom import Client, Kind
 from wireloom.local import LocalFleet, RedisServer
@@ -29,7 +29,9 @@ def public(path):
 
 @functools.cache
 def printed(*command):
-    return list(yaml.safe_load_all(subprocess.check_output([*WIRELOOM, *map(str, command)])))
+    done = forked.run(*command)
+    assert done.returncode == 0, done.stderr
+    return list(yaml.load_all(done.stdout, yaml.CSafeLoader))
 
 
 def manifest(kind, name, namespace="default", *, labels=None, annotations=None, **parts):

@@ -2,15 +2,15 @@
 
 import json
 import os
-import subprocess
 import sys
 import uuid
 from contextlib import suppress
 
+from support import forked
 from support.api import NAMESPACE, SECRET, Api
 
 from wireloom import WireloomError
-from wireloom.local import Process, wait_until
+from wireloom.local import wait_until
 from wireloom.settings import Settings
 from wireloom.store import Store
 from wireloom.store.packing import unpack
@@ -76,7 +76,7 @@ class Installation:
         name = f"{command}-{len(self.processes)}"
         log = self.folder / f"{name}.log"
         env = self.environment(**options)
-        self.processes.append(Process(name, [*WIRELOOM, command, *args], env=env, log=log, grace=30))
+        self.processes.append(forked.Forked(name, [command, *args], env=env, log=log, grace=30))
         return self.processes[-1]
 
     def start_all(self, *apps, workers=1, **options):
@@ -94,14 +94,7 @@ class Installation:
         eventually(announced, "the processes to start", timeout=60)
 
     def cli(self, *args, **options):
-        command = [*WIRELOOM, *map(str, args)]
-        return subprocess.run(
-            command,
-            env=self.environment(**options),
-            capture_output=True,
-            text=True,
-            timeout=60 * _SLOWEST_MACHINE,
-        )
+        return forked.run(*args, env=self.environment(**options))
 
     def cli_json(self, *args):
         done = self.cli(*args, "-o", "json")

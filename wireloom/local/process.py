@@ -8,7 +8,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from ..model.errors import WireloomError
 from . import reaper
@@ -40,10 +40,15 @@ class Process:
             _check_runnable(command[0], env, cwd)
             with log.open("ab") if log else contextlib.nullcontext() as output:
                 self._log_start = output.tell() if output else 0
-                self._child = reaper.start_group(command, grace=grace, env=env, cwd=cwd, output=output)
+                self._child = self._spawn(command, env, cwd, output)
         except OSError as error:
             raise WireloomError(f"cannot start {name}: {error}") from None
         _unfinished[self] = None
+
+    def _spawn(
+        self, command: list[str], env: Mapping[str, str] | None, cwd: Path | None, output: IO[bytes] | None
+    ) -> subprocess.Popen[bytes]:
+        return reaper.start_group(command, grace=self.grace, env=env, cwd=cwd, output=output)
 
     def __enter__(self) -> Self:
         return self

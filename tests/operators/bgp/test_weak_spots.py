@@ -1,13 +1,13 @@
 """What cni-nanny gets wrong, on a real API server under the printed roles."""
 
-import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from support import forked
 from support.api import NAMESPACE as NAMESPACE_KIND
 from support.api import POD
 from support.deployed import events, manifest
-from support.installation import WIRELOOM, eventually
+from support.installation import eventually
 from wireloom.operators.bgp.app import app
 from wireloom.operators.bgp.decisions import names
 from wireloom.operators.bgp.settings import Settings
@@ -296,6 +296,6 @@ def test_a_heartbeat_lists_no_nodes(start, monkeypatch):
     ["--bgp-remote-as=4294967296", "--traceroute-count=257", "--bgp-filters=a, b", "--bgp-neighbor-count=11"],
 )
 def test_a_bad_flag_is_refused_at_the_start(flag):
-    done = subprocess.run([*WIRELOOM, "run", "bgp", flag], capture_output=True, text=True)
+    done = forked.run("run", "bgp", flag)
     assert done.returncode == 2
     assert flag.partition("=")[0] in done.stderr

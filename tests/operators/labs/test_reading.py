@@ -1,15 +1,14 @@
 """Topologies are read as containerlab reads them, and what cannot be is named."""
 
 import os
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from support import forked
 from support.deployed import public
-from support.installation import WIRELOOM
 from wireloom.operators.kit import names
 from wireloom.operators.labs.decisions import names as lab_names
 from wireloom.operators.labs.resources import LabSpec
@@ -34,7 +33,7 @@ def errors(text, **options):
 
 
 def lab_command(*words, cwd=None):
-    return subprocess.run([*WIRELOOM, "lab", *map(str, words)], capture_output=True, text=True, cwd=cwd)
+    return forked.run("lab", *words, cwd=cwd)
 
 
 def test_a_node_wins_over_its_group_its_kind_and_the_defaults():

@@ -3,18 +3,17 @@
 import json
 import os
 import re
-import subprocess
 from contextlib import ExitStack, contextmanager
 from xml.etree import ElementTree
 
 import asyncssh
 import paramiko
 import pytest
-from support import wiring_lab
+from support import forked, wiring_lab
 from support.api import CONFIG_MAP, NAMESPACE, POD
 from support.deployed import events, manifest, printed, public
 from support.images import needs
-from support.installation import WIRELOOM, eventually
+from support.installation import eventually
 from support.pods import needs_node, start_control_plane
 from wireloom.operators.kit.conditions import holds
 from wireloom.operators.labs.resources import LINK, Lab
@@ -22,7 +21,6 @@ from wireloom.operators.problems.resources import Problem, ProblemEnvironment, W
 from wireloom.operators.problems.services.desk import Desk
 
 from wireloom import Condition
-from wireloom.local import Process
 from wireloom.local.ports import free_port
 
 from . import images
@@ -57,7 +55,7 @@ def fleet(running):
 
 def lab_command(fleet, *words, status=0):
     env = fleet.installation.environment(kubeconfig=fleet.servers["mgmt"].kubeconfig)
-    done = subprocess.run([*WIRELOOM, "lab", *words], env=env, capture_output=True, text=True, timeout=600)
+    done = forked.run("lab", *words, env=env, timeout=600)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -301,9 +299,7 @@ def start_gateway(fleet):
     kubeconfig = fleet.account("mgmt", "gateway", printed("lab", "rbac", "gateway"))
     flags = f"--listen=127.0.0.1:{fleet.port}", f"--host-key={key}", f"--kubeconfig={kubeconfig}"
     env = os.environ | {"WIRELOOM_LAB_ADMIN_PASSWORD": "admin-secret", "WIRELOOM_LOG_LEVEL": "debug"}
-    gateway = Process(
-        "gateway", [*WIRELOOM, "lab", "gateway", *flags], env=env, log=fleet.folder / "gateway.log"
-    )
+    gateway = forked.Forked("gateway", ["lab", "gateway", *flags], env=env, log=fleet.folder / "gateway.log")
     fleet.stack.enter_context(gateway)
     eventually(lambda: "listening" in gateway.output(), timeout=60)
     return gateway

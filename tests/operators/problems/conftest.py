@@ -2,14 +2,13 @@ import os
 from contextlib import ExitStack
 
 import pytest
-from support.installation import WIRELOOM
+from support.deployed import printed
+from support.forked import Forked
 from wireloom.operators.problems.app import app
 from wireloom.operators.problems.settings import Settings
 
-from wireloom.local import Process
-
 from . import upstream
-from .contest import NAMESPACE, Contest, printed
+from .contest import NAMESPACE, Contest
 from .service import Service
 
 
@@ -37,9 +36,9 @@ def serve(contest, tmp_path):
         def serve(command, *flags, namespace=NAMESPACE, **variables):
             role = printed("problems", "rbac", command, f"--namespace={namespace}")
             kubeconfig = contest.kubeconfig_under(role, tmp_path / f"{command}.kubeconfig")
-            argv = [*WIRELOOM, "problems", command, "--listen=127.0.0.1:0", f"--kubeconfig={kubeconfig}"]
+            argv = ["problems", command, "--listen=127.0.0.1:0", f"--kubeconfig={kubeconfig}"]
             env = os.environ | {"WIRELOOM_LOG_LEVEL": "debug", "WIRELOOM_LOG_FORMAT": "json"} | variables
-            process = Process(command, [*argv, *flags], env=env, log=tmp_path / f"{command}.log")
+            process = Forked(command, [*argv, *flags], env=env, log=tmp_path / f"{command}.log")
             return Service(cleanup.enter_context(process))
 
         yield serve

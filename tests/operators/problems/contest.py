@@ -1,13 +1,11 @@
 """Everyone but the operator: the organisers, and an agent that writes as the original's does."""
 
 import functools
-import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
 import orjson
 import yaml
-from support.installation import WIRELOOM
 from wireloom.operators.problems.resources import API_VERSION
 
 from wireloom import Condition, Kind
@@ -24,11 +22,6 @@ EVENT = Kind("v1", "Event")
 NAMESPACE = "netcon"
 AGENTS_FINALIZER = "problemenvironment.netcon.janog.gr.jp"
 TOPOLOGY = {"topologyFile": {"configMapRef": {"name": "ospf", "key": "lab.yml"}}}
-
-
-@functools.cache
-def printed(*command):
-    return list(yaml.safe_load_all(subprocess.check_output([*WIRELOOM, *command])))
 
 
 def name(obj):

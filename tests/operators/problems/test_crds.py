@@ -1,9 +1,10 @@
 import pytest
+from support.deployed import printed
 
 from wireloom import ApiError
 
 from . import upstream
-from .contest import TOPOLOGY, Contest, printed
+from .contest import TOPOLOGY, Contest
 
 BAR = {"matchLabels": {"class": "bar"}}
 

@@ -1,7 +1,5 @@
-import subprocess
-
 import pytest
-from support.installation import WIRELOOM
+from support import forked
 from wireloom.operators.problems.decisions import health, placement, sizing
 from wireloom.operators.problems.resources import Lease, ProblemEnvironment, Selector, Worker
 from wireloom.operators.problems.settings import Settings
@@ -66,8 +64,7 @@ def test_settings_that_would_break_the_draw_are_invalid(bad):
 
 
 def test_weights_that_sum_to_zero_are_refused_at_start():
-    command = [*WIRELOOM, "crds", "problems", "--cpu-weight=0", "--memory-weight=0"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = forked.run("crds", "problems", "--cpu-weight=0", "--memory-weight=0")
     assert (done.returncode, "--cpu-weight, --memory-weight" in done.stderr) == (2, True)
 
 

@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.deployed import printed
 from support.installation import eventually
 from typer.testing import CliRunner
 from wireloom.operators.problems.commands import commands
@@ -10,7 +11,7 @@ from wireloom.operators.problems.services.desk import Desk
 
 from wireloom import Client, Forbidden, Kind
 
-from .contest import LAB, NAMESPACE, PROBLEM, WORKER, name, names, printed, state
+from .contest import LAB, NAMESPACE, PROBLEM, WORKER, name, names, state
 from .service import TOKEN
 
 AUTHORIZED = f"Authorization: Bearer {TOKEN}"

@@ -9,12 +9,13 @@ from urllib.parse import urlsplit
 
 import pytest
 import yaml
+from support.deployed import printed
 from support.installation import Installation, eventually
 from support.proxy import Proxy
 from support.rig import requests_served
 from support.runs import is_idle
 
-from .contest import Contest, printed, state
+from .contest import Contest, state
 
 
 class SlowRelay(Proxy):
