@@ -1,5 +1,6 @@
 """Real servers, shared by the whole test run. A test that stops or breaks one starts its own."""
 
+import gc
 import logging
 import os
 
@@ -13,6 +14,11 @@ from wireloom.local import LocalFleet, RedisServer
 
 # Dozens of servers share the cores. With a thread for each core, they spend a fifth more on handing over.
 os.environ.setdefault("GOMAXPROCS", "1")
+os.environ.setdefault("GOGC", "300")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every module and test
 
 
 @pytest.fixture(autouse=True)

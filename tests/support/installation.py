@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 import uuid
 from contextlib import suppress
 
@@ -20,8 +21,15 @@ _SLOWEST_MACHINE = 3  # timeouts are written for a quick one, and only a failing
 
 
 def eventually(check, what=None, timeout=30):
-    what = what or f"the check at line {check.__code__.co_firstlineno}"
-    return wait_until(check, timeout=timeout * _SLOWEST_MACHINE, what=what)
+    """The longer it has waited, the less often it asks, since asking slows what it waits for."""
+
+    def check_or_rest():
+        if not (result := check()):
+            time.sleep(min((time.monotonic() - began) / 10, 0.7))
+        return result
+
+    began, what = time.monotonic(), what or f"the check at line {check.__code__.co_firstlineno}"
+    return wait_until(check_or_rest, timeout=timeout * _SLOWEST_MACHINE, what=what)
 
 
 class Installation:

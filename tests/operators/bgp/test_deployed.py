@@ -106,8 +106,9 @@ def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet
             row for row in fleet.installation.cli_json("queue", "list") if row["state"] != "scheduled"
         ]
 
+    discovery = eventually(lambda: home.get(DISCOVERY, "default", namespace=NAMESPACE), timeout=60)
     fleet.operator.stop()  # so that it meets the cluster as it would at its first start
-    home.delete(home.get(DISCOVERY, "default", namespace=NAMESPACE))
+    home.delete(discovery)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(home.create, nodes))
     fleet.start()

@@ -196,7 +196,7 @@ def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
     # Firmware that is not iPXE is sent to the loader for its architecture.
     for architecture, loader in (("0000", "undionly.kpxe"), ("0007", "ipxe.efi")):
         options = "-x", f"0x5d:{architecture}", "-s", str(_script(site))
-        assert f"boot_file={loader}" in eventually(partial(_granted, other, *options))
+        assert f"boot_file={loader}" in eventually(partial(_granted, other, *options), "a lease")
         run(other, "tftp", "-g", "-r", loader, "-l", str(site.folder / loader), "192.0.2.10")
         assert (site.folder / loader).read_bytes() == Path("/usr/lib/ipxe", loader).read_bytes()
 
