@@ -19,8 +19,8 @@ import sys
 from wireloom.cli import main
 from wireloom.cli.demo import stage
 
-def impatient(self, check, what, timeout, wait=stage.Stage.wait):
-    return wait(self, check, what, 15 if "Widgets" in what else timeout)
+def impatient(self, check, what, timeout=120, wait=stage.Stage.wait):
+    return wait(self, check, what, 15 if "reconciled" in what else timeout)
 
 stage.APP, stage.Stage.wait = sys.argv.pop(), impatient
 main()
