@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    gc.disable()  # imports leave no garbage, and looking for it takes a fifth of a short command's time
+    gc.disable()  # imports leave no garbage, and looking for it slows every start
     from .app import app
     from .failures import reported
 
