@@ -4,8 +4,10 @@ import http.client
 import os
 import ssl
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from support.api import ROOT, Api
 from support.installation import eventually
@@ -83,6 +85,36 @@ def test_nodes_of_two_clusters_reach_only_each_other_and_leave_nothing(servers):
         traces = Traces(one.pid, one.folder)
     api.clean()
     assert traces.left() == []
+
+
+@needs_node
+def test_pods_outlive_a_crash_of_containerd_or_the_kubelet_and_endless_crashes_are_named(servers):
+    def started(program):
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(node.pid).children()
+            return [one for one in children if one not in crashed and one.name() == program]
+
+    def crash(program):
+        [process] = eventually(lambda: started(program), f"{program} to start")
+        process.kill()
+        crashed.append(process)
+
+    api, crashed = Api(servers["edge1"]), []
+    with Node(servers["edge1"], "shaky") as node, Client(node.server.kubeconfig) as client:
+        before = start_pod(api, node, "before")
+        client.exec(before, ["touch", "/same-container"])
+        crash("containerd")
+        crash("kubelet")
+        start_pod(api, node, "after")
+        assert client.exec(before, ["ls", "/same-container"]).stdout == b"/same-container\n"
+        assert "containerd exited with status -9: starting it again" in node.process.output()
+
+        with pytest.raises(WireloomError, match="the node 'shaky' has stopped"):
+            for _ in range(10):
+                crash("kubelet")
+        with pytest.raises(WireloomError, match="kubelet exited with status -9, and 5 times within 60 s"):
+            node.run("true")
+    api.clean()
 
 
 @needs_node

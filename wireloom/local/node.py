@@ -40,7 +40,8 @@ class Node(Server):
     """A kubelet and containerd, in namespaces, folders and cgroups of their own, with no route out.
 
     Nothing schedules: give a Pod this `name` as its `nodeName`, and `image` as its image.
-    `address` is the node's InternalIP, on its bridge `lan`.
+    `address` is the node's InternalIP, on its bridge `lan`. If the kubelet or containerd exits, it is
+    started again, and the Pods run on.
     """
 
     program = "kubelet"
@@ -77,6 +78,8 @@ class Node(Server):
     @property
     def pid(self) -> int:
         """Of the node's first process, whose namespaces are the node's."""
+        if not self.process.running:  # and that id may be another's by now
+            raise self._with_log(f"{self._title} has stopped with status {self.process.returncode}")
         return int((self.folder / "pid").read_text())
 
     @property

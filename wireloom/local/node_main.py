@@ -13,10 +13,12 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
 _CLONE_NEWCGROUP, _CLONE_NEWNET = 0x02000000, 0x40000000
+_MOST_EXITS, _WITHIN_SECONDS = 5, 60
 
 # The kubelet sets any of these that it finds otherwise, and they belong to the whole machine.
 _SYSCTLS = {
@@ -104,6 +106,34 @@ def isolate_files(folder: Path) -> None:
     run("mount", "--make-rshared", "/")  # among the node's own, having been cut off from the host's
 
 
+class Service:
+    """A program that is started again when it exits, as on any node: its containers outlive it."""
+
+    def __init__(self, argv: list[str]) -> None:
+        self._argv = argv
+        self._exits: list[float] = []
+        self.process = subprocess.Popen(argv)
+
+    def restart(self, status: int) -> None:
+        now = time.monotonic()
+        self._exits = [*(then for then in self._exits if now - then < _WITHIN_SECONDS), now]
+        self.process.returncode = status  # or `subprocess` would wait for its id, which may be given out anew
+        news = f"{Path(self._argv[0]).name} exited with status {status}"
+        if len(self._exits) == _MOST_EXITS:
+            sys.exit(f"{news}, and {_MOST_EXITS} times within {_WITHIN_SECONDS} s: the node stops")
+        print(f"{news}: starting it again", flush=True)
+        time.sleep(0.5)  # a kubelet exits at once while containerd is down
+        self.process = subprocess.Popen(self._argv)
+
+
+def keep_running(*services: Service) -> None:
+    while True:
+        pid, status = os.wait()  # also for the node's orphans
+        for service in services:
+            if service.process.pid == pid:
+                service.restart(os.waitstatus_to_exitcode(status))
+
+
 def main() -> None:
     if os.getpid() != 1:
         sys.exit("this would change the host's mounts: start it through wireloom.local.Node")
@@ -113,12 +143,9 @@ def main() -> None:
     isolate_network(plan["address"], plan["api_port"], plan["kubelet_port"])
     isolate_cgroups(plan["cgroups"])
     isolate_files(folder)
-    containerd = subprocess.Popen(plan["containerd"])
+    containerd = Service(plan["containerd"])
     run(*plan["import"])  # which waits for containerd
-    kubelet = subprocess.Popen(plan["kubelet"])
-    while os.wait()[0] not in (containerd.pid, kubelet.pid):
-        pass  # an orphan
-    sys.exit("containerd or the kubelet has exited")
+    keep_running(containerd, Service(plan["kubelet"]))
 
 
 if __name__ == "__main__":
