@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.api import ROOT, Api
+from support.api import POD, ROOT, Api
 from support.installation import eventually
 from support.pods import needs_node, start_pod
 
@@ -110,10 +110,25 @@ def test_pods_outlive_a_crash_of_containerd_or_the_kubelet_and_endless_crashes_a
         assert "containerd exited with status -9: starting it again" in node.process.output()
 
         with pytest.raises(WireloomError, match="the node 'shaky' has stopped"):
-            for _ in range(10):
-                crash("kubelet")
+            eventually(lambda: crash("kubelet"), "the node to give up")
         with pytest.raises(WireloomError, match="kubelet exited with status -9, and 5 times within 60 s"):
             node.run("true")
+    api.clean()
+
+
+@needs_node
+def test_a_node_takes_no_resize_which_would_crash_its_kubelet(servers):
+    def asking(cpu):
+        return {"name": "main", "resources": {"requests": {"cpu": cpu}}}
+
+    api = Api(servers["edge1"])
+    with Node(servers["edge1"], "steady") as node:
+        container = asking("10m") | {"image": node.image, "imagePullPolicy": "Never"}
+        spec = {"nodeName": node.name, "containers": [container], "terminationGracePeriodSeconds": 0}
+        api.create(POD, "sized", spec=spec)
+        eventually(lambda: api.get(POD, "sized")["status"]["phase"] == "Running", timeout=60)
+        with pytest.raises(WireloomError, match="node without support for resize"):
+            api.patch(POD, "sized", {"spec": {"containers": [asking("20m")]}}, subresource="resize")
     api.clean()
 
 

@@ -50,7 +50,9 @@ def kubelet(port: int) -> Object:
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
         "resolvConf": "",
-        "featureGates": {"KubeletInUserNamespace": True},
+        # Resizing in place needs a cgroup for each Pod, and kubelet 1.34 panics without one. It also tries
+        # to resize a Pod with requests that is deleted in the middle of a sync.
+        "featureGates": {"KubeletInUserNamespace": True, "InPlacePodVerticalScaling": False},
         # How full the host's disk is should not evict Pods or remove the only image.
         "evictionHard": {"memory.available": "0%"},
         "imageGCHighThresholdPercent": 100,
