@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .model.kinds import Kind
     from .model.models import Metadata, Model
     from .model.resources import Column, Resource, Rule
+    from .model.yaml_text import to_yaml
 else:
     _SOURCES = (
         ".api.app",
@@ -45,6 +46,7 @@ else:
         ".model.kinds",
         ".model.models",
         ".model.resources",
+        ".model.yaml_text",
         ".kube.processes",
     )
 
@@ -92,4 +94,5 @@ __all__ = [
     "Views",
     "WireloomError",
     "Write",
+    "to_yaml",
 ]

@@ -19,6 +19,7 @@ from ..model.errors import AlreadyExists, ApiError, Forbidden, NotFound, Wireloo
 from ..model.kinds import Kind
 from ..model.names import DOMAIN
 from ..model.objects import Object
+from ..model.yaml_text import to_yaml
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ def with_token(kubeconfig: str, token: str) -> str:
     document = yaml.safe_load(kubeconfig)
     document["clusters"][0]["cluster"].pop("extensions", None)  # which were for that user's plugin
     document["users"][0]["user"] = {"token": token}
-    return yaml.safe_dump(document, sort_keys=False)
+    return to_yaml(document)
 
 
 def revoke(member: KubeClient, token: str, *, timeout: float = 30) -> bool:

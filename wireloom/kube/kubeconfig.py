@@ -4,8 +4,7 @@ Errors about the untrusted ones are raised outside their handlers. Even `from No
 parser's exception, which holds the input, as `__context__`.
 """
 
-import yaml
-
+from ..model.yaml_text import to_yaml
 from . import argocd, stanzas
 from .access import Access
 from .convert import inlined, to_access
@@ -59,7 +58,7 @@ def self_contained(kubeconfig: str | None, context: str | None) -> str:
         "clusters": [{"name": "default", "cluster": cluster_fields}],
         "users": [{"name": "default", "user": user_fields}],
     }
-    return yaml.safe_dump(document, sort_keys=False)
+    return to_yaml(document)
 
 
 def _trusted_access(source: str, cluster: Stanza, user: Stanza) -> Access:

@@ -7,9 +7,8 @@ import secrets
 import ssl
 from collections.abc import Sequence
 
-import yaml
-
 from ..model.errors import UsageError
+from ..model.yaml_text import to_yaml
 from .etcd import Etcd
 from .ports import LOOPBACK
 from .server import Server
@@ -67,7 +66,7 @@ class ApiServer(Server):
             "contexts": [{"name": self.name, "context": {"cluster": self.name, "user": login}}],
             "current-context": self.name,
         }
-        return yaml.safe_dump(config, sort_keys=False)
+        return to_yaml(config)
 
     def _prepare(self) -> list[str]:
         self._write(self.kubeconfig.name, self.kubeconfig_for("admin").encode())

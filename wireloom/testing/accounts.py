@@ -14,6 +14,7 @@ from ..kube.kubeconfig import load_home
 from ..kube.transport import Request, Transport
 from ..local import ApiServer, wait_until
 from ..model.objects import Object
+from ..model.yaml_text import to_yaml
 from .crds import MANAGER
 
 _TIMEOUT = 30
@@ -41,7 +42,7 @@ def install_account(server: ApiServer, manifests: Sequence[Object]) -> str:
     )
     kubeconfig = yaml.safe_load(server.kubeconfig_for("admin"))
     kubeconfig["users"][0]["user"] = {"token": token}
-    return yaml.safe_dump(kubeconfig)
+    return to_yaml(kubeconfig)
 
 
 def _has(access: Access, role: Object) -> bool:
