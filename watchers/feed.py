@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, nullcontext, suppress
+from functools import partial
 from typing import Literal
 
 import structlog
@@ -134,7 +135,7 @@ class CacheFeed:
     async def _list(self, query: Query, *, origin: str, rebuild: bool) -> str:
         cache, cluster, in_store = self.cache, self._lease.cluster, self._around.in_store
         began, count, version = time.monotonic(), 0, ""
-        await in_store(
+        begin = partial(
             self._writer.begin_list,
             shape=cache.shape,
             provides=cache.provides,
@@ -142,8 +143,12 @@ class CacheFeed:
             rebuild=rebuild,
             names=(query.resource.plural, *query.resource.short_names),
         )
+        await in_store(begin)
         async with aclosing(self._client.pages(query, turns=self._crowd.page_turns)) as pages:
             async for page in pages:
+                if page.starts_over:  # What only the earlier pages showed has since been deleted.
+                    await in_store(begin)
+                    count = 0
                 kept = filter(cache.keeps, page.items)
                 await in_store(self._writer.add_page, (cache.stored(cluster, trimmed(obj)) for obj in kept))
                 count, version = count + len(page.items), page.version

@@ -34,6 +34,7 @@ class Throttle(Gate):
         self._cluster = cluster
         self._require_key = require_key
         self._spent = spent
+        self.saw_failure = False  # A request got a 5xx, and may have taken effect whatever its retry gets.
 
     def admit(self, deadline: float) -> None:
         self.respect_hold(deadline)
@@ -49,6 +50,13 @@ class Throttle(Gate):
         backoffs = [throttle_backoff(count + 1) for count in range(_REFUSALS_TO_LONGEST_BACKOFF)]
         self._note_hold(self._budgets.hold_requests(self._cluster, asked, backoffs))
         return True
+
+    def outwait_failure(self, delay: float, retries: int, deadline: float) -> bool:
+        """It holds back no other key, since a 5xx may concern only one webhook or aggregated API."""
+        self.saw_failure = True
+        if not retries and delay > (deadline - time.monotonic()) / 2:
+            raise Parked(f"cluster {self._cluster} is unavailable, and has asked for a pause", after=delay)
+        return super().outwait_failure(delay, retries, deadline)
 
     def respect_hold(self, deadline: float) -> None:
         left = self._holds.get(self._cluster, 0) - time.monotonic()

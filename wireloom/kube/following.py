@@ -134,6 +134,8 @@ class _Scope:
         listed: dict[tuple[str, ...], Object] = {}
         async with aclosing(self.client.pages(self.query)) as pages:
             async for page in pages:
+                if page.starts_over:
+                    listed.clear()
                 listed |= {_identity(obj): trimmed(obj) for obj in page.items}
         before, self.version = self._known, page.version
         self._known = {identity: _Seen.of(obj) for identity, obj in listed.items()}

@@ -13,6 +13,7 @@ from ..model.errors import Unreachable
 from . import failures
 from .access import Access
 from .credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
+from .retries import retry_delay
 
 T = TypeVar("T")
 
@@ -24,12 +25,12 @@ class Refused(Exception):
         super().__init__(code)
         self.status = failures.status_of(code, body)
         self.retry_after = retry_after
-        if code == 429 and retry_after:  # a gateway says it in the header alone
+        if (code == 429 or code >= 500) and retry_after:  # a gateway says it in the header alone
             self.status["details"] = {"retryAfterSeconds": failures.seconds_asked(retry_after)}
 
 
 class Session:
-    """Requests wait out 429s for `budget` seconds, renew refused credentials once, and then raise Refused."""
+    """Requests wait as asked for `budget` seconds, renew refused credentials once, and then raise Refused."""
 
     def __init__(self, access: Access, authenticator: Authenticator) -> None:
         self._access = access
@@ -49,7 +50,7 @@ class Session:
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientResponse]:
             return self._client().get(**self._options(path, accept, credentials))
 
-        return await self._insist(attempt, budget, patience)
+        return await self._insist(attempt, budget, patience, idempotent=True)
 
     async def websocket(
         self, path: str, protocols: Sequence[str], *, budget: float
@@ -57,7 +58,7 @@ class Session:
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientWebSocketResponse]:
             return self._client().ws_connect(protocols=protocols, **self._options(path, "*/*", credentials))
 
-        return await self._insist(attempt, budget, budget)
+        return await self._insist(attempt, budget, budget, idempotent=False)
 
     @contextmanager
     def network_faults(self) -> Iterator[None]:
@@ -71,10 +72,15 @@ class Session:
             raise failures.unreachable(server, error, proxied=bool(self._access.proxy_url)) from None
 
     async def _insist(
-        self, attempt: Callable[[Credentials], Awaitable[T]], budget: float, patience: float
+        self,
+        attempt: Callable[[Credentials], Awaitable[T]],
+        budget: float,
+        patience: float,
+        *,
+        idempotent: bool,
     ) -> T:
         deadline = time.monotonic() + budget
-        throttled, renewed = 0, False
+        throttled, retries, renewed = 0, 0, False
         while True:
             credentials = await self._credentials()
             try:
@@ -86,9 +92,13 @@ class Session:
                 if code == 401 and not renewed and self._authenticator.discard(credentials):
                     renewed = True
                     continue
-                throttled += 1
-                delay = failures.throttle_delay(refused.retry_after, throttled)
-                if code != 429 or time.monotonic() + delay >= deadline:
+                if code == 429:
+                    throttled += 1
+                    delay: float | None = failures.throttle_delay(refused.retry_after, throttled)
+                else:
+                    delay = retry_delay(code, refused.retry_after, retries, idempotent=idempotent)
+                    retries += 1
+                if delay is None or time.monotonic() + delay >= deadline:
                     raise
             await asyncio.sleep(delay)
 

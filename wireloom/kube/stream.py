@@ -5,13 +5,13 @@ import math
 import random
 import time
 from collections.abc import AsyncGenerator
-from contextlib import nullcontext
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
 from typing import Self
 
 import aiohttp
 
-from ..model.errors import Unreachable, WireloomError
+from ..model.errors import Expired, Unreachable, WireloomError
 from ..model.kinds import Kind
 from ..model.objects import Object
 from . import discovery, failures
@@ -49,6 +49,7 @@ class Query:
 class Page:
     items: list[Object]
     version: str  # of the whole list, so the same on every page
+    starts_over: bool = False  # The earlier pages are void: they were of a list that has expired.
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -91,14 +92,38 @@ class StreamClient:
     async def pages(
         self, query: Query, *, turns: asyncio.Semaphore | None = None
     ) -> AsyncGenerator[Page, None]:
-        """A consistent list: at least one page. Raises Expired if it outlasts the server's history.
+        """A consistent list: at least one page.
 
-        A large page holds one of `turns` from when it has arrived until the next is asked for.
+        One that outlasts the server's history starts over in a single request, as client-go's pager does,
+        since new pages could expire in turn. A large reply holds one of `turns` until it has been consumed.
         """
+        has_begun = False
+        try:
+            async with aclosing(self._pages(query, str(PAGE_SIZE), turns)) as pages:
+                async for page in pages:
+                    has_begun = True
+                    yield page
+            return
+        except Expired:
+            if not has_begun:
+                raise
+        is_first = True
+        async with aclosing(self._pages(query, "", turns)) as pages:
+            async for whole in pages:
+                while (
+                    is_first or whole.items
+                ):  # A consumer stores each page in one step, which must be short.
+                    items, whole.items[:PAGE_SIZE] = whole.items[:PAGE_SIZE], []
+                    yield Page(items, whole.version, starts_over=is_first)
+                    is_first = False
+
+    async def _pages(
+        self, query: Query, limit: str, turns: asyncio.Semaphore | None
+    ) -> AsyncGenerator[Page, None]:
         accept = _METADATA_LIST if query.metadata_only else _JSON
 
         def fetch(token: str) -> asyncio.Task[bytes]:
-            path = query.path({"limit": str(PAGE_SIZE), "continue": token})
+            path = query.path({"limit": limit, "continue": token})
             return asyncio.create_task(self._fetch(path, accept, query.resource, PAGE_TIMEOUT))
 
         upcoming = fetch("")
@@ -208,7 +233,12 @@ class StreamClient:
     def _refusal(self, status: Object, kind: Kind | ApiResource | None) -> WireloomError:
         if status.get("code") == 404:  # It came within a watch, and the next connection will learn why.
             return discovery.stray_404(kind)
-        return failures.refusal(status, str(kind or self.access.server))
+        error = failures.refusal(status, str(kind or self.access.server))
+        match status:
+            case {"details": {"retryAfterSeconds": int(seconds) | float(seconds)}} if error.code >= 500:
+                error = failures.Throttled(str(error), code=error.code, reason=error.reason)
+                error.retry_after = failures.seconds_asked(str(math.ceil(seconds)))
+        return error
 
     def _decode(self, body: bytes) -> Object:
         return failures.decode(body, self.access.server)

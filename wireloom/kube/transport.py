@@ -14,8 +14,9 @@ import urllib3
 
 from .access import Access
 from .credentials import Authenticator, Credentials
-from .failures import unreachable
+from .failures import parse_object, unreachable
 from .gates import current_gate
+from .retries import retry_delay
 from .wire import BrokenReply, Reply, Wire
 
 _KEPT_CONNECTIONS = 64
@@ -31,6 +32,13 @@ class Request:
     body: bytes | None = None
     content_type: str = "application/json"
     accept: str = "application/json"
+
+    @property
+    def is_idempotent(self) -> bool:
+        """A create with no name makes another object each time, and a JSON patch may append to a list."""
+        if self.method == "POST":
+            return bool(((parse_object(self.body or b"") or {}).get("metadata") or {}).get("name"))
+        return self.content_type != "application/json-patch+json"
 
 
 class Transport:
@@ -48,19 +56,24 @@ class Transport:
         self._idle_wire(None)
 
     def send(self, request: Request, deadline: float) -> Reply:
-        """The server's last word, after waiting out 429s and renewing refused credentials once."""
-        gate, throttled, renewed = current_gate.get(), 0, False
+        """The server's last word, after waiting as it asks and renewing refused credentials once."""
+        gate, throttled, retries, renewed = current_gate.get(), 0, 0, False
         while True:
             credentials = self.authenticator.get(deadline - time.monotonic())
             gate.admit(deadline)
             reply = self._deliver(request, credentials, deadline)
             if reply.code == 401 and not renewed and self.authenticator.discard(credentials):
                 renewed = True
-                continue
-            if reply.code != 429:
-                return reply
-            throttled += 1
-            if not gate.outwait(reply.retry_after, throttled, deadline):
+            elif reply.code == 429:
+                throttled += 1
+                if not gate.outwait(reply.retry_after, throttled, deadline):
+                    return reply
+            elif reply.code >= 500:
+                delay = retry_delay(reply.code, reply.retry_after, retries, idempotent=request.is_idempotent)
+                if delay is None or not gate.outwait_failure(delay, retries, deadline):
+                    return reply
+                retries += 1
+            else:
                 return reply
 
     def _deliver(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
