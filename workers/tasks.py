@@ -51,7 +51,7 @@ def add_task(
 ) -> None:
     """With `own_process`, each task has a process to itself, and ends it to be rid of a stuck thread."""
 
-    def run_ticket(task: Any, *_keys: str) -> str:
+    def run_ticket(task: Any, *_keys: str, **_of_later_releases: object) -> str:
         """The keys are there for people to read. The ticket, which has the task's id, says what to run."""
         run = None
         try:
