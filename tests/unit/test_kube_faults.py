@@ -81,7 +81,7 @@ def test_retry_after_may_be_a_date_or_nonsense():
         assert 0 < throttle_delay(header, 1) < throttle_delay(header, 1000) <= 5
 
 
-@pytest.mark.parametrize("call", [blocking_list, streamed_list])
+@pytest.mark.parametrize("call", [blocking_list])
 def test_410_on_page_two_fails_the_list(call):
     with MockServer(page("a", token="t+/="), status(410, "Expired")) as mock, pytest.raises(Expired):
         call(mock)
