@@ -72,7 +72,10 @@ class FlowerServer:
         flower_options.enable_events = False  # workers always send them
         flower_options.tasks_columns = "name,args,state,result,received,runtime,worker,uuid"
         site = urls.settings | {"template_loader": fleet_page.WithFleetTab(urls.settings["template_path"])}
-        self._flower = Flower(capp=celery_app(connection), options=flower_options, **site)
+        celery = celery_app(connection)
+        # Flower's pages use the default app, and the one that Celery makes would run a celeryconfig.py.
+        celery.set_default()
+        self._flower = Flower(capp=celery, options=flower_options, **site)
         self._flower.add_handlers(".*", [*_OUR_PAGES, *fleet_page.routes(store)])
         self._flower.broker_uri = f"Redis at {connection.broker.address}"
         inspector = self._flower.inspector

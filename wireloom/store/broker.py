@@ -1,9 +1,12 @@
 """Celery on the installation's Redis, set up alike for schedulers, workers and Flower."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery
+from celery.app.defaults import DEFAULTS
+from celery.app.utils import Settings
 from kombu.exceptions import KombuError
 from redis import RedisError
 
@@ -24,14 +27,19 @@ def queue_name(controller: str) -> str:
     return controller
 
 
+class _OwnSettings(Settings):  # type: ignore[misc]
+    """Celery's own class lets CELERY_* variables outrank these four settings."""
+
+    broker_url = broker_read_url = broker_write_url = property(lambda self: self["broker_url"])
+    result_backend = property(lambda self: None)
+
+
 def celery_app(connection: Connection) -> Any:
-    app = Celery("wireloom", set_as_current=False, fixups=[])
-    url = stand_in_url(connection.broker)
+    """It reads no variable and no configuration module. Those stay as they are, for an operator's own app."""
+    app = Celery("wireloom", set_as_current=False, fixups=[], loader="app")
+    app.conf = _OwnSettings({}, [copy.deepcopy(DEFAULTS)])
     app.conf.update(
-        # Named apart, because CELERY_BROKER_URL in the environment would outrank `broker_url`.
-        broker_url=url,
-        broker_read_url=url,
-        broker_write_url=url,
+        broker_url=stand_in_url(connection.broker),
         broker_transport_options={
             "global_keyprefix": connection.key("celery", ""),
             "health_check_interval": _HEALTH_CHECK_INTERVAL,
