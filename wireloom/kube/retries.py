@@ -1,4 +1,4 @@
-"""When a request is sent again after a 5xx. As in client-go: if the reply has Retry-After, up to ten times."""
+"""Sending a request again after a 5xx. As in client-go: if the reply has Retry-After, up to ten times."""
 
 from .failures import seconds_asked, throttle_backoff
 
