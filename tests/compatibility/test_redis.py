@@ -4,21 +4,45 @@ import json
 import re
 import sys
 import uuid
+from typing import get_type_hints
 
 import pytest
 from support.installation import eventually
+from support.store import Bench, widget
 
 from wireloom import cli
+from wireloom.cli.fleet_page.overview import Overview
 from wireloom.cli.metrics import Exporter
+from wireloom.fleet.lease_book import Holder, Trace
 from wireloom.settings import StoreSettings
 from wireloom.store import Store, processes
 from wireloom.store.connection import FORMAT
-from wireloom.store.queue import Offer
+from wireloom.store.diary import LastRun, LastWrites
+from wireloom.store.jobs import Trouble
+from wireloom.store.processes import Presence, Service
+from wireloom.store.queue import Offer, Ticket
+from wireloom.store.registry import Health, Member, Rejection, SecretRef
+from wireloom.store.tickets import Outcome
 
-from . import redis_state
+from . import later, redis_state
 from .promises import IS_RECORDING, RECORDED, fields, keep
 
 SNAPSHOT = RECORDED / f"redis-{FORMAT}.json"
+ADVICE = "The first release refuses a field that it does not know: put new data under a new key or annotation"
+RELEASED_FIELDS = {
+    Presence: "role id host pid slots controllers",
+    Service: "revision caches singleton concurrency",
+    Member: "name secret labels identity paused warnings leaving",
+    SecretRef: "namespace name uid version",
+    Rejection: "name secret error",
+    Health: "ready error",
+    Ticket: "controller lane cluster since worker started",
+    Trouble: "state error failures",
+    LastRun: "at task cause",
+    LastWrites: "at objects",
+    Holder: "installation redis token",
+    Trace: "api_version kind namespace labels home_only finalizer fields clusters only",
+}
 
 
 @pytest.fixture
@@ -50,11 +74,63 @@ def test_what_is_written_has_the_recorded_format(played):
     written = redis_state.dump(played)
     if IS_RECORDING and not SNAPSHOT.exists():
         SNAPSHOT.write_text(json.dumps(written, indent=1) + "\n")
-    advice = "A new format needs a new FORMAT, a migration and its own snapshot: see docs/contributing.md"
+    assert_recorded_format(written)
+
+
+def assert_recorded_format(written):
     recorded = json.loads(SNAPSHOT.read_text())
     known_keys = set(map(redis_state.form, recorded))  # No earlier release reads a key that is new.
     written = {key: value for key, value in written.items() if redis_state.form(key) in known_keys}
-    assert redis_state.form(written) == redis_state.form(recorded), advice
+    assert redis_state.form(written) == redis_state.form(recorded), ADVICE
+
+
+def test_the_snapshot_allows_a_new_key(played):
+    with played.connection.commands() as redis:
+        redis.hset(played.connection.key("of-a-later-release"), "mgmt", '{"anything": 1}')
+    assert_recorded_format(redis_state.dump(played))
+
+
+@pytest.mark.parametrize("record", later.PLACES)
+def test_the_snapshot_refuses_a_field_added_to(played, record):
+    later.add_field(played, record)
+    with pytest.raises(AssertionError, match=ADVICE):
+        assert_recorded_format(redis_state.dump(played))
+
+
+def test_the_steps_of_a_trail_have_only_the_released_fields(redis_server):
+    """The snapshot's history leaves no trail."""
+    bench = Bench(redis_server.url)
+    bench.list(1)
+    bench.watch(widget("w", 2))
+    ticket, _ = bench.offer()
+    [assignment] = bench.claim(ticket).assignments
+    bench.store.tickets.settle(ticket, [Outcome(assignment.job, after=0, wrote=["something"])])
+    [step] = redis_state.dump(bench.store)["v1:trail:c:mgmt/ns/w"]["list"]
+    assert sorted(json.loads(step)) == ["cause", "hasty", "wrote"]
+
+
+@pytest.mark.parametrize("record", RELEASED_FIELDS, ids=lambda record: record.__name__)
+def test_a_released_record_has_the_released_fields(record):
+    """This also catches a field that the snapshot's history would leave out."""
+    assert " ".join(get_type_hints(record)) == RELEASED_FIELDS[record], ADVICE
+
+
+def test_commands_and_metrics_ignore_what_a_later_release_has_added(played, ask, redis_server):
+    def answers():
+        lines = "cluster list", "status", "queue", "queue list", "why mgmt/ns/failing", "why mgmt/ns/reading"
+        metrics = Exporter(StoreSettings(redis=redis_server.url, installation=name_of(played)))()
+        shown = [
+            [ask(played, line) for line in lines],
+            sorted(metrics.splitlines()),
+            Overview(played, "").keys,
+        ]
+        return re.sub(r"\d+(\.\d+)?(e-\d+)?", "0", str(shown))  # Times move on.
+
+    before = answers()
+    for record in later.PLACES:
+        later.add_field(played, record)
+    later.add_values(played)
+    assert answers() == before
 
 
 @pytest.mark.parametrize(

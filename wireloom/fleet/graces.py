@@ -1,15 +1,15 @@
 """The clusters whose Secrets have just gone. They are kept on a Lease too, so that a grace outlasts Redis."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
-
-import orjson
 
 from ..kube.client import KubeClient
 from ..model.names import DOMAIN
 from ..settings import Settings
+from ..store import records
 from ..store.registry import Member
 from .lease_book import lease_namespace
 from .lease_notes import LeaseNotes, Notes
@@ -24,6 +24,14 @@ class Grace(NamedTuple):
         return self.ends - time.time()
 
 
+@dataclass(frozen=True)
+class _Note:
+    """A Grace as it is stored."""
+
+    member: str
+    ends: float
+
+
 class Graces(LeaseNotes):
     def __init__(self, home: KubeClient, settings: Settings) -> None:
         super().__init__(
@@ -31,21 +39,27 @@ class Graces(LeaseNotes):
         )
 
     def running(self) -> list[Grace]:
-        return _running(self.read()[0])
+        return list(_running(self.read()[0]).values())
 
-    def add(self, graces: Iterable[Grace]) -> None:
+    def add(self, graces: Sequence[Grace]) -> None:
         """Also drops those that have ended."""
-        self.change(lambda notes: dict(map(_encode, [*_running(notes), *graces])))
+
+        def edit(notes: Notes) -> Notes:
+            kept = {name: notes[name] for name in _running(notes)}
+            return kept | {one.member.name: _encode(one, kept.get(one.member.name)) for one in graces}
+
+        self.change(edit)
 
 
-def _encode(grace: Grace) -> tuple[str, str]:
-    return grace.member.name, orjson.dumps({"member": grace.member.encode(), "ends": grace.ends}).decode()
+def _encode(grace: Grace, stored: str | None) -> str:
+    member = records.encode(grace.member, over=stored and records.decode(_Note, stored).member)
+    return records.encode(_Note(member, grace.ends), over=stored)
 
 
-def _running(notes: Notes) -> list[Grace]:
-    graces = []
-    for text in notes.values():
-        with suppress(KeyError, TypeError, ValueError):  # Someone has edited the note.
-            note = orjson.loads(text)
-            graces.append(Grace(Member.decode(note["member"]), float(note["ends"])))
-    return [grace for grace in graces if grace.left > 0]
+def _running(notes: Notes) -> dict[str, Grace]:
+    graces = {}
+    for name, text in notes.items():
+        with suppress(TypeError, ValueError):  # Someone has edited the note.
+            note = records.decode(_Note, text)
+            graces[name] = Grace(Member.decode(note.member), float(note.ends))
+    return {name: grace for name, grace in graces.items() if grace.left > 0}

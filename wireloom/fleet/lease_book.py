@@ -4,11 +4,9 @@ import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
-
-import orjson
 
 from ..api.controllers import Declaration
 from ..api.declarations import HOME
@@ -19,6 +17,7 @@ from ..model.kinds import Kind
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object
 from ..settings import FleetSettings
+from ..store import records
 from ..store.standing import REGISTRATION
 from .indexes import NAMESPACE
 
@@ -83,6 +82,16 @@ def traces_of(controller: Declaration, only: Sequence[str]) -> Iterator[Trace]:
 
 
 @dataclass(frozen=True)
+class _Annotation:
+    """The part of a Claim for which a Lease has no field."""
+
+    controller: str
+    holder: Holder | None
+    displaced: tuple[Holder, ...]
+    traces: Sequence[Trace]
+
+
+@dataclass(frozen=True)
 class Claim:
     """What one Lease says."""
 
@@ -94,6 +103,7 @@ class Claim:
     displaced: tuple[Holder, ...] = ()  # those that it was taken from, who may not take it back
     renewed: datetime = _NEVER
     version: str = ""  # empty until the Lease exists
+    annotation: str = field(default="", compare=False, repr=False)  # as read, with any later release's fields
 
     @classmethod
     def for_controller(cls, controller: Declaration, only: Sequence[str] = ()) -> Self:
@@ -145,12 +155,7 @@ class LeaseBook:
         return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
 
     def _encode(self, claim: Claim) -> Object:
-        details = {
-            "controller": claim.controller,
-            "holder": list(claim.holder or ()),
-            "displaced": list(map(list, claim.displaced)),
-            "traces": sorted(map(list, claim.traces)),
-        }
+        details = _Annotation(claim.controller, claim.holder, claim.displaced, sorted(claim.traces))
         return {
             "apiVersion": LEASE.api_version,
             "kind": LEASE.kind,
@@ -158,7 +163,7 @@ class LeaseBook:
                 "name": claim.name,
                 "namespace": self.namespace,
                 "labels": {_LABEL: "true"},
-                "annotations": {_CLAIM: orjson.dumps(details).decode()},
+                "annotations": {_CLAIM: records.encode(details, over=claim.annotation)},
             },
             "spec": {
                 "holderIdentity": "" if claim.released else str(claim.holder),
@@ -170,16 +175,17 @@ class LeaseBook:
     def _decode(self, lease: Object) -> Claim:
         metadata = lease["metadata"]
         try:
-            details = orjson.loads(metadata["annotations"][_CLAIM])
+            details = records.decode(_Annotation, text := metadata["annotations"][_CLAIM])
             return Claim(
                 metadata["name"],
-                details["controller"],
-                frozenset(Trace(*trace) for trace in details["traces"]),
-                Holder(*details["holder"]),
+                details.controller,
+                frozenset(details.traces),
+                details.holder,
                 not lease["spec"].get("holderIdentity"),
-                tuple(Holder(*holder) for holder in details["displaced"]),
+                details.displaced,
                 datetime.fromisoformat(lease["spec"]["renewTime"]),
                 metadata["resourceVersion"],
+                text,
             )
         except (KeyError, TypeError, ValueError):
             place = f"{self.namespace}/{metadata['name']}"

@@ -1,6 +1,6 @@
 """A small map of texts on a Lease in the home cluster, for what must outlast Redis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import orjson
@@ -25,6 +25,10 @@ class LeaseNotes:
 
     def read(self) -> tuple[Notes, str]:
         """With the Lease's version, which is empty if there is none."""
+        stored, version = self._stored()
+        return _as_notes(stored), version
+
+    def _stored(self) -> tuple[Mapping[str, object], str]:
         leases = self._home.list(LEASE, self.namespace, fields=f"metadata.name={self.name}", timeout=_TIMEOUT)
         if not leases:
             return {}, ""
@@ -33,18 +37,21 @@ class LeaseNotes:
             stored = orjson.loads(metadata.get("annotations", {}).get(self._annotation, "{}")).items()
         except (orjson.JSONDecodeError, AttributeError):
             stored = self._if_unreadable().items()
-        return {subject: str(note) for subject, note in stored}, metadata["resourceVersion"]
+        return dict(stored), metadata["resourceVersion"]
 
     def change(self, edit: Callable[[Notes], Notes]) -> Notes:
         """Returns what is then stored."""
         for _ in range(_ATTEMPTS):
-            notes, version = self.read()
+            stored, version = self._stored()
+            notes = _as_notes(stored)
             if (edited := edit(notes)) == notes:
                 return notes
+            # A note that stays is written as it was read, since a later release's may be more than a text.
+            kept = {subject: stored[subject] for subject, _ in edited.items() & notes.items()}
             metadata = {
                 "name": self.name,
                 "namespace": self.namespace,
-                "annotations": {self._annotation: orjson.dumps(edited).decode()},
+                "annotations": {self._annotation: orjson.dumps(edited | kept).decode()},
             }
             with suppress(AlreadyExists, Conflict):
                 if version:
@@ -62,3 +69,7 @@ class LeaseNotes:
 
     def _if_unreadable(self) -> Notes:
         return {}
+
+
+def _as_notes(stored: Mapping[str, object]) -> Notes:
+    return {subject: str(note) for subject, note in stored.items()}

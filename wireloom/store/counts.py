@@ -52,5 +52,6 @@ def read_counts(connection: Connection, clusters: Sequence[str]) -> Iterator[Cou
         replies = batch.execute()
     for cluster, fields in zip(clusters, replies, strict=True):
         for field, value in fields.items():
-            controller, what, detail = field.decode().split("|")
-            yield Count(cluster, controller, what, detail, int(value))
+            if len(parts := field.decode().split("|")) == 3:  # Any other is a count of a later release.
+                controller, what, detail = parts
+                yield Count(cluster, controller, what, detail, int(value))

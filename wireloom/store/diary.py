@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-import orjson
-
+from . import records
 from .connection import Connection
 from .jobs import Job, Lane, Trouble
+from .queue import Ticket
 from .reports import JobReport
 
 _JUDGED, _PROOF = 10, 8  # of a job's latest steps, how many a loop must explain; the newest may be unsettled
@@ -74,8 +74,8 @@ class Diary:
             for lane in get_args(Lane):
                 batch.zscore(key("line", job.controller, lane, job.key.cluster), name)
             clock, tickets, due, reads, ticket, trouble, run, writes, woken, *places = batch.execute()
-        report = JobReport(job, trouble=Trouble(**orjson.loads(trouble)) if trouble else None)
-        if "worker" in orjson.loads(tickets.get(ticket, "{}")):
+        report = JobReport(job, trouble=Trouble.decode(trouble) if trouble else None)
+        if ticket in tickets and records.decode(Ticket, tickets[ticket]).worker:
             report.activity = "running"
         elif ticket or any(places):
             report.activity, report.due_in = "waiting", 0
@@ -83,8 +83,8 @@ class Diary:
             report.activity, report.due_in = "scheduled", max(0, due - clock[0] - clock[1] / 1e6)
         return Entry(
             report,
-            LastRun(**orjson.loads(run)) if run else None,
-            LastWrites(**orjson.loads(writes)) if writes else None,
+            records.decode(LastRun, run) if run else None,
+            records.decode(LastWrites, writes) if writes else None,
             (woken or b"").decode(),
             list(dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)),
         )
@@ -92,7 +92,7 @@ class Diary:
     def last_tasks(self, jobs: Sequence[Job]) -> dict[Job, str]:
         with self._connection.commands() as client:
             runs = client.hmget(self._key("last-runs"), list(map(str, jobs))) if jobs else []
-        return {job: orjson.loads(run)["task"] for job, run in zip(jobs, runs, strict=True) if run}
+        return {job: records.decode(LastRun, run).task for job, run in zip(jobs, runs, strict=True) if run}
 
     def keys_beginning(self, start: str) -> Iterator[str]:
         """Those that have run, once for each controller."""
@@ -111,7 +111,7 @@ class Diary:
             trails = batch.execute()
         return _loops_in(
             {
-                Job.parse(name): [_Step(**orjson.loads(step)) for step in trail]
+                Job.parse(name): [records.decode(_Step, step) for step in trail]
                 for name, trail in zip(names, trails, strict=True)
             }
         )

@@ -1,12 +1,14 @@
 """What the queue holds: one key of one controller."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from ..model.backoff import backoff
 from ..model.keys import Key
+from . import records
 
 Lane: TypeAlias = Literal["fresh", "backlog"]
+TroubleState: TypeAlias = Literal["failing", "terminal", "parked"]
 
 RUN_LEASE = 6.0  # how long a run keeps its keys after it last said that it is alive
 
@@ -28,9 +30,15 @@ class Job(NamedTuple):
 class Trouble:
     """Why a job's last run did not finish: it will be retried, waits for a change, or waits for a cache."""
 
-    state: Literal["failing", "terminal", "parked"]
+    state: TroubleState
     error: str
     failures: int
+
+    @classmethod
+    def decode(cls, text: str | bytes) -> "Trouble":
+        """A state that only a later release has counts as failing."""
+        trouble = records.decode(cls, text)
+        return trouble if trouble.state in get_args(TroubleState) else replace(trouble, state="failing")
 
 
 def retry_delay(failures: int) -> float:

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
-import orjson
-
+from . import records
 from .connection import Connection, history_terms
 
 Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
@@ -41,12 +40,6 @@ class Presence:
         host = socket.gethostname()
         return cls(role, f"{role}-{uuid.uuid4().hex[:8]}@{host}", host, os.getpid(), slots, controllers or {})
 
-    @classmethod
-    def decode(cls, text: str | bytes) -> "Presence":
-        about = orjson.loads(text)
-        about["controllers"] = {name: Service(**fields) for name, fields in about["controllers"].items()}
-        return cls(**about)
-
 
 def unwatched(alive: Sequence[Presence]) -> dict[str, list[str]]:
     """By watcher, the workers' controllers that it was not given. They get no keys from its clusters."""
@@ -60,7 +53,7 @@ class Processes:
         self._connection = connection
 
     def beat(self, me: Presence) -> None:
-        self._announce(me, about=orjson.dumps(me).decode(), lifetime=LIFETIME)
+        self._announce(me, about=records.encode(me), lifetime=LIFETIME)
 
     def leave(self, me: Presence) -> None:
         self._announce(me)
@@ -76,4 +69,5 @@ class Processes:
             ids = [
                 id for role in get_args(Role) for id in client.zrangebyscore(key("alive", role), now, "+inf")
             ]
-            return [Presence.decode(text) for text in ids and client.hmget(key("processes"), ids) if text]
+            texts = ids and client.hmget(key("processes"), ids)
+        return [records.decode(Presence, text) for text in texts if text]

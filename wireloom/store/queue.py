@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from . import records
 from .connection import Connection
 from .jobs import RUN_LEASE, Job, Lane, retry_delay
 from .processes import Presence
@@ -81,8 +82,8 @@ class Queue:
     def survey(self) -> Survey:
         reply = orjson.loads(self._connection.run("survey", {"lease": RUN_LEASE}))
         reply["lines"] = [Line(**line) for line in reply["lines"]]
-        reply["workers"] = [Presence.decode(text) for text in reply["workers"].values()]
-        reply["tickets"] = [Ticket(**orjson.loads(text)) for text in reply["tickets"]]
+        reply["workers"] = [records.decode(Presence, text) for text in reply["workers"].values()]
+        reply["tickets"] = [records.decode(Ticket, text) for text in reply["tickets"]]
         reply["expired"] = list(reply["expired"])
         reply["paces"] = {name: float(pace) for name, pace in reply["paces"].items()}
         reply["revisions"] = {name: frozenset(text.split()) for name, text in reply["revisions"].items()}
@@ -114,9 +115,12 @@ class Queue:
 
     def busy_clusters(self) -> set[str]:
         """Those of which a worker has claimed keys."""
+        return {ticket.cluster for ticket in self.tickets().values() if ticket.worker}
+
+    def tickets(self) -> dict[str, Ticket]:
         with self._connection.commands() as client:
-            tickets = [orjson.loads(text) for text in client.hvals(self._connection.key("tickets"))]
-        return {ticket["cluster"] for ticket in tickets if ticket.get("worker")}
+            stored = client.hgetall(self._connection.key("tickets"))
+        return {id.decode(): records.decode(Ticket, text) for id, text in stored.items()}
 
     def revisions(self, controller: str) -> list[str]:
         """Those that a scheduler last saw alive."""

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import orjson
-
 from ..model.errors import UsageError
+from . import records
 from .connection import Connection
 from .leases import Lease
 from .purge import purge_cluster
@@ -37,12 +36,10 @@ class Member:
 
     @classmethod
     def decode(cls, text: str | bytes) -> "Member":
-        record = orjson.loads(text)
-        secret = record["secret"] and SecretRef(**record["secret"])
-        return cls(**record | {"secret": secret, "warnings": tuple(record["warnings"])})
+        return records.decode(cls, text)
 
     def encode(self) -> str:
-        return orjson.dumps(self, option=orjson.OPT_SORT_KEYS).decode()
+        return records.encode(self)
 
 
 @dataclass(frozen=True)
@@ -73,12 +70,10 @@ class Registry:
         """The last word of each cluster's watcher, which may since have died."""
         with self._connection.commands() as client:
             reports = client.hgetall(self._connection.key("health"))
-        return {name.decode(): Health(**orjson.loads(text)) for name, text in reports.items()}
+        return {name.decode(): records.decode(Health, text) for name, text in reports.items()}
 
     def rejections(self) -> list[Rejection]:
-        with self._connection.commands() as client:
-            text = client.hget(self._connection.key("meta"), "rejections")
-        return [Rejection(**fields) for fields in orjson.loads(text or "[]")]
+        return records.decode(list[Rejection], self._stored("meta", "rejections") or "[]")
 
     def register_home(self, name: str, identity: str) -> None:
         record = Member(name, identity=identity).encode()
@@ -90,7 +85,8 @@ class Registry:
             )
 
     def register(self, home: Lease, member: Member) -> None:
-        args = {"lease": home, "name": member.name, "record": member.encode()}
+        record = records.encode(member, over=self._stored("clusters", member.name))
+        args = {"lease": home, "name": member.name, "record": record}
         while not self._connection.run("register", args):
             purge_cluster(self._connection, home, member.name)
 
@@ -120,12 +116,11 @@ class Registry:
             purge_cluster(self._connection, home, name.decode())
 
     def mark_synced(self, home: Lease, rejections: Sequence[Rejection]) -> None:
-        self._connection.run(
-            "registry_synced", {"lease": home, "rejections": orjson.dumps(rejections).decode()}
-        )
+        text = records.encode(rejections, over=self._stored("meta", "rejections"))
+        self._connection.run("registry_synced", {"lease": home, "rejections": text})
 
     def report(self, lease: Lease, health: Health) -> None:
-        self._connection.run("health", {"lease": lease, "health": orjson.dumps(health).decode()})
+        self._connection.run("health", {"lease": lease, "health": records.encode(health)})
 
     def trip(self, cluster: str) -> None:
         """Have all workers' calls to a cluster fail at once, until its watcher resets the breaker."""
@@ -133,3 +128,8 @@ class Registry:
 
     def reset_breaker(self, lease: Lease) -> None:
         self._connection.run("health", {"lease": lease, "answers": True})
+
+    def _stored(self, name: str, field: str) -> bytes | None:
+        with self._connection.commands() as client:
+            text: bytes | None = client.hget(self._connection.key(name), field)
+        return text

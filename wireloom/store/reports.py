@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-import orjson
-
+from . import records
 from .connection import Connection
 from .jobs import Job, Lane, Trouble
+from .queue import Ticket
 
 _STEP = 1000
 
@@ -62,7 +62,7 @@ class Reports:
     def troubles(self) -> dict[Job, Trouble]:
         with self._connection.commands() as client:
             found = client.hscan_iter(self._key("troubles"), count=_STEP)
-            return {Job.parse(job): Trouble(**orjson.loads(text)) for job, text in found}
+            return {Job.parse(job): Trouble.decode(text) for job, text in found}
 
     def jobs(self) -> list[JobReport]:
         """Every job that is not at rest, once. Not as of one moment: a later sight of a job wins."""
@@ -92,5 +92,5 @@ class Reports:
         """With whether a worker has claimed it. There are only as many as fill the workers' slots."""
         with client.pipeline() as batch:
             held, tickets = batch.hgetall(self._key("held")).hgetall(self._key("tickets")).execute()
-        claimed = {ticket for ticket, text in tickets.items() if "worker" in orjson.loads(text)}
+        claimed = {ticket for ticket, text in tickets.items() if records.decode(Ticket, text).worker}
         return ((Job.parse(name), ticket in claimed) for name, ticket in held.items())

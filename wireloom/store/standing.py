@@ -10,6 +10,7 @@ from .queue import Queue
 
 SCOPE_LIFETIME = 5.0  # after the last word of a process that has it
 REGISTRATION = "(registration)"  # claimed like a controller, for the marks on Secrets; no controller's name
+_PAUSABLE = ("all", "controller", "cluster")  # A later release may pause more, which stops nothing here.
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,12 @@ class Standing:
 
     def cede(self, controller: str, holder: str) -> None:
         """Start none of its keys, and end the leases of those that are running."""
-        key = self._connection.key
         with self._connection.commands() as client:
-            client.hset(key("ceded"), controller, holder)
-            tickets = client.hgetall(key("tickets"))
-        for ticket, text in tickets.items():
-            if orjson.loads(text)["controller"] == controller:
-                error = "another installation has taken the controller"
-                Queue(self._connection).expire(ticket.decode(), error=error, known_dead=True)
+            client.hset(self._connection.key("ceded"), controller, holder)
+        queue = Queue(self._connection)
+        for id, ticket in queue.tickets().items():
+            if ticket.controller == controller:
+                queue.expire(id, error="another installation has taken the controller", known_dead=True)
 
     def resume(self, controllers: Collection[str]) -> None:
         if controllers:
@@ -61,13 +60,14 @@ class Standing:
     def restraints(self) -> Restraints:
         now, meta = self._now(), self._texts("meta")
         waits = {controller: float(end) - now for controller, end in self._texts("handovers").items()}
+        pauses = orjson.loads(meta.get("pauses", "{}")).items()
         return Restraints(
             meta.get("scope", ""),
             list(orjson.loads(meta.get("only", "[]"))),  # Lua writes an empty list as {}
             self.ceded(),
             {controller: wait for controller, wait in waits.items() if wait > 0},
             max(0, float(meta.get("opens_at", 0)) - now),
-            orjson.loads(meta.get("pauses", "{}")),
+            {target: reason for target, reason in pauses if target.partition("/")[0] in _PAUSABLE},
         )
 
     def copy_of_pauses(self) -> str:

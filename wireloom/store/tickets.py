@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
+from . import records
 from .connection import Connection
 from .counts import Usage, counts_of
 from .jobs import RUN_LEASE, Job, Trouble
@@ -82,7 +83,7 @@ class Tickets:
                 Job.parse(job),
                 frozenset(reads),
                 orjson.loads(memo) if memo else {},
-                Trouble(**orjson.loads(trouble)) if trouble else None,
+                Trouble.decode(trouble) if trouble else None,
                 answer["doubted"] or bool(suspect),
             )
             for job, reads, memo, trouble, suspect in zip(*columns, strict=True)
@@ -132,7 +133,7 @@ def _encode(outcome: Outcome) -> dict[str, object]:
     if outcome.after is not None:
         fields["after"] = outcome.after
     if outcome.trouble:
-        fields["trouble"] = orjson.dumps(outcome.trouble).decode()
+        fields["trouble"] = records.encode(outcome.trouble)
     if outcome.memo is not None:
         fields["memo"] = orjson.dumps(outcome.memo).decode() if outcome.memo else ""
     return fields

@@ -58,11 +58,11 @@ local function release(job, ticket)
   call('LREM', key('batch', ticket), 1, job)
 end
 
--- Put a job that did not run back at its old place.
+-- Put a job that did not run back at its old place. A lane that only a later release has counts as backlog.
 local function hand_back(job, ticket, record)
   local changed = call('EXISTS', key('causes', job)) == 1
   release(job, ticket)
-  enqueue(job, changed and 'fresh' or record.lane, record.since)
+  enqueue(job, (changed or record.lane == 'fresh') and 'fresh' or 'backlog', record.since)
 end
 
 local function close_ticket(ticket)

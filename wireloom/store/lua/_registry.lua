@@ -1,4 +1,4 @@
--- uses: tracking
+-- uses: tracking, records
 
 -- Watchers reread the registry when this changes. A counter could repeat itself after Redis is emptied.
 local function touch_registry()
@@ -9,9 +9,7 @@ end
 -- Until the grace has passed, reads of the cluster wait, and it stays in the list of clusters, with its labels.
 local function begin_grace(cluster, record, grace)
   call('ZADD', key('departed'), now + grace, cluster)
-  local member = cjson.decode(record)
-  member.identity, member.warnings = '', NONE
-  call('HSET', key('departed-members'), cluster, cjson.encode(member))
+  call('HSET', key('departed-members'), cluster, rewritten(record, '{"identity":"","warnings":[]}'))
 end
 
 local function announce_cluster(cluster)

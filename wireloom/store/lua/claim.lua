@@ -1,11 +1,11 @@
--- uses: reading
+-- uses: reading, records
 -- Start a ticket's run, once. With each job come its own object and those that it read last time:
 -- a later change to any of them wakes the job, so they need no further tracking.
 
-local record = decode(call('HGET', key('tickets'), args.ticket))
+local stored = call('HGET', key('tickets'), args.ticket)
+local record = decode(stored)
 if not record or record.worker then return false end
-record.worker, record.started = args.worker, now
-call('HSET', key('tickets'), args.ticket, cjson.encode(record))
+call('HSET', key('tickets'), args.ticket, rewritten(stored, cjson.encode({worker = args.worker, started = now})))
 call('ZADD', key('deadlines'), now + args.lease, args.ticket)
 
 local states, wanted = {}, {}

@@ -1,4 +1,4 @@
--- uses: queue
+-- uses: queue, records
 -- Take back a ticket that was never claimed, or whose worker is gone. Returns the jobs that were running.
 
 local record = decode(call('HGET', key('tickets'), args.ticket))
@@ -6,9 +6,9 @@ if not record then return NONE end
 if not args.known_dead and tonumber(call('ZSCORE', key('deadlines'), args.ticket)) > now then return NONE end
 
 local function blame(job)
-  local trouble = decode(call('HGET', key('troubles'), job)) or {failures = 0}
-  trouble.state, trouble.error, trouble.failures = 'failing', args.error, trouble.failures + 1
-  call('HSET', key('troubles'), job, cjson.encode(trouble))
+  local stored = call('HGET', key('troubles'), job)
+  local trouble = {state = 'failing', error = args.error, failures = (stored and decode(stored).failures or 0) + 1}
+  call('HSET', key('troubles'), job, rewritten(stored, cjson.encode(trouble)))
   call('ZADD', key('timers'), 'LT', now + args.delays[math.min(trouble.failures, #args.delays)], job)
   release(job, args.ticket)
 end

@@ -1,4 +1,4 @@
--- uses: tracking, standing, diary
+-- uses: tracking, standing, diary, records
 -- Record the outcomes of a ticket's finished jobs, hand back unstarted ones, and renew its lease.
 -- Returns those of its other jobs that have been woken, and whether a change waits for its slot.
 
@@ -14,6 +14,7 @@ for _, outcome in ipairs(args.outcomes) do
     ours[outcome.job] = nil
     append(outcomes, outcome)
     append(jobs, outcome.job)
+    outcome.trouble = outcome.trouble and rewritten(call('HGET', key('troubles'), outcome.job), outcome.trouble)
     call_for(outcome.forgiven or NONE, 'SREM', key('causes', outcome.job))
   end
 end

@@ -1,0 +1,131 @@
+"""Records in Redis with fields of a later release: each reader ignores them, and each writer keeps them."""
+
+import dataclasses
+
+import pytest
+from support.api import ROOT, WIDGET
+from support.installation import eventually
+
+from wireloom.store import processes
+from wireloom.store.broker import celery_app, queue_name, task_name
+from wireloom.store.diary import Diary
+from wireloom.store.jobs import Job, Trouble
+from wireloom.store.queue import Offer
+from wireloom.store.registry import Health, Rejection
+from wireloom.store.reports import Reports
+from wireloom.store.standing import Standing
+from wireloom.store.tickets import Outcome
+
+from . import later, redis_state
+
+APP = ROOT / "tests/apps/cli_widgets.py"
+FAILING = Job.parse("c:mgmt/ns/failing")
+
+
+@pytest.fixture
+def bench(redis_server, monkeypatch):
+    monkeypatch.setattr(processes, "LIFETIME", 3600)
+    return redis_state.play(redis_server.url)
+
+
+def offer_failing(bench):
+    bench.drain()
+    bench.store.queue.wake([FAILING], "fresh", cause="test")
+    return bench.offer()[0]
+
+
+def test_the_roles_read_the_same(bench):
+    store = bench.store
+
+    def read():
+        survey, registry = store.queue.survey(), store.registry
+        return [
+            (store.processes.alive(), survey.workers, survey.tickets, store.queue.busy_clusters()),
+            (registry.members(), registry.health(), registry.rejections()),
+            (store.reader().member("edge1"), Reports(store.connection).troubles()),
+        ]
+
+    before = read()
+    for record in later.PLACES:
+        later.add_field(store, record)
+    later.add_values(store)
+    assert read() == before
+    Standing(store.connection).cede("c", "another installation")
+    assert not store.queue.tickets()
+
+
+def test_a_member_keeps_them_through_a_change_and_into_its_grace(bench):
+    store, registry = bench.store, bench.store.registry
+    for record in "Member", "SecretRef":
+        later.add_field(store, record)
+    member = registry.members()["edge1"]
+    secret = dataclasses.replace(member.secret, version="2")
+    registry.register(bench.lease, changed := dataclasses.replace(member, secret=secret, labels={"a": "b"}))
+    assert registry.members()["edge1"] == changed
+    assert later.has_field(store, "Member")
+    assert later.has_field(store, "SecretRef")
+
+    registry.unregister(bench.lease, "edge1", grace=600)
+    assert later.edit(store, "departed-members", "edge1")["later"] == later.VALUE
+    assert changed in [member for member, _ in store.reader().members()]
+
+
+def test_health_and_rejections_keep_them(bench):
+    store, registry = bench.store, bench.store.registry
+    for record in "Health", "Rejection":
+        later.add_field(store, record)
+    registry.report(bench.lease, Health(error="it is down"))
+    rejections = [*registry.rejections(), Rejection("edge3", "wireloom/edge3-kubeconfig", "it is empty")]
+    registry.mark_synced(bench.lease, rejections)
+    assert (registry.health()["mgmt"], registry.rejections()) == (Health(error="it is down"), rejections)
+    assert later.has_field(store, "Health")
+    assert later.has_field(store, "Rejection")
+
+
+@pytest.mark.parametrize("ending", ["fails", "dies"])
+def test_a_ticket_and_a_trouble_keep_them(bench, ending):
+    store, ticket = bench.store, offer_failing(bench)
+    later.add_field(store, "Trouble")
+    later.edit(store, "tickets", ticket, later=later.VALUE)
+    [assignment] = bench.claim(ticket).assignments
+    assert assignment.trouble == Trouble("failing", "it broke", 2)
+    assert later.edit(store, "tickets", ticket)["later"] == later.VALUE
+
+    again = Trouble("failing", "again", 3)
+    if ending == "fails":
+        store.tickets.settle(ticket, [Outcome(FAILING, trouble=again)])
+    else:
+        store.queue.expire(ticket, error=again.error, known_dead=True)
+    assert Reports(store.connection).troubles()[FAILING] == again
+    assert later.has_field(store, "Trouble")
+
+
+def test_the_keys_of_a_ticket_in_an_unknown_lane_are_not_lost(bench):
+    ticket = offer_failing(bench)
+    later.edit(bench.store, "tickets", ticket, lane="urgent")
+    bench.store.queue.expire(ticket, error="", known_dead=True)
+    assert bench.offer("backlog")[1] == ["failing"]
+
+
+def test_a_trail_with_them_is_read(bench):
+    key = bench.store.connection.key
+    with bench.store.connection.commands() as redis:
+        redis.lpush(key("trail", str(FAILING)), *['{"cause": "timer", "hasty": true, "later": 1}'] * 12)
+        redis.zadd(key("hot"), {str(FAILING): 2**40})
+    assert list(Diary(bench.store.connection).loops()) == [FAILING]
+
+
+def test_a_task_with_more_arguments_runs(installation, home):
+    installation.wait_alive(*(installation.start(role, APP, concurrency=1) for role in ("watcher", "worker")))
+    home.widget("w")
+    queue = installation.store.queue
+    [line] = eventually(lambda: queue.survey().lines)
+    [ticket] = queue.offer([Offer("widget", line.lane, "mgmt", 1)], turn=queue.survey().turn)
+    celery_app(installation.store.connection).send_task(
+        task_name("widget"),
+        args=["a key", 1],
+        kwargs={"later": 1},
+        task_id=ticket,
+        queue=queue_name("widget"),
+    )
+    eventually(lambda: "status" in home.get(WIDGET, "w"))
