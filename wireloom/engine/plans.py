@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any, Literal
 
-import yaml
-
 from ..api.sensitive import is_public_annotation, payload, quotes
+from ..model.edits import is_same
 from ..model.kinds import NO_FIELD, Kind
 from ..model.objects import Object, is_terminating, key_of
+from ..model.yaml_text import to_yaml
 from ..store.jobs import Job, Trouble
 
 Action = Literal["create", "change", "delete"]
@@ -41,7 +41,7 @@ def change_of(
     if after and is_terminating(after) and not (before and is_terminating(before)):
         after = None  # what holds it is not this plan's to finish
     obj, old, new = after or before, _shown(before), _shown(after)
-    if obj is None or old == new:
+    if obj is None or is_same(old, new):
         return None
     old, new = _masked_objects(old, new, kind, secrets)
     title = f"{obj['kind']} {key_of(cluster, obj)}"
@@ -57,16 +57,7 @@ def _shown(obj: Object | None) -> Object:
 
 
 def _lines(obj: Object) -> list[str]:
-    return yaml.dump(obj, Dumper=_Dumper, width=10**6, allow_unicode=True).splitlines() if obj else []
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        """Text of several lines as a block, so that a diff shows which of them changed."""
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+    return to_yaml(obj, sort_keys=True, allow_unicode=True).splitlines() if obj else []
 
 
 def _masked_objects(old: Object, new: Object, kind: Kind, secrets: Collection[str]) -> list[Object]:
