@@ -3,17 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-import yaml
-
-
-class _Dumper(yaml.SafeDumper):
-    """For people to read: no anchors for shared parts, and files line by line."""
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+from wireloom import to_yaml
 
 
 def printable(text: str) -> str:
@@ -26,10 +16,7 @@ def print_json(rows: Iterable[object]) -> None:
 
 
 def print_manifests(manifests: Iterable[object]) -> None:
-    print(
-        yaml.dump_all(list(manifests), Dumper=_Dumper, sort_keys=False, explicit_start=True, width=110),
-        end="",
-    )
+    print("".join(f"---\n{to_yaml(one)}" for one in manifests), end="")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,6 +8,7 @@ import orjson
 from rich.cells import cell_len
 
 from ..model.text import printable, printable_json
+from ..model.yaml_text import to_yaml
 
 _GAP = "   "
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -28,18 +29,12 @@ def print_json(rows: Iterable[object]) -> None:
 
 
 def print_yaml(rows: Iterable[object]) -> None:
-    import yaml
-
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    print(yaml.dump(list(rows), Dumper=dumper, sort_keys=False), end="")
+    print(to_yaml(list(rows)), end="")
 
 
 def print_manifests(manifests: Iterable[object]) -> None:
     """As documents for `kubectl apply`."""
-    import yaml
-
-    unshared = orjson.loads(orjson.dumps(list(manifests)))  # or YAML would make anchors of shared parts
-    print(yaml.safe_dump_all(unshared, sort_keys=False, explicit_start=True, width=110), end="")
+    print("".join(f"---\n{to_yaml(one)}" for one in manifests), end="")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

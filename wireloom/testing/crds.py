@@ -2,11 +2,12 @@
 
 import copy
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import yaml
 
@@ -23,6 +24,34 @@ CrdSource: TypeAlias = str | os.PathLike[str] | Object
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 MANAGER = "wireloom-testing"
 _TIMEOUT = 30
+_YAML = "tag:yaml.org,2002:"
+_INTEGER = re.compile(r"[-+]?(0x[0-9a-f]+|0o[0-7]+|0b[01]+|(?P<octal>0[0-7]*)|[1-9][0-9]*)", re.IGNORECASE)
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.?[0-9]*)(e[-+]?[0-9]+)?", re.IGNORECASE)
+
+
+class _LikeKubectl(yaml.CSafeLoader):
+    """PyYAML alone refuses a bare `=`, reads `12:30` as 750, and takes `y` and `1e3` for strings."""
+
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
+        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        is_bare = kind is yaml.ScalarNode and implicit[0]
+        return "!bare" if is_bare and tag.removeprefix(_YAML) not in ("null", "bool", "merge") else tag
+
+    def construct_bare(self, node: yaml.ScalarNode) -> Any:
+        text = node.value
+        if text in ("y", "Y", "n", "N"):
+            return text in "yY"
+        digits = "" if text.startswith("_") else text.replace("_", "")
+        if found := _INTEGER.fullmatch(digits):
+            return int(digits, 8 if found["octal"] else 0)
+        return float(digits) if _FLOAT.fullmatch(digits) else text
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        pairs = super().construct_mapping(node, deep).items()
+        return {key if isinstance(key, str) else str(key).lower(): value for key, value in pairs}
+
+
+_LikeKubectl.add_constructor("!bare", _LikeKubectl.construct_bare)
 
 
 def read_crds(sources: CrdSource | Iterable[CrdSource], beside: Path) -> Iterator[Object]:
@@ -40,7 +69,7 @@ def _documents(path: Path) -> list[object]:
         files = sorted(one for one in path.iterdir() if one.suffix in (".yaml", ".yml", ".json"))
         return [document for one in files for document in _documents(one)]
     try:
-        return list(yaml.load_all(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        return list(yaml.load_all(path.read_bytes(), _LikeKubectl))
     except (OSError, yaml.YAMLError) as error:
         raise UsageError(f"crds= has {path}, which cannot be read: {error}") from None
 
