@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import pytest
-from pydantic import Field, create_model
+from pydantic import AliasChoices, Field, Json, PlainSerializer, create_model
 
 from wireloom import App, Column, Kind, Model, Resource, Rule, WireloomError, Write
 from wireloom.api.crds import crd_of, crds_of
@@ -52,7 +52,27 @@ def version_of(resource):
         (Cat | Dog, "the only unions"),
         (Annotated[Cat | Dog, Field(discriminator="sort")], "a union of models"),
         (list[str | bool], "[*] cannot be expressed in a CRD: the only unions"),
-        (Decimal, "the only unions"),
+        (Decimal, "a Decimal is a number or a string"),
+        (Decimal | int, "a Decimal is a number or a string"),
+        (Json[list[int]], "Json is read as a string"),
+        (Literal[1] | str, "the only unions"),
+        (Annotated[list[str], PlainSerializer(",".join, return_type=str)], "the only unions"),
+        (Annotated[int, Field(validation_alias="other")], "one name of its own"),
+        (Annotated[int, Field(validation_alias=AliasChoices("theField", "old"))], "one name of its own"),
+        *(
+            (Annotated[str, Field(pattern=pattern)], f"Go's patterns cannot have {lacking}")
+            for pattern, lacking in [
+                (re.compile("^(?!kube-)"), "(?!"),
+                (re.compile("(?<=a)b"), "(?<="),
+                (re.compile(r"(a)\1"), r"\1"),
+                (re.compile("a++"), "++"),
+                (re.compile("a # b", re.VERBOSE), "(?x"),
+                ("^a{1,1001}$", "more than 1000 repeats"),
+                (r"^([a-z]{1,63}\.){1,127}$", "more than 1000 repeats"),
+                ("[a-z&&[^b]]", "operations on character classes"),
+                (r"\p{Alphabetic}", r"\p{Alphabetic}"),
+            ]
+        ),
         (tuple[int, str], "it is a tuple"),
         (dict[int, str], "its keys are not strings"),
         (Literal[1, "one"], "its choices are not all"),
@@ -70,6 +90,11 @@ def test_what_a_crd_cannot_say_is_refused_by_field(annotation, message):
     ("annotation", "schema"),
     [
         (Literal["only"], {"type": "string", "enum": ["only"]}),
+        (Annotated[str, Field(json_schema_extra={"format": "uri"})], {"type": "string", "format": "uri"}),
+        (
+            Annotated[str, Field(json_schema_extra={"pattern": r"^\d$"})],
+            {"type": "string", "pattern": r"^\d$"},
+        ),
         (int | float, {"type": "number"}),
         (Annotated[float, Field(gt=0)], {"type": "number", "minimum": 0, "exclusiveMinimum": True}),
         (list[int | None], {"type": "array", "items": {"type": "integer", "nullable": True}}),

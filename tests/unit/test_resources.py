@@ -1,13 +1,16 @@
 import base64
+from datetime import datetime
+from typing import Any
 
 import pytest
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, SecretStr, ValidationError
 
 from wireloom import Kind, Model, Resource, WireloomError
 from wireloom.api.sensitive import secrets_in
 from wireloom.engine.plans import change_of
 from wireloom.model.models import to_json
 from wireloom.model.patches import changes_nothing
+from wireloom.model.resources import as_object, typed
 
 
 class Spec(Model):
@@ -72,3 +75,45 @@ def test_a_plan_masks_only_the_secret_fields_of_a_kind_that_names_them():
         Kind("example.com/v1", "Thing", secret_fields=["spec.pin"]), {"pin": "12", "size": "large"}
     )
     assert ("pin: (masked)" in diff, "size: large" in diff) == (True, True)
+
+
+class Reading(Model):
+    taken: datetime | None = None
+    counts: dict[str, list[int]] | None = None
+    ratio: float = 0
+    blob: bytes = b""
+    zones: set[int] = set()  # noqa: RUF012 - pydantic copies it
+    anything: Any = None
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"taken": datetime(2020, 1, 2)}, "taken has no time zone"),
+        ({"counts": {"a": [2**63]}}, "counts is beyond the 64-bit integers"),
+        ({"ratio": float("inf")}, "ratio is infinite or not a number"),
+        ({"blob": b"\xff"}, "blob has bytes that are not UTF-8"),
+        ({"anything": [float("nan")]}, "anything is infinite or not a number"),
+        ({"unknown": 2**63 + 1}, "unknown is beyond the 64-bit integers"),
+    ],
+)
+def test_a_model_refuses_what_no_server_can_store(fields, message):
+    with pytest.raises(ValidationError, match=message):
+        Reading(**fields)
+
+
+def test_what_a_server_has_stored_is_read_and_written_back():
+    class Meter(Resource, api_version="example.com/v1", crd=False):
+        spec: Reading
+
+    spec = {"taken": "2020-01-02T03:04:05", "anything": 10**19}
+    obj = {"apiVersion": "example.com/v1", "kind": "Meter", "metadata": {"name": "a"}, "spec": spec}
+    meter = typed(Meter, obj)
+    assert as_object(meter) == obj
+    assert as_object(Meter(metadata=meter.metadata, spec=Reading(anything=meter.spec.anything)))
+
+
+def test_pydantics_own_dump_has_sorted_sets_too():
+    reading = Reading(zones={8, 1, 10}, anything={"a": {8, 1}})
+    text = reading.model_dump_json(exclude_unset=True)
+    assert text == '{"zones":[1,8,10],"anything":{"a":[1,8]}}'

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 from .errors import UsageError
-from .models import Model, to_json
+from .models import STORED, Model, to_json
 from .objects import Object
 from .resources import Resource, as_object
 
@@ -43,7 +43,7 @@ class Condition(Model):
     def of(cls, obj: Object | Resource, type: str) -> "Condition":
         """The object's condition of that type. One that is absent has the status None."""
         found = next((one for one in conditions_in(as_object(obj)) if one.get("type") == type), None)
-        return cls.model_validate(found) if found else cls(type=type, status=None)
+        return cls.model_validate(found, context=STORED) if found else cls(type=type, status=None)
 
 
 def conditions_in(obj: Object) -> list[Object]:
@@ -94,7 +94,10 @@ def completed(
         if entry == old:
             return entry
         [new] = merged(
-            [old] if old else [], [Condition.model_validate(entry)], generation=generation, now=now
+            [old] if old else [],
+            [Condition.model_validate(entry, context=STORED)],
+            generation=generation,
+            now=now,
         )
         is_set = time and time != (old or {}).get("lastTransitionTime")
         return {**new, "lastTransitionTime": time} if is_set else dict(new)

@@ -11,7 +11,7 @@ from pydantic_core import CoreSchema
 
 from .errors import InvalidObject, UsageError
 from .kinds import Kind
-from .models import Metadata, Model, has_path, to_json
+from .models import STORED, Metadata, Model, has_path, to_json
 from .objects import Object
 
 RULES = "x-kubernetes-validations"
@@ -165,7 +165,7 @@ def typed(kind: object, obj: Object) -> Any:
     if not (isinstance(kind, type) and issubclass(kind, Resource)):
         return obj
     try:
-        return kind.model_validate(obj, by_alias=True, by_name=False)
+        return kind.model_validate(obj, by_alias=True, by_name=False, context=STORED)
     except ValidationError as error:
         problems = [f"{_path(one['loc'])}: {one['msg']}" for one in error.errors(include_input=False)]
     more = len(problems) - _PROBLEMS_SHOWN
