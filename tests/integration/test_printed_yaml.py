@@ -8,6 +8,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from support import forked
 from support.api import CONFIG_MAP, WIDGET, Api, manifest
 from support.properties import seeded
 from wireloom.operators.kit import output as kit
@@ -95,6 +96,34 @@ def test_a_model_with_x_and_y_is_stored_with_x_and_y(servers, capsys):
     assert api.create(Dot.__wireloom_kind__, "a", spec={"x": 3})["spec"] == {"x": 3, "y": 0, "part": "1234e5"}
     api.clean()
     kubectl("delete", "--wait=false", *flags, given=printed)
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
+    [
+        (
+            "pxe import --print",
+            "name,mac,address,activation code\n08,02:00:00:00:00:01,10.0.0.5,08154711\n",
+        ),
+        ("lab render", "name: y\ntopology: {nodes: {'08': {kind: linux, image: '1234e5', env: {A: y}}}}"),
+    ],
+    ids=["pxe", "lab"],
+)
+def test_kubectl_reads_what_an_operators_command_prints(tmp_path, command, content):
+    (path := tmp_path / "given.clab.yml").write_text(content)
+    done = forked.run(*command.split(), str(path))
+    assert (done.returncode, "'08'" in done.stdout) == (0, True), done.stderr
+    args = [
+        "--kubeconfig=/dev/null",
+        "patch",
+        "--local",
+        "-f-",
+        "--type=merge",
+        "-p={}",
+        "-o=jsonpath={@}{'\\n'}",
+    ]
+    read = [json.loads(line) for line in kubectl(*args, given=done.stdout).splitlines()]
+    assert read == list(yaml.safe_load_all(done.stdout))
 
 
 def test_a_kubeconfig_keeps_a_token_that_looks_like_a_number(tmp_path):
