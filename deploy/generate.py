@@ -19,8 +19,9 @@ from pydantic import BaseModel, ValidationError
 from wireloom.operators.bgp.services import results as bgp_jobs
 from wireloom.operators.wiring.services import manifests as wiring
 
-from wireloom import App
+from wireloom import App, to_yaml
 from wireloom.api import permissions, rbac
+from wireloom.api.clean_up_binding import BOUND_IN
 from wireloom.api.crds import crds_of
 from wireloom.api.loading import ENTRY_POINTS, Operator, find_operators
 from wireloom.api.options import Option, options_of
@@ -30,6 +31,7 @@ from wireloom.settings import FleetSettings, Settings
 
 CHART = Path(__file__).with_name("chart")
 
+_INSTALLATION = "${installation}"
 _HEADER = "# Written by deploy/generate.py. Run `make chart` instead of editing it.\n"
 _SET_BY_THE_CHART = ("health_probe_bind_address", "metrics_bind_address")
 # Accounts for the Pods that an operator itself starts, by operator.
@@ -46,13 +48,13 @@ def files() -> dict[str, str]:
         documents[f"operators/{operator.name}"] = _of_operator(operator)
     for crd in crds_of(_app(operator, {}) for operator in operators):
         documents[f"crds/{crd['metadata']['name']}"] = crd
-    written = {f"generated/{name}.yaml": _HEADER + _as_yaml(one) for name, one in documents.items()}
+    written = {f"generated/{name}.yaml": _HEADER + to_yaml(one) for name, one in documents.items()}
     return written | {"values.schema.json": json.dumps(_schema(operators), indent=2) + "\n"}
 
 
 def _of_runtime() -> Object:
     def roles(values: Values) -> list[Object]:
-        return rbac_of([], FleetSettings(**values), at_home=True)
+        return rbac_of([], FleetSettings(**values), at_home=True, installation=_INSTALLATION)
 
     marks = {"secret_namespace": "mark-secrets", "lease_namespace": "mark-leases"}
     switches = {one: True for one in options_of(FleetSettings) if one.shape == "switch"}
@@ -70,7 +72,7 @@ def _separator(option: Option) -> str:
 
 def _of_operator(operator: Operator) -> Object:
     def roles(values: Values) -> list[Object]:
-        granted = permissions.of_operators([_app(operator, values)], at_home=True)
+        granted = permissions.of_operators([_app(operator, values)], at_home=True, installation=_INSTALLATION)
         return rbac.manifests(granted, role="any", namespace="any", account="any")
 
     companions = _COMPANIONS.get(operator.name, [])
@@ -114,7 +116,8 @@ def _access(
         for name, mark in marks.items():
             text = text.replace(mark, _placeholder(name))
         for role in json.loads(text):
-            for rule in role.get("rules", ()):
+            # The chart's templates derive each clean-up role from the Role that it repeats.
+            for rule in () if BOUND_IN in role["metadata"].get("labels", ()) else role.get("rules", ()):
                 yield role["metadata"].get("namespace", ""), json.dumps(rule)
 
     all_off = {**marks, **{one.name: type(on)() for one, on in switches.items()}}
@@ -129,7 +132,8 @@ def _access(
         grants[namespace, tuple(when)].append(json.loads(text))
     used = {name for _, when in grants for name in when}
     return {
-        "defaults": {
+        "defaults": {"installation": ""}
+        | {
             _name(one): one.field.default
             for one in options_of(model)
             if one.name in marks or _name(one) in used
@@ -182,11 +186,6 @@ def _name(option: Option) -> str:
 
 def _placeholder(field: str) -> str:
     return f"${{{field.replace('_', '-')}}}"
-
-
-def _as_yaml(document: Object) -> str:
-    unshared = json.loads(json.dumps(document))  # or YAML would make anchors of shared parts
-    return yaml.safe_dump(unshared, sort_keys=False, default_flow_style=None, width=110)
 
 
 def main() -> None:

@@ -7,9 +7,9 @@ import tomllib
 
 import pytest
 import yaml
-from support.api import EXAMPLE, NAMESPACE, ROOT, WIDGET_CRD, Api, crd
+from support.api import EXAMPLE, NAMESPACE, ROOT, WIDGET, WIDGET_CRD, Api, crd
 
-from wireloom import Kind
+from wireloom import App, Kind
 from wireloom.api.loading import load_apps
 from wireloom.fleet.rbac import rbac_of
 from wireloom.local import LocalFleet
@@ -202,6 +202,23 @@ def test_the_roles_get_just_what_wireloom_rbac_prints_for_their_variables(
     expected = allowed(rbac_of(load_apps(operators), Settings(), at_home=True), "wireloom")
     assert expected
     assert allowed(rendered, "wireloom") == expected
+
+
+def test_a_clean_up_role_is_bound_in_its_namespace_alone(helm):
+    app = App()
+    app.controller(WIDGET, name="narrow", namespaces=["lab"], owns=[WIDGET])(lambda ctx, key: None)
+    printed = rbac_of([app], Settings(), at_home=True)
+    rendered = helm.render({"app": widget_app("wireloom") | {"rbac": yaml.safe_dump_all(printed)}})
+    assert allowed(rendered, "wireloom") == allowed(printed, "wireloom")
+
+    def lasting(manifests):
+        binding = named(manifests, "RoleBinding")["wireloom-home-clean-up"]
+        rules = named(manifests, "ClusterRole")[binding["roleRef"]["name"]]["rules"]
+        grants = (itertools.product(one["resources"], one["verbs"]) for one in rules)
+        return binding["metadata"]["namespace"], set(itertools.chain(*grants))
+
+    assert lasting(rendered) == lasting(printed)
+    assert ("rolebindings", "patch") in lasting(rendered)[1]
 
 
 def test_an_apps_roles_are_bound_to_the_charts_account_in_either_form(helm):

@@ -250,7 +250,7 @@ def test_a_status_write_with_nothing_or_the_whole_object_is_refused(home, client
             client.patch_status(gadget, status)
 
 
-def test_a_field_that_the_server_drops_is_logged(home, client):
+def test_a_field_whose_loss_is_allowed_is_logged(home, client):
     with structlog.testing.capture_logs() as logs:
-        client.patch(home.widget("w"), {"spec": {"misspelt": 1}})
+        client.patch(home.widget("w"), {"spec": {"misspelt": 1}}, allow_loss=True)
     assert [log["warning"] for log in logs] == ['unknown field "spec.misspelt"']

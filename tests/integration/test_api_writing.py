@@ -3,28 +3,12 @@ import base64
 import pytest
 from support.api import CONFIG_MAP, EXAMPLE, SECRET, WIDGET, manifest
 from support.installation import eventually
-from support.rig import requests_served, writes_served
+from support.rig import child_of, requests_served, widget_operator, writes_served
 
-from wireloom import HOME, App, Conflict, Kind, Write
+from wireloom import HOME, Conflict, Kind, Write
 from wireloom.api.loading import load_apps
 
 EVENT = Kind("v1", "Event")
-
-
-def operator(body, **options):
-    """An app whose one controller calls `body(ctx, widget)`, and the list of what that returned."""
-    app, seen = App(), []
-
-    @app.controller(WIDGET, **options)
-    def widget(ctx, key):
-        if obj := ctx.get(WIDGET, key):
-            seen.append(body(ctx, obj))
-
-    return app, seen
-
-
-def child_of(obj, kind=CONFIG_MAP, **parts):
-    return manifest(kind, obj["metadata"]["name"], obj["metadata"]["namespace"], **parts)
 
 
 def run_again(rig, outcomes):
@@ -54,7 +38,7 @@ def test_a_change_by_another_between_read_and_write_is_not_taken_for_our_echo(st
         ctx.patch_status(obj, {"observedGeneration": obj["metadata"]["generation"]})
         return obj["spec"]["size"]
 
-    app, seen = operator(body)
+    app, seen = widget_operator(body)
     rig = start_rig(app)
     home.widget("w")
     rig.catch_up()
@@ -69,7 +53,7 @@ def test_our_write_wakes_other_keys_before_its_watch_event_and_not_again_after(s
             ctx.apply(child_of(obj))
         return ctx.get(CONFIG_MAP, "writer") is not None
 
-    rig = start_rig(operator(body, owns=[CONFIG_MAP])[0])
+    rig = start_rig(widget_operator(body, owns=[CONFIG_MAP])[0])
     home.widget("reader")
     rig.settle()
     home.widget("writer")
@@ -90,7 +74,7 @@ def test_a_run_sees_the_writes_of_earlier_runs_while_the_watch_lags(start_rig, h
             ctx.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}, owner=obj)
         return len(children)
 
-    app, seen = operator(body, owns=[CONFIG_MAP])
+    app, seen = widget_operator(body, owns=[CONFIG_MAP])
     rig = start_rig(app)
     home.widget("w")
     rig.catch_up()
@@ -108,7 +92,7 @@ def test_a_run_sees_the_writes_of_earlier_runs_while_the_watch_lags(start_rig, h
 @pytest.mark.parametrize("cached", [True, False])
 def test_an_owner_does_not_take_an_object_that_is_not_its_own_unless_it_adopts(start_rig, home, cached):
     adopt = False
-    app, _ = operator(
+    app, _ = widget_operator(
         lambda ctx, obj: ctx.apply(child_of(obj, data={"b": "2"}), owner=obj, adopt=adopt), owns=[CONFIG_MAP]
     )
     rig = start_rig(app)
@@ -127,7 +111,7 @@ def test_an_owner_does_not_take_an_object_that_is_not_its_own_unless_it_adopts(s
 
 def test_apply_takes_another_managers_field_only_with_force(start_rig, home):
     force = False
-    app, _ = operator(
+    app, _ = widget_operator(
         lambda ctx, obj: ctx.apply(child_of(obj, data={"a": "ours"}), owner=obj, force=force),
         owns=[CONFIG_MAP],
     )
@@ -160,7 +144,7 @@ def test_a_write_never_lands_on_a_successor(start_rig, home, write):
         home.create(CONFIG_MAP, "c", data={"a": "successor"})
         WRITES[write](ctx, old)
 
-    rig = start_rig(operator(body, reads=[CONFIG_MAP], writes=[CONFIG_MAP])[0])
+    rig = start_rig(widget_operator(body, reads=[CONFIG_MAP], writes=[CONFIG_MAP])[0])
     home.create(CONFIG_MAP, "c", data={"a": "first"})
     home.widget("w")
     rig.catch_up()
@@ -174,7 +158,7 @@ def test_a_status_never_lands_on_a_successor(start_rig, home):
         home.widget("w")
         ctx.patch_status(obj, {"observedGeneration": 1})
 
-    rig = start_rig(operator(body)[0])
+    rig = start_rig(widget_operator(body)[0])
     home.widget("w")
     assert eventually(rig.step)[0].trouble.error.startswith("Conflict")
     assert "status" not in home.get(WIDGET, "w")
@@ -192,7 +176,7 @@ def test_a_version_makes_a_patch_or_delete_conditional(start_rig, home):
             ctx.delete(old, version=version)
         return ctx.patch(old, {"data": {"b": "ours"}})["data"]
 
-    app, seen = operator(body, owns=[CONFIG_MAP])
+    app, seen = widget_operator(body, owns=[CONFIG_MAP])
     rig = start_rig(app)
     home.create(CONFIG_MAP, "c")
     home.widget("w")
@@ -206,7 +190,7 @@ def test_changing_the_dict_that_was_read_does_not_make_its_patch_look_needless(s
         obj["status"] = {"observedGeneration": 7}
         ctx.patch_status(obj, obj["status"])
 
-    rig = start_rig(operator(body)[0])
+    rig = start_rig(widget_operator(body)[0])
     home.widget("w")
     assert rig.ran() == ["w"]
     assert home.get(WIDGET, "w")["status"] == {"observedGeneration": 7}
@@ -224,7 +208,7 @@ def test_a_remote_child_gets_no_owner_reference_and_still_wakes_its_owner(start_
         }
         return ctx.cluster("edge1").apply(child_of(obj, metadata={"ownerReferences": [reference]}))
 
-    rig = start_rig(operator(body, owns=[CONFIG_MAP], clusters=HOME)[0], members=["edge1"])
+    rig = start_rig(widget_operator(body, owns=[CONFIG_MAP], clusters=HOME)[0], members=["edge1"])
     installation["mgmt"].widget("w")
     rig.settle()
     installation["mgmt"].patch(WIDGET, "w", {"spec": {"size": 2}})
@@ -237,7 +221,7 @@ def test_a_remote_child_gets_no_owner_reference_and_still_wakes_its_owner(start_
 
 
 def test_a_kind_that_is_only_written_is_not_cached_and_needless_writes_are_still_skipped(start_rig, home):
-    rig = start_rig(operator(lambda ctx, obj: ctx.apply(child_of(obj)), writes=[CONFIG_MAP])[0])
+    rig = start_rig(widget_operator(lambda ctx, obj: ctx.apply(child_of(obj)), writes=[CONFIG_MAP])[0])
     home.widget("w")
     outcomes, before = rig.settle(), writes_served(home)
     run_again(rig, outcomes)
@@ -247,7 +231,7 @@ def test_a_kind_that_is_only_written_is_not_cached_and_needless_writes_are_still
 
 
 def test_a_dry_run_shows_the_result_and_stores_nothing(start_rig, home):
-    app, seen = operator(lambda ctx, obj: ctx.dry_run(child_of(obj, SECRET))["type"], writes=[SECRET])
+    app, seen = widget_operator(lambda ctx, obj: ctx.dry_run(child_of(obj, SECRET))["type"], writes=[SECRET])
     rig = start_rig(app)
     home.widget("w")
     rig.settle()
@@ -256,7 +240,9 @@ def test_a_dry_run_shows_the_result_and_stores_nothing(start_rig, home):
 
 
 def test_an_event_is_sent_once(start_rig, home):
-    rig = start_rig(operator(lambda ctx, obj: ctx.event(obj, "TooBig", "the size is 1", warning=True))[0])
+    rig = start_rig(
+        widget_operator(lambda ctx, obj: ctx.event(obj, "TooBig", "the size is 1", warning=True))[0]
+    )
     widget = home.widget("w")
     outcomes, before = rig.settle(), writes_served(home)
     run_again(rig, outcomes)
@@ -272,7 +258,7 @@ def test_a_secret_is_read_once_for_each_version_and_reaches_neither_redis_nor_er
         if obj["spec"]["size"] == 2:
             raise ValueError(f"cannot use {value!r}")
 
-    rig = start_rig(operator(body, reads=[SECRET], owns=[SECRET])[0])
+    rig = start_rig(widget_operator(body, reads=[SECRET], owns=[SECRET])[0])
     leak = {"kubectl.kubernetes.io/last-applied-configuration": "planted-one"}
     home.create(SECRET, "source", metadata={"annotations": leak}, stringData={"password": "planted-one"})
     home.widget("w")
@@ -305,7 +291,7 @@ def test_a_secret_is_read_once_for_each_version_and_reaches_neither_redis_nor_er
     ],
 )
 def test_a_write_that_can_never_work_says_what_to_change(start_rig, home, body, message):
-    rig = start_rig(operator(body, writes=[Write(CONFIG_MAP, verbs=["patch"], names=["only"])])[0])
+    rig = start_rig(widget_operator(body, writes=[Write(CONFIG_MAP, verbs=["patch"], names=["only"])])[0])
     home.widget("w")
     assert message in rig.errors()[0]
 
@@ -314,13 +300,13 @@ def test_a_json_patch_does_not_wake_its_writer(start_rig, home):
     def body(ctx, obj):
         ctx.patch(obj, [{"op": "replace", "path": "/spec/size", "value": obj["spec"]["size"] + 1}])
 
-    rig = start_rig(operator(body)[0])
+    rig = start_rig(widget_operator(body)[0])
     home.widget("w")
     assert rig.ran() == ["w"]
 
 
 def test_an_object_of_another_cluster_is_not_taken_for_one_that_is_gone(start_rig, installation):
-    app, _ = operator(
+    app, _ = widget_operator(
         lambda ctx, obj: ctx.delete(ctx.cluster("edge1").get(CONFIG_MAP, "c")), owns=[CONFIG_MAP]
     )
     rig = start_rig(app, members=["edge1"])

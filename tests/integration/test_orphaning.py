@@ -4,13 +4,14 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from support.api import CONFIG_MAP, GADGET, GADGET_CRD, WIDGET, WIDGET_CRD, Api, manifest
+from support.api import CONFIG_MAP, GADGET, WIDGET, manifest
+from support.collector import collecting_server
 from support.installation import Installation, eventually
 from support.rig import Rig
 
 from wireloom import HOME, App, Kind
 from wireloom.api.orphaning import WITNESS
-from wireloom.local import LocalFleet, Process, find
+from wireloom.local import find
 
 CHILDREN = "wireloom.io/spread-children"
 
@@ -40,12 +41,8 @@ def are_released(found):
 
 @pytest.fixture(scope="module")
 def collecting_home(tmp_path_factory):
-    with LocalFleet(["mgmt"]) as fleet:
-        Api(home := fleet["mgmt"]).install(WIDGET_CRD, GADGET_CRD)
-        flags = ["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0"]
-        command = [find("kube-controller-manager"), f"--kubeconfig={home.kubeconfig}", *flags]
-        with Process("collector", command, log=tmp_path_factory.mktemp("collector") / "log"):
-            yield home
+    with collecting_server(tmp_path_factory.mktemp("collector")) as home:
+        yield home
 
 
 @pytest.mark.parametrize("kind", [WIDGET, GADGET])

@@ -3,8 +3,10 @@
 import re
 import time
 
+from support.api import CONFIG_MAP, WIDGET, manifest
 from support.installation import eventually
 
+from wireloom import App
 from wireloom.engine.engine import Engine
 from wireloom.engine.lag import cache_lag
 from wireloom.kube.transport import Request, Transport
@@ -68,3 +70,25 @@ def requests_served(api, verbs, resources):
 
 def writes_served(api, resources=("widgets", "configmaps", "secrets", "events")):
     return requests_served(api, ("POST", "PUT", "PATCH", "APPLY", "DELETE"), resources)
+
+
+def widget_operator(body, finalizer=None, **options):
+    """An app whose one controller calls `body(ctx, widget)`, and the list of what that returned."""
+    app, seen = App(), []
+
+    @app.controller(WIDGET, **options)
+    def widget(ctx, key):
+        if obj := ctx.get(WIDGET, key):
+            seen.append(body(ctx, obj))
+
+    if finalizer:
+
+        @widget.finalizer("example.com/clean")
+        def clean(ctx, key):
+            finalizer(ctx, ctx.get(WIDGET, key))
+
+    return app, seen
+
+
+def child_of(obj, kind=CONFIG_MAP, **parts):
+    return manifest(kind, obj["metadata"]["name"], obj["metadata"]["namespace"], **parts)

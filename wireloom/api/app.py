@@ -26,6 +26,7 @@ class App:
         kind: KindLike | None = None,
         *,
         name: str | None = None,
+        previous_names: Iterable[str] = (),
         owns: Iterable[KindLike] = (),
         reads: Iterable[KindLike] = (),
         writes: Iterable[KindLike | Write] = (),
@@ -43,6 +44,7 @@ class App:
 
         Args:
             name: Names its queue, its tasks and its field manager. The default is the function's name.
+            previous_names: Its earlier names, whose fields and finalizers it takes over.
             owns: Kinds that it makes with `owner=`. A change to such a child wakes its owner.
             reads: Other kinds that it looks at. Whatever a run has read wakes that key.
             writes: Other kinds that it changes.
@@ -59,6 +61,7 @@ class App:
         """
         own = None if kind is None else _narrowed(as_kind(kind, where="its first argument"), namespaces)
         owned, read = _listed("owns", owns), _listed("reads", reads)
+        earlier = _listed("previous_names", previous_names)
         written = tuple(map(_as_write, _listed("writes", writes)))
         if singleton and namespaces:
             raise UsageError("a singleton has no object, so namespaces= does not apply: narrow its Kinds")
@@ -73,6 +76,7 @@ class App:
         def register(function: Reconciler) -> Controller:
             declaration = Declaration(
                 name=name or str(getattr(unwrapped(function), "__name__", "")),
+                previous_names=earlier,
                 function=function,
                 kind=own,
                 owns=tuple(as_kind(one, where="owns=") for one in owned),

@@ -1,5 +1,6 @@
 """What a cache holds of each object: its body, the terms that find it and the jobs that it wakes."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from .declarations import Index
 FULL = "full"  # what a controller needs of a cache: whole bodies, found by label too
 _ENTRY_FORMAT = 2  # It is part of every shape, so raising it has each cache listed again.
 _DESELECTED = "~deselected"  # the end of the id of a DeselectedCache
+_OUTSIDE = "~outside"  # ends the id under which changes outside a cache's selectors wake keys
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 T = TypeVar("T")
@@ -56,6 +58,11 @@ def is_deselected_cache(id: str) -> bool:
 
 def name_of(obj: Object) -> str:
     return f"{obj['metadata'].get('namespace') or ''}/{obj['metadata']['name']}"
+
+
+def version_of(obj: Object) -> str:
+    """Empty for an object that its server makes up on request, such as a Node's metrics."""
+    return str(obj["metadata"].get("resourceVersion") or "")
 
 
 def in_scope(kind: Kind, obj: Object) -> bool:
@@ -91,6 +98,11 @@ class Cache:
         """Whether a controller depends on it."""
         return self.full or bool(self.finalizers)
 
+    @property
+    def has_selectors(self) -> bool:
+        """Whether `get` can be asked for an object that exists and is not in it."""
+        return bool(self.kind.labels or self.kind.fields)
+
     def keeps(self, obj: Object) -> bool:
         """Whether it stores an object that passes its kind's selectors."""
         return True
@@ -113,7 +125,8 @@ class Cache:
     def stored(self, cluster: str, obj: Object) -> Change:
         """`obj` must be trimmed, and is not changed."""
         metadata = obj["metadata"]
-        entry = {"version": metadata["resourceVersion"], "uid": metadata.get("uid", ""), "shape": self.shape}
+        version = version_of(obj) or f"#{hashlib.sha256(nesting.dump(self.body(obj))).hexdigest()[:16]}"
+        entry = {"version": version, "uid": metadata.get("uid", ""), "shape": self.shape}
         body = nesting.dump(self.body(obj))  # before operators' functions see the object
         if self.metadata_only:
             obj = {part: obj[part] for part in ("apiVersion", "kind", "metadata")}
@@ -124,9 +137,12 @@ class Cache:
             entry["terms"] = found_by
         entry |= {how: sorted(jobs) for how, jobs in self._routes(cluster, obj).items()}
         if "gated" in entry:
-            generation = metadata.get("generation") or metadata["resourceVersion"]
+            generation = metadata.get("generation") or version
             asked = (metadata.get("annotations") or {}).get(RUN_NOW)
-            entry["stamp"] = digest([entry["uid"], generation, metadata.get("deletionTimestamp"), asked])
+            marks = [c.marks_on(metadata) for c in self.reconcilers if c.generation_only]  # to restore them
+            entry["stamp"] = digest(
+                [entry["uid"], generation, metadata.get("deletionTimestamp"), asked, marks]
+            )
         return Change(self.id, name, orjson.dumps(entry), body)
 
     def removed(self, obj: Object, *, deleted: bool = True) -> Change:
@@ -134,6 +150,11 @@ class Cache:
         metadata = obj["metadata"]
         entry = {"version": metadata["resourceVersion"], "uid": metadata.get("uid", "")}
         return Change(self.id, name_of(obj), orjson.dumps(entry | {"gone": "deleted" if deleted else "left"}))
+
+    def sighted(self, name: str, version: str = "", uid: str = "") -> Change:
+        """What a run has seen of an object that may be outside the selectors. No version means no object."""
+        entry = {"outside": self.id, "version": version, "uid": uid}
+        return Change(self.id + _OUTSIDE, name, orjson.dumps(entry), version.encode())
 
     @property
     def withholds(self) -> bool:
@@ -209,6 +230,10 @@ class DeselectedCache(Cache):
     def metadata_only(self) -> bool:
         return True
 
+    @property
+    def has_selectors(self) -> bool:
+        return False
+
     def keeps(self, obj: Object) -> bool:
         return any(_may_be_due(controller, obj) for controller in self.finalizers)
 
@@ -222,8 +247,8 @@ def _may_be_due(controller: Declaration, obj: Object) -> bool:
     return may_have_left and (is_terminating(obj) or controller.cleans_up_on_deselection)
 
 
-def _finalizer(controller: Declaration) -> tuple[str, bool] | None:
-    return (controller.finalizer.name, controller.finalizer.on_deselection) if controller.finalizer else None
+def _finalizer(controller: Declaration) -> tuple[list[str], bool]:
+    return sorted(controller.finalizer_names), controller.cleans_up_on_deselection
 
 
 def _index_terms(index: Index[Any], obj: Object) -> list[str]:

@@ -113,49 +113,88 @@ class Calls:
 
     @overload
     def apply(
-        self, manifest: Object, *, owner: Owner = None, adopt: bool = False, force: bool = False
+        self,
+        manifest: Object,
+        *,
+        owner: Owner = None,
+        adopt: bool = False,
+        force: bool = False,
+        supersede: Sequence[str] = (),
     ) -> Object: ...
 
     @overload
-    def apply(self, manifest: R, *, owner: Owner = None, adopt: bool = False, force: bool = False) -> R: ...
+    def apply(
+        self,
+        manifest: R,
+        *,
+        owner: Owner = None,
+        adopt: bool = False,
+        force: bool = False,
+        supersede: Sequence[str] = (),
+    ) -> R: ...
 
     def apply(
-        self, manifest: Object | Resource, *, owner: Owner = None, adopt: bool = False, force: bool = False
+        self,
+        manifest: Object | Resource,
+        *,
+        owner: Owner = None,
+        adopt: bool = False,
+        force: bool = False,
+        supersede: Sequence[str] = (),
     ) -> Any:
-        """Server-side apply, unless the body is that of last time and the object has not changed since.
+        """Server-side apply, unless the body is that of last time and its fields have not drifted since.
 
         An existing object that is not `owner`'s raises AlreadyExists, unless `adopt`. A field that another
-        manager has set to another value raises Conflict, unless `force`.
+        manager has set to another value raises Conflict, unless `force`. The fields of the managers in
+        `supersede` become ours, so those that the manifest leaves out go.
         """
+        stored = self._writing.apply(
+            as_object(manifest), _owner(owner), adopt=adopt, force=force, supersede=supersede
+        )
+        return _like(manifest, stored)
+
+    @overload
+    def dry_run(
+        self, manifest: Object, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
+    ) -> Object: ...
+
+    @overload
+    def dry_run(
+        self, manifest: R, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
+    ) -> R: ...
+
+    def dry_run(
+        self,
+        manifest: Object | Resource,
+        *,
+        owner: Owner = None,
+        force: bool = False,
+        supersede: Sequence[str] = (),
+    ) -> Any:
+        """What the server would store for this `apply`, with its defaults, or its refusal."""
+        stored = self._writing.dry_run(as_object(manifest), _owner(owner), force=force, supersede=supersede)
+        return _like(manifest, stored)
+
+    @overload
+    def create(self, manifest: Object, *, owner: Owner = None, allow_loss: bool = False) -> Object: ...
+
+    @overload
+    def create(self, manifest: R, *, owner: Owner = None, allow_loss: bool = False) -> R: ...
+
+    def create(self, manifest: Object | Resource, *, owner: Owner = None, allow_loss: bool = False) -> Any:
+        """A field that the kind's schema lacks is refused, or with `allow_loss` left out."""
         return _like(
-            manifest, self._writing.apply(as_object(manifest), _owner(owner), adopt=adopt, force=force)
+            manifest, self._writing.create(as_object(manifest), _owner(owner), allow_loss=allow_loss)
         )
 
-    @overload
-    def dry_run(self, manifest: Object, *, owner: Owner = None, force: bool = False) -> Object: ...
-
-    @overload
-    def dry_run(self, manifest: R, *, owner: Owner = None, force: bool = False) -> R: ...
-
-    def dry_run(self, manifest: Object | Resource, *, owner: Owner = None, force: bool = False) -> Any:
-        """What the server would store for this `apply`, with its defaults, or its refusal."""
-        return _like(manifest, self._writing.dry_run(as_object(manifest), _owner(owner), force=force))
-
-    @overload
-    def create(self, manifest: Object, *, owner: Owner = None) -> Object: ...
-
-    @overload
-    def create(self, manifest: R, *, owner: Owner = None) -> R: ...
-
-    def create(self, manifest: Object | Resource, *, owner: Owner = None) -> Any:
-        return _like(manifest, self._writing.create(as_object(manifest), _owner(owner)))
-
-    def patch(self, obj: Body, patch: Patch | Model, *, version: str = "") -> Body:
+    def patch(self, obj: Body, patch: Patch | Model, *, version: str = "", allow_loss: bool = False) -> Body:
         """Merge a dict or model into `obj`, or carry out a list of JSON Patch operations.
 
         Raises Conflict if the object has been replaced or, given a `version`, is no longer at that one.
+        Raises FieldsDropped if the server has stored only a part of the patch, unless `allow_loss`.
         """
-        return _like(obj, self._writing.patch(as_object(obj), patch, version=version))
+        stored = self._writing.patch(as_object(obj), patch, version=version, allow_loss=bool(allow_loss))
+        return _like(obj, stored)
 
     def patch_status(
         self,
@@ -164,8 +203,12 @@ class Calls:
         *,
         conditions: Sequence[Condition] = (),
         version: str = "",
+        allow_loss: bool = False,
     ) -> Body:
-        """Merge `status` into the object's status, and set `conditions` beside those of other types."""
+        """Merge `status` into the object's status, and set `conditions` beside those of other types.
+
+        Raises FieldsDropped if the server has stored only a part of that, unless `allow_loss`.
+        """
         if (
             (status is None and not conditions)
             or not isinstance(status, dict | Model | None)
@@ -175,7 +218,10 @@ class Calls:
                 "patch_status takes what to write, as in patch_status(obj, obj.status), or conditions="
             )
         fields = {} if status is None else status
-        return _like(obj, self._writing.patch_status(as_object(obj), fields, conditions, version=version))
+        stored = self._writing.patch_status(
+            as_object(obj), fields, conditions, version=version, allow_loss=bool(allow_loss)
+        )
+        return _like(obj, stored)
 
     def delete(
         self,
@@ -347,4 +393,8 @@ def _like(given: Body, result: Object) -> Body:
 
 
 def _owner(owner: Owner) -> Object | None:
-    return None if owner is None else as_object(owner)
+    if owner is None:
+        return None
+    if not (obj := as_object(owner)).get("metadata", {}).get("uid"):
+        raise UsageError("owner= needs an object that exists: pass one that was read or written")
+    return obj

@@ -35,6 +35,12 @@ class Catalog:
             for controller in app._controllers:
                 if self.controllers.setdefault(controller.name, controller) is not controller:
                     raise UsageError(f"two controllers are named {controller.name!r}: give one a name=")
+        for controller in self.controllers.values():
+            if taken := self.controllers.keys() & set(controller.previous_names):
+                raise UsageError(
+                    f"controller {controller.name} has {min(taken)!r} in previous_names=, "
+                    "and a controller of that name still exists: remove one of the two"
+                )
         named = [index._kind for index in self.indexes]
         for controller in self.controllers.values():
             named += filter(

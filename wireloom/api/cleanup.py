@@ -1,23 +1,19 @@
-"""When an object's clean-up may run, and the part of it that the runtime does: its remote children."""
+"""When an object's clean-up may run."""
 
 import time
 from contextlib import suppress
 
 from ..model import selectors
-from ..model.errors import ClusterGone, NotFound, NotServed
-from ..model.kinds import Kind, without_selectors
+from ..model.errors import NotFound
+from ..model.managed_fields import finalizer_managers
 from ..model.objects import Object, is_terminating
 from ..store.reads import Parked
 from ..store.registry import Member
-from . import finalizers
 from .caches import in_scope
 from .controllers import Declaration
 from .declarations import HOME
-from .orphaning import Witness
-from .ownership import OWNER, OWNER_UID
 from .run import Run
 from .run_site import RunSite
-from .writing import Writing
 
 _DESELECTED_SINCE = "deselected"  # a slot of the key's memo
 _UPGRADE_RECHECK = 10.0
@@ -65,45 +61,8 @@ def leave_to_other_installation(site: RunSite) -> None:
     kind = site.grants.readable[0].kind
     with suppress(NotFound):
         whole = site.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
-        ours = {f'v:"{name}"' for name in controller.finalizer_names}
-        managers = {
-            entry.get("manager", "")
-            for entry in whole["metadata"].get("managedFields") or ()
-            if ours & entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:finalizers", {}).keys()
-        }
-        others = sorted(one for one in managers if one.endswith(f"-{controller.name}"))
-        if others and run.manager not in managers:
-            installation = others[0].removesuffix(f"-{controller.name}")
-            raise Parked(f"it is not selected here, and installation {installation} put its finalizer on")
-
-
-def settle_remote_children(site: RunSite, owner: Object) -> None:
-    """Delete a terminating owner's remote children or, after `--cascade=orphan`, release them."""
-    run, controller = site.run, site.run.controller
-    witness = Witness(owner, controller.children_finalizer)
-    spared = site.call(witness.saw_orphaning)
-    for cluster in finalizers.clusters_with_children(controller, owner):
-        there = RunSite(run, cluster, run.grants)
-        with suppress(ClusterGone):  # A cluster that has been removed keeps its children.
-            for child in (one for kind in controller.owns for one in _children(there, kind, owner)):
-                if spared:
-                    unmarked = {"labels": {OWNER_UID: None}, "annotations": {OWNER: None}}
-                    Writing(there).patch(child, {"metadata": unmarked}, version="")
-                else:
-                    Writing(there).delete(child, version="", propagation="Background")
-    if site.may_write:
-        site.call(witness.delete)
-    finalizers.release(site, owner, controller.children_finalizer)
-
-
-def _children(site: RunSite, kind: Kind, owner: Object) -> list[Object]:
-    """Ask the server, without the kind's selectors: a child that a cache lacks would be left for good."""
-    wide = without_selectors(site.run.runtime.catalog.guarded(kind))
-    selector = f"{OWNER_UID}={owner['metadata']['uid']}"
-    with suppress(NotServed):
-        return [
-            child
-            for namespace in wide.namespaces or [""]
-            for child in site.reading.list_live(wide, namespace, selector)
-        ]
-    return []
+        managers = finalizer_managers(whole, controller.finalizer_names)
+        endings = [f"-{name}" for name in (controller.name, *controller.previous_names)]
+        others = [one.removesuffix(end) for one in sorted(managers) for end in endings if one.endswith(end)]
+        if others and run.runtime.installation not in others:
+            raise Parked(f"it is not selected here, and installation {others[0]} put its finalizer on")

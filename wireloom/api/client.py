@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
 from ..kube.access import Access
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import load_home
+from ..kube.resources import ApiResource
 from ..model import selectors
-from ..model.errors import NotFound, NotServed, UsageError
+from ..model.errors import Conflict, NotFound, NotServed, UsageError
 from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.objects import Object, trimmed
+from ..model.objects import Object, is_terminating, trimmed
 from ..model.resources import KindLike, R, Resource, as_kind
 from . import client_limits
 from .calls import Calls, Labels, SetAside, check_seconds, check_set_aside, checked_command
@@ -169,6 +170,7 @@ class _Recent(Generic[T]):
 class _DirectSite:
     name = "direct"
     namespace = ""
+    previous_managers = ()
     deadline = math.inf
 
     def __init__(self, api: KubeClient, manager: str, timeout: float, cluster: str) -> None:
@@ -225,6 +227,9 @@ class _DirectSite:
             return bool(self.api.resource(kind, timeout=self.timeout))
         return False
 
+    def resource(self, kind: Kind) -> ApiResource:
+        return self.api.resource(kind, timeout=self.timeout)
+
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
         if subresource in STREAMS and (client_limits.current().rehearse or not self._may_write()):
             raise NotWritten(f"plan, --read-only and --only-cluster allow no {subresource} here")
@@ -242,6 +247,12 @@ class _DirectSite:
 
     def origin(self, uid: str) -> Key | None:
         return None
+
+    def may_add_child(self, owner: Object, *, recheck: bool) -> bool:
+        if is_terminating(owner):  # No later run would put a script right, so it is told.
+            message = f"{owner['kind']} {owner['metadata']['name']} is being deleted, and takes no new child"
+            raise Conflict(message, code=409, reason="Conflict")
+        return True
 
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
         raise UsageError(

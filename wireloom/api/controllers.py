@@ -11,7 +11,7 @@ from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, without_selectors
-from ..model.names import DOMAIN, digest, shorten
+from ..model.names import children_finalizer, digest
 from ..model.resources import KindLike
 from ..store.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
@@ -41,7 +41,7 @@ class Watch:
 
     @cached_property
     def fingerprint(self) -> str:
-        return function_fingerprint(self.function)
+        return function_fingerprint(self.function, self.declared)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -49,6 +49,7 @@ class Declaration:
     """The arguments of `App.controller`, checked."""
 
     name: str
+    previous_names: tuple[str, ...]
     function: Reconciler
     kind: Kind | None
     owns: tuple[Kind, ...]
@@ -80,6 +81,9 @@ class Declaration:
             selectors.parse_labels(self.clusters)
 
     def _problem(self) -> str | None:
+        for name in self.previous_names:
+            if not (isinstance(name, str) and _NAME.fullmatch(name)) or name == self.name:
+                return f"previous_names= takes the other names that it has had, and {name!r} cannot be one"
         if self.singleton not in (None, "cluster", "fleet", "departure"):
             return f'singleton must be "cluster", "fleet" or "departure", not {self.singleton!r}'
         if (self.kind is None) == (self.singleton is None):
@@ -110,7 +114,7 @@ class Declaration:
         functions = [self.function, *([self.finalizer.function] if self.finalizer else [])]
         options = (self.kind, self.related, self.writes, self.clusters, self.labels, self.resync)
         prints = [*map(code_fingerprint, functions), repr(options), self.settings_fingerprint]
-        return digest([*prints, self.cleans_up_on_deselection])
+        return digest([*prints, self.cleans_up_on_deselection, self.previous_names])
 
     @property
     def cleans_up_on_deselection(self) -> bool:
@@ -137,16 +141,21 @@ class Declaration:
         return self.finalizer is not None and self.finalizer.name in (metadata.get("finalizers") or ())
 
     @cached_property
-    def children_finalizer(self) -> str:
-        """Holds an owner of children that Kubernetes cannot collect."""
-        return f"{DOMAIN}/{shorten(f'{self.name}-children'.lstrip('_'))}"
+    def children_finalizers(self) -> tuple[str, ...]:
+        """The finalizer for its remote children, and then those of its earlier names."""
+        return tuple(map(children_finalizer, (self.name, *self.previous_names)))
 
     @property
     def finalizer_names(self) -> set[str]:
-        return {self.children_finalizer, *([self.finalizer.name] if self.finalizer else [])}
+        return {*self.children_finalizers, *([self.finalizer.name] if self.finalizer else [])}
 
     def holds_any(self, metadata: Mapping[str, Any]) -> bool:
-        return self.holds(metadata) or self.children_finalizer in (metadata.get("finalizers") or ())
+        return not self.finalizer_names.isdisjoint(metadata.get("finalizers") or ())
+
+    def marks_on(self, metadata: Mapping[str, Any]) -> list[str]:
+        """Its finalizers on an object, and its list of the clusters with children."""
+        listed = (metadata.get("annotations") or {}).get(self.children_finalizers[0])
+        return [*sorted(self.finalizer_names.intersection(metadata.get("finalizers") or ())), listed or ""]
 
 
 class Controller:

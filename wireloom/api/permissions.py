@@ -9,9 +9,11 @@ from ..model.guesses import is_cluster_scoped, plural_of
 from ..model.kinds import Kind, only_name
 from ..model.resources import KindLike, as_kind
 from .app import App
+from .clean_up_binding import ROLE_BINDING, binding_name
 from .controllers import Declaration
 from .declarations import HOME, Write
 from .orphaning import WITNESS
+from .remote_children import NAMESPACE
 
 READ = ("get", "list", "watch")
 # A websocket opens with a GET, and since Kubernetes 1.35 needs create as well.
@@ -47,12 +49,22 @@ def in_namespaces(kind: Kind, namespaces: Sequence[str]) -> Kind:
     return Kind(kind.api_version, kind.kind, namespaces=namespaces, plural=kind.plural)
 
 
-def of_operators(apps: Iterable[App], *, at_home: bool) -> Iterator[Permission]:
+def of_operators(apps: Iterable[App], *, at_home: bool, installation: str) -> Iterator[Permission]:
     """`clusters=` places only a controller's keys: it may use its other kinds in any cluster."""
     controllers = [controller for app in apps for controller in app._controllers]
     known = _Knowledge([kind for controller in controllers for kind in controller.declared])
     for controller in controllers:
-        yield from _of_controller(controller, known, runs_here=at_home or controller.clusters is not HOME)
+        runs_here = at_home or controller.clusters is not HOME
+        yield from _of_controller(controller, known, runs_here=runs_here)
+        if runs_here and controller.kind and (controller.finalizer or controller.owns):
+            yield from to_outlast_namespaces(known.complete(controller.kind), installation, at_home=at_home)
+
+
+def to_outlast_namespaces(kind: Kind, installation: str, *, at_home: bool) -> Iterator[Permission]:
+    """For a kind that gets our finalizers. Where a Role has this, `rbac.manifests` adds the binding."""
+    if kind.namespaces:
+        names = [binding_name(installation, at_home=at_home)]
+        yield from allow(in_namespaces(ROLE_BINDING, kind.namespaces), ["get"], names=names)
 
 
 class _Knowledge:
@@ -87,6 +99,8 @@ def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: boo
         yield from allow(known.beside(kind, EVENT), ["get", "create", "patch"])
     for kind in own if controller.owns else ():
         yield from allow(known.beside(kind, WITNESS), ["get", "create", "delete"])
+    for kind in map(known.complete, controller.owns):  # to tell a lost Role from a deleted namespace
+        yield from allow(NAMESPACE, ["get"], names=kind.namespaces) if kind.namespaces else ()
     if controller.owns or any("create" in write.verbs for write in controller.writes):
         # For blockOwnerDeletion. A singleton has no object, so its children's owner is one that it reads.
         for owner in controller.reads if controller.singleton and controller.owns else own:

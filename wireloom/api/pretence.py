@@ -15,7 +15,6 @@ from ..model.errors import AlreadyExists, NotFound
 from ..model.kinds import Kind
 from ..model.objects import Object, Patch
 from .caches import name_of
-from .sensitive import has_payload
 
 log = structlog.get_logger()
 
@@ -28,6 +27,9 @@ class Pretence:
         self._kind = kind
         self._current = current
         self.changed = False
+
+    def get(self, _kind: Kind, namespace: str, name: str, **_: Any) -> Object:
+        return self._existing(namespace, name)
 
     def create(self, obj: Object, **_: Any) -> Object:
         metadata, uid = obj["metadata"], str(uuid.uuid4())
@@ -47,8 +49,6 @@ class Pretence:
     def apply(self, obj: Object, **_: Any) -> tuple[Object, bool]:
         if not (before := self._like(obj)):
             return self.create(obj), True
-        if "stringData" in obj and self._kind.sensitive and has_payload(before, obj):
-            obj = {part: value for part, value in obj.items() if part != "stringData"}
         return self._change(before, obj), False
 
     def patch(self, _kind: Kind, namespace: str, name: str, patch: Patch, **_: Any) -> Object:

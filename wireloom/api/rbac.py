@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
 from ..model.objects import Object
+from .clean_up_binding import BOUND_IN, SUFFIX
 from .permissions import Permission
 
 _GROUP = "rbac.authorization.k8s.io"
@@ -14,17 +15,43 @@ _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
 
 def manifests(permissions: Iterable[Permission], *, role: str, namespace: str, account: str) -> list[Object]:
     """The service account with its namespace, and a role and a binding for each place with permissions."""
+    permissions = set(permissions)
     subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
     objects = [
         _manifest("v1", "Namespace", "", namespace),
         _manifest("v1", "ServiceAccount", namespace, account),
     ]
-    for place, granted in groupby(_essential(set(permissions)), key=lambda one: one.namespace):
+    for place, granted in groupby(_essential(permissions), key=lambda one: one.namespace):
         kind = "Role" if place else "ClusterRole"
         binding = {"roleRef": {"apiGroup": _GROUP, "kind": kind, "name": role}, "subjects": [subject]}
         objects.append(_manifest(f"{_GROUP}/v1", kind, place, role) | {"rules": list(_rules(granted))})
         objects.append(_manifest(f"{_GROUP}/v1", f"{kind}Binding", place, role) | binding)
+    # Deleting the account's own namespace ends the installation, whatever binding is left.
+    for one in sorted(one for one in permissions if _is_clean_up(one) and one.namespace != namespace):
+        objects += _clean_up(one, permissions, subject)
     return objects
+
+
+def _is_clean_up(permission: Permission) -> bool:
+    return (
+        bool(permission.namespace)
+        and permission.resource == "rolebindings"
+        and permission.name.endswith(SUFFIX)
+        and permission.verb == "get"
+    )
+
+
+def _clean_up(binding: Permission, permissions: set[Permission], subject: Object) -> list[Object]:
+    """One namespace's rules as a ClusterRole, which outlasts the namespace and is bound there alone."""
+    place, name = binding.namespace, f"{binding.name}-{binding.namespace}"
+    granted = {one for one in permissions if one.namespace == place} | {
+        dataclasses.replace(binding, verb="patch")
+    }
+    role = _manifest(f"{_GROUP}/v1", "ClusterRole", "", name)
+    role["rules"] = list(_rules(_essential(granted)))
+    role["metadata"]["labels"] = {BOUND_IN: place}
+    link = {"roleRef": {"apiGroup": _GROUP, "kind": "ClusterRole", "name": name}, "subjects": [subject]}
+    return [role, _manifest(f"{_GROUP}/v1", "RoleBinding", place, binding.name) | link]
 
 
 def _manifest(api_version: str, kind: str, namespace: str, name: str) -> Object:

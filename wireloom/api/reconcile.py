@@ -7,7 +7,7 @@ import traceback
 
 import structlog
 
-from ..model.errors import InvalidObject, TerminalError, UsageError, WireloomError
+from ..model.errors import FieldsDropped, InvalidObject, TerminalError, UsageError, WireloomError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
 from ..store.counts import Usage
@@ -15,7 +15,7 @@ from ..store.jobs import Job, Trouble, retry_delay
 from ..store.reads import NamespaceNeeded, Parked
 from ..store.registry import Member
 from ..store.tickets import Outcome
-from . import cleanup, finalizers
+from . import cleanup, finalizers, own_rights, remote_children, renaming, schema_wait
 from .calls import checked
 from .context import Context
 from .controllers import Reconciler
@@ -53,6 +53,11 @@ def _reconcile(run: Run) -> Outcome:
         requeue, exists = _dispatch(run)
     except _NotOurs:
         return Outcome(run.assignment.job, forget=True, forgiven=run.forgiven)
+    except schema_wait.StillWaiting:
+        earlier = run.assignment
+        return Outcome(
+            earlier.job, after=schema_wait.RECHECK, trouble=earlier.trouble, suspect=earlier.suspect
+        )
     except Parked as parked:
         log.debug("parked", reason=str(parked))
         return _unfinished(run, Trouble("parked", str(parked), _failures(run)), after=parked.after)
@@ -86,10 +91,12 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
         raise _NotOurs
     if not run.runtime.catalog.scope.includes(key.cluster):
         raise Parked(f"--only-cluster leaves out cluster {key.cluster}")
+    renaming.wait_for_earlier_names(run)
     site = RunSite(run, key.cluster, run.grants)
     if controller.kind is None:
         if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
             raise _NotOurs
+        schema_wait.check(run, None)
         if controller.singleton == "departure":
             return _see_off(site, member), True
         _require_trusted_labels(run)
@@ -98,23 +105,41 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     if not (controller.runs_in(member) or controller.finalizer or controller.owns):
         raise _NotOurs
     obj = _own_object(site)
+    schema_wait.check(run, obj)
+    remote_children.collect_after_vanished_owners(site, obj)
     selected = controller.runs_in(member) and (obj is None or cleanup.selects_object(controller, obj))
+    is_held = bool(obj and controller.holds_any(obj["metadata"]))
+    if is_held:
+        own_rights.keep(site)
+    elif obj is None or is_terminating(obj) or not selected:
+        own_rights.release_if_unused(site)
     if obj and is_terminating(obj):
-        if controller.finalizer or finalizers.clusters_with_children(controller, obj):
+        if controller.finalizer or remote_children.may_exist(run, obj):
             return _finalize(site, obj, selected=selected), True
     elif obj and not selected and controller.cleans_up_on_deselection and controller.holds(obj["metadata"]):
         cleanup.confirm_deselection(site, obj, member)
         if requeue := _run_finalizer(site, obj):
             return requeue, True
+        own_rights.release_if_unused(site)
     if not selected:
         raise _NotOurs
     cleanup.note_selected(run)
     _require_trusted_labels(run)
     if obj:
-        checked(site, controller.declared[0], obj)
-        if controller.finalizer and not controller.holds(obj["metadata"]):
-            finalizers.hold(site, obj, controller.finalizer.name)
-    return _call(controller.function, site), obj is not None
+        _put_marks_on(site, obj)
+    requeue = _call(controller.function, site)
+    if obj and is_terminating(obj):
+        requeue = requeue or renaming.report_abandoned_finalizer(site, obj)
+    return requeue, obj is not None
+
+
+def _put_marks_on(site: RunSite, obj: Object) -> None:
+    controller = site.run.controller
+    remote_children.restore_marks(site, obj)
+    checked(site, controller.declared[0], obj)
+    if controller.finalizer and not controller.holds(obj["metadata"]):
+        finalizers.hold(site, obj, controller.finalizer.name)
+        own_rights.keep(site)
 
 
 def _require_trusted_labels(run: Run) -> None:
@@ -131,8 +156,12 @@ def _finalize(site: RunSite, obj: Object, *, selected: bool) -> Requeue:
         cleanup.leave_to_other_installation(site)
     if requeue := _run_finalizer(site, obj):
         return requeue
-    if controller.children_finalizer in metadata.get("finalizers", ()):
-        cleanup.settle_remote_children(site, obj)
+    if remote_children.may_exist(site.run, obj) and (selected or controller.holds_any(metadata)):
+        remote_children.collect(site, obj)
+    if controller.holds_any(metadata):
+        own_rights.release_if_unused(site)
+    if requeue := renaming.report_abandoned_finalizer(site, obj):
+        return requeue
     raise _NotOurs
 
 
@@ -140,6 +169,7 @@ def _run_finalizer(site: RunSite, obj: Object) -> Requeue | None:
     controller = site.run.controller
     if not (controller.finalizer and controller.holds(obj["metadata"])):
         return None
+    site.run.finalizing = True
     try:
         if requeue := _call(controller.finalizer.function, site):
             return requeue
@@ -147,7 +177,7 @@ def _run_finalizer(site: RunSite, obj: Object) -> Requeue | None:
         notice = f"{controller.finalizer.name} stays until its clean-up can run. Mend this: {error}"
         record_event(site, obj, "CleanUpBlocked", notice, warning=True)
         raise
-    finalizers.release(site, obj, controller.finalizer.name)
+    finalizers.release(site, obj, [controller.finalizer.name])
     return None
 
 
@@ -214,6 +244,9 @@ def _failed(run: Run, error: BaseException) -> Outcome:
     trouble = Trouble("terminal" if terminal else "failing", summary, _failures(run) + 1)
     after = None if terminal else retry_delay(trouble.failures)
     details = {"failures": trouble.failures, "retry_in": after and round(after, 1)}
+    if isinstance(error, FieldsDropped) and error.obj:
+        schema_wait.begin(run, error)
+        after = schema_wait.RECHECK
     if isinstance(error, WireloomError):
         log.warning("reconcile failed", error=summary, **details)
     else:

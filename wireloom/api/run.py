@@ -18,7 +18,7 @@ from ..store.reads import Parked
 from ..store.registry import Member
 from ..store.tickets import Assignment
 from . import sensitive
-from .caches import in_scope, name_of, type_name
+from .caches import in_scope, name_of, type_name, version_of
 from .controllers import Declaration
 from .runtime import Batch, Runtime
 from .throttle import Spending, Throttle
@@ -47,6 +47,8 @@ class Run:
         self.deadline = self.started + controller.timeout
         self.over = False
         self.doubtful = False  # a write may have landed without reaching the cache
+        self.finalizing = False  # the controller's finalizer function has been called
+        self.live_owners: set[str] = set()  # UIDs that their API server has shown not to be terminating
         self.writes = 0
         self.wrote: list[str] = []
         self.calls: list[tuple[str, str]] = []  # each with its cluster and how it ended
@@ -61,6 +63,10 @@ class Run:
     def manager(self) -> str:
         return f"{self.runtime.installation}-{self.controller.name}"
 
+    @property
+    def previous_managers(self) -> tuple[str, ...]:
+        return tuple(f"{self.runtime.installation}-{name}" for name in self.controller.previous_names)
+
     def doubts(self, kind: Kind) -> bool:
         """Whether a write of this key to this kind may be missing from the cache."""
         return (self.assignment.suspect or self.doubtful) and self.grants.may_change(kind)
@@ -72,8 +78,18 @@ class Run:
             return own
         return self.batch.reachable.get(cluster) or self.reader.member(cluster)[0]
 
-    def call(self, cluster: str, request: Callable[[KubeClient, float], T], *, writing: bool = False) -> T:
-        """Make an API call, given a client and a timeout, if the run and the cluster are fit for it."""
+    def call(
+        self,
+        cluster: str,
+        request: Callable[[KubeClient, float], T],
+        *,
+        writing: bool = False,
+        counted: bool = True,
+    ) -> T:
+        """Make an API call, given a client and a timeout, if the run and the cluster are fit for it.
+
+        One that is nearly always answered from memory is not `counted` in the metrics.
+        """
         client, throttle = self._client(cluster), self._throttle(cluster)
         throttle.respect_hold(self.deadline)  # here too, since exec and port_forward pass no gate
         self.require_key()
@@ -96,7 +112,8 @@ class Run:
             raise
         finally:
             current_gate.reset(outer_gate)
-            self.calls.append((cluster, ending))
+            if counted:
+                self.calls.append((cluster, ending))
 
     def require_key(self) -> None:
         if self.over or time.monotonic() >= min(self.deadline, self.batch.lease_end):
@@ -155,12 +172,17 @@ class Run:
         member, changes = self.member(cluster), []
         for obj in map(trimmed, objects):
             self.saw(cluster, kind, name_of(obj), None if deleted else nesting.dump(obj))
+            if not (version := version_of(obj)):  # No cache could tell whether it is news.
+                continue
             if kind.sensitive and not deleted:
-                self.runtime.bodies.put(cluster, obj)
+                self.runtime.bodies.put(self.runtime.body_scope(cluster, kind), obj)
             for cache in self.runtime.catalog.caches_of(member, kind, obj["metadata"].get("namespace") or ""):
                 belongs = in_scope(cache.kind, obj) and cache.keeps(obj)
                 gone = deleted or not belongs
                 changes.append(cache.removed(obj, deleted=belongs) if gone else cache.stored(cluster, obj))
+                if cache.has_selectors:
+                    uid = obj["metadata"].get("uid", "")
+                    changes.append(cache.sighted(name_of(obj), "" if deleted else version, uid))
         self.batch.snapshot.learn(cluster, changes)
         return changes
 

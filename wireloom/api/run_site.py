@@ -2,21 +2,24 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import structlog
 
 from ..kube.client import KubeClient
+from ..kube.resources import ApiResource
 from ..model import nesting
+from ..model.errors import Conflict, NotFound
 from ..model.keys import Key
-from ..model.kinds import Kind
-from ..model.objects import Object
-from ..store.reads import Parked, change_cause
-from . import finalizers, sensitive
-from .caches import name_of, type_name
+from ..model.kinds import Kind, kind_of
+from ..model.objects import Object, is_terminating
+from ..store.reads import FLEET, Parked, Source, change_cause
+from . import own_rights, remote_children, renaming, sensitive, terms
+from .caches import FULL, cache_ids, name_of, type_name
 from .declarations import Index
+from .finalizers import finalizers_of
 from .grants import Grants
-from .orphaning import Witness
 from .pretence import Pretence
 from .reading import Reading
 from .run import Run
@@ -33,6 +36,7 @@ class RunSite:
         self.grants = grants
         self.name = cluster
         self.manager = run.manager
+        self.previous_managers = run.previous_managers
         self.namespace = run.key.namespace
         self.deadline = run.deadline
         self.reading = Reading(run, grants, cluster)
@@ -66,6 +70,11 @@ class RunSite:
     def has(self, kind: Kind) -> bool:
         return self.reading.has(kind)
 
+    def resource(self, kind: Kind) -> ApiResource:
+        return self.run.call(
+            self.name, lambda api, timeout: api.resource(kind, timeout=timeout), counted=False
+        )
+
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
         self.grants.check_write(kind, verbs, subresource, namespace, name)
         if subresource in STREAMS and not self.may_write:
@@ -92,7 +101,10 @@ class RunSite:
         if self._scope.read_only:
             return self._pretend(kind, request)
         run, was_doubtful = self.run, self.run.doubtful
-        written = run.call(self.name, request, writing=True)
+        try:
+            written = run.call(self.name, request, writing=True)
+        except Conflict as conflict:
+            raise renaming.explained(run, conflict) from None
         metadata = written.obj["metadata"]
         stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else metadata["resourceVersion"]
         place = (self.name, kind, name_of(written.obj))
@@ -123,15 +135,46 @@ class RunSite:
     def origin(self, uid: str) -> Key | None:
         return self.run.origins.get(uid) if uid else None
 
+    def may_add_child(self, owner: Object, *, recheck: bool) -> bool:
+        run, uid = self.run, owner["metadata"]["uid"]
+        where = self.origin(uid)
+        if run.finalizing and where == run.key:  # A clean-up may need a child, such as a Job.
+            if {"foregroundDeletion", "orphan"} & set(finalizers_of(owner)):
+                raise Parked("its clean-up makes a child once the garbage collector has finished", after=2)
+            return True
+        is_going = is_terminating(owner)
+        if recheck and not is_going and where and where.cluster == self.name and self.may_write:
+            is_going = uid not in run.live_owners and not self._is_live(kind_of(owner), where, uid)
+        if is_going:
+            log.info("no child is made, since its owner is being deleted", owner=name_of(owner))
+        return not is_going
+
+    def _is_live(self, kind: Kind, key: Key, uid: str) -> bool:
+        """The caches are not told, since the reconciler has not seen this version and must run for it."""
+        with suppress(NotFound):
+            live = self.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+            if live["metadata"]["uid"] == uid and not is_terminating(live):
+                self.run.live_owners.add(uid)
+        return uid in self.run.live_owners
+
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
-        own_site = RunSite(self.run, self.run.key.cluster, self.run.grants)
-        finalizers.expect_remote_child(own_site, self.run.controller, self.run.key, owner, kind, self.name)
-        witness, memo = Witness(owner, self.run.controller.children_finalizer), self.memo
-        if own_site.may_write:
-            version = owner["metadata"].get("resourceVersion", "")  # Any change has a lost witness replaced.
-            if memo.get(witness.name) != version:
-                own_site.call(lambda api, timeout: witness.ensure(api, self.manager, timeout))
-            memo[witness.name] = version
+        own_site = self.in_cluster(self.run.key.cluster)
+        remote_children.expect(own_site, owner, kind, self.name)
+        own_rights.keep(own_site)
+
+    def in_cluster(self, cluster: str) -> "RunSite":
+        return RunSite(self.run, cluster, self.run.grants)
+
+    def list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]:
+        return self.reading.list_live(kind, namespace, labels)
+
+    def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
+        self.run.batch.snapshot.write_through()
+        [clause] = terms.label_clauses(labels)
+        sources = (Source(cache, FLEET, (FULL,), str(kind)) for cache in cache_ids(kind).values())
+        return {
+            cluster for one in sources for cluster, _ in self.run.reader.lookup(one, clause, partial=partial)
+        }
 
     def hide(self, values: Sequence[str]) -> None:
         self.run.secrets.update(values)

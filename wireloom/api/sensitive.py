@@ -16,7 +16,6 @@ from pydantic import BaseModel
 from ..model import nesting
 from ..model.models import SECRETS
 from ..model.objects import Object
-from ..model.patches import changes_nothing
 
 _CAPACITY = 1024
 _SHORTEST_SECRET = 4  # hiding "1" or "on" would garble a message and protect nothing
@@ -162,11 +161,3 @@ def blanked(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: blanked(part) for name, part in value.items()}
     return [blanked(part) for part in value] if isinstance(value, list) else None
-
-
-def has_payload(obj: Object, manifest: Object) -> bool:
-    wanted = {name: part for name, part in manifest.items() if name not in ("metadata", "stringData")}
-    if plain := manifest.get("stringData"):
-        encoded = {name: base64.b64encode(str(text).encode()).decode() for name, text in plain.items()}
-        wanted["data"] = {**(wanted.get("data") or {}), **encoded}
-    return changes_nothing(obj, wanted)

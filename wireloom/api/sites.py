@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..kube.client import KubeClient
+from ..kube.resources import ApiResource
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object
 from .declarations import Index
+
+if TYPE_CHECKING:
+    from .run import Run
 
 T = TypeVar("T")
 
@@ -38,6 +42,10 @@ class Site(Protocol):
     def manager(self) -> str: ...
 
     @property
+    def previous_managers(self) -> tuple[str, ...]:
+        """Earlier names of `manager`."""
+
+    @property
     def namespace(self) -> str:
         """Where a bare name is looked for."""
 
@@ -60,6 +68,9 @@ class Site(Protocol):
 
     def has(self, kind: Kind) -> bool: ...
 
+    def resource(self, kind: Kind) -> ApiResource:
+        """What discovery says of a kind."""
+
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
         """Raise if that is not declared. Returns the kind, made sensitive if it is so anywhere."""
 
@@ -78,6 +89,12 @@ class Site(Protocol):
     def origin(self, uid: str) -> Key | None:
         """Where an object that has been seen lives."""
 
+    def may_add_child(self, owner: Object, *, recheck: bool) -> bool:
+        """False if the owner is being deleted, since the child would be collected and made again.
+
+        With `recheck` the child may just have been collected, of which its owner's cache can learn later.
+        """
+
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
         """Before a child that Kubernetes will not collect is written here, see to it that we will."""
 
@@ -88,3 +105,19 @@ class Site(Protocol):
 
     def may_report(self, subject: str) -> bool:
         """Count an Event about `subject`, unless it has had too many."""
+
+
+class KeySite(Site, Protocol):
+    """What the runtime's own work on a key needs beyond that."""
+
+    run: "Run"
+
+    @property
+    def may_write(self) -> bool: ...
+
+    def in_cluster(self, cluster: str) -> "KeySite": ...
+
+    def list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]: ...
+
+    def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
+        """Those whose cache has a match. Unless `partial`, it waits until all have synced."""

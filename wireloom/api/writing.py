@@ -1,8 +1,10 @@
 """Writes to one cluster: pinned to a UID, and skipped if needless."""
 
-from collections.abc import Callable, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import orjson
@@ -12,11 +14,23 @@ from ..model import conditions, nesting, patches
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of
+from ..model.managed_fields import Managers, creator
 from ..model.models import Model, to_json
 from ..model.names import digest
-from ..model.objects import Object, Patch, is_finished, is_terminating, key_of, trimmed
-from . import ownership, sensitive
+from ..model.objects import (
+    Object,
+    Patch,
+    is_finished,
+    is_terminating,
+    key_of,
+    trimmed,
+    with_string_data_encoded,
+)
+from . import drift, dropped_fields, ownership, sensitive
+from .applying import Apply
 from .caches import name_of, type_name
+from .drift import Receipt
+from .dropped_fields import Loss
 from .sites import Site, Written
 
 # No stored object has this version, and a server ignores the version of one that an apply creates.
@@ -29,23 +43,42 @@ class Writing:
     def __init__(self, site: Site) -> None:
         self._site = site
 
-    def apply(self, manifest: Object, owner: Object | None, *, adopt: bool, force: bool) -> Object:
+    def apply(
+        self, manifest: Object, owner: Object | None, *, adopt: bool, force: bool, supersede: Sequence[str]
+    ) -> Object:
         kind, namespace, name = self._target(manifest, ["patch"])
         if not (current := self._site.current(kind, namespace, name)):
             self._target(manifest, ["create"])
-        manifest = self._prepared(kind, manifest, owner)
-        guard = None if adopt else owner
+        manifest, managers = self._body(kind, manifest, current), self._managers(supersede)
+        if owner and not (current and ownership.is_owned_by(current, owner)):
+            memo, slot = self._site.memo, self._slot(kind, manifest)
+            if not self._site.may_add_child(owner, recheck=bool(current or memo.get(slot))):
+                memo[slot] = "withheld"  # so that the next run looks again
+                return _as_if_collected(manifest)
+        manifest = self._with_owner(kind, manifest, owner)
+        attempt = partial(self._apply, kind, manifest, owner, managers, adopt=adopt, force=force)
         try:
-            return self._apply(kind, manifest, current, guard, force)
+            return attempt(current)
         except Conflict:
             # If the cache has not yet seen an object that exists, decide again with that object.
-            if current or not guard or not (current := self._site.current(kind, namespace, name, live=True)):
+            if current or adopt or not owner:
                 raise
-        return self._apply(kind, manifest, current, guard, force)
+            if not (current := self._site.current(kind, namespace, name, live=True)):
+                raise
+        return attempt(current)
 
     def _apply(
-        self, kind: Kind, manifest: Object, current: Object | None, guard: Object | None, force: bool
+        self,
+        kind: Kind,
+        manifest: Object,
+        owner: Object | None,
+        managers: Managers,
+        current: Object | None,
+        *,
+        adopt: bool,
+        force: bool,
     ) -> Object:
+        guard = None if adopt else owner
         if current and guard and not ownership.is_owned_by(current, guard):
             raise AlreadyExists(
                 f"{kind.kind} {name_of(current).lstrip('/')} exists and does not belong to {guard['kind']} "
@@ -53,54 +86,100 @@ class Writing:
                 code=409,
                 reason="AlreadyExists",
             )
-        memo, slot = self._site.memo, digest([self._site.name, type_name(kind), name_of(manifest)])
-        intent = digest(
-            [sensitive.blanked(manifest) if kind.sensitive else manifest, manifest["metadata"], force]
-        )
-        unchanged = current and memo.get(slot) == f"{intent}@{current['metadata']['resourceVersion']}"
-        if current and unchanged and (not kind.sensitive or sensitive.has_payload(current, manifest)):
-            result = current
-        else:
-            result = self._send_apply(kind, manifest, current, only_new=bool(guard), force=force)
-        memo[slot] = f"{intent}@{result['metadata']['resourceVersion']}"
-        return result
 
-    def _send_apply(
-        self, kind: Kind, manifest: Object, current: Object | None, *, only_new: bool, force: bool
-    ) -> Object:
-        """With `only_new`, an object that `current` does not show is left alone."""
-        pin = {"resourceVersion": _ONLY_IF_ABSENT} if only_new else {}
-        body = {**manifest, "metadata": ({"uid": _uid(current)} if current else pin) | manifest["metadata"]}
+        def receipt_of(obj: Object) -> Receipt:
+            return Receipt.of(kind, manifest, obj, managers, force=force)
+
+        memo, slot = self._site.memo, self._slot(kind, manifest)
+        last, live = Receipt.parse(memo.get(slot)), None
+        if current:
+            now = receipt_of(current)
+            is_repeat = now.intent == last.intent
+            if is_repeat and now.is_like(last) and drift.has_payload(kind, current, manifest):
+                memo[slot] = str(last)
+                return current
+            if is_repeat or now.author != last.author or managers.superseded:
+                live = self._with_managed_fields(kind, current)
+            if live and drift.is_in_force(kind, manifest, live, managers, now=receipt_of(live), last=last):
+                memo[slot] = str(receipt_of(live))
+                return current
+
+        body = _pinned_manifest(manifest, current, only_new=bool(guard))
+        if current and owner and is_terminating(owner):  # The collector may just have orphaned the child.
+            body["metadata"].setdefault("resourceVersion", current["metadata"]["resourceVersion"])
 
         def send(api: KubeClient, timeout: float) -> Written:
-            obj, created = api.apply(
-                body, manager=self._site.manager, force=force, sensitive=kind.sensitive, timeout=timeout
-            )
+            request = Apply(api, kind, body, managers, force, timeout)
+            obj, created = request.send(live)
+            annotated = created and request.note_rewrite(manifest, obj)
+            memo[slot] = str(receipt_of(annotated or obj))
+            if annotated:
+                return _written(annotated, all_ours=False)
             return _written(obj, all_ours=created or _explained(manifest, current, trimmed(obj)))
 
-        return self._site.write(kind, send)
+        stored = self._site.write(kind, send)
+        if manifest.keys() == {
+            "apiVersion",
+            "kind",
+            "metadata",
+            "status",
+        }:  # In a whole manifest it is noise.
+            dropped_fields.check_status(self._site, stored, manifest, before=None)
+        return stored
 
-    def dry_run(self, manifest: Object, owner: Object | None, *, force: bool) -> Object:
-        kind, _, _ = self._target(manifest, ["patch"])
-        manager, body = self._site.manager, self._prepared(kind, manifest, owner, for_real=False)
-        obj, _ = self._site.call(
-            lambda api, timeout: api.apply(
-                body, manager=manager, force=force, dry_run=True, sensitive=kind.sensitive, timeout=timeout
+    def _slot(self, kind: Kind, manifest: Object) -> str:
+        return digest([self._site.name, type_name(kind), name_of(manifest)])
+
+    def _with_managed_fields(self, kind: Kind, current: Object) -> Object | None:
+        """The caches lack them. None if the object has since been deleted or replaced."""
+        key = key_of(self._site.name, current)
+        with suppress(NotFound):
+            live = self._site.call(
+                lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout)
             )
-        )
-        return trimmed(obj)
+            return live if _uid(live) == _uid(current) else None
+        return None
 
-    def create(self, manifest: Object, owner: Object | None) -> Object:
+    def _managers(self, supersede: Sequence[str]) -> Managers:
+        names = [supersede] if isinstance(supersede, str) else supersede
+        if not isinstance(names, Collection) or not all(isinstance(name, str) and name for name in names):
+            raise UsageError('supersede= takes the names of field managers, as in ["kubectl-create"]')
+        return Managers(self._site.manager, self._site.previous_managers, tuple(sorted(names)))
+
+    def dry_run(
+        self, manifest: Object, owner: Object | None, *, force: bool, supersede: Sequence[str]
+    ) -> Object:
+        kind, _, _ = self._target(manifest, ["patch"])
+        body = self._with_owner(kind, self._body(kind, manifest), owner, for_real=False)
+        managers = self._managers(supersede)
+        return trimmed(
+            self._site.call(lambda api, timeout: Apply(api, kind, body, managers, force, timeout).dry_run())
+        )
+
+    def create(self, manifest: Object, owner: Object | None, *, allow_loss: bool) -> Object:
         kind, _, _ = self._target(manifest, ["create"], needs_name=False)
-        manager, body = self._site.manager, self._prepared(kind, manifest, owner)
+        manifest = self._body(kind, manifest)
+        if owner and not self._site.may_add_child(owner, recheck=True):
+            return _as_if_collected(manifest)
+        manager, body = creator(self._site.manager), self._with_owner(kind, manifest, owner)
 
         def send(api: KubeClient, timeout: float) -> Written:
-            obj = api.create(body, manager=manager, sensitive=kind.sensitive, timeout=timeout)
+            obj = api.create(
+                body, manager=manager, strict=not allow_loss, sensitive=kind.sensitive, timeout=timeout
+            )
             return _written(obj, all_ours=True)
 
         return self._site.write(kind, send)
 
-    def patch(self, obj: Object, patch: Patch | Model, *, version: str, subresource: str = "") -> Object:
+    def patch(
+        self,
+        obj: Object,
+        patch: Patch | Model,
+        *,
+        version: str,
+        subresource: str = "",
+        allow_loss: Loss = False,
+    ) -> Object:
         kind, namespace, name = self._target(obj, ["patch"], subresource)
         plain: Patch = self._plain(kind, patch, keep_nulls=True)
         current = self._site.current(kind, namespace, name)
@@ -110,16 +189,30 @@ class Writing:
         known = current["metadata"]["resourceVersion"] if current and uid == _uid(current) else None
 
         def send_at(version: str) -> Object:
+            dropped: set[str] = set()
+
             def send(api: KubeClient, timeout: float) -> Written:
                 body = _pinned(plain, uid, version)
                 result = api.patch(
-                    kind, namespace, name, body, manager=manager, subresource=subresource, timeout=timeout
+                    kind,
+                    namespace,
+                    name,
+                    body,
+                    manager=manager,
+                    subresource=subresource,
+                    dropped=dropped,
+                    timeout=timeout,
                 )
                 return _written(
                     result, all_ours=version == known or _explained(plain, current, trimmed(result))
                 )
 
-            return self._site.write(kind, send)
+            stored = self._site.write(kind, send)
+            if allow_loss is not True:
+                dropped_fields.check(self._site, stored, plain, dropped, allowed=allow_loss or ())
+                if not subresource:
+                    dropped_fields.check_status(self._site, stored, plain, before=current)
+            return stored
 
         if known and not version and (subresource or isinstance(plain, list)):
             # Only a version shows that a JSON Patch met no other change. And a custom kind's status ignores
@@ -129,12 +222,20 @@ class Writing:
         return send_at(version)
 
     def patch_status(
-        self, obj: Object, status: Object | Model, updates: Sequence[conditions.Condition], *, version: str
+        self,
+        obj: Object,
+        status: Object | Model,
+        updates: Sequence[conditions.Condition],
+        *,
+        version: str,
+        allow_loss: bool,
     ) -> Object:
         kind, _, _ = self._target(obj, ["patch"], "status")
         fields = self._plain(kind, {"status": status}, keep_nulls=True)["status"]
         if not updates and not conditions.are_standard(fields.get("conditions")):
-            return self.patch(obj, {"status": fields}, version=version, subresource="status")
+            return self.patch(
+                obj, {"status": fields}, version=version, subresource="status", allow_loss=allow_loss
+            )
 
         def with_conditions(current: Object) -> Object:
             generation = obj["metadata"].get("generation") or current["metadata"].get("generation", 0)
@@ -150,10 +251,18 @@ class Writing:
 
         if not updates:  # a whole list may replace only the one that it was made from
             version = version or obj["metadata"].get("resourceVersion", "")
-        return self.revise(obj, with_conditions, version=version, subresource="status")
+        given = [to_json(one, keep_nulls=False) for one in updates if isinstance(one, Model)]
+        allowed = allow_loss or dropped_fields.filled_in(given or fields.get("conditions") or ())
+        return self.revise(obj, with_conditions, version=version, subresource="status", allow_loss=allowed)
 
     def revise(
-        self, obj: Object, patch_for: Callable[[Object], Object], *, version: str = "", subresource: str = ""
+        self,
+        obj: Object,
+        patch_for: Callable[[Object], Object],
+        *,
+        version: str = "",
+        subresource: str = "",
+        allow_loss: Loss = False,
     ) -> Object:
         """Patch a list that others write too. It is replaced whole, so a conflict means a new patch."""
         kind, namespace, name = self._target(obj, ["patch"], subresource)
@@ -165,7 +274,9 @@ class Writing:
                 )
             try:
                 at = version or current["metadata"]["resourceVersion"]
-                return self.patch(current, patch_for(current), version=at, subresource=subresource)
+                return self.patch(
+                    current, patch_for(current), version=at, subresource=subresource, allow_loss=allow_loss
+                )
             except Conflict:
                 if version:
                     raise
@@ -203,11 +314,18 @@ class Writing:
         namespace, name = metadata.get("namespace") or "", metadata.get("name") or ""
         return self._site.permit(kind, verbs, subresource, namespace, name), namespace, name
 
-    def _prepared(
-        self, kind: Kind, manifest: Object, owner: Object | None, *, for_real: bool = True
-    ) -> Object:
-        site = self._site
+    def _body(self, kind: Kind, manifest: Object, current: Object | None = None) -> Object:
+        """A server ignores a cluster-scoped object's namespace, so `owner=` must not go by it."""
         body: Object = self._plain(kind, manifest, keep_nulls=False)
+        if body["metadata"].get("namespace") and not self._is_namespaced(kind, current):
+            del body["metadata"]["namespace"]
+        return body
+
+    def _is_namespaced(self, kind: Kind, current: Object | None) -> bool:
+        return bool(current["metadata"].get("namespace")) if current else self._site.resource(kind).namespaced
+
+    def _with_owner(self, kind: Kind, body: Object, owner: Object | None, *, for_real: bool = True) -> Object:
+        site = self._site
         child = Key(site.name, body["metadata"].get("namespace") or "", "child")
         for reference in body["metadata"].get("ownerReferences") or ():
             if (origin := site.origin(reference.get("uid", ""))) and not ownership.can_refer(child, origin):
@@ -217,8 +335,6 @@ class Writing:
                 )
         if owner is None:
             return body
-        if not _uid(owner):
-            raise UsageError("owner= needs an object that exists: pass one that was read or written")
         owner_key = site.origin(_uid(owner)) or key_of(site.name, owner)
         if ownership.can_refer(child, owner_key):
             return ownership.with_reference(body, owner)
@@ -249,6 +365,8 @@ class Writing:
             parts = [plain] if isinstance(plain, dict) else [{"value": step.get("value")} for step in plain]
             paths = kind.secret_fields if isinstance(plain, dict) else ()
             self._site.hide([value for part in parts for value in sensitive.payload(part, paths)])
+        if isinstance(plain, dict) and (kind.api_version, kind.kind) == ("v1", "Secret"):
+            return with_string_data_encoded(plain)
         return plain
 
 
@@ -259,6 +377,21 @@ def _written(obj: Object, *, all_ours: bool) -> Written:
 
 def _uid(obj: Object | None) -> str:
     return str((obj or {}).get("metadata", {}).get("uid") or "")
+
+
+def _as_if_collected(manifest: Object) -> Object:
+    """Stands in for a child that is not made, so that the run goes on with its other work."""
+    metadata, uid = manifest["metadata"], str(uuid.uuid4())
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    name = metadata.get("name") or metadata.get("generateName", "") + uid[:5]
+    filled = {"name": name, "uid": uid, "creationTimestamp": now, "deletionTimestamp": now}
+    return manifest | {"metadata": metadata | filled}
+
+
+def _pinned_manifest(manifest: Object, current: Object | None, *, only_new: bool) -> Object:
+    """With `only_new`, an object that `current` does not show is left alone."""
+    pin = {"resourceVersion": _ONLY_IF_ABSENT} if only_new else {}
+    return manifest | {"metadata": ({"uid": _uid(current)} if current else pin) | manifest["metadata"]}
 
 
 def _pinned(patch: Patch, uid: str, version: str) -> Patch:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import orjson
 import yaml
 
+from ..api.clean_up_binding import ROLE_BINDING, SUFFIX
 from ..fleet.conventions import SECRET
 from ..fleet.indexes import NAMESPACE
 from ..kube.client import KubeClient
@@ -75,7 +76,7 @@ class MemberAccount:
 
     def prune(self) -> None:
         """Once the new token is stored: earlier accounts, and roles in namespaces that no APP needs now."""
-        [role] = (one["metadata"]["name"] for one in self._manifests if one["kind"] == "ClusterRole")
+        [role] = (one["metadata"]["name"] for one in self._manifests if one["kind"] == "ClusterRoleBinding")
         needed = {one["metadata"]["namespace"] for one in self._manifests if one["kind"] == "Role"}
         with _as_administrator():
             for binding in (one for one in self._manifests if "subjects" in one):
@@ -84,6 +85,19 @@ class MemberAccount:
                 for one in self._admin.list(kind, labels=_OURS, fields=f"metadata.name={role}"):
                     if (namespace := one["metadata"]["namespace"]) not in needed:
                         self._admin.delete(kind, namespace, role)
+            self._prune_clean_up_bindings(role + SUFFIX)
+
+    def _prune_clean_up_bindings(self, name: str) -> None:
+        needed = {one["metadata"]["namespace"] for one in self._manifests if one["metadata"]["name"] == name}
+        for one in self._admin.list(ROLE_BINDING, labels=_OURS, fields=f"metadata.name={name}"):
+            if (namespace := one["metadata"]["namespace"]) not in needed:
+                with suppress(NotFound):
+                    self._admin.delete(Kind(_RBAC, "ClusterRole"), "", one["roleRef"]["name"])
+                self._admin.patch(
+                    ROLE_BINDING, namespace, name, {"metadata": {"finalizers": None}}, manager=_MANAGER
+                )
+                with suppress(NotFound):
+                    self._admin.delete(ROLE_BINDING, namespace, name)
 
     @contextmanager
     def new_login(self, kubeconfig: str) -> Iterator[tuple[str, str]]:

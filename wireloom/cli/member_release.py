@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..fleet import conventions
 from ..fleet.connections import identity_of
-from ..fleet.finalizer_release import objects_with_finalizer, release
+from ..fleet.finalizer_release import objects_with_finalizer, release, release_bindings
 from ..fleet.home import cluster_id
 from ..fleet.lease_book import LeaseBook, Trace
 from ..kube.access import Access
@@ -48,6 +48,7 @@ class MemberRelease:
                 ):
                     release(api, obj, trace.finalizer, manager=installation)
                     released += 1
+            release_bindings(api, traces, installation=installation, at_home=False)
         output.say(
             f"Took {released} finalizers of installation {installation} off {cluster}, with no clean-up."
         )

@@ -3,9 +3,11 @@
 from dataclasses import asdict, replace
 from typing import Any, get_args
 
+from ..api.renaming import advice_in
 from ..settings import ClusterFilter, ListingSettings, StoreSettings
 from ..store import Store
 from ..store.processes import Presence, Role, unwatched
+from ..store.reports import Reports
 from ..store.standing import Standing
 from . import members, output
 from .holds import holds
@@ -49,6 +51,8 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
         output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")
         for hold in held:
             output.note(hold.message)
+    for advice in advice_in(trouble.error for trouble in Reports(store.connection).troubles().values()):
+        output.note(advice)
     needs_worker = any(one.controllers for one in alive)
     for role in get_args(Role):
         if (role != "worker" or needs_worker) and all(one.role != role for one in alive):

@@ -70,6 +70,8 @@ class Engine:
 
     def close(self) -> None:
         self.stop_watcher()
+        with suppress(StoreUnavailable):
+            self.store.processes.leave(self._me)
         self.connections.home.close()
         self.store.connection.close()
 

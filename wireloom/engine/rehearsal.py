@@ -4,7 +4,6 @@ The server knows nothing of earlier dry runs. So a second change to an object is
 the server is asked about the sum. Changes to an object that the plan itself created go unchecked.
 """
 
-import base64
 import builtins
 import copy
 import itertools
@@ -15,6 +14,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from ..api import sensitive
+from ..api.applying import after_hand_over
 from ..kube.client import KubeClient
 from ..model import selectors
 from ..model.edits import cut_to, difference, patched
@@ -60,8 +60,9 @@ class Rehearsal:
         self._secrets = secrets
         self._stored: dict[_Place, Object | None] = {}
         self._planned: dict[_Place, Object | None] = {}
+        self._handed_over: dict[_Place, builtins.list[Object]] = {}  # the managedFields that it would have
         self._versions = itertools.count(_NEWER_THAN_ANY)
-        self.resource, self.log = api.resource, api.log
+        self.resource, self.log, self.openapi = api.resource, api.log, api.openapi
 
     def __getattr__(self, name: str) -> Any:
         """Refusing the rest, and not a list of calls, keeps a plan harmless as the client grows."""
@@ -83,9 +84,9 @@ class Rehearsal:
         return self._noted(self._api.get(kind, namespace, name, timeout=timeout))
 
     def list(
-        self, kind: Kind, namespace: str = "", *, labels: str = "", fields: str = "", timeout: float = 30
+        self, kind: Kind, namespace: str = "", *, labels: str = "", fields: str = "", **options: Any
     ) -> builtins.list[Object]:
-        live = self._api.list(kind, namespace, labels=labels, fields=fields, timeout=timeout)
+        live = self._api.list(kind, namespace, labels=labels, fields=fields, **options)
         return [self._noted(obj) for obj in live if self._place_of(obj) not in self._planned] + [
             copy.deepcopy(obj)
             for place, obj in self._planned.items()
@@ -107,12 +108,15 @@ class Rehearsal:
         if place not in self._planned:
             before = self._fetch(place)
             result = self._new(obj, lambda: self._api.apply(obj, **options)[0])
+            if before and (entries := self._handed_over.pop(place, None)):
+                kind = self._guarded(kind_of(obj))
+                result = after_hand_over(self._api, kind, before, result, entries, options["manager"])
         elif (before := self._planned[place]) is None:
             create = {name: options[name] for name in options.keys() - {"force", "subresource"}}
             result = self._new(body, lambda: self._api.create(body, **create))
         else:
             _check_pins(before, obj["metadata"])
-            result = patched(before, _as_stored(body))
+            result = patched(before, body)
             if stored := self._stored_form(place):
                 answer = trimmed(self._api.apply(body, **options)[0])
                 result = patched(patched(before, difference(stored, answer)), cut_to(answer, body))
@@ -125,10 +129,15 @@ class Rehearsal:
         def ask(patch: Patch) -> Object:
             return self._api.patch(kind, namespace, name, patch, subresource=subresource, **options)
 
+        if options.get("dry_run"):
+            return ask(patch)
         if (place := self._place(kind, namespace, name)) not in self._planned:
-            return self._plan(ask(patch), stored=self._fetch(place))
+            answer = ask(patch)
+            if isinstance(patch, dict) and "managedFields" in (patch.get("metadata") or ()):
+                self._handed_over[place] = answer["metadata"].get("managedFields", [])
+            return self._plan(answer, stored=self._fetch(place))
         before = self._existing(place)
-        result = _as_stored(patched(before, patch))
+        result = patched(before, patch)
         _check_pins(before, result["metadata"])
         if stored := self._stored_form(place):
             result = trimmed(ask(_without(difference(stored, result), *_SERVER_FIELDS)))
@@ -175,7 +184,7 @@ class Rehearsal:
         uid = str(uuid.uuid4())
         name = place.name or obj["metadata"].get("generateName", "") + uid[:5]
         filled = {"name": name, "uid": uid, "generation": 1, "creationTimestamp": _now()}
-        return patched(_as_stored(obj), {"metadata": filled})
+        return patched(obj, {"metadata": filled})
 
     def _revised(self, before: Object, result: Object, subresource: str) -> Object:
         """As much of `result` as a server would take from that write."""
@@ -221,13 +230,6 @@ def _check_pins(obj: Object, pins: Object) -> None:
     metadata = obj["metadata"]
     if any(pins.get(name) not in (None, "", metadata[name]) for name in ("uid", "resourceVersion")):
         raise Conflict(f"{obj['kind']} {metadata['name']} would have changed", code=409, reason="Conflict")
-
-
-def _as_stored(obj: Object) -> Object:
-    if (obj["apiVersion"], obj["kind"]) != ("v1", "Secret") or not obj.get("stringData"):
-        return obj
-    data = {name: base64.b64encode(text.encode()).decode() for name, text in obj["stringData"].items()}
-    return patched(obj, {"stringData": None, "data": data})
 
 
 def _without(obj: Object, *fields: str) -> Object:

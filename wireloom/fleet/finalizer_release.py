@@ -1,9 +1,10 @@
 """Taking an installation's finalizers off a cluster's objects, with no clean-up and no Redis."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ..api.caches import name_of
+from ..api.clean_up_binding import CleanUpBinding
 from ..kube.client import KubeClient
 from ..model.errors import Conflict, NotFound, NotServed, WireloomError
 from ..model.kinds import Kind, kind_of, without_selectors
@@ -38,6 +39,15 @@ def objects_with_finalizer(
 def release(api: KubeClient, obj: Object, finalizer: str, *, manager: str) -> None:
     """The finalizer for remote children has an annotation of the same name, which goes with it."""
     strip(api, obj, finalizer, [finalizer] if finalizer.startswith(f"{DOMAIN}/") else [], manager=manager)
+
+
+def release_bindings(
+    api: KubeClient, traces: Iterable[tuple[str, Trace]], *, installation: str, at_home: bool
+) -> None:
+    """Once the objects are released, let go of the clean-up bindings that their controllers held."""
+    for controller, namespace in {(controller, trace.namespace) for controller, trace in traces}:
+        if namespace:
+            CleanUpBinding(api, installation, at_home, namespace, (controller,)).release()
 
 
 def strip(api: KubeClient, obj: Object, finalizer: str, annotations: Sequence[str], *, manager: str) -> None:

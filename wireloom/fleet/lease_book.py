@@ -76,7 +76,7 @@ def traces_of(controller: Declaration, only: Sequence[str]) -> Iterator[Trace]:
         controller.clusters if isinstance(controller.clusters, str) else "",
         ",".join(only),
     )
-    for finalizer in [*finalizers, controller.children_finalizer] if controller.owns else finalizers:
+    for finalizer in [*finalizers, *controller.children_finalizers] if controller.owns else finalizers:
         for namespace in kind.namespaces or [""]:
             yield Trace(kind.api_version, kind.kind, namespace, labels, home_only, finalizer, *limits)
 

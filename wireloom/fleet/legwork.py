@@ -104,6 +104,7 @@ class Legwork:
             ("SecretNotMarked", "the Secret's finalizer and annotation are not set", self._mark(secret)),
             ("ClusterNameNotSet", "ConfigMap default/clustername is not set", self._name(secret, candidate)),
         ]
+        self._hold_binding(secret)
         problems = []
         for reason, what, outcome in steps:
             if outcome is None or isinstance(outcome.error, Unreachable | Conflict):
@@ -136,6 +137,19 @@ class Legwork:
             return Outcome()
         work = partial(marks.put_marks_right, self._connections.home, secret, self._settings, unfinished)
         return self._at_home.ask(secret["metadata"]["uid"], "mark", ref_of(secret), work)
+
+    def _hold_binding(self, secret: Object) -> None:
+        """For a Secret that had our finalizer before the roles had the binding."""
+        metadata = secret["metadata"]
+        if self._may_touch(secret) and marks.FINALIZER in (metadata.get("finalizers") or ()):
+            work = partial(
+                marks.tend_binding,
+                self._connections.home,
+                metadata["namespace"],
+                self._settings,
+                is_held=True,
+            )
+            self._at_home.ask(_HOME, f"hold the binding in {metadata['namespace']}", None, work)
 
     def _read(self, secret: Object) -> Outcome[Contents] | None:
         ref, every = ref_of(secret), self._recheck if self._settings.allow_files else math.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..api.clean_up_binding import CleanUpBinding
 from ..kube.client import KubeClient
 from ..model.errors import Conflict, NotFound
 from ..model.names import DOMAIN
@@ -9,11 +10,13 @@ from ..model.objects import Object, is_terminating
 from ..settings import Settings
 from .connections import HOME_TIMEOUT
 from .conventions import SECRET, convention_of, is_marked_for_removal, is_registering
+from .shared import secret_kind
 
 FINALIZER = "cluster.topo.nephio.org/finalizer"  # wire-connector's, so that its Secrets can be taken over
 MANAGED_BY = f"{DOMAIN}/managed-by"
 # The watcher's answer to `cluster remove`. Its value lists the departure controllers that did not finish.
 REMOVED = f"{DOMAIN}/removed"
+_HOLDER = "kubeconfig-secrets"  # names our finalizer on the clean-up binding
 _ATTEMPTS = 10
 
 
@@ -46,6 +49,16 @@ def marks_patch(secret: Object, settings: Settings, unfinished: Sequence[str] = 
     return {"metadata": changes | {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}}
 
 
+def tend_binding(home: KubeClient, namespace: str, settings: Settings, *, is_held: bool) -> None:
+    """Keep the right to remove our finalizer while the namespace is deleted. `is_held` is of one Secret."""
+    binding = CleanUpBinding(home, settings.installation, True, namespace, (_HOLDER,), HOME_TIMEOUT)
+    if secret_kind(settings).namespaces:
+        if is_held:
+            binding.hold()
+        else:
+            binding.release_if_unused(SECRET, [FINALIZER])
+
+
 def put_marks_right(
     home: KubeClient, secret: Object, settings: Settings, unfinished: Sequence[str] = ()
 ) -> None:
@@ -62,6 +75,8 @@ def put_marks_right(
         try:
             try:
                 home.patch(SECRET, *where, patch, manager=settings.installation, timeout=HOME_TIMEOUT)
+                if (finalizers := patch["metadata"].get("finalizers")) is not None:
+                    tend_binding(home, where[0], settings, is_held=FINALIZER in finalizers)
                 return
             except Conflict:
                 secret = home.get(SECRET, *where, timeout=HOME_TIMEOUT)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ..api import rbac
 from ..api.app import App
-from ..api.permissions import READ, Permission, allow, in_namespaces, of_operators
+from ..api.permissions import READ, Permission, allow, in_namespaces, of_operators, to_outlast_namespaces
 from ..model.events import EVENT
 from ..model.kinds import Kind
 from ..model.objects import Object
@@ -24,7 +24,12 @@ def rbac_of(
     account: str = "",
 ) -> list[Object]:
     """Manifests for the home cluster or for a member. `account` defaults to the installation's name."""
-    permissions = [*_of_runtime(settings, at_home=at_home), *of_operators(apps, at_home=at_home)]
+    permissions = [
+        *_of_runtime(settings, at_home=at_home),
+        *of_operators(apps, at_home=at_home, installation=installation),
+    ]
+    if at_home and settings.secret_finalizer:
+        permissions += to_outlast_namespaces(secret_kind(settings), installation, at_home=True)
     role = f"{installation}-{'home' if at_home else 'member'}"
     return rbac.manifests(permissions, role=role, namespace=namespace, account=account or installation)
 

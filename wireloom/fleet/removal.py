@@ -14,10 +14,10 @@ from ..model.objects import Object, is_terminating
 from ..settings import Settings
 from .connections import Connections
 from .conventions import access_of, cluster_name, convention_of
-from .finalizer_release import objects_with_finalizer, release, strip
+from .finalizer_release import objects_with_finalizer, release, release_bindings, strip
 from .graces import Graces
 from .lease_book import DURATION, Claim, LeaseBook, Trace
-from .marks import FINALIZER, MANAGED_BY, manager_of
+from .marks import FINALIZER, MANAGED_BY, manager_of, tend_binding
 from .pauses import Pauses
 from .shared import always_on, list_secrets
 
@@ -129,11 +129,14 @@ class Removal:
                     if not self._dry_run:
                         release(api, obj, trace.finalizer, manager=installation)
                     self._removed(f"{trace.finalizer} from {trace.kind} {cluster}/{name_of(obj)}")
+            if not self._dry_run:
+                release_bindings(api, traces, installation=installation, at_home=secret is None)
 
     def _unmark(self, secret: Object) -> None:
         if manager_of(secret) == self._settings.installation:
             if not self._dry_run:
                 strip(self._home, secret, FINALIZER, [MANAGED_BY], manager=self._settings.installation)
+                tend_binding(self._home, secret["metadata"]["namespace"], self._settings, is_held=False)
             self._removed(f"the finalizer and annotation from Secret {name_of(secret)}")
 
     def _removed(self, what: str) -> None:

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import orjson
 
-from ..model.errors import ApiError, Conflict, Unreachable, UsageError, WireloomError
+from ..model.errors import ApiError, Conflict, Expired, Unreachable, UsageError, WireloomError
 from ..model.kinds import Kind, kind_of
 from ..model.objects import Object
-from . import discovery
+from . import causes, discovery
 from .access import Access
 from .failures import (
     LARGEST_REQUEST,
@@ -64,7 +64,7 @@ class _Call:
 class KubeClient:
     """Thread-safe. Each call's `timeout` covers all of it: credentials, discovery, pages and retries.
 
-    Errors about a sensitive kind carry only the code, the reason, the kind and the name.
+    Errors about a sensitive kind name the object and its faulty fields, and quote no value.
     """
 
     def __init__(self, access: Access) -> None:
@@ -101,20 +101,34 @@ class KubeClient:
         return self._decode(self._send(call, Request("GET", call.path())))
 
     def list(
-        self, kind: Kind, namespace: str = "", *, labels: str = "", fields: str = "", timeout: float = 30
+        self,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        limit: int = 0,
+        timeout: float = 30,
     ) -> builtins.list[Object]:
-        """Every match, as of one moment. The narrowing of `kind` itself is not applied."""
+        """Every match as of one moment, or the first `limit`. The narrowing of `kind` is not applied."""
         call = self._begin(kind, namespace, "", timeout)
         path = call.resource.collection_path(namespace)
-        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(PAGE_SIZE)}
-        items = []
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(limit or PAGE_SIZE)}
+        items: builtins.list[Object] = []
         while True:
-            page = self._decode(self._send(call, Request("GET", with_query(path, query))))
+            try:
+                page = self._decode(self._send(call, Request("GET", with_query(path, query))))
+            except Expired:
+                if not (query.get("continue") and query["limit"]):
+                    raise
+                # A list in one piece has no token that could expire again.
+                items, query = [], query | {"limit": "", "continue": ""}
+                continue
             if "items" not in page:  # taking this for an empty list would present every object as absent
                 raise Unreachable(f"{self.access.server} answered a list with something else")
             items += call.resource.typed_items(page)
             query["continue"] = page.get("metadata", {}).get("continue", "")
-            if not query["continue"]:
+            if not query["continue"] or 0 < limit <= len(items):
                 return items
 
     def create(
@@ -123,11 +137,14 @@ class KubeClient:
         *,
         manager: str,
         dry_run: bool = False,
+        strict: bool = False,
         sensitive: bool = False,
         timeout: float = 30,
     ) -> Object:
+        """With `strict` the server refuses a field that it does not know, and otherwise drops it."""
         call = self._begin_with(obj, sensitive, timeout)
-        path = with_query(call.resource.create_path(call.namespace), _write_options(manager, dry_run))
+        options = _write_options(manager, dry_run) | {"fieldValidation": "Strict" if strict else ""}
+        path = with_query(call.resource.create_path(call.namespace), options)
         return self._decode(self._send(call, Request("POST", path, _encode(obj, call))))
 
     def apply(
@@ -157,17 +174,20 @@ class KubeClient:
         manager: str,
         subresource: str = "",
         dry_run: bool = False,
+        dropped: set[str] | None = None,
         timeout: float = 30,
     ) -> Object:
         """A dict is a merge patch and a list a JSON patch. Setting `metadata.uid` makes it a precondition.
 
         On a custom kind's subresource, a UID without a `resourceVersion` costs a read, here as in `apply`.
+        `dropped` is given the path of each field that the server does not know.
         """
         call = self._begin(kind, namespace, name, timeout)
         content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
-        return self._decode(
-            self._patch(call, patch, content_type, subresource, _write_options(manager, dry_run))
-        )
+        reply = self._patch(call, patch, content_type, subresource, _write_options(manager, dry_run))
+        if dropped is not None:
+            dropped.update(*(causes.unknown_fields(causes.warning_text(one)) for one in reply.warnings))
+        return self._decode(reply)
 
     def delete(
         self,
@@ -209,6 +229,10 @@ class KubeClient:
         }
         request = Request("GET", with_query(call.path("log"), query), accept="application/json, */*")
         return self._send(call, request).body.decode(errors="replace")
+
+    def openapi(self, path: str, *, timeout: float = 30) -> Object:
+        """A document at or below /openapi/v3."""
+        return self._document(Request("GET", path), time.monotonic() + timeout)
 
     def _document(self, request: Request, deadline: float) -> Object:
         """Fetch a document that every API server has."""

@@ -27,6 +27,7 @@ from ..model.errors import (
     Unreachable,
 )
 from ..model.objects import Object
+from . import causes
 
 CONNECT_TIMEOUT = 5.0
 LARGEST_REQUEST = 3 << 20  # fixed in the API server
@@ -67,7 +68,7 @@ def status_of(code: int, body: bytes) -> Object:
 def refusal(
     status: Object, subject: str, *, sensitive: bool = False, meaning: type[ApiError] | None = None
 ) -> ApiError:
-    """The error for a Status about `subject`. `sensitive` omits its message, which can quote a body."""
+    """The error for a Status about `subject`. `sensitive` omits whatever can quote a body."""
     code = status["code"] if isinstance(status.get("code"), int) else 500
     reason = str(status.get("reason") or "")
     if not (reason.isalpha() and len(reason) < 64):
@@ -79,6 +80,8 @@ def refusal(
         message += ": the server does not accept the credentials"
     elif status.get("message") and not sensitive:
         message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
+    elif faults := "; ".join(causes.without_values(status)):
+        message += f": {faults[:_LONGEST_MESSAGE]}"
     if code == 429:
         throttled = Throttled(message, code=code, reason=reason)
         match status:
@@ -86,7 +89,10 @@ def refusal(
                 throttled.retry_after = min(seconds, _LONGEST_RETRY_AFTER)
         return throttled
     meaning = meaning or (AlreadyExists if reason == "AlreadyExists" else _BY_CODE.get(code, ApiError))
-    return meaning(message, code=code, reason=reason)
+    error = meaning(message, code=code, reason=reason)
+    if isinstance(error, Conflict):
+        error.managers = causes.conflicting_managers(status)
+    return error
 
 
 def is_too_large_to_store(status: Object) -> bool:
@@ -106,7 +112,7 @@ def too_large(subject: str, size: int) -> ApiError:
 @lru_cache(maxsize=1024)  # so each is logged once
 def report_warning(kind: str, header: bytes, *, sensitive: bool) -> None:
     """A server warns of what it accepts but should not get: above all, of fields that it has dropped."""
-    text = header.decode(errors="replace").partition('"')[2].removesuffix('"').replace('\\"', '"')
+    text = causes.warning_text(header)
     if not sensitive or text.startswith("unknown field"):  # a webhook's could quote a value
         structlog.get_logger().warning("the API server warns", kind=kind, warning=text[:_LONGEST_MESSAGE])
 

@@ -1,5 +1,6 @@
 """Every error that Wireloom raises on purpose."""
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -20,6 +21,23 @@ class InvalidObject(TerminalError):
 
     def __init__(self, message: str, *, obj: dict[str, Any] | None = None) -> None:
         super().__init__(message)
+        self.obj = obj or {}
+
+
+class FieldsDropped(TerminalError):
+    """A patch was stored without `fields`, which its kind's schema lacks. `obj` is what was stored."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        fields: Sequence[str] = (),
+        obj: dict[str, Any] | None = None,
+        cluster: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.fields = tuple(fields)
+        self.cluster = cluster
         self.obj = obj or {}
 
 
@@ -50,6 +68,8 @@ class AlreadyExists(ApiError):
 
 class Conflict(ApiError):
     """The object has changed or been replaced, or another manager owns the field."""
+
+    managers: frozenset[str] = frozenset()  # the field managers that an apply is in conflict with
 
 
 class Forbidden(ApiError):

@@ -1,6 +1,7 @@
 """Names that Wireloom derives or puts on objects."""
 
 import hashlib
+import re
 from typing import Any
 
 import orjson
@@ -12,6 +13,17 @@ RUN_NOW = f"{DOMAIN}/reconcile"  # an annotation: any new value runs the object'
 def digest(value: Any, length: int = 12) -> str:
     """A short, stable hash of anything that JSON can hold."""
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:length]
+
+
+def children_finalizer(controller: str) -> str:
+    """Holds an owner of children that Kubernetes cannot collect."""
+    return f"{DOMAIN}/{shorten(f'{controller}-children'.lstrip('_'))}"
+
+
+def is_children_finalizer(name: str) -> bool:
+    """Whether it may be one. A long name has been cut, and ends in a hash."""
+    domain, _, rest = name.partition("/")
+    return domain == DOMAIN and (rest.endswith("-children") or bool(re.search("-[0-9a-f]{12}$", rest)))
 
 
 def shorten(name: str, limit: int = 63) -> str:

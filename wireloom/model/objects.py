@@ -1,8 +1,10 @@
 """Kubernetes objects as plain JSON."""
 
+import base64
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from .errors import UsageError
 from .keys import Key
 
 Object: TypeAlias = dict[str, Any]
@@ -26,6 +28,26 @@ def is_finished(obj: Mapping[str, Any]) -> bool:
     if not is_terminating(obj) or metadata.get("finalizers") or metadata.get("deletionGracePeriodSeconds"):
         return False
     return not (obj["kind"] == "Namespace" and obj.get("spec", {}).get("finalizers"))
+
+
+def is_secret(obj: Mapping[str, Any]) -> bool:
+    return (obj.get("apiVersion"), obj.get("kind")) == ("v1", "Secret")
+
+
+def with_string_data_encoded(secret: Object) -> Object:
+    """A Secret, or a merge patch of one, with `stringData` moved into `data` as a server would move it.
+
+    Sent as `stringData`, a key could never be removed: neither by leaving it out, nor by a null.
+    """
+    if not isinstance(texts := secret.get("stringData"), dict):
+        return secret
+    data = dict(secret.get("data") or {})
+    for name, text in texts.items():
+        if not isinstance(text, str | None):
+            raise UsageError(f"the Secret's stringData.{name} must be a string, not {type(text).__name__}")
+        data[name] = None if text is None else base64.b64encode(text.encode()).decode()
+    rest = {name: part for name, part in secret.items() if name != "stringData"}
+    return rest | {"data": data} if data else rest
 
 
 def trimmed(obj: Object) -> Object:

@@ -37,6 +37,15 @@ def _same(one: Any, other: Any) -> bool:
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)  # in Python, 1 == True
 
 
+def contradicts(answer: Any, written: Any) -> bool:
+    """Whether a server's answer lacks a value that was written, or has another in its place."""
+    if isinstance(written, dict) and isinstance(answer or {}, dict):
+        return any(contradicts((answer or {}).get(name), part) for name, part in written.items())
+    if isinstance(written, list) and isinstance(answer, list) and len(answer) == len(written):
+        return any(map(contradicts, answer, written))
+    return not _same(answer or None, written or None)  # servers omit empty values
+
+
 def explains(written: Mapping[str, Any], before: Object, after: Object) -> bool:
     """Whether all that differs between two versions of an object is what was written."""
     unmoved = {name: value for name, value in before["metadata"].items() if name not in _MOVED_BY_ANY_WRITE}

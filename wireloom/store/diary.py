@@ -89,6 +89,12 @@ class Diary:
             list(dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)),
         )
 
+    def woken_by(self, job: Job) -> str:
+        """The first cause of the job's current or next run."""
+        with self._connection.commands() as client:
+            cause: bytes = client.hget(self._key("woken"), str(job)) or b""
+        return cause.decode()
+
     def last_tasks(self, jobs: Sequence[Job]) -> dict[Job, str]:
         with self._connection.commands() as client:
             runs = client.hmget(self._key("last-runs"), list(map(str, jobs))) if jobs else []

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 import yaml
 
+from ..api.clean_up_binding import BOUND_IN
 from ..kube.access import Access
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import load_home
@@ -46,10 +47,10 @@ def install_account(server: ApiServer, manifests: Sequence[Object]) -> str:
 
 
 def _has(access: Access, role: Object) -> bool:
-    rule = role["rules"][0]
+    metadata, rule = role["metadata"], role["rules"][0]
     resource, _, subresource = rule["resources"][0].partition("/")
     attributes = {
-        "namespace": role["metadata"].get("namespace", ""),
+        "namespace": metadata.get("namespace") or metadata.get("labels", {}).get(BOUND_IN, ""),
         "group": rule["apiGroups"][0],
         "resource": resource,
         "subresource": subresource,

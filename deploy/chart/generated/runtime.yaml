@@ -1,54 +1,128 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
 defaults:
-  secret-namespace: [wireloom]
+  installation: ''
+  secret-namespace:
+  - wireloom
   secret-finalizer: true
   clustername-configmap: true
   lease-namespace: ''
 grants:
 - namespace: ''
   rules:
-  - apiGroups: ['']
-    resources: [namespaces]
-    verbs: [get, list, watch]
-  - apiGroups: ['']
-    resources: [nodes]
-    verbs: [get, list, watch]
-  - apiGroups: ['']
-    resources: [pods]
-    verbs: [get, list, watch]
-  - apiGroups: ['']
-    resources: [services]
-    verbs: [get, list, watch]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [get, list, watch]
-  - apiGroups: [inv.nephio.org]
-    resources: [endpoints]
-    verbs: [get, list, watch]
+  - apiGroups:
+    - ''
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
+    - services
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - inv.nephio.org
+    resources:
+    - endpoints
+    verbs:
+    - get
+    - list
+    - watch
 - namespace: ${lease-namespace}
   rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [list, create, patch, delete]
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - list
+    - create
+    - patch
+    - delete
 - namespace: ${secret-namespace}
   rules:
-  - apiGroups: ['']
-    resources: [events]
-    verbs: [get, create]
-  - apiGroups: ['']
-    resources: [secrets]
-    verbs: [get, list, watch]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters]
-    verbs: [list, watch]
+  - apiGroups:
+    - ''
+    resources:
+    - events
+    verbs:
+    - get
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - cluster.x-k8s.io
+    resources:
+    - clusters
+    verbs:
+    - list
+    - watch
 - namespace: ${secret-namespace}
-  when: [secret-finalizer, clustername-configmap]
+  when:
+  - secret-finalizer
+  - clustername-configmap
   rules:
-  - apiGroups: ['']
-    resources: [secrets]
-    verbs: [get, list, watch, patch]
-separators: {only-cluster: ',', secret-namespace: ',', allow-exec: '
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+- namespace: ${secret-namespace}
+  when:
+  - secret-finalizer
+  rules:
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    resources:
+    - rolebindings
+    resourceNames:
+    - ${installation}-home-clean-up
+    verbs:
+    - get
+separators:
+  only-cluster: ','
+  secret-namespace: ','
+  allow-exec: |2+
 
-    ', shared-cache: '
+  shared-cache: |2+
 
-    '}
+...

@@ -4,61 +4,100 @@ manifests:
   kind: Namespace
   metadata:
     name: ${namespace}
-    labels: {pod-security.kubernetes.io/enforce: privileged}
+    labels:
+      pod-security.kubernetes.io/enforce: privileged
 - apiVersion: v1
   kind: ServiceAccount
-  metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}
+  metadata:
+    name: wireloom-wiring-agent
+    namespace: ${namespace}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
-  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
+  metadata:
+    name: wireloom-wiring-agent-${namespace}
   rules:
-  - apiGroups: [wiring.wireloom.io]
-    resources: [ports]
-    verbs: [get, list, watch]
-  - apiGroups: [wiring.wireloom.io]
-    resources: [ports/status]
-    verbs: [patch]
+  - apiGroups:
+    - wiring.wireloom.io
+    resources:
+    - ports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - wiring.wireloom.io
+    resources:
+    - ports/status
+    verbs:
+    - patch
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
-  metadata: {name: 'wireloom-wiring-agent-${namespace}'}
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'wireloom-wiring-agent-${namespace}'}
+  metadata:
+    name: wireloom-wiring-agent-${namespace}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: wireloom-wiring-agent-${namespace}
   subjects:
-  - {kind: ServiceAccount, name: wireloom-wiring-agent, namespace: '${namespace}'}
+  - kind: ServiceAccount
+    name: wireloom-wiring-agent
+    namespace: ${namespace}
 - apiVersion: apps/v1
   kind: DaemonSet
-  metadata: {name: wireloom-wiring-agent, namespace: '${namespace}'}
+  metadata:
+    name: wireloom-wiring-agent
+    namespace: ${namespace}
   spec:
     selector:
-      matchLabels: {app.kubernetes.io/name: wireloom-wiring-agent}
+      matchLabels:
+        app.kubernetes.io/name: wireloom-wiring-agent
     template:
       metadata:
-        labels: {app.kubernetes.io/name: wireloom-wiring-agent}
+        labels:
+          app.kubernetes.io/name: wireloom-wiring-agent
       spec:
         serviceAccountName: wireloom-wiring-agent
         hostNetwork: true
         hostPID: true
         priorityClassName: system-node-critical
-        nodeSelector: {kubernetes.io/os: linux}
+        nodeSelector:
+          kubernetes.io/os: linux
         tolerations:
-        - {operator: Exists}
+        - operator: Exists
         containers:
         - name: agent
           image: ${image}
-          command: [wireloom, wiring, agent]
-          args: ['--runtime-socket=${socket-folder}/${socket-name}']
+          command:
+          - wireloom
+          - wiring
+          - agent
+          args:
+          - --runtime-socket=${socket-folder}/${socket-name}
           env:
           - name: WIRELOOM_WIRING_HOST
             valueFrom:
-              fieldRef: {fieldPath: spec.nodeName}
+              fieldRef:
+                fieldPath: spec.nodeName
           - name: WIRELOOM_WIRING_UNDERLAY
             valueFrom:
-              fieldRef: {fieldPath: status.hostIP}
-          securityContext: {privileged: true, runAsUser: 0}
+              fieldRef:
+                fieldPath: status.hostIP
+          securityContext:
+            privileged: true
+            runAsUser: 0
           volumeMounts:
-          - {name: runtime, mountPath: '${socket-folder}', mountPropagation: HostToContainer}
-          - {name: netns, mountPath: /var/run/netns, mountPropagation: HostToContainer}
+          - name: runtime
+            mountPath: ${socket-folder}
+            mountPropagation: HostToContainer
+          - name: netns
+            mountPath: /var/run/netns
+            mountPropagation: HostToContainer
         volumes:
         - name: runtime
-          hostPath: {path: '${socket-folder}', type: DirectoryOrCreate}
+          hostPath:
+            path: ${socket-folder}
+            type: DirectoryOrCreate
         - name: netns
-          hostPath: {path: /var/run/netns, type: DirectoryOrCreate}
+          hostPath:
+            path: /var/run/netns
+            type: DirectoryOrCreate

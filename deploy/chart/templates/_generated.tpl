@@ -55,7 +55,9 @@
 {{- if kindIs "string" $grants -}}
 {{- $grants = list -}}
 {{- range include "wireloom.documents" . | fromJsonArray -}}
-{{- if eq .kind "ClusterRole" -}}
+{{- if dig "metadata" "labels" "wireloom.io/bound-in" "" . -}}
+{{- /* It repeats a Role, and must not be bound everywhere. rbac.yaml makes it again from that Role. */ -}}
+{{- else if eq .kind "ClusterRole" -}}
 {{- $grants = append $grants (dict "rules" .rules) -}}
 {{- else if eq .kind "Role" -}}
 {{- $namespace := required (printf "%s has a Role with no namespace" (first $)) .metadata.namespace -}}

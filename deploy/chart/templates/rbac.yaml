@@ -34,6 +34,27 @@ metadata: {{- toYaml $role | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ quote $metadata.name }}, namespace: {{ quote $metadata.namespace }}}
+{{- /* The same rules in a form that outlasts the namespace's deletion, for removing our finalizers there. */}}
+{{- if and $place (not $part) (ne $place $.Release.Namespace) (contains "-home-clean-up\"" (toJson $rules)) }}
+{{- $binding := printf "%s-home-clean-up" (include "wireloom.settings" $ | fromJson).installation }}
+{{- $lasting := printf "%s:clean-up:%s" $name $place }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- toYaml (dict "name" $lasting "labels" $metadata.labels) | nindent 2 }}
+rules:
+  {{- range $rules }}
+  - {{ toJson . }}
+  {{- end }}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], resourceNames: [{{ quote $binding }}], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- toYaml (dict "name" $binding "namespace" $place "labels" $metadata.labels) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $lasting }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote $metadata.name }}, namespace: {{ quote $metadata.namespace }}}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -46,9 +46,11 @@ class Wires:
         return [*self.failures, *refused]
 
     def _ensure(self, manifest: Object) -> Object:
+        """The upstream CRD of Links has no `mtu` and no `mac`, and a link is wired without them."""
         if not (link := self._links.get(manifest["metadata"]["name"])):
-            return self._ctx.create(manifest, owner=self._owner)
+            return self._ctx.create(manifest, owner=self._owner, allow_loss=True)
         if digest_of(link) == digest_of(manifest):
             return link
         marks = {"annotations": manifest["metadata"]["annotations"]}
-        return self._ctx.patch(link, {"metadata": marks, "spec": {"mtu": None} | manifest["spec"]})
+        spec = {"mtu": None} | manifest["spec"]
+        return self._ctx.patch(link, {"metadata": marks, "spec": spec}, allow_loss=True)

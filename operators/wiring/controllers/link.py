@@ -172,4 +172,4 @@ def _report(ctx: Context, link: Link, status: LinkStatus, conditions: Sequence[C
         return said == (wanted.status, wanted.reason, wanted.message, link.metadata.generation)
 
     if not all(map(is_shown, conditions)):
-        ctx.patch_status(link, status, conditions=conditions)
+        ctx.patch_status(link, status, conditions=conditions, allow_loss=True)

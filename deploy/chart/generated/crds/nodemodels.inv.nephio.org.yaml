@@ -1,7 +1,8 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: nodemodels.inv.nephio.org}
+metadata:
+  name: nodemodels.inv.nephio.org
 spec:
   group: inv.nephio.org
   scope: Namespaced
@@ -10,7 +11,9 @@ spec:
     listKind: NodeModelList
     plural: nodemodels
     singular: nodemodel
-    categories: [nephio, inv]
+    categories:
+    - nephio
+    - inv
   versions:
   - name: v1alpha1
     served: true
@@ -19,20 +22,28 @@ spec:
       openAPIV3Schema:
         description: The ports of a kind of device.
         properties:
-          apiVersion: {type: string}
-          kind: {type: string}
-          metadata: {type: object}
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
           spec:
             properties:
-              provider: {type: string}
+              provider:
+                type: string
               interfaces:
                 items:
                   properties:
-                    name: {type: string}
-                    speed: {type: string}
-                  required: [name]
+                    name:
+                      type: string
+                    speed:
+                      type: string
+                  required:
+                  - name
                   type: object
                 type: array
             type: object
-        required: [spec]
+        required:
+        - spec
         type: object

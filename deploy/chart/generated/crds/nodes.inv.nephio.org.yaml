@@ -1,7 +1,8 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: nodes.inv.nephio.org}
+metadata:
+  name: nodes.inv.nephio.org
 spec:
   group: inv.nephio.org
   scope: Namespaced
@@ -10,7 +11,9 @@ spec:
     listKind: NodeList
     plural: nodes
     singular: node
-    categories: [nephio, inv]
+    categories:
+    - nephio
+    - inv
   versions:
   - name: v1alpha1
     served: true
@@ -18,39 +21,61 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
-    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
-    - {name: EPReady, type: string, jsonPath: '.status.conditions[?(@.type=="EPReady")].status'}
-    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: EPReady
+      type: string
+      jsonPath: .status.conditions[?(@.type=="EPReady")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
         description: A network device, which has all the ports of its model, linked or not.
         properties:
-          apiVersion: {type: string}
-          kind: {type: string}
-          metadata: {type: object}
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
           spec:
             properties:
-              provider: {type: string}
-              address: {type: string}
+              provider:
+                type: string
+              address:
+                type: string
               labels:
                 type: object
-                additionalProperties: {type: string}
+                additionalProperties:
+                  type: string
               location:
                 properties:
-                  latitude: {type: string}
-                  longitude: {type: string}
+                  latitude:
+                    type: string
+                  longitude:
+                    type: string
                 type: object
               nodeConfig:
                 properties:
-                  apiVersion: {type: string}
-                  kind: {type: string}
-                  namespace: {type: string}
-                  name: {type: string}
-                  uid: {type: string}
-                  resourceVersion: {type: string}
-                  fieldPath: {type: string}
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  namespace:
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    type: string
+                  resourceVersion:
+                    type: string
+                  fieldPath:
+                    type: string
                 type: object
-            required: [provider]
+            required:
+            - provider
             type: object
           status:
             properties:
@@ -58,43 +83,83 @@ spec:
                 items:
                   description: One aspect of the object's state.
                   properties:
-                    type: {description: 'What it is about, such as Ready.', maxLength: 316, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$',
-                      type: string}
+                    type:
+                      description: What it is about, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
                     status:
                       description: True, False or Unknown, which in Python is None.
-                      enum: ['True', 'False', Unknown]
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
                       type: string
-                    reason: {description: 'Why, as one CamelCase word.', maxLength: 1024, minLength: 1, pattern: '^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$',
-                      type: string}
-                    message: {description: 'Why, for people.', maxLength: 32768, type: string}
-                    lastTransitionTime: {description: When the status last changed., type: string, format: date-time}
-                    observedGeneration: {description: The generation of the object that it was set for., minimum: 0,
-                      type: integer, format: int64}
-                  required: [type, status, reason, message, lastTransitionTime]
+                    reason:
+                      description: Why, as one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the object that it was set for.
+                      minimum: 0
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
                   type: object
                 type: array
                 x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys: [type]
+                x-kubernetes-list-map-keys:
+                - type
               usedNodeModelRef:
                 properties:
-                  apiVersion: {type: string}
-                  kind: {type: string}
-                  namespace: {type: string}
-                  name: {type: string}
-                  uid: {type: string}
-                  resourceVersion: {type: string}
-                  fieldPath: {type: string}
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  namespace:
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    type: string
+                  resourceVersion:
+                    type: string
+                  fieldPath:
+                    type: string
                 type: object
               usedNodeConfigRef:
                 properties:
-                  apiVersion: {type: string}
-                  kind: {type: string}
-                  namespace: {type: string}
-                  name: {type: string}
-                  uid: {type: string}
-                  resourceVersion: {type: string}
-                  fieldPath: {type: string}
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  namespace:
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    type: string
+                  resourceVersion:
+                    type: string
+                  fieldPath:
+                    type: string
                 type: object
             type: object
-        required: [spec]
+        required:
+        - spec
         type: object

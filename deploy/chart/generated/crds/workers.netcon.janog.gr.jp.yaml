@@ -1,11 +1,16 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: workers.netcon.janog.gr.jp}
+metadata:
+  name: workers.netcon.janog.gr.jp
 spec:
   group: netcon.janog.gr.jp
   scope: Cluster
-  names: {kind: Worker, listKind: WorkerList, plural: workers, singular: worker}
+  names:
+    kind: Worker
+    listKind: WorkerList
+    plural: workers
+    singular: worker
   versions:
   - name: v1alpha1
     served: true
@@ -13,19 +18,29 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
-    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
-    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
         description: A machine that runs labs.
         properties:
-          apiVersion: {type: string}
-          kind: {type: string}
-          metadata: {type: object}
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
           spec:
             properties:
-              disableSchedule: {description: Elect this Worker for no more labs., type: boolean}
-            required: [disableSchedule]
+              disableSchedule:
+                description: Elect this Worker for no more labs.
+                type: boolean
+            required:
+            - disableSchedule
             type: object
           status:
             properties:
@@ -33,33 +48,70 @@ spec:
                 items:
                   description: One aspect of the object's state.
                   properties:
-                    type: {description: 'What it is about, such as Ready.', maxLength: 316, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$',
-                      type: string}
+                    type:
+                      description: What it is about, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
                     status:
                       description: True, False or Unknown, which in Python is None.
-                      enum: ['True', 'False', Unknown]
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
                       type: string
-                    reason: {description: 'Why, as one CamelCase word.', maxLength: 1024, minLength: 1, pattern: '^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$',
-                      type: string}
-                    message: {description: 'Why, for people.', maxLength: 32768, type: string}
-                    lastTransitionTime: {description: When the status last changed., type: string, format: date-time}
-                    observedGeneration: {description: The generation of the object that it was set for., minimum: 0,
-                      type: integer, format: int64}
-                  required: [type, status, reason, message, lastTransitionTime]
+                    reason:
+                      description: Why, as one CamelCase word.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      description: The generation of the object that it was set for.
+                      minimum: 0
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
                   type: object
                 type: array
                 x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys: [type]
+                x-kubernetes-list-map-keys:
+                - type
               workerInfo:
                 properties:
-                  hostname: {type: string}
-                  externalIPAddress: {description: Where contestants connect., type: string}
-                  externalPort: {type: integer}
-                  cpuUsedPercent: {type: string}
-                  memoryUsedPercent: {type: string}
-                required: [hostname, externalIPAddress, externalPort, cpuUsedPercent, memoryUsedPercent]
+                  hostname:
+                    type: string
+                  externalIPAddress:
+                    description: Where contestants connect.
+                    type: string
+                  externalPort:
+                    type: integer
+                  cpuUsedPercent:
+                    type: string
+                  memoryUsedPercent:
+                    type: string
+                required:
+                - hostname
+                - externalIPAddress
+                - externalPort
+                - cpuUsedPercent
+                - memoryUsedPercent
                 type: object
                 description: As the agent last reported it.
-            required: [workerInfo]
+            required:
+            - workerInfo
             type: object
         type: object
