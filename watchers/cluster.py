@@ -10,7 +10,6 @@ from ..api.caches import cache_ids
 from ..api.reconcile import singleton_key
 from ..fleet.indexes import NAMESPACE
 from ..fleet.registration import Registrar
-from ..kube.access import Access
 from ..kube.kubeconfig import KubeconfigError
 from ..kube.stream import StreamClient
 from ..model.backoff import backoff
@@ -20,6 +19,8 @@ from ..store.jobs import Job
 from ..store.leases import Lease
 from ..store.registry import Health, Member
 from .feed import CacheFeed
+from .outside import OutsideFeed
+from .staleness import ServerRelease
 from .surroundings import Surroundings
 
 _PROBE_TIMEOUT = 3.0
@@ -46,6 +47,7 @@ class ClusterWatch:
         self._client: StreamClient | None = None
         self._watched: object = None  # what the feeds were started for
         self._feeds: dict[CacheFeed, asyncio.Task[None]] = {}
+        self._outside_feeds: dict[str, tuple[OutsideFeed, asyncio.Task[None]]] = {}  # by cache
 
     def update(self, member: Member, *, tripped: bool) -> None:
         if member != self._member:
@@ -53,6 +55,10 @@ class ClusterWatch:
             self._news.set()
         if tripped:
             self._tripped.set()
+
+    def check_outside_reads(self, cache: str) -> None:
+        if cache in self._outside_feeds:
+            self._outside_feeds[cache][0].poke()
 
     async def run(self) -> None:
         try:
@@ -99,8 +105,8 @@ class ClusterWatch:
     async def _watch(self, member: Member) -> None:
         """Start the feeds, unless those that run are the right ones."""
         around = self._around
-        access: Access = (await asyncio.to_thread(around.connections.client, member)).access
-        caches = around.catalog.caches(member)
+        api = await asyncio.to_thread(around.connections.client, member)
+        access, caches = api.access, around.catalog.caches(member)
         singletons = [
             c.name for c in around.catalog.controllers.values() if c.singleton and c.runs_in(member)
         ]
@@ -110,6 +116,7 @@ class ClusterWatch:
         await self._stop_feeds()
         await around.in_store(self._prepare, caches, singletons)
         self._client = StreamClient(access, watch_timeout=around.settings.watch_timeout)
+        release = ServerRelease(self._client)
         registration = {id for kind in around.catalog.always_on.at_home for id in cache_ids(kind).values()}
         for id, cache in caches.items():
             feed = CacheFeed(
@@ -118,10 +125,15 @@ class ClusterWatch:
                 member.identity,
                 cache,
                 self._client,
+                api=api,
+                release=release,
                 on_health=self._unsettled.set,
                 on_change=self._registrar.poke if self._registrar and id in registration else lambda: None,
             )
             self._feeds[feed] = asyncio.create_task(feed.run())
+            if cache.has_selectors:
+                outside = OutsideFeed(around, self._lease, cache, self._client)
+                self._outside_feeds[id] = outside, asyncio.create_task(outside.run())
         self._watched = wanted
 
     def _prepare(self, caches: Iterable[str], singletons: Iterable[str]) -> None:
@@ -132,7 +144,8 @@ class ClusterWatch:
         store.queue.wake(jobs, "backlog", cause="watcher")
 
     async def _stop_feeds(self) -> None:
-        tasks, self._feeds, self._watched = list(self._feeds.values()), {}, None
+        tasks = [*self._feeds.values(), *(task for _, task in self._outside_feeds.values())]
+        self._feeds, self._outside_feeds, self._watched = {}, {}, None
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

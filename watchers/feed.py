@@ -1,29 +1,33 @@
 """Keeping one cache of one cluster current: list if need be, then watch, and resume after any failure."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, nullcontext, suppress
-from functools import partial
 from typing import Literal
 
 import structlog
 
 from ..api.caches import Cache, type_name
+from ..kube.client import KubeClient
 from ..kube.failures import pause_owed
-from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
+from ..kube.stream import BATCH_SIZE, PAGE_TIMEOUT, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, UsageError, WireloomError
-from ..model.objects import trimmed
+from ..model.objects import Object, trimmed
 from ..model.versions import is_older
 from ..store.connection import Fenced, StoreUnavailable
-from ..store.feeds import Change, Checkpoint
+from ..store.feeds import POLLED, UNLISTED, Change, Checkpoint
 from ..store.leases import Lease
 from .pacing import Pacer
+from .staleness import Replay, ServerRelease, may_be_custom
 from .surroundings import Surroundings
 
 _LONGEST_RETRY = 4.0
 _LONGEST_RETRY_IF_UNUSED = 15.0  # most clusters will never serve some shared kind
+_POLL_INTERVAL = 15.0  # for a kind that has no watch. It is how often metrics-server has new figures.
+_DISPUTE_INTERVAL = 300.0  # A server whose lists and gets never agree must not be listed all the time.
 
 log = structlog.get_logger()
 
@@ -39,6 +43,8 @@ class CacheFeed:
         cache: Cache,
         client: StreamClient,
         *,
+        api: KubeClient,
+        release: ServerRelease,
         on_health: Callable[[], None],
         on_change: Callable[[], None],
     ) -> None:
@@ -50,12 +56,18 @@ class CacheFeed:
         self._lease = lease
         self._identity = identity
         self._client = client
+        self._api = api
+        self._release = release
         self._on_health = on_health
         self._on_change = on_change
         self._writer = around.store.caches.feed(lease, cache.id)
         self._log = log.bind(cluster=lease.cluster, kind=cache.kind.kind)
         self._pacer = Pacer(rate=100, burst=100, longest=0.05)  # of events
         self._expired = False
+        self._was_cut_short = True
+        self._listed_release = ""
+        self._next_dispute = -math.inf
+        self._replay: Replay | None = None
         self._failures = 0
         self._unreported_restarts = 0
         self._last_contact: float | None = None
@@ -94,15 +106,23 @@ class CacheFeed:
         async with nullcontext() if self.phase == "watching" else turn:
             query, position = await self._catch_up()
         self._on_change()
+        timeout = self._around.settings.watch_timeout
+        if position is None:
+            await self._rest_between_polls(min(_POLL_INTERVAL, timeout))
+            return
         while True:
-            began, before = time.monotonic(), position
+            began, before, self._was_cut_short = time.monotonic(), position, True
             position = await self._watch(query, position)
-            cut_short = time.monotonic() - began < self._around.settings.watch_timeout / 2
-            if cut_short or position == before:  # a watch from a version in the future hears nothing
+            self._was_cut_short = time.monotonic() - began < timeout / 2
+            if (
+                self._was_cut_short or position == before
+            ):  # a watch from a version in the future hears nothing
+                return
+            if self._heeds(self._writer.is_disputed) or await self._has_other_release():
                 return
 
-    async def _catch_up(self) -> tuple[Query, str]:
-        """What to watch, and from where. It lists only if the saved position will not do."""
+    async def _catch_up(self) -> tuple[Query, str | None]:
+        """What to watch, and from where, if the kind has a watch. It lists only if it must."""
         cache, kind = self.cache, self.cache.kind
         saved = await self._open()
         resource = await self._client.resource(kind)
@@ -110,14 +130,33 @@ class CacheFeed:
             raise UsageError(f"{kind} is cluster-scoped, so it cannot be narrowed to namespaces")
         query = Query(resource, cache.namespace, kind.labels, kind.fields, metadata_only=cache.metadata_only)
 
-        replaced = self._identity not in ("", saved.origin)
+        replaced, origin = self._identity not in ("", saved.origin), self._identity or saved.origin
+        if not {"list", "watch"} <= set(resource.verbs):
+            await self._poll(query, origin=origin, rebuild=replaced)
+            return query, None
         rebuild = replaced or bool(
             saved.newest and is_older(await self._client.current_version(query), saved.newest)
         )
-        position = saved.position
-        if rebuild or self._expired or not position or saved.shape != cache.shape:
-            position = await self._list(query, origin=self._identity or saved.origin, rebuild=rebuild)
+        self._listed_release, position = saved.server, saved.position
+        upgraded, disputed = await self._has_other_release(), self._heeds(saved.disputed)
+        if rebuild or upgraded or disputed or self._expired or not position or saved.shape != cache.shape:
+            # Metadata cannot show whether the rest of a sensitive object has changed.
+            unknowable = cache.full and kind.sensitive and (upgraded or may_be_custom(kind))
+            position = await self._list(query, origin=origin, rebuild=rebuild, assume_revised=unknowable)
+            self._replay = Replay(position) if may_be_custom(kind) else None
+            if disputed:
+                self._next_dispute = time.monotonic() + _DISPUTE_INTERVAL
+        elif may_be_custom(kind) and not (self._replay and self._replay.position == position):
+            self._replay = Replay(position, saved.replay_from)
         return query, position
+
+    def _heeds(self, is_disputed: bool) -> bool:
+        return is_disputed and time.monotonic() >= self._next_dispute
+
+    async def _has_other_release(self) -> bool:
+        """With several API servers, a watch can outlast an upgrade and never be answered with 410 Gone."""
+        max_age = 1 if self._was_cut_short else self._around.settings.watch_timeout
+        return await self._release.get(max_age=max_age) not in ("", self._listed_release)
 
     async def _open(self) -> Checkpoint:
         # A new writer each time, so that a call of the last session that is still under way is refused.
@@ -132,43 +171,75 @@ class CacheFeed:
         self._unreported_restarts, self._last_contact = 0, None
         return saved
 
-    async def _list(self, query: Query, *, origin: str, rebuild: bool) -> str:
-        cache, cluster, in_store = self.cache, self._lease.cluster, self._around.in_store
-        began, count, version = time.monotonic(), 0, ""
-        begin = partial(
-            self._writer.begin_list,
-            shape=cache.shape,
-            provides=cache.provides,
-            namespaced=query.resource.namespaced,
-            rebuild=rebuild,
-            names=(query.resource.plural, *query.resource.short_names),
-        )
-        await in_store(begin)
+    async def _list(self, query: Query, *, origin: str, rebuild: bool, assume_revised: bool) -> str:
+        cache, began, count, version = self.cache, time.monotonic(), 0, ""
+        release = await self._release.get(max_age=math.inf)
+        await self._begin_list(query, cache.provides, rebuild=rebuild)
         async with aclosing(self._client.pages(query, turns=self._crowd.page_turns)) as pages:
             async for page in pages:
-                if page.starts_over:  # What only the earlier pages showed has since been deleted.
-                    await in_store(begin)
+                if page.starts_over:  # What only the void pages had must be pruned.
+                    await self._begin_list(query, cache.provides, rebuild=rebuild)
                     count = 0
-                kept = filter(cache.keeps, page.items)
-                await in_store(self._writer.add_page, (cache.stored(cluster, trimmed(obj)) for obj in kept))
+                await self._add_page(page.items, assume_revised=assume_revised)
                 count, version = count + len(page.items), page.version
                 page.items.clear()  # or it would be kept for as long as the next page takes
-        await in_store(self._writer.end_list, version, provides=cache.provides, origin=origin)
-        self._expired = False
+        await self._around.in_store(
+            self._writer.end_list, version, provides=cache.provides, origin=origin, server=release
+        )
+        self._expired, self._listed_release = False, release
         report = self._log.info if cache.full else self._log.debug
         report("rebuilt" if rebuild else "listed", objects=count, ms=round((time.monotonic() - began) * 1000))
         return version
 
+    async def _begin_list(self, query: Query, provides: list[str], *, rebuild: bool) -> None:
+        await self._around.in_store(
+            self._writer.begin_list,
+            shape=self.cache.shape,
+            provides=provides,
+            namespaced=query.resource.namespaced,
+            rebuild=rebuild,
+            names=(query.resource.plural, *query.resource.short_names),
+        )
+
+    async def _add_page(self, objects: list[Object], *, assume_revised: bool = False) -> None:
+        cache, cluster = self.cache, self._lease.cluster
+        changes = (cache.stored(cluster, trimmed(obj)) for obj in objects if cache.keeps(obj))
+        await self._around.in_store(self._writer.add_page, changes, assume_revised=assume_revised)
+
+    async def _poll(self, query: Query, *, origin: str, rebuild: bool) -> None:
+        """List a kind that has no watch. Runs read it live, and this is what wakes them."""
+        cache, can_list = self.cache, "list" in query.resource.verbs
+        provides = [*cache.provides, POLLED] if can_list else [POLLED, UNLISTED]
+        await self._begin_list(query, provides, rebuild=rebuild)
+        if can_list:
+            objects = await asyncio.to_thread(  # The stream client refuses a list that has no version.
+                self._api.list,
+                cache.kind,
+                cache.namespace,
+                labels=query.labels,
+                fields=query.fields,
+                timeout=PAGE_TIMEOUT,
+            )
+            for start in range(0, len(objects), BATCH_SIZE):
+                await self._add_page(objects[start : start + BATCH_SIZE])
+        await self._around.in_store(self._writer.end_list, "", provides=provides, origin=origin)
+
+    async def _rest_between_polls(self, seconds: float) -> None:
+        if self.phase != "watching":
+            await self._enter("watching", "")
+        self._failures = 0
+        await asyncio.sleep(seconds)
+
     async def _watch(self, query: Query, position: str) -> str:
         began, stretch = time.monotonic(), self._crowd.stretch(declared=self.cache.full)
+        replay = self._replay
+        start = replay.start if replay else position
         try:
-            async with aclosing(self._client.watch(query, position, stretch=stretch)) as batches:
-                async for events in batches:
+            async with aclosing(self._client.watch(query, start, stretch=stretch)) as batches:
+                async for batch in batches:
                     self._last_contact = time.monotonic()
-                    if events:
-                        position = events[-1].object["metadata"]["resourceVersion"]
-                        await self._around.in_store(self._writer.commit, self._changes(events), position)
-                        self._on_change()
+                    if events := replay.unseen(batch) if replay and start != position else batch:
+                        position = await self._commit(events)
                         if len(events) < BATCH_SIZE and (
                             pause := self._pacer.pause(time.monotonic(), len(events))
                         ):
@@ -176,9 +247,23 @@ class CacheFeed:
                     elif self.phase != "watching":
                         await self._enter("watching", "")
             self._last_contact = time.monotonic()
+            if replay:
+                replay.advance(position)
         finally:
             if time.monotonic() - began > 0.5:
                 self._failures = 0
+        return position
+
+    async def _commit(self, events: list[Event]) -> str:
+        """Returns the new position."""
+        position: str = events[-1].object["metadata"]["resourceVersion"]
+        if self._replay:
+            self._replay.advance(position)
+            # The position before a bookmark is a minute old, and could expire before another watcher uses it.
+            is_quiet = all(event.type == "BOOKMARK" for event in events)
+            self._writer.replay_from = "" if is_quiet else self._replay.start
+        await self._around.in_store(self._writer.commit, self._changes(events), position)
+        self._on_change()
         return position
 
     def _changes(self, events: list[Event]) -> Iterator[Change]:

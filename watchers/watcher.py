@@ -5,7 +5,7 @@ import gc
 import threading
 import time
 from asyncio import sslproto
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 
@@ -18,6 +18,7 @@ from ..fleet.vitals import Vitals
 from ..settings import Settings
 from ..store.connection import StoreUnavailable
 from ..store.leases import Lease, Roster
+from ..store.outside import with_unchecked_reads
 from ..store.processes import Presence, Service, unwatched
 from ..store.registry import Member
 from .cluster import ClusterWatch
@@ -68,6 +69,8 @@ class Watcher:
         self._me = Presence.here(
             "watcher", controllers=dict.fromkeys(around.catalog.controllers, Service(""))
         )
+        at_home = around.catalog.caches(Member(around.settings.cluster_name))  # Home has every cache.
+        self._has_narrowed_caches = any(cache.has_selectors for cache in at_home.values())
         self._unwatched: list[str] = []
         self._next_comparison = 0.0
         self._members: dict[str, Member] = {}
@@ -96,6 +99,14 @@ class Watcher:
             self._take_share(roster, afresh)
         if is_due:
             self._compare_with_workers()
+        if self._has_narrowed_caches and (unchecked := with_unchecked_reads(store.connection)):
+            self._loop.call_soon_threadsafe(self._check_outside_reads, unchecked)
+
+    def _check_outside_reads(self, places: Iterable[tuple[str, str]]) -> None:
+        watches = {lease.cluster: watch for lease, (watch, _) in self._watches.items()}
+        for cache, cluster in places:
+            if cluster in watches:
+                watches[cluster].check_outside_reads(cache)
 
     def _take_share(self, roster: Roster, afresh: bool) -> None:
         take, give = share(self._me.id, self._members, roster)

@@ -10,9 +10,9 @@ from ..model.errors import NotFound, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, same_type
 from ..model.objects import Object, key_of
-from ..store.reads import FLEET, Source, object_topic
+from ..store.reads import FLEET, Parked, Source, Unwatched, object_topic
 from . import terms
-from .caches import FULL, in_scope, name_of
+from .caches import FULL, in_scope, name_of, version_of
 from .declarations import Index
 from .grants import Grants, Readable
 from .run import Run
@@ -36,7 +36,14 @@ class Reading:
     ) -> tuple[str, Object | None]:
         """The object's namespace, which is empty if its kind has none, and the object."""
         run, kind = self._run, readable.kind
-        stored_as, body = self._cached(readable, namespace, name)
+        try:
+            stored_as, body = self._cached(readable, namespace, name)
+        except Unwatched as unwatched:
+            stored_as, body, live = unwatched.name, None, True
+        except Parked as parked:
+            if not (live and parked.failing):
+                raise
+            stored_as, body = f"{namespace}/{name}", None  # The key is woken if the cache ever syncs.
         namespace = stored_as.partition("/")[0]
         obj: Object | None = orjson.loads(body) if body else None
         if live or run.doubts(kind) or (obj is None and readable.is_filtered):
@@ -78,13 +85,23 @@ class Reading:
         except NotFound:
             run.learn(cluster, kind, [cached] if cached else [], deleted=True)
             run.saw(cluster, kind, f"{namespace}/{name}", None)
+            if not cached:
+                self._note_absence(kind, namespace, name)
             return None
         run.learn(cluster, kind, [obj])
         return run.note(cluster, kind, obj)
 
-    def _whole(self, kind: Kind, stub: Object) -> Object | None:
+    def _note_absence(self, kind: Kind, namespace: str, name: str) -> None:
+        """A narrowed cache would not see the object's creation outside its selectors."""
+        run, cluster = self._run, self._cluster
+        for cache in run.runtime.catalog.caches_of(run.member(cluster), kind, namespace):
+            if cache.has_selectors:
+                run.batch.snapshot.learn(cluster, [cache.sighted(f"{namespace}/{name}")])
+
+    def _whole(self, kind: Kind, stub: Object, scope: str = "") -> Object | None:
         run, key = self._run, key_of(self._cluster, stub)
-        if obj := run.runtime.bodies.get(self._cluster, stub):
+        scope = scope or run.runtime.body_scope(self._cluster, kind)
+        if version_of(stub) and (obj := run.runtime.bodies.get(scope, stub)):
             run.saw(self._cluster, kind, name_of(obj), nesting.dump(obj))
             return run.note(self._cluster, kind, obj)
         return self.get_live(kind, key.namespace, key.name, cached=stub)
@@ -106,13 +123,20 @@ class Reading:
         for scope, cache in readable.caches.items():
             if namespace and scope not in ("", namespace):
                 continue
-            bodies = self._run.reader.select(
-                self._source(readable, cache, index and index[0]),
-                clauses,
-                namespace_term=terms.namespace_term(namespace) if namespace else None,
-            )
-            cached = [obj for obj in map(orjson.loads, bodies) if _has_labels(obj, labels)]
-            if live or self._run.doubts(kind):
+            bodies: list[bytes] | None = None
+            try:
+                bodies = self._run.reader.select(
+                    self._source(readable, cache, index and index[0]),
+                    clauses,
+                    namespace_term=terms.namespace_term(namespace) if namespace else None,
+                )
+            except Unwatched:
+                pass
+            except Parked as parked:
+                if not (live and parked.failing):
+                    raise
+            cached = [obj for obj in map(orjson.loads, bodies or ()) if _has_labels(obj, labels)]
+            if live or bodies is None or self._run.doubts(kind):
                 found += self.list_live(readable.kind, namespace or scope, labels, cached)
             else:
                 found += self._completed(readable.kind, cached)
@@ -139,8 +163,9 @@ class Reading:
         return [run.note(cluster, kind, obj) for obj in listed]
 
     def _completed(self, kind: Kind, cached: list[Object]) -> list[Object]:
-        if kind.sensitive:
-            return [obj for stub in cached if (obj := self._whole(kind, stub)) and in_scope(kind, obj)]
+        if kind.sensitive and cached:
+            scope = self._run.runtime.body_scope(self._cluster, kind)
+            return [obj for stub in cached if (obj := self._whole(kind, stub, scope)) and in_scope(kind, obj)]
         return [self._run.note(self._cluster, kind, obj) for obj in cached]
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..kube.client import KubeClient
+from ..model.kinds import Kind
 from ..store import Store
 from ..store.jobs import RUN_LEASE, Job
 from ..store.registry import Member
 from ..store.tickets import Claim
-from .caches import cache_ids
+from .caches import cache_ids, type_name
 from .catalog import Catalog
 from .controllers import Declaration
 from .grants import Grants
@@ -48,6 +49,10 @@ class Runtime:
         self.on_error: Callable[[Job, BaseException], None] = lambda job, error: None  # for tests to see it
         self.view_grants = Grants.of_views(catalog)
         self.grants = {name: Grants.of_controller(catalog, one) for name, one in catalog.controllers.items()}
+
+    def body_scope(self, cluster: str, kind: Kind) -> str:
+        """What `bodies` keeps a kind's objects under. A new schema changes bodies and no version."""
+        return f"{cluster} {self.store.caches.last_listed(cluster, type_name(kind))}"
 
     def claim(self, controller: Declaration, ticket: str, worker: str) -> "Batch | None":
         primaries = self.grants[controller.name].readable[0].caches if controller.kind else {}

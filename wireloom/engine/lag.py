@@ -1,15 +1,18 @@
 """Whether the watcher has delivered all that the API servers hold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from ..api.caches import Cache
+from ..api.caches import Cache, name_of, version_of
 from ..fleet.conventions import is_registering, ref_of
 from ..fleet.shared import list_secrets
 from ..kube.client import KubeClient
+from ..model import nesting
 from ..model.errors import NotServed, WireloomError
-from ..model.objects import Object
+from ..model.objects import trimmed
 from ..model.versions import is_older
 from ..store.caches import CacheState
+from ..store.feeds import same_content
+from ..store.outside import Outside
 from ..store.registry import Member
 from ..store.reports import Reports
 from .engine import Engine
@@ -35,23 +38,37 @@ def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheSt
     """A cache that cannot be filled is current once it says so."""
     kind, in_trouble = cache.kind, state.status == "absent" or bool(state.error)
     try:
+        if "watch" not in client.resource(kind, timeout=_TIMEOUT).verbs:  # Its objects may never hold still.
+            return in_trouble or (state.status == "synced" and state.shape == cache.shape)
         listed = client.list(kind, cache.namespace, labels=kind.labels, fields=kind.fields, timeout=_TIMEOUT)
     except NotServed:
         return state.status == "absent" and not state.error
     except WireloomError:
         return in_trouble
-    live = _versions(obj for obj in listed if cache.keeps(obj))
+    live = {name_of(obj): cache.body(trimmed(obj)) for obj in listed if cache.keeps(obj)}
+    stored = {name_of(obj): obj for obj in engine.store.caches.objects(state.cluster, cache.id)}
     return (
         not in_trouble
         and bool(state.position)
         and state.shape == cache.shape
-        and live == _versions(engine.store.caches.objects(state.cluster, cache.id))
-        and not any(is_older(state.position, version) for version in live.values())
+        and live.keys() == stored.keys()
+        and all(same_content(nesting.dump(live[name]), nesting.dump(stored[name])) for name in live)
+        and not any(is_older(state.position, version_of(obj)) for obj in live.values())
+        and _outside_is_current(engine, client, cache, state.cluster)
     )
 
 
-def _versions(objects: Iterable[Object]) -> dict[str, str]:
-    return {obj["metadata"]["uid"]: obj["metadata"]["resourceVersion"] for obj in objects}
+def _outside_is_current(engine: Engine, client: KubeClient, cache: Cache, cluster: str) -> bool:
+    """Whether the keys that have read objects outside the selectors have been woken for their changes."""
+    outside = Outside(engine.store.connection, cluster, cache.id)
+    if not (cache.has_selectors and (names := outside.prune())):
+        return True
+    try:
+        listed = client.list(cache.kind, cache.namespace, timeout=_TIMEOUT)
+    except WireloomError:
+        return True  # The watcher cannot follow them either.
+    live, known = {name_of(obj): version_of(obj) for obj in listed}, outside.versions()
+    return all(known.get(name) == live.get(name, "") for name in names)
 
 
 def registry_lag(engine: Engine) -> Iterator[str]:

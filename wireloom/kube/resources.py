@@ -20,6 +20,7 @@ class ApiResource:
     namespaced: bool
     has_status: bool
     short_names: tuple[str, ...] = field(default=(), compare=False)
+    verbs: tuple[str, ...] = field(default=("list", "watch"), compare=False)
 
     def __str__(self) -> str:
         return f"{self.kind} ({self.api_version})"
@@ -33,7 +34,8 @@ class ApiResource:
         for name, entry in entries.items():
             if entry.get("kind") == kind.kind and "/" not in name:
                 namespaced, short = bool(entry.get("namespaced")), tuple(entry.get("shortNames") or ())
-                return cls(kind.api_version, kind.kind, name, namespaced, f"{name}/status" in entries, short)
+                has_status, verbs = f"{name}/status" in entries, tuple(entry.get("verbs") or cls.verbs)
+                return cls(kind.api_version, kind.kind, name, namespaced, has_status, short, verbs)
         raise not_served(kind)
 
     def collection_path(self, namespace: str = "") -> str:

@@ -45,6 +45,11 @@ class Caches:
     def write_through(self, cluster: str, changes: Sequence[feeds.Change]) -> None:
         feeds.write_through(self._connection, cluster, changes)
 
+    def last_listed(self, cluster: str, kind: str) -> str:
+        """Changes whenever a list of the kind begins, as it does when the kind's schema may have changed."""
+        with self._connection.commands() as client:
+            return str(client.hget(self._connection.key("provenance", cluster), f"{kind} listed"))
+
     def ids(self, cluster: str) -> list[str]:
         with self._connection.commands() as client:
             return sorted(name.decode() for name in client.smembers(self._connection.key("caches", cluster)))

@@ -7,10 +7,15 @@ from typing import Any
 
 import orjson
 
+from ..model import nesting
 from ..model.versions import is_older
 from .connection import Connection
 from .leases import Lease
-from .packing import pack
+from .packing import pack, unpack
+
+# Marks among what a cache provides, which `lua/_reading.lua` looks for.
+POLLED = "polled"  # The kind has no watch.
+UNLISTED = "unlisted"  # The kind has no list either.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,9 @@ class Checkpoint:
     shape: str
     origin: str
     written: str = ""  # the newest version that was written through
+    server: str = ""  # the release of Kubernetes that answered the last list
+    replay_from: str = ""  # a position shortly before `position`, at which the next watch should begin
+    disputed: bool = False  # A worker has seen another body than the cache had for the same version.
 
     @property
     def newest(self) -> str:
@@ -46,6 +54,8 @@ class Feed:
         self._connection = connection
         self._identity = {"lease": lease, "cache": cache, "writer": uuid.uuid4().hex}
         self._position = ""
+        self.replay_from: str | None = None  # for the next commit to save
+        self.is_disputed = False  # as of the last commit
 
     def open(
         self, kind: str, *, origin: str, restarts: int = 0, silent_for: float | None = None
@@ -77,18 +87,29 @@ class Feed:
             "list_begin", shape=shape, provides=provides, namespaced=namespaced, rebuild=rebuild, names=names
         )
 
-    def add_page(self, changes: Iterable[Change]) -> None:
-        self._run("feed_commit", _flatten(changes))
+    def add_page(self, changes: Iterable[Change], *, assume_revised: bool = False) -> None:
+        """An object whose body has changed counts as changed, also if its version has not.
 
-    def end_list(self, version: str, *, provides: Sequence[str], origin: str) -> None:
+        `assume_revised` is for a cache that does not hold the part of the body which may have changed.
+        """
+        page = {change.name: change for change in changes}
+        if assume_revised:
+            self._run("feed_commit", _flatten(page.values()), revised=list(page))
+        elif reply := self._run("feed_commit", _flatten(page.values())):
+            stored = dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))
+            revised = [name for name in stored if not same_content(unpack(stored[name]), page[name].body)]
+            self._run("feed_commit", _flatten(page[name] for name in stored), revised=revised)
+
+    def end_list(self, version: str, *, provides: Sequence[str], origin: str, server: str = "") -> None:
         cursor = "0"
         while (cursor := self._run("list_prune", version=version, cursor=cursor).decode()) != "0":
             pass
-        self._run("list_end", version=version, provides=provides, origin=origin)
+        self._run("list_end", version=version, provides=provides, origin=origin, server=server)
         self._position = version
 
     def commit(self, changes: Iterable[Change], position: str) -> None:
-        self._run("feed_commit", _flatten(changes), position=position, after=self._position)
+        args = {"position": position, "after": self._position, "replay_from": self.replay_from}
+        self.is_disputed = bool(self._run("feed_commit", _flatten(changes), **args))
         self._position = position
 
     def _run(self, script: str, values: Sequence[bytes | str] = (), **args: Any) -> Any:
@@ -96,11 +117,29 @@ class Feed:
 
 
 def write_through(connection: Connection, cluster: str, changes: Sequence[Change]) -> None:
-    values: list[bytes | str] = []
-    for change in changes:
-        values += (change.cache, change.name, change.entry, pack(change.body))
-    if values:
-        connection.run("write_through", {"cluster": cluster}, values)
+    def send(some: Sequence[Change], **args: bool) -> Any:
+        values: list[bytes | str] = []
+        for change in some:
+            values += (change.cache, change.name, change.entry, pack(change.body))
+        return connection.run("write_through", {"cluster": cluster, **args}, values) if values else []
+
+    reply = send(changes)
+    conflicts = ((changes[number], stored) for number, stored in zip(reply[::2], reply[1::2], strict=True))
+    send([one for one, stored in conflicts if not same_content(unpack(stored), one.body)], revised=True)
+
+
+def same_content(body: bytes, other: bytes) -> bool:
+    """A server orders an object's fields differently in a list, in a watch and in its metadata alone."""
+    return body == other or _same(nesting.load(body), nesting.load(other))
+
+
+def _same(value: Any, other: Any) -> bool:
+    if isinstance(value, dict) and isinstance(other, dict):
+        return value.keys() == other.keys() and all(map(_same, value.values(), map(other.get, value)))
+    if isinstance(value, list) and isinstance(other, list):
+        return len(value) == len(other) and all(map(_same, value, other))
+    # Python takes True for 1. A list nests its objects deeper than a watch does, so it cuts them elsewhere.
+    return (value == other and type(value) is type(other)) or nesting.CUT in (value, other)
 
 
 def _flatten(changes: Iterable[Change]) -> list[bytes | str]:

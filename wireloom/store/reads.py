@@ -19,10 +19,20 @@ MOST_READS = 20_000  # of one run. Redis keeps each, and hands them all back at 
 class Parked(BaseException):
     """Ends a run that asked what cannot be answered yet. `except Exception` does not catch it."""
 
-    def __init__(self, reason: str, *, after: float | None = None, absent: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, after: float | None = None, absent: bool = False, failing: bool = False
+    ) -> None:
         super().__init__(reason)
         self.after = after  # when to ask again even if nothing has changed
         self.absent = absent  # the cluster does not serve the kind
+        self.failing = failing  # The cache has not synced, and the watcher's last try has failed.
+
+
+class Unwatched(Exception):
+    """The kind has no watch, so only its server has the answer. The read has been tracked all the same."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name  # that the cache knows the object by
 
 
 class NamespaceNeeded(UsageError):
@@ -61,6 +71,8 @@ class Reader:
         answer, bodies = self._ask("read_object", source, namespace=namespace, name=name, routed=routed)
         if "needs_namespace" in answer:
             raise NamespaceNeeded(f"{source.title} is namespaced: give the namespace of {name!r}")
+        if "unwatched" in answer:
+            raise Unwatched(answer["name"])
         return answer["name"], bodies[0]
 
     def keep(self, topic: str, earlier: Collection[str]) -> bool:
@@ -75,7 +87,10 @@ class Reader:
         self, source: Source, clauses: Sequence[Sequence[str]], *, namespace_term: str | None = None
     ) -> list[bytes]:
         """The objects that have a term of each clause."""
-        return self._ask("read_list", source, filter=clauses, namespace_term=namespace_term)[1]
+        answer, bodies = self._ask("read_list", source, filter=clauses, namespace_term=namespace_term)
+        if "unwatched" in answer:
+            raise Unwatched
+        return bodies
 
     def lookup(self, source: Source, terms: Sequence[str], *, partial: bool) -> list[tuple[str, bytes]]:
         """The cluster and body of each object in the fleet that has one of the terms."""
@@ -108,8 +123,10 @@ class Reader:
             cluster = answer.get("cluster", source.cluster)
             if status == "absent":
                 raise Parked(f"cluster {cluster} does not serve {source.title}", absent=True)
+            if status == "unlisted":
+                raise UsageError(f"cluster {cluster} cannot list {source.title}: get its objects by name")
             cause = f": {answer['error']}" if answer["error"] else ""
-            raise Parked(f"{source.title} has not synced in cluster {cluster}{cause}")
+            raise Parked(f"{source.title} has not synced in cluster {cluster}{cause}", failing=bool(cause))
         return answer, [body and unpack(body) for body in bodies]
 
     def _run(self, script: str, args: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:

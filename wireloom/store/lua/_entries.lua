@@ -55,20 +55,22 @@ local function compare(old, new, also_shared, visit)
 end
 
 -- Update the index and wake whoever the change concerns. Either side is NONE if there is no object.
-local function propagate(cache, name, old, new)
-  local changed, reindexed = old.version ~= new.version or old.uid ~= new.uid, false
+-- An object is `revised` if its body has changed and its version has not, as when a CRD gains a default.
+local function propagate(cache, name, old, new, revised)
+  local changed, reindexed = revised or old.version ~= new.version or old.uid ~= new.uid, false
   compare(old.terms, new.terms, false, function(term, present)
     reindexed = true
     local member = term .. '\0' .. cache.cluster .. '\0' .. name
     if present then call('ZADD', cache.index, 0, member) else call('ZREM', cache.index, member) end
   end)
   local cause = topic_of(cache.id, cache.cluster, name) .. '@' .. (new.version or 'gone:' .. old.uid)
+  if revised then cause = cause .. '+' end  -- A run must not take it for the echo of its own write.
   local function notify(job)
     if cache.deferred then call('SADD', cache.deferred, job) else wake(job, cache.lane, cause) end
   end
   compare(old.routes, new.routes, changed, notify)
   compare(old.held, new.held, changed, notify)
-  compare(old.gated, new.gated, old.stamp ~= new.stamp, notify)
+  compare(old.gated, new.gated, revised or old.stamp ~= new.stamp, notify)
   if (changed or reindexed) and cache.has_readers then wake_readers(cache, name, old, new, notify) end
 end
 
@@ -79,10 +81,18 @@ local function is_outdated(new, old)
   return is_older(new.version, old.version)
 end
 
-local function put(cache, name, old, new, entry, body)
+-- The stored body, if it is of the same version as `body` and differs. It may differ only in the order of
+-- its fields, which the caller must find out, since Lua parses no body.
+local function conflicting_body(cache, name, old, new, body)
+  if not old or old.gone or old.version ~= new.version or old.uid ~= new.uid then return nil end
+  local stored = call('HGET', cache.bodies, name)
+  return stored ~= body and stored
+end
+
+local function put(cache, name, old, new, entry, body, revised)
   call('HSET', cache.entries, name, entry)
   call('HSET', cache.bodies, name, body)
-  propagate(cache, name, old and not old.gone and old or NONE, new)
+  propagate(cache, name, old and not old.gone and old or NONE, new, revised)
 end
 
 local function remove(cache, name, old, tombstone)

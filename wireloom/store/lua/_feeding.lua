@@ -3,6 +3,8 @@
 
 local state_key = key('state', args.cache, args.lease.cluster)
 local seen_key = key('seen', args.cache, args.lease.cluster)
+local disputed_key = key('disputed', args.cache, args.lease.cluster)
+local provenance_key = key('provenance', args.lease.cluster)
 
 local function may_feed()
   return holds(args.lease) and call('HGET', state_key, 'writer') == args.writer

@@ -30,14 +30,17 @@ local function missing_cluster(cluster)
 end
 
 -- A cache's state. Its status is 'synced' only if it provides all that `needs` lists.
+-- For a kind that has no watch it is 'polled' instead, and for one that has no list either it is 'unlisted'.
 local function state_of(cache, cluster, needs)
   local fields = call('HMGET', key('state', cache, cluster), 'status', 'provides', 'namespaced', 'error')
   local state = {status = fields[1] or 'syncing', namespaced = fields[3] == 'yes', error = fields[4]}
   if state.status == 'synced' then
     local provides = set_of(decode(fields[2]))
+    if provides.polled then state.status = 'polled' end
     for _, need in ipairs(needs) do
       if not provides[need] then state.status = 'syncing' end
     end
+    if provides.unlisted then state.status = 'unlisted' end
   end
   return state
 end
@@ -46,7 +49,8 @@ end
 local function readable_state()
   if not is_registered(args.cluster) then return nil, missing_cluster(args.cluster) end
   local state = state_of(args.cache, args.cluster, args.needs)
-  if state.status == 'synced' then return state end
+  state.unwatched = state.status == 'polled' or state.status == 'unlisted' or nil
+  if state.status == 'synced' or state.unwatched then return state end
   track(topic_of(args.cache, args.cluster, 's'))
   return nil, {status = state.status, error = state.error}
 end

@@ -17,7 +17,11 @@ end
 if scan[1] ~= '0' then return scan[1] end
 
 call('UNLINK', entries, key('bodies', cache, cluster), key('seen', cache, cluster), key('deferred', cache, cluster))
+call('UNLINK', key('disputed', cache, cluster), key('outside', cache, cluster), key('unchecked', cache, cluster))
+call('SREM', key('unchecked'), topic_of(cache, cluster))
+call('HDEL', key('provenance', cluster), cache .. ' server', cache .. ' replay_from')
 call('SREM', key('caches', cluster), cache)
+if call('EXISTS', key('caches', cluster)) == 0 then call('DEL', key('provenance', cluster)) end
 for _, scope in ipairs({cluster, '*'}) do
   for _, ending in ipairs(endings(key('readers'), topic_of(cache, scope, ''))) do
     wake(ending:match('%Z+$'), 'backlog', 'cache dropped')

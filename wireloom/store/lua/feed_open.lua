@@ -8,4 +8,9 @@ call('HSET', state_key, 'writer', args.writer, 'kind', args.kind)
 if (call('HGET', state_key, 'origin') or '') == '' then call('HSET', state_key, 'origin', args.origin) end
 if args.restarts > 0 then call('HINCRBY', state_key, 'restarts', args.restarts) end
 if args.silent_for then call('HSET', state_key, 'contact', now - args.silent_for) end
-return cjson.encode(hash_of(state_key))
+local saved = hash_of(state_key)
+for _, field in ipairs({'server', 'replay_from'}) do
+  saved[field] = call('HGET', provenance_key, args.cache .. ' ' .. field) or nil
+end
+saved.disputed = call('EXISTS', disputed_key) == 1
+return cjson.encode(saved)

@@ -6,7 +6,9 @@ local before, both = set_of(decode(call('HGET', state_key, 'provides'))), {}
 for _, ability in ipairs(args.provides) do
   if before[ability] then both[#both + 1] = ability end
 end
-call('UNLINK', seen_key)
+call('UNLINK', seen_key, disputed_key)
+call('HDEL', provenance_key, args.cache .. ' replay_from')
+call('HSET', provenance_key, call('HGET', state_key, 'kind') .. ' listed', now)
 call('HSET', state_key, 'position', '', 'shape', args.shape, 'provides', cjson.encode(both),
   'namespaced', args.namespaced and 'yes' or 'no', 'names', table.concat(args.names, ' '))
 if args.rebuild then

@@ -7,6 +7,7 @@ local provides = cjson.encode(args.provides)
 call('HSET', state_key, 'status', 'synced', 'position', args.version, 'provides', provides,
   'origin', args.origin, 'contact', now)
 call('HDEL', state_key, 'rebuilding')
+call('HSET', provenance_key, args.cache .. ' server', args.server)
 local deferred = key('deferred', args.cache, args.lease.cluster)
 for _, job in ipairs(call('SMEMBERS', deferred)) do wake(job, 'backlog', 'sync') end
 call('UNLINK', seen_key, deferred)

@@ -41,11 +41,11 @@ local function filter_for(term, chosen)
   return cjson.encode(kept)
 end
 
-local function search(readable)
+local function search(readable, unwatched)
   local clusters, bodies, chosen = {}, {}, smallest_clause()
   if not chosen then
     track(topic_of(args.cache, args.cluster, 'q', ''), cjson.encode(filter))
-    return reply({}, call('HVALS', key('bodies', args.cache, args.cluster)))
+    return reply({unwatched = unwatched}, call('HVALS', key('bodies', args.cache, args.cluster)))
   end
   for _, term in ipairs(chosen) do
     track(topic_of(args.cache, args.cluster, 'q', term), filter_for(term, chosen))
@@ -58,7 +58,7 @@ local function search(readable)
       end
     end
   end
-  return reply({clusters = clusters}, bodies)
+  return reply({clusters = clusters, unwatched = unwatched}, bodies)
 end
 
 if not may_read() then return fenced() end
@@ -67,7 +67,7 @@ if args.cluster ~= '*' then
   local state, refusal = readable_state()
   if not state then return reply(refusal) end
   if state.namespaced and args.namespace_term then filter[#filter + 1] = {args.namespace_term} end
-  return search({[args.cluster] = true})
+  return search({[args.cluster] = true}, state.unwatched)
 end
 
 if not args.partial then
@@ -78,7 +78,8 @@ end
 local readable = {}
 for _, cluster in ipairs(call('HKEYS', key('clusters'))) do
   local state = state_of(args.cache, cluster, args.needs)
-  readable[cluster] = state.status == 'synced'
+  readable[cluster] = state.status == 'synced' or state.status == 'polled'
+  if state.status == 'unlisted' and not args.partial then return reply({status = 'unlisted', cluster = cluster}) end
   if state.status == 'syncing' then
     track(topic_of(args.cache, '*', 's'))
     if not args.partial then return reply({status = 'syncing', error = state.error, cluster = cluster}) end

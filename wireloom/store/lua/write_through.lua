@@ -1,5 +1,7 @@
--- uses: entries
+-- uses: entries, outside
 -- Store what an API server told a worker, ahead of the watch. Values come in fours: cache, name, entry, body.
+-- Returns the number and the stored body of each change that conflicts with the cache. Those that really
+-- differ come again, with `revised`.
 
 local function is_news(cache, new)
   local floor = cache.state.floor or ''
@@ -42,15 +44,33 @@ local function store(cache, name, old, new, entry, body)
   put(cache, name, old, new, entry, body)
 end
 
-if not is_registered(args.cluster) then return end
-local caches = {}
+-- The watcher lists a disputed cache again, as other objects may be stale too. Until then a version is
+-- revised only once, or a server that never answers alike would have its readers wake each other for ever.
+local function revise(cache, name, old, new, entry, body)
+  if call('SADD', key('disputed', cache.id, cache.cluster), name .. '@' .. new.version) == 1 then
+    put(cache, name, old, new, entry, body, true)
+  end
+end
+
+if not is_registered(args.cluster) then return {} end
+local caches, conflicts = {}, {}
 for i = FIRST_VALUE, #ARGV, 4 do
   local id, name, entry = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+  local new, body = cjson.decode(entry), ARGV[i + 3]
+  id = new.outside or id
   caches[id] = caches[id] or open_cache(id, args.cluster, 'fresh')
-  local cache, new = caches[id], cjson.decode(entry)
-  if cache.state.shape and not cache.state.rebuilding then
-    local change = new.gone and bury or store
-    change(cache, name, entry_of(cache, name), new, entry, ARGV[i + 3])
+  local cache = caches[id]
+  if new.outside then
+    if not set_of(decode(cache.state.provides)).polled then note_outside_read(id, args.cluster, name, new) end
+  elseif cache.state.shape and not cache.state.rebuilding then
+    local old = entry_of(cache, name)
+    local conflict = new.shape == cache.state.shape and conflicting_body(cache, name, old, new, body)
+    if conflict and not args.revised then
+      append(conflicts, (i - FIRST_VALUE) / 4, conflict)
+    else
+      local change = conflict and revise or new.gone and bury or store
+      change(cache, name, old, new, entry, body)
+    end
     -- A restore can take back this write and nothing that the watch has seen.
     if (cache.state.written or '') == '' or is_older(cache.state.written, new.version) then
       cache.state.written = new.version
@@ -58,3 +78,4 @@ for i = FIRST_VALUE, #ARGV, 4 do
     end
   end
 end
+return conflicts
