@@ -121,7 +121,7 @@ class Index(Generic[T]):
     @cached_property
     def _id(self) -> str:
         """Changes with the function's code, so that a cache never answers from another version of it."""
-        return digest(function_fingerprint(self._function), 8)
+        return digest(function_fingerprint(self._function, self._declared), 8)
 
 
 def _is_missing_field(error: Exception) -> bool:
