@@ -14,6 +14,7 @@ from ..fleet.vitals import Vitals
 from ..store import Store
 from ..store.connection import StoreUnavailable
 from ..store.processes import BEAT_INTERVAL, Presence
+from .pool import Pool
 
 _LISTENING_CHECK = 2.0
 _LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
@@ -21,7 +22,7 @@ _LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
 log = structlog.get_logger()
 
 
-def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[str]) -> type:
+def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[str], pool: Pool) -> type:
     outages = Outages()
 
     def turn() -> None:
@@ -46,9 +47,10 @@ def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[
         def beat(self, consumer: Any) -> None:
             turn()
             consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
-            with outages.tolerated():
-                store.processes.beat(me)
-                vitals.announced()
+            if pool.has_started:  # or its tickets would expire while its processes import
+                with outages.tolerated():
+                    store.processes.beat(me)
+                    vitals.announced()
 
         def stop(self, _consumer: Any) -> None:
             timers, self.timers = self.timers, ()

@@ -9,12 +9,12 @@ from billiard.pool import EX_RECYCLE
 from celery.worker.request import Request
 
 from ..api.controllers import Declaration
-from ..api.runtime import Runtime
 from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
 from ..store.broker import task_name
 from ..store.tickets import Outcome
 from .batch import BatchRun
+from .pool import Pool
 
 _BACKSTOP = 10  # seconds past its timeout at which Celery kills a run that holds the GIL
 
@@ -41,8 +41,8 @@ class _Request(Request):  # type: ignore[misc]
 
 def add_task(
     app: Any,
-    runtime: Runtime,
-    controller: Declaration,
+    pool: Pool,
+    declared: Declaration,
     vitals: Vitals,
     *,
     worker: str,
@@ -53,7 +53,8 @@ def add_task(
 
     def run_ticket(task: Any, *_keys: str, **_of_later_releases: object) -> str:
         """The keys are there for people to read. The ticket, which has the task's id, says what to run."""
-        run = None
+        runtime, run = pool.runtime, None
+        controller = runtime.catalog.controllers[declared.name]  # `declared` may be only its outline.
         try:
             if not (batch := runtime.claim(controller, task.request.id, worker)):
                 return "nothing to do: the keys have gone to another task"
@@ -72,13 +73,13 @@ def add_task(
 
     app.task(
         run_ticket,
-        name=task_name(controller.name),
+        name=task_name(declared.name),
         bind=True,
         Request=_Request,
         shared=False,
         lazy=False,
         throws=(ReconcileFailed,),
-        time_limit=controller.timeout + _BACKSTOP,
+        time_limit=declared.timeout + _BACKSTOP,
     )
 
 

@@ -15,7 +15,6 @@ from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from ..api.app import App
 from ..api.caches import cache_ids, deselected_cache_ids
 from ..api.controllers import Declaration
-from ..api.runtime import Runtime
 from ..fleet.role import prepare
 from ..fleet.vitals import Vitals
 from ..model.errors import UsageError, WireloomError
@@ -25,7 +24,10 @@ from ..store.broker import celery_app, queue_name
 from ..store.connection import StoreUnavailable
 from ..store.processes import BEAT_INTERVAL, Presence, Service
 from .consumer import consumer_class
+from .pool import Pool
 from .tasks import add_task
+
+_LONGEST_IMPORT = 120.0
 
 log = structlog.get_logger()
 
@@ -36,29 +38,24 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     controllers = catalog.controllers
     if not controllers:
         raise UsageError("a worker needs a controller to run: name an APP that has one")
-    runtime = Runtime(
-        store,
-        catalog,
-        connections,
-        installation=settings.installation,
-        home=settings.cluster_name,
-        removal_grace=settings.removal_grace,
-        request_rate=settings.request_rate,
-    )
+    pool = Pool(settings, apps, store, catalog, connections)
     me = Presence.here("worker", settings.concurrency, {name: _service(c) for name, c in controllers.items()})
 
     app = celery_app(store.connection)
     prefork = settings.pool == "prefork"
+    if prefork:
+        signals.worker_process_init.connect(lambda **_: pool.load_in_fork(vitals), weak=False)
+    else:
+        pool.load()
     for controller in controllers.values():
-        add_task(
-            app, runtime, controller, vitals, worker=me.id, own_process=prefork, threads=settings.threads
-        )
+        add_task(app, pool, controller, vitals, worker=me.id, own_process=prefork, threads=settings.threads)
     app.conf.update(
         # A task must not wait in a busy worker while another is free. Only prefork wakes the consumer
         # when a slot is freed, so with threads this would leave slots idle.
         worker_disable_prefetch=prefork,
         worker_prefetch_multiplier=1,
         worker_lost_wait=BEAT_INTERVAL,
+        worker_proc_alive_timeout=_LONGEST_IMPORT,
     )
     # A process of the pool waits 30 s before it ends, if a result of its was dropped in a reconnect.
     billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 20  # tenths of a second
@@ -71,7 +68,7 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     worker = app.Worker(
         hostname=me.id,
         queues=queues,
-        consumer_cls=consumer_class(store, me, vitals, queues),
+        consumer_cls=consumer_class(store, me, vitals, queues, pool),
         pool_cls=settings.pool,
         concurrency=settings.concurrency,
         without_gossip=True,

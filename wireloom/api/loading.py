@@ -33,12 +33,14 @@ class Operator:
     name: str = field(compare=False)
     source: App | Callable[..., object]
     settings: type[BaseModel] | None = None
+    place: tuple[str, str] = field(default=("", ""), compare=False)  # its module's name, and any attribute
 
-    def app(self, flags: Flags) -> App:
+    def app(self, flags: Flags, *, fingerprinted: bool = True) -> App:
+        """The fingerprint of settings is slow on purpose, and only a revision needs it."""
         if isinstance(self.source, App):
             return self.source
         arguments = [read_settings(self.settings, flags)] if self.settings else []
-        fingerprint = "".join(map(settings_fingerprint, arguments))
+        fingerprint = "".join(map(settings_fingerprint, arguments)) if fingerprinted else ""
         try:
             app = self.source(*arguments)
         except (Exception, SystemExit) as error:
@@ -97,13 +99,19 @@ def _find(name: str) -> Operator:
         raise UsageError(
             f"cannot find {name}: give a Python file, module:attribute or an installed operator{installed}"
         )
+    return operator_in(module, attribute, name=name, source=source)
+
+
+def operator_in(module: ModuleType, attribute: str, *, name: str, source: str) -> Operator:
+    """`name` and `source` are what the command line calls the operator and its module."""
+    place = module.__name__, attribute
     if inspect.isfunction(function := vars(module).get(attribute or "app")):
-        return Operator(name, function, _settings_taken_by(function, name))
+        return Operator(name, function, _settings_taken_by(function, name), place)
     apps = {label: value for label, value in vars(module).items() if isinstance(value, App)}
     if attribute in apps or (not attribute and "app" in apps):
-        return Operator(name, apps[attribute or "app"])
+        return Operator(name, apps[attribute or "app"], place=place)
     if not attribute and len(set(apps.values())) == 1:
-        return Operator(name, apps.popitem()[1])
+        return Operator(name, apps.popitem()[1], place=place)
     fix = f"write {source}:{min(apps)}" if apps else "add `app = App()` to it"
     raise UsageError(f"{source} has no App named {attribute or 'app'!r}: {fix}")
 
@@ -138,7 +146,8 @@ def _import(source: str) -> ModuleType | None:
 
 
 def _import_file(path: Path) -> ModuleType | None:
-    name = f"wireloom_app_{path.stem}"  # so that operator.py does not replace the standard library's
+    # The prefix keeps operator.py from replacing the standard library's, and a dot would imply a package.
+    name = f"wireloom_app_{path.stem.replace('.', '_')}"
     while (loaded := sys.modules.get(name)) and loaded.__file__ != str(path):
         name += "_"
     if loaded:

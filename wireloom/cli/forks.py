@@ -1,12 +1,13 @@
 """A function in a process of its own. It is a fork, so that what the parent has imported costs nothing."""
 
+import multiprocessing
 import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NoReturn
 
 import structlog
@@ -68,6 +69,10 @@ class Lifeline:
         self._reader, self._writer = os.pipe()
         self._parent = os.getpid()
 
+    def close(self) -> None:
+        os.close(self._reader)
+        os.close(self._writer)
+
     def hold(self) -> None:
         """Call this in the fork."""
         os.close(self._writer)
@@ -83,6 +88,29 @@ class Lifeline:
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(_ORPHAN_GRACE)
         self.let_go()
+
+
+def result_of(function: Callable[[], bytes]) -> bytes | None:
+    """Call a function in a fork, so that all that it opens or starts ends with it. None if the fork dies."""
+
+    def answer() -> None:
+        receiver.close()
+        result = function()
+        _flush()
+        sender.send_bytes(result)
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    with closing(Lifeline()) as lifeline, receiver:
+        with sender:
+            fork = Fork(answer, lifeline)
+        try:
+            while not receiver.poll(0.1) and fork.returncode is None:  # Its own forks keep the pipe open.
+                pass
+            with suppress(EOFError):
+                return receiver.recv_bytes() if receiver.poll() else None
+            return None
+        finally:
+            fork.kill()
 
 
 def _live(function: Callable[[], object], lifeline: Lifeline) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -11,11 +12,12 @@ from typer.core import TyperCommand
 from .. import logs
 from ..api.client_limits import ClientLimits, limited
 from ..api.loading import Operator, find_operators, load_apps, shared_options
-from ..api.options import Option
+from ..api.options import Flags, Option
 from ..api.scope import Scope
 from ..model.errors import UsageError
-from ..settings import LogSettings, ScopeSettings
+from ..settings import LogSettings, ScopeSettings, WorkerSettings
 from .flags import load
+from .outlining import parse_in_fork
 
 _PLACEHOLDERS = {int: "N", float: "NUMBER"}
 _PREFIX = "operator_"  # so that no field's name meets that of a parameter, or a Python keyword
@@ -41,19 +43,27 @@ class WithOperatorFlags(TyperCommand):
             Scope.of(load(ScopeSettings, known)) if is_role else Scope(read_only=True)
         )
         with limited(self._limits):  # An import may write through a Client, too.
-            return self._parse_with_apps(ctx, args, known)
+            words = known["apps"] if isinstance(known.get("apps"), Sequence) else ()
+            parse = partial(self._parse_with_apps, ctx, args, words)
+            if words and self._forks(known) and not (known.get("help") is True or ctx.resilient_parsing):
+                return parse_in_fork(ctx, parse)
+            rest, flags = parse()
+            ctx.params["apps"] = load_apps(ctx.params["apps"] or (), flags)
+            return rest
 
-    def _parse_with_apps(self, ctx: Any, args: list[str], known: dict[str, Any]) -> list[str]:
-        words = known["apps"] if isinstance(known.get("apps"), Sequence) else ()
+    def _forks(self, known: dict[str, Any]) -> bool:
+        """Whether the command runs operators in forks of this process."""
+        return self.name == "run" or (self.name == "worker" and load(WorkerSettings, known).pool == "prefork")
+
+    def _parse_with_apps(self, ctx: Any, args: list[str], words: Sequence[str]) -> tuple[list[str], Flags]:
+        """The arguments that are left over, and the values of the APPs' flags."""
         taken = {flag for one in self.params for flag in (*one.opts, *one.secondary_opts)}
         options = shared_options(_operators_among(words), taken)
         self.params = [*self.params, *_parameters(options)]
         rest = super().parse_args(ctx, list(_with_plain_switches(args, options)))
 
         values = {option.name: ctx.params.pop(_PREFIX + option.name) for option in options}
-        flags = {name: value for name, value in values.items() if value not in (None, (), [])}
-        ctx.params["apps"] = load_apps(ctx.params["apps"] or (), flags)
-        return rest
+        return rest, {name: value for name, value in values.items() if value not in (None, (), [])}
 
 
 def _with_plain_switches(words: Sequence[str], options: Sequence[Option]) -> Iterator[str]:

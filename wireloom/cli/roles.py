@@ -8,6 +8,7 @@ from types import ModuleType
 
 from .. import logs
 from ..api.app import App
+from ..api.outlines import loaded
 from ..fleet.vitals import Vitals
 from ..settings import Settings
 from ..store.processes import Role
@@ -50,7 +51,9 @@ def import_role(role: Role) -> ModuleType:
 def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     vitals.begin()
     _allow_many_sockets()
-    logs.configure(settings.log_level, settings.log_format, role=role)
+    if role == "watcher" or (role == "worker" and settings.pool != "prefork"):
+        apps = loaded(apps)
+    logs.configure(settings.log_level, settings.log_format, role=role)  # An import may have changed that.
     import_role(role).run(settings, apps, vitals)
 
 

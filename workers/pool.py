@@ -1,0 +1,84 @@
+"""The runtime of a process that runs keys. Each process of a pool imports the operators for itself."""
+
+import ctypes
+import mmap
+import os
+import time
+from collections.abc import Sequence
+
+import structlog
+
+from .. import logs
+from ..api.app import App
+from ..api.catalog import Catalog
+from ..api.outlines import loaded
+from ..api.runtime import Runtime
+from ..fleet.connections import Connections
+from ..fleet.vitals import Vitals
+from ..model.errors import WireloomError
+from ..settings import Settings
+from ..store import Store
+
+_RETRY_PAUSE = 3.0
+
+log = structlog.get_logger()
+
+
+class Pool:
+    """`runtime` exists in each process that has called `load`."""
+
+    runtime: Runtime
+
+    def __init__(
+        self,
+        settings: Settings,
+        apps: Sequence[App],
+        store: Store,
+        catalog: Catalog,
+        connections: Connections,
+    ) -> None:
+        self._settings = settings
+        self._apps = apps
+        self._store = store
+        self._catalog = catalog
+        self._connections = connections
+        self._has_loaded = ctypes.c_bool.from_buffer(mmap.mmap(-1, 1))  # shared with the forks
+
+    @property
+    def has_started(self) -> bool:
+        """Whether any process has got as far as to run keys."""
+        return self._has_loaded.value
+
+    def load(self) -> None:
+        settings = self._settings
+        self.runtime = Runtime(
+            self._store,
+            Catalog(loaded(self._apps), self._catalog.always_on, self._catalog.scope),
+            self._connections,
+            installation=settings.installation,
+            home=settings.cluster_name,
+            removal_grace=settings.removal_grace,
+            request_rate=settings.request_rate,
+        )
+        self._has_loaded.value = True
+
+    def load_in_fork(self, vitals: Vitals) -> None:
+        """A process that fails ends, and Celery starts another, since the cause may pass."""
+        try:
+            try:
+                self.load()
+            finally:  # An import may have set up the logs in its own way.
+                logs.configure(self._settings.log_level, self._settings.log_format, role="worker")
+            return
+        except WireloomError as error:
+            log.error(
+                "a process of the pool cannot start, and another will try",
+                error=str(error),
+                hint="each process imports the APPs, so an import that binds a port needs --pool threads",
+            )
+        except Exception:
+            log.exception("a process of the pool cannot start, and another will try")
+        retry_at = time.monotonic() + _RETRY_PAUSE
+        while time.monotonic() < retry_at and not vitals.is_stopping:
+            time.sleep(0.1)
+        os._exit(1)
