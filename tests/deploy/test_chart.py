@@ -206,7 +206,9 @@ def test_the_roles_get_just_what_wireloom_rbac_prints_for_their_variables(
 
 def test_a_clean_up_role_is_bound_in_its_namespace_alone(helm):
     app = App()
-    app.controller(WIDGET, name="narrow", namespaces=["lab"], owns=[WIDGET])(lambda ctx, key: None)
+    app.controller(
+        WIDGET, name="narrow", namespaces=["lab"], owns=[Kind("v1", "Secret", namespaces=["lab"])]
+    )(lambda ctx, key: None)
     printed = rbac_of([app], Settings(), at_home=True)
     rendered = helm.render({"app": widget_app("wireloom") | {"rbac": yaml.safe_dump_all(printed)}})
     assert allowed(rendered, "wireloom") == allowed(printed, "wireloom")
@@ -218,7 +220,7 @@ def test_a_clean_up_role_is_bound_in_its_namespace_alone(helm):
         return binding["metadata"]["namespace"], set(itertools.chain(*grants))
 
     assert lasting(rendered) == lasting(printed)
-    assert ("rolebindings", "patch") in lasting(rendered)[1]
+    assert {("rolebindings", "patch"), ("widgets/status", "patch")} <= lasting(rendered)[1]
 
 
 def test_an_apps_roles_are_bound_to_the_charts_account_in_either_form(helm):

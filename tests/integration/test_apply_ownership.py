@@ -4,7 +4,7 @@ import base64
 import subprocess
 
 import pytest
-from support.api import CONFIG_MAP, SECRET, manifest
+from support.api import CONFIG_MAP, SECRET, crd, manifest
 
 from wireloom import ApiError, Client, Conflict, Kind, UsageError
 from wireloom.api import client_limits
@@ -78,6 +78,20 @@ def test_defaults_and_list_items_follow_when_an_apply_replaces_a_create(client, 
     assert stored["spec"]["strategy"] == {"type": "Recreate"}
 
 
+@pytest.mark.parametrize("emptied", [{}, {"inner": {}}])
+def test_an_apply_can_empty_an_object_of_a_custom_kind(client, home, emptied):
+    kind, made = Kind("example.com/v1", "Box"), crd(Kind("example.com/v1", "Box"))
+    inner = {"type": "object", "properties": {"a": {"type": "string"}}}
+    spec = {"type": "object", "properties": {"inner": inner}}
+    schema = {"type": "object", "required": ["spec"], "properties": {"spec": spec}}
+    made["spec"]["names"]["plural"], made["metadata"]["name"] = "boxes", "boxes.example.com"
+    made["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema
+    home.install(made)
+    client.apply(manifest(kind, "x", home.namespace, spec={"inner": {"a": "1"}}))
+    assert client.dry_run(manifest(kind, "x", home.namespace, spec=emptied))["spec"] == emptied
+    assert client.apply(manifest(kind, "x", home.namespace, spec=emptied))["spec"] == emptied
+
+
 def test_an_apply_that_only_adds_to_our_create_removes_nothing(client, named):
     client.create(named(SECRET, type="Opaque", stringData={"password": "generated"}))
     stored = client.apply(named(SECRET, type="Opaque", stringData={"user": "me"}))
@@ -142,7 +156,7 @@ def test_a_plan_shows_what_supersede_would_remove(client, named, home, kept, mon
     ("parts", "named_as"),
     [
         ({"type": "example.com/hunter2"}, "type is immutable"),
-        ({"stringData": {"a b": "hunter2"}}, "data[a b] may have only letters"),
+        ({"stringData": {"hunter2!": "swapped"}}, "data[...] may have only letters"),
         ({"data": {"a": "hunter2!"}}, "not in base64"),
         ({"data": {"a": ["hunter2"]}}, "data.a must be of type string"),
         ({"dta": {"a": "hunter2"}}, "dta is not in the schema"),

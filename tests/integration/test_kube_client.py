@@ -149,6 +149,19 @@ def test_json_patch_applies_only_if_its_tests_hold(it):
     assert it.patch([removal])["spec"]["hard"] == {"secrets": "2"}
 
 
+def test_a_json_patch_can_test_for_text_that_the_server_escapes(it):
+    it.create()
+    it.patch({"metadata": {"annotations": {"a": "<a & b>\u2028"}}})
+    path = "/metadata/annotations/a"
+    patched = it.patch(
+        [
+            {"op": "test", "path": path, "value": "<a & b>\u2028"},
+            {"op": "replace", "path": path, "value": "<"},
+        ]
+    )
+    assert patched["metadata"]["annotations"] == {"a": "<"}
+
+
 def test_status_changes_only_through_its_subresource(it):
     it.create()
     change = {"status": {"hard": {"pods": "4"}}}

@@ -81,10 +81,10 @@ def test_retry_after_may_be_a_date_or_nonsense():
         assert 0 < throttle_delay(header, 1) < throttle_delay(header, 1000) <= 5
 
 
-@pytest.mark.parametrize("call", [blocking_list])
-def test_410_on_page_two_fails_the_list(call):
-    with MockServer(page("a", token="t+/="), status(410, "Expired")) as mock, pytest.raises(Expired):
-        call(mock)
+def test_after_a_410_on_page_two_a_list_starts_over_in_one_piece():
+    with MockServer(page("gone", token="t+/="), status(410, "Expired"), page("a", "b")) as mock:
+        assert names(blocking_list(mock)) == ["a", "b"]
+    assert "?" not in mock.seen[2].path
     assert "continue=t%2B%2F%3D" in mock.seen[1].path
 
 

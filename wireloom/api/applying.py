@@ -3,6 +3,8 @@
 import copy
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from ..kube.client import KubeClient
@@ -10,12 +12,16 @@ from ..model import patches
 from ..model.edits import difference
 from ..model.errors import ApiError, Conflict
 from ..model.kinds import Kind
-from ..model.managed_fields import Managers, without_leftovers
+from ..model.managed_fields import Managers, applied_fields, emptied, entries_of, without_leftovers
 from ..model.names import DOMAIN
 from ..model.objects import Object, trimmed
 from . import drift
 
 _ATTEMPTS = 10
+_NULL_FOR_OBJECT = (
+    'must be of type object: "null"',
+    "has the wrong type",
+)  # The second is for a sensitive kind.
 _PINS = ("uid", "resourceVersion")
 
 
@@ -101,6 +107,35 @@ class Apply:
         return replace(self, body=self.body | {"metadata": metadata})
 
     def _apply(self, body: Object, **options: Any) -> tuple[Object, bool]:
+        """When an apply takes the last field of a custom kind's object, a server makes that a null.
+
+        It then refuses the null. A merge patch can empty the object, after which the apply goes through.
+        """
+        try:
+            return self._request(body, **options)
+        except ApiError as error:
+            if not (error.code == HTTPStatus.UNPROCESSABLE_ENTITY and (patch := self._emptying(body, error))):
+                raise
+        send = partial(
+            self.api.patch, self.kind, *_place(body), manager=self.managers.own, timeout=self.timeout
+        )
+        if options.get("dry_run"):  # No second step could build on it, so the patch carries the manifest.
+            return send(_joined(body, patch), dry_run=True), False
+        obj = send(patch)
+        return self._request(body | {"metadata": body["metadata"] | _pins(obj)}, **options)
+
+    def _emptying(self, body: Object, error: ApiError) -> Object:
+        """The patch that empties the objects that `error` complains of, if there are any."""
+        if not any(words in str(error) for words in _NULL_FOR_OBJECT):
+            return {}
+        live, patch = self._get(), Object()
+        for path, removal in emptied(body, applied_fields(entries_of(live), self.managers.own)):
+            if path in str(error):
+                patch = _joined(patch, removal)
+        pins = {pin: body["metadata"].get(pin) or value for pin, value in _pins(live).items()}
+        return patch and patch | {"metadata": pins}
+
+    def _request(self, body: Object, **options: Any) -> tuple[Object, bool]:
         return self.api.apply(
             body, manager=self.managers.own, sensitive=self.kind.sensitive, timeout=self.timeout, **options
         )
@@ -121,6 +156,12 @@ def after_hand_over(
     wanted = trimmed(without_leftovers(answer, entries, manager))
     patch = difference(trimmed(copy.deepcopy(live)), wanted)
     return api.patch(kind, *_place(live), patch, manager=manager, dry_run=True)
+
+
+def _joined(one: Object, other: Object) -> Object:
+    """Two merge patches as one."""
+    both = (name for name, part in other.items() if isinstance(part, dict) and name in one)
+    return one | other | {name: _joined(one[name], other[name]) for name in both}
 
 
 def _place(obj: Object) -> tuple[str, str]:

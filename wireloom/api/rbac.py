@@ -15,20 +15,20 @@ _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
 
 def manifests(permissions: Iterable[Permission], *, role: str, namespace: str, account: str) -> list[Object]:
     """The service account with its namespace, and a role and a binding for each place with permissions."""
-    permissions = set(permissions)
+    essential = _essential(asked := set(permissions))
     subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
     objects = [
         _manifest("v1", "Namespace", "", namespace),
         _manifest("v1", "ServiceAccount", namespace, account),
     ]
-    for place, granted in groupby(_essential(permissions), key=lambda one: one.namespace):
+    for place, granted in groupby(essential, key=lambda one: one.namespace):
         kind = "Role" if place else "ClusterRole"
         binding = {"roleRef": {"apiGroup": _GROUP, "kind": kind, "name": role}, "subjects": [subject]}
         objects.append(_manifest(f"{_GROUP}/v1", kind, place, role) | {"rules": list(_rules(granted))})
         objects.append(_manifest(f"{_GROUP}/v1", f"{kind}Binding", place, role) | binding)
     # Deleting the account's own namespace ends the installation, whatever binding is left.
-    for one in sorted(one for one in permissions if _is_clean_up(one) and one.namespace != namespace):
-        objects += _clean_up(one, permissions, subject)
+    for one in sorted(one for one in asked if _is_clean_up(one) and one.namespace != namespace):
+        objects += _clean_up(one, essential, subject)
     return objects
 
 
@@ -41,11 +41,12 @@ def _is_clean_up(permission: Permission) -> bool:
     )
 
 
-def _clean_up(binding: Permission, permissions: set[Permission], subject: Object) -> list[Object]:
+def _clean_up(binding: Permission, permissions: Iterable[Permission], subject: Object) -> list[Object]:
     """One namespace's rules as a ClusterRole, which outlasts the namespace and is bound there alone."""
     place, name = binding.namespace, f"{binding.name}-{binding.namespace}"
     granted = {one for one in permissions if one.namespace == place} | {
-        dataclasses.replace(binding, verb="patch")
+        binding,
+        dataclasses.replace(binding, verb="patch"),
     }
     role = _manifest(f"{_GROUP}/v1", "ClusterRole", "", name)
     role["rules"] = list(_rules(_essential(granted)))

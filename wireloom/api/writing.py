@@ -353,6 +353,8 @@ class Writing:
         try:
             text = orjson.dumps(body, default=dump, option=orjson.OPT_UTC_Z)
         except orjson.JSONEncodeError as error:
+            if isinstance(error.__cause__, UsageError):
+                raise error.__cause__ from None
             raise UsageError(f"the {kind.kind} cannot be sent as JSON: {error}") from None
         if _CUT in text:
             raise UsageError(

@@ -9,7 +9,8 @@ _UNKNOWN = re.compile(r'unknown field "((?:[^"\\]|\\.)+)"')
 _UNDECLARED = re.compile(r"\.(\S+): field not declared in schema")  # an apply's words for an unknown field
 _MISTYPED = re.compile(r"(?:^|: |\n +)\.([-\w./]+): expected (string|numeric|boolean|list|map)")
 _MANAGER = re.compile(r'conflict with "((?:[^"\\]|\\.)*)"')
-_LIST_ITEM = re.compile(r"\[[^=\[]*=.*\]")  # A path names an item of a list by its key or its value.
+# A path may name a list's item by its value, and what is no valid key may be a value in the wrong place.
+_QUOTED = re.compile(r"\[(?![-\w.]{1,253}\]).*\]", re.DOTALL | re.ASCII)
 _BY_REASON = {
     "FieldValueRequired": "is required",
     "FieldValueDuplicate": "has a duplicate value",
@@ -49,10 +50,10 @@ def conflicting_managers(status: Object) -> frozenset[str]:
 def without_values(status: Object) -> Iterator[str]:
     """Each faulty field with its fault, in words that cannot hold any of the object's values."""
     for cause in _causes(status):
-        if field := _LIST_ITEM.sub("[...]", str(cause.get("field") or "")).lstrip("."):
+        if field := _QUOTED.sub("[...]", str(cause.get("field") or "")).lstrip("."):
             yield f"{field} {_fault(cause)}"
     message = str(status.get("message") or "")
-    yield from (f"{_LIST_ITEM.sub('[...]', field)} is not in the schema" for field in unknown_fields(message))
+    yield from (f"{_QUOTED.sub('[...]', field)} is not in the schema" for field in unknown_fields(message))
     yield from (f"{field} must be of type {wanted}" for field, wanted in _MISTYPED.findall(message))
     if "illegal base64 data" in message:
         yield "a value is not in base64"

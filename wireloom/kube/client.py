@@ -34,6 +34,8 @@ _APPLY = "application/apply-patch+yaml"
 _PINNING_ATTEMPTS = 10
 # The server reads an apply as YAML, which refuses some of these and folds the others as line breaks.
 _YAML_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# A JSON Patch's `test` compares the text of two strings, and the server's own text has these as escapes.
+_ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -285,10 +287,11 @@ class KubeClient:
 
         def send(content: Any) -> Reply:
             data = _encode(content, call)
-            request = Request(
-                "PATCH", path, _yaml_safe(data) if content_type == _APPLY else data, content_type
-            )
-            return self._send(call, request, pinned=bool(uid))
+            if content_type == _APPLY:
+                data = _yaml_safe(data)
+            elif isinstance(content, list):
+                data = _escaped(data, _ESCAPED_BY_GO)
+            return self._send(call, Request("PATCH", path, data, content_type), pinned=bool(uid))
 
         may_be_custom = "." in call.resource.api_version  # as every CRD's group has a dot
         if uid and subresource and may_be_custom and not _pin(body, "resourceVersion"):
@@ -375,7 +378,11 @@ def _with_version(body: Any, version: str) -> Any:
 def _yaml_safe(data: bytes) -> bytes:
     if data.isascii() and b"\x7f" not in data:
         return data
-    return _YAML_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
+    return _escaped(data, _YAML_UNSAFE)
+
+
+def _escaped(data: bytes, characters: re.Pattern[str]) -> bytes:
+    return characters.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
 
 
 def _encode(body: Any, call: _Call) -> bytes:

@@ -95,6 +95,15 @@ def values_at(value: Any, fields: FieldSet) -> Any:
     return {step: values_at(_child(value, step), fields[step]) for step in steps} if steps else value
 
 
+def emptied(manifest: Any, fields: FieldSet, path: str = "") -> Iterator[tuple[str, Object]]:
+    """For each empty object of a manifest with fields in the set: its path, and a patch to remove them."""
+    if manifest == {} and (names := [step[2:] for step in fields if step.startswith("f:")]):
+        yield path, dict.fromkeys(names)
+    for name, part in manifest.items() if isinstance(manifest, dict) else ():
+        for where, patch in emptied(part, fields.get(f"f:{name}", {}), f"{path}.{name}".lstrip(".")):
+            yield where, {name: patch}
+
+
 def without_leftovers(answer: Object, entries: list[Object], manager: str) -> Object:
     """What an apply's `answer` would have been if the object had had `entries`, before new defaults."""
     kept, inherited = applied_fields(entries_of(answer), manager), applied_fields(entries, manager)
