@@ -37,7 +37,7 @@ def mirror(ctx, key):
     size = found["spec"]["size"]
     data = {"size": str(size), f"only-{size}": "yes"}
     ctx.apply(child("ConfigMap", key.name, data=data), owner=obj)
-    ctx.apply(child("Secret", key.name, stringData={"size": str(size)}), owner=obj)
+    ctx.apply(child("Secret", key.name, stringData=data), owner=obj)
     if key.cluster == "mgmt":
         ctx.cluster("edge1").apply(child("ConfigMap", f"{key.name}-remote", data=data), owner=obj)
     ctx.patch_status(obj, {"observedGeneration": obj["metadata"]["generation"]})

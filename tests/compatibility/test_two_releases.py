@@ -184,6 +184,7 @@ def test_what_the_release_stored_in_the_clusters_opens_without_its_redis(release
     widgets.wait_mirrored()
     widgets.edit_until_run_by(ROOT)
 
+    assert sorted(home.get(SECRET, "mgmt-1")["data"]) == [f"only-{widgets.size}", "size"]
     assert "maintenance" in str(installation.cli_json("status"))
     assert not ran_today("rested")
     assert installation.cli("resume", "--controller", "resting").returncode == 0
