@@ -42,7 +42,7 @@ def test_the_roles_read_the_same(bench):
         return [
             (store.processes.alive(), survey.workers, survey.tickets, store.queue.busy_clusters()),
             (registry.members(), registry.health(), registry.rejections()),
-            (store.reader().member("edge1"), Reports(store.connection).troubles()),
+            (store.reader().member("edge1"), store.reader().members(), Reports(store.connection).troubles()),
         ]
 
     before = read()

@@ -76,6 +76,22 @@ def test_a_long_pause_parks_only_its_key_and_endless_503s_fail_it(start, proxy, 
     assert (failed.trouble.state, failed.suspect, rule.hits) == ("failing", True, 11)
 
 
+@pytest.mark.parametrize("retry_after", ["0", "600"])
+def test_a_write_that_got_a_5xx_stays_in_doubt_however_its_retry_ends(start, proxy, edge, retry_after):
+    def land_and_time_out(handler):
+        response, upstream = handler.ask_server()
+        response.read()
+        upstream.close()
+        status(504, "Timeout", {"Retry-After": retry_after})(handler)
+
+    edge.widget("a")
+    rig = start()
+    proxy.spoil(CREATE, land_and_time_out)
+    outcome = rig.run(job(edge, "a"))
+    assert outcome.trouble.state == ("failing" if retry_after == "0" else "parked")
+    assert outcome.suspect
+
+
 def test_a_list_whose_token_keeps_expiring_is_finished_and_keeps_nothing_that_went_meanwhile(
     start, installation, proxy, edge, monkeypatch
 ):

@@ -107,7 +107,7 @@ class Run:
             raise
         except (WireloomError, Parked) as error:
             ending = "throttled" if isinstance(error, Parked) else str(getattr(error, "code", 0) or "error")
-            if not (isinstance(error, ApiError) and error.code >= 500):
+            if not (throttle.saw_failure or (isinstance(error, ApiError) and error.code >= 500)):
                 self.doubtful = was_doubtful
             raise
         finally:

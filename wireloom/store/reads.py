@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from ..model.errors import ClusterGone, UsageError
+from . import records
 from .connection import Connection
 from .jobs import Job
 from .packing import unpack
@@ -114,7 +115,7 @@ class Reader:
     def members(self) -> list[tuple[Member, Health]]:
         answer, bodies = self._run("read_clusters", {})
         members = sorted(map(Member.decode, bodies), key=lambda member: member.name)
-        return [(one, Health(**orjson.loads(answer["health"].get(one.name, "{}")))) for one in members]
+        return [(one, records.decode(Health, answer["health"].get(one.name, "{}"))) for one in members]
 
     def _ask(self, script: str, source: Source, **args: Any) -> tuple[dict[str, Any], list[Any]]:
         where = {"cache": source.cache, "cluster": source.cluster, "needs": source.needs}
