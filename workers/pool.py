@@ -74,7 +74,7 @@ class Pool:
             log.error(
                 "a process of the pool cannot start, and another will try",
                 error=str(error),
-                hint="each process imports the APPs, so an import that binds a port needs --pool threads",
+                hint="each process imports the APPs, so an import must not take a port or a lock",
             )
         except Exception:
             log.exception("a process of the pool cannot start, and another will try")

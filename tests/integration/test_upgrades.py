@@ -68,3 +68,36 @@ def test_old_workers_do_not_clean_up_what_only_the_new_revision_selects(installa
     new.stop()  # a roll-back, after which the object is nobody's
     eventually(lambda: "finalizers" not in home.get(WIDGET, "w")["metadata"])
     assert "clean w old" in stamps(installation)
+
+
+USES_A_HELPER = """
+import os
+import helpers
+from wireloom import App, Kind
+
+WIDGET = Kind("example.com/v1", "Widget", namespaces=[os.environ["TEST_NAMESPACE"]])
+app = App()
+
+@app.index(WIDGET)
+def by_grade(obj):
+    return helpers.grade(obj)
+
+@app.controller(WIDGET)
+def grading(ctx, key):
+    if obj := ctx.get(WIDGET, key):
+        peers = ctx.list(WIDGET, index=(by_grade, helpers.grade(obj)))
+        ctx.patch(obj, {"metadata": {"annotations": {"peers": f"{len(peers)} {helpers.grade(obj)}"}}})
+"""
+
+
+def test_a_change_to_a_helper_module_alone_reaches_the_index_and_every_object(installation, home, tmp_path):
+    (app := tmp_path / "grading.py").write_text(USES_A_HELPER)
+    home.widget("w")
+    installation.start("scheduler")
+    for grade in ("small", "enormous"):
+        (tmp_path / "helpers.py").write_text(f"def grade(obj): return {grade!r}")
+        pair = [installation.start(role, app, concurrency=1) for role in ("watcher", "worker")]
+        wanted = {"peers": f"1 {grade}"}
+        eventually(lambda wanted=wanted: home.get(WIDGET, "w")["metadata"].get("annotations") == wanted)
+        for process in pair:
+            process.stop()

@@ -175,7 +175,7 @@ def test_either_410_relists_and_one_on_page_two_prunes_nothing(
     monkeypatch.setattr("wireloom.kube.stream.PAGE_SIZE", 2)
     proxy.spoil(WATCH, gone)
     proxy.spoil("/widgets.*continue=", status(410, "Expired"))
-    second_try = proxy.spoil("/widgets.*continue=", faults.delay(go_on := threading.Event()))
+    second_try = proxy.spoil("/widgets$", faults.delay(go_on := threading.Event()))
 
     eventually(lambda: proxy.cut(WATCH) or second_try.hits)
     assert cached(installation) == {"a-changes": 2, "b-goes": 1, "c-stays": 1, "d-stays": 1}
