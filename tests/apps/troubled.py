@@ -1,5 +1,6 @@
 """A Widget's name says what is wrong with it."""
 
+import base64
 import os
 import uuid
 
@@ -31,10 +32,9 @@ def widget(ctx, key):
             ctx.list(UNSERVED)
         case "hasty":
             return Requeue(after=0.01)
-        case "restless":  # a new password each time, which the server moves to another field
-            ctx.apply(
-                child("Secret", key, key.name, stringData={"password": f"hush{uuid.uuid4()}"}), owner=obj
-            )
+        case "restless":  # a new password each time, whose line break the server drops
+            password = base64.encodebytes(f"hush{uuid.uuid4()}".encode()).decode()
+            ctx.apply(child("Secret", key, key.name, data={"password": password}), owner=obj)
         case "tug":
             ctx.apply(child("ConfigMap", key, "rope", data={"side": key.name}), force=True)
         case "onlooker":

@@ -31,6 +31,17 @@ def test_the_example_runs_once_and_a_second_run_sends_nothing(start_rig, home):
     assert writes_served(home) == before + 3
 
 
+def test_a_patch_of_a_kind_with_no_generation_does_not_wake_its_writer(start_rig, home):
+    def body(ctx, _):
+        ctx.patch(ctx.get(CONFIG_MAP, "count"), {"data": {"runs": str(len(seen))}})
+
+    app, seen = widget_operator(body, reads=[CONFIG_MAP], writes=[CONFIG_MAP])
+    home.create(CONFIG_MAP, "count")
+    rig = start_rig(app)
+    home.widget("w")
+    assert rig.ran() == ["w"]
+
+
 def test_a_change_by_another_between_read_and_write_is_not_taken_for_our_echo(start_rig, home):
     def body(ctx, obj):
         if obj["spec"]["size"] == 1:

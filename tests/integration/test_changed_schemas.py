@@ -11,7 +11,7 @@ from support.installation import eventually
 from support.kube_mock import reply
 from support.store import Bench, widget
 
-from wireloom import App, Key, Kind, NotFound
+from wireloom import App, Client, Key, Kind, NotFound
 from wireloom.store.jobs import Job
 
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -59,6 +59,15 @@ def observer(kind, **options):
 
 def run_until(rig, check):
     eventually(lambda: (rig.step(), check())[1], "the keys to run", timeout=5)
+
+
+def test_a_clients_watch_reports_what_a_new_default_has_changed(home, things):
+    with Client(home.server.kubeconfig) as client:
+        events = client.watch(things.kind, timeout=30)
+        assert [next(events)[0] for _ in range(2)] == ["ADDED", "SYNCED"]
+        things.change(SIZE | RED, shows={"size": 1, "colour": "red"})
+        happening, obj = next(events)
+    assert (happening, obj and obj["spec"]) == ("MODIFIED", {"size": 1, "colour": "red"})
 
 
 def test_a_default_that_is_added_changed_and_pruned_reaches_just_the_keys_that_it_changes(start_rig, things):

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from support import fault_proxy as faults
-from support.api import CONFIG_MAP, SECRET, WIDGET
+from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
 from support.fault_proxy import ALWAYS, FaultProxy
 from support.fleet import grant
 from support.installation import eventually
@@ -188,6 +188,16 @@ def test_a_kind_with_no_watch_is_read_live_and_does_not_wake_its_reader_by_that(
     (tmp_path / "kubeconfig").write_text(proxy.kubeconfig_for("admin"))
     with Client(tmp_path / "kubeconfig") as client:
         assert seen == [every_read(client)] == [[True, None, "2", "2", ["2"], ["2"]]]
+
+
+def test_a_kind_with_no_versions_can_be_written(start_at_edge, installation, proxy):
+    def body(ctx):
+        node = ctx.patch(ctx.get(NODE_METRICS, "n1"), {"note": "a"})
+        return ctx.apply(manifest(NODE_METRICS, node["metadata"]["name"], note="b"))["cpu"]
+
+    serve_metrics(proxy, {"cpu": "1"}, ["get", "list", "patch"])
+    app, seen = operator(installation, body, reads=[NODE_METRICS], writes=[NODE_METRICS])
+    assert (start_at_edge(app).errors(), seen) == ([], ["1"])
 
 
 def test_a_kind_with_no_watch_is_polled_for_its_readers_and_indexes(start_at_edge, installation, proxy):

@@ -12,6 +12,7 @@ from ..model.names import DOMAIN, digest
 from ..model.objects import Object
 from ..model.patches import changes_nothing
 from . import sensitive
+from .caches import version_of
 
 # An annotation that stands in for a Receipt where sending the manifest again would undo a webhook's work.
 APPLIED = f"{DOMAIN}/applied"
@@ -43,7 +44,7 @@ class Receipt(NamedTuple):
         owned: object = owned_values(obj, managers.own)
         if kind.sensitive:
             manifest = sensitive.blanked(manifest) | {"metadata": manifest["metadata"]}
-            content: object = metadata["resourceVersion"]
+            content: object = version_of(obj)
             owned = _outline(owned)
         else:
             content = {name: part for name, part in obj.items() if name != "status" or name in manifest} | {

@@ -16,7 +16,7 @@ from ..model.kinds import Kind, kind_of
 from ..model.objects import Object, is_terminating
 from ..store.reads import FLEET, Parked, Source, change_cause
 from . import own_rights, remote_children, renaming, sensitive, terms
-from .caches import FULL, cache_ids, name_of, type_name
+from .caches import FULL, cache_ids, name_of, type_name, version_of
 from .declarations import Index
 from .finalizers import finalizers_of
 from .grants import Grants
@@ -106,14 +106,14 @@ class RunSite:
         except Conflict as conflict:
             raise renaming.explained(run, conflict) from None
         metadata = written.obj["metadata"]
-        stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else metadata["resourceVersion"]
+        stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else version_of(written.obj)
         place = (self.name, kind, name_of(written.obj))
         before = run.last_seen(*place) if run.has_seen(*place) else None
         if not before or before["metadata"].get("resourceVersion") != stamp:  # or it changed nothing
             run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
         for change in run.learn(self.name, kind, [written.obj], deleted=written.deleted):
             if written.all_ours:  # so its echo need not wake this key
-                version = metadata["resourceVersion"] if change.body else f"gone:{metadata.get('uid', '')}"
+                version = version_of(written.obj) if change.body else f"gone:{metadata.get('uid', '')}"
                 run.forgiven.append(change_cause(change.cache, self.name, change.name, version))
         run.doubtful = was_doubtful
         return run.note(self.name, kind, written.obj)

@@ -18,6 +18,7 @@ from ..model.names import digest
 from ..model.objects import Object
 from ..store.diary import Diary
 from ..store.reads import Parked
+from .caches import version_of
 from .run import Run
 
 RECHECK = 10.0
@@ -63,7 +64,7 @@ def check(run: Run, obj: Object | None) -> None:
 
 
 def _inputs(run: Run, obj: Object | None) -> str:
-    return digest([run.controller.revision, obj and obj["metadata"]["resourceVersion"]])
+    return digest([run.controller.revision, obj and version_of(obj)])
 
 
 def _schema(run: Run, cluster: str, kind: Kind) -> str:

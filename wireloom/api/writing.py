@@ -28,7 +28,7 @@ from ..model.objects import (
 )
 from . import drift, dropped_fields, ownership, sensitive
 from .applying import Apply
-from .caches import name_of, type_name
+from .caches import name_of, type_name, version_of
 from .drift import Receipt
 from .dropped_fields import Loss
 from .sites import Site, Written
@@ -106,7 +106,7 @@ class Writing:
 
         body = _pinned_manifest(manifest, current, only_new=bool(guard))
         if current and owner and is_terminating(owner):  # The collector may just have orphaned the child.
-            body["metadata"].setdefault("resourceVersion", current["metadata"]["resourceVersion"])
+            body["metadata"].setdefault("resourceVersion", version_of(current))
 
         def send(api: KubeClient, timeout: float) -> Written:
             request = Apply(api, kind, body, managers, force, timeout)
@@ -186,7 +186,7 @@ class Writing:
         manager, uid = self._site.manager, _uid(obj) or _uid(current)
         if current and patches.changes_nothing(current, _pinned(plain, uid, version)):
             return current
-        known = current["metadata"]["resourceVersion"] if current and uid == _uid(current) else None
+        known = version_of(current) if current and uid == _uid(current) else None
 
         def send_at(version: str) -> Object:
             dropped: set[str] = set()
@@ -273,7 +273,7 @@ class Writing:
                     f"{kind.kind} {name} has been deleted or replaced", code=409, reason="Conflict"
                 )
             try:
-                at = version or current["metadata"]["resourceVersion"]
+                at = version or version_of(current)
                 return self.patch(
                     current, patch_for(current), version=at, subresource=subresource, allow_loss=allow_loss
                 )

@@ -11,7 +11,6 @@ from ..model.errors import NotServed, WireloomError
 from ..model.objects import trimmed
 from ..model.versions import is_older
 from ..store.caches import CacheState
-from ..store.feeds import same_content
 from ..store.outside import Outside
 from ..store.registry import Member
 from ..store.reports import Reports
@@ -52,7 +51,7 @@ def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheSt
         and bool(state.position)
         and state.shape == cache.shape
         and live.keys() == stored.keys()
-        and all(same_content(nesting.dump(live[name]), nesting.dump(stored[name])) for name in live)
+        and all(nesting.same_content(nesting.dump(live[name]), nesting.dump(stored[name])) for name in live)
         and not any(is_older(state.position, version_of(obj)) for obj in live.values())
         and _outside_is_current(engine, client, cache, state.cluster)
     )

@@ -5,7 +5,6 @@ import queue
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
-from typing import NamedTuple
 
 import structlog
 
@@ -107,15 +106,6 @@ class Following:
             self._inbox.put(events)
 
 
-class _Seen(NamedTuple):
-    version: str
-    body: bytes  # not the dict, which the caller may change
-
-    @classmethod
-    def of(cls, obj: Object) -> "_Seen":
-        return cls(obj["metadata"].get("resourceVersion", ""), nesting.dump(obj))
-
-
 class _Scope:
     """What has been reported of one namespace, or of all."""
 
@@ -123,7 +113,7 @@ class _Scope:
         self.client = client
         self.query = query
         self.version = ""
-        self._known: dict[tuple[str, ...], _Seen] = {}
+        self._known: dict[tuple[str, ...], bytes] = {}  # not dicts, which the caller may change
 
     async def has_rewound(self) -> bool:
         """As after a restore from backup. A watch from the future would stay silent."""
@@ -138,14 +128,12 @@ class _Scope:
                     listed.clear()
                 listed |= {_identity(obj): trimmed(obj) for obj in page.items}
         before, self.version = self._known, page.version
-        self._known = {identity: _Seen.of(obj) for identity, obj in listed.items()}
-        gone = [
-            Event("DELETED", nesting.load(seen.body)) for one, seen in before.items() if one not in listed
-        ]
+        self._known = {identity: nesting.dump(obj) for identity, obj in listed.items()}
+        gone = [Event("DELETED", nesting.load(seen)) for one, seen in before.items() if one not in listed]
         return gone + [
             Event("MODIFIED" if identity in before else "ADDED", obj)
             for identity, obj in listed.items()
-            if identity not in before or before[identity].version != self._known[identity].version
+            if identity not in before or not nesting.same_content(before[identity], self._known[identity])
         ]
 
     def note(self, events: list[Event]) -> Iterator[Event]:
@@ -157,7 +145,7 @@ class _Scope:
             if event.type == "DELETED":
                 self._known.pop(_identity(obj), None)
             else:
-                self._known[_identity(obj)] = _Seen.of(obj)
+                self._known[_identity(obj)] = nesting.dump(obj)
             yield Event(event.type, obj)
 
 

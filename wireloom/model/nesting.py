@@ -45,3 +45,17 @@ def _cut_text(text: bytes) -> bytes:
         elif token[0] in (b"]", b"}") and (depth := depth - 1) == DEEPEST:
             start = token.end()
     return b"".join([*kept, text[start:]])
+
+
+def same_content(body: bytes, other: bytes) -> bool:
+    """A server orders an object's fields differently in a list, in a watch and in its metadata alone."""
+    return body == other or _same(load(body), load(other))
+
+
+def _same(value: Any, other: Any) -> bool:
+    if isinstance(value, dict) and isinstance(other, dict):
+        return value.keys() == other.keys() and all(map(_same, value.values(), map(other.get, value)))
+    if isinstance(value, list) and isinstance(other, list):
+        return len(value) == len(other) and all(map(_same, value, other))
+    # Python takes True for 1. A list nests its objects deeper than a watch does, so it cuts them elsewhere.
+    return (value == other and type(value) is type(other)) or CUT in (value, other)

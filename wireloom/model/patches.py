@@ -49,7 +49,7 @@ def contradicts(answer: Any, written: Any) -> bool:
 def explains(written: Mapping[str, Any], before: Object, after: Object) -> bool:
     """Whether all that differs between two versions of an object is what was written."""
     unmoved = {name: value for name, value in before["metadata"].items() if name not in _MOVED_BY_ANY_WRITE}
-    moved = {name: after["metadata"].get(name) for name in _MOVED_BY_ANY_WRITE}
+    moved = {name: value for name, value in after["metadata"].items() if name in _MOVED_BY_ANY_WRITE}
     return _explains(written, {**before, "metadata": unmoved | moved}, after)
 
 

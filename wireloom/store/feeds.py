@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ..model import nesting
+from ..model.nesting import same_content
 from ..model.versions import is_older
 from .connection import Connection
 from .leases import Lease
@@ -126,20 +126,6 @@ def write_through(connection: Connection, cluster: str, changes: Sequence[Change
     reply = send(changes)
     conflicts = ((changes[number], stored) for number, stored in zip(reply[::2], reply[1::2], strict=True))
     send([one for one, stored in conflicts if not same_content(unpack(stored), one.body)], revised=True)
-
-
-def same_content(body: bytes, other: bytes) -> bool:
-    """A server orders an object's fields differently in a list, in a watch and in its metadata alone."""
-    return body == other or _same(nesting.load(body), nesting.load(other))
-
-
-def _same(value: Any, other: Any) -> bool:
-    if isinstance(value, dict) and isinstance(other, dict):
-        return value.keys() == other.keys() and all(map(_same, value.values(), map(other.get, value)))
-    if isinstance(value, list) and isinstance(other, list):
-        return len(value) == len(other) and all(map(_same, value, other))
-    # Python takes True for 1. A list nests its objects deeper than a watch does, so it cuts them elsewhere.
-    return (value == other and type(value) is type(other)) or nesting.CUT in (value, other)
 
 
 def _flatten(changes: Iterable[Change]) -> list[bytes | str]:
