@@ -7,7 +7,7 @@ from .failures import throttle_delay
 
 
 class Gate:
-    """This one lets all through, and waits out refusals where it stands. Deadlines are on the monotonic clock."""
+    """This one lets all through, and waits out refusals in place. Deadlines are on the monotonic clock."""
 
     def admit(self, deadline: float) -> None:
         """Return when the next request may be sent, or raise."""
