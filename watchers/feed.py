@@ -14,7 +14,7 @@ from ..kube.client import KubeClient
 from ..kube.failures import pause_owed
 from ..kube.stream import BATCH_SIZE, PAGE_TIMEOUT, Event, Query, StreamClient
 from ..model.backoff import backoff
-from ..model.errors import Expired, NotServed, UsageError, WireloomError
+from ..model.errors import Expired, Forbidden, NotServed, UsageError, WireloomError
 from ..model.objects import Object, trimmed
 from ..model.versions import is_older
 from ..store.connection import Fenced, StoreUnavailable
@@ -91,6 +91,8 @@ class CacheFeed:
                 await self._fall_back("absent", "")
                 longest = _LONGEST_RETRY if self.cache.full else _LONGEST_RETRY_IF_UNUSED
                 shortest = self._crowd.pause_before_poll(declared=self.cache.full)
+            except Forbidden as error:
+                await self._fail(await self._empty_if_namespace_is_gone() or str(error))
             except WireloomError as error:
                 await self._fail(str(error))
                 shortest = pause_owed(error)
@@ -149,6 +151,26 @@ class CacheFeed:
         elif may_be_custom(kind) and not (self._replay and self._replay.position == position):
             self._replay = Replay(position, saved.replay_from)
         return query, position
+
+    async def _empty_if_namespace_is_gone(self) -> str:
+        """The error to show, if it is. A cache that never synced would park the keys of other namespaces."""
+        cache = self.cache
+        is_gone = await asyncio.to_thread(
+            self._api.lacks_namespace, cache.namespace, time.monotonic() + PAGE_TIMEOUT
+        )
+        if not is_gone:
+            return ""
+        notice = f"namespace {cache.namespace} does not exist, and reads as empty: stop naming it, or make it"
+        if self.error != notice:
+            try:
+                query = Query(await self._client.resource(cache.kind), cache.namespace)
+                await self._begin_list(query, cache.provides, rebuild=True)
+                await self._around.in_store(
+                    self._writer.end_list, "", provides=cache.provides, origin=self._identity
+                )
+            except WireloomError as error:  # The next attempt begins again.
+                return str(error)
+        return notice
 
     def _heeds(self, is_disputed: bool) -> bool:
         return is_disputed and time.monotonic() >= self._next_dispute

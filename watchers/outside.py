@@ -76,7 +76,8 @@ class OutsideFeed:
         if not (names := await self._around.in_store(self._outside.prune)):
             return False
         resource = await self._client.resource(self._cache.kind)
-        query = Query(resource, self._cache.namespace, metadata_only=True)
+        fields = self._cache.fields_covering(names)
+        query = Query(resource, self._cache.namespace, fields=fields, metadata_only=True)
         position = await self._client.current_version(query)
         await self._check(query, names, revised=self._schema_is_in_doubt)
         self._schema_is_in_doubt = False
@@ -93,7 +94,10 @@ class OutsideFeed:
         while True:
             await self._news.wait()
             self._news.clear()
-            await self._check(query, await self._around.in_store(self._outside.take_unchecked))
+            names = await self._around.in_store(self._outside.take_unchecked)
+            if query.fields and not self._cache.fields_covering(names):
+                return  # The next session has a wider watch.
+            await self._check(query, names)
 
     async def _check(self, query: Query, names: Sequence[str], *, revised: bool = False) -> None:
         """Ask for the objects, since one may have changed between a run's read and the note of it."""

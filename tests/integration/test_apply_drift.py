@@ -1,10 +1,13 @@
 """When an unchanged manifest is sent again."""
 
+import base64
+import uuid
+
 import pytest
 from support.api import CONFIG_MAP, POD, SECRET, WIDGET, manifest
 from support.installation import eventually
 from support.rig import child_of, requests_served, widget_operator, writes_served
-from support.webhook import mutating_on_create
+from support.webhook import mutating_webhook
 
 from wireloom import Kind
 
@@ -32,7 +35,7 @@ def webhook(home, tmp_path):
         probe = manifest(SECRET, "probe", home.namespace, data={"a": ""})
         return "token" in home.client.create(probe, manager="test", dry_run=True)["data"]
 
-    with mutating_on_create(home, tmp_path, ["pods", "secrets"], rewrite):
+    with mutating_webhook(home, tmp_path, ["pods", "secrets"], rewrite):
         eventually(is_called)
         yield
     home.delete(POD, "w")
@@ -70,6 +73,34 @@ def test_what_a_webhook_rewrote_on_creation_stays_until_the_manifest_changes(sta
     home.patch(WIDGET, "w", {"spec": {"size": 2}})
     assert rig.errors() == []
     assert image(home) == "app:2"
+
+
+def test_a_secret_that_a_webhook_rewrites_anew_each_time_is_sent_only_when_it_changes(
+    start_rig, installation, home, tmp_path
+):
+    def seal(obj):
+        sealed = base64.b64decode(obj["data"]["token"]) + b" sealed " + uuid.uuid4().hex.encode()
+        return [{"op": "add", "path": "/data/token", "value": base64.b64encode(sealed).decode()}]
+
+    def body(ctx, obj):
+        ctx.apply(child_of(obj, SECRET, stringData={"token": f"hush{obj['spec']['size']}"}), owner=obj)
+
+    def token():
+        return base64.b64decode(home.get(SECRET, "w")["data"]["token"]).decode()
+
+    probe = manifest(SECRET, "probe", home.namespace, data={"token": ""})
+    with mutating_webhook(home, tmp_path, ["secrets"], seal, ["CREATE", "UPDATE"]):
+        eventually(lambda: home.client.create(probe, manager="test", dry_run=True)["data"]["token"])
+        rig = start_rig(widget_operator(body, owns=[SECRET])[0])
+        home.widget("w")
+        assert rig.errors() == []
+        first = token()
+        home.patch(WIDGET, "w", {"metadata": {"labels": {"a": "b"}}})
+        assert (rig.ran(), token()) == (["w"], first)
+        home.patch(WIDGET, "w", {"spec": {"size": 2}})
+        assert rig.errors() == []
+        assert token().startswith("hush2 sealed")
+    assert "hush" not in installation.redis_dump()
 
 
 @pytest.fixture

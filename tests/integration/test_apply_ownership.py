@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from support.api import CONFIG_MAP, SECRET, crd, manifest
 
-from wireloom import ApiError, Client, Conflict, Kind, UsageError
+from wireloom import ApiError, Client, Conflict, Kind, NotFound, UsageError
 from wireloom.api import client_limits
 from wireloom.engine.rehearsal import DryClient, Rehearsal
 from wireloom.local import find
@@ -150,6 +150,11 @@ def test_a_plan_shows_what_supersede_would_remove(client, named, home, kept, mon
     [(_, planned)] = rehearsal.changes()
     assert texts(planned) == {"kept": kept, "third": "3"}
     assert home.get(SECRET, "x") == before
+
+
+def test_a_secret_for_a_missing_namespace_says_so(client):
+    with pytest.raises(NotFound, match="its namespace does not exist"):
+        client.apply(manifest(SECRET, "x", "nowhere"))
 
 
 @pytest.mark.parametrize(

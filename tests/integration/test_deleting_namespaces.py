@@ -84,6 +84,30 @@ def test_the_namespace_goes_though_our_role_went_first(site):
         assert set(cleaned) == {"a", "b"}
 
 
+def test_a_deleted_namespace_reads_as_empty_and_holds_up_neither_the_others_nor_uninstall(site):
+    home, (gone, left) = site["mgmt"], (f"{site.name}-{one}" for one in ("gone", "left"))
+    app, seen, notes = App(), [], Kind("v1", "ConfigMap", namespaces=[gone, left])
+
+    @app.controller(WIDGET, namespaces=[gone, left], reads=[notes])
+    def widget(ctx, key):
+        lists = (ctx.list(notes, live=live) for live in (False, True))
+        seen.append([*lists, ctx.get(notes, "x", namespace=gone, live=True)])
+
+    widget.finalizer("example.com/clean")(lambda ctx, key: None)
+    with on_printed_roles(site, app) as rig:
+        rig.empty_redis()
+        home.delete(NAMESPACE, gone)
+        eventually(lambda: not home.get(NAMESPACE, gone), timeout=60)
+        home.create(WIDGET, "a", namespace=left, spec={"size": 1})
+        rig.start_watcher()
+        eventually(lambda: stepped(rig) and seen)
+        assert seen[0] == [[], [], None]
+        errors = {state.error.partition(",")[0] for state in site.store.caches.states("mgmt")}
+        assert errors == {"", f"namespace {gone} does not exist"}
+    assert Removal(site.settings(), [app], dry_run=False, tell=print).run() == []
+    assert "finalizers" not in home.get(WIDGET, "a", namespace=left)["metadata"]
+
+
 def test_the_binding_is_held_only_while_an_object_has_our_finalizer(site):
     home, lab = site["mgmt"], f"{site.name}-lab"
     app, _ = operator(lab, lab)

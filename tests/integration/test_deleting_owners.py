@@ -24,6 +24,7 @@ def test_no_child_is_made_for_a_terminating_owner(start_rig, home, verb, owner_c
             ctx.get(CONFIG_MAP, "w", live=True)
             child = getattr(ctx, verb)(child_of(obj), owner=obj)
             ctx.apply(manifest(CONFIG_MAP, "grandchild", home.namespace), owner=child)
+            ctx.patch(child, {"data": {"a": "b"}})
         return "went on"
 
     app, seen = widget_operator(body, owns=[CONFIG_MAP])

@@ -100,7 +100,7 @@ def test_fragments_run_in_an_operator(wireloom_fleet):
     def uses_ctx(statement):
         return not isinstance(statement, ast.FunctionDef) and "ctx" in ast.unparse(statement)
 
-    names = {"POD": POD, "widget": widget}
+    names = {"POD": POD, "WIDGET": WIDGET, "CONFIG_MAP": CONFIG_MAP, "widget": widget}
     exec("from wireloom import *; from pydantic import BaseModel, Field, SecretStr", names)
     for text in (text for page in FRAGMENTS for text in blocks(page, "python")):
         statements, names["app"] = ast.parse(text).body, app

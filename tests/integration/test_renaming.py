@@ -81,11 +81,12 @@ def test_without_it_the_error_and_status_name_the_option_which_then_mends_all(
     assert ADVICE not in installation.cli("status").stderr
 
 
-def test_the_new_name_waits_for_the_last_worker_of_the_old_one(renamed, home):
+def test_the_new_name_waits_for_the_last_worker_of_the_old_one(renamed, installation, home):
     rig, old_worker = renamed(previous_names=["old"]), Presence.here("worker", 1, {"old": Service("")})
     rig.store.processes.beat(old_worker)
     assert rig.errors() == ["a worker still runs this controller as old, and it starts once that has stopped"]
     assert children(home)[0] == {"size": "1", "by-old": "yes"}
+    assert "Keys of new wait: a worker still runs" in installation.cli("status").stderr
     rig.store.processes.leave(old_worker)
     eventually(lambda: not rig.errors() and children(home)[0] == {"size": "1", "by-new": "yes"})
 

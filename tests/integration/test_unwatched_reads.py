@@ -4,11 +4,12 @@ import itertools
 
 import pytest
 from support import fault_proxy as faults
-from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
+from support.api import CONFIG_MAP, SECRET, WIDGET, WIDGET_CRD, manifest
 from support.fault_proxy import ALWAYS, FaultProxy
 from support.fleet import grant
 from support.installation import eventually
 from support.kube_mock import reply
+from support.rig import widget_operator
 
 from wireloom import App, Client, Key, Kind
 from wireloom.store.jobs import Job
@@ -56,7 +57,12 @@ def data_of(kind):
 
 
 @pytest.mark.parametrize(
-    ("plain", "selector"), [(CONFIG_MAP, {"labels": "ours"}), (SECRET, {"fields": "type=example.com/ours"})]
+    ("plain", "selector"),
+    [
+        (CONFIG_MAP, {"labels": "ours"}),
+        (SECRET, {"fields": "type=example.com/ours"}),
+        (CONFIG_MAP, {"fields": "metadata.name=ours"}),
+    ],
 )
 def test_each_change_outside_the_selectors_runs_the_reader_once(
     start_rig, installation, home, plain, selector
@@ -76,6 +82,18 @@ def test_each_change_outside_the_selectors_runs_the_reader_once(
     assert seen == [None, {"a": "b25l"}, {"a": "dHdvIQ=="}, None]
     [record] = (line for line in installation.redis_dump().splitlines() if ":v1:outside:" in line)
     assert ("theirs" in record, "unrelated" in record) == (True, False)
+
+
+@pytest.mark.parametrize("labels", ["", "ours"])
+def test_a_kind_that_is_narrowed_to_one_name_needs_no_more_than_its_printed_roles(wireloom_fleet, labels):
+    ours = Kind("v1", "ConfigMap", labels=labels, fields="metadata.name=theirs")
+    app, seen = widget_operator(lambda ctx, _: data_of(ours)(ctx), reads=[ours])
+    fleet = wireloom_fleet(app, crds=[WIDGET_CRD])
+    fleet.home.create(manifest(WIDGET, "w", "default", spec={"size": 1}))
+    fleet.settle()
+    fleet.home.create(manifest(CONFIG_MAP, "theirs", "default", data={"a": "1"}))
+    fleet.settle()
+    assert seen == [None, {"a": "1"}]
 
 
 def test_a_change_outside_the_selectors_while_no_watcher_runs_is_not_lost(start_rig, installation, home):

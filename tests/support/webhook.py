@@ -14,7 +14,7 @@ CONFIGURATION = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfigur
 
 
 @contextmanager
-def mutating_on_create(api, folder, resources, patch_for):
+def mutating_webhook(api, folder, resources, patch_for, operations=("CREATE",)):
     """`patch_for(obj)` gives a JSON Patch. The server takes a moment to begin calling it."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -45,7 +45,12 @@ def mutating_on_create(api, folder, resources, patch_for):
             "sideEffects": "None",
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}},
             "rules": [
-                {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": resources}
+                {
+                    "operations": list(operations),
+                    "apiGroups": [""],
+                    "apiVersions": ["v1"],
+                    "resources": resources,
+                }
             ],
             "clientConfig": {
                 "url": f"https://127.0.0.1:{server.server_port}",

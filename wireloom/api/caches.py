@@ -13,7 +13,7 @@ import structlog
 from ..model import nesting, selectors
 from ..model.errors import InvalidObject
 from ..model.keys import Key
-from ..model.kinds import Kind
+from ..model.kinds import Kind, only_name
 from ..model.names import RUN_NOW, digest
 from ..model.objects import Object, is_terminating, key_of
 from ..model.resources import typed
@@ -102,6 +102,15 @@ class Cache:
     def has_selectors(self) -> bool:
         """Whether `get` can be asked for an object that exists and is not in it."""
         return bool(self.kind.labels or self.kind.fields)
+
+    def may_lack(self, name: str) -> bool:
+        """Whether an object of that name can exist and not be in it."""
+        return self.has_selectors and (bool(self.kind.labels) or only_name(self.kind) != [name])
+
+    def fields_covering(self, names: Iterable[str]) -> str:
+        """A field selector that passes those stored names. Roles that are for one name allow no wider one."""
+        has_only_those = all([name.partition("/")[2]] == only_name(self.kind) for name in names)
+        return self.kind.fields if has_only_those and only_name(self.kind) else ""
 
     def keeps(self, obj: Object) -> bool:
         """Whether it stores an object that passes its kind's selectors."""

@@ -93,14 +93,14 @@ def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: boo
     read = [*own, *controller.related]
     for kind in read:
         yield from allow(known.complete(kind), READ, names=only_name(kind))
+        if namespaces := known.complete(kind).namespaces:  # to tell a deleted namespace from a missing Role
+            yield from allow(NAMESPACE, ["get"], names=namespaces)
     for write in changes:
         yield from _of_write(write, known.complete(write.kind), write.names or only_name(write.kind))
     for kind in [*read, *(write.kind for write in changes)]:
         yield from allow(known.beside(kind, EVENT), ["get", "create", "patch"])
     for kind in own if controller.owns else ():
         yield from allow(known.beside(kind, WITNESS), ["get", "create", "delete"])
-    for kind in map(known.complete, controller.owns):  # to tell a lost Role from a deleted namespace
-        yield from allow(NAMESPACE, ["get"], names=kind.namespaces) if kind.namespaces else ()
     if controller.owns or any("create" in write.verbs for write in controller.writes):
         # For blockOwnerDeletion. A singleton has no object, so its children's owner is one that it reads.
         for owner in controller.reads if controller.singleton and controller.owns else own:

@@ -95,7 +95,7 @@ class Reading:
         """A narrowed cache would not see the object's creation outside its selectors."""
         run, cluster = self._run, self._cluster
         for cache in run.runtime.catalog.caches_of(run.member(cluster), kind, namespace):
-            if cache.has_selectors:
+            if cache.may_lack(name):
                 run.batch.snapshot.learn(cluster, [cache.sighted(f"{namespace}/{name}")])
 
     def _whole(self, kind: Kind, stub: Object, scope: str = "") -> Object | None:

@@ -240,11 +240,15 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
 def _failed(run: Run, error: BaseException) -> Outcome:
     summary = redact(f"{type(error).__name__}: {error}", run.secrets)[:_LONGEST_ERROR].removesuffix(": ")
     summary = summary.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
-    terminal = isinstance(error, TerminalError)
+    terminal, awaits_schema = (
+        isinstance(error, TerminalError),
+        isinstance(error, FieldsDropped) and bool(error.obj),
+    )
+    summary += schema_wait.NOTICE if awaits_schema else ""
     trouble = Trouble("terminal" if terminal else "failing", summary, _failures(run) + 1)
     after = None if terminal else retry_delay(trouble.failures)
     details = {"failures": trouble.failures, "retry_in": after and round(after, 1)}
-    if isinstance(error, FieldsDropped) and error.obj:
+    if isinstance(error, FieldsDropped) and awaits_schema:
         schema_wait.begin(run, error)
         after = schema_wait.RECHECK
     if isinstance(error, WireloomError):

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ from ..model.managed_fields import creator, finalizer_managers
 from ..model.names import children_finalizer, is_children_finalizer
 from ..model.objects import Object
 from ..store import Store
+from ..store.jobs import Job, Trouble
 from ..store.processes import Presence
 from ..store.reads import Parked
 from .declarations import Requeue
@@ -19,7 +20,8 @@ from .run import Run
 from .sites import KeySite
 
 _ADVICE = 'If {new} was called {old}, give it previous_names=["{old}"]'
-_ADVISED = re.compile(r'If (\S+) was called (\S+), give it previous_names=\["\2"\]')
+_ADVISED = re.compile(r"If \S+ was called \S+, give it previous_names=\[\S+\]")
+_WAITING = "a worker still runs this controller as"
 _RECHECK = 2.0
 _CLIENT = "client"  # A Client's default field manager looks like that of a controller.
 
@@ -28,8 +30,7 @@ def wait_for_earlier_names(run: Run) -> None:
     """Under two names the same object is two keys, which would run at once and undo each other."""
     for name in run.controller.previous_names:
         if any(one.role == "worker" and name in one.controllers for one in _alive(run)):
-            reason = f"a worker still runs this controller as {name}, and it starts once that has stopped"
-            raise Parked(reason, after=_RECHECK)
+            raise Parked(f"{_WAITING} {name}, and it starts once that has stopped", after=_RECHECK)
 
 
 def explained(run: Run, conflict: Conflict) -> Conflict:
@@ -64,13 +65,15 @@ def report_abandoned_finalizer(site: KeySite, obj: Object) -> Requeue | None:
     return None
 
 
-def advice_in(errors: Iterable[str]) -> list[str]:
-    """For `wireloom status`: each rename that keys are failing over."""
-    renames = {found.groups() for error in errors if (found := _ADVISED.search(error))}
-    return [
-        f"Keys of {new} fail over what a controller named {old} has left. {_ADVICE.format(new=new, old=old)}."
-        for new, old in sorted(renames)
-    ]
+def advice_in(troubles: Mapping[Job, Trouble]) -> list[str]:
+    """For `wireloom status`: each rename that holds keys up."""
+    notes = set()
+    for job, trouble in troubles.items():
+        if trouble.error.startswith(_WAITING):
+            notes.add(f"Keys of {job.controller} wait: {trouble.error}.")
+        elif found := _ADVISED.search(trouble.error):
+            notes.add(f"Keys of {job.controller} fail over what another controller has left. {found[0]}.")
+    return sorted(notes)
 
 
 def _controllers_among(run: Run, managers: Iterable[str]) -> list[str]:

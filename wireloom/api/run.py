@@ -180,7 +180,7 @@ class Run:
                 belongs = in_scope(cache.kind, obj) and cache.keeps(obj)
                 gone = deleted or not belongs
                 changes.append(cache.removed(obj, deleted=belongs) if gone else cache.stored(cluster, obj))
-                if cache.has_selectors:
+                if cache.may_lack(obj["metadata"]["name"]):
                     uid = obj["metadata"].get("uid", "")
                     changes.append(cache.sighted(name_of(obj), "" if deleted else version, uid))
         self.batch.snapshot.learn(cluster, changes)

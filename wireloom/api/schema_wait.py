@@ -22,6 +22,7 @@ from .caches import version_of
 from .run import Run
 
 RECHECK = 10.0
+NOTICE = ". Until the object, the CRD or the operator changes, the key's timer only looks at the CRD"
 _SLOT = "schema-wait"
 _ON_REQUEST = ("retry", "asked")
 

@@ -1,42 +1,33 @@
 """Writes to one cluster: pinned to a UID, and skipped if needless."""
 
-import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
-
-import orjson
 
 from ..kube.client import KubeClient
-from ..model import conditions, nesting, patches
+from ..model import conditions, patches
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
-from ..model.keys import Key
 from ..model.kinds import Kind, kind_of
 from ..model.managed_fields import Managers, creator
 from ..model.models import Model, to_json
-from ..model.names import digest
 from ..model.objects import (
     Object,
     Patch,
     is_finished,
     is_terminating,
-    key_of,
     trimmed,
-    with_string_data_encoded,
 )
-from . import drift, dropped_fields, ownership, sensitive
+from . import drift, dropped_fields, ownership, payloads
 from .applying import Apply
-from .caches import name_of, type_name, version_of
-from .drift import Receipt
+from .caches import name_of, version_of
 from .dropped_fields import Loss
 from .sites import Site, Written
 
 # No stored object has this version, and a server ignores the version of one that an apply creates.
 _ONLY_IF_ABSENT = "1"
 _ATTEMPTS = 10
-_CUT = orjson.dumps(nesting.CUT)
+_STATUS_ALONE = {"apiVersion", "kind", "metadata", "status"}
 
 
 class Writing:
@@ -49,13 +40,16 @@ class Writing:
         kind, namespace, name = self._target(manifest, ["patch"])
         if not (current := self._site.current(kind, namespace, name)):
             self._target(manifest, ["create"])
-        manifest, managers = self._body(kind, manifest, current), self._managers(supersede)
+        manifest, managers = (
+            payloads.manifest_of(self._site, kind, manifest, current),
+            self._managers(supersede),
+        )
         if owner and not (current and ownership.is_owned_by(current, owner)):
-            memo, slot = self._site.memo, self._slot(kind, manifest)
+            memo, slot = self._site.memo, drift.memo_slot(self._site, kind, manifest)
             if not self._site.may_add_child(owner, recheck=bool(current or memo.get(slot))):
                 memo[slot] = "withheld"  # so that the next run looks again
-                return _as_if_collected(manifest)
-        manifest = self._with_owner(kind, manifest, owner)
+                return payloads.stand_in(manifest)
+        manifest = payloads.with_owner(self._site, kind, manifest, owner)
         attempt = partial(self._apply, kind, manifest, owner, managers, adopt=adopt, force=force)
         try:
             return attempt(current)
@@ -87,58 +81,26 @@ class Writing:
                 reason="AlreadyExists",
             )
 
-        def receipt_of(obj: Object) -> Receipt:
-            return Receipt.of(kind, manifest, obj, managers, force=force)
-
-        memo, slot = self._site.memo, self._slot(kind, manifest)
-        last, live = Receipt.parse(memo.get(slot)), None
-        if current:
-            now = receipt_of(current)
-            is_repeat = now.intent == last.intent
-            if is_repeat and now.is_like(last) and drift.has_payload(kind, current, manifest):
-                memo[slot] = str(last)
-                return current
-            if is_repeat or now.author != last.author or managers.superseded:
-                live = self._with_managed_fields(kind, current)
-            if live and drift.is_in_force(kind, manifest, live, managers, now=receipt_of(live), last=last):
-                memo[slot] = str(receipt_of(live))
-                return current
-
+        check = drift.DriftCheck(self._site, kind, manifest, managers, force=force)
+        if current and check.is_applied(current):
+            return current
         body = _pinned_manifest(manifest, current, only_new=bool(guard))
         if current and owner and is_terminating(owner):  # The collector may just have orphaned the child.
             body["metadata"].setdefault("resourceVersion", version_of(current))
 
         def send(api: KubeClient, timeout: float) -> Written:
             request = Apply(api, kind, body, managers, force, timeout)
-            obj, created = request.send(live)
+            obj, created = request.send(check.live)
             annotated = created and request.note_rewrite(manifest, obj)
-            memo[slot] = str(receipt_of(annotated or obj))
+            check.record(annotated or obj)
             if annotated:
                 return _written(annotated, all_ours=False)
             return _written(obj, all_ours=created or _explained(manifest, current, trimmed(obj)))
 
         stored = self._site.write(kind, send)
-        if manifest.keys() == {
-            "apiVersion",
-            "kind",
-            "metadata",
-            "status",
-        }:  # In a whole manifest it is noise.
+        if manifest.keys() == _STATUS_ALONE:  # In a whole manifest a status is only noise.
             dropped_fields.check_status(self._site, stored, manifest, before=None)
         return stored
-
-    def _slot(self, kind: Kind, manifest: Object) -> str:
-        return digest([self._site.name, type_name(kind), name_of(manifest)])
-
-    def _with_managed_fields(self, kind: Kind, current: Object) -> Object | None:
-        """The caches lack them. None if the object has since been deleted or replaced."""
-        key = key_of(self._site.name, current)
-        with suppress(NotFound):
-            live = self._site.call(
-                lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout)
-            )
-            return live if _uid(live) == _uid(current) else None
-        return None
 
     def _managers(self, supersede: Sequence[str]) -> Managers:
         names = [supersede] if isinstance(supersede, str) else supersede
@@ -150,7 +112,9 @@ class Writing:
         self, manifest: Object, owner: Object | None, *, force: bool, supersede: Sequence[str]
     ) -> Object:
         kind, _, _ = self._target(manifest, ["patch"])
-        body = self._with_owner(kind, self._body(kind, manifest), owner, for_real=False)
+        body = payloads.with_owner(
+            self._site, kind, payloads.manifest_of(self._site, kind, manifest), owner, for_real=False
+        )
         managers = self._managers(supersede)
         return trimmed(
             self._site.call(lambda api, timeout: Apply(api, kind, body, managers, force, timeout).dry_run())
@@ -158,10 +122,10 @@ class Writing:
 
     def create(self, manifest: Object, owner: Object | None, *, allow_loss: bool) -> Object:
         kind, _, _ = self._target(manifest, ["create"], needs_name=False)
-        manifest = self._body(kind, manifest)
+        manifest = payloads.manifest_of(self._site, kind, manifest)
         if owner and not self._site.may_add_child(owner, recheck=True):
-            return _as_if_collected(manifest)
-        manager, body = creator(self._site.manager), self._with_owner(kind, manifest, owner)
+            return payloads.stand_in(manifest)
+        manager, body = creator(self._site.manager), payloads.with_owner(self._site, kind, manifest, owner)
 
         def send(api: KubeClient, timeout: float) -> Written:
             obj = api.create(
@@ -181,7 +145,9 @@ class Writing:
         allow_loss: Loss = False,
     ) -> Object:
         kind, namespace, name = self._target(obj, ["patch"], subresource)
-        plain: Patch = self._plain(kind, patch, keep_nulls=True)
+        if payloads.is_stand_in(obj):
+            return obj
+        plain: Patch = payloads.as_json(self._site, kind, patch, keep_nulls=True)
         current = self._site.current(kind, namespace, name)
         manager, uid = self._site.manager, _uid(obj) or _uid(current)
         if current and patches.changes_nothing(current, _pinned(plain, uid, version)):
@@ -231,7 +197,7 @@ class Writing:
         allow_loss: bool,
     ) -> Object:
         kind, _, _ = self._target(obj, ["patch"], "status")
-        fields = self._plain(kind, {"status": status}, keep_nulls=True)["status"]
+        fields = payloads.as_json(self._site, kind, {"status": status}, keep_nulls=True)["status"]
         if not updates and not conditions.are_standard(fields.get("conditions")):
             return self.patch(
                 obj, {"status": fields}, version=version, subresource="status", allow_loss=allow_loss
@@ -266,6 +232,8 @@ class Writing:
     ) -> Object:
         """Patch a list that others write too. It is replaced whole, so a conflict means a new patch."""
         kind, namespace, name = self._target(obj, ["patch"], subresource)
+        if payloads.is_stand_in(obj):
+            return obj
         for attempt in range(_ATTEMPTS):
             current = self._site.current(kind, namespace, name, live=attempt > 0)
             if current is None or _uid(obj) not in ("", _uid(current)):
@@ -286,7 +254,7 @@ class Writing:
         kind, namespace, name = self._target(obj, ["delete"])
         current = self._site.current(kind, namespace, name)
         uid = _uid(obj) or _uid(current)
-        if current is None or (is_terminating(current) and uid == _uid(current)):
+        if current is None or payloads.is_stand_in(obj) or (is_terminating(current) and uid == _uid(current)):
             return
 
         def send(api: KubeClient, timeout: float) -> Written:
@@ -314,63 +282,6 @@ class Writing:
         namespace, name = metadata.get("namespace") or "", metadata.get("name") or ""
         return self._site.permit(kind, verbs, subresource, namespace, name), namespace, name
 
-    def _body(self, kind: Kind, manifest: Object, current: Object | None = None) -> Object:
-        """A server ignores a cluster-scoped object's namespace, so `owner=` must not go by it."""
-        body: Object = self._plain(kind, manifest, keep_nulls=False)
-        if body["metadata"].get("namespace") and not self._is_namespaced(kind, current):
-            del body["metadata"]["namespace"]
-        return body
-
-    def _is_namespaced(self, kind: Kind, current: Object | None) -> bool:
-        return bool(current["metadata"].get("namespace")) if current else self._site.resource(kind).namespaced
-
-    def _with_owner(self, kind: Kind, body: Object, owner: Object | None, *, for_real: bool = True) -> Object:
-        site = self._site
-        child = Key(site.name, body["metadata"].get("namespace") or "", "child")
-        for reference in body["metadata"].get("ownerReferences") or ():
-            if (origin := site.origin(reference.get("uid", ""))) and not ownership.can_refer(child, origin):
-                raise UsageError(
-                    f"an owner reference to {origin} would get the {kind.kind} deleted, since references "
-                    "cannot cross namespaces or clusters: pass owner= instead"
-                )
-        if owner is None:
-            return body
-        owner_key = site.origin(_uid(owner)) or key_of(site.name, owner)
-        if ownership.can_refer(child, owner_key):
-            return ownership.with_reference(body, owner)
-        if for_real:
-            site.claim_remote_child(owner, kind)
-        return ownership.with_mark(body, owner, owner_key)
-
-    def _plain(self, kind: Kind, body: Any, *, keep_nulls: bool) -> Any:
-        """A copy in JSON's own types, so that it compares with what servers send."""
-
-        def dump(value: object) -> Object:
-            if not isinstance(value, Model):
-                raise TypeError
-            return to_json(value, keep_nulls=keep_nulls)
-
-        try:
-            text = orjson.dumps(body, default=dump, option=orjson.OPT_UTC_Z)
-        except orjson.JSONEncodeError as error:
-            if isinstance(error.__cause__, UsageError):
-                raise error.__cause__ from None
-            raise UsageError(f"the {kind.kind} cannot be sent as JSON: {error}") from None
-        if _CUT in text:
-            raise UsageError(
-                f"the {kind.kind} was read without what is nested more than {nesting.DEEPEST} levels deep, "
-                "so this write would lose that: patch only the fields that change"
-            )
-        if not isinstance(plain := orjson.loads(text), dict | list):
-            raise UsageError("a patch is a dict, to merge, or a list of JSON Patch operations")
-        if kind.sensitive:
-            parts = [plain] if isinstance(plain, dict) else [{"value": step.get("value")} for step in plain]
-            paths = kind.secret_fields if isinstance(plain, dict) else ()
-            self._site.hide([value for part in parts for value in sensitive.payload(part, paths)])
-        if isinstance(plain, dict) and (kind.api_version, kind.kind) == ("v1", "Secret"):
-            return with_string_data_encoded(plain)
-        return plain
-
 
 def _written(obj: Object, *, all_ours: bool) -> Written:
     deleted = is_finished(obj)
@@ -379,15 +290,6 @@ def _written(obj: Object, *, all_ours: bool) -> Written:
 
 def _uid(obj: Object | None) -> str:
     return str((obj or {}).get("metadata", {}).get("uid") or "")
-
-
-def _as_if_collected(manifest: Object) -> Object:
-    """Stands in for a child that is not made, so that the run goes on with its other work."""
-    metadata, uid = manifest["metadata"], str(uuid.uuid4())
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    name = metadata.get("name") or metadata.get("generateName", "") + uid[:5]
-    filled = {"name": name, "uid": uid, "creationTimestamp": now, "deletionTimestamp": now}
-    return manifest | {"metadata": metadata | filled}
 
 
 def _pinned_manifest(manifest: Object, current: Object | None, *, only_new: bool) -> Object:

@@ -51,7 +51,7 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
         output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")
         for hold in held:
             output.note(hold.message)
-    for advice in advice_in(trouble.error for trouble in Reports(store.connection).troubles().values()):
+    for advice in advice_in(Reports(store.connection).troubles()):
         output.note(advice)
     needs_worker = any(one.controllers for one in alive)
     for role in get_args(Role):

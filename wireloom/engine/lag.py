@@ -63,7 +63,9 @@ def _outside_is_current(engine: Engine, client: KubeClient, cache: Cache, cluste
     if not (cache.has_selectors and (names := outside.prune())):
         return True
     try:
-        listed = client.list(cache.kind, cache.namespace, timeout=_TIMEOUT)
+        listed = client.list(
+            cache.kind, cache.namespace, fields=cache.fields_covering(names), timeout=_TIMEOUT
+        )
     except WireloomError:
         return True  # The watcher cannot follow them either.
     live, known = {name_of(obj): version_of(obj) for obj in listed}, outside.versions()

@@ -12,6 +12,7 @@ _MANAGER = re.compile(r'conflict with "((?:[^"\\]|\\.)*)"')
 # A path may name a list's item by its value, and what is no valid key may be a value in the wrong place.
 _QUOTED = re.compile(r"\[(?![-\w.]{1,253}\]).*\]", re.DOTALL | re.ASCII)
 _BY_REASON = {
+    "NamespaceTerminating": "is being deleted",
     "FieldValueRequired": "is required",
     "FieldValueDuplicate": "has a duplicate value",
     "FieldValueNotSupported": "has an unsupported value",
@@ -55,6 +56,9 @@ def without_values(status: Object) -> Iterator[str]:
     message = str(status.get("message") or "")
     yield from (f"{_QUOTED.sub('[...]', field)} is not in the schema" for field in unknown_fields(message))
     yield from (f"{field} must be of type {wanted}" for field, wanted in _MISTYPED.findall(message))
+    match status:
+        case {"code": 404, "details": {"kind": "namespaces"}}:
+            yield "its namespace does not exist"
     if "illegal base64 data" in message:
         yield "a value is not in base64"
 

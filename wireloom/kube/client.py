@@ -9,7 +9,16 @@ from typing import Any, Self
 
 import orjson
 
-from ..model.errors import ApiError, Conflict, Expired, Unreachable, UsageError, WireloomError
+from ..model.errors import (
+    ApiError,
+    Conflict,
+    Expired,
+    Forbidden,
+    NotFound,
+    Unreachable,
+    UsageError,
+    WireloomError,
+)
 from ..model.kinds import Kind, kind_of
 from ..model.objects import Object
 from . import causes, discovery
@@ -30,6 +39,7 @@ from .wire import Reply
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
 _POD = Kind("v1", "Pod")
+_NAMESPACE = Kind("v1", "Namespace")
 _APPLY = "application/apply-patch+yaml"
 _PINNING_ATTEMPTS = 10
 # The server reads an apply as YAML, which refuses some of these and folds the others as line breaks.
@@ -100,7 +110,21 @@ class KubeClient:
 
     def get(self, kind: Kind, namespace: str, name: str, *, timeout: float = 30) -> Object:
         call = self._begin(kind, namespace, name, timeout)
-        return self._decode(self._send(call, Request("GET", call.path())))
+        try:
+            return self._decode(self._send(call, Request("GET", call.path())))
+        except Forbidden:
+            if not (call.resource.namespaced and self.lacks_namespace(namespace, call.deadline)):
+                raise
+        raise NotFound(f"{call}: its namespace does not exist", code=404, reason="NotFound")
+
+    def lacks_namespace(self, namespace: str, deadline: float) -> bool:
+        """Whether it is known not to exist. Our Role went with it, so a read there is forbidden."""
+        try:
+            if namespace:
+                self.get(_NAMESPACE, "", namespace, timeout=deadline - time.monotonic())
+        except WireloomError as error:
+            return isinstance(error, NotFound)
+        return False
 
     def list(
         self,
@@ -120,6 +144,10 @@ class KubeClient:
         while True:
             try:
                 page = self._decode(self._send(call, Request("GET", with_query(path, query))))
+            except Forbidden:
+                if not (call.resource.namespaced and self.lacks_namespace(namespace, call.deadline)):
+                    raise
+                return []
             except Expired:
                 if not (query.get("continue") and query["limit"]):
                     raise

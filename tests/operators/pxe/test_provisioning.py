@@ -311,7 +311,7 @@ def test_the_crds_accept_dnsmasq_controllers_samples(home):
     for file in public("pxe/samples").iterdir():
         sample = yaml.safe_load(file.read_text())
         sample["metadata"]["namespace"] = "default"
-        stored = home.create(sample)["spec"]
+        stored = home.create(sample, allow_loss=True)["spec"]
         for host in sample["spec"].get("hosts", ()):
             host.pop("clientIDs", None)  # which their own CRD does not have either
         assert stored == sample["spec"]

@@ -18,6 +18,14 @@ grants:
   - apiGroups:
     - ''
     resources:
+    - namespaces
+    resourceNames:
+    - ${namespace}
+    verbs:
+    - get
+  - apiGroups:
+    - ''
+    resources:
     - nodes
     verbs:
     - get

@@ -14,6 +14,14 @@ grants:
     - create
     - patch
   - apiGroups:
+    - ''
+    resources:
+    - namespaces
+    resourceNames:
+    - ${wiring-model-namespace}
+    verbs:
+    - get
+  - apiGroups:
     - apps
     resources:
     - controllerrevisions
