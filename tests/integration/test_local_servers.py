@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import signal
+import socket
 import ssl
 import stat
 import subprocess
@@ -158,3 +159,11 @@ def test_mistakes_are_explained(servers):
 def test_importing_is_light():
     code = "import sys, wireloom.local; print({'cryptography', 'rattler'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_free_port_is_kept_from_other_probes_and_is_open_to_its_server():
+    address = ports.LOOPBACK, ports.free_port()
+    with socket.socket() as probe, pytest.raises(OSError, match="in use"):
+        probe.bind(address)
+    with socket.create_server(address) as server:
+        assert server.getsockname() == address
