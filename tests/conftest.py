@@ -9,6 +9,7 @@ import threading
 import pytest
 import structlog
 from support.api import GADGET_CRD, WIDGET_CRD, Api
+from support.fault_proxy import FaultProxy
 from support.installation import Installation
 from support.rig import Rig
 
@@ -78,6 +79,17 @@ def start_rig(installation):
 @pytest.fixture
 def home(installation):
     return installation["mgmt"]
+
+
+@pytest.fixture
+def edge(installation):
+    return installation["edge1"]
+
+
+@pytest.fixture
+def proxy(servers):
+    with FaultProxy(servers["edge1"]) as started:
+        yield started
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -8,12 +8,12 @@ import structlog
 
 from ..api.caches import cache_ids
 from ..api.reconcile import singleton_key
-from ..fleet.indexes import NAMESPACE
 from ..fleet.registration import Registrar
 from ..kube.kubeconfig import KubeconfigError
 from ..kube.stream import StreamClient
 from ..model.backoff import backoff
 from ..model.errors import ApiError, WireloomError
+from ..model.kinds import NAMESPACE
 from ..store.connection import Fenced, StoreUnavailable
 from ..store.jobs import Job
 from ..store.leases import Lease

@@ -57,10 +57,6 @@ def observer(kind, **options):
     return app, seen
 
 
-def run_until(rig, check):
-    eventually(lambda: (rig.step(), check())[1], "the keys to run", timeout=5)
-
-
 def test_a_clients_watch_reports_what_a_new_default_has_changed(home, things):
     with Client(home.server.kubeconfig) as client:
         events = client.watch(things.kind, timeout=30)
@@ -108,7 +104,7 @@ def test_a_default_that_is_added_while_no_watcher_runs_is_seen(start_rig, things
     rig.stop_watcher()
     things.change(SIZE | RED, shows={"size": 1, "colour": "red"})
     rig.start_watcher()
-    run_until(rig, lambda: seen[-1] == ("a", {"size": 1, "colour": "red"}))
+    rig.run_until(lambda: seen[-1] == ("a", {"size": 1, "colour": "red"}))
 
 
 @pytest.mark.parametrize("restart", [False, True], ids=["one watcher", "the next watcher"])
@@ -118,11 +114,11 @@ def test_an_edit_in_the_last_moment_of_the_old_watch_hides_no_new_default(start_
     rig.settle()
     things.change(SIZE | RED, shows={"size": 1, "colour": "red"})
     things.api.create(things.kind, "late", spec={})  # The server would accept a watch from this version.
-    run_until(rig, lambda: "late" in dict(seen))
+    rig.run_until(lambda: "late" in dict(seen))
     if restart:
         rig.stop_watcher()
         rig.start_watcher()
-    run_until(rig, lambda: dict(seen)["a"] == {"size": 1, "colour": "red"})
+    rig.run_until(lambda: dict(seen)["a"] == {"size": 1, "colour": "red"})
 
 
 def test_a_worker_forgets_the_sensitive_bodies_of_the_old_schema(start_rig, things, installation):
@@ -132,7 +128,7 @@ def test_a_worker_forgets_the_sensitive_bodies_of_the_old_schema(start_rig, thin
     things.change(
         SIZE | {"pin": {"type": "string", "default": "hunter22"}}, shows={"size": 1, "pin": "hunter22"}
     )
-    run_until(rig, lambda: seen[-1] == ("a", {"size": 1, "pin": "hunter22"}))
+    rig.run_until(lambda: seen[-1] == ("a", {"size": 1, "pin": "hunter22"}))
     assert "hunter22" not in installation.redis_dump()
 
 
@@ -158,7 +154,7 @@ def test_an_upgraded_server_is_listed_again_though_its_watch_could_go_on(start_r
     show_differently(proxy, "/configmaps", b'"mode":"old"', b'"mode":"new"')
     proxy.spoil("/version", reply({"gitVersion": "v1.99.0"}), ALWAYS)
     lists = len(proxy.requests(LIST))
-    run_until(rig, lambda: len(seen) > 2)
+    rig.run_until(lambda: len(seen) > 2)
     watches = len(proxy.requests("/configmaps.*watch"))
     eventually(lambda: len(proxy.requests("/configmaps.*watch")) > watches + 1)
     assert len(proxy.requests(LIST)) <= lists + 1
@@ -180,7 +176,7 @@ def test_a_live_read_that_disagrees_mends_the_cache_of_every_object(start_rig, i
     rig.settle()
     show_differently(proxy, "/widgets", b'"size":1', b'"size":7')
     rig.run(Job("live", Key("edge1", "", "live")))
-    run_until(rig, lambda: dict(seen) == {"a": {"size": 7}, "b": {"size": 7}})
+    rig.run_until(lambda: dict(seen) == {"a": {"size": 7}, "b": {"size": 7}})
 
 
 @pytest.fixture

@@ -56,12 +56,6 @@ def operator(lab, other):
     return app, cleaned
 
 
-def stepped(rig):
-    """Unlike `settle`, it does not wait for caches, which a deleted Role may have stopped."""
-    rig.step()
-    return True
-
-
 def held_by(site, namespace):
     binding = site["mgmt"].get(ROLE_BINDING, f"{site.name}-home-clean-up", namespace=namespace)
     return binding["metadata"].get("finalizers", [])
@@ -80,7 +74,7 @@ def test_the_namespace_goes_though_our_role_went_first(site):
         for namespace in (other, lab):
             home.delete(NAMESPACE, namespace)
         eventually(lambda: not home.get(NAMESPACE, other) and not home.list(ROLE, namespace=lab), timeout=60)
-        eventually(lambda: stepped(rig) and not home.get(NAMESPACE, lab), "the namespace to go", timeout=90)
+        rig.run_until(lambda: not home.get(NAMESPACE, lab), timeout=90)
         assert set(cleaned) == {"a", "b"}
 
 
@@ -100,7 +94,7 @@ def test_a_deleted_namespace_reads_as_empty_and_holds_up_neither_the_others_nor_
         eventually(lambda: not home.get(NAMESPACE, gone), timeout=60)
         home.create(WIDGET, "a", namespace=left, spec={"size": 1})
         rig.start_watcher()
-        eventually(lambda: stepped(rig) and seen)
+        rig.run_until(lambda: seen, timeout=30)
         assert seen[0] == [[], [], None]
         errors = {state.error.partition(",")[0] for state in site.store.caches.states("mgmt")}
         assert errors == {"", f"namespace {gone} does not exist"}
@@ -118,11 +112,11 @@ def test_the_binding_is_held_only_while_an_object_has_our_finalizer(site):
         assert rig.errors() == []
         for name, left in (("a", ["wireloom.io/widget-clean-up"]), ("b", [])):
             home.delete(WIDGET, name, namespace=lab)
-            eventually(lambda name=name: stepped(rig) and not home.get(WIDGET, name, namespace=lab))
+            rig.run_until(lambda name=name: not home.get(WIDGET, name, namespace=lab), timeout=30)
             assert held_by(site, lab) == left
 
         home.create(WIDGET, "c", namespace=lab, spec={"size": 1})
-        eventually(lambda: stepped(rig) and held_by(site, lab))
+        rig.run_until(lambda: held_by(site, lab), timeout=30)
     assert Removal(site.settings(), [app], dry_run=False, tell=print).run() == []
     assert held_by(site, lab) == []
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from support import fault_proxy as faults
 from support.api import CONFIG_MAP, WIDGET, manifest
-from support.fault_proxy import ALWAYS, FaultProxy
+from support.fault_proxy import ALWAYS
 from support.installation import eventually
 from support.kube_mock import status
 
@@ -33,17 +33,6 @@ def is_marked(api, *names):
 
 def job(api, name):
     return Job("c", Key(api.server.name, api.namespace, name))
-
-
-@pytest.fixture
-def proxy(servers):
-    with FaultProxy(servers["edge1"]) as started:
-        yield started
-
-
-@pytest.fixture
-def edge(installation):
-    return installation["edge1"]
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pytest
 from support import fault_proxy as faults
 from support.api import CONFIG_MAP, WIDGET, manifest
-from support.fault_proxy import ALWAYS, FaultProxy
+from support.fault_proxy import ALWAYS
 from support.installation import eventually
 from support.kube_mock import status
 
@@ -16,17 +16,6 @@ CREATE = "^POST .*/namespaces/test-.*/configmaps"
 
 def unavailable(seconds):
     return status(503, "ServiceUnavailable", {"Retry-After": str(seconds)})
-
-
-@pytest.fixture
-def proxy(servers):
-    with FaultProxy(servers["edge1"]) as started:
-        yield started
-
-
-@pytest.fixture
-def edge(installation):
-    return installation["edge1"]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from support import fault_proxy as faults
 from support.api import CONFIG_MAP, SECRET, WIDGET, WIDGET_CRD, manifest
-from support.fault_proxy import ALWAYS, FaultProxy
+from support.fault_proxy import ALWAYS
 from support.fleet import grant
 from support.installation import eventually
 from support.kube_mock import reply
@@ -28,16 +28,6 @@ def operator(installation, body, **options):
             seen.append(body(ctx))
 
     return app, seen
-
-
-def run_until(rig, check):
-    eventually(lambda: (rig.step(), check())[1], "the keys to run", timeout=5)
-
-
-@pytest.fixture
-def proxy(servers):
-    with FaultProxy(servers["edge1"]) as started:
-        yield started
 
 
 @pytest.fixture
@@ -106,7 +96,7 @@ def test_a_change_outside_the_selectors_while_no_watcher_runs_is_not_lost(start_
     rig.stop_watcher()
     home.patch(CONFIG_MAP, "theirs", {"data": {"a": "2"}})
     rig.start_watcher()
-    run_until(rig, lambda: seen == [{"a": "1"}, {"a": "2"}])
+    rig.run_until(lambda: seen == [{"a": "1"}, {"a": "2"}])
 
 
 def test_a_change_between_the_read_and_the_end_of_the_run_is_not_lost(start_at_edge, installation, proxy):
@@ -123,10 +113,10 @@ def test_a_change_between_the_read_and_the_end_of_the_run_is_not_lost(start_at_e
     proxy.spoil(WIDE_WATCH, faults.drop_lines, ALWAYS)  # as if the event had come before the run's note
     app, seen = operator(installation, body, reads=[ours])
     rig = start_at_edge(app)
-    run_until(rig, lambda: proxy.requests(WIDE_WATCH))
+    rig.run_until(lambda: proxy.requests(WIDE_WATCH))
     edge.create(CONFIG_MAP, "theirs")
     edge.patch(WIDGET, "w", {"spec": {"size": 2}})
-    run_until(rig, lambda: seen[-1] is True)
+    rig.run_until(lambda: seen[-1] is True)
 
 
 def test_a_keys_own_write_outside_the_selectors_does_not_wake_it(start_rig, installation, home):
@@ -155,7 +145,7 @@ def test_the_whole_kind_is_watched_only_while_a_key_reads_outside(start_at_edge,
     rig.settle()
     assert not proxy.requests(WIDE_WATCH)
     edge.patch(CONFIG_MAP, "theirs", {"metadata": {"labels": None}})
-    run_until(rig, lambda: proxy.requests(WIDE_WATCH))
+    rig.run_until(lambda: proxy.requests(WIDE_WATCH))
     assert all("PartialObjectMetadata" in one.headers["Accept"] for one in proxy.requests(WIDE_WATCH))
     edge.patch(CONFIG_MAP, "theirs", {"metadata": {"labels": {"ours": "yes"}}})
     rig.settle()
@@ -223,9 +213,9 @@ def test_a_kind_with_no_watch_is_polled_for_its_readers_and_indexes(start_at_edg
     app, seen = operator(installation, lambda ctx: list(ctx.lookup(by_cpu, "2")), reads=[NODE_METRICS])
     by_cpu = app.index(NODE_METRICS)(lambda obj: obj["cpu"])
     rig = start_at_edge(app, watch_timeout=1)
-    run_until(rig, lambda: seen)
+    rig.run_until(lambda: seen)
     usage["cpu"] = "2"
-    run_until(rig, lambda: seen[-1] == [Key("edge1", "", "n1")])
+    rig.run_until(lambda: seen[-1] == [Key("edge1", "", "n1")])
     assert not proxy.requests(f"{METRICS}.*watch")
 
 
@@ -251,4 +241,4 @@ def test_a_live_read_needs_no_right_to_watch(start_rig, installation):
         installation, lambda ctx: ctx.get(CONFIG_MAP, "theirs", live=True)["data"], reads=[CONFIG_MAP]
     )
     installation.register("edge1", user="limited")
-    run_until(start_rig(app), lambda: seen == [{"a": "1"}])
+    start_rig(app).run_until(lambda: seen == [{"a": "1"}])

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from support import fault_proxy as faults
 from support.api import CONFIG_MAP, WIDGET, WIDGET_CRD, Api
-from support.fault_proxy import ALWAYS, FaultProxy
+from support.fault_proxy import ALWAYS
 from support.fleet import grant
 from support.installation import Installation, eventually
 from support.kube_mock import chunks, reply, silence, status
@@ -59,17 +59,6 @@ def step_until(rig, check):
         return check()
 
     eventually(stepped, "the keys to run")
-
-
-@pytest.fixture
-def proxy(servers):
-    with FaultProxy(servers["edge1"]) as started:
-        yield started
-
-
-@pytest.fixture
-def edge(installation):
-    return installation["edge1"]
 
 
 @pytest.fixture

@@ -46,6 +46,10 @@ class Rig(Engine):
             outcomes += more
         raise AssertionError(f"the keys never settle: {outcomes[-1]}")
 
+    def run_until(self, check, timeout=5):
+        """Unlike `settle`, it does not wait for the caches, which a fault may have stopped."""
+        eventually(lambda: (self.step(), check())[1], "the keys to run", timeout=timeout)
+
     def ran(self):
         """Settle, and return the name of each key that ran, as often as it did."""
         return sorted(outcome.job.key.name for outcome in self.settle())

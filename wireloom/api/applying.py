@@ -18,10 +18,8 @@ from ..model.objects import Object, trimmed
 from . import drift
 
 _ATTEMPTS = 10
-_NULL_FOR_OBJECT = (
-    'must be of type object: "null"',
-    "has the wrong type",
-)  # The second is for a sensitive kind.
+# How an error says that an object became null: in the server's words, and in ours for a sensitive kind.
+_NULL_FOR_OBJECT = ('must be of type object: "null"', "has the wrong type")
 _PINS = ("uid", "resourceVersion")
 
 

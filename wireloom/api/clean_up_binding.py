@@ -13,8 +13,7 @@ from ..kube.client import KubeClient
 from ..model.errors import Conflict, Forbidden, NotFound, NotServed
 from ..model.kinds import Kind, without_selectors
 from ..model.names import DOMAIN, shorten
-from ..model.objects import Object, is_terminating
-from .finalizers import finalizers_of
+from ..model.objects import Object, finalizers_of, is_terminating
 
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding")
 SUFFIX = "-clean-up"  # of the binding's name

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from ..model.errors import TerminalError
-from ..model.objects import Object, is_terminating
+from ..model.objects import Object, finalizers_of, is_terminating
 from .sites import Site
 from .writing import Writing
 
@@ -31,7 +31,3 @@ def including(obj: Object, finalizer: str) -> list[str]:
     if is_terminating(obj):
         raise TooLate(f"{obj['kind']} {obj['metadata']['name']} is being deleted")
     return [*present, finalizer]
-
-
-def finalizers_of(obj: Object) -> list[str]:
-    return list(obj["metadata"].get("finalizers") or ())

@@ -11,7 +11,7 @@ from ..kube.client import KubeClient
 from ..model.errors import AlreadyExists, Forbidden, NotFound, WireloomError
 from ..model.kinds import Kind
 from ..model.names import digest
-from ..model.objects import Object
+from ..model.objects import Object, finalizers_of
 from .ownership import is_owned_by
 
 # A ControllerRevision holds opaque data, and no controller acts on one that it did not make.
@@ -43,7 +43,7 @@ class Witness:
 
     def saw_orphaning(self, api: KubeClient, timeout: float) -> bool:
         """The collector strips the dependents before it takes `orphan` off, so one of the two shows."""
-        if "orphan" in (self._owner["metadata"].get("finalizers") or ()):
+        if "orphan" in finalizers_of(self._owner):
             return True
         witness = self._read(api, timeout)
         return witness is not None and not is_owned_by(witness, self._owner)

@@ -11,7 +11,7 @@ from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.models import Model, to_json
-from ..model.objects import Object, key_of, with_string_data_encoded
+from ..model.objects import Object, key_of, timestamp, with_string_data_encoded
 from . import ownership, sensitive
 from .sites import Site
 
@@ -84,7 +84,7 @@ def as_json(site: Site, kind: Kind, body: Any, *, keep_nulls: bool) -> Any:
 def stand_in(manifest: Object) -> Object:
     """For the child of a terminating owner, which is not made. The run can go on as if it had been."""
     metadata, unique = manifest["metadata"], uuid.uuid4().hex
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = timestamp(datetime.now(UTC))
     name = metadata.get("name") or metadata.get("generateName", "") + unique[:5]
     filled = {"name": name, "uid": _STAND_IN + unique, "creationTimestamp": now, "deletionTimestamp": now}
     return manifest | {"metadata": metadata | filled}

@@ -6,14 +6,13 @@ from itertools import product
 
 from ..model.events import EVENT
 from ..model.guesses import is_cluster_scoped, plural_of
-from ..model.kinds import Kind, only_name
+from ..model.kinds import NAMESPACE, Kind, only_name
 from ..model.resources import KindLike, as_kind
 from .app import App
 from .clean_up_binding import ROLE_BINDING, binding_name
 from .controllers import Declaration
 from .declarations import HOME, Write
 from .orphaning import WITNESS
-from .remote_children import NAMESPACE
 
 READ = ("get", "list", "watch")
 # A websocket opens with a GET, and since Kubernetes 1.35 needs create as well.

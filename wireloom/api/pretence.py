@@ -13,7 +13,7 @@ import structlog
 from ..model.edits import difference, patched
 from ..model.errors import AlreadyExists, NotFound
 from ..model.kinds import Kind
-from ..model.objects import Object, Patch
+from ..model.objects import Object, Patch, timestamp
 from .caches import name_of
 
 log = structlog.get_logger()
@@ -41,7 +41,7 @@ class Pretence:
             "uid": uid,
             "resourceVersion": "0",
             "generation": 1,
-            "creationTimestamp": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "creationTimestamp": timestamp(datetime.now(UTC)),
         }
         self._tell("create", result := patched(obj, {"metadata": filled}))
         return result

@@ -15,7 +15,7 @@ from ..store.jobs import Job, Trouble, retry_delay
 from ..store.reads import NamespaceNeeded, Parked
 from ..store.registry import Member
 from ..store.tickets import Outcome
-from . import cleanup, finalizers, own_rights, remote_children, renaming, schema_wait
+from . import cleanup, finalizers, namespace_access, remote_children, renaming, schema_wait
 from .calls import checked
 from .context import Context
 from .controllers import Reconciler
@@ -110,9 +110,9 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     selected = controller.runs_in(member) and (obj is None or cleanup.selects_object(controller, obj))
     is_held = bool(obj and controller.holds_any(obj["metadata"]))
     if is_held:
-        own_rights.keep(site)
+        namespace_access.keep(site)
     elif obj is None or is_terminating(obj) or not selected:
-        own_rights.release_if_unused(site)
+        namespace_access.release_if_unused(site)
     if obj and is_terminating(obj):
         if controller.finalizer or remote_children.may_exist(run, obj):
             return _finalize(site, obj, selected=selected), True
@@ -120,7 +120,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
         cleanup.confirm_deselection(site, obj, member)
         if requeue := _run_finalizer(site, obj):
             return requeue, True
-        own_rights.release_if_unused(site)
+        namespace_access.release_if_unused(site)
     if not selected:
         raise _NotOurs
     cleanup.note_selected(run)
@@ -139,7 +139,7 @@ def _put_marks_on(site: RunSite, obj: Object) -> None:
     checked(site, controller.declared[0], obj)
     if controller.finalizer and not controller.holds(obj["metadata"]):
         finalizers.hold(site, obj, controller.finalizer.name)
-        own_rights.keep(site)
+        namespace_access.keep(site)
 
 
 def _require_trusted_labels(run: Run) -> None:
@@ -159,7 +159,7 @@ def _finalize(site: RunSite, obj: Object, *, selected: bool) -> Requeue:
     if remote_children.may_exist(site.run, obj) and (selected or controller.holds_any(metadata)):
         remote_children.collect(site, obj)
     if controller.holds_any(metadata):
-        own_rights.release_if_unused(site)
+        namespace_access.release_if_unused(site)
     if requeue := renaming.report_abandoned_finalizer(site, obj):
         return requeue
     raise _NotOurs
@@ -240,17 +240,13 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
 def _failed(run: Run, error: BaseException) -> Outcome:
     summary = redact(f"{type(error).__name__}: {error}", run.secrets)[:_LONGEST_ERROR].removesuffix(": ")
     summary = summary.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
-    terminal, awaits_schema = (
-        isinstance(error, TerminalError),
-        isinstance(error, FieldsDropped) and bool(error.obj),
-    )
-    summary += schema_wait.NOTICE if awaits_schema else ""
-    trouble = Trouble("terminal" if terminal else "failing", summary, _failures(run) + 1)
-    after = None if terminal else retry_delay(trouble.failures)
-    details = {"failures": trouble.failures, "retry_in": after and round(after, 1)}
-    if isinstance(error, FieldsDropped) and awaits_schema:
+    terminal, failures = isinstance(error, TerminalError), _failures(run) + 1
+    after = None if terminal else retry_delay(failures)
+    details = {"failures": failures, "retry_in": after and round(after, 1)}
+    if isinstance(error, FieldsDropped) and error.obj:
         schema_wait.begin(run, error)
-        after = schema_wait.RECHECK
+        summary, after = summary + schema_wait.NOTICE, schema_wait.RECHECK
+    trouble = Trouble("terminal" if terminal else "failing", summary, failures)
     if isinstance(error, WireloomError):
         log.warning("reconcile failed", error=summary, **details)
     else:

@@ -8,8 +8,8 @@ from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from ..model.errors import ClusterGone, Forbidden, NotFound, NotServed, UsageError, WireloomError
-from ..model.kinds import Kind, kind_of, same_type, without_selectors
-from ..model.objects import Object, is_terminating, key_of
+from ..model.kinds import NAMESPACE, Kind, kind_of, same_type, without_selectors
+from ..model.objects import Object, finalizers_of, is_terminating, key_of
 from ..store.reads import Parked
 from . import finalizers
 from .orphaning import Witness
@@ -17,8 +17,6 @@ from .ownership import OWNER, OWNER_UID
 from .run import Run
 from .sites import KeySite
 from .writing import Writing
-
-NAMESPACE = Kind("v1", "Namespace")
 
 _SLOT = "remote-children/"  # and then the owner's UID
 
@@ -45,14 +43,14 @@ def expect(site: KeySite, owner: Object, kind: Kind, cluster: str) -> None:
 def restore_marks(site: KeySite, owner: Object) -> None:
     """Put back what another writer has removed, and replace the marks of the controller's earlier names."""
     earlier = site.run.controller.children_finalizers[1:]
-    if _noted_clusters(site.run, owner) or set(earlier) & set(finalizers.finalizers_of(owner)):
+    if _noted_clusters(site.run, owner) or set(earlier) & set(finalizers_of(owner)):
         _mark(site, owner, set())
 
 
 def _mark(site: KeySite, owner: Object, added: set[str]) -> None:
     run, (name, *earlier) = site.run, site.run.controller.children_finalizers
     clusters = added | _noted_clusters(run, owner)
-    was_renamed = bool(set(earlier) & set(finalizers.finalizers_of(owner)))
+    was_renamed = bool(set(earlier) & set(finalizers_of(owner)))
 
     def marks(current: Object) -> Object:
         clusters.update(_annotated_clusters(run, current))
@@ -74,14 +72,14 @@ def _mark(site: KeySite, owner: Object, added: set[str]) -> None:
 
 
 def may_exist(run: Run, owner: Object) -> bool:
-    held = set(run.controller.children_finalizers) & set(finalizers.finalizers_of(owner))
+    held = set(run.controller.children_finalizers) & set(finalizers_of(owner))
     return bool(held or _annotated_clusters(run, owner) or _noted_clusters(run, owner))
 
 
 def collect(site: KeySite, owner: Object) -> None:
     """Settle a terminating owner's children, and let it go."""
     _settle(site, owner)
-    if set(names := site.run.controller.children_finalizers) & set(finalizers.finalizers_of(owner)):
+    if set(names := site.run.controller.children_finalizers) & set(finalizers_of(owner)):
         finalizers.release(site, owner, names)
 
 

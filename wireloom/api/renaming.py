@@ -9,13 +9,12 @@ from functools import lru_cache
 from ..model.errors import Conflict, NotFound, TerminalError
 from ..model.managed_fields import creator, finalizer_managers
 from ..model.names import children_finalizer, is_children_finalizer
-from ..model.objects import Object
+from ..model.objects import Object, finalizers_of
 from ..store import Store
 from ..store.jobs import Job, Trouble
 from ..store.processes import Presence
 from ..store.reads import Parked
 from .declarations import Requeue
-from .finalizers import finalizers_of
 from .run import Run
 from .sites import KeySite
 

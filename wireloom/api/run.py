@@ -63,10 +63,6 @@ class Run:
     def manager(self) -> str:
         return f"{self.runtime.installation}-{self.controller.name}"
 
-    @property
-    def previous_managers(self) -> tuple[str, ...]:
-        return tuple(f"{self.runtime.installation}-{name}" for name in self.controller.previous_names)
-
     def doubts(self, kind: Kind) -> bool:
         """Whether a write of this key to this kind may be missing from the cache."""
         return (self.assignment.suspect or self.doubtful) and self.grants.may_change(kind)

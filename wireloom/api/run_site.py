@@ -13,12 +13,11 @@ from ..model import nesting
 from ..model.errors import Conflict, NotFound
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of
-from ..model.objects import Object, is_terminating
+from ..model.objects import Object, finalizers_of, is_terminating
 from ..store.reads import FLEET, Parked, Source, change_cause
-from . import own_rights, remote_children, renaming, sensitive, terms
+from . import namespace_access, remote_children, renaming, sensitive, terms
 from .caches import FULL, cache_ids, name_of, type_name, version_of
 from .declarations import Index
-from .finalizers import finalizers_of
 from .grants import Grants
 from .pretence import Pretence
 from .reading import Reading
@@ -36,11 +35,14 @@ class RunSite:
         self.grants = grants
         self.name = cluster
         self.manager = run.manager
-        self.previous_managers = run.previous_managers
         self.namespace = run.key.namespace
         self.deadline = run.deadline
         self.reading = Reading(run, grants, cluster)
         self._scope = run.runtime.catalog.scope
+
+    @property
+    def previous_managers(self) -> tuple[str, ...]:
+        return tuple(f"{self.run.runtime.installation}-{name}" for name in self.run.controller.previous_names)
 
     @property
     def may_write(self) -> bool:
@@ -160,7 +162,7 @@ class RunSite:
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
         own_site = self.in_cluster(self.run.key.cluster)
         remote_children.expect(own_site, owner, kind, self.name)
-        own_rights.keep(own_site)
+        namespace_access.keep(own_site)
 
     def in_cluster(self, cluster: str) -> "RunSite":
         return RunSite(self.run, cluster, self.run.grants)

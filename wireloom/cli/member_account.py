@@ -12,12 +12,11 @@ import yaml
 
 from ..api.clean_up_binding import ROLE_BINDING, SUFFIX
 from ..fleet.conventions import SECRET
-from ..fleet.indexes import NAMESPACE
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import Trust, load_home, parse_untrusted
 from ..kube.transport import Request, Transport
 from ..model.errors import AlreadyExists, ApiError, Forbidden, NotFound, WireloomError
-from ..model.kinds import Kind
+from ..model.kinds import NAMESPACE, Kind
 from ..model.names import DOMAIN
 from ..model.objects import Object
 from ..model.yaml_text import to_yaml

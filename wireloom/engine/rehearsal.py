@@ -21,7 +21,7 @@ from ..model.edits import cut_to, difference, patched
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.events import EVENT
 from ..model.kinds import Kind, kind_of, same_type
-from ..model.objects import Object, Patch, is_finished, is_terminating, trimmed
+from ..model.objects import Object, Patch, is_finished, is_terminating, timestamp, trimmed
 
 _DRY: dict[str, Any] = {"dry_run": True}
 _NEWER_THAN_ANY = 10**20  # so that the caches take a planned version for news
@@ -242,4 +242,4 @@ def _with_part(obj: Object, part: str, source: Object) -> Object:
 
 
 def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return timestamp(datetime.now(UTC))

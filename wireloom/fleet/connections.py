@@ -12,6 +12,7 @@ from ..kube.access import Access
 from ..kube.client import KubeClient
 from ..kube.kubeconfig import KubeconfigError, load_home
 from ..model.errors import ApiError, Forbidden, NotFound, NotServed, Unreachable, WireloomError
+from ..model.kinds import NAMESPACE
 from ..model.objects import Object
 from ..settings import Settings
 from ..store.registry import Member, SecretRef
@@ -25,7 +26,6 @@ from .conventions import (
     ref_of,
     trust,
 )
-from .indexes import NAMESPACE
 from .shared import cluster_api_kinds, list_secrets
 
 HOME_TIMEOUT = 10.0

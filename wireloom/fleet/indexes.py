@@ -1,11 +1,10 @@
 """The kinds of the shared caches, and the indexes that the views find their objects by."""
 
 from ..api.declarations import Index
-from ..model.kinds import Kind
+from ..model.kinds import NAMESPACE, Kind
 from ..model.names import digest
 from ..model.objects import Object, is_terminating
 
-NAMESPACE = Kind("v1", "Namespace")
 NODE = Kind("v1", "Node")
 POD = Kind("v1", "Pod")
 SERVICE = Kind("v1", "Service")

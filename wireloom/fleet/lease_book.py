@@ -13,13 +13,12 @@ from ..api.declarations import HOME
 from ..kube.client import KubeClient
 from ..model import selectors
 from ..model.errors import AlreadyExists, NotFound, WireloomError
-from ..model.kinds import Kind
+from ..model.kinds import NAMESPACE, Kind
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object
 from ..settings import FleetSettings
 from ..store import records
 from ..store.standing import REGISTRATION
-from .indexes import NAMESPACE
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
 RENEWAL_INTERVAL = 2.0

@@ -10,7 +10,7 @@ import structlog
 from ..api.scope import Scope
 from ..kube.client import KubeClient
 from ..model.errors import Conflict, NotFound, Unreachable
-from ..model.objects import Object
+from ..model.objects import Object, finalizers_of
 from ..settings import Settings
 from . import marks, notices
 from .connections import Connections, Contents, identity_of
@@ -141,7 +141,7 @@ class Legwork:
     def _hold_binding(self, secret: Object) -> None:
         """For a Secret that had our finalizer before the roles had the binding."""
         metadata = secret["metadata"]
-        if self._may_touch(secret) and marks.FINALIZER in (metadata.get("finalizers") or ()):
+        if self._may_touch(secret) and marks.FINALIZER in finalizers_of(secret):
             work = partial(
                 marks.tend_binding,
                 self._connections.home,

@@ -6,10 +6,9 @@ from ..api import rbac
 from ..api.app import App
 from ..api.permissions import READ, Permission, allow, in_namespaces, of_operators, to_outlast_namespaces
 from ..model.events import EVENT
-from ..model.kinds import Kind
+from ..model.kinds import NAMESPACE, Kind
 from ..model.objects import Object
 from ..settings import FleetSettings
-from .indexes import NAMESPACE
 from .lease_book import LEASE, lease_namespace
 from .shared import always_on, cluster_api_kinds, secret_kind
 

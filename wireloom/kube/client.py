@@ -19,7 +19,7 @@ from ..model.errors import (
     UsageError,
     WireloomError,
 )
-from ..model.kinds import Kind, kind_of
+from ..model.kinds import NAMESPACE, Kind, kind_of
 from ..model.objects import Object
 from . import causes, discovery
 from .access import Access
@@ -39,7 +39,6 @@ from .wire import Reply
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
 _POD = Kind("v1", "Pod")
-_NAMESPACE = Kind("v1", "Namespace")
 _APPLY = "application/apply-patch+yaml"
 _PINNING_ATTEMPTS = 10
 # The server reads an apply as YAML, which refuses some of these and folds the others as line breaks.
@@ -121,7 +120,7 @@ class KubeClient:
         """Whether it is known not to exist. Our Role went with it, so a read there is forbidden."""
         try:
             if namespace:
-                self.get(_NAMESPACE, "", namespace, timeout=deadline - time.monotonic())
+                self.get(NAMESPACE, "", namespace, timeout=deadline - time.monotonic())
         except WireloomError as error:
             return isinstance(error, NotFound)
         return False

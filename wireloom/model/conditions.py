@@ -1,14 +1,14 @@
 """Status conditions, in the form that `kubectl wait` understands."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 from .errors import UsageError
 from .models import STORED, Model, to_json
-from .objects import Object
+from .objects import Object, timestamp
 from .resources import Resource, as_object
 
 _WORDS = {True: "True", False: "False", None: "Unknown"}
@@ -72,7 +72,7 @@ def merged(
             "status": status,
             "reason": update.reason or _default_reason(update),
             "message": update.message[:_LONGEST_MESSAGE],
-            "lastTransitionTime": since or now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "lastTransitionTime": since or timestamp(now),
             **({"observedGeneration": generation} if generation else {}),
         }
     return list(by_type.values())

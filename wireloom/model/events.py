@@ -1,10 +1,10 @@
 """Kubernetes Events."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from .kinds import Kind
 from .names import digest, shorten
-from .objects import Object
+from .objects import Object, timestamp
 
 EVENT = Kind("v1", "Event")
 EVENT_BURST = 25  # of each type, for one object from one source
@@ -18,7 +18,7 @@ def event_about(
     """The name follows from what the Event says, so a server refuses a repeat for as long as it keeps one."""
     metadata = obj["metadata"]
     subject = {field: metadata[field] for field in ("namespace", "name", "uid") if metadata.get(field)}
-    stamp = now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    stamp = timestamp(now)
     suffix = digest([subject, obj["kind"], reason, message, warning, source])
     return {
         "apiVersion": "v1",

@@ -12,7 +12,7 @@ from .errors import UsageError
 _API_VERSION = re.compile(r"([a-z0-9.-]+/)?[a-z][a-z0-9]*")
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
 NO_FIELD = "-"  # as a secret field: a sensitive kind then has nothing to blank
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Kind:
                 f"Kind({self.api_version!r}, {self.kind!r}) is not an API version and a kind: "
                 'write them like Kind("apps/v1", "Deployment")'
             )
-        if self.plural and not _NAMESPACE.fullmatch(self.plural):
+        if self.plural and not _DNS_LABEL.fullmatch(self.plural):
             raise UsageError(f"{self.plural!r} cannot be the plural of {self}: write it in lower case")
         object.__setattr__(self, "namespaces", namespace_names(self.namespaces))
         object.__setattr__(self, "labels", selectors.selector_text(self.labels))
@@ -93,6 +93,9 @@ def without_selectors(kind: Kind) -> Kind:
 def namespace_names(namespaces: str | Sequence[str]) -> tuple[str, ...]:
     names = {namespaces} if isinstance(namespaces, str) else set(namespaces)
     for name in names:
-        if not _NAMESPACE.fullmatch(name):
+        if not _DNS_LABEL.fullmatch(name):
             raise UsageError(f"{name!r} is not a namespace name: use lower-case letters, digits and '-'")
     return tuple(sorted(names))
+
+
+NAMESPACE = Kind("v1", "Namespace")

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from .errors import UsageError
@@ -16,6 +17,15 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 def key_of(cluster: str, obj: Mapping[str, Any]) -> Key:
     metadata = obj["metadata"]
     return Key(cluster, metadata.get("namespace") or "", metadata["name"])
+
+
+def finalizers_of(obj: Mapping[str, Any]) -> list[str]:
+    return list(obj["metadata"].get("finalizers") or ())
+
+
+def timestamp(moment: datetime) -> str:
+    """As Kubernetes writes a time."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def is_terminating(obj: Mapping[str, Any]) -> bool:

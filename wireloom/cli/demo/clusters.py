@@ -9,14 +9,13 @@ from ...kube.client import KubeClient
 from ...kube.kubeconfig import load_home
 from ...local import ApiServer
 from ...model.errors import NotServed
-from ...model.kinds import Kind
+from ...model.kinds import NAMESPACE, Kind
 from ...model.objects import Object
 
 EXAMPLE = Path(str(resources.files("wireloom.examples"))) / "widget"
 
 _WIDGET = Kind("example.com/v1", "Widget")
 _CONFIG_MAP = Kind("v1", "ConfigMap")
-_NAMESPACE = Kind("v1", "Namespace")
 _SECRET = Kind("v1", "Secret")
 
 _MANAGER = "demo"
@@ -46,7 +45,7 @@ class Cluster:
 
     def register(self, member: "Cluster") -> None:
         data = {"value": member.kubeconfig.read_text()}
-        self._apply(_manifest(_NAMESPACE, _SECRET_NAMESPACE, ""))
+        self._apply(_manifest(NAMESPACE, _SECRET_NAMESPACE, ""))
         self._apply(_manifest(_SECRET, f"{member.name}-kubeconfig", _SECRET_NAMESPACE, stringData=data))
 
     def set_widget(self, name: str, *, size: int) -> None:
