@@ -6,7 +6,7 @@ from typing import Any
 from ...kit import names, quantities
 from ...kit.manifests import Manifest, manifest
 from ..progress import ANNOTATION, Progress
-from ..resources import LICENCES, Srlinux
+from ..resources import ENV_FROM, LICENCES, Srlinux
 from . import shared
 
 DEFAULT_CONFIG_PATH = "/tmp/startup-config"
@@ -75,7 +75,7 @@ def pod_for(node: Srlinux, *, init_image: str, licence: str | None, base_mac: st
         "imagePullPolicy": "IfNotPresent",
         "args": [str((node.spec.num_interfaces or 0) + 1), str(config.sleep or 0)],  # eth0 counts too
     }
-    main = {
+    main: Manifest = {
         "name": name,
         "image": config.image or ":".join(filter(None, [_IMAGE, node.spec.version])),
         "imagePullPolicy": "IfNotPresent",
@@ -87,6 +87,8 @@ def pod_for(node: Srlinux, *, init_image: str, licence: str | None, base_mac: st
         "readinessProbe": _READINESS,
         "volumeMounts": [{"name": volume, **mount} for volume, (_, mount) in storage.items()],
     }
+    if secret := node.metadata.annotations.get(ENV_FROM):
+        main["envFrom"] = [{"secretRef": {"name": secret}}]
     spec = {
         "terminationGracePeriodSeconds": 0,
         "affinity": _apart_from_the_rest_of(namespace),

@@ -90,6 +90,14 @@ def test_the_originals_empty_sample_gets_the_default_pod(bench):
     }
 
 
+def test_an_annotation_names_a_secret_of_variables(bench):
+    bench.home.create(manifest(SRLINUX, "with", annotations={"srlinux.wireloom.io/env-from": "mine"}))
+    create_node(bench.home, "without")
+    bench.fleet.settle()
+    assert bench.pod("with")["spec"]["containers"][0]["envFrom"] == [{"secretRef": {"name": "mine"}}]
+    assert "envFrom" not in bench.pod("without")["spec"]["containers"][0]
+
+
 def test_bad_nodes_say_why_and_start_when_mended(bench):
     home = bench.home
     create_node(home, "model", model="ixr-d3")
