@@ -26,7 +26,10 @@ def app(settings: Settings) -> App:
         singleton="cluster",
         name="bgp-racks",
         reads=[discoveries, NODE, BGP_PEER],
-        writes=[Write(discoveries, verbs=["create"], subresources=["status"])],
+        writes=[
+            Write(discoveries, verbs=["create", "patch"], subresources=["status"]),
+            Write(BGP_PEER, verbs=["delete"]),
+        ],
     )(partial(racks.reconcile, settings))
 
     sources = rack.Sources(app.index(NODE)(rack_of_node), app.index(BGP_PEER)(peers.rack_of), job_pods)

@@ -9,6 +9,7 @@ from wireloom import Client, WireloomError
 
 from ..kit import names, output
 from ..kit.options import Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_option
+from .decisions import addresses
 from .services import probing, results
 from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCOUNT
 
@@ -47,10 +48,14 @@ def discover(
     with Client(kubeconfig, context=context, manager="wireloom-bgp-discovery") as client:
         routers = probing.first_hops(targets)
         found = ", ".join(map(str, routers)) or "none"
-        if len(routers) < bgp_neighbor_count:
+        usable = addresses.sift(map(str, routers)).routers
+        if unusable := ", ".join(str(router) for router in routers if router not in usable):
+            found += f" (link-local or reserved, and so left out: {unusable})"
+        if len(usable) < bgp_neighbor_count:
             raise WireloomError(
                 f"nothing is stored, as {bgp_neighbor_count} routers must answer: found {found}"
             )
+        # All are stored, so that the operator can say which it leaves out.
         results.store(client, namespace, node_topology_value, routers)
     print(f"The routers of rack {node_topology_value}: {found}")
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from wireloom import Kind, Model, Resource
+from wireloom import Condition, Kind, Model, Resource
 
 DOMAIN = "bgp.wireloom.io"
 VALUE_LABEL = "topology.cninanny.sap.cc/value"
@@ -32,6 +32,8 @@ class Rack(Model):
 class LabelDiscoveryStatus(Model):
     racks: dict[str, Rack] = Field(alias="discovered_topology_values")
     """By the label's value."""
+    conditions: list[Condition] = Field(default_factory=list)
+    """Blocked is True while no peer can be made, and says why."""
 
 
 class LabelDiscovery(Resource, api_version="topology.cninanny.sap.cc/v1alpha1"):

@@ -1,9 +1,10 @@
 """What can be tuned. Each field is a flag and a variable, and most are cni-nanny's."""
 
+import re
 from ipaddress import IPv4Address
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..kit.names import DOTTED_NAME, LABEL_KEY_PATTERN, NAMESPACE_PATTERN
 from ..kit.options import DropInSettings
@@ -11,6 +12,25 @@ from ..kit.options import DropInSettings
 NAMESPACE = "cni-nanny"
 SERVICE_ACCOUNT = "cni-nanny-controller-manager"
 PROBES, MOST_PROBES, FIRST_TARGET = 10, 256, IPv4Address("8.8.8.0")
+
+_DOTTED_AS = r"^([0-9]+)[.]([0-9]+)$"
+
+
+def _plain_as(given: object) -> object:
+    """Calico also reads the dotted notation of RFC 5396, in which 1.10 is 65546."""
+    if not (isinstance(given, str) and (dotted := re.match(_DOTTED_AS, given.strip()))):
+        return given
+    high, low = map(int, dotted.groups())
+    if max(high, low) >= 2**16:
+        raise ValueError("each half of a dotted AS number is 65535 at most")
+    return high * 2**16 + low
+
+
+_PlainAs = Annotated[int, Field(ge=1, lt=2**32)]  # BIRD refuses a whole config that has AS 0.
+AsNumber = Annotated[
+    _PlainAs,
+    BeforeValidator(_plain_as, json_schema_input_type=_PlainAs | Annotated[str, Field(pattern=_DOTTED_AS)]),
+]
 
 
 class Settings(DropInSettings):
@@ -37,11 +57,13 @@ class Settings(DropInSettings):
     service_account_name: str = Field(
         default=SERVICE_ACCOUNT, pattern=f"^{DOTTED_NAME}$", description="The Jobs' service account."
     )
-    bgp_remote_as: int = Field(default=12345, ge=0, lt=2**32, description="The routers' AS number.")
-    bgp_filters: str = Field(
-        default="",
+    bgp_remote_as: AsNumber | None = Field(
+        default=None, description="The routers' AS number. Without it no peer is made or changed."
+    )
+    bgp_filters: str | None = Field(
+        default=None,
         pattern=f"^({DOTTED_NAME}(,{DOTTED_NAME})*)?$",
-        description="Names of BGPFilters, with commas between.",
+        description="Names of BGPFilters, with commas between, or '' for none. Without it peers keep theirs.",
     )
     bgp_neighbor_count: int = Field(default=1, ge=1, description="How many routers a rack has at least.")
     bgp_prune_peers: bool = Field(default=False, description="Delete the peers that a rack no longer has.")

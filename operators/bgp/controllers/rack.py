@@ -1,15 +1,16 @@
 """Takes one rack from its Nodes to its peers. Its key is that of its BgpPeerDiscovery, present or not.
 
-A heartbeat wakes only its Node's rack, which reads no Node unless it needs a Job.
+A heartbeat wakes only its Node's rack, which reads no Node unless it needs a Job or its subnets.
 """
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from wireloom import AlreadyExists, Context, Index, Key, Kind, Requeue
 
 from ...kit.objects import Object, annotation
-from ..decisions import jobs, names, peers
+from ..decisions import jobs, names
 from ..resources import BGP_PEER, DOMAIN, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
 from ..settings import Settings
 from . import discovering, peering
@@ -33,17 +34,12 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
     if not (value := _value(settings, sources, ctx, key, discovery, result)):
         return None
 
-    addresses, junk = peers.sift(result.status.discovered_peers if result and result.status else ())
-    if result and junk:
-        ctx.event(
-            result, "InvalidPeerAddress", f"No router has the address {str(junk)[1:-1]:.500}", warning=True
-        )
+    routers, is_sound = peering.routers_in(ctx, result, value) if result else ([], True)
     is_peered = False
-    if result and addresses and ctx.has(BGP_PEER):
-        is_whole = not junk and len(addresses) >= settings.bgp_neighbor_count
-        rack = peering.Rack(discovery, result, value, addresses, is_whole)
-        peering.make_peers(settings, sources.peers_by_rack, ctx, rack)
-        is_peered = True
+    if result and routers and ctx.has(BGP_PEER):
+        is_whole = is_sound and len(routers) >= settings.bgp_neighbor_count
+        rack = peering.Rack(discovery, result, value, routers, is_whole, partial(_nodes, sources, ctx, key))
+        is_peered = peering.make_peers(settings, sources.peers_by_rack, ctx, rack)
 
     was_finalized = value in discovery.racks and discovery.racks[value].finalized
     receipt = result.metadata.annotations.get(_RECEIPT, "") if result else ""
@@ -51,7 +47,7 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
     job = ctx.get(JOB, names.job_name(value))
     if is_spent and job and annotation(job, jobs.REPLACES) == receipt:
         is_spent = (jobs.ending(job) or {}).get("type") != "Complete"
-    is_enough = len(addresses) >= settings.bgp_neighbor_count and not is_spent
+    is_enough = len(routers) >= settings.bgp_neighbor_count and not is_spent
 
     finalized = is_enough and (is_peered or was_finalized)
     if value in discovery.racks or result is None or _nodes(sources, ctx, key):
@@ -61,6 +57,9 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
             fresh = f"{discovery.metadata.uid}/{discovery.metadata.resource_version}"
             ctx.patch(result, {"metadata": {"annotations": {_RECEIPT: fresh}}})
     if is_enough:
+        if result and receipt and not finalized:
+            # The new result waits for its peers. Once its Job had gone, the receipt would ask for another.
+            ctx.patch(result, {"metadata": {"annotations": {_RECEIPT: None}}})
         return None
     attempt = (
         discovering.follow(settings, sources.job_pods, ctx, discovery, value, job, receipt) if job else 1

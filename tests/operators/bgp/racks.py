@@ -13,6 +13,7 @@ DISCOVERY = Kind("topology.cninanny.sap.cc/v1alpha1", "LabelDiscovery")
 RESULT = Kind("bgp.cninanny.sap.cc/v1alpha1", "BgpPeerDiscovery")
 PEER, HOST_ENDPOINT = (Kind("projectcalico.org/v3", kind) for kind in ("BGPPeer", "HostEndpoint"))
 ZONE, VALUE, NAMESPACE = "topology.kubernetes.io/zone", "topology.cninanny.sap.cc/value", "cni-nanny"
+MANAGED = {"app.kubernetes.io/managed-by": "cni-nanny", "app.kubernetes.io/component": "BgpPeer"}
 
 
 def _upstream(*patterns):
@@ -29,8 +30,12 @@ def node(name, rack=None, **labels):
     return manifest(NODE, name, "", labels=labels | ({} if rack is None else {ZONE: rack}))
 
 
+def discovery(client):
+    return client.get(DISCOVERY, "default", namespace=NAMESPACE)
+
+
 def racks(client):
-    found = client.get(DISCOVERY, "default", namespace=NAMESPACE) or {}
+    found = discovery(client) or {}
     values = found.get("status", {}).get("discovered_topology_values", {})
     return {value: entry["finalized"] for value, entry in values.items()}
 

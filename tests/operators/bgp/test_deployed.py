@@ -17,7 +17,9 @@ FLAGS = "--bgp-traceroute-target=198.51.100.1", "--traceroute-count=24", "--bgp-
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
-    with deployed(tmp_path_factory.mktemp("bgp"), "bgp", *FLAGS, crds=CALICO) as fleet:
+    with deployed(
+        tmp_path_factory.mktemp("bgp"), "bgp", "--bgp-remote-as=65001", *FLAGS, crds=CALICO
+    ) as fleet:
         fleet.start()
         yield fleet
 
@@ -64,6 +66,7 @@ def test_the_jobs_own_command_finds_both_routers_and_again_when_one_is_replaced(
 
     edge.create(node("n1", "Rack_1"))
     assert discover() == ["10.0.1.1", "10.0.2.1"]
+    assert [spec["sourceAddress"] for spec in peers(edge).values()] == ["None", "None"]
     assert (peers(fleet.home), jobs(fleet.home)) == ({}, {})
 
     host.routers[1].sh("ip address flush dev to-host", "ip address add 10.0.2.9/24 dev to-host")

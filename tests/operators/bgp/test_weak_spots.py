@@ -8,9 +8,7 @@ from support.api import NAMESPACE as NAMESPACE_KIND
 from support.api import POD
 from support.deployed import events, manifest
 from support.installation import eventually
-from wireloom.operators.bgp.app import app
 from wireloom.operators.bgp.decisions import names
-from wireloom.operators.bgp.settings import Settings
 
 from wireloom import ApiError
 from wireloom.api.reading import Reading
@@ -21,12 +19,13 @@ from .racks import (
     DISCOVERY,
     HOST_ENDPOINT,
     JOB,
+    MANAGED,
     NAMESPACE,
     PEER,
     RESULT,
-    UPSTREAM_CRDS,
     VALUE,
     ZONE,
+    discovery,
     end,
     found,
     jobs,
@@ -36,22 +35,6 @@ from .racks import (
 )
 
 A, B, C = "10.0.1.1", "10.0.2.1", "10.0.3.1"
-MANAGED = {"app.kubernetes.io/managed-by": "cni-nanny", "app.kubernetes.io/component": "BgpPeer"}
-
-
-@pytest.fixture
-def start(wireloom_fleet):
-    def start(*nodes, calico=CALICO, **settings):
-        fleet = wireloom_fleet(app(Settings(**settings)), crds=[*UPSTREAM_CRDS, *calico])
-        for one in nodes or [node("n1", "r1")]:
-            fleet.home.create(one)
-        return fleet, fleet.home
-
-    return start
-
-
-def discovery(client):
-    return client.get(DISCOVERY, "default", namespace=NAMESPACE)
 
 
 def test_from_a_label_to_peers(start):
@@ -174,7 +157,7 @@ def test_the_originals_peers_are_kept_and_repaired_and_others_are_not_touched(st
     fleet.assert_idempotent()
     ours, theirs, *stale = home.list(PEER)
     assert (ours["metadata"]["uid"], ours["spec"]["asNumber"]) == (made[0]["metadata"]["uid"], 4200000000)
-    assert "filters" not in ours["spec"]
+    assert ours["spec"]["filters"] == ["x"]
     assert (theirs, stale) == (made[1], [] if prune else made[2:])
     home.delete(ours)
     fleet.settle()
@@ -232,9 +215,9 @@ def test_a_deleted_discovery_is_rebuilt_and_a_retired_rack_gets_no_job(start):
 
 
 def test_another_label_in_the_spec_is_reported_and_moves_no_peer(start):
-    fleet, home = start(node("n1", "r1"), node("n2", "r2"))
+    fleet, home = start(node("n1", "r1"), node("n2", "r2"), node_topology_label=ZONE)
     home.create(manifest(DISCOVERY, "default", NAMESPACE, spec={"topology_label": "old"}))
-    spec = {"peerIP": A, "asNumber": 12345, "nodeSelector": 'old == "r1"'}
+    spec = {"peerIP": A, "asNumber": 65001, "nodeSelector": 'old == "r1"'}
     home.create(manifest(PEER, f"bgp-peer-r1-{A}", "", labels=MANAGED, spec=spec))
     found(home, "r1", A)
     fleet.settle()
@@ -273,7 +256,8 @@ def test_host_endpoints_follow_their_nodes_labels(start):
 
 def test_a_heartbeat_lists_no_nodes(start, monkeypatch):
     fleet, home = start(node("n1", "r1"), node("n2", "r2"))
-    found(home, "r1", A)
+    home.patch(node("n1"), {"metadata": {"annotations": {"projectcalico.org/IPv4Address": "10.0.1.9/16"}}})
+    found(home, "r1", A, B)
     fleet.settle()
     home.patch(jobs(home)["r2"], {"metadata": {"annotations": {"any": "change"}}})
     fleet.settle()
