@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from wireloom import App
+from wireloom import App, Write
 
 from .controllers import environment, pool, worker
-from .resources import Lease, Problem, ProblemEnvironment, Worker
+from .resources import CONFIG_MAP, LAB, Lease, Problem, ProblemEnvironment, Worker
 from .settings import Settings
 
 
@@ -14,9 +14,13 @@ def app(settings: Settings) -> App:
     leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
 
     app = App()
-    app.controller(Problem, name="problems-pool", owns=[ProblemEnvironment])(
-        partial(pool.reconcile, settings)
-    )
+    app.controller(
+        Problem,
+        name="problems-pool",
+        owns=[ProblemEnvironment],
+        reads=[CONFIG_MAP, LAB],
+        writes=[Write(ProblemEnvironment, verbs=[], subresources=["status"])],
+    )(partial(pool.reconcile, settings))
     app.controller(ProblemEnvironment, name="problems-environment", reads=[Worker])(
         partial(environment.reconcile, settings)
     )

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from wireloom import Column, Condition, Metadata, Model, Resource
+from wireloom import Column, Condition, Kind, Metadata, Model, Resource
 
 from ..kit.conditions import condition_column
 from ..kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
@@ -22,6 +22,11 @@ SCHEDULED = "Scheduled"
 DEPLOYED = "Deployed"
 READY = "Ready"
 ASSIGNED = "Assigned"
+TEMPLATE = "Template"
+
+# A lab's files may have passwords, so Redis gets only the metadata of what holds them.
+CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)
+LAB = Kind("labs.wireloom.io/v1alpha1", "Lab", metadata_only=True)  # how the labs operator runs a lab
 
 _AGE = Column("Age", ".metadata.creationTimestamp", type="date")
 
@@ -133,7 +138,7 @@ class ProblemSpec(Model):
     assignable_replicas: int = Field(ge=0)
     """How many spare labs to keep. Assigned ones are extra."""
     template: Template
-    """What new labs are made from. Those that exist stay as they are."""
+    """What labs are made from. A change to it or to its files replaces the spares, and no assigned lab."""
 
 
 class Replicas(Model):

@@ -1,12 +1,14 @@
-"""Keeps each Problem's pool at its size."""
+"""Keeps each Problem's pool at its size, and of its current template."""
 
 import time
 from contextlib import suppress
 
-from wireloom import Conflict, Context, Key, Requeue
+from wireloom import Conflict, Context, Key, NotFound, Requeue
 
 from ...kit.unreadable import list_all
-from ..decisions import sizing
+from .. import revisions
+from ..decisions import sizing, templates
+from ..decisions.templates import Revision
 from ..resources import POOL_LABEL, Problem, ProblemEnvironment, ProblemStatus
 from ..settings import Settings
 
@@ -19,20 +21,33 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     label = {POOL_LABEL: key.name}
     labelled = list_all(ctx, ProblemEnvironment, namespace=key.namespace, labels=label, live=True)
     labs = sizing.members(problem, labelled)
-    ctx.patch_status(problem, ProblemStatus(replicas=sizing.count(labs)))
+    revision = revisions.current(ctx, problem)
+    spares = [lab for lab in labs if isinstance(lab, ProblemEnvironment) and sizing.is_spare(lab)]
+    stale = {lab.metadata.name for lab in spares if not revisions.is_of(ctx, revision, lab)}
+    ctx.patch_status(problem, ProblemStatus(replicas=sizing.count(labs, stale=stale)))
     if problem.metadata.deletion_timestamp:
         return None  # Kubernetes collects its labs
 
-    size = problem.spec.assignable_replicas
-    plan = sizing.plan(labs, size=size, patience=settings.problems_unready_timeout, now=time.time())
+    # A spare that another release or the original made has no record, so a file's next edit would go unseen.
+    if adopted := [lab for lab in spares if not templates.has_record(lab) and lab.metadata.name not in stale]:
+        for lab in adopted:
+            _record(ctx, lab, revision)
+        return Requeue(after=0)  # to plan with their new versions
+
+    size, patience = problem.spec.assignable_replicas, settings.problems_unready_timeout
+    plan = sizing.plan(labs, size=size, patience=patience, now=time.time(), stale=stale)
     if plan.changes_anything:
         with suppress(Conflict):  # a lab has changed since it was counted, and may now be someone's
-            _carry_out(ctx, problem, plan)
+            _carry_out(ctx, problem, revision, plan)
         return Requeue(after=0)  # to count again
     return None if plan.review_in is None else Requeue(after=plan.review_in)
 
 
-def _carry_out(ctx: Context, problem: Problem, plan: sizing.Plan) -> None:
+def _carry_out(ctx: Context, problem: Problem, revision: Revision, plan: sizing.Plan) -> None:
+    for lab in plan.stale:
+        ctx.delete(lab, version=lab.metadata.resource_version)
+    if plan.stale:
+        ctx.event(problem, "SpareStale", "Replacing the spares that were made from an earlier template")
     for lab in plan.stuck:
         ctx.delete(lab, version=lab.metadata.resource_version)
         message = f"Deleted {lab.metadata.name}, which has been unready for too long"
@@ -40,4 +55,9 @@ def _carry_out(ctx: Context, problem: Problem, plan: sizing.Plan) -> None:
     for lab in plan.surplus:
         ctx.delete(lab, version=lab.metadata.resource_version)
     for _ in range(plan.shortfall):
-        ctx.create(sizing.new_lab(problem), owner=problem)
+        _record(ctx, ctx.create(sizing.new_lab(problem), owner=problem), revision)
+
+
+def _record(ctx: Context, lab: ProblemEnvironment, revision: Revision) -> None:
+    with suppress(Conflict, NotFound):  # The lab is gone, or the next pass finds it without a record.
+        ctx.patch_status(lab, conditions=[revision.record])

@@ -1,6 +1,6 @@
 """Which labs a pool has, and which it should gain or lose."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -16,6 +16,7 @@ M = TypeVar("M", bound=Member)
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    stale: list[ProblemEnvironment]
     stuck: list[ProblemEnvironment]
     surplus: list[ProblemEnvironment]
     shortfall: int
@@ -23,7 +24,7 @@ class Plan:
 
     @property
     def changes_anything(self) -> bool:
-        return bool(self.stuck or self.surplus or self.shortfall)
+        return bool(self.stale or self.stuck or self.surplus or self.shortfall)
 
 
 def members(problem: Problem | Unreadable, labs: Iterable[M]) -> list[M]:
@@ -48,8 +49,8 @@ def is_on_offer(lab: ProblemEnvironment) -> bool:
     return is_spare(lab) and holds(lab, READY) and Condition.of(lab, ASSIGNED).status is False
 
 
-def count(labs: Sequence[Member]) -> Replicas:
-    ready = [lab for lab in labs if holds(lab, READY)]
+def count(labs: Sequence[Member], *, stale: Collection[str] = ()) -> Replicas:
+    ready = [lab for lab in labs if holds(lab, READY) and lab.metadata.name not in stale]
     return Replicas(
         total=len(labs),
         scheduled=sum(holds(lab, SCHEDULED) for lab in labs),
@@ -58,16 +59,22 @@ def count(labs: Sequence[Member]) -> Replicas:
     )
 
 
-def plan(labs: Iterable[Member], *, size: int, patience: float, now: float) -> Plan:
+def plan(
+    labs: Iterable[Member], *, size: int, patience: float, now: float, stale: Collection[str] = ()
+) -> Plan:
     """A spare is stuck once it has been placed but unready for `patience` seconds.
 
+    `stale` names the spares of another template. Nobody can be given one, so all of them go at once.
     An invalid spare keeps its place in the pool. It is never deleted, and no other is deleted for its sake.
     """
-    stuck, sound, waits = [], [], []
+    outdated, stuck, sound, waits = [], [], [], []
     unreadable = 0
     for lab in filter(is_spare, labs):
         if isinstance(lab, Unreadable):
             unreadable += 1
+            continue
+        if lab.metadata.name in stale:
+            outdated.append(lab)
             continue
         since = _unready_since(lab)
         if since is not None and since + patience <= now:
@@ -77,6 +84,7 @@ def plan(labs: Iterable[Member], *, size: int, patience: float, now: float) -> P
         if since is not None:
             waits.append(since + patience - now)
     return Plan(
+        stale=outdated,
         stuck=stuck,
         surplus=sorted(sound, key=_worth)[: max(len(sound) - size, 0)],
         shortfall=max(size - len(sound) - unreadable, 0),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from wireloom import Client, Condition, Conflict, NotFound, WireloomError
 
 from ...kit.unreadable import Unreadable, body_of, find, sift
+from .. import revisions
 from ..decisions import health, sizing
 from ..resources import ASSIGNED, POOL_LABEL, Problem, ProblemEnvironment, Worker
 
@@ -42,12 +43,9 @@ class Desk:
     namespace: str
 
     def acquire(self, problem_name: str) -> Login:
-        problem = self.client.get(Problem, _possible(problem_name), namespace=self.namespace)
-        if problem is None:
-            raise Unknown
         for _ in range(_ROUNDS):
             # Losing every race does not prove the pool empty: the winner may have been the agent.
-            if login := self._take_one_of(self._on_offer(problem)):
+            if login := self._take_one_of(self._on_offer(problem_name)):
                 return login
         raise WireloomError(f"the labs of {problem_name} keep changing")
 
@@ -61,10 +59,16 @@ class Desk:
     def release(self, name: str) -> None:
         self.client.delete(body_of(self._lab(name)))
 
-    def _on_offer(self, problem: Problem) -> list[ProblemEnvironment]:
+    def _on_offer(self, problem_name: str) -> list[ProblemEnvironment]:
+        """Staleness is judged here too, since the controller may not have seen an edit yet."""
+        problem = self.client.get(Problem, _possible(problem_name), namespace=self.namespace)
+        if problem is None:
+            raise Unknown
+        revision = revisions.current(self.client, problem)
         label = {POOL_LABEL: problem.metadata.name}
         labelled, _ = sift(self.client, ProblemEnvironment, namespace=self.namespace, labels=label)
-        return list(filter(sizing.is_on_offer, sizing.members(problem, labelled)))
+        ready = filter(sizing.is_on_offer, sizing.members(problem, labelled))
+        return [lab for lab in ready if revisions.is_of(self.client, revision, lab)]
 
     def _take_one_of(self, labs: list[ProblemEnvironment]) -> Login | None:
         """None if each that could be had has changed meanwhile."""

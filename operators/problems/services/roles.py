@@ -1,7 +1,7 @@
 """The least that each service needs of Kubernetes."""
 
 from ...kit.manifests import RECORD_EVENTS, Manifest, account, allow
-from ..resources import API_VERSION
+from ..resources import API_VERSION, LAB
 
 _GROUP = API_VERSION.partition("/")[0]
 
@@ -11,6 +11,8 @@ def for_gateway(namespace: str) -> list[Manifest]:
         allow(_GROUP, ["get"], "problems"),
         allow(_GROUP, ["get", "list", "delete"], "problemenvironments"),
         allow(_GROUP, ["patch"], "problemenvironments/status"),
+        allow("", ["get"], "configmaps"),
+        allow(LAB.api_version.partition("/")[0], ["get"], "labs"),
         RECORD_EVENTS,
     ]
     everywhere = [allow(_GROUP, ["get"], "workers")]

@@ -22,9 +22,9 @@ def start(wireloom_fleet):
     With `crds="lax"` the server lets in objects of any content.
     """
 
-    def start(crds="ours", **settings):
+    def start(crds="ours", also=(), **settings):
         installed = printed("crds", "problems") if crds == "ours" else {**upstream.CRDS, "lax": _LAX}[crds]
-        return Contest(wireloom_fleet(app(Settings(**settings)), crds=installed, rbac=True))
+        return Contest(wireloom_fleet(app(Settings(**settings)), crds=[*installed, *also], rbac=True))
 
     return start
 

@@ -25,19 +25,14 @@ def test_one_pass_makes_the_whole_shortfall_and_a_repeat_adds_nothing(contest):
     )
 
 
-def test_labs_get_the_templates_labels_and_annotations_and_an_edit_reaches_only_later_ones(contest):
+def test_labs_get_the_templates_labels_and_annotations(contest):
     metadata = {"labels": {"level": "easy", "problemName": "other"}, "annotations": {"by": "ada"}}
-    problem = contest.problem(1, template={"metadata": metadata})
+    contest.problem(1, template={"metadata": metadata})
     contest.settle()
     [lab] = contest.labs()
     assert name(lab).startswith("ospf-")
     assert lab["metadata"]["labels"] == {"level": "easy", "problemName": "ospf"}
     assert (lab["metadata"]["annotations"], lab["spec"]) == ({"by": "ada"}, TOPOLOGY)
-
-    edit = {"assignableReplicas": 2, "template": {"metadata": {"labels": {"level": "hard"}}}}
-    contest.api.patch(problem, {"spec": edit})
-    contest.settle()
-    assert sorted(lab["metadata"]["labels"]["level"] for lab in contest.labs()) == ["easy", "hard"]
 
 
 @pytest.mark.parametrize("meanwhile", ["assigned", "deleted"])
