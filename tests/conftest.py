@@ -11,6 +11,7 @@ import structlog
 from support.api import GADGET_CRD, WIDGET_CRD, Api
 from support.fault_proxy import FaultProxy
 from support.installation import Installation
+from support.release import Release
 from support.rig import Rig
 
 from wireloom.local import LocalFleet, RedisServer
@@ -61,6 +62,11 @@ def servers_with_crds(servers):
 def installation(servers_with_crds, redis_server, tmp_path):
     with Installation(servers_with_crds, redis_server.url, tmp_path) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    return Release(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

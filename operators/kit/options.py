@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+import webencodings
 from pydantic import BaseModel, ConfigDict, Field
 
 from .names import NAMESPACE_PATTERN
@@ -75,9 +76,8 @@ def listen_address(text: str) -> tuple[str, int]:
 def secret_from(file: Path | None, variable: str, *, flag: str) -> str:
     """No flag takes the secret itself, since anyone can read a command line."""
     try:
-        return (
-            file.read_text("utf-8-sig", errors="replace") if file else os.environ.get(variable, "")
-        ).strip()
+        text = webencodings.decode(file.read_bytes(), "utf-8")[0] if file else os.environ.get(variable, "")
+        return text.strip()
     except OSError as error:  # the path is not quoted, in case it is the secret
         raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint=flag) from None
 

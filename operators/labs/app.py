@@ -6,14 +6,14 @@ from wireloom import HOME, App, Write
 
 from ..problems.resources import Lease, ProblemEnvironment, Worker
 from .controllers import environment, lab, startup, worker
-from .resources import CLUSTER_LABEL, CONFIG_MAP, LINK, NAMESPACE, POD, SRLINUX, Lab
+from .resources import CLUSTER_LABEL, CONFIG_MAP, LINK, NAMESPACE, NETWORK_POLICY, POD, SECRET, SRLINUX, Lab
 from .settings import Settings
 
 
 def app(settings: Settings) -> App:
     """Run each Lab across the fleet, and the ProblemEnvironments of clusters that are Workers."""
     leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
-    parts = [POD, SRLINUX, CONFIG_MAP]
+    parts = [POD, SRLINUX, CONFIG_MAP, SECRET, NETWORK_POLICY]
 
     app = App()
     labs = app.controller(
@@ -30,7 +30,7 @@ def app(settings: Settings) -> App:
     app.controller(
         POD,
         name="lab-startup",
-        reads=[LINK],
+        reads=[LINK, SECRET],
         # The gateway reaches a member with the operator's kubeconfig, and forwards logins by SSH.
         writes=[Write(POD, verbs=[], subresources=["exec", "portforward"])],
         timeout=startup.TIMEOUT,

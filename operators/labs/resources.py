@@ -3,6 +3,7 @@
 import base64
 from typing import Literal, Self
 
+import webencodings
 from pydantic import Field, model_validator
 
 from wireloom import Column, Condition, Kind, Model, Resource
@@ -18,6 +19,8 @@ READY = "Ready"
 NAMESPACE = Kind("v1", "Namespace", labels=LAB_LABEL)
 POD = Kind("v1", "Pod", labels=LAB_LABEL)
 CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # a node's files may have passwords
+SECRET = Kind("v1", "Secret", labels=LAB_LABEL)
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", labels=LAB_LABEL)
 SRLINUX = Kind("kne.srlinux.dev/v1", "Srlinux")
 LINK = Kind("inv.nephio.org/v1alpha1", "Link")
 
@@ -36,6 +39,15 @@ class File(Model):
             return cls(path=path, text=content.decode(), executable=executable)
         except UnicodeDecodeError:
             return cls(path=path, base64=base64.b64encode(content).decode(), executable=executable)
+
+    def as_text(self) -> str | None:
+        """For a file that we read ourselves. None if it is no text."""
+        try:
+            content = base64.b64decode(self.base64) or self.text.encode()
+            text, _ = webencodings.decode(content, "utf-8", errors="strict")
+        except ValueError:
+            return None
+        return None if "\0" in text else text.replace("\r\n", "\n")
 
     @property
     def size(self) -> int:
@@ -127,6 +139,11 @@ class Lab(
 
     spec: LabSpec
     status: LabStatus = Field(default_factory=LabStatus)
+
+    @property
+    def is_running(self) -> bool:
+        """Whether the operator, of this release or an earlier one, has accepted the present spec."""
+        return bool(self.status.nodes) and self.readiness.reason not in ("Unseen", "Invalid")
 
     @property
     def readiness(self) -> Condition:

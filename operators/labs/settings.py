@@ -9,7 +9,10 @@ from ..problems.settings import HeartbeatSettings
 
 
 class Settings(HeartbeatSettings):
-    lab_clusters: str = Field(default="", description="A selector for the clusters that may run labs.")
+    lab_clusters: str = Field(
+        default="",
+        description="Selects the clusters that may run labs. Default: all but home, unless it is alone.",
+    )
     lab_gateway: str = Field(
         default="", description="HOST:PORT at which contestants reach `wireloom lab gateway`. Pools need it."
     )

@@ -4,7 +4,7 @@ from functools import partial
 
 from wireloom import App, Write
 
-from .controllers import checks, legacy, provisioner, scaler
+from .controllers import checks, joining, legacy, migration, provisioner, scaler
 from .dnsmasq import DnsHosts
 from .resources import (
     DHCP_SERVER,
@@ -26,24 +26,27 @@ def app(settings: Settings) -> App:
     """Network-boot each PXE's machine until it has joined its cluster."""
     site = Site.of(settings.pxe_namespace)
     installation = site.config_maps, site.deployments, site.shared_options
+    write_scripts = Write(site.secrets, verbs=["create", "patch"], names=[SCRIPTS])
 
     app = App()
+    addresses = checks.Addresses.of(app, site)
     machines = app.controller(
         PXE,
         name="pxe-provisioner",
         owns=[site.hosts, site.options],
         reads=[IENode, NODE, site.secrets, *installation],
-        writes=[Write(site.config_maps, verbs=["patch"], names=[SCRIPTS])],
+        writes=[write_scripts],
         resync=_RESYNC,
-    )(partial(provisioner.reconcile, site, checks.Addresses.of(app, site)))
+    )(partial(provisioner.reconcile, site, addresses, joining.Nodes.of(app, site, addresses)))
     machines.finalizer(provisioner.FINALIZER)(partial(provisioner.clean, site))
 
     app.controller(
         singleton="cluster",
         name="pxe-scaler",
-        reads=[PXE, *installation],
+        reads=[PXE, site.secrets, *installation],
         writes=[
-            Write(site.config_maps, verbs=["patch"], names=[SCRIPTS, SERVER_CONFIG]),
+            Write(site.secrets, verbs=["patch"], names=[SCRIPTS]),
+            Write(site.config_maps, verbs=["patch"], names=[SERVER_CONFIG]),
             Write(site.deployments, verbs=["patch"], names=[DHCP_SERVER, FILE_SERVER]),
             Write(site.shared_options, names=[SHARED_OPTIONS]),
             Write(DnsHosts.narrowed(namespaces=[site.namespace]), verbs=[]),  # so that its CRD is printed
@@ -59,4 +62,14 @@ def app(settings: Settings) -> App:
             Write(site.config_maps, verbs=["delete"], names=[legacy.CONFIG_MAP]),
         ],
     )(partial(legacy.reconcile, site))
+    app.controller(
+        singleton="cluster",
+        name="pxe-migration",
+        reads=[PXE, site.config_maps, site.secrets, site.deployments],
+        writes=[
+            write_scripts,
+            Write(site.config_maps, verbs=["patch"], names=[SCRIPTS]),
+            Write(site.deployments, verbs=["patch"], names=[FILE_SERVER]),
+        ],
+    )(partial(migration.reconcile, site))
     return app

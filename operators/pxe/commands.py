@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -38,8 +39,16 @@ Namespace = Annotated[str, namespace_option("WIRELOOM_PXE_NAMESPACE", "The opera
 def import_machines(
     file: Annotated[typer.FileBinaryRead, typer.Argument(help="A CSV file, or - for the standard input.")],
     cluster: Annotated[
-        str, typer.Option("--cluster", "-c", help="For rows that name none. Default: the home cluster.")
+        str,
+        typer.Option("--cluster", "-c", help="For rows that name none. Default: home, if no row names one."),
     ] = "",
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=HEADING",
+            help="Read name, mac, address, cluster, gateway, dns or code from that column, or `ignore` it.",
+        ),
+    ] = None,
     print_only: Annotated[
         bool, typer.Option("--print", help="Print the objects, and apply nothing.")
     ] = False,
@@ -48,29 +57,49 @@ def import_machines(
     context: KubeContext = None,
 ) -> None:
     """Make an IENode and a PXE of each row: name, mac, address, and perhaps cluster, gateway and dns."""
-    content = file.read()
+    try:
+        choices = list(map(inventory.Choice.parse, column or ()))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--column") from None
+    read = partial(inventory.read, file.read(), choices=choices, fill_blank_clusters=bool(cluster))
     if print_only:
-        rows = _rows(content, cluster)
-        if len({row.cluster.lower() for row in rows}) > 1 and not cluster:
-            raise typer.BadParameter(
-                "the rows are for several clusters: choose one to print", param_hint="--cluster"
-            )
-        wanted = [row for row in rows if not cluster or row.cluster.lower() == cluster.lower()]
-        if not wanted:
-            raise WireloomError(f"no row is for cluster {cluster}")
-        output.print_manifests(obj for row in wanted for obj in row.objects(namespace))
+        rows, notes = read(cluster)
+        _note(*notes)
+        output.print_manifests(
+            obj for row in _of_one_cluster(rows, cluster) for obj in row.objects(namespace)
+        )
         return
     with FleetClient(kubeconfig, context=context, manager="wireloom-pxe-import") as fleet:
-        rows = _rows(content, cluster or fleet.cluster_names()[0])
+        registered = fleet.cluster_names()
+        rows, notes = read(cluster or registered[0], clusters=registered)
+        _note(*notes)
         machines.add(fleet, rows, namespace)
     print(f"Applied {len(rows)} machine{'s' * (len(rows) > 1)}. `wireloom pxe list` shows their stages.")
 
 
-def _rows(content: bytes, cluster: str) -> list[inventory.Row]:
-    rows, unused = inventory.read(content, cluster)
-    if unused:
-        typer.echo(output.printable(f"These columns are not used: {', '.join(unused)}"), err=True)
-    return rows
+def _of_one_cluster(rows: list[inventory.Row], cluster: str) -> list[inventory.Row]:
+    """Printed objects name no cluster, so only one cluster's may be printed."""
+    named = {row.cluster.lower() for row in rows if row.names_cluster}
+    if len(named) > 1:
+        if not cluster:
+            raise typer.BadParameter(
+                "the rows are for several clusters: choose one to print", param_hint="--cluster"
+            )
+        # Here --cluster only chooses, and a row without a cluster would be printed for each cluster in turn.
+        inventory.refuse(
+            [f"line {row.line}: the cluster is missing" for row in rows if not row.names_cluster]
+        )
+    wanted = [row for row in rows if not cluster or row.cluster.lower() == cluster.lower()]
+    if not wanted:
+        raise WireloomError(f"no row is for cluster {cluster}")
+    if named:
+        _note(f"Printing {len(wanted)} of {len(rows)} machines, for cluster {wanted[0].cluster}")
+    return wanted
+
+
+def _note(*lines: str) -> None:
+    for line in lines:
+        typer.echo(output.printable(line), err=True)
 
 
 @commands.command("list")
@@ -114,7 +143,7 @@ def print_manifests(
     ] = manifests.HEALTH_PORT,
     namespace: Namespace = NAMESPACE,
 ) -> None:
-    """Print a site's ConfigMaps and Deployments."""
+    """Print a site's Secret, ConfigMap and Deployments."""
     if not re.fullmatch(r"[-\w.]{1,15}", interface, re.ASCII):
         raise typer.BadParameter("give one interface's name, such as eth1", param_hint="--interface")
     if not images_path.startswith("/"):

@@ -20,7 +20,7 @@ CODE_KEY = "activation-code"
 
 NODE = Kind("v1", "Node")
 SECRET = Kind("v1", "Secret")
-CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # the scripts have activation codes
+CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # Until it is migrated, ipxe-files has codes.
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 
 

@@ -7,6 +7,6 @@ decisions/      pure functions, from objects to what should be
 scripts/        what runs in the Pod before SR Linux does
 controllers/    read, decide, write
 app.py          what each controller may read and write
-services/       the device's command line, over SSH, and the manifests that KNE expects
+services/       the device's command line, by exec or SSH, and the manifests that KNE expects
 commands.py     `wireloom srlinux ...`
 """

@@ -15,8 +15,8 @@ _TIMEOUTS_IN_A_SESSION = 24  # two logins and ten commands, each as slow as it m
 
 def app(settings: Settings) -> App:
     """Run an SR Linux Pod for each Srlinux, and load its startup config."""
-    if not find_spec("paramiko"):
-        raise UsageError("it needs an SSH library: pip install 'wireloom[srlinux]'")
+    if settings.uses_ssh and not find_spec("paramiko"):
+        raise UsageError(f"--srlinux-reach={settings.srlinux_reach} needs: pip install 'wireloom[srlinux]'")
     app = App()
     app.controller(
         Srlinux,
@@ -33,7 +33,7 @@ def app(settings: Settings) -> App:
         name="srlinux-config",
         generation_only=True,
         reads=[POD],
-        writes=[Write(POD, verbs=["patch"], subresources=["portforward"])],
+        writes=[Write(POD, verbs=["patch"], subresources=["exec", "portforward"])],
         timeout=_TIMEOUTS_IN_A_SESSION * settings.srlinux_ssh_timeout,
-    )(partial(config.reconcile, settings, app.index(POD)(config.address_of)))
+    )(partial(config.reconcile, settings))
     return app

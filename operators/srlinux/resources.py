@@ -6,8 +6,9 @@ from wireloom import Column, Kind, Model, Resource
 
 DOMAIN = "srlinux.wireloom.io"
 LICENCES = "srlinux-licenses"
-# This annotation names a Secret whose keys become variables. srl-controller's CRD would prune a new field.
-ENV_FROM = f"{DOMAIN}/env-from"
+# These are annotations, since srl-controller's CRD would prune a new field.
+ENV_FROM = f"{DOMAIN}/env-from"  # names a Secret whose keys become variables
+LIMITS = f"{DOMAIN}/limits"  # names the constraints that are limits too, as in "cpu,memory"
 
 POD = Kind("v1", "Pod", labels="app,topo")
 CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # a startup config may have passwords

@@ -16,6 +16,14 @@ from .interface import OPERATORS
 from .promises import IS_RECORDING, RECORDED, fields, keep
 
 FIRST = RECORDED / "objects-1.json"
+# A PXE site's scripts move to a Secret, and it gains HTTP boot. operators/pxe/test_migration.py checks how.
+MIGRATED = {
+    "ConfigMap pxe/ipxe-files",
+    "ConfigMap pxe/static-file-server-config",
+    "Deployment pxe/static-file-server",
+    "DnsmasqOptions pxe/pxe-boot",
+    "Secret pxe/ipxe-files",
+}
 LISTINGS = "wiring list", "pxe list", "lab list", "lab inspect --name=pair"
 
 
@@ -48,9 +56,9 @@ def test_stored_objects_open_whole_and_stay_as_they_are(fleet, file):
         assert set(fields(expected[name], "")) <= set(fields(obj, "")), name
     fleet.settle(timeout=600)
     after = present()
-    assert sorted(after) == sorted(expected)
-    for name, obj in after.items():
-        assert obj | {"status": None} == expected[name] | {"status": None}, name
+    assert sorted(after) == sorted({*expected, "Secret pxe/ipxe-files"})
+    for name in sorted(after.keys() - MIGRATED):
+        assert after[name] | {"status": None} == expected[name] | {"status": None}, name
 
     def listing(line):
         env = os.environ | {"KUBECONFIG": str(fleet.kubeconfig())}

@@ -6,7 +6,6 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from support.api import CONFIG_MAP, ROOT, SECRET, WIDGET
 from support.installation import eventually
 from support.programs import needs
@@ -14,18 +13,11 @@ from support.stamps import leases
 
 from wireloom.store.reports import Reports
 
-from .release import Release
-
 pytestmark = needs("git")
 
 APP = ROOT / "tests/apps/two_releases.py"
 ROLES = "watcher", "scheduler", "worker"
 SMALL = {"concurrency": 2}
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    return Release(tmp_path_factory.mktemp("release"))
 
 
 class Widgets:

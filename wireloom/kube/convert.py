@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 import orjson
+import webencodings
 
 from ..model.objects import Object
 from . import tls
@@ -205,7 +206,7 @@ def _token_in_file(user: Stanza) -> str:
     if "tokenFile" not in user:
         return ""
     try:
-        if token := _read_file(user, "tokenFile").decode("utf-8-sig", errors="replace").strip():
+        if token := webencodings.decode(_read_file(user, "tokenFile"), "utf-8")[0].strip():
             return token
         raise user.error("tokenFile", "names an empty file: put the token in it")
     except KubeconfigError:

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import orjson
+import webencodings
 
 from ..model.errors import ApiError
 from . import tls
@@ -141,7 +142,7 @@ def _is_loopback(server: str) -> bool:
 
 def _read_token(path: str) -> str:
     try:
-        token = Path(path).read_text("utf-8-sig", errors="replace").strip()
+        token = webencodings.decode(Path(path).read_bytes(), "utf-8")[0].strip()
     except OSError as error:
         raise unauthenticated(f"the cluster's token file cannot be read: {error.strerror}") from None
     if not token:

@@ -1,12 +1,12 @@
 """Reading YAML or JSON that anybody may have written. No error here quotes the input."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
 import orjson
+import webencodings
 import yaml
 
 from ..model.errors import WireloomError
@@ -62,9 +62,8 @@ class _Loader(yaml.CSafeLoader):
 
 def parse_document(data: bytes, what: str, limits: Limits = IN_SECRET) -> Object:
     limits.check(what, size=len(data))
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell writes
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")
         document = _parse(text, what, limits)
     except UnicodeDecodeError:
         raise KubeconfigError(f"{what} is not UTF-8 text: save it as that") from None

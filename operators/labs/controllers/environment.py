@@ -64,16 +64,21 @@ def clean(ctx: Context, key: Key) -> Requeue | None:
 def _lab_for(ctx: Context, environment: ProblemEnvironment) -> Lab:
     spec, metadata = environment.spec, environment.metadata
     files = [_file(ctx, one) for one in spec.config_files]
+    source = _file(ctx, spec.topology_file)
+    # Text is copied verbatim, since the pool compares it with the ConfigMap's.
+    if (topology := source.text or source.as_text()) is None:
+        raise _Missing(f"the key {spec.topology_file.config_map_ref.key} has no UTF-8 text")
     everything = Placement(nodes="*", cluster=metadata.labels[CLUSTER_LABEL])
     return Lab(
         metadata=Metadata(name=metadata.name, namespace=metadata.namespace),
-        spec=LabSpec(topology=_file(ctx, spec.topology_file).text, files=files, placements=[everything]),
+        spec=LabSpec(topology=topology, files=files, placements=[everything]),
     )
 
 
 def _file(ctx: Context, file: pools.File) -> File:
     name, key = file.config_map_ref.name, file.config_map_ref.key
-    if (config_map := ctx.get(CONFIG_MAP, name)) is None:
+    # A copy older than the revision that the pool recorded would pass for a current one.
+    if (config_map := ctx.get(CONFIG_MAP, name, live=True)) is None:
         raise _Missing(f"ConfigMap {name} does not exist")
     if key in config_map.get("data", {}):
         return File(path=f"config/{key}", text=config_map["data"][key])

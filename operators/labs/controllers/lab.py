@@ -18,6 +18,7 @@ from .wires import Wires
 
 FINALIZER = "labs.wireloom.io/destroy"
 
+_NO_LINKS = "The home cluster has no Links: install the wiring operator"
 _AFTER_OUR_OWN_DELETIONS = Requeue(after=0.2)  # which wake nobody
 _UNTIL_THEY_HAVE_GONE = Requeue(after=2)
 
@@ -26,7 +27,10 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     if (lab := ctx.get(Lab, key)) is None:
         return None
     if not ctx.has(LINK):
-        _tell(ctx, lab, "Failed", "The home cluster has no Links: install the wiring operator")
+        # Beside the nodes of an earlier spec, a new condition would say that an edit had been carried out.
+        if lab.is_running or not lab.status.nodes:
+            _tell(ctx, lab, "Failed", _NO_LINKS)
+        ctx.event(lab, "Failed", _NO_LINKS, warning=True)
         return None
     try:
         topology = read_lab(lab)
@@ -37,9 +41,9 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         ctx.event(lab, "Invalid", str(bad), warning=True)
         return None
     sites |= _sites(ctx, lab, set(placed.values()) - sites.keys())
-    return _Deployment(
-        ctx, lab, Blueprint(topology, key.namespace, key.name), sites, placed, lack
-    ).carry_out()
+    of_a_pool = any(owner["kind"] == "ProblemEnvironment" for owner in lab.metadata.owner_references)
+    blueprint = Blueprint(topology, key.namespace, key.name, isolated=of_a_pool)
+    return _Deployment(ctx, lab, blueprint, sites, placed, lack).carry_out()
 
 
 def clean(ctx: Context, key: Key) -> Requeue | None:
@@ -73,6 +77,9 @@ class _Deployment:
         self._sites, self._placed, self._lack = sites, placed, lack
         self._nodes = blueprint.topology.nodes
         self._parts = {name: blueprint.parts(self._nodes[name]) for name in placed}
+        # Only an edit replaces a node, and not a release that reads the same spec differently.
+        for name in _up_to_date(lab).keys() & placed.keys():
+            self._parts[name] = sites[placed[name]].as_it_runs(self._nodes[name], self._parts[name])
         self._wires = Wires(ctx, blueprint.namespace, _as_owner(lab))
 
     def carry_out(self) -> Requeue | None:
@@ -111,6 +118,10 @@ class _Deployment:
             else status.of_absent_node(node, None, "Unplaced", self._lack)
             for name, node in self._nodes.items()
         ]
+        hosts = _up_to_date(self._lab)
+        for node in nodes:
+            if node.state == "Unreachable" and (host := hosts.get(node.name)):
+                node.host = host
         links = self._wires.statuses(self._blueprint)
         # One that has left the fleet stays listed, so that it is cleared if it returns.
         cleared = {name for name, site in self._sites.items() if site.is_empty}
@@ -128,6 +139,12 @@ class _Deployment:
         ready = status.readiness(nodes, links, self._wires.broken(), self._lack)
         self._ctx.patch_status(self._lab, whole, conditions=[ready])
         return nodes
+
+
+def _up_to_date(lab: Lab) -> dict[str, str | None]:
+    """The host of each node whose Pod is known to be of the present spec. No other's status has a host."""
+    never_edited = lab.metadata.generation == 1
+    return {one.name: one.host for one in lab.status.nodes if lab.is_running and (one.host or never_edited)}
 
 
 def _sites(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Site]:

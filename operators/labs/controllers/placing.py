@@ -27,6 +27,12 @@ def room_in(ctx: Context, cluster: str) -> Room:
     return Room(views.shared(cluster, "nodes"), views.shared(cluster, "pods"))
 
 
+def open_to_labs(settings: Settings, ctx: Context) -> set[str]:
+    """A privileged node can take over its host, and the home cluster holds the whole fleet's credentials."""
+    chosen = {one.name for one in ctx.clusters(settings.lab_clusters)}
+    return chosen if settings.lab_clusters.strip() or len(chosen) == 1 else chosen - {ctx.home.name}
+
+
 def rules_digest(spec: LabSpec) -> str:
     rules = [[rule.nodes, rule.cluster, rule.cluster_selector] for rule in spec.placements]
     return digest(json.dumps([spec.cluster_selector, rules]))
@@ -40,8 +46,8 @@ class Placer:
         self._room_in = functools.cache(functools.partial(room_in, ctx))
         self._has_srlinux = functools.cache(lambda cluster: ctx.cluster(cluster).has(SRLINUX))
         self._ready = {one.name for one in ctx.clusters() if one.ready}
-        self._anywhere = self._matching(settings.lab_clusters, "--lab-clusters")
-        self._anywhere &= self._matching(lab.spec.cluster_selector, "spec.clusterSelector")
+        self._open = open_to_labs(settings, ctx)
+        self._anywhere = self._matching(lab.spec.cluster_selector, "spec.clusterSelector")
         self._rules = []
         for index, rule in enumerate(lab.spec.placements):
             clusters = self._anywhere & self._matching(rule.cluster_selector, f"spec.placements[{index}]")
@@ -54,14 +60,7 @@ class Placer:
             for node in self._lab.status.nodes
             if node.name in topology.nodes and node.cluster and node.cluster in self._sites
         }
-        # Only an edit of the Lab asks for running nodes to move. A cluster that loses a label keeps them.
-        is_edited = self._lab.status.placed_for != rules_digest(self._lab.spec)
-        settled = {
-            name: cluster
-            for name, cluster in before.items()
-            if cluster in self._permitted(name)
-            or (not is_edited and self._sites[cluster].may_run(topology.nodes[name]))
-        }
+        settled = {name: where for name, where in before.items() if self._stays(topology.nodes[name], where)}
         for name, cluster in list(settled.items()):
             if self._is_stuck(topology.nodes[name], cluster):
                 with suppress(NoPlace):  # then it may as well wait where it is
@@ -74,20 +73,33 @@ class Placer:
         except NoPlace as lack:
             return before, str(lack)
 
+    def _stays(self, node: Node, cluster: str) -> bool:
+        """Only an edit of the Lab's own rules moves a running node. A cluster that loses a label keeps it."""
+        is_asked_for = cluster in self._asked_for(node.name)
+        if is_asked_for and cluster in self._open:
+            return True
+        is_edited = self._lab.status.placed_for != rules_digest(self._lab.spec)
+        return (is_asked_for or not is_edited) and self._sites[cluster].may_run(node)
+
     def _matching(self, selector: str, key: str) -> set[str]:
         try:
             return {one.name for one in self._ctx.clusters(selector)}
         except UsageError as error:
             raise BadTopology([f"{key}: {error}"]) from None
 
-    def _permitted(self, node: str) -> set[str]:
+    def _asked_for(self, node: str) -> set[str]:
         return next(
             (clusters for rule, clusters in self._rules if fnmatchcase(node, rule.nodes)), self._anywhere
         )
 
     def _usable(self, node: Node) -> list[str]:
-        if not (permitted := self._permitted(node.name)):
+        if not (asked_for := self._asked_for(node.name)):
             raise NoPlace(f"no registered cluster matches the selectors and placements for {node.name}")
+        if not (permitted := asked_for & self._open):
+            clusters = ", ".join(sorted(asked_for)[:10])
+            raise NoPlace(
+                f"{node.name} may go to {clusters}, which the operator's --lab-clusters must select"
+            )
         if not (ready := sorted(permitted & self._ready)):
             raise NoPlace(f"no cluster that {node.name} may use is ready")
         if node.is_srlinux and not (ready := list(filter(self._has_srlinux, ready))):

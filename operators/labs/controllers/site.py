@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from wireloom import AlreadyExists, ApiError, Cluster, WireloomError
 
 from ...kit.objects import Object, is_terminating
-from ..decisions import status
-from ..decisions.objects import Blueprint, Parts, digest_of, marks_patch
-from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SRLINUX, NodeStatus
+from ..decisions import names, status
+from ..decisions.objects import Blueprint, Parts, is_made_from, marks_patch
+from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SECRET, SRLINUX, NodeStatus
 from ..topology.model import Node
 
 _OWNER_LABEL = "wireloom.io/owner-uid"  # which `owner=` puts on a child in another cluster
@@ -31,7 +32,7 @@ class Site:
         self._namespace = next(iter(cluster.list(NAMESPACE, labels=labels)), None) if reachable else None
         self._has_srlinux = self.is_ours and cluster.has(SRLINUX)
         if self.is_ours:
-            for kind in *([SRLINUX] if self._has_srlinux else []), POD, CONFIG_MAP:
+            for kind in *([SRLINUX] if self._has_srlinux else []), POD, CONFIG_MAP, SECRET:
                 for obj in cluster.list(kind, namespace=namespace, labels=labels):
                     self._objects[kind.kind, obj["metadata"]["name"]] = obj
 
@@ -53,6 +54,13 @@ class Site:
         """Whether the node has a Pod here, or might have one in a cluster that does not answer."""
         return not self.reachable or self.pod(node.pod) is not None
 
+    def as_it_runs(self, node: Node, parts: Parts) -> Parts:
+        """With the objects that are here in place of their manifests, so that neither is replaced."""
+        body = self._objects.get((parts.body["kind"], node.pod))
+        if not body or not _stays(body) or is_made_from(body, parts.body):
+            return parts
+        return replace(parts, body=body, files=self._objects.get(("ConfigMap", names.config_map(node))))
+
     def converge(self, blueprint: Blueprint, wanted: Mapping[str, Parts]) -> None:
         """One node's refusal holds up no other. What has just been deleted is made by a later run."""
         if not wanted:
@@ -62,6 +70,8 @@ class Site:
             for obj in self._outdated(wanted):
                 self._delete(obj)
             if self._ensure_namespace(blueprint):
+                if blueprint.isolated:  # If this is refused, no Pod is made.
+                    self.cluster.apply(blueprint.isolation_manifest(), force=True)
                 for name, parts in wanted.items():
                     try:
                         self._build(name, parts)
@@ -80,7 +90,7 @@ class Site:
         if not self.reachable:
             return status.of_absent_node(node, name, "Unreachable", f"Cluster {name} does not answer")
         body = self._objects.get((parts.body["kind"], node.pod))
-        if pod and body and _stays(pod) and digest_of(body) == digest_of(parts.body):
+        if pod and body and _stays(pod) and is_made_from(body, parts.body):
             return status.of_node(node, name, pod, body if node.is_srlinux else None)
         if failure := self.refusals.get(node.pod) or self.failure:
             return status.of_absent_node(node, name, "Failed", str(failure))
@@ -110,22 +120,26 @@ class Site:
         return True
 
     def _outdated(self, wanted: Mapping[str, Parts]) -> Iterator[Object]:
-        manifests = (one for parts in wanted.values() for one in (parts.files, parts.body) if one)
-        digests = {(one["kind"], one["metadata"]["name"]): digest_of(one) for one in manifests}
+        each = (one for parts in wanted.values() for one in (parts.files, parts.secret, parts.body) if one)
+        manifests = {(one["kind"], one["metadata"]["name"]): one for one in each}
         for (kind, name), obj in self._objects.items():
-            if kind == "Pod" and (SRLINUX.kind, name) in digests:  # the srlinux operator's, made of that
+            if kind == "Pod" and (SRLINUX.kind, name) in manifests:  # the srlinux operator's, made of that
                 if not self._has_srlinux:  # Its Srlinux cannot be read, which does not make it outdated.
                     continue
                 maker = self._objects.get((SRLINUX.kind, name))
-                is_current = maker and digest_of(maker) == digests[SRLINUX.kind, name]
+                is_current = maker and is_made_from(maker, manifests[SRLINUX.kind, name])
                 if not is_current or _waits_for_too_many(obj, wanted[name]):
                     yield obj
-            elif digest_of(obj) != digests.get((kind, name)) or _has_ended(obj):
+            elif (
+                (kind, name) not in manifests
+                or not is_made_from(obj, manifests[kind, name])
+                or _has_ended(obj)
+            ):
                 yield obj
 
     def _build(self, name: str, parts: Parts) -> None:
         """A Pod must not start on the files, or beside the Pod, that it replaces."""
-        if parts.files and not self._ensure(parts.files):
+        if not all(self._ensure(one) for one in (parts.files, parts.secret) if one):
             return
         if self.pod(name) and (parts.body["kind"], name) not in self._objects:
             return
@@ -142,7 +156,7 @@ class Site:
         if slot not in self._objects:
             self._objects[slot] = self.cluster.create(manifest)
         obj = self._objects[slot]
-        return obj if _stays(obj) and digest_of(obj) == digest_of(manifest) else None
+        return obj if _stays(obj) and is_made_from(obj, manifest) else None
 
     def _delete(self, obj: Object) -> None:
         if _stays(obj):

@@ -1,5 +1,6 @@
 """Runs a node's exec lines once for each start of its container, when its wires exist."""
 
+import base64
 import subprocess
 import time
 from contextlib import suppress
@@ -7,9 +8,10 @@ from contextlib import suppress
 from wireloom import ApiError, Conflict, Context, Key, NotFound, Requeue
 
 from ...kit.objects import is_terminating
+from ..decisions import secrets
 from ..decisions.startup import PROGRESS, Plan, Pod, Progress, Step, container_of
 from ..decisions.status import is_wired
-from ..resources import LINK, POD
+from ..resources import LINK, POD, SECRET
 
 LINE_TIMEOUT = 60.0
 TIMEOUT = 3 * LINE_TIMEOUT  # no line starts after the first third of a run
@@ -28,7 +30,9 @@ def reconcile(ctx: Context, key: Key) -> Requeue | None:
                 break
             if time.monotonic() - began > LINE_TIMEOUT:
                 return Requeue(after=0)
-            failure = _run(ctx, pod, step)
+            if (values := _values(ctx, plan)) is None:
+                break
+            failure = _run(ctx, pod, step, values)
             progress.done += 1
             if failure and step.title:
                 progress.failure = progress.failure or f"{step.title} {failure}"
@@ -47,18 +51,29 @@ def _reaches(ctx: Context, link_name: str, pod: Pod) -> bool:
     return not ends or any(end.get("podUid") == pod["metadata"]["uid"] for end in ends)
 
 
-def _run(ctx: Context, pod: Pod, step: Step) -> str:
+def _values(ctx: Context, plan: Plan) -> dict[str, str] | None:
+    """Those of the node's Secret. None until that is seen."""
+    if not plan.secret:
+        return {}
+    if (secret := ctx.get(SECRET, plan.secret)) is None:
+        return None
+    return {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+
+
+def _run(ctx: Context, pod: Pod, step: Step, values: dict[str, str]) -> str:
     """How it failed, if it did. As under containerlab, the next line runs all the same."""
+    command = secrets.resolved(step.command, values) if step.private else step.command
     try:
-        ctx.exec(pod, step.command, container=container_of(pod)["name"], timeout=LINE_TIMEOUT)
+        ctx.exec(pod, command, container=container_of(pod)["name"], timeout=LINE_TIMEOUT)
     except subprocess.CalledProcessError as failed:
-        return f"exited with {failed.returncode}: {failed.stderr.decode(errors='replace').strip()[-200:]}"
+        said = secrets.blanked(failed.stderr.decode(errors="replace"), values)
+        return f"exited with {failed.returncode}: {said.strip()[-200:]}"
     except subprocess.TimeoutExpired:
         return f"was still running after {LINE_TIMEOUT:g} s"
     except ApiError as error:
         if "exec failed" not in str(error):  # the runtime's words for a program that cannot be started
             raise
-        return f"could not be started: {str(error)[-200:]}"
+        return f"could not be started: {secrets.blanked(str(error), values)[-200:]}"
     return ""
 
 

@@ -11,7 +11,7 @@ from ...problems.decisions.health import time_to_live
 from ...problems.resources import API_VERSION, Lease, Worker, WorkerInfo, WorkerStatus
 from ..resources import CLUSTER_LABEL
 from ..settings import Settings
-from .placing import room_in
+from .placing import open_to_labs, room_in
 
 CLASS_LABEL = "netcon.janog.gr.jp/workerClass"  # on a cluster's Secret, it makes the cluster a Worker
 
@@ -23,8 +23,8 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     cluster = next((one for one in ctx.clusters() if one.name == name), None)
     if not cluster or not cluster.ready:
         return None  # and so its Lease runs out
-    if cluster not in ctx.clusters(settings.lab_clusters):
-        raise TerminalError("--lab-clusters leaves this cluster out, so it cannot be a Worker")
+    if name not in open_to_labs(settings, ctx):
+        raise TerminalError("--lab-clusters does not select this cluster, so it cannot be a Worker")
     if not settings.lab_gateway:
         raise TerminalError("a Worker needs an address for logins: set --lab-gateway")
     if (worker := ctx.home.get(Worker, name, namespace="")) and CLUSTER_LABEL not in worker.metadata.labels:

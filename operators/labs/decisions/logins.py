@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from ...kit import names
 from ...kit.conditions import holds
 from ...problems.resources import ASSIGNED, ProblemEnvironment
+from ...srlinux.decisions import sr_cli
 from ...srlinux.settings import Settings as SrlinuxSettings
 from ..topology.model import SRLINUX
 
 PREFIX = "netcon.janog.gr.jp/"
+
+_SRLINUX_MANAGEMENT = "srbase-mgmt"
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,26 @@ class ByExec:
 
 
 @dataclass(frozen=True)
+class BySrCli:
+    """SR Linux's command line, by exec."""
+
+    def command(self, line: str | None) -> list[str]:
+        """After `--`, a command from the ssh line cannot be taken for one of sr_cli's options."""
+        return sr_cli.command(*(["--", line] if line else []), terminal=True)
+
+
+@dataclass(frozen=True)
 class BySsh:
     username: str
     password: str = field(repr=False)
     port: int
+    netns: str = ""  # The network namespace that the node's server listens in, if not the Pod's own.
 
 
-def way_in(user: User, labels: Mapping[str, str]) -> ByExec | BySsh:
+Way = ByExec | BySrCli | BySsh
+
+
+def way_in(user: User, labels: Mapping[str, str]) -> Way:
     """Raises ValueError for a label that cannot be followed."""
 
     def label(name: str) -> str:
@@ -62,17 +78,21 @@ def way_in(user: User, labels: Mapping[str, str]) -> ByExec | BySsh:
         return labels.get(PREFIX + name, "")
 
     username, password = label("sshUsername"), label("sshPassword")
+    method, netns = labels.get(f"{PREFIX}accessMethod"), ""
     if labels["clab-node-kind"] == SRLINUX:
-        factory = SrlinuxSettings()
+        # Another user has to log in, so that the node itself decides what that user may do.
+        if not method and username in ("", sr_cli.USER):
+            return ByExec(words) if (words := shlex.split(label("execCommand"))) else BySrCli()
+        factory, netns = SrlinuxSettings(), _SRLINUX_MANAGEMENT
         username = username or factory.srlinux_username
         password = password or factory.srlinux_password.get_secret_value()
-    match labels.get(f"{PREFIX}accessMethod") or ("ssh" if username else "exec"):
+    match method or ("ssh" if username else "exec"):
         case "exec":
             return ByExec(shlex.split(label("execCommand")) or None)
         case "ssh" if not username:
             raise ValueError("its label accessMethod is ssh, and it has no sshUsername")
         case "ssh" if (port := label("sshPort") or "22").isdecimal() and 0 < int(port) < 65536:
-            return BySsh(username, password, int(port))
+            return BySsh(username, password, int(port), netns)
         case "ssh":
             raise ValueError("its label sshPort is no port")
     raise ValueError("its label accessMethod is neither ssh nor exec")

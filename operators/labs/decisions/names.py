@@ -22,6 +22,11 @@ def config_map(node: Node) -> str:
     return f"{node.pod}-config"
 
 
+def secret(node: Node, content_digest: str) -> str:
+    """Other values get another name, so that no Pod can start on those of the one that it replaces."""
+    return f"{node.pod}-env-{content_digest}"
+
+
 def link(lab: str, topology: Topology, link: Link) -> str:
     pods = "-".join(topology.nodes[end.node].pod for end in link.ends)
     return f"{lab}-{pods}"[:200].rstrip("-.") + f"-{digest(repr([lab, *map(str, link.ends)]))}"

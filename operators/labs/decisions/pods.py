@@ -6,6 +6,7 @@ import re
 from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import digest
 from ..resources import SRLINUX, File
+from ..topology import startup_configs
 from ..topology.model import Bind, Node
 from ..topology.nodes import PULL_POLICIES
 from ..topology.schema import Dns, Healthcheck, NodeSettings
@@ -20,6 +21,11 @@ _LINUX_NEEDS, _SRLINUX_NEEDS = Amount(cpu=0.02, memory=64 << 20), Amount(cpu=0.5
 def needs(node: Node) -> Amount:
     usual = _SRLINUX_NEEDS if node.is_srlinux else _LINUX_NEEDS
     return Amount(cpu=node.settings.cpu or usual.cpu, memory=node.settings.memory or usual.memory)
+
+
+def limited(node: Node) -> list[str]:
+    """The resources that the topology gives an amount of. Under containerlab, that amount is a limit."""
+    return [resource for resource in ("cpu", "memory") if getattr(node.settings, resource)]
 
 
 def config_map(node: Node, namespace: str) -> Manifest | None:
@@ -55,7 +61,7 @@ def srlinux(node: Node, namespace: str) -> Manifest:
 
 def pod(node: Node, namespace: str) -> Manifest:
     settings, requests = node.settings, _quantities(needs(node))
-    limits = {resource: amount for resource, amount in requests.items() if getattr(settings, resource)}
+    limits = {resource: requests[resource] for resource in limited(node)}
     container = given(
         name=CONTAINER,
         image=settings.image,
@@ -132,7 +138,7 @@ def _key(bind: Bind, path: str) -> str:
 
 
 def _config_file(node: Node) -> str:
-    return "config.json" if node.startup_config.lstrip().startswith("{") else "config.cli"
+    return "config.json" if startup_configs.is_json(node.startup_config) else "config.cli"
 
 
 def _quantities(amount: Amount) -> dict[str, str]:

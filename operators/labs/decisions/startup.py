@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from ...kit.objects import annotation
 from ..resources import DOMAIN
 from ..topology.model import Node
+from .secrets import NodeSecret, is_private
 
 PLAN, PROGRESS = f"{DOMAIN}/startup", f"{DOMAIN}/startup-progress"
 
@@ -23,23 +24,38 @@ class Step(BaseModel):
     """What its failure is reported under. One that has none may fail."""
     wired: bool = False
     """Whether it waits for the node's wires."""
+    private: bool = False
+    """Whether its command refers to values in the plan's Secret."""
 
 
 class Plan(BaseModel):
     steps: list[Step] = []
     links: list[str] = []
     """As NAMESPACE/NAME, in the home cluster."""
+    secret: str = ""
+    """The name of the node's Secret, if it has one."""
 
     @classmethod
-    def for_node(cls, node: Node, links: list[str]) -> Self:
+    def for_node(cls, node: Node, links: list[str], secret: NodeSecret | None = None) -> Self:
+        """With no `secret`, private values are left in the commands."""
+
+        def wired(words: list[str], title: str) -> Step:
+            command = secret.command(words) if secret and is_private(words) else words
+            title = title.format(program=command[0])
+            return Step(command=command, title=title, wired=True, private=command is not words)
+
         settings, steps = node.settings, []
         if settings.privileged and not node.is_srlinux:
             steps.append(Step(command=_setting(_AS_UNDER_DOCKER)))
         if settings.sysctls:
-            steps.append(Step(command=_setting(settings.sysctls), title="sysctls", wired=True))
-        for number, command in enumerate(settings.exec, 1):
-            steps.append(Step(command=command, title=f"exec line {number} ({command[0]})", wired=True))
+            steps.append(wired(_setting(settings.sysctls), "sysctls"))
+        for number, words in enumerate(settings.exec, 1):
+            steps.append(wired(words, f"exec line {number} ({{program}})"))
         return cls(steps=steps, links=links if any(step.wired for step in steps) else [])
+
+    @property
+    def commands(self) -> list[list[str]]:
+        return [step.command for step in self.steps]
 
     @classmethod
     def of(cls, pod: Pod) -> Self:

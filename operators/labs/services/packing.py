@@ -1,11 +1,12 @@
 """From a topology file on this machine to a Lab that carries all that the file refers to."""
 
-import codecs
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import webencodings
 
 from wireloom import WireloomError
 
@@ -44,14 +45,14 @@ class Package:
     def read(self, *, name: str = "") -> Topology:
         """Raises BadTopology."""
         topology = read(self._load(), self, name=name)
-        self._drop_idle_variables()
+        self._drop_idle_variables(topology, name)
         return topology
 
     def name(self) -> str:
         """Raises BadTopology."""
         match documents.load(variables.expand(self._load(), self)):
             case {"name": str(name)} if name:
-                return name
+                return str(name)
         raise BadTopology(["name: is missing"])
 
     def variable(self, name: str) -> str | None:
@@ -69,24 +70,19 @@ class Package:
             self.taken[f"{path}/"] = File(path=f"{path}/")
         return found
 
-    def _drop_idle_variables(self) -> None:
+    def _drop_idle_variables(self, topology: Topology, name: str) -> None:
         """One that only a comment names may well be a secret."""
-
-        def content(values: dict[str, str]) -> object:
-            return documents.load(variables.expand(self.text, Held(LabSpec(topology="", variables=values))))
-
-        whole = content(self.variables)
-        for name in list(self.variables):
-            others = {other: value for other, value in self.variables.items() if other != name}
+        for idle in list(self.variables):
+            others = {other: value for other, value in self.variables.items() if other != idle}
+            held = Held(LabSpec(topology="", files=list(self.taken.values()), variables=others))
             with suppress(BadTopology):
-                if content(others) == whole:
+                if read(self.text, held, name=name) == topology:
                     self.variables = others
 
     def _load(self) -> str:
         try:
-            content = self._bytes(self.path, "it")
-            is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
-            self.text = content.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n")
+            text, _ = webencodings.decode(self._bytes(self.path, "it"), "utf-8", errors="strict")
+            self.text = text.replace("\r\n", "\n")
             self._use(len(self.text))
         except Unreadable as cause:
             raise BadTopology([str(cause)]) from None

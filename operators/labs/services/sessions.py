@@ -11,7 +11,7 @@ import asyncssh
 
 from wireloom import WireloomError
 
-from ..decisions.logins import ByExec, BySsh
+from ..decisions.logins import ByExec, BySrCli, BySsh, Way
 from .nodes import Target
 
 Session: TypeAlias = asyncssh.SSHServerProcess[bytes]
@@ -19,6 +19,11 @@ Session: TypeAlias = asyncssh.SSHServerProcess[bytes]
 _CHUNK = 1 << 15
 _LOGIN_SECONDS = 30
 _ERASE, _INTERRUPT_OR_END = b"\x7f\x08", b"\x03\x04"
+# _PIPE joins its standard streams to the port $1. _IN_NETNS runs it in the namespace $1, if there is one.
+_PIPE = 'exec 3<>"/dev/tcp/127.0.0.1/$1" || exit; cat <&3 & cat <&0 >&3 & wait -n; kill $(jobs -p)'
+_IN_NETNS = (
+    '[ -e "/var/run/netns/$1" ] && enter=(ip netns exec "$1"); exec "${enter[@]}" bash -c "$2" bash "$3"'
+)
 
 
 def say(session: Session, text: str, *, to_stderr: bool = False) -> None:
@@ -38,10 +43,10 @@ async def choose(session: Session, nodes: Sequence[str]) -> str:
             return chosen
 
 
-async def join(session: Session, target: Target, way: ByExec | BySsh) -> int:
+async def join(session: Session, target: Target, way: Way) -> int:
     """The exit status. It ends early if the user hangs up."""
     work = asyncio.create_task(
-        _by_exec(session, target, way) if isinstance(way, ByExec) else _by_ssh(session, target, way)
+        _by_ssh(session, target, way) if isinstance(way, BySsh) else _by_exec(session, target, way)
     )
     hung_up = asyncio.create_task(session.channel.wait_closed())
     hung_up.add_done_callback(lambda _: work.cancel())
@@ -53,10 +58,16 @@ async def join(session: Session, target: Target, way: ByExec | BySsh) -> int:
         hung_up.cancel()
 
 
-async def _by_exec(session: Session, target: Target, way: ByExec) -> int:
-    if way.command and session.command is not None:  # which would get round the label's choice of program
+def _program(way: ByExec | BySrCli, line: str | None) -> list[str]:
+    if isinstance(way, BySrCli):
+        return way.command(line)
+    if way.command and line is not None:  # which would get round the label's choice of program
         raise WireloomError("this node takes no command: log in without one")
-    command = way.command or (["sh"] if session.command is None else ["sh", "-c", session.command])
+    return way.command or (["sh"] if line is None else ["sh", "-c", line])
+
+
+async def _by_exec(session: Session, target: Target, way: ByExec | BySrCli) -> int:
+    command = _program(way, session.command)
     loop, tty = asyncio.get_running_loop(), bool(session.term_type)
     process = await asyncio.to_thread(
         target.cluster.spawn, target.pod, command, container=target.container, tty=tty
@@ -80,11 +91,22 @@ async def _by_exec(session: Session, target: Target, way: ByExec) -> int:
         await asyncio.to_thread(process.close)
 
 
+async def _connect(stack: AsyncExitStack, target: Target, way: BySsh) -> socket.socket:
+    """To the node's SSH server. A port-forward ends on the Pod's loopback, and reaches no other namespace."""
+    if way.netns:
+        command = ["bash", "-c", _IN_NETNS, "bash", way.netns, _PIPE, str(way.port)]
+        pipe = await asyncio.to_thread(target.cluster.spawn, target.pod, command, container=target.container)
+        stack.push_async_callback(asyncio.to_thread, pipe.close)
+        return pipe.stdio
+    forward = target.cluster.port_forward(target.pod, way.port)
+    forwarded = await asyncio.to_thread(forward.__enter__)
+    stack.push_async_exit(lambda *error: asyncio.to_thread(forward.__exit__, *error))
+    return forwarded
+
+
 async def _by_ssh(session: Session, target: Target, way: BySsh) -> int:
     async with AsyncExitStack() as stack:
-        forward = target.cluster.port_forward(target.pod, way.port)
-        forwarded = await asyncio.to_thread(forward.__enter__)
-        stack.push_async_exit(lambda *error: asyncio.to_thread(forward.__exit__, *error))
+        forwarded = await _connect(stack, target, way)
         connection = await stack.enter_async_context(
             asyncssh.connect(
                 "node",

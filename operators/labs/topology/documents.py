@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from .findings import BadTopology
+from .variables import filled
 
 MOST_ENTRIES, MOST_CHARACTERS, DEEPEST = 100_000, 4 << 20, 20  # with every alias written out
 
@@ -35,6 +36,7 @@ class _Collection:
 
 
 def load(text: str) -> Any:
+    """The text's variables have been expanded to markers, which are filled in each scalar."""
     try:
         return _build(text)
     except yaml.MarkedYAMLError as error:
@@ -62,7 +64,8 @@ def _build(text: str) -> Any:
             anchor, entries, characters = None, entries + value.entries, characters + value.characters
         elif isinstance(event, yaml.ScalarEvent):
             is_null = event.implicit[0] and event.value in _NULLS
-            value = _Value(None if is_null else event.value, characters=len(event.value))
+            scalar = filled(event.value)
+            value = _Value(None if is_null else scalar, characters=len(scalar))
             anchor, entries, characters = event.anchor, entries + 1, characters + value.characters
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = unclosed.pop()

@@ -19,18 +19,26 @@ class BadTopology(TerminalError):
 class Findings:
     """Each is noted once, however many nodes inherit the key."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_running: bool = False) -> None:
+        self._is_running = is_running
         self.errors: list[str] = []
         self.warnings: list[str] = []
 
     def refuse(self, key: str, cause: str) -> None:
         _note(self.errors, f"{key}: {cause}")
 
+    def refuse_if_new(self, key: str, cause: str) -> None:
+        """A lab that already runs gets a warning, since a refused one would no longer be repaired."""
+        _note(self.warnings if self._is_running else self.errors, f"{key}: {cause}")
+
     def warn(self, key: str, cause: str) -> None:
         _note(self.warnings, f"{key}: {cause}")
 
     def give_up(self) -> NoReturn:
-        raise BadTopology(self.errors, self.warnings)
+        refused = {error.partition(": ")[0] for error in self.errors}
+        raise BadTopology(
+            self.errors, [one for one in self.warnings if one.partition(": ")[0] not in refused]
+        )
 
 
 def _note(noted: list[str], line: str) -> None:

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .findings import Findings
-from .model import SRLINUX
+from .model import KINDS
 from .schema import Body, NodeSettings
 
 _NONE = NodeSettings()
-_OLD_KINDS = {"srl": SRLINUX}
 _MERGED = ("env", "labels", "sysctls")
 _JOINED = ("exec", "cap_add")
 
@@ -16,17 +14,15 @@ _JOINED = ("exec", "cap_add")
 class Layers:
     """The sections that speak of one node, from the most general, each under its key in the file."""
 
-    def __init__(self, body: Body, name: str, findings: Findings) -> None:
+    def __init__(self, body: Body, name: str) -> None:
         self.key = f"topology.nodes.{name}"
         node, defaults = body.nodes[name], body.defaults
         groups = [body.groups.get(one.group, _NONE) for one in (node, defaults)]
         written = next(filter(None, (one.kind for one in (node, *groups, defaults))), "")
-        self.kind = _OLD_KINDS.get(written, written)
-        spellings = [written, self.kind, *(old for old, new in _OLD_KINDS.items() if new == self.kind)]
+        self.kind = KINDS.get(written, written)
+        spellings = [written, *(spelling for spelling, kind in KINDS.items() if kind == self.kind)]
         kind = next((one for one in spellings if one in body.kinds), written)
-        group = node.group or body.kinds.get(kind, _NONE).group or defaults.group
-        if body.groups and group and group not in body.groups:  # with no groups, it is only a hint for graphs
-            findings.warn(f"{self.key}.group", f"there is no group {group} to inherit from")
+        self.group = group = node.group or body.kinds.get(kind, _NONE).group or defaults.group
         self.sections = {
             "topology.defaults": defaults,
             f"topology.kinds.{kind}": body.kinds.get(kind, _NONE),
@@ -43,6 +39,14 @@ class Layers:
     def key_of(self, field: str) -> str:
         """Of the value that counts."""
         return [f"{self.key}.{field}", *(key for key, _ in self.each(field))][-1]
+
+    def other(self, name: str) -> tuple[str, list[Any]]:
+        """Where a key that NodeSettings lacks is last given, and its value or the items of all its lists."""
+        key, values = "", list[Any]()
+        for prefix, section in self.sections.items():
+            if given := (section.model_extra or {}).get(name):
+                key, values = f"{prefix}.{name}", [*values, *given] if isinstance(given, list) else [given]
+        return key, values
 
     def flattened(self) -> NodeSettings:
         values: dict[str, Any] = {}

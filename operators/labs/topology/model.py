@@ -8,6 +8,7 @@ from .schema import NodeSettings
 
 LINUX: Final = "linux"
 SRLINUX: Final = "nokia_srlinux"
+KINDS = {LINUX: LINUX, SRLINUX: SRLINUX, "srl": SRLINUX}  # by each spelling
 
 
 @dataclass(frozen=True)

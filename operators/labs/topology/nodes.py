@@ -8,15 +8,18 @@ from collections.abc import Collection
 from ...kit import names
 from ...srlinux.decisions import shared
 from ..resources import File
+from . import env_files, restrictions, startup_configs
 from .findings import Findings
 from .layers import Layers
 from .model import LINUX, SRLINUX, Bind, Node
 from .schema import NodeSettings
 from .sources import Sources, Unreadable
+from .variables import Private, filled, marker, spelled
 
 PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
 
 _LONGEST_POD_NAME = 56  # it is also part of the names of a container and a ConfigMap
+_SECRET_KEY = re.compile(r"\w[-.\w]{0,252}", re.ASCII)
 _RESERVED = re.compile(r"([^/]*\.)?(wireloom\.io|nephio\.org)/")
 _NOT_FOR = {
     LINUX: ("type", "startup_config", "startup_delay"),
@@ -40,7 +43,8 @@ def pod_names(nodes: Collection[str]) -> dict[str, str]:
 
 class NodeReader:
     def __init__(self, lab: str, name: str, layers: Layers, sources: Sources, findings: Findings) -> None:
-        self._name, self._layers, self._sources, self._findings = name, layers, sources, findings
+        self._lab, self._name, self._layers = lab, name, layers
+        self._sources, self._findings = sources, findings
         self._magic = {
             "__clabNodeDir__": f"clab-{lab}/{name}",
             "__clabDir__": f"clab-{lab}",
@@ -59,19 +63,26 @@ class NodeReader:
                 self._findings.warn(key, f"is ignored on a node of kind {settings.kind}")
         settings.env = self._from_env_files() | settings.env
         settings.exec = [list(map(self._demystified, line)) for line in settings.exec]
+        settings.user = re.sub(r"(?<![^:])root(?![^:])", "0", settings.user)
+        for key, cause in restrictions.of_node(self._layers, settings):
+            self._findings.refuse_if_new(key, cause)
         self._check(settings)
         if settings.kind == SRLINUX:
             settings.type = self._model(settings.type)
-            return Node(self._name, pod, settings, [], self._startup_config(settings.startup_config))
+            return Node(self._name, pod, settings, [], self._startup_config(settings))
         self._check_linux(settings)
         return Node(self._name, pod, settings, self._binds(), "")
 
     def _check(self, settings: NodeSettings) -> None:
         if not re.fullmatch(r"\S+", settings.image):
             self._refuse("image", "has a space" if settings.image else "is missing")
-        for name in settings.env:
+        for name, value in settings.env.items():
             if not re.fullmatch(r"[ -<>-~]+", name):
                 self._refuse("env", f"{name!r} cannot be a variable's name")
+            elif isinstance(value, Private) and not _SECRET_KEY.fullmatch(name):
+                cause = f"{name!r} cannot be a Secret's key: use letters, digits, _, - and ."
+                self._findings.refuse_if_new(self._layers.key_of("env"), cause)
+                settings.env[name] = str(value)
         if settings.env.pop("__IMPORT_ENVS", None):
             self._warn("env", "__IMPORT_ENVS is ignored: name each variable, as in HOME: ${HOME}")
         for name in list(settings.sysctls):
@@ -88,10 +99,7 @@ class NodeReader:
     def _check_linux(self, settings: NodeSettings) -> None:
         if settings.image_pull_policy.lower() not in PULL_POLICIES:
             self._refuse("image_pull_policy", "choose Always, IfNotPresent or Never")
-        if settings.user == "root":
-            settings.user = "0"
-        elif not re.fullmatch(r"([0-9]{1,9}(:[0-9]{1,9})?)?", settings.user):
-            self._warn("user", "is ignored: Kubernetes takes only numbers, as in 1000:1000")
+        if not restrictions.NUMERIC_USER.fullmatch(settings.user):
             settings.user = ""
         match settings.healthcheck and settings.healthcheck.test:
             case None | ["CMD" | "CMD-SHELL", _, *_]:
@@ -107,21 +115,25 @@ class NodeReader:
             self._refuse("type", f"{written} is not supported: the types are {', '.join(known)}")
         return model
 
-    def _startup_config(self, given: str) -> str:
-        key = self._layers.key_of("startup_config")
-        text = self._text(key, given) if given and "\n" not in given else self._demystified(given)
-        if "{{" in text:
-            self._findings.warn(key, "is loaded as it is: {{ templates }} are not filled in")
-        return text
+    def _startup_config(self, settings: NodeSettings) -> str:
+        key, given = self._layers.key_of("startup_config"), settings.startup_config
+        if settings.suppress_startup_config or not given:
+            return ""
+        if "\n" in given:  # An inline config's variables were expanded with the topology's.
+            return self._demystified(given)
+        fields = startup_configs.fields_of(self._lab, self._name, settings)
+        return startup_configs.rendered(self._text(key, given), fields, self._sources, key, self._findings)
 
     def _from_env_files(self) -> dict[str, str]:
-        values = {}
-        for key, paths in self._layers.each("env_files"):
-            for line in "\n".join(self._text(key, path) for path in paths).splitlines():
-                name, equals, value = line.strip().removeprefix("export ").partition("=")
-                if equals and not name.startswith("#"):
-                    values[name.strip()] = re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip())
-        return values
+        """A file that is named twice counts where it is first named."""
+        keys: dict[str, str] = {}
+        for section, paths in self._layers.each("env_files"):
+            for index, path in enumerate(paths):
+                keys.setdefault(path, f"{section}[{index}]")
+        values: dict[str, str] = {}
+        for path, key in keys.items():
+            values |= env_files.read(self._text(key, path), f"{key}: {path}", self._findings)
+        return {name: filled(marker(value)) for name, value in values.items()}
 
     def _binds(self) -> list[Bind]:
         """Of two for one place, the more specific counts, and the other's file need not exist."""
@@ -142,10 +154,10 @@ class NodeReader:
 
     def _text(self, key: str, path: str) -> str:
         files = self._files(key, path, otherwise={"": File(path=path)})
-        if "" not in files or files[""].base64:
+        if "" not in files or (text := files[""].as_text()) is None:
             self._findings.refuse(key, f"{path} is not a file of UTF-8 text")
             return ""
-        return files[""].text.removeprefix("\ufeff").replace("\r\n", "\n")
+        return text
 
     def _files(self, key: str, path: str, otherwise: dict[str, File] | None = None) -> dict[str, File]:
         try:
@@ -157,7 +169,10 @@ class NodeReader:
             return otherwise or {}
 
     def _demystified(self, text: str) -> str:
-        return re.sub("|".join(self._magic), lambda found: self._magic[found[0]], text)
+        def replaced(written: str) -> str:
+            return re.sub("|".join(self._magic), lambda found: self._magic[found[0]], written)
+
+        return filled(spelled(text, written=replaced))
 
     def _refuse(self, field: str, cause: str) -> None:
         self._findings.refuse(self._layers.key_of(field), cause)

@@ -1,10 +1,6 @@
-"""The keys that we act on. Any other is kept, and gets a warning."""
+"""The keys that we act on. Any other is kept, for `other_keys` to judge."""
 
-import difflib
-import io
 import re
-import shlex
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import (
@@ -14,43 +10,19 @@ from pydantic import (
     Field,
     IPvAnyAddress,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
 from ...wiring.resources import LARGEST_MTU, SMALLEST_MTU
+from .command_lines import words_of
 from .findings import Findings
+from .variables import Private
 
-_NO_MANAGEMENT_NETWORK = "a node's eth0 is on its cluster's Pod network"
-_NOT_ON_A_HOST = "Kubernetes chooses the host and how a container runs on it"
-_WHY_IGNORED = {
-    **dict.fromkeys(
-        ["mgmt", "mgmt-ipv4", "mgmt-ipv6", "mgmt_ipv4", "mgmt_ipv6", "network-mode", "aliases"],
-        _NO_MANAGEMENT_NETWORK,
-    ),
-    **dict.fromkeys(["runtime", "cpu-set", "devices", "auto-remove", "sandbox", "kernel"], _NOT_ON_A_HOST),
-    **dict.fromkeys(["stages", "wait-for"], "all nodes start together"),
-    **dict.fromkeys(["ipv4", "ipv6", "vars"], "set addresses with exec lines or a startup config"),
-    "ports": "no port of a host is published; use a Service or kubectl port-forward",
-    "prefix": "a lab's Pods have a namespace to themselves",
-    "license": "SR Linux takes its licence from the Secret srlinux-licenses",
-    "restart-policy": "a node that ends is always restarted",
-}
-_COMMENT = re.compile(r"\s*#")
 _SIZE = re.compile(
     r"(?P<number>[0-9]{1,15}(\.[0-9]+)?) ?((?P<prefix>[kmgt])(?P<binary>i)?)?b?", re.IGNORECASE
 )
-
-
-def _words(line: Any) -> list[str]:
-    """As containerlab splits it: quotes count, a word that starts with # ends it, and there is no shell."""
-    if not isinstance(line, str):
-        raise ValueError("give a command as one line of text, in quotes if it has ': '")
-    stream, words = io.StringIO(line), []
-    lexer = shlex.shlex(stream, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    while not _COMMENT.match(line, stream.tell()) and (word := lexer.get_token()) is not None:
-        words.append(word)
-    return words
 
 
 def _bytes(text: Any) -> int:
@@ -60,8 +32,13 @@ def _bytes(text: Any) -> int:
     return int(float(size["number"]) * (1024 if size["binary"] else 1000) ** power)
 
 
-Command = Annotated[list[str], BeforeValidator(_words)]
-Texts = dict[str, Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]]
+def _may_stay_private(value: Any, as_plain_text: ValidatorFunctionWrapHandler) -> Any:
+    return value if isinstance(value, Private) else as_plain_text(value)
+
+
+Text = Annotated[str, WrapValidator(_may_stay_private)]
+Command = Annotated[list[Text], BeforeValidator(words_of)]
+Texts = dict[str, Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]]
 Seconds = Annotated[int, Field(ge=0, le=86_400)]
 
 
@@ -73,13 +50,15 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _empty_means_absent(cls, given: Any) -> Any:
+        """An unknown key is kept even if it is empty: it may be a node that is indented too far."""
         if isinstance(given, dict):
-            return {key: value for key, value in given.items() if value is not None}
+            known = {field.alias for field in cls.model_fields.values()}
+            return {key: value for key, value in given.items() if value is not None or key not in known}
         return {} if given is None else given
 
 
 class Healthcheck(Section):
-    test: list[str] = Field(min_length=1)
+    test: list[Text] = Field(min_length=1)
     start_period: Seconds = 0
     interval: Seconds = 30
     timeout: Seconds = 30
@@ -116,6 +95,7 @@ class NodeSettings(Section):
     privileged: bool = True
     cap_add: list[str] = []
     startup_config: str = ""
+    suppress_startup_config: bool = False
     startup_delay: Seconds = 0
 
 
@@ -166,22 +146,4 @@ def validated(content: Any, findings: Findings) -> Document:
             cause = {"missing": "is missing", "model_type": "should be a mapping"}.get(fault["type"])
             findings.refuse(key.lstrip("."), cause or fault["msg"].removeprefix("Value error, "))
         findings.give_up()
-    for key, why in _ignored(document, ""):
-        findings.warn(key.lstrip("."), f"is ignored: {why}")
     return document
-
-
-def _ignored(value: Any, key: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, list):
-        for index, part in enumerate(value):
-            yield from _ignored(part, f"{key}[{index}]")
-    elif isinstance(value, dict):
-        for name, part in value.items():
-            yield from _ignored(part, f"{key}.{name}")
-    elif isinstance(value, Section) and not (isinstance(value, Link) and value.type != "veth"):
-        fields = {name.replace("_", "-"): getattr(value, name) for name in type(value).model_fields}
-        for name in value.model_extra or ():
-            if not name.startswith("x-"):  # by custom, those only hold anchors
-                similar = [f"did you mean {one}?" for one in difflib.get_close_matches(name, fields, 1, 0.8)]
-                yield f"{key}.{name}", _WHY_IGNORED.get(name) or [*similar, "it is not supported"][0]
-        yield from _ignored(fields, key)

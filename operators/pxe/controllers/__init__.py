@@ -1,1 +1,1 @@
-"""One file for each controller."""
+"""One file for each controller, and for what several of them share."""

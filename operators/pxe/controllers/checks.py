@@ -20,7 +20,6 @@ from ..resources import (
     GROUP,
     PXE,
     READY,
-    SCRIPTS,
     SERVER_CONFIG,
     IENode,
     Site,
@@ -80,12 +79,12 @@ def clear(site: Site, addresses: Addresses, ctx: Context, pxe: PXE) -> Cleared:
     with _as_obstacle("InvalidNode"):
         machine = Machine.parse(name, node.spec)
         machine.check_fit(boot)
-        kernel_args = inputs.script_text("kernelArgs", pxe.spec.kernel_args)
+        kernel_args = inputs.kernel_args("kernelArgs", pxe.spec.kernel_args)
     _check_rivals(site, addresses, ctx, pxe, machine)
     with _as_obstacle("InvalidSecret", f"Secret {site.namespace}/{secret['metadata']['name']}: "):
         code = inputs.code_in(secret.get("data", {}))
     for kind, wanted in (
-        (site.config_maps, (SCRIPTS, SERVER_CONFIG)),
+        (site.config_maps, (SERVER_CONFIG,)),
         (site.deployments, (DHCP_SERVER, FILE_SERVER)),
     ):
         for part in wanted:

@@ -16,12 +16,11 @@ from ..resources import (
     GROUP,
     PROVISIONED,
     PXE,
-    SCRIPTS,
     SERVER_CONFIG,
     SHARED_OPTIONS,
     Site,
 )
-from . import checks
+from . import checks, scripts
 
 _CONFIG_HASH = f"{GROUP}/config-hash"  # nginx does not reload by itself
 
@@ -69,15 +68,15 @@ def _stop(site: Site, ctx: Context, servers: list[dict[str, Any]]) -> None:
 
 def _drop_orphaned_scripts(site: Site, ctx: Context) -> None:
     """The scripts are read first, so the list is no older than any of their keys."""
-    scripts = ctx.get(site.config_maps, SCRIPTS, namespace=site.namespace) or {}
+    secret = scripts.find(site, ctx)
 
     def orphans(*, live: bool) -> list[str]:
         machines = {pxe.metadata.name for pxe in list_all(ctx, PXE, live=live)}
-        keys = (key for key in scripts.get("data", ()) if "_" in key and key.endswith(".ipxe"))
-        return [key for key in keys if key.partition("_")[0] not in machines]
+        owners = {key: booting.machine_of(key) for key in secret.get("data", ())}
+        return [key for key, owner in owners.items() if owner and owner not in machines]
 
     if orphans(live=False) and (confirmed := orphans(live=True)):
         with suppress(Conflict):  # that change wakes this key again
             ctx.patch(
-                scripts, {"data": dict.fromkeys(confirmed)}, version=scripts["metadata"]["resourceVersion"]
+                secret, {"data": dict.fromkeys(confirmed)}, version=secret["metadata"]["resourceVersion"]
             )

@@ -19,6 +19,11 @@ server {{
         root /srv;
         try_files $uri =404;
     }}
+    location /loaders/ {{
+        root /srv;
+        default_type application/efi;
+        try_files $uri =404;
+    }}
     location ~ "^/ipxe/(?<machine>[a-z0-9.-]+)\\.ipxe$" {{
         root /srv/ipxe;
         default_type text/plain;
@@ -36,7 +41,10 @@ def server_config(boot: BootOptions) -> str:
 
 
 def shared_options(namespace: str, boot: BootOptions) -> DnsmasqOptions:
-    """Firmware gets a loader. iPXE then asks again and gets its script, not the loader, so it cannot loop."""
+    """Firmware gets a loader. iPXE then asks again and gets its script, not the loader, so it cannot loop.
+
+    In IANA's architectures, 0 is a BIOS, 7 x64 UEFI and 9 EFI byte code. 20, 16 and 17 are those over HTTP.
+    """
     lines: list[tuple[dnsmasq.Directive, list[str]]] = [
         (
             "dhcp-range",
@@ -51,15 +59,28 @@ def shared_options(namespace: str, boot: BootOptions) -> DnsmasqOptions:
         ("tag-if", ["set:loadefi", "tag:efi", "tag:!ipxe"]),
         ("dhcp-boot", ["tag:loadbios", boot.bios_loader]),
         ("dhcp-boot", ["tag:loadefi", boot.uefi_loader]),
+        ("dhcp-match", ["set:httpbios", "option:client-arch", "20"]),
+        ("dhcp-match", ["set:httpefi", "option:client-arch", "16"]),
+        ("dhcp-match", ["set:httpefi", "option:client-arch", "17"]),
+        ("dhcp-boot", ["tag:httpbios", "tag:!ipxe", boot.url(f"/loaders/{boot.bios_loader}")]),
+        ("dhcp-boot", ["tag:httpefi", "tag:!ipxe", boot.url(f"/loaders/{boot.uefi_loader}")]),
+        # HTTP boot ignores an offer that lacks this vendor class.
+        ("dhcp-option-force", ["tag:httpbios", "tag:!ipxe", "60", "HTTPClient"]),
+        ("dhcp-option-force", ["tag:httpefi", "tag:!ipxe", "60", "HTTPClient"]),
     ]
     settings = [Setting(key=key, values=values) for key, values in lines]
     spec = dnsmasq.DnsmasqOptionsSpec(controller=CONTROLLER, options=settings)
     return DnsmasqOptions(metadata=Metadata(name=SHARED_OPTIONS, namespace=namespace), spec=spec)
 
 
+def host_name(name: str) -> str:
+    """What DHCP tells a machine. dnsmasq takes no domain from a reservation."""
+    return name.partition(".")[0]
+
+
 def reservation(namespace: str, boot: BootOptions, machine: Machine) -> DhcpHosts:
     """Any client identifier will do, since the stages of a boot send different ones."""
-    hostname = machine.name.partition(".")[0]
+    hostname = host_name(machine.name)
     is_ambiguous = hostname[0].isdigit() or hostname in _KEYWORDS  # dnsmasq would take it for something else
     host = dnsmasq.Host(
         macs=[machine.mac],
@@ -87,6 +108,11 @@ def options(namespace: str, boot: BootOptions, machine: Machine) -> DhcpOptions:
 
 def script_key(machine: Machine) -> str:
     return f"{machine.name}_{machine.address}.ipxe"
+
+
+def machine_of(key: str) -> str:
+    """Empty if the key is not that of a machine's script."""
+    return key.partition("_")[0] if "_" in key and key.endswith(".ipxe") else ""
 
 
 def script(boot: BootOptions, machine: Machine, kernel_args: str, code: str) -> str:

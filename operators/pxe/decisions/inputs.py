@@ -12,8 +12,13 @@ from ...kit.unreadable import Unreadable, text_at
 from ..resources import CODE_KEY, IENode, IENodeSpec
 
 _MAC = re.compile(r"[0-9a-f]{2}(:[0-9a-f]{2}){5}")
-_SCRIPT_SYNTAX = re.compile(r"[^ -~]|\$\{|&&|\|\||[;#\\]")
-_LOCATION = re.compile(r"(http://[^/\s]+)?/\S*")
+# iPXE splits a line at white space, with no quotes or escapes. It acts on a word that is an operator or
+# begins with "#", expands "${...}" in any word, and joins a line that ends in a backslash to the next.
+_SCRIPT_SYNTAX = re.compile(r"[^ -~]|\$\{|(?<!\S)(#|(;|&&|\|\|)(?!\S))|\\(?= *$)")
+_PLACES = {"#": " at the start of a word", "\\": " at its end"} | dict.fromkeys(
+    (";", "&&", "||"), " as a word"
+)
+_LOCATION = re.compile(r"(http://[^/\s#]+)?/[^\s#]*")
 _FILE_NAME = re.compile(r"\w[-\w./]{0,126}", re.ASCII)
 _LEASE_TIME = re.compile(r"([0-9]{1,9})([smhdw]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -60,7 +65,7 @@ class BootOptions:
             subnet=subnet,
             kernel=_location("kernel-url", given["kernel-url"]),
             initrd=_location("initrd-url", given["initrd-url"]),
-            kernel_args=script_text("kernel-args", given["kernel-args"]),
+            kernel_args=kernel_args("kernel-args", given["kernel-args"]),
             port=int(port),
             lease_time=_lease_time(given["lease-time"]),
             bios_loader=_file_name("bios-loader", given["bios-loader"]),
@@ -118,8 +123,17 @@ def address(field: str, text: str) -> IPv4Address:
 
 def script_text(field: str, text: str) -> str:
     if found := _SCRIPT_SYNTAX.search(text):
-        raise Invalid(f"{field} may not contain {found[0]!r}")
+        place = _PLACES.get(found[0], "")
+        raise Invalid(f"{field} may not contain {found[0]!r}{place}, since iPXE would not pass it on")
     return text.strip()
+
+
+def kernel_args(field: str, text: str) -> str:
+    if text.count('"') % 2:
+        raise Invalid(
+            f"{field} leaves a quote open, so Linux would read the arguments after it as part of it"
+        )
+    return script_text(field, text.strip())
 
 
 def activation_code(raw: bytes) -> str:
@@ -142,7 +156,7 @@ def _subnet(text: str) -> IPv4Network:
 
 def _location(field: str, text: str) -> str:
     if not _LOCATION.fullmatch(script_text(field, text)):
-        raise Invalid(f"{field} must be an http:// URL, or a path that starts with /")
+        raise Invalid(f"{field} must be an http:// URL, or a path that starts with /, with no space or '#'")
     return text
 
 

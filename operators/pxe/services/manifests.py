@@ -3,31 +3,32 @@
 from ...kit import manifests, standalone
 from ...kit.manifests import Manifest, manifest
 from .. import dnsmasq
+from ..decisions import file_server
 from ..resources import DHCP_SERVER, FILE_SERVER, GROUP, SCRIPTS, SERVER_CONFIG
 
 METRICS_PORT, HEALTH_PORT = 9000, 9001
 
 _OPERATOR = "pxe-controller"
 _OPERATORS_NAMESPACE = "wireloom"  # where `wireloom cluster add` puts its Secrets
-_LOADERS = "/usr/lib/ipxe"  # of Debian's ipxe
 _DNSMASQ_NEEDS = ["NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETGID", "SETUID", "KILL"]
 
 
 def site(
     namespace: str, *, host: str, interface: str, image: str, nginx_image: str, images_path: str
 ) -> list[Manifest]:
-    """The ConfigMaps have no data, so applying this again loses no script."""
+    """The Secret and the ConfigMap have no data, so applying this again loses no script."""
     kinds = "dnsmasqoptions", "dhcphosts", "dhcpoptions"
     rules = [manifests.allow(dnsmasq.GROUP, ["list", "watch"], *kinds), manifests.RECORD_EVENTS]
     pinned = {"hostNetwork": True, "nodeSelector": {"kubernetes.io/hostname": host}}
     pods = {
         DHCP_SERVER: _dhcp_server(namespace, image, interface),
-        FILE_SERVER: _file_server(nginx_image, images_path),
+        FILE_SERVER: file_server.pod(nginx_image, image, images_path),
     }
     return [
         manifests.namespace(namespace, privileged=True),
         *manifests.account(DHCP_SERVER, namespace, here=rules),
-        *(manifest("v1", "ConfigMap", name, namespace) for name in (SCRIPTS, SERVER_CONFIG)),
+        manifest("v1", "Secret", SCRIPTS, namespace),
+        manifest("v1", "ConfigMap", SERVER_CONFIG, namespace),
         *(
             manifests.workload(
                 "Deployment", name, namespace, pinned | pod, replicas=0, strategy={"type": "Recreate"}
@@ -67,7 +68,7 @@ def _dhcp_server(namespace: str, image: str, interface: str) -> Manifest:
         "--bind-dynamic",
         "--port=0",
         "--enable-tftp",
-        f"--tftp-root={_LOADERS}",
+        f"--tftp-root={file_server.LOADERS}",
     ]
     container = {
         "name": "dnsmasq",
@@ -83,18 +84,3 @@ def _dhcp_server(namespace: str, image: str, interface: str) -> Manifest:
         "securityContext": {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": _DNSMASQ_NEEDS}},
     }
     return {"serviceAccountName": DHCP_SERVER, "containers": [container]}
-
-
-def _file_server(image: str, images_path: str) -> Manifest:
-    """Whole volumes, since the kubelet does not refresh a subPath."""
-    volumes = {
-        "config": ("/etc/nginx/conf.d", {"configMap": {"name": SERVER_CONFIG}}),
-        "scripts": ("/srv/ipxe", {"configMap": {"name": SCRIPTS}}),
-        "images": ("/srv/images", {"hostPath": {"path": images_path, "type": "DirectoryOrCreate"}}),
-    }
-    mounts = [{"name": name, "mountPath": path, "readOnly": True} for name, (path, _) in volumes.items()]
-    return {
-        "automountServiceAccountToken": False,
-        "containers": [{"name": "nginx", "image": image, "volumeMounts": mounts}],
-        "volumes": [{"name": name, **source} for name, (_, source) in volumes.items()],
-    }

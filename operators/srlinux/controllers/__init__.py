@@ -1,1 +1,1 @@
-"""One file for each controller."""
+"""One file for each controller, and one for the licences that a node needs."""

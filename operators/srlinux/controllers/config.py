@@ -6,32 +6,24 @@ This is apart from the controller of the Pod, so that a slow node's status keeps
 import dataclasses
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from wireloom import ApiError, Conflict, Context, Index, Key, NotFound, WireloomError
+from wireloom import ApiError, Conflict, Context, Key, NotFound, WireloomError
 
 from ...kit.objects import is_owned_by, is_terminating
 from ..decisions.loading import Unloadable, load_command
 from ..progress import ANNOTATION, FAILED, LOADED, NOT_PROVIDED, PENDING, Progress, container
 from ..resources import POD, Srlinux
+from ..services.container import Container
+from ..services.session import NoAnswer, Rejected, Session
 from ..settings import Settings
-
-if TYPE_CHECKING:
-    from ..services.shell import Shell
 
 Pod = dict[str, Any]
 
-_DIRECT_ATTEMPT = 2.0  # seconds, before the port-forward is tried
 
-
-def address_of(pod: Pod) -> str | None:
-    is_node = any(owner["kind"] == "Srlinux" for owner in pod["metadata"].get("ownerReferences", ()))
-    return pod["status"].get("podIP") if is_node else None
-
-
-def reconcile(settings: Settings, by_address: Index[Pod], ctx: Context, key: Key) -> None:
+def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
     node = ctx.get(Srlinux, key)
     if not (node and (pod := ctx.get(POD, key)) and is_owned_by(pod, node)):
         return
@@ -43,14 +35,14 @@ def reconcile(settings: Settings, by_address: Index[Pod], ctx: Context, key: Key
     if unwritten and unwritten.restarts == progress.restarts:
         progress = unwritten
     _note(ctx, pod, progress)
-    is_up = container(pod).get("ready") and address_of(pod) and not is_terminating(pod)
+    is_up = container(pod).get("ready") and pod["status"].get("podIP") and not is_terminating(pod)
     if progress.done or not is_up:
         return
 
     try:
         command = load_command(node, pod) if progress.phase == PENDING else None
-        with _session(settings, by_address, ctx, pod) as shell:
-            _configure(ctx, node, pod, shell, progress, command)
+        with _session(settings, ctx, pod) as session:
+            _configure(ctx, node, pod, session, progress, command)
     except Unloadable as cause:
         _fail(ctx, node, pod, progress, cause)
     except WireloomError as error:
@@ -59,20 +51,18 @@ def reconcile(settings: Settings, by_address: Index[Pod], ctx: Context, key: Key
 
 
 def _configure(
-    ctx: Context, node: Srlinux, pod: Pod, shell: "Shell", progress: Progress, command: str | None
+    ctx: Context, node: Srlinux, pod: Pod, session: Session, progress: Progress, command: str | None
 ) -> None:
-    from ..services.shell import Rejected
-
     if progress.phase == PENDING:
         try:
             if command:
-                shell.load(command)
+                session.load(command)
         except Rejected as cause:
             _fail(ctx, node, pod, progress, cause)
             return
         progress = dataclasses.replace(progress, phase=LOADED if command else NOT_PROVIDED)
     try:
-        shell.ensure_checkpoint()
+        session.ensure_checkpoint()
         progress = dataclasses.replace(progress, done=True)
     finally:
         _note(ctx, pod, progress)
@@ -90,30 +80,29 @@ def _note(ctx: Context, pod: Pod, progress: Progress) -> None:
 
 
 @contextmanager
-def _session(settings: Settings, by_address: Index[Pod], ctx: Context, pod: Pod) -> Iterator["Shell"]:
-    from ..services import shell  # paramiko is slow to import, and only workers need it
-
+def _session(settings: Settings, ctx: Context, pod: Pod) -> Iterator[Session]:
     address, port, timeout = pod["status"]["podIP"], settings.srlinux_ssh_port, settings.srlinux_ssh_timeout
+    inside = Container(ctx, pod, 2 * timeout)
+    if not settings.uses_ssh:
+        yield inside
+        return
+
+    from ..services import shell  # paramiko is optional, and slow to import.
+
     password = settings.srlinux_password.get_secret_value()
     login = partial(shell.login, username=settings.srlinux_username, password=password, timeout=timeout)
-    is_auto, failure = settings.srlinux_reach == "auto", ""
-    # Clusters often share a range of addresses, and the config must not go to another cluster's node.
-    if settings.srlinux_reach == "direct" or (
-        is_auto and len(ctx.lookup(by_address, address, partial=True)) < 2
-    ):
-        with ExitStack() as stack:
-            try:
-                dialled = socket.create_connection((address, port), _DIRECT_ATTEMPT if is_auto else timeout)
-                session = stack.enter_context(login(stack.enter_context(dialled)))
-            except (OSError, shell.NoAnswer) as error:
-                failure = f"at {address}: {error}"
-            else:
-                yield session
-                return
-        if not is_auto:
-            raise shell.NoAnswer(failure)
+    is_direct = settings.srlinux_reach == "direct"
+    # Any host may have the Pod's address on the workers' network. A port-forward can end only in the Pod.
+    host_keys = (settings.srlinux_host_keys or inside.host_keys()) if is_direct else None
     try:
-        with ctx.port_forward(pod, port) as forwarded, login(forwarded) as session:
+        with (
+            (
+                socket.create_connection((address, port), timeout)
+                if is_direct
+                else ctx.port_forward(pod, port)
+            ) as connection,
+            login(connection, host_keys=host_keys) as session,
+        ):
             yield session
-    except (ApiError, shell.NoAnswer) as error:
-        raise shell.NoAnswer(f"{failure}; by port-forward: {error}".removeprefix("; ")) from None
+    except (OSError, ApiError, NoAnswer) as error:
+        raise NoAnswer(f"{f'at {address}' if is_direct else 'by port-forward'}: {error}") from None

@@ -8,10 +8,11 @@ from wireloom import AlreadyExists, ApiError, Context, Key, Requeue
 from ...kit.manifests import manifest
 from ...kit.objects import is_owned_by, is_terminating
 from ...kit.unreadable import list_all
-from ..decisions import licences, macs, pods, shared
+from ..decisions import hardware, licences, macs, pods, shared
 from ..progress import PENDING, Progress, container
-from ..resources import CONFIG_MAP, DOMAIN, LICENCE_SECRET, LICENCES, POD, Srlinux
+from ..resources import CONFIG_MAP, DOMAIN, ENV_FROM, LICENCE_SECRET, LICENCES, POD, Srlinux
 from ..settings import Settings
+from .licences import provide
 
 _OURS = f"{DOMAIN}/managed"  # an annotation on the ConfigMaps that may be updated
 _ENDED = ("Failed", "Succeeded")  # an evicted Pod's phase follows its exit status
@@ -22,8 +23,8 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     node = ctx.get(Srlinux, key)
     if node is None or node.metadata.deletion_timestamp:
         return None
-    models = {name: _ensure_shared(ctx, key.namespace, name) for name in shared.CONTENTS}[shared.VARIANTS]
-    licence_keys = _copy_licences(settings, ctx, key.namespace)
+    variants = {name: _ensure_shared(ctx, key.namespace, name) for name in shared.CONTENTS}[shared.VARIANTS]
+    licence_keys, kept_in = provide(ctx, settings.srlinux_license_namespace, key.namespace)
 
     pod = ctx.get(POD, key)
     if pod and not is_owned_by(pod, node):
@@ -39,42 +40,39 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         return Requeue(after=0)
     if pod is None:
         node = _report(ctx, node, None)
-        pod = _create_pod(settings, ctx, node, models, licence_keys)
+        pod = _create_pod(settings, ctx, node, variants, licence_keys, kept_in)
     _report(ctx, node, pod)
     return None
 
 
-def _ensure_shared(ctx: Context, namespace: str, name: str) -> list[str]:
-    """Returns its keys. Those that users have added stay."""
+def _ensure_shared(ctx: Context, namespace: str, name: str) -> dict[str, str]:
+    """Returns its data. Keys that users have added stay."""
     data = shared.CONTENTS[name]
     if (present := ctx.get(CONFIG_MAP, name)) is None:
         with suppress(AlreadyExists):  # a neighbour was quicker
             marks = {"annotations": {_OURS: "true"}}
             ctx.create(manifest("v1", "ConfigMap", name, namespace, metadata=marks, data=data))
-        return list(data)
+        return data
     if _OURS in present["metadata"].get("annotations", {}):
+        if name == shared.VARIANTS:
+            variants = present.get("data", {})
+            neighbours = ctx.list(POD, namespace=namespace) if shared.outdated(variants) else []
+            mounted = {key for pod in neighbours for key in shared.mounted_variants(pod)}
+            data = shared.variants_to_write(variants, mounted)
         present = ctx.patch(present, {"data": data})
-    return list(present.get("data", ()))
-
-
-def _copy_licences(settings: Settings, ctx: Context, namespace: str) -> list[str]:
-    """Returns the keys that the namespace then has."""
-    source = ctx.get(LICENCE_SECRET, LICENCES, namespace=settings.srlinux_license_namespace)
-    copy = ctx.get(LICENCE_SECRET, LICENCES, namespace=namespace)
-    data = (source or copy or {}).get("data", {})
-    if source and copy:
-        ctx.patch(copy, {"data": dict.fromkeys(copy.get("data", ())) | data})
-    elif source:
-        with suppress(AlreadyExists):
-            ctx.create(manifest("v1", "Secret", LICENCES, namespace, data=data))
-    return list(data)
+    return dict(present.get("data", {}))
 
 
 def _create_pod(
-    settings: Settings, ctx: Context, node: Srlinux, models: list[str], licence_keys: list[str]
+    settings: Settings,
+    ctx: Context,
+    node: Srlinux,
+    variants: dict[str, str],
+    licence_keys: list[str],
+    kept_in: str,
 ) -> dict[str, Any] | None:
     licence, model = licences.key_for(node, licence_keys), pods.model_of(node)
-    flaw = pods.flaw(node, models)
+    flaw, where = pods.flaw(node, variants), f"{kept_in}/{LICENCES}"
     if (
         not flaw
         and node.spec.config.config_data_present
@@ -82,23 +80,36 @@ def _create_pod(
     ):
         flaw = "ConfigMissing", f"Waiting for ConfigMap {pods.config_map_of(node)}"
     if not flaw and licence and licence not in licence_keys:
-        flaw = "LicenseMissing", f"Waiting for the key {licence} in Secret {LICENCES}"
+        flaw = "LicenseMissing", f"Waiting for the key {licence} in Secret {where}"
     if flaw:
         ctx.event(node, *flaw, warning=True)
         return None
-    if not licence and model in shared.NEED_A_LICENCE:
-        where = f"{settings.srlinux_license_namespace}/{LICENCES}"
+    if not licence and model in hardware.MODELS and hardware.MODELS[model].needs_licence:
         message = f"Model {model} does not run without a licence: put all.key in Secret {where}"
         ctx.event(node, "LicenseMissing", message, warning=True)
 
+    variant = shared.variant_for(model, variants) or model
+    mode = shared.chassis_mode(variant, variants)
     pod = pods.pod_for(
-        node, init_image=settings.srlinux_init_image, licence=licence, base_mac=_mac(ctx, node)
+        node,
+        init_image=settings.srlinux_init_image,
+        licence=licence,
+        base_mac=_mac(ctx, node),
+        variant=variant,
+        chassis_mode=mode if mode and pods.CHASSIS_MODE not in _secret_variables(ctx, node) else "",
     )
     try:
         return ctx.create(pod, owner=node)
     except ApiError as error:
         ctx.event(node, "PodRefused", str(error), warning=True)
         raise
+
+
+def _secret_variables(ctx: Context, node: Srlinux) -> list[str]:
+    """Their names. A variable in the Pod's spec would hide one of the same name in the Secret."""
+    name = node.metadata.annotations.get(ENV_FROM)
+    secret = ctx.get(LICENCE_SECRET, name) if name else None
+    return list((secret or {}).get("data", ()))
 
 
 def _mac(ctx: Context, node: Srlinux) -> str:

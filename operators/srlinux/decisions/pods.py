@@ -1,23 +1,25 @@
 """The Pod of a node, and what would keep it from running."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from ...kit import names, quantities
-from ...kit.manifests import Manifest, manifest
+from ...kit.manifests import Manifest, given, manifest
 from ..progress import ANNOTATION, Progress
-from ..resources import ENV_FROM, LICENCES, Srlinux
+from ..resources import ENV_FROM, LICENCES, LIMITS, Srlinux
 from . import shared
 
 DEFAULT_CONFIG_PATH = "/tmp/startup-config"
 CONFIG_VOLUME = "startup-config-volume"  # KNE finds the ConfigMap by this name
+READY_FILE = "/etc/opt/srlinux/devices/app_ephemeral.mgmt_server.ready_for_config"
+CHASSIS_MODE = "SRL_CHASSIS_MODE"
 
 _IMAGE = "ghcr.io/nokia/srlinux"
 _COMMAND = ["/tini", "--", "fixuid", "-q", "/kne-entrypoint.sh"]
-_ARGS = ["sudo", "bash", "-c", "touch /.dockerenv && /opt/srlinux/bin/sr_linux"]
+_ARGS = ["sudo", "-E", "bash", "-c", "touch /.dockerenv && /opt/srlinux/bin/sr_linux"]
 _REQUESTS = {"cpu": "500m", "memory": "2Gi"}
 _READINESS = {
-    "exec": {"command": ["cat", "/etc/opt/srlinux/devices/app_ephemeral.mgmt_server.ready_for_config"]},
+    "exec": {"command": ["cat", READY_FILE]},
     "initialDelaySeconds": 10,
     "periodSeconds": 5,
     "failureThreshold": 10,
@@ -34,15 +36,15 @@ def config_map_of(node: Srlinux) -> str:
     return f"{node.metadata.name}-config"
 
 
-def flaw(node: Srlinux, models: Collection[str]) -> tuple[str, str] | None:
+def flaw(node: Srlinux, variants: Mapping[str, str]) -> tuple[str, str] | None:
     """A reason and a message."""
     if not names.is_valid(node.metadata.name, longest=_LONGEST_NAME):
         return (
             "InvalidName",
             f"The name is its containers' too: use no dot, and {_LONGEST_NAME} characters at most",
         )
-    if (model := model_of(node)) not in models:
-        known = ", ".join(sorted(models))
+    if not shared.variant_for(model := model_of(node), variants):
+        known = ", ".join(sorted(variants))
         return (
             "UnknownModel",
             f"spec.model {model!r} is not in ConfigMap {shared.VARIANTS}, which has {known}",
@@ -54,6 +56,8 @@ def flaw(node: Srlinux, models: Collection[str]) -> tuple[str, str] | None:
                 "InvalidQuantity",
                 f"spec.constraints.{resource} {text!r} is no quantity, such as {example}",
             )
+    if unmet := [resource for resource in _limited(node) if resource not in _requests(node)]:
+        return "InvalidQuantity", f"{LIMITS} names {unmet[0]!r}, for which spec.constraints has no amount"
     for field, count in (
         ("num-interfaces", node.spec.num_interfaces),
         ("config.sleep", node.spec.config.sleep),
@@ -63,10 +67,14 @@ def flaw(node: Srlinux, models: Collection[str]) -> tuple[str, str] | None:
     return None
 
 
-def pod_for(node: Srlinux, *, init_image: str, licence: str | None, base_mac: str) -> Manifest:
+def pod_for(
+    node: Srlinux, *, init_image: str, licence: str | None, base_mac: str, variant: str, chassis_mode: str
+) -> Manifest:
     name, namespace, config = node.metadata.name, node.metadata.namespace, node.spec.config
-    storage = _storage(node, licence)
+    storage = _storage(node, licence, variant)
     env = {**config.env, "SRLINUX": "1", "SRLINUX_BASE_MAC": base_mac}
+    if chassis_mode:
+        env.setdefault(CHASSIS_MODE, chassis_mode)
     if config.config_path:
         env["SRLINUX_CONFIG_PATH"] = config.config_path
     waiter = {
@@ -82,7 +90,7 @@ def pod_for(node: Srlinux, *, init_image: str, licence: str | None, base_mac: st
         "command": _COMMAND if config.command is None else config.command,
         "args": _ARGS if config.args is None else config.args,
         "env": [{"name": variable, "value": value} for variable, value in sorted(env.items())],
-        "resources": {"requests": _requests(node)},
+        "resources": {"requests": _requests(node), **given(limits=_limits(node))},
         "securityContext": {"privileged": True, "runAsUser": 0},
         "readinessProbe": _READINESS,
         "volumeMounts": [{"name": volume, **mount} for volume, (_, mount) in storage.items()],
@@ -108,13 +116,21 @@ def _inherited(marks: dict[str, str]) -> dict[str, str]:
 
 
 def _requests(node: Srlinux) -> dict[str, str]:
-    given = _REQUESTS if node.spec.constraints is None else node.spec.constraints
-    return {resource: given[resource] for resource in _REQUESTS if resource in given}
+    asked = _REQUESTS if node.spec.constraints is None else node.spec.constraints
+    return {resource: asked[resource] for resource in _REQUESTS if resource in asked}
 
 
-def _storage(node: Srlinux, licence: str | None) -> dict[str, tuple[Any, Any]]:
+def _limited(node: Srlinux) -> list[str]:
+    return node.metadata.annotations.get(LIMITS, "").replace(",", " ").split()
+
+
+def _limits(node: Srlinux) -> dict[str, str]:
+    return {resource: amount for resource, amount in _requests(node).items() if resource in _limited(node)}
+
+
+def _storage(node: Srlinux, licence: str | None, variant: str) -> dict[str, tuple[Any, Any]]:
     """Each volume's source and mount."""
-    template = [{"key": model_of(node), "path": "topo-template.yml"}]
+    template = [{"key": variant, "path": "topo-template.yml"}]
     storage: dict[str, tuple[Any, Any]] = {
         "variants": ({"configMap": {"name": shared.VARIANTS, "items": template}}, {"mountPath": "/tmp/topo"}),
         "topomac-script": ({"configMap": {"name": shared.TOPOMAC}}, {"mountPath": "/tmp/topomac"}),

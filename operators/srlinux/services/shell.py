@@ -8,34 +8,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import paramiko
+import webencodings
 
 from wireloom import WireloomError
 
+from ..decisions import sr_cli
+from .session import NoAnswer, Rejected, Session, failure
+
 _PROMPT = re.compile(r"--\{[^\n]*\}--\[[^\n]*\]--\s*\n[A-D]:[^\n]*# ?\s*\Z")
 _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|[=>])|\r")
-_COMPLAINT = re.compile(r"^.*[Ee]rror:.*$", re.MULTILINE)
-_CHECKPOINT = re.compile(r'^\s*name\s+"?initial"?\s*$', re.MULTILINE)
 _KEPT = 1 << 20  # bytes of one answer, from each of its ends
 
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
 
 
-class NoAnswer(WireloomError):
-    """The node could not be reached or logged in to, or fell silent."""
-
-
-class Rejected(WireloomError):
-    """The node answered with an error."""
-
-
-class Shell:
+class Shell(Session):
     def __init__(self, channel: paramiko.Channel, timeout: float) -> None:
         self._channel = channel
         self._timeout = timeout
         self._mode = ""
 
     def load(self, command: str) -> None:
-        """Nothing is saved unless all of it is accepted."""
         self.run("enter candidate private")
         try:
             self.run(command)
@@ -47,17 +40,11 @@ class Shell:
         if "candidate" in self._mode:
             self.run("discard now")
 
-    def ensure_checkpoint(self) -> None:
-        """KNE resets a node to it."""
-        listing = "info from state system configuration checkpoint *"
-        if not _CHECKPOINT.search(self.run(listing)):
-            self.run("/tools system configuration generate-checkpoint name initial")
-
     def run(self, command: str) -> str:
         self._channel.sendall(f"{command}\n".encode())
         answer = self.read_to_prompt()
-        if complaint := _COMPLAINT.search(answer):
-            raise Rejected(f"`{command}` was answered with: {complaint[0].strip()[:500]}")
+        if complaint := sr_cli.complaint(answer):
+            raise failure(command, complaint)
         return answer
 
     def read_to_prompt(self) -> str:
@@ -73,16 +60,30 @@ class Shell:
 
 
 def _text(received: bytearray) -> str:
-    return _ESCAPE.sub("", received.decode(errors="replace"))
+    return _ESCAPE.sub("", webencodings.decode(bytes(received), "utf-8", errors="replace")[0])
+
+
+def _handshake(transport: paramiko.Transport, host_keys: str | None, timeout: float) -> None:
+    known = (host_keys or "").split()
+    # A server has a key of each type, and shows the first that we ask for. rsa-sha2-* use the ssh-rsa key.
+    options = transport.get_security_options()
+    options.key_types = sorted(
+        options.key_types, key=lambda one: re.sub("^rsa-.*", "ssh-rsa", one) not in known
+    )
+    transport.start_client(timeout=timeout)
+    if host_keys is not None and transport.get_remote_server_key().get_base64() not in known:
+        raise NoAnswer("the host's key is not the node's, so no password was sent")
 
 
 @contextmanager
-def login(connection: socket.socket, username: str, password: str, *, timeout: float) -> Iterator[Shell]:
-    """The host's key is not checked: each container makes a new one, and publishes it nowhere."""
+def login(
+    connection: socket.socket, username: str, password: str, *, host_keys: str | None, timeout: float
+) -> Iterator[Shell]:
+    """`host_keys` are as in .pub files, or None if the API server vouches for the connection."""
     try:
         with paramiko.Transport(connection) as transport:
             transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = timeout
-            transport.start_client(timeout=timeout)
+            _handshake(transport, host_keys, timeout)
             transport.auth_password(username, password)  # which falls back on keyboard-interactive
             channel = transport.open_session(timeout=timeout)
             channel.get_pty(width=512)

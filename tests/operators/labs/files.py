@@ -2,14 +2,17 @@
 
 from itertools import pairwise
 
+import pytest
 import yaml
 from wireloom.operators.labs.decisions.objects import Blueprint
 from wireloom.operators.labs.resources import File, Lab, LabSpec
+from wireloom.operators.labs.topology.findings import BadTopology
 from wireloom.operators.labs.topology.reader import read_lab
 
 from wireloom import Metadata
 
 LINUX = {"kind": "linux", "image": "busybox"}
+SRL = {"kind": "nokia_srlinux", "image": "srlinux:24.10.1"}
 
 
 def topology(nodes, *links, name="t", **sections):
@@ -41,3 +44,9 @@ def rendered(text, **options):
     """By kind and name."""
     manifests = Blueprint(read(text, **options), "default", "t").manifests()
     return {f"{one['kind']}/{one['metadata']['name']}": one for one in manifests}
+
+
+def errors(text, **options):
+    with pytest.raises(BadTopology) as caught:
+        read(text, **options)
+    return "\n".join(caught.value.errors)

@@ -8,7 +8,7 @@ from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
 from support.deployed import manifest, printed, public
 from support.wiring_objects import unserved
 from wireloom.operators.labs.app import app
-from wireloom.operators.labs.resources import API_VERSION, LINK, SRLINUX, Lab, Placement
+from wireloom.operators.labs.resources import API_VERSION, LINK, NETWORK_POLICY, SRLINUX, Lab, Placement
 from wireloom.operators.labs.settings import Settings
 from wireloom.operators.srlinux.app import app as srlinux
 from wireloom.operators.srlinux.settings import Settings as SrlinuxSettings
@@ -22,9 +22,9 @@ HOST = Kind("v1", "Node")
 
 
 class Labs:
-    def __init__(self, fleet):
+    def __init__(self, fleet, members=("edge1", "edge2")):
         self.fleet, self.home = fleet, fleet.home
-        self.clusters = {"edge1": fleet.cluster("edge1"), "edge2": fleet.cluster("edge2")}
+        self.clusters = {"mgmt": fleet.home} | {name: fleet.cluster(name) for name in members}
 
     def add_host(self, cluster, cpu, name="h"):
         made = self.clusters[cluster].create(host(name, cpu))
@@ -58,7 +58,7 @@ class Labs:
             *(
                 obj
                 for client in self.clusters.values()
-                for kind in (POD, SRLINUX, CONFIG_MAP)
+                for kind in (POD, SRLINUX, CONFIG_MAP, SECRET)
                 for obj in client.list(kind, labels="labs.wireloom.io/lab")
             ),
         ]
@@ -108,8 +108,8 @@ def test_a_lab_waits_for_room_spreads_stays_put_and_goes_without_a_trace(labs):
     labs.home.delete(labs.home.get(Lab, "t", namespace="default"))
     assert labs.settle() is None
     assert not labs.versions()
-    for client in labs.clusters.values():
-        assert client.get(NAMESPACE, "clab-t")["status"]["phase"] == "Terminating"
+    for name in "edge1", "edge2":
+        assert labs.clusters[name].get(NAMESPACE, "clab-t")["status"]["phase"] == "Terminating"
 
 
 def test_an_edit_changes_only_what_differs_and_a_bad_one_nothing(labs):
@@ -209,6 +209,90 @@ def test_a_cluster_that_loses_its_label_keeps_its_nodes_and_gets_no_new_pod(wire
     labs.clusters["edge1"].delete(labs.clusters["edge1"].get(POD, "b", namespace="clab-t"))
     labs.apply(topology("a b c", "a:e1 b:e1"), cluster_selector=own)
     assert labs.pods() == {"a": "edge1", "b": "edge2", "c": "edge2"}
+
+
+def test_home_takes_nodes_only_while_it_is_alone_and_keeps_those(wireloom_fleet):
+    apps = app(Settings()), srlinux(SrlinuxSettings())
+    labs = Labs(wireloom_fleet(*apps, crds=printed("crds", "wiring")), members=())
+    labs.add_host("mgmt", 100)
+    labs.apply(topology("a"))
+    assert labs.pods() == {"a": "mgmt"}
+
+    labs.clusters["edge1"] = labs.fleet.register("edge1")
+    assert labs.apply(topology("a b")).readiness.reason == "NoRoom"
+    labs.add_host("edge1", 1)
+    labs.apply(topology("a b"), cluster_selector="!retired")
+    assert labs.pods() == {"a": "mgmt", "b": "edge1"}
+    pinned = labs.apply(topology("a b c"), placements=[Placement(nodes="c", cluster="mgmt")])
+    assert pinned.readiness.message == "c may go to mgmt, which the operator's --lab-clusters must select"
+
+
+def test_a_secret_follows_its_nodes_values(labs):
+    def values():
+        [pod], [secret] = client.list(POD), client.list(SECRET, namespace="clab-t")
+        assert pod["spec"]["containers"][0]["envFrom"] == [
+            {"secretRef": {"name": secret["metadata"]["name"]}}
+        ]
+        return pod["metadata"]["uid"], secret["data"]
+
+    labs.add_host("edge1", 8)
+    client, text = labs.clusters["edge1"], topology({"a": {"env": {"A": "$V"}}})
+    labs.apply(text, variables={"V": "1"})
+    first = values()
+    client.delete(client.list(SECRET, namespace="clab-t")[0])
+    labs.settle()
+    assert values() == first
+    labs.apply(text, variables={"V": "2"})
+    assert (values()[0] != first[0], values()[1]) == (True, {"A": "Mg=="})
+    labs.apply(text.replace("$V", "2"))
+    [container] = client.list(POD)[0]["spec"]["containers"]
+    assert ("envFrom" in container, client.list(SECRET, namespace="clab-t")) == (False, [])
+    labs.fleet.assert_idempotent()
+
+
+def test_a_scheduled_pod_is_replaced_only_by_an_edit_even_after_an_outage(labs):
+    labs.add_host("edge1", 8)
+    client = labs.clusters["edge1"]
+    labs.apply(topology("a"))
+    labs.apply(topology("a b"))
+    [pod, _] = client.list(POD)
+    client.delete(pod)
+    marks = {name: pod["metadata"][name] for name in ("labels", "annotations")}
+    client.create(manifest(POD, "a", "clab-t", **marks, spec=pod["spec"] | {"nodeName": "h"}))
+    labs.settle()
+    as_another_release_read_it = {"metadata": {"annotations": {"labs.wireloom.io/digest": "other"}}}
+    pod = client.patch(client.get(POD, "a", namespace="clab-t"), as_another_release_read_it)
+    with labs.fleet.outage("edge1"):
+        assert labs.settle(check=False).status.nodes[0].state == "Unreachable"
+    labs.settle()
+    assert client.get(POD, "a", namespace="clab-t") == pod
+    labs.apply(topology("a"))
+    assert client.get(POD, "a", namespace="clab-t")["metadata"]["uid"] != pod["metadata"]["uid"]
+
+
+def test_a_pools_lab_admits_only_its_own_nodes(labs):
+    labs.add_host("edge1", 8)
+    client, pooled = labs.clusters["edge1"], lab(topology("a"), "pooled")
+    owner = {
+        "apiVersion": "netcon.janog.gr.jp/v1alpha1",
+        "kind": "ProblemEnvironment",
+        "name": "p",
+        "uid": "1",
+    }
+    pooled.metadata.owner_references = [owner]
+    labs.home.create(pooled)
+    labs.apply(topology("a"))
+    [policy] = client.list(NETWORK_POLICY)
+    own_nodes_only = {
+        "podSelector": {},
+        "policyTypes": ["Ingress"],
+        "ingress": [{"from": [{"podSelector": {}}]}],
+    }
+    assert (policy["metadata"]["namespace"], policy["spec"]) == ("clab-pooled", own_nodes_only)
+    for undo in lambda: client.patch(policy, {"spec": {"ingress": [{}]}}), lambda: client.delete(policy):
+        undo()
+        labs.fleet.settle()
+        assert [one["spec"] for one in client.list(NETWORK_POLICY)] == [own_nodes_only]
 
 
 def test_an_srlinux_pod_stays_while_its_kind_is_not_served(labs):

@@ -17,19 +17,11 @@ from wireloom.operators.labs.topology.findings import BadTopology
 from wireloom.operators.labs.topology.nodes import pod_names
 from wireloom.operators.labs.topology.reader import read_lab
 
-from .files import lab, read, rendered, topology
-
-SRL = {"kind": "nokia_srlinux", "image": "srlinux:24.10.1"}
+from .files import SRL, errors, lab, read, rendered, topology
 
 
 def container(settings, **options):
     return rendered(topology({"a": settings}), **options)["Pod/a"]["spec"]["containers"][0]
-
-
-def errors(text, **options):
-    with pytest.raises(BadTopology) as caught:
-        read(text, **options)
-    return "\n".join(caught.value.errors)
 
 
 def lab_command(*words, cwd=None):
@@ -123,9 +115,9 @@ def test_a_linux_node_becomes_a_container():
         "cap-add": ["CAP_SYS_ADMIN"],
         "healthcheck": {"test": ["CMD-SHELL", "cat /ok"], "start-period": 3, "interval": 5},
     }
-    made = container(settings, files={"vars.env": "# a comment\nA=0\nexport B='two words'\n"})
+    made = container(settings, files={"vars.env": "A=0"})
     assert (made["command"], made["args"]) == (["sh", "-c"], ["echo $$(date) and more"])
-    assert made["env"][1:] == [{"name": "A", "value": "1"}, {"name": "B", "value": "two words"}]
+    assert made["env"][1:] == [{"name": "A", "value": "1"}]
     assert made["resources"]["limits"] == {"cpu": "1500m", "memory": "1000000000"}
     assert made["securityContext"] == {
         "capabilities": {"add": ["NET_ADMIN", "NET_RAW", "SYS_ADMIN"]},
@@ -232,7 +224,7 @@ def test_bad_input_is_refused_with_its_key(text, complaint):
 
 
 def test_what_has_no_effect_is_named_once():
-    settings = {"imgae": "x", "stages": {}, "user": "admin", "sysctls": {"vm.swappiness": 1}, "type": "x"}
+    settings = {"ports": ["80:80"], "stages": {}, "sysctls": {"vm.swappiness": 1}, "type": "x"}
     settings |= {"env": {"__IMPORT_ENVS": True}, "labels": {"inv.nephio.org/node-name": "b"}}
     text = topology(
         {"a": None, "b": None, "s": SRL | {"binds": ["x:/x"]}},
@@ -248,7 +240,7 @@ def test_what_has_no_effect_is_named_once():
             *("topology.links[0].vars", "topology.links[1]", "topology.nodes.s.binds"),
         ]
     )
-    assert warnings["topology.kinds.linux.imgae"] == "is ignored: did you mean image?"
+    assert warnings["topology.kinds.linux.stages"] == "is ignored: all nodes start together"
 
 
 @given(st.sets(st.text("aA_.-1é", min_size=1, max_size=3) | st.text(min_size=1, max_size=80), max_size=12))

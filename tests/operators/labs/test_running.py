@@ -36,7 +36,7 @@ NETCON = "netcon.janog.gr.jp"
 def running(tmp_path_factory):
     with ExitStack() as stack:
         port = free_port()
-        words = "labs", "problems", f"--lab-gateway=127.0.0.1:{port}"
+        words = "labs", "problems", f"--lab-gateway=127.0.0.1:{port}", "--lab-clusters=!no-labs"
         fleet = wiring_lab.Lab(stack, tmp_path_factory.mktemp("labs"), *words, hosts=["h1", "h3"])
         fleet.port = port
         for server in fleet.servers:
@@ -153,6 +153,30 @@ def test_exec_lines_run_once_for_each_start_after_the_wires_exist(fleet, tmp_pat
     lab_command(fleet, "deploy", file, "--timeout=500")
     eventually(lambda: lines() == ["w1", "w1", "w2"], timeout=60)
     assert "exec line 2 (false) exited with 1: " in events(fleet[cluster], "ExecFailed")
+    lab_command(fleet, "destroy", "--all")
+    eventually(lambda: nothing_is_left(fleet), timeout=120)
+
+
+def test_private_values_reach_the_node_as_text_and_stay_out_of_its_pod_and_redis(fleet, tmp_path, monkeypatch):
+    password = "abc #d'e\"f $(HOME)\ncmd: hunter2"
+    node = {
+        "cmd": "sh -c 'printf %s \"$$0\" >/kept/cmd; sleep 3600' \"${PASSWORD}\"",
+        "binds": ["/kept"],
+        "env": {"WORD": "${PASSWORD}"},
+        "env-files": ["node.env"],
+        "exec": ["sh -c 'printf %s \"$$0\" >/kept/exec' \"${PASSWORD}\""],
+        "healthcheck": {"test": ["CMD", "grep", "-q", "${NEEDLE}", "/kept/exec"], "interval": 1},
+    }
+    monkeypatch.setenv("PASSWORD", password)
+    monkeypatch.setenv("NEEDLE", "hunter2")
+    (tmp_path / "node.env").write_text("TOKEN='swordfish #1'\r\n", encoding="utf-16")
+    (file := tmp_path / "private.clab.yml").write_text(topology({"a": node}, name="private", defaults=HOSTS))
+    lab_command(fleet, "deploy", file, "--timeout=500")
+    heard = sh(fleet, "private", "a", 'cat /kept/cmd /kept/exec; printf %s "$WORD$TOKEN"').stdout.decode()
+    assert heard == f"{password * 3}swordfish #1"
+    [cluster] = fleet.home.get(Lab, "private", namespace="default").status.clusters
+    pod = json.dumps(fleet[cluster].get(POD, "a", namespace="clab-private"))
+    assert not re.search("hunter2|swordfish", pod + fleet.installation.redis_dump() + fleet.operator.output())
     lab_command(fleet, "destroy", "--all")
     eventually(lambda: nothing_is_left(fleet), timeout=120)
 

@@ -1,7 +1,7 @@
 """What a node's Pod says of it, and who may log in to it."""
 
 import pytest
-from wireloom.operators.labs.decisions.logins import ByExec, BySsh, User, way_in
+from wireloom.operators.labs.decisions.logins import ByExec, BySrCli, BySsh, User, way_in
 from wireloom.operators.labs.decisions.status import of_node
 
 from .files import read, topology
@@ -39,7 +39,10 @@ def test_a_nodes_state(status, config, state, message):
     ("name", "kind", "labels", "way"),
     [
         ("nc_lab", "linux", {}, ByExec(None)),
-        ("nc_lab", "nokia_srlinux", {}, BySsh("admin", "NokiaSrl1!", 22)),
+        ("nc_lab", "nokia_srlinux", {}, BySrCli()),
+        ("nc_lab", "nokia_srlinux", {"sshUsername": "admin", "sshPassword": "changed"}, BySrCli()),
+        ("nc_lab", "nokia_srlinux", {"execCommand": "menu"}, ByExec(["menu"])),
+        ("nc_lab", "nokia_srlinux", {"accessMethod": "ssh"}, BySsh("admin", "NokiaSrl1!", 22, "srbase-mgmt")),
         ("nc_lab", "linux", {"sshUsername": "u", "sshUsernameForAdmin": "root"}, BySsh("u", "", 22)),
         ("ncadmin_lab", "linux", {"sshUsername": "u", "sshUsernameForAdmin": "root"}, BySsh("root", "", 22)),
         (

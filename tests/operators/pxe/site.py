@@ -1,5 +1,7 @@
 """An edge site, as its administrator sets it up."""
 
+import base64
+
 from support.api import CONFIG_MAP, SECRET
 from support.deployed import manifest, printed
 
@@ -46,7 +48,15 @@ def condition(client, name, type="Ready"):
 
 
 def scripts(client):
-    return get(client, CONFIG_MAP, "ipxe-files").get("data", {})
+    data = get(client, SECRET, "ipxe-files").get("data", {})
+    return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+
+def add_node(client, name, *addresses):
+    node = client.create(manifest(NODE, name, ""))
+    return client.patch_status(
+        node, {"addresses": [{"type": "InternalIP", "address": one} for one in addresses]}
+    )
 
 
 def replicas(client):

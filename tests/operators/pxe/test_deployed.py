@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -39,6 +40,12 @@ from .site import (
 
 KERNEL = next(Path("/usr/local/boot").glob("vmlinuz-*"), Path("/usr/local/boot/vmlinuz"))
 UEFI = "/usr/share/OVMF/OVMF_CODE.fd"
+WITHOUT_PXE = [
+    word
+    for version in "46"
+    for word in ("-fw_cfg", f"name=opt/org.tianocore/IPv{version}PXESupport,string=n")
+]
+KERNEL_ARGS = r'ds=nocloud-net;s=http://192.0.2.10/seed/ a=b&&c||d#e f\x20g h="i j" $k'
 needs_a_lab = needs(
     "busybox",
     "dnsmasq",
@@ -97,15 +104,18 @@ class Site:
         command = [*confined(container), *WIRELOOM, *container["command"][1:], *container["args"]]
         self.dhcp = self.start("dhcp", *command, env=os.environ | login)
 
-        for volume, source in (("conf.d", "static-file-server-config"), ("ipxe", "ipxe-files")):
+        pod = get(self.client, DEPLOYMENT, "static-file-server")["spec"]["template"]["spec"]
+        config = get(self.client, CONFIG_MAP, "static-file-server-config")["data"]
+        for volume, files in (("conf.d", config), ("ipxe", scripts(self.client)), ("loaders", {})):
             (folder / volume).mkdir()
-            for name, text in get(self.client, CONFIG_MAP, source)["data"].items():
+            for name, text in files.items():
                 (folder / volume / name).write_text(text)
         (folder / "images").mkdir()
         shutil.copy(KERNEL, folder / "images/kernel")
         (folder / "images/initrd").write_bytes(bytes(1024))
         (folder / "nginx.conf").write_text(_NGINX)
-        serve = 'mount --bind "$0" /srv && exec nginx -e stderr -c /srv/nginx.conf'
+        copy_loaders = shlex.join(pod["initContainers"][0]["command"])
+        serve = f'mount --bind "$0" /srv && {copy_loaders} && exec nginx -e stderr -c /srv/nginx.conf'
         self.files = self.start("files", "unshare", "--mount", "sh", "-c", serve, folder)
         eventually(lambda: "/options" in self.dhcp.output() and (folder / "pid").exists())
 
@@ -150,9 +160,9 @@ def lease(machine, *options):
 @pytest.fixture(scope="module")
 def site(fleet, tmp_path_factory):
     edge = fleet["edge1"]
-    for number, name in enumerate(["bios", "uefi", "other"], 221):
-        add_machine(edge, name, number, code=f"{CODE}-{name}")
-    eventually(lambda: len(edge.list(HOSTS)) == 3 and replicas(edge) == [1, 1], timeout=60)
+    for name, number in {"bios": 221, "uefi": 222, "other": 223, "http": 226}.items():
+        add_machine(edge, name, number, code=f"{CODE}-{name}", pxe={"kernelArgs": KERNEL_ARGS})
+    eventually(lambda: len(edge.list(HOSTS)) == 4 and replicas(edge) == [1, 1], timeout=60)
     with ExitStack() as stack:
         yield Site(stack, fleet, tmp_path_factory.mktemp("site"))
 
@@ -171,12 +181,27 @@ def test_a_machine_boots(site, name, number, hardware, loaders):
     machine = site.power_on(name, f"52:54:00:12:34:{number:x}", *hardware)
     eventually(lambda: re.search(r"ommand line:.*\n", machine.output()) or not machine.running, timeout=150)
     machine.kill()
-    assert re.search(
-        rf"ommand line:.* hostname={name} activation_code={re.escape(CODE)}-{name}", machine.output()
+    assert f"{KERNEL_ARGS} hostname={name} activation_code={CODE}-{name}" in "".join(
+        re.findall(r"ommand line:.*", machine.output())
     )
     fetched = re.findall(rf'192.0.2.{number} .*"GET (\S+) HTTP/1.1" 200', site.files.output())
     assert fetched == [f"/ipxe/{name}.ipxe", "/images/kernel", "/images/initrd"]
     assert {*re.findall(rf"sent /usr/lib/ipxe/(\S+) to 192.0.2.{number}", site.dhcp.output())} == {*loaders}
+
+
+@needs_namespaces
+@needs_a_lab
+def test_firmware_that_boots_by_http_runs_its_loader(site):
+    """From there on the boot is that of any UEFI machine."""
+    machine = site.power_on(
+        "http", "52:54:00:12:34:e2", "virtio-net-pci,romfile=", "-bios", UEFI, *WITHOUT_PXE
+    )
+    eventually(lambda: "iPXE initialising" in machine.output() or not machine.running, timeout=90)
+    machine.kill()
+    assert "iPXE initialising" in machine.output()
+    assert re.search(
+        r'192.0.2.226 .*"GET /loaders/ipxe.efi HTTP/1.1" 200 .*UefiHttpBoot', site.files.output()
+    )
 
 
 @needs_namespaces
@@ -206,6 +231,12 @@ def test_only_known_machines_get_a_lease_and_each_only_its_own_script(site):
         assert f"boot_file={loader}" in eventually(partial(_granted, other, *options), "a lease")
         run(other, "tftp", "-g", "-r", loader, "-l", str(site.folder / loader), "192.0.2.10")
         assert (site.folder / loader).read_bytes() == Path("/usr/lib/ipxe", loader).read_bytes()
+
+    for architecture, loader in (("0010", "ipxe.efi"), ("0011", "ipxe.efi"), ("0014", "undionly.kpxe")):
+        options = "-x", f"0x5d:{architecture}", "-V", "HTTPClient:Arch", "-s", str(_script(site))
+        offer = eventually(partial(_granted, other, *options), "a lease")
+        assert f"boot_file=http://192.0.2.10:8090/loaders/{loader}" in offer
+        assert "vendor=HTTPClient\n" in offer
 
     with other.inside(lambda: socket.socket(type=socket.SOCK_DGRAM)) as connection:
         blocks = tftp_blocks(connection, "undionly.kpxe")
@@ -252,7 +283,7 @@ def _script(site):
 def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
     home, edge = fleet.home, fleet["edge1"]
     fleet.operator.stop()  # so that the workers meet all machines at once
-    rows = [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 20};;{CODE}-home" for n in range(200)]
+    rows = [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 20};mgmt;{CODE}-home" for n in range(200)]
     rows += [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 30};EDGE1;{CODE}-edge" for n in range(3)]
     file = tmp_path / "machines.csv"
     header = "Name;MAC;Address;Cluster;Activation code"
@@ -262,11 +293,19 @@ def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_
     assert "line 4: no cluster named 'edge9'" in refused.stderr
     assert re.search("line 5: [^;]*Forbidden[^;]*`wireloom pxe rbac import`[^;]*$", refused.stderr)
 
+    for heading, cause in (("Cluster Name", "line 2: the cluster is missing"), ("Where", "cluster=Where")):
+        file.write_text(
+            "\n".join([header.replace("Cluster", heading), rows[0].replace("mgmt", ""), rows[-1]])
+        )
+        refused = fleet.cli("pxe", "import", file)
+        assert (refused.returncode, cause in refused.stderr, home.list(IE_NODE)) == (1, True, [])
+
     account = [one for one in printed("rbac", "pxe", "--for=member") if one["kind"] == "ServiceAccount"]
     fleet.account("edge1", "importer", [*account, *printed("pxe", "rbac", "import")])
     file.write_text("\n".join([header, *rows]))
     done = fleet.cli("pxe", "import", file)
     assert done.returncode == 0, done.stderr
+    assert "cluster=Cluster, code=Activation code" in done.stderr
     fleet.start()
     eventually(lambda: len(home.list(HOSTS)) == 200 and "m2_192.0.2.32.ipxe" in scripts(edge), timeout=240)
     assert scripts(home).keys() == {f"m{n}_192.0.2.{n + 20}.ipxe" for n in range(200)}

@@ -1,6 +1,7 @@
 """The controllers on a real API server, under the printed roles."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -25,6 +26,7 @@ from .site import (
     NODE,
     PXE,
     add_machine,
+    add_node,
     condition,
     generated,
     get,
@@ -77,6 +79,7 @@ def test_a_machines_life(fleet, home):
         "boot",
     ]
     assert (replicas(home), condition(home, "node1").reason) == ([1, 1], "ServersStarting")
+    assert CODE not in str([home.list(kind) for kind in (CONFIG_MAP, DEPLOYMENT, HOSTS, DhcpOptions, PXE)])
     for one in home.list(DEPLOYMENT):
         home.patch_status(one, {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1})
     fleet.settle()
@@ -141,7 +144,7 @@ def test_each_obstacle_names_its_field_and_holds_up_no_other_machine(fleet, home
     fleet.settle()
     assert (condition(home, "fine").reason, replicas(home)) == ("InvalidBootOptions", [1, 1])
     assert (generated(home), scripts(home)) == before
-    assert "http-port" in condition(home, "fine").message
+    assert condition(home, "fine").message.startswith("ConfigMap pxe/boot-options: http-port")
     home.patch(get(home, CONFIG_MAP, "boot-options"), {"data": {"http-port": None}})
     home.delete(get(home, DEPLOYMENT, "static-file-server"))
     fleet.settle()
@@ -152,7 +155,7 @@ def test_each_obstacle_names_its_field_and_holds_up_no_other_machine(fleet, home
     "key", [*BOOT, "kernel-args", "http-port", "lease-time", "bios-loader", "uefi-loader"]
 )
 @pytest.mark.parametrize(
-    "tail", ["\nshell", "\rshell", " && shell", " || shell", ";shell", " #", "${x}", "\\", "\0", "\u2028x"]
+    "tail", ["\nshell", "\rshell", " && shell", " || shell", " ; shell", " #", "${x}", "\\", "\0", "\u2028x"]
 )
 def test_no_boot_option_can_add_a_line_or_a_command(key, tail):
     good = {
@@ -165,6 +168,82 @@ def test_no_boot_option_can_add_a_line_or_a_command(key, tail):
     assert inputs.BootOptions.parse(good)
     with pytest.raises(inputs.Invalid, match=key):
         inputs.BootOptions.parse(good | {key: good[key] + tail})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "autoinstall ds=nocloud-net;s=http://192.0.2.10/seed/",
+        "url=http://192.0.2.10/ks?a=1&&b=2#top a||b a; ;b ;; & |",
+        r"root=live:LABEL=Rocky\x209 a\ b",
+        """acpi_osi="Windows 2020" it's $HOME $(id) {x}""",
+    ],
+)
+def test_kernel_args_that_ipxe_passes_on_are_accepted(text):
+    assert inputs.BootOptions.parse(BOOT | {"kernel-args": text}).kernel_args == text
+    assert inputs.kernel_args("kernelArgs", f"{text}\n") == text  # as a YAML block gives it
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("; shell", "';' as a word"),
+        ("quiet ;", "';' as a word"),
+        ("a && b", "'&&' as a word"),
+        ("||", "'||' as a word"),
+        ("a #b", "'#' at the start of a word"),
+        ("BOOTIF=${net0/mac}", "'${'"),
+        ("a\t;\tb", r"'\t'"),
+        ('a="b c', "leaves a quote open"),
+    ],
+)
+def test_kernel_args_that_ipxe_or_linux_would_act_on_are_refused(text, cause):
+    with pytest.raises(inputs.Invalid, match=re.escape(cause)):
+        inputs.kernel_args("kernelArgs", text)
+
+
+def test_a_machine_joins_under_either_form_of_its_name_and_by_no_other_machines_node(fleet, home):
+    machines = {  # The last octet of each one's address, and whether it joins.
+        "m1.example.com": (21, True),
+        "m1.example.org": (22, False),  # Node m1 has another address.
+        "m1": (23, False),  # Node m1 is m1.example.com.
+        "m1.rival.example": (21, False),  # The address is reserved for m1.example.com.
+        "m2": (24, True),
+        "m3.example.com": (25, False),  # Its Node reports no address yet.
+        "m4.example.com": (26, False),  # Two Nodes have its address, and neither has its name.
+        "m5.example.com": (27, True),  # Its Node has its whole name, and another interface's address.
+        "m6.example.com": (28, True),  # Its IENode has a typo by then.
+    }
+    for number, (name, (octet, _)) in enumerate(machines.items()):
+        add_machine(home, name, number, ipAddress=f"192.0.2.{octet}")
+    fleet.settle()
+    home.patch(home.get(IE_NODE, "m6.example.com"), {"spec": {"ipAddress": "192.0.2.2B"}})
+    add_node(home, "m1", "198.51.100.1", "192.0.2.21")
+    add_node(home, "m2.example.com", "192.0.2.24")
+    late = add_node(home, "m3")
+    add_node(home, "retired", "192.0.2.26")
+    add_node(home, "m4.example.org", "192.0.2.26")
+    add_node(home, "m5.example.com", "198.51.100.5")
+    add_node(home, "m6", "192.0.2.28")
+    fleet.assert_idempotent()
+    assert {name: condition(home, name, "Provisioned").status for name in machines} == {
+        name: joins for name, (_, joins) in machines.items()
+    }
+    assert not [one for one in generated(home) if "m1.example.com" in one]
+
+    home.patch_status(late, {"addresses": [{"type": "InternalIP", "address": "192.0.2.25"}]})
+    add_node(home, "m7", "192.0.2.29")
+    add_machine(home, "m7.example.com", 29, code=None)  # It was installed before, so it needs no Secret.
+    fleet.settle()
+    assert {condition(home, f"{name}.example.com").reason for name in ("m3", "m7")} == {"NodeJoined"}
+
+
+def test_the_message_of_a_withdrawn_machine_is_whole(fleet, home):
+    add_machine(home, "boot-machine-of-rack-7")
+    fleet.settle()
+    home.delete(home.get(IE_NODE, "boot-machine-of-rack-7"))
+    fleet.settle()
+    assert condition(home, "boot-machine-of-rack-7").message == "There is no IENode boot-machine-of-rack-7"
 
 
 @pytest.mark.parametrize("server", ["198.51.100.10", "192.0.2.0", "192.0.2.255"])
@@ -212,7 +291,7 @@ def test_a_typo_leaves_a_machine_its_script_its_servers_and_its_address(wireloom
 
     add_machine(home, "b", 22)
     add_machine(home, "c", 23, ipAddress="192.0.2.21")
-    home.patch(get(home, CONFIG_MAP, "ipxe-files"), {"data": {"gone_192.0.2.5.ipxe": "x"}})
+    home.patch(get(home, SECRET, "ipxe-files"), {"stringData": {"gone_192.0.2.5.ipxe": "x"}})
     fleet.settle(check=False)
     assert sorted(scripts(home)) == ["a_192.0.2.21.ipxe", "b_192.0.2.22.ipxe"]
     listed = forked.run("pxe", "list", "-o", "json", f"--kubeconfig={fleet.kubeconfig()}")
@@ -237,7 +316,7 @@ def test_edits_are_followed_and_drift_is_repaired(fleet, home):
     template = get(home, DEPLOYMENT, "static-file-server")["spec"]["template"]
     home.patch(home.get(IE_NODE, "node1"), {"spec": {"ipAddress": "192.0.2.99"}})
     home.patch(
-        get(home, CONFIG_MAP, "ipxe-files"), {"data": {"gone_192.0.2.5.ipxe": "x", "menu.ipxe": "mine"}}
+        get(home, SECRET, "ipxe-files"), {"stringData": {"gone_192.0.2.5.ipxe": "x", "menu.ipxe": "mine"}}
     )
     fleet.settle()
     assert sorted(scripts(home)) == ["menu.ipxe", "node1_192.0.2.99.ipxe"]
@@ -252,8 +331,8 @@ def test_edits_are_followed_and_drift_is_repaired(fleet, home):
     assert get(home, DEPLOYMENT, "static-file-server")["spec"]["template"] != template
 
 
-def test_a_full_config_map_is_reported_on_the_machines_that_do_not_fit(fleet, home):
-    home.patch(get(home, CONFIG_MAP, "ipxe-files"), {"data": {"ballast": "x" * (2**20 - 300)}})
+def test_a_full_secret_is_reported_on_the_machines_that_do_not_fit(fleet, home):
+    home.patch(get(home, SECRET, "ipxe-files"), {"stringData": {"ballast": "x" * (2**20 - 300)}})
     add_machine(home, "a")
     fleet.settle()
     add_machine(home, "b", 22)
@@ -298,6 +377,8 @@ def test_the_roles_reach_no_other_namespace_and_cannot_delete_the_installation()
     deletable = {
         (rule["resources"][0], *rule.get("resourceNames", ())) for rule in rules if "delete" in rule["verbs"]
     }
+    patchable = [rule for rule in rules if "secrets" in rule["resources"] and "patch" in rule["verbs"]]
+    assert [rule["resourceNames"] for rule in patchable] == [["ipxe-files"]]
     assert deletable == {
         ("configmaps", "static-file-server-configmap"),
         ("deployments", "static-file-server-deployment"),

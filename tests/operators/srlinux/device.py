@@ -7,6 +7,7 @@ from contextlib import suppress
 import paramiko
 
 HOST_KEY = paramiko.ECDSAKey.generate()
+HOST_KEYS = f"{HOST_KEY.get_name()} {HOST_KEY.get_base64()} root@srl\n"
 CHECKPOINT = "/tools system configuration generate-checkpoint name initial"
 LISTING = "info from state system configuration checkpoint *"
 
@@ -18,7 +19,7 @@ class Device(paramiko.ServerInterface):
         self.address = address
         self.heard, self.checkpoints, self.faults = [], [], {}
         self.password, self.interactive_only, self.is_mute = "NokiaSrl1!", False, False
-        self.callers = []
+        self.callers, self.passwords = [], []
         self._listener = socket.create_server((address, port))
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -77,6 +78,7 @@ class Device(paramiko.ServerInterface):
         return "keyboard-interactive" if self.interactive_only else "password"
 
     def check_auth_password(self, username, password):
+        self.passwords.append(password)
         is_right = (username, password) == ("admin", self.password) and not self.interactive_only
         return paramiko.AUTH_SUCCESSFUL if is_right else paramiko.AUTH_FAILED
 

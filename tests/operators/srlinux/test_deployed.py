@@ -1,22 +1,20 @@
-"""The operator in its own processes, over two clusters, under the printed roles."""
+"""The operator in its own processes, over two clusters, under the printed roles.
+
+These clusters have no kubelet, so the operator is asked to dial.
+"""
 
 import re
-import subprocess
 import threading
 from contextlib import ExitStack
 
 import pytest
-from support import images
 from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
-from support.deployed import answers, deployed, events, manifest, printed, public
+from support.deployed import answers, deployed, manifest, printed, public
 from support.installation import eventually
-from support.pods import needs_node, start_control_plane
-from support.programs import needs
 
 from wireloom import Kind
-from wireloom.local import Node
 
-from .device import CHECKPOINT, Device, free_port
+from .device import HOST_KEYS, Device, free_port
 from .nodes import SRLINUX, create_node, phase, run_pod
 
 LICENCE = "a-licence-that-must-stay-secret"
@@ -26,8 +24,8 @@ PORT = free_port()
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     with deployed(tmp_path_factory.mktemp("srlinux"), "srlinux") as fleet:
-        fleet.installation.options["srlinux_ssh_port"] = PORT
-        fleet.words += ("--leader-elect=true",)
+        fleet.installation.options.update(srlinux_ssh_port=PORT, srlinux_host_keys=HOST_KEYS)
+        fleet.words += ("--leader-elect=true", "--srlinux-reach=direct")
         fleet.start()
         for client in fleet.clients.values():
             client.create(manifest(NAMESPACE, "srlinux-controller", ""))
@@ -107,61 +105,6 @@ def test_twenty_nodes_load_side_by_side_while_one_never_answers(fleet):
     seen = fleet.installation.redis_dump() + fleet.operator.output()
     assert "srlinux-licenses" in seen
     assert not re.search(f"NokiaSrl1|{LICENCE}|YS1saWNlbmNl|set / system", seen)
-
-
-_COMMAND_LINE = r"""#!/bin/bash
-while printf -- '--{ running }--[  ]--\nA:srl# ' && read -r line; do
-    echo "$line" >>/tmp/heard
-    case $line in source*) cat "${line#source }" >>/tmp/heard ;; quit) exit ;; esac
-done
-"""
-_NETWORK_OS = f"""#!/bin/bash
-mkdir -p /etc/opt/srlinux/devices /etc/dropbear
-touch /etc/opt/srlinux/devices/app_ephemeral.mgmt_server.ready_for_config
-exec dropbear -R -F -E -p {PORT}
-"""
-
-
-@needs_node
-@needs("bash", "dropbear", "ldd", "openssl")
-def test_a_real_pod_runs_the_scripts_and_is_reached_by_port_forward(fleet):
-    hashed = subprocess.check_output(["openssl", "passwd", "-6", "NokiaSrl1!"], text=True).strip()
-    files = images.programs("bash", "dropbear") | {
-        "/tini": '#!/bin/sh\nshift; exec "$@"',
-        "/usr/bin/fixuid": '#!/bin/sh\nshift; exec "$@"',
-        "/usr/bin/sudo": '#!/bin/sh\nexec env -i PATH="$PATH" "$@"',
-        "/entrypoint.sh": '#!/bin/sh\nexec "$@"',
-        "/opt/srlinux/bin/sr_linux": _NETWORK_OS,
-        "/usr/bin/sr_cli": _COMMAND_LINE,
-        "/etc/opt/srlinux/.keep": "",
-        "/etc/shells": "/usr/bin/sr_cli\n",
-        "/etc/passwd": f"root:x:0:0::/:/bin/sh\nadmin:{hashed}:0:0::/:/usr/bin/sr_cli\n",
-    }
-    client = fleet["edge1"]
-    fleet.operator.stop()
-    fleet.words += ("--srlinux-reach=forward",)  # the Pod's address is behind the node's walls
-    fleet.start(workers=1)
-    for obj in (*client.list(SRLINUX), *client.list(POD)):  # of other tests, which would be scheduled too
-        client.delete(obj)
-    with Node(fleet.servers["edge1"], "host") as host, ExitStack() as stack:
-        start_control_plane(stack, fleet.servers["edge1"])
-        host.load(images.image(["ghcr.io/nokia/srlinux:latest"], files, links={"bin/bash": "/usr/bin/bash"}))
-        host.load(images.image(["ghcr.io/srl-labs/init-wait:latest"], Entrypoint=["true"]))
-        config = {"config_path": "/opt/lab"}
-        create_node(client, "real", file="config.cli", config=config, constraints={}, model="ixrd3l")
-        eventually(lambda: phase(client, "real") == "loaded" or events(client, "ConfigFailed"), timeout=90)
-
-        def read(path):
-            return client.exec(client.get(POD, "real", namespace="default"), ["cat", path]).stdout.decode()
-
-        assert "source /opt/lab/config.cli\nset / system" in read("/tmp/heard")
-        assert CHECKPOINT in read("/tmp/heard")
-        assert read("/etc/opt/srlinux/config.cli") == "set / system"
-        assert read("/opt/srlinux/etc/license.key") == LICENCE
-        mac = client.get(SRLINUX, "real", namespace="default")["metadata"]["annotations"]
-        assert f"73\n  base_mac: 02:{mac['srlinux.wireloom.io/base-mac']}:00:00:00\n" in read(
-            "/tmp/topology.yml"
-        )
 
 
 def test_the_deployment_for_kne_is_accepted_and_its_command_gets_ready(tmp_path):

@@ -1,13 +1,9 @@
-"""What srl-controller gets wrong, on a real API server under the printed roles, with real SSH."""
-
-import base64
-import itertools
-from contextlib import ExitStack
+"""What srl-controller gets wrong, on a real API server under the printed roles."""
 
 import pytest
 import yaml
-from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET, crd
-from support.deployed import COMPAT, events, manifest, public
+from support.api import CONFIG_MAP, POD, crd
+from support.deployed import events, manifest, public
 from support.installation import eventually
 from wireloom.operators.srlinux.app import app
 from wireloom.operators.srlinux.decisions import licences, macs
@@ -17,47 +13,8 @@ from wireloom.operators.srlinux.settings import Settings
 from wireloom import Metadata, Unreachable
 from wireloom.kube.client import KubeClient
 
-from .device import CHECKPOINT, LISTING, Device, free_port, hang_up
-from .nodes import SRLINUX, create_node, phase, run_pod, status
-
-UPSTREAM_CRD = list(COMPAT.glob("srlinux/kne.srlinux.dev_*.yaml"))
-GREETING = ["environment cli-engine type basic", "environment complete-on-space false"]
-
-
-class Bench:
-    def __init__(self, start, stack, members=(), **settings):
-        self.stack, self.port = stack, free_port()
-        settings = Settings(srlinux_ssh_port=self.port, **settings)
-        self.fleet = start(app(settings), crds=UPSTREAM_CRD, members=members)
-        self.home = self.fleet.home
-        self._addresses = (f"127.0.7.{number}" for number in itertools.count(1))
-
-    def pod(self, name, namespace="default"):
-        return self.home.get(POD, name, namespace=namespace)
-
-    def boot(self, name, **options):
-        """The next settle finds it ready."""
-        create_node(self.home, name, **options)
-        self.fleet.settle(check=False)
-        device = self.stack.enter_context(Device(next(self._addresses), self.port))
-        run_pod(self.home, name, device.address)
-        return device
-
-    def licences(self, namespace, **data):
-        self.home.apply(manifest(NAMESPACE, namespace, ""))
-        encoded = {f"{key}.key": base64.b64encode(text.encode()).decode() for key, text in data.items()}
-        return self.home.apply(manifest(SECRET, "srlinux-licenses", namespace, data=encoded))
-
-
-@pytest.fixture
-def start(wireloom_fleet):
-    with ExitStack() as stack:
-        yield lambda **options: Bench(wireloom_fleet, stack, **options)
-
-
-@pytest.fixture
-def bench(start):
-    return start()
+from .device import CHECKPOINT
+from .nodes import SRLINUX, create_node, phase, status
 
 
 def volumes(pod):
@@ -82,7 +39,7 @@ def test_the_originals_empty_sample_gets_the_default_pod(bench):
     variant = bench.home.get(CONFIG_MAP, "srlinux-variants", namespace="default")["data"]["ixr6e"]
     assert yaml.safe_load(variant) == {
         "chassis_configuration": {
-            "chassis_type": 2,
+            "chassis_type": 68,
             "base_mac": "02:__RANDMAC__:00:00:00",
             "cpm_card_type": 184,
         },
@@ -100,7 +57,7 @@ def test_an_annotation_names_a_secret_of_variables(bench):
 
 def test_bad_nodes_say_why_and_start_when_mended(bench):
     home = bench.home
-    create_node(home, "model", model="ixr-d3")
+    create_node(home, "model", model="ixr-d9")
     create_node(home, "quantity", constraints={"memory": "4 GB"})
     create_node(home, "config", config={"config_data_present": True, "config_file": "config.cli"})
     create_node(home, "count", **{"num-interfaces": -2})
@@ -109,35 +66,16 @@ def test_bad_nodes_say_why_and_start_when_mended(bench):
     create_node(home, "fine")
     bench.fleet.settle()
     assert [pod["metadata"]["name"] for pod in home.list(POD)] == ["fine"]
-    assert "'ixr-d3' is not in" in events(home, "UnknownModel", "model")[0]
+    assert "'ixr-d9' is not in" in events(home, "UnknownModel", "model")[0]
     assert "constraints.memory '4 GB'" in events(home, "InvalidQuantity", "quantity")[0]
     assert events(home, "InvalidQuantity", "count") == ["spec.num-interfaces -2 is negative"]
     assert events(home, "ConfigMissing") == ["Waiting for ConfigMap config-config"]
     assert len(events(home, "InvalidName")) == 2
 
-    home.patch(home.get(CONFIG_MAP, "srlinux-variants", namespace="default"), {"data": {"ixr-d3": "mine"}})
+    home.patch(home.get(CONFIG_MAP, "srlinux-variants", namespace="default"), {"data": {"ixr-d9": "mine"}})
     home.create(manifest(CONFIG_MAP, "config-config"))
     bench.fleet.settle()
     assert [pod["metadata"]["name"] for pod in home.list(POD)] == ["config", "fine", "model"]
-
-
-def test_licences_are_renewed_and_a_labs_own_is_used(start):
-    bench = start(srlinux_license_namespace="keys")
-    create_node(bench.home, "unlicensed", model="ixr6e")
-    bench.fleet.settle()
-    assert "keys/srlinux-licenses" in events(bench.home, "LicenseMissing", "unlicensed")[0]
-
-    bench.licences("default", all="the lab's own")
-    create_node(bench.home, "own", config={"image": "ghcr.io/nokia/srlinux:latest"})
-    bench.fleet.settle()
-    assert volumes(bench.pod("own"))["license"]["secret"]["items"] == [
-        {"key": "all.key", "path": "license.key"}
-    ]
-
-    for data in ({"all": "first", "22-6": "old"}, {"all": "renewed"}):
-        source = bench.licences("keys", **data)
-        bench.fleet.settle()
-        assert bench.home.get(SECRET, "srlinux-licenses", namespace="default")["data"] == source["data"]
 
 
 @pytest.mark.parametrize(
@@ -160,17 +98,15 @@ def test_any_image_gets_a_licence(spec, key):
 
 def test_a_config_is_loaded_once_for_each_container(bench):
     device = bench.boot("srl", file="config.json", config={"config_path": "/opt/lab"})
-    device.interactive_only = True
     bench.fleet.assert_idempotent()
-    load = ["enter candidate private", "load file /opt/lab/config.json", "commit save"]
-    assert device.heard == [*GREETING, *load, LISTING, CHECKPOINT, "quit"]
+    assert device.saved == ["load file /opt/lab/config.json"]
     assert (status(bench.home, "srl")["ready"], phase(bench.home, "srl")) == (True, "loaded")
 
-    run_pod(bench.home, "srl", device.address, restarts=1, ready=False)
+    bench.run("srl", restarts=1, ready=False)
     bench.fleet.settle()
     assert status(bench.home, "srl").keys() == {"status", "image"}
     assert events(bench.home, "Restarted")
-    run_pod(bench.home, "srl", device.address, restarts=1)
+    bench.run("srl", restarts=1)
     bench.fleet.settle()
     assert len(device.loads) == 2
 
@@ -180,7 +116,7 @@ def test_a_config_is_loaded_once_for_each_container(bench):
     assert bench.pod("srl")["metadata"]["uid"] != first["metadata"]["uid"]
     assert bench.pod("srl")["spec"]["containers"][0]["env"] == first["spec"]["containers"][0]["env"]
     assert status(bench.home, "srl").keys() == {"status", "image"}
-    run_pod(bench.home, "srl", device.address)
+    bench.run("srl")
     bench.fleet.settle()
     assert (len(device.loads), phase(bench.home, "srl")) == (3, "loaded")
 
@@ -197,42 +133,19 @@ def test_a_pod_that_has_ended_is_replaced_once_it_has_gone(bench):
     assert bench.pod("srl")["metadata"]["uid"] != first["metadata"]["uid"]
 
 
-def test_a_dropped_session_is_retried_and_a_rejected_config_is_not(bench):
-    device = bench.boot("flaky", file="config.cli")
-    device.faults["source"] = hang_up
-    bench.fleet.reconcile("mgmt/default/flaky", controller="srlinux-node")
-    with pytest.raises(Exception, match="before the prompt"):
-        bench.fleet.reconcile("mgmt/default/flaky", controller="srlinux-config")
-    assert phase(bench.home, "flaky") == "pending"
-    bench.fleet.settle()
-    assert phase(bench.home, "flaky") == "loaded"
-
-    device = bench.boot("wrong", file="config.cli")
-    device.faults["source"] = lambda: "Parsing error: Unknown token 'interfce'"
-    bench.fleet.assert_idempotent()
-    assert phase(bench.home, "wrong") == "failed"
-    assert device.heard[2:] == [
-        "enter candidate private",
-        "source /tmp/startup-config/config.cli",
-        "discard now",
-        "quit",
-    ]
-    assert "Unknown token 'interfce'" in events(bench.home, "ConfigFailed", "wrong")[0]
-
-
 def test_a_file_that_cannot_be_loaded_fails_without_a_login(bench):
     files = ["config.cfg", "", "a.cli\ndelete /\n.cli", "../x.cli"]
     devices = [bench.boot(f"n{number}", file=file) for number, file in enumerate(files)]
     bench.fleet.settle()
     assert [phase(bench.home, f"n{number}") for number in range(4)] == ["failed"] * 4
     assert len(events(bench.home, "ConfigFailed")) == 4
-    assert not any(device.callers for device in devices)
+    assert not any(device.heard for device in devices)
 
 
 def test_a_lost_write_or_checkpoint_does_not_load_again(bench, monkeypatch):
     device = bench.boot("srl", file="config.cli")
     device.checkpoints.append("initial-attempt")
-    device.faults[CHECKPOINT] = lambda: "Error: the server is busy"
+    device.faults[CHECKPOINT] = lambda: (1, "", "Error: the server is busy")
     patch, lost = KubeClient.patch, []
 
     def lose_the_first(self, kind, *args, **options):
@@ -252,7 +165,7 @@ def test_a_stranger_of_the_same_name_is_left_alone(bench):
     device = bench.boot("srl", file="config.cli")
     bench.fleet.settle()
     assert events(bench.home, "PodNotOwned")
-    assert (device.callers, status(bench.home, "srl")) == ([], {})
+    assert (device.heard, status(bench.home, "srl")) == ([], {})
 
 
 def test_only_our_own_config_maps_are_upgraded_and_all_are_restored(bench):
@@ -288,16 +201,6 @@ def test_base_macs_differ_even_where_hashes_meet():
     assert len({macs.choose(node, nodes) for node in nodes}) == 600
 
 
-def test_the_password_can_be_changed(start):
-    bench = start(srlinux_password="another-one", srlinux_reach="direct")
-    device = bench.boot("srl")
-    bench.fleet.settle(check=False)
-    assert "check --srlinux-username" in events(bench.home, "ConfigPending")[0]
-    device.password = "another-one"
-    bench.fleet.settle()
-    assert (phase(bench.home, "srl"), device.loads, device.checkpoints) == ("not-provided", [], ["initial"])
-
-
 def test_the_originals_node_is_taken_over_without_a_login(bench):
     node = create_node(bench.home, "srl", file="config.cli")
     bench.home.patch_status(node, {"startup-config": {"phase": "loaded"}})
@@ -305,21 +208,7 @@ def test_the_originals_node_is_taken_over_without_a_login(bench):
     pod = bench.home.create(
         manifest(POD, "srl", labels={"app": "srl", "topo": "default"}, spec=spec), owner=node
     )
-    device = bench.stack.enter_context(Device("127.0.7.1", bench.port))
-    run_pod(bench.home, "srl", device.address)
+    device = bench.run("srl")
     bench.fleet.assert_idempotent()
     assert bench.pod("srl")["metadata"]["uid"] == pod["metadata"]["uid"]
-    assert (phase(bench.home, "srl"), device.callers) == ("loaded", [])
-
-
-def test_an_address_that_two_clusters_use_is_not_dialled(start):
-    bench = start(members=["edge1"])
-    device = bench.boot("srl", file="config.cli")
-    bench.fleet.settle()
-    edge = bench.fleet.cluster("edge1")
-    create_node(edge, "srl", file="config.cli")
-    bench.fleet.settle()
-    run_pod(edge, "srl", device.address)
-    bench.fleet.settle(check=False)
-    assert (len(device.loads), phase(edge, "srl")) == (1, "pending")
-    assert "port-forward" in events(edge, "ConfigPending")[0]
+    assert (phase(bench.home, "srl"), device.heard) == ("loaded", [])

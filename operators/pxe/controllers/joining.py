@@ -1,0 +1,55 @@
+"""Whether a machine has become a Node.
+
+DHCP tells `m1.example.com` that it is `m1`, and DNS may tell `m1` that it is `m1.example.com`, so a Node may
+have either form of the name. Other machines can share the short form, and the address tells them apart.
+"""
+
+from typing import NamedTuple, Self
+
+from wireloom import App, Context, Index
+
+from ...kit.objects import Object
+from ...kit.unreadable import entries_at, list_all, text_at
+from ..decisions.booting import host_name
+from ..resources import NODE, IENode, Site
+from .checks import Addresses
+
+
+class Nodes(NamedTuple):
+    site: Site
+    addresses: Addresses
+    by_host_name: Index[Object]
+
+    @classmethod
+    def of(cls, app: App, site: Site, addresses: Addresses) -> Self:
+        return cls(site, addresses, app.index(NODE)(_host_name))
+
+    def has_joined(self, ctx: Context, machine: str) -> bool:
+        for node in ctx.list(NODE, index=(self.by_host_name, host_name(machine))):
+            holders = self._holders(ctx, node)
+            # The machine's own name is proof enough, since a Node may report another interface's address.
+            has_its_name = node["metadata"]["name"] == machine
+            if holders == {machine} or (has_its_name and (machine in holders or not holders)):
+                return True
+        return False
+
+    def _holders(self, ctx: Context, node: Object) -> set[str]:
+        """The machines with a form of the Node's name and one of its addresses. A reservation decides."""
+        name = node["metadata"]["name"]
+        reported = filter(None, (text_at(one, "address") for one in entries_at(node, "status", "addresses")))
+        reserving, asking = set[str](), set[str]()
+        for address in reported:
+            if ctx.has(self.site.hosts):
+                reservations = list_all(ctx, self.site.hosts, index=(self.addresses.reserved, address))
+                reserving |= {one.metadata.name for one in reservations}
+            machines = list_all(ctx, IENode, index=(self.addresses.asked_for, address))
+            asking |= {one.metadata.name for one in machines}
+        return _forms_of(name, reserving) or _forms_of(name, asking)
+
+
+def _forms_of(name: str, machines: set[str]) -> set[str]:
+    return {one for one in machines if name in (one, host_name(one)) or one == host_name(name)}
+
+
+def _host_name(node: Object) -> str:
+    return host_name(node["metadata"]["name"])

@@ -1,0 +1,38 @@
+"""What the operator asks of a node's command line, whichever way it gets there."""
+
+import re
+from abc import ABC, abstractmethod
+
+from wireloom import WireloomError
+
+_CHECKPOINT = re.compile(r'^\s*name\s+"?initial"?\s*$', re.MULTILINE)
+
+
+class NoAnswer(WireloomError):
+    """The node could not be reached or logged in to, is still starting, or fell silent."""
+
+
+class Rejected(WireloomError):
+    """The node answered with an error."""
+
+
+class Session(ABC):
+    @abstractmethod
+    def run(self, command: str) -> str:
+        """The answer. Raises NoAnswer or Rejected."""
+
+    @abstractmethod
+    def load(self, command: str) -> None:
+        """Nothing is saved unless all of it is accepted."""
+
+    def ensure_checkpoint(self) -> None:
+        """KNE resets a node to it."""
+        listing = "info from state system configuration checkpoint *"
+        if not _CHECKPOINT.search(self.run(listing)):
+            self.run("/tools system configuration generate-checkpoint name initial")
+
+
+def failure(command: str, complaint: str) -> WireloomError:
+    """A node that is still starting has not judged the command."""
+    kind = NoAnswer if "Server is starting" in complaint else Rejected
+    return kind(f"`{command}` was answered with: {' '.join(complaint.split())[:500]}")
