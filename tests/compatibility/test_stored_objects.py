@@ -16,8 +16,10 @@ from .interface import OPERATORS
 from .promises import IS_RECORDING, RECORDED, fields, keep
 
 FIRST = RECORDED / "objects-1.json"
-# A PXE site's scripts move to a Secret, and it gains HTTP boot. operators/pxe/test_migration.py checks how.
 MIGRATED = {
+    # It gains models. operators/srlinux/test_models.py checks that a running node's stays.
+    "ConfigMap clab-pair/srlinux-variants",
+    # The scripts move to a Secret, and the site gains HTTP boot. operators/pxe/test_migration.py checks how.
     "ConfigMap pxe/ipxe-files",
     "ConfigMap pxe/static-file-server-config",
     "Deployment pxe/static-file-server",

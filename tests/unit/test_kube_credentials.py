@@ -70,7 +70,7 @@ def test_token_file_is_read_again_as_it_ages_and_may_be_missing_for_a_moment(moc
         token.unlink()
         clock.ahead = 60
         client.version()
-        token.write_text("new\n")
+        token.write_text("new\r\n", "utf-16")  # as PowerShell saves it
         clock.ahead = 120
         client.version()
     assert mock.logins == ["Bearer old", "Bearer old", "Bearer new"]

@@ -79,11 +79,15 @@ def test_a_refusal_names_its_cause(read, data, cause):
 
 @pytest.mark.parametrize(
     ("content", "token"),
-    [(None, "inline"), ("\n", "inline"), ("filed\n", "filed"), ("\ufefffiled\r\n", "filed")],
+    [
+        (None, "inline"),
+        (b"\n", "inline"),
+        *(("filed\r\n".encode(encoding), "filed") for encoding in ("utf-8", "utf-8-sig", "utf-16")),
+    ],
 )
 def test_a_token_stands_in_for_a_token_file_that_is_of_no_use(read, tmp_path, content, token):
     if content:
-        (tmp_path / "token").write_text(content, "utf-8")
+        (tmp_path / "token").write_bytes(content)
     user = {"token": "inline", "tokenFile": str(tmp_path / "token")}
     assert login_of(read(kubeconfig(user=user))) == f"Bearer {token}"
 

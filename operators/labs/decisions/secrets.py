@@ -38,7 +38,8 @@ class NodeSecret:
             if is_private(words):
                 container[field] = self.command(words)
         if self._env and self._node.is_srlinux:
-            container["env"] = {name: one for name, one in container["env"].items() if name not in self._env}
+            # The names stay, or the srlinux operator's default for one would hide the Secret's value.
+            container["env"] |= {name: f"$({name})" for name in self._env}
         elif self._env:
             container["env"] = [one for one in container["env"] if one["name"] not in self._env]
         if "readinessProbe" in container and settings.healthcheck:

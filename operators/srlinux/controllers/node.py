@@ -10,7 +10,7 @@ from ...kit.objects import is_owned_by, is_terminating
 from ...kit.unreadable import list_all
 from ..decisions import hardware, licences, macs, pods, shared
 from ..progress import PENDING, Progress, container
-from ..resources import CONFIG_MAP, DOMAIN, ENV_FROM, LICENCE_SECRET, LICENCES, POD, Srlinux
+from ..resources import CONFIG_MAP, DOMAIN, LICENCES, POD, Srlinux
 from ..settings import Settings
 from .licences import provide
 
@@ -89,27 +89,19 @@ def _create_pod(
         ctx.event(node, "LicenseMissing", message, warning=True)
 
     variant = shared.variant_for(model, variants) or model
-    mode = shared.chassis_mode(variant, variants)
     pod = pods.pod_for(
         node,
         init_image=settings.srlinux_init_image,
         licence=licence,
         base_mac=_mac(ctx, node),
         variant=variant,
-        chassis_mode=mode if mode and pods.CHASSIS_MODE not in _secret_variables(ctx, node) else "",
+        chassis_mode=shared.chassis_mode(variant, variants),
     )
     try:
         return ctx.create(pod, owner=node)
     except ApiError as error:
         ctx.event(node, "PodRefused", str(error), warning=True)
         raise
-
-
-def _secret_variables(ctx: Context, node: Srlinux) -> list[str]:
-    """Their names. A variable in the Pod's spec would hide one of the same name in the Secret."""
-    name = node.metadata.annotations.get(ENV_FROM)
-    secret = ctx.get(LICENCE_SECRET, name) if name else None
-    return list((secret or {}).get("data", ()))
 
 
 def _mac(ctx: Context, node: Srlinux) -> str:

@@ -12,7 +12,6 @@ from . import shared
 DEFAULT_CONFIG_PATH = "/tmp/startup-config"
 CONFIG_VOLUME = "startup-config-volume"  # KNE finds the ConfigMap by this name
 READY_FILE = "/etc/opt/srlinux/devices/app_ephemeral.mgmt_server.ready_for_config"
-CHASSIS_MODE = "SRL_CHASSIS_MODE"
 
 _IMAGE = "ghcr.io/nokia/srlinux"
 _COMMAND = ["/tini", "--", "fixuid", "-q", "/kne-entrypoint.sh"]
@@ -74,7 +73,7 @@ def pod_for(
     storage = _storage(node, licence, variant)
     env = {**config.env, "SRLINUX": "1", "SRLINUX_BASE_MAC": base_mac}
     if chassis_mode:
-        env.setdefault(CHASSIS_MODE, chassis_mode)
+        env.setdefault("SRL_CHASSIS_MODE", chassis_mode)
     if config.config_path:
         env["SRLINUX_CONFIG_PATH"] = config.config_path
     waiter = {

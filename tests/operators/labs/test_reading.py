@@ -86,6 +86,12 @@ def test_old_and_new_spellings(kind, model):
     assert [end["interfaceName"] for end in link["spec"]["endpoints"]] == ["e1-2", "e1-3-1"]
 
 
+def test_srlinux_is_limited_to_the_amounts_that_the_topology_gives():
+    objects = rendered(topology({"a": SRL | {"memory": "3GiB"}, "b": SRL}))
+    marks = [objects[f"Srlinux/{name}"]["metadata"]["annotations"] for name in "ab"]
+    assert [one.get("srlinux.wireloom.io/limits") for one in marks] == ["memory", None]
+
+
 def test_yaml_makes_no_numbers_or_booleans_of_names_and_follows_merges():
     found = read("""
         x-base: &base {kind: linux, image: 3.10, env: {OCTAL: 010, FLAG: yes, NOTHING: }}

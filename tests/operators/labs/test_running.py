@@ -157,14 +157,16 @@ def test_exec_lines_run_once_for_each_start_after_the_wires_exist(fleet, tmp_pat
     eventually(lambda: nothing_is_left(fleet), timeout=120)
 
 
-def test_private_values_reach_the_node_as_text_and_stay_out_of_its_pod_and_redis(fleet, tmp_path, monkeypatch):
+def test_private_values_reach_the_node_as_text_and_stay_out_of_its_pod_and_redis(
+    fleet, tmp_path, monkeypatch
+):
     password = "abc #d'e\"f $(HOME)\ncmd: hunter2"
     node = {
-        "cmd": "sh -c 'printf %s \"$$0\" >/kept/cmd; sleep 3600' \"${PASSWORD}\"",
+        "cmd": 'sh -c \'printf %s "$$0" >/kept/cmd; sleep 3600\' "${PASSWORD}"',
         "binds": ["/kept"],
         "env": {"WORD": "${PASSWORD}"},
         "env-files": ["node.env"],
-        "exec": ["sh -c 'printf %s \"$$0\" >/kept/exec' \"${PASSWORD}\""],
+        "exec": ['sh -c \'printf %s "$$0" >/kept/exec\' "${PASSWORD}"'],
         "healthcheck": {"test": ["CMD", "grep", "-q", "${NEEDLE}", "/kept/exec"], "interval": 1},
     }
     monkeypatch.setenv("PASSWORD", password)

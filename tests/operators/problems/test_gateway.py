@@ -87,7 +87,7 @@ def test_an_oversized_body_is_refused_without_waiting_for_it(gateway):
 def test_all_but_the_health_check_needs_the_token_and_it_is_never_logged(contest, serve, tmp_path):
     contest.ready_pool(1)
     [lab] = contest.labs()
-    (file := tmp_path / "token").write_text(f"{TOKEN}\r\n", "utf-8-sig")  # as Windows saves it
+    (file := tmp_path / "token").write_text(f"{TOKEN}\r\n", "utf-16")  # as PowerShell saves it
     gateway = serve("gateway", f"--token-file={file}")
     for token in (None, "wrong", TOKEN[:-1], f"{TOKEN}é"):
         assert gateway.acquire(token=token) == (401, "")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.api import CONFIG_MAP, POD, SECRET
+from support.api import CONFIG_MAP, POD
 from support.deployed import manifest
 from wireloom.operators.srlinux.decisions import shared
 
@@ -63,12 +63,9 @@ def test_a_modular_chassis_gets_its_mode_unless_the_node_has_one(bench):
     create_node(bench.home, "fixed", model="ixr-d5")
     create_node(bench.home, "modular", model="ixr-6e")
     create_node(bench.home, "chosen", model="ixr10e", config={"env": {"SRL_CHASSIS_MODE": "GEN3_ONLY"}})
-    bench.home.create(manifest(SECRET, "env", stringData={"SRL_CHASSIS_MODE": "GEN3_ONLY"}))
-    marks = {"srlinux.wireloom.io/env-from": "env"}
-    bench.home.create(manifest(SRLINUX, "secret", annotations=marks, spec={"model": "ixr6e"}))
     bench.fleet.settle()
-    modes = [mode(bench, name) for name in ("fixed", "modular", "chosen", "secret")]
-    assert modes == [None, "GEN2CP_ONLY", "GEN3_ONLY", None]
+    modes = [mode(bench, name) for name in ("fixed", "modular", "chosen")]
+    assert modes == [None, "GEN2CP_ONLY", "GEN3_ONLY"]
 
 
 def test_the_constraints_that_the_annotation_names_are_limits(bench):

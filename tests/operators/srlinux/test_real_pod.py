@@ -44,7 +44,7 @@ esac
 _NETWORK_OS = """#!/bin/bash
 set -e
 mkdir -p /etc/opt/srlinux/devices /etc/dropbear /var/cli /var/run
-install -m 666 /dev/null /var/cli/heard
+touch /var/cli/heard && chmod 666 /var/cli/heard
 printf '%s' "$FROM_SPEC $FROM_SECRET" >/tmp/env
 /usr/bin/ip netns add srbase-mgmt
 /usr/bin/ip -n srbase-mgmt link set lo up
@@ -96,7 +96,7 @@ def fleet(tmp_path_factory):
             "config_data_present": True,
             "config_file": "config.cli",
             "config_path": "/opt/lab",
-            "env": {"FROM_SPEC": "one"},
+            "env": {"FROM_SPEC": "one", "FROM_SECRET": "$(FROM_SECRET)"},
         }
         spec = {"config": config, "constraints": {}, "model": "ixr-d3l"}
         home.create(manifest(SRLINUX, "real", annotations={"srlinux.wireloom.io/env-from": "env"}, spec=spec))

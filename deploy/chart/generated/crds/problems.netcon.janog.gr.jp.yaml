@@ -168,7 +168,7 @@ spec:
                 required:
                 - spec
                 type: object
-                description: What new labs are made from. Those that exist stay as they are.
+                description: What labs are made from. A change to it or to its files replaces the spares, and no assigned lab.
             required:
             - assignableReplicas
             - template

@@ -93,6 +93,7 @@ grants:
     - list
     - watch
     - create
+    - patch
   - apiGroups:
     - topology.cninanny.sap.cc
     resources:

@@ -73,6 +73,23 @@ grants:
     verbs:
     - patch
   - apiGroups:
+    - ''
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - secrets/status
+    verbs:
+    - patch
+  - apiGroups:
     - apps
     resources:
     - controllerrevisions
@@ -166,6 +183,23 @@ grants:
     - netcon.janog.gr.jp
     resources:
     - workers/status
+    verbs:
+    - patch
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - networkpolicies
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - networkpolicies/status
     verbs:
     - patch
 - namespace: ${problems-heartbeat-namespace}

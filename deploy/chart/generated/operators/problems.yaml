@@ -8,6 +8,14 @@ grants:
   - apiGroups:
     - ''
     resources:
+    - configmaps
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
     - events
     verbs:
     - get
@@ -29,6 +37,14 @@ grants:
     - get
     - create
     - delete
+  - apiGroups:
+    - labs.wireloom.io
+    resources:
+    - labs
+    verbs:
+    - get
+    - list
+    - watch
   - apiGroups:
     - netcon.janog.gr.jp
     resources:

@@ -111,6 +111,15 @@ grants:
     - get
     - list
     - watch
+    - create
+  - apiGroups:
+    - ''
+    resources:
+    - secrets
+    resourceNames:
+    - ipxe-files
+    verbs:
+    - patch
   - apiGroups:
     - apps
     resources:

@@ -45,6 +45,13 @@ grants:
   - apiGroups:
     - ''
     resources:
+    - pods/exec
+    verbs:
+    - get
+    - create
+  - apiGroups:
+    - ''
+    resources:
     - pods/portforward
     verbs:
     - get
