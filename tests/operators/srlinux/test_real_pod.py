@@ -43,7 +43,8 @@ esac
 # As on a real node, port 22 is open only in the management namespace. Port 2022 is for the port-forward.
 _NETWORK_OS = """#!/bin/bash
 set -e
-mkdir -p /etc/opt/srlinux/devices /etc/dropbear /var/cli /var/run
+mkdir -p /etc/opt/srlinux/devices /etc/dropbear /var/cli /run/netns /var/run
+ln -s /run/netns /var/run/netns
 touch /var/cli/heard && chmod 666 /var/cli/heard
 printf '%s' "$FROM_SPEC $FROM_SECRET" >/tmp/env
 /usr/bin/ip netns add srbase-mgmt
