@@ -20,7 +20,10 @@ _CHUNK = 1 << 15
 _LOGIN_SECONDS = 30
 _ERASE, _INTERRUPT_OR_END = b"\x7f\x08", b"\x03\x04"
 # _PIPE joins its standard streams to the port $1. _IN_NETNS runs it in the namespace $1, if there is one.
-_PIPE = 'exec 3<>"/dev/tcp/127.0.0.1/$1" || exit; cat <&3 & cat <&0 >&3 & wait -n; kill $(jobs -p)'
+# dd passes on each read at once. BusyBox's cat does not, which stalls the SSH handshake.
+_PIPE = (
+    'exec 3<>"/dev/tcp/127.0.0.1/$1" || exit; dd bs=32k <&3 & dd bs=32k <&0 >&3 & wait -n; kill $(jobs -p)'
+)
 _IN_NETNS = (
     '[ -e "/var/run/netns/$1" ] && enter=(ip netns exec "$1"); exec "${enter[@]}" bash -c "$2" bash "$3"'
 )
