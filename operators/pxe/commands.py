@@ -83,7 +83,8 @@ def _of_one_cluster(rows: list[inventory.Row], cluster: str) -> list[inventory.R
     if len(named) > 1:
         if not cluster:
             raise typer.BadParameter(
-                "the rows are for several clusters: choose one to print", param_hint="--cluster"
+                f"the rows are for several clusters: choose one of {', '.join(map(repr, sorted(named)))}",
+                param_hint="--cluster",
             )
         # Here --cluster only chooses, and a row without a cluster would be printed for each cluster in turn.
         inventory.refuse(

@@ -1,7 +1,7 @@
 """Whether a machine has become a Node.
 
 DHCP tells `m1.example.com` that it is `m1`, and DNS may tell `m1` that it is `m1.example.com`, so a Node may
-have either form of the name. Other machines can share the short form, and the address tells them apart.
+have any domain, or none. Other machines can share the short form, and the address tells them apart.
 """
 
 from typing import NamedTuple, Self
@@ -48,7 +48,7 @@ class Nodes(NamedTuple):
 
 
 def _forms_of(name: str, machines: set[str]) -> set[str]:
-    return {one for one in machines if name in (one, host_name(one)) or one == host_name(name)}
+    return {one for one in machines if host_name(one) == host_name(name)}
 
 
 def _host_name(node: Object) -> str:

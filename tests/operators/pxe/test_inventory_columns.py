@@ -56,6 +56,11 @@ EXPORTS = {
     f"{OTHER_MAC},{OTHER_IP},{OTHER_IP},{M1}",
     "grouped columns": f",BMC,,Data,\nName,MAC,IP,MAC,IP\nm1,{OTHER_MAC},{OTHER_IP},{MAC},{IP}",
     "other languages": f"Name,MAC-Adresse,IP地址\n{M1}",
+    "Kea, with a renewal": "address,hwaddr,valid_lifetime,hostname\n" + f"{IP},{MAC},3600,m1\n" * 2,
+    "Cobbler, with a domain": f"name,hostname,mac_address,ip_address\nm1,m1.example.com,{MAC},{IP}",
+    "a ruled table": f"| Name | MAC | IP | Gateway |\n|---|---|---|---|\n| m1 | {MAC} | {IP} | - |",
+    "a title about BMCs": f"Servers and their iDRAC\nName,MAC,IP,iDRAC IP\n{M1},{OTHER_IP}",
+    "a row that ends early": f"Name,MAC,IP,Notes,Activation Code\n{M1}",
     "a wrapped heading": f'Name,"MAC\nAddress",IP\n{M1}',
 }
 
@@ -112,6 +117,10 @@ def test_a_machine_and_its_code_go_to_the_cluster_that_the_file_names(heading):
         ("NIC2 MAC", OTHER_MAC, "mac"),
         ("Hostname", "other", "name"),
         ("Device", "other", "name"),
+        ("Server", "other", "name"),
+        ("FQDN", "other.example.com", "name"),
+        ("PIN", "abc", "code"),
+        ("Next hop", OTHER_IP, "gateway"),
     ],
 )
 def test_a_column_that_looks_like_ours_is_refused_with_a_flag_that_works(heading, cell, field):
@@ -155,6 +164,11 @@ def test_an_interface_never_names_a_machine():
         (NETBOX, "eno1,m1,True,False", "eno2,m1,False,False", "it is disabled"),
         ("Host,Type,MAC,IP", "m1,interface", "m1,BMC", "it is a management interface"),
         ("Hostname,MAC,IP", "m1", "m1-ilo", "it has the name of a BMC"),
+        ("Hostname,MAC,IP", "m1", "m1.oob.example.com", "it has the name of a BMC"),
+        (NETBOX, "eno1,m1,True,False", "iRMC,m1,True,False", "it is a management interface"),
+        ("Host,VLAN,MAC,IP", "m1,data", "m1,IPMI", "it is a management interface"),
+        ("Host,Description,MAC,IP", "m1,", "m1,m1 iDRAC", "it is a management interface"),
+        ("Host,Status,MAC,IP", "m1,Active", "m1,Decommissioned", "it is no longer in use"),
     ],
 )
 def test_a_row_that_is_no_boot_interface_is_skipped_or_else_refused(header, boot, other, reason):
@@ -163,6 +177,46 @@ def test_a_row_that_is_no_boot_interface_is_skipped_or_else_refused(header, boot
         read(text)
     [row], notes = read(f"{text}{boot},{MAC},{IP}")
     assert (row.machine.mac, notes[-1]) == (MAC, f"Line 2 is skipped: {reason}")
+
+
+@pytest.mark.parametrize("name", ["m1ilo", "m1-mgmt", "m1.mgmt.example.com"])
+def test_a_name_that_may_be_a_bmcs_is_skipped_only_beside_its_machine(name):
+    text = f"name,mac,ip\n{name},{OTHER_MAC},{OTHER_IP}\n"
+    assert (machines(text), machines(text + M1)) == ([(name, OTHER_MAC, OTHER_IP)], [("m1", MAC, IP)])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *(
+            (f"{title}\nname,mac,ip\n{M1}", "surely the machine's mac or address")
+            for title in (",BMC Info,", ",Management Network,", "iDRAC addresses")
+        ),
+        (f"name,mac,ip\nILOCZ12345678,{MAC},{IP}", "line 2: it has the name of a BMC"),
+        (f"VM,Host,mac,ip\nm1,esx01,{MAC},{IP}", "could each be the name"),
+        (f"name,mac,ip,site,cluster\n{M1},mgmt,", "could each be the cluster"),
+        (f"name,mac,ip,suspend\n{M1},true", "'suspend' cannot be imported"),
+        (f"Cluster:,edge1\n\nname,mac,ip\n{M1}", "line 1: it seems to set the cluster"),
+        (f"# Gateway = 192.0.2.1\nname,mac,ip\n{M1}", "line 1: it seems to set the gateway"),
+        (f"name,mac,ip,cluster\n{M1},edge1\tmore", "line 2: the cluster has a tab"),
+        (f"name,mac,ip,gateway,activation code\n{M1},s3cr3t", "line 2: gateway is not an IPv4 address"),
+        (f"name,mac,ip,dns,activation code\n{M1},s3cr3t,{OTHER_IP}", "line 2: the activation code is an add"),
+        (f"name,mac,ip,cluster,activation code\n{M1},s3cr3t", "line 2: it has 4 cells under 5"),
+        (f"name,mac,ip,notes,activation code\n{M1},s3cr3t", "line 2: it has 4 cells under 5"),
+        (
+            f"name,mac,ip,notes,activation code\n{M1},new,urgent,\nm2,{OTHER_MAC},{OTHER_IP},,s3cr3t",
+            "line 2: it has 6 cells under 5",
+        ),
+        *(
+            (f"name,mac,ip,activation code\n{M1},{code}", "line 2: the activation code is")
+            for code in ("12-Mar", "3/4/2024", "1.234.567", "REDACTED", "xxx")
+        ),
+    ],
+)
+def test_what_leaves_doubt_is_refused_and_no_code_is_quoted(text, cause):
+    with pytest.raises(WireloomError, match=re.escape(cause)) as refusal:
+        read(text)
+    assert "s3cr3t" not in str(refusal.value)
 
 
 def test_a_blank_cluster_among_filled_ones_is_filled_only_on_request():

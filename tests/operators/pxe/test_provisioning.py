@@ -210,7 +210,8 @@ def test_a_machine_joins_under_either_form_of_its_name_and_by_no_other_machines_
         "m1.rival.example": (21, False),  # The address is reserved for m1.example.com.
         "m2": (24, True),
         "m3.example.com": (25, False),  # Its Node reports no address yet.
-        "m4.example.com": (26, False),  # Two Nodes have its address, and neither has its name.
+        "m4.example.com": (26, False),  # A Node has its address, and another name.
+        "m8.example.com": (30, True),  # Its Node has another domain.
         "m5.example.com": (27, True),  # Its Node has its whole name, and another interface's address.
         "m6.example.com": (28, True),  # Its IENode has a typo by then.
     }
@@ -222,7 +223,7 @@ def test_a_machine_joins_under_either_form_of_its_name_and_by_no_other_machines_
     add_node(home, "m2.example.com", "192.0.2.24")
     late = add_node(home, "m3")
     add_node(home, "retired", "192.0.2.26")
-    add_node(home, "m4.example.org", "192.0.2.26")
+    add_node(home, "m8.cluster.local", "192.0.2.30")
     add_node(home, "m5.example.com", "198.51.100.5")
     add_node(home, "m6", "192.0.2.28")
     fleet.assert_idempotent()

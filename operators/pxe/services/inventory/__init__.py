@@ -4,6 +4,7 @@ table.py       from bytes to a header and the records under it
 headings.py    what a heading says about its column
 columns.py     which columns supply which field
 cells.py       from a cell's text to a value
+unbootable.py  which records are not a machine's boot interface
 rows.py        from records to machines
 """
 

@@ -14,8 +14,17 @@ _IPV4 = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){3}(/[0-9.]+)?")
 _SCIENTIFIC = re.compile(r"[0-9]+([.,][0-9]+E[+-]?|E[+-])[0-9]{1,3}", re.IGNORECASE)
 _DECIMAL = re.compile(r"[0-9]+\.0+")
 _ROUNDED = re.compile(r"[1-9][0-9]{14}0+")  # A spreadsheet keeps 15 digits of a number.
-_PLACEHOLDERS = ("-", "--", "n/a", "na", "none", "null", "nan", "tbd", "todo", "true", "false")
+_FORMATTED = re.compile(  # a date, or a number whose thousands are marked
+    r"[0-9]{1,2}-[A-Z][a-z]{2}(-[0-9]{2,4})?|[A-Z][a-z]{2}-[0-9]{2}|[0-9]{1,2}([./])[0-9]{1,2}\2[0-9]{2,4}"
+    r"|[0-9]{1,3}(\.[0-9]{3})+"
+)
+_NULL = re.compile("[-\u2010-\u2015]+|n/a|null|noobject", re.IGNORECASE)  # NoObject is Nautobot's.
+_PLACEHOLDER = re.compile("na|none|nan|tbd|todo|pending|redacted|true|false|x+", re.IGNORECASE)
 _AS_TEXT = "format the column as text, and enter it again"
+
+
+def is_null(text: str) -> bool:
+    return bool(_NULL.fullmatch(text))
 
 
 def is_mac(text: str) -> bool:
@@ -60,8 +69,10 @@ def address(field: str, text: str) -> str:
 def code(text: str, *, is_marked_as_text: bool, all_codes: Sequence[str]) -> str:
     """No message quotes it."""
     if not is_marked_as_text:
-        if text.lower() in _PLACEHOLDERS:
+        if is_null(text) or _PLACEHOLDER.fullmatch(text):
             raise Invalid("the activation code is a placeholder: enter the code, or empty the cell")
+        if holds_addresses(text):
+            raise Invalid("the activation code is an address: put quotes around a list of DNS servers")
         if damage := _damage(text, all_codes):
             advice = f'{_AS_TEXT}, or write it as ="CODE" if it is right'
             raise Invalid(
@@ -76,6 +87,8 @@ def _damage(text: str, all_codes: Sequence[str]) -> str:
         return "is in scientific notation"
     if _DECIMAL.fullmatch(text):
         return "has decimal places"
+    if _FORMATTED.fullmatch(text):
+        return "is formatted as a date or with thousands"
     if not text.isdigit():
         return ""
     numbers = [one for one in all_codes if one.isdigit()]

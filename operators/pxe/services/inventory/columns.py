@@ -9,13 +9,16 @@ from typing import NamedTuple, Self
 
 from wireloom import WireloomError
 
+from ...decisions.booting import host_name
 from ...decisions.inputs import Invalid
 from . import cells, headings
 from .headings import FIELDS, REQUIRED
-from .table import Table
+from .table import Record, Table
 
 _IGNORE = "ignore"
 _INTERFACE_NAME = re.compile(r"(eth|en[ops]|bond|nic|vmnic)[0-9][a-z0-9.]*|enx[0-9a-f]{12}", re.IGNORECASE)
+_NOT_IMPORTED = ("suspend", "kernelargs", "secretname")
+_VAGUE_NAMES = {"name", "host", "node", "machine"}  # These may be an interface's, a hypervisor's or a number.
 _INTERFACE_HEADINGS = ("interface", "interfacename", "nic", "nicname", "portname")
 
 
@@ -65,6 +68,10 @@ class Mapping:
     interface: Column | None  # It names each row's interface, in a file that has a row for each.
     hints: list[Column]  # Unused columns that may show a row to be a BMC's, or disabled.
 
+    def text(self, record: Record, field: str) -> str:
+        values = (record.at(column.index) for column in self.fields.get(field, ()))
+        return " ".join(one for one in values if field == "code" or not cells.is_null(one)).strip()
+
     def notes(self) -> list[str]:
         used = (f"{field}={one.label}" for field in FIELDS for one in self.fields.get(field, ()))
         unused = ", ".join(one.heading or str(one) for one in self.unused if one.heading or any(one.values))
@@ -103,6 +110,8 @@ def choose(
     for one in (one for one in free if one is not interface):
         if (field := _resembled(one, elsewhere)) and field not in settled:
             problems.append(f"{one} looks like the {field}: give {one.flag(field)} or {one.flag(_IGNORE)}")
+        elif headings.key(one.heading) in _NOT_IMPORTED and any(one.values):
+            problems.append(f"{one} cannot be imported: set it on each PXE, and give {one.flag(_IGNORE)}")
     if problems:
         raise WireloomError(f"nothing was applied: {'; '.join(problems)}")
     unused = [one for one in columns if not any(one in fields.get(field, ()) for field in FIELDS)]
@@ -112,13 +121,15 @@ def choose(
 def _columns(table: Table) -> Iterator[Column]:
     """A row above the header may group the columns, with merged cells such as "BMC" over "MAC" and "IP"."""
     above, group = table.titles[-1] if table.titles else None, ""
+    # A title such as "iDRAC addresses" is about every column, unless some columns say that they are a BMC's.
+    if above and headings.mentions_bmc(above.at(0)):
+        group = "" if any(map(headings.is_management, [*above.cells[1:], *table.header])) else above.at(0)
     for index, heading in enumerate(table.header):
         group = (above.at(index) if above and index else "") or group
         known = headings.known(heading)
-        is_bmcs = len(group.split()) == 1 and headings.is_management(group)
         is_unique = heading.isprintable() and "\ufffd" not in heading and table.header.count(heading) == 1
         label = heading if heading and is_unique else str(index + 1)
-        if is_bmcs and known and known.field in ("mac", "address"):
+        if headings.is_management(group) and known and known.field in ("mac", "address"):
             heading, label = f"{group} {heading}", str(index + 1)
         yield Column(index, heading, label, [record.at(index) for record in table.records])
 
@@ -151,7 +162,7 @@ def _interface_column(header: Sequence[str], columns: Sequence[Column]) -> Colum
 
 
 def _candidates(field: str, columns: Sequence[Column]) -> list[Column]:
-    """The columns with the field's best-ranked headings. An empty one yields to a filled one."""
+    """The columns with the field's best-ranked headings."""
     known = [
         (found.rank, one)
         for one in columns
@@ -159,9 +170,10 @@ def _candidates(field: str, columns: Sequence[Column]) -> list[Column]:
     ]
     lowest = min((rank for rank, _ in known), default=0)
     best = [one for rank, one in known if rank == lowest]
-    if [headings.key(one.heading) for one in best] == ["name"]:  # Beside a device, it may be an interface's.
-        best += [one for _, one in known if headings.key(one.heading) in ("device", "devicename")]
-    best = [one for one in best if any(one.values)] or best[:1]
+    if field == "name" and {headings.key(one.heading) for one in best} <= _VAGUE_NAMES:
+        best += [one for rank, one in known if rank == 1]
+    if field != "cluster":  # An empty "Cluster" beside a filled "Site" shows that the sites are no clusters.
+        best = [one for one in best if any(one.values)] or best[:1]
     return sorted(best, key=lambda one: headings.position(one.heading)) if field == "dns" else best
 
 
@@ -174,7 +186,13 @@ def _disagree(field: str, columns: Sequence[Column]) -> bool:
                 return cells.address(field, text)
         return text if field == "code" else cells.name(text)
 
-    return len({tuple(map(plain, one.values)) for one in columns}) > 1
+    def differ(values: tuple[str, ...]) -> bool:
+        forms = set(map(plain, values))
+        if field == "name":  # m1 and m1.example.com are one machine.
+            forms -= {host_name(one) for one in forms if "." in one}
+        return len(forms) > 1
+
+    return any(map(differ, zip(*(one.values for one in columns), strict=True)))
 
 
 def _resembled(column: Column, other_clusters: set[str]) -> str:

@@ -33,15 +33,15 @@ _KNOWN = {
 
 # A heading that has one of these may be the field's, though it is not certain to be.
 _RESEMBLING = {
-    "gateway": r"gateway|\bgw\b|router|passerelle|网关|ゲートウェイ|шлюз",
+    "gateway": r"gateway|\bgw\b|router|next hop|passerelle|网关|ゲートウェイ|шлюз",
     "dns": r"dns|name ?server|resolver",
     "cluster": r"cluster|clúster|\bsite\b|\bk8s\b|kubernetes|集群|群集|叢集|站点|クラスタ|클러스터|кластер",
-    "code": r"activation|aktivierung|\b(code|token|otp|secret)\b|激活|アクティベーション|активац",
+    "code": r"activation|aktivierung|\b(code|token|otp|secret)\b|^(key|pin)$|激活|アクティベーション|активац",
     "mac": r"\b(mac|hwaddr)\b",
     "address": r"\b(ip|ipv4|addr|address)\b",
 }
 _BMC = "i?bmc|ipmi|i?drac|ilom?|imm|xcc|cimc|irmc|redfish|oob|out of band|lights out"
-_MANAGEMENT = re.compile(rf"\b({_BMC}|i lo|mgmt|mgt|management|power|console)\b|ipmi|bmc|idrac|管理|带外")
+_MANAGEMENT = re.compile(rf"\b({_BMC}|mgmt|mgt|management|power|console)\b|ipmi|bmc|idrac|管理|带外")
 # A heading with one of these words is about another device, or about something other than the field's value.
 _UNRELATED = re.compile(
     r"\b(switch|pdu|nat|ntp|subnet|network|prefix|scope|mask|netmask|broadcast|relay|tftp|version"
@@ -90,6 +90,10 @@ def is_bmc(text: str) -> bool:
     return bool(re.fullmatch(_BMC, " ".join(re.findall("[a-z]+", text.lower()))))
 
 
+def mentions_bmc(text: str) -> bool:
+    return bool(re.search(rf"\b({_BMC})\b", _words(text)))
+
+
 def is_unrelated(heading: str) -> bool:
     return bool(_UNRELATED.search(_words(heading)))
 
@@ -102,5 +106,5 @@ def position(heading: str) -> int:
 
 def _words(heading: str) -> str:
     text = unicodedata.normalize("NFKC", heading)
-    text = re.sub("(?<=[a-z])(?=[A-Z])", " ", text).casefold()
+    text = re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", text).casefold()
     return " ".join(re.findall(r"k8s|ipv[46]|[a-zà-ÿ]+|[^\x00-\xff]+", text))

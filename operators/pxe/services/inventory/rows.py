@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wireloom import WireloomError
 
 from ....kit.manifests import Manifest, given, manifest
 from ...decisions.inputs import Invalid, Machine
 from ...resources import CODE_KEY, GROUP, IENodeSpec
-from . import cells, headings
+from . import cells, headings, unbootable
 from .columns import Mapping
 from .headings import REQUIRED
 from .table import Record, Table
 
 _PROBLEMS_SHOWN = 20
-_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
-_BMC_IN_NAME = re.compile(r"[-._](bmc|ipmi|i?drac|ilo)\b|^(bmc|ipmi|i?drac|ilo)[-._]")
 
 
 @dataclass(frozen=True)
@@ -47,27 +45,27 @@ def read(
 ) -> tuple[list[Row], list[str]]:
     """The machines, and a note for each line that was skipped."""
     reader = _Reader(table, mapping, default_cluster, fill_blank_clusters)
-    rows, seen = [], dict[tuple[str, ...], int]()
-    problems = dict(reader.doubtful_comments())
-    skipped = {one.line: "it is above the header" for one in table.titles}
+    rows, seen = [], dict[tuple[str, ...], Row]()
+    skipped, problems = unbootable.among(table.records, mapping)
+    records = [one for one in table.records if one.line not in skipped and one.line not in problems]
+    problems |= dict([*reader.doubtful_comments(), *reader.unread_settings()])
+    skipped |= {one.line: "it is above the header" for one in table.titles}
     skipped |= {one.line: "it is a comment" for one in table.comments}
-    unbootable = {one.line: why for one in table.records if (why := reader.why_unbootable(one))}
-    bootable = {reader.owner(one) for one in table.records if one.line not in unbootable}
-    for record in table.records:
-        if reason := unbootable.get(record.line):
-            if reader.owner(record) in bootable:
-                skipped[record.line] = reason
-            else:
-                problems[record.line] = f"{reason}, and no other line has that machine's boot interface"
-            continue
+    for record in records:
         try:
-            rows.append(row := reader.row(record))
+            row = reader.row(record)
             for what in REQUIRED:
                 value = str(getattr(row.machine, what))
-                if (first := seen.setdefault((row.cluster.lower(), what, value), row.line)) != row.line:
-                    raise Invalid(f"line {first} has the {what} {value} too")
+                first = seen.setdefault((row.cluster.lower(), what, value), row)
+                if replace(first, line=row.line) != row:
+                    raise Invalid(f"line {first.line} has the {what} {value} too")
         except Invalid as error:
             problems[record.line] = str(error)
+            continue
+        if first is row:
+            rows.append(row)
+        else:  # A DHCP server adds a line each time that a lease is renewed.
+            skipped[row.line] = f"it repeats line {first.line}"
     refuse([f"line {line}: {problem}" for line, problem in sorted(problems.items())])
     refuse([] if rows else ["there is no machine under the header"])
     return rows, [f"Line {line} is skipped: {reason}" for line, reason in sorted(skipped.items())]
@@ -87,14 +85,23 @@ class _Reader:
         self._mapping = mapping
         self._default_cluster = default_cluster
         self._needs_cluster = not fill_blank_clusters and any(
-            self._text(one, "cluster") for one in table.records
+            self._mapping.text(one, "cluster") for one in table.records
         )
-        self._codes = list(filter(None, (self._text(one, "code") for one in table.records)))
+        self._fills_clusters = fill_blank_clusters
+        self._usual_width = min((len(one.cells) for one in table.records), default=0)
+        whole = (one for one in table.records if len(one.cells) >= len(table.header))
+        self._clusters = {default_cluster, *(mapping.text(one, "cluster") for one in whole)}
+        self._codes = list(filter(None, (self._mapping.text(one, "code") for one in table.records)))
 
     def row(self, record: Record) -> Row:
-        if any(record.cells[len(self._table.header) :]):
-            raise Invalid("it has more cells than the header: put quotes around a list of DNS servers")
-        text = {one: self._text(record, one) for one in headings.FIELDS}
+        try:
+            return self._row(record)
+        except Invalid as error:
+            raise Invalid(self._without_codes(record, str(error))) from None
+
+    def _row(self, record: Record) -> Row:
+        self._check_width(record)
+        text = {one: self._mapping.text(record, one) for one in headings.FIELDS}
         for required in REQUIRED:
             if not text[required]:
                 raise Invalid(f"the {required} is missing")
@@ -102,6 +109,8 @@ class _Reader:
             raise Invalid(
                 "the cluster is missing, though other lines have one: fill it in, or give --cluster"
             )
+        if not text["cluster"].isprintable():
+            raise Invalid("the cluster has a tab or another control character in it")
         spec = IENodeSpec(
             mac_address=cells.mac(text["mac"]),
             ip_address=cells.address("address", text["address"]),
@@ -118,34 +127,47 @@ class _Reader:
             record.line, text["cluster"] or self._default_cluster, machine, code, bool(text["cluster"])
         )
 
-    def why_unbootable(self, record: Record) -> str:
-        """Lists of interfaces and of DHCP leases have rows that are not a machine's boot interface."""
-        interface = self._mapping.interface
-        if _BMC_IN_NAME.search(self._text(record, "name").lower()):
-            return "it has the name of a BMC"
-        if interface and headings.is_management(record.at(interface.index)):
-            return "it is a management interface"
-        for column in self._mapping.hints:
-            key, value = headings.key(column.heading), record.at(column.index).lower()
-            if (key in ("managementonly", "mgmtonly") and value in _YES) or (
-                key in ("type", "role", "label", "description", "port") and headings.is_bmc(value)
-            ):
-                return "it is a management interface"
-            if (key == "enabled" and value in _NO) or (key == "disabled" and value in _YES):
-                return "it is disabled"
-        return "the address is missing" if interface and not self._text(record, "address") else ""
-
-    def owner(self, record: Record) -> tuple[str, str]:
-        """The cluster and the name of the machine that the row's interface or BMC belongs to."""
-        name = cells.name(self._text(record, "name"))
-        return self._text(record, "cluster").lower(), _BMC_IN_NAME.sub("", name)
-
     def doubtful_comments(self) -> Iterator[tuple[int, str]]:
         """A first column that we do not read, such as a rack's number, may begin with "#" in a real row."""
         if any(column.index == 0 for column in self._mapping.unused):
             for comment in self._table.comments:
-                if cells.is_mac(self._text(comment, "mac")):
+                if cells.is_mac(self._mapping.text(comment, "mac")):
                     yield comment.line, "it may be a comment or a machine: delete the line, or its '#'"
 
-    def _text(self, record: Record, field: str) -> str:
-        return " ".join(record.at(column.index) for column in self._mapping.fields.get(field, ())).strip()
+    def unread_settings(self) -> Iterator[tuple[int, str]]:
+        """A line such as "Cluster: edge1" above the header is meant for every machine."""
+        settled = {*REQUIRED, *self._mapping.fields, *(["cluster"] if self._fills_clusters else [])}
+        for title in self._table.titles:
+            label, value = re.split("[:=]", ":".join(filter(None, title.cells)) + ":", maxsplit=1)
+            if value.strip(":= ") and (known := headings.known(label)) and known.field not in settled:
+                yield title.line, f"it seems to set the {known.field}: make that a column, or delete the line"
+
+    def _check_width(self, record: Record) -> None:
+        """A cell too many or too few shifts the later ones, which free text and codes would not show."""
+        width, expected = len(record.cells), len(self._table.header)
+        if any(record.cells[expected:]):
+            raise Invalid("it has more cells than the header: put quotes around a cell that has a comma")
+        if not (codes := self._mapping.fields.get("code")):
+            return
+        free_text = {one.index for one in self._mapping.unused if one.index < codes[0].index}
+        last = record.cells[-1]
+        if width > expected:
+            is_doubtful = free_text and width > self._usual_width
+        else:
+            is_cluster = last == self._mapping.text(record, "cluster")
+            may_be_code = last not in self._clusters if is_cluster else width - 1 in free_text
+            is_doubtful = last and width <= codes[0].index and may_be_code
+        if is_doubtful:
+            raise Invalid(f"it has {width} cells under {expected} headings, so its code may have shifted")
+
+    def _without_codes(self, record: Record, message: str) -> str:
+        """A row whose code is not in its place may have it in any cell, so the message then quotes none."""
+        code = self._mapping.text(record, "code")
+        is_in_place = (
+            code and not cells.holds_addresses(code) and len(record.cells) >= len(self._table.header)
+        )
+        if "code" in self._mapping.fields and not is_in_place:
+            for cell in record.cells:
+                for text in cell, cells.name(cell), *cells.items(cell):
+                    message = message.replace(f" {text!r}", "")
+        return message

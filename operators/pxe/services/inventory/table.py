@@ -60,7 +60,7 @@ def read(content: bytes, score: Callable[[Sequence[str]], int]) -> Table:
             "no line above the machines is a header: it needs the columns name, mac and address"
         )
     header, *records = _records(lines, delimiter, header.line)
-    records = [one for one in records if any(one.cells) and _folded(one) != _folded(header)]
+    records = [one for one in records if not _is_empty(one) and _folded(one) != _folded(header)]
     comments = [one for one in records if one.is_comment]
     titles = [one for one, by in candidates if by == delimiter and one.line < header.line and any(one.cells)]
     return Table(header.cells, [one for one in records if not one.is_comment], comments, titles)
@@ -130,6 +130,11 @@ def _record(number: int, line: str, raw: Sequence[str]) -> Record:
             marked.add(column)
         cells.append((found[1] or found[2] or "").strip() if found else cell)
     return Record(number, cells, frozenset(marked), bool(_COMMENT.match(line)))
+
+
+def _is_empty(record: Record) -> bool:
+    """So is the rule under a table's header."""
+    return not "".join(record.cells).strip("-=+:| ")
 
 
 def _folded(record: Record) -> list[str]:
