@@ -10,9 +10,7 @@ from ...kit.conditions import holds
 from ...problems.resources import ASSIGNED, ProblemEnvironment
 from ...srlinux.decisions import sr_cli
 from ...srlinux.settings import Settings as SrlinuxSettings
-from ..topology.model import SRLINUX
-
-PREFIX = "netcon.janog.gr.jp/"
+from ..topology.model import LOGIN_PREFIX, SRLINUX
 
 _SRLINUX_MANAGEMENT = "srbase-mgmt"
 
@@ -41,7 +39,12 @@ class User:
 
     def sees(self, labels: Mapping[str, str]) -> bool:
         """Whatever is not plainly false hides the node."""
-        return self.is_admin or labels.get(f"{PREFIX}adminOnly", "false").lower() in ("", "false", "no", "0")
+        return self.is_admin or labels.get(f"{LOGIN_PREFIX}adminOnly", "false").lower() in (
+            "",
+            "false",
+            "no",
+            "0",
+        )
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,12 @@ def way_in(user: User, labels: Mapping[str, str]) -> Way:
     """Raises ValueError for a label that cannot be followed."""
 
     def label(name: str) -> str:
-        if user.is_admin and (own := labels.get(f"{PREFIX}{name}ForAdmin")):
+        if user.is_admin and (own := labels.get(f"{LOGIN_PREFIX}{name}ForAdmin")):
             return own
-        return labels.get(PREFIX + name, "")
+        return labels.get(LOGIN_PREFIX + name, "")
 
     username, password = label("sshUsername"), label("sshPassword")
-    method, netns = labels.get(f"{PREFIX}accessMethod"), ""
+    method, netns = labels.get(f"{LOGIN_PREFIX}accessMethod"), ""
     if labels["clab-node-kind"] == SRLINUX:
         # Another user has to log in, so that the node itself decides what that user may do.
         if not method and username in ("", sr_cli.USER):

@@ -11,8 +11,8 @@ from ...kit.names import digest, is_label_key, is_label_value
 from ...kit.objects import annotation
 from ...srlinux.resources import LIMITS
 from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY
-from ..topology.model import Link, Node, Topology
-from . import logins, names, pods, startup
+from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
+from . import names, pods, startup
 from .secrets import NodeSecret
 
 DIGEST = f"{DOMAIN}/digest"  # an annotation. An object with another is replaced, since Pods cannot be changed
@@ -109,7 +109,7 @@ class Blueprint:
         own = {
             name: str(value)
             for name, value in node.settings.labels.items()
-            if is_label_key(name) and not name.startswith(logins.PREFIX)  # which may hold passwords
+            if is_label_key(name) and not name.startswith(LOGIN_PREFIX)  # which may hold passwords
         }
         labels = {name: value for name, value in own.items() if is_label_value(value)}
         annotations = {name: value for name, value in own.items() if name not in labels}

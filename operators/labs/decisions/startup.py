@@ -94,5 +94,10 @@ def container_of(pod: Pod) -> dict[str, Any]:
 
 
 def _setting(sysctls: dict[str, str]) -> list[str]:
-    pairs = (word for name, value in sysctls.items() for word in (name.replace(".", "/"), value))
+    pairs = (word for name, value in sysctls.items() for word in (_path(name), value))
     return ["sh", "-c", _SET, "sysctl", *pairs]
+
+
+def _path(sysctl: str) -> str:
+    """In a dotted name, a slash stands for the dot of an interface such as eth1.10."""
+    return sysctl if sysctl.startswith("net/") else sysctl.translate(str.maketrans("./", "/."))

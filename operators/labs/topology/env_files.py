@@ -29,8 +29,10 @@ def read(text: str, key: str, findings: Findings) -> dict[str, str]:
         elif binding.key:
             names = [use["braced"] or use["bare"] for use in _REFERENCE.finditer(binding.value or "")]
             if any(name and name not in values for name in names):
-                advice = "it counts as empty: put the value in single quotes to keep a $"
-                findings.warn(key, f"line {line} has a variable that no line before it sets, and {advice}")
+                advice = "put the value in single quotes to keep a $"
+                findings.refuse_if_new(
+                    key, f"line {line} has a variable that no line before it sets: {advice}"
+                )
             if (room := room - sum(len(values.get(name, "")) for name in names)) < 0:
                 findings.refuse_if_new(key, f"its variables add more than {LARGEST >> 10} KiB")
                 break
@@ -49,5 +51,5 @@ def _bindings(text: str) -> Iterator[tuple[int, Binding]]:
 
 def _expanded(value: str, earlier: dict[str, str]) -> str:
     return _REFERENCE.sub(
-        lambda use: earlier.get(name, "") if (name := use["braced"] or use["bare"]) else "$", value
+        lambda use: earlier.get(name, use[0]) if (name := use["braced"] or use["bare"]) else "$", value
     )

@@ -8,6 +8,7 @@ from .schema import NodeSettings
 
 LINUX: Final = "linux"
 SRLINUX: Final = "nokia_srlinux"
+LOGIN_PREFIX = "netcon.janog.gr.jp/"  # of the labels that the gateway reads
 KINDS = {LINUX: LINUX, SRLINUX: SRLINUX, "srl": SRLINUX}  # by each spelling
 
 

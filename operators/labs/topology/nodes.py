@@ -19,6 +19,7 @@ from .variables import Private, filled, marker, spelled
 PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
 
 _LONGEST_POD_NAME = 56  # it is also part of the names of a container and a ConfigMap
+_LEAST_MEMORY = 6_000_000  # in bytes, about what Docker demands
 _SECRET_KEY = re.compile(r"\w[-.\w]{0,252}", re.ASCII)
 _RESERVED = re.compile(r"([^/]*\.)?(wireloom\.io|nephio\.org)/")
 _NOT_FOR = {
@@ -76,6 +77,11 @@ class NodeReader:
     def _check(self, settings: NodeSettings) -> None:
         if not re.fullmatch(r"\S+", settings.image):
             self._refuse("image", "has a space" if settings.image else "is missing")
+        elif "$" in settings.image:
+            self._warn("image", "has a variable with no value, so it cannot be pulled")
+        if 0 < settings.memory < _LEAST_MEMORY:
+            cause = "is too little for a container: give a unit, as in 512MB"
+            self._findings.refuse_if_new(self._layers.key_of("memory"), cause)
         for name, value in settings.env.items():
             if not re.fullmatch(r"[ -<>-~]+", name):
                 self._refuse("env", f"{name!r} cannot be a variable's name")
@@ -86,7 +92,7 @@ class NodeReader:
         if settings.env.pop("__IMPORT_ENVS", None):
             self._warn("env", "__IMPORT_ENVS is ignored: name each variable, as in HOME: ${HOME}")
         for name in list(settings.sysctls):
-            if not re.fullmatch(r"net(\.[-\w]+)+", name):
+            if not re.fullmatch(r"net([./][-\w]+)+", name):
                 self._warn("sysctls", f"{name} is ignored: only those under net. belong to a node")
                 del settings.sysctls[name]
         for name in list(settings.labels):
@@ -119,8 +125,10 @@ class NodeReader:
         key, given = self._layers.key_of("startup_config"), settings.startup_config
         if settings.suppress_startup_config or not given:
             return ""
+        if isinstance(given, Private) and given.pieces == ["", given, ""] and "\n" in given:
+            return self._demystified(str(given))  # One variable holds the whole config.
         if "\n" in given:  # An inline config's variables were expanded with the topology's.
-            return self._demystified(given)
+            return startup_configs.with_values(spelled(self._demystified(given)), key, self._findings)
         fields = startup_configs.fields_of(self._lab, self._name, settings)
         return startup_configs.rendered(self._text(key, given), fields, self._sources, key, self._findings)
 

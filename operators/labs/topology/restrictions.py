@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .layers import Layers
-from .model import SRLINUX
+from .model import LOGIN_PREFIX, SRLINUX
 from .other_keys import suggestion
 from .schema import Body, NodeSettings
 
@@ -23,6 +23,8 @@ _OF_A_NODE = {
     "cgroupns-mode": ("host", "Kubernetes chooses a node's cgroup namespace"),
     "security-opts": (r"\w+[=:](unconfined|disable)", "a Pod gets no such option; try `privileged: false`"),
 }
+_RESTRICTING_LABELS = ("adminOnly", "execCommand")
+_RESTRICTING_KEYS = {"user", "privileged", "cpu", "memory", "sysctls", "labels", *_OF_A_NODE}
 _OFF = ("false", "no", "off", "n", "0")
 
 
@@ -32,6 +34,13 @@ def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]
         key, values = layers.other(name)
         if any(value and not re.fullmatch(harmless, str(value)) for value in values):
             yield key, _cannot(why)
+    for label in settings.labels:
+        for meant in _RESTRICTING_LABELS:
+            if label != LOGIN_PREFIX + meant and suggestion(label.rpartition("/")[2], [meant.lower()]):
+                yield (
+                    layers.key_of("labels"),
+                    f"{label} restricts nothing: did you mean {LOGIN_PREFIX}{meant}?",
+                )
     if settings.kind == SRLINUX:
         if settings.user not in ("", "0", "0:0"):
             yield layers.key_of("user"), _cannot("SR Linux runs as root")
@@ -40,7 +49,9 @@ def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]
         if settings.image_pull_policy.lower() == "never":
             yield layers.key_of("image_pull_policy"), _cannot("SR Linux is pulled where it is missing")
         return
-    if not NUMERIC_USER.fullmatch(settings.user):
+    if "$" in settings.user:
+        yield layers.key_of("user"), "has a variable with no value: export it"
+    elif not NUMERIC_USER.fullmatch(settings.user):
         yield layers.key_of("user"), _cannot("Kubernetes takes only numbers, such as 65534:65534 for nobody")
     if settings.sysctls and not settings.privileged:
         yield layers.key_of("sysctls"), _cannot("only a privileged node can set them")
@@ -57,7 +68,8 @@ def of_management_network(mgmt: Any) -> Iterator[tuple[str, str]]:
 
 def misspelt_group(group: str, body: Body) -> str:
     """Advice, if `group` looks like a group whose restrictions the node would go without."""
-    return suggestion(group, [name for name, one in body.groups.items() if one.user or not one.privileged])
+    restricting = [name for name, one in body.groups.items() if one.model_fields_set & _RESTRICTING_KEYS]
+    return "its variable has no value" if restricting and "$" in group else suggestion(group, restricting)
 
 
 def _cannot(why: str) -> str:

@@ -94,7 +94,7 @@ class NodeSettings(Section):
     user: str = ""
     privileged: bool = True
     cap_add: list[str] = []
-    startup_config: str = ""
+    startup_config: Text = ""
     suppress_startup_config: bool = False
     startup_delay: Seconds = 0
 

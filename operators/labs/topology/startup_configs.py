@@ -10,6 +10,13 @@ from .schema import NodeSettings
 from .sources import LARGEST, Sources
 
 _ACTION = re.compile(r"(?:(?<!\s)\s*+\{\{-\s|\{\{)(?P<field>[^{}\n]*?)(?:\s-\}\}\s*|\}\})|\{\{")
+_CLI_TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*+"|'[^']*+'|[^\s"']+""")
+_CLI_SYNTAX = {  # by the token's first character
+    "#": re.compile("\n"),
+    '"': re.compile(r'"|\\\Z'),
+    "'": re.compile("'"),
+    "": re.compile(r"""[\n"';|>{}]|(?<!\S)#"""),
+}
 
 
 def fields_of(lab: str, name: str, settings: NodeSettings) -> dict[str, str]:
@@ -29,11 +36,8 @@ def is_json(text: str) -> bool:
 
 
 def rendered(text: str, fields: Mapping[str, str], sources: Sources, key: str, findings: Findings) -> str:
-    """Of Go's templates, only a plain field is filled in. In JSON, a value cannot end its string."""
+    """Of Go's templates, only a plain field is filled in."""
     added = 0
-
-    def insert(value: str) -> str:
-        return variables.marker(json.dumps(value, ensure_ascii=False)[1:-1] if is_json(text) else value)
 
     def field(action: re.Match[str]) -> str:
         nonlocal added
@@ -45,6 +49,24 @@ def rendered(text: str, fields: Mapping[str, str], sources: Sources, key: str, f
         if (added := added + len(value)) > LARGEST:
             findings.refuse_if_new(key, f"its templates add more than {LARGEST >> 10} KiB")
             return action[0]
-        return insert(value)
+        return variables.marker(value)
 
-    return str(variables.filled(_ACTION.sub(field, variables.expand(text, sources, insert=insert))))
+    return with_values(_ACTION.sub(field, variables.expand(text, sources)), key, findings)
+
+
+def with_values(marked: str, key: str, findings: Findings) -> str:
+    """A value stays text: JSON escapes it, and one that the command line would act on is refused."""
+    if is_json(marked):
+        return variables.spelled(variables.filled(marked), value=_json_escaped)
+    for token in _CLI_TOKEN.finditer(marked):
+        syntax = _CLI_SYNTAX.get(token[0][0], _CLI_SYNTAX[""])
+        text = variables.filled(token[0])
+        if isinstance(text, variables.Private) and any(map(syntax.search, text.pieces[1::2])):
+            line = marked.count("\n", 0, token.start()) + 1
+            cause = "has a value that would end its word or command: put it in quotes that it lacks"
+            findings.refuse_if_new(key, f"line {line} {cause}")
+    return str(variables.filled(marked))
+
+
+def _json_escaped(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)[1:-1]

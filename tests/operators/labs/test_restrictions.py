@@ -39,6 +39,11 @@ REFUSED = [
     (topology("a", {"endpoints": ["a:1", "a:2"], "mut": 1}), "links[0].mut: is an unknown key"),
     (topology("a", kinds={"Linux": UNPRIVILEGED}), "kinds.Linux: is an unknown kind: did you mean linux?"),
     (topology({"a": {"group": "gusets"}}, groups={"guests": UNPRIVILEGED}), "did you mean guests?"),
+    (topology({"a": {"group": "Jail"}}, groups={"jail": {"network-mode": "none"}}), "did you mean jail?"),
+    (topology({"a": {"group": "$G"}}, groups={"guests": UNPRIVILEGED}), "its variable has no value"),
+    (topology({"a": {"user": "$UID"}}), "nodes.a.user: has a variable with no value"),
+    (topology({"a": {"labels": {"netcon.janog.gr.jp/adminonly": "true"}}}), "adminonly restricts nothing"),
+    (topology({"a": {"memory": 512}}), "nodes.a.memory: is too little"),
 ]
 
 

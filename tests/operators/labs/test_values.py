@@ -103,11 +103,8 @@ def test_env_files(content, env):
 
 def test_an_env_file_reads_no_variable_of_the_process_and_says_so(monkeypatch):
     monkeypatch.setenv("SWORD", "leaked")
-    found = read(topology({"a": {"env-files": ["e"]}}), files={"e": "\nA=pa$SWORD"})
-    assert found.nodes["a"].settings.env == {"A": "pa"}
-    assert found.warnings[0].startswith(
-        "topology.nodes.a.env-files[0]: e: line 2 has a variable that no line"
-    )
+    refusal = errors(topology({"a": {"env-files": ["e"]}}), files={"e": "\nA=pa$SWORD"})
+    assert "env-files[0]: e: line 2 has a variable that no line before it sets" in refusal
 
 
 @pytest.mark.parametrize("line", ['B="hunter2', "hunter2", "B='hunter2' more", "two words=hunter2"])
@@ -138,10 +135,42 @@ def config_of(content, node=None, **variables):
 
 
 def test_a_startup_config_gets_its_variables_and_fields():
-    written = "name {{ .ShortName }} {{.Fqdn}} {{- .Env.AS -}} ; key ${K} $y$j9T$abc"
-    assert config_of(written, {"env": {"AS": "1"}}, K="{{ x }}") == "name s s.t.io1; key {{ x }} $y$j9T$abc"
+    written = "name {{ .ShortName }} {{.Fqdn}} {{- .Env.AS -}} ; key '${K}' $y$j9T$abc"
+    assert config_of(written, {"env": {"AS": "1"}}, K="{{ x }}") == "name s s.t.io1; key '{{ x }}' $y$j9T$abc"
     assert json.loads(config_of('{"a": {"key": "$K"}}', K='a"\n')) == {"a": {"key": 'a"\n'}}
     assert config_of("set a", {"suppress-startup-config": True}) == ""
+
+
+def inline_and_in_a_file(config):
+    return [(topology({"s": SRL | {"startup-config": one}}), {"c": config}) for one in (config, "c")]
+
+
+@pytest.mark.parametrize(
+    ("config", "value", "loaded"),
+    [
+        ('{"p": "$V"}\n', 'a"b', '{"p": "a\\"b"}\n'),
+        ('# Don\'t edit.\nset p "$V"\n', "it's #1\n2", "# Don't edit.\nset p \"it's #1\n2\"\n"),
+        ("set p $V\n", "$y$j9T#1", "set p $y$j9T#1\n"),
+    ],
+)
+def test_a_value_stays_text_in_a_startup_config(config, value, loaded):
+    for text, files in inline_and_in_a_file(config):
+        assert read(text, files=files, variables={"V": value}).nodes["s"].startup_config == loaded
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [('set p "$V"', 'a"\nset x'), ("set p $V", "abc #def"), ("set p $V", "a\nset x"), ("# $V", "\nset x")],
+)
+def test_a_value_that_would_add_to_a_cli_config_is_refused(line, value):
+    for text, files in inline_and_in_a_file(f"set a\n{line}\n"):
+        assert "startup-config: line 2 has a value" in errors(text, files=files, variables={"V": value})
+
+
+def test_a_sysctl_may_name_an_interface_with_a_dot():
+    sysctls = {"net.ipv4.conf.e1/10.rp_filter": 1, "net/ipv4/conf/e1.20/rp_filter": 2}
+    step = Plan.of(rendered(topology({"a": {"sysctls": sysctls}}))["Pod/a"]).steps[-1]
+    assert step.command[-4::2] == ["net/ipv4/conf/e1.10/rp_filter", "net/ipv4/conf/e1.20/rp_filter"]
 
 
 @pytest.mark.parametrize("action", ["{{ .MgmtIPv4Address }}", "{{- range .Endpoints }}", "{{"])
@@ -183,7 +212,7 @@ def test_private_values_are_in_the_secret_alone_and_reach_their_places(kind):
     container = body["spec"]["config"] if kind else body["spec"]["containers"][0]
     if kind:
         assert body["metadata"]["annotations"]["srlinux.wireloom.io/env-from"] == name
-        assert container["env"] == {"PLAIN": "1"}
+        assert container["env"] == {"PLAIN": "1", "URL": "$(URL)", "F": "$(F)"}
     else:
         assert container["envFrom"] == [{"secretRef": {"name": name}}]
         assert [one["name"] for one in container["env"]] == ["CLAB_INTFS", "PLAIN"]

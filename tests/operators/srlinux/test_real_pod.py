@@ -12,9 +12,10 @@ from support.deployed import deployed, events, manifest
 from support.installation import eventually
 from support.pods import needs_node, start_control_plane
 from support.programs import needs
-from wireloom.operators.labs.decisions.logins import PREFIX, User, way_in
+from wireloom.operators.labs.decisions.logins import User, way_in
 from wireloom.operators.labs.services import sessions
 from wireloom.operators.labs.services.nodes import Target
+from wireloom.operators.labs.topology.model import LOGIN_PREFIX
 
 from wireloom.local import Node
 
@@ -138,7 +139,9 @@ def test_variables_reach_the_node_and_those_of_a_secret_stay_out_of_redis(fleet)
 @asynccontextmanager
 async def login(fleet, **labels):
     """Through the part of the gateway that comes after it has admitted the user."""
-    given = {PREFIX + name: value for name, value in labels.items()} | {"clab-node-kind": "nokia_srlinux"}
+    given = {LOGIN_PREFIX + name: value for name, value in labels.items()} | {
+        "clab-node-kind": "nokia_srlinux"
+    }
     way, target = way_in(User.parse("nc_lab"), given), Target(fleet.home, pod(fleet), "real")
 
     class Open(asyncssh.SSHServer):

@@ -152,11 +152,11 @@ class _Reader:
         free_text = {one.index for one in self._mapping.unused if one.index < codes[0].index}
         last = record.cells[-1]
         if width > expected:
-            is_doubtful = free_text and width > self._usual_width
+            is_doubtful = bool(free_text) and width > self._usual_width
         else:
             is_cluster = last == self._mapping.text(record, "cluster")
             may_be_code = last not in self._clusters if is_cluster else width - 1 in free_text
-            is_doubtful = last and width <= codes[0].index and may_be_code
+            is_doubtful = bool(last) and width <= codes[0].index and may_be_code
         if is_doubtful:
             raise Invalid(f"it has {width} cells under {expected} headings, so its code may have shifted")
 
