@@ -219,6 +219,12 @@ def test_what_leaves_doubt_is_refused_and_no_code_is_quoted(text, cause):
     assert "s3cr3t" not in str(refusal.value)
 
 
+def test_a_row_may_end_at_a_cluster_that_is_registered_or_that_another_row_has():
+    text = f"name,mac,ip,cluster,activation code\n{M1},edge1"
+    assert [row.cluster for row in read(text, clusters=["Edge1"])[0]] == ["edge1"]
+    assert len(machines(f"{text}\nm2,{OTHER_MAC},{OTHER_IP},edge1")) == 2
+
+
 def test_a_blank_cluster_among_filled_ones_is_filled_only_on_request():
     text = f"name,mac,ip,cluster\n{M1},edge1\nm2,{OTHER_MAC},{OTHER_IP},"
     with pytest.raises(WireloomError, match="line 3: the cluster is missing"):

@@ -32,5 +32,7 @@ def read(
     """
     sheet = table.read(content, lambda cells: columns.required_among(cells, choices))
     mapping = columns.choose(sheet, choices, clusters, default_cluster)
-    machines, skipped = rows.read(sheet, mapping, default_cluster, fill_blank_clusters=fill_blank_clusters)
+    machines, skipped = rows.read(
+        sheet, mapping, default_cluster, clusters, fill_blank_clusters=fill_blank_clusters
+    )
     return machines, [*mapping.notes(), *skipped]

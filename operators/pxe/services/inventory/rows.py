@@ -1,7 +1,9 @@
 """From records to machines. Each record becomes a machine, a refusal, or a note that it was skipped."""
 
+import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from wireloom import WireloomError
@@ -41,10 +43,15 @@ class Row:
 
 
 def read(
-    table: Table, mapping: Mapping, default_cluster: str, *, fill_blank_clusters: bool
+    table: Table,
+    mapping: Mapping,
+    default_cluster: str,
+    clusters: Collection[str],
+    *,
+    fill_blank_clusters: bool,
 ) -> tuple[list[Row], list[str]]:
     """The machines, and a note for each line that was skipped."""
-    reader = _Reader(table, mapping, default_cluster, fill_blank_clusters)
+    reader = _Reader(table, mapping, default_cluster, clusters, fill_blank_clusters)
     rows, seen = [], dict[tuple[str, ...], Row]()
     skipped, problems = unbootable.among(table.records, mapping)
     records = [one for one in table.records if one.line not in skipped and one.line not in problems]
@@ -79,7 +86,12 @@ def refuse(problems: Sequence[str]) -> None:
 
 class _Reader:
     def __init__(
-        self, table: Table, mapping: Mapping, default_cluster: str, fill_blank_clusters: bool
+        self,
+        table: Table,
+        mapping: Mapping,
+        default_cluster: str,
+        clusters: Collection[str],
+        fill_blank_clusters: bool,
     ) -> None:
         self._table = table
         self._mapping = mapping
@@ -89,8 +101,11 @@ class _Reader:
         )
         self._fills_clusters = fill_blank_clusters
         self._usual_width = min((len(one.cells) for one in table.records), default=0)
-        whole = (one for one in table.records if len(one.cells) >= len(table.header))
-        self._clusters = {default_cluster, *(mapping.text(one, "cluster") for one in whole)}
+        named = Counter(mapping.text(one, "cluster").lower() for one in table.records)
+        shared = (
+            name for name, count in named.items() if count > 1
+        )  # Machines share clusters, but no codes.
+        self._sure_clusters = {one.lower() for one in (default_cluster, *clusters, *shared)}
         self._codes = list(filter(None, (self._mapping.text(one, "code") for one in table.records)))
 
     def row(self, record: Record) -> Row:
@@ -154,8 +169,11 @@ class _Reader:
         if width > expected:
             is_doubtful = bool(free_text) and width > self._usual_width
         else:
-            is_cluster = last == self._mapping.text(record, "cluster")
-            may_be_code = last not in self._clusters if is_cluster else width - 1 in free_text
+            may_be_code = width - 1 in free_text
+            if last == self._mapping.text(
+                record, "cluster"
+            ):  # A misspelt cluster gets its own message later.
+                may_be_code = not difflib.get_close_matches(last.lower(), self._sure_clusters, cutoff=0.8)
             is_doubtful = bool(last) and width <= codes[0].index and may_be_code
         if is_doubtful:
             raise Invalid(f"it has {width} cells under {expected} headings, so its code may have shifted")
