@@ -75,6 +75,7 @@ def test_an_export_gives_the_machine_and_its_boot_interface(text):
     [
         ("Gateway IP,DNS 1,DNS 2", "192.0.2.1,192.0.2.53,192.0.2.54"),
         ("Default GW,Secondary DNS,Primary DNS", "192.0.2.1/24,192.0.2.54,192.0.2.53"),
+        ("gateway,name_servers", "192.0.2.1,\"['192.0.2.53', '192.0.2.54']\""),
         ("routers,nameservers", "192.0.2.1,192.0.2.53|192.0.2.54"),
         ("Gateway (optional),DNS Server 2,DNS Server 1,DNS3", "192.0.2.1,192.0.2.54,192.0.2.53,"),
     ],

@@ -46,7 +46,8 @@ def name(text: str) -> str:
 
 
 def items(text: str) -> list[str]:
-    return re.findall(r"[^\s,;|]+", text)
+    """Cobbler and other tools write a list as ['a', 'b']."""
+    return re.findall(r"""[^\s,;|\[\]'"]+""", text)
 
 
 def holds_addresses(text: str) -> bool:
