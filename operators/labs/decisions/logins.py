@@ -39,12 +39,8 @@ class User:
 
     def sees(self, labels: Mapping[str, str]) -> bool:
         """Whatever is not plainly false hides the node."""
-        return self.is_admin or labels.get(f"{LOGIN_PREFIX}adminOnly", "false").lower() in (
-            "",
-            "false",
-            "no",
-            "0",
-        )
+        admin_only = labels.get(f"{LOGIN_PREFIX}adminOnly", "false")
+        return self.is_admin or admin_only.lower() in ("", "false", "no", "0")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from .variables import Private, filled, marker, spelled
+from .variables import filled, is_one_variable, marker, spelled
 
 _COMMENT = re.compile(r"\s*#")
 _FIELD = re.compile(f"[^{shlex.shlex().whitespace}]+")
@@ -20,7 +20,7 @@ def words_of(line: Any) -> list[str]:
     """
     if not isinstance(line, str):
         raise ValueError("give a command as one line of text, in quotes if it has ': '")
-    if isinstance(line, Private) and line.pieces == ["", line, ""]:
+    if is_one_variable(line):
         return [filled(marker(word)) for word in _split(str(line))]
     marked = spelled(line, value=lambda value: _FIELD.sub(lambda field: marker(field[0]), value))
     return list(map(filled, _split(marked)))

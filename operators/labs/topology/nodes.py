@@ -14,7 +14,7 @@ from .layers import Layers
 from .model import LINUX, SRLINUX, Bind, Node
 from .schema import NodeSettings
 from .sources import Sources, Unreadable
-from .variables import Private, filled, marker, spelled
+from .variables import Private, filled, is_one_variable, marker, spelled
 
 PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
 
@@ -125,7 +125,7 @@ class NodeReader:
         key, given = self._layers.key_of("startup_config"), settings.startup_config
         if settings.suppress_startup_config or not given:
             return ""
-        if isinstance(given, Private) and given.pieces == ["", given, ""] and "\n" in given:
+        if is_one_variable(given) and "\n" in given:
             return self._demystified(str(given))  # One variable holds the whole config.
         if "\n" in given:  # An inline config's variables were expanded with the topology's.
             return startup_configs.with_values(spelled(self._demystified(given)), key, self._findings)

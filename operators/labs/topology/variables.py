@@ -39,6 +39,10 @@ class Private(str):
         return text
 
 
+def is_one_variable(text: str) -> bool:
+    return isinstance(text, Private) and text.pieces == ["", text, ""]
+
+
 def marker(value: str) -> str:
     return f"\ufdd0{value.encode().hex()}\ufdd1" if value else ""
 

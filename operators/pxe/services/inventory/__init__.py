@@ -5,6 +5,7 @@ headings.py    what a heading says about its column
 columns.py     which columns supply which field
 cells.py       from a cell's text to a value
 unbootable.py  which records are not a machine's boot interface
+shifts.py      which records have a cell too many or too few
 rows.py        from records to machines
 """
 

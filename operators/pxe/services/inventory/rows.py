@@ -1,8 +1,6 @@
 """From records to machines. Each record becomes a machine, a refusal, or a note that it was skipped."""
 
-import difflib
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +12,7 @@ from ...resources import CODE_KEY, GROUP, IENodeSpec
 from . import cells, headings, unbootable
 from .columns import Mapping
 from .headings import REQUIRED
+from .shifts import Shifts
 from .table import Record, Table
 
 _PROBLEMS_SHOWN = 20
@@ -51,7 +50,8 @@ def read(
     fill_blank_clusters: bool,
 ) -> tuple[list[Row], list[str]]:
     """The machines, and a note for each line that was skipped."""
-    reader = _Reader(table, mapping, default_cluster, clusters, fill_blank_clusters)
+    reader = _Reader(table, mapping, default_cluster, fill_blank_clusters)
+    shifts = Shifts(table, mapping, [default_cluster, *clusters])
     rows, seen = [], dict[tuple[str, ...], Row]()
     skipped, problems = unbootable.among(table.records, mapping)
     records = [one for one in table.records if one.line not in skipped and one.line not in problems]
@@ -60,6 +60,7 @@ def read(
     skipped |= {one.line: "it is a comment" for one in table.comments}
     for record in records:
         try:
+            shifts.check(record)
             row = reader.row(record)
             for what in REQUIRED:
                 value = str(getattr(row.machine, what))
@@ -67,7 +68,7 @@ def read(
                 if replace(first, line=row.line) != row:
                     raise Invalid(f"line {first.line} has the {what} {value} too")
         except Invalid as error:
-            problems[record.line] = str(error)
+            problems[record.line] = shifts.without_codes(record, str(error))
             continue
         if first is row:
             rows.append(row)
@@ -86,41 +87,21 @@ def refuse(problems: Sequence[str]) -> None:
 
 class _Reader:
     def __init__(
-        self,
-        table: Table,
-        mapping: Mapping,
-        default_cluster: str,
-        clusters: Collection[str],
-        fill_blank_clusters: bool,
+        self, table: Table, mapping: Mapping, default_cluster: str, fill_blank_clusters: bool
     ) -> None:
         self._table = table
         self._mapping = mapping
         self._default_cluster = default_cluster
-        self._needs_cluster = not fill_blank_clusters and any(
-            self._mapping.text(one, "cluster") for one in table.records
-        )
         self._fills_clusters = fill_blank_clusters
-        self._usual_width = min((len(one.cells) for one in table.records), default=0)
-        named = Counter(mapping.text(one, "cluster").lower() for one in table.records)
-        shared = (
-            name for name, count in named.items() if count > 1
-        )  # Machines share clusters, but no codes.
-        self._sure_clusters = {one.lower() for one in (default_cluster, *clusters, *shared)}
+        self._names_clusters = any(mapping.text(one, "cluster") for one in table.records)
         self._codes = list(filter(None, (self._mapping.text(one, "code") for one in table.records)))
 
     def row(self, record: Record) -> Row:
-        try:
-            return self._row(record)
-        except Invalid as error:
-            raise Invalid(self._without_codes(record, str(error))) from None
-
-    def _row(self, record: Record) -> Row:
-        self._check_width(record)
         text = {one: self._mapping.text(record, one) for one in headings.FIELDS}
         for required in REQUIRED:
             if not text[required]:
                 raise Invalid(f"the {required} is missing")
-        if self._needs_cluster and not text["cluster"]:
+        if self._names_clusters and not (text["cluster"] or self._fills_clusters):
             raise Invalid(
                 "the cluster is missing, though other lines have one: fill it in, or give --cluster"
             )
@@ -156,36 +137,3 @@ class _Reader:
             label, value = re.split("[:=]", ":".join(filter(None, title.cells)) + ":", maxsplit=1)
             if value.strip(":= ") and (known := headings.known(label)) and known.field not in settled:
                 yield title.line, f"it seems to set the {known.field}: make that a column, or delete the line"
-
-    def _check_width(self, record: Record) -> None:
-        """A cell too many or too few shifts the later ones, which free text and codes would not show."""
-        width, expected = len(record.cells), len(self._table.header)
-        if any(record.cells[expected:]):
-            raise Invalid("it has more cells than the header: put quotes around a cell that has a comma")
-        if not (codes := self._mapping.fields.get("code")):
-            return
-        free_text = {one.index for one in self._mapping.unused if one.index < codes[0].index}
-        last = record.cells[-1]
-        if width > expected:
-            is_doubtful = bool(free_text) and width > self._usual_width
-        else:
-            may_be_code = width - 1 in free_text
-            if last == self._mapping.text(
-                record, "cluster"
-            ):  # A misspelt cluster gets its own message later.
-                may_be_code = not difflib.get_close_matches(last.lower(), self._sure_clusters, cutoff=0.8)
-            is_doubtful = bool(last) and width <= codes[0].index and may_be_code
-        if is_doubtful:
-            raise Invalid(f"it has {width} cells under {expected} headings, so its code may have shifted")
-
-    def _without_codes(self, record: Record, message: str) -> str:
-        """A row whose code is not in its place may have it in any cell, so the message then quotes none."""
-        code = self._mapping.text(record, "code")
-        is_in_place = (
-            code and not cells.holds_addresses(code) and len(record.cells) >= len(self._table.header)
-        )
-        if "code" in self._mapping.fields and not is_in_place:
-            for cell in record.cells:
-                for text in cell, cells.name(cell), *cells.items(cell):
-                    message = message.replace(f" {text!r}", "")
-        return message

@@ -9,18 +9,7 @@ from .columns import Mapping
 from .table import Record
 
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
-_PURPOSES = (
-    "type",
-    "role",
-    "label",
-    "description",
-    "port",
-    "network",
-    "vlan",
-    "purpose",
-    "function",
-    "usage",
-)
+_PURPOSE = re.compile("type|role|label|description|port|network|vlan|purpose|function|usage")
 _GONE = re.compile("decommission|retired|expired|released|declined")
 _BMC = "bmc|ipmi|i?drac|ilom?|irmc|cimc|xcc|oob"
 _BMC_IN_NAME = re.compile(rf"[-._]({_BMC})\b|^({_BMC})[-._]|^ilo(?=[a-z]{{2}}[a-z0-9]{{8}}\b)")
@@ -58,15 +47,13 @@ def _why(record: Record, mapping: Mapping, names: Collection[str]) -> str:
     hints = {headings.key(column.heading): record.at(column.index).lower() for column in mapping.hints}
     for key, value in hints.items():
         if (key in ("managementonly", "mgmtonly") and value in _YES) or (
-            key in _PURPOSES and headings.is_bmc(value.replace(name, ""))
+            _PURPOSE.fullmatch(key) and headings.is_bmc(value.replace(name, ""))
         ):
             return "it is a management interface"
         if (key == "enabled" and value in _NO) or (key == "disabled" and value in _YES):
             return "it is disabled"
-        if (key.endswith(("state", "status")) and _GONE.match(value)) or (key, value) == (
-            "validlifetime",
-            "0",
-        ):
+        is_released_lease = key == "validlifetime" and value == "0"  # That is how Kea's file marks one.
+        if is_released_lease or (key.endswith(("state", "status")) and _GONE.match(value)):
             return "it is no longer in use"
     return "the address is missing" if mapping.interface and not mapping.text(record, "address") else ""
 
