@@ -145,7 +145,7 @@ class NodeReader:
 
     def _binds(self) -> list[Bind]:
         """Of two for one place, the more specific counts, and the other's file need not exist."""
-        written: dict[str, tuple[str, str]] = {}
+        written: dict[str, tuple[str, str, bool]] = {}
         for section, lines in self._layers.each("binds"):
             for index, line in enumerate(lines):
                 key, parts = f"{section}[{index}]", line.split(":")
@@ -154,27 +154,34 @@ class NodeReader:
                     self._findings.refuse(key, "write it as SOURCE:/PATH/IN/THE/NODE")
                 elif options and "rw" in options[0].split(","):
                     self._findings.warn(key, "rw is ignored: a node gets read-only copies of its files")
-                written[posixpath.normpath(self._demystified(target))] = key, source
-        return [
-            Bind(target, self._files(key, source) if source else {})
-            for target, (key, source) in sorted(written.items())
-        ]
+                read_only = bool(options) and "ro" in options[0].split(",")
+                written[posixpath.normpath(self._demystified(target))] = key, source, read_only
+        return [self._bind(target, *how) for target, how in sorted(written.items())]
+
+    def _bind(self, target: str, key: str, source: str, read_only: bool) -> Bind:
+        files = self._files(key, source) if source else {}
+        if read_only and not files:
+            self._findings.refuse_if_new(
+                key, restrictions.cannot("an empty folder is writable scratch space")
+            )
+        return Bind(target, files)
 
     def _text(self, key: str, path: str) -> str:
-        files = self._files(key, path, otherwise={"": File(path=path)})
+        files = self._files(key, path)
         if "" not in files or (text := files[""].as_text()) is None:
             self._findings.refuse(key, f"{path} is not a file of UTF-8 text")
             return ""
         return text
 
-    def _files(self, key: str, path: str, otherwise: dict[str, File] | None = None) -> dict[str, File]:
+    def _files(self, key: str, path: str) -> dict[str, File]:
+        """What cannot be read is refused, and counts as an empty file so that no second error follows."""
         try:
             if "://" in path:
                 raise Unreadable("nothing is downloaded: save the file beside the topology")
             return self._sources.files(posixpath.normpath(self._demystified(path)))
         except Unreadable as cause:
             self._findings.refuse(key, str(cause))
-            return otherwise or {}
+            return {"": File(path=path)}
 
     def _demystified(self, text: str) -> str:
         def replaced(written: str) -> str:

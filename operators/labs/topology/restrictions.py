@@ -33,7 +33,7 @@ def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]
     for name, (harmless, why) in _OF_A_NODE.items():
         key, values = layers.other(name)
         if any(value and not re.fullmatch(harmless, str(value)) for value in values):
-            yield key, _cannot(why)
+            yield key, cannot(why)
     for label in settings.labels:
         for meant in _RESTRICTING_LABELS:
             if label != LOGIN_PREFIX + meant and suggestion(label.rpartition("/")[2], [meant.lower()]):
@@ -43,22 +43,22 @@ def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]
                 )
     if settings.kind == SRLINUX:
         if settings.user not in ("", "0", "0:0"):
-            yield layers.key_of("user"), _cannot("SR Linux runs as root")
+            yield layers.key_of("user"), cannot("SR Linux runs as root")
         if not settings.privileged:
-            yield layers.key_of("privileged"), _cannot("SR Linux runs only in a privileged Pod")
+            yield layers.key_of("privileged"), cannot("SR Linux runs only in a privileged Pod")
         if settings.image_pull_policy.lower() == "never":
-            yield layers.key_of("image_pull_policy"), _cannot("SR Linux is pulled where it is missing")
+            yield layers.key_of("image_pull_policy"), cannot("SR Linux is pulled where it is missing")
         return
     if "$" in settings.user:
         yield layers.key_of("user"), "has a variable with no value: export it"
     elif not NUMERIC_USER.fullmatch(settings.user):
-        yield layers.key_of("user"), _cannot("Kubernetes takes only numbers, such as 65534:65534 for nobody")
+        yield layers.key_of("user"), cannot("Kubernetes takes only numbers, such as 65534:65534 for nobody")
     if settings.sysctls and not settings.privileged:
-        yield layers.key_of("sysctls"), _cannot("only a privileged node can set them")
+        yield layers.key_of("sysctls"), cannot("only a privileged node can set them")
 
 
 def of_management_network(mgmt: Any) -> Iterator[tuple[str, str]]:
-    why = _cannot("what reaches a node's eth0 is up to its cluster's network policies")
+    why = cannot("what reaches a node's eth0 is up to its cluster's network policies")
     for name, value in mgmt.items() if isinstance(mgmt, dict) else ():
         options = value.values() if name == "driver-opts" and isinstance(value, dict) else ()
         values = [value] if suggestion(name, ["external-access"]) else options
@@ -72,5 +72,5 @@ def misspelt_group(group: str, body: Body) -> str:
     return "its variable has no value" if restricting and "$" in group else suggestion(group, restricting)
 
 
-def _cannot(why: str) -> str:
+def cannot(why: str) -> str:
     return f"is a restriction that cannot be honoured: {why}"

@@ -78,6 +78,14 @@ def test_a_running_lab_keeps_the_nodes_that_its_variables_gave_it(written, value
     assert [*read_lab(running(text, nodes="ab", variables={"V": value})).nodes] == ["a", "b"]
 
 
+def test_an_empty_folder_cannot_be_read_only():
+    text = topology({"a": {"binds": ["empty:/e:ro", "empty:/w", "full:/f:ro"]}})
+    files = {"empty/": "", "full/x": "1"}
+    [warning] = read_lab(running(text, files=files)).warnings
+    assert warning == errors(text, files=files)
+    assert warning.startswith(f"topology.nodes.a.binds[0]: {CANNOT}")
+
+
 def test_what_restricts_nothing_is_not_refused():
     relaxed = {"network-mode": "host", "runtime": "docker", "security-opts": ["seccomp=unconfined"]}
     text = topology(
