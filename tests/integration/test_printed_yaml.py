@@ -13,8 +13,7 @@ from support.api import CONFIG_MAP, WIDGET, Api, manifest
 from support.properties import seeded
 from wireloom.operators.kit import output as kit
 
-from wireloom import App, Model, Resource, UsageError, to_yaml
-from wireloom.cli import output
+from wireloom import App, Model, Resource, UsageError, output, to_yaml
 from wireloom.cli.crds import crds
 from wireloom.cli.member_account import with_token
 from wireloom.engine.plans import change_of

@@ -10,8 +10,8 @@ import pytest
 import typer
 from support.api import ROOT
 
-from wireloom import cli
-from wireloom.cli import flags, output
+from wireloom import cli, output
+from wireloom.cli import flags
 from wireloom.cli.app import app
 from wireloom.cli.kind_names import resolve
 from wireloom.model.errors import WireloomError

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import orjson
 import structlog
 
-from ..model import nesting, selectors
+from ..model import nesting, ownership, selectors
 from ..model.errors import InvalidObject
 from ..model.keys import Key
 from ..model.kinds import Kind, only_name
@@ -18,7 +18,7 @@ from ..model.names import RUN_NOW, digest
 from ..model.objects import Object, is_terminating, key_of
 from ..model.resources import typed
 from ..store.feeds import Change
-from . import ownership, sensitive, terms
+from . import sensitive, terms
 from .controllers import Declaration, Watch
 from .declarations import Index
 

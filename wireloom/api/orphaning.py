@@ -12,7 +12,7 @@ from ..model.errors import AlreadyExists, Forbidden, NotFound, WireloomError
 from ..model.kinds import Kind
 from ..model.names import digest
 from ..model.objects import Object, finalizers_of
-from .ownership import is_owned_by
+from ..model.ownership import is_owned_by
 
 # A ControllerRevision holds opaque data, and no controller acts on one that it did not make.
 WITNESS = Kind("apps/v1", "ControllerRevision")

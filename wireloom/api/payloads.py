@@ -6,13 +6,13 @@ from typing import Any
 
 import orjson
 
-from ..model import nesting
+from ..model import nesting, ownership
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.models import Model, to_json
 from ..model.objects import Object, key_of, timestamp, with_string_data_encoded
-from . import ownership, sensitive
+from . import sensitive
 from .sites import Site
 
 _CUT = orjson.dumps(nesting.CUT)

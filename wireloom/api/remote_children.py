@@ -10,10 +10,10 @@ from typing import NamedTuple
 from ..model.errors import ClusterGone, Forbidden, NotFound, NotServed, UsageError, WireloomError
 from ..model.kinds import NAMESPACE, Kind, kind_of, same_type, without_selectors
 from ..model.objects import Object, finalizers_of, is_terminating, key_of
+from ..model.ownership import OWNER, OWNER_UID
 from ..store.reads import Parked
 from . import finalizers
 from .orphaning import Witness
-from .ownership import OWNER, OWNER_UID
 from .run import Run
 from .sites import KeySite
 from .writing import Writing

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from ..kube.client import KubeClient
-from ..model import conditions, patches
+from ..model import conditions, ownership, patches
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.kinds import Kind, kind_of
 from ..model.managed_fields import Managers, creator
@@ -18,7 +18,7 @@ from ..model.objects import (
     is_terminating,
     trimmed,
 )
-from . import drift, dropped_fields, ownership, payloads
+from . import drift, dropped_fields, payloads
 from .applying import Apply
 from .caches import name_of, version_of
 from .dropped_fields import Loss

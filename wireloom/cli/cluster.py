@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from .. import output
 from ..model.errors import UsageError, WireloomError
 from ..settings import (
     AccountSettings,
@@ -16,7 +17,6 @@ from ..settings import (
     Settings,
     StoreSettings,
 )
-from . import output
 from .flags import Apps
 from .private_redis import open_store
 from .rbac import account_manifests

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from .. import output
 from ..fleet import conventions, finalizer_release, marks
 from ..fleet.conventions import SECRET
 from ..fleet.departures import PATIENCE
@@ -13,7 +14,6 @@ from ..kube.client import KubeClient
 from ..model.errors import Forbidden, NotFound, UsageError, WireloomError
 from ..model.objects import Object, is_terminating
 from ..settings import FleetSettings
-from . import output
 from .kubeconfig_secrets import MANAGER, KubeconfigSecrets, path_of, token_of
 from .member_account import revoke
 from .member_release import PROBE_TIMEOUT, MemberRelease, are_same, identify, stored_access

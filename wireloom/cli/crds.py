@@ -1,8 +1,8 @@
 """`wireloom crds`."""
 
+from .. import output
 from ..api.crds import crds_of
 from ..model.errors import UsageError
-from . import output
 from .flags import Apps
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from .. import output
 from ..model.keys import Key
 from ..store import Store
 from ..store.diary import Diary, Entry, Loop
@@ -12,7 +13,7 @@ from ..store.jobs import Job
 from ..store.processes import Presence
 from ..store.reports import Reports
 from ..store.standing import Standing
-from . import members, output, words
+from . import members, words
 from .holds import Hold, holds
 from .members import ClusterRow
 from .queue import next_run_in_words, time_after

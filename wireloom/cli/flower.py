@@ -2,9 +2,8 @@
 
 import secrets
 
-from .. import logs
+from .. import logs, output
 from ..settings import BrokerSettings, FlowerSettings, LogSettings, StoreSettings
-from . import output
 from .private_redis import open_store
 
 _USER = "wireloom"

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from .. import output
 from ..api.caches import cache_id, is_deselected_cache
 from ..model import selectors
 from ..model.errors import WireloomError
@@ -18,7 +19,7 @@ from ..model.versions import is_older
 from ..settings import GetSettings, StoreSettings
 from ..store import Store
 from ..store.caches import CacheState
-from . import members, output
+from . import members
 from .kind_names import GroupKind, resolve
 from .members import ClusterRow
 from .private_redis import open_store

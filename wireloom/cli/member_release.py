@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from .. import output
 from ..fleet import conventions
 from ..fleet.connections import identity_of
 from ..fleet.finalizer_release import objects_with_finalizer, release, release_bindings
@@ -15,7 +16,6 @@ from ..model.errors import WireloomError
 from ..model.objects import Object
 from ..settings import FleetSettings
 from ..store.home_pin import ClusterId
-from . import output
 from .kubeconfig_secrets import KubeconfigSecrets, path_of
 
 PROBE_TIMEOUT = 5.0

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .. import output
 from ..model.errors import WireloomError
 from ..store import Store
 from ..store.registry import Health
 from ..store.reports import Reports
-from . import output
 
 NO_WATCHER = "no live watcher has this cluster: start `wireloom watcher`"
 

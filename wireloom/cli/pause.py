@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from .. import output
 from ..model.errors import NotFound, Unreachable, UsageError, WireloomError
 from ..settings import FleetSettings, HomeSettings, PauseSettings, PauseTarget, StoreSettings
 from ..store import Store
 from ..store.standing import Standing
-from . import output
 from .private_redis import open_store
 from .queue import check_filter
 

@@ -5,12 +5,11 @@ from collections import Counter
 
 import typer
 
-from .. import logs
+from .. import logs, output
 from ..engine.plans import Plan
 from ..local import RedisServer
 from ..model.errors import UsageError
 from ..settings import FleetSettings, HomeSettings, InstallationSettings, PlanSettings, Settings
-from . import output
 from .flags import Apps
 
 

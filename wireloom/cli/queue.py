@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from .. import output
 from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
 from ..settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
@@ -15,7 +16,7 @@ from ..store.jobs import Job
 from ..store.purge import purge_controller
 from ..store.reports import JobReport, Reports
 from ..store.standing import Standing
-from . import output, words
+from . import words
 from .holds import pause_holds
 from .members import require_cluster
 from .private_redis import open_store

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from .. import output
 from ..api.app import App
 from ..fleet.rbac import rbac_of
 from ..model.objects import Object
 from ..settings import FleetSettings, RbacSettings
-from . import output
 from .flags import Apps
 
 # Not in RbacSettings, since no field can be called `for`.

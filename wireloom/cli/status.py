@@ -3,13 +3,14 @@
 from dataclasses import asdict, replace
 from typing import Any, get_args
 
+from .. import output
 from ..api.renaming import advice_in
 from ..settings import ClusterFilter, ListingSettings, StoreSettings
 from ..store import Store
 from ..store.processes import Presence, Role, unwatched
 from ..store.reports import Reports
 from ..store.standing import Standing
-from . import members, output
+from . import members
 from .holds import holds
 from .members import ClusterRow
 from .private_redis import open_store

@@ -2,9 +2,9 @@
 
 import threading
 
+from .. import output
 from ..model.errors import WireloomError
 from ..settings import FleetSettings, HomeSettings, Settings, UninstallSettings
-from . import output
 from .flags import Apps
 
 

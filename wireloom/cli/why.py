@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from .. import output
 from ..model.errors import WireloomError
 from ..model.keys import Key
 from ..settings import KeyFilter, StoreSettings, WhySettings
 from ..store.diary import Diary
-from . import output
 from .explanations import explain
 from .flags import load
 from .private_redis import open_store

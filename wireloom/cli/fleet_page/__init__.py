@@ -10,13 +10,13 @@ from urllib.parse import quote, urlencode
 from flower.views import BaseHandler
 from tornado import escape, template, web
 
+from ... import output
 from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...model.text import printable, printable_lines
 from ...store import Store
 from ...store.broker import task_name
 from ...store.jobs import Job
-from .. import output
 from ..explanations import explain
 from .overview import MOST_ROWS, Overview
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..model.keys import Key
-from ..model.kinds import Kind, kind_of
-from ..model.names import DOMAIN
-from ..model.objects import Object
+from .keys import Key
+from .kinds import Kind, kind_of
+from .names import DOMAIN
+from .objects import Object
 
 OWNER = f"{DOMAIN}/owner"  # an annotation: Kind.group:cluster/namespace/name
 OWNER_UID = f"{DOMAIN}/owner-uid"  # a label

@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 from rich.cells import cell_len
 
-from ..model.text import printable, printable_json
-from ..model.yaml_text import to_yaml
+from .model.text import printable, printable_json
+from .model.yaml_text import to_yaml
 
 _GAP = "   "
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
