@@ -38,8 +38,8 @@ test: .venv/installed-dev
 	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # In a venv that is thrown away. The test tools have no lower bounds, so they are installed apart.
-LOWEST_TESTS := tests/unit/test_kube_credentials.py tests/integration/test_secrecy.py \
-	tests/integration/test_end_to_end.py::test_the_example_over_a_fleet
+LOWEST_TESTS := tests/kube/test_credentials.py tests/end_to_end/test_secrecy.py \
+	tests/end_to_end/test_roles.py::test_the_example_over_a_fleet
 test-lowest: | .venv/bin/pip
 	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check --target "$$scratch/uv" uv; \

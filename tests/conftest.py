@@ -9,10 +9,10 @@ import threading
 import pytest
 import structlog
 from support.api import GADGET_CRD, WIDGET_CRD, Api
-from support.fault_proxy import FaultProxy
 from support.installation import Installation
-from support.release import Release
+from support.kube.fault_proxy import FaultProxy
 from support.rig import Rig
+from support.system.release import Release
 
 from wireloom.local import LocalFleet, RedisServer
 

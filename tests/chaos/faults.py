@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from support.api import SECRET, WIDGET
-from support.fault_proxy import answering_404
 from support.installation import eventually
+from support.kube.fault_proxy import answering_404
 
 GUARDED = {"guarded": "yes"}  # The members and these Widgets have this label, which `guarded` selects by.
 GUARDED_NAMES = ["w0", "w1"]

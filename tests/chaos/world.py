@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.api import CONFIG_MAP, SECRET, WIDGET, WIDGET_CRD, Api
-from support.fault_proxy import FaultProxy
 from support.installation import Installation, eventually
+from support.kube.fault_proxy import FaultProxy
 
 from wireloom import WireloomError
 from wireloom.local import LocalFleet, RedisServer, wait_until

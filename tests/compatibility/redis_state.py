@@ -5,7 +5,7 @@ import json
 import re
 from contextlib import suppress
 
-from support.store import Bench, widget
+from support.store.bench import Bench, widget
 
 from wireloom.store.counts import Usage
 from wireloom.store.jobs import Trouble

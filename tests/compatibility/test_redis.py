@@ -8,7 +8,7 @@ from typing import get_type_hints
 
 import pytest
 from support.installation import eventually
-from support.store import Bench, widget
+from support.store.bench import Bench, widget
 
 from wireloom import cli
 from wireloom.cli.fleet_page.overview import Overview

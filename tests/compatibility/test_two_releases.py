@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.api import CONFIG_MAP, ROOT, SECRET, WIDGET
 from support.installation import eventually
-from support.programs import needs
 from support.stamps import leases
+from support.system.programs import needs
 
 from wireloom.store.reports import Reports
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from support.api import ROOT
-from support.images import PATH, libraries
+from support.system.images import PATH, libraries
 
 from wireloom.local import images, programs
 

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.api import CONFIG_MAP, EXAMPLE, NAMESPACE, POD, SECRET, WIDGET, WIDGET_CRD, Api
 from support.deployed import manifest, printed
 from support.installation import WIRELOOM, eventually
-from support.pods import needs_node, start_control_plane
+from support.system.pods import needs_node, start_control_plane
 
 from wireloom import Client, Kind, WireloomError
 from wireloom.local import ApiServer, Etcd, Node

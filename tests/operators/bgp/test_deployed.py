@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.deployed import deployed, printed
 from support.installation import WIRELOOM, eventually
-from support.networks import Network, confined, needs_namespaces
+from support.system.networks import Network, confined, needs_namespaces
 from wireloom.operators.bgp.decisions.jobs import job_for
 from wireloom.operators.bgp.settings import Settings
 

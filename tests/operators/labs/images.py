@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support import images
+from support.system import images
 
 FRR = next(
     (one for one in map(Path, ["/usr/lib/frr", "/usr/local/lib/frr"]) if one.exists()), Path("/usr/lib/frr")

@@ -6,7 +6,7 @@ import pytest
 from support import forked
 from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
 from support.deployed import manifest, printed, public
-from support.wiring_objects import unserved
+from support.wiring.objects import unserved
 from wireloom.operators.labs.app import app
 from wireloom.operators.labs.resources import API_VERSION, LINK, NETWORK_POLICY, SRLINUX, Lab, Placement
 from wireloom.operators.labs.settings import Settings

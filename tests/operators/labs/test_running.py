@@ -9,12 +9,13 @@ from xml.etree import ElementTree
 import asyncssh
 import paramiko
 import pytest
-from support import forked, wiring_lab
+from support import forked
 from support.api import CONFIG_MAP, NAMESPACE, POD
 from support.deployed import events, manifest, printed, public
 from support.installation import eventually
-from support.pods import needs_node, start_control_plane
-from support.programs import needs
+from support.system.pods import needs_node, start_control_plane
+from support.system.programs import needs
+from support.wiring import lab as wiring_lab
 from wireloom.operators.kit.conditions import holds
 from wireloom.operators.labs.resources import LINK, Lab
 from wireloom.operators.problems.resources import Problem, ProblemEnvironment, Worker

@@ -3,7 +3,7 @@
 from support.api import POD, SECRET
 from support.deployed import deployed, printed
 from support.installation import eventually
-from support.programs import needs
+from support.system.programs import needs
 from wireloom.operators.labs.resources import SRLINUX, Lab
 
 from .files import SRL, lab, topology

@@ -16,8 +16,8 @@ import pytest
 from support.api import CONFIG_MAP
 from support.deployed import EVENT, answers, deployed, events, manifest, printed
 from support.installation import WIRELOOM, eventually
-from support.networks import Network, confined, needs_namespaces
-from support.programs import needs
+from support.system.networks import Network, confined, needs_namespaces
+from support.system.programs import needs
 
 from wireloom.local import Process
 from wireloom.local.ports import free_port

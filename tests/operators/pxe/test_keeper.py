@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from support.api import crd
 from support.deployed import manifest
-from support.programs import needs
+from support.system.programs import needs
 from wireloom.operators.pxe.app import app
 from wireloom.operators.pxe.services.daemons import Daemons
 from wireloom.operators.pxe.services.keeper import Keeper

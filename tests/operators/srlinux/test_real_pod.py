@@ -6,12 +6,12 @@ from contextlib import ExitStack, asynccontextmanager
 
 import asyncssh
 import pytest
-from support import images
 from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
 from support.deployed import deployed, events, manifest
 from support.installation import eventually
-from support.pods import needs_node, start_control_plane
-from support.programs import needs
+from support.system import images
+from support.system.pods import needs_node, start_control_plane
+from support.system.programs import needs
 from wireloom.operators.labs.decisions.logins import User, way_in
 from wireloom.operators.labs.services import sessions
 from wireloom.operators.labs.services.nodes import Target

@@ -5,7 +5,7 @@ import yaml
 from support.api import NAMESPACE, POD, crd
 from support.deployed import events, manifest, printed
 from support.installation import eventually
-from support.wiring_objects import (
+from support.wiring.objects import (
     DEFINITION,
     DEVICE,
     ENDPOINT,

@@ -5,10 +5,10 @@ from contextlib import suppress
 import pytest
 from support.api import POD, SECRET
 from support.deployed import deployed, manifest
-from support.fault_proxy import FaultProxy, answering_404
 from support.fleet import Fleet
 from support.installation import eventually
-from support.wiring_objects import (
+from support.kube.fault_proxy import FaultProxy, answering_404
+from support.wiring.objects import (
     DEVICE,
     ENDPOINT,
     HOST,

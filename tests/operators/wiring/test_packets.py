@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from support.api import SECRET
 from support.installation import eventually
-from support.pods import needs_node
-from support.wiring_lab import HOSTS, running
-from support.wiring_objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link, spoil_status
+from support.system.pods import needs_node
+from support.wiring.lab import HOSTS, running
+from support.wiring.objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link, spoil_status
 from wireloom.operators.wiring.decisions import names
 from wireloom.operators.wiring.resources import Interface
 
