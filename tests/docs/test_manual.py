@@ -1,4 +1,4 @@
-"""The manual builds, and its code runs. That of client.md needs a Pod, and runs in tests/kube/test_pods.py."""
+"""The manual builds, and its code runs. That of client.md needs a Pod, and runs in kube/test_pods.py."""
 
 import ast
 import os
