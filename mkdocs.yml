@@ -49,6 +49,7 @@ nav:
       - Typed resources: resources.md
       - Client: client.md
       - Testing: testing.md
+      - Using the command line: cli.md
       - Deploying: deploying.md
       - The Helm chart: helm.md
       - Monitoring: monitoring.md
@@ -64,6 +65,7 @@ nav:
       - Installations: installations.md
       - Redis: redis.md
       - Performance: performance.md
+      - What has been tested: tested.md
   - Operators:
       - Wiring: wiring.md
       - Labs: labs.md
@@ -73,8 +75,8 @@ nav:
       - Problem pools: problems.md
   - Reference:
       - Python API: reference/api.md
-      - Command line: cli.md
-      - Every command: reference/commands.md
+      - Command line: cli-reference.md
+      - Each command's help: reference/commands.md
       - Custom resources: reference/kinds.md
       - Limits: limits.md
   - Contributing: contributing.md

@@ -76,7 +76,7 @@ def _api() -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    yield "# Every command"
+    yield "# Each command's help"
     yield from _command("wireloom", typer.main.get_command(app))
     for entry in entry_points(group="wireloom.commands"):
         yield from _command(f"wireloom {entry.name}", typer.main.get_command(entry.load()))

@@ -172,7 +172,9 @@ def settings_table():
 
 
 def test_the_documented_settings_are_the_real_ones():
-    page = (ROOT / "docs/cli.md").read_text()
+    page = (ROOT / "docs/cli-reference.md").read_text()
     documented = "\n".join(line for line in page.splitlines() if line.startswith("| `--"))
     assert "`WIRELOOM_REDIS`" in documented
-    assert documented == settings_table(), f"docs/cli.md should have these rows:\n{settings_table()}"
+    assert documented == settings_table(), (
+        f"docs/cli-reference.md should have these rows:\n{settings_table()}"
+    )
