@@ -14,9 +14,9 @@ import yaml
 
 from wireloom import Kind, NotFound
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import load_home
+from wireloom.kube.config.kubeconfig import load_home
+from wireloom.kube.http.transport import Request, Transport
 from wireloom.kube.stream import Query, StreamClient
-from wireloom.kube.transport import Request, Transport
 from wireloom.local import ApiServer, LocalFleet, wait_until
 from wireloom.model.errors import NotServed
 from wireloom.model.objects import Object

@@ -20,8 +20,8 @@ from pathlib import Path
 import orjson
 from aiohttp import web
 
-from wireloom.local import certificates
 from wireloom.local.ports import LOOPBACK
+from wireloom.local.servers import certificates
 from wireloom.model.objects import Object
 
 from .manifests import pod

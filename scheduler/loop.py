@@ -14,11 +14,11 @@ from ..fleet.role import prepare_scheduler
 from ..fleet.vitals import Vitals
 from ..settings import Settings
 from ..store import Store
-from ..store.broker import Dispatcher
-from ..store.connection import StoreUnavailable
-from ..store.jobs import Job
-from ..store.processes import BEAT_INTERVAL, Presence, Service
-from ..store.queue import Survey
+from ..store.broker.celery_app import Dispatcher
+from ..store.membership.heartbeats import BEAT_INTERVAL, Presence, Service
+from ..store.redis.connection import StoreUnavailable
+from ..store.work_items import Job
+from ..store.workqueue.queue import Survey
 from . import planning
 
 _RESYNC_STEP = 1000

@@ -7,8 +7,8 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
-from ..store.processes import Presence, Service
-from ..store.queue import Line, Offer, Survey, Ticket
+from ..store.membership.heartbeats import Presence, Service
+from ..store.workqueue.queue import Line, Offer, Survey, Ticket
 
 LARGEST_BATCH = 128
 BATCH_SECONDS = 1.0  # a worker cuts a batch short if a key is slow, or a change waits elsewhere

@@ -9,15 +9,15 @@ import structlog
 from ..api.caches import cache_ids
 from ..api.reconcile import singleton_key
 from ..fleet.registration import Registrar
-from ..kube.kubeconfig import KubeconfigError
+from ..kube.config.kubeconfig import KubeconfigError
 from ..kube.stream import StreamClient
 from ..model.backoff import backoff
 from ..model.errors import ApiError, WireloomError
 from ..model.kinds import NAMESPACE
-from ..store.connection import Fenced, StoreUnavailable
-from ..store.jobs import Job
-from ..store.leases import Lease
-from ..store.registry import Health, Member
+from ..store.cache.cluster_locks import Lease
+from ..store.membership.registry import Health, Member
+from ..store.redis.connection import Fenced, StoreUnavailable
+from ..store.work_items import Job
 from .feed import CacheFeed
 from .outside import OutsideFeed
 from .staleness import ServerRelease

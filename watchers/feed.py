@@ -17,9 +17,9 @@ from ..model.backoff import backoff
 from ..model.errors import Expired, Forbidden, NotServed, UsageError, WireloomError
 from ..model.objects import Object, trimmed
 from ..model.versions import is_older
-from ..store.connection import Fenced, StoreUnavailable
-from ..store.feeds import POLLED, UNLISTED, Change, Checkpoint
-from ..store.leases import Lease
+from ..store.cache.cluster_locks import Lease
+from ..store.cache.writer import POLLED, UNLISTED, Change, Checkpoint
+from ..store.redis.connection import Fenced, StoreUnavailable
 from .pacing import Pacer
 from .staleness import Replay, ServerRelease, may_be_custom
 from .surroundings import Surroundings

@@ -19,9 +19,9 @@ from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, WireloomError
 from ..model.versions import is_older
-from ..store.connection import Fenced, StoreUnavailable
-from ..store.leases import Lease
-from ..store.outside import Outside, Sighting
+from ..store.cache.cluster_locks import Lease
+from ..store.cache.outside import Outside, Sighting
+from ..store.redis.connection import Fenced, StoreUnavailable
 from .pacing import Pacer
 from .staleness import Replay, may_be_custom
 from .surroundings import Surroundings

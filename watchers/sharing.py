@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Collection
 
-from ..store.leases import Lease, Roster
+from ..store.cache.cluster_locks import Lease, Roster
 
 
 def share(me: str, clusters: Collection[str], roster: Roster) -> tuple[list[str], list[Lease]]:

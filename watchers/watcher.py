@@ -16,11 +16,11 @@ from ..fleet.outages import Outages
 from ..fleet.role import prepare
 from ..fleet.vitals import Vitals
 from ..settings import Settings
-from ..store.connection import StoreUnavailable
-from ..store.leases import Lease, Roster
-from ..store.outside import with_unchecked_reads
-from ..store.processes import Presence, Service, unwatched
-from ..store.registry import Member
+from ..store.cache.cluster_locks import Lease, Roster
+from ..store.cache.outside import with_unchecked_reads
+from ..store.membership.heartbeats import Presence, Service, unwatched
+from ..store.membership.registry import Member
+from ..store.redis.connection import StoreUnavailable
 from .cluster import ClusterWatch
 from .pacing import PacedSelector
 from .sharing import share

@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     from .api.declarations import HOME, Index, Requeue, Write
     from .fleet.client import FleetClient
     from .fleet.views import Views
-    from .kube.processes import Process
-    from .model.conditions import Condition
+    from .kube.pods.processes import Process
     from .model.errors import (
         AlreadyExists,
         ApiError,
@@ -29,8 +28,9 @@ if TYPE_CHECKING:
     )
     from .model.keys import Key
     from .model.kinds import Kind
-    from .model.models import Metadata, Model
-    from .model.resources import Column, Resource, Rule
+    from .model.typed.conditions import Condition
+    from .model.typed.models import Metadata, Model
+    from .model.typed.resources import Column, Resource, Rule
     from .model.yaml_text import to_yaml
 else:
     _SOURCES = (
@@ -41,14 +41,14 @@ else:
         ".api.declarations",
         ".fleet.views",
         ".fleet.client",
-        ".model.conditions",
+        ".model.typed.conditions",
         ".model.errors",
         ".model.keys",
         ".model.kinds",
-        ".model.models",
-        ".model.resources",
+        ".model.typed.models",
+        ".model.typed.resources",
         ".model.yaml_text",
-        ".kube.processes",
+        ".kube.pods.processes",
     )
 
     def __getattr__(name):

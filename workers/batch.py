@@ -13,9 +13,9 @@ from ..api.run import Run
 from ..api.runtime import Batch, Runtime
 from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
-from ..store.connection import StoreUnavailable
-from ..store.jobs import RUN_LEASE, Job, Trouble
-from ..store.tickets import Outcome
+from ..store.redis.connection import StoreUnavailable
+from ..store.work_items import RUN_LEASE, Job, Trouble
+from ..store.workqueue.tickets import Outcome
 
 TICK = 0.05  # the longest that a finished key waits to be released
 SLOW_KEY = 0.25  # once every runner has a key that has taken this long, the rest go back to the queue

@@ -12,8 +12,8 @@ from celery.worker.consumer import Consumer
 from ..fleet.outages import Outages
 from ..fleet.vitals import Vitals
 from ..store import Store
-from ..store.connection import StoreUnavailable
-from ..store.processes import BEAT_INTERVAL, Presence
+from ..store.membership.heartbeats import BEAT_INTERVAL, Presence
+from ..store.redis.connection import StoreUnavailable
 from .pool import Pool
 
 _LISTENING_CHECK = 2.0

@@ -11,8 +11,8 @@ from celery.worker.request import Request
 from ..api.controllers import Declaration
 from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
-from ..store.broker import task_name
-from ..store.tickets import Outcome
+from ..store.broker.celery_app import task_name
+from ..store.workqueue.tickets import Outcome
 from .batch import BatchRun
 from .pool import Pool
 

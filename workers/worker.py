@@ -20,9 +20,9 @@ from ..fleet.vitals import Vitals
 from ..model.errors import UsageError, WireloomError
 from ..settings import Settings
 from ..store import Store
-from ..store.broker import celery_app, queue_name
-from ..store.connection import StoreUnavailable
-from ..store.processes import BEAT_INTERVAL, Presence, Service
+from ..store.broker.celery_app import celery_app, queue_name
+from ..store.membership.heartbeats import BEAT_INTERVAL, Presence, Service
+from ..store.redis.connection import StoreUnavailable
 from .consumer import consumer_class
 from .pool import Pool
 from .tasks import add_task

@@ -8,7 +8,7 @@ from support.api import CONFIG_MAP, EXAMPLE, ROOT, WIDGET
 from wireloom import HOME, App, Kind, Requeue, WireloomError, Write
 from wireloom.api.catalog import AlwaysOn, Catalog
 from wireloom.api.loading import load_apps
-from wireloom.store.registry import Member, SecretRef
+from wireloom.store.membership.registry import Member, SecretRef
 
 
 def reconciler(ctx, key):

@@ -8,8 +8,8 @@ from support.rig import child_of, widget_operator
 from wireloom import HOME, App, Key, UsageError
 from wireloom.api.catalog import AlwaysOn, Catalog
 from wireloom.api.orphaning import WITNESS
-from wireloom.store.jobs import Job
-from wireloom.store.processes import Presence, Service
+from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.work_items import Job
 
 ADVICE = 'If new was called old, give it previous_names=["old"]'
 

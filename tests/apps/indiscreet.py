@@ -4,9 +4,9 @@ import base64
 import os
 
 from wireloom import App, Condition, Kind, TerminalError, WireloomError
-from wireloom.store import packing
+from wireloom.store.cache import compression
 
-packing._WORTH_PACKING = 1 << 30  # so that Redis's traffic can be searched
+compression._WORTH_PACKING = 1 << 30  # so that Redis's traffic can be searched
 
 NAMESPACE = os.environ["TEST_NAMESPACE"]
 LOGIN = Kind("secrecy.example.com/v1", "Login", namespaces=[NAMESPACE])

@@ -19,7 +19,7 @@ from wireloom.api.controllers import Declaration
 from wireloom.api.runtime import Batch
 from wireloom.kube import failures
 from wireloom.kube.stream import StreamClient
-from wireloom.store import scripts
+from wireloom.store.redis import scripts
 
 NAMESPACE = os.environ["TEST_NAMESPACE"]
 WIDGET = Kind("example.com/v1", "Widget", namespaces=[NAMESPACE])

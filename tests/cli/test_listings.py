@@ -8,8 +8,8 @@ from support.api import ROOT, WIDGET
 from support.installation import Installation, eventually
 
 from wireloom import Key
-from wireloom.store.jobs import Job
-from wireloom.store.reports import Reports
+from wireloom.store.inspect.reports import Reports
+from wireloom.store.work_items import Job
 
 APP = ROOT / "tests/apps/cli_widgets.py"
 

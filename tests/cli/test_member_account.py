@@ -11,7 +11,7 @@ from support.installation import eventually
 from wireloom import ApiError, Forbidden, Kind
 from wireloom.cli.member_account import MemberAccount
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import Trust, parse_untrusted
+from wireloom.kube.config.kubeconfig import Trust, parse_untrusted
 from wireloom.local import LocalFleet
 
 ACCOUNT = Kind("v1", "ServiceAccount")

@@ -16,7 +16,7 @@ from wireloom.cli.app import app
 from wireloom.cli.kind_names import resolve
 from wireloom.model.errors import WireloomError
 from wireloom.settings import Settings
-from wireloom.store.caches import CacheState
+from wireloom.store.cache.caches import CacheState
 
 
 def commands(group=None, path=()):

@@ -8,8 +8,8 @@ from support.api import CONFIG_MAP, WIDGET, crd, manifest
 from support.installation import eventually
 
 from wireloom import ApiError, App, Client, Condition, FieldsDropped, Key, Kind, Requeue
-from wireloom.store.jobs import Job
-from wireloom.store.reports import Reports
+from wireloom.store.inspect.reports import Reports
+from wireloom.store.work_items import Job
 
 TEXT = {"type": "string"}
 

@@ -12,7 +12,7 @@ from support.kube.mock import reply
 from support.rig import widget_operator
 
 from wireloom import App, Client, Key, Kind
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 NODE_METRICS = Kind("metrics.k8s.io/v1beta1", "NodeMetrics")
 METRICS = "/apis/metrics.k8s.io/v1beta1"

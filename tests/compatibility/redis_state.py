@@ -7,13 +7,13 @@ from contextlib import suppress
 
 from support.store.bench import Bench, widget
 
-from wireloom.store.counts import Usage
-from wireloom.store.jobs import Trouble
-from wireloom.store.packing import unpack
-from wireloom.store.processes import Presence
-from wireloom.store.registry import Health, Member, Rejection, SecretRef
-from wireloom.store.standing import Standing
-from wireloom.store.tickets import Outcome
+from wireloom.store.cache.compression import unpack
+from wireloom.store.membership.heartbeats import Presence
+from wireloom.store.membership.registry import Health, Member, Rejection, SecretRef
+from wireloom.store.work_items import Trouble
+from wireloom.store.workqueue.counts import Usage
+from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.workqueue.tickets import Outcome
 
 NAMES = "failing", "large", "parked", "reading", "running", "timed"
 _NEXT_CENTURY = 100 * 365 * 86_400

@@ -6,15 +6,15 @@ import pytest
 from support.api import ROOT, WIDGET
 from support.installation import eventually
 
-from wireloom.store import processes
-from wireloom.store.broker import celery_app, queue_name, task_name
-from wireloom.store.diary import Diary
-from wireloom.store.jobs import Job, Trouble
-from wireloom.store.queue import Offer
-from wireloom.store.registry import Health, Rejection
-from wireloom.store.reports import Reports
-from wireloom.store.standing import Standing
-from wireloom.store.tickets import Outcome
+from wireloom.store.broker.celery_app import celery_app, queue_name, task_name
+from wireloom.store.inspect.reports import Reports
+from wireloom.store.inspect.run_history import Diary
+from wireloom.store.membership import heartbeats
+from wireloom.store.membership.registry import Health, Rejection
+from wireloom.store.work_items import Job, Trouble
+from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.workqueue.queue import Offer
+from wireloom.store.workqueue.tickets import Outcome
 
 from . import later, redis_state
 
@@ -24,7 +24,7 @@ FAILING = Job.parse("c:mgmt/ns/failing")
 
 @pytest.fixture
 def bench(redis_server, monkeypatch):
-    monkeypatch.setattr(processes, "LIFETIME", 3600)
+    monkeypatch.setattr(heartbeats, "LIFETIME", 3600)
     return redis_state.play(redis_server.url)
 
 

@@ -9,7 +9,7 @@ import pytest
 from wireloom.fleet.graces import Grace, Graces
 from wireloom.fleet.lease_book import LEASE, Claim, Holder, LeaseBook, Trace
 from wireloom.fleet.pauses import Pauses
-from wireloom.store.registry import Member
+from wireloom.store.membership.registry import Member
 
 from .later import VALUE
 from .promises import IS_RECORDING, RECORDED

@@ -15,14 +15,15 @@ from wireloom.cli.fleet_page.overview import Overview
 from wireloom.cli.metrics import Exporter
 from wireloom.fleet.lease_book import Holder, Trace
 from wireloom.settings import StoreSettings
-from wireloom.store import Store, processes
-from wireloom.store.connection import FORMAT
-from wireloom.store.diary import LastRun, LastWrites
-from wireloom.store.jobs import Trouble
-from wireloom.store.processes import Presence, Service
-from wireloom.store.queue import Offer, Ticket
-from wireloom.store.registry import Health, Member, Rejection, SecretRef
-from wireloom.store.tickets import Outcome
+from wireloom.store import Store
+from wireloom.store.inspect.run_history import LastRun, LastWrites
+from wireloom.store.membership import heartbeats
+from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.membership.registry import Health, Member, Rejection, SecretRef
+from wireloom.store.redis.connection import FORMAT
+from wireloom.store.work_items import Trouble
+from wireloom.store.workqueue.queue import Offer, Ticket
+from wireloom.store.workqueue.tickets import Outcome
 
 from . import later, redis_state
 from .promises import IS_RECORDING, RECORDED, fields, keep
@@ -47,7 +48,7 @@ RELEASED_FIELDS = {
 
 @pytest.fixture
 def played(redis_server, monkeypatch):
-    monkeypatch.setattr(processes, "LIFETIME", 3600)
+    monkeypatch.setattr(heartbeats, "LIFETIME", 3600)
     return redis_state.play(redis_server.url).store
 
 

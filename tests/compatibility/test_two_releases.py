@@ -11,7 +11,7 @@ from support.installation import eventually
 from support.stamps import leases
 from support.system.programs import needs
 
-from wireloom.store.reports import Reports
+from wireloom.store.inspect.reports import Reports
 
 pytestmark = needs("git")
 

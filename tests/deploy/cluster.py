@@ -9,8 +9,9 @@ from contextlib import suppress
 from support.api import POD
 
 from wireloom import Kind, WireloomError
-from wireloom.local import ApiServer, Process, programs
-from wireloom.local.node_main import pump
+from wireloom.local import ApiServer, Process
+from wireloom.local.node.main import pump
+from wireloom.local.servers import programs
 
 SERVICE = Kind("v1", "Service")
 

@@ -7,7 +7,7 @@ import yaml
 from support.api import EXAMPLE, ROOT
 from support.deployed import printed
 
-from wireloom.local import programs
+from wireloom.local.servers import programs
 
 CHART = ROOT / "deploy/chart"
 OPERATORS = sorted(path.stem for path in (CHART / "generated/operators").iterdir())

@@ -16,7 +16,8 @@ from packaging.requirements import Requirement
 from support.api import ROOT
 from support.system.images import PATH, libraries
 
-from wireloom.local import images, programs
+from wireloom.local.node import images
+from wireloom.local.servers import programs
 
 _HOME = f"usr/local/lib/python{sysconfig.get_python_version()}"
 _SITE = "opt/wireloom"

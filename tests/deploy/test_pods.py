@@ -19,7 +19,7 @@ from support.system.pods import needs_node, start_control_plane
 
 from wireloom import Client, Kind, WireloomError
 from wireloom.local import ApiServer, Etcd, Node
-from wireloom.local.certificates import SERVICE_ADDRESS
+from wireloom.local.servers.certificates import SERVICE_ADDRESS
 
 from .cluster import ServerWithAccounts, Services, is_ready, start_account_controllers
 from .helm import Helm, problems_gateway, widget_app

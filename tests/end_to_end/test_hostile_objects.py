@@ -10,7 +10,7 @@ from support.flower_site import Flower
 from support.hostile import FORGED, SPELLED, TEXT, assert_is_text
 from support.installation import Installation, eventually
 
-from wireloom.store.reports import Reports
+from wireloom.store.inspect.reports import Reports
 
 APP = ROOT / "tests/apps/troubled.py"
 

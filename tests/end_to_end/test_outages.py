@@ -8,8 +8,8 @@ from support.runs import RECORDING, records
 
 from wireloom import App, Key
 from wireloom.local import ApiServer, RedisServer
-from wireloom.store.broker import Dispatcher
-from wireloom.store.jobs import Job
+from wireloom.store.broker.celery_app import Dispatcher
+from wireloom.store.work_items import Job
 
 
 def ended(installation, cluster=None):

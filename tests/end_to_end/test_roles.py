@@ -10,7 +10,7 @@ from support.rig import requests_served, writes_served
 from support.runs import RECORDING, is_idle, records
 
 from wireloom import Key
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 
 def has_converged(api, name):

@@ -2,7 +2,7 @@ from dataclasses import replace
 from itertools import permutations
 
 from wireloom.fleet.decision import Candidate, decide
-from wireloom.store.registry import Member, SecretRef
+from wireloom.store.membership.registry import Member, SecretRef
 
 HOME = Member("mgmt", identity="id-home")
 

@@ -10,7 +10,7 @@ from support.installation import eventually
 from support.kube.configs import Authority, b64, kubeconfig, printing, script
 from support.kube.mock import MockServer
 
-from wireloom.kube.tls import load_identity
+from wireloom.kube.auth.tls import load_identity
 
 
 @pytest.fixture

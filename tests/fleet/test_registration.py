@@ -102,7 +102,7 @@ def test_the_home_clusters_identity_is_kept_current(fleet, start_rig):
 
 
 def test_a_silent_cluster_delays_no_other_and_is_a_member(fleet, start_rig, monkeypatch):
-    for limit in "wireloom.fleet.legwork.PROBE_TIMEOUT", "wireloom.kube.wire.CONNECT_TIMEOUT":
+    for limit in "wireloom.fleet.legwork.PROBE_TIMEOUT", "wireloom.kube.http.http1.CONNECT_TIMEOUT":
         monkeypatch.setattr(limit, 15)  # for all that must happen during the first probe
     with Proxy(fleet.servers["edge2"].port) as proxy:
         proxy.freeze()

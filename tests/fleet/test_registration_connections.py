@@ -9,8 +9,8 @@ from wireloom import Unreachable
 from wireloom.fleet.connections import Connections
 from wireloom.fleet.conventions import ref_of
 from wireloom.fleet.marks import FINALIZER, put_marks_right
-from wireloom.kube.kubeconfig import KubeconfigError
-from wireloom.store.registry import Member
+from wireloom.kube.config.kubeconfig import KubeconfigError
+from wireloom.store.membership.registry import Member
 
 NAME = "edge1-kubeconfig"
 

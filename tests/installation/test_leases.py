@@ -20,8 +20,8 @@ from wireloom.local import RedisServer
 from wireloom.model.errors import Unreachable, WireloomError
 from wireloom.settings import ClusterFilter, ListingSettings, StoreSettings
 from wireloom.store import Store
-from wireloom.store.processes import Presence, Service
-from wireloom.store.standing import Standing
+from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.workqueue.dispatch_gates import Standing
 
 SMALL = {"concurrency": 1, "pool": "threads"}
 

@@ -11,9 +11,9 @@ from wireloom import Key
 from wireloom.cli.explanations import explain
 from wireloom.fleet.lease_book import LEASE
 from wireloom.local import RedisServer, free_port
+from wireloom.store.inspect.reports import Reports
 from wireloom.store.reads import Parked
-from wireloom.store.reports import Reports
-from wireloom.store.standing import Standing
+from wireloom.store.workqueue.dispatch_gates import Standing
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from support.stamps import STAMPING, stamps, wait_stamped
 from wireloom import App, Kind, Requeue, Write
 from wireloom.api.scope import NotWritten
 from wireloom.fleet.connections import Connections
-from wireloom.store.standing import Standing
+from wireloom.store.workqueue.dispatch_gates import Standing
 
 SMALL = {"concurrency": 1, "pool": "threads"}
 WRITABLE = ("widgets", "configmaps", "secrets", "events", "namespaces", "pods")

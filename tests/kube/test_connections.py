@@ -10,9 +10,9 @@ from support.kube.cluster import BOTH_CLIENTS, access_to, manifest
 from support.kube.configs import PLANTED, Authority, b64, kubeconfig, printing, script
 from support.proxy import Proxy
 
-from wireloom.kube.access import ExecPlugin
+from wireloom.kube.auth.access import ExecPlugin
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import Trust, load_home, parse_untrusted
+from wireloom.kube.config.kubeconfig import Trust, load_home, parse_untrusted
 from wireloom.local import ApiServer, free_port, wait_until
 from wireloom.model.errors import ApiError, Unreachable
 from wireloom.model.kinds import Kind

@@ -15,9 +15,9 @@ from support.kube.cluster import BOTH_CLIENTS, streaming
 from support.kube.configs import PLANTED, b64, everything_in, kubeconfig, printing, script
 from support.kube.mock import MockServer, reply, status
 
-from wireloom.kube.access import ExecPlugin
+from wireloom.kube.auth.access import ExecPlugin
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import Trust, load_home, parse_untrusted
+from wireloom.kube.config.kubeconfig import Trust, load_home, parse_untrusted
 from wireloom.model.errors import ApiError
 
 on_both_clients = pytest.mark.parametrize("version", BOTH_CLIENTS)
@@ -37,7 +37,7 @@ def clock(monkeypatch):
     shifted = SimpleNamespace(
         time=lambda: time.time() + clock.ahead, monotonic=lambda: time.monotonic() + clock.ahead
     )
-    monkeypatch.setattr("wireloom.kube.credentials.time", shifted)
+    monkeypatch.setattr("wireloom.kube.auth.credentials.time", shifted)
     return clock
 
 
@@ -148,7 +148,7 @@ def test_missing_plugin_of_the_users_own_is_named(mock, tmp_path):
 
 @on_both_clients
 def test_hanging_plugin_is_ended_with_its_children(mock, version, with_plugin, tmp_path, monkeypatch):
-    monkeypatch.setattr("wireloom.kube.credentials.PLUGIN_TIMEOUT", 0.5)
+    monkeypatch.setattr("wireloom.kube.auth.credentials.PLUGIN_TIMEOUT", 0.5)
     os.mkfifo(tmp_path / "held")
     with open(os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
         with pytest.raises(ApiError, match="did not finish"):
@@ -160,7 +160,7 @@ def test_hanging_plugin_is_ended_with_its_children(mock, version, with_plugin, t
 
 
 def test_broken_plugin_does_not_run_once_per_request(with_plugin, tmp_path, monkeypatch):
-    monkeypatch.setattr("wireloom.kube.credentials.FAILURE_PAUSE", 60)
+    monkeypatch.setattr("wireloom.kube.auth.credentials.FAILURE_PAUSE", 60)
     client = KubeClient(with_plugin(counting() + "\nexit 1"))
     for _ in range(3):
         with pytest.raises(ApiError, match="status 1"):

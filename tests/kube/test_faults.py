@@ -12,10 +12,10 @@ import pytest
 from support.kube.cluster import BOTH_CLIENTS, CONFIG_MAP, manifest, names, streaming
 from support.kube.mock import MockServer, chunks, event, hang_up, page, reply, silence, status, trickle
 
-from wireloom.kube.access import Access
+from wireloom.kube.auth.access import Access
 from wireloom.kube.client import KubeClient
 from wireloom.kube.failures import throttle_delay
-from wireloom.kube.lines import LineBuffer
+from wireloom.kube.http.lines import LineBuffer
 from wireloom.kube.resources import ApiResource
 from wireloom.kube.stream import Query
 from wireloom.model.errors import ApiError, Expired, Unreachable
@@ -170,7 +170,7 @@ def test_burst_of_events_arrives_whole_and_in_order():
 
 
 def test_endless_line_fails_the_watch(monkeypatch):
-    monkeypatch.setattr("wireloom.kube.lines.LONGEST_LINE", 100)
+    monkeypatch.setattr("wireloom.kube.http.lines.LONGEST_LINE", 100)
     with MockServer(chunks([b"x" * 200], then=silence)) as mock, pytest.raises(Unreachable, match="not end"):
         watch(mock)
 
@@ -242,7 +242,7 @@ def test_server_may_live_under_a_path(version):
 
 
 def test_slow_server_that_still_takes_connections_is_waited_for(monkeypatch):
-    monkeypatch.setattr("wireloom.kube.wire._SUSPICIOUS_SILENCE", 0.02)
+    monkeypatch.setattr("wireloom.kube.http.http1._SUSPICIOUS_SILENCE", 0.02)
 
     def slowly(handler):
         time.sleep(0.2)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from support.kube.configs import Authority, kubeconfig
 
-from wireloom.kube.access import Access
-from wireloom.kube.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted, self_contained
+from wireloom.kube.auth.access import Access
+from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted, self_contained
 
 AUTHORITY = Authority()
 
@@ -17,7 +17,7 @@ def bare_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("wireloom.kube.home.SERVICE_ACCOUNT", tmp_path / "account")
+    monkeypatch.setattr("wireloom.kube.config.home.SERVICE_ACCOUNT", tmp_path / "account")
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support.kube.configs import SERVER, Authority, b64, document, kubeconfig
 
-from wireloom.kube.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted
+from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted
 
 MIB = 1 << 20
 PLAIN_ENTRIES = 32  # in `document()` with one more key

@@ -7,9 +7,9 @@ import yaml
 from support.kube.configs import PLANTED, SERVER, Authority, b64, document, kubeconfig, printing, script
 from support.kube.mock import MockServer, reply
 
-from wireloom.kube.access import Access
+from wireloom.kube.auth.access import Access
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted, self_contained
+from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, load_home, parse_untrusted, self_contained
 
 AUTHORITY = Authority()
 PAIR = AUTHORITY.issue("alice")

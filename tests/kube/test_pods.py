@@ -300,7 +300,9 @@ def test_a_reconciler_must_declare_them(reconcile, pod):
 
 def test_a_slow_command_does_not_trip_the_cluster_s_breaker(reconcile, pod, monkeypatch):
     tripped = []
-    monkeypatch.setattr("wireloom.store.registry.Registry.trip", lambda *args: tripped.append(args))
+    monkeypatch.setattr(
+        "wireloom.store.membership.registry.Registry.trip", lambda *args: tripped.append(args)
+    )
     [error] = reconcile(lambda ctx: ctx.exec(pod, ["sleep", "60"], container="main", timeout=5))
     assert "timed out after 5 seconds" in error
     assert not tripped

@@ -7,12 +7,12 @@ import pytest
 from support.kube.cluster import BOTH_CLIENTS, CONFIG_MAP, manifest, names, streaming
 from support.kube.mock import MockServer, chunks, event, page, reply, silence, status
 
-from wireloom.kube import retries
 from wireloom.kube.client import KubeClient
 from wireloom.kube.failures import pause_owed
-from wireloom.kube.following import Following
+from wireloom.kube.http import retries
 from wireloom.kube.resources import PAGE_SIZE, ApiResource
 from wireloom.kube.stream import Query
+from wireloom.kube.watch import Following
 from wireloom.model.errors import ApiError, Expired
 
 QUERY = Query(ApiResource("v1", "ConfigMap", "configmaps", namespaced=True, has_status=False))

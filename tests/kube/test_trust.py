@@ -5,7 +5,7 @@ import json
 import pytest
 from support.kube.configs import PLANTED, Authority, b64, everything_in, kubeconfig
 
-from wireloom.kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
+from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 from wireloom.model.errors import UsageError
 
 PROD = "https://prod.example.com"

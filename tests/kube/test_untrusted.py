@@ -11,8 +11,8 @@ from support.kube.configs import PLANTED, SERVER, Authority, b64, document, ever
 from support.kube.mock import MockServer
 from support.properties import seeded
 
-from wireloom.kube.access import Access
-from wireloom.kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
+from wireloom.kube.auth.access import Access
+from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 
 AUTHORITY = Authority()
 PAIR = AUTHORITY.issue("alice")

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 from rattler import Subdir
 
-from wireloom.local import cache_folder, find, programs
+from wireloom.local import cache_folder, find
+from wireloom.local.servers import programs
 from wireloom.model.errors import UsageError, WireloomError
 
 SCRIPT = b"#!/bin/sh\necho fetched\n"
@@ -93,7 +94,7 @@ def test_an_interrupted_fetch_is_not_trusted(channel, monkeypatch):
 
     publish(channel, "3.4.16")
     with monkeypatch.context() as patch:
-        patch.setattr("wireloom.local.conda.install", interrupted)
+        patch.setattr("wireloom.local.servers.conda.install", interrupted)
         with pytest.raises(KeyboardInterrupt):
             find("etcd")
     assert find("etcd").read_bytes() == SCRIPT

@@ -14,7 +14,7 @@ from support.properties import seeded
 
 from wireloom import ApiError, Client, Metadata, UsageError
 from wireloom.api.crds import crd_of
-from wireloom.model.resources import as_kind
+from wireloom.model.typed.resources import as_kind
 from wireloom.testing.crds import CRD
 
 Sample = resource_of(CASES)

@@ -17,7 +17,7 @@ from wireloom import App, Model, Resource, UsageError, output, to_yaml
 from wireloom.cli.crds import crds
 from wireloom.cli.member_account import with_token
 from wireloom.engine.plans import change_of
-from wireloom.kube.kubeconfig import self_contained
+from wireloom.kube.config.kubeconfig import self_contained
 from wireloom.local import find
 from wireloom.testing.crds import read_crds
 

@@ -12,9 +12,9 @@ from wireloom import ApiError
 from wireloom.api.pretence import Pretence
 from wireloom.engine.plans import change_of
 from wireloom.engine.rehearsal import DryClient, Rehearsal
-from wireloom.kube.kubeconfig import load_home
-from wireloom.model.edits import difference, patched
+from wireloom.kube.config.kubeconfig import load_home
 from wireloom.model.kinds import Kind
+from wireloom.model.patching.edits import difference, patched
 
 SPEC = {"one": 1, "yes": True, "list": [1, [2], {"a": 3}], "map": {"a": "b", "-1": 0}, "a~b": "x", "a/b": 0.5}
 KIND = Kind("patches.wireloom.test/v1", "Thing")

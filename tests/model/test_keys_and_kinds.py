@@ -1,11 +1,12 @@
 import pytest
 
 from wireloom import Key, Kind, WireloomError
-from wireloom.model import patches, selectors
+from wireloom.model import selectors
 from wireloom.model.names import shorten
 from wireloom.model.objects import is_finished
+from wireloom.model.patching import patches
 from wireloom.model.versions import is_older
-from wireloom.store.jobs import Job, retry_delay
+from wireloom.store.work_items import Job, retry_delay
 
 
 @pytest.mark.parametrize("key", [Key("a", "b", "c"), Key("a", "", "system:node:x"), Key("a", "b", "n" * 253)])

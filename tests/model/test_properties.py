@@ -12,10 +12,10 @@ from support.properties import NAMES, seeded
 
 from wireloom import Key, Kind, WireloomError
 from wireloom.api.caches import cache_id
-from wireloom.kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
+from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 from wireloom.model.names import shorten
-from wireloom.store.jobs import Job
 from wireloom.store.reads import object_topic
+from wireloom.store.work_items import Job
 
 KEYS = st.builds(
     Key, st.sampled_from(["a", "a.b", "A_b-c", "c" * 253]), st.sampled_from(["", "a", "a-b"]), NAMES

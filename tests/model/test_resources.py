@@ -8,9 +8,9 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from wireloom import Kind, Model, Resource, WireloomError
 from wireloom.api.sensitive import secrets_in
 from wireloom.engine.plans import change_of
-from wireloom.model.models import to_json
-from wireloom.model.patches import changes_nothing
-from wireloom.model.resources import as_object, typed
+from wireloom.model.patching.patches import changes_nothing
+from wireloom.model.typed.models import to_json
+from wireloom.model.typed.resources import as_object, typed
 
 
 class Spec(Model):

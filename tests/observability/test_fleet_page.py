@@ -12,10 +12,10 @@ from support.store.bench import widget, widget_cache
 from support.system.programs import needs
 
 from wireloom import Key
-from wireloom.store.jobs import Job
-from wireloom.store.processes import Presence
-from wireloom.store.registry import Health, Member, Rejection, SecretRef
-from wireloom.store.reports import Reports
+from wireloom.store.inspect.reports import Reports
+from wireloom.store.membership.heartbeats import Presence
+from wireloom.store.membership.registry import Health, Member, Rejection, SecretRef
+from wireloom.store.work_items import Job
 
 MARKUP = '<img src="/planted" id="planted"> & <b>bold</b>'
 

@@ -9,7 +9,7 @@ from support.flower_site import Flower
 from support.installation import Installation, eventually
 
 from wireloom import Key
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 APP = ROOT / "tests/apps/cli_widgets.py"
 

@@ -14,7 +14,7 @@ from support.proxy import Proxy
 from support.runs import RECORDING, records
 
 from wireloom.local import RedisServer
-from wireloom.store.broker import celery_app
+from wireloom.store.broker.celery_app import celery_app
 
 STALLING = ROOT / "tests/apps/stalling.py"
 PROBED = {"health_probe_bind_address": "127.0.0.1:0"}

@@ -15,8 +15,8 @@ from wireloom.operators.kit import output as kit
 from wireloom.operators.wiring.services import drawing
 from wireloom.operators.wiring.services.listing import Side, Wire
 
-from wireloom import WireloomError, logs, output
-from wireloom.cli import app, exposition, failures, main
+from wireloom import WireloomError, failures, logs, output
+from wireloom.cli import app, exposition, main
 from wireloom.cli.demo import show
 
 WORST = f"{TEXT}\ud800"

@@ -17,7 +17,7 @@ from support.proxy import Proxy
 from support.system.programs import needs
 
 from wireloom.local import Process, free_port
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 APP = ROOT / "tests/apps/troubled.py"
 RULES = ROOT / "deploy/monitoring/alerts.yaml"

@@ -16,7 +16,7 @@ from wireloom.fleet.marks import FINALIZER
 from wireloom.fleet.rbac import rbac_of
 from wireloom.fleet.removal import Removal
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import load_home
+from wireloom.kube.config.kubeconfig import load_home
 from wireloom.testing.accounts import install_account
 
 ROLE = Kind(ROLE_BINDING.api_version, "Role")

@@ -6,7 +6,7 @@ from support.installation import eventually
 from support.rig import child_of, widget_operator
 
 from wireloom import HOME, Client, Conflict, Key, Kind
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 MARK = "wireloom.io/widget-children"

@@ -15,8 +15,8 @@ from wireloom import App, Key, Kind
 from wireloom.api import cleanup
 from wireloom.fleet.connections import Connections
 from wireloom.local import LocalFleet
-from wireloom.store.connection import StoreUnavailable
-from wireloom.store.jobs import Job
+from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.work_items import Job
 
 CLEAN = "example.com/clean"
 OURS = {"ours": "yes"}

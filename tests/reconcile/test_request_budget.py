@@ -13,8 +13,8 @@ from support.kube.mock import status
 
 from wireloom import App, Key
 from wireloom.engine.engine import Engine
-from wireloom.store.connection import Connection
-from wireloom.store.jobs import Job
+from wireloom.store.redis.connection import Connection
+from wireloom.store.work_items import Job
 
 WRITE = "^PATCH .*/widgets/"
 

@@ -9,7 +9,7 @@ from support.kube.mock import status
 
 from wireloom import App, Key, Kind
 from wireloom.kube import stream
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 CREATE = "^POST .*/namespaces/test-.*/configmaps"
 

@@ -14,7 +14,7 @@ from support.runs import RECORDING, records
 from wireloom import App, Key
 from wireloom.api.run import CALL_TIMEOUT
 from wireloom.local import wait_until
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 WRITES = {"annotations": {"do": "write"}}
 

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 from wireloom.scheduler import planning
 
-from wireloom.store.processes import Presence, Service
-from wireloom.store.queue import Line, Survey, Ticket
+from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.workqueue.queue import Line, Survey, Ticket
 
 
 def worker(slots, *controllers, id="w", revision="r", concurrency=None):

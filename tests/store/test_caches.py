@@ -5,10 +5,10 @@ from wireloom import WireloomError
 from wireloom.api.terms import index_term
 from wireloom.local import RedisServer, free_port
 from wireloom.store import Store
-from wireloom.store.connection import Fenced
-from wireloom.store.processes import Presence
+from wireloom.store.membership.heartbeats import Presence
 from wireloom.store.reads import Parked
-from wireloom.store.tickets import Outcome
+from wireloom.store.redis.connection import Fenced
+from wireloom.store.workqueue.tickets import Outcome
 
 
 @pytest.fixture

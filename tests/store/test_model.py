@@ -22,9 +22,9 @@ from hypothesis.stateful import (
 from support.store.bench import Bench, widget
 
 from wireloom.api.terms import label_term
-from wireloom.store.connection import Fenced
 from wireloom.store.reads import change_cause
-from wireloom.store.tickets import Outcome
+from wireloom.store.redis.connection import Fenced
+from wireloom.store.workqueue.tickets import Outcome
 
 NAMES = st.sampled_from("ab")
 PICK = st.integers(0, 5)

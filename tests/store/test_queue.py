@@ -3,11 +3,11 @@ from support.installation import eventually
 from support.store.bench import Bench, widget
 
 from wireloom import Key
-from wireloom.store import queue
-from wireloom.store.connection import Fenced
-from wireloom.store.jobs import RUN_LEASE, Job
-from wireloom.store.queue import Offer
-from wireloom.store.tickets import Outcome, Rest
+from wireloom.store.redis.connection import Fenced
+from wireloom.store.work_items import RUN_LEASE, Job
+from wireloom.store.workqueue import queue
+from wireloom.store.workqueue.queue import Offer
+from wireloom.store.workqueue.tickets import Outcome, Rest
 
 
 def job(name):

@@ -19,7 +19,7 @@ from wireloom import WireloomError
 from wireloom.local.ports import free_port
 from wireloom.model.errors import UsageError
 from wireloom.store import Store
-from wireloom.store.standing import Standing
+from wireloom.store.workqueue.dispatch_gates import Standing
 
 
 def refusal(url, broker=""):

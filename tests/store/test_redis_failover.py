@@ -12,11 +12,12 @@ from support.store.bench import Bench, widget
 from support.store.redis_servers import Sentinel, TunedRedis, sentinel_url, socket_url, write_certificates
 
 from wireloom import Key, WireloomError
-from wireloom.store import Store, connection
-from wireloom.store.connection import Fenced, StoreUnavailable
-from wireloom.store.jobs import RUN_LEASE, Job
-from wireloom.store.registry import Health
-from wireloom.store.tickets import Outcome
+from wireloom.store import Store
+from wireloom.store.membership.registry import Health
+from wireloom.store.redis import connection
+from wireloom.store.redis.connection import Fenced, StoreUnavailable
+from wireloom.store.work_items import RUN_LEASE, Job
+from wireloom.store.workqueue.tickets import Outcome
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from support.runs import is_idle, records
 from support.store.bench import Bench, widget
 from support.store.redis_servers import TunedRedis, socket_url
 
-from wireloom.store.connection import StoreUnavailable
-from wireloom.store.jobs import RUN_LEASE
+from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.work_items import RUN_LEASE
 
 APP = ROOT / "tests/apps/redis_widgets.py"
 

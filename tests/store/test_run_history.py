@@ -5,12 +5,12 @@ import itertools
 import pytest
 from support.store.bench import Bench
 
-from wireloom.store.counts import Usage, read_counts
-from wireloom.store.diary import Diary
-from wireloom.store.jobs import Job
-from wireloom.store.queue import Offer
-from wireloom.store.registry import Member
-from wireloom.store.tickets import Outcome
+from wireloom.store.inspect.run_history import Diary
+from wireloom.store.membership.registry import Member
+from wireloom.store.work_items import Job
+from wireloom.store.workqueue.counts import Usage, read_counts
+from wireloom.store.workqueue.queue import Offer
+from wireloom.store.workqueue.tickets import Outcome
 
 ROUNDS = 12
 

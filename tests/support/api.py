@@ -7,7 +7,7 @@ import yaml
 
 from wireloom import AlreadyExists, Kind, NotFound
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import load_home
+from wireloom.kube.config.kubeconfig import load_home
 from wireloom.local import wait_until
 from wireloom.model.errors import NotServed
 from wireloom.model.kinds import kind_of

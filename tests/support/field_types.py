@@ -21,7 +21,7 @@ from typing_extensions import TypedDict
 
 from wireloom import Metadata, Model, Resource, to_yaml
 from wireloom.api.crds import crd_of
-from wireloom.model.models import to_json
+from wireloom.model.typed.models import to_json
 
 
 class Colour(enum.StrEnum):

@@ -11,8 +11,8 @@ from support.installation import eventually
 from wireloom import App, Kind, NotFound, Views
 from wireloom.api.reconcile import singleton_key
 from wireloom.model.events import EVENT
-from wireloom.store.jobs import Job
 from wireloom.store.reads import Parked
+from wireloom.store.work_items import Job
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 LEASES = ("coordination.k8s.io", ["leases"], ["list", "create", "patch"])  # without which no watcher starts

@@ -14,7 +14,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from wireloom.cli import main
-from wireloom.local import Process, reaper, wait_until
+from wireloom.local import Process, wait_until
+from wireloom.local.process import reaper
 
 _ROOT = Path(__file__).parents[2]
 _SERVER = multiprocessing.get_context("forkserver")

@@ -14,7 +14,7 @@ from wireloom import WireloomError
 from wireloom.local import wait_until
 from wireloom.settings import Settings
 from wireloom.store import Store
-from wireloom.store.packing import unpack
+from wireloom.store.cache.compression import unpack
 
 WIRELOOM = [sys.executable, "-m", "wireloom"]
 _SLOWEST_MACHINE = 3  # timeouts are written for a quick one, and only a failing test uses them up

@@ -9,8 +9,8 @@ from support.installation import eventually
 from wireloom import App
 from wireloom.engine.engine import Engine
 from wireloom.engine.lag import cache_lag
-from wireloom.kube.transport import Request, Transport
-from wireloom.store.reports import Reports
+from wireloom.kube.http.transport import Request, Transport
+from wireloom.store.inspect.reports import Reports
 
 
 class Rig(Engine):

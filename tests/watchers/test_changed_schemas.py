@@ -12,7 +12,7 @@ from support.kube.mock import reply
 from support.store.bench import Bench, widget
 
 from wireloom import App, Client, Key, Kind, NotFound
-from wireloom.store.jobs import Job
+from wireloom.store.work_items import Job
 
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 LIST = r"/configmaps\?limit=500$"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.properties import seeded
 from wireloom.watchers.sharing import share
 
-from wireloom.store.leases import Lease, Roster
+from wireloom.store.cache.cluster_locks import Lease, Roster
 
 
 @seeded(100)

@@ -19,7 +19,7 @@ from support.runs import RECORDING
 
 from wireloom import App, Kind
 from wireloom.local import LocalFleet
-from wireloom.store.feeds import Feed
+from wireloom.store.cache.writer import Feed
 
 WATCH = r"/widgets\?.*watch=true"
 LIST = r"/widgets\?limit=500$"

@@ -7,7 +7,7 @@ from support.flower_site import Flower
 from support.installation import eventually
 
 from wireloom.local import RedisServer
-from wireloom.store.broker import celery_app
+from wireloom.store.broker.celery_app import celery_app
 
 
 @pytest.fixture

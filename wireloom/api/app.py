@@ -7,8 +7,8 @@ from typing import Any, Literal, overload
 from ..model.errors import UsageError
 from ..model.kinds import Kind, namespace_names
 from ..model.objects import Object
-from ..model.resources import KindLike, R, as_kind
 from ..model.selectors import selector_text
+from ..model.typed.resources import KindLike, R, as_kind
 from .controllers import Controller, Declaration, Reconciler, Watch
 from .declarations import HOME, Home, Index, Indexed, Mapper, Write
 from .fingerprints import unwrapped

@@ -8,13 +8,13 @@ from http import HTTPStatus
 from typing import Any
 
 from ..kube.client import KubeClient
-from ..model import patches
-from ..model.edits import difference
 from ..model.errors import ApiError, Conflict
 from ..model.kinds import Kind
-from ..model.managed_fields import Managers, applied_fields, emptied, entries_of, without_leftovers
 from ..model.names import DOMAIN
 from ..model.objects import Object, trimmed
+from ..model.patching import patches
+from ..model.patching.edits import difference
+from ..model.patching.managed_fields import Managers, applied_fields, emptied, entries_of, without_leftovers
 from . import drift
 
 _ATTEMPTS = 10

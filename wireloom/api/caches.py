@@ -16,8 +16,8 @@ from ..model.keys import Key
 from ..model.kinds import Kind, only_name
 from ..model.names import RUN_NOW, digest
 from ..model.objects import Object, is_terminating, key_of
-from ..model.resources import typed
-from ..store.feeds import Change
+from ..model.typed.resources import typed
+from ..store.cache.writer import Change
 from . import sensitive, terms
 from .controllers import Declaration, Watch
 from .declarations import Index

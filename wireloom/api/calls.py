@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequenc
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar, overload
 
-from ..kube.pods import Pod
+from ..kube.pods.pod import Pod
 from ..model import selectors
-from ..model.conditions import Condition
 from ..model.errors import InvalidObject, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.models import Model
 from ..model.objects import Object, Patch, key_of
-from ..model.resources import KindLike, R, Resource, as_kind, as_object, typed
+from ..model.typed.conditions import Condition
+from ..model.typed.models import Model
+from ..model.typed.resources import KindLike, R, Resource, as_kind, as_object, typed
 from .declarations import Index
 from .events import record_event
 from .sites import Site
@@ -273,7 +273,7 @@ class Calls:
         Raises subprocess.CalledProcessError if it fails, unless `check` is off, and subprocess.TimeoutExpired
         after `timeout` seconds (by default, those of any call) or at the end of the run's time.
         """
-        from ..kube.commands import run_command  # aiohttp is slow to import
+        from ..kube.pods.commands import run_command  # aiohttp is slow to import
 
         words = checked_command(command)
         if not isinstance(stdin, bytes):
@@ -301,7 +301,7 @@ class Calls:
 
         If nothing listens there or the connection breaks, the stream ends and leaving the block says why.
         """
-        from ..kube.tunnels import Tunnel  # aiohttp is slow to import
+        from ..kube.pods.port_forward import Tunnel  # aiohttp is slow to import
 
         if type(port) is not int or not 0 < port < 65536:
             raise UsageError(f"{port!r} is not a port: give a number from 1 to 65535")

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type
-from ..store.registry import Member
+from ..store.membership.registry import Member
 from .app import App
 from .caches import Cache, DeselectedCache, cache_ids, deselected_cache_ids, type_name
 from .controllers import Declaration

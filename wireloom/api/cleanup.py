@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from ..model import selectors
 from ..model.errors import NotFound
-from ..model.managed_fields import finalizer_managers
 from ..model.objects import Object, is_terminating
+from ..model.patching.managed_fields import finalizer_managers
+from ..store.membership.registry import Member
 from ..store.reads import Parked
-from ..store.registry import Member
 from .caches import in_scope
 from .controllers import Declaration
 from .declarations import HOME

@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
 
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
-from ..kube.kubeconfig import load_home
+from ..kube.config.kubeconfig import load_home
 from ..kube.resources import ApiResource
 from ..model import selectors
 from ..model.errors import Conflict, NotFound, NotServed, UsageError
@@ -20,7 +20,7 @@ from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, is_terminating, trimmed
-from ..model.resources import KindLike, R, Resource, as_kind
+from ..model.typed.resources import KindLike, R, Resource, as_kind
 from . import client_limits
 from .calls import Calls, Labels, SetAside, check_seconds, check_set_aside, checked_command
 from .declarations import Index
@@ -31,7 +31,7 @@ from .sites import STREAMS, Written
 from .watching import Happening, happenings
 
 if TYPE_CHECKING:
-    from ..kube.processes import Process
+    from ..kube.pods.processes import Process
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ class Client(Calls):
         self, pod: Object | Resource, command: Sequence[str], *, container: str = "", tty: bool = False
     ) -> "Process":
         """Start a command in a container, and keep its streams open for as long as it runs."""
-        from ..kube.processes import Process  # aiohttp is slow to import
+        from ..kube.pods.processes import Process  # aiohttp is slow to import
 
         site, target, words = self._site, self._pod(pod, "exec"), checked_command(command)
         return Process()._start(site.api, target, words, container=container, tty=tty, timeout=site.timeout)
@@ -124,7 +124,7 @@ class Client(Calls):
         An object that fails its model raises InvalidObject, unless `set_aside` is a dict. That then holds
         the objects that are invalid now, and ("INVALID", None) tells of a change that no other pair does.
         """
-        from ..kube.following import Following  # aiohttp is slow to import
+        from ..kube.watch import Following  # aiohttp is slow to import
 
         check_seconds(timeout)
         check_set_aside(set_aside)

@@ -12,8 +12,8 @@ from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, without_selectors
 from ..model.names import children_finalizer, digest
-from ..model.resources import KindLike
-from ..store.registry import Member
+from ..model.typed.resources import KindLike
+from ..store.membership.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
 from .fingerprints import code_fingerprint, function_fingerprint
 

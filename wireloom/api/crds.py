@@ -7,7 +7,7 @@ from ..model.errors import UsageError
 from ..model.guesses import is_built_in, plural_of
 from ..model.kinds import Kind
 from ..model.objects import Object
-from ..model.resources import RULES, Column, Resource, as_kind
+from ..model.typed.resources import RULES, Column, Resource, as_kind
 from .app import App
 from .schemas import FREE_FORM, schema_of
 

@@ -12,7 +12,7 @@ from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.names import digest
 from ..model.objects import Object
-from ..model.resources import KindLike, as_kind, invalid
+from ..model.typed.resources import KindLike, as_kind, invalid
 from .fingerprints import function_fingerprint
 
 T = TypeVar("T")

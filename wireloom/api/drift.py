@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 
 from ..model.errors import NotFound
 from ..model.kinds import Kind
-from ..model.managed_fields import Managers, applied_fields, entries_of, values_at
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object, key_of
-from ..model.patches import contradicts
+from ..model.patching.managed_fields import Managers, applied_fields, entries_of, values_at
+from ..model.patching.patches import contradicts
 from . import sensitive
 from .caches import name_of, type_name, version_of
 from .sites import Site

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ..model.errors import FieldsDropped
 from ..model.kinds import kind_of
 from ..model.objects import Object, Patch
-from ..model.patches import changes_nothing
+from ..model.patching.patches import changes_nothing
 from .caches import name_of
 from .sites import Site
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..kube.client import KubeClient
-from ..kube.transport import Request
-from ..kube.wire import Reply
+from ..kube.http.http1 import Reply
+from ..kube.http.transport import Request
 from .scope import NotWritten
 
 

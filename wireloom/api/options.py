@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from ..model.errors import UsageError
-from ..model.models import SECRETS as SECRETS
+from ..model.typed.models import SECRETS as SECRETS
 
 Flags: TypeAlias = Mapping[str, str | bool | Sequence[str]]  # those that were given, by field name
 

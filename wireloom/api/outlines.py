@@ -21,7 +21,7 @@ from typing import Any
 
 from ..model.errors import UsageError
 from ..model.kinds import Kind
-from ..model.resources import Resource, as_kind
+from ..model.typed.resources import Resource, as_kind
 from .app import App
 from .controllers import Declaration, Watch
 from .loading import Operator, explain, operator_in

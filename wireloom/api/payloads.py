@@ -10,8 +10,8 @@ from ..model import nesting, ownership
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.models import Model, to_json
 from ..model.objects import Object, key_of, timestamp, with_string_data_encoded
+from ..model.typed.models import Model, to_json
 from . import sensitive
 from .sites import Site
 

@@ -7,7 +7,7 @@ from itertools import product
 from ..model.events import EVENT
 from ..model.guesses import is_cluster_scoped, plural_of
 from ..model.kinds import NAMESPACE, Kind, only_name
-from ..model.resources import KindLike, as_kind
+from ..model.typed.resources import KindLike, as_kind
 from .app import App
 from .clean_up_binding import ROLE_BINDING, binding_name
 from .controllers import Declaration

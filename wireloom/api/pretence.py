@@ -10,10 +10,10 @@ from typing import Any
 
 import structlog
 
-from ..model.edits import difference, patched
 from ..model.errors import AlreadyExists, NotFound
 from ..model.kinds import Kind
 from ..model.objects import Object, Patch, timestamp
+from ..model.patching.edits import difference, patched
 from .caches import name_of
 
 log = structlog.get_logger()

@@ -10,11 +10,11 @@ import structlog
 from ..model.errors import FieldsDropped, InvalidObject, TerminalError, UsageError, WireloomError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
-from ..store.counts import Usage
-from ..store.jobs import Job, Trouble, retry_delay
+from ..store.membership.registry import Member
 from ..store.reads import NamespaceNeeded, Parked
-from ..store.registry import Member
-from ..store.tickets import Outcome
+from ..store.work_items import Job, Trouble, retry_delay
+from ..store.workqueue.counts import Usage
+from ..store.workqueue.tickets import Outcome
 from . import cleanup, finalizers, namespace_access, remote_children, renaming, schema_wait
 from .calls import checked
 from .context import Context

@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ..model.errors import Conflict, NotFound, TerminalError
-from ..model.managed_fields import creator, finalizer_managers
 from ..model.names import children_finalizer, is_children_finalizer
 from ..model.objects import Object, finalizers_of
+from ..model.patching.managed_fields import creator, finalizer_managers
 from ..store import Store
-from ..store.jobs import Job, Trouble
-from ..store.processes import Presence
+from ..store.membership.heartbeats import Presence
 from ..store.reads import Parked
+from ..store.work_items import Job, Trouble
 from .declarations import Requeue
 from .run import Run
 from .sites import KeySite

@@ -7,16 +7,16 @@ from typing import TypeVar
 import orjson
 
 from ..kube.client import KubeClient
-from ..kube.gates import current_gate
+from ..kube.http.rate_limiter import current_gate
 from ..model import nesting
 from ..model.errors import ApiError, Unreachable, WireloomError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, key_of, trimmed
-from ..store.feeds import Change
+from ..store.cache.writer import Change
+from ..store.membership.registry import Member
 from ..store.reads import Parked
-from ..store.registry import Member
-from ..store.tickets import Assignment
+from ..store.workqueue.tickets import Assignment
 from . import sensitive
 from .caches import in_scope, name_of, type_name, version_of
 from .controllers import Declaration

@@ -8,9 +8,9 @@ from typing import Protocol
 from ..kube.client import KubeClient
 from ..model.kinds import Kind
 from ..store import Store
-from ..store.jobs import RUN_LEASE, Job
-from ..store.registry import Member
-from ..store.tickets import Claim
+from ..store.membership.registry import Member
+from ..store.work_items import RUN_LEASE, Job
+from ..store.workqueue.tickets import Claim
 from .caches import cache_ids, type_name
 from .catalog import Catalog
 from .controllers import Declaration

@@ -16,7 +16,7 @@ from ..model.guesses import is_built_in
 from ..model.kinds import Kind
 from ..model.names import digest
 from ..model.objects import Object
-from ..store.diary import Diary
+from ..store.inspect.run_history import Diary
 from ..store.reads import Parked
 from .caches import version_of
 from .run import Run

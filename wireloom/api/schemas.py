@@ -12,12 +12,12 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema, to_jsonable_python
 
-from ..model.conditions import Condition
 from ..model.errors import UsageError
-from ..model.models import Metadata, Model, admits_none, to_json
 from ..model.objects import Object
-from ..model.resources import RULES, Resource
-from ..model.values import INT64, in_order
+from ..model.typed.conditions import Condition
+from ..model.typed.models import Metadata, Model, admits_none, to_json
+from ..model.typed.resources import RULES, Resource
+from ..model.typed.values import INT64, in_order
 from .patterns import for_go
 
 FREE_FORM = "x-kubernetes-preserve-unknown-fields"

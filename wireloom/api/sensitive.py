@@ -14,8 +14,8 @@ import orjson
 from pydantic import BaseModel
 
 from ..model import nesting
-from ..model.models import SECRETS
 from ..model.objects import Object
+from ..model.typed.models import SECRETS
 
 _CAPACITY = 1024
 _SHORTEST_SECRET = 4  # hiding "1" or "on" would garble a message and protect nothing

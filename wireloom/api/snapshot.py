@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 
-from ..store.caches import Caches
-from ..store.feeds import Change
-from ..store.jobs import Job
+from ..store.cache.caches import Caches
+from ..store.cache.writer import Change
 from ..store.reads import object_topic
+from ..store.work_items import Job
 
 # Reads are tracked, so an old object loses no change. These keep a late key from acting on one in vain.
 _LIFETIME = 0.15  # after Redis last said which jobs have been woken

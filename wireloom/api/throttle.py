@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..kube.failures import seconds_asked, throttle_backoff
-from ..kube.gates import Gate
+from ..kube.http.rate_limiter import Gate
 from ..store.reads import Parked
 from .runtime import Batch, Runtime
 

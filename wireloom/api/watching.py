@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ..model.errors import InvalidObject
 from ..model.objects import Object, key_of
-from ..model.resources import KindLike, typed
+from ..model.typed.resources import KindLike, typed
 from .calls import SetAside, checked
 from .sites import Site
 
 if TYPE_CHECKING:
-    from ..kube.following import Following
     from ..kube.stream import Event
+    from ..kube.watch import Following
 
 Happening: TypeAlias = Literal["ADDED", "MODIFIED", "DELETED", "SYNCED", "IDLE", "INVALID"]
 

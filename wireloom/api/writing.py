@@ -6,11 +6,9 @@ from datetime import UTC, datetime
 from functools import partial
 
 from ..kube.client import KubeClient
-from ..model import conditions, ownership, patches
+from ..model import ownership
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.kinds import Kind, kind_of
-from ..model.managed_fields import Managers, creator
-from ..model.models import Model, to_json
 from ..model.objects import (
     Object,
     Patch,
@@ -18,6 +16,10 @@ from ..model.objects import (
     is_terminating,
     trimmed,
 )
+from ..model.patching import patches
+from ..model.patching.managed_fields import Managers, creator
+from ..model.typed import conditions
+from ..model.typed.models import Model, to_json
 from . import drift, dropped_fields, payloads
 from .applying import Apply
 from .caches import name_of, version_of

@@ -6,8 +6,8 @@ import sys
 
 def main() -> None:
     gc.disable()  # imports leave no garbage, and looking for it slows every start
+    from ..failures import print_bug, reported
     from .app import app
-    from .failures import print_bug, reported
 
     gc.freeze()
     gc.enable()

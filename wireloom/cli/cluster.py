@@ -98,7 +98,7 @@ def remove(
     even if the cluster is dead, and says what it could not do. Once the Secret has gone, it can still take
     the finalizers off, given --from-kubeconfig or --from-context.
     """
-    from ..kube.kubeconfig import load_home
+    from ..kube.config.kubeconfig import load_home
     from .cluster_removal import ClusterRemoval
     from .kubeconfig_secrets import KubeconfigSecrets, member_kubeconfig
     from .member_release import MemberRelease
@@ -124,7 +124,7 @@ def move_home(*, where: StoreSettings, home: HomeSettings) -> None:
     """
     from ..fleet.connections import Connections
     from ..fleet.home import cluster_id
-    from ..store.home_pin import HomePin
+    from ..store.membership.home_pin import HomePin
 
     store, connections = open_store(where), Connections(Settings.model_construct(**dict(home)))
     new = cluster_id(connections.home.access, connections.check_home())

@@ -9,7 +9,7 @@ from ..fleet import conventions, finalizer_release, marks
 from ..fleet.conventions import SECRET
 from ..fleet.departures import PATIENCE
 from ..fleet.lease_book import DURATION, Claim, LeaseBook
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..model.errors import Forbidden, NotFound, UsageError, WireloomError
 from ..model.objects import Object, is_terminating

@@ -13,7 +13,7 @@ import structlog
 from ..fleet.vitals import Vitals
 from ..model.errors import WireloomError
 from ..settings import Settings
-from ..store.processes import Role
+from ..store.membership.heartbeats import Role
 from .metrics import Exporter
 
 Roles = Sequence[tuple[Role, Vitals]]

@@ -8,11 +8,11 @@ from datetime import datetime
 from .. import output
 from ..model.keys import Key
 from ..store import Store
-from ..store.diary import Diary, Entry, Loop
-from ..store.jobs import Job
-from ..store.processes import Presence
-from ..store.reports import Reports
-from ..store.standing import Standing
+from ..store.inspect.reports import Reports
+from ..store.inspect.run_history import Diary, Entry, Loop
+from ..store.membership.heartbeats import Presence
+from ..store.work_items import Job
+from ..store.workqueue.dispatch_gates import Standing
 from . import members, words
 from .holds import Hold, holds
 from .members import ClusterRow

@@ -16,7 +16,7 @@ from flower.views.monitor import Metrics
 from ..model.errors import WireloomError
 from ..settings import FlowerSettings
 from ..store import Store
-from ..store.broker import celery_app
+from ..store.broker.celery_app import celery_app
 from . import fleet_page
 
 

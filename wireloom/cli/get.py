@@ -18,7 +18,7 @@ from ..model.text import printable
 from ..model.versions import is_older
 from ..settings import GetSettings, StoreSettings
 from ..store import Store
-from ..store.caches import CacheState
+from ..store.cache.caches import CacheState
 from . import members
 from .kind_names import GroupKind, resolve
 from .members import ClusterRow

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..store.processes import Presence
-from ..store.standing import REGISTRATION, Restraints
+from ..store.membership.heartbeats import Presence
+from ..store.workqueue.dispatch_gates import REGISTRATION, Restraints
 from .members import ClusterRow
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model.errors import WireloomError
-from ..store.caches import CacheState
+from ..store.cache.caches import CacheState
 
 
 class GroupKind(NamedTuple):

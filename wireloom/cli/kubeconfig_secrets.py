@@ -9,7 +9,7 @@ from ..fleet.connections import Connections
 from ..fleet.conventions import SECRET, SUFFIX
 from ..fleet.marks import REMOVED
 from ..fleet.shared import list_secrets
-from ..kube.kubeconfig import KubeconfigError, self_contained
+from ..kube.config.kubeconfig import KubeconfigError, self_contained
 from ..model.errors import AlreadyExists, NotFound, UsageError, WireloomError
 from ..model.names import DOMAIN
 from ..model.objects import Object, is_terminating

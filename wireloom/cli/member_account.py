@@ -13,8 +13,8 @@ import yaml
 from ..api.clean_up_binding import ROLE_BINDING, SUFFIX
 from ..fleet.conventions import SECRET
 from ..kube.client import KubeClient
-from ..kube.kubeconfig import Trust, load_home, parse_untrusted
-from ..kube.transport import Request, Transport
+from ..kube.config.kubeconfig import Trust, load_home, parse_untrusted
+from ..kube.http.transport import Request, Transport
 from ..model.errors import AlreadyExists, ApiError, Forbidden, NotFound, WireloomError
 from ..model.kinds import NAMESPACE, Kind
 from ..model.names import DOMAIN

@@ -10,12 +10,12 @@ from ..fleet.connections import identity_of
 from ..fleet.finalizer_release import objects_with_finalizer, release, release_bindings
 from ..fleet.home import cluster_id
 from ..fleet.lease_book import LeaseBook, Trace
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..model.errors import WireloomError
 from ..model.objects import Object
 from ..settings import FleetSettings
-from ..store.home_pin import ClusterId
+from ..store.membership.home_pin import ClusterId
 from .kubeconfig_secrets import KubeconfigSecrets, path_of
 
 PROBE_TIMEOUT = 5.0

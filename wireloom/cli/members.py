@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from .. import output
 from ..model.errors import WireloomError
 from ..store import Store
-from ..store.registry import Health
-from ..store.reports import Reports
+from ..store.inspect.reports import Reports
+from ..store.membership.registry import Health
 
 NO_WATCHER = "no live watcher has this cluster: start `wireloom watcher`"
 

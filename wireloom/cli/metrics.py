@@ -7,11 +7,11 @@ from typing import Any, get_args
 
 from ..settings import StoreSettings
 from ..store import Store
-from ..store.counts import BUCKETS, Count, read_counts
-from ..store.diary import Diary
-from ..store.processes import Presence, Role
-from ..store.reports import Reports
-from ..store.standing import Standing
+from ..store.inspect.reports import Reports
+from ..store.inspect.run_history import Diary
+from ..store.membership.heartbeats import Presence, Role
+from ..store.workqueue.counts import BUCKETS, Count, read_counts
+from ..store.workqueue.dispatch_gates import Standing
 from . import members
 from .exposition import Family, Histogram, render
 from .holds import Hold, holds

@@ -16,7 +16,7 @@ Parse = Callable[[], tuple[list[str], Flags]]
 
 def parse_in_fork(ctx: Any, parse: Parse) -> list[str]:
     """Fill in the parameters of Click's context, and return the arguments that are left over."""
-    from .forks import result_of  # Other commands need none of its imports.
+    from ..local.process.forks import result_of  # Other commands need none of its imports.
 
     if not (result := result_of(lambda: pickled(_attempt(ctx, parse)))):
         raise WireloomError("the process that imports the APPs has ended: see any output above")

@@ -8,7 +8,7 @@ from .. import output
 from ..model.errors import NotFound, Unreachable, UsageError, WireloomError
 from ..settings import FleetSettings, HomeSettings, PauseSettings, PauseTarget, StoreSettings
 from ..store import Store
-from ..store.standing import Standing
+from ..store.workqueue.dispatch_gates import Standing
 from .private_redis import open_store
 from .queue import check_filter
 
@@ -76,7 +76,7 @@ def _change(
     from ..fleet.lease_book import Claim, LeaseBook
     from ..fleet.pauses import Mirror, Pauses
     from ..kube.client import KubeClient
-    from ..kube.kubeconfig import load_home
+    from ..kube.config.kubeconfig import load_home
 
     if store and "--read-only" in (standing := Standing(store.connection)).restraints().scope.split():
         # The Lease would be that of the installation which this one is looking on at.

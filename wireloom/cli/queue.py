@@ -11,11 +11,11 @@ from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
 from ..settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
 from ..store import Store
-from ..store.diary import Diary
-from ..store.jobs import Job
-from ..store.purge import purge_controller
-from ..store.reports import JobReport, Reports
-from ..store.standing import Standing
+from ..store.inspect.reports import JobReport, Reports
+from ..store.inspect.run_history import Diary
+from ..store.membership.purge import purge_controller
+from ..store.work_items import Job
+from ..store.workqueue.dispatch_gates import Standing
 from . import words
 from .holds import pause_holds
 from .members import require_cluster

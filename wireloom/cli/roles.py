@@ -11,7 +11,7 @@ from ..api.app import App
 from ..api.outlines import loaded
 from ..fleet.vitals import Vitals
 from ..settings import Settings
-from ..store.processes import Role
+from ..store.membership.heartbeats import Role
 from .endpoints import wanted_endpoints
 from .flags import Apps
 from .private_redis import redis_url

@@ -12,16 +12,16 @@ from ..api.app import App
 from ..api.catalog import Catalog
 from ..fleet.vitals import Vitals
 from ..local import Process, RedisServer
+from ..local.process.forks import STOP_SIGNALS
+from ..local.process.supervisor import Supervisor
 from ..model.names import digest
 from ..settings import RunSettings, Settings
-from ..store.connection import StoreUnavailable
-from ..store.processes import Role
+from ..store.membership.heartbeats import Role
+from ..store.redis.connection import StoreUnavailable
 from . import private_redis
 from .endpoints import wanted_endpoints
 from .flags import Apps
-from .forks import STOP_SIGNALS
 from .roles import import_role, play
-from .supervisor import Supervisor
 
 log = structlog.get_logger()
 

@@ -7,9 +7,9 @@ from .. import output
 from ..api.renaming import advice_in
 from ..settings import ClusterFilter, ListingSettings, StoreSettings
 from ..store import Store
-from ..store.processes import Presence, Role, unwatched
-from ..store.reports import Reports
-from ..store.standing import Standing
+from ..store.inspect.reports import Reports
+from ..store.membership.heartbeats import Presence, Role, unwatched
+from ..store.workqueue.dispatch_gates import Standing
 from . import members
 from .holds import holds
 from .members import ClusterRow

@@ -10,7 +10,7 @@ from .. import output
 from ..model.errors import WireloomError
 from ..model.keys import Key
 from ..settings import KeyFilter, StoreSettings, WhySettings
-from ..store.diary import Diary
+from ..store.inspect.run_history import Diary
 from .explanations import explain
 from .flags import load
 from .private_redis import open_store

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..store.diary import Loop
+from ..store.inspect.run_history import Loop
 
 _CAUSES = {
     "": "a listing, or a new revision of its controller",

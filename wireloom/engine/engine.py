@@ -14,11 +14,11 @@ from ..fleet.role import open_installation
 from ..model.errors import UsageError, WireloomError
 from ..scheduler import planning
 from ..settings import Settings
-from ..store.connection import StoreUnavailable
-from ..store.jobs import Job
-from ..store.processes import Presence, Service
-from ..store.queue import Offer, Survey
-from ..store.tickets import Outcome
+from ..store.membership.heartbeats import Presence, Service
+from ..store.redis.connection import StoreUnavailable
+from ..store.work_items import Job
+from ..store.workqueue.queue import Offer, Survey
+from ..store.workqueue.tickets import Outcome
 from ..watchers.surroundings import Surroundings
 from ..watchers.watcher import Watcher
 from ..workers.batch import BatchRun

@@ -10,10 +10,10 @@ from ..model import nesting
 from ..model.errors import NotServed, WireloomError
 from ..model.objects import trimmed
 from ..model.versions import is_older
-from ..store.caches import CacheState
-from ..store.outside import Outside
-from ..store.registry import Member
-from ..store.reports import Reports
+from ..store.cache.caches import CacheState
+from ..store.cache.outside import Outside
+from ..store.inspect.reports import Reports
+from ..store.membership.registry import Member
 from .engine import Engine
 
 _TIMEOUT = 5.0

@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 
 from ..api.app import App
 from ..api.client_limits import ClientLimits, limited
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..model.errors import WireloomError
 from ..model.keys import Key
 from ..model.kinds import kind_of
 from ..settings import PlanSettings, Settings
-from ..store.jobs import Job
-from ..store.registry import Member
-from ..store.reports import Reports
+from ..store.inspect.reports import Reports
+from ..store.membership.registry import Member
+from ..store.work_items import Job
 from .engine import Engine
 from .plans import Change, Plan, change_of
 from .rehearsal import DryClient, Rehearsal

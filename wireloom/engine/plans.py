@@ -7,11 +7,11 @@ from itertools import filterfalse
 from typing import Any, Literal
 
 from ..api.sensitive import is_public_annotation, payload, quotes
-from ..model.edits import is_same
 from ..model.kinds import NO_FIELD, Kind
 from ..model.objects import Object, is_terminating, key_of
+from ..model.patching.edits import is_same
 from ..model.yaml_text import to_yaml
-from ..store.jobs import Job, Trouble
+from ..store.work_items import Job, Trouble
 
 Action = Literal["create", "change", "delete"]
 

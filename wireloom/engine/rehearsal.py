@@ -17,11 +17,11 @@ from ..api import sensitive
 from ..api.applying import after_hand_over
 from ..kube.client import KubeClient
 from ..model import selectors
-from ..model.edits import cut_to, difference, patched
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.events import EVENT
 from ..model.kinds import Kind, kind_of, same_type
 from ..model.objects import Object, Patch, is_finished, is_terminating, timestamp, trimmed
+from ..model.patching.edits import cut_to, difference, patched
 
 _DRY: dict[str, Any] = {"dry_run": True}
 _NEWER_THAN_ANY = 10**20  # so that the caches take a planned version for news

@@ -13,17 +13,17 @@ from pathlib import Path
 import structlog
 
 from ..api.catalog import Catalog
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
-from ..kube.kubeconfig import load_home
+from ..kube.config.kubeconfig import load_home
 from ..model.errors import ApiError, Unreachable, WireloomError
 from ..model.names import digest
 from ..settings import Settings
 from ..store import Store
-from ..store.connection import Connection, StoreUnavailable
-from ..store.home_pin import ClusterId
-from ..store.processes import Role
-from ..store.standing import REGISTRATION, SCOPE_LIFETIME, Standing
+from ..store.membership.heartbeats import Role
+from ..store.membership.home_pin import ClusterId
+from ..store.redis.connection import Connection, StoreUnavailable
+from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, Standing
 from .claims import Claims
 from .connections import identity_of, unusable_home
 from .home import WrongHome, cluster_id, require_home

@@ -12,9 +12,9 @@ from contextlib import suppress
 import structlog
 
 from ..model.errors import AlreadyExists, Conflict, Forbidden, NotFound, WireloomError
-from ..store.connection import StoreUnavailable
-from ..store.jobs import RUN_LEASE
-from ..store.standing import REGISTRATION, Standing
+from ..store.redis.connection import StoreUnavailable
+from ..store.work_items import RUN_LEASE
+from ..store.workqueue.dispatch_gates import REGISTRATION, Standing
 from .lease_book import DURATION, RENEWAL_INTERVAL, Claim, Holder, LeaseBook, Trace
 
 # The old holder needs one look to notice, with as long again to spare, and its runs one lease to end.

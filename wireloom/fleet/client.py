@@ -7,8 +7,8 @@ import time
 from pydantic import ValidationError
 
 from ..api.client import Client
-from ..kube.access import Access
-from ..kube.kubeconfig import KubeconfigError
+from ..kube.auth.access import Access
+from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ClusterGone, UsageError
 from ..model.objects import Object
 from ..settings import FleetSettings, HomeSettings

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from ..api.guarded import ReadOnlyClient
 from ..api.scope import Scope
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
-from ..kube.kubeconfig import KubeconfigError, load_home
+from ..kube.config.kubeconfig import KubeconfigError, load_home
 from ..model.errors import ApiError, Forbidden, NotFound, NotServed, Unreachable, WireloomError
 from ..model.kinds import NAMESPACE
 from ..model.objects import Object
 from ..settings import Settings
-from ..store.registry import Member, SecretRef
+from ..store.membership.registry import Member, SecretRef
 from .conventions import (
     SECRET,
     access_of,

@@ -4,13 +4,13 @@ import base64
 import enum
 import re
 
-from ..kube.access import Access
-from ..kube.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
+from ..kube.auth.access import Access
+from ..kube.config.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 from ..model.kinds import Kind
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object, is_terminating
 from ..settings import CLUSTER_NAME, FleetSettings
-from ..store.registry import SecretRef
+from ..store.membership.registry import SecretRef
 
 SECRET = Kind("v1", "Secret")
 SUFFIX = "-kubeconfig"

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ..store.registry import Member, Rejection, SecretRef
+from ..store.membership.registry import Member, Rejection, SecretRef
 
 UNUSABLE, NAME_TAKEN, DUPLICATE = "UnusableKubeconfig", "NameTaken", "DuplicateCluster"
 

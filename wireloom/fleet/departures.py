@@ -11,8 +11,8 @@ from ..api.catalog import Catalog
 from ..api.reconcile import singleton_key
 from ..model.objects import Object
 from ..store import Store
-from ..store.jobs import Job
-from ..store.registry import Member
+from ..store.membership.registry import Member
+from ..store.work_items import Job
 from .conventions import is_marked_for_removal
 
 PATIENCE = 30.0

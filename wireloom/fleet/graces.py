@@ -10,7 +10,7 @@ from ..kube.client import KubeClient
 from ..model.names import DOMAIN
 from ..settings import Settings
 from ..store import records
-from ..store.registry import Member
+from ..store.membership.registry import Member
 from .lease_book import lease_namespace
 from .lease_notes import LeaseNotes, Notes
 

@@ -1,10 +1,10 @@
 """Refusing a process whose kubeconfig leads to another home cluster than the installation's."""
 
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..model.errors import WireloomError
 from ..model.names import digest
 from ..store import Store
-from ..store.home_pin import ClusterId, HomePin
+from ..store.membership.home_pin import ClusterId, HomePin
 
 
 class WrongHome(WireloomError):

@@ -7,7 +7,7 @@ from ..api.caches import cache_ids
 from ..model.kinds import Kind
 from ..model.objects import Object
 from ..settings import Settings
-from ..store.caches import Caches
+from ..store.cache.caches import Caches
 from .conventions import cluster_api_name, convention_of, is_registering
 from .marks import manager_of
 from .shared import cluster_api_kinds, secret_kind

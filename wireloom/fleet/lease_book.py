@@ -18,7 +18,7 @@ from ..model.names import DOMAIN, digest
 from ..model.objects import Object
 from ..settings import FleetSettings
 from ..store import records
-from ..store.standing import REGISTRATION
+from ..store.workqueue.dispatch_gates import REGISTRATION
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
 RENEWAL_INTERVAL = 2.0

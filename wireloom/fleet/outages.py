@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from ..store.connection import StoreUnavailable
+from ..store.redis.connection import StoreUnavailable
 
 log = structlog.get_logger()
 

@@ -8,7 +8,7 @@ from ..kube.client import KubeClient
 from ..model.errors import WireloomError
 from ..model.names import DOMAIN
 from ..settings import FleetSettings
-from ..store.standing import Standing
+from ..store.workqueue.dispatch_gates import Standing
 from .lease_book import lease_namespace
 from .lease_notes import LeaseNotes
 

@@ -15,10 +15,10 @@ from ..api.catalog import Catalog
 from ..model.objects import Object, is_terminating
 from ..settings import Settings
 from ..store import Store
-from ..store.connection import Fenced, StoreUnavailable
-from ..store.leases import Lease
-from ..store.registry import Member, Rejection
-from ..store.standing import REGISTRATION, Standing
+from ..store.cache.cluster_locks import Lease
+from ..store.membership.registry import Member, Rejection
+from ..store.redis.connection import Fenced, StoreUnavailable
+from ..store.workqueue.dispatch_gates import REGISTRATION, Standing
 from .connections import Connections
 from .conventions import Convention, cluster_name, convention_of, labels_of, ref_of
 from .decision import Candidate, Decision, decide

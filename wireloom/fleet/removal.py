@@ -8,7 +8,7 @@ from ..api.app import App
 from ..api.caches import name_of
 from ..api.catalog import Catalog
 from ..kube.client import KubeClient
-from ..kube.kubeconfig import KubeconfigError
+from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import WireloomError
 from ..model.objects import Object, is_terminating
 from ..settings import Settings

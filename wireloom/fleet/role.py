@@ -7,7 +7,7 @@ from ..api.catalog import Catalog
 from ..api.scope import Scope
 from ..settings import Settings
 from ..store import Store
-from ..store.processes import Role
+from ..store.membership.heartbeats import Role
 from .admission import Admission
 from .connections import Connections
 from .shared import always_on

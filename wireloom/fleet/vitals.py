@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 
-from ..store.processes import LIFETIME
+from ..store.membership.heartbeats import LIFETIME
 
 STALL = 30.0  # a loop that has not come round for this long is stuck
 _LONGEST_START = 120.0

@@ -22,7 +22,7 @@ from ..model.errors import (
 from ..model.kinds import NAMESPACE, Kind, kind_of
 from ..model.objects import Object
 from . import causes, discovery
-from .access import Access
+from .auth.access import Access
 from .failures import (
     LARGEST_REQUEST,
     decode,
@@ -33,9 +33,9 @@ from .failures import (
     status_of,
     too_large,
 )
+from .http.http1 import Reply
+from .http.transport import Request, Transport
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
-from .transport import Request, Transport
-from .wire import Reply
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
 _POD = Kind("v1", "Pod")

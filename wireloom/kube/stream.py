@@ -15,11 +15,11 @@ from ..model.errors import Expired, Unreachable, WireloomError
 from ..model.kinds import Kind
 from ..model.objects import Object
 from . import discovery, failures
-from .access import Access
-from .credentials import Authenticator
-from .lines import LineBuffer
+from .auth.access import Access
+from .auth.credentials import Authenticator
+from .http.lines import LineBuffer
+from .http.session import Refused, Session
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
-from .session import Refused, Session
 
 BATCH_SIZE = 500
 PROBE_TIMEOUT = 30.0

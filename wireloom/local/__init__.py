@@ -1,13 +1,13 @@
 """Real servers on this machine, for tests, the demo and `wireloom run`."""
 
-from .apiserver import ApiServer
-from .etcd import Etcd
 from .local_fleet import LocalFleet
-from .node import Node
+from .node.node import Node
 from .ports import free_port
-from .process import Process
-from .programs import cache_folder, find
-from .redis_server import RedisServer
+from .process.process import Process
+from .servers.apiserver import ApiServer
+from .servers.etcd import Etcd
+from .servers.programs import cache_folder, find
+from .servers.redis_server import RedisServer
 from .waiting import wait_until
 
 __all__ = [

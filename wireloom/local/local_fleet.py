@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 from ..model.errors import UsageError
-from .apiserver import ApiServer
-from .etcd import Etcd
+from .servers.apiserver import ApiServer
+from .servers.etcd import Etcd
 
 
 class LocalFleet:

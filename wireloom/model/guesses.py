@@ -3,7 +3,7 @@
 import re
 
 from .kinds import Kind
-from .resources import KindLike, as_kind
+from .typed.resources import KindLike, as_kind
 
 _IRREGULAR = {
     ("", "Endpoints"): "endpoints",

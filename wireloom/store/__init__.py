@@ -1,14 +1,14 @@
 """All Redis access. Steps that must be atomic are Lua scripts, in `lua/`."""
 
-from .budgets import Budgets
-from .caches import Caches
-from .connection import Connection
-from .leases import Leases
-from .processes import Processes
-from .queue import Queue
+from .cache.caches import Caches
+from .cache.cluster_locks import Leases
+from .membership.heartbeats import Processes
+from .membership.registry import Registry
 from .reads import Reader
-from .registry import Registry
-from .tickets import Tickets
+from .redis.connection import Connection
+from .workqueue.queue import Queue
+from .workqueue.rate_limits import Budgets
+from .workqueue.tickets import Tickets
 
 
 class Store:

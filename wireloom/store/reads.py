@@ -8,10 +8,10 @@ import orjson
 
 from ..model.errors import ClusterGone, UsageError
 from . import records
-from .connection import Connection
-from .jobs import Job
-from .packing import unpack
-from .registry import Health, Member
+from .cache.compression import unpack
+from .membership.registry import Health, Member
+from .redis.connection import Connection
+from .work_items import Job
 
 FLEET = "*"
 MOST_READS = 20_000  # of one run. Redis keeps each, and hands them all back at the next claim

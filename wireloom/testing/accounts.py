@@ -9,10 +9,10 @@ import orjson
 import yaml
 
 from ..api.clean_up_binding import BOUND_IN
-from ..kube.access import Access
+from ..kube.auth.access import Access
 from ..kube.client import KubeClient
-from ..kube.kubeconfig import load_home
-from ..kube.transport import Request, Transport
+from ..kube.config.kubeconfig import load_home
+from ..kube.http.transport import Request, Transport
 from ..local import ApiServer, wait_until
 from ..model.objects import Object
 from ..model.yaml_text import to_yaml

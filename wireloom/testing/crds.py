@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import yaml
 
 from ..kube.client import KubeClient
+from ..kube.config.kubeconfig import load_home
 from ..kube.discovery import StrayNotFound
-from ..kube.kubeconfig import load_home
 from ..local import ApiServer, wait_until
 from ..model.errors import NotFound, NotServed, UsageError
 from ..model.kinds import Kind

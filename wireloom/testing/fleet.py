@@ -14,8 +14,8 @@ from ..engine.lag import cache_lag, health_lag, registry_lag
 from ..local import wait_until
 from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
-from ..store.jobs import Job, Trouble
-from ..store.reports import Reports
+from ..store.inspect.reports import Reports
+from ..store.work_items import Job, Trouble
 from .recording import RecordingClients
 from .stage import HOME_NAME, Stage, StagedCluster
 

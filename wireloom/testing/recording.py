@@ -8,7 +8,7 @@ import orjson
 from ..api.runtime import Clients
 from ..kube.client import KubeClient
 from ..model.kinds import Kind, kind_of
-from ..store.registry import Member
+from ..store.membership.registry import Member
 
 _WRITES = ("apply", "create", "delete", "patch")
 _LONGEST_BODY = 300

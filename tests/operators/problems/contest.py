@@ -9,8 +9,8 @@ import yaml
 from wireloom.operators.problems.resources import API_VERSION
 
 from wireloom import Condition, Kind
-from wireloom.kube.kubeconfig import load_home
-from wireloom.kube.transport import Request, Transport
+from wireloom.kube.config.kubeconfig import load_home
+from wireloom.kube.http.transport import Request, Transport
 
 # Plain kinds, so that what the tests see does not depend on the operator's models.
 PROBLEM = Kind(API_VERSION, "Problem")

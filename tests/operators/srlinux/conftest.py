@@ -11,7 +11,7 @@ from support.deployed import COMPAT, manifest
 from wireloom.operators.srlinux.app import app
 from wireloom.operators.srlinux.settings import Settings
 
-from wireloom.kube import commands
+from wireloom.kube.pods import commands
 
 from .containers import Container
 from .device import Device, free_port

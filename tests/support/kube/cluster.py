@@ -5,7 +5,7 @@ import secrets
 from contextlib import contextmanager, suppress
 
 from wireloom.kube.client import KubeClient
-from wireloom.kube.kubeconfig import Trust, parse_untrusted
+from wireloom.kube.config.kubeconfig import Trust, parse_untrusted
 from wireloom.kube.stream import StreamClient
 from wireloom.local import wait_until
 from wireloom.model.errors import NotServed

@@ -7,10 +7,10 @@ from support.api import WIDGET, manifest
 from wireloom import App
 from wireloom.api.catalog import AlwaysOn, Catalog
 from wireloom.store import Store
-from wireloom.store.processes import Presence, Service
-from wireloom.store.queue import Offer
+from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.membership.registry import Member
 from wireloom.store.reads import Source
-from wireloom.store.registry import Member
+from wireloom.store.workqueue.queue import Offer
 
 
 def widget(name, version, uid=None):

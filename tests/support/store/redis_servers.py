@@ -6,7 +6,8 @@ from urllib.parse import quote, urlencode
 import redis
 from support.api import ROOT
 
-from wireloom.local import RedisServer, certificates
+from wireloom.local import RedisServer
+from wireloom.local.servers import certificates
 
 PASSWORD = "hunter2@:/?#%41;+,&=é"
 SENTINEL_PASSWORD = "hunter2+for/sentinels"

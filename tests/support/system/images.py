@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from wireloom.local import images
+from wireloom.local.node import images
 
 PATH = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"
 

@@ -13,7 +13,7 @@ import pytest
 from support.system.programs import needs
 
 from wireloom.local import Process, wait_until
-from wireloom.local.node_main import relay
+from wireloom.local.node.main import relay
 
 needs_namespaces = (
     needs("ip", "nsenter", "setpriv", "unshare")

@@ -3,7 +3,8 @@
 import pytest
 from support.api import POD
 
-from wireloom.local import Node, Process, programs, wait_until
+from wireloom.local import Node, Process, wait_until
+from wireloom.local.servers import programs
 
 needs_node = pytest.mark.skipif(bool(Node.missing()), reason=f"real Pods need {', '.join(Node.missing())}")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from ...kube.client import KubeClient
-from ...kube.kubeconfig import load_home
+from ...kube.config.kubeconfig import load_home
 from ...local import ApiServer
 from ...model.errors import NotServed
 from ...model.kinds import NAMESPACE, Kind

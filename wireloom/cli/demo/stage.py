@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Self, TypeVar
 
-from ...local import LocalFleet, Process, RedisServer, reaper, wait_until
+from ...local import LocalFleet, Process, RedisServer, wait_until
+from ...local.process import reaper
 from ...model.errors import WireloomError
 from ...store import Store
 from .clusters import EXAMPLE, Cluster

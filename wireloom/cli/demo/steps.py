@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ...model.errors import WireloomError
-from ...store.jobs import RUN_LEASE
+from ...store.work_items import RUN_LEASE
 from .stage import HOME, MEMBERS, Stage
 
 PATIENCE = 60.0

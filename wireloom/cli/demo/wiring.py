@@ -8,10 +8,10 @@ import yaml
 
 from ...api.client import Client
 from ...local import Node
-from ...model.conditions import Condition
 from ...model.errors import WireloomError
 from ...model.kinds import Kind
 from ...model.objects import Object
+from ...model.typed.conditions import Condition
 from .stage import HOME, WIRELOOM, Stage
 from .steps import PATIENCE
 

@@ -15,8 +15,8 @@ from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...model.text import printable, printable_lines
 from ...store import Store
-from ...store.broker import task_name
-from ...store.jobs import Job
+from ...store.broker.celery_app import task_name
+from ...store.work_items import Job
 from ..explanations import explain
 from .overview import MOST_ROWS, Overview
 

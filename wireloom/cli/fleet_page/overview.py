@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
 from ...store import Store
-from ...store.caches import CacheState
-from ...store.diary import Diary
-from ...store.jobs import Job
-from ...store.processes import Role
-from ...store.reports import Reports
-from ...store.standing import Standing
+from ...store.cache.caches import CacheState
+from ...store.inspect.reports import Reports
+from ...store.inspect.run_history import Diary
+from ...store.membership.heartbeats import Role
+from ...store.work_items import Job
+from ...store.workqueue.dispatch_gates import Standing
 from .. import members, words
 from ..holds import holds
 from ..members import ClusterRow

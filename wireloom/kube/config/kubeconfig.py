@@ -1,0 +1,68 @@
+"""Kubeconfigs: the user's own, which is trusted, and those from Secrets, which are not.
+
+Errors about the untrusted ones are raised outside their handlers. Even `from None` would keep the
+parser's exception, which holds the input, as `__context__`.
+"""
+
+from ...model.yaml_text import to_yaml
+from ..auth.access import Access
+from . import argocd, fields
+from .convert import inlined, to_access
+from .documents import KubeconfigError, parse_document
+from .fields import Stanza
+from .home import find_home
+from .trust import Trust
+
+__all__ = ["KubeconfigError", "Trust", "load_home", "parse_argocd", "parse_untrusted", "self_contained"]
+
+
+def load_home(kubeconfig: str | None, context: str | None) -> Access:
+    """From the first there is of: `kubeconfig`, KUBECONFIG, ~/.kube/config and the Pod's service account."""
+    return _trusted_access(*find_home(kubeconfig, context))
+
+
+def parse_untrusted(data: bytes, trust: Trust) -> Access:
+    """The current context of a kubeconfig from a Secret. Runs nothing and connects to nothing."""
+    try:
+        file = Stanza("", parse_document(data, "the kubeconfig"))
+        return to_access(*fields.select([file], ""), trust)
+    except KubeconfigError as error:
+        message = str(error)
+    raise KubeconfigError(message)
+
+
+def parse_argocd(server: str, config: bytes, trust: Trust) -> Access:
+    """The `server` and `config` keys of an Argo CD cluster Secret.
+
+    `awsAuthConfig` stands for `aws eks get-token --cluster-name NAME [--role-arn ARN] [--profile NAME]`.
+    """
+    stanza = Stanza("config", {})
+    try:
+        stanza = Stanza("config", parse_document(config, "config"))
+        return to_access(*argocd.restate(server, stanza), trust)
+    except KubeconfigError as error:
+        message = argocd.in_argo_terms(str(error), stanza)
+    raise KubeconfigError(message)
+
+
+def self_contained(kubeconfig: str | None, context: str | None) -> str:
+    """One context of the user's kubeconfig as a kubeconfig of its own, with its files inlined."""
+    source, cluster, user = find_home(kubeconfig, context)
+    _trusted_access(source, cluster, user)  # so that mistakes are reported here, with their file
+    cluster_fields, user_fields = inlined(cluster, user)
+    document = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "default",
+        "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
+        "clusters": [{"name": "default", "cluster": cluster_fields}],
+        "users": [{"name": "default", "user": user_fields}],
+    }
+    return to_yaml(document)
+
+
+def _trusted_access(source: str, cluster: Stanza, user: Stanza) -> Access:
+    try:
+        return to_access(cluster, user, None)
+    except KubeconfigError as error:
+        raise KubeconfigError(f"{source}: {error}") from None

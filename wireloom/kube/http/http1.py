@@ -1,0 +1,182 @@
+"""One kept HTTP/1.1 connection. urllib3 opens it and llhttp parses its replies.
+
+urllib3's own request path took as much CPU as all the rest of a reconcile.
+"""
+
+import gzip
+import select
+import ssl
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import httptools
+from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
+from urllib3.exceptions import HTTPError
+from urllib3.util import parse_url
+
+from ..auth.access import Access
+from ..auth.credentials import basic_auth
+from ..failures import CONNECT_TIMEOUT
+
+_READ_SIZE = 1 << 16
+_SUSPICIOUS_SILENCE = 2.0
+_LAST_LOOK = 0.01
+_PORTS = {"http": 80, "https": 443}
+
+
+class BrokenReply(OSError):
+    """The reply was cut short, or was not HTTP."""
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class Reply:
+    code: int
+    body: bytes
+    retry_after: str | None
+    warnings: Sequence[bytes] = ()
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.code < 300
+
+
+class Wire:
+    """For one thread at a time. Deadlines are on the monotonic clock."""
+
+    def __init__(self, access: Access, context: ssl.SSLContext, deadline: float) -> None:
+        self._connection = _connection(access, context, min(_time_left(deadline), CONNECT_TIMEOUT))
+        self._access, self._context = access, context
+        self.reusable = False
+        try:
+            self._connection.connect()
+        except BaseException:
+            self.close()
+            raise
+        self._socket: Any = self._connection.sock
+        self._poller = select.poll()
+        self._poller.register(self._socket, select.POLLIN)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def has_dropped(self) -> bool:
+        """Between exchanges a server has nothing to say but goodbye."""
+        return bool(self._poller.poll(0))
+
+    def exchange(self, request: bytes, deadline: float) -> Reply:
+        self.reusable = False
+        self._socket.settimeout(_time_left(deadline))
+        self._socket.sendall(request)
+        reader = _ReplyReader()
+        while not reader.complete:
+            reader.feed(self._receive(deadline))
+        self.reusable = reader.keep_alive
+        return reader.reply()
+
+    def _receive(self, deadline: float) -> bytes:
+        """A slow server has until the deadline. One that has vanished must not keep its caller that long."""
+        while True:
+            with suppress(TimeoutError):
+                return self._read(min(_time_left(deadline), _SUSPICIOUS_SILENCE))
+            if self._server_has_vanished(min(_time_left(deadline), CONNECT_TIMEOUT)):
+                return self._read(_LAST_LOOK)
+
+    def _read(self, timeout: float) -> bytes:
+        self._socket.settimeout(timeout)
+        data: bytes = self._socket.recv(_READ_SIZE)
+        return data
+
+    def _server_has_vanished(self, timeout: float) -> bool:
+        """A refusal is a sign of life: a server that is shutting down still finishes its requests."""
+        given_up = time.monotonic() + timeout
+        try:
+            with closing(_connection(self._access, self._context, timeout)) as probe:
+                probe.connect()
+        except (HTTPError, HTTPException, OSError):
+            return time.monotonic() >= given_up
+        return False
+
+
+class _ReplyReader:
+    """The parser calls the `on_` methods."""
+
+    def __init__(self) -> None:
+        self.complete = False
+        self.keep_alive = False
+        self._code = 0
+        self._headers: dict[bytes, bytes] = {}
+        self._warnings: list[bytes] = []
+        self._parts: list[bytes] = []
+        self.on_body = self._parts.append
+        self._parser: Any = httptools.HttpResponseParser(self)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name := name.lower()] = value
+        if name == b"warning":
+            self._warnings.append(value)
+
+    def on_headers_complete(self) -> None:
+        self._code, self.keep_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
+
+    def on_message_complete(self) -> None:
+        self.complete = self._code >= 200  # a lower one only precedes the reply
+
+    def feed(self, data: bytes) -> None:
+        if data:
+            with suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):
+                self._parser.feed_data(data)
+                return
+        elif self._code >= 200 and not self._headers.keys() & {b"content-length", b"transfer-encoding"}:
+            self.complete = True
+            return
+        raise BrokenReply
+
+    def reply(self) -> Reply:
+        self._parser = None  # it refers back to this, and would keep the body until a collection
+        body = b"".join(self._parts)
+        if self._headers.get(b"content-encoding", b"").lower() == b"gzip":
+            try:
+                body = gzip.decompress(body)
+            except (OSError, EOFError, zlib.error):
+                raise BrokenReply from None
+        retry_after = self._headers.get(b"retry-after", b"").decode("latin-1") or None
+        return Reply(self._code, body, retry_after, self._warnings)
+
+
+def _connection(access: Access, context: ssl.SSLContext, timeout: float) -> HTTPConnection:
+    server, proxy = urlsplit(access.server), urlsplit(access.proxy_url)
+    first = proxy if access.proxy_url else server
+    options: dict[str, Any] = {"port": first.port or _PORTS[first.scheme], "timeout": timeout}
+    if access.proxy_url:
+        options["proxy"] = parse_url(f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}")
+        options["proxy_config"] = ProxyConfig(context, False, None, None)
+    connection = (
+        HTTPSConnection(
+            first.hostname or "",
+            ssl_context=context,
+            cert_reqs=context.verify_mode,
+            server_hostname=access.tls_server_name or None,
+            **options,
+        )
+        if server.scheme == "https"
+        else HTTPConnection(first.hostname or "", **options)
+    )
+    if access.proxy_url:
+        login = basic_auth(unquote(proxy.username or ""), unquote(proxy.password or ""))
+        headers = {"Proxy-Authorization": login} if proxy.username else {}
+        connection.set_tunnel(
+            server.hostname or "", server.port or _PORTS[server.scheme], headers, proxy.scheme
+        )
+    return connection
+
+
+def _time_left(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left

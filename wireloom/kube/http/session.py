@@ -1,0 +1,144 @@
+"""HTTP and websockets to one API server, on asyncio."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import aiohttp
+from yarl import URL
+
+from ...model.errors import Unreachable
+from .. import failures
+from ..auth.access import Access
+from ..auth.credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
+from .retries import retry_delay
+
+T = TypeVar("T")
+
+
+class Refused(Exception):
+    """The server's last word. Only the caller knows what it means."""
+
+    def __init__(self, code: int, body: bytes, retry_after: str | None) -> None:
+        super().__init__(code)
+        self.status = failures.status_of(code, body)
+        self.retry_after = retry_after
+        if (code == 429 or code >= 500) and retry_after:  # a gateway says it in the header alone
+            self.status["details"] = {"retryAfterSeconds": failures.seconds_asked(retry_after)}
+
+
+class Session:
+    """Requests wait as asked for `budget` seconds, renew refused credentials once, and then raise Refused."""
+
+    def __init__(self, access: Access, authenticator: Authenticator) -> None:
+        self._access = access
+        self._authenticator = authenticator
+        self._refreshing = asyncio.Lock()
+        self._http: aiohttp.ClientSession | None = None
+        self._closed = False
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._http:
+            await self._http.close()
+
+    async def get(self, path: str, accept: str, *, budget: float, patience: float) -> aiohttp.ClientResponse:
+        """A 200 with its body unread. Each attempt may take `patience` seconds."""
+
+        def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientResponse]:
+            return self._client().get(**self._options(path, accept, credentials))
+
+        return await self._insist(attempt, budget, patience, idempotent=True)
+
+    async def websocket(
+        self, path: str, protocols: Sequence[str], *, budget: float
+    ) -> aiohttp.ClientWebSocketResponse:
+        def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientWebSocketResponse]:
+            return self._client().ws_connect(protocols=protocols, **self._options(path, "*/*", credentials))
+
+        return await self._insist(attempt, budget, budget, idempotent=False)
+
+    @contextmanager
+    def network_faults(self) -> Iterator[None]:
+        server = self._access.server
+        try:
+            yield
+        except aiohttp.ClientHttpProxyError as error:
+            cause = f"the proxy answered {error.status}"
+            raise Unreachable(f"cannot reach {server} through its proxy: {cause}") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise failures.unreachable(server, error, proxied=bool(self._access.proxy_url)) from None
+
+    async def _insist(
+        self,
+        attempt: Callable[[Credentials], Awaitable[T]],
+        budget: float,
+        patience: float,
+        *,
+        idempotent: bool,
+    ) -> T:
+        deadline = time.monotonic() + budget
+        throttled, retries, renewed = 0, 0, False
+        while True:
+            credentials = await self._credentials()
+            try:
+                with self.network_faults():
+                    async with asyncio.timeout(min(patience, deadline - time.monotonic())):
+                        return await attempt(credentials)
+            except Refused as refused:
+                code = refused.status["code"]
+                if code == 401 and not renewed and self._authenticator.discard(credentials):
+                    renewed = True
+                    continue
+                if code == 429:
+                    throttled += 1
+                    delay: float | None = failures.throttle_delay(refused.retry_after, throttled)
+                else:
+                    delay = retry_delay(code, refused.retry_after, retries, idempotent=idempotent)
+                    retries += 1
+                if delay is None or time.monotonic() + delay >= deadline:
+                    raise
+            await asyncio.sleep(delay)
+
+    def _client(self) -> aiohttp.ClientSession:
+        if self._closed:
+            raise Unreachable(f"the connection to {self._access.server} has been closed")
+        self._http = self._http or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=failures.CONNECT_TIMEOUT),
+            read_bufsize=1 << 19,  # room for a full batch to gather while the consumer is busy
+            trust_env=False,
+            middlewares=[_raise_refusals],
+        )
+        return self._http
+
+    def _options(self, path: str, accept: str, credentials: Credentials) -> dict[str, Any]:
+        return {
+            "url": URL(self._access.server + path, encoded=True),
+            "headers": [*credentials.headers, ("Accept", accept)],
+            "ssl": credentials.context,
+            "server_hostname": self._access.tls_server_name or None,
+            "proxy": self._access.proxy_url or None,
+        }
+
+    async def _credentials(self) -> Credentials:
+        if fresh := self._authenticator.fresh():
+            return fresh
+        async with self._refreshing:  # one thread per cluster, however many watches wait for its plugin
+            return self._authenticator.fresh() or await asyncio.to_thread(
+                self._authenticator.get, PLUGIN_TIMEOUT
+            )
+
+
+async def _raise_refusals(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Left to itself, aiohttp follows a websocket's redirects and drops the body of its refusal."""
+    response = await send(request)
+    if response.status == (101 if "Upgrade" in request.headers else 200):
+        return response
+    async with response:
+        raise Refused(response.status, await response.read(), response.headers.get("Retry-After"))

@@ -1,0 +1,123 @@
+"""Blocking HTTP to one API server, within a deadline."""
+
+import os
+import ssl
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from http.client import HTTPException
+from typing import TypeAlias
+from urllib.parse import quote, urlsplit
+
+import urllib3
+
+from ..auth.access import Access
+from ..auth.credentials import Authenticator, Credentials
+from ..failures import parse_object, unreachable
+from .http1 import BrokenReply, Reply, Wire
+from .rate_limiter import current_gate
+from .retries import retry_delay
+
+_KEPT_CONNECTIONS = 64
+
+# The process is part of it, because a connection shared across a fork corrupts its TLS records.
+_Owner: TypeAlias = tuple[int, ssl.SSLContext]
+
+
+@dataclass(frozen=True, repr=False, slots=True)
+class Request:
+    method: str
+    path: str
+    body: bytes | None = None
+    content_type: str = "application/json"
+    accept: str = "application/json"
+
+    @property
+    def is_idempotent(self) -> bool:
+        """A create with no name makes another object each time, and a JSON patch may append to a list."""
+        if self.method == "POST":
+            return bool(((parse_object(self.body or b"") or {}).get("metadata") or {}).get("name"))
+        return self.content_type != "application/json-patch+json"
+
+
+class Transport:
+    """Thread-safe. Deadlines are on the monotonic clock."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self.authenticator = Authenticator(access)
+        server = urlsplit(access.server)
+        self._host = server.netloc.encode("idna").decode()
+        self._base_path = quote(server.path, safe="/%:@!$&'()*+,;=~")
+        self._idle: deque[tuple[_Owner, Wire]] = deque()
+
+    def close(self) -> None:
+        self._idle_wire(None)
+
+    def send(self, request: Request, deadline: float) -> Reply:
+        """The server's last word, after waiting as it asks and renewing refused credentials once."""
+        gate, throttled, retries, renewed = current_gate.get(), 0, 0, False
+        while True:
+            credentials = self.authenticator.get(deadline - time.monotonic())
+            gate.admit(deadline)
+            reply = self._deliver(request, credentials, deadline)
+            if reply.code == 401 and not renewed and self.authenticator.discard(credentials):
+                renewed = True
+            elif reply.code == 429:
+                throttled += 1
+                if not gate.outwait(reply.retry_after, throttled, deadline):
+                    return reply
+            elif reply.code >= 500:
+                delay = retry_delay(reply.code, reply.retry_after, retries, idempotent=request.is_idempotent)
+                if delay is None or not gate.outwait_failure(delay, retries, deadline):
+                    return reply
+                retries += 1
+            else:
+                return reply
+
+    def _deliver(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
+        # A kept connection can close just as we use it. Only a read is sent again: a write may have landed.
+        may_repeat = request.method == "GET"
+        while True:
+            try:
+                return self._exchange(request, credentials, deadline)
+            except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
+                failure = unreachable(self._access.server, error, proxied=bool(self._access.proxy_url))
+                closed = isinstance(error, BrokenReply | ConnectionError | ssl.SSLEOFError)
+            if not (closed and may_repeat):
+                raise failure  # outside the handler, so that nothing is chained
+            may_repeat = False
+            self.close()  # whatever closed one idle connection has probably closed the others
+
+    def _exchange(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
+        owner = (os.getpid(), credentials.context)
+        wire = self._idle_wire(owner) or Wire(self._access, credentials.context, deadline)
+        try:
+            return wire.exchange(self._encode(request, credentials), deadline)
+        finally:
+            if wire.reusable and len(self._idle) < _KEPT_CONNECTIONS:
+                self._idle.append((owner, wire))
+            else:
+                wire.close()
+
+    def _idle_wire(self, wanted: _Owner | None) -> Wire | None:
+        """The one that was last used. Those on the way to it that are no good are closed."""
+        with suppress(IndexError):
+            while True:
+                owner, wire = self._idle.pop()
+                if owner == wanted and not wire.has_dropped():
+                    return wire
+                wire.close()
+        return None
+
+    def _encode(self, request: Request, credentials: Credentials) -> bytes:
+        lines = [
+            f"{request.method} {self._base_path}{request.path} HTTP/1.1",
+            f"Host: {self._host}",
+            f"Accept: {request.accept}",
+            *(f"{name}: {value}" for name, value in credentials.headers),
+        ]
+        if request.body is not None:
+            lines += (f"Content-Type: {request.content_type}", f"Content-Length: {len(request.body)}")
+        return "\r\n".join([*lines, "", ""]).encode() + (request.body or b"")

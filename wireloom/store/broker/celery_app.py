@@ -1,0 +1,81 @@
+"""Celery on the installation's Redis, set up alike for schedulers, workers and Flower."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from celery import Celery
+from celery.app.defaults import DEFAULTS
+from celery.app.utils import Settings
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from ...model.text import printable
+from ..redis.connection import Connection, StoreUnavailable
+from ..redis.preflight import explain
+from ..work_items import Job
+from .transport import stand_in_url
+
+_HEALTH_CHECK_INTERVAL = 3  # a consumer's half-open socket is dropped within about two of these
+
+
+def task_name(controller: str) -> str:
+    return f"reconcile.{controller}"
+
+
+def queue_name(controller: str) -> str:
+    return controller
+
+
+class _OwnSettings(Settings):  # type: ignore[misc]
+    """Celery's own class lets CELERY_* variables outrank these four settings."""
+
+    broker_url = broker_read_url = broker_write_url = property(lambda self: self["broker_url"])
+    result_backend = property(lambda self: None)
+
+
+def celery_app(connection: Connection) -> Any:
+    """It reads no variable and no configuration module. Those stay as they are, for an operator's own app."""
+    app = Celery("wireloom", set_as_current=False, fixups=[], loader="app")
+    app.conf = _OwnSettings({}, [copy.deepcopy(DEFAULTS)])
+    app.conf.update(
+        broker_url=stand_in_url(connection.broker),
+        broker_transport_options={
+            "global_keyprefix": connection.key("celery", ""),
+            "health_check_interval": _HEALTH_CHECK_INTERVAL,
+            "ack_emulation": False,  # the keys of a lost message are offered again
+            "priority_steps": [0],  # priority lives in our queue
+        },
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,  # or a full or busy Redis ends the worker
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        task_publish_retry=False,  # an unclaimed ticket is offered again
+        worker_send_task_events=True,
+    )
+    return app
+
+
+class Dispatcher:
+    """Tells workers of tickets. A ticket's id is its task's."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._broker = connection.broker
+        self._app = celery_app(connection)
+
+    def send(self, ticket: str, jobs: Sequence[Job]) -> None:
+        controller, keys = jobs[0].controller, [str(job.key) for job in jobs]
+        try:
+            self._app.send_task(
+                task_name(controller),
+                args=keys,
+                argsrepr=printable(" ".join(keys)),  # Celery cuts its own short, and Flower searches this
+                task_id=ticket,
+                queue=queue_name(controller),
+                ignore_result=True,
+            )
+        except (KombuError, RedisError, OSError) as error:
+            cause = error.__cause__ if isinstance(error.__cause__, RedisError) else error  # kombu wraps it
+            raise StoreUnavailable(f"cannot send a task: {explain(cause, self._broker)}") from None

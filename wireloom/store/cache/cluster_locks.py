@@ -1,0 +1,54 @@
+"""Which watcher has which cluster."""
+
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from ..redis.connection import Connection
+
+
+@dataclass(frozen=True)
+class Lease:
+    """One tenure of one cluster. No two have the same token, so it fences the writes of earlier ones."""
+
+    cluster: str
+    token: str
+
+    @property
+    def watcher(self) -> str:
+        return self.token.rpartition("#")[0]
+
+
+@dataclass(frozen=True)
+class Roster:
+    watchers: frozenset[str]
+    leases: Mapping[str, Lease]  # by cluster, and only those of live watchers
+    tripped: frozenset[str]  # clusters that a worker could not reach
+    registry: str  # changes whenever a member does, and is empty in an empty Redis
+
+
+class Leases:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._last: tuple[bytes, Roster] | None = None
+
+    def exchange(self, watcher: str = "", *, take: Iterable[str] = (), give: Iterable[Lease] = ()) -> Roster:
+        """Give up leases and take those that are free. With no arguments, only look.
+
+        While nothing changes, the roster is the very same object.
+        """
+        wanted = [Lease(cluster, f"{watcher}#{uuid.uuid4().hex[:12]}") for cluster in take]
+        text = self._connection.run("leases", {"take": wanted, "give": list(give)})
+        if not (last := self._last) or last[0] != text:
+            last = self._last = text, _roster(text)
+        return last[1]
+
+
+def _roster(text: bytes) -> Roster:
+    reply = orjson.loads(text)
+    watchers = frozenset(reply["watchers"])
+    leases = (Lease(cluster, token) for cluster, token in reply["tokens"].items())
+    live = {lease.cluster: lease for lease in leases if lease.watcher in watchers}
+    return Roster(watchers, live, frozenset(reply["tripped"]), reply["registry"])

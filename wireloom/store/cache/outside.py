@@ -1,0 +1,63 @@
+"""The objects that runs have read outside a narrowed cache's selectors, as a watcher follows them."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..redis.connection import Connection
+from .cluster_locks import Lease
+
+_STEP = 1000
+
+
+class Sighting(NamedTuple):
+    name: str  # namespace/name
+    version: str = ""  # empty if there is no such object
+    deleted_uid: str = ""  # set if the version is that of its deletion
+
+
+class Outside:
+    """Of one cache in one cluster. `lua/_outside.lua` has the rules."""
+
+    def __init__(self, connection: Connection, cluster: str, cache: str) -> None:
+        self._connection = connection
+        self._cluster = cluster
+        self._cache = cache
+
+    def versions(self) -> dict[str, str]:
+        """By name. An absent object's is empty."""
+        with self._connection.commands() as client:
+            found = client.hscan_iter(self._key("outside"), count=_STEP)
+            return {name.decode(): version.decode() for name, version in found}
+
+    def prune(self) -> list[str]:
+        """Forget the objects that nothing reads any more, and return the names of the rest."""
+        names, place = list(self.versions()), {"cache": self._cache, "cluster": self._cluster}
+        return [
+            name.decode()
+            for start in range(0, len(names), _STEP)
+            for name in self._connection.run("outside_prune", place | {"names": names[start : start + _STEP]})
+        ]
+
+    def take_unchecked(self) -> list[str]:
+        """The names that workers have noted since the last call."""
+        with self._connection.commands() as client, client.pipeline() as batch:
+            batch.smembers(self._key("unchecked")).unlink(self._key("unchecked"))
+            batch.srem(self._connection.key("unchecked"), f"{self._cache}|{self._cluster}")
+            return [name.decode() for name in batch.execute()[0]]
+
+    def commit(self, lease: Lease, seen: Sequence[Sighting], *, ordered: bool, revised: bool = False) -> None:
+        """Wake the readers of each object that has changed or, with `revised`, that exists."""
+        args = {"lease": lease, "cache": self._cache, "ordered": ordered, "revised": revised}
+        for start in range(0, len(seen), _STEP):
+            values = [part for sighting in seen[start : start + _STEP] for part in sighting]
+            self._connection.run("outside_commit", args, values)
+
+    def _key(self, name: str) -> str:
+        return self._connection.key(name, self._cache, self._cluster)
+
+
+def with_unchecked_reads(connection: Connection) -> Iterable[tuple[str, str]]:
+    """The id and the cluster of each cache for which `take_unchecked` has names."""
+    with connection.commands() as client:
+        places = [place.decode().partition("|") for place in client.smembers(connection.key("unchecked"))]
+    return [(cache, cluster) for cache, _, cluster in places]

@@ -1,0 +1,135 @@
+"""Writing the caches: by a watcher's feed, or ahead of it by a worker."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import orjson
+
+from ...model.nesting import same_content
+from ...model.versions import is_older
+from ..redis.connection import Connection
+from .cluster_locks import Lease
+from .compression import pack, unpack
+
+# Marks among what a cache provides, which `lua/_reading.lua` looks for.
+POLLED = "polled"  # The kind has no watch.
+UNLISTED = "unlisted"  # The kind has no list either.
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An object, or its removal, as a cache keeps it. `lua/_entries.lua` reads the entry."""
+
+    cache: str
+    name: str  # namespace/name
+    entry: bytes
+    body: bytes = b""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where a cache's last feed stopped. With no position, the cache needs a list."""
+
+    position: str
+    floor: str  # the newest version that the cache is known to reflect
+    shape: str
+    origin: str
+    written: str = ""  # the newest version that was written through
+    server: str = ""  # the release of Kubernetes that answered the last list
+    replay_from: str = ""  # a position shortly before `position`, at which the next watch should begin
+    disputed: bool = False  # A worker has seen another body than the cache had for the same version.
+
+    @property
+    def newest(self) -> str:
+        """A server whose version is older than this has gone back in time."""
+        return self.written if is_older(self.floor, self.written) else self.floor
+
+
+class Feed:
+    """The one writer of one cluster's cache. Every call raises Fenced once it has been replaced."""
+
+    def __init__(self, connection: Connection, lease: Lease, cache: str) -> None:
+        self._connection = connection
+        self._identity = {"lease": lease, "cache": cache, "writer": uuid.uuid4().hex}
+        self._position = ""
+        self.replay_from: str | None = None  # for the next commit to save
+        self.is_disputed = False  # as of the last commit
+
+    def open(
+        self, kind: str, *, origin: str, restarts: int = 0, silent_for: float | None = None
+    ) -> Checkpoint:
+        """`origin` is the cluster's identity. It is taken as the cache's only if that has none.
+
+        The rest is news for `wireloom status`, which rides along so that it costs no call of its own.
+        """
+        state = orjson.loads(
+            self._run("feed_open", kind=kind, origin=origin, restarts=restarts, silent_for=silent_for)
+        )
+        self._position = state.get("position", "")
+        return Checkpoint(*(state.get(field.name, "") for field in fields(Checkpoint)))
+
+    def report(self, error: str, *, absent: bool = False) -> None:
+        self._run("feed_report", error=error, absent=absent)
+
+    def begin_list(
+        self,
+        *,
+        shape: str,
+        provides: Sequence[str],
+        namespaced: bool,
+        rebuild: bool,
+        names: Sequence[str] = (),
+    ) -> None:
+        """With `rebuild`, the list replaces what is stored even where that looks newer."""
+        self._run(
+            "list_begin", shape=shape, provides=provides, namespaced=namespaced, rebuild=rebuild, names=names
+        )
+
+    def add_page(self, changes: Iterable[Change], *, assume_revised: bool = False) -> None:
+        """An object whose body has changed counts as changed, also if its version has not.
+
+        `assume_revised` is for a cache that does not hold the part of the body which may have changed.
+        """
+        page = {change.name: change for change in changes}
+        if assume_revised:
+            self._run("feed_commit", _flatten(page.values()), revised=list(page))
+        elif reply := self._run("feed_commit", _flatten(page.values())):
+            stored = dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))
+            revised = [name for name in stored if not same_content(unpack(stored[name]), page[name].body)]
+            self._run("feed_commit", _flatten(page[name] for name in stored), revised=revised)
+
+    def end_list(self, version: str, *, provides: Sequence[str], origin: str, server: str = "") -> None:
+        cursor = "0"
+        while (cursor := self._run("list_prune", version=version, cursor=cursor).decode()) != "0":
+            pass
+        self._run("list_end", version=version, provides=provides, origin=origin, server=server)
+        self._position = version
+
+    def commit(self, changes: Iterable[Change], position: str) -> None:
+        args = {"position": position, "after": self._position, "replay_from": self.replay_from}
+        self.is_disputed = bool(self._run("feed_commit", _flatten(changes), **args))
+        self._position = position
+
+    def _run(self, script: str, values: Sequence[bytes | str] = (), **args: Any) -> Any:
+        return self._connection.run(script, self._identity | args, values)
+
+
+def write_through(connection: Connection, cluster: str, changes: Sequence[Change]) -> None:
+    def send(some: Sequence[Change], **args: bool) -> Any:
+        values: list[bytes | str] = []
+        for change in some:
+            values += (change.cache, change.name, change.entry, pack(change.body))
+        return connection.run("write_through", {"cluster": cluster, **args}, values) if values else []
+
+    reply = send(changes)
+    conflicts = ((changes[number], stored) for number, stored in zip(reply[::2], reply[1::2], strict=True))
+    send([one for one, stored in conflicts if not same_content(unpack(stored), one.body)], revised=True)
+
+
+def _flatten(changes: Iterable[Change]) -> list[bytes | str]:
+    values: list[bytes | str] = []
+    for change in changes:
+        values += (change.name, change.entry, pack(change.body))
+    return values

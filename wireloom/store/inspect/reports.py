@@ -1,0 +1,96 @@
+"""The queue as people look at it. It is scanned in short steps, so a huge one does not block Redis."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from .. import records
+from ..redis.connection import Connection
+from ..work_items import Job, Lane, Trouble
+from ..workqueue.queue import Ticket
+
+_STEP = 1000
+
+
+@dataclass(slots=True)
+class JobReport:
+    job: Job
+    activity: Literal["running", "waiting", "scheduled"] | None = None
+    trouble: Trouble | None = None
+    due_in: float | None = None  # seconds; None while it runs, or if only a change will wake it
+
+    @property
+    def state(self) -> str:
+        """Why it is not finished, unless it is running at this moment."""
+        return self.trouble.state if self.trouble and self.activity != "running" else str(self.activity)
+
+    def is_in(self, state: str) -> bool:
+        """A job that fails counts as failing while it is tried again, too."""
+        return self.state == state or bool(self.trouble and self.trouble.state == state)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    controller: str
+    lane: str
+    cluster: str
+    depth: int
+    age: float  # of its oldest job, in seconds
+
+
+class Reports:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._key = connection.key
+
+    def registry_is_synced(self) -> bool:
+        with self._connection.commands() as client:
+            return bool(client.hexists(self._key("meta"), "registry_synced"))
+
+    def controllers(self) -> set[str]:
+        """Each that has ever had a job."""
+        with self._connection.commands() as client:
+            return {name.decode() for name in client.smembers(self._key("controllers"))}
+
+    def backlog(self) -> list[Backlog]:
+        return [
+            Backlog(controller, lane.decode(), cluster.decode(), depth, max(0, float(age)))
+            for controller in sorted(self.controllers())
+            for lane, cluster, depth, age in self._connection.run("backlog", {"controller": controller})
+        ]
+
+    def troubles(self) -> dict[Job, Trouble]:
+        with self._connection.commands() as client:
+            found = client.hscan_iter(self._key("troubles"), count=_STEP)
+            return {Job.parse(job): Trouble.decode(text) for job, text in found}
+
+    def jobs(self) -> list[JobReport]:
+        """Every job that is not at rest, once. Not as of one moment: a later sight of a job wins."""
+        reports: dict[Job, JobReport] = {}
+        with self._connection.commands() as client:
+            seconds, microseconds = client.time()
+            now = seconds + microseconds / 1e6
+            for name, due in client.zscan_iter(self._key("timers"), count=_STEP):
+                job = Job.parse(name)
+                reports[job] = JobReport(job, "scheduled", due_in=max(due - now, 0))
+            for job in self._lined_up(client):
+                reports[job] = JobReport(job, "waiting", due_in=0)
+            for job, claimed in self._held(client):
+                reports[job] = JobReport(job, "running") if claimed else JobReport(job, "waiting", due_in=0)
+        for job, trouble in self.troubles().items():
+            reports.setdefault(job, JobReport(job)).trouble = trouble
+        return list(reports.values())
+
+    def _lined_up(self, client: Any) -> Iterator[Job]:
+        for controller in self.controllers():
+            for lane in get_args(Lane):
+                for cluster in client.zrange(self._key("turns", controller, lane), 0, -1):
+                    line = self._key("line", controller, lane, cluster.decode())
+                    yield from (Job.parse(name) for name, _ in client.zscan_iter(line, count=_STEP))
+
+    def _held(self, client: Any) -> Iterator[tuple[Job, bool]]:
+        """With whether a worker has claimed it. There are only as many as fill the workers' slots."""
+        with client.pipeline() as batch:
+            held, tickets = batch.hgetall(self._key("held")).hgetall(self._key("tickets")).execute()
+        claimed = {ticket for ticket, text in tickets.items() if records.decode(Ticket, text).worker}
+        return ((Job.parse(name), ticket in claimed) for name, ticket in held.items())

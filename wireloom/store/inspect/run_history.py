@@ -1,0 +1,151 @@
+"""What is known of single jobs: their last runs, what they read and wrote, and whether they loop."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from .. import records
+from ..redis.connection import Connection
+from ..work_items import Job, Lane, Trouble
+from ..workqueue.queue import Ticket
+from .reports import JobReport
+
+_JUDGED, _PROOF = 10, 8  # of a job's latest steps, how many a loop must explain; the newest may be unsettled
+_MOST_HOT = 2000
+_SCOPE = re.compile(r"~[0-9a-f]+(?=\|)")  # a narrowed cache's id has this after its kind
+
+
+@dataclass(frozen=True)
+class LastRun:
+    at: float
+    task: str
+    cause: str  # none for a listing or a new revision
+
+
+@dataclass(frozen=True)
+class LastWrites:
+    """Those of the latest run that had any."""
+
+    at: float
+    objects: Sequence[str]  # in the form of causes
+
+
+@dataclass(frozen=True)
+class Entry:
+    report: JobReport
+    last_run: LastRun | None
+    last_writes: LastWrites | None
+    woken_by: str  # what its next run is for
+    reads: Sequence[str]
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.last_run or self.report.activity or self.report.trouble)
+
+
+@dataclass(frozen=True)
+class Loop:
+    rivals: Sequence[Job]  # which it wakes and is woken by; none if it only wakes itself
+    objects: Sequence[str]  # whose changes wake it, as CACHE|CLUSTER|NAME; none if its timer does
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A run that wrote, or asked to run again at once."""
+
+    cause: str
+    wrote: Sequence[str] = ()
+    hasty: bool = False
+
+
+class Diary:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._key = connection.key
+
+    def entry(self, job: Job) -> Entry:
+        key, name, start = self._key, str(job), f"{job}\0".encode()
+        with self._connection.commands() as client, client.pipeline() as batch:
+            batch.time().hgetall(key("tickets")).zscore(key("timers"), name)
+            batch.zrangebylex(key("reads"), b"[" + start, b"(" + start + b"\xff")
+            for field in ("held", "troubles", "last-runs", "last-writes", "woken"):
+                batch.hget(key(field), name)
+            for lane in get_args(Lane):
+                batch.zscore(key("line", job.controller, lane, job.key.cluster), name)
+            clock, tickets, due, reads, ticket, trouble, run, writes, woken, *places = batch.execute()
+        report = JobReport(job, trouble=Trouble.decode(trouble) if trouble else None)
+        if ticket in tickets and records.decode(Ticket, tickets[ticket]).worker:
+            report.activity = "running"
+        elif ticket or any(places):
+            report.activity, report.due_in = "waiting", 0
+        elif due:
+            report.activity, report.due_in = "scheduled", max(0, due - clock[0] - clock[1] / 1e6)
+        return Entry(
+            report,
+            records.decode(LastRun, run) if run else None,
+            records.decode(LastWrites, writes) if writes else None,
+            (woken or b"").decode(),
+            list(dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)),
+        )
+
+    def woken_by(self, job: Job) -> str:
+        """The first cause of the job's current or next run."""
+        with self._connection.commands() as client:
+            cause: bytes = client.hget(self._key("woken"), str(job)) or b""
+        return cause.decode()
+
+    def last_tasks(self, jobs: Sequence[Job]) -> dict[Job, str]:
+        with self._connection.commands() as client:
+            runs = client.hmget(self._key("last-runs"), list(map(str, jobs))) if jobs else []
+        return {job: records.decode(LastRun, run).task for job, run in zip(jobs, runs, strict=True) if run}
+
+    def keys_beginning(self, start: str) -> Iterator[str]:
+        """Those that have run, once for each controller."""
+        pattern = "*:" + re.sub(r"[][*?\\]", r"\\\g<0>", start) + "*"
+        with self._connection.commands() as client:
+            for name, _ in client.hscan_iter(self._key("last-runs"), match=pattern, count=5000):
+                if (key := name.decode().partition(":")[2]).startswith(start):
+                    yield key
+
+    def loops(self) -> dict[Job, Loop]:
+        """The jobs whose runs are caused by their own earlier ones, at once or by way of other jobs."""
+        with self._connection.commands() as client, client.pipeline(transaction=False) as batch:
+            names = client.zrevrangebyscore(self._key("hot"), "+inf", client.time()[0], 0, _MOST_HOT)
+            for name in names:
+                batch.lrange(self._key("trail", name.decode()), 0, -1)
+            trails = batch.execute()
+        return _loops_in(
+            {
+                Job.parse(name): [records.decode(_Step, step) for step in trail]
+                for name, trail in zip(names, trails, strict=True)
+            }
+        )
+
+
+def _loops_in(trails: Mapping[Job, Sequence[_Step]]) -> dict[Job, Loop]:
+    """Writes are matched to causes by version, so jobs that only keep up with a busy object are in none."""
+    authors = {write: job for job, trail in trails.items() for step in trail for write in step.wrote}
+    wakers: dict[Job, list[Job]] = {}  # one for each step that is explained
+    objects: dict[Job, list[str]] = {}
+    for job, trail in trails.items():
+        causes = [_SCOPE.sub("", step.cause, count=1) for step in trail[:_JUDGED]]
+        changes = [cause for cause in causes if cause in authors]
+        hurried = sum(cause == "timer" and step.hasty for cause, step in zip(causes, trail[1:], strict=False))
+        wakers[job] = [authors[change] for change in changes] + [job] * hurried
+        objects[job] = sorted({change.rpartition("@")[0] for change in changes})
+    upstream = {job: _reached(job, wakers) for job in wakers if len(wakers[job]) >= _PROOF}
+    loops = {}
+    for job, found in upstream.items():
+        ring = {one for one in found if job in upstream.get(one, ())}
+        if sum(one in ring for one in wakers[job]) >= _PROOF:  # or it only follows another's loop
+            loops[job] = Loop(sorted(ring - {job}), objects[job])
+    return loops
+
+
+def _reached(start: Job, edges: Mapping[Job, Sequence[Job]]) -> set[Job]:
+    found: set[Job] = set()
+    latest = {start}
+    while latest := {one for job in latest for one in edges[job]} - found:
+        found |= latest
+    return found

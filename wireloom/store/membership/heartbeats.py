@@ -1,0 +1,73 @@
+"""The watchers, schedulers and workers that are alive."""
+
+import os
+import socket
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias, get_args
+
+from .. import records
+from ..redis.connection import Connection, history_terms
+
+Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
+
+BEAT_INTERVAL = 0.5
+LIFETIME = 3.0  # of a heartbeat
+
+
+@dataclass(frozen=True)
+class Service:
+    """What a process says of a controller that it has. Schedulers know no more of it than this."""
+
+    revision: str
+    caches: Sequence[str] = ()  # those whose objects are its keys
+    singleton: str | None = None
+    concurrency: int | None = None
+
+
+@dataclass(frozen=True)
+class Presence:
+    role: Role
+    id: str
+    host: str
+    pid: int
+    slots: int = 0
+    controllers: Mapping[str, Service] = field(default_factory=dict)
+
+    @classmethod
+    def here(cls, role: Role, slots: int = 0, controllers: Mapping[str, Service] | None = None) -> "Presence":
+        host = socket.gethostname()
+        return cls(role, f"{role}-{uuid.uuid4().hex[:8]}@{host}", host, os.getpid(), slots, controllers or {})
+
+
+def unwatched(alive: Sequence[Presence]) -> dict[str, list[str]]:
+    """By watcher, the workers' controllers that it was not given. They get no keys from its clusters."""
+    run = {name for one in alive if one.role == "worker" for name in one.controllers}
+    missing = {one.id: sorted(run - one.controllers.keys()) for one in alive if one.role == "watcher"}
+    return {watcher: names for watcher, names in missing.items() if names}
+
+
+class Processes:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def beat(self, me: Presence) -> None:
+        self._announce(me, about=records.encode(me), lifetime=LIFETIME)
+
+    def leave(self, me: Presence) -> None:
+        self._announce(me)
+
+    def _announce(self, me: Presence, **news: object) -> None:
+        self._connection.run("heartbeat", {"role": me.role, "id": me.id, **news, **history_terms()})
+
+    def alive(self) -> list[Presence]:
+        key = self._connection.key
+        with self._connection.commands() as client:
+            seconds, microseconds = client.time()
+            now = seconds + microseconds / 1e6
+            ids = [
+                id for role in get_args(Role) for id in client.zrangebyscore(key("alive", role), now, "+inf")
+            ]
+            texts = ids and client.hmget(key("processes"), ids)
+        return [records.decode(Presence, text) for text in texts if text]

@@ -1,0 +1,61 @@
+"""Removing all that is stored of a cluster or a controller, in steps that are short and safe to repeat."""
+
+from collections.abc import Iterable, Iterator
+from typing import get_args
+
+from ..cache.caches import Caches
+from ..cache.cluster_locks import Lease
+from ..redis.connection import Connection
+from ..work_items import Job, Lane
+
+_STEP = 500
+
+
+def purge_cluster(connection: Connection, home: Lease, cluster: str) -> None:
+    caches, key = Caches(connection), connection.key
+    for cache in caches.ids(cluster):
+        caches.drop(home, cluster, cache)
+    _forget(
+        connection, (job for job in _remembered(connection, f"*:{cluster}/*") if job.key.cluster == cluster)
+    )
+    with connection.commands() as client:
+        for controller in map(bytes.decode, client.smembers(key("controllers"))):
+            for lane in get_args(Lane):
+                client.unlink(key("line", controller, lane, cluster))
+                client.zrem(key("turns", controller, lane), cluster)
+        client.unlink(key("event-debts", cluster))
+        client.srem(key("purging"), cluster)
+
+
+def purge_controller(connection: Connection, controller: str) -> None:
+    """Should it return, it looks like a new revision, and so every key runs."""
+    key = connection.key
+    with connection.commands() as client:
+        client.hset(key("revisions"), controller, "forgotten")
+    _forget(connection, (job for job in _remembered(connection, "*") if job.controller == controller))
+    with connection.commands() as client:
+        for cluster in map(bytes.decode, client.hkeys(key("clusters"))):
+            client.unlink(*(key("line", controller, lane, cluster) for lane in get_args(Lane)))
+            fields = client.hkeys(key("counts", cluster))
+            if counts := [field for field in fields if field.decode().startswith(f"{controller}|")]:
+                client.hdel(key("counts", cluster), *counts)
+        client.unlink(*(key("turns", controller, lane) for lane in get_args(Lane)))
+        client.hdel(key("paces"), controller)
+        client.srem(key("controllers"), controller)
+
+
+def _forget(connection: Connection, jobs: Iterable[Job]) -> None:
+    names = sorted(map(str, jobs))
+    for start in range(0, len(names), _STEP):
+        connection.run("forget", {"jobs": names[start : start + _STEP]})
+
+
+def _remembered(connection: Connection, pattern: str) -> Iterator[Job]:
+    key, scan = connection.key, {"match": pattern, "count": 5000}
+    with connection.commands() as client:
+        found = set(client.sscan_iter(key("suspects"), **scan))
+        for name in ("memos", "troubles", "last-runs", "woken"):
+            found.update(job for job, _ in client.hscan_iter(key(name), **scan))
+        for name in ("timers", "orphans", "reads"):
+            found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key(name), **scan))
+    return map(Job.parse, found)

@@ -1,0 +1,135 @@
+"""The clusters of the fleet. Only the watcher that holds the home cluster changes who they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...model.errors import UsageError
+from .. import records
+from ..cache.cluster_locks import Lease
+from ..redis.connection import Connection
+from .purge import purge_cluster
+
+
+@dataclass(frozen=True)
+class SecretRef:
+    """Where a member's credentials are. A new version means that they may have changed."""
+
+    namespace: str
+    name: str
+    uid: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    secret: SecretRef | None = None  # the home cluster has none
+    labels: Mapping[str, str] = field(default_factory=dict)
+    identity: str = ""  # the UID of its kube-system, once known; a new one rebuilds its caches
+    paused: bool = False
+    warnings: tuple[str, ...] = ()
+    leaving: bool = False  # `cluster remove` has marked its Secret, and controllers are cleaning up
+
+    @property
+    def is_home(self) -> bool:
+        return self.secret is None
+
+    @classmethod
+    def decode(cls, text: str | bytes) -> "Member":
+        return records.decode(cls, text)
+
+    def encode(self) -> str:
+        return records.encode(self)
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A Secret that asks for a cluster and gives no member."""
+
+    name: str
+    secret: str  # namespace/name
+    error: str
+
+
+@dataclass(frozen=True)
+class Health:
+    ready: bool = False
+    error: str = ""
+
+
+class Registry:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def members(self) -> dict[str, Member]:
+        with self._connection.commands() as client:
+            members = map(Member.decode, client.hvals(self._connection.key("clusters")))
+        return {member.name: member for member in sorted(members, key=lambda member: member.name)}
+
+    def health(self) -> dict[str, Health]:
+        """The last word of each cluster's watcher, which may since have died."""
+        with self._connection.commands() as client:
+            reports = client.hgetall(self._connection.key("health"))
+        return {name.decode(): records.decode(Health, text) for name, text in reports.items()}
+
+    def rejections(self) -> list[Rejection]:
+        return records.decode(list[Rejection], self._stored("meta", "rejections") or "[]")
+
+    def register_home(self, name: str, identity: str) -> None:
+        record = Member(name, identity=identity).encode()
+        known = self._connection.run("register_home", {"name": name, "record": record}).decode()
+        if known != name:
+            raise UsageError(
+                f"this installation calls its home cluster {known!r}, not {name!r}: "
+                f"pass --cluster-name {known}, or use another --installation"
+            )
+
+    def register(self, home: Lease, member: Member) -> None:
+        record = records.encode(member, over=self._stored("clusters", member.name))
+        args = {"lease": home, "name": member.name, "record": record}
+        while not self._connection.run("register", args):
+            purge_cluster(self._connection, home, member.name)
+
+    def unregister(self, home: Lease, name: str, *, grace: float) -> None:
+        """End a membership, and remove its caches and jobs. Nothing is sent to the cluster."""
+        self._connection.run("unregister", {"lease": home, "name": name, "grace": grace})
+        self.finish_purges(home)
+
+    def expect_return(self, home: Lease, member: Member, *, grace: float) -> None:
+        """Give a grace to a cluster whose Secret has gone without this Redis knowing of it."""
+        args = {"lease": home, "name": member.name, "record": member.encode(), "grace": grace}
+        self._connection.run("expect_return", args)
+
+    def note_clean_up(self, name: str, controller: str) -> None:
+        self._connection.run("cleaned_up", {"cluster": name, "controller": controller})
+
+    def cleaned_up(self, name: str) -> set[str]:
+        """The controllers that are done with a cluster that is leaving."""
+        with self._connection.commands() as client:
+            return {one.decode() for one in client.smembers(self._connection.key("cleaned", name))}
+
+    def finish_purges(self, home: Lease) -> None:
+        """Complete removals, also those that an earlier watcher began."""
+        with self._connection.commands() as client:
+            names = client.smembers(self._connection.key("purging"))
+        for name in names:
+            purge_cluster(self._connection, home, name.decode())
+
+    def mark_synced(self, home: Lease, rejections: Sequence[Rejection]) -> None:
+        text = records.encode(rejections, over=self._stored("meta", "rejections"))
+        self._connection.run("registry_synced", {"lease": home, "rejections": text})
+
+    def report(self, lease: Lease, health: Health) -> None:
+        self._connection.run("health", {"lease": lease, "health": records.encode(health)})
+
+    def trip(self, cluster: str) -> None:
+        """Have all workers' calls to a cluster fail at once, until its watcher resets the breaker."""
+        self._connection.run("trip", {"cluster": cluster})
+
+    def reset_breaker(self, lease: Lease) -> None:
+        self._connection.run("health", {"lease": lease, "answers": True})
+
+    def _stored(self, name: str, field: str) -> bytes | None:
+        with self._connection.commands() as client:
+            text: bytes | None = client.hget(self._connection.key(name), field)
+        return text

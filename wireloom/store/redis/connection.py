@@ -1,0 +1,124 @@
+"""One installation's part of one Redis."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+import redis
+import structlog
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from ...model.errors import WireloomError
+from ..work_items import RUN_LEASE
+from . import preflight
+from .locations import Location
+from .scripts import Scripts, run_on
+
+FORMAT = 1
+CATCH_UP = 30.0  # how long a cluster is watched, after Redis has lost writes, before its caches are trusted
+_FULL_WARNING_INTERVAL = 30.0
+_NEWER_FORMAT = re.compile(r"^NEWER (\S+)")
+
+log = structlog.get_logger()
+
+
+class StoreUnavailable(WireloomError):
+    """Redis gave no answer, or refused the call. A change that was sent may have been made."""
+
+
+class Fenced(WireloomError):
+    """The caller no longer holds the lease that the call needs, so nothing was changed."""
+
+
+def history_terms() -> dict[str, Any]:
+    """The arguments that `lua/_history.lua` needs."""
+    return {"format": FORMAT, "lease": RUN_LEASE, "catch_up": CATCH_UP}
+
+
+class Connection:
+    """Thread-safe, and safe to carry across a fork."""
+
+    def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
+        self.url = url
+        self.prefix = f"{installation}:v{FORMAT}:"
+        self.location = Location(url, "--redis")
+        self.broker = Location(broker, "--broker") if broker else self.location
+        self.installation = installation
+        self._client = self.location.client(
+            redis_connect_func=_Greeting(self.prefix),
+            retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
+        )
+        self._scripts = Scripts(self._client.connection_pool)
+        self._next_full_warning = 0.0
+
+    @property
+    def address(self) -> str:
+        """Where the server is, without its password."""
+        return self.location.address
+
+    def key(self, *parts: str) -> str:
+        return self.prefix + ":".join(parts)
+
+    def close(self) -> None:
+        self._client.close()
+
+    @contextmanager
+    def commands(self) -> Iterator[Any]:
+        """The redis-py client, for calls that need no script."""
+        try:
+            yield self._client
+        except redis.RedisError as error:
+            raise self._explained(error) from None
+
+    def run(self, script: str, args: dict[str, Any], values: Sequence[bytes | str] = ()) -> Any:
+        """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched, as `_base.lua` describes."""
+        try:
+            return self._scripts.run(script, [self.prefix, _encode(args), *values])
+        except redis.RedisError as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: redis.RedisError) -> WireloomError:
+        if str(error).startswith("FENCED"):
+            return Fenced("the lease has passed to another process")
+        if newer := _NEWER_FORMAT.match(str(error)):
+            return StoreUnavailable(
+                f"a newer Wireloom keeps the installation {self.installation!r} in Redis at {self.address} "
+                f"(format {newer[1]}, and this one knows {FORMAT}): upgrade, or see docs/redis.md to go back"
+            )
+        explanation = preflight.explain(error, self.location)
+        if preflight.is_full(error) and time.monotonic() >= self._next_full_warning:
+            # Heartbeats still pass, so a caller that just retries would leave no trace.
+            self._next_full_warning = time.monotonic() + _FULL_WARNING_INTERVAL
+            log.error(explanation)
+        return StoreUnavailable(explanation)
+
+    def check(self) -> None:
+        """Refuse a server that cannot keep our guarantees, or whose data is of a newer format."""
+        for location in dict.fromkeys([self.location, self.broker]):
+            try:
+                preflight.check_server(location)
+            except redis.RedisError as error:
+                raise StoreUnavailable(preflight.explain(error, location)) from None
+        self.run("greet", history_terms())
+
+
+class _Greeting:
+    """Opens each socket. A server that has lost writes is met on a new one, so no other call need check."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    def __call__(self, link: Any) -> None:
+        link.on_connect()
+        args = _encode(history_terms() | {"greeted_at": link.greeted_at})
+        link.greeted_at = float(run_on(link, "greet", [self._prefix, args]))
+
+
+def _encode(args: dict[str, Any]) -> bytes:
+    return orjson.dumps(
+        {name: value for name, value in args.items() if value is not None}
+    )  # null is true in Lua

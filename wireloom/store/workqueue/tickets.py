@@ -1,0 +1,158 @@
+"""The queue as workers see it: claim a ticket, then settle each of its jobs."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import orjson
+
+from .. import records
+from ..cache.compression import unpack
+from ..membership.registry import Member
+from ..reads import Reader
+from ..redis.connection import Connection
+from ..work_items import RUN_LEASE, Job, Trouble
+from .counts import BUCKETS, Usage
+
+ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what it read
+_PREFETCH_PER_JOB = 16
+_OWN_CLUSTER = ""
+
+
+class Assignment(NamedTuple):
+    """A job, and what its earlier runs left."""
+
+    job: Job
+    reads: frozenset[str]
+    memo: dict[str, str]
+    trouble: Trouble | None
+    suspect: bool  # the caches may lack a write of an earlier run
+
+
+@dataclass(frozen=True)
+class Claim:
+    ticket: str
+    member: Member | None  # None if the cluster has been removed
+    assignments: Sequence[Assignment]
+    prefetched: dict[str, bytes | None]  # bodies by topic; None for an object known to be absent
+    registry_doubted: bool = False  # Redis has lost writes, and the Secrets have not been read since
+
+
+class Outcome(NamedTuple):
+    job: Job
+    after: float | None = None  # run again in this many seconds, unless an earlier time is set
+    reset_timer: bool = False  # drop that earlier time
+    trouble: Trouble | None = None
+    suspect: bool = False
+    abandoned: bool = False  # it may still be running, so changes wait for its back-off
+    orphan: bool = False
+    forget: bool = False
+    forgiven: Sequence[str] = ()  # causes that are only the echo of the run's own writes
+    unread: Sequence[str] = ()
+    memo: Mapping[str, str] | None = None  # None keeps the stored one
+    wrote: Sequence[str] = ()  # the first few objects, in the form of causes
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Rest:
+    """News for the part of a batch that is not settled yet."""
+
+    woken: frozenset[Job] = frozenset()  # since the claim
+    should_make_way: bool = False  # a change waits for the slot
+
+
+class Tickets:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def claim(
+        self, ticket: str, worker: str, primaries: Mapping[str, str], owned: Sequence[Mapping[str, str]] = ()
+    ) -> Claim | None:
+        """None if the ticket has expired or been claimed.
+
+        `primaries` gives the caches of the keys' own kind by namespace, and `owned` those of each child kind.
+        """
+        args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
+        reply = self._connection.run("claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_JOB})
+        if reply is None:
+            return None
+        answer = orjson.loads(reply[0])
+        columns = (answer[name] for name in ("jobs", "reads", "memos", "troubles", "suspects"))
+        assignments = [
+            Assignment(
+                Job.parse(job),
+                frozenset(reads),
+                orjson.loads(memo) if memo else {},
+                Trouble.decode(trouble) if trouble else None,
+                answer["doubted"] or bool(suspect),
+            )
+            for job, reads, memo, trouble, suspect in zip(*columns, strict=True)
+        ]
+        member = Member.decode(answer["member"]) if answer["member"] else None
+        bodies = (body and unpack(body) for body in reply[1])
+        prefetched = dict(zip(answer["topics"], bodies, strict=True))
+        return Claim(ticket, member, assignments, prefetched, answer["registry_doubted"])
+
+    def reader(self, ticket: str, job: Job) -> Reader:
+        return Reader(self._connection, job, ticket)
+
+    def settle(
+        self,
+        ticket: str,
+        outcomes: Sequence[Outcome] = (),
+        *,
+        unstarted: Sequence[Job] = (),
+        pace: float | None = None,
+        rivals: Sequence[str] = (),
+    ) -> Rest:
+        """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost.
+
+        `rivals` are the controllers that share the worker's slots.
+        """
+        args = {
+            "ticket": ticket,
+            "outcomes": list(map(_encode, outcomes)),
+            "counts": _counts_of(outcomes),
+            "unstarted": list(map(str, unstarted)),
+            "pace": pace,
+            "rivals": rivals,
+            "lease": RUN_LEASE,
+            "orphan_lifetime": ORPHAN_LIFETIME,
+        }
+        if not (reply := self._connection.run("settle", args)):
+            return Rest()
+        return Rest(frozenset(map(Job.parse, reply[0])), bool(reply[1]))
+
+
+def _encode(outcome: Outcome) -> dict[str, object]:
+    fields: dict[str, object] = {
+        name: value for name, value in zip(outcome._fields, outcome, strict=True) if value
+    }
+    fields["job"] = str(outcome.job)
+    fields.pop("usage", None)
+    if outcome.after is not None:
+        fields["after"] = outcome.after
+    if outcome.trouble:
+        fields["trouble"] = records.encode(outcome.trouble)
+    if outcome.memo is not None:
+        fields["memo"] = orjson.dumps(outcome.memo).decode() if outcome.memo else ""
+    return fields
+
+
+def _counts_of(outcomes: Sequence[Outcome]) -> list[tuple[str, str, int]]:
+    """What to add, by cluster and field. The outcomes are of one ticket."""
+    if not (usages := [one.usage for one in outcomes if one.usage]):
+        return []
+    results = Counter(one.trouble.state if one.trouble else "success" for one in outcomes if one.usage)
+    buckets = Counter(bisect_left(BUCKETS, one.seconds) for one in usages)
+    calls = Counter(call for one in usages for call in one.calls)
+    controller = outcomes[0].job.controller
+    return [
+        (_OWN_CLUSTER, f"{controller}|microseconds|", round(sum(one.seconds for one in usages) * 1e6)),
+        *((_OWN_CLUSTER, f"{controller}|runs|{result}", count) for result, count in results.items()),
+        *((_OWN_CLUSTER, f"{controller}|bucket|{BUCKETS[at]}", count) for at, count in buckets.items()),
+        *((cluster, f"{controller}|calls|{ending}", count) for (cluster, ending), count in calls.items()),
+    ]
