@@ -16,8 +16,8 @@ from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
-from wireloom.operators.bgp.services import results as bgp_jobs
-from wireloom.operators.wiring.services import manifests as wiring
+from wireloom.operators.bgp import install as bgp_jobs
+from wireloom.operators.wiring import install as wiring
 
 from wireloom import App, to_yaml
 from wireloom.api import permissions, rbac

@@ -1,11 +1,5 @@
 """Finds each rack's routers, and makes Calico peer with them. It stands in for cni-nanny.
 
-resources.py    the kinds
-routes.py       which rack an object belongs to
-settings.py     what can be tuned
-decisions/      pure functions, from objects to what should be
-controllers/    read, decide, write
-app.py          what each controller may read and write
-services/       the discovery program, which runs in each Job on a Client
-commands.py     `wireloom bgp ...`
+A rack is a value of a Node label, and a cluster's LabelDiscovery lists its racks. A Job on one Node of each
+rack stores the first-hop routers in a BgpPeerDiscovery, called the rack's *result*. Each gets a BGPPeer.
 """

@@ -5,7 +5,7 @@ from functools import partial
 
 from wireloom import App, Write
 
-from . import routes
+from . import watches
 from .controllers import host_endpoint, rack, racks
 from .decisions import peers
 from .resources import BGP_PEER, HOST_ENDPOINT, JOB, NODE, POD, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
@@ -18,8 +18,8 @@ def app(settings: Settings) -> App:
     discoveries = LabelDiscovery.narrowed(namespaces=here)
     jobs = dataclasses.replace(JOB, namespaces=here)
     job_pods = dataclasses.replace(POD, namespaces=here, labels=VALUE_LABEL)
-    rack_of_node = partial(routes.rack_by_label, settings.node_topology_label)
-    to_its_rack = partial(routes.to_its_rack, settings)
+    rack_of_node = partial(watches.rack_by_label, settings.node_topology_label)
+    to_its_rack = partial(watches.to_its_rack, settings)
 
     app = App()
     app.controller(
@@ -39,9 +39,9 @@ def app(settings: Settings) -> App:
         namespaces=here,
         watches=[
             (NODE, partial(to_its_rack, rack_of_node)),
-            (jobs, partial(to_its_rack, partial(routes.rack_by_label, VALUE_LABEL))),
-            (job_pods, partial(to_its_rack, partial(routes.rack_by_label, VALUE_LABEL))),
-            (discoveries, partial(routes.to_all_racks, settings)),
+            (jobs, partial(to_its_rack, partial(watches.rack_by_label, VALUE_LABEL))),
+            (job_pods, partial(to_its_rack, partial(watches.rack_by_label, VALUE_LABEL))),
+            (discoveries, partial(watches.to_all_racks, settings)),
         ],
         reads=[BGP_PEER],
         writes=[

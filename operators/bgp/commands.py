@@ -8,9 +8,11 @@ import typer
 from wireloom import Client, WireloomError
 
 from ..kit import names, output
-from ..kit.options import Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_option
+from ..kit.options import Kubeconfig, KubeContext, command_group, namespace_option
+from ..kit.signals import exit_on_sigterm
+from . import install
 from .decisions import addresses
-from .services import probing, results
+from .discovery import results, traceroute
 from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCOUNT
 
 commands = command_group("The bgp operator's discovery program.")
@@ -46,7 +48,7 @@ def discover(
         raise typer.BadParameter(str(error), param_hint="--bgp-traceroute-target") from None
     exit_on_sigterm()
     with Client(kubeconfig, context=context, manager="wireloom-bgp-discovery") as client:
-        routers = probing.first_hops(targets)
+        routers = traceroute.first_hops(targets)
         found = ", ".join(map(str, routers)) or "none"
         usable = addresses.sift(map(str, routers)).routers
         if unusable := ", ".join(str(router) for router in routers if router not in usable):
@@ -66,4 +68,4 @@ def print_manifests(
     service_account_name: Annotated[str, typer.Option(help="As given to the operator.")] = SERVICE_ACCOUNT,
 ) -> None:
     """Print the Jobs' namespace and service account, for each cluster."""
-    output.print_manifests(results.account(service_account_name, namespace))
+    output.print_manifests(install.account(service_account_name, namespace))

@@ -1,1 +1,4 @@
-"""What several of the operators here need. Like them it is built on the public API, and is no part of it."""
+"""Helpers that several operators use: for names, manifests, conditions, command options and drawings.
+
+The kit knows no operator, and is no part of Wireloom's public API.
+"""

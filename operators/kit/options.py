@@ -2,8 +2,6 @@
 
 import os
 import re
-import signal
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,11 +39,6 @@ class DropInSettings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     leader_elect: bool = Field(default=False, description="Has no effect, since all replicas are active.")
-
-
-def exit_on_sigterm() -> None:
-    """A container's first process has no default action."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
 
 def command_group(help: str) -> typer.Typer:

@@ -4,7 +4,8 @@ from functools import partial
 
 from wireloom import HOME, App, Write
 
-from ..problems.resources import Lease, ProblemEnvironment, Worker
+from ..apis.netcon.heartbeat import Lease
+from ..apis.netcon.kinds import ProblemEnvironment, Worker
 from .controllers import environment, lab, startup, worker
 from .resources import CLUSTER_LABEL, CONFIG_MAP, LINK, NAMESPACE, NETWORK_POLICY, POD, SECRET, SRLINUX, Lab
 from .settings import Settings

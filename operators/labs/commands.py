@@ -12,6 +12,7 @@ import typer
 
 from wireloom import Client, FleetClient, Metadata, WireloomError
 
+from ..apis.netcon.kinds import DEFAULT_NAMESPACE as POOLS
 from ..kit import output
 from ..kit.options import (
     Format,
@@ -25,14 +26,13 @@ from ..kit.options import (
     secret_from,
 )
 from ..kit.unreadable import Unreadable, list_all, sift
-from ..problems.settings import DEFAULT_NAMESPACE as POOLS
-from . import options
-from .decisions import names
-from .decisions.names import DEFAULT_NAMESPACE
-from .decisions.objects import Blueprint
-from .options import FileArgument, Name, Namespace, Timeout, Topo, tell
+from . import install
+from .client import deploying, drawing, nodes, options
+from .client.options import FileArgument, Name, Namespace, Timeout, Topo, tell
+from .render import names
+from .render.names import DEFAULT_NAMESPACE
+from .render.renderer import Blueprint
 from .resources import API_VERSION, Lab, LabSpec, Placement
-from .services import deploying, drawing, nodes, roles
 
 _ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
 
@@ -272,7 +272,7 @@ def run_gateway(
     try:
         import asyncssh
 
-        from .services.gateway import Gateway
+        from .gateway.server import Gateway
     except ImportError as error:
         raise WireloomError(f"the gateway needs `pip install 'wireloom[labs]'`: {error}") from None
     address = listen_address(listen)
@@ -300,7 +300,7 @@ def print_rbac(
     ] = False,
 ) -> None:
     """Print a service account with the least that the gateway needs."""
-    output.print_manifests(roles.for_gateway(namespace, secret_namespace, labs_at_home=labs_at_home))
+    output.print_manifests(install.for_gateway(namespace, secret_namespace, labs_at_home=labs_at_home))
 
 
 def _print_nodes(lab: Lab) -> None:

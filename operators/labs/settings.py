@@ -4,8 +4,8 @@ from pydantic import Field, field_validator
 
 from wireloom import Kind, UsageError
 
+from ..apis.netcon.heartbeat import HeartbeatSettings
 from ..kit.options import host_and_port
-from ..problems.settings import HeartbeatSettings
 
 
 class Settings(HeartbeatSettings):

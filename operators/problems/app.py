@@ -4,8 +4,10 @@ from functools import partial
 
 from wireloom import App, Write
 
+from ..apis.netcon.heartbeat import Lease
+from ..apis.netcon.kinds import Problem, ProblemEnvironment, Worker
 from .controllers import environment, pool, worker
-from .resources import CONFIG_MAP, LAB, Lease, Problem, ProblemEnvironment, Worker
+from .resources import CONFIG_MAP, LAB
 from .settings import Settings
 
 

@@ -10,6 +10,7 @@ import typer
 
 from wireloom import Client
 
+from ..apis.netcon.kinds import DEFAULT_NAMESPACE
 from ..kit import output
 from ..kit.options import (
     Kubeconfig,
@@ -20,10 +21,9 @@ from ..kit.options import (
     namespace_option,
     secret_from,
 )
-from .services import gauges, roles, serving
-from .services.desk import Desk
-from .services.gateway import Gateway
-from .settings import DEFAULT_NAMESPACE
+from . import gauges, http_server, install
+from .gateway.allocator import Desk
+from .gateway.server import Gateway
 
 _TOKEN_VARIABLE = "WIRELOOM_PROBLEMS_TOKEN"
 
@@ -56,7 +56,7 @@ def run_gateway(
     """Hand out labs over HTTP."""
     address, token = listen_address(listen), _token(token_file, no_auth=no_auth)
     with Client(kubeconfig, context=context, manager="wireloom-problems-gateway") as client:
-        asyncio.run(serving.serve(Gateway(Desk(client, namespace), token).application(), *address))
+        asyncio.run(http_server.serve(Gateway(Desk(client, namespace), token).application(), *address))
 
 
 @commands.command("gauges")
@@ -68,7 +68,7 @@ def run_gauges(
     """Serve Prometheus gauges at /metrics."""
     address = listen_address(listen)
     with Client(kubeconfig, context=context, manager="wireloom-problems-gauges") as client:
-        asyncio.run(serving.serve(gauges.application(client), *address))
+        asyncio.run(http_server.serve(gauges.application(client), *address))
 
 
 @commands.command("rbac")
@@ -77,7 +77,7 @@ def print_rbac(
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
     """Print a service account in the Problems' namespace, with the least that a server needs."""
-    output.print_manifests((roles.for_gateway if command == "gateway" else roles.for_gauges)(namespace))
+    output.print_manifests((install.for_gateway if command == "gateway" else install.for_gauges)(namespace))
 
 
 def _token(file: Path | None, *, no_auth: bool) -> str | None:

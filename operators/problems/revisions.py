@@ -2,10 +2,11 @@
 
 from wireloom import Client, Cluster
 
+from ..apis.netcon.kinds import Problem, ProblemEnvironment
 from ..kit.names import is_valid
 from .decisions import templates
 from .decisions.templates import Revision
-from .resources import CONFIG_MAP, LAB, Problem, ProblemEnvironment
+from .resources import CONFIG_MAP, LAB
 
 
 def current(reader: Cluster | Client, problem: Problem) -> Revision:

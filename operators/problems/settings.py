@@ -2,21 +2,9 @@
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from ..kit.names import NAMESPACE_PATTERN
-
-DEFAULT_NAMESPACE = "netcon"
-
-
-class HeartbeatSettings(BaseModel):
-    """Shared with whatever renews the Leases."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    problems_heartbeat_namespace: str = Field(
-        default=DEFAULT_NAMESPACE, pattern=NAMESPACE_PATTERN, description="Where the Workers' Leases are."
-    )
+from ..apis.netcon.heartbeat import HeartbeatSettings
 
 
 class Settings(HeartbeatSettings):

@@ -1,11 +1,6 @@
 """Network-boots each machine until it has joined its cluster, and keeps the boot services off otherwise.
 
-resources.py    the kinds that users write, and the objects of an installation
-dnsmasq.py      dnsmasq-controller's kinds, which we write
-settings.py     what can be tuned
-decisions/      pure functions, from objects to what should be
-controllers/    read, decide, write
-app.py          what each controller may read and write
-services/       an installation's manifests, what runs its dnsmasq, and the inventory
-commands.py     `wireloom pxe ...`
+An IENode describes a machine, and a PXE of the same name asks for it to be installed. The machine gets a DHCP
+reservation and an iPXE script until its Node appears. A *site* is one cluster's boot services: a DHCP server
+and a file server.
 """

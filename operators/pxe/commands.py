@@ -20,14 +20,14 @@ from ..kit.options import (
     KubeContext,
     RedisImage,
     command_group,
-    exit_on_sigterm,
     namespace_name,
     namespace_option,
 )
+from ..kit.signals import exit_on_sigterm
+from . import install, inventory, machines
+from .dhcp_server.dnsmasq_sync import Keeper
+from .dhcp_server.processes import Daemons
 from .dnsmasq import CONTROLLER
-from .services import inventory, machines, manifests
-from .services.daemons import Daemons
-from .services.keeper import Keeper
 from .settings import NAMESPACE
 
 commands = command_group("The pxe operator's machines and boot services.")
@@ -138,10 +138,10 @@ def print_manifests(
     redis_image: RedisImage = standalone.REDIS_IMAGE,
     metrics_port: Annotated[
         int, typer.Option(min=1024, max=65535, help="The operator's, for /metrics.")
-    ] = manifests.METRICS_PORT,
+    ] = install.METRICS_PORT,
     health_port: Annotated[
         int, typer.Option(min=1024, max=65535, help="The operator's, for /healthz and /readyz.")
-    ] = manifests.HEALTH_PORT,
+    ] = install.HEALTH_PORT,
     namespace: Namespace = NAMESPACE,
 ) -> None:
     """Print a site's Secret, ConfigMap and Deployments."""
@@ -151,7 +151,7 @@ def print_manifests(
         raise typer.BadParameter("give a path that starts with /", param_hint="--images-path")
     if metrics_port == health_port:
         raise typer.BadParameter("it must differ from --metrics-port", param_hint="--health-port")
-    objects = manifests.site(
+    objects = install.site(
         namespace,
         host=host,
         interface=interface,
@@ -160,7 +160,7 @@ def print_manifests(
         images_path=images_path,
     )
     if operator:
-        objects += manifests.operator(
+        objects += install.operator(
             namespace,
             image=image,
             redis_image=redis_image,
@@ -187,7 +187,7 @@ def print_rbac(
     place, _, account = service_account.partition("/")
     if not (names.is_valid(place) and names.is_valid(account, longest=253, dots=True)):
         raise typer.BadParameter("give NAMESPACE/NAME", param_hint="--service-account")
-    output.print_manifests(manifests.importer(namespace, place, account))
+    output.print_manifests(install.importer(namespace, place, account))
 
 
 @commands.command("dnsmasq")

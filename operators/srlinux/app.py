@@ -5,9 +5,10 @@ from importlib.util import find_spec
 
 from wireloom import App, UsageError, Write
 
+from ..apis.srlinux.kinds import Srlinux
 from .controllers import config, node
-from .decisions import shared
-from .resources import CONFIG_MAP, LICENCE_SECRET, POD, Srlinux
+from .decisions import config_maps
+from .resources import CONFIG_MAP, LICENCE_SECRET, POD
 from .settings import Settings
 
 _TIMEOUTS_IN_A_SESSION = 24  # two logins and ten commands, each as slow as it may be
@@ -24,7 +25,7 @@ def app(settings: Settings) -> App:
         owns=[POD],
         reads=[CONFIG_MAP, LICENCE_SECRET],
         writes=[
-            Write(CONFIG_MAP, verbs=["create", "patch"], names=list(shared.CONTENTS)),
+            Write(CONFIG_MAP, verbs=["create", "patch"], names=list(config_maps.CONTENTS)),
             Write(LICENCE_SECRET, verbs=["create", "patch"]),
         ],
     )(partial(node.reconcile, settings))

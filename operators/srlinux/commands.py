@@ -6,7 +6,7 @@ import typer
 
 from ..kit import output, standalone
 from ..kit.options import RedisImage, command_group
-from .services import manifests
+from . import install
 
 commands = command_group("Installing the srlinux operator.")
 
@@ -22,4 +22,4 @@ def print_manifests(
     redis_image: RedisImage = standalone.REDIS_IMAGE,
 ) -> None:
     """Print the Deployment that KNE waits for."""
-    output.print_manifests(manifests.installation(image, redis_image))
+    output.print_manifests(install.installation(image, redis_image))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..apis.srlinux.kinds import DOMAIN
 from ..kit.objects import annotation
-from .resources import DOMAIN
 
 ANNOTATION = f"{DOMAIN}/config"
 PENDING, LOADED, NOT_PROVIDED, FAILED = "pending", "loaded", "not-provided", "failed"

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, SecretStr
 
+from ..apis.srlinux import sr_cli
 from ..kit.names import NAMESPACE_PATTERN
 from ..kit.options import DropInSettings
 
@@ -17,8 +18,10 @@ class Settings(DropInSettings):
     srlinux_init_image: str = Field(
         default="ghcr.io/srl-labs/init-wait:latest", min_length=1, description="For nodes that name none."
     )
-    srlinux_username: str = Field(default="admin", min_length=1, description="Who logs in over SSH.")
-    srlinux_password: SecretStr = Field(default=SecretStr("NokiaSrl1!"), description="That user's password.")
+    srlinux_username: str = Field(default=sr_cli.USER, min_length=1, description="Who logs in over SSH.")
+    srlinux_password: SecretStr = Field(
+        default=SecretStr(sr_cli.FACTORY_PASSWORD), description="That user's password."
+    )
     srlinux_ssh_port: int = Field(default=22, ge=1, le=65535, description="The nodes' SSH port.")
     srlinux_ssh_timeout: float = Field(
         default=30, gt=0, le=600, description="Seconds for a login. A command gets twice that."

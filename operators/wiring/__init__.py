@@ -1,13 +1,6 @@
 """Makes a point-to-point Ethernet wire of each Link, between Pods anywhere in the fleet.
 
-resources.py    the Nephio kinds, which users write
-records.py      our own kinds: a Link's VNI, and what each host is to hold
-indexes.py      finding those by their holder
-settings.py     what can be tuned
-decisions/      pure functions, from objects to what should be
-controllers/    read, decide, write
-app.py          what each controller may read and write
-agent/          runs on each host, on a Client, and builds the devices
-services/       the agent's manifests, and the list and the drawing of the wires
-commands.py     `wireloom wiring ...`
+A Link in the home cluster takes a VNI by creating a VniClaim, and each of its two interfaces by creating a
+Port in that end's cluster. The Link is then their *holder*. The agent on each host builds the veths and
+VXLAN tunnels that its Ports ask for, and reports in their status.
 """

@@ -5,10 +5,10 @@ from functools import partial
 
 from wireloom import HOME, App, Write
 
+from ..apis.nephio import VXLAN_INDEX, Endpoint, Link, Node, NodeModel
 from .controllers import departure, link, node, orphan
 from .indexes import Indexes
-from .records import Port, VniClaim
-from .resources import VXLAN_INDEX, Endpoint, Link, Node, NodeModel
+from .resources import Port, VniClaim
 from .settings import Settings
 
 _CLAIMS = Write(Endpoint, verbs=[], subresources=["status"])

@@ -7,9 +7,10 @@ import typer
 
 from wireloom import Client, WireloomError
 
-from ..kit import output
-from ..kit.options import Format, Kubeconfig, KubeContext, command_group, exit_on_sigterm, namespace_option
-from .services import drawing, listing, manifests
+from ..kit import drawing, output
+from ..kit.options import Format, Kubeconfig, KubeContext, command_group, namespace_option
+from ..kit.signals import exit_on_sigterm
+from . import install, listing
 
 commands = command_group("The wiring operator's node agent, and its wires.")
 
@@ -59,7 +60,7 @@ def print_manifests(
     socket = runtime_socket.removeprefix("unix://")
     if not socket.startswith("/") or socket.count("/") < 2:
         raise typer.BadParameter(f"give a path such as {_CONTAINERD}", param_hint="--runtime-socket")
-    output.print_manifests(manifests.agent(namespace, image, underlay=underlay, runtime_socket=socket))
+    output.print_manifests(install.agent(namespace, image, underlay=underlay, runtime_socket=socket))
 
 
 @commands.command("list")
@@ -95,6 +96,6 @@ def draw_wires(
     print(drawing.draw(wires))
 
 
-def _wires(topologies: list[str] | None, kubeconfig: str | None, context: str | None) -> list[listing.Wire]:
+def _wires(topologies: list[str] | None, kubeconfig: str | None, context: str | None) -> list[drawing.Wire]:
     with Client(kubeconfig, context=context) as client:
         return listing.wires(client, topologies or [])

@@ -9,7 +9,7 @@ from wireloom import App, Index, Kind
 
 from ..kit.objects import Object
 from ..kit.unreadable import text_at
-from .records import API_VERSION
+from .resources import API_VERSION
 
 
 class Indexes(NamedTuple):

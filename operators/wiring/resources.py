@@ -1,192 +1,101 @@
-"""The Nephio kinds. A Link's `mtu` and `mac`, and its status beside the conditions, are our additions.
+"""Our own kinds. Both are cluster-scoped, so that having a namespace gives no say over a host."""
 
-The models check little, so that what the upstream CRDs let in is explained on the Link.
-"""
+from typing import Literal
 
-from typing import Annotated
+from wireloom import Column, Model, Resource
 
-from pydantic import Field
+from ..apis.nephio import Interface
 
-from wireloom import Column, Condition, Kind, Model, Resource, Rule
+GROUP = "wiring.wireloom.io"
+API_VERSION = f"{GROUP}/v1alpha1"
+HOST_LABEL = f"{GROUP}/host"
 
-from ..kit.conditions import condition_column
-
-API_VERSION = "inv.nephio.org/v1alpha1"
-READY, WIRED, EP_READY = "Ready", "Wired", "EPReady"
-
-SMALLEST_MTU, LARGEST_MTU = 68, 65_000
-# Printable ASCII but for what Linux refuses in a name, and %, which it would take for a pattern.
-INTERFACE_NAME = "^[!-$&-.0-9;-~]{1,15}$"
-INTERFACE_NAME_ADVICE = (
-    "an interface name has 1 to 15 ASCII characters, none of them a space, '/', ':' or '%'"
-)
-UNICAST_MAC = "^[0-9A-Fa-f][02468ACEace](:[0-9A-Fa-f]{2}){5}$"
-
-VXLAN_INDEX = Kind("vxlan.resource.nephio.org/v1alpha1", "VXLANIndex", plural="vxlanindexes")
-
-_CATEGORIES = ["nephio", "inv"]
-Name = Annotated[str, Field(max_length=64)]
+State = Literal["Up", "Down", "Failed", "Waiting", "Refused", "Removed"]
 
 
-def _end_columns(index: int) -> list[Column]:
-    fields = {"Topology": "topology", "Node": "nodeName", "Interface": "interfaceName"}
-    return [
-        Column(f"{name}-{'AB'[index]}", f".spec.endpoints[{index}].{field}", type="string")
-        for name, field in fields.items()
-    ]
+class Holder(Model):
+    kind: Literal["Link", "Node"]
+    namespace: str
+    name: str
+    uid: str
 
-
-class Reference(Model):
-    api_version: str | None = None
-    kind: str | None = None
-    namespace: str | None = None
-    name: str | None = None
-    uid: str | None = None
-    resource_version: str | None = None
-    field_path: str | None = None
-
-
-class Interface(Model):
-    topology: Name
-    """The namespace of the Pod."""
-    node_name: Name
-    """The Pod's name, or its label inv.nephio.org/node-name, or a host's name."""
-    interface_name: Name
+    @classmethod
+    def of(cls, kind: Literal["Link", "Node"], obj: Resource) -> "Holder":
+        return cls(kind=kind, namespace=obj.metadata.namespace, name=obj.metadata.name, uid=obj.metadata.uid)
 
     @property
     def title(self) -> str:
-        return f"{self.topology}/{self.node_name}/{self.interface_name}"
+        return f"{self.kind} {self.namespace}/{self.name}"
 
 
-class LinkEnd(Interface):
-    lacp_fallback: bool | None = None
-    """Not used."""
-    mac: str | None = Field(default=None, json_schema_extra={"pattern": UNICAST_MAC})
-    """The default is a random one."""
+class VniClaimSpec(Model):
+    vni: int
+    holder: Holder
+    clusters: list[str]
+    """Where the Link may have Ports. A cluster is added before its Port is made."""
 
 
-_NAME_SUITS_LINUX = Rule(
-    f"self.interfaceName.matches('{INTERFACE_NAME}') && !(self.interfaceName in ['.', '..'])",
-    message=INTERFACE_NAME_ADVICE,
-    field_path=".interfaceName",
-)
-_ENDS_DIFFER = Rule(
-    "size(self) != 2 || self[0].topology != self[1].topology || self[0].nodeName != self[1].nodeName"
-    " || self[0].interfaceName != self[1].interfaceName",
-    message="the two ends are the same interface",
-)
+class VniClaim(
+    Resource,
+    api_version=API_VERSION,
+    scope="Cluster",
+    columns=[Column("Namespace", ".spec.holder.namespace"), Column("Link", ".spec.holder.name")],
+):
+    """In the home cluster. It is named after its VNI, so only one Link can make it."""
+
+    spec: VniClaimSpec
 
 
-class LinkSpec(Model):
-    endpoints: Annotated[
-        list[Annotated[LinkEnd, _NAME_SUITS_LINUX]], Field(min_length=2, max_length=2), _ENDS_DIFFER
-    ]
-    mtu: int | None = Field(default=None, json_schema_extra={"minimum": SMALLEST_MTU, "maximum": LARGEST_MTU})
-    """Of both ends. The default is the operator's --wiring-mtu."""
-
-
-class EndStatus(Model):
-    """Where an end is, and the devices on that host that serve it."""
-
-    cluster: str = ""
+class PortSpec(Interface):
+    holder: Holder
     host: str = ""
     pod: str = ""
+    """Empty if the interface is the host's own."""
     pod_uid: str = ""
-    device: str = ""
-    tunnel: str = ""
+    built: bool = False
+    """Whether the host should have the interface."""
+    mtu: int = 0
+    mac: str = ""
+    vni: int = 0
+    """0 unless the far end is on another host."""
+    udp_port: int = 0
+    peer: str = ""
+    """The far host's address or, with no VNI, the far end's device. Without one there is no carrier."""
 
 
-class LinkStatus(Model):
-    conditions: list[Condition] = Field(default_factory=list)
-    vni: int | None = None
-    ends: list[EndStatus] | None = None
+class PortStatus(Model):
+    state: State
+    """The interface exists if it is Up, Down (with no wire) or Failed (to get its wire)."""
+    message: str = ""
+    host: str = ""
+    pod_uid: str = ""
+    address: str = ""
+    """The host's end of its tunnels."""
+    observed_generation: int = 0
+
+    @property
+    def has_interface(self) -> bool:
+        return self.state in ("Up", "Down", "Failed")
 
 
-class Link(
+class Port(
     Resource,
     api_version=API_VERSION,
-    categories=_CATEGORIES,
+    scope="Cluster",
     columns=[
-        *_end_columns(0),
-        *_end_columns(1),
-        Column("VNI", ".status.vni"),
-        condition_column(READY),
-        condition_column(WIRED),
-        condition_column(WIRED, "message", name="Detail"),
+        Column("Topology", ".spec.topology"),
+        Column("Node", ".spec.nodeName"),
+        Column("Interface", ".spec.interfaceName"),
+        Column("Host", ".spec.host"),
+        Column("VNI", ".spec.vni"),
+        Column("State", ".status.state"),
+        Column("Detail", ".status.message", wide=True),
     ],
 ):
-    """A point-to-point Ethernet wire."""
+    """In an end's own cluster: what its host is to hold, and what the agent there has found.
 
-    spec: LinkSpec
-    status: LinkStatus = Field(default_factory=LinkStatus)
+    It is named after its interface, so only one Link can make it.
+    """
 
-
-class EndpointSpec(Model):
-    node_name: Name
-    interface_name: Name
-    lacp_fallback: bool | None = None
-
-
-class EndpointStatus(Model):
-    conditions: list[Condition] = Field(default_factory=list)
-    claim_ref: Reference | None = None
-    vtep_id: str | None = Field(default=None, alias="vtepID")
-
-
-class Endpoint(
-    Resource,
-    api_version=API_VERSION,
-    categories=_CATEGORIES,
-    columns=[Column("Link", ".status.claimRef.name")],
-):
-    """One port of a Node."""
-
-    spec: EndpointSpec
-    status: EndpointStatus | None = None
-
-
-class Location(Model):
-    latitude: str | None = None
-    longitude: str | None = None
-
-
-class NodeSpec(Model):
-    provider: str
-    address: str | None = None
-    labels: dict[str, str] = Field(default_factory=dict)
-    location: Location | None = None
-    node_config: Reference | None = None
-
-
-class NodeStatus(Model):
-    conditions: list[Condition] = Field(default_factory=list)
-    used_node_model_ref: Reference | None = None
-    used_node_config_ref: Reference | None = None
-
-
-class Node(
-    Resource,
-    api_version=API_VERSION,
-    categories=_CATEGORIES,
-    columns=[condition_column(READY), condition_column(EP_READY)],
-):
-    """A network device, which has all the ports of its model, linked or not."""
-
-    spec: NodeSpec
-    status: NodeStatus = Field(default_factory=NodeStatus)
-
-
-class ModelInterface(Model):
-    name: str
-    speed: str | None = None
-
-
-class NodeModelSpec(Model):
-    provider: str | None = None
-    interfaces: list[ModelInterface] = Field(default_factory=list)
-
-
-class NodeModel(Resource, api_version=API_VERSION, categories=_CATEGORIES):
-    """The ports of a kind of device."""
-
-    spec: NodeModelSpec
+    spec: PortSpec
+    status: PortStatus | None = None

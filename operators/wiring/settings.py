@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ..apis.nephio import LARGEST_MTU, SMALLEST_MTU
 from ..kit.names import NAMESPACE_PATTERN
-from .resources import LARGEST_MTU, SMALLEST_MTU
 
 LAST_VNI = 2**24 - 1
 

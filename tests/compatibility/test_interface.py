@@ -7,9 +7,10 @@ import shlex
 import pytest
 from support.deployed import printed
 from support.manual import PAGES, blocks
-from wireloom.operators.labs.services import nodes
-from wireloom.operators.problems.services import desk, gauges
-from wireloom.operators.problems.services.gateway import Gateway
+from wireloom.operators.labs.client import nodes
+from wireloom.operators.problems import gauges
+from wireloom.operators.problems.gateway import allocator
+from wireloom.operators.problems.gateway.server import Gateway
 
 import wireloom
 import wireloom.testing
@@ -53,7 +54,7 @@ def test_routes_and_the_answers_of_running_labs(monkeypatch):
             ),
             *(f"flower GET {route[0]}" for route in fleet_page.routes(None)),
             *(f"roles GET {path}" for paths in pages for path in paths),
-            *(f"problems gateway answers .{field.name}" for field in dataclasses.fields(desk.Login)),
+            *(f"problems gateway answers .{field.name}" for field in dataclasses.fields(allocator.Login)),
             *(f"lab exec answers [].{field.name}" for field in dataclasses.fields(nodes.Result)),
         ],
     )

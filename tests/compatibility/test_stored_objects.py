@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import generate_latest
 from support import forked
 from support.api import crd
-from wireloom.operators.problems.services import gauges
+from wireloom.operators.problems import gauges
 
 from wireloom.api.loading import load_apps
 

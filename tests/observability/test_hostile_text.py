@@ -11,9 +11,9 @@ import structlog
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from support.hostile import FORGED, SPELLED, TEXT, assert_is_text
+from wireloom.operators.kit import drawing
 from wireloom.operators.kit import output as kit
-from wireloom.operators.wiring.services import drawing
-from wireloom.operators.wiring.services.listing import Side, Wire
+from wireloom.operators.kit.drawing import Side, Wire
 
 from wireloom import WireloomError, failures, logs, output
 from wireloom.cli import app, exposition, main

@@ -13,7 +13,7 @@ from ...kit.objects import Object, annotation
 from ..decisions import jobs, names
 from ..resources import BGP_PEER, DOMAIN, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
 from ..settings import Settings
-from . import discovering, peering
+from . import discovery_job, peering
 
 # On a result that has finalized its rack. If the rack then is not, someone has asked for a new discovery.
 _RECEIPT = f"{DOMAIN}/receipt"
@@ -62,7 +62,7 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
             ctx.patch(result, {"metadata": {"annotations": {_RECEIPT: None}}})
         return None
     attempt = (
-        discovering.follow(settings, sources.job_pods, ctx, discovery, value, job, receipt) if job else 1
+        discovery_job.follow(settings, sources.job_pods, ctx, discovery, value, job, receipt) if job else 1
     )
     if not isinstance(attempt, int):
         return attempt

@@ -1,1 +1,1 @@
-"""The controllers, and the steps that they are made of."""
+"""The controllers `lab`, `startup`, `worker` and `environment`, and the parts that `lab` is made of."""

@@ -8,12 +8,12 @@ import time
 
 from wireloom import AlreadyExists, Condition, Context, Key, Metadata, Requeue
 
+from ...apis.netcon import kinds as pools
+from ...apis.netcon.kinds import DEPLOYED, SCHEDULED, EnvironmentStatus, ProblemEnvironment, Worker
 from ...kit.conditions import holds
 from ...kit.manifests import manifest
 from ...kit.objects import is_owned_by
-from ...problems import resources as pools
-from ...problems.resources import DEPLOYED, SCHEDULED, EnvironmentStatus, ProblemEnvironment, Worker
-from ..decisions import reports
+from ..decisions import environment_status
 from ..resources import CLUSTER_LABEL, CONFIG_MAP, READY, File, Lab, LabSpec, Placement
 
 FINALIZER = "labs.wireloom.io/environment"
@@ -44,9 +44,14 @@ def reconcile(ctx: Context, key: Key) -> None:
             lab = ctx.apply(_lab_for(ctx, environment), owner=environment)
             ctx.event(environment, "Deploying", f"Deploying Lab {key.name}")
     except (_Missing, AlreadyExists) as cause:
-        _report(ctx, environment, None, reports.failed(str(cause)))
+        _report(ctx, environment, None, environment_status.failed(str(cause)))
     else:
-        _report(ctx, environment, lab, reports.deployment(lab, was_deployed=holds(environment, DEPLOYED)))
+        _report(
+            ctx,
+            environment,
+            lab,
+            environment_status.deployment(lab, was_deployed=holds(environment, DEPLOYED)),
+        )
 
 
 def clean(ctx: Context, key: Key) -> Requeue | None:
@@ -91,11 +96,11 @@ def _report(ctx: Context, environment: ProblemEnvironment, lab: Lab | None, depl
     before = Condition.of(environment, DEPLOYED)
     is_news = (before.reason, before.message) != (deployed.reason, deployed.message)
     if is_news and deployed.reason != "NotDeployed":
-        name, data = reports.deploy_log(environment, lab, deployed, now=time.time())
+        name, data = environment_status.deploy_log(environment, lab, deployed, now=time.time())
         ctx.apply(
             manifest("v1", "ConfigMap", name, environment.metadata.namespace, data=data), owner=environment
         )
-    containers = reports.containers(lab) if lab else []
+    containers = environment_status.containers(lab) if lab else []
     fields = EnvironmentStatus(containers=containers) if containers else {"containers": None}
     ctx.patch_status(environment, fields, conditions=[deployed])
     if is_news and deployed.reason != "NotDeployed":

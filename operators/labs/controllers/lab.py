@@ -6,15 +6,16 @@ from typing import Any
 
 from wireloom import ClusterGone, Condition, Context, Key, Requeue, WireloomError
 
-from ..decisions import names, status
-from ..decisions.objects import Blueprint, Parts
+from ..decisions import status
+from ..render import names
+from ..render.renderer import Blueprint, Parts
 from ..resources import API_VERSION, LINK, READY, Lab, LabStatus, NodeStatus
 from ..settings import Settings
 from ..topology.findings import BadTopology
 from ..topology.reader import read_lab
-from .placing import PATIENCE, Placer, rules_digest
-from .site import Site
-from .wires import Wires
+from .link_set import Wires
+from .node_set import Site
+from .placer import PATIENCE, Placer, rules_digest
 
 FINALIZER = "labs.wireloom.io/destroy"
 

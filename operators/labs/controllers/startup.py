@@ -8,9 +8,9 @@ from contextlib import suppress
 from wireloom import ApiError, Conflict, Context, Key, NotFound, Requeue
 
 from ...kit.objects import is_terminating
-from ..decisions import secrets
-from ..decisions.startup import PROGRESS, Plan, Pod, Progress, Step, container_of
 from ..decisions.status import is_wired
+from ..render import secrets
+from ..render.startup import PROGRESS, Plan, Pod, Progress, Step, container_of
 from ..resources import LINK, POD, SECRET
 
 LINE_TIMEOUT = 60.0

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 from wireloom import Context, Key, Requeue, TerminalError
 
+from ...apis.netcon.heartbeat import Lease, time_to_live
+from ...apis.netcon.kinds import API_VERSION, Worker, WorkerInfo, WorkerStatus
 from ...kit.manifests import manifest
 from ...kit.options import host_and_port
-from ...problems.decisions.health import time_to_live
-from ...problems.resources import API_VERSION, Lease, Worker, WorkerInfo, WorkerStatus
 from ..resources import CLUSTER_LABEL
 from ..settings import Settings
-from .placing import open_to_labs, room_in
+from .placer import open_to_labs, room_in
 
 CLASS_LABEL = "netcon.janog.gr.jp/workerClass"  # on a cluster's Secret, it makes the cluster a Worker
 

@@ -1,1 +1,1 @@
-"""Pure functions: nothing here reads or writes a cluster."""
+"""Pure functions: which cluster each node goes to, and what a lab's status says."""

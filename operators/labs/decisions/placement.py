@@ -7,8 +7,8 @@ room. A lab is so split only when it does not fit, and then into connected parts
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from ..render import pods
 from ..topology.model import Topology
-from . import pods
 from .capacity import Room
 
 

@@ -6,9 +6,9 @@ from wireloom import Condition
 
 from ...kit.manifests import given
 from ...kit.objects import Object
+from ..render.startup import Plan, Progress, container_of
 from ..resources import READY, LinkStatus, NodeState, NodeStatus
 from ..topology.model import Link, Node
-from .startup import Plan, Progress, container_of
 
 ENDED = ("Failed", "Succeeded")
 

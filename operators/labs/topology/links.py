@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ...wiring.decisions import checks
-from ...wiring.resources import INTERFACE_NAME_ADVICE
+from ...apis.nephio import INTERFACE_NAME_ADVICE, is_interface_name, is_unicast
 from . import schema
 from .findings import Findings
 from .model import End, Link, Node
@@ -52,8 +51,8 @@ def _end(endpoint: schema.Endpoint, nodes: Mapping[str, Node]) -> End:
         interface = f"e{port[1] or port[2].replace('/', '-')}"
     if interface in ("eth0", "lo"):
         raise ValueError(f"{interface} is in use: every Pod has it")
-    if not checks.is_interface_name(interface):
+    if not is_interface_name(interface):
         raise ValueError(INTERFACE_NAME_ADVICE)
-    if mac and not checks.is_unicast(mac):
+    if mac and not is_unicast(mac):
         raise ValueError(f"{mac} is not a unicast MAC address")
     return End(node.name, interface, mac)

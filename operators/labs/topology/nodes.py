@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
+from ...apis.srlinux.hardware import MODELS
 from ...kit import names
-from ...srlinux.decisions import shared
 from ..resources import File
 from . import env_files, restrictions, startup_configs
 from .findings import Findings
@@ -116,9 +116,9 @@ class NodeReader:
                 self._refuse("healthcheck", "its test starts with CMD or CMD-SHELL, and then has a command")
 
     def _model(self, written: str) -> str:
-        model, known = written.lower().replace("-", ""), shared.CONTENTS[shared.VARIANTS]
-        if model and model not in known:
-            self._refuse("type", f"{written} is not supported: the types are {', '.join(known)}")
+        model = written.lower().replace("-", "")
+        if model and model not in MODELS:
+            self._refuse("type", f"{written} is not supported: the types are {', '.join(MODELS)}")
         return model
 
     def _startup_config(self, settings: NodeSettings) -> str:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from ...wiring.resources import LARGEST_MTU, SMALLEST_MTU
+from ...apis.nephio import LARGEST_MTU, SMALLEST_MTU
 from .command_lines import words_of
 from .findings import Findings
 from .variables import Private

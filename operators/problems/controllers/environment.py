@@ -11,10 +11,7 @@ from contextlib import suppress
 
 from wireloom import Condition, Conflict, Context, Key
 
-from ...kit.conditions import holds
-from ...kit.unreadable import Unreadable, find, sift
-from ..decisions import health, placement
-from ..resources import (
+from ...apis.netcon.kinds import (
     ASSIGNED,
     DEPLOYED,
     READY,
@@ -23,6 +20,9 @@ from ..resources import (
     ProblemEnvironment,
     Worker,
 )
+from ...kit.conditions import holds
+from ...kit.unreadable import Unreadable, find, sift
+from ..decisions import health, placement
 from ..settings import Settings
 
 _PASSWORD_LENGTH = 24

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from wireloom import Conflict, Context, Key, NotFound, Requeue
 
+from ...apis.netcon.kinds import POOL_LABEL, Problem, ProblemEnvironment, ProblemStatus
 from ...kit.unreadable import list_all
 from .. import revisions
 from ..decisions import sizing, templates
 from ..decisions.templates import Revision
-from ..resources import POOL_LABEL, Problem, ProblemEnvironment, ProblemStatus
 from ..settings import Settings
 
 

@@ -7,9 +7,10 @@ import time
 
 from wireloom import Condition, Context, Key, Requeue
 
+from ...apis.netcon import heartbeat
+from ...apis.netcon.heartbeat import Lease
+from ...apis.netcon.kinds import NOTHING_REPORTED, READY, Worker, WorkerStatus
 from ...kit.conditions import holds
-from ..decisions import health
-from ..resources import NOTHING_REPORTED, READY, Lease, Worker, WorkerStatus
 from ..settings import Settings
 
 _ALIVE = Condition(type=READY, status=True, reason="HealthCheck", message="The agent is renewing its Lease")
@@ -23,7 +24,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
 
     def time_to_live(*, live: bool) -> float:
         lease = ctx.get(Lease, key.name, namespace=settings.problems_heartbeat_namespace, live=live)
-        return health.time_to_live(lease, now=time.time())
+        return heartbeat.time_to_live(lease, now=time.time())
 
     left, was_alive = time_to_live(live=False), holds(worker, READY)
     if was_alive and not left:

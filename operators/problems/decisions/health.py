@@ -1,21 +1,12 @@
-"""Whether a Worker is alive, and whether a lab is ready."""
+"""Whether a Worker is down, and whether a lab is ready."""
 
 from wireloom import Condition
 
+from ...apis.netcon.kinds import READY, ProblemEnvironment, Worker
 from ...kit.conditions import status_of
 from ...kit.unreadable import Unreadable
-from ..resources import READY, Lease, ProblemEnvironment, Worker
 
 NO_CONTAINERS = "No containers are reported"
-_DEFAULT_LEASE_SECONDS = 5
-
-
-def time_to_live(lease: Lease | None, *, now: float) -> float:
-    """The seconds for which its Worker still counts as alive, or 0."""
-    if lease is None or lease.spec.renew_time is None:
-        return 0
-    duration = lease.spec.lease_duration_seconds or _DEFAULT_LEASE_SECONDS
-    return max(lease.spec.renew_time.timestamp() + duration - now, 0)
 
 
 def is_down(worker: Worker | Unreadable | None) -> bool:

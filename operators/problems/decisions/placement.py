@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from ...apis.netcon.kinds import READY, Expression, Selector, Worker
 from ...kit.conditions import holds
 from ...kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
-from ..resources import READY, Expression, Selector, Worker
 from ..settings import Settings
 
 

@@ -6,9 +6,9 @@ from typing import TypeAlias, TypeVar
 
 from wireloom import Condition, Metadata
 
+from ...apis.netcon.kinds import ASSIGNED, POOL_LABEL, READY, SCHEDULED, Problem, ProblemEnvironment, Replicas
 from ...kit.conditions import holds
 from ...kit.unreadable import Unreadable
-from ..resources import ASSIGNED, POOL_LABEL, READY, SCHEDULED, Problem, ProblemEnvironment, Replicas
 
 Member: TypeAlias = ProblemEnvironment | Unreadable
 M = TypeVar("M", bound=Member)

@@ -13,9 +13,9 @@ from functools import cached_property
 
 from wireloom import Condition
 
+from ...apis.netcon.kinds import POOL_LABEL, TEMPLATE, EnvironmentSpec, File, ProblemEnvironment, Template
 from ...kit.names import digest
 from ...kit.objects import Object, is_owned_by
-from ..resources import POOL_LABEL, TEMPLATE, EnvironmentSpec, File, ProblemEnvironment, Template
 
 _DIGEST_LENGTH = 16
 

@@ -1,1 +1,1 @@
-"""One file for each controller, and for what several of them share."""
+"""A module for each controller, and `checks`, `joining` and `scripts`, which the controllers use."""

@@ -12,12 +12,13 @@ from typing import Any
 
 from wireloom import ApiError, Conflict, Context, Key, NotFound, WireloomError
 
+from ...apis.srlinux.kinds import Srlinux
 from ...kit.objects import is_owned_by, is_terminating
 from ..decisions.loading import Unloadable, load_command
+from ..device.exec_session import Container
+from ..device.session import NoAnswer, Rejected, Session
 from ..progress import ANNOTATION, FAILED, LOADED, NOT_PROVIDED, PENDING, Progress, container
-from ..resources import POD, Srlinux
-from ..services.container import Container
-from ..services.session import NoAnswer, Rejected, Session
+from ..resources import POD
 from ..settings import Settings
 
 Pod = dict[str, Any]
@@ -87,10 +88,10 @@ def _session(settings: Settings, ctx: Context, pod: Pod) -> Iterator[Session]:
         yield inside
         return
 
-    from ..services import shell  # paramiko is optional, and slow to import.
+    from ..device import ssh_session  # paramiko is optional, and slow to import.
 
     password = settings.srlinux_password.get_secret_value()
-    login = partial(shell.login, username=settings.srlinux_username, password=password, timeout=timeout)
+    login = partial(ssh_session.login, username=settings.srlinux_username, password=password, timeout=timeout)
     is_direct = settings.srlinux_reach == "direct"
     # Any host may have the Pod's address on the workers' network. A port-forward can end only in the Pod.
     host_keys = (settings.srlinux_host_keys or inside.host_keys()) if is_direct else None

@@ -5,10 +5,11 @@ from http import HTTPStatus
 
 from wireloom import AlreadyExists, ApiError, Conflict, Context
 
+from ...apis.srlinux.kinds import DOMAIN
 from ...kit.manifests import manifest
 from ...kit.objects import Object
 from ..decisions import licences
-from ..resources import DOMAIN, LICENCE_SECRET, LICENCES
+from ..resources import LICENCE_SECRET, LICENCES
 
 
 def provide(ctx: Context, source_namespace: str, namespace: str) -> tuple[list[str], str]:

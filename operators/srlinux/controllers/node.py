@@ -5,12 +5,14 @@ from typing import Any
 
 from wireloom import AlreadyExists, ApiError, Context, Key, Requeue
 
+from ...apis.srlinux import hardware
+from ...apis.srlinux.kinds import DOMAIN, Srlinux
 from ...kit.manifests import manifest
 from ...kit.objects import is_owned_by, is_terminating
 from ...kit.unreadable import list_all
-from ..decisions import hardware, licences, macs, pods, shared
+from ..decisions import config_maps, licences, macs, pods
 from ..progress import PENDING, Progress, container
-from ..resources import CONFIG_MAP, DOMAIN, LICENCES, POD, Srlinux
+from ..resources import CONFIG_MAP, LICENCES, POD
 from ..settings import Settings
 from .licences import provide
 
@@ -23,7 +25,9 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     node = ctx.get(Srlinux, key)
     if node is None or node.metadata.deletion_timestamp:
         return None
-    variants = {name: _ensure_shared(ctx, key.namespace, name) for name in shared.CONTENTS}[shared.VARIANTS]
+    variants = {name: _ensure_shared(ctx, key.namespace, name) for name in config_maps.CONTENTS}[
+        config_maps.VARIANTS
+    ]
     licence_keys, kept_in = provide(ctx, settings.srlinux_license_namespace, key.namespace)
 
     pod = ctx.get(POD, key)
@@ -47,18 +51,18 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
 
 def _ensure_shared(ctx: Context, namespace: str, name: str) -> dict[str, str]:
     """Returns its data. Keys that users have added stay."""
-    data = shared.CONTENTS[name]
+    data = config_maps.CONTENTS[name]
     if (present := ctx.get(CONFIG_MAP, name)) is None:
         with suppress(AlreadyExists):  # a neighbour was quicker
             marks = {"annotations": {_OURS: "true"}}
             ctx.create(manifest("v1", "ConfigMap", name, namespace, metadata=marks, data=data))
         return data
     if _OURS in present["metadata"].get("annotations", {}):
-        if name == shared.VARIANTS:
+        if name == config_maps.VARIANTS:
             variants = present.get("data", {})
-            neighbours = ctx.list(POD, namespace=namespace) if shared.outdated(variants) else []
-            mounted = {key for pod in neighbours for key in shared.mounted_variants(pod)}
-            data = shared.variants_to_write(variants, mounted)
+            neighbours = ctx.list(POD, namespace=namespace) if config_maps.outdated(variants) else []
+            mounted = {key for pod in neighbours for key in config_maps.mounted_variants(pod)}
+            data = config_maps.variants_to_write(variants, mounted)
         present = ctx.patch(present, {"data": data})
     return dict(present.get("data", {}))
 
@@ -88,14 +92,14 @@ def _create_pod(
         message = f"Model {model} does not run without a licence: put all.key in Secret {where}"
         ctx.event(node, "LicenseMissing", message, warning=True)
 
-    variant = shared.variant_for(model, variants) or model
+    variant = config_maps.variant_for(model, variants) or model
     pod = pods.pod_for(
         node,
         init_image=settings.srlinux_init_image,
         licence=licence,
         base_mac=_mac(ctx, node),
         variant=variant,
-        chassis_mode=shared.chassis_mode(variant, variants),
+        chassis_mode=config_maps.chassis_mode(variant, variants),
     )
     try:
         return ctx.create(pod, owner=node)

@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import Any
 
-from ..resources import Srlinux
+from ...apis.srlinux.kinds import Srlinux
 from .pods import CONFIG_VOLUME
 
 _COMMANDS = {".json": "load file", ".cli": "source"}

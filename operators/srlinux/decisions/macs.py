@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterable
 
+from ...apis.srlinux.kinds import DOMAIN, Srlinux
 from ...kit.names import digest
 from ...kit.unreadable import Unreadable
-from ..resources import DOMAIN, Srlinux
 
 ANNOTATION = f"{DOMAIN}/base-mac"
 

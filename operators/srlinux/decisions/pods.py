@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...apis.srlinux.kinds import ENV_FROM, LIMITS, Srlinux
 from ...kit import names, quantities
 from ...kit.manifests import Manifest, given, manifest
 from ..progress import ANNOTATION, Progress
-from ..resources import ENV_FROM, LICENCES, LIMITS, Srlinux
-from . import shared
+from ..resources import LICENCES
+from . import config_maps
 
 DEFAULT_CONFIG_PATH = "/tmp/startup-config"
 CONFIG_VOLUME = "startup-config-volume"  # KNE finds the ConfigMap by this name
@@ -42,11 +43,11 @@ def flaw(node: Srlinux, variants: Mapping[str, str]) -> tuple[str, str] | None:
             "InvalidName",
             f"The name is its containers' too: use no dot, and {_LONGEST_NAME} characters at most",
         )
-    if not shared.variant_for(model := model_of(node), variants):
+    if not config_maps.variant_for(model := model_of(node), variants):
         known = ", ".join(sorted(variants))
         return (
             "UnknownModel",
-            f"spec.model {model!r} is not in ConfigMap {shared.VARIANTS}, which has {known}",
+            f"spec.model {model!r} is not in ConfigMap {config_maps.VARIANTS}, which has {known}",
         )
     for resource, text in _requests(node).items():
         if quantities.amount(text) is None:
@@ -131,10 +132,13 @@ def _storage(node: Srlinux, licence: str | None, variant: str) -> dict[str, tupl
     """Each volume's source and mount."""
     template = [{"key": variant, "path": "topo-template.yml"}]
     storage: dict[str, tuple[Any, Any]] = {
-        "variants": ({"configMap": {"name": shared.VARIANTS, "items": template}}, {"mountPath": "/tmp/topo"}),
-        "topomac-script": ({"configMap": {"name": shared.TOPOMAC}}, {"mountPath": "/tmp/topomac"}),
+        "variants": (
+            {"configMap": {"name": config_maps.VARIANTS, "items": template}},
+            {"mountPath": "/tmp/topo"},
+        ),
+        "topomac-script": ({"configMap": {"name": config_maps.TOPOMAC}}, {"mountPath": "/tmp/topomac"}),
         "kne-entrypoint": (
-            {"configMap": {"name": shared.ENTRYPOINT, "defaultMode": 0o777}},
+            {"configMap": {"name": config_maps.ENTRYPOINT, "defaultMode": 0o777}},
             {"mountPath": "/kne-entrypoint.sh", "subPath": "kne-entrypoint.sh"},
         ),
     }

@@ -1,1 +1,5 @@
-"""The node agent. It needs Linux and the extra `wiring`, so only its command imports it."""
+"""The node agent, which builds a host's devices from its Ports.
+
+Each interface is a veth whose frames tc redirects to a VXLAN tunnel, or to another veth on the same host.
+The agent needs Linux and the extra `wiring`, so only its command imports it.
+"""

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..decisions import holdings, names
-from ..records import PortSpec, State
+from ..decisions import devices, names
+from ..resources import PortSpec, State
 from .cri import Runtime, RuntimeUnavailable
 from .kernel import Device, Kernel, Tunnel, os_errors
 
@@ -51,7 +51,7 @@ class Builder:
         with os_errors():
             if thorough:
                 self._look_around()
-            for name in self._devices.keys() - holdings.devices_of(held) - spared:
+            for name in self._devices.keys() - devices.devices_of(held) - spared:
                 self._remove(name)
         findings: dict[str, Finding] = {}
         for name, spec in held.items():
@@ -60,7 +60,7 @@ class Builder:
         present = held.keys() - findings.keys()
         for name in present:
             with self._noting(findings, name, "Failed"):
-                neighbour = holdings.neighbour(held[name], held)
+                neighbour = devices.neighbour(held[name], held)
                 sink = self._devices[neighbour] if neighbour in present else self._put_tunnel(held[name])
                 findings[name] = self._put_wire(self._devices[name], sink)
         return findings
@@ -150,9 +150,7 @@ class Builder:
     def _check_underlay(self, spec: PortSpec, *, is_built: bool) -> None:
         if self.underlay:
             device, address = self.underlay
-            if flaw := holdings.mtu_flaw(
-                spec, address=address, underlay=device.name, underlay_mtu=device.mtu
-            ):
+            if flaw := devices.mtu_flaw(spec, address=address, underlay=device.name, underlay_mtu=device.mtu):
                 raise _Missing("Refused", flaw)
         elif spec.vni and not is_built:
             raise _Missing("Waiting", f"the host to have the underlay {self._wanted_underlay}")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pyroute2 import IPRoute, NetlinkError
 
 from ..decisions import names
-from .inside import entered, opened, set_up_interface
+from .netns import entered, opened, set_up_interface
 
 # The device group that marks ours. Unlike an alias, it is set in the step that makes the device.
 GROUP = 0x776C6F6F

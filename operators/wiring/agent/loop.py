@@ -10,8 +10,8 @@ import structlog
 
 from wireloom import Client, Conflict, InvalidObject, Key, NotFound, WireloomError
 
-from ..decisions import holdings, names
-from ..records import HOST_LABEL, Port, PortStatus
+from ..decisions import devices, names
+from ..resources import HOST_LABEL, Port, PortStatus
 from .builder import Builder, Finding
 from .cri import Runtime
 from .kernel import Kernel
@@ -112,9 +112,9 @@ class Agent:
 
     def _make_pass(self, *, thorough: bool) -> bool:
         """Whether nothing is left to retry."""
-        frozen = holdings.frozen((one.spec for one in self._ports.values()), self._invalid)
+        frozen = devices.frozen((one.spec for one in self._ports.values()), self._invalid)
         ports = [one for one in self._ports.values() if not frozen or names.veth(one.spec) not in frozen]
-        held = holdings.holdings(one.spec for one in ports)
+        held = devices.holdings(one.spec for one in ports)
         findings = self._builder.build(held, spared=frozen, thorough=thorough)
         try:
             for port in ports:

@@ -1,1 +1,1 @@
-"""A file for each controller, and for each thing that they claim."""
+"""A module for each controller, and `locating`, `ports` and `vnis`, which the controllers use."""

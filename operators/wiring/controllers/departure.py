@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from wireloom import Context, Key
 
 from ...kit.unreadable import sift
-from ..records import Port, PortSpec
+from ..resources import Port, PortSpec
 from . import ports
 
 

@@ -6,11 +6,11 @@ from functools import partial
 
 from wireloom import AlreadyExists, Condition, Context, InvalidObject, Key, Requeue
 
-from ..decisions import checks, names
+from ...apis.nephio import READY, WIRED, Link, LinkEnd, LinkStatus
+from ..decisions import names, validation
 from ..decisions.ends import End, end_status, port_for, wired
 from ..indexes import Indexes
-from ..records import Holder, Port, VniClaim
-from ..resources import READY, WIRED, Link, LinkEnd, LinkStatus
+from ..resources import Holder, Port, VniClaim
 from ..settings import Settings
 from . import ports, vnis
 from .locating import locate
@@ -91,7 +91,7 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
 
 
 def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, held: ports.Held) -> None:
-    if flaw := checks.flaw(link.spec):
+    if flaw := validation.flaw(link.spec):
         raise _Unclaimable(flaw)
     holder = Holder.of("Link", link)
     ends = [_claimable_end(ctx, link, interface, held) for interface in link.spec.endpoints]

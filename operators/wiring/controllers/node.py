@@ -4,13 +4,22 @@ from collections.abc import Collection
 
 from wireloom import Condition, Context, Key, Metadata
 
+from ...apis.nephio import (
+    EP_READY,
+    INTERFACE_NAME_ADVICE,
+    Endpoint,
+    EndpointSpec,
+    Interface,
+    Node,
+    NodeModel,
+    is_interface_name,
+)
 from ...kit.objects import is_owned_by
 from ...kit.unreadable import Unreadable, find
-from ..decisions import checks, names
+from ..decisions import names
 from ..decisions.ends import Whereabouts, unwired_port
 from ..indexes import Indexes
-from ..records import Holder, Port
-from ..resources import EP_READY, INTERFACE_NAME_ADVICE, Endpoint, EndpointSpec, Interface, Node, NodeModel
+from ..resources import Holder, Port
 from ..settings import Settings
 from . import ports
 from .locating import locate_in
@@ -62,7 +71,7 @@ def _interfaces(settings: Settings, ctx: Context, node: Node) -> list[Interface]
     if isinstance(model, Unreadable):
         raise _NoModel(model.problem)
     listed = dict.fromkeys(one.name for one in model.spec.interfaces)
-    if bad := [one for one in listed if not checks.is_interface_name(one)]:
+    if bad := [one for one in listed if not is_interface_name(one)]:
         raise _NoModel(f"NodeModel {name} has {bad[0]!r}, but {INTERFACE_NAME_ADVICE}")
     topology, node_name = node.metadata.namespace, node.metadata.name
     return [Interface(topology=topology, node_name=node_name, interface_name=one) for one in listed]

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from wireloom import Cluster, Context, Key, Requeue
 
+from ...apis.nephio import Link, Node
 from ...kit.unreadable import find
 from ..indexes import Indexes
-from ..records import Holder, Port, VniClaim
-from ..resources import Link, Node
+from ..resources import Holder, Port, VniClaim
 from . import ports
 
 # A Port can reach the caches a moment before its VniClaim does.

@@ -7,11 +7,11 @@ from typing import Any
 
 from wireloom import Cluster, ClusterGone, Context, Metadata, Views
 
+from ...apis.nephio import API_VERSION, Interface, Node
 from ...kit.unreadable import find
 from ..decisions import names
 from ..indexes import Indexes
-from ..records import HOST_LABEL, Holder, Port, PortSpec, VniClaim
-from ..resources import API_VERSION, Interface, Node
+from ..resources import HOST_LABEL, Holder, Port, PortSpec, VniClaim
 
 Held = dict[tuple[str, str], Port]  # by cluster and name
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from wireloom import AlreadyExists, Context, Metadata
 
+from ...apis.nephio import VXLAN_INDEX
 from ...kit.names import digest
 from ...kit.unreadable import find, list_all
-from ..records import Holder, VniClaim, VniClaimSpec
-from ..resources import VXLAN_INDEX
+from ..resources import Holder, VniClaim, VniClaimSpec
 from ..settings import LAST_VNI, Settings
 
 _POOL_NAME = "wirer"

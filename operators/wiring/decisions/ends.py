@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from wireloom import Condition
 
-from ..records import Holder, Port, PortSpec, PortStatus
-from ..resources import WIRED, EndStatus, Interface, LinkEnd
+from ...apis.nephio import WIRED, EndStatus, Interface, LinkEnd
+from ..resources import Holder, Port, PortSpec, PortStatus
 from . import names
 
 

@@ -2,8 +2,8 @@
 
 import json
 
+from ...apis.nephio import Interface
 from ...kit.names import digest
-from ..resources import Interface
 
 VETH, TUNNEL = "wire-", "wtun-"
 _LONGEST_LABEL = 63

@@ -7,7 +7,7 @@ from support.deployed import events, manifest, printed
 from typer.testing import CliRunner
 from wireloom.operators.bgp.commands import commands
 from wireloom.operators.bgp.decisions import addresses, names
-from wireloom.operators.bgp.services import probing
+from wireloom.operators.bgp.discovery import traceroute
 from wireloom.operators.bgp.settings import Settings
 
 from wireloom import Condition, UsageError
@@ -143,7 +143,7 @@ def test_an_address_that_no_router_has_is_invalid(text):
 def test_the_program_does_not_count_routers_that_cannot_be_peers(start, monkeypatch):
     fleet, _ = start()
     answers = [IPv4Address(one) for one in (A, "169.254.0.1", "192.0.0.8")]
-    monkeypatch.setattr(probing, "first_hops", lambda _: answers)
+    monkeypatch.setattr(traceroute, "first_hops", lambda _: answers)
     flags = "--node-topology-value=r1", "--bgp-neighbor-count=2", f"--kubeconfig={fleet.kubeconfig()}"
     done = CliRunner().invoke(commands, ["discover", *flags])
     assert "nothing is stored" in str(done.exception)

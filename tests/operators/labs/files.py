@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 import yaml
-from wireloom.operators.labs.decisions.objects import Blueprint
+from wireloom.operators.labs.render.renderer import Blueprint
 from wireloom.operators.labs.resources import File, Lab, LabSpec
 from wireloom.operators.labs.topology.findings import BadTopology
 from wireloom.operators.labs.topology.reader import read_lab

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support import forked
 from support.deployed import public
 from wireloom.operators.kit import names
-from wireloom.operators.labs.decisions import names as lab_names
+from wireloom.operators.labs.client.local_sources import Package
+from wireloom.operators.labs.render import names as lab_names
 from wireloom.operators.labs.resources import LabSpec
-from wireloom.operators.labs.services.packing import Package
 from wireloom.operators.labs.topology.findings import BadTopology
 from wireloom.operators.labs.topology.nodes import pod_names
 from wireloom.operators.labs.topology.reader import read_lab

@@ -16,10 +16,10 @@ from support.installation import eventually
 from support.system.pods import needs_node, start_control_plane
 from support.system.programs import needs
 from support.wiring import lab as wiring_lab
+from wireloom.operators.apis.netcon.kinds import Problem, ProblemEnvironment, Worker
 from wireloom.operators.kit.conditions import holds
 from wireloom.operators.labs.resources import LINK, Lab
-from wireloom.operators.problems.resources import Problem, ProblemEnvironment, Worker
-from wireloom.operators.problems.services.desk import Desk
+from wireloom.operators.problems.gateway.allocator import Desk
 
 from wireloom import Condition
 from wireloom.local.ports import free_port

@@ -1,8 +1,8 @@
 """What a node's Pod says of it, and who may log in to it."""
 
 import pytest
-from wireloom.operators.labs.decisions.logins import ByExec, BySrCli, BySsh, User, way_in
 from wireloom.operators.labs.decisions.status import of_node
+from wireloom.operators.labs.gateway.logins import ByExec, BySrCli, BySsh, User, way_in
 
 from .files import read, topology
 

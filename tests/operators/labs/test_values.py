@@ -6,10 +6,10 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from wireloom.operators.labs.decisions import secrets
-from wireloom.operators.labs.decisions.startup import Plan
+from wireloom.operators.labs.client.local_sources import Package
+from wireloom.operators.labs.render import secrets
+from wireloom.operators.labs.render.startup import Plan
 from wireloom.operators.labs.resources import File
-from wireloom.operators.labs.services.packing import Package
 from wireloom.operators.labs.topology.reader import read_lab
 
 from .files import SRL, errors, lab, read, rendered, topology

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import orjson
 import yaml
-from wireloom.operators.problems.resources import API_VERSION
+from wireloom.operators.apis.netcon.kinds import API_VERSION
 
 from wireloom import Condition, Kind
 from wireloom.kube.config.kubeconfig import load_home

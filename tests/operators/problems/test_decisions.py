@@ -1,7 +1,8 @@
 import pytest
 from support import forked
-from wireloom.operators.problems.decisions import health, placement, sizing
-from wireloom.operators.problems.resources import Lease, ProblemEnvironment, Selector, Worker
+from wireloom.operators.apis.netcon.heartbeat import Lease, time_to_live
+from wireloom.operators.apis.netcon.kinds import ProblemEnvironment, Selector, Worker
+from wireloom.operators.problems.decisions import placement, sizing
 from wireloom.operators.problems.settings import Settings
 
 from .contest import TOPOLOGY
@@ -70,7 +71,7 @@ def test_weights_that_sum_to_zero_are_refused_at_start():
 
 def test_a_lease_without_a_duration_lasts_five_seconds():
     lease = Lease(metadata={}, spec={"renewTime": "1970-01-01T00:01:00Z"})
-    assert [health.time_to_live(lease, now=now) for now in (61, 65, 99)] == [4, 0, 0]
+    assert [time_to_live(lease, now=now) for now in (61, 65, 99)] == [4, 0, 0]
 
 
 def term(operator, *values, key="class"):

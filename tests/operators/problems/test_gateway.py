@@ -7,7 +7,7 @@ from support.deployed import printed
 from support.installation import eventually
 from typer.testing import CliRunner
 from wireloom.operators.problems.commands import commands
-from wireloom.operators.problems.services.desk import Desk
+from wireloom.operators.problems.gateway.allocator import Desk
 
 from wireloom import Client, Forbidden, Kind
 

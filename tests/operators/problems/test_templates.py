@@ -4,9 +4,9 @@ import base64
 
 import pytest
 from support.api import CONFIG_MAP, crd
+from wireloom.operators.apis.netcon.kinds import Template
 from wireloom.operators.problems.decisions import templates
-from wireloom.operators.problems.resources import Template
-from wireloom.operators.problems.services.desk import Desk, NoneLeft
+from wireloom.operators.problems.gateway.allocator import Desk, NoneLeft
 
 from wireloom import Context, Kind
 

@@ -1,7 +1,7 @@
 """A list of machines reads the same however a spreadsheet saves it."""
 
 import pytest
-from wireloom.operators.pxe.services import inventory
+from wireloom.operators.pxe import inventory
 
 from wireloom import WireloomError
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 import yaml
 from support import forked
-from wireloom.operators.pxe.services import inventory
+from wireloom.operators.pxe import inventory
 
 from wireloom import WireloomError
 

@@ -9,8 +9,8 @@ from support.api import crd
 from support.deployed import manifest
 from support.system.programs import needs
 from wireloom.operators.pxe.app import app
-from wireloom.operators.pxe.services.daemons import Daemons
-from wireloom.operators.pxe.services.keeper import Keeper
+from wireloom.operators.pxe.dhcp_server.dnsmasq_sync import Keeper
+from wireloom.operators.pxe.dhcp_server.processes import Daemons
 from wireloom.operators.pxe.settings import Settings
 
 from wireloom import Client

@@ -9,7 +9,8 @@ from support import forked
 from support.api import CONFIG_MAP, SECRET, crd
 from support.deployed import manifest, printed, public
 from wireloom.operators.pxe.app import app
-from wireloom.operators.pxe.decisions import booting, inputs, lines
+from wireloom.operators.pxe.decisions import booting, inputs
+from wireloom.operators.pxe.dhcp_server import config_lines
 from wireloom.operators.pxe.dnsmasq import DhcpHosts, DhcpOptions, DnsmasqOptions
 from wireloom.operators.pxe.resources import IENodeSpec
 from wireloom.operators.pxe.settings import Settings
@@ -60,16 +61,16 @@ def test_a_machines_life(fleet, home):
     add_machine(home, "node2", 22)
     fleet.assert_idempotent()
     tag = "nca12f31b8cbf"
-    assert lines.of_hosts(get(home, DhcpHosts, "node1")) == [
+    assert config_lines.of_hosts(get(home, DhcpHosts, "node1")) == [
         f"52:54:00:12:34:56,id:*,set:{tag},192.0.2.21,node1,1h"
     ]
-    assert lines.of_options(get(home, DhcpOptions, "node1")) == [
+    assert config_lines.of_options(get(home, DhcpOptions, "node1")) == [
         f"tag:{tag},option:router,192.0.2.1",
         f"tag:{tag},option:dns-server",
         f"tag:{tag},tag:ipxe,option:bootfile-name,http://192.0.2.10:8090/ipxe/node1.ipxe",
     ]
     shared = get(home, DnsmasqOptions, "pxe-boot")
-    assert lines.of_settings(shared)[0] == "dhcp-range=192.0.2.0,static,255.255.255.0,1h"
+    assert config_lines.of_settings(shared)[0] == "dhcp-range=192.0.2.0,static,255.255.255.0,1h"
     assert all(one.values for one in shared.spec.options)
     assert scripts(home)["node1_192.0.2.21.ipxe"].splitlines() == [
         "#!ipxe",
@@ -328,7 +329,7 @@ def test_edits_are_followed_and_drift_is_repaired(fleet, home):
     home.patch(get(home, CONFIG_MAP, "boot-options"), {"data": {"http-port": "8091"}})
     fleet.settle()
     assert get(home, DhcpHosts, "node1").spec.hosts[0].ip == "192.0.2.99"
-    assert ":8091/" in lines.of_options(get(home, DhcpOptions, "node1"))[2]
+    assert ":8091/" in config_lines.of_options(get(home, DhcpOptions, "node1"))[2]
     assert get(home, DEPLOYMENT, "static-file-server")["spec"]["template"] != template
 
 

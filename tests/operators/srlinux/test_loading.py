@@ -5,8 +5,8 @@ import subprocess
 import paramiko
 import pytest
 from support.deployed import events
-from wireloom.operators.srlinux.services.container import Container
-from wireloom.operators.srlinux.services.session import NoAnswer, Rejected
+from wireloom.operators.srlinux.device.exec_session import Container
+from wireloom.operators.srlinux.device.session import NoAnswer, Rejected
 
 from . import containers
 from .containers import STATE

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from support.api import CONFIG_MAP, POD
 from support.deployed import manifest
-from wireloom.operators.srlinux.decisions import shared
+from wireloom.operators.srlinux.decisions import config_maps
 
 from .nodes import SRLINUX, create_node, phase
 
@@ -40,7 +40,7 @@ def mode(bench, name):
 
 
 def test_every_type_has_both_spellings():
-    known = shared.CONTENTS[shared.VARIANTS]
+    known = config_maps.CONTENTS[config_maps.VARIANTS]
     assert len({known[name] for name in TYPES.split()}) == 27
     assert all(known[name] == known[name.replace("-", "")] for name in TYPES.split())
 
@@ -56,7 +56,7 @@ def test_every_type_has_both_spellings():
     ],
 )
 def test_the_hardware_is_containerlabs(model, expected):
-    assert numbers(shared.CONTENTS[shared.VARIANTS][model]) == expected
+    assert numbers(config_maps.CONTENTS[config_maps.VARIANTS][model]) == expected
 
 
 def test_a_modular_chassis_gets_its_mode_unless_the_node_has_one(bench):

@@ -5,9 +5,9 @@ import yaml
 from support.api import CONFIG_MAP, POD, crd
 from support.deployed import events, manifest, public
 from support.installation import eventually
+from wireloom.operators.apis.srlinux.kinds import Srlinux
 from wireloom.operators.srlinux.app import app
 from wireloom.operators.srlinux.decisions import licences, macs
-from wireloom.operators.srlinux.resources import Srlinux
 from wireloom.operators.srlinux.settings import Settings
 
 from wireloom import Metadata, Unreachable

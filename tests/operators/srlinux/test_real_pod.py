@@ -12,9 +12,9 @@ from support.installation import eventually
 from support.system import images
 from support.system.pods import needs_node, start_control_plane
 from support.system.programs import needs
-from wireloom.operators.labs.decisions.logins import User, way_in
-from wireloom.operators.labs.services import sessions
-from wireloom.operators.labs.services.nodes import Target
+from wireloom.operators.labs.client.nodes import Target
+from wireloom.operators.labs.gateway import sessions
+from wireloom.operators.labs.gateway.logins import User, way_in
 from wireloom.operators.labs.topology.model import LOGIN_PREFIX
 
 from wireloom.local import Node

@@ -1,8 +1,8 @@
 import pytest
-from wireloom.operators.wiring.decisions import holdings, names
+from wireloom.operators.apis.nephio import LinkEnd
+from wireloom.operators.wiring.decisions import devices, names
 from wireloom.operators.wiring.decisions.ends import End, Place, Whereabouts, port_for, unwired_port
-from wireloom.operators.wiring.records import Holder, Port, PortStatus
-from wireloom.operators.wiring.resources import LinkEnd
+from wireloom.operators.wiring.resources import Holder, Port, PortStatus
 
 from wireloom import Metadata
 
@@ -35,7 +35,7 @@ def test_names_that_join_alike_get_different_devices():
 def test_a_tunnels_mtu_leaves_room_for_its_headers(address, most):
     def flaw(mtu):
         spec = wanted(end("a"), end("b", host="h2")).model_copy(update={"mtu": mtu})
-        return holdings.mtu_flaw(spec, address=address, underlay="eth0", underlay_mtu=1500)
+        return devices.mtu_flaw(spec, address=address, underlay="eth0", underlay_mtu=1500)
 
     assert (flaw(most), f"above the {most}" in flaw(most + 1)) == ("", True)
 
@@ -55,6 +55,6 @@ def test_an_end_loses_its_carrier_when_the_far_port_has_gone():
 
 def test_a_port_joins_a_neighbour_only_if_that_wants_it_too():
     near, far = wanted(end("a"), end("b")), wanted(end("b"), end("a"))
-    assert holdings.neighbour(near, holdings.holdings([near, far])) == names.veth(far)
+    assert devices.neighbour(near, devices.holdings([near, far])) == names.veth(far)
     far.peer = ""
-    assert holdings.neighbour(near, holdings.holdings([near, far])) == ""
+    assert devices.neighbour(near, devices.holdings([near, far])) == ""

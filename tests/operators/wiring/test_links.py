@@ -21,10 +21,10 @@ from support.wiring.objects import (
     play_agent,
     unserved,
 )
+from wireloom.operators.wiring import listing
 from wireloom.operators.wiring.app import app
 from wireloom.operators.wiring.controllers import orphan
-from wireloom.operators.wiring.decisions import checks
-from wireloom.operators.wiring.services import listing
+from wireloom.operators.wiring.decisions import validation
 from wireloom.operators.wiring.settings import Settings
 
 from wireloom import ApiError, Condition, Kind
@@ -248,11 +248,13 @@ def test_an_unreachable_cluster_is_not_clean_and_does_not_keep_the_other_end_up(
 
 
 def test_a_pods_change_runs_only_its_own_links(start, monkeypatch):
-    wiring, seen, flaw = start(), [], checks.flaw
+    wiring, seen, flaw = start(), [], validation.flaw
     pod, _ = wiring.pod("a"), wiring.pod("b")
     for name in "ab":
         wiring.wire(name, f"{name}:e1", f"{name}:e2")
-    monkeypatch.setattr(checks, "flaw", lambda spec: seen.append(spec.endpoints[0].node_name) or flaw(spec))
+    monkeypatch.setattr(
+        validation, "flaw", lambda spec: seen.append(spec.endpoints[0].node_name) or flaw(spec)
+    )
     wiring.home.patch(pod, {"metadata": {"labels": {"changed": "yes"}}})
     wiring.settle()
     assert seen == ["a"]

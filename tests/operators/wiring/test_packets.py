@@ -9,8 +9,8 @@ from support.installation import eventually
 from support.system.pods import needs_node
 from support.wiring.lab import HOSTS, running
 from support.wiring.objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link, spoil_status
+from wireloom.operators.apis.nephio import Interface
 from wireloom.operators.wiring.decisions import names
-from wireloom.operators.wiring.resources import Interface
 
 from wireloom import Client, Forbidden
 

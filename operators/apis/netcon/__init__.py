@@ -1,0 +1,1 @@
+"""The API of the netcon problem management subsystem: Problems, ProblemEnvironments and Workers."""

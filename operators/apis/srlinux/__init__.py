@@ -1,0 +1,1 @@
+"""The Srlinux kind, and the facts about Nokia SR Linux that hold whoever runs it."""

@@ -1,0 +1,1 @@
+"""The program that runs in each discovery Job: it probes for routers, and stores them."""

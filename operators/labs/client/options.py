@@ -1,0 +1,72 @@
+"""What the commands share: their options, and finding the file or the lab that those name."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wireloom import WireloomError
+
+from ...kit.options import namespace_option
+from ...kit.output import printable
+from ..render import names
+from ..topology.findings import BadTopology
+from ..topology.model import Topology
+from . import local_sources
+
+FileArgument = Annotated[
+    Path | None, typer.Argument(metavar="[FILE]", help="A topology. Default: this folder's only *.clab.yml.")
+]
+Topo = Annotated[
+    Path | None, typer.Option("--topo", "-t", metavar="FILE", help="The same, as containerlab takes it.")
+]
+Name = Annotated[str, typer.Option(help="The lab's name, in place of the file's.")]
+Namespace = Annotated[str, namespace_option("WIRELOOM_LAB_NAMESPACE", "Of the Lab, in the home cluster.")]
+Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="How long to wait.")]
+
+
+def tell(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources.Package, Topology]:
+    """Prints every warning and error, each under the file's name."""
+    package = _package(file, topo)
+    try:
+        topology = package.read(name=name)
+    except BadTopology as bad:
+        for warning in bad.warnings:
+            tell(f"Warning: {package.path}: {warning}")
+        raise _refusal(package, bad) from None
+    for warning in topology.warnings:
+        tell(f"Warning: {package.path}: {warning}")
+    return package, topology
+
+
+def lab_name(file: Path | None, topo: Path | None, name: str) -> str:
+    """Only the file's name counts, so that a lab can be destroyed after the rest has gone wrong."""
+    if name:
+        return names.lab(name)
+    package = _package(file, topo)
+    try:
+        return names.lab(package.name())
+    except BadTopology as bad:
+        raise _refusal(package, bad) from None
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    parts = [text.partition("=") for text in texts or ()]
+    if not all(name and equals for name, equals, _ in parts):
+        raise typer.BadParameter("it takes two words with = between them", param_hint=flag)
+    return {name: value for name, _, value in parts}
+
+
+def _package(file: Path | None, topo: Path | None) -> local_sources.Package:
+    if file and topo:
+        raise typer.BadParameter("a FILE is given too: choose one", param_hint="--topo")
+    return local_sources.Package(local_sources.find(file or topo))
+
+
+def _refusal(package: local_sources.Package, bad: BadTopology) -> WireloomError:
+    return WireloomError("\n".join(f"{package.path}: {printable(error)}" for error in bad.errors))

@@ -1,0 +1,56 @@
+"""A lab's Links, which are beside it in the home cluster."""
+
+from collections.abc import Collection
+
+from wireloom import ApiError, Condition, Context
+
+from ...kit.objects import Object, is_owned_by
+from ..decisions import status
+from ..render.renderer import Blueprint, digest_of
+from ..resources import LAB_LABEL, LINK, LinkStatus
+
+
+class Wires:
+    def __init__(self, ctx: Context, namespace: str, owner: Object) -> None:
+        self.failures: dict[str, ApiError] = {}
+        self._ctx, self._owner = ctx, owner
+        found = ctx.list(LINK, namespace=owner["metadata"]["namespace"], labels={LAB_LABEL: namespace})
+        self._links = {link["metadata"]["name"]: link for link in found if is_owned_by(link, owner)}
+
+    def prune(self, wanted: Collection[str] = ()) -> bool:
+        """Returns whether there were any others. One stays until its devices have gone."""
+        unwanted = [link for name, link in self._links.items() if name not in wanted]
+        for link in unwanted:
+            self._ctx.delete(link)
+        return bool(unwanted)
+
+    def converge(self, blueprint: Blueprint, nodes: Collection[str]) -> None:
+        """Those between the given nodes."""
+        for name, link in blueprint.links.items():
+            if all(end.node in nodes for end in link.ends):
+                try:
+                    self._links[name] = self._ensure(blueprint.link_manifest(name, link))
+                except ApiError as refusal:
+                    self.failures[name] = refusal
+
+    def statuses(self, blueprint: Blueprint) -> list[LinkStatus]:
+        return [
+            status.of_link(name, link, self._links.get(name), str(self.failures.get(name, "")))
+            for name, link in blueprint.links.items()
+        ]
+
+    def broken(self) -> list[str]:
+        refused = (
+            name for name, link in self._links.items() if Condition.of(link, "Wired").reason == "Failure"
+        )
+        return [*self.failures, *refused]
+
+    def _ensure(self, manifest: Object) -> Object:
+        """The upstream CRD of Links has no `mtu` and no `mac`, and a link is wired without them."""
+        if not (link := self._links.get(manifest["metadata"]["name"])):
+            return self._ctx.create(manifest, owner=self._owner, allow_loss=True)
+        if digest_of(link) == digest_of(manifest):
+            return link
+        marks = {"annotations": manifest["metadata"]["annotations"]}
+        spec = {"mtu": None} | manifest["spec"]
+        return self._ctx.patch(link, {"metadata": marks, "spec": spec}, allow_loss=True)

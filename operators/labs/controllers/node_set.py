@@ -1,0 +1,185 @@
+"""What one lab has in one cluster."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from wireloom import AlreadyExists, ApiError, Cluster, WireloomError
+
+from ...kit.objects import Object, is_terminating
+from ..decisions import status
+from ..render import names
+from ..render.renderer import Blueprint, Parts, is_made_from, marks_patch
+from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SECRET, SRLINUX, NodeStatus
+from ..topology.model import Node
+
+_OWNER_LABEL = "wireloom.io/owner-uid"  # which `owner=` puts on a child in another cluster
+_SHORTEST_LIFE = timedelta(seconds=30)  # or a Pod that its kubelet rejects would be made again without pause
+
+
+class Site:
+    """The lab owns the namespace, and through it what is labelled there."""
+
+    def __init__(self, cluster: Cluster, namespace: str, owner: Object, *, reachable: bool) -> None:
+        self.cluster, self.reachable = cluster, reachable
+        self.failure: WireloomError | None = None  # of the whole
+        self.refusals: dict[str, ApiError] = {}  # by Pod name
+        self.has_deleted = False
+        self._owner = owner
+        self._objects: dict[tuple[str, str], Object] = {}
+        labels = {LAB_LABEL: namespace}
+        # Nothing is read of a cluster that is down, since the wait for an answer would hold up the others.
+        self._namespace = next(iter(cluster.list(NAMESPACE, labels=labels)), None) if reachable else None
+        self._has_srlinux = self.is_ours and cluster.has(SRLINUX)
+        if self.is_ours:
+            for kind in *([SRLINUX] if self._has_srlinux else []), POD, CONFIG_MAP, SECRET:
+                for obj in cluster.list(kind, namespace=namespace, labels=labels):
+                    self._objects[kind.kind, obj["metadata"]["name"]] = obj
+
+    @property
+    def is_ours(self) -> bool:
+        labels = self._namespace["metadata"]["labels"] if self._namespace else {}
+        return labels.get(_OWNER_LABEL) == str(self._owner["metadata"]["uid"])
+
+    @property
+    def is_empty(self) -> bool:
+        """Kubernetes sees to the rest of a namespace that is being deleted."""
+        has_namespace = self._namespace and self.is_ours and _stays(self._namespace)
+        return self.reachable and not self._objects and not has_namespace
+
+    def pod(self, name: str) -> Object | None:
+        return self._objects.get(("Pod", name))
+
+    def may_run(self, node: Node) -> bool:
+        """Whether the node has a Pod here, or might have one in a cluster that does not answer."""
+        return not self.reachable or self.pod(node.pod) is not None
+
+    def as_it_runs(self, node: Node, parts: Parts) -> Parts:
+        """With the objects that are here in place of their manifests, so that neither is replaced."""
+        body = self._objects.get((parts.body["kind"], node.pod))
+        if not body or not _stays(body) or is_made_from(body, parts.body):
+            return parts
+        return replace(parts, body=body, files=self._objects.get(("ConfigMap", names.config_map(node))))
+
+    def converge(self, blueprint: Blueprint, wanted: Mapping[str, Parts]) -> None:
+        """One node's refusal holds up no other. What has just been deleted is made by a later run."""
+        if not wanted:
+            self.clear()
+            return
+        with self._attempt():
+            for obj in self._outdated(wanted):
+                self._delete(obj)
+            if self._ensure_namespace(blueprint):
+                if blueprint.isolated:  # If this is refused, no Pod is made.
+                    self.cluster.apply(blueprint.isolation_manifest(), force=True)
+                for name, parts in wanted.items():
+                    try:
+                        self._build(name, parts)
+                    except ApiError as refusal:
+                        self.refusals[name] = refusal
+
+    def clear(self) -> None:
+        with self._attempt():
+            for obj in self._objects.values():
+                self._delete(obj)
+            if self._namespace and self.is_ours:
+                self._delete(self._namespace)
+
+    def status_of(self, node: Node, parts: Parts) -> NodeStatus:
+        name, pod = self.cluster.name, self.pod(node.pod)
+        if not self.reachable:
+            return status.of_absent_node(node, name, "Unreachable", f"Cluster {name} does not answer")
+        body = self._objects.get((parts.body["kind"], node.pod))
+        if pod and body and _stays(pod) and is_made_from(body, parts.body):
+            return status.of_node(node, name, pod, body if node.is_srlinux else None)
+        if failure := self.refusals.get(node.pod) or self.failure:
+            return status.of_absent_node(node, name, "Failed", str(failure))
+        if self._namespace and not _stays(self._namespace):
+            wait = f"An earlier namespace of that name is still being deleted in cluster {name}"
+        elif body and node.is_srlinux and not pod:
+            wait = "The srlinux operator has not made its Pod: see the Events of its Srlinux"
+        else:
+            wait = "Its Pod is being made"
+        return status.of_absent_node(node, name, "Pending", wait)
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except WireloomError as error:
+            self.failure = error
+
+    def _ensure_namespace(self, blueprint: Blueprint) -> bool:
+        if self._namespace and (self.is_ours or not _stays(self._namespace)):
+            return _stays(self._namespace)
+        try:
+            self._namespace = self.cluster.create(blueprint.namespace_manifest(), owner=self._owner)
+        except AlreadyExists:
+            place = f"Namespace {blueprint.namespace} in cluster {self.cluster.name}"
+            raise WireloomError(f"{place} is not this lab's: delete it, or rename the lab") from None
+        return True
+
+    def _outdated(self, wanted: Mapping[str, Parts]) -> Iterator[Object]:
+        each = (one for parts in wanted.values() for one in (parts.files, parts.secret, parts.body) if one)
+        manifests = {(one["kind"], one["metadata"]["name"]): one for one in each}
+        for (kind, name), obj in self._objects.items():
+            if kind == "Pod" and (SRLINUX.kind, name) in manifests:  # the srlinux operator's, made of that
+                if not self._has_srlinux:  # Its Srlinux cannot be read, which does not make it outdated.
+                    continue
+                maker = self._objects.get((SRLINUX.kind, name))
+                is_current = maker and is_made_from(maker, manifests[SRLINUX.kind, name])
+                if not is_current or _waits_for_too_many(obj, wanted[name]):
+                    yield obj
+            elif (
+                (kind, name) not in manifests
+                or not is_made_from(obj, manifests[kind, name])
+                or _has_ended(obj)
+            ):
+                yield obj
+
+    def _build(self, name: str, parts: Parts) -> None:
+        """A Pod must not start on the files, or beside the Pod, that it replaces."""
+        if not all(self._ensure(one) for one in (parts.files, parts.secret) if one):
+            return
+        if self.pod(name) and (parts.body["kind"], name) not in self._objects:
+            return
+        if not (body := self._ensure(parts.body)):
+            return
+        counts = {"spec": parts.counts} if parts.counts else {}
+        self.cluster.patch(body, marks_patch(body, parts.marks) | counts)
+        if counts and (pod := self.pod(name)) and _stays(pod):
+            self.cluster.patch(pod, marks_patch(pod, parts.marks))
+
+    def _ensure(self, manifest: Object) -> Object | None:
+        """None while an outdated one is in the way."""
+        slot = manifest["kind"], manifest["metadata"]["name"]
+        if slot not in self._objects:
+            self._objects[slot] = self.cluster.create(manifest)
+        obj = self._objects[slot]
+        return obj if _stays(obj) and is_made_from(obj, manifest) else None
+
+    def _delete(self, obj: Object) -> None:
+        if _stays(obj):
+            self.cluster.delete(obj)
+            obj["metadata"]["deletionTimestamp"], self.has_deleted = "now", True
+
+
+def _stays(obj: Object) -> bool:
+    return not is_terminating(obj)
+
+
+def _has_ended(obj: Object) -> bool:
+    """As an evicted Pod has."""
+    if obj["kind"] != "Pod" or obj["status"].get("phase") not in status.ENDED:
+        return False
+    return datetime.now(UTC) - datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) > _SHORTEST_LIFE
+
+
+def _waits_for_too_many(pod: Object, parts: Parts) -> bool:
+    """An SR Linux Pod boots once it has eth0 and the interfaces that it had links for when it was made."""
+    is_waiting = any(
+        "terminated" not in one["state"] for one in pod["status"].get("initContainerStatuses", ())
+    )
+    awaited = (one["args"][0] for one in pod["spec"]["initContainers"] if one["name"].startswith("init-"))
+    return is_waiting and int(next(awaited, 0)) > int(parts.counts["num-interfaces"]) + 1

@@ -1,0 +1,115 @@
+"""Finding out where each node may go, and what room there is."""
+
+import functools
+import json
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from wireloom import Condition, Context, UsageError, Views
+
+from ...kit.names import digest
+from ..decisions.capacity import Room
+from ..decisions.placement import NoPlace, place
+from ..resources import SRLINUX, Lab, LabSpec
+from ..settings import Settings
+from ..topology.findings import BadTopology
+from ..topology.model import Node, Topology
+from .node_set import Site
+
+# With a Pod that finds no host, since labs that are placed at once can count on the same room.
+PATIENCE = 60.0
+
+
+def room_in(ctx: Context, cluster: str) -> Room:
+    views = Views(ctx)
+    return Room(views.shared(cluster, "nodes"), views.shared(cluster, "pods"))
+
+
+def open_to_labs(settings: Settings, ctx: Context) -> set[str]:
+    """A privileged node can take over its host, and the home cluster holds the whole fleet's credentials."""
+    chosen = {one.name for one in ctx.clusters(settings.lab_clusters)}
+    return chosen if settings.lab_clusters.strip() or len(chosen) == 1 else chosen - {ctx.home.name}
+
+
+def rules_digest(spec: LabSpec) -> str:
+    rules = [[rule.nodes, rule.cluster, rule.cluster_selector] for rule in spec.placements]
+    return digest(json.dumps([spec.cluster_selector, rules]))
+
+
+class Placer:
+    """Rooms are read only for a node that needs a place, so other Pods do not wake a lab that is whole."""
+
+    def __init__(self, settings: Settings, ctx: Context, lab: Lab, sites: Mapping[str, Site]) -> None:
+        self._ctx, self._lab, self._sites = ctx, lab, sites
+        self._room_in = functools.cache(functools.partial(room_in, ctx))
+        self._has_srlinux = functools.cache(lambda cluster: ctx.cluster(cluster).has(SRLINUX))
+        self._ready = {one.name for one in ctx.clusters() if one.ready}
+        self._open = open_to_labs(settings, ctx)
+        self._anywhere = self._matching(lab.spec.cluster_selector, "spec.clusterSelector")
+        self._rules = []
+        for index, rule in enumerate(lab.spec.placements):
+            clusters = self._anywhere & self._matching(rule.cluster_selector, f"spec.placements[{index}]")
+            self._rules.append((rule, clusters & {rule.cluster} if rule.cluster else clusters))
+
+    def place(self, topology: Topology) -> tuple[dict[str, str], str]:
+        """Each node's cluster. If one finds none, it says why, and then no node is added or moved."""
+        before = {
+            node.name: node.cluster
+            for node in self._lab.status.nodes
+            if node.name in topology.nodes and node.cluster and node.cluster in self._sites
+        }
+        settled = {name: where for name, where in before.items() if self._stays(topology.nodes[name], where)}
+        for name, cluster in list(settled.items()):
+            if self._is_stuck(topology.nodes[name], cluster):
+                with suppress(NoPlace):  # then it may as well wait where it is
+                    others = [one for one in self._usable(topology.nodes[name]) if one != cluster]
+                    rest = {other: where for other, where in settled.items() if other != name}
+                    settled = place(topology, rest, {name: others}, self._room_in)
+        try:
+            new = {name: self._usable(node) for name, node in topology.nodes.items() if name not in settled}
+            return place(topology, settled, new, self._room_in), ""
+        except NoPlace as lack:
+            return before, str(lack)
+
+    def _stays(self, node: Node, cluster: str) -> bool:
+        """Only an edit of the Lab's own rules moves a running node. A cluster that loses a label keeps it."""
+        is_asked_for = cluster in self._asked_for(node.name)
+        if is_asked_for and cluster in self._open:
+            return True
+        is_edited = self._lab.status.placed_for != rules_digest(self._lab.spec)
+        return (is_asked_for or not is_edited) and self._sites[cluster].may_run(node)
+
+    def _matching(self, selector: str, key: str) -> set[str]:
+        try:
+            return {one.name for one in self._ctx.clusters(selector)}
+        except UsageError as error:
+            raise BadTopology([f"{key}: {error}"]) from None
+
+    def _asked_for(self, node: str) -> set[str]:
+        return next(
+            (clusters for rule, clusters in self._rules if fnmatchcase(node, rule.nodes)), self._anywhere
+        )
+
+    def _usable(self, node: Node) -> list[str]:
+        if not (asked_for := self._asked_for(node.name)):
+            raise NoPlace(f"no registered cluster matches the selectors and placements for {node.name}")
+        if not (permitted := asked_for & self._open):
+            clusters = ", ".join(sorted(asked_for)[:10])
+            raise NoPlace(
+                f"{node.name} may go to {clusters}, which the operator's --lab-clusters must select"
+            )
+        if not (ready := sorted(permitted & self._ready)):
+            raise NoPlace(f"no cluster that {node.name} may use is ready")
+        if node.is_srlinux and not (ready := list(filter(self._has_srlinux, ready))):
+            raise NoPlace(f"no cluster that {node.name} may use has the CRD of the srlinux operator")
+        return ready
+
+    def _is_stuck(self, node: Node, cluster: str) -> bool:
+        site = self._sites[cluster]
+        if not site.reachable or not (pod := site.pod(node.pod)) or pod["spec"].get("nodeName"):
+            return False
+        scheduled = Condition.of(pod, "PodScheduled")
+        since = scheduled.last_transition_time
+        return scheduled.status is False and bool(since and time.time() - since.timestamp() > PATIENCE)

@@ -1,0 +1,152 @@
+"""A node's Pod or Srlinux, and the ConfigMap of its files."""
+
+import math
+import re
+
+from ...kit.manifests import Manifest, given, manifest
+from ...kit.names import digest
+from ..decisions.capacity import Amount
+from ..resources import SRLINUX, File
+from ..topology import startup_configs
+from ..topology.model import Bind, Node
+from ..topology.nodes import PULL_POLICIES
+from ..topology.schema import Dns, Healthcheck, NodeSettings
+from . import names
+
+CONTAINER = "node"
+
+_LINUX_NEEDS, _SRLINUX_NEEDS = Amount(cpu=0.02, memory=64 << 20), Amount(cpu=0.5, memory=2 << 30)
+
+
+def needs(node: Node) -> Amount:
+    usual = _SRLINUX_NEEDS if node.is_srlinux else _LINUX_NEEDS
+    return Amount(cpu=node.settings.cpu or usual.cpu, memory=node.settings.memory or usual.memory)
+
+
+def limited(node: Node) -> list[str]:
+    """The resources that the topology gives an amount of. Under containerlab, that amount is a limit."""
+    return [resource for resource in ("cpu", "memory") if getattr(node.settings, resource)]
+
+
+def config_map(node: Node, namespace: str) -> Manifest | None:
+    files = {_key(bind, path): file for bind in node.binds for path, file in bind.files.items()}
+    if node.startup_config:
+        files[_config_file(node)] = File(path="", text=node.startup_config)
+    if not files:
+        return None
+    data = {key: file.text for key, file in files.items() if not file.base64}
+    binary = {key: file.base64 for key, file in files.items() if file.base64}
+    return manifest(
+        "v1", "ConfigMap", names.config_map(node), namespace, **given(data=data, binaryData=binary)
+    )
+
+
+def srlinux(node: Node, namespace: str) -> Manifest:
+    settings = node.settings
+    config = given(
+        image=settings.image,
+        command=list(map(_literal, settings.entrypoint)),
+        args=list(map(_literal, settings.cmd)),
+        env={name: _literal(value) for name, value in settings.env.items()},
+        sleep=settings.startup_delay,
+        config_data_present=bool(node.startup_config),
+        config_file=node.startup_config and _config_file(node),
+    )
+    tag = re.search(r":(\w[-\w.]*)(@|$)", settings.image)
+    spec = given(
+        model=settings.type, version=tag and tag[1], constraints=_quantities(needs(node)), config=config
+    )
+    return manifest(SRLINUX.api_version, SRLINUX.kind, node.pod, namespace, spec=spec)
+
+
+def pod(node: Node, namespace: str) -> Manifest:
+    settings, requests = node.settings, _quantities(needs(node))
+    limits = {resource: requests[resource] for resource in limited(node)}
+    container = given(
+        name=CONTAINER,
+        image=settings.image,
+        imagePullPolicy=PULL_POLICIES[settings.image_pull_policy.lower()],
+        command=list(map(_literal, settings.entrypoint)),
+        args=list(map(_literal, settings.cmd)),
+        env=[{"name": name, "value": _literal(value)} for name, value in sorted(settings.env.items())],
+        resources=given(requests=requests, limits=limits),
+        securityContext=_rights(settings),
+        readinessProbe=settings.healthcheck and _probe(settings.healthcheck),
+        volumeMounts=[_mount(bind) for bind in node.binds],
+        stdin=True,  # as under containerlab, an image whose command is a shell keeps running
+        tty=True,
+    )
+    spec = {
+        "containers": [container],
+        "terminationGracePeriodSeconds": 0,
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        **given(volumes=[_volume(node, bind) for bind in node.binds]),
+        **(_resolver(settings.dns) if settings.dns else {}),
+    }
+    return manifest("v1", "Pod", node.pod, namespace, spec=spec)
+
+
+def _rights(settings: NodeSettings) -> Manifest:
+    ids = dict(zip(("runAsUser", "runAsGroup"), map(int, re.findall("[0-9]+", settings.user)), strict=False))
+    if settings.privileged:
+        return {"privileged": True, **ids}
+    added = {"NET_ADMIN", "NET_RAW", *(name.upper().removeprefix("CAP_") for name in settings.cap_add)}
+    return {"capabilities": {"add": sorted(added)}, **ids}
+
+
+def _probe(check: Healthcheck) -> Manifest:
+    form, *words = map(_literal, check.test)
+    return given(
+        exec={"command": ["/bin/sh", "-c", " ".join(words)] if form == "CMD-SHELL" else words},
+        initialDelaySeconds=min(check.start_period, check.interval),  # Docker does not wait it out either
+        periodSeconds=check.interval,
+        timeoutSeconds=check.timeout,
+        failureThreshold=check.retries,
+    )
+
+
+def _resolver(dns: Dns) -> Manifest:
+    parts = (option.partition(":") for option in dns.options)
+    options = [given(name=name, value=value) for name, _, value in parts]
+    config = given(nameservers=list(map(str, dns.servers)), searches=dns.search, options=options)
+    return given(dnsPolicy=dns.servers and "None", dnsConfig=config)
+
+
+def _volume(node: Node, bind: Bind) -> Manifest:
+    items = [
+        {"key": _key(bind, path), "path": path or "file", "mode": 0o755 if file.executable else 0o644}
+        for path, file in sorted(bind.files.items())
+    ]
+    source = {"configMap": {"name": names.config_map(node), "items": items}} if items else {"emptyDir": {}}
+    return {"name": _volume_name(bind), **source}
+
+
+def _mount(bind: Bind) -> Manifest:
+    return given(name=_volume_name(bind), mountPath=bind.target, subPath="" in bind.files and "file")
+
+
+def _volume_name(bind: Bind) -> str:
+    return f"bind-{digest(bind.target)}"
+
+
+def _key(bind: Bind, path: str) -> str:
+    place = f"{bind.target}/{path}".rstrip("/")
+    return (
+        f"{digest(f'{bind.target}:{path}')}-{re.sub('[^-.A-Za-z0-9]', '_', place.rpartition('/')[2])[:100]}"
+    )
+
+
+def _config_file(node: Node) -> str:
+    return "config.json" if startup_configs.is_json(node.startup_config) else "config.cli"
+
+
+def _quantities(amount: Amount) -> dict[str, str]:
+    mebibytes, rest = divmod(int(amount.memory), 1 << 20)
+    memory = str(int(amount.memory)) if rest else f"{mebibytes}Mi"
+    return {"cpu": f"{math.ceil(round(amount.cpu * 1000, 6))}m", "memory": memory}
+
+
+def _literal(text: str) -> str:
+    """The kubelet would otherwise expand $(NAME), and halve $$."""
+    return re.sub(r"\$(?=[$(])", "$$", text)

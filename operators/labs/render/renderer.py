@@ -1,0 +1,140 @@
+"""All the objects of a lab, wherever its nodes go."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...apis.srlinux.kinds import LIMITS
+from ...kit import manifests
+from ...kit.manifests import Manifest, given, manifest
+from ...kit.names import digest, is_label_key, is_label_value
+from ...kit.objects import annotation
+from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY
+from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
+from . import names, pods, startup
+from .secrets import NodeSecret
+
+DIGEST = f"{DOMAIN}/digest"  # an annotation. An object with another is replaced, since Pods cannot be changed
+SECRET_NAME = f"{DOMAIN}/secret"  # an annotation, on a node that takes values from a Secret
+OWN_MARKS = f"{DOMAIN}/labels"  # an annotation: which came from the topology, and go when it drops them
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Of one node. `marks` and `counts` are what can change while it runs."""
+
+    files: Manifest | None
+    secret: Manifest | None
+    body: Manifest  # a Pod or an Srlinux
+    marks: Manifest  # its Pod's labels and annotations
+    counts: Manifest  # of an Srlinux's spec
+
+
+class Blueprint:
+    def __init__(self, topology: Topology, home_namespace: str, lab: str, *, isolated: bool = False) -> None:
+        self.topology, self.isolated = topology, isolated
+        self.namespace = names.namespace(home_namespace, lab)
+        self.labels = {LAB_LABEL: self.namespace}
+        self.links = {names.link(lab, topology, link): link for link in topology.links}
+        self._home_namespace = home_namespace
+        self._links_of: dict[str, list[str]] = defaultdict(list)
+        for name, link in self.links.items():
+            for end in link.ends:
+                self._links_of[end.node].append(f"{home_namespace}/{name}")
+
+    def manifests(self) -> Iterator[Manifest]:
+        yield self.namespace_manifest()
+        for parts in map(self.parts, self.topology.nodes.values()):
+            yield from filter(None, [parts.files, parts.secret, parts.body])
+        yield from (self.link_manifest(name, link) for name, link in self.links.items())
+
+    def namespace_manifest(self) -> Manifest:
+        made = manifests.namespace(self.namespace, privileged=True)
+        made["metadata"]["labels"] |= self.labels
+        return made
+
+    def parts(self, node: Node) -> Parts:
+        links = sorted(self._links_of[node.name])
+        files = pods.config_map(node, self.namespace)
+        body = (pods.srlinux if node.is_srlinux else pods.pod)(node, self.namespace)
+        # Running Pods carry this digest. It is of the values themselves, however they reach the node.
+        whole = _digest([files, body, startup.Plan.for_node(node, links).commands])
+        values = NodeSecret(node)
+        values.take_from(body)
+        plan = startup.Plan.for_node(node, links, values)
+        if values.data:
+            plan.secret = names.secret(node, _digest([whole, body, plan.commands]))
+        if files:
+            files["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: _digest(files)}}
+        marks = self._marks(node, plan)
+        body["metadata"] |= {"labels": marks["labels"], "annotations": marks["annotations"] | {DIGEST: whole}}
+        counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
+        body["spec"] |= counts
+        if not node.is_srlinux:  # for entrypoints that wait for their wires. A new link restarts nothing
+            [container] = body["spec"]["containers"]
+            container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
+        if not plan.secret:
+            return Parts(files, None, body, marks, counts)
+        values.attach_to(body, plan.secret)
+        body["metadata"]["annotations"][SECRET_NAME] = plan.secret
+        own = {"labels": self.labels}
+        secret = manifest("v1", "Secret", plan.secret, self.namespace, metadata=own, stringData=values.data)
+        return Parts(files, secret, body, marks, counts)
+
+    def isolation_manifest(self) -> Manifest:
+        """Wires, exec and port-forwards do not pass through eth0, so they are not affected."""
+        spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}]}]}
+        kind, own = NETWORK_POLICY, {"labels": self.labels}
+        return manifest(
+            kind.api_version, kind.kind, "own-nodes-only", self.namespace, metadata=own, spec=spec
+        )
+
+    def link_manifest(self, name: str, link: Link) -> Manifest:
+        ends = [
+            {
+                "topology": self.namespace,
+                "nodeName": self.topology.nodes[end.node].pod,
+                "interfaceName": end.interface,
+                **given(mac=end.mac),
+            }
+            for end in link.ends
+        ]
+        spec = {"endpoints": ends, **given(mtu=link.mtu)}
+        marks = {"labels": self.labels, "annotations": {DIGEST: _digest(spec)}}
+        return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=marks, spec=spec)
+
+    def _marks(self, node: Node, plan: startup.Plan) -> Manifest:
+        """A label whose value Kubernetes would refuse becomes an annotation."""
+        own = {
+            name: str(value)
+            for name, value in node.settings.labels.items()
+            if is_label_key(name) and not name.startswith(LOGIN_PREFIX)  # which may hold passwords
+        }
+        labels = {name: value for name, value in own.items() if is_label_value(value)}
+        annotations = {name: value for name, value in own.items() if name not in labels}
+        ours = {"nephio.org/wiring": "true", startup.PLAN: str(plan), OWN_MARKS: ",".join(sorted(own))}
+        if node.is_srlinux:
+            ours |= given(**{LIMITS: ",".join(pods.limited(node))})
+        return {"labels": labels | self.labels, "annotations": annotations | ours}
+
+
+def marks_patch(obj: Manifest, marks: Manifest) -> Manifest:
+    """From those that `obj` has to `marks`, leaving alone what others have put there."""
+    earlier = filter(None, annotation(obj, OWN_MARKS).split(","))
+    removed = dict.fromkeys(earlier)
+    return {"metadata": {part: removed | marks[part] for part in ("labels", "annotations")}}
+
+
+def is_made_from(obj: Manifest, manifest: Manifest) -> bool:
+    """A node that has the same values in its own spec, and so needs no Secret, is as good."""
+    has_its_secret = annotation(obj, SECRET_NAME) in ("", annotation(manifest, SECRET_NAME))
+    return digest_of(obj) == digest_of(manifest) and has_its_secret
+
+
+def digest_of(obj: Manifest) -> str:
+    return annotation(obj, DIGEST)
+
+
+def _digest(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True), 16)

@@ -1,1 +1,0 @@
-"""What runs beside the operator, on a Client."""

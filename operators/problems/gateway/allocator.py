@@ -1,0 +1,123 @@
+"""Handing labs out, and taking them back. Any number of desks can serve one pool."""
+
+import functools
+import re
+from dataclasses import dataclass, field
+
+from wireloom import Client, Condition, Conflict, NotFound, WireloomError
+
+from ...apis.netcon.kinds import ASSIGNED, POOL_LABEL, Problem, ProblemEnvironment, Worker
+from ...kit.unreadable import Unreadable, body_of, find, sift
+from .. import revisions
+from ..decisions import health, sizing
+
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+_ROUNDS = 10
+_HANDED_OUT = Condition(type=ASSIGNED, status=True, reason="Assigned", message="Handed out by the gateway")
+
+
+class Unknown(WireloomError):
+    """There is no Problem, or lab, of that name."""
+
+
+class NoneLeft(WireloomError):
+    """The pool has no lab to give."""
+
+
+class WorkerNotFound(WireloomError):
+    """Nobody could be told where the lab is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Login:
+    name: str
+    host: str
+    port: int
+    user: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Desk:
+    client: Client
+    namespace: str
+
+    def acquire(self, problem_name: str) -> Login:
+        for _ in range(_ROUNDS):
+            # Losing every race does not prove the pool empty: the winner may have been the agent.
+            if login := self._take_one_of(self._on_offer(problem_name)):
+                return login
+        raise WireloomError(f"the labs of {problem_name} keep changing")
+
+    def look_up(self, name: str) -> Login:
+        if isinstance(lab := self._lab(name), Unreadable):
+            raise WireloomError(lab.problem)
+        if (worker := self._worker(lab.spec.worker_name)) is None:
+            raise WorkerNotFound
+        return _login(lab, worker)
+
+    def release(self, name: str) -> None:
+        self.client.delete(body_of(self._lab(name)))
+
+    def _on_offer(self, problem_name: str) -> list[ProblemEnvironment]:
+        """Staleness is judged here too, since the controller may not have seen an edit yet."""
+        problem = self.client.get(Problem, _possible(problem_name), namespace=self.namespace)
+        if problem is None:
+            raise Unknown
+        revision = revisions.current(self.client, problem)
+        label = {POOL_LABEL: problem.metadata.name}
+        labelled, _ = sift(self.client, ProblemEnvironment, namespace=self.namespace, labels=label)
+        ready = filter(sizing.is_on_offer, sizing.members(problem, labelled))
+        return [lab for lab in ready if revisions.is_of(self.client, revision, lab)]
+
+    def _take_one_of(self, labs: list[ProblemEnvironment]) -> Login | None:
+        """None if each that could be had has changed meanwhile."""
+        refusal: type[WireloomError] = NoneLeft
+        contended = False
+        worker_named = functools.cache(self._worker)
+        for lab in labs:
+            worker = worker_named(lab.spec.worker_name)  # first, or a failure would waste the lab
+            if worker is None:
+                refusal = WorkerNotFound
+            elif not health.is_down(worker):
+                if self._assign(lab):
+                    return _login(lab, worker)
+                contended = True
+        if contended:
+            return None
+        raise refusal
+
+    def _assign(self, lab: ProblemEnvironment) -> bool:
+        try:
+            self.client.patch_status(lab, conditions=[_HANDED_OUT], version=lab.metadata.resource_version)
+        except (Conflict, NotFound):
+            return False
+        self.client.event(lab, "Assigned", _HANDED_OUT.message)
+        return True
+
+    def _lab(self, name: str) -> ProblemEnvironment | Unreadable:
+        lab = find(self.client, ProblemEnvironment, _possible(name), namespace=self.namespace)
+        if lab is None:
+            raise Unknown
+        return lab
+
+    def _worker(self, name: str | None) -> Worker | None:
+        """An invalid Worker has no address that could be given out."""
+        found = find(self.client, Worker, name) if name else None
+        return None if isinstance(found, Unreadable) else found
+
+
+def _possible(name: str) -> str:
+    if not _OBJECT_NAME.fullmatch(name):
+        raise Unknown
+    return name
+
+
+def _login(lab: ProblemEnvironment, worker: Worker) -> Login:
+    return Login(
+        name=lab.metadata.name,
+        host=worker.info.external_ip_address,
+        port=worker.info.external_port,
+        user=f"nc_{lab.metadata.name}",
+        password=lab.status.password or "",
+    )

@@ -1,1 +1,0 @@
-"""HTTP servers that run beside the operator. They talk to one API server, and need no Redis."""

@@ -1,0 +1,86 @@
+"""A site's boot services, switched off until a machine needs them, and the operator that switches them."""
+
+from ..kit import manifests, standalone
+from ..kit.manifests import Manifest, manifest
+from . import dnsmasq
+from .decisions import file_server
+from .resources import DHCP_SERVER, FILE_SERVER, GROUP, SCRIPTS, SERVER_CONFIG
+
+METRICS_PORT, HEALTH_PORT = 9000, 9001
+
+_OPERATOR = "pxe-controller"
+_OPERATORS_NAMESPACE = "wireloom"  # where `wireloom cluster add` puts its Secrets
+_DNSMASQ_NEEDS = ["NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETGID", "SETUID", "KILL"]
+
+
+def site(
+    namespace: str, *, host: str, interface: str, image: str, nginx_image: str, images_path: str
+) -> list[Manifest]:
+    """The Secret and the ConfigMap have no data, so applying this again loses no script."""
+    kinds = "dnsmasqoptions", "dhcphosts", "dhcpoptions"
+    rules = [manifests.allow(dnsmasq.GROUP, ["list", "watch"], *kinds), manifests.RECORD_EVENTS]
+    pinned = {"hostNetwork": True, "nodeSelector": {"kubernetes.io/hostname": host}}
+    pods = {
+        DHCP_SERVER: _dhcp_server(namespace, image, interface),
+        FILE_SERVER: file_server.pod(nginx_image, image, images_path),
+    }
+    return [
+        manifests.namespace(namespace, privileged=True),
+        *manifests.account(DHCP_SERVER, namespace, here=rules),
+        manifest("v1", "Secret", SCRIPTS, namespace),
+        manifest("v1", "ConfigMap", SERVER_CONFIG, namespace),
+        *(
+            manifests.workload(
+                "Deployment", name, namespace, pinned | pod, replicas=0, strategy={"type": "Recreate"}
+            )
+            for name, pod in pods.items()
+        ),
+    ]
+
+
+def operator(
+    namespace: str, *, image: str, redis_image: str, metrics_port: int, health_port: int
+) -> list[Manifest]:
+    deployment = standalone.deployment(
+        "pxe",
+        _OPERATOR,
+        _OPERATORS_NAMESPACE,
+        f"--pxe-namespace={namespace}",
+        image=image,
+        redis_image=redis_image,
+        metrics_port=metrics_port,
+        health_port=health_port,
+    )
+    return [manifests.namespace(_OPERATORS_NAMESPACE), deployment]
+
+
+def importer(namespace: str, account_namespace: str, account: str) -> list[Manifest]:
+    """What `wireloom pxe import` needs. The operator itself creates no machine, so its roles lack this."""
+    name, holder = "pxe-import", (account, account_namespace)
+    machines = manifests.allow(GROUP, ["list", "create", "patch"], "ienodes", "pxes")
+    codes = manifests.allow("", ["create", "patch"], "secrets")
+    return [*manifests.role(name, "", [machines], holder), *manifests.role(name, namespace, [codes], holder)]
+
+
+def _dhcp_server(namespace: str, image: str, interface: str) -> Manifest:
+    for_dnsmasq = [
+        f"--interface={interface}",
+        "--bind-dynamic",
+        "--port=0",
+        "--enable-tftp",
+        f"--tftp-root={file_server.LOADERS}",
+    ]
+    container = {
+        "name": "dnsmasq",
+        "image": image,
+        "command": ["wireloom", "pxe", "dnsmasq"],
+        "args": [
+            "--dhcp",
+            f"--controller={dnsmasq.CONTROLLER}",
+            f"--watch-namespace={namespace}",
+            "--",
+            *for_dnsmasq,
+        ],
+        "securityContext": {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": _DNSMASQ_NEEDS}},
+    }
+    return {"serviceAccountName": DHCP_SERVER, "containers": [container]}

@@ -1,1 +1,0 @@
-"""What runs beside the operator, or before it, on a Client."""

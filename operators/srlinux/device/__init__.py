@@ -1,0 +1,1 @@
+"""A node's command line: one `Session` interface, reached by exec or by SSH."""

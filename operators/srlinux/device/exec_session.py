@@ -1,0 +1,73 @@
+"""SR Linux's command line, through the API server's exec. That needs no password and no route to the Pod."""
+
+import subprocess
+from contextlib import suppress
+from typing import Any
+
+import webencodings
+
+from wireloom import Context
+
+from ...apis.srlinux import sr_cli
+from ..decisions.pods import READY_FILE
+from .session import NoAnswer, Rejected, Session, failure
+
+_SERVER_STATE = "info from state system app-management application mgmt_server state"
+_BOOTED = "loaded initial configuration"
+_NOT_RUN = 126  # From this exit status up, the shell could not start the program or a signal ended it.
+_HOST_KEYS = "cat /etc/ssh/ssh_host_*_key.pub /etc/sr_ssh/ssh_host_*_key.pub"
+
+
+class Container(Session):
+    """Each command is a process of its own. The shared candidate carries a config from one to the next."""
+
+    def __init__(self, ctx: Context, pod: dict[str, Any], timeout: float) -> None:
+        self._ctx, self._pod, self._timeout = ctx, pod, timeout
+
+    def load(self, command: str) -> None:
+        self._check_booted()
+        try:
+            self.run(command, in_candidate=True)
+            self.run("commit save", in_candidate=True)
+        except Rejected:
+            with suppress(Rejected):  # NoAnswer is retried, or the next commit would save half a config.
+                self.run("discard now", in_candidate=True)
+            raise
+
+    def run(self, command: str, *, in_candidate: bool = False) -> str:
+        """sr_cli exits with 0 after some failed commits, so what it prints counts too."""
+        done = self._exec(sr_cli.command("-ed" if in_candidate else "-d", command), command)
+        if done.returncode >= _NOT_RUN:
+            raise NoAnswer(f"sr_cli ended with status {done.returncode}: {done.stderr.strip()[:500]}")
+        errors = (line for line in done.stderr.splitlines() if not line.lower().startswith("warning"))
+        complaint = f"{sr_cli.complaint(done.stdout)} {' '.join(errors)}".strip()
+        if complaint or done.returncode:
+            raise failure(command, complaint or f"exit status {done.returncode} {done.stdout[-400:]}")
+        return done.stdout
+
+    def host_keys(self) -> str:
+        """The public keys of the node's SSH server."""
+        if keys := self._exec(["sh", "-c", _HOST_KEYS], _HOST_KEYS).stdout.strip():
+            return keys
+        raise NoAnswer("the container has no SSH host key to check, in /etc/ssh or /etc/sr_ssh")
+
+    def _check_booted(self) -> None:
+        """A ready Pod may still be booting, and an error at that stage must not be blamed on the config."""
+        stage = self._exec(["cat", READY_FILE], f"cat {READY_FILE}")
+        if stage.returncode or (stage.stdout.strip() and _BOOTED not in stage.stdout):
+            raise NoAnswer("the node has not loaded its initial configuration yet")
+        try:
+            self.run(_SERVER_STATE)
+        except Rejected as error:
+            raise NoAnswer(str(error)) from None
+
+    def _exec(self, words: list[str], title: str) -> subprocess.CompletedProcess[str]:
+        name = self._pod["spec"]["containers"][0]["name"]
+        try:
+            done = self._ctx.exec(self._pod, words, container=name, timeout=self._timeout, check=False)
+        except subprocess.TimeoutExpired as late:
+            raise NoAnswer(f"`{title}` was not answered in {late.timeout:g} s") from None
+        out, err = (
+            webencodings.decode(one, "utf-8", errors="replace")[0] for one in (done.stdout, done.stderr)
+        )
+        return subprocess.CompletedProcess(words, done.returncode, out, err)

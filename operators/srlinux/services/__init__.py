@@ -1,1 +1,0 @@
-"""What talks to the device, and what installs the operator."""

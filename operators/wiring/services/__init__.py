@@ -1,1 +1,0 @@
-"""What `wireloom wiring` prints."""
