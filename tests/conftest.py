@@ -12,6 +12,7 @@ from support.api import GADGET_CRD, WIDGET_CRD, Api
 from support.installation import Installation
 from support.kube.fault_proxy import FaultProxy
 from support.rig import Rig
+from support.store.fake_redis import fake_redis
 from support.system.release import Release
 
 from wireloom.local import LocalFleet, RedisServer
@@ -48,6 +49,16 @@ def servers():
 def redis_server():
     with RedisServer() as server:
         yield server
+
+
+@pytest.fixture(params=["fakeredis", pytest.param("redis", marks=pytest.mark.servers)])
+def redis_url(request):
+    """Runs a test twice, on fakeredis and on Redis, so that the two cannot drift apart."""
+    if request.param == "redis":
+        yield request.getfixturevalue("redis_server").url
+    else:
+        with fake_redis() as url:
+            yield url
 
 
 @pytest.fixture(scope="session")

@@ -98,9 +98,9 @@ def test_the_snapshot_refuses_a_field_added_to(played, record):
         assert_recorded_format(redis_state.dump(played))
 
 
-def test_the_steps_of_a_trail_have_only_the_released_fields(redis_server):
+def test_the_steps_of_a_trail_have_only_the_released_fields(redis_url):
     """The snapshot's history leaves no trail."""
-    bench = Bench(redis_server.url)
+    bench = Bench(redis_url)
     bench.list(1)
     bench.watch(widget("w", 2))
     ticket, _ = bench.offer()

@@ -126,8 +126,8 @@ def test_a_pause_survives_the_loss_of_redis_and_every_process(installation):
     eventually(lambda: is_reconciled(installation, "mgmt", "patient"))
 
 
-def test_a_run_that_would_call_a_paused_cluster_is_parked(redis_server):
-    bench = Bench(redis_server.url)
+def test_a_run_that_would_call_a_paused_cluster_is_parked(redis_url):
+    bench = Bench(redis_url)
     bench.list(1, widget("blue", 1))
     ticket, _ = bench.offer("backlog")
     [assignment] = bench.claim(ticket).assignments

@@ -12,8 +12,8 @@ from wireloom.store.workqueue.tickets import Outcome
 
 
 @pytest.fixture
-def bench(redis_server):
-    return Bench(redis_server.url)
+def bench(redis_url):
+    return Bench(redis_url)
 
 
 def test_nothing_is_read_or_woken_before_the_first_list_ends(bench):
@@ -130,8 +130,8 @@ def test_a_replaced_feed_or_watcher_changes_nothing(bench):
     assert bench.versions() == {}
 
 
-def test_installations_on_one_redis_do_not_meet(bench, redis_server):
-    other = Bench(redis_server.url)
+def test_installations_on_one_redis_do_not_meet(bench, redis_url):
+    other = Bench(redis_url)
     other.list(5, widget("a", 1))
     assert (bench.versions(), bench.drain(), other.drain()) == ({}, [], ["c:a"])
 

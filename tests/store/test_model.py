@@ -20,6 +20,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 from support.store.bench import Bench, widget
+from support.store.fake_redis import FAKE_URL
 
 from wireloom.api.terms import label_term
 from wireloom.store.reads import change_cause
@@ -282,13 +283,13 @@ class Machine(RuleBasedStateMachine):
                 self.a_run_ends(0)
 
 
-def test_no_order_of_events_loses_a_change(redis_server):
+def test_no_order_of_events_loses_a_change(redis_url):
     options = settings(
-        max_examples=250,
+        max_examples=25 if redis_url == FAKE_URL else 250,  # fakeredis is several times slower
         stateful_step_count=30,
         derandomize=True,
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Machine(redis_server.url), settings=options)
+    run_state_machine_as_test(lambda: Machine(redis_url), settings=options)

@@ -15,8 +15,8 @@ def job(name):
 
 
 @pytest.fixture
-def bench(redis_server):
-    bench = Bench(redis_server.url)
+def bench(redis_url):
+    bench = Bench(redis_url)
     bench.list(1)
     return bench
 

@@ -16,8 +16,8 @@ ROUNDS = 12
 
 
 @pytest.fixture
-def bench(redis_server):
-    bench = Bench(redis_server.url)
+def bench(redis_url):
+    bench = Bench(redis_url)
     yield bench
     bench.store.connection.close()
 

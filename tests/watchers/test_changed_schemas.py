@@ -180,8 +180,8 @@ def test_a_live_read_that_disagrees_mends_the_cache_of_every_object(start_rig, i
 
 
 @pytest.fixture
-def bench(redis_server):
-    return Bench(redis_server.url)
+def bench(redis_url):
+    return Bench(redis_url)
 
 
 def sized(size):

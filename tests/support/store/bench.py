@@ -1,4 +1,4 @@
-"""The store on a real Redis, fed by hand: no API server and no process."""
+"""The store, fed by hand: no API server and no process."""
 
 import uuid
 
