@@ -69,14 +69,14 @@ lint: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	@set -e; tree=$$(mktemp -d); trap 'rm -rf "$$tree"' EXIT; \
-	cp -pR wireloom pyproject.toml .importlinter "$$tree"; \
+	cp -pR wireloom pyproject.toml .importlinter .ci/contracts.py "$$tree"; \
 	cp -pR $(MAPPED) "$$tree/wireloom"; \
 	for folder in benchmarks deploy docs examples; do \
 		if find $$folder -name '*.py' 2>/dev/null | grep -q .; then cp -pR $$folder "$$tree"; fi; \
 	done; \
 	cd "$$tree"; \
 	rm -f examples/*/test_*.py; \
-	echo mypy */; "$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache/installed" */; \
+	echo mypy */; "$(BIN)/mypy" --cache-dir "$(CURDIR)/.mypy_cache/installed" */ contracts.py; \
 	echo lint-imports; "$(BIN)/lint-imports" --no-cache
 
 .venv/installed-all: pyproject.toml constraints.txt | .venv/bin/pip

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from wireloom import WireloomError
-from wireloom.cli.private_redis import open_store
+from wireloom.installation.private_redis import open_store
 from wireloom.local import RedisServer
 from wireloom.model.objects import Object
 from wireloom.settings import StoreSettings

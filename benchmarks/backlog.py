@@ -9,7 +9,7 @@ from functools import partial
 import orjson
 import psutil
 
-from wireloom.api.caches import cache_id
+from wireloom.api.cache_specs import cache_id
 from wireloom.local import Process, RedisServer, wait_until
 from wireloom.store import Store
 

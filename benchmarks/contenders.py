@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from wireloom import Kind
-from wireloom.api.caches import type_name
 from wireloom.local import Process, find, wait_until
+from wireloom.model.kinds import type_name
 from wireloom.store import Store
 
 from .cluster import PATIENCE, Cluster

@@ -7,7 +7,7 @@ from functools import partial
 import orjson
 import psutil
 
-from wireloom.api.caches import cache_id
+from wireloom.api.cache_specs import cache_id
 from wireloom.local import Process
 
 from .backlog import MIRROR

@@ -20,13 +20,13 @@ from wireloom.operators.bgp import install as bgp_jobs
 from wireloom.operators.wiring import install as wiring
 
 from wireloom import App, to_yaml
-from wireloom.api import permissions, rbac
-from wireloom.api.clean_up_binding import BOUND_IN
-from wireloom.api.crds import crds_of
-from wireloom.api.loading import ENTRY_POINTS, Operator, find_operators
-from wireloom.api.options import Option, options_of
-from wireloom.fleet.rbac import rbac_of
+from wireloom.installation.rbac import rbac_of
+from wireloom.loading.operators import ENTRY_POINTS, Operator, find_operators
+from wireloom.loading.options import Option, options_of
+from wireloom.manifests import permissions, rbac
+from wireloom.manifests.crds import crds_of
 from wireloom.model.objects import Object
+from wireloom.reconcile.finalizers.clean_up_binding import BOUND_IN
 from wireloom.settings import FleetSettings, Settings
 
 CHART = Path(__file__).with_name("chart")

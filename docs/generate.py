@@ -17,8 +17,8 @@ from mkdocs.structure.pages import Page
 
 import wireloom
 import wireloom.testing
-from wireloom.api.loading import find_operators, shared_options
 from wireloom.cli.app import app
+from wireloom.loading.operators import find_operators, shared_options
 
 ROOT = Path(__file__).parents[1]
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)

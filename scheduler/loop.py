@@ -8,10 +8,10 @@ from contextlib import suppress
 import structlog
 
 from ..api.app import App
-from ..api.reconcile import singleton_key
-from ..fleet.outages import Outages
-from ..fleet.role import prepare_scheduler
-from ..fleet.vitals import Vitals
+from ..installation.outages import Outages
+from ..installation.process_health import Vitals
+from ..installation.startup import prepare_scheduler
+from ..reconcile.reconciler import singleton_key
 from ..settings import Settings
 from ..store import Store
 from ..store.broker.celery_app import Dispatcher

@@ -6,22 +6,22 @@ from contextlib import suppress
 
 import structlog
 
-from ..api.caches import cache_ids
-from ..api.reconcile import singleton_key
-from ..fleet.registration import Registrar
+from ..api.cache_specs import cache_ids
+from ..fleet.registration.registrar import Registrar
 from ..kube.config.kubeconfig import KubeconfigError
 from ..kube.stream import StreamClient
 from ..model.backoff import backoff
 from ..model.errors import ApiError, WireloomError
 from ..model.kinds import NAMESPACE
+from ..reconcile.reconciler import singleton_key
 from ..store.cache.cluster_locks import Lease
 from ..store.membership.registry import Health, Member
 from ..store.redis.connection import Fenced, StoreUnavailable
 from ..store.work_items import Job
-from .feed import CacheFeed
+from .context import Surroundings
 from .outside import OutsideFeed
+from .reflector import CacheFeed
 from .staleness import ServerRelease
-from .surroundings import Surroundings
 
 _PROBE_TIMEOUT = 3.0
 

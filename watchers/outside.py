@@ -13,18 +13,19 @@ from dataclasses import replace
 
 import structlog
 
-from ..api.caches import Cache, name_of, version_of
+from ..api.cache_specs import Cache
 from ..kube.failures import pause_owed
 from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, WireloomError
+from ..model.objects import name_of, version_of
 from ..model.versions import is_older
 from ..store.cache.cluster_locks import Lease
 from ..store.cache.outside import Outside, Sighting
 from ..store.redis.connection import Fenced, StoreUnavailable
+from .context import Surroundings
 from .pacing import Pacer
 from .staleness import Replay, may_be_custom
-from .surroundings import Surroundings
 
 _MOST_ASKED_BY_NAME = 100  # For more, one list of the kind's metadata is cheaper.
 _LONGEST_RETRY = 15.0

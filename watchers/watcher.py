@@ -12,9 +12,9 @@ from contextlib import closing, suppress
 import structlog
 
 from ..api.app import App
-from ..fleet.outages import Outages
-from ..fleet.role import prepare
-from ..fleet.vitals import Vitals
+from ..installation.outages import Outages
+from ..installation.process_health import Vitals
+from ..installation.startup import prepare
 from ..settings import Settings
 from ..store.cache.cluster_locks import Lease, Roster
 from ..store.cache.outside import with_unchecked_reads
@@ -22,9 +22,9 @@ from ..store.membership.heartbeats import Presence, Service, unwatched
 from ..store.membership.registry import Member
 from ..store.redis.connection import StoreUnavailable
 from .cluster import ClusterWatch
+from .context import Surroundings
 from .pacing import PacedSelector
 from .sharing import share
-from .surroundings import Surroundings
 
 TICK = 0.25
 _COMPARISON_INTERVAL = 5.0

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api.app import App
-    from .api.client import Client
-    from .api.context import Cluster, ClusterInfo, Context
     from .api.controllers import Controller
-    from .api.declarations import HOME, Index, Requeue, Write
+    from .api.declarations import HOME, Requeue, Write
+    from .client.context import Cluster, ClusterInfo, Context
+    from .client.direct import Client
+    from .client.indexes import Index
     from .fleet.client import FleetClient
-    from .fleet.views import Views
+    from .fleet.views.lookups import Views
     from .kube.pods.processes import Process
     from .model.errors import (
         AlreadyExists,
@@ -35,11 +36,12 @@ if TYPE_CHECKING:
 else:
     _SOURCES = (
         ".api.app",
-        ".api.client",
-        ".api.context",
+        ".client.direct",
+        ".client.context",
+        ".client.indexes",
         ".api.controllers",
         ".api.declarations",
-        ".fleet.views",
+        ".fleet.views.lookups",
         ".fleet.client",
         ".model.typed.conditions",
         ".model.errors",

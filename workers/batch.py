@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import structlog
 
 from ..api.controllers import Declaration
-from ..api.reconcile import abandon, reconcile
-from ..api.run import Run
-from ..api.runtime import Batch, Runtime
-from ..fleet.vitals import Vitals
+from ..installation.process_health import Vitals
 from ..model.errors import WireloomError
+from ..reconcile.reconciler import abandon, reconcile
+from ..reconcile.run import Run
+from ..reconcile.runtime import Batch, Runtime
 from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import RUN_LEASE, Job, Trouble
 from ..store.workqueue.tickets import Outcome

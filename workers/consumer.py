@@ -9,8 +9,8 @@ from celery import bootsteps
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
-from ..fleet.outages import Outages
-from ..fleet.vitals import Vitals
+from ..installation.outages import Outages
+from ..installation.process_health import Vitals
 from ..store import Store
 from ..store.membership.heartbeats import BEAT_INTERVAL, Presence
 from ..store.redis.connection import StoreUnavailable

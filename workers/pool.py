@@ -10,12 +10,12 @@ import structlog
 
 from .. import logs
 from ..api.app import App
-from ..api.catalog import Catalog
-from ..api.outlines import loaded
-from ..api.runtime import Runtime
+from ..api.controller_registry import Catalog
 from ..fleet.connections import Connections
-from ..fleet.vitals import Vitals
+from ..installation.process_health import Vitals
+from ..loading.outlines import loaded
 from ..model.errors import WireloomError
+from ..reconcile.runtime import Runtime
 from ..settings import Settings
 from ..store import Store
 

@@ -9,7 +9,7 @@ from billiard.pool import EX_RECYCLE
 from celery.worker.request import Request
 
 from ..api.controllers import Declaration
-from ..fleet.vitals import Vitals
+from ..installation.process_health import Vitals
 from ..model.errors import WireloomError
 from ..store.broker.celery_app import task_name
 from ..store.workqueue.tickets import Outcome

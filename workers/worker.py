@@ -13,10 +13,10 @@ from celery import signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from ..api.app import App
-from ..api.caches import cache_ids, deselected_cache_ids
+from ..api.cache_specs import cache_ids, deselected_cache_ids
 from ..api.controllers import Declaration
-from ..fleet.role import prepare
-from ..fleet.vitals import Vitals
+from ..installation.process_health import Vitals
+from ..installation.startup import prepare
 from ..model.errors import UsageError, WireloomError
 from ..settings import Settings
 from ..store import Store

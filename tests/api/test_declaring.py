@@ -6,8 +6,8 @@ import pytest
 from support.api import CONFIG_MAP, EXAMPLE, ROOT, WIDGET
 
 from wireloom import HOME, App, Kind, Requeue, WireloomError, Write
-from wireloom.api.catalog import AlwaysOn, Catalog
-from wireloom.api.loading import load_apps
+from wireloom.api.controller_registry import AlwaysOn, Catalog
+from wireloom.loading.operators import load_apps
 from wireloom.store.membership.registry import Member, SecretRef
 
 

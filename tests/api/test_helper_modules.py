@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from wireloom.api.loading import load_apps
+from wireloom.loading.operators import load_apps
 
 OPERATOR = """
 from wireloom import App, Kind
@@ -145,7 +145,7 @@ def test_an_installed_package_has_the_fingerprints_of_its_source_tree(tmp_path):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
         script = (
-            "from wireloom.api.loading import load_apps; [app] = load_apps(['shop']);"
+            "from wireloom.loading.operators import load_apps; [app] = load_apps(['shop']);"
             "print(app._indexes[0]._id, app._controllers[0].revision)"
         )
         env = os.environ | {"PYTHONPATH": str(folder), "PYTHONHASHSEED": seed}

@@ -6,8 +6,8 @@ from support.installation import eventually
 from support.rig import child_of, widget_operator
 
 from wireloom import HOME, App, Key, UsageError
-from wireloom.api.catalog import AlwaysOn, Catalog
-from wireloom.api.orphaning import WITNESS
+from wireloom.api.controller_registry import AlwaysOn, Catalog
+from wireloom.reconcile.finalizers.orphaning import WITNESS
 from wireloom.store.membership.heartbeats import Presence, Service
 from wireloom.store.work_items import Job
 

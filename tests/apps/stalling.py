@@ -5,9 +5,9 @@ import runpy
 import time
 from pathlib import Path
 
-from wireloom.fleet import vitals
+from wireloom.installation import process_health
 
-vitals.STALL = 2
+process_health.STALL = 2
 recording = runpy.run_path(str(Path(__file__).with_name("recording.py")))
 app, STALL = recording["app"], recording["FOLDER"] / "stall"
 

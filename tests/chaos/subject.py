@@ -14,11 +14,11 @@ from functools import partial
 from pathlib import Path
 
 from wireloom import ApiError, App, Kind
-from wireloom.api import cleanup
 from wireloom.api.controllers import Declaration
-from wireloom.api.runtime import Batch
 from wireloom.kube import failures
 from wireloom.kube.stream import StreamClient
+from wireloom.reconcile.finalizers import deselection
+from wireloom.reconcile.runtime import Batch
 from wireloom.store.redis import scripts
 
 NAMESPACE = os.environ["TEST_NAMESPACE"]
@@ -107,7 +107,7 @@ elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
     rewrite_lua("settle", "if not outcome.abandoned then wake", "if false then wake")
 elif os.environ.get("CHAOS_SABOTAGE") == "deselection":  # It counts as a deletion, at once.
     Declaration.cleans_up_on_deselection = True
-    cleanup.confirm_deselection = lambda *_: None
+    deselection.confirm_deselection = lambda *_: None
 elif os.environ.get("CHAOS_SABOTAGE") == "404":  # Watchers believe it.
 
     async def believe(_client, kind):

@@ -9,7 +9,7 @@ from support.deployed import printed
 from support.installation import eventually
 
 from wireloom import ApiError, Forbidden, Kind
-from wireloom.cli.member_account import MemberAccount
+from wireloom.installation.members.account import MemberAccount
 from wireloom.kube.client import KubeClient
 from wireloom.kube.config.kubeconfig import Trust, parse_untrusted
 from wireloom.local import LocalFleet

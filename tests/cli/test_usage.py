@@ -13,7 +13,7 @@ from support.api import ROOT
 from wireloom import cli, output
 from wireloom.cli import flags
 from wireloom.cli.app import app
-from wireloom.cli.kind_names import resolve
+from wireloom.cli.commands.kind_names import resolve
 from wireloom.model.errors import WireloomError
 from wireloom.settings import Settings
 from wireloom.store.cache.caches import CacheState

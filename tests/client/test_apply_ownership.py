@@ -7,8 +7,8 @@ import pytest
 from support.api import CONFIG_MAP, SECRET, crd, manifest
 
 from wireloom import ApiError, Client, Conflict, Kind, NotFound, UsageError
-from wireloom.api import client_limits
-from wireloom.engine.rehearsal import DryClient, Rehearsal
+from wireloom.client import write_limits
+from wireloom.inprocess.dry_run import DryClient, Rehearsal
 from wireloom.local import find
 
 DEPLOYMENT = Kind("apps/v1", "Deployment")
@@ -144,8 +144,8 @@ def test_supersede_removes_what_that_manager_set_but_for_its_finalizer(client, n
 def test_a_plan_shows_what_supersede_would_remove(client, named, home, kept, monkeypatch):
     before = home.get(SECRET, "x")
     rehearsal = Rehearsal(DryClient(home.client.access), lambda kind: kind, set())
-    limits = client_limits.ClientLimits(rehearse=lambda _: rehearsal)
-    monkeypatch.setattr(client_limits, "current", lambda: limits)
+    limits = write_limits.ClientLimits(rehearse=lambda _: rehearsal)
+    monkeypatch.setattr(write_limits, "current", lambda: limits)
     client.apply(named(SECRET, stringData={"kept": kept}), supersede=["kubectl-create"])
     [(_, planned)] = rehearsal.changes()
     assert texts(planned) == {"kept": kept, "third": "3"}

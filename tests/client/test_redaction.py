@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from wireloom.api.sensitive import payload, redact
+from wireloom.model.sensitive import payload, redact
 
 STORED = [
     base64.b64encode(text).decode()

@@ -6,7 +6,7 @@ from support.installation import eventually
 from support.rig import child_of, requests_served, widget_operator, writes_served
 
 from wireloom import HOME, Conflict, Kind, Write
-from wireloom.api.loading import load_apps
+from wireloom.loading.operators import load_apps
 
 EVENT = Kind("v1", "Event")
 

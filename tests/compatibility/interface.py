@@ -10,9 +10,9 @@ import typer
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from wireloom.api.loading import find_operators, shared_options
 from wireloom.cli import flags
 from wireloom.cli.app import app
+from wireloom.loading.operators import find_operators, shared_options
 
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)
 

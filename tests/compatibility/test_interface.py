@@ -14,7 +14,7 @@ from wireloom.operators.problems.gateway.server import Gateway
 
 import wireloom
 import wireloom.testing
-from wireloom.cli import endpoints, fleet_page
+from wireloom.observability import fleet_page, http_server
 from wireloom.settings import Settings
 
 from . import interface, promises
@@ -40,8 +40,8 @@ def test_routes_and_the_answers_of_running_labs(monkeypatch):
         "problems gateway": Gateway(None, None).application(),
         "problems gauges": gauges.application(None),
     }
-    monkeypatch.setattr(endpoints, "Endpoint", lambda *given: given[-1])  # which would open a port
-    pages = endpoints.wanted_endpoints(
+    monkeypatch.setattr(http_server, "Endpoint", lambda *given: given[-1])  # which would open a port
+    pages = http_server.wanted_endpoints(
         Settings(health_probe_bind_address=":1", metrics_bind_address=":2"), []
     )
     keep(

@@ -6,9 +6,10 @@ import time
 
 import pytest
 
-from wireloom.fleet.graces import Grace, Graces
-from wireloom.fleet.lease_book import LEASE, Claim, Holder, LeaseBook, Trace
-from wireloom.fleet.pauses import Pauses
+from wireloom.fleet.lease_notes import LEASE
+from wireloom.fleet.registration.graces import Grace, Graces
+from wireloom.installation.lease_lock import Claim, Holder, LeaseBook, Trace
+from wireloom.installation.pauses import Pauses
 from wireloom.store.membership.registry import Member
 
 from .later import VALUE

@@ -11,9 +11,9 @@ from support.installation import eventually
 from support.store.bench import Bench, widget
 
 from wireloom import cli
-from wireloom.cli.fleet_page.overview import Overview
-from wireloom.cli.metrics import Exporter
-from wireloom.fleet.lease_book import Holder, Trace
+from wireloom.installation.lease_lock import Holder, Trace
+from wireloom.observability.fleet_page.overview import Overview
+from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store
 from wireloom.store.inspect.run_history import LastRun, LastWrites

@@ -9,7 +9,7 @@ from support import forked
 from support.api import crd
 from wireloom.operators.problems import gauges
 
-from wireloom.api.loading import load_apps
+from wireloom.loading.operators import load_apps
 
 from . import stored
 from .interface import OPERATORS

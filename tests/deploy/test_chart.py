@@ -10,8 +10,8 @@ import yaml
 from support.api import EXAMPLE, NAMESPACE, ROOT, WIDGET, WIDGET_CRD, Api, crd
 
 from wireloom import App, Kind
-from wireloom.api.loading import load_apps
-from wireloom.fleet.rbac import rbac_of
+from wireloom.installation.rbac import rbac_of
+from wireloom.loading.operators import load_apps
 from wireloom.local import LocalFleet
 from wireloom.settings import Settings
 

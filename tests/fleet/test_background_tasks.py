@@ -4,7 +4,7 @@ import pytest
 from support.installation import eventually
 
 from wireloom import Unreachable
-from wireloom.fleet.errands import Errands, Outcome
+from wireloom.fleet.registration.background_tasks import Errands, Outcome
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from itertools import permutations
 
-from wireloom.fleet.decision import Candidate, decide
+from wireloom.fleet.registration.decision import Candidate, decide
 from wireloom.store.membership.registry import Member, SecretRef
 
 HOME = Member("mgmt", identity="id-home")

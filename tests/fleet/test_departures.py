@@ -6,8 +6,8 @@ from support.installation import eventually
 from support.kube.fault_proxy import ALWAYS, FaultProxy, reset
 
 from wireloom import HOME, App, Requeue
-from wireloom.fleet import departures
-from wireloom.fleet.marks import FINALIZER, MANAGED_BY
+from wireloom.fleet.registration import departures
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY
 
 DEPARTING = ROOT / "tests/apps/departing.py"
 

@@ -8,7 +8,7 @@ from support.fleet import grant, kubeconfig, token_of, unnamed_fleet
 from support.installation import eventually
 from support.proxy import Proxy
 
-from wireloom.fleet.marks import FINALIZER
+from wireloom.fleet.registration.secret_finalizer import FINALIZER
 from wireloom.model.events import EVENT
 
 READS = ["get", "list", "watch"]
@@ -40,7 +40,7 @@ def test_one_set_of_watches_restarts_only_for_new_credentials(fleet, installatio
         assert is_followed("before")
         assert old.accepted == connections
 
-        monkeypatch.setattr("wireloom.fleet.legwork.PROBE_TIMEOUT", 1)
+        monkeypatch.setattr("wireloom.fleet.registration.actions.PROBE_TIMEOUT", 1)
         new.freeze()  # so that nothing that is cached can have been listed again
         fleet.home.patch(
             SECRET, "edge1-kubeconfig", {"stringData": {"value": kubeconfig(server, "admin2", port=new.port)}}

@@ -7,7 +7,7 @@ from support.installation import eventually
 from support.proxy import Proxy
 from support.rig import requests_served, writes_served
 
-from wireloom.fleet.marks import FINALIZER, MANAGED_BY
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY
 
 MULTICLUSTER = {"sigs.k8s.io/multicluster-runtime-kubeconfig": "true"}
 
@@ -102,7 +102,10 @@ def test_the_home_clusters_identity_is_kept_current(fleet, start_rig):
 
 
 def test_a_silent_cluster_delays_no_other_and_is_a_member(fleet, start_rig, monkeypatch):
-    for limit in "wireloom.fleet.legwork.PROBE_TIMEOUT", "wireloom.kube.http.http1.CONNECT_TIMEOUT":
+    for limit in (
+        "wireloom.fleet.registration.actions.PROBE_TIMEOUT",
+        "wireloom.kube.http.http1.CONNECT_TIMEOUT",
+    ):
         monkeypatch.setattr(limit, 15)  # for all that must happen during the first probe
     with Proxy(fleet.servers["edge2"].port) as proxy:
         proxy.freeze()

@@ -7,8 +7,8 @@ from support.rig import requests_served
 
 from wireloom import Unreachable
 from wireloom.fleet.connections import Connections
-from wireloom.fleet.conventions import ref_of
-from wireloom.fleet.marks import FINALIZER, put_marks_right
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, put_marks_right
+from wireloom.fleet.secret_formats import ref_of
 from wireloom.kube.config.kubeconfig import KubeconfigError
 from wireloom.store.membership.registry import Member
 

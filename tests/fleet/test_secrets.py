@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from wireloom.fleet.conventions import cluster_name
-from wireloom.fleet.marks import FINALIZER, MANAGED_BY, marks_patch
-from wireloom.fleet.shared import always_on
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, marks_patch
+from wireloom.fleet.secret_formats import cluster_name
+from wireloom.fleet.shared_caches import always_on
 from wireloom.model.errors import UsageError
 from wireloom.settings import CLUSTER_NAME, Settings
 

@@ -8,7 +8,7 @@ from support.fleet import Fleet, Onlooker, grant, outlive
 from support.installation import Installation, eventually
 
 from wireloom import Views
-from wireloom.fleet.indexes import ENDPOINT, NODE, SERVICE
+from wireloom.fleet.views.indexes import ENDPOINT, NODE, SERVICE
 from wireloom.local import LocalFleet
 
 WIRED = {"annotations": {"nephio.org/wiring": "true"}}

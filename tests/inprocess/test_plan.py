@@ -7,7 +7,7 @@ from apps.planned import app
 from support.api import CONFIG_MAP, NAMESPACE, ROOT, SECRET, WIDGET, crd, manifest
 
 from wireloom import Kind, cli
-from wireloom.fleet.marks import FINALIZER, MANAGED_BY
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY
 
 KINDS = [WIDGET, CONFIG_MAP, SECRET, NAMESPACE, Kind("v1", "Event")]
 

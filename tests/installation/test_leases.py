@@ -11,13 +11,13 @@ from support.proxy import Proxy
 from support.stamps import STAMPING, holders, leases, stamps, wait_stamped
 
 from wireloom import App, Kind
-from wireloom.cli.endpoints import Endpoint
-from wireloom.cli.status import status
-from wireloom.fleet.admission import Admission, redis_address, this_machine
-from wireloom.fleet.lease_book import LeaseBook
-from wireloom.fleet.role import open_installation
+from wireloom.cli.commands.status import status
+from wireloom.installation.guard import Admission, redis_address, this_machine
+from wireloom.installation.lease_lock import LeaseBook
+from wireloom.installation.startup import open_installation
 from wireloom.local import RedisServer
 from wireloom.model.errors import Unreachable, WireloomError
+from wireloom.observability.http_server import Endpoint
 from wireloom.settings import ClusterFilter, ListingSettings, StoreSettings
 from wireloom.store import Store
 from wireloom.store.membership.heartbeats import Presence, Service
@@ -106,7 +106,7 @@ def test_another_redis_under_the_same_address_is_another_holder(installation, ot
     first = installation.start("watcher", STAMPING)
     installation.wait_alive(first)
     address = redis_address(installation.store.connection)
-    monkeypatch.setattr("wireloom.fleet.admission.redis_address", lambda _: address)
+    monkeypatch.setattr("wireloom.installation.guard.redis_address", lambda _: address)
     with pytest.raises(WireloomError, match="--take-over"):
         admit(installation, name="stamping", redis=other_redis)
     admit(installation, name="stamping", redis=other_redis, take_over=True)

@@ -8,9 +8,9 @@ from support.proxy import Proxy
 from support.store.bench import Bench, widget
 
 from wireloom import Key
-from wireloom.cli.explanations import explain
-from wireloom.fleet.lease_book import LEASE
+from wireloom.fleet.lease_notes import LEASE
 from wireloom.local import RedisServer, free_port
+from wireloom.observability.explanations import explain
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.reads import Parked
 from wireloom.store.workqueue.dispatch_gates import Standing

@@ -12,7 +12,7 @@ from support.runs import is_idle
 from support.stamps import STAMPING, stamps, wait_stamped
 
 from wireloom import App, Kind, Requeue, Write
-from wireloom.api.scope import NotWritten
+from wireloom.client.scope import NotWritten
 from wireloom.fleet.connections import Connections
 from wireloom.store.workqueue.dispatch_gates import Standing
 

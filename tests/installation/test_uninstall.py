@@ -7,10 +7,10 @@ from support.rig import writes_served
 from support.stamps import STAMPING, leases, stamps, wait_stamped
 
 from wireloom import App, Kind
-from wireloom.fleet.admission import Admission
-from wireloom.fleet.marks import FINALIZER, MANAGED_BY
-from wireloom.fleet.removal import Removal
-from wireloom.fleet.role import open_installation
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY
+from wireloom.installation.guard import Admission
+from wireloom.installation.startup import open_installation
+from wireloom.installation.uninstall import Removal
 from wireloom.local import free_port
 
 THEIRS = "example.org/theirs"

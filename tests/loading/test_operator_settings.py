@@ -10,7 +10,7 @@ import pytest
 import structlog
 
 from wireloom import cli
-from wireloom.api.loading import load_apps
+from wireloom.loading.operators import load_apps
 
 OPERATOR = """
 from __future__ import annotations

@@ -10,7 +10,7 @@ import pytest
 from pydantic import AliasChoices, Field, Json, PlainSerializer, create_model
 
 from wireloom import App, Column, Kind, Model, Resource, Rule, WireloomError, Write
-from wireloom.api.crds import crd_of, crds_of
+from wireloom.manifests.crds import crd_of, crds_of
 
 V1 = "example.com/v1"
 

@@ -13,7 +13,7 @@ from support.field_types import CASES, MODELS, resource_of, sent
 from support.properties import seeded
 
 from wireloom import ApiError, Client, Metadata, UsageError
-from wireloom.api.crds import crd_of
+from wireloom.manifests.crds import crd_of
 from wireloom.model.typed.resources import as_kind
 from wireloom.testing.crds import CRD
 

@@ -14,9 +14,9 @@ from support.properties import seeded
 from wireloom.operators.kit import output as kit
 
 from wireloom import App, Model, Resource, UsageError, output, to_yaml
-from wireloom.cli.crds import crds
-from wireloom.cli.member_account import with_token
-from wireloom.engine.plans import change_of
+from wireloom.cli.commands.crds import crds
+from wireloom.inprocess.plans import change_of
+from wireloom.installation.members.account import with_token
 from wireloom.kube.config.kubeconfig import self_contained
 from wireloom.local import find
 from wireloom.testing.crds import read_crds

@@ -9,10 +9,10 @@ from support.fleet import kubeconfig, unnamed_fleet
 from support.installation import Installation, eventually
 
 from wireloom import HOME, App, Condition, Kind, Write
-from wireloom.api.crds import crds_of
-from wireloom.api.loading import load_apps
-from wireloom.fleet.rbac import rbac_of
+from wireloom.installation.rbac import rbac_of
+from wireloom.loading.operators import load_apps
 from wireloom.local import LocalFleet, find
+from wireloom.manifests.crds import crds_of
 from wireloom.model.events import EVENT
 from wireloom.model.guesses import plural_of
 from wireloom.settings import FleetSettings

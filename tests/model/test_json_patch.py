@@ -9,9 +9,9 @@ from support.api import CONFIG_MAP, WIDGET, Api, crd, manifest
 from support.properties import seeded
 
 from wireloom import ApiError
-from wireloom.api.pretence import Pretence
-from wireloom.engine.plans import change_of
-from wireloom.engine.rehearsal import DryClient, Rehearsal
+from wireloom.client.read_only import Pretence
+from wireloom.inprocess.dry_run import DryClient, Rehearsal
+from wireloom.inprocess.plans import change_of
 from wireloom.kube.config.kubeconfig import load_home
 from wireloom.model.kinds import Kind
 from wireloom.model.patching.edits import difference, patched

@@ -11,7 +11,7 @@ from support.kube.configs import PLANTED, SERVER, Authority, b64, document, ever
 from support.properties import NAMES, seeded
 
 from wireloom import Key, Kind, WireloomError
-from wireloom.api.caches import cache_id
+from wireloom.api.cache_specs import cache_id
 from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 from wireloom.model.names import shorten
 from wireloom.store.reads import object_topic

@@ -6,9 +6,9 @@ import pytest
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from wireloom import Kind, Model, Resource, WireloomError
-from wireloom.api.sensitive import secrets_in
-from wireloom.engine.plans import change_of
+from wireloom.inprocess.plans import change_of
 from wireloom.model.patching.patches import changes_nothing
+from wireloom.model.sensitive import secrets_in
 from wireloom.model.typed.models import to_json
 from wireloom.model.typed.resources import as_object, typed
 

@@ -16,8 +16,9 @@ from wireloom.operators.kit import output as kit
 from wireloom.operators.kit.drawing import Side, Wire
 
 from wireloom import WireloomError, failures, logs, output
-from wireloom.cli import app, exposition, main
+from wireloom.cli import app, main
 from wireloom.cli.demo import show
+from wireloom.observability import exposition
 
 WORST = f"{TEXT}\ud800"
 

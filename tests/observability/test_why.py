@@ -14,7 +14,7 @@ from support.installation import Installation, eventually
 from support.system.programs import needs
 
 from wireloom import Key
-from wireloom.cli.explanations import explain
+from wireloom.observability.explanations import explain
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,13 @@ from support.kube.collector import collecting_server
 from support.rig import Rig, requests_served
 
 from wireloom import HOME, App, Forbidden, Kind
-from wireloom.api.clean_up_binding import ROLE_BINDING
-from wireloom.api.loading import load_apps
-from wireloom.fleet.marks import FINALIZER
-from wireloom.fleet.rbac import rbac_of
-from wireloom.fleet.removal import Removal
+from wireloom.fleet.registration.secret_finalizer import FINALIZER
+from wireloom.installation.rbac import rbac_of
+from wireloom.installation.uninstall import Removal
 from wireloom.kube.client import KubeClient
 from wireloom.kube.config.kubeconfig import load_home
+from wireloom.loading.operators import load_apps
+from wireloom.reconcile.finalizers.clean_up_binding import ROLE_BINDING
 from wireloom.testing.accounts import install_account
 
 ROLE = Kind(ROLE_BINDING.api_version, "Role")

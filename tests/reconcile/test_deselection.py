@@ -12,9 +12,9 @@ from support.rig import Rig
 from support.store.redis_servers import TunedRedis
 
 from wireloom import App, Key, Kind
-from wireloom.api import cleanup
 from wireloom.fleet.connections import Connections
 from wireloom.local import LocalFleet
+from wireloom.reconcile.finalizers import deselection
 from wireloom.store.redis.connection import StoreUnavailable
 from wireloom.store.work_items import Job
 
@@ -142,7 +142,7 @@ class Clock:
 
     def __init__(self, monkeypatch):
         self.ahead = 0
-        monkeypatch.setattr(cleanup, "time", self)
+        monkeypatch.setattr(deselection, "time", self)
 
     def time(self):
         return time.time() + self.ahead

@@ -10,8 +10,8 @@ from support.kube.collector import collecting_server
 from support.rig import Rig
 
 from wireloom import HOME, App, Kind
-from wireloom.api.orphaning import WITNESS
 from wireloom.local import find
+from wireloom.reconcile.finalizers.orphaning import WITNESS
 
 CHILDREN = "wireloom.io/spread-children"
 

@@ -12,7 +12,7 @@ from support.kube.fault_proxy import ALWAYS
 from support.kube.mock import status
 
 from wireloom import App, Key
-from wireloom.engine.engine import Engine
+from wireloom.inprocess.engine import Engine
 from wireloom.store.redis.connection import Connection
 from wireloom.store.work_items import Job
 

@@ -12,8 +12,8 @@ from support.proxy import Proxy
 from support.runs import RECORDING, records
 
 from wireloom import App, Key
-from wireloom.api.run import CALL_TIMEOUT
 from wireloom.local import wait_until
+from wireloom.reconcile.run import CALL_TIMEOUT
 from wireloom.store.work_items import Job
 
 WRITES = {"annotations": {"do": "write"}}

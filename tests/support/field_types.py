@@ -20,7 +20,7 @@ from pydantic import Field, PlainSerializer, computed_field, create_model, field
 from typing_extensions import TypedDict
 
 from wireloom import Metadata, Model, Resource, to_yaml
-from wireloom.api.crds import crd_of
+from wireloom.manifests.crds import crd_of
 from wireloom.model.typed.models import to_json
 
 

@@ -9,8 +9,8 @@ from support.api import CONFIG_MAP, SECRET, Api
 from support.installation import eventually
 
 from wireloom import App, Kind, NotFound, Views
-from wireloom.api.reconcile import singleton_key
 from wireloom.model.events import EVENT
+from wireloom.reconcile.reconciler import singleton_key
 from wireloom.store.reads import Parked
 from wireloom.store.work_items import Job
 

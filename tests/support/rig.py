@@ -7,8 +7,8 @@ from support.api import CONFIG_MAP, WIDGET, manifest
 from support.installation import eventually
 
 from wireloom import App
-from wireloom.engine.engine import Engine
-from wireloom.engine.lag import cache_lag
+from wireloom.inprocess.engine import Engine
+from wireloom.inprocess.lag import cache_lag
 from wireloom.kube.http.transport import Request, Transport
 from wireloom.store.inspect.reports import Reports
 

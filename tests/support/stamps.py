@@ -3,7 +3,7 @@
 from support.api import CONFIG_MAP, ROOT
 from support.installation import eventually
 
-from wireloom.fleet.lease_book import LEASE
+from wireloom.fleet.lease_notes import LEASE
 
 STAMPING = ROOT / "tests/apps/stamping.py"
 

@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import ExitStack
 
-from wireloom.watchers.crowd import Crowd, _Turnstile
+from wireloom.watchers.connect_limiter import Crowd, _Turnstile
 
 
 def test_one_that_overstays_gives_its_place_up_once():

@@ -7,8 +7,8 @@ from support.installation import eventually
 from support.kube.fault_proxy import FaultProxy
 
 from wireloom import App, Key
-from wireloom.api.caches import Cache
-from wireloom.engine.plans import change_of
+from wireloom.api.cache_specs import Cache
+from wireloom.inprocess.plans import change_of
 
 PLANTED = "cGxhbnRlZC1wYXlsb2Fk"
 COPIES = {
@@ -66,7 +66,7 @@ def test_what_an_earlier_release_stored_is_replaced_even_for_a_dead_cluster(
         installation[cluster].create(SECRET, "login", metadata={"annotations": COPIES})
     with FaultProxy(installation.servers["edge1"]) as proxy, monkeypatch.context() as earlier:
         earlier.setattr(Cache, "body", lambda _, obj: obj)
-        earlier.setattr("wireloom.api.caches._ENTRY_FORMAT", 1)
+        earlier.setattr("wireloom.api.cache_specs._ENTRY_FORMAT", 1)
         proxy.register(installation)
         rig = start_rig(operator())
         installation.wait_ready("edge1")

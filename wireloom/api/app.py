@@ -4,14 +4,15 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
+from ..client.indexes import Index, Indexed
+from ..fingerprints.functions import unwrapped
 from ..model.errors import UsageError
 from ..model.kinds import Kind, namespace_names
 from ..model.objects import Object
 from ..model.selectors import selector_text
 from ..model.typed.resources import KindLike, R, as_kind
 from .controllers import Controller, Declaration, Reconciler, Watch
-from .declarations import HOME, Home, Index, Indexed, Mapper, Write
-from .fingerprints import unwrapped
+from .declarations import HOME, Home, Mapper, Write
 
 
 class App:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+from ..client.context import Context
+from ..fingerprints.functions import code_fingerprint, function_fingerprint
 from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
@@ -15,12 +17,8 @@ from ..model.names import children_finalizer, digest
 from ..model.typed.resources import KindLike
 from ..store.membership.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
-from .fingerprints import code_fingerprint, function_fingerprint
 
-if TYPE_CHECKING:
-    from .context import Context
-
-Reconciler: TypeAlias = Callable[["Context", Key], Requeue | None]
+Reconciler: TypeAlias = Callable[[Context, Key], Requeue | None]
 
 _NAME = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,62}")
 _FINALIZER = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
@@ -165,7 +163,7 @@ class Controller:
         self._declaration = declaration
         self.__doc__ = declaration.function.__doc__
 
-    def __call__(self, ctx: "Context", key: Key) -> Requeue | None:
+    def __call__(self, ctx: Context, key: Key) -> Requeue | None:
         return self._declaration.function(ctx, key)
 
     @property

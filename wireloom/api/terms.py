@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..client.indexes import Index
 from ..model.selectors import parse_labels
-from .declarations import Index
 
 _ESCAPES = {0: "\\0", ord("\\"): "\\\\"}  # the store separates with NUL
 

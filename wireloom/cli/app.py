@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
-from . import cluster, crds, flower, get, pause, plan, queue, rbac, roles, run, status, uninstall, why
+from .commands import cluster, crds, flower, get, pause, plan, queue, rbac, roles, run, status, uninstall, why
 from .demo import demo
 from .flags import takes_apps, with_flags
 from .operator_commands import WithOperatorCommands

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from .. import logs
-from ..api.loading import explain
+from ..loading.operators import explain
 from ..model.errors import WireloomError
 from ..settings import LogSettings
 from .flags import load

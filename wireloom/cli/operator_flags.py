@@ -10,10 +10,10 @@ from pydantic_core import to_json, to_jsonable_python
 from typer.core import TyperCommand
 
 from .. import logs
-from ..api.client_limits import ClientLimits, limited
-from ..api.loading import Operator, find_operators, load_apps, shared_options
-from ..api.options import Flags, Option
-from ..api.scope import Scope
+from ..client.scope import Scope
+from ..client.write_limits import ClientLimits, limited
+from ..loading.operators import Operator, find_operators, load_apps, shared_options
+from ..loading.options import Flags, Option
 from ..model.errors import UsageError
 from ..settings import LogSettings, ScopeSettings, WorkerSettings
 from .flags import load

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..api.loading import find_operators
-from ..api.options import Flags
-from ..api.outlines import Outline, Program, pickled
+from ..loading.operators import find_operators
+from ..loading.options import Flags
+from ..loading.outlines import Outline, Program, pickled
 from ..model.errors import UsageError, WireloomError
 
 Parse = Callable[[], tuple[list[str], Flags]]

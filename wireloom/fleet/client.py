@@ -6,14 +6,14 @@ import time
 
 from pydantic import ValidationError
 
-from ..api.client import Client
+from ..client.direct import Client
 from ..kube.auth.access import Access
 from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ClusterGone, UsageError
 from ..model.objects import Object
 from ..settings import FleetSettings, HomeSettings
-from .conventions import SECRET, access_of, cluster_name, is_registering
-from .shared import secret_kind
+from .secret_formats import SECRET, access_of, cluster_name, is_registering
+from .shared_caches import secret_kind
 
 _FRESH_FOR = 10.0
 

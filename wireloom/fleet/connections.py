@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..api.guarded import ReadOnlyClient
-from ..api.scope import Scope
+from ..client.read_only import WriteBlockingClient
+from ..client.scope import Scope
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import KubeconfigError, load_home
@@ -16,7 +16,7 @@ from ..model.kinds import NAMESPACE
 from ..model.objects import Object
 from ..settings import Settings
 from ..store.membership.registry import Member, SecretRef
-from .conventions import (
+from .secret_formats import (
     SECRET,
     access_of,
     cluster_api_name,
@@ -26,7 +26,7 @@ from .conventions import (
     ref_of,
     trust,
 )
-from .shared import cluster_api_kinds, list_secrets
+from .shared_caches import cluster_api_kinds, list_secrets
 
 HOME_TIMEOUT = 10.0
 _IDLE_LIFETIME = 3600.0  # nothing tells a worker that a member has left
@@ -156,7 +156,7 @@ class Connections:
             old.close()
 
     def _connect(self, cluster: str, access: Access) -> KubeClient:
-        return KubeClient(access) if self._scope.may_write(cluster) else ReadOnlyClient(access)
+        return KubeClient(access) if self._scope.may_write(cluster) else WriteBlockingClient(access)
 
     def _forget_idle(self) -> None:
         if time.monotonic() < self._next_sweep:

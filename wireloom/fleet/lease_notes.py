@@ -7,13 +7,20 @@ import orjson
 
 from ..kube.client import KubeClient
 from ..model.errors import AlreadyExists, Conflict, NotFound, WireloomError
+from ..model.kinds import Kind
 from ..model.names import DOMAIN
-from .lease_book import LEASE
+from ..settings import FleetSettings
 
+LEASE = Kind("coordination.k8s.io/v1", "Lease")
 _TIMEOUT = 5.0
 _ATTEMPTS = 10
 
 Notes = dict[str, str]
+
+
+def lease_namespace(settings: FleetSettings) -> str:
+    named = (namespace for namespace in settings.secret_namespace if namespace != "*")
+    return settings.lease_namespace or next(named, "wireloom")
 
 
 class LeaseNotes:

@@ -94,6 +94,9 @@ class KubeClient:
         """Close idle connections. Calls in flight finish."""
         self._transport.close()
 
+    def for_streams(self) -> Self:
+        return self
+
     def version(self, *, timeout: float = 30) -> Object:
         return self._document(Request("GET", "/version"), time.monotonic() + timeout)
 

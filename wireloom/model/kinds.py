@@ -99,3 +99,7 @@ def namespace_names(namespaces: str | Sequence[str]) -> tuple[str, ...]:
 
 
 NAMESPACE = Kind("v1", "Namespace")
+
+
+def type_name(kind: Kind) -> str:
+    return f"{kind.api_version}/{kind.kind}"

@@ -68,3 +68,12 @@ def trimmed(obj: Object) -> Object:
     if annotations and annotations.pop(LAST_APPLIED, None) is not None and not annotations:
         del metadata["annotations"]
     return obj
+
+
+def name_of(obj: Object) -> str:
+    return f"{obj['metadata'].get('namespace') or ''}/{obj['metadata']['name']}"
+
+
+def version_of(obj: Object) -> str:
+    """Empty for an object that its server makes up on request, such as a Node's metrics."""
+    return str(obj["metadata"].get("resourceVersion") or "")

@@ -1,4 +1,8 @@
-"""Testing operators against real API servers. The pytest fixture `wireloom_fleet` starts a `Fleet`."""
+"""Testing operators against real API servers.
+
+The pytest fixture `wireloom_fleet` borrows empty servers, installs the operator's CRDs and roles, and gives
+the test a `Fleet`. Keys run in the test's own process, and only when the test says so.
+"""
 
 from typing import TYPE_CHECKING
 

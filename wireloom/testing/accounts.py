@@ -8,7 +8,6 @@ from typing import Any
 import orjson
 import yaml
 
-from ..api.clean_up_binding import BOUND_IN
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import load_home
@@ -16,6 +15,7 @@ from ..kube.http.transport import Request, Transport
 from ..local import ApiServer, wait_until
 from ..model.objects import Object
 from ..model.yaml_text import to_yaml
+from ..reconcile.finalizers.clean_up_binding import BOUND_IN
 from .crds import MANAGER
 
 _TIMEOUT = 30

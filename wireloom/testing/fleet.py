@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..api.client import Client
 from ..api.controllers import Controller
 from ..api.declarations import Requeue
-from ..api.reconcile import singleton_key
-from ..engine.lag import cache_lag, health_lag, registry_lag
+from ..client.direct import Client
+from ..inprocess.lag import cache_lag, health_lag, registry_lag
 from ..local import wait_until
 from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
+from ..reconcile.reconciler import singleton_key
 from ..store.inspect.reports import Reports
 from ..store.work_items import Job, Trouble
 from .recording import RecordingClients

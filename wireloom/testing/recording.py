@@ -1,20 +1,23 @@
 """Noting each write that runs make."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import orjson
 
-from ..api.runtime import Clients
-from ..kube.client import KubeClient
+from ..kube.protocol import KubeApi
 from ..model.kinds import Kind, kind_of
+from ..model.objects import Object, Patch
+from ..reconcile.runtime import Clients
 from ..store.membership.registry import Member
 
-_WRITES = ("apply", "create", "delete", "patch")
 _LONGEST_BODY = 300
 
 
 class RecordingClients:
+    """The runtime's clients, each wrapped so that `writes` gets a line for every write that succeeds."""
+
     def __init__(self, clients: Clients, guarded: Callable[[Kind], Kind]) -> None:
         self._clients = clients
         self._guarded = guarded
@@ -23,20 +26,52 @@ class RecordingClients:
     def labels_now(self, member: Member) -> Mapping[str, str]:
         return self._clients.labels_now(member)
 
-    def client(self, member: Member) -> KubeClient:
-        return cast(KubeClient, _Recorder(self._clients.client(member), member.name, self))
+    def client(self, member: Member) -> KubeApi:
+        return _RecordingClient(self._clients.client(member), partial(self._note, member.name))
 
-    def note(self, cluster: str, verb: str, args: tuple[Any, ...], subresource: str) -> None:
-        if verb in ("apply", "create"):
-            body, metadata = args[0], args[0]["metadata"]
-            kind, namespace = kind_of(body), metadata.get("namespace", "")
-            name = metadata.get("name") or metadata.get("generateName")
-        else:
-            (kind, namespace, name), body = args[:3], args[3] if verb == "patch" else None
-        line = f"{verb} {f'{subresource} of ' if subresource else ''}{kind.kind} {cluster}/{namespace}/{name}"
+    def _note(self, cluster: str, verb: str, kind: Kind, place: str, body: Any, options: Object) -> None:
+        if options.get("dry_run"):
+            return
+        part = f"{options['subresource']} of " if options.get("subresource") else ""
+        line = f"{verb} {part}{kind.kind} {cluster}/{place}"
         if body and not self._guarded(kind).sensitive:
             line += f": {orjson.dumps(_telling(body)).decode()[:_LONGEST_BODY]}"
         self.writes.append(line)
+
+
+class _RecordingClient:
+    """A `KubeApi` that passes every request on, and calls `note` after each write."""
+
+    def __init__(self, api: KubeApi, note: Callable[[str, Kind, str, Any, Object], None]) -> None:
+        self._api = api
+        self._note = note
+        self.get, self.list, self.log = api.get, api.list, api.log
+        self.resource, self.openapi, self.for_streams = api.resource, api.openapi, api.for_streams
+
+    def create(self, obj: Object, **options: Any) -> Object:
+        result = self._api.create(obj, **options)
+        self._note("create", kind_of(obj), _place(obj), obj, options)
+        return result
+
+    def apply(self, obj: Object, **options: Any) -> tuple[Object, bool]:
+        result = self._api.apply(obj, **options)
+        self._note("apply", kind_of(obj), _place(obj), obj, options)
+        return result
+
+    def patch(self, kind: Kind, namespace: str, name: str, patch: Patch, **options: Any) -> Object:
+        result = self._api.patch(kind, namespace, name, patch, **options)
+        self._note("patch", kind, f"{namespace}/{name}", patch, options)
+        return result
+
+    def delete(self, kind: Kind, namespace: str, name: str, **options: Any) -> Object | None:
+        result = self._api.delete(kind, namespace, name, **options)
+        self._note("delete", kind, f"{namespace}/{name}", None, options)
+        return result
+
+
+def _place(obj: Object) -> str:
+    metadata = obj["metadata"]
+    return f"{metadata.get('namespace', '')}/{metadata.get('name') or metadata.get('generateName')}"
 
 
 def _telling(body: Any) -> Any:
@@ -47,21 +82,3 @@ def _telling(body: Any) -> Any:
     said = {part: metadata[part] for part in ("labels", "annotations", "finalizers") if part in metadata}
     rest = {part: body[part] for part in body if part not in ("apiVersion", "kind", "metadata")}
     return rest | ({"metadata": said} if said else {})
-
-
-class _Recorder:
-    def __init__(self, client: KubeClient, cluster: str, clients: RecordingClients) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._clients = clients
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self._client, name)
-
-        def recorded(*args: Any, **options: Any) -> Any:
-            result = attribute(*args, **options)
-            if not options.get("dry_run"):
-                self._clients.note(self._cluster, name, args, options.get("subresource", ""))
-            return result
-
-        return recorded if name in _WRITES else attribute

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..api.app import App
-from ..api.client import Client
-from ..api.crds import crds_of
-from ..engine.engine import Engine
-from ..fleet.conventions import SUFFIX
-from ..fleet.rbac import rbac_of
+from ..client.direct import Client
+from ..fleet.secret_formats import SUFFIX
+from ..inprocess.engine import Engine
+from ..installation.rbac import rbac_of
 from ..local import ApiServer
+from ..manifests.crds import crds_of
 from ..model.errors import UsageError
 from ..settings import Settings
 from .accounts import install_account

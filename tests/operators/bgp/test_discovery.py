@@ -11,8 +11,8 @@ from support.installation import eventually
 from wireloom.operators.bgp.decisions import names
 
 from wireloom import ApiError
-from wireloom.api.reading import Reading
 from wireloom.kube.client import KubeClient
+from wireloom.reconcile.reader import Reading
 
 from .racks import (
     CALICO,

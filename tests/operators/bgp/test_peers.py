@@ -11,7 +11,7 @@ from wireloom.operators.bgp.discovery import traceroute
 from wireloom.operators.bgp.settings import Settings
 
 from wireloom import Condition, UsageError
-from wireloom.api.options import read_settings
+from wireloom.loading.options import read_settings
 
 from .racks import MANAGED, PEER, VALUE, ZONE, discovery, end, found, jobs, node, peers, racks
 

@@ -5,7 +5,7 @@ import uuid
 from support.api import WIDGET, manifest
 
 from wireloom import App
-from wireloom.api.catalog import AlwaysOn, Catalog
+from wireloom.api.controller_registry import AlwaysOn, Catalog
 from wireloom.store import Store
 from wireloom.store.membership.heartbeats import Presence, Service
 from wireloom.store.membership.registry import Member

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import yaml
 
-from ...api.client import Client
+from ...client.direct import Client
 from ...local import Node
 from ...model.errors import WireloomError
 from ...model.kinds import Kind

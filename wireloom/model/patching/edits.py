@@ -1,9 +1,11 @@
 """Patches, carried out here: no server can patch what a dry run did not store."""
 
 import copy
+import uuid
+from datetime import UTC, datetime
 from typing import Any
 
-from ..objects import Object, Patch
+from ..objects import Object, Patch, timestamp
 from .json_patch import json_patched
 
 
@@ -51,3 +53,11 @@ def _merged(value: Any, patch: Any) -> Any:
         else:
             result[name] = _merged(result.get(name), part)
     return result
+
+
+def as_created(manifest: Object) -> Object:
+    """A manifest with the metadata that a server gives to a new object, but for its version."""
+    metadata, uid = manifest["metadata"], str(uuid.uuid4())
+    name = metadata.get("name") or metadata.get("generateName", "") + uid[:5]
+    filled = {"name": name, "uid": uid, "generation": 1, "creationTimestamp": timestamp(datetime.now(UTC))}
+    return patched(manifest, {"metadata": filled})

@@ -1,0 +1,122 @@
+"""All that a process's apps declare, and the caches that follow from it."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..client.indexes import Index
+from ..client.scope import Scope
+from ..model.errors import UsageError
+from ..model.kinds import Kind, same_type, type_name
+from ..store.membership.registry import Member
+from .app import App
+from .cache_specs import Cache, DeselectedCache, cache_ids, deselected_cache_ids
+from .controllers import Declaration
+from .declarations import HOME
+
+
+@dataclass(frozen=True)
+class AlwaysOn:
+    """What is cached whatever the operators declare."""
+
+    shared: Sequence[Kind] = ()  # in every cluster; a cluster is ready when these are
+    indexes: Sequence[Index[Any]] = ()
+    at_home: Sequence[Kind] = ()
+
+
+class Catalog:
+    def __init__(self, apps: Iterable[App], always_on: AlwaysOn, scope: Scope | None = None) -> None:
+        self.scope = scope or Scope()
+        self.always_on = always_on
+        self.controllers: dict[str, Declaration] = {}
+        self.indexes = list(always_on.indexes)
+        for app in apps:
+            self.indexes += app._indexes
+            for controller in app._controllers:
+                if self.controllers.setdefault(controller.name, controller) is not controller:
+                    raise UsageError(f"two controllers are named {controller.name!r}: give one a name=")
+        for controller in self.controllers.values():
+            if taken := self.controllers.keys() & set(controller.previous_names):
+                raise UsageError(
+                    f"controller {controller.name} has {min(taken)!r} in previous_names=, "
+                    "and a controller of that name still exists: remove one of the two"
+                )
+        named = [index._kind for index in self.indexes]
+        for controller in self.controllers.values():
+            named += filter(
+                None, (controller.kind, *controller.related, *(w.kind for w in controller.writes))
+            )
+        self._sensitive: dict[tuple[str, str], list[Sequence[str]]] = {}
+        for kind in (kind for kind in named if kind.sensitive):
+            self._sensitive.setdefault((kind.group, kind.kind), []).append(kind.secret_fields)
+        self._plans: dict[tuple[object, ...], dict[str, Cache]] = {}
+        # Fingerprints are taken now, before any of the functions has run and changed what it refers to.
+        for cache in self._plan(at_home=True, running=[]).values():
+            _ = cache.shape
+
+    def guarded(self, kind: Kind) -> Kind:
+        """`kind`, made sensitive if any declaration of it is: the careless one must not leak it."""
+        if not (declared := self._sensitive.get((kind.group, kind.kind))):
+            return kind
+        paths = tuple(sorted({path for some in declared for path in some})) if all(declared) else ()
+        if kind.sensitive and kind.secret_fields == paths:
+            return kind
+        return dataclasses.replace(kind, sensitive=True, secret_fields=paths)
+
+    def caches(self, member: Member) -> dict[str, Cache]:
+        """By id. Clusters in which the same controllers run get the very same dict."""
+        running = [controller for controller in self.controllers.values() if controller.runs_in(member)]
+        situation = (member.is_home, *running)
+        if situation not in self._plans:
+            self._plans[situation] = self._plan(member.is_home, running)
+        return self._plans[situation]
+
+    def _plan(self, at_home: bool, running: Sequence[Declaration]) -> dict[str, Cache]:
+        controllers = list(self.controllers.values())
+        # A selector's controller gets its kind everywhere, to see deletions in a cluster that has left it.
+        placed = [c for c in controllers if c.kind and (at_home or c.clusters is not HOME)]
+        declared = [*(c.kind for c in placed if c.kind), *(kind for c in controllers for kind in c.related)]
+        always = [*self.always_on.shared, *(self.always_on.at_home if at_home else ())]
+        caches = self._deselected_caches(placed)
+        for kind in dict.fromkeys([*always, *declared]):
+            for namespace, id in cache_ids(kind).items():
+                primary = [c for c in placed if _includes(id, [c.kind])]
+                caches[id] = Cache(
+                    kind=self.guarded(kind),
+                    namespace=namespace,
+                    full=_includes(id, declared),
+                    shared=_includes(id, self.always_on.shared),
+                    indexes=[index for index in self.indexes if same_type(index._kind, kind)],
+                    reconcilers=[c for c in primary if c in running],
+                    finalizers=[c for c in primary if c not in running and (c.finalizer or c.owns)],
+                    owners=[c for c in controllers if _includes(id, c.owns)],
+                    mappers=[(c, one) for c in controllers for one in c.watches if _includes(id, [one.kind])],
+                )
+        return caches
+
+    def _deselected_caches(self, controllers: Sequence[Declaration]) -> dict[str, Cache]:
+        """By id. Controllers that narrow one kind in different ways share them."""
+        return {
+            id: DeselectedCache(
+                kind=self.guarded(kind),
+                namespace=namespace,
+                finalizers=[c for c in controllers if id in deselected_cache_ids(c).values()],
+            )
+            for controller in controllers
+            if (kind := controller.widened_kind)
+            for namespace, id in deselected_cache_ids(controller).items()
+        }
+
+    def caches_of(self, member: Member, kind: Kind, namespace: str) -> list[Cache]:
+        """Those that an object of this type and namespace could be in."""
+        wanted = type_name(kind)
+        return [
+            cache
+            for cache in self.caches(member).values()
+            if cache.namespace in ("", namespace) and type_name(cache.kind) == wanted
+        ]
+
+
+def _includes(id: str, kinds: Iterable[Kind | None]) -> bool:
+    return any(id in cache_ids(kind).values() for kind in kinds if kind)

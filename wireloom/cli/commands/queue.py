@@ -1,0 +1,169 @@
+"""`wireloom queue`: what waits, runs and fails, and trying it again."""
+
+from collections import Counter, defaultdict
+from typing import Annotated, Any
+
+import typer
+
+from ... import output
+from ...installation.private_redis import open_store
+from ...model.errors import UsageError, WireloomError
+from ...model.keys import Key
+from ...observability import words
+from ...observability.blockers import pause_holds
+from ...observability.cluster_rows import require_cluster
+from ...observability.words import next_run_in_words, time_after
+from ...settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
+from ...store import Store
+from ...store.inspect.reports import JobReport, Reports
+from ...store.inspect.run_history import Diary
+from ...store.membership.purge import purge_controller
+from ...store.work_items import Job
+from ...store.workqueue.dispatch_gates import Standing
+
+_COUNTED = ("waiting", "running", "scheduled", "failing", "terminal", "parked")
+_MOST_LOOPS = 10
+_MOST_URGENT_FIRST = ("failing", "terminal", "parked", "running", "waiting", "scheduled")
+
+
+def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSettings) -> None:
+    """Count each controller's keys, list them, or retry them.
+
+    A key is waiting for a worker, running, scheduled for later, failing and retried with back-off,
+    terminal until its next change, or parked until a cache or a cluster can answer.
+    """
+    if command := context.invoked_subcommand:
+        if any(context.params.values()):  # which the command would never see
+            raise UsageError(f"put the flags after the command, as in `wireloom queue {command} --redis URL`")
+        return
+    store = open_store(where)
+    reports, workers = Reports(store.connection), _workers(store)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for report in reports.jobs():
+        counts[report.job.controller].update(filter(report.is_in, _COUNTED))
+    rows = [
+        {"controller": name, "workers": workers[name]} | {state: counts[name][state] for state in _COUNTED}
+        for name in sorted({*reports.controllers(), *workers})
+    ]
+    if listing.output == "json":
+        output.print_json(rows)
+    elif rows:
+        output.print_columns(rows, "controller", "workers", *_COUNTED)
+    else:
+        output.note("No controller is known yet: start `wireloom worker APP`.")
+    for name in sorted(counts.keys() - workers.keys()):
+        if counts[name]:
+            output.note(
+                f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
+                f"or if it has gone for good, `wireloom queue forget {name}`."
+            )
+    for hold in pause_holds(Standing(store.connection).restraints()):
+        output.note(hold.message)
+    loops = sorted(Diary(store.connection).loops().items(), key=lambda pair: pair[0])
+    for text in words.abridged(
+        [f"Hot loop: {job.controller} {job.key}: {words.for_loop(loop)}." for job, loop in loops], _MOST_LOOPS
+    ):
+        output.note(text)
+
+
+def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
+    """List keys with their state, last error and next run, failing ones first."""
+    store = open_store(where)
+    check_filter(store, options)
+    found = [
+        report
+        for report in Reports(store.connection).jobs()
+        if _passes(report.job, options) and (not options.state or report.is_in(options.state))
+    ]
+    found.sort(key=lambda report: (list(map(report.is_in, _MOST_URGENT_FIRST)).index(True), str(report.job)))
+    shown = found[: options.limit or None]
+    if options.output == "json":
+        output.print_json(map(_row, shown))
+    elif shown:
+        rows = (_row(report) | {"next_run": next_run_in_words(report)} for report in shown)
+        output.print_columns(rows, "controller", "key", "state", "failures", "next_run", "error")
+    else:
+        output.note("No such keys are in the queue.")
+    if len(shown) < len(found):
+        output.note(f"These are {len(shown)} of {len(found)} keys: --limit 0 lists all.")
+
+
+def retry(
+    key: Annotated[str | None, typer.Argument(metavar="KEY", help="As cluster/namespace/name.")] = None,
+    *,
+    where: StoreSettings,
+    options: RetrySettings,
+) -> None:
+    """Run failing and terminal keys now.
+
+    With both KEY and --controller, that key runs even if it has not failed.
+    """
+    if not (key or options.controller or options.cluster or options.all):
+        raise UsageError("say what to retry: give a KEY, --controller, --cluster or --all")
+    wanted = Key.parse(key) if key else None
+    store = open_store(where)
+    check_filter(store, options)
+    if wanted:
+        require_cluster(store, wanted.cluster)
+    if wanted and options.controller:
+        jobs = [Job(options.controller, wanted)]
+    else:
+        jobs = [
+            job
+            for job, trouble in Reports(store.connection).troubles().items()
+            if _passes(job, options) and (job.key == wanted if wanted else trouble.state != "parked")
+        ]
+    if wanted and not jobs:
+        raise WireloomError(
+            f"{wanted} is not failing: see `wireloom queue list`, or add --controller to run it"
+        )
+    store.queue.wake(jobs, "fresh", cause="retry")
+    output.say(f"Queued {len(jobs)} {'key' if len(jobs) == 1 else 'keys'}.")
+
+
+def forget(
+    controller: Annotated[
+        str, typer.Argument(metavar="CONTROLLER", help="One that no process has any more.")
+    ],
+    *,
+    where: StoreSettings,
+) -> None:
+    """Drop the keys, errors and metrics of a controller that has been removed or renamed."""
+    store = open_store(where)
+    check_filter(store, KeyFilter(controller=controller, cluster=""))
+    if users := [one.id for one in store.processes.alive() if controller in one.controllers]:
+        raise WireloomError(f"{users[0]} still has the controller {controller}: restart it without that APP")
+    purge_controller(store.connection, controller)
+    output.say(f"Forgot {controller}.")
+
+
+def _workers(store: Store) -> Counter[str]:
+    workers = (one for one in store.processes.alive() if one.role == "worker")
+    return Counter(name for worker in workers for name in worker.controllers)
+
+
+def check_filter(store: Store, only: KeyFilter) -> None:
+    """A mistyped filter must not look like an empty queue."""
+    if only.cluster:
+        require_cluster(store, only.cluster)
+    if only.controller:
+        known = sorted({*Reports(store.connection).controllers(), *_workers(store)})
+        if only.controller not in known:
+            raise WireloomError(
+                f"no controller is named {only.controller!r}: there are {', '.join(known) or 'none yet'}"
+            )
+
+
+def _passes(job: Job, only: KeyFilter) -> bool:
+    return only.controller in ("", job.controller) and only.cluster in ("", job.key.cluster)
+
+
+def _row(report: JobReport) -> dict[str, Any]:
+    return {
+        "controller": report.job.controller,
+        "key": str(report.job.key),
+        "state": report.state,
+        "failures": report.trouble.failures if report.trouble else 0,
+        "next_run": None if report.due_in is None else time_after(report.due_in),
+        "error": report.trouble.error if report.trouble else "",
+    }

@@ -1,0 +1,106 @@
+"""`wireloom status` and `wireloom cluster list`: how the installation is doing."""
+
+from dataclasses import asdict, replace
+from typing import Any, get_args
+
+from ... import output
+from ...installation.private_redis import open_store
+from ...observability import cluster_rows
+from ...observability.blockers import holds
+from ...observability.cluster_rows import ClusterRow
+from ...reconcile.renaming import advice_in
+from ...settings import ClusterFilter, ListingSettings, StoreSettings
+from ...store import Store
+from ...store.inspect.reports import Reports
+from ...store.membership.heartbeats import Presence, Role, unwatched
+from ...store.workqueue.dispatch_gates import Standing
+
+
+def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
+    """List the clusters with their health, and the Secrets that were refused."""
+    store = open_store(where)
+    pauses = Standing(store.connection).restraints().pauses
+    rows = [
+        replace(row, paused=row.paused or f"cluster/{row.name}" in pauses)
+        for row in cluster_rows.member_rows(store)
+    ]
+    rows = sorted([*rows, *cluster_rows.rejected_rows(store)], key=lambda row: row.name)
+    if listing.output == "json":
+        output.print_json(rows)
+    elif rows:
+        shown = (asdict(row) | {"secret": row.secret or "(home)", "notes": _notes(row)} for row in rows)
+        output.print_columns(shown, "name", "ready", "secret", "watcher", "labels", "notes")
+    cluster_rows.note_if_incomplete(store)
+
+
+def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSettings) -> None:
+    """Show the processes, and the cache of each cluster and kind."""
+    store = open_store(where)
+    if only.cluster:
+        cluster_rows.require_cluster(store, only.cluster)
+    clusters, alive = cluster_rows.member_rows(store), store.processes.alive()
+    processes = [_process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
+    caches = [row for one in clusters if only.cluster in ("", one.name) for row in _cache_rows(store, one)]
+    held = holds(Standing(store.connection).restraints(), clusters, alive)
+    held = [one for one in held if not only.cluster or one.cluster in (None, only.cluster)]
+    if listing.output == "json":
+        output.print_json([*processes, *caches, *held])
+    else:
+        output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters")
+        print()
+        shown = (row | {"contact": _ago(row["seconds_since_contact"])} for row in caches)
+        output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")
+        for hold in held:
+            output.note(hold.message)
+    for advice in advice_in(Reports(store.connection).troubles()):
+        output.note(advice)
+    needs_worker = any(one.controllers for one in alive)
+    for role in get_args(Role):
+        if (role != "worker" or needs_worker) and all(one.role != role for one in alive):
+            output.note(f"No {role} is running: start `wireloom {role}`.")
+    for watcher, controllers in unwatched(alive).items():
+        output.note(
+            f"{watcher} lacks {', '.join(controllers)}, which its clusters do not run: give it every APP."
+        )
+
+
+def _notes(row: ClusterRow) -> str:
+    state = row.error or ("" if row.ready else "syncing")
+    return "; ".join(filter(None, (state, "paused" if row.paused else "", *row.warnings)))
+
+
+def _ago(seconds: float | None) -> str:
+    return "" if seconds is None else f"{output.duration(seconds)} ago"
+
+
+def _process_row(process: Presence, clusters: list[ClusterRow]) -> dict[str, Any]:
+    return {
+        "type": "process",
+        "role": process.role,
+        "id": process.id,
+        "host": process.host,
+        "pid": process.pid,
+        "slots": process.slots or None,
+        "controllers": sorted(process.controllers),
+        "clusters": sum(one.watcher == process.id for one in clusters) if process.role == "watcher" else None,
+    }
+
+
+def _cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:
+    """A cluster that has no cache yet still gets a row, which says why."""
+    blank = {"type": "cache", "cluster": cluster.name, "kind": None, "cache": None}
+    rows = [
+        blank
+        | {
+            "kind": state.kind,
+            "cache": state.cache,
+            "status": state.status,
+            "objects": state.objects if state.status == "synced" else None,
+            "seconds_since_contact": state.silent_for and round(state.silent_for, 1),
+            "restarts": state.restarts,
+            "error": state.error if cluster.watcher else cluster.error,
+        }
+        for state in store.caches.states(cluster.name)
+    ]
+    unknown = {"status": "syncing", "objects": None, "seconds_since_contact": None, "restarts": 0}
+    return rows or [blank | unknown | {"error": cluster.error}]

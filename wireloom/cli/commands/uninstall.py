@@ -1,0 +1,31 @@
+"""`wireloom uninstall`."""
+
+import threading
+
+from ... import output
+from ...model.errors import WireloomError
+from ...settings import FleetSettings, HomeSettings, Settings, UninstallSettings
+from ..flags import Apps
+
+
+def uninstall(apps: Apps, *, options: UninstallSettings, home: HomeSettings, fleet: FleetSettings) -> None:
+    """Take a stopped installation's finalizers and Leases off every cluster.
+
+    No clean-up runs, and your objects stay. It needs no Redis, and is safe to repeat. The Leases name the
+    controllers' finalizers, so APPs are needed only if those are gone.
+    """
+    from ...installation.uninstall import Removal
+
+    settings = Settings.model_construct(installation=options.installation, **dict(home), **dict(fleet))
+    told, lock = [], threading.Lock()
+
+    def tell(line: str) -> None:
+        with lock:  # clusters are seen to side by side
+            told.append(line)
+            output.say(line)
+
+    if failures := Removal(settings, apps, dry_run=options.dry_run, tell=tell).run():
+        advice = "finalizers may be left: run this again once these answer, or delete their Secrets first"
+        raise WireloomError("\n  ".join([advice, *failures]))
+    if not told:
+        output.say(f"Installation {options.installation} has left nothing to remove.")

@@ -1,0 +1,56 @@
+"""`wireloom why`."""
+
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from ... import output
+from ...installation.private_redis import open_store
+from ...model.errors import WireloomError
+from ...model.keys import Key
+from ...observability.explanations import explain
+from ...settings import KeyFilter, StoreSettings, WhySettings
+from ...store.inspect.run_history import Diary
+from ..flags import load
+from .queue import check_filter
+
+_MOST_COMPLETIONS = 1000
+
+
+def _keys(context: typer.Context, incomplete: str) -> list[str]:
+    with suppress(WireloomError):  # the shell would print it into the command line
+        diary = Diary(open_store(load(StoreSettings, context.params)).connection)
+        return sorted(
+            filter(str.isprintable, set(islice(diary.keys_beginning(incomplete), _MOST_COMPLETIONS)))
+        )
+    return []
+
+
+def why(
+    key: Annotated[
+        str, typer.Argument(metavar="KEY", help="As cluster/namespace/name.", autocompletion=_keys)
+    ],
+    *,
+    where: StoreSettings,
+    options: WhySettings,
+) -> None:
+    """Explain a key: what woke it, what it read and wrote, and what it waits for."""
+    wanted, store = Key.parse(key), open_store(where)
+    check_filter(store, KeyFilter(cluster=wanted.cluster, controller=options.controller))
+    if not (found := explain(store, wanted, options.controller)):
+        raise WireloomError(
+            f"no controller has the key {wanted}: check the name with `wireloom get`, and the selectors. "
+            "A cluster-scoped object's key is cluster//name"
+        )
+    if options.output == "json":
+        output.print_json(found)
+        return
+    for one in found:
+        if one is not found[0]:
+            print()
+        output.say(f"{one.controller} {one.key}")
+        for heading, texts in one.lines:
+            for number, text in enumerate(texts):
+                output.say(f"  {'' if number else heading:<11}{text}")

@@ -1,0 +1,121 @@
+"""What the calls need of one cluster. A run and a Client each provide it in their own way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+from ..kube.protocol import KubeApi, KubeWriter
+from ..kube.resources import ApiResource
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.objects import Object
+from ..store.membership.registry import Health, Member
+from .indexes import Index
+
+T = TypeVar("T")
+
+STREAMS = ("exec", "portforward")  # These subresources can change anything, and have no dry run.
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    obj: Object  # trimmed
+    deleted: bool
+    all_ours: bool  # nobody else's change is mixed into it
+
+
+class Memo(Protocol):
+    """Short notes on what was last sent, so that it is not sent again."""
+
+    def get(self, slot: str, /) -> str | None: ...
+
+    def __setitem__(self, slot: str, note: str, /) -> None: ...
+
+
+class Site(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def manager(self) -> str: ...
+
+    @property
+    def previous_managers(self) -> tuple[str, ...]:
+        """Earlier names of `manager`."""
+
+    @property
+    def namespace(self) -> str:
+        """Where a bare name is looked for."""
+
+    @property
+    def deadline(self) -> float:
+        """When every call must have ended, on the monotonic clock."""
+
+    def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None: ...
+
+    def select(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: tuple[Index[Any], str] | None,
+        *,
+        live: bool,
+    ) -> list[Object]:
+        """It may include objects that `index` does not give the value, so the caller checks that."""
+
+    def has(self, kind: Kind) -> bool: ...
+
+    def resource(self, kind: Kind) -> ApiResource:
+        """What discovery says of a kind."""
+
+    def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
+        """Raise if that is not declared. Returns the kind, made sensitive if it is so anywhere."""
+
+    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
+        """An object that is about to be written, as far as it is known."""
+
+    def call(self, request: Callable[[KubeApi, float], T]) -> T:
+        """Make a request that changes no object, given a client and a timeout."""
+
+    def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
+        """Make a request that does, and pass on what became of the object."""
+
+    @property
+    def memo(self) -> Memo: ...
+
+    def origin(self, uid: str) -> Key | None:
+        """Where an object that has been seen lives."""
+
+    def may_add_child(self, owner: Object, *, recheck: bool) -> bool:
+        """False if the owner is being deleted, since the child would be collected and made again.
+
+        With `recheck` the child may just have been collected, of which its owner's cache can learn later.
+        """
+
+    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
+        """Before a child that Kubernetes will not collect is written here, see to it that we will."""
+
+    def hide(self, values: Sequence[str]) -> None:
+        """Keep these out of errors and Events."""
+
+    def redact(self, text: str) -> str: ...
+
+    def may_report(self, subject: str) -> bool:
+        """Count an Event about `subject`, unless it has had too many."""
+
+
+class FleetBackend(Site, Protocol):
+    """What a `Context` needs beyond that: the way to the other clusters of the fleet."""
+
+    @property
+    def home(self) -> str:
+        """The home cluster's name."""
+
+    def in_cluster(self, cluster: str) -> Self: ...
+
+    def over_shared_caches(self) -> Self: ...
+
+    def members(self) -> Sequence[tuple[Member, Health]]: ...
+
+    def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]: ...

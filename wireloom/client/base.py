@@ -1,0 +1,400 @@
+"""The reads and writes that a reconciler and a Client have in common, on dicts or on Resources."""
+
+import builtins
+import socket
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, TypeVar, overload
+
+from ..kube.pods.pod import Pod
+from ..model import selectors
+from ..model.errors import InvalidObject, UsageError
+from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.objects import Object, Patch, key_of
+from ..model.typed.conditions import Condition
+from ..model.typed.models import Model
+from ..model.typed.resources import KindLike, R, Resource, as_kind, as_object, typed
+from .backend import Site
+from .events import record_event
+from .indexes import Index
+from .writer import Writing
+
+Body = TypeVar("Body", bound=Object | Resource)
+Owner = Object | Resource | None
+Labels = str | Mapping[str, str] | None
+SetAside = MutableMapping[Key, InvalidObject] | None
+
+POD = Kind("v1", "Pod")
+
+
+class Calls:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._writing = Writing(site)
+
+    @overload
+    def get(
+        self, kind: Kind, key: Key | str, *, namespace: str | None = None, live: bool = False
+    ) -> Object | None: ...
+
+    @overload
+    def get(
+        self, kind: type[R], key: Key | str, *, namespace: str | None = None, live: bool = False
+    ) -> R | None: ...
+
+    def get(self, kind: KindLike, key: Key | str, *, namespace: str | None = None, live: bool = False) -> Any:
+        """The object, or None if it really is absent. One that fails its model raises InvalidObject.
+
+        In a run, a bare name is looked for in the key's namespace.
+        """
+        if not isinstance(key, Key):
+            key = Key(self._site.name, self._site.namespace if namespace is None else namespace, key)
+        elif namespace is not None:
+            raise UsageError("a Key has its own namespace: pass a name with namespace=")
+        self._check_cluster(key)
+        obj = self._site.get(as_kind(kind, where="reading"), key.namespace, key.name, live=live)
+        return obj and checked(self._site, kind, obj)
+
+    def _check_cluster(self, key: Key) -> None:
+        """Raise if the key is of another cluster."""
+
+    @overload
+    def list(
+        self,
+        kind: Kind,
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        index: tuple[Index[Any], str] | None = None,
+        live: bool = False,
+        set_aside: SetAside = None,
+    ) -> builtins.list[Object]: ...
+
+    @overload
+    def list(
+        self,
+        kind: type[R],
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        index: tuple[Index[Any], str] | None = None,
+        live: bool = False,
+        set_aside: SetAside = None,
+    ) -> builtins.list[R]: ...
+
+    def list(
+        self,
+        kind: KindLike,
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        index: tuple[Index[Any], str] | None = None,
+        live: bool = False,
+        set_aside: SetAside = None,
+    ) -> builtins.list[Any]:
+        """The matches in order of namespace and name.
+
+        One that fails its model raises InvalidObject, unless `set_aside` is a dict to put it in by its key.
+        """
+        if index is not None and not (isinstance(index, tuple) and len(index) == 2):
+            raise UsageError('index= takes an index and a value, as in index=(by_node, "node-1")')
+        selector = selectors.selector_text(labels)
+        found = self._site.select(
+            as_kind(kind, where="reading"), namespace or None, selector, index, live=live
+        )
+        return [*valid_matches(((self._site, obj) for obj in found), kind, index, set_aside).values()]
+
+    def has(self, kind: KindLike) -> bool:
+        """Whether the cluster serves the kind."""
+        return self._site.has(as_kind(kind, where="has"))
+
+    @overload
+    def apply(
+        self,
+        manifest: Object,
+        *,
+        owner: Owner = None,
+        adopt: bool = False,
+        force: bool = False,
+        supersede: Sequence[str] = (),
+    ) -> Object: ...
+
+    @overload
+    def apply(
+        self,
+        manifest: R,
+        *,
+        owner: Owner = None,
+        adopt: bool = False,
+        force: bool = False,
+        supersede: Sequence[str] = (),
+    ) -> R: ...
+
+    def apply(
+        self,
+        manifest: Object | Resource,
+        *,
+        owner: Owner = None,
+        adopt: bool = False,
+        force: bool = False,
+        supersede: Sequence[str] = (),
+    ) -> Any:
+        """Server-side apply, unless the body is that of last time and its fields have not drifted since.
+
+        An existing object that is not `owner`'s raises AlreadyExists, unless `adopt`. A field that another
+        manager has set to another value raises Conflict, unless `force`. The fields of the managers in
+        `supersede` become ours, so those that the manifest leaves out go.
+        """
+        stored = self._writing.apply(
+            as_object(manifest), _owner(owner), adopt=adopt, force=force, supersede=supersede
+        )
+        return _like(manifest, stored)
+
+    @overload
+    def dry_run(
+        self, manifest: Object, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
+    ) -> Object: ...
+
+    @overload
+    def dry_run(
+        self, manifest: R, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
+    ) -> R: ...
+
+    def dry_run(
+        self,
+        manifest: Object | Resource,
+        *,
+        owner: Owner = None,
+        force: bool = False,
+        supersede: Sequence[str] = (),
+    ) -> Any:
+        """What the server would store for this `apply`, with its defaults, or its refusal."""
+        stored = self._writing.dry_run(as_object(manifest), _owner(owner), force=force, supersede=supersede)
+        return _like(manifest, stored)
+
+    @overload
+    def create(self, manifest: Object, *, owner: Owner = None, allow_loss: bool = False) -> Object: ...
+
+    @overload
+    def create(self, manifest: R, *, owner: Owner = None, allow_loss: bool = False) -> R: ...
+
+    def create(self, manifest: Object | Resource, *, owner: Owner = None, allow_loss: bool = False) -> Any:
+        """A field that the kind's schema lacks is refused, or with `allow_loss` left out."""
+        return _like(
+            manifest, self._writing.create(as_object(manifest), _owner(owner), allow_loss=allow_loss)
+        )
+
+    def patch(self, obj: Body, patch: Patch | Model, *, version: str = "", allow_loss: bool = False) -> Body:
+        """Merge a dict or model into `obj`, or carry out a list of JSON Patch operations.
+
+        Raises Conflict if the object has been replaced or, given a `version`, is no longer at that one.
+        Raises FieldsDropped if the server has stored only a part of the patch, unless `allow_loss`.
+        """
+        stored = self._writing.patch(as_object(obj), patch, version=version, allow_loss=bool(allow_loss))
+        return _like(obj, stored)
+
+    def patch_status(
+        self,
+        obj: Body,
+        status: Object | Model | None = None,
+        *,
+        conditions: Sequence[Condition] = (),
+        version: str = "",
+        allow_loss: bool = False,
+    ) -> Body:
+        """Merge `status` into the object's status, and set `conditions` beside those of other types.
+
+        Raises FieldsDropped if the server has stored only a part of that, unless `allow_loss`.
+        """
+        if (
+            (status is None and not conditions)
+            or not isinstance(status, dict | Model | None)
+            or isinstance(status, Resource)
+        ):
+            raise UsageError(
+                "patch_status takes what to write, as in patch_status(obj, obj.status), or conditions="
+            )
+        fields = {} if status is None else status
+        stored = self._writing.patch_status(
+            as_object(obj), fields, conditions, version=version, allow_loss=bool(allow_loss)
+        )
+        return _like(obj, stored)
+
+    def delete(
+        self,
+        obj: Object | Resource,
+        *,
+        version: str = "",
+        propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
+    ) -> None:
+        """An object that is already gone, or going, is no error."""
+        self._writing.delete(as_object(obj), version=version, propagation=propagation)
+
+    def event(self, obj: Object | Resource, reason: str, message: str, *, warning: bool = False) -> None:
+        """Record an Event on `obj`, unless the key's last run recorded the same or it has had too many."""
+        record_event(self._site, as_object(obj), reason, message, warning=warning)
+
+    def log(
+        self,
+        pod: Object | Resource,
+        *,
+        container: str = "",
+        tail_lines: int | None = None,
+        previous: bool = False,
+    ) -> str:
+        """A container's output so far."""
+        target = self._pod(pod, "log")
+        return self._site.call(
+            lambda api, timeout: api.log(
+                target.namespace,
+                target.name,
+                container=container,
+                tail_lines=tail_lines,
+                previous=previous,
+                timeout=timeout,
+            )
+        )
+
+    def exec(
+        self,
+        pod: Object | Resource,
+        command: Sequence[str],
+        *,
+        container: str = "",
+        stdin: bytes = b"",
+        timeout: float | None = None,
+        check: bool = True,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Run a command in a container, with no shell, and capture its output.
+
+        Raises subprocess.CalledProcessError if it fails, unless `check` is off, and subprocess.TimeoutExpired
+        after `timeout` seconds (by default, those of any call) or at the end of the run's time.
+        """
+        from ..kube.pods.commands import run_command  # aiohttp is slow to import
+
+        words = checked_command(command)
+        if not isinstance(stdin, bytes):
+            raise UsageError("stdin= takes bytes: encode the text")
+        check_seconds(timeout)
+        target, left = self._pod(pod, "exec"), self._site.deadline - time.monotonic()
+        done = self._site.call(
+            lambda api, usual: run_command(
+                api.for_streams(),
+                target,
+                words,
+                container=container,
+                stdin=stdin,
+                timeout=usual,
+                limit=min(timeout or usual, left),
+            )
+        )
+        if check:
+            done.check_returncode()
+        return done
+
+    @contextmanager
+    def port_forward(self, pod: Object | Resource, port: int) -> Iterator[socket.socket]:
+        """A socket that is connected to a TCP port on the Pod's loopback, until the block or the run ends.
+
+        If nothing listens there or the connection breaks, the stream ends and leaving the block says why.
+        """
+        from ..kube.pods.port_forward import Tunnel  # aiohttp is slow to import
+
+        if type(port) is not int or not 0 < port < 65536:
+            raise UsageError(f"{port!r} is not a port: give a number from 1 to 65535")
+        target, deadline = self._pod(pod, "portforward"), self._site.deadline
+        tunnel = self._site.call(
+            lambda api, usual: Tunnel(api.for_streams(), target, port, timeout=usual, deadline=deadline)
+        )
+        with tunnel.use() as connection:
+            yield connection
+
+    def _pod(self, pod: Object | Resource, subresource: str) -> Pod:
+        match as_object(pod) if isinstance(pod, dict | Resource) else None:
+            case {"metadata": {"namespace": namespace, "name": name} as metadata} as obj if (
+                obj.get("kind", "Pod") == "Pod"
+            ):
+                self._site.permit(POD, [], subresource, namespace, name)
+                return Pod(namespace, name, metadata.get("uid") or "")
+        raise UsageError(f"{subresource} takes a Pod, as get returns it, with its namespace and name")
+
+
+def checked_command(command: Sequence[str]) -> list[str]:
+    words = [] if isinstance(command, str) else [*command]
+    if not words or not all(isinstance(word, str) for word in words):
+        raise UsageError('a command is a list of strings, like ["sh", "-c", "ls /etc"]')
+    return words
+
+
+def check_seconds(timeout: float | None) -> None:
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
+        raise UsageError(f"timeout={timeout!r} is not a positive number of seconds")
+
+
+def checked(site: Site, kind: KindLike, obj: Object) -> Any:
+    """`obj` as its model, if the kind has one. If it fails that, whoever wrote it is told."""
+    try:
+        return typed(kind, obj)
+    except InvalidObject as error:
+        _report_invalid(site, error)
+        raise
+
+
+def _report_invalid(site: Site, error: InvalidObject) -> None:
+    record_event(site, error.obj, "Invalid", str(error), warning=True)
+
+
+def check_set_aside(set_aside: object) -> None:
+    if not isinstance(set_aside, MutableMapping | None):
+        raise UsageError("set_aside= takes a dict, which is given each invalid object's key and error")
+
+
+def valid_matches(
+    found: Iterable[tuple[Site, Object]],
+    kind: KindLike,
+    query: tuple[Index[Any], str] | None,
+    set_aside: SetAside,
+) -> dict[Key, Any]:
+    """The objects as their model. Each invalid one gets its Event, also if an earlier one fails the read."""
+    check_set_aside(set_aside)
+    valid: dict[Key, Any] = {}
+    invalid: dict[Key, InvalidObject] = {}
+    for site, obj in found:
+        try:
+            if (model := _if_found(kind, obj, *query) if query else typed(kind, obj)) is not None:
+                valid[key_of(site.name, obj)] = model
+        except InvalidObject as error:
+            _report_invalid(site, error)
+            invalid[key_of(site.name, obj)] = error
+    if set_aside is not None:
+        set_aside.update(invalid)
+    elif invalid:
+        raise next(iter(invalid.values()))
+    return valid
+
+
+def _if_found(kind: KindLike, obj: Object, index: Index[Any], value: str) -> Any:
+    """`obj` as `kind`, or None unless the index gives it `value`.
+
+    A live list is not narrowed by the index, and a cache also returns each object that it took for invalid.
+    """
+    indexed = typed(index._declared, obj)
+    if not index._gives(obj, indexed, value):
+        return None
+    return indexed if kind is index._declared else typed(kind, obj)
+
+
+def _like(given: Body, result: Object) -> Body:
+    same: Body = typed(type(given), result)
+    return same
+
+
+def _owner(owner: Owner) -> Object | None:
+    if owner is None:
+        return None
+    if not (obj := as_object(owner)).get("metadata", {}).get("uid"):
+        raise UsageError("owner= needs an object that exists: pass one that was read or written")
+    return obj

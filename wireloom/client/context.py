@@ -1,0 +1,94 @@
+"""What a reconciler is given to read and write with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..model import selectors
+from ..model.errors import UsageError
+from ..model.keys import Key
+from .backend import FleetBackend
+from .base import Calls, Labels, SetAside, valid_matches
+from .indexes import Index
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterInfo:
+    """A registered cluster. One that is not `ready` is still a member, and keeps its cached objects."""
+
+    name: str
+    labels: Mapping[str, str]
+    ready: bool
+
+
+class Cluster(Calls):
+    """Reads and writes in one cluster, for one run.
+
+    Whatever is read, found or not, wakes the key when it changes. A read that cannot be answered yet
+    ends the run, which starts again when it can be.
+    """
+
+    _site: FleetBackend
+
+    @property
+    def name(self) -> str:
+        return self._site.name
+
+    def _check_cluster(self, key: Key) -> None:
+        if key.cluster != self.name:
+            raise UsageError(f"{key} is not in cluster {self.name}: use ctx.cluster({key.cluster!r}).get")
+
+
+class Context(Cluster):
+    """The key's own cluster, and the way to the others."""
+
+    def cluster(self, name: str) -> Cluster:
+        """Using one that is not registered raises ClusterGone, after a grace period if it just was."""
+        if not isinstance(name, str) or not name.strip("*"):
+            raise UsageError(f"ctx.cluster takes a cluster's name, not {name!r}")
+        return Cluster(self._site.in_cluster(name))
+
+    @property
+    def home(self) -> Cluster:
+        return self.cluster(self._site.home)
+
+    def remember(self, name: str, value: str) -> None:
+        """Note a step that should not be repeated, for the retries of a run that goes on to fail.
+
+        The note is in Redis, so it is no place for a secret, and a worker that dies loses it.
+        """
+        self._site.memo[f"note/{name}"] = value
+
+    def recall(self, name: str) -> str | None:
+        """What this run has remembered, or the runs since the last that finished."""
+        return self._site.memo.get(f"note/{name}")
+
+    def clusters(self, selector: Labels = None) -> list[ClusterInfo]:
+        """Every registered cluster whose Secret's labels match, ready or not, in order of name.
+
+        One whose Secret has just gone is listed as not ready until `--removal-grace` has passed.
+        """
+        return [
+            ClusterInfo(name=member.name, labels=member.labels, ready=health.ready)
+            for member, health in self._site.members()
+            if selectors.labels_match(selectors.selector_text(selector), member.labels)
+        ]
+
+    def lookup(
+        self, index: Index[T], value: str, *, partial: bool = False, set_aside: SetAside = None
+    ) -> dict[Key, T]:
+        """The objects of the whole fleet that an index gives `value`.
+
+        It waits for every cluster's cache, unless `partial` lets it answer from those that have synced.
+        `set_aside` is as for `list`.
+        """
+        found = self._site.lookup(index, value, partial=partial)
+        located = ((self.cluster(key.cluster)._site, obj) for key, obj in found.items())
+        return valid_matches(located, index._declared, (index, value), set_aside)
+
+
+def over_shared_caches(ctx: Context) -> Context:
+    """The same run, reading the always-on caches instead of the kinds that its controller has declared."""
+    return Context(ctx._site.over_shared_caches())

@@ -1,0 +1,51 @@
+"""Recording Events, without flooding a cluster with them."""
+
+from datetime import UTC, datetime
+
+import structlog
+
+from ..kube.protocol import KubeApi
+from ..model.errors import AlreadyExists, ApiError, Unreachable
+from ..model.events import EVENT, event_about
+from ..model.names import digest
+from ..model.objects import Object
+from .backend import Site
+from .scope import NotWritten
+
+log = structlog.get_logger()
+
+
+def record_event(site: Site, obj: Object, reason: str, message: str, *, warning: bool) -> None:
+    """Unless it has just been. An Event is only a notice, so failing to send one is no error."""
+    event = event_about(
+        obj, reason, site.redact(message), warning=warning, source=site.manager, now=datetime.now(UTC)
+    )
+    memo, slot = site.memo, digest([site.name, event["metadata"]])
+    if not memo.get(slot):
+        if not site.may_report(digest([event["involvedObject"], site.manager, warning])):
+            log.debug("an Event was dropped, as its object has had too many", reason=reason)
+            return
+        try:
+            site.call(lambda api, timeout: _send(api, event, site.manager, timeout))
+        except NotWritten:
+            log.info("read-only: would record an Event", reason=reason, message=event["message"])
+            return
+        except (ApiError, Unreachable) as error:
+            log.warning("an Event was not recorded", reason=reason, error=str(error))
+            return
+    memo[slot] = "sent"
+
+
+def _send(api: KubeApi, event: Object, manager: str, timeout: float) -> None:
+    """A repeat is counted on the first."""
+    try:
+        api.create(event, manager=manager, timeout=timeout)
+    except AlreadyExists:
+        where = (EVENT, event["metadata"]["namespace"], event["metadata"]["name"])
+        count = api.get(*where, timeout=timeout).get("count", 1) + 1
+        api.patch(
+            *where,
+            {"count": count, "lastTimestamp": event["lastTimestamp"]},
+            manager=manager,
+            timeout=timeout,
+        )

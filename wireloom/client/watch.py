@@ -1,0 +1,76 @@
+"""What `Client.watch` yields."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from ..model.errors import InvalidObject
+from ..model.objects import Object, key_of
+from ..model.typed.resources import KindLike, typed
+from .backend import Site
+from .base import SetAside, checked
+
+if TYPE_CHECKING:
+    from ..kube.stream import Event
+    from ..kube.watch import Following
+
+Happening: TypeAlias = Literal["ADDED", "MODIFIED", "DELETED", "SYNCED", "IDLE", "INVALID"]
+
+
+def happenings(
+    site: Site, kind: KindLike, following: "Following", tick: float | None, set_aside: SetAside
+) -> Iterator[tuple[Happening, Any]]:
+    view = _View(site, kind, set_aside)
+    # A loop may take any pair without an object for a whole picture, so INVALID must not precede SYNCED.
+    yield from (pair for pair in view.show(following.take(None)) if pair[0] != "INVALID")
+    yield "SYNCED", None
+    last = time.monotonic()
+    while not following.stopped:
+        patience = None if tick is None else max(0, last + tick - time.monotonic())
+        for happening in view.show(following.take(patience)):
+            yield happening
+            last = time.monotonic()
+        if tick is not None and time.monotonic() >= last + tick:
+            yield "IDLE", None
+            last = time.monotonic()
+
+
+class _View:
+    """Tells one whole story of each object, also of one that fails its model for a time."""
+
+    def __init__(self, site: Site, kind: KindLike, set_aside: SetAside) -> None:
+        self._site = site
+        self._kind = kind
+        self._set_aside = set_aside
+        self._last_valid: dict[str, Any] = {}  # by UID
+
+    def show(self, events: "list[Event]") -> Iterator[tuple[Happening, Any]]:
+        for event in events:
+            yield from self._deletion(event.object) if event.type == "DELETED" else self._change(event.object)
+
+    def _change(self, obj: Object) -> Iterator[tuple[Happening, Any]]:
+        try:
+            valid = checked(self._site, self._kind, obj)
+        except InvalidObject as error:
+            if self._set_aside is None:
+                raise
+            self._set_aside[key_of(self._site.name, obj)] = error
+            yield "INVALID", None
+            return
+        self._take_back(obj)
+        is_new = (uid := obj["metadata"].get("uid", "")) not in self._last_valid
+        self._last_valid[uid] = valid
+        yield "ADDED" if is_new else "MODIFIED", valid
+
+    def _deletion(self, obj: Object) -> Iterator[tuple[Happening, Any]]:
+        was_set_aside = self._take_back(obj)
+        if (last := self._last_valid.pop(obj["metadata"].get("uid", ""), None)) is not None:
+            with suppress(InvalidObject):
+                last = typed(self._kind, obj)
+            yield "DELETED", last
+        elif was_set_aside:
+            yield "INVALID", None
+
+    def _take_back(self, obj: Object) -> bool:
+        return bool(self._set_aside and self._set_aside.pop(key_of(self._site.name, obj), None))

@@ -1,0 +1,197 @@
+"""Keeping the registry in step with the home cluster's kubeconfig Secrets.
+
+One thread makes passes. Each compares the cached Secrets with the registry and changes what differs,
+so it does not matter which events were seen, or where an earlier watcher stopped.
+"""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Mapping
+
+import structlog
+
+from ...api.controller_registry import Catalog
+from ...model.objects import Object, is_terminating
+from ...settings import Settings
+from ...store import Store
+from ...store.cache.cluster_locks import Lease
+from ...store.membership.registry import Member, Rejection
+from ...store.redis.connection import Fenced, StoreUnavailable
+from ...store.workqueue.dispatch_gates import REGISTRATION, Standing
+from ..connections import Connections
+from ..secret_formats import Convention, cluster_name, convention_of, labels_of, ref_of
+from .actions import Legwork
+from .decision import Candidate, Decision, decide
+from .departures import Departures
+from .graces import Grace
+from .inventory import Inventory, take_inventory
+from .secret_finalizer import FINALIZER
+
+_TICK = 1.0  # for retries; news starts a pass at once
+_SHORTEST_REST = 0.02
+_IDLE_SHARE = 0.01  # of the time, at most, goes to passes that no news has asked for
+_LONGEST_REST = 15.0
+
+log = structlog.get_logger()
+
+
+class Registrar:
+    """Run by the watcher that holds the home cluster, for as long as it does. No method blocks."""
+
+    def __init__(
+        self, store: Store, catalog: Catalog, connections: Connections, settings: Settings, home: Lease
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._home = home
+        self._news = threading.Event()
+        self._caches_changed = threading.Event()
+        self._stopping = threading.Event()
+        self._legwork = Legwork(connections, settings, self._news.set)
+        self._departures = Departures(store, catalog)
+        self._inventory: Inventory | None = None
+        self._rejections: list[Rejection] | None = None  # as last published
+        self._unmatched: list[str] = []
+        self._graces: dict[str, Grace] = {}  # those that this registrar has begun, by cluster
+        self._has_restored_graces = False
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="registrar", daemon=True).start()
+
+    def poke(self) -> None:
+        """One of the caches that registration reads has changed."""
+        self._caches_changed.set()
+        self._news.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._news.set()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            self._news.clear()
+            began, cpu_before = time.monotonic(), time.thread_time()
+            try:
+                # The registry fences its own writes, but the clusters cannot.
+                if self._store.leases.exchange().leases.get(self._home.cluster) == self._home:
+                    self._make_pass()
+            except (Fenced, StoreUnavailable):
+                self._inventory = None  # the watcher reports the one, and stops us after the other
+            except Exception:
+                self._inventory = None
+                log.exception("registration broke, and starts again")
+            self._stopping.wait(min(_TICK, max(_SHORTEST_REST, time.monotonic() - began)))
+            if not self._stopping.is_set():
+                effort = time.thread_time() - cpu_before
+                self._news.wait(min(_LONGEST_REST, max(_TICK, effort / _IDLE_SHARE)))
+        self._legwork.keep_only(())
+
+    def _make_pass(self) -> None:
+        registry, legwork = self._store.registry, self._legwork
+        registry.finish_purges(self._home)
+        legwork.yields = REGISTRATION in Standing(self._store.connection).ceded()
+        present, probe = registry.members(), legwork.home_identity()
+        if probe is None or (home := present.get(self._home.cluster)) is None:
+            return
+        home = dataclasses.replace(home, identity=probe.value or home.identity)
+        if (inventory := self._current_inventory()) is None:
+            self._publish_members(present | {home.name: home}, present)
+            return
+
+        legwork.expect(len(inventory.registering))
+        vetted = [(secret, legwork.vet(secret, inventory)) for secret in inventory.registering]
+        decision = decide((candidate for _, candidate in vetted), present.values(), home)
+        for secret, candidate in vetted:
+            self._follow_up(secret, candidate, decision)
+        lingering = self._departures.lingering(inventory.leaving, present)
+        self._publish_members(decision.members | {one.name: one for one in lingering.values()}, present)
+        for member in lingering.values():
+            self._departures.wake(member)
+        if self._has_restored_graces or self._restore_graces(inventory):
+            self._publish_rejections(decision)
+        self._report_unmatched(decision)
+        self._graces = {name: grace for name, grace in self._graces.items() if grace.left > 0}
+        # Releasing comes last, so that a Secret outlives its cluster's data and the start of its grace.
+        may_release = self._has_restored_graces and legwork.store_graces(list(self._graces.values()))
+        for secret in inventory.leaving if may_release else ():
+            uid = secret["metadata"]["uid"]
+            if uid not in lingering and self._departures.keys_have_stopped(uid):
+                legwork.release(secret, self._departures.unfinished(uid))
+        legwork.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
+
+    def _current_inventory(self) -> Inventory | None:
+        if self._inventory is None or self._caches_changed.is_set():
+            self._caches_changed.clear()
+            self._inventory = take_inventory(self._store.caches, self._home.cluster, self._settings)
+        return self._inventory
+
+    def _follow_up(self, secret: Object, candidate: Candidate, decision: Decision) -> None:
+        """Report the Secret's problems and, if it gives a member, bring that one's warnings up to date."""
+        if problem := decision.problems.get(candidate.secret.uid):
+            self._legwork.report(secret, problem)
+        member = decision.members.get(candidate.name)
+        if candidate.pending or member is None or member.secret != candidate.secret:
+            return
+        if (problems := self._legwork.tend(secret, candidate)) is not None:
+            for problem in problems:
+                self._legwork.report(secret, problem)
+            warnings = tuple(problem.message for problem in problems)
+            decision.members[member.name] = dataclasses.replace(member, warnings=warnings)
+
+    def _publish_members(self, wanted: Mapping[str, Member], present: Mapping[str, Member]) -> None:
+        registry = self._store.registry
+        # A name that passes to another Secret may now be another cluster, so it starts afresh.
+        staying = {
+            name for name in wanted.keys() & present.keys() if _uid(wanted[name]) == _uid(present[name])
+        }
+        for name in present.keys() - staying:
+            registry.unregister(self._home, name, grace=self._settings.removal_grace)
+            self._begin_grace(present[name])
+            log.info("cluster unregistered", cluster=name)
+        for name, member in wanted.items():
+            if member != present.get(name):
+                registry.register(self._home, member)
+            if name not in staying:
+                log.info("cluster registered", cluster=name)
+
+    def _restore_graces(self, inventory: Inventory) -> bool:
+        """Tell Redis of the graces that it may have lost, or that began while no watcher ran."""
+        if (stored := self._legwork.stored_graces()) is None:
+            return False
+        for secret in inventory.leaving:
+            # The cached metadata of an Argo CD Secret does not show its cluster's name.
+            is_named = convention_of(secret, self._settings) not in (None, Convention.ARGO_CD)
+            if is_named and is_terminating(secret) and FINALIZER in secret["metadata"].get("finalizers", ()):
+                labels = labels_of(secret, inventory.cluster_beside(secret))
+                self._begin_grace(Member(cluster_name(secret, self._settings) or "", ref_of(secret), labels))
+        for grace in (*self._graces.values(), *stored):
+            self._store.registry.expect_return(self._home, grace.member, grace=grace.left)
+        self._has_restored_graces = True
+        return True
+
+    def _begin_grace(self, member: Member) -> None:
+        listed = Member(member.name, member.secret, member.labels)
+        self._graces[member.name] = Grace(listed, time.time() + self._settings.removal_grace)
+
+    def _report_unmatched(self, decision: Decision) -> None:
+        unmatched = sorted(set(self._settings.only_cluster) - decision.members.keys())
+        if not decision.undecided and unmatched != self._unmatched:
+            self._unmatched = unmatched
+            for name in unmatched:
+                known = ", ".join(sorted(decision.members))
+                log.warning(f"--only-cluster {name} matches no registered cluster: there are {known}")
+
+    def _publish_rejections(self, decision: Decision) -> None:
+        """This also declares the list of clusters whole, so the first time waits for every Secret."""
+        if self._rejections is None and decision.undecided:
+            return
+        standing = [one for one in self._rejections or () if one.secret in decision.undecided]
+        rejections = sorted([*decision.rejections, *standing], key=lambda one: one.secret)
+        if rejections != self._rejections:
+            self._store.registry.mark_synced(self._home, rejections)
+            self._rejections = rejections
+
+
+def _uid(member: Member) -> str:
+    return member.secret.uid if member.secret else ""

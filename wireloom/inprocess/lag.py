@@ -1,0 +1,104 @@
+"""Whether the watcher has delivered all that the API servers hold."""
+
+from collections.abc import Iterator
+
+from ..api.cache_specs import Cache
+from ..fleet.secret_formats import is_registering, ref_of
+from ..fleet.shared_caches import list_secrets
+from ..kube.client import KubeClient
+from ..model import nesting
+from ..model.errors import NotServed, WireloomError
+from ..model.objects import name_of, trimmed, version_of
+from ..model.versions import is_older
+from ..store.cache.caches import CacheState
+from ..store.cache.outside import Outside
+from ..store.inspect.reports import Reports
+from ..store.membership.registry import Member
+from .engine import Engine
+
+_TIMEOUT = 5.0
+
+
+def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
+    """What is behind, in words: of the kinds that controllers declare, and perhaps the `shared` ones."""
+    for member in engine.store.registry.members().values():
+        try:
+            client = engine.connections.client(member)
+        except WireloomError:
+            continue  # nor can the watcher use it
+        states = {state.cache: state for state in engine.store.caches.states(member.name)}
+        for cache in engine.catalog.caches(member).values():
+            wanted, state = cache.is_declared or (shared and cache.shared), states.get(cache.id)
+            if wanted and not (state and _is_current(engine, client, cache, state)):
+                yield f"{cache.kind} in cluster {member.name}"
+
+
+def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheState) -> bool:
+    """A cache that cannot be filled is current once it says so."""
+    kind, in_trouble = cache.kind, state.status == "absent" or bool(state.error)
+    try:
+        if "watch" not in client.resource(kind, timeout=_TIMEOUT).verbs:  # Its objects may never hold still.
+            return in_trouble or (state.status == "synced" and state.shape == cache.shape)
+        listed = client.list(kind, cache.namespace, labels=kind.labels, fields=kind.fields, timeout=_TIMEOUT)
+    except NotServed:
+        return state.status == "absent" and not state.error
+    except WireloomError:
+        return in_trouble
+    live = {name_of(obj): cache.body(trimmed(obj)) for obj in listed if cache.keeps(obj)}
+    stored = {name_of(obj): obj for obj in engine.store.caches.objects(state.cluster, cache.id)}
+    return (
+        not in_trouble
+        and bool(state.position)
+        and state.shape == cache.shape
+        and live.keys() == stored.keys()
+        and all(nesting.same_content(nesting.dump(live[name]), nesting.dump(stored[name])) for name in live)
+        and not any(is_older(state.position, version_of(obj)) for obj in live.values())
+        and _outside_is_current(engine, client, cache, state.cluster)
+    )
+
+
+def _outside_is_current(engine: Engine, client: KubeClient, cache: Cache, cluster: str) -> bool:
+    """Whether the keys that have read objects outside the selectors have been woken for their changes."""
+    outside = Outside(engine.store.connection, cluster, cache.id)
+    if not (cache.has_selectors and (names := outside.prune())):
+        return True
+    try:
+        listed = client.list(
+            cache.kind, cache.namespace, fields=cache.fields_covering(names), timeout=_TIMEOUT
+        )
+    except WireloomError:
+        return True  # The watcher cannot follow them either.
+    live, known = {name_of(obj): version_of(obj) for obj in listed}, outside.versions()
+    return all(known.get(name) == live.get(name, "") for name in names)
+
+
+def registry_lag(engine: Engine) -> Iterator[str]:
+    """What is behind of the list of clusters."""
+    store, settings = engine.store, engine.settings
+    if not Reports(store.connection).registry_is_synced():
+        yield "the list of clusters"
+    members, refused = store.registry.members().values(), {one.secret for one in store.registry.rejections()}
+    secrets = {
+        ref_of(secret)
+        for secret in list_secrets(engine.connections.home, settings)
+        if is_registering(secret, settings)
+    }
+    for secret in secrets ^ {member.secret for member in members if member.secret}:
+        if (name := f"{secret.namespace}/{secret.name}") not in refused:
+            yield f"the cluster of Secret {name}"
+
+
+def health_lag(engine: Engine) -> Iterator[str]:
+    members = engine.store.registry.members().values()
+    return (f"the health of cluster {one.name}" for one in members if not _health_is_known(engine, one))
+
+
+def _health_is_known(engine: Engine, member: Member) -> bool:
+    health = engine.store.registry.health().get(member.name)
+    try:
+        engine.connections.client(member).version(timeout=_TIMEOUT)
+    except WireloomError:
+        return health is not None and not health.ready
+    states = engine.store.caches.states(member.name)
+    is_fit = bool(health and (health.ready or any(state.error for state in states)))
+    return is_fit and member.name not in engine.store.leases.exchange().tripped

@@ -1,0 +1,164 @@
+"""Making a plan: list the fleet into a private Redis, then run each key once against rehearsals."""
+
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+from ..api.app import App
+from ..client.write_limits import ClientLimits, limited
+from ..kube.auth.access import Access
+from ..kube.client import KubeClient
+from ..kube.protocol import KubeApi
+from ..model.errors import WireloomError
+from ..model.keys import Key
+from ..model.kinds import kind_of
+from ..settings import PlanSettings, Settings
+from ..store.inspect.reports import Reports
+from ..store.membership.registry import Member
+from ..store.work_items import Job
+from .dry_run import DryClient, Rehearsal
+from .engine import Engine
+from .plans import Change, Plan, change_of
+
+_POLL = 0.05
+
+
+def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) -> Plan:
+    """`settings.redis` must be a Redis that nothing else uses."""
+    key = Key.parse(options.key) if options.key else None
+    cluster = options.cluster or (key.cluster if key else "")
+    with closing(_onlooker(settings, apps)) as engine:
+        if options.controller:
+            engine.controller(options.controller)
+        engine.runtime.clients = rehearsals = _Rehearsals(engine)
+        _list_fleet(engine, options.sync_timeout)
+        gaps = list(_gaps(engine, cluster))
+        jobs = [
+            job
+            for job in engine.take_due()
+            if cluster in ("", job.key.cluster)
+            if options.controller in ("", job.controller)
+            if key in (None, job.key)
+        ]
+        if key and not (jobs or gaps):
+            raise WireloomError(f"no controller has the key {key}: check it with `wireloom get`")
+        with limited(ClientLimits(rehearse=rehearsals.stand_in_for)):
+            troubles = {
+                job: trouble for job in _in_turn(engine, jobs) if (trouble := engine.run(job).trouble)
+            }
+        return Plan(len(jobs), list(rehearsals.changes()), troubles, gaps)
+
+
+def _onlooker(settings: Settings, apps: Sequence[App]) -> Engine:
+    """Registration goes by a stranger's name, so it leaves the installation's marks on Secrets alone."""
+    passive = {"secret_finalizer": False, "clustername_configmap": False}
+    engine = Engine(settings.model_copy(update={"installation": uuid.uuid4().hex, **passive}), apps)
+    engine.connections.home = DryClient(engine.connections.home.access)  # for its Events
+    engine.runtime.installation = settings.installation  # which names the field managers
+    return engine
+
+
+def _list_fleet(engine: Engine, timeout: float) -> None:
+    """The watcher then stops, so that no real change undoes a planned one in the caches."""
+    deadline, store = time.monotonic() + timeout, engine.store
+    engine.start_watcher()
+    while not (is_known := Reports(store.connection).registry_is_synced()) or not all(
+        _has_answered(engine, member) for member in store.registry.members().values()
+    ):
+        if time.monotonic() > deadline or (not is_known and _secrets_error(engine)):
+            break
+        time.sleep(_POLL)
+    engine.stop_watcher()
+    if not is_known:
+        reason = _secrets_error(engine) or "raise --sync-timeout"
+        raise WireloomError(f"the kubeconfig Secrets have not been listed: {reason}")
+
+
+def _secrets_error(engine: Engine) -> str:
+    states = engine.store.caches.states(engine.settings.cluster_name)
+    return next((state.error for state in states if state.kind == "v1/Secret" and state.error), "")
+
+
+def _has_answered(engine: Engine, member: Member) -> bool:
+    states, health = engine.store.caches.states(member.name), engine.store.registry.health().get(member.name)
+    if health and health.error and not states:  # its credentials are no good
+        return True
+    answered = {state.cache for state in states if state.status != "syncing" or state.error}
+    has_health = health is not None or not engine.catalog.always_on.shared
+    return has_health and answered >= engine.catalog.caches(member).keys()
+
+
+def _gaps(engine: Engine, cluster: str) -> Iterator[str]:
+    """Of one cluster, or of all."""
+    registry = engine.store.registry
+    members, refused = registry.members(), registry.rejections()
+    if cluster and cluster not in {*members, *(one.name for one in refused)}:
+        raise WireloomError(f"no cluster named {cluster!r} is registered: choose from {', '.join(members)}")
+    for one in refused:
+        if cluster in ("", one.name) and one.name not in members:
+            yield f"Secret {one.secret} gives no cluster: {one.error}"
+    for member in members.values():
+        if cluster in ("", member.name) and not member.paused and (problem := _problem(engine, member)):
+            yield f"cluster {member.name}: {problem}"
+
+
+def _problem(engine: Engine, member: Member) -> str:
+    states = {state.cache: state for state in engine.store.caches.states(member.name)}
+    health = engine.store.registry.health().get(member.name)
+    for id, cache in engine.catalog.caches(member).items():
+        state = states.get(id)
+        if cache.full and (state is None or state.status == "syncing"):
+            error = (state and state.error) or (health and health.error) or "raise --sync-timeout"
+            return f"{cache.kind} has not been listed: {error}"
+    return ""
+
+
+def _in_turn(engine: Engine, jobs: Sequence[Job]) -> Iterator[Job]:
+    for job in jobs:
+        engine.take_due()  # those that planned writes have woken, which would lengthen each claim
+        yield job
+
+
+class _Rehearsals:
+    def __init__(self, engine: Engine) -> None:
+        self._connections = engine.connections
+        self._guarded = engine.catalog.guarded
+        self._secrets = {one for c in engine.catalog.controllers.values() for one in c.secret_settings}
+        self._registry = engine.store.registry
+        self._by_cluster: dict[str, Rehearsal] = {}
+        self._by_access: dict[Access, Rehearsal] = {}
+
+    def client(self, member: Member) -> KubeApi:
+        return self._rehearsal(member.name, self._connections.client(member).access)
+
+    def labels_now(self, member: Member) -> Mapping[str, str]:
+        return self._connections.labels_now(member)
+
+    def stand_in_for(self, api: KubeClient) -> KubeApi:
+        """For an operator's own Client, whose writes are shown under the member that has its server."""
+        if (access := api.access) not in self._by_access:
+            cluster = self._cluster_at(access.server)
+            self._by_access[access] = self._rehearsal(cluster, access).through(DryClient(access))
+        return self._by_access[access]
+
+    def _rehearsal(self, cluster: str, access: Access) -> Rehearsal:
+        if cluster not in self._by_cluster:
+            self._by_cluster[cluster] = Rehearsal(DryClient(access), self._guarded, self._secrets)
+        return self._by_cluster[cluster]
+
+    def _cluster_at(self, server: str) -> str:
+        for member in self._registry.members().values():
+            with suppress(WireloomError):
+                if self._connections.client(member).access.server == server:
+                    self.client(member)  # The member's own runs must not get the Client's credentials.
+                    return member.name
+        return urlsplit(server).netloc
+
+    def changes(self) -> Iterator[Change]:
+        for cluster, rehearsal in sorted(self._by_cluster.items()):
+            for before, after in rehearsal.changes():
+                kind = (obj := before or after) and self._guarded(kind_of(obj))
+                if kind and (change := change_of(cluster, before, after, kind=kind, secrets=self._secrets)):
+                    yield change

@@ -1,0 +1,195 @@
+"""A process's place in its installation: it shares the others' home cluster, scope and Leases."""
+
+import os
+import re
+import signal
+import socket
+import threading
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from ..api.controller_registry import Catalog
+from ..fleet.connections import identity_of, unusable_home
+from ..kube.auth.access import Access
+from ..kube.client import KubeClient
+from ..kube.config.kubeconfig import load_home
+from ..model.errors import ApiError, Unreachable, WireloomError
+from ..model.names import digest
+from ..settings import Settings
+from ..store import Store
+from ..store.membership.heartbeats import Role
+from ..store.membership.home_pin import ClusterId
+from ..store.redis.connection import Connection, StoreUnavailable
+from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, Standing
+from .home import WrongHome, cluster_id, require_home
+from .leader_election import Claims
+from .lease_lock import RENEWAL_INTERVAL, Claim, Holder, LeaseBook
+from .pauses import Mirror, Pauses
+
+_ON_THIS_MACHINE = re.compile(r"/|(localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?):")
+_FORK_PATIENCE = 0.5
+
+log = structlog.get_logger()
+
+
+def this_machine() -> str:
+    """Host names alone are too often alike."""
+    with suppress(OSError):
+        return f"{socket.gethostname()} ({digest(Path('/etc/machine-id').read_text(), 6)})"
+    return socket.gethostname()
+
+
+def redis_address(connection: Connection) -> str:
+    """What tells one Redis from another anywhere. It has no password."""
+    address = f"{connection.address}/{connection.location.options.get('db', 0)}"
+    return f"{address} on {this_machine()}" if _ON_THIS_MACHINE.match(address) else address
+
+
+class Admission:
+    """`token` names the Redis, if it has no name yet."""
+
+    def __init__(
+        self, role: Role, settings: Settings, store: Store, catalog: Catalog, *, token: str = ""
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._scope = catalog.scope
+        self._controllers = list(catalog.controllers)
+        self._standing = Standing(store.connection)
+        self._token = token or uuid.uuid4().hex
+        self._home: ClusterId | None = None
+        self._claims: Claims | None = None
+        self._pauses: Mirror | None = None
+        self._role = role
+        self._wanted: list[Claim] = []
+        if role != "scheduler" and not settings.read_only:
+            self._wanted += (
+                Claim.for_controller(one, self._scope.only) for one in catalog.controllers.values()
+            )
+            self._wanted += [Claim.for_registration(settings.installation)] * (role == "watcher")
+        self._trouble = ""
+
+    def join(self) -> None:
+        """Raises if the processes on this Redis have another scope."""
+        deadline = time.monotonic() + SCOPE_LIFETIME + 1  # for the scope of processes that have ended
+        while (in_force := self._enter()) != self._scope.flags:
+            others = [one for one in self._store.processes.alive() if one.role != "scheduler"]
+            if others or time.monotonic() > deadline:
+                raise WireloomError(self._mismatch(in_force))
+            time.sleep(0.2)
+
+    def obtain(self, access: Access | None = None) -> None:
+        """Raises if this process has another home, would be a second controller, or has another scope.
+
+        `access` is the home cluster as the process will use it, since a kubeconfig can change between reads.
+        """
+        access = access or load_home(self._settings.kubeconfig, self._settings.context)
+        with KubeClient(access) as home:  # which stays usable
+            try:
+                self._home = cluster_id(access, identity_of(home))
+                require_home(self._store, self._home, pin=True)
+                self.join()
+                if self._scope.read_only:  # which needs no Lease, whoever took one from an earlier run
+                    self._standing.resume([*self._controllers, REGISTRATION])
+                if self._wanted:
+                    self._take_leases(home)
+            except (ApiError, Unreachable) as error:
+                raise unusable_home(error) from None
+
+    def _take_leases(self, home: KubeClient) -> None:
+        settings = self._settings
+        me = Holder(settings.installation, redis_address(self._store.connection), self._token)
+        self._claims = Claims(LeaseBook(home, settings), self._standing, me, self._wanted)
+        self._claims.acquire(take_over=settings.take_over)
+        if self._role == "watcher":  # without which nothing is queued
+            self._pauses = Mirror(Pauses(home, settings, settings.installation), self._standing)
+            self._pauses.refresh()
+
+    def give_up(self) -> None:
+        if self._claims:
+            self._claims.release()
+
+    def keep_in_background(self) -> None:
+        busy = _ForkGuard()
+
+        def keep() -> None:
+            while True:
+                time.sleep(RENEWAL_INTERVAL)
+                with busy.lock:
+                    try:
+                        self._keep()
+                    except Exception:
+                        log.exception("keeping the Leases broke, and starts again")
+
+        threading.Thread(target=keep, name="admission", daemon=True).start()
+        if self._pauses:
+            self._pauses.restore_in_background()
+
+    def _enter(self, *, insist: bool = False) -> str:
+        scope = self._scope
+        self._token, in_force = self._standing.enter(
+            scope.flags, scope.only, token=self._token, insist=insist
+        )
+        return in_force
+
+    def _keep(self) -> None:
+        with suppress(StoreUnavailable):  # which the role reports
+            # Two scopes can meet in a Redis that has been emptied. The limited one then gives way.
+            if (in_force := self._enter(insist=not self._scope.flags)) != self._scope.flags:
+                log.error(self._mismatch(in_force))
+                os.kill(os.getpid(), signal.SIGTERM)
+            try:
+                if self._home:  # An emptied Redis has lost the pin, and another process may set it first.
+                    require_home(self._store, self._home, pin=True)
+            except WrongHome as error:
+                log.error(str(error))
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+        if not self._claims:
+            return
+        if self._pauses:
+            with suppress(WireloomError):  # the Leases fail alike, and that is reported
+                self._pauses.refresh()
+        self._claims.go_by(self._token)
+        try:
+            self._claims.keep()
+            self._trouble = ""
+        except WireloomError as error:
+            if type(error).__name__ != self._trouble:
+                log.warning("the Leases cannot be renewed, and keys run on", error=str(error))
+            self._trouble = type(error).__name__
+
+    def _mismatch(self, in_force: str) -> str:
+        theirs, ours = (
+            flags or "no --read-only or --only-cluster" for flags in (in_force, self._scope.flags)
+        )
+        return (
+            f"installation {self._settings.installation} runs on this Redis with {theirs}, and this process "
+            f"has {ours}: they would take each other's keys, so stop the others, or use another Redis"
+        )
+
+
+class _ForkGuard:
+    """A fork waits for `lock`, so that it copies no lock of the logs or of TLS while that is held.
+
+    It does not wait long: a holder that is slow is waiting for a server, and has none of those.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._forking = threading.local()
+        os.register_at_fork(before=self._take, after_in_parent=self._give, after_in_child=self._renew)
+
+    def _take(self) -> None:
+        self._forking.has_lock = self.lock.acquire(timeout=_FORK_PATIENCE)
+
+    def _give(self) -> None:
+        if self._forking.has_lock:
+            self.lock.release()
+
+    def _renew(self) -> None:
+        self.lock = threading.Lock()

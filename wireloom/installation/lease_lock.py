@@ -1,0 +1,186 @@
+"""The Leases in the home cluster that say which installation, on which Redis, runs each controller."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import NamedTuple, Self
+
+from ..api.controllers import Declaration
+from ..api.declarations import HOME
+from ..fleet.lease_notes import LEASE, lease_namespace
+from ..kube.client import KubeClient
+from ..model import selectors
+from ..model.errors import AlreadyExists, NotFound, WireloomError
+from ..model.kinds import NAMESPACE
+from ..model.names import DOMAIN, digest
+from ..model.objects import Object
+from ..settings import FleetSettings
+from ..store import records
+from ..store.workqueue.dispatch_gates import REGISTRATION
+
+RENEWAL_INTERVAL = 2.0
+DURATION = 10
+
+_LABEL, _CLAIM = f"{DOMAIN}/lease", f"{DOMAIN}/claim"
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+class Holder(NamedTuple):
+    installation: str
+    redis: str  # its address
+    token: str  # kept in that Redis, and so the same by whichever address it is reached
+
+    def __str__(self) -> str:
+        return f"installation {self.installation} with the Redis at {self.redis}"
+
+
+class Trace(NamedTuple):
+    """Where a controller may have left a finalizer, so that `uninstall` can find it without the code."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    labels: str
+    home_only: bool
+    finalizer: str
+    fields: str = ""
+    clusters: str = ""  # a selector
+    only: str = ""  # the names of --only-cluster, with commas
+
+    def selects(self, cluster: str, cluster_labels: dict[str, str], obj: Object) -> bool:
+        return (
+            (not self.only or cluster in self.only.split(","))
+            and selectors.labels_match(self.clusters, cluster_labels)
+            and selectors.labels_match(self.labels, obj["metadata"].get("labels"))
+            and selectors.fields_match(self.fields, obj)
+        )
+
+
+def traces_of(controller: Declaration, only: Sequence[str]) -> Iterator[Trace]:
+    if not (kind := controller.kind):
+        return
+    finalizers = [controller.finalizer.name] if controller.finalizer else []
+    labels = selectors.both(kind.labels, controller.labels)
+    home_only = controller.clusters is HOME
+    limits = (
+        kind.fields,
+        controller.clusters if isinstance(controller.clusters, str) else "",
+        ",".join(only),
+    )
+    for finalizer in [*finalizers, *controller.children_finalizers] if controller.owns else finalizers:
+        for namespace in kind.namespaces or [""]:
+            yield Trace(kind.api_version, kind.kind, namespace, labels, home_only, finalizer, *limits)
+
+
+@dataclass(frozen=True)
+class _Annotation:
+    """The part of a Claim for which a Lease has no field."""
+
+    controller: str
+    holder: Holder | None
+    displaced: tuple[Holder, ...]
+    traces: Sequence[Trace]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What one Lease says."""
+
+    name: str
+    controller: str
+    traces: frozenset[Trace] = frozenset()
+    holder: Holder | None = None  # the last one, if it is released
+    released: bool = True
+    displaced: tuple[Holder, ...] = ()  # those that it was taken from, who may not take it back
+    renewed: datetime = _NEVER
+    version: str = ""  # empty until the Lease exists
+    annotation: str = field(default="", compare=False, repr=False)  # as read, with any later release's fields
+
+    @classmethod
+    def for_controller(cls, controller: Declaration, only: Sequence[str] = ()) -> Self:
+        """Controllers that share only a name, and not a kind, are different ones."""
+        readable = re.sub(r"[^a-z0-9]+", "-", controller.name.lower()).strip("-") or "controller"
+        kind = controller.kind and [controller.kind.group, controller.kind.kind]
+        name = f"wireloom-{readable}-{digest([controller.name, kind], 8)}"
+        return cls(name, controller.name, frozenset(traces_of(controller, only)))
+
+    @classmethod
+    def for_registration(cls, installation: str) -> Self:
+        return cls(f"{installation}-registration", REGISTRATION)
+
+    @property
+    def age(self) -> float:
+        """By two machines' clocks, and so never enough reason to take it."""
+        return (datetime.now(UTC) - self.renewed).total_seconds()
+
+
+class LeaseBook:
+    def __init__(self, home: KubeClient, settings: FleetSettings, *, timeout: float = 10) -> None:
+        self.namespace = lease_namespace(settings)
+        self.timeout = timeout
+        self._home = home
+
+    def read(self) -> dict[str, Claim]:
+        leases = self._home.list(LEASE, self.namespace, labels=_LABEL, timeout=self.timeout)
+        return {claim.name: claim for claim in map(self._decode, leases)}
+
+    def write(self, claim: Claim) -> Claim:
+        """Raises Conflict or AlreadyExists unless the Lease is as it was read."""
+        body = self._encode(dataclasses.replace(claim, renewed=datetime.now(UTC)))
+        if not claim.version:
+            return self._decode(self._create(body))
+        body["metadata"]["resourceVersion"] = claim.version
+        where = (LEASE, self.namespace, claim.name)
+        return self._decode(self._home.patch(*where, body, manager=DOMAIN, timeout=self.timeout))
+
+    def delete(self, claim: Claim) -> None:
+        with suppress(NotFound):
+            self._home.delete(LEASE, self.namespace, claim.name, version=claim.version, timeout=self.timeout)
+
+    def _create(self, body: Object) -> Object:
+        with suppress(NotFound):
+            return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
+        namespace = {"apiVersion": "v1", "kind": NAMESPACE.kind, "metadata": {"name": self.namespace}}
+        with suppress(AlreadyExists):
+            self._home.create(namespace, manager=DOMAIN, timeout=self.timeout)
+        return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
+
+    def _encode(self, claim: Claim) -> Object:
+        details = _Annotation(claim.controller, claim.holder, claim.displaced, sorted(claim.traces))
+        return {
+            "apiVersion": LEASE.api_version,
+            "kind": LEASE.kind,
+            "metadata": {
+                "name": claim.name,
+                "namespace": self.namespace,
+                "labels": {_LABEL: "true"},
+                "annotations": {_CLAIM: records.encode(details, over=claim.annotation)},
+            },
+            "spec": {
+                "holderIdentity": "" if claim.released else str(claim.holder),
+                "leaseDurationSeconds": DURATION,
+                "renewTime": claim.renewed.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            },
+        }
+
+    def _decode(self, lease: Object) -> Claim:
+        metadata = lease["metadata"]
+        try:
+            details = records.decode(_Annotation, text := metadata["annotations"][_CLAIM])
+            return Claim(
+                metadata["name"],
+                details.controller,
+                frozenset(details.traces),
+                details.holder,
+                not lease["spec"].get("holderIdentity"),
+                details.displaced,
+                datetime.fromisoformat(lease["spec"]["renewTime"]),
+                metadata["resourceVersion"],
+                text,
+            )
+        except (KeyError, TypeError, ValueError):
+            place = f"{self.namespace}/{metadata['name']}"
+            raise WireloomError(f"the Lease {place} has been edited and cannot be read: delete it") from None

@@ -1,0 +1,101 @@
+"""Taking an installation's finalizers off a cluster that has left the fleet."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from ... import output
+from ...fleet import secret_formats
+from ...fleet.connections import identity_of
+from ...kube.auth.access import Access
+from ...kube.client import KubeClient
+from ...model.errors import WireloomError
+from ...model.objects import Object
+from ...settings import FleetSettings
+from ...store.membership.home_pin import ClusterId
+from ..finalizer_release import objects_with_finalizer, release, release_bindings
+from ..home import cluster_id
+from ..lease_lock import LeaseBook, Trace
+from .kubeconfig_secrets import KubeconfigSecrets, path_of
+
+PROBE_TIMEOUT = 5.0
+_PROBES_AT_ONCE = 64
+
+
+class MemberRelease:
+    def __init__(
+        self, secrets: KubeconfigSecrets, fleet: FleetSettings, installation: str, cluster: str
+    ) -> None:
+        self._secrets = secrets
+        self._fleet = fleet
+        self._installation = installation
+        self._cluster = cluster
+
+    def run(self, access: Callable[[], Access], labels: Mapping[str, str], *, must_have_leases: bool) -> None:
+        """`access` is asked only if the Leases name a finalizer. `labels` are the cluster's."""
+        if not (traces := self._traces(must_have_leases)):
+            return
+        installation, cluster, released = self._installation, self._cluster, 0
+        with KubeClient(access()) as api:
+            if other := self._other_way_to(cluster_id(api.access, identity_of(api, timeout=PROBE_TIMEOUT))):
+                output.say(
+                    f"Left the finalizers in the cluster, which is still in the fleet through {other}."
+                )
+                return
+            for controller, trace in traces:
+                for obj in objects_with_finalizer(
+                    api, controller, trace, installation=installation, cluster=cluster, labels=labels
+                ):
+                    release(api, obj, trace.finalizer, manager=installation)
+                    released += 1
+            release_bindings(api, traces, installation=installation, at_home=False)
+        output.say(
+            f"Took {released} finalizers of installation {installation} off {cluster}, with no clean-up."
+        )
+
+    def _traces(self, must_have_leases: bool) -> list[tuple[str, Trace]]:
+        """Each with its controller. Those of other installations are only reported."""
+        book, traces, has_leases = LeaseBook(self._secrets.home, self._fleet), [], False
+        for claim in book.read().values():
+            in_members = [trace for trace in sorted(claim.traces) if not trace.home_only]
+            if claim.holder and claim.holder.installation == self._installation:
+                traces += [(claim.controller, trace) for trace in in_members]
+                has_leases = True
+            elif in_members:
+                output.note(f"Any finalizers of controller {claim.controller} are left to {claim.holder}.")
+        if must_have_leases and not has_leases:
+            raise WireloomError(
+                f"installation {self._installation} has no Lease in namespace {book.namespace} to name its "
+                "finalizers: give the roles' --installation and --lease-namespace"
+            )
+        return traces
+
+    def _other_way_to(self, member: ClusterId) -> str:
+        """A cluster may have had two Secrets, or be the home cluster itself."""
+        if are_same(member, identify(self._secrets.home.access)):
+            return "the home kubeconfig"
+        others = [one for one in self._secrets.all() if secret_formats.is_registering(one, self._fleet)]
+
+        def leads_there(secret: Object) -> bool:
+            return bool((access := stored_access(secret, self._fleet)) and are_same(member, identify(access)))
+
+        with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
+            verdicts = zip(others, pool.map(leads_there, others), strict=True)
+            return next((f"the Secret {path_of(one)}" for one, is_same in verdicts if is_same), "")
+
+
+def stored_access(secret: Object, fleet: FleetSettings) -> Access | None:
+    with suppress(WireloomError):
+        return secret_formats.access_of(secret, fleet)
+    return None
+
+
+def identify(access: Access) -> ClusterId:
+    """A cluster that does not answer is known by its address alone."""
+    with KubeClient(access) as api, suppress(WireloomError):
+        return cluster_id(access, identity_of(api, timeout=PROBE_TIMEOUT))
+    return cluster_id(access, "")
+
+
+def are_same(one: ClusterId, other: ClusterId) -> bool:
+    return one.identity == other.identity if one.identity and other.identity else one.address == other.address

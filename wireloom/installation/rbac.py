@@ -1,0 +1,63 @@
+"""What a whole installation needs in a cluster: its operators' permissions, and the runtime's own."""
+
+from collections.abc import Iterable, Iterator
+
+from ..api.app import App
+from ..fleet.lease_notes import LEASE, lease_namespace
+from ..fleet.shared_caches import always_on, cluster_api_kinds, secret_kind
+from ..manifests import rbac
+from ..manifests.permissions import (
+    READ,
+    Permission,
+    allow,
+    in_namespaces,
+    of_operators,
+    to_outlast_namespaces,
+)
+from ..model.events import EVENT
+from ..model.kinds import NAMESPACE, Kind
+from ..model.objects import Object
+from ..settings import FleetSettings
+
+
+def rbac_of(
+    apps: Iterable[App],
+    settings: FleetSettings,
+    *,
+    at_home: bool,
+    installation: str = "wireloom",
+    namespace: str = "wireloom",
+    account: str = "",
+) -> list[Object]:
+    """Manifests for the home cluster or for a member. `account` defaults to the installation's name."""
+    permissions = [
+        *_of_runtime(settings, at_home=at_home),
+        *of_operators(apps, at_home=at_home, installation=installation),
+    ]
+    if at_home and settings.secret_finalizer:
+        permissions += to_outlast_namespaces(secret_kind(settings), installation, at_home=True)
+    role = f"{installation}-{'home' if at_home else 'member'}"
+    return rbac.manifests(permissions, role=role, namespace=namespace, account=account or installation)
+
+
+def _of_runtime(settings: FleetSettings, *, at_home: bool) -> Iterator[Permission]:
+    for kind in always_on(settings).shared:
+        yield from allow(kind, READ)
+    yield from allow(NAMESPACE, ["get"], names=["kube-system"])  # whose UID is the cluster's identity
+    if at_home:
+        yield from _of_registration(settings)
+        leases = in_namespaces(LEASE, [lease_namespace(settings)])
+        yield from allow(leases, ["list", "create", "patch", "delete"])
+    elif settings.clustername_configmap:
+        config_map = Kind("v1", "ConfigMap", namespaces=["default"])
+        yield from allow(config_map, ["get", "create", "patch"], names=["clustername"])
+
+
+def _of_registration(settings: FleetSettings) -> Iterator[Permission]:
+    secret = secret_kind(settings)
+    yield from allow(secret, READ)
+    if settings.secret_finalizer or settings.clustername_configmap:  # either marks the Secret as ours
+        yield from allow(secret, ["patch"])
+    yield from allow(in_namespaces(EVENT, secret.namespaces), ["get", "create"])
+    for kind in cluster_api_kinds(settings):
+        yield from allow(kind, ["list", "watch"])

@@ -1,0 +1,142 @@
+"""Taking an installation's finalizers and Leases off its clusters. It needs no Redis."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from ..api.app import App
+from ..api.controller_registry import Catalog
+from ..fleet.connections import Connections
+from ..fleet.registration.graces import Graces
+from ..fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, manager_of, tend_binding
+from ..fleet.secret_formats import access_of, cluster_name, convention_of
+from ..fleet.shared_caches import always_on, list_secrets
+from ..kube.client import KubeClient
+from ..kube.config.kubeconfig import KubeconfigError
+from ..model.errors import WireloomError
+from ..model.objects import Object, is_terminating, name_of
+from ..settings import Settings
+from .finalizer_release import objects_with_finalizer, release, release_bindings, strip
+from .lease_lock import DURATION, Claim, LeaseBook, Trace
+from .pauses import Pauses
+
+_REACH_TIMEOUT = 10.0
+_CLUSTERS_AT_ONCE = 16
+
+
+class Removal:
+    """`tell` gets a line for each thing that is removed or left."""
+
+    def __init__(
+        self, settings: Settings, apps: Sequence[App], *, dry_run: bool, tell: Callable[[str], object]
+    ) -> None:
+        self._settings = settings
+        self._declared = map(Claim.for_controller, Catalog(apps, always_on(settings)).controllers.values())
+        self._dry_run = dry_run
+        self._tell = tell
+        self._connections = Connections(settings)
+        self._home = self._connections.home
+        self._book = LeaseBook(self._home, settings)
+        self._traces: set[tuple[str, Trace]] = set()  # each with its controller
+
+    def run(self) -> list[str]:
+        """Returns what could not be done. The Leases, and those clusters' Secrets, then stay as they are."""
+        self._connections.check_home()
+        leases = self._book.read() if self._dry_run else self._once_stopped()
+        ours = [claim for claim in leases.values() if self._is_ours(claim)]
+        recorded = {claim.name for claim in ours}  # which know of --only-cluster, as an APP does not
+        for claim in (*ours, *(one for one in self._declared if one.name not in recorded)):
+            lease = leases.get(claim.name)
+            if lease and not (self._is_ours(lease) or lease.released or lease.age > DURATION):
+                self._tell(f"Left the finalizers of controller {claim.controller} to {lease.holder}")
+            else:
+                self._traces.update((claim.controller, trace) for trace in claim.traces)
+
+        at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
+        with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
+            failures = [one for one in (at_home, *pool.map(self._see_to, self._secrets())) if one]
+        for claim in () if failures else ours:
+            if not self._dry_run:
+                self._book.delete(claim)
+            self._removed(f"the Lease {self._book.namespace}/{claim.name}")
+        others = (
+            Pauses(self._home, self._settings, self._settings.installation),
+            Graces(self._home, self._settings),
+        )
+        for notes in () if failures else others:
+            if notes.read()[1]:
+                if not self._dry_run:
+                    notes.delete()
+                self._removed(f"the Lease {notes.namespace}/{notes.name}")
+        return failures
+
+    def _once_stopped(self) -> dict[str, Claim]:
+        """The Leases, as soon as it is plain that nothing renews ours."""
+        first, deadline = self._book.read(), time.monotonic() + DURATION
+        least = deadline - DURATION / 2  # even one that looks old is watched, in case a clock is wrong
+        leases = first
+        while held := [claim for claim in leases.values() if self._is_ours(claim) and not claim.released]:
+            for claim in held:
+                if claim != first.get(claim.name):
+                    raise WireloomError(f"{claim.holder} is still running: stop all its processes first")
+            now = time.monotonic()
+            if now > deadline or (now > least and all(claim.age > DURATION for claim in held)):
+                break
+            time.sleep(0.25)
+            leases = self._book.read()
+        return leases
+
+    def _is_ours(self, claim: Claim) -> bool:
+        return claim.holder is not None and claim.holder.installation == self._settings.installation
+
+    def _secrets(self) -> Iterable[Object]:
+        for secret in list_secrets(self._home, self._settings):
+            if convention_of(secret, self._settings) or manager_of(secret) == self._settings.installation:
+                yield secret
+
+    def _see_to(self, secret: Object) -> str:
+        """A member first, and then its Secret, which is the only way to it."""
+        name = cluster_name(secret, self._settings)
+        failure = self._attempt(name, lambda: self._clean(name, secret)) if name else ""
+        if failure and not is_terminating(secret):
+            return failure
+        if failure:
+            self._tell(f"Gave up, since its Secret is being deleted, on {failure}")
+        return self._attempt(self._settings.cluster_name, lambda: self._unmark(secret))
+
+    def _attempt(self, cluster: str, work: Callable[[], None]) -> str:
+        try:
+            work()
+        except KubeconfigError as error:
+            return f"cluster {cluster}: its Secret cannot be used: {error}"
+        except WireloomError as error:
+            return f"cluster {cluster}: {error}"
+        return ""
+
+    def _clean(self, cluster: str, secret: Object | None = None) -> None:
+        traces = sorted(one for one in self._traces if not (secret and one[1].home_only))
+        if not traces:
+            return
+        labels = (secret["metadata"].get("labels") if secret else None) or {}
+        installation = self._settings.installation
+        with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
+            api.version(timeout=_REACH_TIMEOUT)
+            for controller, trace in traces:
+                for obj in objects_with_finalizer(
+                    api, controller, trace, installation=installation, cluster=cluster, labels=labels
+                ):
+                    if not self._dry_run:
+                        release(api, obj, trace.finalizer, manager=installation)
+                    self._removed(f"{trace.finalizer} from {trace.kind} {cluster}/{name_of(obj)}")
+            if not self._dry_run:
+                release_bindings(api, traces, installation=installation, at_home=secret is None)
+
+    def _unmark(self, secret: Object) -> None:
+        if manager_of(secret) == self._settings.installation:
+            if not self._dry_run:
+                strip(self._home, secret, FINALIZER, [MANAGED_BY], manager=self._settings.installation)
+                tend_binding(self._home, secret["metadata"]["namespace"], self._settings, is_held=False)
+            self._removed(f"the finalizer and annotation from Secret {name_of(secret)}")
+
+    def _removed(self, what: str) -> None:
+        self._tell(f"{'Would remove' if self._dry_run else 'Removed'} {what}")

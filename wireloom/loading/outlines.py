@@ -1,0 +1,168 @@
+"""An App without its code, for a process that forks the ones which run keys.
+
+Forks would share every connection and file that an operator opens as it is imported, and have none of its
+threads. So their parent never imports it. It gets an outline from a process that has, and each fork imports
+the operator for itself.
+"""
+
+import dataclasses
+import importlib
+import io
+import marshal
+import pickle
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from ..api.app import App
+from ..api.controllers import Declaration, Watch
+from ..fingerprints.sources import is_installed
+from ..model.errors import UsageError
+from ..model.kinds import Kind
+from ..model.typed.resources import Resource, as_kind
+from .operators import Operator, explain, operator_in
+from .options import Flags
+
+
+@dataclass(frozen=True)
+class _CompiledModule:
+    file: str
+    folders: list[str] | None  # of a package
+    code: bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The operators' modules as they were at the start, and an import finder for those.
+
+    A process that is replaced later must run the revision that its worker has announced, whatever is on disk.
+    """
+
+    modules: dict[str, _CompiledModule]
+    path: list[str]
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Program":
+        modules = {name: one for name in names if (one := _compiled(name))}
+        return cls(modules, list(sys.path))
+
+    def install(self) -> None:
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+            sys.path[:] = self.path
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if not (module := self.modules.get(name)):
+            return None
+        loader = _Loader(name, module)
+        return spec_from_file_location(
+            name, module.file, loader=loader, submodule_search_locations=module.folders
+        )
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, module: _CompiledModule) -> None:
+        super().__init__(name, module.file)
+        self._code = module.code
+
+    def get_code(self, fullname: str) -> CodeType:
+        code: CodeType = marshal.loads(self._code)
+        return code
+
+
+def _compiled(name: str) -> _CompiledModule | None:
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if not (spec and spec.name == name and type(spec.loader) is SourceFileLoader):
+        return None
+    is_fixed = name.partition(".")[0] in sys.stdlib_module_names or is_installed(Path(spec.origin))
+    if is_fixed and not name.startswith("wireloom_app_"):  # No finder but this one knows a file's module.
+        return None
+    folders = spec.submodule_search_locations
+    return _CompiledModule(spec.origin, folders and list(folders), marshal.dumps(spec.loader.get_code(name)))
+
+
+class Outline(App):
+    """It has the App's controllers, with their names, kinds and revisions. None of them can run."""
+
+    def __init__(self, operator: Operator, flags: Flags, app: App, program: Program) -> None:
+        super().__init__()
+        self._program = program
+        self._name, self._place, self._flags = operator.name, operator.place, flags
+        self._controllers = list(map(_without_code, app._controllers))
+        self._index_ids = [index._id for index in app._indexes]
+        self._mapper_fingerprints = [watch.fingerprint for watch in _watches(app)]
+
+    def load(self) -> App:
+        """Import the operator in this process."""
+        self._program.install()
+        try:
+            module = importlib.import_module(self._place[0])
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"cannot import {self._name}: {explain(error)}") from None
+        operator = operator_in(module, self._place[1], name=self._name, source=self._name)
+        app = operator.app(self._flags, fingerprinted=False)
+        if _census(app, len(app._indexes)) != _census(self, len(self._index_ids)):
+            raise UsageError(f"{self._name} must declare the same controllers and indexes at every import")
+        # Fingerprints are made from files, which may have changed since the start.
+        for index, id in zip(app._indexes, self._index_ids, strict=True):
+            vars(index)["_id"] = id
+        for watch, fingerprint in zip(_watches(app), self._mapper_fingerprints, strict=True):
+            vars(watch)["fingerprint"] = fingerprint
+        return app
+
+
+def loaded(apps: Sequence[App]) -> list[App]:
+    return [app.load() if isinstance(app, Outline) else app for app in apps]
+
+
+def _watches(app: App) -> list[Watch]:
+    return [watch for controller in app._controllers for watch in controller.watches]
+
+
+def _census(app: App, indexes: int) -> object:
+    return [(controller.name, len(controller.watches)) for controller in app._controllers], indexes
+
+
+def _not_loaded(*_: object) -> Any:
+    raise AssertionError("an outline has no code: load its App")
+
+
+def _without_code(controller: Declaration) -> Declaration:
+    watches = tuple(Watch(watch.kind, watch.kind, _not_loaded) for watch in controller.watches)
+    finalizer = controller.finalizer and dataclasses.replace(controller.finalizer, function=_not_loaded)
+    bare = dataclasses.replace(controller, function=_not_loaded, watches=watches, finalizer=finalizer)
+    vars(bare)["revision"] = controller.revision
+    return bare
+
+
+class _Pickler(pickle.Pickler):
+    """Unpickling one of an operator's classes would import the operator."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) and issubclass(value, Resource):
+            return _same, (as_kind(value),)
+        if isinstance(value, Kind):
+            return _kind, (vars(value),)
+        for plain, convert in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
+            if isinstance(value, plain):  # such as a member of an enumeration
+                return _same, (convert(value),)  # type: ignore[arg-type]
+        return NotImplemented
+
+
+def _same(value: object) -> object:
+    return value
+
+
+def _kind(fields: dict[str, Any]) -> Kind:
+    return Kind(**{field.name: fields[field.name] for field in dataclasses.fields(Kind)})
+
+
+def pickled(value: object) -> bytes:
+    """For a process that has not imported the operators whose outlines `value` holds."""
+    _Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()

@@ -1,0 +1,126 @@
+"""A key's state in words, for `wireloom why` and the fleet's page."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from .. import output
+from ..model.keys import Key
+from ..store import Store
+from ..store.inspect.reports import Reports
+from ..store.inspect.run_history import Diary, Entry, Loop
+from ..store.membership.heartbeats import Presence
+from ..store.work_items import Job
+from ..store.workqueue.dispatch_gates import Standing
+from . import cluster_rows, words
+from .blockers import Hold, holds
+from .cluster_rows import ClusterRow
+from .words import next_run_in_words, time_after
+
+_MOST_LINES = 25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """The fields are those of `wireloom why -o json`."""
+
+    controller: str
+    key: str
+    state: str
+    loop: str
+    last_run: str | None
+    task: str | None  # the id of the last run's Celery task
+    woken_by: str
+    read: list[str]
+    last_write: str | None
+    wrote: list[str]
+    error: str
+    failures: int
+    waits_for: list[str]
+    next_run: str | None
+    _next_run_in_words: str  # orjson leaves out what begins with an underscore
+
+    @property
+    def lines(self) -> list[tuple[str, list[str]]]:
+        failures = f", after {self.failures} failed runs" if self.failures > 1 else ""
+        earlier = "" if self.last_write == self.last_run else f", in a run {_ago(self.last_write)}"
+        parts = {
+            "State": [self.state + failures],
+            "Hot loop": [self.loop],
+            "Error": [self.error],
+            "Waits for": self.waits_for,
+            "Next run": [self._next_run_in_words],
+            "Last run": [f"{_ago(self.last_run)}, at {self.last_run}" if self.last_run else "none yet"],
+            "Woken by": [self.woken_by],
+            "Read": self.read,
+            "Wrote": [one + earlier for one in self.wrote] or ["nothing" if self.last_run else ""],
+        }
+        return [
+            (heading, words.abridged(texts, _MOST_LINES)) for heading, texts in parts.items() if any(texts)
+        ]
+
+
+def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
+    """One for each controller that knows the key."""
+    diary, alive, clusters = Diary(store.connection), store.processes.alive(), cluster_rows.member_rows(store)
+    names = [controller] if controller else sorted(Reports(store.connection).controllers())
+    entries = [entry for name in names if (entry := diary.entry(Job(name, key))).is_known]
+    held = [*holds(Standing(store.connection).restraints(), clusters, alive), *_lacks(names, clusters, alive)]
+    own_caches = {
+        name: cache for one in alive for name, has in one.controllers.items() for cache in has.caches
+    }
+    loops = diary.loops()
+    return [_explained(entry, held, loops, own_caches) for entry in entries]
+
+
+def _lacks(names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Presence]) -> Iterator[Hold]:
+    served = {name for one in alive if one.role == "worker" for name in one.controllers}
+    for name in set(names) - served:
+        yield Hold("no-worker", f"No worker runs the controller {name}.", name)
+    if all(one.role != "scheduler" for one in alive):
+        yield Hold("no-scheduler", "No scheduler is running.")
+    for one in clusters:
+        if not one.ready:
+            yield Hold(
+                "unready", f"Cluster {one.name} is not ready: {one.error or 'syncing'}", cluster=one.name
+            )
+
+
+def _explained(
+    entry: Entry, held: Sequence[Hold], loops: Mapping[Job, Loop], own_caches: Mapping[str, str]
+) -> Explanation:
+    report, run, writes = entry.report, entry.last_run, entry.last_writes
+    job, trouble = report.job, report.trouble
+    is_parked = bool(trouble and trouble.state == "parked")
+    waits = [trouble.error] if trouble and is_parked else []
+    waits += (hold.message for hold in held if hold.stops(job.controller, job.key.cluster))
+    own = own_caches.get(job.controller)  # a key's own object wakes it anyway, so that read is not tracked
+    reads = [*([f"{words.kind_of(own)} {job.key}"] if own and run else []), *map(words.for_read, entry.reads)]
+    return Explanation(
+        controller=job.controller,
+        key=str(job.key),
+        state=report.state if report.activity or trouble else "idle",
+        loop=words.for_loop(loops[job]) if job in loops else "",
+        last_run=_moment(run.at) if run else None,
+        task=run.task if run else None,
+        woken_by=words.for_cause(run.cause if run else entry.woken_by),
+        read=list(dict.fromkeys(reads)),
+        last_write=_moment(writes.at) if writes else None,
+        wrote=list(dict.fromkeys(map(words.for_write, writes.objects if writes else ()))),
+        error=trouble.error if trouble and not is_parked else "",
+        failures=trouble.failures if trouble else 0,
+        waits_for=waits,
+        next_run=None if report.due_in is None else time_after(report.due_in),
+        _next_run_in_words=next_run_in_words(report),
+    )
+
+
+def _moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def _ago(moment: str | None) -> str:
+    return (
+        f"{output.duration(time.time() - datetime.fromisoformat(moment).timestamp())} ago" if moment else ""
+    )

@@ -1,0 +1,98 @@
+"""What the fleet's page shows. What is unwell comes first, since only the first rows are shown."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+from ...store import Store
+from ...store.cache.caches import CacheState
+from ...store.inspect.reports import Reports
+from ...store.inspect.run_history import Diary
+from ...store.membership.heartbeats import Role
+from ...store.work_items import Job
+from ...store.workqueue.dispatch_gates import Standing
+from .. import cluster_rows, words
+from ..blockers import holds
+from ..cluster_rows import ClusterRow
+
+MOST_ROWS = 25
+_MOST_URGENT_FIRST = ("looping", "failing", "terminal", "parked")
+
+
+class KeyRow(NamedTuple):
+    job: Job
+    state: str
+    reason: str
+
+
+@dataclass
+class Load:
+    """The keys of a controller, of a cluster, or of all."""
+
+    waiting: int = 0
+    longest_wait: float = 0
+    failing: int = 0
+    parked: int = 0
+
+
+class Overview:
+    """`query` narrows the keys and the clusters."""
+
+    def __init__(self, store: Store, query: str) -> None:
+        reports, diary = Reports(store.connection), Diary(store.connection)
+        alive, registered = store.processes.alive(), cluster_rows.member_rows(store)
+        self.query = query
+        self.processes = {role: sum(one.role == role for one in alive) for role in get_args(Role)}
+        self.workers = Counter(name for one in alive if one.role == "worker" for name in one.controllers)
+        self.controllers = sorted({*reports.controllers(), *self.workers})
+        held = holds(Standing(store.connection).restraints(), registered, alive)
+        self.notices = [*self._missing_roles(), *(hold.message for hold in held)]
+        self.paused = {hold.cluster for hold in held if hold.reason == "paused"}
+
+        keys = [KeyRow(job, one.state, one.error) for job, one in reports.troubles().items()]
+        self.total = Load()
+        self.of_controller, self.of_cluster = defaultdict[str, Load](Load), defaultdict[str, Load](Load)
+        for line in reports.backlog():
+            for load in self._loads(line.controller, line.cluster):
+                load.waiting += line.depth
+                load.longest_wait = max(load.longest_wait, line.age)
+        for job, state, _ in keys:
+            for load in self._loads(job.controller, job.key.cluster):
+                load.parked += state == "parked"
+                load.failing += state != "parked"
+        keys += (KeyRow(job, "looping", words.for_loop(loop)) for job, loop in diary.loops().items())
+        self.keys = sorted(
+            (one for one in keys if query in str(one.job)),
+            key=lambda one: (_MOST_URGENT_FIRST.index(one.state), one.job),
+        )
+        self.tasks = diary.last_tasks([one.job for one in self.keys[:MOST_ROWS]])
+
+        every = [*registered, *cluster_rows.rejected_rows(store)]
+        self.ready, self.cluster_count = sum(one.ready for one in every), len(every)
+        self.clusters = sorted((one for one in every if query in one.name), key=self._health)
+        self._caches = store.caches.states_of([one.name for one in self.clusters[:MOST_ROWS]])
+
+    def caches(self, cluster: ClusterRow) -> Sequence[CacheState]:
+        return [one for one in self._caches[cluster.name] if cluster.registered and one.status != "absent"]
+
+    def state(self, cluster: ClusterRow) -> str:
+        if not cluster.ready:
+            return "refused" if not cluster.registered else "unready" if cluster.error else "syncing"
+        return "paused" if cluster.name in self.paused else "ready"
+
+    def notes(self, cluster: ClusterRow) -> str:
+        trouble = cluster.error or next((one.error for one in self.caches(cluster) if one.error), "")
+        return "; ".join(filter(None, [trouble, *cluster.warnings]))
+
+    def _loads(self, controller: str, cluster: str) -> Sequence[Load]:
+        return self.total, self.of_controller[controller], self.of_cluster[cluster]
+
+    def _health(self, cluster: ClusterRow) -> tuple[bool, int, int, str]:
+        load = self.of_cluster[cluster.name]
+        return cluster.ready, -load.failing, -load.waiting, cluster.name
+
+    def _missing_roles(self) -> Iterator[str]:
+        for role, count in self.processes.items():
+            if not count and (role != "worker" or self.controllers):
+                yield f"No {role} is running: start `wireloom {role}`."

@@ -1,0 +1,120 @@
+"""The installation's metrics, in Prometheus' format. They come from Redis, so any process has them all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, get_args
+
+from ..installation.private_redis import open_store
+from ..settings import StoreSettings
+from ..store import Store
+from ..store.inspect.reports import Reports
+from ..store.inspect.run_history import Diary
+from ..store.membership.heartbeats import Presence, Role
+from ..store.workqueue.counts import BUCKETS, Count, read_counts
+from ..store.workqueue.dispatch_gates import Standing
+from . import cluster_rows
+from .blockers import Hold, holds
+from .cluster_rows import ClusterRow
+from .exposition import Family, Histogram, render
+
+_RESULTS = ("success", "failing", "terminal", "parked")
+_PLACE = ["controller", "cluster"]
+
+
+class Exporter:
+    def __init__(self, settings: StoreSettings) -> None:
+        self._settings = settings
+
+    def __call__(self) -> str:
+        store = self._store
+        clusters, alive = cluster_rows.member_rows(store), store.processes.alive()
+        families = [
+            *_of_clusters(store, clusters),
+            *_of_processes(store, alive),
+            *_of_queue(store, holds(Standing(store.connection).restraints(), clusters, alive)),
+            *_of_runs(list(read_counts(store.connection, [one.name for one in clusters]))),
+        ]
+        return render(families, installation=self._settings.installation)
+
+    @cached_property
+    def _store(self) -> Store:
+        return open_store(self._settings)
+
+
+def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Family]:
+    ready = {(one.name,): one.ready for one in clusters}
+    yield _gauge("cluster_ready", "1 if it answers and its shared caches have synced.", ["cluster"], ready)
+    refused = {(): len(cluster_rows.rejected_rows(store))}
+    yield _gauge("secrets_refused", "Kubeconfig Secrets that give no cluster.", [], refused)
+    caches = {
+        (name,): [one for one in states if one.status != "absent"]
+        for name, states in store.caches.states_of([one.name for one in clusters]).items()
+    }
+    lags = {name: max((one.silent_for or 0 for one in some), default=0) for name, some in caches.items()}
+    yield _gauge("watch_lag_seconds", "Since its stalest cache last heard from it.", ["cluster"], lags)
+    unwell = {name: sum(not one.is_well for one in some) for name, some in caches.items()}
+    yield _gauge("caches_unsynced", "Its caches that are listing or failing.", ["cluster"], unwell)
+    objects = {name: sum(one.objects for one in some) for name, some in caches.items()}
+    yield _gauge("cached_objects", "Objects in its caches.", ["cluster"], objects)
+
+
+def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Family]:
+    roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
+    yield _gauge("processes", "Processes that are alive.", ["role"], roles)
+    served = Counter((name,) for one in alive if one.role == "worker" for name in one.controllers)
+    served.update({(name,): 0 for name in Reports(store.connection).controllers()})
+    yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)
+
+
+def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Family]:
+    reports = Reports(store.connection)
+    lines, labels = reports.backlog(), [*_PLACE, "lane"]
+    depths = {(one.controller, one.cluster, one.lane): one.depth for one in lines}
+    yield _gauge("queue_depth", "Keys that are due and have no worker yet.", labels, depths)
+    ages = {(one.controller, one.cluster, one.lane): one.age for one in lines}
+    yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", labels, ages)
+    stopped = {(hold.controller, hold.cluster) for hold in held if hold.stops_keys}
+    free = (
+        one
+        for one in lines
+        if stopped.isdisjoint([(None, None), (one.controller, None), (None, one.cluster)])
+    )
+    waiting = {(): sum(one.depth for one in free)}
+    yield _gauge("queue_waiting", "All such keys, but for those that are paused or held back.", [], waiting)
+    troubled = Counter(
+        (job.controller, job.key.cluster, one.state) for job, one in reports.troubles().items()
+    )
+    yield _gauge(
+        "keys_unfinished", "Keys that are failing, terminal or parked.", [*_PLACE, "state"], troubled
+    )
+    hot = Counter((job.controller, job.key.cluster) for job in Diary(store.connection).loops())
+    yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", _PLACE, hot)
+    pauses = {(hold.controller or "", hold.cluster or ""): 1 for hold in held if hold.reason == "paused"}
+    yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _PLACE, pauses)
+
+
+def _of_runs(counts: Sequence[Count]) -> Iterator[Family]:
+    def of(what: str) -> Iterable[Count]:
+        return (one for one in counts if one.what == what)
+
+    # From zero, since Prometheus sees no rise in a series that begins at one.
+    runs = {(one.controller, one.cluster, result): 0 for one in of("microseconds") for result in _RESULTS}
+    runs |= {(one.controller, one.cluster, one.detail): one.value for one in of("runs")}
+    labels = [*_PLACE, "result"]
+    yield Family("counter", "wireloom_runs_total", "Runs that have ended.", labels, runs)
+    calls = {(one.controller, one.cluster, one.detail): one.value for one in of("calls")}
+    yield Family("counter", "wireloom_api_calls_total", "Runs' calls to API servers.", labels, calls)
+
+    buckets = defaultdict[tuple[str, str], dict[float, int]](lambda: dict.fromkeys(BUCKETS, 0))
+    for one in of("bucket"):
+        buckets[one.controller, one.cluster][float(one.detail)] = one.value
+    times = {
+        (one.controller, one.cluster): Histogram(buckets[one.controller, one.cluster], one.value / 1e6)
+        for one in of("microseconds")
+    }
+    yield Family("histogram", "wireloom_run_seconds", "How long runs take.", _PLACE, times)
+
+
+def _gauge(name: str, meaning: str, labels: Sequence[str], series: Mapping[Any, float]) -> Family:
+    return Family("gauge", f"wireloom_{name}", meaning, labels, series)

@@ -1,0 +1,201 @@
+"""One cluster, as a run sees it: read through the caches, and written only as declared."""
+
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import structlog
+
+from ..api import terms
+from ..api.cache_specs import FULL, cache_ids
+from ..client.backend import STREAMS, Memo, Written
+from ..client.indexes import Index
+from ..client.read_only import Pretence
+from ..kube.protocol import KubeApi, KubeWriter
+from ..kube.resources import ApiResource
+from ..model import nesting, sensitive
+from ..model.errors import Conflict, NotFound
+from ..model.keys import Key
+from ..model.kinds import Kind, kind_of, type_name
+from ..model.objects import Object, finalizers_of, is_terminating, name_of, version_of
+from ..store.membership.registry import Health, Member
+from ..store.reads import FLEET, Parked, Source, change_cause
+from . import renaming
+from .declared_access import Grants
+from .finalizers import namespace_access, remote_children
+from .reader import Reading
+from .run import Run
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+class RunSite:
+    def __init__(self, run: Run, cluster: str, grants: Grants) -> None:
+        self.run = run
+        self.grants = grants
+        self.name = cluster
+        self.home = run.runtime.home
+        self.manager = run.manager
+        self.namespace = run.key.namespace
+        self.deadline = run.deadline
+        self.reading = Reading(run, grants, cluster)
+        self._scope = run.runtime.catalog.scope
+
+    @property
+    def previous_managers(self) -> tuple[str, ...]:
+        return tuple(f"{self.run.runtime.installation}-{name}" for name in self.run.controller.previous_names)
+
+    @property
+    def may_write(self) -> bool:
+        return self._scope.may_write(self.name)
+
+    @property
+    def memo(self) -> Memo:
+        """Only what this run notes is kept for the next."""
+        if self._scope.read_only:
+            return {}  # a note of what was never sent would keep a later run from sending it
+        return ChainMap(self.run.memo, self.run.assignment.memo)
+
+    def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None:
+        return self.reading.get(kind, namespace, name, live=live)
+
+    def select(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: tuple[Index[Any], str] | None,
+        *,
+        live: bool,
+    ) -> list[Object]:
+        return self.reading.select(kind, namespace, labels, index, live=live)
+
+    def has(self, kind: Kind) -> bool:
+        return self.reading.has(kind)
+
+    def resource(self, kind: Kind) -> ApiResource:
+        return self.run.call(
+            self.name, lambda api, timeout: api.resource(kind, timeout=timeout), counted=False
+        )
+
+    def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
+        self.grants.check_write(kind, verbs, subresource, namespace, name)
+        if subresource in STREAMS and not self.may_write:
+            self._require_scope()
+            log.info(
+                f"read-only: would {subresource}", kind=kind.kind, object=f"{self.name}/{namespace}/{name}"
+            )
+            raise Parked(f"--read-only allows no {subresource}")
+        return self.run.runtime.catalog.guarded(kind)
+
+    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
+        """Looking counts as a read."""
+        if not live and self.run.has_seen(self.name, kind, f"{namespace}/{name}"):
+            return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
+        if readable := self.grants.find(kind, namespace, at_home=self.name == self.home):
+            return self.reading.get_declared(readable, namespace, name, live=live)[1]
+        return self.reading.get_live(kind, namespace, name)
+
+    def call(self, request: Callable[[KubeApi, float], T]) -> T:
+        return self.run.call(self.name, request)
+
+    def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
+        self._require_scope()
+        if self._scope.read_only:
+            return self._pretend(kind, request)
+        run, was_doubtful = self.run, self.run.doubtful
+        try:
+            written = run.call(self.name, request, writing=True)
+        except Conflict as conflict:
+            raise renaming.explained(run, conflict) from None
+        metadata = written.obj["metadata"]
+        stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else version_of(written.obj)
+        place = (self.name, kind, name_of(written.obj))
+        before = run.last_seen(*place) if run.has_seen(*place) else None
+        if not before or before["metadata"].get("resourceVersion") != stamp:  # or it changed nothing
+            run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
+        for change in run.learn(self.name, kind, [written.obj], deleted=written.deleted):
+            if written.all_ours:  # so its echo need not wake this key
+                version = version_of(written.obj) if change.body else f"gone:{metadata.get('uid', '')}"
+                run.forgiven.append(change_cause(change.cache, self.name, change.name, version))
+        run.doubtful = was_doubtful
+        return run.note(self.name, kind, written.obj)
+
+    def _require_scope(self) -> None:
+        """The run ends here. Going on could release a finalizer whose clean-up was never done."""
+        if not self._scope.includes(self.name):
+            raise Parked(f"it would write to cluster {self.name}, which --only-cluster leaves out")
+
+    def _pretend(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
+        """Only this run's later writes learn of the result, and no cache does."""
+        pretence = Pretence(self.name, kind, lambda namespace, name: self.current(kind, namespace, name))
+        written = request(pretence, 0)
+        self.run.writes += pretence.changed
+        body = None if written.deleted else nesting.dump(written.obj)
+        self.run.saw(self.name, kind, name_of(written.obj), body)
+        return self.run.note(self.name, kind, written.obj)
+
+    def origin(self, uid: str) -> Key | None:
+        return self.run.origins.get(uid) if uid else None
+
+    def may_add_child(self, owner: Object, *, recheck: bool) -> bool:
+        run, uid = self.run, owner["metadata"]["uid"]
+        where = self.origin(uid)
+        if run.finalizing and where == run.key:  # A clean-up may need a child, such as a Job.
+            if {"foregroundDeletion", "orphan"} & set(finalizers_of(owner)):
+                raise Parked("its clean-up makes a child once the garbage collector has finished", after=2)
+            return True
+        is_going = is_terminating(owner)
+        if recheck and not is_going and where and where.cluster == self.name and self.may_write:
+            is_going = uid not in run.live_owners and not self._is_live(kind_of(owner), where, uid)
+        if is_going:
+            log.info("no child is made, since its owner is being deleted", owner=name_of(owner))
+        return not is_going
+
+    def _is_live(self, kind: Kind, key: Key, uid: str) -> bool:
+        """The caches are not told, since the reconciler has not seen this version and must run for it."""
+        with suppress(NotFound):
+            live = self.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+            if live["metadata"]["uid"] == uid and not is_terminating(live):
+                self.run.live_owners.add(uid)
+        return uid in self.run.live_owners
+
+    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
+        own_site = self.in_cluster(self.run.key.cluster)
+        remote_children.expect(own_site, owner, kind, self.name)
+        namespace_access.keep(own_site)
+
+    def in_cluster(self, cluster: str) -> "RunSite":
+        return RunSite(self.run, cluster, self.grants)
+
+    def over_shared_caches(self) -> "RunSite":
+        return RunSite(self.run, self.name, self.run.runtime.view_grants)
+
+    def members(self) -> Sequence[tuple[Member, Health]]:
+        return self.run.reader.members()
+
+    def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
+        return self.reading.lookup(index, value, partial=partial)
+
+    def list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]:
+        return self.reading.list_live(kind, namespace, labels)
+
+    def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
+        self.run.batch.snapshot.write_through()
+        [clause] = terms.label_clauses(labels)
+        sources = (Source(cache, FLEET, (FULL,), str(kind)) for cache in cache_ids(kind).values())
+        return {
+            cluster for one in sources for cluster, _ in self.run.reader.lookup(one, clause, partial=partial)
+        }
+
+    def hide(self, values: Sequence[str]) -> None:
+        self.run.secrets.update(values)
+
+    def redact(self, text: str) -> str:
+        return sensitive.redact(text, self.run.secrets)
+
+    def may_report(self, subject: str) -> bool:
+        return self.run.runtime.store.budgets.take_event(self.name, subject)

@@ -1,0 +1,116 @@
+"""What a controller has declared that it reads and writes, and the errors for going beyond that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ..api.cache_specs import FULL, cache_ids
+from ..api.controller_registry import Catalog
+from ..api.controllers import Declaration
+from ..api.declarations import HOME, Write
+from ..model.errors import UsageError
+from ..model.kinds import Kind, same_type
+
+
+@dataclass(frozen=True)
+class Readable:
+    kind: Kind
+    caches: dict[str, str]  # ids by namespace, or one under ""
+    needs: tuple[str, ...]
+    home_only: bool = False
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.kind.labels or self.kind.fields)
+
+    def cache_for(self, namespace: str) -> str | None:
+        return self.caches.get(namespace) or self.caches.get("")
+
+
+class Grants:
+    def __init__(
+        self, readable: Sequence[Readable], writable: Sequence[Write], controller: str | None
+    ) -> None:
+        self._controller = controller
+        self._writable = writable
+        self.readable = readable
+        self._remembered = lru_cache(maxsize=4096)(self._find)
+
+    @classmethod
+    def of_controller(cls, catalog: Catalog, controller: Declaration) -> "Grants":
+        """Its own kind is the first that is readable."""
+        own = [controller.kind] if controller.kind else []
+        readable = [
+            *(Readable(catalog.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME) for k in own),
+            *(Readable(catalog.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
+        ]
+        return cls(readable, controller.changes, controller.name)
+
+    @classmethod
+    def of_views(cls, catalog: Catalog) -> "Grants":
+        shared = catalog.always_on.shared
+        return cls([Readable(catalog.guarded(kind), cache_ids(kind), ()) for kind in shared], [], None)
+
+    def find(
+        self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False
+    ) -> Readable | None:
+        """The declaration that covers a read. For a `whole` list it must have the kind's own selectors."""
+        return self._remembered(kind, namespace, at_home, whole)
+
+    def _find(self, kind: Kind, namespace: str | None, at_home: bool, whole: bool) -> Readable | None:
+        def same_selectors(readable: Readable) -> bool:
+            return (readable.kind.labels, readable.kind.fields) == (kind.labels, kind.fields)
+
+        def closeness(readable: Readable) -> tuple[bool, ...]:
+            same_namespaces = readable.kind.namespaces == kind.namespaces
+            return same_selectors(readable), same_namespaces, not readable.is_filtered
+
+        candidates = [
+            readable
+            for readable in self.readable
+            if same_type(readable.kind, kind)
+            and (at_home or not readable.home_only)
+            and (namespace is None or readable.cache_for(namespace))
+            and (not whole or not self._controller or same_selectors(readable))
+        ]
+        return max(candidates, key=closeness) if len(candidates) > 1 else next(iter(candidates), None)
+
+    def require(self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False) -> Readable:
+        if found := self.find(kind, namespace, at_home=at_home, whole=whole):
+            return found
+        where = f" in namespace {namespace!r}" if namespace else ""
+        if not self._controller:
+            raise UsageError(f"the shared cache of {kind}{where} is switched off: change --shared-cache")
+        if not any(same_type(readable.kind, kind) for readable in self.readable):
+            problem = f"has not declared {kind}: add it to reads="
+        elif not self.find(kind, None, at_home=at_home):
+            problem = f"has declared {kind} only for the home cluster: add it to reads="
+        elif not self.find(kind, namespace, at_home=at_home):
+            problem = f"has not declared {kind}{where}: add that to its namespaces, or a wider Kind to reads="
+        else:
+            problem = f"has declared {kind} with other selectors: list that Kind, or add this one to reads="
+        raise UsageError(f"controller {self._controller} {problem}")
+
+    def may_change(self, kind: Kind) -> bool:
+        return any(same_type(write.kind, kind) for write in self._writable)
+
+    def check_write(
+        self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str
+    ) -> None:
+        declared = [write for write in self._writable if same_type(write.kind, kind)]
+        if not declared and subresource not in ("", "status"):
+            raise UsageError(
+                f"controller {self._controller} has not declared that it uses the {subresource} of Pods: "
+                f'add Write(POD, verbs=[], subresources=["{subresource}"]) to writes='
+            )
+        if not declared:
+            raise UsageError(
+                f"controller {self._controller} has not declared that it changes {kind}: "
+                "add it to owns= or writes="
+            )
+        if not any(write._allows(verbs, subresource, namespace, name) for write in declared):
+            action = f"use the {subresource} of" if subresource else " and ".join(verbs)
+            raise UsageError(
+                f"controller {self._controller} has not declared that it may {action} "
+                f"{kind.kind} {f'{namespace}/{name}'.lstrip('/')}: allow that in writes="
+            )

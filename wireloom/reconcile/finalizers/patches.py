@@ -1,0 +1,35 @@
+"""Putting our finalizers on an object, and taking them off."""
+
+from collections.abc import Collection
+
+from ...client.backend import Site
+from ...client.writer import Writing
+from ...model.errors import TerminalError
+from ...model.objects import Object, finalizers_of, is_terminating
+
+
+class TooLate(TerminalError):
+    """The object began terminating before it could be given the finalizer."""
+
+
+def add_finalizer(site: Site, obj: Object, finalizer: str) -> None:
+    Writing(site).revise(
+        obj, lambda current: {"metadata": {"finalizers": with_finalizer(current, finalizer)}}
+    )
+
+
+def remove_finalizers(site: Site, obj: Object, finalizers: Collection[str]) -> None:
+    def without(current: Object) -> Object:
+        others = [name for name in finalizers_of(current) if name not in finalizers]
+        return {"metadata": {"finalizers": others or None}}
+
+    Writing(site).revise(obj, without)
+
+
+def with_finalizer(obj: Object, finalizer: str) -> list[str]:
+    """The object's finalizers, with one more."""
+    if finalizer in (present := finalizers_of(obj)):
+        return present
+    if is_terminating(obj):
+        raise TooLate(f"{obj['kind']} {obj['metadata']['name']} is being deleted")
+    return [*present, finalizer]

@@ -1,0 +1,217 @@
+"""A run's reads of one cluster. Even a live one goes through the cache first, which tracks it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from ..api import terms
+from ..api.cache_specs import FULL, in_scope
+from ..client.indexes import Index
+from ..model import nesting, selectors
+from ..model.errors import NotFound, UsageError
+from ..model.keys import Key
+from ..model.kinds import Kind, same_type
+from ..model.objects import Object, key_of, name_of, version_of
+from ..store.reads import FLEET, Parked, Source, Unwatched, object_topic
+from .declared_access import Grants, Readable
+from .run import Run
+
+_UNKNOWN = b""
+
+
+class Reading:
+    def __init__(self, run: Run, grants: Grants, cluster: str) -> None:
+        self._run = run
+        self._grants = grants
+        self._cluster = cluster
+        self._at_home = cluster == run.runtime.home
+
+    def get(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
+        readable = self._grants.require(kind, namespace, at_home=self._at_home)
+        return self.get_declared(readable, namespace, name, live=live)[1]
+
+    def get_declared(
+        self, readable: Readable, namespace: str, name: str, *, live: bool = False
+    ) -> tuple[str, Object | None]:
+        """The object's namespace, which is empty if its kind has none, and the object."""
+        run, kind = self._run, readable.kind
+        try:
+            stored_as, body = self._cached(readable, namespace, name)
+        except Unwatched as unwatched:
+            stored_as, body, live = unwatched.name, None, True
+        except Parked as parked:
+            if not (live and parked.failing):
+                raise
+            stored_as, body = f"{namespace}/{name}", None  # The key is woken if the cache ever syncs.
+        namespace = stored_as.partition("/")[0]
+        obj: Object | None = orjson.loads(body) if body else None
+        if live or run.doubts(kind) or (obj is None and readable.is_filtered):
+            return namespace, self.get_live(kind, namespace, name, cached=obj)
+        if obj and kind.sensitive:
+            return namespace, self._whole(kind, obj)
+        if FULL in readable.needs:
+            run.saw(self._cluster, kind, stored_as, body)
+        return namespace, obj and run.note(self._cluster, kind, obj)
+
+    def _cached(self, readable: Readable, namespace: str, name: str) -> tuple[str, bytes | None]:
+        run, cluster = self._run, self._cluster
+        cache = readable.cache_for(namespace) or ""
+        routed = self._routed_name(cache)
+        snapshot = run.batch.snapshot.bodies_for(run.assignment.job)
+        for candidate in (f"{namespace}/{name}", f"/{name}"):
+            topic = object_topic(cache, cluster, candidate)
+            # Another job of the batch may have brought the object, and then this one does not track it yet.
+            body = snapshot.get(topic, _UNKNOWN)  # in one step, since another key's write can remove it
+            if body != _UNKNOWN and (candidate == routed or run.reader.keep(topic, run.assignment.reads)):
+                return candidate, body
+        return run.reader.get(self._source(readable, cache), namespace, name, routed=routed)
+
+    def _routed_name(self, cache: str) -> str:
+        """The key's own object wakes it anyway, on the controller's terms, and so needs no tracking."""
+        run = self._run
+        if run.controller.kind is None or self._cluster != run.key.cluster:
+            return ""
+        is_own_cache = run.grants.readable[0].cache_for(run.key.namespace) == cache
+        return f"{run.key.namespace}/{run.key.name}" if is_own_cache else ""
+
+    def get_live(
+        self, kind: Kind, namespace: str, name: str, *, cached: Object | None = None
+    ) -> Object | None:
+        """`cached` is what the cache held before the question, and so is gone if the answer is none."""
+        run, cluster = self._run, self._cluster
+        try:
+            obj = run.call(cluster, lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
+        except NotFound:
+            run.learn(cluster, kind, [cached] if cached else [], deleted=True)
+            run.saw(cluster, kind, f"{namespace}/{name}", None)
+            if not cached:
+                self._note_absence(kind, namespace, name)
+            return None
+        run.learn(cluster, kind, [obj])
+        return run.note(cluster, kind, obj)
+
+    def _note_absence(self, kind: Kind, namespace: str, name: str) -> None:
+        """A narrowed cache would not see the object's creation outside its selectors."""
+        run, cluster = self._run, self._cluster
+        for cache in run.runtime.catalog.caches_of(run.member(cluster), kind, namespace):
+            if cache.may_lack(name):
+                run.batch.snapshot.learn(cluster, [cache.sighted(f"{namespace}/{name}")])
+
+    def _whole(self, kind: Kind, stub: Object, scope: str = "") -> Object | None:
+        run, key = self._run, key_of(self._cluster, stub)
+        scope = scope or run.runtime.body_scope(self._cluster, kind)
+        if version_of(stub) and (obj := run.runtime.bodies.get(scope, stub)):
+            run.saw(self._cluster, kind, name_of(obj), nesting.dump(obj))
+            return run.note(self._cluster, kind, obj)
+        return self.get_live(kind, key.namespace, key.name, cached=stub)
+
+    def select(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: tuple[Index[Any], str] | None,
+        *,
+        live: bool,
+    ) -> list[Object]:
+        readable = self._grants.require(kind, namespace, at_home=self._at_home, whole=True)
+        clauses = terms.label_clauses(labels) if FULL in readable.needs else []
+        if index:
+            clauses.append(self._index_clause(kind, *index))
+        found: list[Object] = []
+        for scope, cache in readable.caches.items():
+            if namespace and scope not in ("", namespace):
+                continue
+            bodies: list[bytes] | None = None
+            try:
+                bodies = self._run.reader.select(
+                    self._source(readable, cache, index and index[0]),
+                    clauses,
+                    namespace_term=terms.namespace_term(namespace) if namespace else None,
+                )
+            except Unwatched:
+                pass
+            except Parked as parked:
+                if not (live and parked.failing):
+                    raise
+            cached = [obj for obj in map(orjson.loads, bodies or ()) if _has_labels(obj, labels)]
+            if live or bodies is None or self._run.doubts(kind):
+                found += self.list_live(readable.kind, namespace or scope, labels, cached)
+            else:
+                found += self._completed(readable.kind, cached)
+        by_name = {name_of(obj): obj for obj in found if _in_namespaces(kind, obj)}
+        return [by_name[name] for name in sorted(by_name, key=lambda name: name.split("/"))]
+
+    def list_live(
+        self, kind: Kind, namespace: str, labels: str, cached: Sequence[Object] = ()
+    ) -> list[Object]:
+        run, cluster = self._run, self._cluster
+        selector = selectors.both(kind.labels, labels)
+        listed = run.call(
+            cluster,
+            lambda api, timeout: api.list(
+                kind, namespace, labels=selector, fields=kind.fields, timeout=timeout
+            ),
+        )
+        run.learn(cluster, kind, listed)
+        names = set(map(name_of, listed))
+        for obj in cached:
+            if name_of(obj) not in names:  # deleted or relabelled: the cache must learn which
+                key = key_of(cluster, obj)
+                self.get_live(kind, key.namespace, key.name, cached=obj)
+        return [run.note(cluster, kind, obj) for obj in listed]
+
+    def _completed(self, kind: Kind, cached: list[Object]) -> list[Object]:
+        if kind.sensitive and cached:
+            scope = self._run.runtime.body_scope(self._cluster, kind)
+            return [obj for stub in cached if (obj := self._whole(kind, stub, scope)) and in_scope(kind, obj)]
+        return [self._run.note(self._cluster, kind, obj) for obj in cached]
+
+    def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
+        """In every cluster, whichever this reading is of."""
+        clause = self._index_clause(getattr(index, "_kind", None), index, value)
+        readable = self._grants.find(index._kind, None, at_home=False, whole=True)
+        if readable is None:
+            home = Reading(self._run, self._grants, self._run.runtime.home)
+            objects = home.select(index._kind, None, "", (index, value), live=False)
+            return {key_of(home._cluster, obj): obj for obj in objects}
+        found = {}
+        for cache in readable.caches.values():
+            source = self._source(readable, cache, index, cluster=FLEET)
+            for cluster, body in self._run.reader.lookup(source, clause, partial=partial):
+                there = Reading(self._run, self._grants, cluster)
+                for obj in there._completed(readable.kind, [orjson.loads(body)]):
+                    if _in_namespaces(index._kind, obj):
+                        found[key_of(cluster, obj)] = obj
+        return dict(sorted(found.items()))
+
+    def has(self, kind: Kind) -> bool:
+        readable = self._grants.require(kind, None, at_home=self._at_home)
+        return self._run.reader.serves(self._source(readable, next(iter(readable.caches.values()))))
+
+    def _source(
+        self, readable: Readable, cache: str, index: Index[Any] | None = None, *, cluster: str = ""
+    ) -> Source:
+        """A cache that is about to be read, once it has all that this batch has written."""
+        self._run.batch.snapshot.write_through(if_it_concerns=cache)
+        needs = (*readable.needs, index._id) if index else readable.needs
+        return Source(cache, cluster or self._cluster, needs, str(readable.kind))
+
+    def _index_clause(self, kind: Kind | None, index: Index[Any], value: str) -> list[str]:
+        if index not in self._run.runtime.catalog.indexes or not isinstance(value, str):
+            raise UsageError(
+                "an index query takes a function with @app.index, of an app that runs, and a string"
+            )
+        if kind is None or not same_type(index._kind, kind):
+            raise UsageError(f"that index is of {index._kind}, not of {kind}")
+        return terms.index_clause(index, value)
+
+
+def _in_namespaces(kind: Kind, obj: Object) -> bool:
+    """The cache that answers may be wider than the kind that was asked for."""
+    return not kind.namespaces or obj["metadata"].get("namespace") in kind.namespaces
+
+
+def _has_labels(obj: Object, selector: str) -> bool:
+    return not selector or selectors.labels_match(selector, obj["metadata"].get("labels"))

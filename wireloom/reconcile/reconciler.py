@@ -1,0 +1,232 @@
+"""Running one key: which function is called, and what its end means for the queue."""
+
+import contextvars
+import logging
+import time
+import traceback
+
+import structlog
+
+from ..api.declarations import HOME, Requeue
+from ..model.errors import FieldsDropped, TerminalError, WireloomError
+from ..model.keys import Key
+from ..model.objects import Object, is_terminating
+from ..model.sensitive import redact
+from ..store.membership.registry import Member
+from ..store.reads import NamespaceNeeded, Parked
+from ..store.work_items import Job, Trouble, retry_delay
+from ..store.workqueue.counts import Usage
+from ..store.workqueue.tickets import Outcome
+from . import renaming, schema_wait
+from .cached_backend import RunSite
+from .finalizers import deselection, lifecycle, namespace_access, remote_children
+from .run import Run
+from .run_backend import invoke
+
+_LONGEST_ERROR = 1000
+_WRITES_NOTED = 20
+_READ_ONLY_REST = 60.0
+_CALLERS = (__name__, lifecycle.__name__, invoke.__module__)  # the modules above an operator's function
+
+log = structlog.get_logger()
+
+
+class _NotOurs(Exception):
+    """The key is not, or no longer, this controller's to run."""
+
+
+def reconcile(run: Run) -> Outcome:
+    """Whatever the operator's code raises becomes part of the outcome."""
+    outcome = contextvars.copy_context().run(_reconcile, run)  # so that what it binds to the log ends with it
+    return _accounted(run, outcome)
+
+
+def _accounted(run: Run, outcome: Outcome) -> Outcome:
+    usage = Usage(time.monotonic() - run.started, tuple(run.calls))
+    return outcome._replace(wrote=run.wrote[:_WRITES_NOTED], usage=usage)
+
+
+def _reconcile(run: Run) -> Outcome:
+    structlog.contextvars.bind_contextvars(controller=run.controller.name, key=str(run.key))
+    try:
+        requeue, exists = _dispatch(run)
+    except _NotOurs:
+        return Outcome(run.assignment.job, forget=True, forgiven=run.forgiven)
+    except schema_wait.StillWaiting:
+        earlier = run.assignment
+        return Outcome(
+            earlier.job, after=schema_wait.RECHECK, trouble=earlier.trouble, suspect=earlier.suspect
+        )
+    except Parked as parked:
+        log.debug("parked", reason=str(parked))
+        return _unfinished(run, Trouble("parked", str(parked), _failures(run)), after=parked.after)
+    except BaseException as error:  # even sys.exit() ends only its own key
+        run.runtime.on_error(run.assignment.job, error)
+        return _failed(run, error)
+    finally:
+        run.over = True
+    if run.writes or logging.root.isEnabledFor(logging.DEBUG):  # even a dropped record costs a tenth of a run
+        report = log.info if run.writes else log.debug
+        writes = {"withheld_writes" if run.runtime.catalog.scope.read_only else "writes": run.writes}
+        report("reconciled", **writes, ms=round((time.monotonic() - run.started) * 1000))
+    return _finished(run, requeue, exists)
+
+
+def abandon(run: Run) -> Outcome:
+    """Give up on a run that is past its deadline, from another thread."""
+    run.over = True
+    error = f"timed out after {run.controller.timeout:g} s"
+    log.error("reconcile abandoned", controller=run.controller.name, key=str(run.key), error=error)
+    trouble = Trouble("failing", error, _failures(run) + 1)
+    job, after = run.assignment.job, retry_delay(trouble.failures)
+    outcome = Outcome(job, after=after, reset_timer=True, trouble=trouble, suspect=True, abandoned=True)
+    return _accounted(run, outcome)
+
+
+def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
+    """What the function returned, and whether the key still has an object or needs none."""
+    controller, key, member = run.controller, run.key, run.batch.claim.member
+    if member is None or (controller.clusters is HOME and not member.is_home):
+        raise _NotOurs
+    if not run.runtime.catalog.scope.includes(key.cluster):
+        raise Parked(f"--only-cluster leaves out cluster {key.cluster}")
+    renaming.wait_for_earlier_names(run)
+    site = RunSite(run, key.cluster, run.grants)
+    if controller.kind is None:
+        if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
+            raise _NotOurs
+        schema_wait.check(run, None)
+        if controller.singleton == "departure":
+            return _see_off(site, member), True
+        _require_trusted_labels(run)
+        return invoke(controller.function, site), True
+
+    if not (controller.runs_in(member) or controller.finalizer or controller.owns):
+        raise _NotOurs
+    obj = _own_object(site)
+    schema_wait.check(run, obj)
+    remote_children.collect_after_vanished_owners(site, obj)
+    selected = controller.runs_in(member) and (obj is None or deselection.selects_object(controller, obj))
+    is_held = bool(obj and controller.holds_any(obj["metadata"]))
+    if is_held:
+        namespace_access.keep(site)
+    elif obj is None or is_terminating(obj) or not selected:
+        namespace_access.release_if_unused(site)
+    if obj and is_terminating(obj):
+        if controller.finalizer or remote_children.may_exist(run, obj):
+            if requeue := lifecycle.finalize(site, obj, selected=selected):
+                return requeue, True
+            raise _NotOurs
+    elif obj and not selected and controller.cleans_up_on_deselection and controller.holds(obj["metadata"]):
+        deselection.confirm_deselection(site, obj, member)
+        if requeue := lifecycle.run_clean_up(site, obj):
+            return requeue, True
+        namespace_access.release_if_unused(site)
+    if not selected:
+        raise _NotOurs
+    deselection.note_selected(run)
+    _require_trusted_labels(run)
+    if obj:
+        lifecycle.prepare(site, obj)
+    requeue = invoke(controller.function, site)
+    if obj and is_terminating(obj):
+        requeue = requeue or renaming.report_abandoned_finalizer(site, obj)
+    return requeue, obj is not None
+
+
+def _require_trusted_labels(run: Run) -> None:
+    """A restored Redis may show a cluster with a label that it has since lost."""
+    if run.batch.claim.registry_doubted and run.controller.clusters not in (HOME, ""):
+        run.reader.members()  # This parks the key until registration has read the Secrets again.
+        raise Parked("the list of clusters has just been read again", after=0)
+
+
+def _see_off(site: RunSite, member: Member) -> Requeue | None:
+    if not member.leaving:
+        raise _NotOurs
+    if not (requeue := invoke(site.run.controller.function, site)):
+        site.run.runtime.store.registry.note_clean_up(member.name, site.run.controller.name)
+    return requeue
+
+
+def singleton_key(controller: str, cluster: str) -> Key:
+    return Key(cluster, "", controller)
+
+
+def _own_object(site: RunSite) -> Object | None:
+    run, key, own = site.run, site.run.key, site.grants.readable[0]
+    if not own.cache_for(key.namespace):
+        raise _NotOurs
+    try:
+        namespace, obj = site.reading.get_declared(own, key.namespace, key.name)
+    except NamespaceNeeded:
+        log.warning(f"a key without a namespace names no {own.kind.kind}: check the functions in watches=")
+        raise _NotOurs from None
+    if namespace != key.namespace:
+        # An owner reference does not say that its kind is cluster-scoped. One object must have one key.
+        proper = Job(run.controller.name, Key(key.cluster, namespace, key.name))
+        run.runtime.store.queue.wake([proper], "fresh", cause="child")
+        raise _NotOurs
+    return obj
+
+
+def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
+    earlier = run.assignment
+    if requeue and run.writes and run.runtime.catalog.scope.read_only:  # what it waits for will not come
+        requeue = Requeue(after=max(requeue.after, _READ_ONLY_REST))
+    after = (run.controller.resync or None) if exists else None
+    if requeue:
+        after = min(requeue.after, after or requeue.after)
+    return Outcome(
+        earlier.job,
+        after=after,
+        reset_timer=earlier.trouble is not None or not exists,
+        suspect=run.doubtful,
+        orphan=not exists and not requeue,
+        forgiven=run.forgiven,
+        unread=list(earlier.reads - run.reader.tracked),
+        memo=None if run.memo == earlier.memo else run.memo,
+    )
+
+
+def _failed(run: Run, error: BaseException) -> Outcome:
+    summary = redact(f"{type(error).__name__}: {error}", run.secrets)[:_LONGEST_ERROR].removesuffix(": ")
+    summary = summary.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
+    terminal, failures = isinstance(error, TerminalError), _failures(run) + 1
+    after = None if terminal else retry_delay(failures)
+    details = {"failures": failures, "retry_in": after and round(after, 1)}
+    if isinstance(error, FieldsDropped) and error.obj:
+        schema_wait.begin(run, error)
+        summary, after = summary + schema_wait.NOTICE, schema_wait.RECHECK
+    trouble = Trouble("terminal" if terminal else "failing", summary, failures)
+    if isinstance(error, WireloomError):
+        log.warning("reconcile failed", error=summary, **details)
+    else:
+        log.error("reconcile failed", error=summary, exception=redact(_trace(error), run.secrets), **details)
+    return _unfinished(run, trouble, after=after)
+
+
+def _trace(error: BaseException) -> str:
+    """From the operator's own function down."""
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _CALLERS:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+
+
+def _unfinished(run: Run, trouble: Trouble, *, after: float | None) -> Outcome:
+    earlier = run.assignment
+    return Outcome(
+        earlier.job,
+        after=after,
+        reset_timer=trouble.state != "parked",
+        trouble=trouble,
+        suspect=run.doubtful or earlier.suspect,
+        forgiven=run.forgiven,
+        unread=list(earlier.reads - run.reader.tracked),
+        memo={**earlier.memo, **run.memo} if run.memo else None,
+    )
+
+
+def _failures(run: Run) -> int:
+    return run.assignment.trouble.failures if run.assignment.trouble else 0

@@ -1,0 +1,96 @@
+"""A controller's name is in its field manager and its finalizers, so a new name must take those over."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+from ..api.declarations import Requeue
+from ..model.errors import Conflict, NotFound, TerminalError
+from ..model.names import children_finalizer, is_children_finalizer
+from ..model.objects import Object, finalizers_of
+from ..model.patching.managed_fields import creator, finalizer_managers
+from ..store import Store
+from ..store.membership.heartbeats import Presence
+from ..store.reads import Parked
+from ..store.work_items import Job, Trouble
+from .run import Run
+from .run_backend import KeySite
+
+_ADVICE = 'If {new} was called {old}, give it previous_names=["{old}"]'
+_ADVISED = re.compile(r"If \S+ was called \S+, give it previous_names=\[\S+\]")
+_WAITING = "a worker still runs this controller as"
+_RECHECK = 2.0
+_CLIENT = "client"  # A Client's default field manager looks like that of a controller.
+
+
+def wait_for_earlier_names(run: Run) -> None:
+    """Under two names the same object is two keys, which would run at once and undo each other."""
+    for name in run.controller.previous_names:
+        if any(one.role == "worker" and name in one.controllers for one in _alive(run)):
+            raise Parked(f"{_WAITING} {name}, and it starts once that has stopped", after=_RECHECK)
+
+
+def explained(run: Run, conflict: Conflict) -> Conflict:
+    """`conflict`, with advice if it is with a controller that is no more."""
+    for old in _controllers_among(run, conflict.managers):
+        if old != _CLIENT and not _exists(run, old):
+            advice = _ADVICE.format(new=run.controller.name, old=old)
+            message = f"no process has the controller {old}, which set these fields. {advice}. {conflict}"
+            better = Conflict(message, code=conflict.code, reason=conflict.reason)
+            better.managers = conflict.managers
+            return better
+    return conflict
+
+
+def report_abandoned_finalizer(site: KeySite, obj: Object) -> Requeue | None:
+    """Fail if a terminating object waits for a controller of this installation that is no more."""
+    run, key, kind = site.run, site.run.key, site.run.controller.kind
+    known = {name for one in run.runtime.catalog.controllers.values() for name in one.children_finalizers}
+    if not (kind and any(is_children_finalizer(one) and one not in known for one in finalizers_of(obj))):
+        return None
+    with suppress(NotFound):
+        whole = site.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+        for old in _controllers_among(run, finalizer_managers(whole, set(finalizers_of(whole)) - known)):
+            if children_finalizer(old) not in finalizers_of(whole):
+                continue
+            if _exists(run, old):  # Its processes may be those of the revision that is being replaced.
+                return Requeue(after=_RECHECK * 5)
+            raise TerminalError(
+                f"{kind.kind} {key} is held by the finalizer {children_finalizer(old)}, and no process has "
+                f"the controller {old}. {_ADVICE.format(new=run.controller.name, old=old)}"
+            )
+    return None
+
+
+def advice_in(troubles: Mapping[Job, Trouble]) -> list[str]:
+    """For `wireloom status`: each rename that holds keys up."""
+    notes = set()
+    for job, trouble in troubles.items():
+        if trouble.error.startswith(_WAITING):
+            notes.add(f"Keys of {job.controller} wait: {trouble.error}.")
+        elif found := _ADVISED.search(trouble.error):
+            notes.add(f"Keys of {job.controller} fail over what another controller has left. {found[0]}.")
+    return sorted(notes)
+
+
+def _controllers_among(run: Run, managers: Iterable[str]) -> list[str]:
+    prefix, suffix = f"{run.runtime.installation}-", creator("")
+    return sorted(one.removeprefix(prefix).removesuffix(suffix) for one in managers if one.startswith(prefix))
+
+
+def _exists(run: Run, controller: str) -> bool:
+    ours = run.runtime.catalog.controllers.values()
+    is_declared = any(controller in (one.name, *one.previous_names) for one in ours)
+    return is_declared or any(controller in one.controllers for one in _alive(run))
+
+
+def _alive(run: Run) -> list[Presence]:
+    return _alive_at(run.runtime.store, int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _alive_at(store: Store, _second: int) -> list[Presence]:
+    """However many keys ask, Redis is read once a second."""
+    return store.processes.alive()

@@ -1,0 +1,186 @@
+"""One run of one key: what it has seen and done, and its way to the clusters."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import orjson
+
+from ..api.cache_specs import in_scope
+from ..api.controllers import Declaration
+from ..kube.http.rate_limiter import current_gate
+from ..kube.protocol import KubeApi
+from ..model import nesting, sensitive
+from ..model.errors import ApiError, Unreachable, WireloomError
+from ..model.keys import Key
+from ..model.kinds import Kind, type_name
+from ..model.objects import Object, key_of, name_of, trimmed, version_of
+from ..store.cache.writer import Change
+from ..store.membership.registry import Member
+from ..store.reads import Parked
+from ..store.workqueue.tickets import Assignment
+from .runtime import Batch, Runtime
+from .throttle import Spending, Throttle
+
+CALL_TIMEOUT = 30.0
+
+T = TypeVar("T")
+
+
+class RunEnded(WireloomError):
+    """The run no longer has its key, so it may start no further call."""
+
+
+class Run:
+    def __init__(
+        self, runtime: Runtime, batch: Batch, controller: Declaration, assignment: Assignment
+    ) -> None:
+        self.runtime = runtime
+        self.batch = batch
+        self.controller = controller
+        self.assignment = assignment
+        self.key = assignment.job.key
+        self.grants = runtime.grants[controller.name]
+        self.reader = runtime.store.tickets.reader(batch.claim.ticket, assignment.job)
+        self.started = time.monotonic()
+        self.deadline = self.started + controller.timeout
+        self.over = False
+        self.doubtful = False  # a write may have landed without reaching the cache
+        self.finalizing = False  # the controller's finalizer function has been called
+        self.live_owners: set[str] = set()  # UIDs that their API server has shown not to be terminating
+        self.writes = 0
+        self.wrote: list[str] = []
+        self.calls: list[tuple[str, str]] = []  # each with its cluster and how it ended
+        self.forgiven: list[str] = []
+        self.memo: dict[str, str] = {}
+        self.secrets = set(controller.secret_settings)
+        self.origins: dict[str, Key] = {}  # by UID
+        self._last_seen: dict[str, bytes | None] = {}
+        self._spending: dict[str, Spending] = {}
+
+    @property
+    def manager(self) -> str:
+        return f"{self.runtime.installation}-{self.controller.name}"
+
+    def doubts(self, kind: Kind) -> bool:
+        """Whether a write of this key to this kind may be missing from the cache."""
+        return (self.assignment.suspect or self.doubtful) and self.grants.may_change(kind)
+
+    def member(self, cluster: str) -> Member:
+        """Parks, or raises ClusterGone, for one that is not registered."""
+        own = self.batch.claim.member
+        if own and own.name == cluster:
+            return own
+        return self.batch.reachable.get(cluster) or self.reader.member(cluster)[0]
+
+    def call(
+        self,
+        cluster: str,
+        request: Callable[[KubeApi, float], T],
+        *,
+        writing: bool = False,
+        counted: bool = True,
+    ) -> T:
+        """Make an API call, given a client and a timeout, if the run and the cluster are fit for it.
+
+        One that is nearly always answered from memory is not `counted` in the metrics.
+        """
+        client, throttle = self._client(cluster), self._throttle(cluster)
+        throttle.respect_hold(self.deadline)  # here too, since exec and port_forward pass no gate
+        self.require_key()
+        was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
+        self.writes += writing
+        outer_gate = current_gate.set(throttle)
+        ending = "ok"
+        try:
+            return request(client, min(CALL_TIMEOUT, self.deadline - time.monotonic()))
+        except Unreachable:
+            ending = "unreachable"
+            if time.monotonic() < self.deadline:  # or it is the run that is slow
+                self.batch.reachable.pop(cluster, None)
+                self.runtime.store.registry.trip(cluster)
+            raise
+        except (WireloomError, Parked) as error:
+            ending = "throttled" if isinstance(error, Parked) else str(getattr(error, "code", 0) or "error")
+            if not (throttle.saw_failure or (isinstance(error, ApiError) and error.code >= 500)):
+                self.doubtful = was_doubtful
+            raise
+        finally:
+            current_gate.reset(outer_gate)
+            if counted:
+                self.calls.append((cluster, ending))
+
+    def require_key(self) -> None:
+        if self.over or time.monotonic() >= min(self.deadline, self.batch.lease_end):
+            raise RunEnded(f"the run of {self.key} has ended, timed out or lost its lease")
+
+    def _throttle(self, cluster: str) -> Throttle:
+        spending = self._spending.setdefault(cluster, Spending())
+        return Throttle(self.runtime, self.batch, cluster, spending, self.require_key)
+
+    def _clear(self, cluster: str) -> Member:
+        """Ask Redis whether a cluster may be called."""
+        budgets = self.runtime.store.budgets
+        if cleared := budgets.clearance(cluster, self.assignment.job, self.batch.claim.ticket):
+            member, hold = cleared
+            self.batch.holds[cluster] = time.monotonic() + hold
+            return member
+        member, tripped = self.reader.member(cluster)  # which has the key woken when that changes
+        if tripped:
+            raise Unreachable(f"cluster {cluster} does not answer; this key runs again when it does")
+        return member
+
+    def _client(self, cluster: str) -> KubeApi:
+        if not (member := self.batch.reachable.get(cluster)):
+            member = self.batch.reachable[cluster] = self._clear(cluster)
+        if member.leaving and self.controller.singleton != "departure":  # or it would undo the clean-up
+            self.reader.member(cluster, track=True)
+            raise Parked(f"cluster {cluster} is being removed")
+        try:
+            return self.runtime.clients.client(member)
+        except WireloomError:
+            self.reader.member(cluster, track=True)  # so that mended credentials wake the key
+            raise
+
+    def note(self, cluster: str, kind: Kind, obj: Object) -> Object:
+        """Remember where an object is from, and what of it must stay out of errors."""
+        self.origins[obj["metadata"].get("uid", "")] = key_of(cluster, obj)
+        if kind.sensitive:
+            self.secrets.update(sensitive.payload(obj, kind.secret_fields))
+        return obj
+
+    def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:
+        """Keep an object as it was read. The operator may change the dict that it was given."""
+        self._last_seen[_place(cluster, kind, name)] = body
+
+    def has_seen(self, cluster: str, kind: Kind, name: str) -> bool:
+        return _place(cluster, kind, name) in self._last_seen
+
+    def last_seen(self, cluster: str, kind: Kind, name: str) -> Object | None:
+        body = self._last_seen[_place(cluster, kind, name)]
+        return orjson.loads(body) if body else None
+
+    def learn(
+        self, cluster: str, kind: Kind, objects: Iterable[Object], *, deleted: bool = False
+    ) -> list[Change]:
+        """Pass on what an API server has said to the caches, so that no later run knows less."""
+        member, changes = self.member(cluster), []
+        for obj in map(trimmed, objects):
+            self.saw(cluster, kind, name_of(obj), None if deleted else nesting.dump(obj))
+            if not (version := version_of(obj)):  # No cache could tell whether it is news.
+                continue
+            if kind.sensitive and not deleted:
+                self.runtime.bodies.put(self.runtime.body_scope(cluster, kind), obj)
+            for cache in self.runtime.catalog.caches_of(member, kind, obj["metadata"].get("namespace") or ""):
+                belongs = in_scope(cache.kind, obj) and cache.keeps(obj)
+                gone = deleted or not belongs
+                changes.append(cache.removed(obj, deleted=belongs) if gone else cache.stored(cluster, obj))
+                if cache.may_lack(obj["metadata"]["name"]):
+                    uid = obj["metadata"].get("uid", "")
+                    changes.append(cache.sighted(name_of(obj), "" if deleted else version, uid))
+        self.batch.snapshot.learn(cluster, changes)
+        return changes
+
+
+def _place(cluster: str, kind: Kind, name: str) -> str:
+    return f"{cluster} {type_name(kind)} {name}"

@@ -1,0 +1,75 @@
+"""What runs share: all those of a process, and those of one ticket."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..api.cache_specs import cache_ids
+from ..api.controller_registry import Catalog
+from ..api.controllers import Declaration
+from ..kube.protocol import KubeApi
+from ..model.kinds import Kind, type_name
+from ..store import Store
+from ..store.membership.registry import Member
+from ..store.work_items import RUN_LEASE, Job
+from ..store.workqueue.tickets import Claim
+from .declared_access import Grants
+from .sensitive_bodies import Bodies
+from .snapshot import Snapshot
+
+
+class Clients(Protocol):
+    def client(self, member: Member) -> KubeApi: ...
+
+    def labels_now(self, member: Member) -> Mapping[str, str]:
+        """A member's labels as the home cluster has them, whatever the registry says."""
+
+
+class Runtime:
+    def __init__(
+        self,
+        store: Store,
+        catalog: Catalog,
+        clients: Clients,
+        *,
+        installation: str,
+        home: str,
+        removal_grace: float,
+        request_rate: float = 0,
+    ) -> None:
+        self.store = store
+        self.catalog = catalog
+        self.clients = clients
+        self.installation = installation
+        self.home = home
+        self.removal_grace = removal_grace
+        self.request_rate = request_rate
+        self.bodies = Bodies()
+        self.on_error: Callable[[Job, BaseException], None] = lambda job, error: None  # for tests to see it
+        self.view_grants = Grants.of_views(catalog)
+        self.grants = {name: Grants.of_controller(catalog, one) for name, one in catalog.controllers.items()}
+
+    def body_scope(self, cluster: str, kind: Kind) -> str:
+        """What `bodies` keeps a kind's objects under. A new schema changes bodies and no version."""
+        return f"{cluster} {self.store.caches.last_listed(cluster, type_name(kind))}"
+
+    def claim(self, controller: Declaration, ticket: str, worker: str) -> "Batch | None":
+        primaries = self.grants[controller.name].readable[0].caches if controller.kind else {}
+        owned = [cache_ids(kind) for kind in controller.owns] if controller.kind else []
+        asked = time.monotonic()
+        if not (claim := self.store.tickets.claim(ticket, worker, primaries, owned)):
+            return None
+        snapshot = Snapshot(self.store.caches, claim.prefetched, confirmable=not controller.generation_only)
+        return Batch(claim, snapshot, lease_end=asked + RUN_LEASE)
+
+
+@dataclass
+class Batch:
+    """Times are on the monotonic clock."""
+
+    claim: Claim
+    snapshot: Snapshot
+    lease_end: float  # counted from before Redis was asked, so it never outlasts the lease there
+    reachable: dict[str, Member] = field(default_factory=dict)  # those whose breaker was found closed
+    holds: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests
