@@ -5,7 +5,7 @@ from unittest import mock
 
 import redis
 
-from wireloom.store.locations import Location
+from wireloom.store.redis.locations import Location
 
 FAKE_URL = "redis://fakeredis.invalid"
 
