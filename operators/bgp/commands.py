@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from wireloom import Client, WireloomError
+from wireloom import Client, WireloomError, output
 
-from ..kit import names, output
+from ..kit import names
 from ..kit.options import Kubeconfig, KubeContext, command_group, namespace_option
 from ..kit.signals import exit_on_sigterm
 from . import install

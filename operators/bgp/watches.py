@@ -1,22 +1,22 @@
 """Which rack an object belongs to. A rack goes by the name of its BgpPeerDiscovery."""
 
 from collections.abc import Callable
-from typing import Any
 
 from wireloom import Key
+from wireloom.model.objects import Object
 
 from .decisions.names import result_name
 from .resources import LabelDiscovery
 from .settings import Settings
 
 
-def rack_by_label(label: str, obj: dict[str, Any]) -> str | None:
+def rack_by_label(label: str, obj: Object) -> str | None:
     value = obj["metadata"].get("labels", {}).get(label)
     return result_name(value) if value else None
 
 
 def to_its_rack(
-    settings: Settings, rack_of: Callable[[dict[str, Any]], str | None], key: Key, obj: dict[str, Any]
+    settings: Settings, rack_of: Callable[[Object], str | None], key: Key, obj: Object
 ) -> list[Key]:
     return [Key(key.cluster, settings.namespace, rack)] if (rack := rack_of(obj)) else []
 

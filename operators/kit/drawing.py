@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from .output import printable
+from wireloom.model.text import printable
 
 _COLOURS = ("#cfe3f7", "#d5efd0", "#fbe3c2", "#e5d7f5", "#f9d5dc", "#cdeeee")
 _SPACING, _MARGIN, _BOW = 190, 110, 44

@@ -1,10 +1,7 @@
 """Reading the metadata of objects."""
 
-from typing import Any
-
 from wireloom import Resource
-
-Object = dict[str, Any]
+from wireloom.model.objects import Object
 
 
 def annotation(obj: Object, name: str) -> str:
@@ -12,16 +9,6 @@ def annotation(obj: Object, name: str) -> str:
     return str(obj["metadata"].get("annotations", {}).get(name, ""))
 
 
-def is_terminating(obj: Object) -> bool:
-    return "deletionTimestamp" in obj["metadata"]
-
-
-def is_owned_by(obj: Object | Resource, owner: Object | Resource) -> bool:
-    """By UID, so what an earlier owner of that name has left does not count."""
-    uid = owner.metadata.uid if isinstance(owner, Resource) else owner["metadata"]["uid"]
-    references = (
-        obj.metadata.owner_references
-        if isinstance(obj, Resource)
-        else obj["metadata"].get("ownerReferences", ())
-    )
-    return any(one["uid"] == uid for one in references)
+def untyped(resource: Resource) -> Object:
+    """A plain object with only the resource's metadata, which is what `is_owned_by` reads."""
+    return {"metadata": resource.metadata.model_dump(by_alias=True)}

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from wireloom import Client, Cluster, InvalidObject, Key, Metadata, Resource
-
-from .objects import Object
+from wireloom.model.objects import Object
 
 R = TypeVar("R", bound=Resource)
 

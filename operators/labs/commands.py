@@ -10,10 +10,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from wireloom import Client, FleetClient, Metadata, WireloomError
+from wireloom import Client, FleetClient, Metadata, WireloomError, output
+from wireloom.model.text import printable
 
 from ..apis.netcon.kinds import DEFAULT_NAMESPACE as POOLS
-from ..kit import output
 from ..kit.options import (
     Format,
     Kubeconfig,
@@ -28,7 +28,7 @@ from ..kit.options import (
 from ..kit.unreadable import Unreadable, list_all, sift
 from . import install
 from .client import deploying, drawing, nodes, options
-from .client.options import FileArgument, Name, Namespace, Timeout, Topo, tell
+from .client.options import FileArgument, Name, Namespace, Timeout, Topo
 from .render import names
 from .render.names import DEFAULT_NAMESPACE
 from .render.renderer import Blueprint
@@ -90,7 +90,7 @@ def deploy(
             deploying.await_gone(client, old, timeout=timeout)
         lab = client.apply(lab, force=True)
         if wait:
-            _print_nodes(deploying.await_ready(client, lab, timeout=timeout, tell=tell))
+            _print_nodes(deploying.await_ready(client, lab, timeout=timeout))
 
 
 @commands.command("list")
@@ -103,9 +103,7 @@ def list_labs(format: Format = "table", kubeconfig: Kubeconfig = None, context: 
         output.print_json(rows)
         return
     headings = ["namespace", "name", "ready", "nodes", "links", "clusters", "detail"]
-    output.print_table(
-        headings, [[",".join(v) if isinstance(v, list) else v for v in row.values()] for row in rows]
-    )
+    output.print_table(headings, [list(row.values()) for row in rows])
 
 
 def _summary(lab: Lab | Unreadable) -> dict[str, object]:
@@ -150,9 +148,9 @@ def inspect(
     _print_nodes(lab)
     for link in lab.status.links:
         if not link.wired:
-            tell(f"{' to '.join(link.endpoints)} is not wired: {link.message}")
+            output.note(f"{' to '.join(link.endpoints)} is not wired: {link.message}")
     if not lab.readiness.status:
-        tell(f"It is not ready: {lab.readiness.message}")
+        output.note(f"It is not ready: {lab.readiness.message}")
 
 
 @commands.command("exec")
@@ -189,7 +187,7 @@ def run_in_nodes(
     for result in results if format == "table" else ():
         for text, stream in (result.stdout, sys.stdout), (result.stderr, sys.stderr):
             for line in text.expandtabs().splitlines():
-                print(f"{result.node}: " * (len(chosen) > 1) + output.printable(line), file=stream)
+                print(f"{result.node}: " * (len(chosen) > 1) + printable(line), file=stream)
     raise typer.Exit(any(result.returncode != 0 for result in results))
 
 
@@ -242,7 +240,7 @@ def destroy(
             client.delete(lab)
         for lab in labs:
             deploying.await_gone(client, lab, timeout=timeout)
-            tell(f"Destroyed lab {lab.metadata.name}")
+            output.note(f"Destroyed lab {lab.metadata.name}")
     if unreadable:  # The clean-up of an invalid Lab cannot run, so deleting one would leave it terminating.
         raise WireloomError(f"mend these to destroy them: {'; '.join(one.problem for one in unreadable)}")
 

@@ -8,10 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from wireloom import Client
+from wireloom import Client, output
 
 from ..apis.netcon.kinds import DEFAULT_NAMESPACE
-from ..kit import output
 from ..kit.options import (
     Kubeconfig,
     KubeContext,

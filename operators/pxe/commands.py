@@ -11,9 +11,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from wireloom import Client, FleetClient, WireloomError
+from wireloom import Client, FleetClient, WireloomError, output
 
-from ..kit import names, output, standalone
+from ..kit import names, standalone
 from ..kit.options import (
     Format,
     Kubeconfig,
@@ -64,7 +64,8 @@ def import_machines(
     read = partial(inventory.read, file.read(), choices=choices, fill_blank_clusters=bool(cluster))
     if print_only:
         rows, notes = read(cluster)
-        _note(*notes)
+        for note in notes:
+            output.note(note)
         output.print_manifests(
             obj for row in _of_one_cluster(rows, cluster) for obj in row.objects(namespace)
         )
@@ -72,7 +73,8 @@ def import_machines(
     with FleetClient(kubeconfig, context=context, manager="wireloom-pxe-import") as fleet:
         registered = fleet.cluster_names()
         rows, notes = read(cluster or registered[0], clusters=registered)
-        _note(*notes)
+        for note in notes:
+            output.note(note)
         machines.add(fleet, rows, namespace)
     print(f"Applied {len(rows)} machine{'s' * (len(rows) > 1)}. `wireloom pxe list` shows their stages.")
 
@@ -94,13 +96,8 @@ def _of_one_cluster(rows: list[inventory.Row], cluster: str) -> list[inventory.R
     if not wanted:
         raise WireloomError(f"no row is for cluster {cluster}")
     if named:
-        _note(f"Printing {len(wanted)} of {len(rows)} machines, for cluster {wanted[0].cluster}")
+        output.note(f"Printing {len(wanted)} of {len(rows)} machines, for cluster {wanted[0].cluster}")
     return wanted
-
-
-def _note(*lines: str) -> None:
-    for line in lines:
-        typer.echo(output.printable(line), err=True)
 
 
 @commands.command("list")

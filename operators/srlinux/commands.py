@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ..kit import output, standalone
+from wireloom import output
+
+from ..kit import standalone
 from ..kit.options import RedisImage, command_group
 from . import install
 

@@ -1,7 +1,9 @@
 """How far a Pod's config has come. It is noted on the Pod, so it ends with it, and fits any CRD."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
+
+from wireloom.model.objects import Object
 
 from ..apis.srlinux.kinds import DOMAIN
 from ..kit.objects import annotation
@@ -17,7 +19,7 @@ class Progress:
     done: bool = False  # the checkpoint exists, or none is to be made
 
     @classmethod
-    def noted_on(cls, pod: dict[str, Any]) -> Self | None:
+    def noted_on(cls, pod: Object) -> Self | None:
         """None for a Pod that srl-controller made."""
         return cls.parse(annotation(pod, ANNOTATION))
 
@@ -29,7 +31,7 @@ class Progress:
         return None
 
     @classmethod
-    def of(cls, pod: dict[str, Any], reported: str | None) -> Self:
+    def of(cls, pod: Object, reported: str | None) -> Self:
         """For the container that runs now. `reported` is the phase in the Srlinux's status."""
         restarts = container(pod).get("restartCount", 0)
         if noted := cls.noted_on(pod):
@@ -42,7 +44,7 @@ class Progress:
         return f"{self.restarts}/{self.phase}{'/done' if self.done else ''}"
 
 
-def container(pod: dict[str, Any]) -> dict[str, Any]:
+def container(pod: Object) -> Object:
     """The status of the node's own, which need not be the first."""
     name, statuses = pod["spec"]["containers"][0]["name"], pod["status"].get("containerStatuses", ())
     return next((status for status in statuses if status["name"] == name), {})

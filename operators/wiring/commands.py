@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from wireloom import Client, WireloomError
+from wireloom import Client, WireloomError, output
 
-from ..kit import drawing, output
+from ..kit import drawing
 from ..kit.options import Format, Kubeconfig, KubeContext, command_group, namespace_option
 from ..kit.signals import exit_on_sigterm
 from . import install, listing

@@ -6,8 +6,8 @@ The indexes read plain objects, so an invalid Port or VniClaim stops its own hol
 from typing import NamedTuple
 
 from wireloom import App, Index, Kind
+from wireloom.model.objects import Object
 
-from ..kit.objects import Object
 from ..kit.unreadable import text_at
 from .resources import API_VERSION
 

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from support import forked
 from support.api import CONFIG_MAP, WIDGET, Api, manifest
 from support.properties import seeded
-from wireloom.operators.kit import output as kit
 
 from wireloom import App, Model, Resource, UsageError, output, to_yaml
 from wireloom.cli.commands.crds import crds
@@ -53,10 +52,9 @@ def widget(spec):
     return manifest(WIDGET, "a", spec=spec)
 
 
-@pytest.mark.parametrize("module", [output, kit], ids=["runtime", "operators"])
-def test_what_looks_like_another_type_stays_a_string_as_a_value_and_as_a_key(module, capsys):
+def test_what_looks_like_another_type_stays_a_string_as_a_value_and_as_a_key(capsys):
     specs = [{word: word for word in words} for words in (sorted(SPELLINGS), SHORT)]
-    module.print_manifests(map(widget, specs))
+    output.print_manifests(map(widget, specs))
     assert read_by_kubectl(text := capsys.readouterr().out) == specs
     assert [one["spec"] for one in yaml.load_all(text, yaml.CSafeLoader)] == specs
 

@@ -12,7 +12,6 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from support.hostile import FORGED, SPELLED, TEXT, assert_is_text
 from wireloom.operators.kit import drawing
-from wireloom.operators.kit import output as kit
 from wireloom.operators.kit.drawing import Side, Wire
 
 from wireloom import WireloomError, failures, logs, output
@@ -103,8 +102,6 @@ def test_a_json_log_gives_back_the_very_text(logged):
         (output.print_json, json.loads),
         (output.print_yaml, yaml.safe_load),
         (output.print_manifests, lambda text: list(yaml.safe_load_all(text))),
-        (kit.print_json, json.loads),
-        (kit.print_manifests, lambda text: list(yaml.safe_load_all(text))),
     ],
 )
 def test_a_document_is_text_and_gives_back_the_very_object(capsys, write, read):
@@ -114,9 +111,8 @@ def test_a_document_is_text_and_gives_back_the_very_object(capsys, write, read):
     assert read(text) == rows
 
 
-@pytest.mark.parametrize("module", [output, kit], ids=["runtime", "operators"])
-def test_a_tables_cell_is_spelled_out(capsys, module):
-    module.print_table(["name"], [[WORST]])
+def test_a_tables_cell_is_spelled_out(capsys):
+    output.print_table(["name"], [[WORST]])
     assert capsys.readouterr().out == f"NAME\n{SPELLED}\\ud800\n"
 
 

@@ -2,9 +2,9 @@
 
 import time
 from datetime import datetime
-from typing import Any
 
 from wireloom import Context, Kind, Requeue
+from wireloom.model.objects import Object
 
 from ...kit.objects import annotation
 from ..decisions import jobs
@@ -18,7 +18,7 @@ def follow(
     ctx: Context,
     discovery: LabelDiscovery,
     value: str,
-    job: dict[str, Any],
+    job: Object,
     receipt: str,
 ) -> int | Requeue | None:
     """The number of the attempt that is due now, with the Job out of its way. Or else when to look again."""

@@ -1,9 +1,9 @@
 """Gives each Node a HostEndpoint of its name. The key is the HostEndpoint's, so Nodes need only be read."""
 
 from contextlib import suppress
-from typing import Any
 
 from wireloom import AlreadyExists, Context, Key
+from wireloom.model.objects import Object
 
 from ...kit.manifests import manifest
 from ...kit.objects import annotation
@@ -13,7 +13,7 @@ from ..settings import Settings
 _COPIED = f"{DOMAIN}/copied-labels"
 
 
-def of_node(key: Key, node: dict[str, Any]) -> list[Key]:
+def of_node(key: Key, node: Object) -> list[Key]:
     return [key]
 
 

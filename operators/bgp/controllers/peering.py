@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from wireloom import AlreadyExists, ApiError, Context, Index
+from wireloom.model.objects import Object
 
-from ...kit.objects import Object
 from ..decisions import addresses, names, peers
 from ..decisions.addresses import Address
 from ..resources import BGP_PEER, DOMAIN, BgpPeerDiscovery, LabelDiscovery

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from wireloom import AlreadyExists, Context, Index, Key, Kind, Requeue
+from wireloom.model.objects import Object
 
-from ...kit.objects import Object, annotation
+from ...kit.objects import annotation
 from ..decisions import jobs, names
 from ..resources import BGP_PEER, DOMAIN, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
 from ..settings import Settings

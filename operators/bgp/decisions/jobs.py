@@ -1,7 +1,8 @@
 """A rack's discovery Job, and what has become of it."""
 
 from collections.abc import Iterable
-from typing import Any
+
+from wireloom.model.objects import Object
 
 from ...kit.manifests import Manifest, manifest
 from ...kit.objects import annotation
@@ -55,7 +56,7 @@ def job_for(settings: Settings, value: str, *, attempt: int, replaces: str) -> M
     )
 
 
-def ending(job: dict[str, Any]) -> dict[str, Any] | None:
+def ending(job: Object) -> Object | None:
     """Its condition Complete or Failed."""
     conditions = job.get("status", {}).get("conditions", ())
     return next(
@@ -63,7 +64,7 @@ def ending(job: dict[str, Any]) -> dict[str, Any] | None:
     )
 
 
-def attempt_of(job: dict[str, Any]) -> int:
+def attempt_of(job: Object) -> int:
     return int(annotation(job, ATTEMPT)) if annotation(job, ATTEMPT).isdecimal() else 1
 
 
@@ -71,7 +72,7 @@ def pause_after(settings: Settings, attempt: int) -> float:
     return min(_FIRST_PAUSE * 2.0 ** min(attempt - 1, 30), settings.requeue_interval * 60)
 
 
-def trouble(pods: Iterable[dict[str, Any]]) -> str:
+def trouble(pods: Iterable[Object]) -> str:
     """Why the newest Pod has failed or cannot start. It goes once its Job's deadline has passed."""
     newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default={})
     status = newest.get("status", {})

@@ -1,7 +1,8 @@
 """From what was discovered to BGPPeers."""
 
+from wireloom.model.objects import Object
+
 from ...kit.manifests import Manifest, manifest
-from ...kit.objects import Object
 from ..resources import BGP_PEER, VALUE_LABEL, labels_for
 from ..settings import Settings
 from . import names

@@ -1,13 +1,11 @@
 """Creating and deleting Labs, and telling how it goes."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from wireloom import Client, WireloomError
+from wireloom import Client, WireloomError, output
 
 from ..resources import Lab
-
-Tell = Callable[[str], None]
 
 _HOPELESS = ("Invalid", "NoRoom")
 
@@ -24,7 +22,7 @@ def get(client: Client, namespace: str, name: str) -> Lab:
     return lab
 
 
-def await_ready(client: Client, lab: Lab, *, timeout: float, tell: Tell) -> Lab:
+def await_ready(client: Client, lab: Lab, *, timeout: float) -> Lab:
     told: dict[str, str] = {}
     for latest in _versions(client, lab, timeout):
         if latest is None or latest.metadata.deletion_timestamp:
@@ -35,7 +33,7 @@ def await_ready(client: Client, lab: Lab, *, timeout: float, tell: Tell) -> Lab:
         for subject, news in _progress(lab) if ready.status is not None else ():
             if told.get(subject) != news:
                 told[subject] = news
-                tell(f"{subject}: {news}")
+                output.note(f"{subject}: {news}")
         if ready.status:
             return lab
     raise WireloomError(

@@ -3,9 +3,9 @@
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from wireloom import Client, FleetClient, WireloomError
+from wireloom.model.objects import Object
 
 from ..render.startup import container_of
 from ..resources import POD, Lab, NodeStatus
@@ -16,7 +16,7 @@ from ..topology.reader import read_lab
 @dataclass(frozen=True)
 class Target:
     cluster: Client
-    pod: dict[str, Any]
+    pod: Object
     container: str
 
 

@@ -1,15 +1,14 @@
 """What the commands share: their options, and finding the file or the lab that those name."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wireloom import WireloomError
+from wireloom import WireloomError, output
+from wireloom.model.text import printable
 
 from ...kit.options import namespace_option
-from ...kit.output import printable
 from ..render import names
 from ..topology.findings import BadTopology
 from ..topology.model import Topology
@@ -26,10 +25,6 @@ Namespace = Annotated[str, namespace_option("WIRELOOM_LAB_NAMESPACE", "Of the La
 Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="How long to wait.")]
 
 
-def tell(line: str) -> None:
-    print(printable(line), file=sys.stderr)
-
-
 def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources.Package, Topology]:
     """Prints every warning and error, each under the file's name."""
     package = _package(file, topo)
@@ -37,10 +32,10 @@ def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources
         topology = package.read(name=name)
     except BadTopology as bad:
         for warning in bad.warnings:
-            tell(f"Warning: {package.path}: {warning}")
+            output.note(f"Warning: {package.path}: {warning}")
         raise _refusal(package, bad) from None
     for warning in topology.warnings:
-        tell(f"Warning: {package.path}: {warning}")
+        output.note(f"Warning: {package.path}: {warning}")
     return package, topology
 
 

@@ -7,12 +7,13 @@ import base64
 import time
 
 from wireloom import AlreadyExists, Condition, Context, Key, Metadata, Requeue
+from wireloom.model.ownership import is_owned_by
 
 from ...apis.netcon import kinds as pools
 from ...apis.netcon.kinds import DEPLOYED, SCHEDULED, EnvironmentStatus, ProblemEnvironment, Worker
 from ...kit.conditions import holds
 from ...kit.manifests import manifest
-from ...kit.objects import is_owned_by
+from ...kit.objects import untyped
 from ..decisions import environment_status
 from ..resources import CLUSTER_LABEL, CONFIG_MAP, READY, File, Lab, LabSpec, Placement
 
@@ -40,7 +41,7 @@ def reconcile(ctx: Context, key: Key) -> None:
     lab = ctx.get(Lab, key)
     try:
         # Once a lab runs, an edit of the ConfigMaps must not restart it under a contestant.
-        if not (lab and is_owned_by(lab, environment)) or lab.readiness.reason == "Invalid":
+        if not (lab and is_owned_by(untyped(lab), untyped(environment))) or lab.readiness.reason == "Invalid":
             lab = ctx.apply(_lab_for(ctx, environment), owner=environment)
             ctx.event(environment, "Deploying", f"Deploying Lab {key.name}")
     except (_Missing, AlreadyExists) as cause:
@@ -56,7 +57,7 @@ def reconcile(ctx: Context, key: Key) -> None:
 
 def clean(ctx: Context, key: Key) -> Requeue | None:
     environment, lab = ctx.get(ProblemEnvironment, key), ctx.get(Lab, key)
-    if not (environment and lab and is_owned_by(lab, environment)):
+    if not (environment and lab and is_owned_by(untyped(lab), untyped(environment))):
         return None
     ctx.delete(lab)
     since = lab.metadata.deletion_timestamp

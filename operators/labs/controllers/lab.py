@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 from wireloom import ClusterGone, Condition, Context, Key, Requeue, WireloomError
+from wireloom.model.objects import Object
 
 from ..decisions import status
 from ..render import names
@@ -158,7 +158,7 @@ def _sites(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Site]:
     return sites
 
 
-def _as_owner(lab: Lab) -> dict[str, Any]:
+def _as_owner(lab: Lab) -> Object:
     """Its identity alone, since each of a thousand children would otherwise cost a copy of its status."""
     identity = {"namespace": lab.metadata.namespace, "name": lab.metadata.name, "uid": lab.metadata.uid}
     return {"apiVersion": API_VERSION, "kind": "Lab", "metadata": identity}

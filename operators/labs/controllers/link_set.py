@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from wireloom import ApiError, Condition, Context
+from wireloom.model.objects import Object
+from wireloom.model.ownership import is_owned_by
 
-from ...kit.objects import Object, is_owned_by
 from ..decisions import status
 from ..render.renderer import Blueprint, digest_of
 from ..resources import LAB_LABEL, LINK, LinkStatus

@@ -6,15 +6,15 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from wireloom import AlreadyExists, ApiError, Cluster, WireloomError
+from wireloom.model.objects import Object, is_terminating
+from wireloom.model.ownership import is_owned_by
 
-from ...kit.objects import Object, is_terminating
 from ..decisions import status
 from ..render import names
 from ..render.renderer import Blueprint, Parts, is_made_from, marks_patch
 from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SECRET, SRLINUX, NodeStatus
 from ..topology.model import Node
 
-_OWNER_LABEL = "wireloom.io/owner-uid"  # which `owner=` puts on a child in another cluster
 _SHORTEST_LIFE = timedelta(seconds=30)  # or a Pod that its kubelet rejects would be made again without pause
 
 
@@ -39,8 +39,7 @@ class Site:
 
     @property
     def is_ours(self) -> bool:
-        labels = self._namespace["metadata"]["labels"] if self._namespace else {}
-        return labels.get(_OWNER_LABEL) == str(self._owner["metadata"]["uid"])
+        return self._namespace is not None and is_owned_by(self._namespace, self._owner)
 
     @property
     def is_empty(self) -> bool:

@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 
 from wireloom import ApiError, Conflict, Context, Key, NotFound, Requeue
+from wireloom.model.objects import Object, is_terminating
 
-from ...kit.objects import is_terminating
 from ..decisions.status import is_wired
 from ..render import secrets
-from ..render.startup import PROGRESS, Plan, Pod, Progress, Step, container_of
+from ..render.startup import PROGRESS, Plan, Progress, Step, container_of
 from ..resources import LINK, POD, SECRET
 
 LINE_TIMEOUT = 60.0
@@ -42,7 +42,7 @@ def reconcile(ctx: Context, key: Key) -> Requeue | None:
     return None
 
 
-def _reaches(ctx: Context, link_name: str, pod: Pod) -> bool:
+def _reaches(ctx: Context, link_name: str, pod: Object) -> bool:
     """A Link may still be showing the wire of the Pod that this one replaces."""
     namespace, _, name = link_name.partition("/")
     if not (link := ctx.home.get(LINK, name, namespace=namespace)) or not is_wired(link):
@@ -60,7 +60,7 @@ def _values(ctx: Context, plan: Plan) -> dict[str, str] | None:
     return {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
 
 
-def _run(ctx: Context, pod: Pod, step: Step, values: dict[str, str]) -> str:
+def _run(ctx: Context, pod: Object, step: Step, values: dict[str, str]) -> str:
     """How it failed, if it did. As under containerlab, the next line runs all the same."""
     command = secrets.resolved(step.command, values) if step.private else step.command
     try:
@@ -77,7 +77,7 @@ def _run(ctx: Context, pod: Pod, step: Step, values: dict[str, str]) -> str:
     return ""
 
 
-def _note(ctx: Context, pod: Pod, progress: Progress) -> None:
+def _note(ctx: Context, pod: Object, progress: Progress) -> None:
     if progress.done:
         ctx.remember("progress", progress.model_dump_json(exclude={"failure"}))  # in case this write is lost
         ctx.patch(pod, {"metadata": {"annotations": {PROGRESS: str(progress)}}})

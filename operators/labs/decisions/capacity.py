@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from wireloom.model.objects import Object
+
 from ...kit import quantities
-from ...kit.objects import Object
 
 
 @dataclass(frozen=True)

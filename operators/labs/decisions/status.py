@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from wireloom import Condition
+from wireloom.model.objects import Object
 
 from ...kit.manifests import given
-from ...kit.objects import Object
 from ..render.startup import Plan, Progress, container_of
 from ..resources import READY, LinkStatus, NodeState, NodeStatus
 from ..topology.model import Link, Node

@@ -10,10 +10,11 @@ import asyncssh
 import structlog
 
 from wireloom import FleetClient, WireloomError
+from wireloom.model.ownership import is_owned_by
+from wireloom.model.text import printable
 
 from ...apis.netcon.kinds import ProblemEnvironment
-from ...kit.objects import is_owned_by
-from ...kit.output import printable
+from ...kit.objects import untyped
 from ...kit.signals import stop_signal
 from ..client import nodes
 from ..resources import Lab
@@ -71,7 +72,7 @@ class Gateway:
         if not (environment and environment.metadata.uid == uid and user.is_welcome_in(environment)):
             raise WireloomError("the lab has been released")
         lab = self._fleet.get(Lab, user.environment, namespace=self._namespace)
-        if not (lab and is_owned_by(lab, environment)):
+        if not (lab and is_owned_by(untyped(lab), untyped(environment))):
             raise WireloomError("the lab is not running here")
         return lab, {name: labels for name, labels in nodes.labels_of(lab).items() if user.sees(labels)}
 

@@ -1,8 +1,10 @@
 """What is run in a node each time that it starts, and how far that has come. Both are noted on its Pod."""
 
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel, ValidationError
+
+from wireloom.model.objects import Object
 
 from ...kit.objects import annotation
 from ..resources import DOMAIN
@@ -11,7 +13,6 @@ from .secrets import NodeSecret, is_private
 
 PLAN, PROGRESS = f"{DOMAIN}/startup", f"{DOMAIN}/startup-progress"
 
-Pod = dict[str, Any]
 
 # Under Docker a container forwards packets, and routers' configs count on it. Some CNI plugins differ.
 _AS_UNDER_DOCKER = {"net.ipv4.ip_forward": "1", "net.ipv6.conf.all.disable_ipv6": "0"}
@@ -58,7 +59,7 @@ class Plan(BaseModel):
         return [step.command for step in self.steps]
 
     @classmethod
-    def of(cls, pod: Pod) -> Self:
+    def of(cls, pod: Object) -> Self:
         try:
             return cls.model_validate_json(annotation(pod, PLAN))
         except ValidationError:
@@ -74,7 +75,7 @@ class Progress(BaseModel):
     failure: str = ""
 
     @classmethod
-    def of(cls, pod: Pod, noted: str | None = None) -> Self:
+    def of(cls, pod: Object, noted: str | None = None) -> Self:
         """For the container that runs now."""
         fresh = cls(container=container_of(pod).get("containerID", ""))
         try:
@@ -87,7 +88,7 @@ class Progress(BaseModel):
         return self.model_dump_json(exclude_defaults=True)
 
 
-def container_of(pod: Pod) -> dict[str, Any]:
+def container_of(pod: Object) -> Object:
     """The status of the node's own, among any that a webhook has added."""
     statuses = pod.get("status", {}).get("containerStatuses", ())
     return next((one for one in statuses if one["name"] in ("node", pod["metadata"]["name"])), {})

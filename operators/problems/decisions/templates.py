@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wireloom import Condition
+from wireloom.model.objects import Object
+from wireloom.model.ownership import is_owned_by
 
 from ...apis.netcon.kinds import POOL_LABEL, TEMPLATE, EnvironmentSpec, File, ProblemEnvironment, Template
 from ...kit.names import digest
-from ...kit.objects import Object, is_owned_by
+from ...kit.objects import untyped
 
 _DIGEST_LENGTH = 16
 
@@ -46,7 +48,7 @@ class Revision:
             and self._labels.items() <= lab.metadata.labels.items()
             and self.template.metadata.annotations.items() <= lab.metadata.annotations.items()
             and (
-                not (deployed and is_owned_by(deployed, lab))
+                not (deployed and is_owned_by(deployed, untyped(lab)))
                 or None in self.contents
                 or _copies_in(deployed) == self.contents
             )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from wireloom import App, Condition, Context, Index, Kind
+from wireloom.model.objects import Object
 
 from ...kit import names
-from ...kit.objects import Object
 from ...kit.unreadable import Unreadable, entries_at, find, list_all, text_at
 from .. import dnsmasq
 from ..decisions import inputs

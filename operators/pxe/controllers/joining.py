@@ -7,8 +7,8 @@ have any domain, or none. Other machines can share the short form, and the addre
 from typing import NamedTuple, Self
 
 from wireloom import App, Context, Index
+from wireloom.model.objects import Object
 
-from ...kit.objects import Object
 from ...kit.unreadable import entries_at, list_all, text_at
 from ..decisions.booting import host_name
 from ..resources import NODE, IENode, Site

@@ -1,14 +1,11 @@
 """Moves the scripts of a site that keeps them in the ConfigMap `ipxe-files` into the Secret of that name."""
 
 from wireloom import Context, Key
+from wireloom.model.objects import LAST_APPLIED, Object
 
-from ...kit.objects import Object
 from ..decisions import booting, file_server
 from ..resources import DHCP_SERVER, FILE_SERVER, PXE, SCRIPTS, Site
 from . import scripts
-
-# `kubectl apply` and `kubectl replace` leave a copy of the data in this annotation.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def reconcile(site: Site, ctx: Context, key: Key) -> None:
@@ -21,7 +18,8 @@ def reconcile(site: Site, ctx: Context, key: Key) -> None:
         scripts.add_missing(site, ctx, exposed)
     _mount_secret(site, ctx)
     if exposed:
-        emptied = {"metadata": {"annotations": {_LAST_APPLIED: None}}, "data": dict.fromkeys(exposed)}
+        # `kubectl apply` and `kubectl replace` leave a copy of the data in an annotation.
+        emptied = {"metadata": {"annotations": {LAST_APPLIED: None}}, "data": dict.fromkeys(exposed)}
         ctx.patch(old, emptied, version=old["metadata"]["resourceVersion"])
 
 

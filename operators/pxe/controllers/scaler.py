@@ -1,9 +1,9 @@
 """Runs a cluster's boot services for as long as any machine awaits them."""
 
 from contextlib import suppress
-from typing import Any
 
 from wireloom import Conflict, Context, Key
+from wireloom.model.objects import Object
 
 from ...kit.conditions import holds
 from ...kit.names import digest
@@ -46,7 +46,7 @@ def _any_awaits(ctx: Context, *, live: bool) -> bool:
     )
 
 
-def _start(site: Site, ctx: Context, servers: list[dict[str, Any]]) -> None:
+def _start(site: Site, ctx: Context, servers: list[Object]) -> None:
     boot = checks.boot_options(site, ctx)
     config = booting.server_config(boot)
     ctx.apply(booting.shared_options(site.namespace, boot), force=True)
@@ -59,7 +59,7 @@ def _start(site: Site, ctx: Context, servers: list[dict[str, Any]]) -> None:
         )
 
 
-def _stop(site: Site, ctx: Context, servers: list[dict[str, Any]]) -> None:
+def _stop(site: Site, ctx: Context, servers: list[Object]) -> None:
     for server in servers:
         ctx.patch(server, {"spec": {"replicas": 0}})
     if shared := find(ctx, site.shared_options, SHARED_OPTIONS, namespace=site.namespace):

@@ -8,9 +8,9 @@ import base64
 from collections.abc import Mapping
 
 from wireloom import AlreadyExists, ApiError, Context
+from wireloom.model.objects import Object
 
 from ...kit.manifests import manifest
-from ...kit.objects import Object
 from ..decisions import booting
 from ..resources import SCRIPTS, Site
 from .checks import Obstacle

@@ -8,12 +8,13 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
 
 from wireloom import ApiError, Conflict, Context, Key, NotFound, WireloomError
+from wireloom.model.objects import Object, is_terminating
+from wireloom.model.ownership import is_owned_by
 
 from ...apis.srlinux.kinds import Srlinux
-from ...kit.objects import is_owned_by, is_terminating
+from ...kit.objects import untyped
 from ..decisions.loading import Unloadable, load_command
 from ..device.exec_session import Container
 from ..device.session import NoAnswer, Rejected, Session
@@ -21,12 +22,10 @@ from ..progress import ANNOTATION, FAILED, LOADED, NOT_PROVIDED, PENDING, Progre
 from ..resources import POD
 from ..settings import Settings
 
-Pod = dict[str, Any]
-
 
 def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
     node = ctx.get(Srlinux, key)
-    if not (node and (pod := ctx.get(POD, key)) and is_owned_by(pod, node)):
+    if not (node and (pod := ctx.get(POD, key)) and is_owned_by(pod, untyped(node))):
         return
     progress, noted = Progress.of(pod, node.status.startup_config.phase), Progress.noted_on(pod)
     if noted and noted.restarts != progress.restarts:
@@ -52,7 +51,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
 
 
 def _configure(
-    ctx: Context, node: Srlinux, pod: Pod, session: Session, progress: Progress, command: str | None
+    ctx: Context, node: Srlinux, pod: Object, session: Session, progress: Progress, command: str | None
 ) -> None:
     if progress.phase == PENDING:
         try:
@@ -69,19 +68,19 @@ def _configure(
         _note(ctx, pod, progress)
 
 
-def _fail(ctx: Context, node: Srlinux, pod: Pod, progress: Progress, cause: Exception) -> None:
+def _fail(ctx: Context, node: Srlinux, pod: Object, progress: Progress, cause: Exception) -> None:
     ctx.event(node, "ConfigFailed", str(cause), warning=True)
     _note(ctx, pod, dataclasses.replace(progress, phase=FAILED, done=True))
 
 
-def _note(ctx: Context, pod: Pod, progress: Progress) -> None:
+def _note(ctx: Context, pod: Object, progress: Progress) -> None:
     ctx.remember(pod["metadata"]["uid"], str(progress))  # so that a lost write is all that is repeated
     with suppress(Conflict, NotFound):  # the Pod has gone
         ctx.patch(pod, {"metadata": {"annotations": {ANNOTATION: str(progress)}}})
 
 
 @contextmanager
-def _session(settings: Settings, ctx: Context, pod: Pod) -> Iterator[Session]:
+def _session(settings: Settings, ctx: Context, pod: Object) -> Iterator[Session]:
     address, port, timeout = pod["status"]["podIP"], settings.srlinux_ssh_port, settings.srlinux_ssh_timeout
     inside = Container(ctx, pod, 2 * timeout)
     if not settings.uses_ssh:

@@ -4,10 +4,10 @@ from contextlib import suppress
 from http import HTTPStatus
 
 from wireloom import AlreadyExists, ApiError, Conflict, Context
+from wireloom.model.objects import Object
 
 from ...apis.srlinux.kinds import DOMAIN
 from ...kit.manifests import manifest
-from ...kit.objects import Object
 from ..decisions import licences
 from ..resources import LICENCE_SECRET, LICENCES
 

@@ -1,14 +1,15 @@
 """From an Srlinux to its Pod, and from the Pod to the status. A Pod that exists keeps its spec."""
 
 from contextlib import suppress
-from typing import Any
 
 from wireloom import AlreadyExists, ApiError, Context, Key, Requeue
+from wireloom.model.objects import Object, is_terminating
+from wireloom.model.ownership import is_owned_by
 
 from ...apis.srlinux import hardware
 from ...apis.srlinux.kinds import DOMAIN, Srlinux
 from ...kit.manifests import manifest
-from ...kit.objects import is_owned_by, is_terminating
+from ...kit.objects import untyped
 from ...kit.unreadable import list_all
 from ..decisions import config_maps, licences, macs, pods
 from ..progress import PENDING, Progress, container
@@ -31,7 +32,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     licence_keys, kept_in = provide(ctx, settings.srlinux_license_namespace, key.namespace)
 
     pod = ctx.get(POD, key)
-    if pod and not is_owned_by(pod, node):
+    if pod and not is_owned_by(pod, untyped(node)):
         ctx.event(
             node, "PodNotOwned", f"Pod {key.name} is someone else's: delete or rename one", warning=True
         )
@@ -74,7 +75,7 @@ def _create_pod(
     variants: dict[str, str],
     licence_keys: list[str],
     kept_in: str,
-) -> dict[str, Any] | None:
+) -> Object | None:
     licence, model = licences.key_for(node, licence_keys), pods.model_of(node)
     flaw, where = pods.flaw(node, variants), f"{kept_in}/{LICENCES}"
     if (
@@ -116,8 +117,8 @@ def _mac(ctx: Context, node: Srlinux) -> str:
     return chosen
 
 
-def _report(ctx: Context, node: Srlinux, pod: dict[str, Any] | None) -> Srlinux:
-    status: dict[str, Any] = dict.fromkeys(["status", "image", "ready", "startup-config"])
+def _report(ctx: Context, node: Srlinux, pod: Object | None) -> Srlinux:
+    status: Object = dict.fromkeys(["status", "image", "ready", "startup-config"])
     if pod:
         ready, phase = container(pod).get("ready"), Progress.of(pod, node.status.startup_config.phase).phase
         status = {

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from importlib.resources import files
-from typing import Any
+
+from wireloom.model.objects import Object
 
 from ...apis.srlinux.hardware import MODELS, SUPERSEDED
 from .. import scripts
@@ -20,7 +21,7 @@ def outdated(variants: Mapping[str, str]) -> set[str]:
     return {model for model, hardware in SUPERSEDED.items() if variants.get(model) == hardware.template}
 
 
-def mounted_variants(pod: dict[str, Any]) -> set[str]:
+def mounted_variants(pod: Object) -> set[str]:
     sources = (volume.get("configMap", {}) for volume in pod["spec"].get("volumes", ()))
     return {item["key"] for one in sources if one.get("name") == VARIANTS for item in one.get("items", ())}
 

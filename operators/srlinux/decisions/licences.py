@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Mapping
 
+from wireloom.model.objects import Object
+
 from ...apis.srlinux.kinds import DOMAIN, Srlinux
 from ...kit.names import digest
-from ...kit.objects import Object
 
 COPIED = f"{DOMAIN}/copied"  # An annotation on our copies, with a digest of each key as we wrote it.
 

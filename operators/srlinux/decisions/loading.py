@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from typing import Any
+
+from wireloom.model.objects import Object
 
 from ...apis.srlinux.kinds import Srlinux
 from .pods import CONFIG_VOLUME
@@ -15,7 +16,7 @@ class Unloadable(Exception):
     """No retry would help."""
 
 
-def load_command(node: Srlinux, pod: dict[str, Any]) -> str | None:
+def load_command(node: Srlinux, pod: Object) -> str | None:
     """None if there is no config. The Pod's mount decides, since an edit of the spec does not move it."""
     mounts = {one["name"]: one["mountPath"] for one in pod["spec"]["containers"][0].get("volumeMounts", ())}
     if CONFIG_VOLUME not in mounts:

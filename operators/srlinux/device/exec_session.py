@@ -2,11 +2,11 @@
 
 import subprocess
 from contextlib import suppress
-from typing import Any
 
 import webencodings
 
 from wireloom import Context
+from wireloom.model.objects import Object
 
 from ...apis.srlinux import sr_cli
 from ..decisions.pods import READY_FILE
@@ -21,7 +21,7 @@ _HOST_KEYS = "cat /etc/ssh/ssh_host_*_key.pub /etc/sr_ssh/ssh_host_*_key.pub"
 class Container(Session):
     """Each command is a process of its own. The shared candidate carries a config from one to the next."""
 
-    def __init__(self, ctx: Context, pod: dict[str, Any], timeout: float) -> None:
+    def __init__(self, ctx: Context, pod: Object, timeout: float) -> None:
         self._ctx, self._pod, self._timeout = ctx, pod, timeout
 
     def load(self, command: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from wireloom import Condition, Context, Key, Metadata
+from wireloom.model.ownership import is_owned_by
 
 from ...apis.nephio import (
     EP_READY,
@@ -14,7 +15,7 @@ from ...apis.nephio import (
     NodeModel,
     is_interface_name,
 )
-from ...kit.objects import is_owned_by
+from ...kit.objects import untyped
 from ...kit.unreadable import Unreadable, find
 from ..decisions import names
 from ..decisions.ends import Whereabouts, unwired_port
@@ -99,7 +100,7 @@ def _remove_ports(indexes: Indexes, ctx: Context, node: Node, *, but: Collection
     for port in ctx.list(Port, index=(indexes.ports, node.metadata.uid)):
         if port.spec.interface_name not in but:
             endpoint = ctx.get(Endpoint, _endpoint(node, port.spec, 0).metadata.name)
-            if endpoint and is_owned_by(endpoint, node):
+            if endpoint and is_owned_by(untyped(endpoint), untyped(node)):
                 ctx.delete(endpoint)
             ctx.delete(port)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any
 
 from wireloom import Cluster, ClusterGone, Context, Metadata, Views
+from wireloom.model.objects import Object
 
 from ...apis.nephio import API_VERSION, Interface, Node
 from ...kit.unreadable import find
@@ -121,6 +121,6 @@ def _is_claimed_by(endpoint: Views.Endpoint, holder: Holder) -> bool:
     return _reference(holder).items() <= (endpoint.claim or {}).items()
 
 
-def _set_claim(ctx: Context, endpoint: Views.Endpoint, claim: dict[str, Any] | None) -> None:
+def _set_claim(ctx: Context, endpoint: Views.Endpoint, claim: Object | None) -> None:
     version = endpoint.obj["metadata"]["resourceVersion"]
     ctx.cluster(endpoint.cluster).patch_status(endpoint.obj, {"claimRef": claim}, version=version)

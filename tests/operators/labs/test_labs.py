@@ -324,6 +324,16 @@ def test_an_invalid_lab_is_listed_keeps_its_nodes_and_holds_up_no_other(labs):
     assert ([one["metadata"]["name"] for one in labs.home.list(plain)], labs.versions()) == (["t"], before)
 
 
+def test_a_name_in_wide_characters_keeps_the_columns_aligned_and_is_readable_in_json(labs):
+    labs.add_host("edge1", 4)
+    labs.apply(topology("東京 abcd"))
+    inspect = "lab", "inspect", "--name=t", f"--kubeconfig={labs.fleet.kubeconfig()}"
+    heading, *rows = forked.run(*inspect).stdout.splitlines()
+    assert heading.startswith("NAME   KIND")
+    assert sorted(row.partition("linux")[0] for row in rows) == ["abcd   ", "東京   "]
+    assert '"name": "東京"' in forked.run(*inspect, "-o", "json").stdout
+
+
 def test_a_pod_that_no_host_takes_moves_on(labs):
     labs.add_host("edge1", 8)
     labs.add_host("edge2", 4)
