@@ -32,7 +32,7 @@ def app(settings: Settings) -> App:
         ],
     )(partial(racks.reconcile, settings))
 
-    sources = rack.Sources(app.index(NODE)(rack_of_node), app.index(BGP_PEER)(peers.rack_of), job_pods)
+    lookups = rack.Lookups(app.index(NODE)(rack_of_node), app.index(BGP_PEER)(peers.rack_of), job_pods)
     app.controller(
         BgpPeerDiscovery,
         name="bgp-rack",
@@ -50,7 +50,7 @@ def app(settings: Settings) -> App:
             Write(BGP_PEER),
         ],
         resync=settings.requeue_interval * 60,
-    )(partial(rack.reconcile, settings, sources))
+    )(partial(rack.reconcile, settings, lookups))
 
     if settings.host_endpoint_interface:
         app.controller(

@@ -50,7 +50,7 @@ def discover(
     with Client(kubeconfig, context=context, manager="wireloom-bgp-discovery") as client:
         routers = traceroute.first_hops(targets)
         found = ", ".join(map(str, routers)) or "none"
-        usable = addresses.sift(map(str, routers)).routers
+        usable = addresses.classify(map(str, routers)).routers
         if unusable := ", ".join(str(router) for router in routers if router not in usable):
             found += f" (link-local or reserved, and so left out: {unusable})"
         if len(usable) < bgp_neighbor_count:

@@ -19,7 +19,7 @@ def status_of(obj: Resource | Unreadable, condition: str) -> bool | None:
     return _STATUSES.get(text_at(next(entries, None), "status"))
 
 
-def holds(obj: Resource | Unreadable, condition: str) -> bool:
+def is_true(obj: Resource | Unreadable, condition: str) -> bool:
     """Whether it is True, and not False, Unknown or absent."""
     return status_of(obj, condition) is True
 

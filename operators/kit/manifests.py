@@ -24,8 +24,8 @@ def given(**fields: Any) -> Manifest:
 
 
 def namespace(name: str, *, privileged: bool = False) -> Manifest:
-    marks = {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}} if privileged else {}
-    return manifest("v1", "Namespace", name, metadata=marks)
+    metadata = {"labels": {"pod-security.kubernetes.io/enforce": "privileged"}} if privileged else {}
+    return manifest("v1", "Namespace", name, metadata=metadata)
 
 
 def allow(group: str, verbs: Sequence[str], *resources: str) -> Manifest:

@@ -22,13 +22,18 @@ def is_valid(name: str, *, longest: int = 63, dots: bool = False) -> bool:
     return len(name) <= longest and bool(re.fullmatch(DOTTED_NAME if dots else _PART, name))
 
 
+def is_subdomain(name: str) -> bool:
+    """Whether it is an RFC 1123 subdomain, as the names of most kinds must be."""
+    return is_valid(name, longest=253, dots=True)
+
+
 def is_label_value(text: str) -> bool:
     return bool(re.fullmatch(LABEL_VALUE_PATTERN, text))
 
 
 def is_label_key(text: str) -> bool:
     prefix, slash, name = text.rpartition("/")
-    return bool(re.fullmatch(_WORD, name)) and (not slash or is_valid(prefix, longest=253, dots=True))
+    return bool(re.fullmatch(_WORD, name)) and (not slash or is_subdomain(prefix))
 
 
 def fitted(text: str, *, longest: int = 63, dots: bool = False) -> str:

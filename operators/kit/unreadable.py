@@ -22,7 +22,9 @@ class Unreadable:
         return cls(error.obj, Metadata.model_validate(error.obj["metadata"]), str(error))
 
 
-def sift(reader: Cluster | Client, kind: type[R], **query: Any) -> tuple[list[R], list[Unreadable]]:
+def list_partitioned(
+    reader: Cluster | Client, kind: type[R], **query: Any
+) -> tuple[list[R], list[Unreadable]]:
     """The valid and the invalid matches of `reader.list(kind, **query)`."""
     set_aside: dict[Key, InvalidObject] = {}
     valid = reader.list(kind, set_aside=set_aside, **query)
@@ -31,7 +33,7 @@ def sift(reader: Cluster | Client, kind: type[R], **query: Any) -> tuple[list[R]
 
 def list_all(reader: Cluster | Client, kind: type[R], **query: Any) -> list[R | Unreadable]:
     """Every match, valid or not, in order of namespace and name."""
-    valid, unreadable = sift(reader, kind, **query)
+    valid, unreadable = list_partitioned(reader, kind, **query)
     found: list[R | Unreadable] = [*valid, *unreadable]
     return sorted(found, key=lambda one: (one.metadata.namespace, one.metadata.name))
 

@@ -25,13 +25,13 @@ from ..kit.options import (
     namespace_option,
     secret_from,
 )
-from ..kit.unreadable import Unreadable, list_all, sift
+from ..kit.unreadable import Unreadable, list_all, list_partitioned
 from . import install
 from .client import deploying, drawing, nodes, options
 from .client.options import FileArgument, Name, Namespace, Timeout, Topo
 from .render import names
 from .render.names import DEFAULT_NAMESPACE
-from .render.renderer import Blueprint
+from .render.renderer import Renderer
 from .resources import API_VERSION, Lab, LabSpec, Placement
 
 _ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
@@ -45,7 +45,7 @@ def render(
 ) -> None:
     """Print the objects that a topology becomes. It needs no cluster."""
     _, topology = options.read(file, topo, name)
-    output.print_manifests(Blueprint(topology, namespace, names.lab(topology.name)).manifests())
+    output.print_manifests(Renderer(topology, namespace, names.lab(topology.name)).manifests())
 
 
 @commands.command()
@@ -70,11 +70,11 @@ def deploy(
     pins = options.pairs(place, "--place")
     if not all(pins.values()):
         raise typer.BadParameter("name a cluster after the =", param_hint="--place")
-    package, topology = options.read(file, topo, name)
+    sources, topology = options.read(file, topo, name)
     spec = LabSpec(
-        topology=package.text,
-        files=list(package.taken.values()),
-        variables=package.variables,
+        topology=sources.text,
+        files=list(sources.taken.values()),
+        variables=sources.variables,
         cluster_selector=cluster_selector,
         placements=[Placement(nodes=pattern, cluster=cluster) for pattern, cluster in pins.items()],
     )
@@ -169,11 +169,8 @@ def run_in_nodes(
     context: KubeContext = None,
 ) -> None:
     """Run commands in a lab's nodes. The exit status is 1 if any fails."""
-    wanted, name, lines = (
-        options.pairs(label, "--label"),
-        options.lab_name(file, topo, name),
-        list(map(_words, cmd)),
-    )
+    wanted, name = options.pairs(label, "--label"), options.lab_name(file, topo, name)
+    lines = list(map(_words, cmd))
     with FleetClient(kubeconfig, context=context) as fleet, ThreadPoolExecutor(8) as pool:
         lab = deploying.get(fleet, namespace, name)
         if not (chosen := nodes.selected(lab, wanted)):
@@ -232,7 +229,7 @@ def destroy(
     with Client(kubeconfig, context=context) as client:
         deploying.require_crd(client)
         labs, unreadable = (
-            sift(client, Lab, namespace=namespace)
+            list_partitioned(client, Lab, namespace=namespace)
             if every
             else ([deploying.get(client, namespace, name)], [])
         )

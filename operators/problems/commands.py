@@ -21,7 +21,7 @@ from ..kit.options import (
     secret_from,
 )
 from . import gauges, http_server, install
-from .gateway.allocator import Desk
+from .gateway.allocator import Allocator
 from .gateway.server import Gateway
 
 _TOKEN_VARIABLE = "WIRELOOM_PROBLEMS_TOKEN"
@@ -55,7 +55,7 @@ def run_gateway(
     """Hand out labs over HTTP."""
     address, token = listen_address(listen), _token(token_file, no_auth=no_auth)
     with Client(kubeconfig, context=context, manager="wireloom-problems-gateway") as client:
-        asyncio.run(http_server.serve(Gateway(Desk(client, namespace), token).application(), *address))
+        asyncio.run(http_server.serve(Gateway(Allocator(client, namespace), token).application(), *address))
 
 
 @commands.command("gauges")

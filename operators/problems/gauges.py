@@ -13,7 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from wireloom import Client, Resource
 
 from ..apis.netcon.kinds import ASSIGNED, READY, Problem, ProblemEnvironment, Worker
-from ..kit.conditions import holds
+from ..kit.conditions import is_true
 from ..kit.unreadable import Unreadable, list_all, text_at
 from .decisions import sizing
 from .http_server import failures, healthz
@@ -24,7 +24,7 @@ R = TypeVar("R", bound=Resource | Unreadable)
 
 def application(client: Client) -> web.Application:
     async def metrics(_: web.Request) -> web.Response:
-        text = await asyncio.to_thread(generate_latest, _Census(client))
+        text = await asyncio.to_thread(generate_latest, _Collector(client))
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application(middlewares=[failures])
@@ -34,23 +34,25 @@ def application(client: Client) -> web.Application:
 
 
 @dataclass(frozen=True)
-class _Census:
+class _Collector:
     client: Client
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         labs = list_all(self.client, ProblemEnvironment)
         yield from _of_workers(list_all(self.client, Worker), labs)
         yield from _of_problems(list_all(self.client, Problem), labs)
-        yield _each(labs, "problem_environments_ready", "1 if it is ready.", lambda lab: holds(lab, READY))
+        yield _each(labs, "problem_environments_ready", "1 if it is ready.", lambda lab: is_true(lab, READY))
 
 
-def _of_workers(workers: list[Worker | Unreadable], labs: list[sizing.Member]) -> Iterator[GaugeMetricFamily]:
+def _of_workers(
+    workers: list[Worker | Unreadable], labs: list[sizing.PoolLab]
+) -> Iterator[GaugeMetricFamily]:
     placed = Counter(
         text_at(lab.obj, "spec", "workerName") if isinstance(lab, Unreadable) else lab.spec.worker_name
         for lab in labs
     )
     yield GaugeMetricFamily(f"{_PREFIX}workers_total", "How many Workers there are.", len(workers))
-    yield _each(workers, "workers_ready", "1 if it is ready.", lambda worker: holds(worker, READY))
+    yield _each(workers, "workers_ready", "1 if it is ready.", lambda worker: is_true(worker, READY))
     yield _each(
         workers,
         "workers_schedulable",
@@ -66,13 +68,13 @@ def _of_workers(workers: list[Worker | Unreadable], labs: list[sizing.Member]) -
 
 
 def _of_problems(
-    problems: list[Problem | Unreadable], labs: list[sizing.Member]
+    problems: list[Problem | Unreadable], labs: list[sizing.PoolLab]
 ) -> Iterator[GaugeMetricFamily]:
-    pools = {problem.metadata.uid: sizing.members(problem, labs) for problem in problems}
+    pools = {problem.metadata.uid: sizing.labs_of(problem, labs) for problem in problems}
 
     def labs_that_are(*conditions: str) -> Callable[[Problem | Unreadable], int]:
         return lambda problem: sum(
-            all(holds(lab, condition) for condition in conditions) for lab in pools[problem.metadata.uid]
+            all(is_true(lab, condition) for condition in conditions) for lab in pools[problem.metadata.uid]
         )
 
     yield GaugeMetricFamily(f"{_PREFIX}problems_total", "How many Problems there are.", len(problems))

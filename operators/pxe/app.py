@@ -29,7 +29,7 @@ def app(settings: Settings) -> App:
     write_scripts = Write(site.secrets, verbs=["create", "patch"], names=[SCRIPTS])
 
     app = App()
-    addresses = checks.Addresses.of(app, site)
+    addresses = checks.AddressIndexes.of(app, site)
     machines = app.controller(
         PXE,
         name="pxe-provisioner",
@@ -37,7 +37,7 @@ def app(settings: Settings) -> App:
         reads=[IENode, NODE, site.secrets, *installation],
         writes=[write_scripts],
         resync=_RESYNC,
-    )(partial(provisioner.reconcile, site, addresses, joining.Nodes.of(app, site, addresses)))
+    )(partial(provisioner.reconcile, site, addresses, joining.NodeMatcher.of(app, site, addresses)))
     machines.finalizer(provisioner.FINALIZER)(partial(provisioner.clean, site))
 
     app.controller(

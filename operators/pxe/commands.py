@@ -25,8 +25,8 @@ from ..kit.options import (
 )
 from ..kit.signals import exit_on_sigterm
 from . import install, inventory, machines
-from .dhcp_server.dnsmasq_sync import Keeper
-from .dhcp_server.processes import Daemons
+from .dhcp_server.dnsmasq_sync import DnsmasqSync
+from .dhcp_server.processes import DnsmasqProcesses
 from .dnsmasq import CONTROLLER
 from .settings import NAMESPACE
 
@@ -182,7 +182,7 @@ def print_rbac(
 ) -> None:
     """Print the roles that let `wireloom pxe import` add machines to a member cluster."""
     place, _, account = service_account.partition("/")
-    if not (names.is_valid(place) and names.is_valid(account, longest=253, dots=True)):
+    if not (names.is_valid(place) and names.is_subdomain(account)):
         raise typer.BadParameter("give NAMESPACE/NAME", param_hint="--service-account")
     output.print_manifests(install.importer(namespace, place, account))
 
@@ -215,5 +215,5 @@ def run_dnsmasq(
         tempfile.TemporaryDirectory() as folder,
     ):
         Path(folder).chmod(0o755)
-        with closing(Daemons(Path(folder), program, args or [])) as daemons:
-            Keeper(client, watch_namespace, controller, daemons).run()
+        with closing(DnsmasqProcesses(Path(folder), program, args or [])) as processes:
+            DnsmasqSync(client, watch_namespace, controller, processes).run()

@@ -67,5 +67,5 @@ def test_stored_objects_open_whole_and_stay_as_they_are(fleet, file):
         return json.loads(forked.run(*line.split(), "-o", "json", env=env).stdout)
 
     answers = [field for line in LISTINGS for field in fields(listing(line), line.partition(" --")[0])]
-    metrics = generate_latest(gauges._Census(fleet.home)).decode().splitlines()
+    metrics = generate_latest(gauges._Collector(fleet.home)).decode().splitlines()
     keep("operators-output", [*answers, *(line[7:] for line in metrics if line.startswith("# TYPE "))])

@@ -22,24 +22,26 @@ def follow(
     receipt: str,
 ) -> int | Requeue | None:
     """The number of the attempt that is due now, with the Job out of its way. Or else when to look again."""
-    if not (ending := jobs.ending(job)):
+    if not (terminal_condition := jobs.terminal_condition(job)):
         if "activeDeadlineSeconds" not in job["spec"]:  # cni-nanny's
             ctx.patch(job, {"spec": {"activeDeadlineSeconds": settings.bgp_job_deadline}})
-        if trouble := jobs.trouble(ctx.list(job_pods, labels={VALUE_LABEL: value})):
-            ctx.event(discovery, "DiscoveryStuck", f"Rack {value}: {trouble}", warning=True)
+        if pod_failure := jobs.pod_failure(ctx.list(job_pods, labels={VALUE_LABEL: value})):
+            ctx.event(discovery, "DiscoveryStuck", f"Rack {value}: {pod_failure}", warning=True)
         return None
     if annotation(job, jobs.REPLACES) != receipt:  # it gave the result that is to be renewed
         ctx.delete(job)
         return 1
 
-    if ending["type"] == "Failed":
-        cause = f"{ending.get('reason', 'Failed')}: {ending.get('message', '')}"
+    if terminal_condition["type"] == "Failed":
+        cause = f"{terminal_condition.get('reason', 'Failed')}: {terminal_condition.get('message', '')}"
         ctx.event(discovery, "DiscoveryFailed", f"Rack {value}: {cause}", warning=True)
-    pause = jobs.pause_after(settings, jobs.attempt_of(job))
-    ended = datetime.fromisoformat(ending.get("lastTransitionTime") or job["metadata"]["creationTimestamp"])
-    if (left := ended.timestamp() + pause - time.time()) > 0:
+    backoff = jobs.backoff_after(settings, jobs.attempt_of(job))
+    ended = datetime.fromisoformat(
+        terminal_condition.get("lastTransitionTime") or job["metadata"]["creationTimestamp"]
+    )
+    if (left := ended.timestamp() + backoff - time.time()) > 0:
         # It must outlast the pause, since it holds the count of attempts.
-        ctx.patch(job, {"spec": {"ttlSecondsAfterFinished": round(pause) + jobs.TIME_TO_LIVE}})
+        ctx.patch(job, {"spec": {"ttlSecondsAfterFinished": round(backoff) + jobs.TIME_TO_LIVE}})
         return Requeue(after=left)
     ctx.delete(job)
     return jobs.attempt_of(job) + 1

@@ -34,7 +34,7 @@ class Rack:
 
 def routers_in(ctx: Context, result: BgpPeerDiscovery, value: str) -> tuple[list[Address], bool]:
     """The addresses to peer with, and whether all the others are at least routers' addresses."""
-    found = addresses.sift(result.status.discovered_peers if result.status else ())
+    found = addresses.classify(result.status.discovered_peers if result.status else ())
     # BIRD accepts an IPv4 link-local neighbour, so a peer that has one may carry a working session.
     kept = [one for one in found.link_local if one.version == 4 and _peer_of(ctx, value, one)]
     if left_out := ", ".join(str(one) for one in found.link_local if one not in kept):

@@ -21,37 +21,37 @@ _RECEIPT = f"{DOMAIN}/receipt"
 
 
 @dataclass(frozen=True)
-class Sources:
+class Lookups:
     nodes_by_rack: Index[Object]
     peers_by_rack: Index[Object]
     job_pods: Kind
 
 
-def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> Requeue | None:
+def reconcile(settings: Settings, lookups: Lookups, ctx: Context, key: Key) -> Requeue | None:
     result = ctx.get(BgpPeerDiscovery, key)
     discovery = ctx.get(LabelDiscovery, settings.default_name)
     if not (discovery and discovery.status) or discovery.metadata.deletion_timestamp:
         return None
-    if not (value := _value(settings, sources, ctx, key, discovery, result)):
+    if not (value := _value(settings, lookups, ctx, key, discovery, result)):
         return None
 
     routers, is_sound = peering.routers_in(ctx, result, value) if result else ([], True)
     is_peered = False
     if result and routers and ctx.has(BGP_PEER):
         is_whole = is_sound and len(routers) >= settings.bgp_neighbor_count
-        rack = peering.Rack(discovery, result, value, routers, is_whole, partial(_nodes, sources, ctx, key))
-        is_peered = peering.make_peers(settings, sources.peers_by_rack, ctx, rack)
+        rack = peering.Rack(discovery, result, value, routers, is_whole, partial(_nodes, lookups, ctx, key))
+        is_peered = peering.make_peers(settings, lookups.peers_by_rack, ctx, rack)
 
     was_finalized = value in discovery.racks and discovery.racks[value].finalized
     receipt = result.metadata.annotations.get(_RECEIPT, "") if result else ""
-    is_spent = not was_finalized and receipt.startswith(f"{discovery.metadata.uid}/")
+    is_outdated = not was_finalized and receipt.startswith(f"{discovery.metadata.uid}/")
     job = ctx.get(JOB, names.job_name(value))
-    if is_spent and job and annotation(job, jobs.REPLACES) == receipt:
-        is_spent = (jobs.ending(job) or {}).get("type") != "Complete"
-    is_enough = len(routers) >= settings.bgp_neighbor_count and not is_spent
+    if is_outdated and job and annotation(job, jobs.REPLACES) == receipt:
+        is_outdated = (jobs.terminal_condition(job) or {}).get("type") != "Complete"
+    is_enough = len(routers) >= settings.bgp_neighbor_count and not is_outdated
 
     finalized = is_enough and (is_peered or was_finalized)
-    if value in discovery.racks or result is None or _nodes(sources, ctx, key):
+    if value in discovery.racks or result is None or _nodes(lookups, ctx, key):
         patch = {"discovered_topology_values": {value: {"finalized": finalized}}}
         discovery = ctx.patch_status(discovery, patch)
         if result and finalized and not (was_finalized and receipt.startswith(discovery.metadata.uid)):
@@ -63,11 +63,11 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
             ctx.patch(result, {"metadata": {"annotations": {_RECEIPT: None}}})
         return None
     attempt = (
-        discovery_job.follow(settings, sources.job_pods, ctx, discovery, value, job, receipt) if job else 1
+        discovery_job.follow(settings, lookups.job_pods, ctx, discovery, value, job, receipt) if job else 1
     )
     if not isinstance(attempt, int):
         return attempt
-    if _nodes(sources, ctx, key):
+    if _nodes(lookups, ctx, key):
         with suppress(AlreadyExists):
             ctx.create(jobs.job_for(settings, value, attempt=attempt, replaces=receipt), owner=discovery)
         if names.job_name(value) != names.JOB_PREFIX + value:
@@ -81,7 +81,7 @@ def reconcile(settings: Settings, sources: Sources, ctx: Context, key: Key) -> R
 
 def _value(
     settings: Settings,
-    sources: Sources,
+    lookups: Lookups,
     ctx: Context,
     key: Key,
     discovery: LabelDiscovery,
@@ -92,7 +92,7 @@ def _value(
         return key.name
     if known := [value for value in discovery.racks if value and names.result_name(value) == key.name]:
         return known[0]
-    if nodes := _nodes(sources, ctx, key):
+    if nodes := _nodes(lookups, ctx, key):
         return str(nodes[0]["metadata"]["labels"][settings.node_topology_label])
     if result:
         labelled = result.metadata.labels.get(VALUE_LABEL, "")
@@ -100,5 +100,5 @@ def _value(
     return None
 
 
-def _nodes(sources: Sources, ctx: Context, key: Key) -> list[Object]:
-    return ctx.list(NODE, index=(sources.nodes_by_rack, key.name))
+def _nodes(lookups: Lookups, ctx: Context, key: Key) -> list[Object]:
+    return ctx.list(NODE, index=(lookups.nodes_by_rack, key.name))

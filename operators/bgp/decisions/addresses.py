@@ -14,7 +14,7 @@ Address: TypeAlias = IPv4Address | IPv6Address
 Subnet: TypeAlias = IPv4Network | IPv6Network
 
 # Python's own tests, such as is_reserved, miss these, or catch them only in some releases.
-_NOBODYS = (
+_NO_ROUTER_HAS = (
     ip_network("0.0.0.0/8"),
     ip_network("192.0.0.8/32"),  # The sender of ICMP from a router that has no IPv4 address (RFC 7600).
     ip_network("::ffff:0:0/96"),
@@ -23,13 +23,13 @@ _USUAL_PREFIX = {4: 24, 6: 64}
 
 
 @dataclass(frozen=True)
-class Sifted:
+class Classified:
     routers: list[Address]
     link_local: list[Address]
     invalid: list[str]
 
 
-def sift(discovered: Iterable[str]) -> Sifted:
+def classify(discovered: Iterable[str]) -> Classified:
     routers, link_local, invalid = set[Address](), set[Address](), []
     for text in discovered:
         try:
@@ -37,7 +37,7 @@ def sift(discovered: Iterable[str]) -> Sifted:
         except ValueError:
             invalid.append(text)
             continue
-        if any(address in block for block in _NOBODYS):
+        if any(address in block for block in _NO_ROUTER_HAS):
             invalid.append(text)
         elif address.is_link_local:
             link_local.add(address)
@@ -45,7 +45,7 @@ def sift(discovered: Iterable[str]) -> Sifted:
             invalid.append(text)
         else:
             routers.add(address)
-    return Sifted(in_order(routers), in_order(link_local), invalid)
+    return Classified(in_order(routers), in_order(link_local), invalid)
 
 
 def in_order(addresses: Iterable[Address]) -> list[Address]:

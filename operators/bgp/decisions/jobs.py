@@ -13,7 +13,7 @@ from . import names
 ATTEMPT = f"{DOMAIN}/attempt"
 REPLACES = f"{DOMAIN}/replaces"  # the receipt of the result that the Job is to renew
 TIME_TO_LIVE = 60
-_FIRST_PAUSE = 10
+_FIRST_BACKOFF = 10
 
 
 def job_for(settings: Settings, value: str, *, attempt: int, replaces: str) -> Manifest:
@@ -56,7 +56,7 @@ def job_for(settings: Settings, value: str, *, attempt: int, replaces: str) -> M
     )
 
 
-def ending(job: Object) -> Object | None:
+def terminal_condition(job: Object) -> Object | None:
     """Its condition Complete or Failed."""
     conditions = job.get("status", {}).get("conditions", ())
     return next(
@@ -68,11 +68,11 @@ def attempt_of(job: Object) -> int:
     return int(annotation(job, ATTEMPT)) if annotation(job, ATTEMPT).isdecimal() else 1
 
 
-def pause_after(settings: Settings, attempt: int) -> float:
-    return min(_FIRST_PAUSE * 2.0 ** min(attempt - 1, 30), settings.requeue_interval * 60)
+def backoff_after(settings: Settings, attempt: int) -> float:
+    return min(_FIRST_BACKOFF * 2.0 ** min(attempt - 1, 30), settings.requeue_interval * 60)
 
 
-def trouble(pods: Iterable[Object]) -> str:
+def pod_failure(pods: Iterable[Object]) -> str:
     """Why the newest Pod has failed or cannot start. It goes once its Job's deadline has passed."""
     newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default={})
     status = newest.get("status", {})

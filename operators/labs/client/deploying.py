@@ -7,7 +7,7 @@ from wireloom import Client, WireloomError, output
 
 from ..resources import Lab
 
-_HOPELESS = ("Invalid", "NoRoom")
+_TERMINAL_REASONS = ("Invalid", "NoRoom")
 
 
 def require_crd(client: Client) -> None:
@@ -28,7 +28,7 @@ def await_ready(client: Client, lab: Lab, *, timeout: float) -> Lab:
         if latest is None or latest.metadata.deletion_timestamp:
             raise WireloomError(f"lab {lab.metadata.name} is being destroyed: deploy it when it has gone")
         lab, ready = latest, latest.readiness
-        if ready.reason in _HOPELESS:
+        if ready.reason in _TERMINAL_REASONS:
             raise WireloomError(f"lab {lab.metadata.name} cannot start: {ready.message}")
         for subject, news in _progress(lab) if ready.status is not None else ():
             if told.get(subject) != news:

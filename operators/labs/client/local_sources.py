@@ -15,7 +15,7 @@ from ..topology import documents, variables
 from ..topology.findings import BadTopology
 from ..topology.model import Topology
 from ..topology.reader import read
-from ..topology.sources import LARGEST, TOO_LARGE, Held, Unreadable
+from ..topology.sources import LARGEST, TOO_LARGE, EmbeddedSources, UnreadableFile
 
 _MOST_FILES = 2_000
 
@@ -32,7 +32,7 @@ def find(given: Path | None) -> Path:
     return found[0]
 
 
-class Package:
+class LocalSources:
     """Keeps each file and variable that the topology asks for."""
 
     def __init__(self, path: Path) -> None:
@@ -74,9 +74,11 @@ class Package:
         """One that only a comment names may well be a secret."""
         for idle in list(self.variables):
             others = {other: value for other, value in self.variables.items() if other != idle}
-            held = Held(LabSpec(topology="", files=list(self.taken.values()), variables=others))
+            embedded = EmbeddedSources(
+                LabSpec(topology="", files=list(self.taken.values()), variables=others)
+            )
             with suppress(BadTopology):
-                if read(self.text, held, name=name) == topology:
+                if read(self.text, embedded, name=name) == topology:
                     self.variables = others
 
     def _load(self) -> str:
@@ -84,7 +86,7 @@ class Package:
             text, _ = webencodings.decode(self._bytes(self.path, "it"), "utf-8", errors="strict")
             self.text = text.replace("\r\n", "\n")
             self._use(len(self.text))
-        except Unreadable as cause:
+        except UnreadableFile as cause:
             raise BadTopology([str(cause)]) from None
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
@@ -102,26 +104,26 @@ class Package:
     def _bytes(self, place: Path, name: str) -> bytes:
         try:
             if place != self.path and not stat.S_ISREG(place.stat().st_mode):
-                raise Unreadable(f"{name} is a device or a socket, and only files can go to a cluster")
+                raise UnreadableFile(f"{name} is a device or a socket, and only files can go to a cluster")
             with place.open("rb") as file:
                 content = file.read(2 * LARGEST + 1)
         except FileNotFoundError:
-            raise Unreadable(f"{name} does not exist") from None
+            raise UnreadableFile(f"{name} does not exist") from None
         except (OSError, ValueError) as error:
-            raise Unreadable(f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
+            raise UnreadableFile(f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
         if len(content) > 2 * LARGEST:
-            raise Unreadable(TOO_LARGE)
+            raise UnreadableFile(TOO_LARGE)
         return content
 
     def _use(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
-            raise Unreadable(TOO_LARGE)
+            raise UnreadableFile(TOO_LARGE)
 
 
 def _inside(folder: Path, name: str) -> Iterator[str]:
     count = 0
     for parent, _, files in os.walk(folder, followlinks=True):
         if (count := count + 1 + len(files)) > _MOST_FILES:
-            raise Unreadable(f"{name} has more than {_MOST_FILES:,} files and folders")
+            raise UnreadableFile(f"{name} has more than {_MOST_FILES:,} files and folders")
         yield from (Path(parent, file).relative_to(folder).as_posix() for file in sorted(files))

@@ -25,29 +25,29 @@ Namespace = Annotated[str, namespace_option("WIRELOOM_LAB_NAMESPACE", "Of the La
 Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="How long to wait.")]
 
 
-def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources.Package, Topology]:
+def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources.LocalSources, Topology]:
     """Prints every warning and error, each under the file's name."""
-    package = _package(file, topo)
+    sources = _sources(file, topo)
     try:
-        topology = package.read(name=name)
+        topology = sources.read(name=name)
     except BadTopology as bad:
         for warning in bad.warnings:
-            output.note(f"Warning: {package.path}: {warning}")
-        raise _refusal(package, bad) from None
+            output.note(f"Warning: {sources.path}: {warning}")
+        raise _refusal(sources, bad) from None
     for warning in topology.warnings:
-        output.note(f"Warning: {package.path}: {warning}")
-    return package, topology
+        output.note(f"Warning: {sources.path}: {warning}")
+    return sources, topology
 
 
 def lab_name(file: Path | None, topo: Path | None, name: str) -> str:
     """Only the file's name counts, so that a lab can be destroyed after the rest has gone wrong."""
     if name:
         return names.lab(name)
-    package = _package(file, topo)
+    sources = _sources(file, topo)
     try:
-        return names.lab(package.name())
+        return names.lab(sources.name())
     except BadTopology as bad:
-        raise _refusal(package, bad) from None
+        raise _refusal(sources, bad) from None
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
@@ -57,11 +57,11 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
     return {name: value for name, _, value in parts}
 
 
-def _package(file: Path | None, topo: Path | None) -> local_sources.Package:
+def _sources(file: Path | None, topo: Path | None) -> local_sources.LocalSources:
     if file and topo:
         raise typer.BadParameter("a FILE is given too: choose one", param_hint="--topo")
-    return local_sources.Package(local_sources.find(file or topo))
+    return local_sources.LocalSources(local_sources.find(file or topo))
 
 
-def _refusal(package: local_sources.Package, bad: BadTopology) -> WireloomError:
-    return WireloomError("\n".join(f"{package.path}: {printable(error)}" for error in bad.errors))
+def _refusal(sources: local_sources.LocalSources, bad: BadTopology) -> WireloomError:
+    return WireloomError("\n".join(f"{sources.path}: {printable(error)}" for error in bad.errors))

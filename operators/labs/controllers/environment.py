@@ -11,7 +11,7 @@ from wireloom.model.ownership import is_owned_by
 
 from ...apis.netcon import kinds as pools
 from ...apis.netcon.kinds import DEPLOYED, SCHEDULED, EnvironmentStatus, ProblemEnvironment, Worker
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ...kit.manifests import manifest
 from ...kit.objects import untyped
 from ..decisions import environment_status
@@ -22,13 +22,13 @@ FINALIZER = "labs.wireloom.io/environment"
 _DESTROY_WITHIN = 120.0
 
 
-class _Missing(Exception):
+class _MissingFile(Exception):
     pass
 
 
 def claim(ctx: Context, key: Key) -> None:
     environment = ctx.get(ProblemEnvironment, key)
-    if not (environment and environment.spec.worker_name and holds(environment, SCHEDULED)):
+    if not (environment and environment.spec.worker_name and is_true(environment, SCHEDULED)):
         return
     worker = ctx.get(Worker, environment.spec.worker_name, namespace="")
     if worker and (cluster := worker.metadata.labels.get(CLUSTER_LABEL)):
@@ -36,7 +36,7 @@ def claim(ctx: Context, key: Key) -> None:
 
 
 def reconcile(ctx: Context, key: Key) -> None:
-    if (environment := ctx.get(ProblemEnvironment, key)) is None or not holds(environment, SCHEDULED):
+    if (environment := ctx.get(ProblemEnvironment, key)) is None or not is_true(environment, SCHEDULED):
         return
     lab = ctx.get(Lab, key)
     try:
@@ -44,14 +44,14 @@ def reconcile(ctx: Context, key: Key) -> None:
         if not (lab and is_owned_by(untyped(lab), untyped(environment))) or lab.readiness.reason == "Invalid":
             lab = ctx.apply(_lab_for(ctx, environment), owner=environment)
             ctx.event(environment, "Deploying", f"Deploying Lab {key.name}")
-    except (_Missing, AlreadyExists) as cause:
+    except (_MissingFile, AlreadyExists) as cause:
         _report(ctx, environment, None, environment_status.failed(str(cause)))
     else:
         _report(
             ctx,
             environment,
             lab,
-            environment_status.deployment(lab, was_deployed=holds(environment, DEPLOYED)),
+            environment_status.deployment(lab, was_deployed=is_true(environment, DEPLOYED)),
         )
 
 
@@ -73,7 +73,7 @@ def _lab_for(ctx: Context, environment: ProblemEnvironment) -> Lab:
     source = _file(ctx, spec.topology_file)
     # Text is copied verbatim, since the pool compares it with the ConfigMap's.
     if (topology := source.text or source.as_text()) is None:
-        raise _Missing(f"the key {spec.topology_file.config_map_ref.key} has no UTF-8 text")
+        raise _MissingFile(f"the key {spec.topology_file.config_map_ref.key} has no UTF-8 text")
     everything = Placement(nodes="*", cluster=metadata.labels[CLUSTER_LABEL])
     return Lab(
         metadata=Metadata(name=metadata.name, namespace=metadata.namespace),
@@ -85,12 +85,12 @@ def _file(ctx: Context, file: pools.File) -> File:
     name, key = file.config_map_ref.name, file.config_map_ref.key
     # A copy older than the revision that the pool recorded would pass for a current one.
     if (config_map := ctx.get(CONFIG_MAP, name, live=True)) is None:
-        raise _Missing(f"ConfigMap {name} does not exist")
+        raise _MissingFile(f"ConfigMap {name} does not exist")
     if key in config_map.get("data", {}):
         return File(path=f"config/{key}", text=config_map["data"][key])
     if key in config_map.get("binaryData", {}):
         return File.of(f"config/{key}", base64.b64decode(config_map["binaryData"][key]))
-    raise _Missing(f"ConfigMap {name} has no key {key}")
+    raise _MissingFile(f"ConfigMap {name} has no key {key}")
 
 
 def _report(ctx: Context, environment: ProblemEnvironment, lab: Lab | None, deployed: Condition) -> None:

@@ -8,14 +8,14 @@ from wireloom.model.objects import Object
 
 from ..decisions import status
 from ..render import names
-from ..render.renderer import Blueprint, Parts
+from ..render.renderer import NodeObjects, Renderer
 from ..resources import API_VERSION, LINK, READY, Lab, LabStatus, NodeStatus
 from ..settings import Settings
 from ..topology.findings import BadTopology
 from ..topology.reader import read_lab
-from .link_set import Wires
-from .node_set import Site
-from .placer import PATIENCE, Placer, rules_digest
+from .link_set import LinkSet
+from .node_set import NodeSet
+from .placer import UNSCHEDULABLE_TIMEOUT, Placer, rules_digest
 
 FINALIZER = "labs.wireloom.io/destroy"
 
@@ -30,114 +30,114 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     if not ctx.has(LINK):
         # Beside the nodes of an earlier spec, a new condition would say that an edit had been carried out.
         if lab.is_running or not lab.status.nodes:
-            _tell(ctx, lab, "Failed", _NO_LINKS)
+            _report_unready(ctx, lab, "Failed", _NO_LINKS)
         ctx.event(lab, "Failed", _NO_LINKS, warning=True)
         return None
     try:
         topology = read_lab(lab)
-        sites = _sites(ctx, lab, lab.status.clusters)
-        placed, lack = Placer(settings, ctx, lab, sites).place(topology)
+        node_sets = _node_sets(ctx, lab, lab.status.clusters)
+        placed, unplaced_reason = Placer(settings, ctx, lab, node_sets).place(topology)
     except BadTopology as bad:  # what runs is left as it is
-        _tell(ctx, lab, "Invalid", str(bad), LabStatus(warnings=bad.warnings))
+        _report_unready(ctx, lab, "Invalid", str(bad), LabStatus(warnings=bad.warnings))
         ctx.event(lab, "Invalid", str(bad), warning=True)
         return None
-    sites |= _sites(ctx, lab, set(placed.values()) - sites.keys())
+    node_sets |= _node_sets(ctx, lab, set(placed.values()) - node_sets.keys())
     of_a_pool = any(owner["kind"] == "ProblemEnvironment" for owner in lab.metadata.owner_references)
-    blueprint = Blueprint(topology, key.namespace, key.name, isolated=of_a_pool)
-    return _Deployment(ctx, lab, blueprint, sites, placed, lack).carry_out()
+    renderer = Renderer(topology, key.namespace, key.name, isolated=of_a_pool)
+    return _LabSync(ctx, lab, renderer, node_sets, placed, unplaced_reason).run()
 
 
 def clean(ctx: Context, key: Key) -> Requeue | None:
     if (lab := ctx.get(Lab, key)) is None:
         return None
     waits = []
-    if ctx.has(LINK) and Wires(ctx, names.namespace(key.namespace, key.name), _as_owner(lab)).prune():
+    if ctx.has(LINK) and LinkSet(ctx, names.namespace(key.namespace, key.name), _as_owner(lab)).prune():
         waits.append("its Links")
-    for name, site in _sites(ctx, lab, lab.status.clusters).items():
-        if not site.is_empty:
-            site.clear()
-            cause = site.failure if site.reachable else "it does not answer"
+    for name, node_set in _node_sets(ctx, lab, lab.status.clusters).items():
+        if not node_set.is_empty:
+            node_set.clear()
+            cause = node_set.failure if node_set.reachable else "it does not answer"
             waits.append(f"its nodes in cluster {name}" + (f" ({cause})" if cause else ""))
     if not waits:
         return None
-    _tell(ctx, lab, "Destroying", f"Waiting for the removal of {' and '.join(waits)}")
+    _report_unready(ctx, lab, "Destroying", f"Waiting for the removal of {' and '.join(waits)}")
     return _UNTIL_THEY_HAVE_GONE
 
 
-class _Deployment:
+class _LabSync:
     def __init__(
         self,
         ctx: Context,
         lab: Lab,
-        blueprint: Blueprint,
-        sites: dict[str, Site],
+        renderer: Renderer,
+        node_sets: dict[str, NodeSet],
         placed: Mapping[str, str],
-        lack: str,
+        unplaced_reason: str,
     ) -> None:
-        self._ctx, self._lab, self._blueprint = ctx, lab, blueprint
-        self._sites, self._placed, self._lack = sites, placed, lack
-        self._nodes = blueprint.topology.nodes
-        self._parts = {name: blueprint.parts(self._nodes[name]) for name in placed}
+        self._ctx, self._lab, self._renderer = ctx, lab, renderer
+        self._node_sets, self._placed, self._unplaced_reason = node_sets, placed, unplaced_reason
+        self._nodes = renderer.topology.nodes
+        self._desired = {name: renderer.objects_of(self._nodes[name]) for name in placed}
         # Only an edit replaces a node, and not a release that reads the same spec differently.
         for name in _up_to_date(lab).keys() & placed.keys():
-            self._parts[name] = sites[placed[name]].as_it_runs(self._nodes[name], self._parts[name])
-        self._wires = Wires(ctx, blueprint.namespace, _as_owner(lab))
+            self._desired[name] = node_sets[placed[name]].as_it_runs(self._nodes[name], self._desired[name])
+        self._link_set = LinkSet(ctx, renderer.namespace, _as_owner(lab))
 
-    def carry_out(self) -> Requeue | None:
+    def run(self) -> Requeue | None:
         recorded = {node.name: node.cluster for node in self._lab.status.nodes}
         if any(recorded.get(name) != cluster for name, cluster in self._placed.items()):
             self._report()  # before anything is made, so that no crash can lose sight of it
-        self._wires.prune(self._blueprint.links)
+        self._link_set.prune(self._renderer.links)
         self._build_nodes()
-        wirable = {name for name, cluster in self._placed.items() if self._sites[cluster].is_ours}
-        self._wires.converge(self._blueprint, wirable)
+        wirable = {name for name, cluster in self._placed.items() if self._node_sets[cluster].is_ours}
+        self._link_set.converge(self._renderer, wirable)
         nodes = self._report()
         if failure := next(self._failures(), None):
             raise failure  # to be tried again
-        if any(site.has_deleted for site in self._sites.values()):
+        if any(node_set.has_deleted for node_set in self._node_sets.values()):
             return _AFTER_OUR_OWN_DELETIONS
         may_need_help = any(node.state in ("Pending", "Failed") for node in nodes)
-        return Requeue(after=PATIENCE) if may_need_help else None
+        return Requeue(after=UNSCHEDULABLE_TIMEOUT) if may_need_help else None
 
     def _build_nodes(self) -> None:
-        wanted: dict[str, dict[str, Parts]] = {cluster: {} for cluster in self._sites}
+        wanted: dict[str, dict[str, NodeObjects]] = {cluster: {} for cluster in self._node_sets}
         for name, cluster in self._placed.items():
-            wanted[cluster][self._nodes[name].pod] = self._parts[name]
-        for cluster, site in self._sites.items():
-            if site.reachable:
-                site.converge(self._blueprint, wanted[cluster])
+            wanted[cluster][self._nodes[name].pod] = self._desired[name]
+        for cluster, node_set in self._node_sets.items():
+            if node_set.reachable:
+                node_set.converge(self._renderer, wanted[cluster])
 
     def _failures(self) -> Iterator[WireloomError]:
-        for site in self._sites.values():
-            yield from filter(None, [site.failure, *site.refusals.values()])
-        yield from self._wires.failures.values()
+        for node_set in self._node_sets.values():
+            yield from filter(None, [node_set.failure, *node_set.refusals.values()])
+        yield from self._link_set.failures.values()
 
     def _report(self) -> list[NodeStatus]:
         nodes = [
-            self._sites[self._placed[name]].status_of(node, self._parts[name])
+            self._node_sets[self._placed[name]].status_of(node, self._desired[name])
             if name in self._placed
-            else status.of_absent_node(node, None, "Unplaced", self._lack)
+            else status.of_absent_node(node, None, "Unplaced", self._unplaced_reason)
             for name, node in self._nodes.items()
         ]
         hosts = _up_to_date(self._lab)
         for node in nodes:
             if node.state == "Unreachable" and (host := hosts.get(node.name)):
                 node.host = host
-        links = self._wires.statuses(self._blueprint)
+        links = self._link_set.statuses(self._renderer)
         # One that has left the fleet stays listed, so that it is cleared if it returns.
-        cleared = {name for name, site in self._sites.items() if site.is_empty}
+        cleared = {name for name, node_set in self._node_sets.items() if node_set.is_empty}
         used = {*self._placed.values(), *(set(self._lab.status.clusters) - cleared)}
         whole = LabStatus(
-            namespace=self._blueprint.namespace,
+            namespace=self._renderer.namespace,
             clusters=sorted(used),
-            placed_for=self._lab.status.placed_for if self._lack else rules_digest(self._lab.spec),
+            placed_for=self._lab.status.placed_for if self._unplaced_reason else rules_digest(self._lab.spec),
             ready_nodes=f"{sum(node.state == 'Ready' for node in nodes)}/{len(nodes)}",
             wired_links=f"{sum(link.wired for link in links)}/{len(links)}",
             nodes=nodes,
             links=links,
-            warnings=self._blueprint.topology.warnings,
+            warnings=self._renderer.topology.warnings,
         )
-        ready = status.readiness(nodes, links, self._wires.broken(), self._lack)
+        ready = status.readiness(nodes, links, self._link_set.broken(), self._unplaced_reason)
         self._ctx.patch_status(self._lab, whole, conditions=[ready])
         return nodes
 
@@ -148,14 +148,16 @@ def _up_to_date(lab: Lab) -> dict[str, str | None]:
     return {one.name: one.host for one in lab.status.nodes if lab.is_running and (one.host or never_edited)}
 
 
-def _sites(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Site]:
+def _node_sets(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, NodeSet]:
     """Without those that have left the fleet, whose nodes then get new places."""
     namespace = names.namespace(lab.metadata.namespace, lab.metadata.name)
-    down, sites = {one.name for one in ctx.clusters() if not one.ready}, {}
+    down, node_sets = {one.name for one in ctx.clusters() if not one.ready}, {}
     for name in clusters:
         with suppress(ClusterGone):
-            sites[name] = Site(ctx.cluster(name), namespace, _as_owner(lab), reachable=name not in down)
-    return sites
+            node_sets[name] = NodeSet(
+                ctx.cluster(name), namespace, _as_owner(lab), reachable=name not in down
+            )
+    return node_sets
 
 
 def _as_owner(lab: Lab) -> Object:
@@ -164,7 +166,9 @@ def _as_owner(lab: Lab) -> Object:
     return {"apiVersion": API_VERSION, "kind": "Lab", "metadata": identity}
 
 
-def _tell(ctx: Context, lab: Lab, reason: str, message: str, fields: LabStatus | None = None) -> None:
+def _report_unready(
+    ctx: Context, lab: Lab, reason: str, message: str, fields: LabStatus | None = None
+) -> None:
     ctx.patch_status(
         lab, fields, conditions=[Condition(type=READY, status=False, reason=reason, message=message)]
     )

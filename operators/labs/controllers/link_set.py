@@ -7,11 +7,11 @@ from wireloom.model.objects import Object
 from wireloom.model.ownership import is_owned_by
 
 from ..decisions import status
-from ..render.renderer import Blueprint, digest_of
+from ..render.renderer import Renderer, digest_of
 from ..resources import LAB_LABEL, LINK, LinkStatus
 
 
-class Wires:
+class LinkSet:
     def __init__(self, ctx: Context, namespace: str, owner: Object) -> None:
         self.failures: dict[str, ApiError] = {}
         self._ctx, self._owner = ctx, owner
@@ -25,19 +25,19 @@ class Wires:
             self._ctx.delete(link)
         return bool(unwanted)
 
-    def converge(self, blueprint: Blueprint, nodes: Collection[str]) -> None:
+    def converge(self, renderer: Renderer, nodes: Collection[str]) -> None:
         """Those between the given nodes."""
-        for name, link in blueprint.links.items():
+        for name, link in renderer.links.items():
             if all(end.node in nodes for end in link.ends):
                 try:
-                    self._links[name] = self._ensure(blueprint.link_manifest(name, link))
+                    self._links[name] = self._ensure(renderer.link_manifest(name, link))
                 except ApiError as refusal:
                     self.failures[name] = refusal
 
-    def statuses(self, blueprint: Blueprint) -> list[LinkStatus]:
+    def statuses(self, renderer: Renderer) -> list[LinkStatus]:
         return [
             status.of_link(name, link, self._links.get(name), str(self.failures.get(name, "")))
-            for name, link in blueprint.links.items()
+            for name, link in renderer.links.items()
         ]
 
     def broken(self) -> list[str]:
@@ -52,6 +52,6 @@ class Wires:
             return self._ctx.create(manifest, owner=self._owner, allow_loss=True)
         if digest_of(link) == digest_of(manifest):
             return link
-        marks = {"annotations": manifest["metadata"]["annotations"]}
+        metadata = {"annotations": manifest["metadata"]["annotations"]}
         spec = {"mtu": None} | manifest["spec"]
-        return self._ctx.patch(link, {"metadata": marks, "spec": spec}, allow_loss=True)
+        return self._ctx.patch(link, {"metadata": metadata, "spec": spec}, allow_loss=True)

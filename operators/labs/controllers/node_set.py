@@ -11,14 +11,14 @@ from wireloom.model.ownership import is_owned_by
 
 from ..decisions import status
 from ..render import names
-from ..render.renderer import Blueprint, Parts, is_made_from, marks_patch
+from ..render.renderer import NodeObjects, Renderer, is_made_from, metadata_patch
 from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SECRET, SRLINUX, NodeStatus
 from ..topology.model import Node
 
 _SHORTEST_LIFE = timedelta(seconds=30)  # or a Pod that its kubelet rejects would be made again without pause
 
 
-class Site:
+class NodeSet:
     """The lab owns the namespace, and through it what is labelled there."""
 
     def __init__(self, cluster: Cluster, namespace: str, owner: Object, *, reachable: bool) -> None:
@@ -44,7 +44,7 @@ class Site:
     @property
     def is_empty(self) -> bool:
         """Kubernetes sees to the rest of a namespace that is being deleted."""
-        has_namespace = self._namespace and self.is_ours and _stays(self._namespace)
+        has_namespace = self._namespace and self.is_ours and not is_terminating(self._namespace)
         return self.reachable and not self._objects and not has_namespace
 
     def pod(self, name: str) -> Object | None:
@@ -54,14 +54,15 @@ class Site:
         """Whether the node has a Pod here, or might have one in a cluster that does not answer."""
         return not self.reachable or self.pod(node.pod) is not None
 
-    def as_it_runs(self, node: Node, parts: Parts) -> Parts:
+    def as_it_runs(self, node: Node, desired: NodeObjects) -> NodeObjects:
         """With the objects that are here in place of their manifests, so that neither is replaced."""
-        body = self._objects.get((parts.body["kind"], node.pod))
-        if not body or not _stays(body) or is_made_from(body, parts.body):
-            return parts
-        return replace(parts, body=body, files=self._objects.get(("ConfigMap", names.config_map(node))))
+        workload = self._objects.get((desired.workload["kind"], node.pod))
+        if not workload or is_terminating(workload) or is_made_from(workload, desired.workload):
+            return desired
+        files = self._objects.get(("ConfigMap", names.config_map(node)))
+        return replace(desired, workload=workload, files=files)
 
-    def converge(self, blueprint: Blueprint, wanted: Mapping[str, Parts]) -> None:
+    def converge(self, renderer: Renderer, wanted: Mapping[str, NodeObjects]) -> None:
         """One node's refusal holds up no other. What has just been deleted is made by a later run."""
         if not wanted:
             self.clear()
@@ -69,12 +70,12 @@ class Site:
         with self._attempt():
             for obj in self._outdated(wanted):
                 self._delete(obj)
-            if self._ensure_namespace(blueprint):
-                if blueprint.isolated:  # If this is refused, no Pod is made.
-                    self.cluster.apply(blueprint.isolation_manifest(), force=True)
-                for name, parts in wanted.items():
+            if self._ensure_namespace(renderer):
+                if renderer.isolated:  # If this is refused, no Pod is made.
+                    self.cluster.apply(renderer.isolation_manifest(), force=True)
+                for name, desired in wanted.items():
                     try:
-                        self._build(name, parts)
+                        self._build(name, desired)
                     except ApiError as refusal:
                         self.refusals[name] = refusal
 
@@ -85,18 +86,18 @@ class Site:
             if self._namespace and self.is_ours:
                 self._delete(self._namespace)
 
-    def status_of(self, node: Node, parts: Parts) -> NodeStatus:
+    def status_of(self, node: Node, desired: NodeObjects) -> NodeStatus:
         name, pod = self.cluster.name, self.pod(node.pod)
         if not self.reachable:
             return status.of_absent_node(node, name, "Unreachable", f"Cluster {name} does not answer")
-        body = self._objects.get((parts.body["kind"], node.pod))
-        if pod and body and _stays(pod) and is_made_from(body, parts.body):
-            return status.of_node(node, name, pod, body if node.is_srlinux else None)
+        workload = self._objects.get((desired.workload["kind"], node.pod))
+        if pod and workload and not is_terminating(pod) and is_made_from(workload, desired.workload):
+            return status.of_node(node, name, pod, workload if node.is_srlinux else None)
         if failure := self.refusals.get(node.pod) or self.failure:
             return status.of_absent_node(node, name, "Failed", str(failure))
-        if self._namespace and not _stays(self._namespace):
+        if self._namespace and is_terminating(self._namespace):
             wait = f"An earlier namespace of that name is still being deleted in cluster {name}"
-        elif body and node.is_srlinux and not pod:
+        elif workload and node.is_srlinux and not pod:
             wait = "The srlinux operator has not made its Pod: see the Events of its Srlinux"
         else:
             wait = "Its Pod is being made"
@@ -109,18 +110,18 @@ class Site:
         except WireloomError as error:
             self.failure = error
 
-    def _ensure_namespace(self, blueprint: Blueprint) -> bool:
-        if self._namespace and (self.is_ours or not _stays(self._namespace)):
-            return _stays(self._namespace)
+    def _ensure_namespace(self, renderer: Renderer) -> bool:
+        if self._namespace and (self.is_ours or is_terminating(self._namespace)):
+            return not is_terminating(self._namespace)
         try:
-            self._namespace = self.cluster.create(blueprint.namespace_manifest(), owner=self._owner)
+            self._namespace = self.cluster.create(renderer.namespace_manifest(), owner=self._owner)
         except AlreadyExists:
-            place = f"Namespace {blueprint.namespace} in cluster {self.cluster.name}"
+            place = f"Namespace {renderer.namespace} in cluster {self.cluster.name}"
             raise WireloomError(f"{place} is not this lab's: delete it, or rename the lab") from None
         return True
 
-    def _outdated(self, wanted: Mapping[str, Parts]) -> Iterator[Object]:
-        each = (one for parts in wanted.values() for one in (parts.files, parts.secret, parts.body) if one)
+    def _outdated(self, wanted: Mapping[str, NodeObjects]) -> Iterator[Object]:
+        each = (one for desired in wanted.values() for one in desired.manifests)
         manifests = {(one["kind"], one["metadata"]["name"]): one for one in each}
         for (kind, name), obj in self._objects.items():
             if kind == "Pod" and (SRLINUX.kind, name) in manifests:  # the srlinux operator's, made of that
@@ -137,18 +138,18 @@ class Site:
             ):
                 yield obj
 
-    def _build(self, name: str, parts: Parts) -> None:
+    def _build(self, name: str, desired: NodeObjects) -> None:
         """A Pod must not start on the files, or beside the Pod, that it replaces."""
-        if not all(self._ensure(one) for one in (parts.files, parts.secret) if one):
+        if not all(self._ensure(one) for one in (desired.files, desired.secret) if one):
             return
-        if self.pod(name) and (parts.body["kind"], name) not in self._objects:
+        if self.pod(name) and (desired.workload["kind"], name) not in self._objects:
             return
-        if not (body := self._ensure(parts.body)):
+        if not (workload := self._ensure(desired.workload)):
             return
-        counts = {"spec": parts.counts} if parts.counts else {}
-        self.cluster.patch(body, marks_patch(body, parts.marks) | counts)
-        if counts and (pod := self.pod(name)) and _stays(pod):
-            self.cluster.patch(pod, marks_patch(pod, parts.marks))
+        counts = {"spec": desired.counts} if desired.counts else {}
+        self.cluster.patch(workload, metadata_patch(workload, desired.metadata) | counts)
+        if counts and (pod := self.pod(name)) and not is_terminating(pod):
+            self.cluster.patch(pod, metadata_patch(pod, desired.metadata))
 
     def _ensure(self, manifest: Object) -> Object | None:
         """None while an outdated one is in the way."""
@@ -156,16 +157,12 @@ class Site:
         if slot not in self._objects:
             self._objects[slot] = self.cluster.create(manifest)
         obj = self._objects[slot]
-        return obj if _stays(obj) and is_made_from(obj, manifest) else None
+        return obj if not is_terminating(obj) and is_made_from(obj, manifest) else None
 
     def _delete(self, obj: Object) -> None:
-        if _stays(obj):
+        if not is_terminating(obj):
             self.cluster.delete(obj)
             obj["metadata"]["deletionTimestamp"], self.has_deleted = "now", True
-
-
-def _stays(obj: Object) -> bool:
-    return not is_terminating(obj)
 
 
 def _has_ended(obj: Object) -> bool:
@@ -175,10 +172,10 @@ def _has_ended(obj: Object) -> bool:
     return datetime.now(UTC) - datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) > _SHORTEST_LIFE
 
 
-def _waits_for_too_many(pod: Object, parts: Parts) -> bool:
+def _waits_for_too_many(pod: Object, desired: NodeObjects) -> bool:
     """An SR Linux Pod boots once it has eth0 and the interfaces that it had links for when it was made."""
     is_waiting = any(
         "terminated" not in one["state"] for one in pod["status"].get("initContainerStatuses", ())
     )
     awaited = (one["args"][0] for one in pod["spec"]["initContainers"] if one["name"].startswith("init-"))
-    return is_waiting and int(next(awaited, 0)) > int(parts.counts["num-interfaces"]) + 1
+    return is_waiting and int(next(awaited, 0)) > int(desired.counts["num-interfaces"]) + 1

@@ -10,21 +10,21 @@ from fnmatch import fnmatchcase
 from wireloom import Condition, Context, UsageError, Views
 
 from ...kit.names import digest
-from ..decisions.capacity import Room
-from ..decisions.placement import NoPlace, place
+from ..decisions.capacity import Capacity
+from ..decisions.placement import Unplaceable, place
 from ..resources import SRLINUX, Lab, LabSpec
 from ..settings import Settings
 from ..topology.findings import BadTopology
 from ..topology.model import Node, Topology
-from .node_set import Site
+from .node_set import NodeSet
 
 # With a Pod that finds no host, since labs that are placed at once can count on the same room.
-PATIENCE = 60.0
+UNSCHEDULABLE_TIMEOUT = 60.0
 
 
-def room_in(ctx: Context, cluster: str) -> Room:
+def capacity_of(ctx: Context, cluster: str) -> Capacity:
     views = Views(ctx)
-    return Room(views.shared(cluster, "nodes"), views.shared(cluster, "pods"))
+    return Capacity(views.shared(cluster, "nodes"), views.shared(cluster, "pods"))
 
 
 def open_to_labs(settings: Settings, ctx: Context) -> set[str]:
@@ -41,9 +41,9 @@ def rules_digest(spec: LabSpec) -> str:
 class Placer:
     """Rooms are read only for a node that needs a place, so other Pods do not wake a lab that is whole."""
 
-    def __init__(self, settings: Settings, ctx: Context, lab: Lab, sites: Mapping[str, Site]) -> None:
-        self._ctx, self._lab, self._sites = ctx, lab, sites
-        self._room_in = functools.cache(functools.partial(room_in, ctx))
+    def __init__(self, settings: Settings, ctx: Context, lab: Lab, node_sets: Mapping[str, NodeSet]) -> None:
+        self._ctx, self._lab, self._node_sets = ctx, lab, node_sets
+        self._capacity_of = functools.cache(functools.partial(capacity_of, ctx))
         self._has_srlinux = functools.cache(lambda cluster: ctx.cluster(cluster).has(SRLINUX))
         self._ready = {one.name for one in ctx.clusters() if one.ready}
         self._open = open_to_labs(settings, ctx)
@@ -58,20 +58,20 @@ class Placer:
         before = {
             node.name: node.cluster
             for node in self._lab.status.nodes
-            if node.name in topology.nodes and node.cluster and node.cluster in self._sites
+            if node.name in topology.nodes and node.cluster and node.cluster in self._node_sets
         }
         settled = {name: where for name, where in before.items() if self._stays(topology.nodes[name], where)}
         for name, cluster in list(settled.items()):
             if self._is_stuck(topology.nodes[name], cluster):
-                with suppress(NoPlace):  # then it may as well wait where it is
+                with suppress(Unplaceable):  # then it may as well wait where it is
                     others = [one for one in self._usable(topology.nodes[name]) if one != cluster]
                     rest = {other: where for other, where in settled.items() if other != name}
-                    settled = place(topology, rest, {name: others}, self._room_in)
+                    settled = place(topology, rest, {name: others}, self._capacity_of)
         try:
             new = {name: self._usable(node) for name, node in topology.nodes.items() if name not in settled}
-            return place(topology, settled, new, self._room_in), ""
-        except NoPlace as lack:
-            return before, str(lack)
+            return place(topology, settled, new, self._capacity_of), ""
+        except Unplaceable as cause:
+            return before, str(cause)
 
     def _stays(self, node: Node, cluster: str) -> bool:
         """Only an edit of the Lab's own rules moves a running node. A cluster that loses a label keeps it."""
@@ -79,7 +79,7 @@ class Placer:
         if is_asked_for and cluster in self._open:
             return True
         is_edited = self._lab.status.placed_for != rules_digest(self._lab.spec)
-        return (is_asked_for or not is_edited) and self._sites[cluster].may_run(node)
+        return (is_asked_for or not is_edited) and self._node_sets[cluster].may_run(node)
 
     def _matching(self, selector: str, key: str) -> set[str]:
         try:
@@ -94,22 +94,24 @@ class Placer:
 
     def _usable(self, node: Node) -> list[str]:
         if not (asked_for := self._asked_for(node.name)):
-            raise NoPlace(f"no registered cluster matches the selectors and placements for {node.name}")
+            raise Unplaceable(f"no registered cluster matches the selectors and placements for {node.name}")
         if not (permitted := asked_for & self._open):
             clusters = ", ".join(sorted(asked_for)[:10])
-            raise NoPlace(
+            raise Unplaceable(
                 f"{node.name} may go to {clusters}, which the operator's --lab-clusters must select"
             )
         if not (ready := sorted(permitted & self._ready)):
-            raise NoPlace(f"no cluster that {node.name} may use is ready")
+            raise Unplaceable(f"no cluster that {node.name} may use is ready")
         if node.is_srlinux and not (ready := list(filter(self._has_srlinux, ready))):
-            raise NoPlace(f"no cluster that {node.name} may use has the CRD of the srlinux operator")
+            raise Unplaceable(f"no cluster that {node.name} may use has the CRD of the srlinux operator")
         return ready
 
     def _is_stuck(self, node: Node, cluster: str) -> bool:
-        site = self._sites[cluster]
-        if not site.reachable or not (pod := site.pod(node.pod)) or pod["spec"].get("nodeName"):
+        node_set = self._node_sets[cluster]
+        if not node_set.reachable or not (pod := node_set.pod(node.pod)) or pod["spec"].get("nodeName"):
             return False
         scheduled = Condition.of(pod, "PodScheduled")
         since = scheduled.last_transition_time
-        return scheduled.status is False and bool(since and time.time() - since.timestamp() > PATIENCE)
+        return scheduled.status is False and bool(
+            since and time.time() - since.timestamp() > UNSCHEDULABLE_TIMEOUT
+        )

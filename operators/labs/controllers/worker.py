@@ -11,7 +11,7 @@ from ...kit.manifests import manifest
 from ...kit.options import host_and_port
 from ..resources import CLUSTER_LABEL
 from ..settings import Settings
-from .placer import open_to_labs, room_in
+from .placer import capacity_of, open_to_labs
 
 CLASS_LABEL = "netcon.janog.gr.jp/workerClass"  # on a cluster's Secret, it makes the cluster a Worker
 
@@ -35,8 +35,8 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
 
     labels = {**cluster.labels, "netcon.janog.gr.jp/workerName": name, CLUSTER_LABEL: name}
     ctx.home.apply(manifest(API_VERSION, "Worker", name, metadata={"labels": labels}), force=True)
-    if (room := room_in(ctx, name)).free:
-        _report(settings, ctx, name, *room.used_percent())
+    if (capacity := capacity_of(ctx, name)).free:
+        _report(settings, ctx, name, *capacity.used_percent())
     return Requeue(after=_INTERVAL)
 
 

@@ -1,39 +1,15 @@
 """How much a cluster's hosts have left, counted as its scheduler does: by what Pods request."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from wireloom.model.objects import Object
 
-from ...kit import quantities
-
-
-@dataclass(frozen=True)
-class Amount:
-    cpu: float = 0
-    memory: float = 0
-    pods: float = 1
-
-    @classmethod
-    def of(cls, written: Mapping[str, str]) -> "Amount":
-        return cls(*(quantities.amount(written.get(one, "0")) or 0 for one in ("cpu", "memory", "pods")))
-
-    def __add__(self, other: "Amount") -> "Amount":
-        return Amount(self.cpu + other.cpu, self.memory + other.memory, self.pods + other.pods)
-
-    def __sub__(self, other: "Amount") -> "Amount":
-        return Amount(self.cpu - other.cpu, self.memory - other.memory, self.pods - other.pods)
-
-    def times(self, need: "Amount") -> int:
-        """How often `need` fits in."""
-        pairs = (self.cpu, need.cpu), (self.memory, need.memory), (self.pods, need.pods)
-        return max(0, int(min(free / wanted for free, wanted in pairs if wanted) + 1e-9))
-
+from ...kit.quantities import Amount
 
 _NOTHING = Amount(pods=0)
 
 
-class Room:
+class Capacity:
     """Of the hosts that are ready, and neither cordoned nor tainted."""
 
     def __init__(self, hosts: Iterable[Object], pods: Iterable[Object]) -> None:
@@ -53,7 +29,7 @@ class Room:
     def fits(self, need: Amount) -> bool:
         return any(free.times(need) for free in self.free.values())
 
-    def holds(self, need: Amount) -> int:
+    def count_fitting(self, need: Amount) -> int:
         return sum(free.times(need) for free in self.free.values())
 
     def take(self, need: Amount) -> None:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..render import pods
 from ..topology.model import Topology
-from .capacity import Room
+from .capacity import Capacity
 
 
-class NoPlace(Exception):
+class Unplaceable(Exception):
     pass
 
 
@@ -20,7 +20,7 @@ def place(
     topology: Topology,
     settled: Mapping[str, str],
     allowed: Mapping[str, Sequence[str]],
-    room_in: Callable[[str], Room],
+    capacity_of: Callable[[str], Capacity],
 ) -> dict[str, str]:
     """The `settled` nodes, and every node of `allowed` in one of its clusters. Uses up the rooms."""
     neighbours: dict[str, list[str]] = defaultdict(list)
@@ -33,15 +33,17 @@ def place(
     def put(name: str) -> None:
         need = pods.needs(topology.nodes[name])
         near = Counter(placed[other] for other in neighbours[name] if other in placed)
-        roomy = [cluster for cluster in allowed[name] if room_in(cluster).fits(need)]
+        roomy = [cluster for cluster in allowed[name] if capacity_of(cluster).fits(need)]
         if not roomy:
             wanted = f"{need.cpu:g} CPU and {need.memory / (1 << 20):,.0f} MiB"
-            raise NoPlace(f"{name} needs {wanted}, which no host has free in {', '.join(allowed[name][:10])}")
+            raise Unplaceable(
+                f"{name} needs {wanted}, which no host has free in {', '.join(allowed[name][:10])}"
+            )
         placed[name] = cluster = max(
-            roomy, key=lambda one: (near[one], one in used, room_in(one).holds(need))
+            roomy, key=lambda one: (near[one], one in used, capacity_of(one).count_fitting(need))
         )
         used.add(cluster)
-        room_in(cluster).take(need)
+        capacity_of(cluster).take(need)
 
     # Those with no choice go first, so that the others neither take their room nor ignore them.
     for name in allowed:

@@ -43,11 +43,11 @@ def is_wired(link: Object) -> bool:
 
 
 def readiness(
-    nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str], lack: str
+    nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str], unplaced_reason: str
 ) -> Condition:
-    """`broken` names the links that cannot be made, and `lack` says why a node has no place."""
+    """`broken` names the links that cannot be made, and `unplaced_reason` says why a node has no place."""
     faults: dict[str, Sequence[str | None]] = {
-        "NoRoom": [lack] if lack else [],
+        "NoRoom": [unplaced_reason] if unplaced_reason else [],
         "Unreachable": [node.message for node in nodes if node.state == "Unreachable"],
         "Failed": [f"{node.name}: {node.message}" for node in nodes if node.state == "Failed"]
         + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if link.name in broken],

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...apis.netcon.kinds import ASSIGNED, ProblemEnvironment
 from ...apis.srlinux import sr_cli
 from ...kit import names
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ..topology.model import LOGIN_PREFIX, SRLINUX
 
 _SRLINUX_MANAGEMENT = "srbase-mgmt"
@@ -24,17 +24,19 @@ class User:
     def parse(cls, name: str) -> "User | None":
         """No environment's name has an underscore, though a node's may."""
         role, environment, node, *_ = *name.split("_", 2), "", ""
-        if role not in ("nc", "ncadmin") or not names.is_valid(environment, longest=253, dots=True):
+        if role not in ("nc", "ncadmin") or not names.is_subdomain(environment):
             return None
         return cls(environment, node, is_admin=role == "ncadmin")
 
     def may_enter(self, environment: ProblemEnvironment, password: str, admin_password: str) -> bool:
         expected = admin_password if self.is_admin else environment.status.password
         is_right = bool(expected) and hmac.compare_digest(password.encode(), (expected or "").encode())
-        return is_right and self.is_welcome_in(environment)
+        return is_right and self.has_access_to(environment)
 
-    def is_welcome_in(self, environment: ProblemEnvironment) -> bool:
-        return not environment.metadata.deletion_timestamp and (self.is_admin or holds(environment, ASSIGNED))
+    def has_access_to(self, environment: ProblemEnvironment) -> bool:
+        return not environment.metadata.deletion_timestamp and (
+            self.is_admin or is_true(environment, ASSIGNED)
+        )
 
     def sees(self, labels: Mapping[str, str]) -> bool:
         """Whatever is not plainly false hides the node."""
@@ -64,10 +66,10 @@ class BySsh:
     netns: str = ""  # The network namespace that the node's server listens in, if not the Pod's own.
 
 
-Way = ByExec | BySrCli | BySsh
+AccessMethod = ByExec | BySrCli | BySsh
 
 
-def way_in(user: User, labels: Mapping[str, str]) -> Way:
+def access_method(user: User, labels: Mapping[str, str]) -> AccessMethod:
     """Raises ValueError for a label that cannot be followed."""
 
     def label(name: str) -> str:

@@ -19,7 +19,7 @@ from ...kit.signals import stop_signal
 from ..client import nodes
 from ..resources import Lab
 from . import sessions
-from .logins import User, way_in
+from .logins import User, access_method
 from .sessions import Session
 
 _ATTEMPTS, _LOGIN_SECONDS = 3, 30
@@ -40,9 +40,9 @@ class Gateway:
             server = await asyncssh.listen(
                 host,
                 port,
-                server_factory=functools.partial(_Door, self._admit),
+                server_factory=functools.partial(_PasswordAuth, self._authenticate),
                 server_host_keys=[key],
-                process_factory=self._attend,
+                process_factory=self._handle_session,
                 encoding=None,
                 line_editor=False,
                 agent_forwarding=False,
@@ -57,7 +57,7 @@ class Gateway:
         await stopping.wait()
         server.close()
 
-    def _admit(self, username: str, password: str) -> tuple[User, str] | None:
+    def _authenticate(self, username: str, password: str) -> tuple[User, str] | None:
         """The user, and the UID of the environment, so that a connection never reaches a successor."""
         if not (user := User.parse(username)):
             return None
@@ -69,14 +69,14 @@ class Gateway:
     def _view(self, user: User, uid: str) -> tuple[Lab, dict[str, dict[str, str]]]:
         """The lab, and the labels of the nodes that the user may enter."""
         environment = self._fleet.get(ProblemEnvironment, user.environment, namespace=self._namespace)
-        if not (environment and environment.metadata.uid == uid and user.is_welcome_in(environment)):
+        if not (environment and environment.metadata.uid == uid and user.has_access_to(environment)):
             raise WireloomError("the lab has been released")
         lab = self._fleet.get(Lab, user.environment, namespace=self._namespace)
         if not (lab and is_owned_by(untyped(lab), untyped(environment))):
             raise WireloomError("the lab is not running here")
         return lab, {name: labels for name, labels in nodes.labels_of(lab).items() if user.sees(labels)}
 
-    async def _attend(self, session: Session) -> None:
+    async def _handle_session(self, session: Session) -> None:
         status = 1
         try:
             status = await self._enter(session, *session.get_extra_info("admitted"))
@@ -103,17 +103,17 @@ class Gateway:
         ):
             raise WireloomError(f"log in as nc_{user.environment}_NODE, with one of: {', '.join(visible)}")
         try:
-            way = way_in(user, visible[name])
+            method = access_method(user, visible[name])
         except ValueError as cause:
             raise WireloomError(f"{name} cannot be entered: {cause}") from None
         log.info("entering", environment=user.environment, node=name, admin=user.is_admin)
         target = await asyncio.to_thread(nodes.locate, self._fleet, lab, node)
-        return await sessions.join(session, target, way)
+        return await sessions.join(session, target, method)
 
 
-class _Door(asyncssh.SSHServer):
-    def __init__(self, admit: Callable[[str, str], tuple[User, str] | None]) -> None:
-        self._admit = admit
+class _PasswordAuth(asyncssh.SSHServer):
+    def __init__(self, authenticate: Callable[[str, str], tuple[User, str] | None]) -> None:
+        self._authenticate = authenticate
         self._attempts = 0
 
     def connection_made(self, connection: asyncssh.SSHServerConnection) -> None:
@@ -128,7 +128,7 @@ class _Door(asyncssh.SSHServer):
             self._connection.close()
             return False
         try:
-            admitted = await asyncio.to_thread(self._admit, username, password)
+            admitted = await asyncio.to_thread(self._authenticate, username, password)
         except WireloomError as error:
             log.error("a login could not be checked", error=str(error))
             return False

@@ -12,7 +12,7 @@ import asyncssh
 from wireloom import WireloomError
 
 from ..client.nodes import Target
-from .logins import ByExec, BySrCli, BySsh, Way
+from .logins import AccessMethod, ByExec, BySrCli, BySsh
 
 Session: TypeAlias = asyncssh.SSHServerProcess[bytes]
 
@@ -46,10 +46,10 @@ async def choose(session: Session, nodes: Sequence[str]) -> str:
             return chosen
 
 
-async def join(session: Session, target: Target, way: Way) -> int:
+async def join(session: Session, target: Target, method: AccessMethod) -> int:
     """The exit status. It ends early if the user hangs up."""
     work = asyncio.create_task(
-        _by_ssh(session, target, way) if isinstance(way, BySsh) else _by_exec(session, target, way)
+        _by_ssh(session, target, method) if isinstance(method, BySsh) else _by_exec(session, target, method)
     )
     hung_up = asyncio.create_task(session.channel.wait_closed())
     hung_up.add_done_callback(lambda _: work.cancel())
@@ -61,16 +61,16 @@ async def join(session: Session, target: Target, way: Way) -> int:
         hung_up.cancel()
 
 
-def _program(way: ByExec | BySrCli, line: str | None) -> list[str]:
-    if isinstance(way, BySrCli):
-        return way.command(line)
-    if way.command and line is not None:  # which would get round the label's choice of program
+def _program(method: ByExec | BySrCli, line: str | None) -> list[str]:
+    if isinstance(method, BySrCli):
+        return method.command(line)
+    if method.command and line is not None:  # which would get round the label's choice of program
         raise WireloomError("this node takes no command: log in without one")
-    return way.command or (["sh"] if line is None else ["sh", "-c", line])
+    return method.command or (["sh"] if line is None else ["sh", "-c", line])
 
 
-async def _by_exec(session: Session, target: Target, way: ByExec | BySrCli) -> int:
-    command = _program(way, session.command)
+async def _by_exec(session: Session, target: Target, method: ByExec | BySrCli) -> int:
+    command = _program(method, session.command)
     loop, tty = asyncio.get_running_loop(), bool(session.term_type)
     process = await asyncio.to_thread(
         target.cluster.spawn, target.pod, command, container=target.container, tty=tty
@@ -94,28 +94,28 @@ async def _by_exec(session: Session, target: Target, way: ByExec | BySrCli) -> i
         await asyncio.to_thread(process.close)
 
 
-async def _connect(stack: AsyncExitStack, target: Target, way: BySsh) -> socket.socket:
+async def _connect(stack: AsyncExitStack, target: Target, method: BySsh) -> socket.socket:
     """To the node's SSH server. A port-forward ends on the Pod's loopback, and reaches no other namespace."""
-    if way.netns:
-        command = ["bash", "-c", _IN_NETNS, "bash", way.netns, _PIPE, str(way.port)]
+    if method.netns:
+        command = ["bash", "-c", _IN_NETNS, "bash", method.netns, _PIPE, str(method.port)]
         pipe = await asyncio.to_thread(target.cluster.spawn, target.pod, command, container=target.container)
         stack.push_async_callback(asyncio.to_thread, pipe.close)
         return pipe.stdio
-    forward = target.cluster.port_forward(target.pod, way.port)
+    forward = target.cluster.port_forward(target.pod, method.port)
     forwarded = await asyncio.to_thread(forward.__enter__)
     stack.push_async_exit(lambda *error: asyncio.to_thread(forward.__exit__, *error))
     return forwarded
 
 
-async def _by_ssh(session: Session, target: Target, way: BySsh) -> int:
+async def _by_ssh(session: Session, target: Target, method: BySsh) -> int:
     async with AsyncExitStack() as stack:
-        forwarded = await _connect(stack, target, way)
+        forwarded = await _connect(stack, target, method)
         connection = await stack.enter_async_context(
             asyncssh.connect(
                 "node",
                 sock=forwarded.dup(),
-                username=way.username,
-                password=way.password,
+                username=method.username,
+                password=method.password,
                 known_hosts=None,  # its keys are new at each start, and the API server vouches for the way
                 client_keys=None,
                 agent_path=None,

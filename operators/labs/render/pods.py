@@ -5,7 +5,7 @@ import re
 
 from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import digest
-from ..decisions.capacity import Amount
+from ...kit.quantities import Amount
 from ..resources import SRLINUX, File
 from ..topology import startup_configs
 from ..topology.model import Bind, Node

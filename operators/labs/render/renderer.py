@@ -17,21 +17,25 @@ from .secrets import NodeSecret
 
 DIGEST = f"{DOMAIN}/digest"  # an annotation. An object with another is replaced, since Pods cannot be changed
 SECRET_NAME = f"{DOMAIN}/secret"  # an annotation, on a node that takes values from a Secret
-OWN_MARKS = f"{DOMAIN}/labels"  # an annotation: which came from the topology, and go when it drops them
+TOPOLOGY_LABELS = f"{DOMAIN}/labels"  # an annotation: which came from the topology, and go when it drops them
 
 
 @dataclass(frozen=True)
-class Parts:
-    """Of one node. `marks` and `counts` are what can change while it runs."""
+class NodeObjects:
+    """Of one node. `metadata` and `counts` are what can change while it runs."""
 
     files: Manifest | None
     secret: Manifest | None
-    body: Manifest  # a Pod or an Srlinux
-    marks: Manifest  # its Pod's labels and annotations
-    counts: Manifest  # of an Srlinux's spec
+    workload: Manifest  # a Pod or an Srlinux
+    metadata: Manifest  # its Pod's labels and annotations
+    counts: Manifest  # the fields of an Srlinux's spec that follow its links
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        return [one for one in (self.files, self.secret, self.workload) if one]
 
 
-class Blueprint:
+class Renderer:
     def __init__(self, topology: Topology, home_namespace: str, lab: str, *, isolated: bool = False) -> None:
         self.topology, self.isolated = topology, isolated
         self.namespace = names.namespace(home_namespace, lab)
@@ -45,8 +49,8 @@ class Blueprint:
 
     def manifests(self) -> Iterator[Manifest]:
         yield self.namespace_manifest()
-        for parts in map(self.parts, self.topology.nodes.values()):
-            yield from filter(None, [parts.files, parts.secret, parts.body])
+        for objects in map(self.objects_of, self.topology.nodes.values()):
+            yield from objects.manifests
         yield from (self.link_manifest(name, link) for name, link in self.links.items())
 
     def namespace_manifest(self) -> Manifest:
@@ -54,33 +58,36 @@ class Blueprint:
         made["metadata"]["labels"] |= self.labels
         return made
 
-    def parts(self, node: Node) -> Parts:
+    def objects_of(self, node: Node) -> NodeObjects:
         links = sorted(self._links_of[node.name])
         files = pods.config_map(node, self.namespace)
-        body = (pods.srlinux if node.is_srlinux else pods.pod)(node, self.namespace)
+        workload = (pods.srlinux if node.is_srlinux else pods.pod)(node, self.namespace)
         # Running Pods carry this digest. It is of the values themselves, however they reach the node.
-        whole = _digest([files, body, startup.Plan.for_node(node, links).commands])
+        whole = _digest([files, workload, startup.Plan.for_node(node, links).commands])
         values = NodeSecret(node)
-        values.take_from(body)
+        values.take_from(workload)
         plan = startup.Plan.for_node(node, links, values)
         if values.data:
-            plan.secret = names.secret(node, _digest([whole, body, plan.commands]))
+            plan.secret = names.secret(node, _digest([whole, workload, plan.commands]))
         if files:
             files["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: _digest(files)}}
-        marks = self._marks(node, plan)
-        body["metadata"] |= {"labels": marks["labels"], "annotations": marks["annotations"] | {DIGEST: whole}}
+        metadata = self._metadata(node, plan)
+        workload["metadata"] |= {
+            "labels": metadata["labels"],
+            "annotations": metadata["annotations"] | {DIGEST: whole},
+        }
         counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
-        body["spec"] |= counts
+        workload["spec"] |= counts
         if not node.is_srlinux:  # for entrypoints that wait for their wires. A new link restarts nothing
-            [container] = body["spec"]["containers"]
+            [container] = workload["spec"]["containers"]
             container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
         if not plan.secret:
-            return Parts(files, None, body, marks, counts)
-        values.attach_to(body, plan.secret)
-        body["metadata"]["annotations"][SECRET_NAME] = plan.secret
+            return NodeObjects(files, None, workload, metadata, counts)
+        values.attach_to(workload, plan.secret)
+        workload["metadata"]["annotations"][SECRET_NAME] = plan.secret
         own = {"labels": self.labels}
         secret = manifest("v1", "Secret", plan.secret, self.namespace, metadata=own, stringData=values.data)
-        return Parts(files, secret, body, marks, counts)
+        return NodeObjects(files, secret, workload, metadata, counts)
 
     def isolation_manifest(self) -> Manifest:
         """Wires, exec and port-forwards do not pass through eth0, so they are not affected."""
@@ -101,10 +108,10 @@ class Blueprint:
             for end in link.ends
         ]
         spec = {"endpoints": ends, **given(mtu=link.mtu)}
-        marks = {"labels": self.labels, "annotations": {DIGEST: _digest(spec)}}
-        return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=marks, spec=spec)
+        metadata = {"labels": self.labels, "annotations": {DIGEST: _digest(spec)}}
+        return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=metadata, spec=spec)
 
-    def _marks(self, node: Node, plan: startup.Plan) -> Manifest:
+    def _metadata(self, node: Node, plan: startup.Plan) -> Manifest:
         """A label whose value Kubernetes would refuse becomes an annotation."""
         own = {
             name: str(value)
@@ -113,17 +120,17 @@ class Blueprint:
         }
         labels = {name: value for name, value in own.items() if is_label_value(value)}
         annotations = {name: value for name, value in own.items() if name not in labels}
-        ours = {"nephio.org/wiring": "true", startup.PLAN: str(plan), OWN_MARKS: ",".join(sorted(own))}
+        ours = {"nephio.org/wiring": "true", startup.PLAN: str(plan), TOPOLOGY_LABELS: ",".join(sorted(own))}
         if node.is_srlinux:
             ours |= given(**{LIMITS: ",".join(pods.limited(node))})
         return {"labels": labels | self.labels, "annotations": annotations | ours}
 
 
-def marks_patch(obj: Manifest, marks: Manifest) -> Manifest:
-    """From those that `obj` has to `marks`, leaving alone what others have put there."""
-    earlier = filter(None, annotation(obj, OWN_MARKS).split(","))
+def metadata_patch(obj: Manifest, metadata: Manifest) -> Manifest:
+    """From those that `obj` has to `metadata`, leaving alone what others have put there."""
+    earlier = filter(None, annotation(obj, TOPOLOGY_LABELS).split(","))
     removed = dict.fromkeys(earlier)
-    return {"metadata": {part: removed | marks[part] for part in ("labels", "annotations")}}
+    return {"metadata": {part: removed | metadata[part] for part in ("labels", "annotations")}}
 
 
 def is_made_from(obj: Manifest, manifest: Manifest) -> bool:

@@ -31,9 +31,9 @@ class NodeSecret:
             for word in words
         ]
 
-    def take_from(self, body: Manifest) -> None:
+    def take_from(self, workload: Manifest) -> None:
         """Leave only references to the values in a Pod or an Srlinux."""
-        settings, container = self._node.settings, self._container(body)
+        settings, container = self._node.settings, self._container(workload)
         for field, words in ("command", settings.entrypoint), ("args", settings.cmd):
             if is_private(words):
                 container[field] = self.command(words)
@@ -47,14 +47,16 @@ class NodeSecret:
             if is_private(words):
                 container["readinessProbe"]["exec"]["command"] = self._probe(form, words)
 
-    def attach_to(self, body: Manifest, name: str) -> None:
+    def attach_to(self, workload: Manifest, name: str) -> None:
         if self._node.is_srlinux:
-            body["metadata"]["annotations"][ENV_FROM] = name
+            workload["metadata"]["annotations"][ENV_FROM] = name
         else:
-            self._container(body)["envFrom"] = [{"secretRef": {"name": name}}]
+            self._container(workload)["envFrom"] = [{"secretRef": {"name": name}}]
 
-    def _container(self, body: Manifest) -> Manifest:
-        found: Manifest = body["spec"]["config"] if self._node.is_srlinux else body["spec"]["containers"][0]
+    def _container(self, workload: Manifest) -> Manifest:
+        found: Manifest = (
+            workload["spec"]["config"] if self._node.is_srlinux else workload["spec"]["containers"][0]
+        )
         return found
 
     def _probe(self, form: str, words: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from .findings import Findings
 from .layers import Layers
 from .model import LINUX, SRLINUX, Bind, Node
 from .schema import NodeSettings
-from .sources import Sources, Unreadable
+from .sources import Sources, UnreadableFile
 from .variables import Private, filled, is_one_variable, marker, spelled
 
 PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
@@ -63,7 +63,7 @@ class NodeReader:
             for key, _ in self._layers.each(field):
                 self._findings.warn(key, f"is ignored on a node of kind {settings.kind}")
         settings.env = self._from_env_files() | settings.env
-        settings.exec = [list(map(self._demystified, line)) for line in settings.exec]
+        settings.exec = [list(map(self._with_magic_variables, line)) for line in settings.exec]
         settings.user = re.sub(r"(?<![^:])root(?![^:])", "0", settings.user)
         for key, cause in restrictions.of_node(self._layers, settings):
             self._findings.refuse_if_new(key, cause)
@@ -126,9 +126,11 @@ class NodeReader:
         if settings.suppress_startup_config or not given:
             return ""
         if is_one_variable(given) and "\n" in given:
-            return self._demystified(str(given))  # One variable holds the whole config.
+            return self._with_magic_variables(str(given))  # One variable holds the whole config.
         if "\n" in given:  # An inline config's variables were expanded with the topology's.
-            return startup_configs.with_values(spelled(self._demystified(given)), key, self._findings)
+            return startup_configs.with_values(
+                spelled(self._with_magic_variables(given)), key, self._findings
+            )
         fields = startup_configs.fields_of(self._lab, self._name, settings)
         return startup_configs.rendered(self._text(key, given), fields, self._sources, key, self._findings)
 
@@ -155,7 +157,7 @@ class NodeReader:
                 elif options and "rw" in options[0].split(","):
                     self._findings.warn(key, "rw is ignored: a node gets read-only copies of its files")
                 read_only = bool(options) and "ro" in options[0].split(",")
-                written[posixpath.normpath(self._demystified(target))] = key, source, read_only
+                written[posixpath.normpath(self._with_magic_variables(target))] = key, source, read_only
         return [self._bind(target, *how) for target, how in sorted(written.items())]
 
     def _bind(self, target: str, key: str, source: str, read_only: bool) -> Bind:
@@ -177,13 +179,13 @@ class NodeReader:
         """What cannot be read is refused, and counts as an empty file so that no second error follows."""
         try:
             if "://" in path:
-                raise Unreadable("nothing is downloaded: save the file beside the topology")
-            return self._sources.files(posixpath.normpath(self._demystified(path)))
-        except Unreadable as cause:
+                raise UnreadableFile("nothing is downloaded: save the file beside the topology")
+            return self._sources.files(posixpath.normpath(self._with_magic_variables(path)))
+        except UnreadableFile as cause:
             self._findings.refuse(key, str(cause))
             return {"": File(path=path)}
 
-    def _demystified(self, text: str) -> str:
+    def _with_magic_variables(self, text: str) -> str:
         def replaced(written: str) -> str:
             return re.sub("|".join(self._magic), lambda found: self._magic[found[0]], written)
 

@@ -11,7 +11,7 @@ from .layers import Layers
 from .links import read_links
 from .model import Node, Topology
 from .nodes import NodeReader, pod_names
-from .sources import LARGEST, TOO_LARGE, Held, Sources
+from .sources import LARGEST, TOO_LARGE, EmbeddedSources, Sources
 
 MOST_NODES, MOST_LINKS = 500, 1_500
 HEAVIEST = 16 << 20  # what all the nodes get, since each has its own copy of what it inherits
@@ -24,7 +24,7 @@ def read_lab(lab: Lab) -> Topology:
     spec = lab.spec
     if len(spec.topology) + sum(file.size for file in spec.files) > LARGEST:
         raise BadTopology([TOO_LARGE])
-    text, sources, name = spec.topology, Held(spec), lab.metadata.name
+    text, sources, name = spec.topology, EmbeddedSources(spec), lab.metadata.name
     if not lab.is_running:
         return read(text, sources, name=name)
     with suppress(BadTopology):

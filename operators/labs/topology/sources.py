@@ -9,7 +9,7 @@ LARGEST = 512 << 10  # a topology with its files. A Lab must fit in etcd with it
 TOO_LARGE = f"a topology and its files may have {LARGEST >> 10} KiB together"
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     pass
 
 
@@ -17,10 +17,10 @@ class Sources(Protocol):
     def variable(self, name: str) -> str | None: ...
 
     def files(self, path: str) -> dict[str, File]:
-        """A file under the key "", or a folder's files under their paths in it. Raises Unreadable."""
+        """A file under the key "", or a folder's files under their paths in it. Raises UnreadableFile."""
 
 
-class Held:
+class EmbeddedSources:
     """Those that a Lab has brought along, and no others."""
 
     def __init__(self, spec: LabSpec) -> None:
@@ -40,5 +40,5 @@ class Held:
             if name.startswith(prefix) and not name.removeprefix(prefix).startswith(("/", "../"))
         }
         if not inside:
-            raise Unreadable(f"{path} is not among the lab's files")
+            raise UnreadableFile(f"{path} is not among the lab's files")
         return {name: file for name, file in inside.items() if not file.path.endswith("/")}

@@ -20,8 +20,8 @@ from ...apis.netcon.kinds import (
     ProblemEnvironment,
     Worker,
 )
-from ...kit.conditions import holds
-from ...kit.unreadable import Unreadable, find, sift
+from ...kit.conditions import is_true
+from ...kit.unreadable import Unreadable, find, list_partitioned
 from ..decisions import health, placement
 from ..settings import Settings
 
@@ -33,9 +33,9 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
     if lab is None or lab.metadata.deletion_timestamp:
         return
     with suppress(Conflict):  # whatever changed the lab also wakes it again
-        if not holds(lab, SCHEDULED):
+        if not is_true(lab, SCHEDULED):
             lab = _schedule(settings, ctx, lab)
-        if holds(lab, SCHEDULED):
+        if is_true(lab, SCHEDULED):
             _write(ctx, lab, health.readiness(lab, _worker_of(ctx, lab)))
 
 
@@ -43,11 +43,11 @@ def _schedule(settings: Settings, ctx: Context, lab: ProblemEnvironment) -> Prob
     if not ctx.has(Worker):
         return _postpone(ctx, lab, "WorkersMissing", "The cluster does not serve Workers")
     if not lab.spec.worker_name:
-        candidates, _ = sift(ctx, Worker)  # An invalid Worker may be disabled or full, so it gets no new lab.
-        odds = placement.odds(candidates, lab.spec.worker_selectors, settings)
-        if not odds:
+        candidates, _ = list_partitioned(ctx, Worker)  # An invalid Worker may be disabled or full.
+        weights = placement.weights(candidates, lab.spec.worker_selectors, settings)
+        if not weights:
             return _postpone(ctx, lab, "ScheduleFailed", "No ready Worker matches and has room")
-        [elected] = random.choices(list(odds), list(odds.values()))
+        [elected] = random.choices(list(weights), list(weights.values()))
         lab = ctx.patch(lab, {"spec": {"workerName": elected}}, version=lab.metadata.resource_version)
     if (worker := _worker_of(ctx, lab)) is None:
         return _postpone(ctx, lab, "WorkersMissing", f"Worker {lab.spec.worker_name} does not exist")
@@ -66,7 +66,7 @@ def _confirm(ctx: Context, lab: ProblemEnvironment, worker: Worker | Unreadable)
         Condition(type=DEPLOYED, status=False, reason="NotDeployed"),
         Condition(type=READY, status=False, reason="NotReady", message=health.NO_CONTAINERS),
     ]
-    if not holds(lab, ASSIGNED):
+    if not is_true(lab, ASSIGNED):
         conditions.append(Condition(type=ASSIGNED, status=False, reason="NotAssigned"))
     status = EnvironmentStatus(password=lab.status.password or _new_password())
     confirmed = _write(ctx, lab, *conditions, status=status)
@@ -79,7 +79,7 @@ def _write(
 ) -> ProblemEnvironment:
     """Write the status, and only then announce a gain or loss of Ready."""
     written = ctx.patch_status(lab, status, conditions=conditions, version=lab.metadata.resource_version)
-    if holds(written, READY) != holds(lab, READY):
+    if is_true(written, READY) != is_true(lab, READY):
         ready = Condition.of(written, READY)
         ctx.event(written, "Ready" if ready.status else "NotReady", ready.message, warning=not ready.status)
     return written

@@ -20,7 +20,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         return None
     label = {POOL_LABEL: key.name}
     labelled = list_all(ctx, ProblemEnvironment, namespace=key.namespace, labels=label, live=True)
-    labs = sizing.members(problem, labelled)
+    labs = sizing.labs_of(problem, labelled)
     revision = revisions.current(ctx, problem)
     spares = [lab for lab in labs if isinstance(lab, ProblemEnvironment) and sizing.is_spare(lab)]
     stale = {lab.metadata.name for lab in spares if not revisions.is_of(ctx, revision, lab)}
@@ -34,8 +34,8 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
             _record(ctx, lab, revision)
         return Requeue(after=0)  # to plan with their new versions
 
-    size, patience = problem.spec.assignable_replicas, settings.problems_unready_timeout
-    plan = sizing.plan(labs, size=size, patience=patience, now=time.time(), stale=stale)
+    size, unready_timeout = problem.spec.assignable_replicas, settings.problems_unready_timeout
+    plan = sizing.plan(labs, size=size, unready_timeout=unready_timeout, now=time.time(), stale=stale)
     if plan.changes_anything:
         with suppress(Conflict):  # a lab has changed since it was counted, and may now be someone's
             _carry_out(ctx, problem, revision, plan)

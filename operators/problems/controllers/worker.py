@@ -10,7 +10,7 @@ from wireloom import Condition, Context, Key, Requeue
 from ...apis.netcon import heartbeat
 from ...apis.netcon.heartbeat import Lease
 from ...apis.netcon.kinds import NOTHING_REPORTED, READY, Worker, WorkerStatus
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ..settings import Settings
 
 _ALIVE = Condition(type=READY, status=True, reason="HealthCheck", message="The agent is renewing its Lease")
@@ -26,7 +26,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         lease = ctx.get(Lease, key.name, namespace=settings.problems_heartbeat_namespace, live=live)
         return heartbeat.time_to_live(lease, now=time.time())
 
-    left, was_alive = time_to_live(live=False), holds(worker, READY)
+    left, was_alive = time_to_live(live=False), is_true(worker, READY)
     if was_alive and not left:
         left = time_to_live(live=True)  # or a slow watch would take every lab out of service
     if bool(left) != was_alive:

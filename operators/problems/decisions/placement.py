@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...apis.netcon.kinds import READY, Expression, Selector, Worker
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ...kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
 from ..settings import Settings
 
 
-def odds(workers: Iterable[Worker], selectors: Sequence[Selector], settings: Settings) -> dict[str, float]:
+def weights(workers: Iterable[Worker], selectors: Sequence[Selector], settings: Settings) -> dict[str, float]:
     """Each candidate's weight in the draw, by name. The best has 1."""
     scores = {
         worker.metadata.name: _score(worker, settings)
         for worker in workers
-        if holds(worker, READY)
+        if is_true(worker, READY)
         and worker.is_schedulable
         and (not selectors or any(matches(selector, worker.metadata.labels) for selector in selectors))
         and _percent(worker.info.memory_used_percent) <= settings.memory_threshold

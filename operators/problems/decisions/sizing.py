@@ -7,11 +7,11 @@ from typing import TypeAlias, TypeVar
 from wireloom import Condition, Metadata
 
 from ...apis.netcon.kinds import ASSIGNED, POOL_LABEL, READY, SCHEDULED, Problem, ProblemEnvironment, Replicas
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ...kit.unreadable import Unreadable
 
-Member: TypeAlias = ProblemEnvironment | Unreadable
-M = TypeVar("M", bound=Member)
+PoolLab: TypeAlias = ProblemEnvironment | Unreadable
+L = TypeVar("L", bound=PoolLab)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class Plan:
         return bool(self.stale or self.stuck or self.surplus or self.shortfall)
 
 
-def members(problem: Problem | Unreadable, labs: Iterable[M]) -> list[M]:
+def labs_of(problem: Problem | Unreadable, labs: Iterable[L]) -> list[L]:
     """The labs with its label, less those of another owner, such as an earlier Problem of its name."""
     ours = problem.metadata
     return [
@@ -40,29 +40,29 @@ def members(problem: Problem | Unreadable, labs: Iterable[M]) -> list[M]:
     ]
 
 
-def is_spare(lab: Member) -> bool:
-    return not lab.metadata.deletion_timestamp and not holds(lab, ASSIGNED)
+def is_spare(lab: PoolLab) -> bool:
+    return not lab.metadata.deletion_timestamp and not is_true(lab, ASSIGNED)
 
 
-def is_on_offer(lab: ProblemEnvironment) -> bool:
+def is_assignable(lab: ProblemEnvironment) -> bool:
     """Whether the gateway may hand it out. Unlike the counts, it takes no chance on an Unknown."""
-    return is_spare(lab) and holds(lab, READY) and Condition.of(lab, ASSIGNED).status is False
+    return is_spare(lab) and is_true(lab, READY) and Condition.of(lab, ASSIGNED).status is False
 
 
-def count(labs: Sequence[Member], *, stale: Collection[str] = ()) -> Replicas:
-    ready = [lab for lab in labs if holds(lab, READY) and lab.metadata.name not in stale]
+def count(labs: Sequence[PoolLab], *, stale: Collection[str] = ()) -> Replicas:
+    ready = [lab for lab in labs if is_true(lab, READY) and lab.metadata.name not in stale]
     return Replicas(
         total=len(labs),
-        scheduled=sum(holds(lab, SCHEDULED) for lab in labs),
+        scheduled=sum(is_true(lab, SCHEDULED) for lab in labs),
         assignable=sum(is_spare(lab) and not isinstance(lab, Unreadable) for lab in ready),
-        assigned=sum(holds(lab, ASSIGNED) for lab in ready),
+        assigned=sum(is_true(lab, ASSIGNED) for lab in ready),
     )
 
 
 def plan(
-    labs: Iterable[Member], *, size: int, patience: float, now: float, stale: Collection[str] = ()
+    labs: Iterable[PoolLab], *, size: int, unready_timeout: float, now: float, stale: Collection[str] = ()
 ) -> Plan:
-    """A spare is stuck once it has been placed but unready for `patience` seconds.
+    """A spare is stuck once it has been placed but unready for `unready_timeout` seconds.
 
     `stale` names the spares of another template. Nobody can be given one, so all of them go at once.
     An invalid spare keeps its place in the pool. It is never deleted, and no other is deleted for its sake.
@@ -77,12 +77,12 @@ def plan(
             outdated.append(lab)
             continue
         since = _unready_since(lab)
-        if since is not None and since + patience <= now:
+        if since is not None and since + unready_timeout <= now:
             stuck.append(lab)
             continue
         sound.append(lab)
         if since is not None:
-            waits.append(since + patience - now)
+            waits.append(since + unready_timeout - now)
     return Plan(
         stale=outdated,
         stuck=stuck,
@@ -114,4 +114,4 @@ def _unready_since(lab: ProblemEnvironment) -> float | None:
 def _worth(lab: ProblemEnvironment) -> tuple[bool, bool, float]:
     """The further along, and the older, the more is lost by deleting it."""
     created = lab.metadata.creation_timestamp
-    return holds(lab, SCHEDULED), holds(lab, READY), -created.timestamp() if created else 0
+    return is_true(lab, SCHEDULED), is_true(lab, READY), -created.timestamp() if created else 0

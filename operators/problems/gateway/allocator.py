@@ -1,26 +1,25 @@
 """Handing labs out, and taking them back. Any number of desks can serve one pool."""
 
 import functools
-import re
 from dataclasses import dataclass, field
 
 from wireloom import Client, Condition, Conflict, NotFound, WireloomError
 
 from ...apis.netcon.kinds import ASSIGNED, POOL_LABEL, Problem, ProblemEnvironment, Worker
-from ...kit.unreadable import Unreadable, body_of, find, sift
+from ...kit.names import is_subdomain
+from ...kit.unreadable import Unreadable, body_of, find, list_partitioned
 from .. import revisions
 from ..decisions import health, sizing
 
-_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _ROUNDS = 10
 _HANDED_OUT = Condition(type=ASSIGNED, status=True, reason="Assigned", message="Handed out by the gateway")
 
 
-class Unknown(WireloomError):
+class UnknownName(WireloomError):
     """There is no Problem, or lab, of that name."""
 
 
-class NoneLeft(WireloomError):
+class PoolEmpty(WireloomError):
     """The pool has no lab to give."""
 
 
@@ -38,14 +37,14 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Desk:
+class Allocator:
     client: Client
     namespace: str
 
     def acquire(self, problem_name: str) -> Login:
         for _ in range(_ROUNDS):
             # Losing every race does not prove the pool empty: the winner may have been the agent.
-            if login := self._take_one_of(self._on_offer(problem_name)):
+            if login := self._take_one_of(self._assignable(problem_name)):
                 return login
         raise WireloomError(f"the labs of {problem_name} keep changing")
 
@@ -59,20 +58,22 @@ class Desk:
     def release(self, name: str) -> None:
         self.client.delete(body_of(self._lab(name)))
 
-    def _on_offer(self, problem_name: str) -> list[ProblemEnvironment]:
+    def _assignable(self, problem_name: str) -> list[ProblemEnvironment]:
         """Staleness is judged here too, since the controller may not have seen an edit yet."""
-        problem = self.client.get(Problem, _possible(problem_name), namespace=self.namespace)
+        problem = self.client.get(Problem, _checked_name(problem_name), namespace=self.namespace)
         if problem is None:
-            raise Unknown
+            raise UnknownName
         revision = revisions.current(self.client, problem)
         label = {POOL_LABEL: problem.metadata.name}
-        labelled, _ = sift(self.client, ProblemEnvironment, namespace=self.namespace, labels=label)
-        ready = filter(sizing.is_on_offer, sizing.members(problem, labelled))
+        labelled, _ = list_partitioned(
+            self.client, ProblemEnvironment, namespace=self.namespace, labels=label
+        )
+        ready = filter(sizing.is_assignable, sizing.labs_of(problem, labelled))
         return [lab for lab in ready if revisions.is_of(self.client, revision, lab)]
 
     def _take_one_of(self, labs: list[ProblemEnvironment]) -> Login | None:
         """None if each that could be had has changed meanwhile."""
-        refusal: type[WireloomError] = NoneLeft
+        refusal: type[WireloomError] = PoolEmpty
         contended = False
         worker_named = functools.cache(self._worker)
         for lab in labs:
@@ -96,9 +97,9 @@ class Desk:
         return True
 
     def _lab(self, name: str) -> ProblemEnvironment | Unreadable:
-        lab = find(self.client, ProblemEnvironment, _possible(name), namespace=self.namespace)
+        lab = find(self.client, ProblemEnvironment, _checked_name(name), namespace=self.namespace)
         if lab is None:
-            raise Unknown
+            raise UnknownName
         return lab
 
     def _worker(self, name: str | None) -> Worker | None:
@@ -107,9 +108,9 @@ class Desk:
         return None if isinstance(found, Unreadable) else found
 
 
-def _possible(name: str) -> str:
-    if not _OBJECT_NAME.fullmatch(name):
-        raise Unknown
+def _checked_name(name: str) -> str:
+    if not is_subdomain(name):
+        raise UnknownName
     return name
 
 

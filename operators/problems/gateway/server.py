@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
 from ..http_server import failures, healthz
-from .allocator import Desk, NoneLeft, Unknown, WorkerNotFound
+from .allocator import Allocator, PoolEmpty, UnknownName, WorkerNotFound
 
 LARGEST_BODY = 4096
 _SECONDS_TO_SEND_A_BODY = 10
@@ -19,15 +19,15 @@ _SECONDS_TO_SEND_A_BODY = 10
 log = structlog.get_logger()
 
 
-class _Order(BaseModel, extra="forbid"):
+class _AcquireRequest(BaseModel, extra="forbid"):
     problem_name: str = Field(alias="problemName")
 
 
 class Gateway:
     """With no `token`, anyone may call it."""
 
-    def __init__(self, desk: Desk, token: str | None) -> None:
-        self._desk = desk
+    def __init__(self, allocator: Allocator, token: str | None) -> None:
+        self._allocator = allocator
         self._token = token
 
     def application(self) -> web.Application:
@@ -41,21 +41,21 @@ class Gateway:
     async def _acquire(self, request: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(_SECONDS_TO_SEND_A_BODY):
-                order = _Order.model_validate_json(await request.read())
+                wanted = _AcquireRequest.model_validate_json(await request.read())
         except (ValidationError, web.RequestPayloadError, ConnectionError):
             raise web.HTTPBadRequest from None
         except TimeoutError:
             raise web.HTTPRequestTimeout from None
-        login = await asyncio.to_thread(self._desk.acquire, order.problem_name)
+        login = await asyncio.to_thread(self._allocator.acquire, wanted.problem_name)
         log.info("handed out", lab=login.name)
         return web.json_response(dataclasses.asdict(login))
 
     async def _look_up(self, request: web.Request) -> web.Response:
-        login = await asyncio.to_thread(self._desk.look_up, request.match_info["lab"])
+        login = await asyncio.to_thread(self._allocator.look_up, request.match_info["lab"])
         return web.json_response(dataclasses.asdict(login))
 
     async def _release(self, request: web.Request) -> web.Response:
-        await asyncio.to_thread(self._desk.release, request.match_info["lab"])
+        await asyncio.to_thread(self._allocator.release, request.match_info["lab"])
         log.info("released", lab=request.match_info["lab"])
         return web.Response()
 
@@ -65,9 +65,9 @@ class Gateway:
             return refusal
         try:
             return await handler(request)
-        except Unknown:
+        except UnknownName:
             return web.Response(status=HTTPStatus.NOT_FOUND)
-        except NoneLeft:
+        except PoolEmpty:
             return web.Response(status=HTTPStatus.SERVICE_UNAVAILABLE)
         except WorkerNotFound:
             return web.Response(status=HTTPStatus.INTERNAL_SERVER_ERROR, text="worker not found")

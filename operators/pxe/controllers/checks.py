@@ -13,37 +13,27 @@ from ...kit.unreadable import Unreadable, entries_at, find, list_all, text_at
 from .. import dnsmasq
 from ..decisions import inputs
 from ..decisions.inputs import BootOptions, Invalid, Machine
-from ..resources import (
-    BOOT_OPTIONS,
-    DHCP_SERVER,
-    FILE_SERVER,
-    GROUP,
-    PXE,
-    READY,
-    SERVER_CONFIG,
-    IENode,
-    Site,
-)
+from ..resources import BOOT_OPTIONS, DHCP_SERVER, FILE_SERVER, GROUP, PXE, READY, SERVER_CONFIG, IENode, Site
 
 # A machine may be halfway through its installation, so a mistake in what it is made from takes nothing away.
-MISTAKES = ("InvalidNode", "InvalidBootOptions", "InvalidSecret")
+INVALID_INPUT = ("InvalidNode", "InvalidBootOptions", "InvalidSecret")
 
 
-class Obstacle(Exception):
+class Blocked(Exception):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
 
 
 @dataclass(frozen=True, repr=False)
-class Cleared:
+class BootInputs:
     boot: BootOptions
     machine: Machine
     kernel_args: str
     code: str
 
 
-class Addresses(NamedTuple):
+class AddressIndexes(NamedTuple):
     """Indexes by MAC and IP address. They read plain objects, so an invalid one matches only its own."""
 
     asked_for: Index[Object]
@@ -65,23 +55,23 @@ def _reserved(reservation: Object) -> list[str]:
     return [text_at(host, "macs", 0), text_at(host, "ip")]
 
 
-def clear(site: Site, addresses: Addresses, ctx: Context, pxe: PXE) -> Cleared:
+def check(site: Site, addresses: AddressIndexes, ctx: Context, pxe: PXE) -> BootInputs:
     """Deletions are looked for first, so that no mistake keeps a withdrawn machine booting."""
     name = pxe.metadata.name
     if pxe.spec.suspend:
-        raise Obstacle("Suspended", "spec.suspend is true")
+        raise Blocked("Suspended", "spec.suspend is true")
     if (node := find(ctx, IENode, name)) is None:
-        raise Obstacle("IENodeNotFound", f"There is no IENode {name}")
+        raise Blocked("IENodeNotFound", f"There is no IENode {name}")
     secret = _secret(site, ctx, pxe.spec.secret_name or name)
     if isinstance(node, Unreadable):
-        raise Obstacle("InvalidNode", node.problem)
+        raise Blocked("InvalidNode", node.problem)
     boot = boot_options(site, ctx)
-    with _as_obstacle("InvalidNode"):
+    with _blocking("InvalidNode"):
         machine = Machine.parse(name, node.spec)
         machine.check_fit(boot)
         kernel_args = inputs.kernel_args("kernelArgs", pxe.spec.kernel_args)
-    _check_rivals(site, addresses, ctx, pxe, machine)
-    with _as_obstacle("InvalidSecret", f"Secret {site.namespace}/{secret['metadata']['name']}: "):
+    _check_conflicts(site, addresses, ctx, pxe, machine)
+    with _blocking("InvalidSecret", f"Secret {site.namespace}/{secret['metadata']['name']}: "):
         code = inputs.code_in(secret.get("data", {}))
     for kind, wanted in (
         (site.config_maps, (SERVER_CONFIG,)),
@@ -90,54 +80,53 @@ def clear(site: Site, addresses: Addresses, ctx: Context, pxe: PXE) -> Cleared:
         for part in wanted:
             if not ctx.get(kind, part, namespace=site.namespace):
                 message = f"{kind.kind} {site.namespace}/{part} is missing: apply `wireloom pxe manifests`"
-                raise Obstacle("InstallationIncomplete", message)
-    return Cleared(boot, machine, kernel_args, code)
+                raise Blocked("InstallationIncomplete", message)
+    return BootInputs(boot, machine, kernel_args, code)
 
 
 def boot_options(site: Site, ctx: Context) -> BootOptions:
-    with _as_obstacle("InvalidBootOptions", f"ConfigMap {site.namespace}/{BOOT_OPTIONS}: "):
+    with _blocking("InvalidBootOptions", f"ConfigMap {site.namespace}/{BOOT_OPTIONS}: "):
         if (found := ctx.get(site.config_maps, BOOT_OPTIONS, namespace=site.namespace)) is None:
             raise Invalid("it does not exist")
         return BootOptions.parse(found.get("data", {}))
 
 
-def _check_rivals(site: Site, addresses: Addresses, ctx: Context, pxe: PXE, machine: Machine) -> None:
+def _check_conflicts(site: Site, addresses: AddressIndexes, ctx: Context, pxe: PXE, machine: Machine) -> None:
     for field, value in (("macAddress", machine.mac), ("ipAddress", str(machine.address))):
         for other in list_all(ctx, IENode, index=(addresses.asked_for, value)):
             rival = find(ctx, PXE, other.metadata.name)
-            if rival and not rival.metadata.deletion_timestamp and _seniority(rival) < _seniority(pxe):
-                raise Obstacle(
+            if rival and not rival.metadata.deletion_timestamp and _rank(rival) < _rank(pxe):
+                raise Blocked(
                     "AddressConflict", f"{field} {value} is that of the older PXE {rival.metadata.name}"
                 )
         for reservation in list_all(ctx, site.hosts, index=(addresses.reserved, value)):
-            if (name := reservation.metadata.name) != machine.name and _awaits_mending(find(ctx, PXE, name)):
+            if (name := reservation.metadata.name) != machine.name and _is_invalid(find(ctx, PXE, name)):
                 message = f"{field} {value} stays reserved for PXE {name} until its mistake is mended"
-                raise Obstacle("AddressConflict", message)
+                raise Blocked("AddressConflict", message)
 
 
-def _awaits_mending(pxe: PXE | Unreadable | None) -> bool:
+def _is_invalid(pxe: PXE | Unreadable | None) -> bool:
     """Such a machine keeps its reservation, whatever its IENode says now."""
-    return isinstance(pxe, Unreadable) or bool(pxe and Condition.of(pxe, READY).reason in MISTAKES)
+    return isinstance(pxe, Unreadable) or bool(pxe and Condition.of(pxe, READY).reason in INVALID_INPUT)
 
 
-def _seniority(pxe: PXE | Unreadable) -> tuple[str, str]:
+def _rank(pxe: PXE | Unreadable) -> tuple[str, str]:
+    """Of two PXEs that ask for one address, the lower in rank gets it: the older."""
     return str(pxe.metadata.creation_timestamp), pxe.metadata.name
 
 
 def _secret(site: Site, ctx: Context, name: str) -> Object:
-    secret = names.is_valid(name, longest=253, dots=True) and ctx.get(
-        site.secrets, name, namespace=site.namespace
-    )
+    secret = names.is_subdomain(name) and ctx.get(site.secrets, name, namespace=site.namespace)
     if not secret:
-        raise Obstacle(
+        raise Blocked(
             "SecretNotFound", f"There is no Secret {name!r} in {site.namespace}, as secretName asks"
         )
     return secret
 
 
 @contextmanager
-def _as_obstacle(reason: str, context: str = "") -> Iterator[None]:
+def _blocking(reason: str, context: str = "") -> Iterator[None]:
     try:
         yield
     except Invalid as error:
-        raise Obstacle(reason, f"{context}{error}") from None
+        raise Blocked(reason, f"{context}{error}") from None

@@ -12,16 +12,16 @@ from wireloom.model.objects import Object
 from ...kit.unreadable import entries_at, list_all, text_at
 from ..decisions.booting import host_name
 from ..resources import NODE, IENode, Site
-from .checks import Addresses
+from .checks import AddressIndexes
 
 
-class Nodes(NamedTuple):
+class NodeMatcher(NamedTuple):
     site: Site
-    addresses: Addresses
+    addresses: AddressIndexes
     by_host_name: Index[Object]
 
     @classmethod
-    def of(cls, app: App, site: Site, addresses: Addresses) -> Self:
+    def of(cls, app: App, site: Site, addresses: AddressIndexes) -> Self:
         return cls(site, addresses, app.index(NODE)(_host_name))
 
     def has_joined(self, ctx: Context, machine: str) -> bool:

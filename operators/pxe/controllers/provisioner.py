@@ -4,7 +4,7 @@ from functools import partial
 
 from wireloom import Condition, Context, Key
 
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ...kit.unreadable import body_of, find
 from ..decisions import booting
 from ..resources import (
@@ -20,8 +20,8 @@ from ..resources import (
     Site,
 )
 from . import checks, scripts
-from .checks import Obstacle
-from .joining import Nodes
+from .checks import Blocked
+from .joining import NodeMatcher
 
 FINALIZER = f"{GROUP}/pxe-cleanup"
 
@@ -31,20 +31,22 @@ _APPLIED = Condition(type=CONFIGURED, status=True, reason="Applied", message="It
 _KEPT = Condition(type=CONFIGURED, status=True, reason="Kept", message="It keeps its last script and address")
 
 
-def reconcile(site: Site, addresses: checks.Addresses, nodes: Nodes, ctx: Context, key: Key) -> None:
+def reconcile(
+    site: Site, addresses: checks.AddressIndexes, nodes: NodeMatcher, ctx: Context, key: Key
+) -> None:
     if (pxe := ctx.get(PXE, key)) is None:
         return
-    if holds(pxe, PROVISIONED) or nodes.has_joined(ctx, key.name):
+    if is_true(pxe, PROVISIONED) or nodes.has_joined(ctx, key.name):
         # First, so that a Node which goes again at any moment does not get the machine reinstalled.
         pxe = _report(ctx, pxe, _joined(type=PROVISIONED, status=True))
         clean(site, ctx, key)
         _report(ctx, pxe, _joined(type=CONFIGURED, status=False), _joined(type=READY, status=True))
         return
     try:
-        _configure(site, ctx, pxe, checks.clear(site, addresses, ctx, pxe))
-    except Obstacle as obstacle:
-        unmet = partial(Condition, status=False, reason=obstacle.reason, message=str(obstacle))
-        if obstacle.reason in checks.MISTAKES and holds(pxe, CONFIGURED):
+        _configure(site, ctx, pxe, checks.check(site, addresses, ctx, pxe))
+    except Blocked as blocked:
+        unmet = partial(Condition, status=False, reason=blocked.reason, message=str(blocked))
+        if blocked.reason in checks.INVALID_INPUT and is_true(pxe, CONFIGURED):
             _report(ctx, pxe, _AWAITING, _KEPT, unmet(type=READY))
         else:
             _drop_reservation(site, ctx, key.name)
@@ -66,9 +68,9 @@ def _drop_reservation(site: Site, ctx: Context, name: str) -> None:
             ctx.delete(body_of(obj))
 
 
-def _configure(site: Site, ctx: Context, pxe: PXE, cleared: checks.Cleared) -> None:
-    boot, machine = cleared.boot, cleared.machine
-    script = booting.script(boot, machine, cleared.kernel_args, cleared.code)
+def _configure(site: Site, ctx: Context, pxe: PXE, checked: checks.BootInputs) -> None:
+    boot, machine = checked.boot, checked.machine
+    script = booting.script(boot, machine, checked.kernel_args, checked.code)
     scripts.write(site, ctx, booting.script_key(machine), script)
     ctx.apply(booting.options(site.namespace, boot, machine), owner=pxe, adopt=True, force=True)
     ctx.apply(booting.reservation(site.namespace, boot, machine), owner=pxe, adopt=True, force=True)

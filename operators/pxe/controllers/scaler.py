@@ -5,7 +5,7 @@ from contextlib import suppress
 from wireloom import Conflict, Context, Key
 from wireloom.model.objects import Object
 
-from ...kit.conditions import holds
+from ...kit.conditions import is_true
 from ...kit.names import digest
 from ...kit.unreadable import body_of, find, list_all
 from ..decisions import booting
@@ -32,7 +32,7 @@ def reconcile(site: Site, ctx: Context, key: Key) -> None:
     servers = [one for one in found if one]
     is_running = any(one["spec"]["replicas"] for one in servers)
     if _any_awaits(ctx, live=False) or (is_running and _any_awaits(ctx, live=True)):
-        with suppress(checks.Obstacle):  # which each PXE reports
+        with suppress(checks.Blocked):  # which each PXE reports
             _start(site, ctx, servers)
     else:
         _stop(site, ctx, servers)
@@ -41,7 +41,7 @@ def reconcile(site: Site, ctx: Context, key: Key) -> None:
 
 def _any_awaits(ctx: Context, *, live: bool) -> bool:
     return any(
-        not pxe.metadata.deletion_timestamp and holds(pxe, CONFIGURED) and not holds(pxe, PROVISIONED)
+        not pxe.metadata.deletion_timestamp and is_true(pxe, CONFIGURED) and not is_true(pxe, PROVISIONED)
         for pxe in list_all(ctx, PXE, live=live)
     )
 

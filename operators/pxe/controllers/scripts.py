@@ -13,7 +13,7 @@ from wireloom.model.objects import Object
 from ...kit.manifests import manifest
 from ..decisions import booting
 from ..resources import SCRIPTS, Site
-from .checks import Obstacle
+from .checks import Blocked
 
 _CAPACITY = 1 << 20  # of a Secret's values, in bytes
 
@@ -24,7 +24,7 @@ def find(site: Site, ctx: Context, *, live: bool = False) -> Object:
 
 def write(site: Site, ctx: Context, key: str, script: str) -> None:
     """Only this machine's keys are sent, since others write theirs at the same time."""
-    full = Obstacle(
+    full = Blocked(
         "ScriptsFull", f"Secret {site.namespace}/{SCRIPTS} has no room until other machines have joined"
     )
     secret = _find_or_create(site, ctx)

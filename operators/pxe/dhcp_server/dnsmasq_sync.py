@@ -16,12 +16,12 @@ from ...kit.unreadable import Unreadable, list_all
 from ..decisions.inputs import Invalid
 from ..dnsmasq import DhcpHosts, DhcpOptions, DnsmasqOptions
 from . import config_lines
-from .processes import Daemons, Served
+from .processes import DnsmasqConfig, DnsmasqProcesses
 
 T = TypeVar("T", DhcpHosts, DhcpOptions, DnsmasqOptions)
 
-_GLANCE = 0.5  # at whether dnsmasq still runs
-_RESPITE = 1.0  # in which dnsmasq answers before its next restart, however fast the objects change
+_POLL_INTERVAL = 0.5  # at whether dnsmasq still runs
+_RESTART_INTERVAL = 1.0  # in which dnsmasq answers before its next restart, however fast the objects change
 
 log = structlog.get_logger()
 
@@ -36,13 +36,13 @@ class _File(Generic[T]):
     accepted: dict[str, T] = field(default_factory=dict)
 
 
-class Keeper:
-    def __init__(self, client: Client, namespace: str, controller: str, daemons: Daemons) -> None:
+class DnsmasqSync:
+    def __init__(self, client: Client, namespace: str, controller: str, processes: DnsmasqProcesses) -> None:
         self._client = client
         self._namespace = namespace
         self._controller = controller
-        self._daemons = daemons
-        self._news: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+        self._processes = processes
+        self._events: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
         self._hosts = _File(config_lines.of_hosts, "dhcp-host=")
         self._options = _File(config_lines.of_options, "dhcp-option=")
         self._settings = _File(config_lines.of_settings, "")
@@ -52,37 +52,37 @@ class Keeper:
             threading.Thread(target=self._watch, args=(kind,), daemon=True).start()
         is_stale = False
         while True:
-            self._daemons.check()
-            if is_stale := self._take_news() or is_stale:
+            self._processes.check()
+            if is_stale := self._take_events() or is_stale:
                 try:
-                    self._daemons.serve(self._read())
+                    self._processes.serve(self._read())
                     is_stale = False
                 except (ApiError, Unreachable) as error:  # a refusal that lasts ends the watches
                     log.warning("the objects cannot be read, so nothing changes yet", error=str(error))
-                time.sleep(_RESPITE)
+                time.sleep(_RESTART_INTERVAL)
 
     def _watch(self, kind: type[T]) -> None:
         try:
             # The watch only says when to read again, and that read deals with the invalid objects.
             for _ in self._client.watch(kind, namespace=self._namespace, set_aside={}):
-                self._news.put(None)
+                self._events.put(None)
         except Exception as error:
-            self._news.put(error)
+            self._events.put(error)
 
-    def _take_news(self) -> bool:
-        has_news = False
+    def _take_events(self) -> bool:
+        has_events = False
         with suppress(queue.Empty):
-            while not (error := self._news.get(timeout=0 if has_news else _GLANCE)):
-                has_news = True
+            while not (error := self._events.get(timeout=0 if has_events else _POLL_INTERVAL)):
+                has_events = True
             raise error
-        return has_news
+        return has_events
 
-    def _read(self) -> Served:
+    def _read(self) -> DnsmasqConfig:
         """Hosts before options: a reservation is written last, so its options are then there too."""
         hosts = self._servable(DhcpHosts, self._hosts)
         options = self._servable(DhcpOptions, self._options)
         settings = self._servable(DnsmasqOptions, self._settings)
-        return Served(
+        return DnsmasqConfig(
             [line for one in settings for line in config_lines.of_settings(one)],
             [line for one in hosts for line in config_lines.of_hosts(one)],
             [line for one in options for line in config_lines.of_options(one)],
@@ -107,7 +107,7 @@ class Keeper:
     def _try(self, obj: T, file: _File[T]) -> None:
         try:
             # The lines are tested as a config file, since `--test` skips the files of hosts and options.
-            self._daemons.test([file.directive + line for line in file.render(obj)])
+            self._processes.test([file.directive + line for line in file.render(obj)])
         except Invalid as error:
             log.warning("this version of an object is not served", name=obj.metadata.name, error=str(error))
             self._client.event(obj, "NotServed", str(error), warning=True)

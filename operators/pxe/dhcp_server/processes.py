@@ -21,20 +21,20 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Served:
+class DnsmasqConfig:
     settings: list[str]
     hosts: list[str]
     options: list[str]
     holders: dict[str, list[str]]  # the MACs of each reserved address
 
 
-class Daemons:
+class DnsmasqProcesses:
     def __init__(self, folder: Path, program: str, args: Sequence[str]) -> None:
         self._folder = folder
         self._program = program
         self._args = args
         self._running: dict[str, subprocess.Popen[bytes]] = {}
-        self._served: Served | None = None
+        self._config: DnsmasqConfig | None = None
 
     def test(self, lines: Iterable[str]) -> None:
         """Raises Invalid unless dnsmasq accepts them as a config file."""
@@ -45,8 +45,8 @@ class Daemons:
         if done.returncode:
             raise Invalid(done.stderr.strip().removesuffix(f" of {trial}"))
 
-    def serve(self, wanted: Served) -> None:
-        if wanted == self._served:
+    def serve(self, wanted: DnsmasqConfig) -> None:
+        if wanted == self._config:
             return
         without_tftp = [arg for arg in self._args if not arg.startswith("--enable-tftp")]
         if len(without_tftp) < len(self._args) and "TFTP" not in self._running:
@@ -60,7 +60,7 @@ class Daemons:
             f"--dhcp-optsfile={self._write('options', wanted.options)}",
             f"--dhcp-leasefile={self._leases(wanted.holders)}",
         )
-        self._served = wanted
+        self._config = wanted
         log.info("serving", hosts=len(wanted.hosts))
 
     def check(self) -> None:

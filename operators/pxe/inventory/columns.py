@@ -62,7 +62,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Mapping:
+class ColumnMapping:
     fields: dict[str, list[Column]]  # Only the DNS servers may have several.
     unused: list[Column]
     interface: Column | None  # It names each row's interface, in a file that has a row for each.
@@ -86,7 +86,7 @@ def required_among(header: Sequence[str], choices: Sequence[Choice]) -> int:
 
 def choose(
     table: Table, choices: Sequence[Choice], clusters: Collection[str], default_cluster: str
-) -> Mapping:
+) -> ColumnMapping:
     columns = list(_columns(table))
     fields = _chosen(table, columns, choices)
     settled = set(fields)
@@ -115,7 +115,7 @@ def choose(
     if problems:
         raise WireloomError(f"nothing was applied: {'; '.join(problems)}")
     unused = [one for one in columns if not any(one in fields.get(field, ()) for field in FIELDS)]
-    return Mapping(fields, unused, interface, hints=[one for one in unused if one in free])
+    return ColumnMapping(fields, unused, interface, hints=[one for one in unused if one in free])
 
 
 def _columns(table: Table) -> Iterator[Column]:

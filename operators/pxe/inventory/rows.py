@@ -10,7 +10,7 @@ from ...kit.manifests import Manifest, given, manifest
 from ..decisions.inputs import Invalid, Machine
 from ..resources import CODE_KEY, GROUP, IENodeSpec
 from . import cells, headings, unbootable
-from .columns import Mapping
+from .columns import ColumnMapping
 from .headings import REQUIRED
 from .shifts import Shifts
 from .table import Record, Table
@@ -43,7 +43,7 @@ class Row:
 
 def read(
     table: Table,
-    mapping: Mapping,
+    mapping: ColumnMapping,
     default_cluster: str,
     clusters: Collection[str],
     *,
@@ -87,7 +87,7 @@ def refuse(problems: Sequence[str]) -> None:
 
 class _Reader:
     def __init__(
-        self, table: Table, mapping: Mapping, default_cluster: str, fill_blank_clusters: bool
+        self, table: Table, mapping: ColumnMapping, default_cluster: str, fill_blank_clusters: bool
     ) -> None:
         self._table = table
         self._mapping = mapping

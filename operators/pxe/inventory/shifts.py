@@ -6,12 +6,12 @@ from collections.abc import Collection
 
 from ..decisions.inputs import Invalid
 from . import cells
-from .columns import Mapping
+from .columns import ColumnMapping
 from .table import Record, Table
 
 
 class Shifts:
-    def __init__(self, table: Table, mapping: Mapping, clusters: Collection[str]) -> None:
+    def __init__(self, table: Table, mapping: ColumnMapping, clusters: Collection[str]) -> None:
         self._mapping, self._width = mapping, len(table.header)
         self._narrowest = min((len(one.cells) for one in table.records), default=0)
         # A value that several rows have is a cluster, since each machine has a code of its own.

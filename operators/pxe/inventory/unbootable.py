@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from ..decisions.booting import host_name
 from . import cells, headings
-from .columns import Mapping
+from .columns import ColumnMapping
 from .table import Record
 
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
@@ -17,7 +17,7 @@ _BMC_IN_NAME = re.compile(rf"[-._]({_BMC})\b|^({_BMC})[-._]|^ilo(?=[a-z]{{2}}[a-
 _DERIVED_NAME = re.compile(rf"[-._]?({_BMC}|imm|mgmt|mgt)\b")
 
 
-def among(records: Sequence[Record], mapping: Mapping) -> tuple[dict[int, str], dict[int, str]]:
+def among(records: Sequence[Record], mapping: ColumnMapping) -> tuple[dict[int, str], dict[int, str]]:
     """The reasons by line: for rows that may be skipped, and for those whose machine has no other row."""
 
     def owner(record: Record) -> tuple[str, str]:
@@ -35,7 +35,7 @@ def among(records: Sequence[Record], mapping: Mapping) -> tuple[dict[int, str], 
     return reasons, alone
 
 
-def _why(record: Record, mapping: Mapping, names: Collection[str]) -> str:
+def _why(record: Record, mapping: ColumnMapping, names: Collection[str]) -> str:
     name = _name(record, mapping)
     stem = _DERIVED_NAME.sub("", name)
     is_derived = stem != name and (stem in names or host_name(stem) in names)
@@ -58,5 +58,5 @@ def _why(record: Record, mapping: Mapping, names: Collection[str]) -> str:
     return "the address is missing" if mapping.interface and not mapping.text(record, "address") else ""
 
 
-def _name(record: Record, mapping: Mapping) -> str:
+def _name(record: Record, mapping: ColumnMapping) -> str:
     return cells.name(mapping.text(record, "name"))

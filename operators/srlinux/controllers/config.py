@@ -16,7 +16,7 @@ from wireloom.model.ownership import is_owned_by
 from ...apis.srlinux.kinds import Srlinux
 from ...kit.objects import untyped
 from ..decisions.loading import Unloadable, load_command
-from ..device.exec_session import Container
+from ..device.exec_session import ExecSession
 from ..device.session import NoAnswer, Rejected, Session
 from ..progress import ANNOTATION, FAILED, LOADED, NOT_PROVIDED, PENDING, Progress, container
 from ..resources import POD
@@ -82,9 +82,9 @@ def _note(ctx: Context, pod: Object, progress: Progress) -> None:
 @contextmanager
 def _session(settings: Settings, ctx: Context, pod: Object) -> Iterator[Session]:
     address, port, timeout = pod["status"]["podIP"], settings.srlinux_ssh_port, settings.srlinux_ssh_timeout
-    inside = Container(ctx, pod, 2 * timeout)
+    by_exec = ExecSession(ctx, pod, 2 * timeout)
     if not settings.uses_ssh:
-        yield inside
+        yield by_exec
         return
 
     from ..device import ssh_session  # paramiko is optional, and slow to import.
@@ -93,7 +93,7 @@ def _session(settings: Settings, ctx: Context, pod: Object) -> Iterator[Session]
     login = partial(ssh_session.login, username=settings.srlinux_username, password=password, timeout=timeout)
     is_direct = settings.srlinux_reach == "direct"
     # Any host may have the Pod's address on the workers' network. A port-forward can end only in the Pod.
-    host_keys = (settings.srlinux_host_keys or inside.host_keys()) if is_direct else None
+    host_keys = (settings.srlinux_host_keys or by_exec.host_keys()) if is_direct else None
     try:
         with (
             (

@@ -55,8 +55,8 @@ def _ensure_shared(ctx: Context, namespace: str, name: str) -> dict[str, str]:
     data = config_maps.CONTENTS[name]
     if (present := ctx.get(CONFIG_MAP, name)) is None:
         with suppress(AlreadyExists):  # a neighbour was quicker
-            marks = {"annotations": {_OURS: "true"}}
-            ctx.create(manifest("v1", "ConfigMap", name, namespace, metadata=marks, data=data))
+            metadata = {"annotations": {_OURS: "true"}}
+            ctx.create(manifest("v1", "ConfigMap", name, namespace, metadata=metadata, data=data))
         return data
     if _OURS in present["metadata"].get("annotations", {}):
         if name == config_maps.VARIANTS:
@@ -77,17 +77,17 @@ def _create_pod(
     kept_in: str,
 ) -> Object | None:
     licence, model = licences.key_for(node, licence_keys), pods.model_of(node)
-    flaw, where = pods.flaw(node, variants), f"{kept_in}/{LICENCES}"
+    blocker, where = pods.validation_error(node, variants), f"{kept_in}/{LICENCES}"
     if (
-        not flaw
+        not blocker
         and node.spec.config.config_data_present
         and not ctx.get(CONFIG_MAP, pods.config_map_of(node))
     ):
-        flaw = "ConfigMissing", f"Waiting for ConfigMap {pods.config_map_of(node)}"
-    if not flaw and licence and licence not in licence_keys:
-        flaw = "LicenseMissing", f"Waiting for the key {licence} in Secret {where}"
-    if flaw:
-        ctx.event(node, *flaw, warning=True)
+        blocker = "ConfigMissing", f"Waiting for ConfigMap {pods.config_map_of(node)}"
+    if not blocker and licence and licence not in licence_keys:
+        blocker = "LicenseMissing", f"Waiting for the key {licence} in Secret {where}"
+    if blocker:
+        ctx.event(node, *blocker, warning=True)
         return None
     if not licence and model in hardware.MODELS and hardware.MODELS[model].needs_licence:
         message = f"Model {model} does not run without a licence: put all.key in Secret {where}"

@@ -36,7 +36,7 @@ def config_map_of(node: Srlinux) -> str:
     return f"{node.metadata.name}-config"
 
 
-def flaw(node: Srlinux, variants: Mapping[str, str]) -> tuple[str, str] | None:
+def validation_error(node: Srlinux, variants: Mapping[str, str]) -> tuple[str, str] | None:
     """A reason and a message."""
     if not names.is_valid(node.metadata.name, longest=_LONGEST_NAME):
         return (
@@ -77,7 +77,7 @@ def pod_for(
         env.setdefault("SRL_CHASSIS_MODE", chassis_mode)
     if config.config_path:
         env["SRLINUX_CONFIG_PATH"] = config.config_path
-    waiter = {
+    init_container = {
         "name": f"init-{name}",
         "image": config.init_image or init_image,
         "imagePullPolicy": "IfNotPresent",
@@ -100,7 +100,7 @@ def pod_for(
     spec = {
         "terminationGracePeriodSeconds": 0,
         "affinity": _apart_from_the_rest_of(namespace),
-        "initContainers": [waiter],
+        "initContainers": [init_container],
         "containers": [main],
         "volumes": [{"name": volume, **source} for volume, (source, _) in storage.items()],
     }
@@ -111,8 +111,8 @@ def pod_for(
     return manifest("v1", "Pod", name, namespace, metadata=metadata, spec=spec)
 
 
-def _inherited(marks: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in marks.items() if name.startswith(_INHERITED)}
+def _inherited(entries: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in entries.items() if name.startswith(_INHERITED)}
 
 
 def _requests(node: Srlinux) -> dict[str, str]:

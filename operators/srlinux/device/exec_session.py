@@ -18,7 +18,7 @@ _NOT_RUN = 126  # From this exit status up, the shell could not start the progra
 _HOST_KEYS = "cat /etc/ssh/ssh_host_*_key.pub /etc/sr_ssh/ssh_host_*_key.pub"
 
 
-class Container(Session):
+class ExecSession(Session):
     """Each command is a process of its own. The shared candidate carries a config from one to the next."""
 
     def __init__(self, ctx: Context, pod: Object, timeout: float) -> None:

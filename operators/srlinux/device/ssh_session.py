@@ -22,7 +22,7 @@ _KEPT = 1 << 20  # bytes of one answer, from each of its ends
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
 
 
-class Shell(Session):
+class SshSession(Session):
     def __init__(self, channel: paramiko.Channel, timeout: float) -> None:
         self._channel = channel
         self._timeout = timeout
@@ -78,7 +78,7 @@ def _handshake(transport: paramiko.Transport, host_keys: str | None, timeout: fl
 @contextmanager
 def login(
     connection: socket.socket, username: str, password: str, *, host_keys: str | None, timeout: float
-) -> Iterator[Shell]:
+) -> Iterator[SshSession]:
     """`host_keys` are as in .pub files, or None if the API server vouches for the connection."""
     try:
         with paramiko.Transport(connection) as transport:
@@ -88,11 +88,11 @@ def login(
             channel = transport.open_session(timeout=timeout)
             channel.get_pty(width=512)
             channel.invoke_shell()
-            shell = Shell(channel, 2 * timeout)
-            shell.read_to_prompt()
-            shell.run("environment cli-engine type basic")
-            shell.run("environment complete-on-space false")
-            yield shell
+            session = SshSession(channel, 2 * timeout)
+            session.read_to_prompt()
+            session.run("environment cli-engine type basic")
+            session.run("environment complete-on-space false")
+            yield session
             with suppress(OSError, EOFError):
                 channel.sendall(b"quit\n")
                 channel.settimeout(1)

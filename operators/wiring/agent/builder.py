@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ..decisions import devices, names
 from ..resources import PortSpec, State
-from .cri import Runtime, RuntimeUnavailable
+from .cri import ContainerRuntime, RuntimeUnavailable
 from .kernel import Device, Kernel, Tunnel, os_errors
 
 
-class Finding(NamedTuple):
+class PortResult(NamedTuple):
     state: State
     message: str = ""
 
@@ -22,17 +22,17 @@ class Underlay(NamedTuple):
     address: str
 
 
-class _Missing(Exception):
+class _Unbuildable(Exception):
     """The interface cannot be had."""
 
     def __init__(self, state: State, message: str) -> None:
-        self.finding = Finding(state, message)
+        self.result = PortResult(state, message)
 
 
-class Builder:
+class DeviceBuilder:
     """`underlay` is the address, or the name of the device, at which this host's tunnels end."""
 
-    def __init__(self, kernel: Kernel, runtime: Runtime, underlay: str) -> None:
+    def __init__(self, kernel: Kernel, runtime: ContainerRuntime, underlay: str) -> None:
         self._kernel = kernel
         self._runtime = runtime
         self._wanted_underlay = underlay
@@ -42,43 +42,45 @@ class Builder:
         self._namespaces: dict[str, str | None] = {}  # by sandbox, for one pass
         self.underlay: Underlay | None = None
 
-    def build(self, held: Mapping[str, PortSpec], *, spared: Set[str], thorough: bool) -> dict[str, Finding]:
+    def build(
+        self, veths: Mapping[str, PortSpec], *, spared: Set[str], thorough: bool
+    ) -> dict[str, PortResult]:
         """By veth. Unless it is `thorough`, it trusts what it last knew of the devices.
 
-        The devices in `spared` stay, although `held` does not have them.
+        The devices in `spared` stay, although `veths` does not have them.
         """
         self._ask_runtime()
         with os_errors():
             if thorough:
-                self._look_around()
-            for name in self._devices.keys() - devices.devices_of(held) - spared:
+                self._read_devices()
+            for name in self._devices.keys() - devices.devices_of(veths) - spared:
                 self._remove(name)
-        findings: dict[str, Finding] = {}
-        for name, spec in held.items():
-            with self._noting(findings, name, "Refused"):
+        results: dict[str, PortResult] = {}
+        for name, spec in veths.items():
+            with self._noting(results, name, "Refused"):
                 self._put_interface(name, spec)
-        present = held.keys() - findings.keys()
+        present = veths.keys() - results.keys()
         for name in present:
-            with self._noting(findings, name, "Failed"):
-                neighbour = devices.neighbour(held[name], held)
-                sink = self._devices[neighbour] if neighbour in present else self._put_tunnel(held[name])
-                findings[name] = self._put_wire(self._devices[name], sink)
-        return findings
+            with self._noting(results, name, "Failed"):
+                neighbour = devices.neighbour(veths[name], veths)
+                sink = self._devices[neighbour] if neighbour in present else self._put_tunnel(veths[name])
+                results[name] = self._put_wire(self._devices[name], sink)
+        return results
 
     @contextmanager
-    def _noting(self, findings: dict[str, Finding], name: str, state: State) -> Iterator[None]:
+    def _noting(self, results: dict[str, PortResult], name: str, state: State) -> Iterator[None]:
         try:
             with os_errors():
                 yield
-        except _Missing as missing:
-            findings[name] = missing.finding
+        except _Unbuildable as unbuildable:
+            results[name] = unbuildable.result
         except OSError as error:
             if error.errno in (errno.ENOENT, errno.ENODEV):
-                findings[name] = Finding("Waiting", "a namespace or device that has just gone")
+                results[name] = PortResult("Waiting", "a namespace or device that has just gone")
                 return
-            findings[name] = Finding(state, f"the kernel answered: {error.strerror}")
+            results[name] = PortResult(state, f"the kernel answered: {error.strerror}")
 
-    def _look_around(self) -> None:
+    def _read_devices(self) -> None:
         self._devices, self._redirects = self._kernel.devices(), {}
         by_index = {device.index: device for device in self._devices.values()}
         candidates = (
@@ -98,7 +100,7 @@ class Builder:
     def _put_interface(self, name: str, spec: PortSpec) -> None:
         try:
             self._put_veth(name, spec)
-        except (_Missing, OSError):
+        except (_Unbuildable, OSError):
             self._remove(name)
             self._remove(names.tunnel(spec))
             raise
@@ -116,7 +118,7 @@ class Builder:
         except RuntimeUnavailable as error:
             if veth and veth.alias:  # a runtime that restarts must not cost its Pods their wires
                 return
-            raise _Missing("Waiting", str(error)) from None
+            raise _Unbuildable("Waiting", str(error)) from None
         with os_errors():
             if not (veth and veth.alias.startswith(purpose)):
                 self._remove(name)
@@ -129,7 +131,7 @@ class Builder:
                 return self._kernel.add_veth(name, spec.interface_name, namespace)
         except FileExistsError:
             owner = f"Pod {spec.pod}" if spec.pod else "the host"
-            raise _Missing("Refused", f"{owner} already has an interface {spec.interface_name}") from None
+            raise _Unbuildable("Refused", f"{owner} already has an interface {spec.interface_name}") from None
 
     def _sandbox_of(self, spec: PortSpec) -> str:
         if not spec.pod:
@@ -137,35 +139,37 @@ class Builder:
         if isinstance(self._sandboxes, RuntimeUnavailable):
             raise self._sandboxes
         if spec.pod_uid not in self._sandboxes:
-            raise _Missing("Waiting", f"Pod {spec.pod} to be running")
+            raise _Unbuildable("Waiting", f"Pod {spec.pod} to be running")
         return self._sandboxes[spec.pod_uid]
 
     def _namespace_of(self, spec: PortSpec, sandbox: str) -> str | None:
         if sandbox and sandbox not in self._namespaces:
             self._namespaces[sandbox] = self._runtime.network_namespace(sandbox)
         if not (namespace := self._namespaces.get(sandbox)) and sandbox:
-            raise _Missing("Refused", f"Pod {spec.pod} is on the host's network")
+            raise _Unbuildable("Refused", f"Pod {spec.pod} is on the host's network")
         return namespace
 
     def _check_underlay(self, spec: PortSpec, *, is_built: bool) -> None:
         if self.underlay:
             device, address = self.underlay
-            if flaw := devices.mtu_flaw(spec, address=address, underlay=device.name, underlay_mtu=device.mtu):
-                raise _Missing("Refused", flaw)
+            if too_large := devices.mtu_error(
+                spec, address=address, underlay=device.name, underlay_mtu=device.mtu
+            ):
+                raise _Unbuildable("Refused", too_large)
         elif spec.vni and not is_built:
-            raise _Missing("Waiting", f"the host to have the underlay {self._wanted_underlay}")
+            raise _Unbuildable("Waiting", f"the host to have the underlay {self._wanted_underlay}")
 
     def _put_tunnel(self, spec: PortSpec) -> Device | None:
         if not (spec.vni and spec.peer):
             return None
         if not self.underlay:
-            raise _Missing("Failed", f"the host has lost the underlay {self._wanted_underlay}")
+            raise _Unbuildable("Failed", f"the host has lost the underlay {self._wanted_underlay}")
         try:
             local, remote = ipaddress.ip_address(self.underlay.address), ipaddress.ip_address(spec.peer)
         except ValueError:  # it comes from another cluster's agent
-            raise _Missing("Failed", f"the far host's address {spec.peer!r} is none") from None
+            raise _Unbuildable("Failed", f"the far host's address {spec.peer!r} is none") from None
         if local.version != remote.version or local == remote:
-            raise _Missing("Failed", f"no tunnel can lead from {local} to {remote}")
+            raise _Unbuildable("Failed", f"no tunnel can lead from {local} to {remote}")
         name, wanted = names.tunnel(spec), Tunnel(spec.vni, spec.udp_port, str(local), str(remote))
         if (device := self._own(name, "Failed")) and (device.tunnel, device.mtu) == (wanted, spec.mtu):
             return device
@@ -174,22 +178,22 @@ class Builder:
             with os_errors():
                 return self._note_new(self._kernel.add_tunnel(name, wanted, mtu=spec.mtu))
         except FileExistsError:
-            raise _Missing(
+            raise _Unbuildable(
                 "Failed", f"another device has VNI {spec.vni} on UDP port {spec.udp_port}"
             ) from None
 
-    def _put_wire(self, veth: Device, sink: Device | None) -> Finding:
+    def _put_wire(self, veth: Device, sink: Device | None) -> PortResult:
         """The veth is up only while it has a redirect, so a Pod never reaches the host through it."""
         if not sink:
             self._kernel.set_up(veth, False)
             self._redirect(veth, None)
-            return Finding("Down")
+            return PortResult("Down")
         if sink.tunnel:
             self._redirect(sink, veth)
             self._open_tunnel(sink, sink.tunnel)
         self._redirect(veth, sink)
         self._kernel.set_up(veth, True)
-        return Finding("Up")
+        return PortResult("Up")
 
     def _open_tunnel(self, device: Device, tunnel: Tunnel) -> None:
         try:
@@ -198,7 +202,7 @@ class Builder:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-            raise _Missing(
+            raise _Unbuildable(
                 "Failed", f"UDP port {tunnel.udp_port} is in use: change --wiring-vxlan-port"
             ) from None
 
@@ -218,7 +222,7 @@ class Builder:
 
     def _own(self, name: str, state: State = "Refused") -> Device | None:
         if (device := self._devices.get(name)) and not device.is_ours:
-            raise _Missing(state, f"the host has a device {name} that is not ours")
+            raise _Unbuildable(state, f"the host has a device {name} that is not ours")
         return device
 
     def _remove(self, name: str) -> None:

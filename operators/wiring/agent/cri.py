@@ -18,7 +18,7 @@ class RuntimeUnavailable(Exception):
     """Nothing is known of the sandboxes, which is not to say that there are none."""
 
 
-class Runtime:
+class ContainerRuntime:
     def __init__(self, socket: str) -> None:
         self._socket = socket.removeprefix("unix://")
         options = [("grpc.max_reconnect_backoff_ms", 1000), ("grpc.max_receive_message_length", 64 << 20)]

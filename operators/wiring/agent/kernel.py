@@ -56,17 +56,17 @@ class Kernel:
 
     def __init__(self) -> None:
         self._netlink = IPRoute()
-        self._news = socket.socket(
+        self._notifications = socket.socket(
             socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE
         )
-        self._news.bind((0, _RTMGRP_LINK | _RTMGRP_TC))
+        self._notifications.bind((0, _RTMGRP_LINK | _RTMGRP_TC))
 
     def has_changed(self) -> bool:
         """Whether anybody has touched a device or a filter since this was last asked."""
         changed = False
         while True:
             try:
-                self._news.recv(1)
+                self._notifications.recv(1)
             except BlockingIOError:
                 return changed
             except OSError as error:

@@ -12,8 +12,8 @@ from wireloom import Client, Conflict, InvalidObject, Key, NotFound, WireloomErr
 
 from ..decisions import devices, names
 from ..resources import HOST_LABEL, Port, PortStatus
-from .builder import Builder, Finding
-from .cri import Runtime
+from .builder import DeviceBuilder, PortResult
+from .cri import ContainerRuntime
 from .kernel import Kernel
 
 _TICK = 0.25
@@ -24,7 +24,7 @@ _LONGEST_RETRY = 4.0
 log = structlog.get_logger()
 
 
-class _Happening(NamedTuple):
+class _WatchEvent(NamedTuple):
     what: str
     port: Port | None
     invalid: dict[str, str]  # The problem of each Port that is invalid at this point, by the Port's name.
@@ -35,8 +35,8 @@ class Agent:
         self._client = client
         self._host = host
         self._kernel = Kernel()
-        self._builder = Builder(self._kernel, Runtime(runtime_socket), underlay)
-        self._happenings: queue.SimpleQueue[_Happening | Exception] = queue.SimpleQueue()
+        self._builder = DeviceBuilder(self._kernel, ContainerRuntime(runtime_socket), underlay)
+        self._events: queue.SimpleQueue[_WatchEvent | Exception] = queue.SimpleQueue()
         self._ports: dict[str, Port] = {}
         self._reported: dict[str, PortStatus | None] = {}  # by UID
         self._invalid: dict[str, str] = {}
@@ -46,22 +46,22 @@ class Agent:
         """Devices outlive it, so that an upgrade stops no traffic."""
         threading.Thread(target=self._watch, name="watch", daemon=True).start()
         while not self._is_synced:  # until then, a device without a Port may yet have one
-            self._take_news()
+            self._take_events()
         log.info("agent started", host=self._host, ports=len(self._ports))
         next_pass = rested = 0.0
         retry, is_disturbed = _TICK, False
         while True:
-            has_news = next_pass and self._take_news()
+            has_changes = next_pass and self._take_events()
             is_disturbed |= self._kernel.has_changed()
             began = time.monotonic()
             thorough = began >= rested and (is_disturbed or began >= next_pass)
-            if not (has_news or thorough or began >= next_pass):
+            if not (has_changes or thorough or began >= next_pass):
                 continue
             is_settled = self._make_pass(thorough=thorough)
             if thorough:
                 rest = min((time.monotonic() - began) / _SWEEP_SHARE, _SWEEP_INTERVAL)
                 is_disturbed, rested = False, began + rest
-            retry = _TICK if has_news or is_settled else min(_LONGEST_RETRY, retry * 2)
+            retry = _TICK if has_changes or is_settled else min(_LONGEST_RETRY, retry * 2)
             next_pass = time.monotonic() + (_SWEEP_INTERVAL if is_settled else retry)
 
     def _watch(self) -> None:
@@ -70,22 +70,22 @@ class Agent:
         try:
             for what, port in self._client.watch(Port, labels=labels, set_aside=set_aside):
                 invalid = {key.name: str(error) for key, error in set_aside.items()}
-                self._happenings.put(_Happening(what, port, invalid))
+                self._events.put(_WatchEvent(what, port, invalid))
         except Exception as error:
-            self._happenings.put(error)
+            self._events.put(error)
 
-    def _take_news(self) -> bool:
+    def _take_events(self) -> bool:
         """Wait a tick for the first. The echo of a report is none."""
-        has_news, patience = False, _TICK
+        has_changes, patience = False, _TICK
         with suppress(queue.Empty):
-            while not isinstance(happening := self._happenings.get(timeout=patience), Exception):
-                what, port, invalid = happening
+            while not isinstance(event := self._events.get(timeout=patience), Exception):
+                what, port, invalid = event
                 self._is_synced |= what == "SYNCED"
-                has_news |= self._note_invalid(invalid)
-                has_news |= port is not None and self._note(port, is_gone=what == "DELETED")
+                has_changes |= self._note_invalid(invalid)
+                has_changes |= port is not None and self._note(port, is_gone=what == "DELETED")
                 patience = 0
-            raise happening
-        return has_news
+            raise event
+        return has_changes
 
     def _note_invalid(self, invalid: dict[str, str]) -> bool:
         if invalid == self._invalid:
@@ -114,20 +114,22 @@ class Agent:
         """Whether nothing is left to retry."""
         frozen = devices.frozen((one.spec for one in self._ports.values()), self._invalid)
         ports = [one for one in self._ports.values() if not frozen or names.veth(one.spec) not in frozen]
-        held = devices.holdings(one.spec for one in ports)
-        findings = self._builder.build(held, spared=frozen, thorough=thorough)
+        veths = devices.wanted_veths(one.spec for one in ports)
+        results = self._builder.build(veths, spared=frozen, thorough=thorough)
         try:
             for port in ports:
-                self._report(port, findings[names.veth(port.spec)] if port.spec.built else Finding("Removed"))
+                self._report(
+                    port, results[names.veth(port.spec)] if port.spec.built else PortResult("Removed")
+                )
         except WireloomError as error:
             log.warning("cannot report, and will try again", error=str(error))
             return False
-        return all(finding.state in ("Up", "Down") for finding in findings.values())
+        return all(result.state in ("Up", "Down") for result in results.values())
 
-    def _report(self, port: Port, finding: Finding) -> None:
+    def _report(self, port: Port, result: PortResult) -> None:
         underlay = self._builder.underlay
         status = PortStatus(
-            **finding._asdict(),
+            **result._asdict(),
             host=self._host,
             pod_uid=port.spec.pod_uid,
             address=underlay.address if underlay else "",
@@ -137,4 +139,4 @@ class Agent:
             with suppress(NotFound, Conflict, InvalidObject):  # The watch will say what became of the Port.
                 self._client.patch_status(port, status.model_dump())
                 self._reported[port.metadata.uid] = status
-                log.info("port changed", port=port.spec.title, state=finding.state, detail=finding.message)
+                log.info("port changed", port=port.spec.title, state=result.state, detail=result.message)

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from wireloom import Context, Key
 
-from ...kit.unreadable import sift
+from ...kit.unreadable import list_partitioned
 from ..resources import Port, PortSpec
 from . import ports
 
@@ -14,7 +14,7 @@ from . import ports
 def reconcile(ctx: Context, key: Key) -> None:
     if not ctx.has(Port):
         return
-    valid, unreadable = sift(ctx, Port)
+    valid, unreadable = list_partitioned(ctx, Port)
     for port in valid:
         ports.discard(ctx, key.cluster, port)
     for one in unreadable:  # The request covers these Ports too, and no later run could remove them.

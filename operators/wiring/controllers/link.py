@@ -18,7 +18,7 @@ from .locating import locate
 FINALIZER = "wire.nephio.org/finalizer"
 _INHERITED_FINALIZER = "link.topo.nephio.org/finalizer"  # wire-connector's second one
 _CLAIMED = Condition(type=READY, status=True, reason="Ready", message="Both ends are claimed")
-_UNTIL_THE_RIVAL_IS_CACHED = Requeue(after=0.2)
+_UNTIL_THE_WINNER_IS_CACHED = Requeue(after=0.2)
 
 
 class _Unclaimable(Exception):
@@ -50,9 +50,9 @@ def _converge(settings: Settings, indexes: Indexes, ctx: Context, link: Link) ->
     for spare in claims[1:]:  # of a run that was given up for lost
         ctx.delete(spare)
     try:
-        _wire(settings, ctx, link, claim, ports.held(indexes, ctx, claim) if claim else {})
+        _wire(settings, ctx, link, claim, ports.of_claim(indexes, ctx, claim) if claim else {})
     except AlreadyExists:
-        return _UNTIL_THE_RIVAL_IS_CACHED
+        return _UNTIL_THE_WINNER_IS_CACHED
     except _Unclaimable as cause:
         if claim and isinstance(cause, _NoPorts) and cause.cluster in claim.spec.clusters:
             # The Link has had a Port there, and nothing shows that the Port has gone.
@@ -74,7 +74,7 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
         return None
     for claim in ctx.list(VniClaim, index=(indexes.claims, link.metadata.uid)):
         if not ports.release_all(indexes, ctx, claim):
-            left = ports.held(indexes, ctx, claim).items()
+            left = ports.of_claim(indexes, ctx, claim).items()
             waits = (
                 f"{port.spec.title} waits for the agent on {cluster}/{port.spec.host}"
                 for (cluster, _), port in left
@@ -90,14 +90,16 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
     return None
 
 
-def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, held: ports.Held) -> None:
-    if flaw := validation.flaw(link.spec):
-        raise _Unclaimable(flaw)
+def _wire(
+    settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, claimed: ports.PortsOfClaim
+) -> None:
+    if problem := validation.error_in(link.spec):
+        raise _Unclaimable(problem)
     holder = Holder.of("Link", link)
-    ends = [_claimable_end(ctx, link, interface, held) for interface in link.spec.endpoints]
+    ends = [_claimable_end(ctx, link, interface, claimed) for interface in link.spec.endpoints]
     wanted = [(end.where.cluster, names.end_port(end.interface)) for end in ends]
     leaving = [
-        where for where in held if where not in wanted and not ports.release(ctx, where[0], held[where])
+        where for where in claimed if where not in wanted and not ports.release(ctx, where[0], claimed[where])
     ]
     claim = _claim_vni(settings, ctx, claim, holder, sorted({cluster for cluster, _ in wanted + leaving}))
 
@@ -129,10 +131,10 @@ def _wire(settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, 
     ports.attempt_all(*(partial(write, side) for side in (0, 1) if ends[side].port), create_the_rest, report)
 
 
-def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, held: ports.Held) -> End:
+def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, claimed: ports.PortsOfClaim) -> End:
     name = names.end_port(interface)
     had = sorted(
-        ((cluster, port) for (cluster, its), port in held.items() if its == name),
+        ((cluster, port) for (cluster, its), port in claimed.items() if its == name),
         key=lambda one: not one[1].spec.built,
     )
     cluster, pod_uid = (had[0][0], had[0][1].spec.pod_uid) if had else ("", "")
@@ -142,9 +144,9 @@ def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, held: ports.Hel
     if not ctx.cluster(where.cluster).has(Port):
         raise _NoPorts(interface, where.cluster)
     holder, of_endpoint = Holder.of("Link", link), _claims_endpoints(link)
-    if obstacle := ports.obstacle(ctx, where.cluster, interface, holder, of_endpoint=of_endpoint):
-        raise _Unclaimable(f"{interface.title}: {obstacle}")
-    return End(interface, where, held.get((where.cluster, name)))
+    if conflict := ports.conflict(ctx, where.cluster, interface, holder, of_endpoint=of_endpoint):
+        raise _Unclaimable(f"{interface.title}: {conflict}")
+    return End(interface, where, claimed.get((where.cluster, name)))
 
 
 def _claims_endpoints(link: Link) -> bool:

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from wireloom import ClusterGone, Context, Views
 
-from ..decisions.ends import Place, Whereabouts
+from ..decisions.ends import EndLocation, Place
 
 _OPT_IN = "annotated nephio.org/wiring=true"
 
 
-def locate(ctx: Context, topology: str, node: str, *, cluster: str, pod_uid: str) -> Whereabouts:
+def locate(ctx: Context, topology: str, node: str, *, cluster: str, pod_uid: str) -> EndLocation:
     """`cluster` and `pod_uid` are where the end has been, if anywhere."""
     views, before = Views(ctx), None
     with suppress(ClusterGone):
@@ -34,17 +34,17 @@ def locate(ctx: Context, topology: str, node: str, *, cluster: str, pod_uid: str
                 f"clusters {', '.join(several)} each have that Pod: "
                 f"label the namespace in one of them inv.nephio.org/topology={topology}"
             )
-    return before or Whereabouts(lack=lack)
+    return before or EndLocation(lack=lack)
 
 
-def locate_in(ctx: Context, cluster: str, topology: str, node: str, *, pod_uid: str = "") -> Whereabouts:
+def locate_in(ctx: Context, cluster: str, topology: str, node: str, *, pod_uid: str = "") -> EndLocation:
     """Of several Pods, as during a roll-out, the one that has the interface keeps it."""
     views = Views(ctx)
     if pods := views.pods(topology, node, cluster=cluster):
         pod = min(pods, key=lambda one: (one.uid != pod_uid, not one.scheduled_on))
         if not pod.scheduled_on:
-            return Whereabouts(cluster, lack=f"Pod {pod.name} to be scheduled")
-        return Whereabouts(cluster, Place(pod.scheduled_on, pod.name, pod.uid, pod.host_ip))
+            return EndLocation(cluster, lack=f"Pod {pod.name} to be scheduled")
+        return EndLocation(cluster, Place(pod.scheduled_on, pod.name, pod.uid, pod.host_ip))
     if (host := views.node(cluster, node)) and host.wired:
-        return Whereabouts(cluster, Place(node, address=host.host_ip))
-    return Whereabouts(cluster, lack=f"a Pod or host of that name in cluster {cluster} that is {_OPT_IN}")
+        return EndLocation(cluster, Place(node, address=host.host_ip))
+    return EndLocation(cluster, lack=f"a Pod or host of that name in cluster {cluster} that is {_OPT_IN}")

@@ -18,7 +18,7 @@ from ...apis.nephio import (
 from ...kit.objects import untyped
 from ...kit.unreadable import Unreadable, find
 from ..decisions import names
-from ..decisions.ends import Whereabouts, unwired_port
+from ..decisions.ends import EndLocation, unwired_port
 from ..indexes import Indexes
 from ..resources import Holder, Port
 from ..settings import Settings
@@ -105,7 +105,7 @@ def _remove_ports(indexes: Indexes, ctx: Context, node: Node, *, but: Collection
             ctx.delete(port)
 
 
-def _readiness(where: Whereabouts, written: list[Port]) -> Condition:
+def _readiness(where: EndLocation, written: list[Port]) -> Condition:
     def not_ready(message: str, reason: str = "NotReady") -> Condition:
         return Condition(type=EP_READY, status=False, reason=reason, message=message)
 

@@ -11,7 +11,7 @@ from ..resources import Holder, Port, VniClaim
 from . import ports
 
 # A Port can reach the caches a moment before its VniClaim does.
-BENEFIT_OF_THE_DOUBT = 30.0
+GRACE_PERIOD = 30.0
 
 
 def reconcile_claim(indexes: Indexes, ctx: Context, key: Key) -> None:
@@ -33,8 +33,8 @@ def reconcile_port(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
         if ctx.has(Node) and _is_gone(ctx, Node, holder):
             ctx.delete(port)
     elif not is_recorded(live=False):
-        if (now - (port.metadata.creation_timestamp or now)).total_seconds() < BENEFIT_OF_THE_DOUBT:
-            return Requeue(after=BENEFIT_OF_THE_DOUBT)
+        if (now - (port.metadata.creation_timestamp or now)).total_seconds() < GRACE_PERIOD:
+            return Requeue(after=GRACE_PERIOD)
         if not is_recorded(live=True):
             ports.discard(ctx, key.cluster, port)
     return None

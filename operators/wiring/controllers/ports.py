@@ -13,7 +13,7 @@ from ..decisions import names
 from ..indexes import Indexes
 from ..resources import HOST_LABEL, Holder, Port, PortSpec, VniClaim
 
-Held = dict[tuple[str, str], Port]  # by cluster and name
+PortsOfClaim = dict[tuple[str, str], Port]  # by cluster and name
 
 
 def attempt_all(*steps: Callable[[], object]) -> None:
@@ -23,9 +23,9 @@ def attempt_all(*steps: Callable[[], object]) -> None:
             later.callback(step)
 
 
-def held(indexes: Indexes, ctx: Context, claim: VniClaim) -> Held:
+def of_claim(indexes: Indexes, ctx: Context, claim: VniClaim) -> PortsOfClaim:
     """A cluster that has been removed has none. An invalid one raises, so that its VNI is not freed."""
-    found: Held = {}
+    found: PortsOfClaim = {}
     for cluster in claim.spec.clusters:
         with suppress(ClusterGone):
             if (there := ctx.cluster(cluster)).has(Port):
@@ -34,7 +34,7 @@ def held(indexes: Indexes, ctx: Context, claim: VniClaim) -> Held:
     return found
 
 
-def obstacle(ctx: Context, cluster: str, interface: Interface, holder: Holder, *, of_endpoint: bool) -> str:
+def conflict(ctx: Context, cluster: str, interface: Interface, holder: Holder, *, of_endpoint: bool) -> str:
     """Why the holder cannot have the interface, if it cannot."""
     there = ctx.cluster(cluster)
     if (port := there.get(Port, names.end_port(interface))) and port.spec.holder.uid != holder.uid:
@@ -87,7 +87,7 @@ def discard(ctx: Context, cluster: str, port: Port) -> None:
 
 def release_all(indexes: Indexes, ctx: Context, claim: VniClaim) -> bool:
     """The VNI goes last, so that no other Link gets it while a tunnel has it."""
-    left = held(indexes, ctx, claim)
+    left = of_claim(indexes, ctx, claim)
 
     def release_one(where: tuple[str, str]) -> None:
         if release(ctx, where[0], left[where]):

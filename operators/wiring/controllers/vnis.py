@@ -27,14 +27,14 @@ def pool(settings: Settings, ctx: Context) -> range:
 
 def allocate(ctx: Context, numbers: range, holder: Holder, clusters: list[str]) -> VniClaim | None:
     """None if the pool is exhausted. A VNI that is freed then wakes the key."""
-    for vni in _free_looking(ctx, numbers, holder):
+    for vni in _candidates(ctx, numbers, holder):
         spec = VniClaimSpec(vni=vni, holder=holder, clusters=clusters)
         with suppress(AlreadyExists):
             return ctx.create(VniClaim(metadata=Metadata(name=_name(vni)), spec=spec))
     return None
 
 
-def _free_looking(ctx: Context, numbers: range, holder: Holder) -> Iterator[int]:
+def _candidates(ctx: Context, numbers: range, holder: Holder) -> Iterator[int]:
     """Each Link starts somewhere else, so that many at once seldom meet, or read each other's claims."""
     start = int(digest(holder.uid, 64), 16) % max(1, len(numbers))
     in_turn = itertools.chain(numbers[start:], numbers[:start])

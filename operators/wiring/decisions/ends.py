@@ -20,7 +20,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class EndLocation:
     cluster: str = ""
     place: Place | None = None
     lack: str = ""  # why there is no place
@@ -29,7 +29,7 @@ class Whereabouts:
 @dataclass(frozen=True)
 class End:
     interface: LinkEnd
-    where: Whereabouts
+    where: EndLocation
     port: Port | None
 
     @property
@@ -83,12 +83,9 @@ def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_por
     spec = unwired_port(near.interface, holder, here, mtu=mtu)
     spec.mac = (near.interface.mac or "").lower()
     if not here:
-        if near.port:  # so that the agent there confirms the removal
-            spec.host, spec.pod, spec.pod_uid = (
-                near.port.spec.host,
-                near.port.spec.pod,
-                near.port.spec.pod_uid,
-            )
+        if near.port:  # The Port stays with its last host, so that the agent there confirms the removal.
+            last = near.port.spec
+            spec.host, spec.pod, spec.pod_uid = last.host, last.pod, last.pod_uid
     elif not there:
         spec.built = near.was_built  # and so loses its carrier, as with a pulled cable
     elif far.is_refused and not near.is_refused:

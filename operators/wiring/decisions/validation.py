@@ -13,7 +13,7 @@ from ...kit import names
 _NODE_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
 
 
-def flaw(spec: LinkSpec) -> str:
+def error_in(spec: LinkSpec) -> str:
     """Why the Link can never be wired, if it cannot."""
     for end in spec.endpoints:
         if not is_interface_name(end.interface_name):

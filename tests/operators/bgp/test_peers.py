@@ -137,7 +137,7 @@ def test_our_peers_that_break_bird_go_and_an_ipv4_link_local_one_stays(start, nu
     ],
 )
 def test_an_address_that_no_router_has_is_invalid(text):
-    assert addresses.sift([text]) == addresses.Sifted([], [], [text])
+    assert addresses.classify([text]) == addresses.Classified([], [], [text])
 
 
 def test_the_program_does_not_count_routers_that_cannot_be_peers(start, monkeypatch):

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 import yaml
-from wireloom.operators.labs.render.renderer import Blueprint
+from wireloom.operators.labs.render.renderer import Renderer
 from wireloom.operators.labs.resources import File, Lab, LabSpec
 from wireloom.operators.labs.topology.findings import BadTopology
 from wireloom.operators.labs.topology.reader import read_lab
@@ -42,7 +42,7 @@ def read(text, **options):
 
 def rendered(text, **options):
     """By kind and name."""
-    manifests = Blueprint(read(text, **options), "default", "t").manifests()
+    manifests = Renderer(read(text, **options), "default", "t").manifests()
     return {f"{one['kind']}/{one['metadata']['name']}": one for one in manifests}
 
 

@@ -1,8 +1,9 @@
 """Where nodes go, given the room that there is."""
 
 import pytest
-from wireloom.operators.labs.decisions.capacity import Amount, Room
-from wireloom.operators.labs.decisions.placement import NoPlace, place
+from wireloom.operators.kit.quantities import Amount
+from wireloom.operators.labs.decisions.capacity import Capacity
+from wireloom.operators.labs.decisions.placement import Unplaceable, place
 
 from .files import chain, read, topology
 
@@ -24,9 +25,9 @@ def pod(cpu, phase="Running", **spec):
 
 def placed(text, cpus, *, settled=None, allowed=None):
     found, settled = read(text), settled or {}
-    rooms = {cluster: Room([host("h", cpu)], []) for cluster, cpu in cpus.items()}
+    capacities = {cluster: Capacity([host("h", cpu)], []) for cluster, cpu in cpus.items()}
     new = {name: (allowed or {}).get(name, [*cpus]) for name in found.nodes if name not in settled}
-    result = place(found, settled, new, rooms.__getitem__)
+    result = place(found, settled, new, capacities.__getitem__)
     return "".join(result[name] for name in sorted(result))
 
 
@@ -49,7 +50,7 @@ def test_a_pinned_node_keeps_its_room_and_draws_its_neighbours():
 
 
 def test_no_room_names_the_node_and_its_needs():
-    with pytest.raises(NoPlace, match="c needs 1 CPU and 64 MiB, which no host has free in X, Y"):
+    with pytest.raises(Unplaceable, match="c needs 1 CPU and 64 MiB, which no host has free in X, Y"):
         placed(topology("a b c", kinds=ONE_CPU), {"X": 1, "Y": "1900m"})
 
 
@@ -64,9 +65,9 @@ def test_room_is_counted_by_host_as_a_scheduler_would():
         pod("3", "Succeeded", nodeName="a"),
         pod("1", "Pending"),
     ]
-    room = Room([host("a", 4), host("b", 4), *barred], pods)
-    assert {name: free.cpu for name, free in room.free.items()} == {"a": 2, "b": 3}
-    assert (room.fits(Amount(cpu=3)), room.fits(Amount(cpu=4)), room.used_percent()) == (
+    capacity = Capacity([host("a", 4), host("b", 4), *barred], pods)
+    assert {name: free.cpu for name, free in capacity.free.items()} == {"a": 2, "b": 3}
+    assert (capacity.fits(Amount(cpu=3)), capacity.fits(Amount(cpu=4)), capacity.used_percent()) == (
         True,
         False,
         (37.5, 0),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import forked
 from support.deployed import public
 from wireloom.operators.kit import names
-from wireloom.operators.labs.client.local_sources import Package
+from wireloom.operators.labs.client.local_sources import LocalSources
 from wireloom.operators.labs.render import names as lab_names
 from wireloom.operators.labs.resources import LabSpec
 from wireloom.operators.labs.topology.findings import BadTopology
@@ -281,13 +281,13 @@ def test_a_lab_carries_just_the_files_and_variables_that_its_file_asks_for(tmp_p
     binds = ["bin:/opt/bin", "empty:/empty", f"{tmp_path}/bin/sub/note:/note"]
     text = "x-note: 1 # not $PATH\n" + topology({"a": {"image": "x:$TAG", "binds": binds}})
     (tmp_path / "t.clab.yml").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
-    package = Package(tmp_path / "t.clab.yml")
-    from_disk = package.read()
-    assert package.variables == {"TAG": "1"}
-    assert sorted(package.taken) == [f"{tmp_path}/bin/sub/note", "bin/run", "bin/sub/note", "empty/"]
-    assert (package.taken["bin/run"].base64, package.taken["bin/run"].executable) == ("/wA=", True)
+    sources = LocalSources(tmp_path / "t.clab.yml")
+    from_disk = sources.read()
+    assert sources.variables == {"TAG": "1"}
+    assert sorted(sources.taken) == [f"{tmp_path}/bin/sub/note", "bin/run", "bin/sub/note", "empty/"]
+    assert (sources.taken["bin/run"].base64, sources.taken["bin/run"].executable) == ("/wA=", True)
     held = lab("")
-    held.spec = LabSpec(topology=package.text, files=[*package.taken.values()], variables=package.variables)
+    held.spec = LabSpec(topology=sources.text, files=[*sources.taken.values()], variables=sources.variables)
     assert read_lab(held) == from_disk
 
 
@@ -296,7 +296,7 @@ def test_a_bind_of_a_pipe_or_of_too_much_is_refused(tmp_path):
     (tmp_path / "big").write_bytes(bytes(600_000))
     (tmp_path / "t.clab.yml").write_text(topology({"a": {"binds": ["pipe:/a", "big:/b"]}}))
     with pytest.raises(BadTopology, match=r"binds\[0\]: pipe is a device.*binds\[1\]: .* 512 KiB"):
-        Package(tmp_path / "t.clab.yml").read()
+        LocalSources(tmp_path / "t.clab.yml").read()
 
 
 def test_render_names_all_that_it_cannot_do_in_the_linux_nodes_sample(tmp_path):

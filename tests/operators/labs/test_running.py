@@ -17,9 +17,9 @@ from support.system.pods import needs_node, start_control_plane
 from support.system.programs import needs
 from support.wiring import lab as wiring_lab
 from wireloom.operators.apis.netcon.kinds import Problem, ProblemEnvironment, Worker
-from wireloom.operators.kit.conditions import holds
+from wireloom.operators.kit.conditions import is_true
 from wireloom.operators.labs.resources import LINK, Lab
-from wireloom.operators.problems.gateway.allocator import Desk
+from wireloom.operators.problems.gateway.allocator import Allocator
 
 from wireloom import Condition
 from wireloom.local.ports import free_port
@@ -106,7 +106,7 @@ def test_frr01_converges_over_two_clusters_and_outlives_a_router(fleet):
         != router["metadata"]["uid"]
     )
 
-    eventually(lambda: holds(fleet.home.get(Lab, "frr01", namespace="default"), "Ready"))
+    eventually(lambda: is_true(fleet.home.get(Lab, "frr01", namespace="default"), "Ready"))
     [row] = json.loads(lab_command(fleet, "list", "-o", "json").stdout)
     assert (row["name"], row["ready"], row["clusters"]) == ("frr01", True, ["edge1", "mgmt"])
     drawn = ElementTree.fromstring(lab_command(fleet, "graph", file).stdout)
@@ -217,7 +217,9 @@ def test_a_pool_keeps_two_labs_and_lets_whoever_acquires_one_log_in(fleet):
 
     def spares():
         return {
-            one.metadata.name for one in environments() if holds(one, "Ready") and not holds(one, "Assigned")
+            one.metadata.name
+            for one in environments()
+            if is_true(one, "Ready") and not is_true(one, "Assigned")
         }
 
     def labels(**given):
@@ -245,14 +247,14 @@ def test_a_pool_keeps_two_labs_and_lets_whoever_acquires_one_log_in(fleet):
 
     eventually(lambda: events(fleet.home, "DeployFailed"), timeout=60)
     assert set(events(fleet.home, "DeployFailed")) == {"ConfigMap files has no key motd"}
-    assert not any(holds(one, "Deployed") for one in environments())
+    assert not any(is_true(one, "Deployed") for one in environments())
     fleet.home.patch(files, {"data": {"motd": "welcome"}})
     first = eventually(lambda: len(spares()) == 2 and spares(), timeout=180)
     eventually(lambda: float(fleet.home.get(Worker, "edge1").info.cpu_used_percent) > 0)
 
     gateway = start_gateway(fleet)
     eventually(lambda: spares() == first)
-    ticket = Desk(fleet.home, "netcon").acquire("ping")
+    ticket = Allocator(fleet.home, "netcon").acquire("ping")
     mine, [other] = fleet.home.get(ProblemEnvironment, ticket.name, namespace="netcon"), first - {ticket.name}
     assert (ticket.host, ticket.port, Condition.of(mine, "Deployed").status) == (
         "127.0.0.1",
@@ -306,7 +308,7 @@ def test_a_pool_keeps_two_labs_and_lets_whoever_acquires_one_log_in(fleet):
     eventually(lambda: len(spares()) == 2, "a replacement", timeout=180)
     namespace = fleet.home.get(Lab, ticket.name, namespace="netcon").status.namespace
     with login(fleet, f"{user}_pc_1", password) as client:
-        Desk(fleet.home, "netcon").release(ticket.name)
+        Allocator(fleet.home, "netcon").release(ticket.name)
         assert b"has been released" in client.exec_command("id")[2].read()
     eventually(lambda: len(environments()) == 2 and not fleet["edge1"].get(NAMESPACE, namespace), timeout=120)
     seen = gateway.output() + fleet.operator.output() + fleet.installation.redis_dump()

@@ -2,7 +2,7 @@
 
 import pytest
 from wireloom.operators.labs.decisions.status import of_node
-from wireloom.operators.labs.gateway.logins import ByExec, BySrCli, BySsh, User, way_in
+from wireloom.operators.labs.gateway.logins import ByExec, BySrCli, BySsh, User, access_method
 
 from .files import read, topology
 
@@ -36,7 +36,7 @@ def test_a_nodes_state(status, config, state, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "labels", "way"),
+    ("name", "kind", "labels", "method"),
     [
         ("nc_lab", "linux", {}, ByExec(None)),
         ("nc_lab", "nokia_srlinux", {}, BySrCli()),
@@ -53,9 +53,9 @@ def test_a_nodes_state(status, config, state, message):
         ),
     ],
 )
-def test_labels_choose_the_way_in(name, kind, labels, way):
+def test_labels_choose_the_access_method(name, kind, labels, method):
     prefixed = {f"netcon.janog.gr.jp/{label}": value for label, value in labels.items()}
-    assert way_in(User.parse(name), prefixed | {"clab-node-kind": kind, "": "stray"}) == way
+    assert access_method(User.parse(name), prefixed | {"clab-node-kind": kind, "": "stray"}) == method
 
 
 @pytest.mark.parametrize("name", ["nc", "nc_", "nc__a", "admin_lab", "nc_../other", "nc_Lab"])

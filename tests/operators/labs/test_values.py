@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from wireloom.operators.labs.client.local_sources import Package
+from wireloom.operators.labs.client.local_sources import LocalSources
 from wireloom.operators.labs.render import secrets
 from wireloom.operators.labs.render.startup import Plan
 from wireloom.operators.labs.resources import File
@@ -183,8 +183,8 @@ def test_a_lab_carries_the_variables_of_its_startup_configs(tmp_path, monkeypatc
     monkeypatch.setenv("KEY", "k")
     (tmp_path / "c").write_text("key $KEY")
     (tmp_path / "t.clab.yml").write_text(topology({"s": SRL | {"startup-config": "c"}}))
-    package = Package(tmp_path / "t.clab.yml")
-    assert (package.read().nodes["s"].startup_config, package.variables) == ("key k", {"KEY": "k"})
+    sources = LocalSources(tmp_path / "t.clab.yml")
+    assert (sources.read().nodes["s"].startup_config, sources.variables) == ("key k", {"KEY": "k"})
 
 
 @pytest.mark.parametrize("kind", [{}, SRL], ids=["linux", "srlinux"])

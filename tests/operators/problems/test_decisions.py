@@ -18,7 +18,7 @@ def worker(name, cpu, memory, ready="True", **labels):
 
 
 def odds(*workers, selectors=(), **settings):
-    return placement.odds(workers, [Selector(**one) for one in selectors], Settings(**settings))
+    return placement.weights(workers, [Selector(**one) for one in selectors], Settings(**settings))
 
 
 def lab(name, minute, *conditions):
@@ -32,7 +32,7 @@ def lab(name, minute, *conditions):
 def test_a_scale_down_takes_unplaced_then_unready_then_ready_spares_and_the_newest_first():
     stages = {"ready": ["Scheduled", "Ready"], "unplaced": [], "unready": ["Scheduled"]}
     labs = [lab(f"{stage} {minute}", minute, *stages[stage]) for minute in (1, 2) for stage in stages]
-    plan = sizing.plan([lab("taken", 3, "Assigned"), *labs], size=1, patience=900, now=0)
+    plan = sizing.plan([lab("taken", 3, "Assigned"), *labs], size=1, unready_timeout=900, now=0)
     victims = [victim.metadata.name for victim in plan.surplus]
     assert victims == ["unplaced 2", "unplaced 1", "unready 2", "unready 1", "ready 2"]
 

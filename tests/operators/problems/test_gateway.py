@@ -7,7 +7,7 @@ from support.deployed import printed
 from support.installation import eventually
 from typer.testing import CliRunner
 from wireloom.operators.problems.commands import commands
-from wireloom.operators.problems.gateway.allocator import Desk
+from wireloom.operators.problems.gateway.allocator import Allocator
 
 from wireloom import Client, Forbidden, Kind
 
@@ -158,7 +158,7 @@ def test_the_last_lab_is_handed_out_even_if_the_agent_writes_it_first(contest, m
         return patch_status(*args, **options)
 
     monkeypatch.setattr(Client, "patch_status", a_moment_late)
-    assert Desk(contest.api, NAMESPACE).acquire("ospf").name == name(lab)
+    assert Allocator(contest.api, NAMESPACE).acquire("ospf").name == name(lab)
 
 
 def test_fifty_requests_at_once_get_twenty_different_labs_and_thirty_refusals(contest, gateway):

@@ -6,7 +6,7 @@ import pytest
 from support.api import CONFIG_MAP, crd
 from wireloom.operators.apis.netcon.kinds import Template
 from wireloom.operators.problems.decisions import templates
-from wireloom.operators.problems.gateway.allocator import Desk, NoneLeft
+from wireloom.operators.problems.gateway.allocator import Allocator, PoolEmpty
 
 from wireloom import Context, Kind
 
@@ -87,8 +87,8 @@ def test_each_part_of_the_template_and_of_its_files_counts(contest, files):
     for what, change in changes.items():
         before = names(contest.labs())
         change()
-        with pytest.raises(NoneLeft):
-            Desk(contest.api, NAMESPACE).acquire("ospf")
+        with pytest.raises(PoolEmpty):
+            Allocator(contest.api, NAMESPACE).acquire("ospf")
         [after] = come_up(contest)
         assert [after] != before, what
 
@@ -136,10 +136,10 @@ def test_an_upgrade_replaces_only_the_spares_of_an_older_template(start):
     come_up(contest)
     contest.mark(taken, Assigned=True)
     contest.problem(1)
-    desk = Desk(contest.api, NAMESPACE)
-    assert desk.acquire("ospf").name == "current"
-    with pytest.raises(NoneLeft):
-        desk.acquire("ospf")
+    allocator = Allocator(contest.api, NAMESPACE)
+    assert allocator.acquire("ospf").name == "current"
+    with pytest.raises(PoolEmpty):
+        allocator.acquire("ospf")
 
     contest.mark(contest.labs()[0], Assigned=False)
     contest.fleet.assert_idempotent()

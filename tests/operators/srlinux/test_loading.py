@@ -5,7 +5,7 @@ import subprocess
 import paramiko
 import pytest
 from support.deployed import events
-from wireloom.operators.srlinux.device.exec_session import Container
+from wireloom.operators.srlinux.device.exec_session import ExecSession
 from wireloom.operators.srlinux.device.session import NoAnswer, Rejected
 
 from . import containers
@@ -22,7 +22,7 @@ class Direct:
 
     def __init__(self):
         self.node = containers.Container()
-        self.session = Container(self, {"spec": {"containers": [{"name": "srl"}]}}, 1)
+        self.session = ExecSession(self, {"spec": {"containers": [{"name": "srl"}]}}, 1)
 
     def exec(self, pod, words, **_):
         return self.node.run(words)

@@ -14,7 +14,7 @@ from support.system.pods import needs_node, start_control_plane
 from support.system.programs import needs
 from wireloom.operators.labs.client.nodes import Target
 from wireloom.operators.labs.gateway import sessions
-from wireloom.operators.labs.gateway.logins import User, way_in
+from wireloom.operators.labs.gateway.logins import User, access_method
 from wireloom.operators.labs.topology.model import LOGIN_PREFIX
 
 from wireloom.local import Node
@@ -142,7 +142,7 @@ async def login(fleet, **labels):
     given = {LOGIN_PREFIX + name: value for name, value in labels.items()} | {
         "clab-node-kind": "nokia_srlinux"
     }
-    way, target = way_in(User.parse("nc_lab"), given), Target(fleet.home, pod(fleet), "real")
+    method, target = access_method(User.parse("nc_lab"), given), Target(fleet.home, pod(fleet), "real")
 
     class Open(asyncssh.SSHServer):
         def begin_auth(self, username):
@@ -151,7 +151,7 @@ async def login(fleet, **labels):
     async def attend(session):
         status = 255
         try:
-            status = await sessions.join(session, target, way)
+            status = await sessions.join(session, target, method)
         finally:
             session.exit(status)
 

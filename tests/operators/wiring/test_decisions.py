@@ -1,7 +1,7 @@
 import pytest
 from wireloom.operators.apis.nephio import LinkEnd
 from wireloom.operators.wiring.decisions import devices, names
-from wireloom.operators.wiring.decisions.ends import End, Place, Whereabouts, port_for, unwired_port
+from wireloom.operators.wiring.decisions.ends import End, EndLocation, Place, port_for, unwired_port
 from wireloom.operators.wiring.resources import Holder, Port, PortStatus
 
 from wireloom import Metadata
@@ -18,7 +18,7 @@ def end(node, state=None, *, host="h1", built=True, address="192.0.2.1"):
     spec = unwired_port(interface(node), HOLDER, place, mtu=1450).model_copy(update={"built": built})
     status = state and PortStatus(state=state, host=host, pod_uid=node, address=address)
     port = state and Port(metadata=Metadata(name=node), spec=spec, status=status)
-    return End(interface(node), Whereabouts("mgmt", place), port)
+    return End(interface(node), EndLocation("mgmt", place), port)
 
 
 def wanted(near, far):
@@ -35,7 +35,7 @@ def test_names_that_join_alike_get_different_devices():
 def test_a_tunnels_mtu_leaves_room_for_its_headers(address, most):
     def flaw(mtu):
         spec = wanted(end("a"), end("b", host="h2")).model_copy(update={"mtu": mtu})
-        return devices.mtu_flaw(spec, address=address, underlay="eth0", underlay_mtu=1500)
+        return devices.mtu_error(spec, address=address, underlay="eth0", underlay_mtu=1500)
 
     assert (flaw(most), f"above the {most}" in flaw(most + 1)) == ("", True)
 
@@ -55,6 +55,6 @@ def test_an_end_loses_its_carrier_when_the_far_port_has_gone():
 
 def test_a_port_joins_a_neighbour_only_if_that_wants_it_too():
     near, far = wanted(end("a"), end("b")), wanted(end("b"), end("a"))
-    assert devices.neighbour(near, devices.holdings([near, far])) == names.veth(far)
+    assert devices.neighbour(near, devices.wanted_veths([near, far])) == names.veth(far)
     far.peer = ""
-    assert devices.neighbour(near, devices.holdings([near, far])) == ""
+    assert devices.neighbour(near, devices.wanted_veths([near, far])) == ""

@@ -223,7 +223,7 @@ def test_a_link_that_is_forced_out_leaves_nothing(start):
 
 
 def test_a_port_that_no_link_holds_is_removed(start, monkeypatch):
-    monkeypatch.setattr(orphan, "BENEFIT_OF_THE_DOUBT", 0)
+    monkeypatch.setattr(orphan, "GRACE_PERIOD", 0)
     wiring = start()
     wiring.pod("a")
     obj = wiring.wire("l", "a:e1", "a:e2")
@@ -248,12 +248,12 @@ def test_an_unreachable_cluster_is_not_clean_and_does_not_keep_the_other_end_up(
 
 
 def test_a_pods_change_runs_only_its_own_links(start, monkeypatch):
-    wiring, seen, flaw = start(), [], validation.flaw
+    wiring, seen, error_in = start(), [], validation.error_in
     pod, _ = wiring.pod("a"), wiring.pod("b")
     for name in "ab":
         wiring.wire(name, f"{name}:e1", f"{name}:e2")
     monkeypatch.setattr(
-        validation, "flaw", lambda spec: seen.append(spec.endpoints[0].node_name) or flaw(spec)
+        validation, "error_in", lambda spec: seen.append(spec.endpoints[0].node_name) or error_in(spec)
     )
     wiring.home.patch(pod, {"metadata": {"labels": {"changed": "yes"}}})
     wiring.settle()

@@ -9,8 +9,8 @@ from support.api import crd
 from support.deployed import manifest
 from support.system.programs import needs
 from wireloom.operators.pxe.app import app
-from wireloom.operators.pxe.dhcp_server.dnsmasq_sync import Keeper
-from wireloom.operators.pxe.dhcp_server.processes import Daemons
+from wireloom.operators.pxe.dhcp_server.dnsmasq_sync import DnsmasqSync
+from wireloom.operators.pxe.dhcp_server.processes import DnsmasqProcesses
 from wireloom.operators.pxe.settings import Settings
 
 from wireloom import Client
@@ -22,7 +22,7 @@ class Stopped(Exception):
     pass
 
 
-class Recorder(Daemons):
+class Recorder(DnsmasqProcesses):
     """It has dnsmasq test the lines, and starts no server."""
 
     def __init__(self, folder):
@@ -53,7 +53,7 @@ def fleet(wireloom_fleet):
 def recorder(fleet, tmp_path):
     def keep():
         with suppress(Stopped):
-            Keeper(client, "pxe", "pxe", recorder).run()
+            DnsmasqSync(client, "pxe", "pxe", recorder).run()
 
     recorder = Recorder(tmp_path)
     with Client(fleet.kubeconfig()) as client:
