@@ -92,7 +92,7 @@ def behind(runs: int, scale: float) -> Figures:
         latencies = []
         for _ in range(edits):
             if roles.waiting() < backlog * 1.1:
-                roles.store.queue.wake(jobs, "backlog", cause="resync")
+                roles.store.queue.wake(work_items, "backlog", cause="resync")
             latencies += probe.milliseconds(1)
         return percentiles(latencies)
 
@@ -102,8 +102,8 @@ def behind(runs: int, scale: float) -> Figures:
         _mirroring(cluster, _fill(cluster, 2 * backlog) + 1) as roles,
     ):
         probe.warm_up()
-        routed = roles.store.caches.routed_jobs("mgmt", cache_id(CONFIG_MAP, NAMESPACE), "mirror")
-        jobs = [job for job in routed if not job.endswith("/probe")]
+        routed = roles.store.caches.routed_items("mgmt", cache_id(CONFIG_MAP, NAMESPACE), "mirror")
+        work_items = [item for item in routed if not item.endswith("/probe")]
         contenders = {"Quiet": quiet, f"Behind {backlog:,} keys or more": busy}
         figures = alternate("Change to first write", runs, contenders)
     figures.expect(f"A change behind {backlog:,} keys, p99 (x quiet)", figures.ratio(P99), at_most=3)
@@ -121,7 +121,7 @@ def scaling(runs: int, scale: float) -> Figures:
             "WIRELOOM_WORKERS": str(workers),
         }
         with _mirroring(cluster, count, **variables) as roles:
-            roles.wait_until(lambda: len(roles.store.queue.survey().workers) == workers, "every worker")
+            roles.wait_until(lambda: len(roles.store.queue.snapshot().workers) == workers, "every worker")
             psutil.cpu_percent()
             return {RATE: count / _resync(roles, count), "The machine's CPU (%)": psutil.cpu_percent()}
 

@@ -146,5 +146,5 @@ def _has_reached(roles: Roles, version: int) -> bool:
 
 def _role_mb(roles: Roles, role: str) -> float:
     """Resident memory, since the share of a page that forks have in common changes with their number."""
-    root = psutil.Process(next(one.pid for one in roles.store.processes.alive() if one.role == role))
+    root = psutil.Process(next(one.pid for one in roles.store.heartbeats.alive() if one.role == role))
     return float(sum(one.memory_info().rss for one in [root, *root.children()])) / 1e6

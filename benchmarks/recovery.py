@@ -52,7 +52,7 @@ def _worker_killed() -> float:
     with fresh_cluster(widgets=True) as cluster, probed(cluster) as probe, installed(cluster, app) as roles:
         *_, first = roles.start("watcher", "scheduler", "worker")
         with frozen(roles.start("worker")[0]):
-            roles.wait_until(lambda: len(roles.store.queue.survey().workers) == 1, "one worker to be left")
+            roles.wait_until(lambda: len(roles.store.queue.snapshot().workers) == 1, "one worker to be left")
             cluster.create([widget("slow", do="spin")])
             roles.wait_until((roles.folder / "slow").exists, "the key to start")
             first.kill()

@@ -43,7 +43,7 @@ class Roles:
         """Returns once each has announced itself."""
         started = [self.launch(role) for role in roles]
         pids = {process.pid for process in started}
-        self.wait_until(lambda: pids <= {one.pid for one in self.store.processes.alive()}, "the roles")
+        self.wait_until(lambda: pids <= {one.pid for one in self.store.heartbeats.alive()}, "the roles")
         return started
 
     def wait_until(self, check: Callable[[], object], what: str) -> None:
@@ -57,13 +57,13 @@ class Roles:
 
     def wait_until_idle(self) -> None:
         def is_idle() -> bool:
-            survey = self.store.queue.survey()
-            return bool(survey.workers) and not (survey.lines or survey.tickets)
+            snapshot = self.store.queue.snapshot()
+            return bool(snapshot.workers) and not (snapshot.sub_queues or snapshot.tickets)
 
         self.wait_until(is_idle, "the queue to empty")
 
     def waiting(self) -> int:
-        return sum(line.depth for line in self.store.queue.survey().lines)
+        return sum(line.depth for line in self.store.queue.snapshot().sub_queues)
 
     def cpu_seconds(self) -> float:
         """Of all that still run, and of Redis."""

@@ -9,16 +9,16 @@ import structlog
 
 from ..api.app import App
 from ..installation.outages import Outages
-from ..installation.process_health import Vitals
+from ..installation.process_health import ProcessHealth
 from ..installation.startup import prepare_scheduler
 from ..reconcile.reconciler import singleton_key
 from ..settings import Settings
 from ..store import Store
 from ..store.broker.celery_app import Dispatcher
-from ..store.membership.heartbeats import BEAT_INTERVAL, Presence, Service
+from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat
 from ..store.redis.connection import StoreUnavailable
-from ..store.work_items import Job
-from ..store.workqueue.queue import Survey
+from ..store.work_items import WorkItem
+from ..store.workqueue.queue import QueueSnapshot
 from . import planning
 
 _RESYNC_STEP = 1000
@@ -26,25 +26,25 @@ _RESYNC_STEP = 1000
 log = structlog.get_logger()
 
 
-def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
+def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     """Until it is told to stop. What it needs to know of controllers, it learns from the workers."""
     store = prepare_scheduler(settings, apps)
-    scheduler, me, outages = Scheduler(store), Presence.here("scheduler"), Outages()
+    scheduler, me, outages = Scheduler(store), Heartbeat.here("scheduler"), Outages()
     log.info("scheduler started", id=me.id)
     next_beat = 0.0
-    while not vitals.is_stopping:
-        vitals.turned()
+    while not health.is_stopping:
+        health.progressed()
         with outages.tolerated():
             if time.monotonic() >= next_beat:
-                store.processes.beat(me)
-                vitals.announced()
+                store.heartbeats.beat(me)
+                health.announced()
                 next_beat = time.monotonic() + BEAT_INTERVAL
             if pause := scheduler.step():
                 store.queue.wait_for_news(pause)
         if outages.ongoing:
-            time.sleep(planning.LONGEST_NAP)
+            time.sleep(planning.LONGEST_POLL_INTERVAL)
     with suppress(StoreUnavailable):
-        store.processes.leave(me)
+        store.heartbeats.leave(me)
 
 
 class Scheduler:
@@ -55,33 +55,33 @@ class Scheduler:
     def step(self) -> float:
         """Act once, and return how long to wait for news."""
         queue = self._store.queue
-        survey = queue.survey()
-        for ticket in survey.expired:
-            for job in queue.expire(ticket, error="its worker died or stopped answering"):
-                log.warning("a run lost its worker", controller=job.controller, key=str(job.key))
-        for change in planning.revision_changes(survey):
+        snapshot = queue.snapshot()
+        for ticket in snapshot.expired:
+            for item in queue.expire(ticket, error="its worker died or stopped answering"):
+                log.warning("a run lost its worker", controller=item.controller, key=str(item.key))
+        for change in planning.revision_changes(snapshot):
             if change.resync:
                 self._resync(change.controller, change.resync)
             queue.record_revisions(change.controller, change.live)
-        return planning.nap(survey) if self._dispatch(survey) else 0
+        return planning.poll_interval(snapshot) if self._dispatch(snapshot) else 0
 
-    def _dispatch(self, survey: Survey) -> bool:
+    def _dispatch(self, snapshot: QueueSnapshot) -> bool:
         """Whether all went as planned."""
-        offers = planning.plan(survey)
-        batches = self._store.queue.offer(offers, turn=survey.turn) if offers else {}
-        for ticket, jobs in batches.items():
-            self._dispatcher.send(ticket, jobs)
-        return sum(map(len, batches.values())) == sum(offer.size for offer in offers)
+        requests = planning.plan(snapshot)
+        batches = self._store.queue.dispatch(requests, turn=snapshot.turn) if requests else {}
+        for ticket, work_items in batches.items():
+            self._dispatcher.send(ticket, work_items)
+        return sum(map(len, batches.values())) == sum(request.size for request in requests)
 
-    def _resync(self, controller: str, services: Sequence[Service]) -> None:
+    def _resync(self, controller: str, services: Sequence[ControllerInfo]) -> None:
         log.info("the operator has changed: queueing every key", controller=controller)
         caches = {cache for service in services for cache in service.caches}
         for member in self._store.registry.members().values():
             for cache in caches:
-                jobs = self._store.caches.routed_jobs(member.name, cache, controller)
-                while some := list(itertools.islice(jobs, _RESYNC_STEP)):
+                work_items = self._store.caches.routed_items(member.name, cache, controller)
+                while some := list(itertools.islice(work_items, _RESYNC_STEP)):
                     self._store.queue.wake(some, "backlog", cause="revision")
-                    self._dispatch(self._store.queue.survey())  # so that changes do not wait for the rest
+                    self._dispatch(self._store.queue.snapshot())  # so that changes do not wait for the rest
             if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in services):
-                job = Job(controller, singleton_key(controller, member.name))
-                self._store.queue.wake([job], "backlog", cause="revision")
+                item = WorkItem(controller, singleton_key(controller, member.name))
+                self._store.queue.wake([item], "backlog", cause="revision")

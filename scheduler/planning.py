@@ -7,35 +7,43 @@ import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
-from ..store.membership.heartbeats import Presence, Service
-from ..store.workqueue.queue import Line, Offer, Survey, Ticket
+from ..store.membership.heartbeats import ControllerInfo, Heartbeat
+from ..store.workqueue.queue import BatchLease, DispatchRequest, QueueSnapshot, SubQueue
 
 LARGEST_BATCH = 128
 BATCH_SECONDS = 1.0  # a worker cuts a batch short if a key is slow, or a change waits elsewhere
 FIRST_BATCH = 8  # before a controller's pace is known
 BACKLOG_TURN = 5  # every fifth task goes to the backlog, so that it finishes under constant change
-LONGEST_NAP = 0.5
+LONGEST_POLL_INTERVAL = 0.5
 
 
-def plan(survey: Survey) -> list[Offer]:
-    if survey.now < survey.opens_at:
+def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
+    if snapshot.now < snapshot.opens_at:
         return []
-    lines, tickets = list(survey.lines), list(survey.tickets)
-    offers: list[Offer] = []
-    teams = {name: _Team(name, survey.workers) for name in {line.controller for line in lines}}
-    while lines := [line for line in lines if teams[line.controller].room(line, tickets, survey) > 0]:
-        turn = survey.turn + len(offers) + 1
+    sub_queues, tickets = list(snapshot.sub_queues), list(snapshot.tickets)
+    requests: list[DispatchRequest] = []
+    teams = {
+        name: _Team(name, snapshot.workers) for name in {sub_queue.controller for sub_queue in sub_queues}
+    }
+    while sub_queues := [
+        sub_queue
+        for sub_queue in sub_queues
+        if teams[sub_queue.controller].room(sub_queue, tickets, snapshot) > 0
+    ]:
+        turn = snapshot.turn + len(requests) + 1
         lane = "backlog" if turn % BACKLOG_TURN == 0 else "fresh"
-        line = min(lines, key=lambda line: (line.lane != lane, line.turn))
+        sub_queue = min(sub_queues, key=lambda sub_queue: (sub_queue.lane != lane, sub_queue.turn))
         size = _batch_size(
-            line.depth, teams[line.controller].width(line, survey), survey.paces.get(line.controller)
+            sub_queue.depth,
+            teams[sub_queue.controller].width(sub_queue, snapshot),
+            snapshot.paces.get(sub_queue.controller),
         )
-        offers.append(Offer(line.controller, line.lane, line.cluster, size))
-        tickets.append(Ticket(line.controller, line.lane, line.cluster))
-        lines.remove(line)
-        if line.depth > size:
-            lines.append(dataclasses.replace(line, depth=line.depth - size, turn=turn))
-    return offers
+        requests.append(DispatchRequest(sub_queue.controller, sub_queue.lane, sub_queue.cluster, size))
+        tickets.append(BatchLease(sub_queue.controller, sub_queue.lane, sub_queue.cluster))
+        sub_queues.remove(sub_queue)
+        if sub_queue.depth > size:
+            sub_queues.append(dataclasses.replace(sub_queue, depth=sub_queue.depth - size, turn=turn))
+    return requests
 
 
 def _batch_size(depth: int, slots: int, pace: float | None) -> int:
@@ -50,7 +58,7 @@ def _batch_size(depth: int, slots: int, pace: float | None) -> int:
 class _Team:
     """The workers that run one controller. They may run others too."""
 
-    def __init__(self, controller: str, workers: Sequence[Presence]) -> None:
+    def __init__(self, controller: str, workers: Sequence[Heartbeat]) -> None:
         members = [worker for worker in workers if controller in worker.controllers]
         self._ids = {worker.id for worker in members}
         self._slots = sum(worker.slots for worker in members)
@@ -59,23 +67,23 @@ class _Team:
             filter(None, (w.controllers[controller].concurrency for w in members)), default=None
         )
 
-    def width(self, line: Line, survey: Survey) -> int:
+    def width(self, sub_queue: SubQueue, snapshot: QueueSnapshot) -> int:
         """How many tasks the line may have at best."""
-        return self.room(line, (), survey)
+        return self.room(sub_queue, (), snapshot)
 
-    def room(self, line: Line, tickets: Sequence[Ticket], survey: Survey) -> int:
+    def room(self, sub_queue: SubQueue, tickets: Sequence[BatchLease], snapshot: QueueSnapshot) -> int:
         """How many more tasks the line may have now."""
         busy = [
             t for t in tickets if (t.worker in self._ids if t.worker else t.controller in self._controllers)
         ]
         limits = [self._slots - len(busy)]
         if self._limit:
-            limits.append(self._limit - sum(ticket.controller == line.controller for ticket in tickets))
+            limits.append(self._limit - sum(ticket.controller == sub_queue.controller for ticket in tickets))
         spare = self._slots // 4
-        if survey.cluster_count > 1:  # a cluster that stops answering must not get to hold every slot
+        if snapshot.cluster_count > 1:  # a cluster that stops answering must not get to hold every slot
             cap = max(1, self._slots - max(1, spare))
-            limits.append(cap - sum(ticket.cluster == line.cluster for ticket in busy))
-        if line.lane == "backlog":  # so that a change finds a slot free
+            limits.append(cap - sum(ticket.cluster == sub_queue.cluster for ticket in busy))
+        if sub_queue.lane == "backlog":  # so that a change finds a slot free
             limits.append(self._slots - spare - sum(ticket.lane == "backlog" for ticket in busy))
         return min(limits)
 
@@ -84,22 +92,24 @@ class _Team:
 class RevisionChange:
     controller: str
     live: frozenset[str]
-    resync: Sequence[Service]  # whose keys must be queued first
+    resync: Sequence[ControllerInfo]  # whose keys must be queued first
 
 
-def revision_changes(survey: Survey) -> Iterator[RevisionChange]:
+def revision_changes(snapshot: QueueSnapshot) -> Iterator[RevisionChange]:
     """A controller's keys must all run again once a revision that may have run any of them has gone."""
-    services: dict[str, list[Service]] = {}
-    for worker in survey.workers:
+    services: dict[str, list[ControllerInfo]] = {}
+    for worker in snapshot.workers:
         for name, service in worker.controllers.items():
             services.setdefault(name, []).append(service)
     for name, running in services.items():
-        live, known = frozenset(one.revision for one in running), survey.revisions.get(name, frozenset())
+        live, known = frozenset(one.revision for one in running), snapshot.revisions.get(name, frozenset())
         if live != known:
             yield RevisionChange(name, live, resync=running if known - live else ())
 
 
-def nap(survey: Survey) -> float:
+def poll_interval(snapshot: QueueSnapshot) -> float:
     """How long to wait for news before looking again."""
-    moments = [survey.next_timer, survey.opens_at if survey.opens_at > survey.now else None]
-    return max(0, min([LONGEST_NAP, *(moment - survey.now for moment in moments if moment is not None)]))
+    moments = [snapshot.next_timer, snapshot.opens_at if snapshot.opens_at > snapshot.now else None]
+    return max(
+        0, min([LONGEST_POLL_INTERVAL, *(moment - snapshot.now for moment in moments if moment is not None)])
+    )

@@ -14,13 +14,13 @@ from ..model.backoff import backoff
 from ..model.errors import ApiError, WireloomError
 from ..model.kinds import NAMESPACE
 from ..reconcile.reconciler import singleton_key
-from ..store.cache.cluster_locks import Lease
+from ..store.cache.cluster_locks import ClusterLock
 from ..store.membership.registry import Health, Member
 from ..store.redis.connection import Fenced, StoreUnavailable
-from ..store.work_items import Job
-from .context import Surroundings
-from .outside import OutsideFeed
-from .reflector import CacheFeed
+from ..store.work_items import WorkItem
+from .context import WatcherContext
+from .outside import OutsideReflector
+from .reflector import Reflector
 from .staleness import ServerRelease
 
 _PROBE_TIMEOUT = 3.0
@@ -29,16 +29,16 @@ log = structlog.get_logger()
 
 
 class ClusterWatch:
-    def __init__(self, around: Surroundings, lease: Lease, member: Member) -> None:
-        self._around = around
-        self._lease = lease
+    def __init__(self, context: WatcherContext, lock: ClusterLock, member: Member) -> None:
+        self._context = context
+        self._lock = lock
         self._member = member
         self._log = log.bind(cluster=member.name)
         self._news = asyncio.Event()  # of the member
         self._unsettled = asyncio.Event()  # the health may have changed
         self._tripped = asyncio.Event()
         self._registrar = (
-            Registrar(around.store, around.catalog, around.connections, around.settings, lease)
+            Registrar(context.store, context.controller_registry, context.connections, context.settings, lock)
             if member.is_home
             else None
         )
@@ -46,8 +46,8 @@ class ClusterWatch:
         self._access_error = ""
         self._client: StreamClient | None = None
         self._watched: object = None  # what the feeds were started for
-        self._feeds: dict[CacheFeed, asyncio.Task[None]] = {}
-        self._outside_feeds: dict[str, tuple[OutsideFeed, asyncio.Task[None]]] = {}  # by cache
+        self._reflectors: dict[Reflector, asyncio.Task[None]] = {}
+        self._outside_reflectors: dict[str, tuple[OutsideReflector, asyncio.Task[None]]] = {}  # by cache
 
     def update(self, member: Member, *, tripped: bool) -> None:
         if member != self._member:
@@ -57,8 +57,8 @@ class ClusterWatch:
             self._tripped.set()
 
     def check_outside_reads(self, cache: str) -> None:
-        if cache in self._outside_feeds:
-            self._outside_feeds[cache][0].poke()
+        if cache in self._outside_reflectors:
+            self._outside_reflectors[cache][0].poke()
 
     async def run(self) -> None:
         try:
@@ -70,7 +70,7 @@ class ClusterWatch:
         finally:
             if self._registrar:
                 self._registrar.stop()
-            await self._stop_feeds()
+            await self._stop_reflectors()
 
     async def _follow_member(self) -> None:
         failures = 0
@@ -78,15 +78,15 @@ class ClusterWatch:
             self._news.clear()
             try:
                 if not self._has_redacted:
-                    await self._around.in_store(self._redact_caches)
+                    await self._context.in_store(self._redact_caches)
                 await self._watch(self._member)
                 failures, self._access_error = 0, ""
             except (Fenced, StoreUnavailable):
                 failures += 1
             except WireloomError as error:
                 # Feeds that have credentials keep them while the home cluster cannot be asked for newer.
-                if isinstance(error, KubeconfigError) or not self._feeds:
-                    await self._stop_feeds()
+                if isinstance(error, KubeconfigError) or not self._reflectors:
+                    await self._stop_reflectors()
                     self._access_error = str(error)
                 failures += 1
             self._unsettled.set()
@@ -96,32 +96,36 @@ class ClusterWatch:
 
     def _redact_caches(self) -> None:
         """Another revision may have stored more than this one would, and a dead cluster is not relisted."""
-        store, caches = self._around.store, self._around.catalog.caches(self._member)
-        for state in store.caches.states(self._lease.cluster):
+        store, caches = self._context.store, self._context.controller_registry.caches(self._member)
+        for state in store.caches.states(self._lock.cluster):
             if (cache := caches.get(state.cache)) and cache.withholds and state.shape != cache.shape:
-                store.caches.redact(self._lease, cache.id, cache.body)
+                store.caches.redact(self._lock, cache.id, cache.body)
         self._has_redacted = True
 
     async def _watch(self, member: Member) -> None:
         """Start the feeds, unless those that run are the right ones."""
-        around = self._around
-        api = await asyncio.to_thread(around.connections.client, member)
-        access, caches = api.access, around.catalog.caches(member)
+        context = self._context
+        api = await asyncio.to_thread(context.connections.client, member)
+        access, caches = api.access, context.controller_registry.caches(member)
         singletons = [
-            c.name for c in around.catalog.controllers.values() if c.singleton and c.runs_in(member)
+            c.name
+            for c in context.controller_registry.controllers.values()
+            if c.singleton and c.runs_in(member)
         ]
         wanted = (access, member.identity, {id: cache.shape for id, cache in caches.items()}, singletons)
         if wanted == self._watched:
             return
-        await self._stop_feeds()
-        await around.in_store(self._prepare, caches, singletons)
-        self._client = StreamClient(access, watch_timeout=around.settings.watch_timeout)
+        await self._stop_reflectors()
+        await context.in_store(self._prepare, caches, singletons)
+        self._client = StreamClient(access, watch_timeout=context.settings.watch_timeout)
         release = ServerRelease(self._client)
-        registration = {id for kind in around.catalog.always_on.at_home for id in cache_ids(kind).values()}
+        registration = {
+            id for kind in context.controller_registry.always_on.at_home for id in cache_ids(kind).values()
+        }
         for id, cache in caches.items():
-            feed = CacheFeed(
-                around,
-                self._lease,
+            reflector = Reflector(
+                context,
+                self._lock,
                 member.identity,
                 cache,
                 self._client,
@@ -130,22 +134,22 @@ class ClusterWatch:
                 on_health=self._unsettled.set,
                 on_change=self._registrar.poke if self._registrar and id in registration else lambda: None,
             )
-            self._feeds[feed] = asyncio.create_task(feed.run())
+            self._reflectors[reflector] = asyncio.create_task(reflector.run())
             if cache.has_selectors:
-                outside = OutsideFeed(around, self._lease, cache, self._client)
-                self._outside_feeds[id] = outside, asyncio.create_task(outside.run())
+                outside = OutsideReflector(context, self._lock, cache, self._client)
+                self._outside_reflectors[id] = outside, asyncio.create_task(outside.run())
         self._watched = wanted
 
     def _prepare(self, caches: Iterable[str], singletons: Iterable[str]) -> None:
-        store, cluster = self._around.store, self._lease.cluster
+        store, cluster = self._context.store, self._lock.cluster
         for unwanted in set(store.caches.ids(cluster)) - set(caches):
-            store.caches.drop(self._lease, cluster, unwanted)  # unwatched, it would go stale
-        jobs = (Job(name, singleton_key(name, cluster)) for name in singletons)
-        store.queue.wake(jobs, "backlog", cause="watcher")
+            store.caches.drop(self._lock, cluster, unwanted)  # unwatched, it would go stale
+        work_items = (WorkItem(name, singleton_key(name, cluster)) for name in singletons)
+        store.queue.wake(work_items, "backlog", cause="watcher")
 
-    async def _stop_feeds(self) -> None:
-        tasks = [*self._feeds.values(), *(task for _, task in self._outside_feeds.values())]
-        self._feeds, self._outside_feeds, self._watched = {}, {}, None
+    async def _stop_reflectors(self) -> None:
+        tasks = [*self._reflectors.values(), *(task for _, task in self._outside_reflectors.values())]
+        self._reflectors, self._outside_reflectors, self._watched = {}, {}, None
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -157,11 +161,13 @@ class ClusterWatch:
         """None while that is not known, so that a change of watcher or credentials is no outage."""
         if self._access_error:
             return Health(error=self._access_error)
-        shared = [feed for feed in self._feeds if feed.cache.shared]
-        if failing := [feed for feed in shared if feed.phase == "failing"]:
-            alike = [feed.cache.kind.kind for feed in failing if feed.error == failing[0].error]
+        shared = [reflector for reflector in self._reflectors if reflector.cache.shared]
+        if failing := [reflector for reflector in shared if reflector.phase == "failing"]:
+            alike = [
+                reflector.cache.kind.kind for reflector in failing if reflector.error == failing[0].error
+            ]
             return Health(error=f"cannot watch {', '.join(dict.fromkeys(alike))}: {failing[0].error}")
-        if not self._watched or any(feed.phase == "starting" for feed in shared):
+        if not self._watched or any(reflector.phase == "starting" for reflector in shared):
             return None
         return Health(ready=True)
 
@@ -173,7 +179,7 @@ class ClusterWatch:
             if (health := self._health()) is None or health == reported:
                 continue
             try:
-                await self._around.in_store(self._around.store.registry.report, self._lease, health)
+                await self._context.in_store(self._context.store.registry.report, self._lock, health)
             except (Fenced, StoreUnavailable):
                 self._unsettled.set()
             else:
@@ -193,5 +199,5 @@ class ClusterWatch:
                 if self._client:
                     with suppress(ApiError):  # a refusal is an answer too
                         await asyncio.wait_for(self._client.resource(NAMESPACE), _PROBE_TIMEOUT)
-                    await self._around.in_store(self._around.store.registry.reset_breaker, self._lease)
+                    await self._context.in_store(self._context.store.registry.reset_breaker, self._lock)
             self._tripped.clear()

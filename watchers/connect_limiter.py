@@ -8,13 +8,13 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 
 from .pacing import Pacer
 
-_FEEDS_AT_EASE = 500
+_REFLECTORS_AT_EASE = 500
 _LONGEST_STRETCH = 5
 _GLANCE = 0.25
 _IDLE_SHARE = 0.1  # of a core
 
 
-class Crowd:
+class ConnectLimiter:
     """All of one watcher's feeds. A kind is `declared` if a controller names it."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Crowd:
 
     def stretch(self, *, declared: bool) -> float:
         """How many times the usual length a watch may last. Renewals are most of an idle watcher's work."""
-        most = min(_LONGEST_STRETCH, self._size / _FEEDS_AT_EASE)
+        most = min(_LONGEST_STRETCH, self._size / _REFLECTORS_AT_EASE)
         return 1 if declared or most <= 1 else random.uniform(1, most)
 
 

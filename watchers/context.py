@@ -7,23 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
 
-from ..api.controller_registry import Catalog
+from ..api.controller_registry import ControllerRegistry
 from ..fleet.connections import Connections
 from ..settings import Settings
 from ..store import Store
-from .connect_limiter import Crowd
+from .connect_limiter import ConnectLimiter
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class WatcherContext:
     settings: Settings
     store: Store
-    catalog: Catalog
+    controller_registry: ControllerRegistry
     connections: Connections
-    crowd: Crowd = field(default_factory=Crowd)
+    connect_limiter: ConnectLimiter = field(default_factory=ConnectLimiter)
     # Apart from asyncio's own threads, which can all be waiting for clusters or credential plugins.
     _store_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4, "store"))
 

@@ -13,17 +13,17 @@ from dataclasses import replace
 
 import structlog
 
-from ..api.cache_specs import Cache
+from ..api.cache_specs import CacheSpec
 from ..kube.failures import pause_owed
 from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, WireloomError
 from ..model.objects import name_of, version_of
 from ..model.versions import is_older
-from ..store.cache.cluster_locks import Lease
+from ..store.cache.cluster_locks import ClusterLock
 from ..store.cache.outside import Outside, Sighting
 from ..store.redis.connection import Fenced, StoreUnavailable
-from .context import Surroundings
+from .context import WatcherContext
 from .pacing import Pacer
 from .staleness import Replay, may_be_custom
 
@@ -33,14 +33,16 @@ _LONGEST_RETRY = 15.0
 log = structlog.get_logger()
 
 
-class OutsideFeed:
-    def __init__(self, around: Surroundings, lease: Lease, cache: Cache, client: StreamClient) -> None:
-        self._around = around
-        self._lease = lease
+class OutsideReflector:
+    def __init__(
+        self, context: WatcherContext, lock: ClusterLock, cache: CacheSpec, client: StreamClient
+    ) -> None:
+        self._context = context
+        self._lock = lock
         self._cache = cache
         self._client = client
-        self._outside = Outside(around.store.connection, lease.cluster, cache.id)
-        self._log = log.bind(cluster=lease.cluster, kind=cache.kind.kind)
+        self._outside = Outside(context.store.connection, lock.cluster, cache.id)
+        self._log = log.bind(cluster=lock.cluster, kind=cache.kind.kind)
         self._pacer = Pacer(rate=100, burst=100, longest=0.05)  # of events
         self._news = asyncio.Event()
         self._schema_is_in_doubt = False
@@ -73,16 +75,19 @@ class OutsideFeed:
     async def _session(self) -> bool:
         """Follow the objects for as long as any is read. Returns whether there were any to begin with."""
         self._news.clear()
-        await self._around.in_store(self._outside.take_unchecked)
-        if not (names := await self._around.in_store(self._outside.prune)):
+        await self._context.in_store(self._outside.take_unchecked)
+        if not (names := await self._context.in_store(self._outside.prune)):
             return False
         resource = await self._client.resource(self._cache.kind)
         fields = self._cache.fields_covering(names)
         query = Query(resource, self._cache.namespace, fields=fields, metadata_only=True)
-        position = await self._client.current_version(query)
+        resource_version = await self._client.current_version(query)
         await self._check(query, names, revised=self._schema_is_in_doubt)
         self._schema_is_in_doubt = False
-        tasks = [asyncio.create_task(one) for one in (self._watch(query, position), self._check_news(query))]
+        tasks = [
+            asyncio.create_task(one)
+            for one in (self._watch(query, resource_version), self._check_news(query))
+        ]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             await asyncio.gather(*done)
@@ -95,7 +100,7 @@ class OutsideFeed:
         while True:
             await self._news.wait()
             self._news.clear()
-            names = await self._around.in_store(self._outside.take_unchecked)
+            names = await self._context.in_store(self._outside.take_unchecked)
             if query.fields and not self._cache.fields_covering(names):
                 return  # The next session has a wider watch.
             await self._check(query, names)
@@ -105,16 +110,18 @@ class OutsideFeed:
         versions = dict.fromkeys(names, "")
         queries = [query] if len(names) > _MOST_ASKED_BY_NAME else [_only(query, name) for name in names]
         for one in queries:
-            async with aclosing(self._client.pages(one, turns=self._around.crowd.page_turns)) as pages:
+            async with aclosing(
+                self._client.pages(one, turns=self._context.connect_limiter.page_turns)
+            ) as pages:
                 async for page in pages:
                     found = {name_of(obj): version_of(obj) for obj in page.items}
                     versions |= {name: found[name] for name in found if name in versions}
         seen = [Sighting(*pair) for pair in versions.items()]
-        await self._around.in_store(self._outside.commit, self._lease, seen, ordered=False, revised=revised)
+        await self._context.in_store(self._outside.commit, self._lock, seen, ordered=False, revised=revised)
 
-    async def _watch(self, query: Query, position: str) -> None:
+    async def _watch(self, query: Query, resource_version: str) -> None:
         """Returns when no object is read any more, or the server has gone back in time."""
-        replay, short_watches = Replay(position), 0
+        replay, short_watches = Replay(resource_version), 0
         while True:
             began = time.monotonic()
             async with aclosing(self._client.watch(query, replay.start)) as batches:
@@ -122,17 +129,17 @@ class OutsideFeed:
                     if events := replay.unseen(batch):
                         replay.advance(version_of(events[-1].object))
                         await self._commit(events)
-            replay.advance(replay.position)
-            if not await self._around.in_store(self._outside.prune):
+            replay.advance(replay.resource_version)
+            if not await self._context.in_store(self._outside.prune):
                 return
-            if is_older(await self._client.current_version(query), replay.position):
+            if is_older(await self._client.current_version(query), replay.resource_version):
                 return
             short_watches = short_watches + 1 if time.monotonic() - began < 0.5 else 1
             await asyncio.sleep(backoff(short_watches, first=0.1, cap=_LONGEST_RETRY))
 
     async def _commit(self, events: list[Event]) -> None:
         seen = [_sighting(event) for event in events if event.type != "BOOKMARK"]
-        await self._around.in_store(self._outside.commit, self._lease, seen, ordered=True)
+        await self._context.in_store(self._outside.commit, self._lock, seen, ordered=True)
         if len(events) < BATCH_SIZE:
             await asyncio.sleep(self._pacer.pause(time.monotonic(), len(events)))
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import structlog
 
-from ..api.cache_specs import Cache
+from ..api.cache_specs import CacheSpec
 from ..kube.client import KubeClient
 from ..kube.failures import pause_owed
 from ..kube.stream import BATCH_SIZE, PAGE_TIMEOUT, Event, Query, StreamClient
@@ -18,10 +18,10 @@ from ..model.errors import Expired, Forbidden, NotServed, UsageError, WireloomEr
 from ..model.kinds import type_name
 from ..model.objects import Object, trimmed
 from ..model.versions import is_older
-from ..store.cache.cluster_locks import Lease
+from ..store.cache.cluster_locks import ClusterLock
 from ..store.cache.writer import POLLED, UNLISTED, Change, Checkpoint
 from ..store.redis.connection import Fenced, StoreUnavailable
-from .context import Surroundings
+from .context import WatcherContext
 from .pacing import Pacer
 from .staleness import Replay, ServerRelease, may_be_custom
 
@@ -33,15 +33,15 @@ _DISPUTE_INTERVAL = 300.0  # A server whose lists and gets never agree must not 
 log = structlog.get_logger()
 
 
-class CacheFeed:
+class Reflector:
     """`on_health` is called when `phase` or `error` changes, and `on_change` when the cache has."""
 
     def __init__(
         self,
-        around: Surroundings,
-        lease: Lease,
+        context: WatcherContext,
+        lock: ClusterLock,
         identity: str,
-        cache: Cache,
+        cache: CacheSpec,
         client: StreamClient,
         *,
         api: KubeClient,
@@ -52,17 +52,17 @@ class CacheFeed:
         self.cache = cache
         self.phase: Literal["starting", "watching", "absent", "failing"] = "starting"
         self.error = ""
-        self._around = around
-        self._crowd = around.crowd
-        self._lease = lease
+        self._context = context
+        self._connect_limiter = context.connect_limiter
+        self._lock = lock
         self._identity = identity
         self._client = client
         self._api = api
         self._release = release
         self._on_health = on_health
         self._on_change = on_change
-        self._writer = around.store.caches.feed(lease, cache.id)
-        self._log = log.bind(cluster=lease.cluster, kind=cache.kind.kind)
+        self._writer = context.store.caches.writer(lock, cache.id)
+        self._log = log.bind(cluster=lock.cluster, kind=cache.kind.kind)
         self._pacer = Pacer(rate=100, burst=100, longest=0.05)  # of events
         self._expired = False
         self._was_cut_short = True
@@ -74,7 +74,7 @@ class CacheFeed:
         self._last_contact: float | None = None
 
     async def run(self) -> None:
-        with self._crowd.joined():
+        with self._connect_limiter.joined():
             await self._keep_trying()
 
     async def _keep_trying(self) -> None:
@@ -91,7 +91,7 @@ class CacheFeed:
                 self._last_contact = time.monotonic()
                 await self._fall_back("absent", "")
                 longest = _LONGEST_RETRY if self.cache.full else _LONGEST_RETRY_IF_UNUSED
-                shortest = self._crowd.pause_before_poll(declared=self.cache.full)
+                shortest = self._connect_limiter.pause_before_poll(declared=self.cache.full)
             except Forbidden as error:
                 await self._fail(await self._empty_if_namespace_is_gone() or str(error))
             except WireloomError as error:
@@ -105,20 +105,20 @@ class CacheFeed:
 
     async def _session(self) -> None:
         """Returns when the server's history is in doubt, since each session begins by checking it."""
-        turn = self._crowd.turn_to_connect(has_failed=self.phase != "starting")
+        turn = self._connect_limiter.turn_to_connect(has_failed=self.phase != "starting")
         async with nullcontext() if self.phase == "watching" else turn:
-            query, position = await self._catch_up()
+            query, resource_version = await self._catch_up()
         self._on_change()
-        timeout = self._around.settings.watch_timeout
-        if position is None:
+        timeout = self._context.settings.watch_timeout
+        if resource_version is None:
             await self._rest_between_polls(min(_POLL_INTERVAL, timeout))
             return
         while True:
-            began, before, self._was_cut_short = time.monotonic(), position, True
-            position = await self._watch(query, position)
+            began, before, self._was_cut_short = time.monotonic(), resource_version, True
+            resource_version = await self._watch(query, resource_version)
             self._was_cut_short = time.monotonic() - began < timeout / 2
             if (
-                self._was_cut_short or position == before
+                self._was_cut_short or resource_version == before
             ):  # a watch from a version in the future hears nothing
                 return
             if self._heeds(self._writer.is_disputed) or await self._has_other_release():
@@ -140,18 +140,27 @@ class CacheFeed:
         rebuild = replaced or bool(
             saved.newest and is_older(await self._client.current_version(query), saved.newest)
         )
-        self._listed_release, position = saved.server, saved.position
+        self._listed_release, resource_version = saved.server, saved.position
         upgraded, disputed = await self._has_other_release(), self._heeds(saved.disputed)
-        if rebuild or upgraded or disputed or self._expired or not position or saved.shape != cache.shape:
+        if (
+            rebuild
+            or upgraded
+            or disputed
+            or self._expired
+            or not resource_version
+            or saved.shape != cache.shape
+        ):
             # Metadata cannot show whether the rest of a sensitive object has changed.
             unknowable = cache.full and kind.sensitive and (upgraded or may_be_custom(kind))
-            position = await self._list(query, origin=origin, rebuild=rebuild, assume_revised=unknowable)
-            self._replay = Replay(position) if may_be_custom(kind) else None
+            resource_version = await self._list(
+                query, origin=origin, rebuild=rebuild, assume_revised=unknowable
+            )
+            self._replay = Replay(resource_version) if may_be_custom(kind) else None
             if disputed:
                 self._next_dispute = time.monotonic() + _DISPUTE_INTERVAL
-        elif may_be_custom(kind) and not (self._replay and self._replay.position == position):
-            self._replay = Replay(position, saved.replay_from)
-        return query, position
+        elif may_be_custom(kind) and not (self._replay and self._replay.resource_version == resource_version):
+            self._replay = Replay(resource_version, saved.replay_from)
+        return query, resource_version
 
     async def _empty_if_namespace_is_gone(self) -> str:
         """The error to show, if it is. A cache that never synced would park the keys of other namespaces."""
@@ -166,7 +175,7 @@ class CacheFeed:
             try:
                 query = Query(await self._client.resource(cache.kind), cache.namespace)
                 await self._begin_list(query, cache.provides, rebuild=True)
-                await self._around.in_store(
+                await self._context.in_store(
                     self._writer.end_list, "", provides=cache.provides, origin=self._identity
                 )
             except WireloomError as error:  # The next attempt begins again.
@@ -178,13 +187,13 @@ class CacheFeed:
 
     async def _has_other_release(self) -> bool:
         """With several API servers, a watch can outlast an upgrade and never be answered with 410 Gone."""
-        max_age = 1 if self._was_cut_short else self._around.settings.watch_timeout
+        max_age = 1 if self._was_cut_short else self._context.settings.watch_timeout
         return await self._release.get(max_age=max_age) not in ("", self._listed_release)
 
     async def _open(self) -> Checkpoint:
         # A new writer each time, so that a call of the last session that is still under way is refused.
-        self._writer = self._around.store.caches.feed(self._lease, self.cache.id)
-        saved = await self._around.in_store(
+        self._writer = self._context.store.caches.writer(self._lock, self.cache.id)
+        saved = await self._context.in_store(
             self._writer.open,
             type_name(self.cache.kind),
             origin=self._identity,
@@ -198,7 +207,7 @@ class CacheFeed:
         cache, began, count, version = self.cache, time.monotonic(), 0, ""
         release = await self._release.get(max_age=math.inf)
         await self._begin_list(query, cache.provides, rebuild=rebuild)
-        async with aclosing(self._client.pages(query, turns=self._crowd.page_turns)) as pages:
+        async with aclosing(self._client.pages(query, turns=self._connect_limiter.page_turns)) as pages:
             async for page in pages:
                 if page.starts_over:  # What only the void pages had must be pruned.
                     await self._begin_list(query, cache.provides, rebuild=rebuild)
@@ -206,7 +215,7 @@ class CacheFeed:
                 await self._add_page(page.items, assume_revised=assume_revised)
                 count, version = count + len(page.items), page.version
                 page.items.clear()  # or it would be kept for as long as the next page takes
-        await self._around.in_store(
+        await self._context.in_store(
             self._writer.end_list, version, provides=cache.provides, origin=origin, server=release
         )
         self._expired, self._listed_release = False, release
@@ -215,7 +224,7 @@ class CacheFeed:
         return version
 
     async def _begin_list(self, query: Query, provides: list[str], *, rebuild: bool) -> None:
-        await self._around.in_store(
+        await self._context.in_store(
             self._writer.begin_list,
             shape=self.cache.shape,
             provides=provides,
@@ -225,9 +234,9 @@ class CacheFeed:
         )
 
     async def _add_page(self, objects: list[Object], *, assume_revised: bool = False) -> None:
-        cache, cluster = self.cache, self._lease.cluster
+        cache, cluster = self.cache, self._lock.cluster
         changes = (cache.stored(cluster, trimmed(obj)) for obj in objects if cache.keeps(obj))
-        await self._around.in_store(self._writer.add_page, changes, assume_revised=assume_revised)
+        await self._context.in_store(self._writer.add_page, changes, assume_revised=assume_revised)
 
     async def _poll(self, query: Query, *, origin: str, rebuild: bool) -> None:
         """List a kind that has no watch. Runs read it live, and this is what wakes them."""
@@ -245,7 +254,7 @@ class CacheFeed:
             )
             for start in range(0, len(objects), BATCH_SIZE):
                 await self._add_page(objects[start : start + BATCH_SIZE])
-        await self._around.in_store(self._writer.end_list, "", provides=provides, origin=origin)
+        await self._context.in_store(self._writer.end_list, "", provides=provides, origin=origin)
 
     async def _rest_between_polls(self, seconds: float) -> None:
         if self.phase != "watching":
@@ -253,16 +262,16 @@ class CacheFeed:
         self._failures = 0
         await asyncio.sleep(seconds)
 
-    async def _watch(self, query: Query, position: str) -> str:
-        began, stretch = time.monotonic(), self._crowd.stretch(declared=self.cache.full)
+    async def _watch(self, query: Query, resource_version: str) -> str:
+        began, stretch = time.monotonic(), self._connect_limiter.stretch(declared=self.cache.full)
         replay = self._replay
-        start = replay.start if replay else position
+        start = replay.start if replay else resource_version
         try:
             async with aclosing(self._client.watch(query, start, stretch=stretch)) as batches:
                 async for batch in batches:
                     self._last_contact = time.monotonic()
-                    if events := replay.unseen(batch) if replay and start != position else batch:
-                        position = await self._commit(events)
+                    if events := replay.unseen(batch) if replay and start != resource_version else batch:
+                        resource_version = await self._commit(events)
                         if len(events) < BATCH_SIZE and (
                             pause := self._pacer.pause(time.monotonic(), len(events))
                         ):
@@ -271,23 +280,23 @@ class CacheFeed:
                         await self._enter("watching", "")
             self._last_contact = time.monotonic()
             if replay:
-                replay.advance(position)
+                replay.advance(resource_version)
         finally:
             if time.monotonic() - began > 0.5:
                 self._failures = 0
-        return position
+        return resource_version
 
     async def _commit(self, events: list[Event]) -> str:
         """Returns the new position."""
-        position: str = events[-1].object["metadata"]["resourceVersion"]
+        resource_version: str = events[-1].object["metadata"]["resourceVersion"]
         if self._replay:
-            self._replay.advance(position)
+            self._replay.advance(resource_version)
             # The position before a bookmark is a minute old, and could expire before another watcher uses it.
             is_quiet = all(event.type == "BOOKMARK" for event in events)
             self._writer.replay_from = "" if is_quiet else self._replay.start
-        await self._around.in_store(self._writer.commit, self._changes(events), position)
+        await self._context.in_store(self._writer.commit, self._changes(events), resource_version)
         self._on_change()
-        return position
+        return resource_version
 
     def _changes(self, events: list[Event]) -> Iterator[Change]:
         for event in events:
@@ -296,7 +305,7 @@ class CacheFeed:
             if event.type == "DELETED" or not self.cache.keeps(event.object):
                 yield self.cache.removed(event.object)
             else:
-                yield self.cache.stored(self._lease.cluster, trimmed(event.object))
+                yield self.cache.stored(self._lock.cluster, trimmed(event.object))
 
     async def _fail(self, error: str) -> None:
         self._unreported_restarts += 1
@@ -308,7 +317,7 @@ class CacheFeed:
                 await self._enter(phase, error)
 
     async def _enter(self, phase: Literal["watching", "absent", "failing"], error: str) -> None:
-        await self._around.in_store(self._writer.report, error, absent=phase == "absent")
+        await self._context.in_store(self._writer.report, error, absent=phase == "absent")
         if phase == "absent" and self.cache.full:
             self._log.warning(
                 f"the cluster does not serve {self.cache.kind}: check the name, or install its CRD"

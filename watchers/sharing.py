@@ -4,19 +4,19 @@ import random
 from collections import Counter
 from collections.abc import Collection
 
-from ..store.cache.cluster_locks import Lease, Roster
+from ..store.cache.cluster_locks import ClusterLock, Roster
 
 
-def share(me: str, clusters: Collection[str], roster: Roster) -> tuple[list[str], list[Lease]]:
+def share(me: str, clusters: Collection[str], roster: Roster) -> tuple[list[str], list[ClusterLock]]:
     """The clusters that this watcher should try to take, and the leases that it should give up."""
-    leases = [lease for lease in roster.leases.values() if lease.cluster in clusters]
-    held = Counter(lease.watcher for lease in leases)
+    locks = [lock for lock in roster.locks.values() if lock.cluster in clusters]
+    held = Counter(lock.watcher for lock in locks)
     # What does not divide evenly stays with those who hold most, so that few clusters move.
     ranking = sorted(roster.watchers | {me}, key=lambda watcher: (-held[watcher], watcher))
     each, left_over = divmod(len(clusters), len(ranking))
     quota = each + (ranking.index(me) < left_over)
 
-    mine = sorted((lease for lease in leases if lease.watcher == me), key=lambda lease: lease.cluster)
-    free = sorted(cluster for cluster in clusters if cluster not in roster.leases)
+    mine = sorted((lock for lock in locks if lock.watcher == me), key=lambda lock: lock.cluster)
+    free = sorted(cluster for cluster in clusters if cluster not in roster.locks)
     random.Random(me).shuffle(free)  # so that watchers seldom reach for the same one
     return free[: max(0, quota - len(mine))], mine[quota:]

@@ -50,9 +50,9 @@ class Replay:
     that moment would be accepted. Unlike reading the CRD, this needs no permission.
     """
 
-    def __init__(self, position: str, start: str = "") -> None:
-        self.position = position
-        self.start = start if is_older(start, position) else position  # of the next watch
+    def __init__(self, resource_version: str, start: str = "") -> None:
+        self.resource_version = resource_version
+        self.start = start if is_older(start, resource_version) else resource_version  # of the next watch
         self._recent: deque[tuple[float, str]] = deque()  # when the position moved, and from where
 
     def unseen(self, events: list[Event]) -> list[Event]:
@@ -60,13 +60,18 @@ class Replay:
 
     def _has_seen(self, event: Event) -> bool:
         version = event.object["metadata"]["resourceVersion"]
-        return is_older(version, self.position) or (version == self.position and event.type != "BOOKMARK")
+        return is_older(version, self.resource_version) or (
+            version == self.resource_version and event.type != "BOOKMARK"
+        )
 
-    def advance(self, position: str) -> None:
+    def advance(self, resource_version: str) -> None:
         """The watch has been sound until now, and has come this far."""
         now = time.monotonic()
-        if is_older(self.position, position):
-            self._recent.append((now, self.position))
+        if is_older(self.resource_version, resource_version):
+            self._recent.append((now, self.resource_version))
         while self._recent and self._recent[0][0] < now - _OVERLAP:
             self._recent.popleft()
-        self.position, self.start = position, self._recent[0][1] if self._recent else position
+        self.resource_version, self.start = (
+            resource_version,
+            self._recent[0][1] if self._recent else resource_version,
+        )

@@ -13,16 +13,16 @@ import structlog
 
 from ..api.app import App
 from ..installation.outages import Outages
-from ..installation.process_health import Vitals
+from ..installation.process_health import ProcessHealth
 from ..installation.startup import prepare
 from ..settings import Settings
-from ..store.cache.cluster_locks import Lease, Roster
+from ..store.cache.cluster_locks import ClusterLock, Roster
 from ..store.cache.outside import with_unchecked_reads
-from ..store.membership.heartbeats import Presence, Service, unwatched
+from ..store.membership.heartbeats import ControllerInfo, Heartbeat, unwatched
 from ..store.membership.registry import Member
 from ..store.redis.connection import StoreUnavailable
 from .cluster import ClusterWatch
-from .context import Surroundings
+from .context import WatcherContext
 from .pacing import PacedSelector
 from .sharing import share
 
@@ -33,22 +33,26 @@ _STOP_TIMEOUT = 3.0
 log = structlog.get_logger()
 
 
-def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
+def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     """Until it is told to stop."""
-    store, catalog, connections = prepare("watcher", settings, apps)
+    store, controller_registry, connections = prepare("watcher", settings, apps)
     _economise()
-    watcher = Watcher(Surroundings(settings, store, catalog, connections), connections.check_home())
+    watcher = Watcher(
+        WatcherContext(settings, store, controller_registry, connections), connections.check_home()
+    )
     try:
         outages = Outages()
-        vitals.turned()
-        while not vitals.is_stopping:
-            watcher.probe(then=vitals.turned)
+        health.progressed()
+        while not health.is_stopping:
+            watcher.probe(then=health.progressed)
             if outages.ongoing:  # the probe may wait behind calls to Redis
-                vitals.turned()
-            if not vitals.ailment():  # or it lets its leases end, so that other watchers take its clusters
+                health.progressed()
+            if (
+                not health.liveness_problem()
+            ):  # or it lets its leases end, so that other watchers take its clusters
                 with outages.tolerated():
                     watcher.tick(afresh=outages.ongoing)
-                    vitals.announced()
+                    health.announced()
             time.sleep(TICK)
     finally:
         watcher.stop()
@@ -63,20 +67,22 @@ def _economise() -> None:
 
 
 class Watcher:
-    def __init__(self, around: Surroundings, home_identity: str) -> None:
-        self._around = around
+    def __init__(self, context: WatcherContext, home_identity: str) -> None:
+        self._context = context
         self._home_identity = home_identity
-        self._me = Presence.here(
-            "watcher", controllers=dict.fromkeys(around.catalog.controllers, Service(""))
+        self._me = Heartbeat.here(
+            "watcher", controllers=dict.fromkeys(context.controller_registry.controllers, ControllerInfo(""))
         )
-        at_home = around.catalog.caches(Member(around.settings.cluster_name))  # Home has every cache.
+        at_home = context.controller_registry.caches(
+            Member(context.settings.cluster_name)
+        )  # Home has every cache.
         self._has_narrowed_caches = any(cache.has_selectors for cache in at_home.values())
         self._unwatched: list[str] = []
         self._next_comparison = 0.0
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
         self._settled: Roster | None = None  # which asks nothing more of this watcher
-        self._watches: dict[Lease, tuple[ClusterWatch, asyncio.Task[None]]] = {}
+        self._watches: dict[ClusterLock, tuple[ClusterWatch, asyncio.Task[None]]] = {}
         self._probe: Future[None] | None = None
         self._loop = asyncio.SelectorEventLoop(PacedSelector())
         threading.Thread(target=self._serve, name="watches", daemon=True).start()
@@ -88,11 +94,11 @@ class Watcher:
 
     def tick(self, *, afresh: bool = False) -> None:
         """With `afresh`, every watch resumes from Redis, which may have come back with an older state."""
-        store = self._around.store
-        store.processes.beat(self._me)
-        roster = store.leases.exchange()
+        store = self._context.store
+        store.heartbeats.beat(self._me)
+        roster = store.locks.exchange()
         if roster.registry != self._registry:
-            store.registry.register_home(self._around.settings.cluster_name, self._home_identity)
+            store.registry.register_home(self._context.settings.cluster_name, self._home_identity)
             self._members, self._registry = store.registry.members(), roster.registry or None
         is_due = time.monotonic() >= self._next_comparison
         if roster is not self._settled or roster.tripped or afresh or is_due:
@@ -103,7 +109,7 @@ class Watcher:
             self._loop.call_soon_threadsafe(self._check_outside_reads, unchecked)
 
     def _check_outside_reads(self, places: Iterable[tuple[str, str]]) -> None:
-        watches = {lease.cluster: watch for lease, (watch, _) in self._watches.items()}
+        watches = {lock.cluster: watch for lock, (watch, _) in self._watches.items()}
         for cache, cluster in places:
             if cluster in watches:
                 watches[cluster].check_outside_reads(cache)
@@ -112,16 +118,16 @@ class Watcher:
         take, give = share(self._me.id, self._members, roster)
         self._settled = None if take or give or not roster.registry else roster
         if take or give:
-            roster = self._around.store.leases.exchange(self._me.id, take=take, give=give)
+            roster = self._context.store.locks.exchange(self._me.id, take=take, give=give)
         self._loop.call_soon_threadsafe(self._follow, roster, self._members, afresh)
 
     def probe(self, *, then: Callable[[], None]) -> None:
         """Send a call the way that events go: through the event loop and the store's threads."""
         if self._probe is None or self._probe.done():
-            self._probe = asyncio.run_coroutine_threadsafe(self._around.in_store(then), self._loop)
+            self._probe = asyncio.run_coroutine_threadsafe(self._context.in_store(then), self._loop)
 
     def _compare_with_workers(self) -> None:
-        missing = unwatched(self._around.store.processes.alive()).get(self._me.id, [])
+        missing = unwatched(self._context.store.heartbeats.alive()).get(self._me.id, [])
         if missing and missing != self._unwatched:
             log.warning(
                 "workers run controllers that this watcher lacks: give it every APP", controllers=missing
@@ -129,27 +135,25 @@ class Watcher:
         self._unwatched, self._next_comparison = missing, time.monotonic() + _COMPARISON_INTERVAL
 
     def _follow(self, roster: Roster, members: Mapping[str, Member], afresh: bool) -> None:
-        mine = {
-            one for one in roster.leases.values() if one.watcher == self._me.id and one.cluster in members
-        }
-        for lease, (_, task) in list(self._watches.items()):
+        mine = {one for one in roster.locks.values() if one.watcher == self._me.id and one.cluster in members}
+        for lock, (_, task) in list(self._watches.items()):
             if task.done() and not task.cancelled():
-                log.error("a cluster's watch broke", cluster=lease.cluster, exc_info=task.exception())
-            if afresh or lease not in mine or task.done():
+                log.error("a cluster's watch broke", cluster=lock.cluster, exc_info=task.exception())
+            if afresh or lock not in mine or task.done():
                 task.cancel()
-                del self._watches[lease]
-                log.info("cluster released", cluster=lease.cluster)
-        for lease in mine:
-            if lease not in self._watches:
-                watch = ClusterWatch(self._around, lease, members[lease.cluster])
-                self._watches[lease] = watch, self._loop.create_task(watch.run())
-                log.info("cluster taken", cluster=lease.cluster)
-            self._watches[lease][0].update(members[lease.cluster], tripped=lease.cluster in roster.tripped)
+                del self._watches[lock]
+                log.info("cluster released", cluster=lock.cluster)
+        for lock in mine:
+            if lock not in self._watches:
+                watch = ClusterWatch(self._context, lock, members[lock.cluster])
+                self._watches[lock] = watch, self._loop.create_task(watch.run())
+                log.info("cluster taken", cluster=lock.cluster)
+            self._watches[lock][0].update(members[lock.cluster], tripped=lock.cluster in roster.tripped)
 
     def stop(self) -> None:
         """Leaving frees the leases at once."""
         with suppress(StoreUnavailable):
-            self._around.store.processes.leave(self._me)
+            self._context.store.heartbeats.leave(self._me)
         with suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(self._stop_watches(), self._loop).result(_STOP_TIMEOUT)
             self._loop.call_soon_threadsafe(self._loop.stop)  # a test session starts one for each test

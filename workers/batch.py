@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import structlog
 
-from ..api.controllers import Declaration
-from ..installation.process_health import Vitals
+from ..api.controllers import ControllerSpec
+from ..installation.process_health import ProcessHealth
 from ..model.errors import WireloomError
 from ..reconcile.reconciler import abandon, reconcile
 from ..reconcile.run import Run
 from ..reconcile.runtime import Batch, Runtime
 from ..store.redis.connection import StoreUnavailable
-from ..store.work_items import RUN_LEASE, Job, Trouble
+from ..store.work_items import RUN_LEASE, LastFailure, WorkItem
 from ..store.workqueue.tickets import Outcome
 
 TICK = 0.05  # the longest that a finished key waits to be released
@@ -35,13 +35,13 @@ class BatchRun:
     def __init__(
         self,
         runtime: Runtime,
-        controller: Declaration,
+        controller: ControllerSpec,
         batch: Batch,
-        vitals: Vitals | None = None,
+        health: ProcessHealth | None = None,
         *,
         threads: int = 1,
     ) -> None:
-        self._vitals = vitals
+        self._health = health
         self._runtime = runtime
         self._controller = controller
         self._batch = batch
@@ -55,7 +55,7 @@ class BatchRun:
         self._crashed = False
         self._given_up: list[Outcome] = []  # held until the end, since their code may run until then
         self._settled = 0
-        self._unstarted: list[Job] = []
+        self._unstarted: list[WorkItem] = []
         self.outcomes: list[Outcome] = []
 
     def run(self) -> None:
@@ -104,7 +104,7 @@ class BatchRun:
 
     def _next_run(self) -> Run | None:
         with self._lock:
-            if self._vitals and self._vitals.is_stopping:
+            if self._health and self._health.is_stopping:
                 self._hand_back()
             if self._waiting:
                 run = Run(self._runtime, self._batch, self._controller, self._waiting.popleft())
@@ -142,23 +142,23 @@ class BatchRun:
     def _cut_short(self, run: Run, now: float) -> Outcome | None:
         if now > run.deadline:
             return abandon(run)
-        if self._vitals and self._vitals.time_left < min(_TIME_TO_LEAVE, self._vitals.grace * 0.75):
+        if self._health and self._health.time_left < min(_TIME_TO_LEAVE, self._health.grace * 0.75):
             run.over = True
             # Not the key's fault, so its back-off does not grow. It runs again once this process is gone.
-            failures = run.assignment.trouble.failures if run.assignment.trouble else 0
-            trouble = Trouble("failing", "its worker was stopped before it had finished", failures)
+            failures = run.assignment.last_failure.failures if run.assignment.last_failure else 0
+            last_failure = LastFailure("failing", "its worker was stopped before it had finished", failures)
             log.warning("reconcile cut short", controller=self._controller.name, key=str(run.key))
-            job, after = run.assignment.job, max(0, self._vitals.time_left)
-            return Outcome(job, after=after, trouble=trouble, suspect=True, abandoned=True)
+            item, after = run.assignment.item, max(0, self._health.time_left)
+            return Outcome(item, after=after, last_failure=last_failure, suspect=True, abandoned=True)
         return None
 
     def _hand_back(self) -> None:
-        self._unstarted += (assignment.job for assignment in self._waiting)
+        self._unstarted += (assignment.item for assignment in self._waiting)
         self._waiting.clear()
 
     def _settle(self, outcomes: Sequence[Outcome], pace: float | None) -> bool:
         asked, ticket = time.monotonic(), self._batch.claim.ticket
-        tickets, rivals = self._runtime.store.tickets, list(self._runtime.catalog.controllers)
+        tickets, rivals = self._runtime.store.tickets, list(self._runtime.controller_registry.controllers)
         unstarted = list(self._unstarted)  # a runner may add to them meanwhile
         try:
             self._batch.snapshot.write_through()

@@ -10,9 +10,9 @@ from celery.worker import state
 from celery.worker.consumer import Consumer
 
 from ..installation.outages import Outages
-from ..installation.process_health import Vitals
+from ..installation.process_health import ProcessHealth
 from ..store import Store
-from ..store.membership.heartbeats import BEAT_INTERVAL, Presence
+from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat
 from ..store.redis.connection import StoreUnavailable
 from .pool import Pool
 
@@ -22,12 +22,14 @@ _LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
 log = structlog.get_logger()
 
 
-def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[str], pool: Pool) -> type:
+def consumer_class(
+    store: Store, me: Heartbeat, health: ProcessHealth, queues: Sequence[str], pool: Pool
+) -> type:
     outages = Outages()
 
     def turn() -> None:
-        vitals.turned()
-        if vitals.is_stopping:
+        health.progressed()
+        if health.is_stopping:
             state.should_stop = 0
             state.maybe_shutdown()
 
@@ -49,8 +51,8 @@ def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[
             consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
             if pool.has_started:  # or its tickets would expire while its processes import
                 with outages.tolerated():
-                    store.processes.beat(me)
-                    vitals.announced()
+                    store.heartbeats.beat(me)
+                    health.announced()
 
         def stop(self, _consumer: Any) -> None:
             timers, self.timers = self.timers, ()
@@ -58,7 +60,7 @@ def consumer_class(store: Store, me: Presence, vitals: Vitals, queues: Sequence[
                 timer.cancel()
             if timers:
                 with suppress(StoreUnavailable):
-                    store.processes.leave(me)
+                    store.heartbeats.leave(me)
 
         shutdown = stop
 

@@ -10,9 +10,9 @@ import structlog
 
 from .. import logs
 from ..api.app import App
-from ..api.controller_registry import Catalog
+from ..api.controller_registry import ControllerRegistry
 from ..fleet.connections import Connections
-from ..installation.process_health import Vitals
+from ..installation.process_health import ProcessHealth
 from ..loading.outlines import loaded
 from ..model.errors import WireloomError
 from ..reconcile.runtime import Runtime
@@ -34,13 +34,13 @@ class Pool:
         settings: Settings,
         apps: Sequence[App],
         store: Store,
-        catalog: Catalog,
+        controller_registry: ControllerRegistry,
         connections: Connections,
     ) -> None:
         self._settings = settings
         self._apps = apps
         self._store = store
-        self._catalog = catalog
+        self._controller_registry = controller_registry
         self._connections = connections
         self._has_loaded = ctypes.c_bool.from_buffer(mmap.mmap(-1, 1))  # shared with the forks
 
@@ -53,7 +53,9 @@ class Pool:
         settings = self._settings
         self.runtime = Runtime(
             self._store,
-            Catalog(loaded(self._apps), self._catalog.always_on, self._catalog.scope),
+            ControllerRegistry(
+                loaded(self._apps), self._controller_registry.always_on, self._controller_registry.scope
+            ),
             self._connections,
             installation=settings.installation,
             home=settings.cluster_name,
@@ -62,7 +64,7 @@ class Pool:
         )
         self._has_loaded.value = True
 
-    def load_in_fork(self, vitals: Vitals) -> None:
+    def load_in_fork(self, health: ProcessHealth) -> None:
         """A process that fails ends, and Celery starts another, since the cause may pass."""
         try:
             try:
@@ -79,6 +81,6 @@ class Pool:
         except Exception:
             log.exception("a process of the pool cannot start, and another will try")
         retry_at = time.monotonic() + _RETRY_PAUSE
-        while time.monotonic() < retry_at and not vitals.is_stopping:
+        while time.monotonic() < retry_at and not health.is_stopping:
             time.sleep(0.1)
         os._exit(1)

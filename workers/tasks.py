@@ -8,8 +8,8 @@ from billiard.einfo import ExceptionInfo
 from billiard.pool import EX_RECYCLE
 from celery.worker.request import Request
 
-from ..api.controllers import Declaration
-from ..installation.process_health import Vitals
+from ..api.controllers import ControllerSpec
+from ..installation.process_health import ProcessHealth
 from ..model.errors import WireloomError
 from ..store.broker.celery_app import task_name
 from ..store.workqueue.tickets import Outcome
@@ -42,8 +42,8 @@ class _Request(Request):  # type: ignore[misc]
 def add_task(
     app: Any,
     pool: Pool,
-    declared: Declaration,
-    vitals: Vitals,
+    declared: ControllerSpec,
+    health: ProcessHealth,
     *,
     worker: str,
     own_process: bool,
@@ -54,11 +54,13 @@ def add_task(
     def run_ticket(task: Any, *_keys: str, **_of_later_releases: object) -> str:
         """The keys are there for people to read. The ticket, which has the task's id, says what to run."""
         runtime, run = pool.runtime, None
-        controller = runtime.catalog.controllers[declared.name]  # `declared` may be only its outline.
+        controller = runtime.controller_registry.controllers[
+            declared.name
+        ]  # `declared` may be only its outline.
         try:
             if not (batch := runtime.claim(controller, task.request.id, worker)):
                 return "nothing to do: the keys have gone to another task"
-            run = BatchRun(runtime, controller, batch, vitals, threads=threads)
+            run = BatchRun(runtime, controller, batch, health, threads=threads)
             run.run()
             failures = _failures(run.outcomes)
         except WireloomError as error:
@@ -85,10 +87,12 @@ def add_task(
 
 def _failures(outcomes: Sequence[Outcome]) -> str:
     return "; ".join(
-        f"{o.job.key}: {o.trouble.error}" for o in outcomes if o.trouble and o.trouble.state != "parked"
+        f"{o.item.key}: {o.last_failure.error}"
+        for o in outcomes
+        if o.last_failure and o.last_failure.state != "parked"
     )
 
 
 def _summary(outcomes: Sequence[Outcome]) -> str:
-    ends = Counter(f"parked ({o.trouble.error})" if o.trouble else "reconciled" for o in outcomes)
+    ends = Counter(f"parked ({o.last_failure.error})" if o.last_failure else "reconciled" for o in outcomes)
     return ", ".join(f"{count} {end}" for end, count in ends.items()) or "handed back"

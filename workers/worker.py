@@ -14,14 +14,14 @@ from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from ..api.app import App
 from ..api.cache_specs import cache_ids, deselected_cache_ids
-from ..api.controllers import Declaration
-from ..installation.process_health import Vitals
+from ..api.controllers import ControllerSpec
+from ..installation.process_health import ProcessHealth
 from ..installation.startup import prepare
 from ..model.errors import UsageError, WireloomError
 from ..settings import Settings
 from ..store import Store
 from ..store.broker.celery_app import celery_app, queue_name
-from ..store.membership.heartbeats import BEAT_INTERVAL, Presence, Service
+from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat
 from ..store.redis.connection import StoreUnavailable
 from .consumer import consumer_class
 from .pool import Pool
@@ -32,23 +32,25 @@ _LONGEST_IMPORT = 120.0
 log = structlog.get_logger()
 
 
-def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
+def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     """Until it is told to stop, after which running keys finish or are handed back."""
-    store, catalog, connections = prepare("worker", settings, apps)
-    controllers = catalog.controllers
+    store, controller_registry, connections = prepare("worker", settings, apps)
+    controllers = controller_registry.controllers
     if not controllers:
         raise UsageError("a worker needs a controller to run: name an APP that has one")
-    pool = Pool(settings, apps, store, catalog, connections)
-    me = Presence.here("worker", settings.concurrency, {name: _service(c) for name, c in controllers.items()})
+    pool = Pool(settings, apps, store, controller_registry, connections)
+    me = Heartbeat.here(
+        "worker", settings.concurrency, {name: _service(c) for name, c in controllers.items()}
+    )
 
     app = celery_app(store.connection)
     prefork = settings.pool == "prefork"
     if prefork:
-        signals.worker_process_init.connect(lambda **_: pool.load_in_fork(vitals), weak=False)
+        signals.worker_process_init.connect(lambda **_: pool.load_in_fork(health), weak=False)
     else:
         pool.load()
     for controller in controllers.values():
-        add_task(app, pool, controller, vitals, worker=me.id, own_process=prefork, threads=settings.threads)
+        add_task(app, pool, controller, health, worker=me.id, own_process=prefork, threads=settings.threads)
     app.conf.update(
         # A task must not wait in a busy worker while another is free. Only prefork wakes the consumer
         # when a slot is freed, so with threads this would leave slots idle.
@@ -68,7 +70,7 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     worker = app.Worker(
         hostname=me.id,
         queues=queues,
-        consumer_cls=consumer_class(store, me, vitals, queues, pool),
+        consumer_cls=consumer_class(store, me, health, queues, pool),
         pool_cls=settings.pool,
         concurrency=settings.concurrency,
         without_gossip=True,
@@ -79,17 +81,17 @@ def run(settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
     # About late acknowledgements. Making the worker has switched this category on.
     warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
     worker.install_platform_tweaks = lambda _: None  # signals are for `vitals`
-    vitals.turned()
+    health.progressed()
     log.info("worker started", id=me.id, controllers=list(controllers), slots=me.slots)
     worker.start()
     if worker.exitcode:
         raise WireloomError(f"the Celery worker ended with status {worker.exitcode}: see the log above")
 
 
-def _service(controller: Declaration) -> Service:
+def _service(controller: ControllerSpec) -> ControllerInfo:
     caches = list(cache_ids(controller.kind).values()) if controller.kind else []
     caches += deselected_cache_ids(controller).values()
-    return Service(controller.revision, caches, controller.singleton, controller.concurrency)
+    return ControllerInfo(controller.revision, caches, controller.singleton, controller.concurrency)
 
 
 def _lost_process_handler(store: Store) -> Any:
@@ -97,9 +99,9 @@ def _lost_process_handler(store: Store) -> Any:
         """A process of the pool has died, so its keys need not wait for their lease to end."""
         if isinstance(exception, WorkerLostError):
             with suppress(StoreUnavailable):
-                for job in store.queue.expire(
+                for item in store.queue.expire(
                     task_id, error=f"its process died: {exception}", known_dead=True
                 ):
-                    log.warning("a run lost its process", controller=job.controller, key=str(job.key))
+                    log.warning("a run lost its process", controller=item.controller, key=str(item.key))
 
     return take_back

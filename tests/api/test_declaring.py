@@ -6,7 +6,7 @@ import pytest
 from support.api import CONFIG_MAP, EXAMPLE, ROOT, WIDGET
 
 from wireloom import HOME, App, Kind, Requeue, WireloomError, Write
-from wireloom.api.controller_registry import AlwaysOn, Catalog
+from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
 from wireloom.loading.operators import load_apps
 from wireloom.store.membership.registry import Member, SecretRef
 
@@ -43,28 +43,28 @@ def test_a_bad_declaration_says_what_to_write(declare, message):
         declare(App())
 
 
-def catalog(*declarations):
+def controller_registry(*declarations):
     app = App()
     for number, (kind, options) in enumerate(declarations):
         app.controller(kind, **{"name": f"c{number}"} | options)(reconciler)
-    return Catalog([app], AlwaysOn())
+    return ControllerRegistry([app], AlwaysOn())
 
 
 def test_two_controllers_cannot_share_a_name():
     with pytest.raises(WireloomError, match="two controllers are named 'same'"):
-        catalog((WIDGET, {"name": "same"}), (CONFIG_MAP, {"name": "same"}))
+        controller_registry((WIDGET, {"name": "same"}), (CONFIG_MAP, {"name": "same"}))
 
 
 def test_a_home_controllers_own_kind_is_not_watched_in_members():
     member = Member("edge", SecretRef("a", "b", "c", "1"))
-    assert list(catalog((WIDGET, {"clusters": HOME, "owns": [CONFIG_MAP]})).caches(member)) == [
+    assert list(controller_registry((WIDGET, {"clusters": HOME, "owns": [CONFIG_MAP]})).caches(member)) == [
         "v1/ConfigMap"
     ]
 
 
 def test_one_sensitive_declaration_covers_every_cache_of_that_kind():
     careful = Kind("v1", "ConfigMap", labels="keys", sensitive=True)
-    caches = catalog((CONFIG_MAP, {}), (careful, {})).caches(Member("mgmt")).values()
+    caches = controller_registry((CONFIG_MAP, {}), (careful, {})).caches(Member("mgmt")).values()
     assert [cache.kind.sensitive for cache in caches] == [True, True]
 
 

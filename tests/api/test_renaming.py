@@ -6,10 +6,10 @@ from support.installation import eventually
 from support.rig import child_of, widget_operator
 
 from wireloom import HOME, App, Key, UsageError
-from wireloom.api.controller_registry import AlwaysOn, Catalog
+from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
 from wireloom.reconcile.finalizers.orphaning import WITNESS
-from wireloom.store.membership.heartbeats import Presence, Service
-from wireloom.store.work_items import Job
+from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
+from wireloom.store.work_items import WorkItem
 
 ADVICE = 'If new was called old, give it previous_names=["old"]'
 
@@ -74,7 +74,7 @@ def test_without_it_the_error_and_status_name_the_option_which_then_mends_all(
     assert ADVICE in installation.cli("status").stderr
 
     rig = renamed(previous_names=["old"])
-    rig.store.queue.wake([Job("new", Key("mgmt", home.namespace, "w"))], "backlog", cause="revision")
+    rig.store.queue.wake([WorkItem("new", Key("mgmt", home.namespace, "w"))], "backlog", cause="revision")
     assert rig.errors() == []
     assert children(home)[1] == (None if deleted else {"size": "2", "by-new": "yes"})
     assert (home.get(WIDGET, "w") is None) == deleted
@@ -82,18 +82,21 @@ def test_without_it_the_error_and_status_name_the_option_which_then_mends_all(
 
 
 def test_the_new_name_waits_for_the_last_worker_of_the_old_one(renamed, installation, home):
-    rig, old_worker = renamed(previous_names=["old"]), Presence.here("worker", 1, {"old": Service("")})
-    rig.store.processes.beat(old_worker)
+    rig, old_worker = (
+        renamed(previous_names=["old"]),
+        Heartbeat.here("worker", 1, {"old": ControllerInfo("")}),
+    )
+    rig.store.heartbeats.beat(old_worker)
     assert rig.errors() == ["a worker still runs this controller as old, and it starts once that has stopped"]
     assert children(home)[0] == {"size": "1", "by-old": "yes"}
     assert "Keys of new wait: a worker still runs" in installation.cli("status").stderr
-    rig.store.processes.leave(old_worker)
+    rig.store.heartbeats.leave(old_worker)
     eventually(lambda: not rig.errors() and children(home)[0] == {"size": "1", "by-new": "yes"})
 
 
 def test_previous_names_cannot_be_those_of_a_running_controller():
     with pytest.raises(UsageError, match="a controller of that name still exists"):
-        Catalog([operator("old"), operator("new", previous_names=["old"])], AlwaysOn())
+        ControllerRegistry([operator("old"), operator("new", previous_names=["old"])], AlwaysOn())
     with pytest.raises(UsageError, match="previous_names= takes a list"):
         App().controller(WIDGET, previous_names="old")
     with pytest.raises(UsageError, match="'new' cannot be one"):

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from wireloom import ApiError, App, Kind
-from wireloom.api.controllers import Declaration
+from wireloom.api.controllers import ControllerSpec
 from wireloom.kube import failures
 from wireloom.kube.stream import StreamClient
 from wireloom.reconcile.finalizers import deselection
@@ -106,7 +106,7 @@ if os.environ.get("CHAOS_SABOTAGE") == "lease":  # the worker checks it, and so 
 elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
     rewrite_lua("settle", "if not outcome.abandoned then wake", "if false then wake")
 elif os.environ.get("CHAOS_SABOTAGE") == "deselection":  # It counts as a deletion, at once.
-    Declaration.cleans_up_on_deselection = True
+    ControllerSpec.cleans_up_on_deselection = True
     deselection.confirm_deselection = lambda *_: None
 elif os.environ.get("CHAOS_SABOTAGE") == "404":  # Watchers believe it.
 

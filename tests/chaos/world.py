@@ -116,7 +116,7 @@ class World:
 
     def _announced(self):
         with suppress(WireloomError):
-            return {one.pid for one in self.installation.store.processes.alive()}
+            return {one.pid for one in self.installation.store.heartbeats.alive()}
         return set()
 
     def linger(self, seconds):

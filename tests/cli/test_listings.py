@@ -9,13 +9,13 @@ from support.installation import Installation, eventually
 
 from wireloom import Key
 from wireloom.store.inspect.reports import Reports
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 APP = ROOT / "tests/apps/cli_widgets.py"
 
 
 def states(installation):
-    return {one.job.key.name: one.state for one in Reports(installation.store.connection).jobs()}
+    return {one.item.key.name: one.state for one in Reports(installation.store.connection).work_items()}
 
 
 def is_refused(installation, cluster, kind):
@@ -132,8 +132,8 @@ def test_retry_runs_one_key_or_all_that_fail(installation):
 
 def test_a_long_queue_with_no_worker_is_counted_and_listed_in_part(installation):
     installation.store.registry.register_home("mgmt", "")
-    jobs = (Job("idle", Key("mgmt", "default", f"w{number}")) for number in range(5000))
-    installation.store.queue.wake(jobs, "backlog", cause="test")
+    work_items = (WorkItem("idle", Key("mgmt", "default", f"w{number}")) for number in range(5000))
+    installation.store.queue.wake(work_items, "backlog", cause="test")
     counted = installation.cli("queue")
     assert counted.stdout.splitlines()[1].split()[:3] == ["idle", "0", "5000"]
     assert "No worker runs the controller idle" in counted.stderr
@@ -155,7 +155,7 @@ def test_a_removed_controller_is_forgotten_and_starts_afresh_if_it_returns(insta
     assert "still has the controller widget" in installation.cli("queue", "forget", "widget").stderr
     for role in roles:
         role.stop()
-    eventually(lambda: not installation.store.processes.alive())
+    eventually(lambda: not installation.store.heartbeats.alive())
     assert installation.cli("queue", "forget", "widget").returncode == 0
     assert installation.cli_json("queue") == installation.cli_json("queue", "list") == []
     start()

@@ -27,7 +27,7 @@ def start_private(installation, state_file, *args, processes):
     run = installation.start("run", *args, redis="")
     eventually(lambda: state_file.exists() and state_file.read_text() not in ("", stale))
     store = Store(state_file.read_text(), installation.name)
-    eventually(lambda: len(store.processes.alive()) == processes)
+    eventually(lambda: len(store.heartbeats.alive()) == processes)
     return run, store
 
 
@@ -92,7 +92,7 @@ def test_other_commands_find_the_private_redis_of_a_live_run_only(installation, 
 
 def test_roles_and_the_private_redis_are_restarted_when_they_die(installation, state_file):
     run, store = start_private(installation, state_file, APP, "--concurrency", "1", processes=3)
-    everyone, roles = living(), {process.pid for process in store.processes.alive()}
+    everyone, roles = living(), {process.pid for process in store.heartbeats.alive()}
     pools = {one for role in roles for one in descendants(role, everyone)}
     (redis,) = (pid for pid in descendants(run.pid, everyone) if "redis-server" in everyone[pid][1])
     for pid in (*roles, redis):

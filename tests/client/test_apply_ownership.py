@@ -8,7 +8,7 @@ from support.api import CONFIG_MAP, SECRET, crd, manifest
 
 from wireloom import ApiError, Client, Conflict, Kind, NotFound, UsageError
 from wireloom.client import write_limits
-from wireloom.inprocess.dry_run import DryClient, Rehearsal
+from wireloom.inprocess.dry_run import DryRunClient, ServerDryRunClient
 from wireloom.local import find
 
 DEPLOYMENT = Kind("apps/v1", "Deployment")
@@ -143,11 +143,11 @@ def test_supersede_removes_what_that_manager_set_but_for_its_finalizer(client, n
 @pytest.mark.usefixtures("made_by_kubectl")
 def test_a_plan_shows_what_supersede_would_remove(client, named, home, kept, monkeypatch):
     before = home.get(SECRET, "x")
-    rehearsal = Rehearsal(DryClient(home.client.access), lambda kind: kind, set())
-    limits = write_limits.ClientLimits(rehearse=lambda _: rehearsal)
+    dry_run = DryRunClient(ServerDryRunClient(home.client.access), lambda kind: kind, set())
+    limits = write_limits.ClientLimits(dry_run_client=lambda _: dry_run)
     monkeypatch.setattr(write_limits, "current", lambda: limits)
     client.apply(named(SECRET, stringData={"kept": kept}), supersede=["kubectl-create"])
-    [(_, planned)] = rehearsal.changes()
+    [(_, planned)] = dry_run.changes()
     assert texts(planned) == {"kept": kept, "third": "3"}
     assert home.get(SECRET, "x") == before
 

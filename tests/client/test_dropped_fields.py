@@ -9,7 +9,7 @@ from support.installation import eventually
 
 from wireloom import ApiError, App, Client, Condition, FieldsDropped, Key, Kind, Requeue
 from wireloom.store.inspect.reports import Reports
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 TEXT = {"type": "string"}
 
@@ -57,12 +57,12 @@ def test_the_key_fails_and_waits_for_the_object_the_crd_or_a_request(start_rig, 
             ctx.patch_status(obj, {"phase": "Made", "volumeId": made[-1]})
         return Requeue(after=0)
 
-    rig, job = start_rig(app), Job("provision", Key("mgmt", home.namespace, "v"))
+    rig, item = start_rig(app), WorkItem("provision", Key("mgmt", home.namespace, "v"))
 
     def on_timer():
-        rig.store.queue.wake([job], "fresh", cause="timer")
+        rig.store.queue.wake([item], "fresh", cause="timer")
         rig.catch_up()
-        return rig.step()[0].trouble
+        return rig.step()[0].last_failure
 
     home.create(kind, "v", spec={"size": "1"})
     [error] = rig.errors()
@@ -71,7 +71,7 @@ def test_the_key_fails_and_waits_for_the_object_the_crd_or_a_request(start_rig, 
 
     home.create(CONFIG_MAP, "settings")
     assert rig.errors() == [error]
-    assert (on_timer().state, Reports(rig.store.connection).troubles()[job].failures) == ("terminal", 1)
+    assert (on_timer().state, Reports(rig.store.connection).last_failures()[item].failures) == ("terminal", 1)
     assert len(made) == 1
 
     home.patch(kind, "v", {"spec": {"size": "2"}})
@@ -79,7 +79,7 @@ def test_the_key_fails_and_waits_for_the_object_the_crd_or_a_request(start_rig, 
     assert installation.cli("queue", "retry", "--all").returncode == 0
     assert (rig.errors(), len(made)) == ([error], 3)
 
-    [report] = Reports(rig.store.connection).jobs()
+    [report] = Reports(rig.store.connection).work_items()
     assert report.due_in <= 10
     home.client.apply(volume_crd(kind, volumeId=TEXT), manager="test", force=True)
     eventually(lambda: on_timer() is None)

@@ -134,7 +134,7 @@ def test_its_key_waits_and_its_finalizer_stays_until_it_is_mended(start_rig, hom
     rig.settle()
     home.patch(GADGET, "g", TYPO)
     [outcome] = rig.settle()
-    assert (outcome.trouble.state, outcome.after) == ("terminal", None)
+    assert (outcome.last_failure.state, outcome.after) == ("terminal", None)
 
     home.delete(GADGET, "g")
     rig.settle()

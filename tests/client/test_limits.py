@@ -26,7 +26,7 @@ def test_reads_of_one_run(start_rig, home):
 
     rig = start_rig(operator(body, reads=[CONFIG_MAP]))
     home.widget("w", size=10)
-    assert [outcome.trouble for outcome in rig.settle()] == [None]
+    assert [outcome.last_failure for outcome in rig.settle()] == [None]
     home.create(CONFIG_MAP, "c9")
     assert rig.ran() == ["w"]
     home.create(CONFIG_MAP, "outside", metadata={"labels": {"a": "19990"}})
@@ -77,7 +77,7 @@ def test_size_of_a_write(start_rig, home):
         home.patch(WIDGET, "w", {"spec": {"size": size}})
         rig.catch_up()
         (outcome,) = eventually(rig.step)
-        error = outcome.trouble.error
+        error = outcome.last_failure.error
         stated = re.search(rf"Gadget \S+ is too large: the write has (\S+) bytes, .*\({limit} MiB", error)
         assert stated, error
         assert size < int(stated[1].replace(",", "")) < size + 1000

@@ -12,7 +12,7 @@ from support.kube.mock import reply
 from support.rig import widget_operator
 
 from wireloom import App, Client, Key, Kind
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 NODE_METRICS = Kind("metrics.k8s.io/v1beta1", "NodeMetrics")
 METRICS = "/apis/metrics.k8s.io/v1beta1"
@@ -229,7 +229,9 @@ def test_a_kind_with_no_list_can_be_got_and_a_lookup_says_why_not(start_at_edge,
     rig = start_at_edge(app)
     rig.settle()
     assert seen == ["1"]
-    assert "edge1 cannot list NodeMetrics" in rig.run(Job("all", Key("mgmt", "", "all"))).trouble.error
+    assert (
+        "edge1 cannot list NodeMetrics" in rig.run(WorkItem("all", Key("mgmt", "", "all"))).last_failure.error
+    )
 
 
 def test_a_live_read_needs_no_right_to_watch(start_rig, installation):

@@ -12,7 +12,7 @@ EVENT = Kind("v1", "Event")
 
 
 def run_again(rig, outcomes):
-    rig.store.queue.wake([outcome.job for outcome in outcomes], "fresh", cause="test")
+    rig.store.queue.wake([outcome.item for outcome in outcomes], "fresh", cause="test")
     return rig.settle()
 
 
@@ -20,7 +20,7 @@ def test_the_example_runs_once_and_a_second_run_sends_nothing(start_rig, home):
     rig = start_rig(*load_apps([str(EXAMPLE)]))
     home.widget("w", 3)
     outcomes = rig.settle()
-    assert [(outcome.trouble, outcome.after) for outcome in outcomes] == [(None, 300)]
+    assert [(outcome.last_failure, outcome.after) for outcome in outcomes] == [(None, 300)]
     assert home.get(CONFIG_MAP, "w")["data"] == {"size": "3"}
     assert home.get(WIDGET, "w")["status"] == {"observedGeneration": 1}
     before = writes_served(home)
@@ -113,7 +113,7 @@ def test_an_owner_does_not_take_an_object_that_is_not_its_own_unless_it_adopts(s
         rig.stop_watcher()
     home.create(CONFIG_MAP, "w", data={"a": "1"})
     outcomes = rig.settle()
-    assert "does not belong to Widget w: delete it, or pass adopt=True" in outcomes[0].trouble.error
+    assert "does not belong to Widget w: delete it, or pass adopt=True" in outcomes[0].last_failure.error
     assert home.get(CONFIG_MAP, "w")["data"] == {"a": "1"}
     adopt = True
     run_again(rig, outcomes)
@@ -131,7 +131,7 @@ def test_apply_takes_another_managers_field_only_with_force(start_rig, home):
     rig.settle()
     home.patch(CONFIG_MAP, "w", {"data": {"a": "theirs"}})
     outcomes = rig.settle()
-    assert outcomes[0].trouble.error.startswith("Conflict")
+    assert outcomes[0].last_failure.error.startswith("Conflict")
     force = True
     run_again(rig, outcomes)
     assert home.get(CONFIG_MAP, "w")["data"] == {"a": "ours"}
@@ -159,7 +159,7 @@ def test_a_write_never_lands_on_a_successor(start_rig, home, write):
     home.create(CONFIG_MAP, "c", data={"a": "first"})
     home.widget("w")
     rig.catch_up()
-    assert rig.step()[0].trouble.error.startswith("Conflict")
+    assert rig.step()[0].last_failure.error.startswith("Conflict")
     assert home.get(CONFIG_MAP, "c")["data"] == {"a": "successor"}
 
 
@@ -171,7 +171,7 @@ def test_a_status_never_lands_on_a_successor(start_rig, home):
 
     rig = start_rig(widget_operator(body)[0])
     home.widget("w")
-    assert eventually(rig.step)[0].trouble.error.startswith("Conflict")
+    assert eventually(rig.step)[0].last_failure.error.startswith("Conflict")
     assert "status" not in home.get(WIDGET, "w")
 
 
@@ -192,7 +192,7 @@ def test_a_version_makes_a_patch_or_delete_conditional(start_rig, home):
     home.create(CONFIG_MAP, "c")
     home.widget("w")
     rig.catch_up()
-    assert rig.step()[0].trouble is None
+    assert rig.step()[0].last_failure is None
     assert seen == [{"a": "theirs", "b": "ours"}]
 
 

@@ -7,14 +7,14 @@ VALUE = {"big": 2**60 + 1, "empty": [], "none": None, "text": 'a,"}]\\', "state"
 
 # For each record: its hash, its field there (None for any), and the path to it within that JSON.
 PLACES = {
-    "Presence": ("processes", "watcher", ()),
-    "Service": ("processes", "worker", ("controllers", "c")),
+    "Heartbeat": ("processes", "watcher", ()),
+    "ControllerInfo": ("processes", "worker", ("controllers", "c")),
     "Member": ("clusters", "edge1", ()),
     "SecretRef": ("clusters", "edge1", ("secret",)),
     "Rejection": ("meta", "rejections", (0,)),
     "Health": ("health", "mgmt", ()),
-    "Ticket": ("tickets", None, ()),
-    "Trouble": ("troubles", "c:mgmt/ns/failing", ()),
+    "BatchLease": ("tickets", None, ()),
+    "LastFailure": ("troubles", "c:mgmt/ns/failing", ()),
     "LastRun": ("last-runs", "c:mgmt/ns/reading", ()),
     "LastWrites": ("last-writes", "c:mgmt/ns/reading", ()),
     "Entry": ("entries:example.com/v1/Widget:mgmt", "ns/reading", ()),
@@ -46,7 +46,7 @@ def has_field(store, record):
 def add_values(store):
     """A role, a state, a kind of pause and a kind of count that this release does not have."""
     key = store.connection.key
-    edit(store, *PLACES["Trouble"], state="quarantined")
+    edit(store, *PLACES["LastFailure"], state="quarantined")
     edit(store, "meta", "pauses", **{"stage/two": "it is not its turn"})
     with store.connection.commands() as redis:
         redis.hset(key("processes"), "hook", json.dumps({"role": "webhook", "id": "hook"}))

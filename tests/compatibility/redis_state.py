@@ -8,11 +8,11 @@ from contextlib import suppress
 from support.store.bench import Bench, widget
 
 from wireloom.store.cache.compression import unpack
-from wireloom.store.membership.heartbeats import Presence
+from wireloom.store.membership.heartbeats import Heartbeat
 from wireloom.store.membership.registry import Health, Member, Rejection, SecretRef
-from wireloom.store.work_items import Trouble
+from wireloom.store.work_items import LastFailure
 from wireloom.store.workqueue.counts import Usage
-from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.workqueue.dispatch_gates import DispatchGates
 from wireloom.store.workqueue.tickets import Outcome
 
 NAMES = "failing", "large", "parked", "reading", "running", "timed"
@@ -21,7 +21,7 @@ _NEXT_CENTURY = 100 * 365 * 86_400
 
 class _Bench(Bench):
     def take_lease(self, _):
-        self.watcher = Presence("watcher", "watcher", "host", 2)
+        self.watcher = Heartbeat("watcher", "watcher", "host", 2)
         return super().take_lease(self.watcher)
 
 
@@ -34,17 +34,22 @@ def play(redis_url):
     objects["large"]["spec"] = {"text": "compressed " * 200}
     bench.list(10, *objects.values())
     ticket, _ = bench.offer("backlog")
-    jobs = {one.job.key.name: one.job for one in bench.claim(ticket).assignments}
-    store.tickets.reader(ticket, jobs["reading"]).get(bench.source, "ns", "absent", routed="")
+    work_items = {one.item.key.name: one.item for one in bench.claim(ticket).assignments}
+    store.tickets.reader(ticket, work_items["reading"]).get(bench.source, "ns", "absent", routed="")
     usage = Usage(0.01, (("mgmt", "ok"),))
     outcomes = [
         Outcome(
-            jobs["failing"], after=_NEXT_CENTURY, trouble=Trouble("failing", "it broke", 2), suspect=True
+            work_items["failing"],
+            after=_NEXT_CENTURY,
+            last_failure=LastFailure("failing", "it broke", 2),
+            suspect=True,
         ),
-        Outcome(jobs["parked"], trouble=Trouble("parked", "it waits", 0)),
-        Outcome(jobs["reading"], memo={"slot": "intent@4"}, wrote=[f"{bench.cache.id}|mgmt|ns/other@7"]),
-        Outcome(jobs["timed"], after=_NEXT_CENTURY),
-        Outcome(jobs["large"], orphan=True),
+        Outcome(work_items["parked"], last_failure=LastFailure("parked", "it waits", 0)),
+        Outcome(
+            work_items["reading"], memo={"slot": "intent@4"}, wrote=[f"{bench.cache.id}|mgmt|ns/other@7"]
+        ),
+        Outcome(work_items["timed"], after=_NEXT_CENTURY),
+        Outcome(work_items["large"], orphan=True),
     ]
     store.tickets.settle(ticket, [outcome._replace(usage=usage) for outcome in outcomes], pace=0.5)
     bench.watch(widget("running", 11))
@@ -59,9 +64,9 @@ def play(redis_url):
     store.registry.unregister(bench.lease, "gone", grace=_NEXT_CENTURY)
     store.registry.register(bench.lease, Member("resting", secret, paused=True))
     store.registry.trip("edge1")
-    Standing(store.connection).hold_back("taken", _NEXT_CENTURY)
-    Standing(store.connection).cede("theirs", "another installation")
-    Standing(store.connection).mirror_pauses({"cluster/edge1": "maintenance"}, before="")
+    DispatchGates(store.connection).delay("taken", _NEXT_CENTURY)
+    DispatchGates(store.connection).cede("theirs", "another installation")
+    DispatchGates(store.connection).mirror_pauses({"cluster/edge1": "maintenance"}, before="")
     return bench
 
 

@@ -40,8 +40,8 @@ def test_routes_and_the_answers_of_running_labs(monkeypatch):
         "problems gateway": Gateway(None, None).application(),
         "problems gauges": gauges.application(None),
     }
-    monkeypatch.setattr(http_server, "Endpoint", lambda *given: given[-1])  # which would open a port
-    pages = http_server.wanted_endpoints(
+    monkeypatch.setattr(http_server, "HttpServer", lambda *given: given[-1])  # which would open a port
+    pages = http_server.wanted_servers(
         Settings(health_probe_bind_address=":1", metrics_bind_address=":2"), []
     )
     keep(

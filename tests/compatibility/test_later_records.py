@@ -8,18 +8,18 @@ from support.installation import eventually
 
 from wireloom.store.broker.celery_app import celery_app, queue_name, task_name
 from wireloom.store.inspect.reports import Reports
-from wireloom.store.inspect.run_history import Diary
+from wireloom.store.inspect.run_history import RunHistory
 from wireloom.store.membership import heartbeats
 from wireloom.store.membership.registry import Health, Rejection
-from wireloom.store.work_items import Job, Trouble
-from wireloom.store.workqueue.dispatch_gates import Standing
-from wireloom.store.workqueue.queue import Offer
+from wireloom.store.work_items import LastFailure, WorkItem
+from wireloom.store.workqueue.dispatch_gates import DispatchGates
+from wireloom.store.workqueue.queue import DispatchRequest
 from wireloom.store.workqueue.tickets import Outcome
 
 from . import later, redis_state
 
 APP = ROOT / "tests/apps/cli_widgets.py"
-FAILING = Job.parse("c:mgmt/ns/failing")
+FAILING = WorkItem.parse("c:mgmt/ns/failing")
 
 
 @pytest.fixture
@@ -38,11 +38,15 @@ def test_the_roles_read_the_same(bench):
     store = bench.store
 
     def read():
-        survey, registry = store.queue.survey(), store.registry
+        snapshot, registry = store.queue.snapshot(), store.registry
         return [
-            (store.processes.alive(), survey.workers, survey.tickets, store.queue.busy_clusters()),
+            (store.heartbeats.alive(), snapshot.workers, snapshot.tickets, store.queue.busy_clusters()),
             (registry.members(), registry.health(), registry.rejections()),
-            (store.reader().member("edge1"), store.reader().members(), Reports(store.connection).troubles()),
+            (
+                store.reader().member("edge1"),
+                store.reader().members(),
+                Reports(store.connection).last_failures(),
+            ),
         ]
 
     before = read()
@@ -50,7 +54,7 @@ def test_the_roles_read_the_same(bench):
         later.add_field(store, record)
     later.add_values(store)
     assert read() == before
-    Standing(store.connection).cede("c", "another installation")
+    DispatchGates(store.connection).cede("c", "another installation")
     assert not store.queue.tickets()
 
 
@@ -85,19 +89,19 @@ def test_health_and_rejections_keep_them(bench):
 @pytest.mark.parametrize("ending", ["fails", "dies"])
 def test_a_ticket_and_a_trouble_keep_them(bench, ending):
     store, ticket = bench.store, offer_failing(bench)
-    later.add_field(store, "Trouble")
+    later.add_field(store, "LastFailure")
     later.edit(store, "tickets", ticket, later=later.VALUE)
     [assignment] = bench.claim(ticket).assignments
-    assert assignment.trouble == Trouble("failing", "it broke", 2)
+    assert assignment.last_failure == LastFailure("failing", "it broke", 2)
     assert later.edit(store, "tickets", ticket)["later"] == later.VALUE
 
-    again = Trouble("failing", "again", 3)
+    again = LastFailure("failing", "again", 3)
     if ending == "fails":
-        store.tickets.settle(ticket, [Outcome(FAILING, trouble=again)])
+        store.tickets.settle(ticket, [Outcome(FAILING, last_failure=again)])
     else:
         store.queue.expire(ticket, error=again.error, known_dead=True)
-    assert Reports(store.connection).troubles()[FAILING] == again
-    assert later.has_field(store, "Trouble")
+    assert Reports(store.connection).last_failures()[FAILING] == again
+    assert later.has_field(store, "LastFailure")
 
 
 def test_the_keys_of_a_ticket_in_an_unknown_lane_are_not_lost(bench):
@@ -112,15 +116,15 @@ def test_a_trail_with_them_is_read(bench):
     with bench.store.connection.commands() as redis:
         redis.lpush(key("trail", str(FAILING)), *['{"cause": "timer", "hasty": true, "later": 1}'] * 12)
         redis.zadd(key("hot"), {str(FAILING): 2**40})
-    assert list(Diary(bench.store.connection).loops()) == [FAILING]
+    assert list(RunHistory(bench.store.connection).loops()) == [FAILING]
 
 
 def test_a_task_with_more_arguments_runs(installation, home):
     installation.wait_alive(*(installation.start(role, APP, concurrency=1) for role in ("watcher", "worker")))
     home.widget("w")
     queue = installation.store.queue
-    [line] = eventually(lambda: queue.survey().lines)
-    [ticket] = queue.offer([Offer("widget", line.lane, "mgmt", 1)], turn=queue.survey().turn)
+    [line] = eventually(lambda: queue.snapshot().sub_queues)
+    [ticket] = queue.dispatch([DispatchRequest("widget", line.lane, "mgmt", 1)], turn=queue.snapshot().turn)
     celery_app(installation.store.connection).send_task(
         task_name("widget"),
         args=["a key", 1],

@@ -8,7 +8,7 @@ import pytest
 
 from wireloom.fleet.lease_notes import LEASE
 from wireloom.fleet.registration.graces import Grace, Graces
-from wireloom.installation.lease_lock import Claim, Holder, LeaseBook, Trace
+from wireloom.installation.lease_lock import FinalizerScope, Holder, LeaseLock, LeaseRecord
 from wireloom.installation.pauses import Pauses
 from wireloom.store.membership.registry import Member
 
@@ -16,10 +16,10 @@ from .later import VALUE
 from .promises import IS_RECORDING, RECORDED
 
 FIRST = RECORDED / "leases-1.json"
-CLAIM = Claim(
+CLAIM = LeaseRecord(
     "wireloom-widget-1c0e64a2",
     "widget",
-    frozenset([Trace("example.com/v1", "Widget", "shop", "ours", True, "example.com/clean")]),
+    frozenset([FinalizerScope("example.com/v1", "Widget", "shop", "ours", True, "example.com/clean")]),
     Holder("wireloom", "redis:6379/0", "token"),
     released=False,
     displaced=(Holder("laptop", "localhost:6379/0", "other"),),
@@ -29,7 +29,7 @@ PAUSED = {"cluster/edge1": "maintenance"}
 
 @pytest.mark.parametrize("file", sorted({FIRST, *RECORDED.glob("leases-*.json")}), ids=lambda path: path.name)
 def test_stored_claims_and_pauses_still_hold(installation, home, file):
-    book = LeaseBook(home.client, installation.settings())
+    book = LeaseLock(home.client, installation.settings())
     pauses = Pauses(home.client, installation.settings(), "wireloom")
     if IS_RECORDING and not file.exists():
         book.write(CLAIM)
@@ -45,7 +45,7 @@ def test_stored_claims_and_pauses_still_hold(installation, home, file):
 
 def test_what_is_written_has_the_recorded_annotations(installation, home):
     """The first release refuses a holder or a trace with one more item. New annotations are allowed."""
-    LeaseBook(home.client, installation.settings()).write(CLAIM)
+    LeaseLock(home.client, installation.settings()).write(CLAIM)
     Pauses(home.client, installation.settings(), "wireloom").change(lambda _: PAUSED)
     for name, lease in json.loads(FIRST.read_text()).items():
         written = home.get(LEASE, name)["metadata"]["annotations"]
@@ -72,7 +72,7 @@ def test_a_claim_keeps_what_a_later_release_has_added(installation, home):
         for holder in details["holder"], *details["displaced"]:
             holder.append(VALUE)
 
-    book = LeaseBook(home.client, installation.settings())
+    book = LeaseLock(home.client, installation.settings())
     book.write(CLAIM)
     extended = annotate(home, CLAIM.name, "claim", extend)
     read = book.read()[CLAIM.name]

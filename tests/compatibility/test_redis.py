@@ -11,18 +11,18 @@ from support.installation import eventually
 from support.store.bench import Bench, widget
 
 from wireloom import cli
-from wireloom.installation.lease_lock import Holder, Trace
+from wireloom.installation.lease_lock import FinalizerScope, Holder
 from wireloom.observability.fleet_page.overview import Overview
 from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store
 from wireloom.store.inspect.run_history import LastRun, LastWrites
 from wireloom.store.membership import heartbeats
-from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
 from wireloom.store.membership.registry import Health, Member, Rejection, SecretRef
 from wireloom.store.redis.connection import FORMAT
-from wireloom.store.work_items import Trouble
-from wireloom.store.workqueue.queue import Offer, Ticket
+from wireloom.store.work_items import LastFailure
+from wireloom.store.workqueue.queue import BatchLease, DispatchRequest
 from wireloom.store.workqueue.tickets import Outcome
 
 from . import later, redis_state
@@ -31,18 +31,18 @@ from .promises import IS_RECORDING, RECORDED, fields, keep
 SNAPSHOT = RECORDED / f"redis-{FORMAT}.json"
 ADVICE = "The first release refuses a field that it does not know: put new data under a new key or annotation"
 RELEASED_FIELDS = {
-    Presence: "role id host pid slots controllers",
-    Service: "revision caches singleton concurrency",
+    Heartbeat: "role id host pid slots controllers",
+    ControllerInfo: "revision caches singleton concurrency",
     Member: "name secret labels identity paused warnings leaving",
     SecretRef: "namespace name uid version",
     Rejection: "name secret error",
     Health: "ready error",
-    Ticket: "controller lane cluster since worker started",
-    Trouble: "state error failures",
+    BatchLease: "controller lane cluster since worker started",
+    LastFailure: "state error failures",
     LastRun: "at task cause",
     LastWrites: "at objects",
     Holder: "installation redis token",
-    Trace: "api_version kind namespace labels home_only finalizer fields clusters only",
+    FinalizerScope: "api_version kind namespace labels home_only finalizer fields clusters only",
 }
 
 
@@ -105,7 +105,7 @@ def test_the_steps_of_a_trail_have_only_the_released_fields(redis_url):
     bench.watch(widget("w", 2))
     ticket, _ = bench.offer()
     [assignment] = bench.claim(ticket).assignments
-    bench.store.tickets.settle(ticket, [Outcome(assignment.job, after=0, wrote=["something"])])
+    bench.store.tickets.settle(ticket, [Outcome(assignment.item, after=0, wrote=["something"])])
     [step] = redis_state.dump(bench.store)["v1:trail:c:mgmt/ns/w"]["list"]
     assert sorted(json.loads(step)) == ["cause", "hasty", "wrote"]
 
@@ -159,11 +159,13 @@ def test_each_released_format_opens_whole(redis_server, ask, snapshot):
     assert "ns/absent" in str(ask(store, "why mgmt/ns/reading"))
 
     # Its workers are long gone, and new ones carry on.
-    [ticket] = eventually(lambda: store.queue.survey().expired)
-    assert [job.key.name for job in store.queue.expire(ticket, error="its worker has gone")] == ["running"]
+    [ticket] = eventually(lambda: store.queue.snapshot().expired)
+    assert [item.key.name for item in store.queue.expire(ticket, error="its worker has gone")] == ["running"]
     store.queue.open_now()
-    offered = store.queue.offer([Offer("c", "fresh", "mgmt", 9)], turn=store.queue.survey().turn)
-    assert "waiting" in [job.key.name for jobs in offered.values() for job in jobs]
+    offered = store.queue.dispatch(
+        [DispatchRequest("c", "fresh", "mgmt", 9)], turn=store.queue.snapshot().turn
+    )
+    assert "waiting" in [item.key.name for work_items in offered.values() for item in work_items]
 
 
 def test_json_fields(played, ask):

@@ -105,8 +105,8 @@ def test_both_run_on_one_redis_and_the_old_processes_stop_with_no_edit_lost(rele
     home.widget("broken")
 
     def watchers_with_a_cluster():
-        pids = {one.id: one.pid for one in store.processes.alive()}
-        return {pids.get(lease.watcher) for lease in store.leases.exchange().leases.values()}
+        pids = {one.id: one.pid for one in store.heartbeats.alive()}
+        return {pids.get(lease.watcher) for lease in store.locks.exchange().locks.values()}
 
     # Each watcher feeds both workers, first through the old scheduler alone.
     new = {role: installation.start(role, APP, **SMALL) for role in ("watcher", "worker")}
@@ -136,7 +136,7 @@ def test_both_run_on_one_redis_and_the_old_processes_stop_with_no_edit_lost(rele
         widgets.wait_mirrored()
     widgets.edit_until_run_by(ROOT)
 
-    eventually(lambda: [job.key.name for job in Reports(store.connection).troubles()] == ["broken"])
+    eventually(lambda: [item.key.name for item in Reports(store.connection).last_failures()] == ["broken"])
     assert not notes(installation, "cleaned")
     assert_no_crash(installation)
 

@@ -145,7 +145,7 @@ def test_the_files_own_commands_reconcile_widgets_on_two_workers(tmp_path):
 
         store = Store(host.environment(resolved["worker"])["WIRELOOM_REDIS"], "wireloom")
         flower = Flower(host.ports["5555"], "admin", PASSWORDS["FLOWER_PASSWORD"])
-        eventually(lambda: len(store.processes.alive()) == 4 and flower.is_up(), timeout=90)
+        eventually(lambda: len(store.heartbeats.alive()) == 4 and flower.is_up(), timeout=90)
         assert not dataclasses.replace(flower, password="wrong").is_up()
 
         names = []

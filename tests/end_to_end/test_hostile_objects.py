@@ -23,7 +23,7 @@ def site(servers_with_crds, redis_server, tmp_path_factory):
         *_, site.worker = site.start_all(APP, concurrency=1, log_format="text")
         eventually(lambda: site.flower.ask("/api/workers", status="true").json(), "Flower to hear the worker")
         site["mgmt"].widget("broken", annotations={"error": TEXT})
-        eventually(lambda: Reports(site.store.connection).troubles())
+        eventually(lambda: Reports(site.store.connection).last_failures())
         yield site
 
 

@@ -9,7 +9,7 @@ from support.runs import RECORDING, records
 from wireloom import App, Key
 from wireloom.local import ApiServer, RedisServer
 from wireloom.store.broker.celery_app import Dispatcher
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 
 def ended(installation, cluster=None):
@@ -106,7 +106,7 @@ def test_a_worker_that_holds_an_unacknowledged_message_survives_the_loss_of_redi
         installation["mgmt"].widget("w", annotations={"do": "wait"})
         eventually(lambda: records(installation))
         connection = installation.store.connection
-        Dispatcher(connection).send("stale-ticket", [Job("recording", Key("mgmt", "a", "b"))])
+        Dispatcher(connection).send("stale-ticket", [WorkItem("recording", Key("mgmt", "a", "b"))])
         with connection.commands() as client:
             eventually(lambda: not client.llen(connection.key("celery", "recording")))
             assert not client.exists(connection.key("celery", "unacked"))  # there is nothing to restore

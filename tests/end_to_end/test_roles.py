@@ -10,7 +10,7 @@ from support.rig import requests_served, writes_served
 from support.runs import RECORDING, is_idle, records
 
 from wireloom import Key
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 
 def has_converged(api, name):
@@ -53,11 +53,11 @@ def test_the_example_over_a_fleet(installation):
         )
     )
     eventually(lambda: is_idle(installation))
-    before, turn = [writes_served(api) for api in apis.values()], installation.store.queue.survey().turn
-    jobs = [Job("widget", Key(cluster, installation.namespace, "w")) for cluster in apis]
-    installation.store.queue.wake(jobs, "backlog", cause="test")
+    before, turn = [writes_served(api) for api in apis.values()], installation.store.queue.snapshot().turn
+    work_items = [WorkItem("widget", Key(cluster, installation.namespace, "w")) for cluster in apis]
+    installation.store.queue.wake(work_items, "backlog", cause="test")
     eventually(lambda: is_idle(installation))
-    assert installation.store.queue.survey().turn == turn + 3
+    assert installation.store.queue.snapshot().turn == turn + 3
     assert [writes_served(api) for api in apis.values()] == before
 
 
@@ -128,7 +128,7 @@ def test_a_killed_watcher_is_replaced_with_no_relist(installation, home):
 
 def test_watchers_share_out_the_clusters(installation):
     def holders():
-        return sorted(lease.watcher for lease in installation.store.leases.exchange().leases.values())
+        return sorted(lease.watcher for lease in installation.store.locks.exchange().locks.values())
 
     installation.register("edge1")
     installation.register("edge2")
@@ -152,8 +152,8 @@ def test_a_slow_key_does_not_hold_its_batch(installation, home, pool, threads):
 @pytest.mark.parametrize(("options", "at_once"), [({"threads": 3}, 3), ({"test_limit": 1}, 1)])
 def test_keys_of_one_task_wait_side_by_side_within_the_limits(installation, home, options, at_once):
     def running_and_waiting():
-        survey = installation.store.queue.survey()
-        return len(records(installation, "start")), sum(line.depth for line in survey.lines)
+        snapshot = installation.store.queue.snapshot()
+        return len(records(installation, "start")), sum(line.depth for line in snapshot.sub_queues)
 
     for number in range(6):
         home.widget(f"w{number}", annotations={"do": "wait"})

@@ -31,7 +31,7 @@ def test_an_upgrade_and_a_roll_back_each_reach_every_object(installation):
         lists = [requests_served(api, ["LIST"], ["widgets"]) for api in apis]
         leaving, running = running, start_pair(installation, **options)
         eventually(
-            lambda: len({one.watcher for one in installation.store.leases.exchange().leases.values()}) == 2
+            lambda: len({one.watcher for one in installation.store.locks.exchange().locks.values()}) == 2
         )
         for api in apis:
             api.widget(f"during-{stamp}")

@@ -39,7 +39,9 @@ def test_a_cluster_stays_until_it_is_cleaned_up_and_other_controllers_keep_out(i
 
     fleet = leave(installation)
     fleet.home.widget("w")
-    eventually(lambda: any(one.trouble and "being removed" in one.trouble.error for one in rig.step()))
+    eventually(
+        lambda: any(one.last_failure and "being removed" in one.last_failure.error for one in rig.step())
+    )
     eventually(lambda: rig.step() and edge.get(CONFIG_MAP, "farewell"))
     assert "edge1" in fleet.names()
 

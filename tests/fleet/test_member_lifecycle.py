@@ -33,7 +33,7 @@ def test_one_set_of_watches_restarts_only_for_new_credentials(fleet, installatio
     with Proxy(server.port) as old, Proxy(server.port) as new:
         fleet.add("edge1", kubeconfig(server, port=old.port))
         installation.wait_ready("edge1")
-        connections, lease = old.accepted, installation.store.leases.exchange().leases["edge1"]
+        connections, lease = old.accepted, installation.store.locks.exchange().locks["edge1"]
         for edit in "abc":
             fleet.home.patch(SECRET, "edge1-kubeconfig", {"metadata": {"labels": {"edit": edit}}})
             fleet.member("edge1", lambda member, edit=edit: member.labels == {"edit": edit})
@@ -49,7 +49,7 @@ def test_one_set_of_watches_restarts_only_for_new_credentials(fleet, installatio
         assert "before" in fleet.cached("edge1", "v1/Pod")
         new.thaw()
         assert is_followed("after")
-        assert installation.store.leases.exchange().leases["edge1"] == lease
+        assert installation.store.locks.exchange().locks["edge1"] == lease
 
 
 def test_ready_means_listed_and_watching_and_an_outage_is_no_deletion(fleet, installation, start_rig):

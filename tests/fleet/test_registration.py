@@ -196,7 +196,7 @@ def test_a_settled_fleet_causes_no_writes_also_after_a_restart(fleet, installati
     apis = [installation[name] for name in fleet.servers]
 
     def observed():
-        return [writes_served(api) for api in apis], installation.store.leases.exchange().registry
+        return [writes_served(api) for api in apis], installation.store.locks.exchange().registry
 
     def looks():
         events = requests_served(fleet.home, ["GET"], ["events"])

@@ -7,7 +7,7 @@ from support.rig import requests_served
 
 from wireloom import Unreachable
 from wireloom.fleet.connections import Connections
-from wireloom.fleet.registration.secret_finalizer import FINALIZER, put_marks_right
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, sync
 from wireloom.fleet.secret_formats import ref_of
 from wireloom.kube.config.kubeconfig import KubeconfigError
 from wireloom.store.membership.registry import Member
@@ -58,12 +58,12 @@ def test_a_missing_or_replaced_secret_is_not_taken_for_a_missing_object(installa
 def test_a_finalizer_edit_from_a_stale_copy_loses_and_revives_nothing(installation, home):
     stale = home.create(SECRET, NAME, metadata={"finalizers": ["example.com/old"]})
     home.patch(SECRET, NAME, {"metadata": {"finalizers": ["example.com/new"]}})
-    put_marks_right(home.client, stale, installation.settings())
+    sync(home.client, stale, installation.settings())
     assert home.get(SECRET, NAME)["metadata"]["finalizers"] == ["example.com/new", FINALIZER]
 
 
 def test_a_finalizer_is_not_removed_before_the_cluster_is(installation, home):
     stale = home.create(SECRET, NAME, metadata={"finalizers": [FINALIZER]})
     home.delete(SECRET, NAME)
-    put_marks_right(home.client, stale, installation.settings())
+    sync(home.client, stale, installation.settings())
     assert home.get(SECRET, NAME)["metadata"]["finalizers"] == [FINALIZER]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, marks_patch
+from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, patch_for
 from wireloom.fleet.secret_formats import cluster_name
 from wireloom.fleet.shared_caches import always_on
 from wireloom.model.errors import UsageError
@@ -76,7 +76,7 @@ def test_unfit_names_are_cleaned_and_never_collide():
 )
 def test_the_marks_that_a_secret_gets(given, options, changes):
     expected = changes and {"metadata": changes | {"uid": "u", "resourceVersion": "7"}}
-    assert marks_patch(given, Settings(**options)) == expected
+    assert patch_for(given, Settings(**options)) == expected
 
 
 def test_shared_cache_rules_add_up():

@@ -37,7 +37,7 @@ def test_a_worker_that_restarts_after_the_context_was_switched_is_refused(instal
     eventually(lambda: staging.get(CONFIG_MAP, "first"))
 
     use_context(path, "prod")
-    [worker] = (one for one in installation.store.processes.alive() if one.role == "worker")
+    [worker] = (one for one in installation.store.heartbeats.alive() if one.role == "worker")
     os.kill(worker.pid, signal.SIGKILL)
     staging.widget("second")
     eventually(lambda: REFUSAL in run.output())

@@ -12,16 +12,16 @@ from support.stamps import STAMPING, holders, leases, stamps, wait_stamped
 
 from wireloom import App, Kind
 from wireloom.cli.commands.status import status
-from wireloom.installation.guard import Admission, redis_address, this_machine
-from wireloom.installation.lease_lock import LeaseBook
+from wireloom.installation.guard import InstallationGuard, redis_address, this_machine
+from wireloom.installation.lease_lock import LeaseLock
 from wireloom.installation.startup import open_installation
 from wireloom.local import RedisServer
 from wireloom.model.errors import Unreachable, WireloomError
-from wireloom.observability.http_server import Endpoint
+from wireloom.observability.http_server import HttpServer
 from wireloom.settings import ClusterFilter, ListingSettings, StoreSettings
 from wireloom.store import Store
-from wireloom.store.membership.heartbeats import Presence, Service
-from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
+from wireloom.store.workqueue.dispatch_gates import DispatchGates
 
 SMALL = {"concurrency": 1, "pool": "threads"}
 
@@ -42,8 +42,8 @@ def admit(installation, /, kind=WIDGET, name="sync", **options):
     app = App()
     app.controller(kind, name=name)(lambda ctx, key: None)
     settings = installation.settings(**options)
-    store, catalog = open_installation(settings, [app])
-    admission = Admission("watcher", settings, store, catalog)
+    store, controller_registry = open_installation(settings, [app])
+    admission = InstallationGuard("watcher", settings, store, controller_registry)
     admission.obtain()
     return admission
 
@@ -129,7 +129,9 @@ def test_an_address_on_loopback_names_its_machine(url, address):
 def test_different_operators_coexist(installation, other_redis):
     admit(installation)
     admit(installation, Kind("example.com/v1", "Gadget"), redis=other_redis)
-    assert Standing(Store(other_redis, installation.name).connection).ceded().keys() == {"(registration)"}
+    assert DispatchGates(Store(other_redis, installation.name).connection).ceded().keys() == {
+        "(registration)"
+    }
     with pytest.raises(WireloomError, match="--lease-namespace"):
         admit(installation, redis=other_redis)
     admit(installation, redis=other_redis, lease_namespace=f"{installation.name}-made-for-it")
@@ -150,7 +152,7 @@ def test_an_abandoned_lease_is_taken_once_it_has_been_seen_to_be_quiet(installat
         home.patch(
             Kind(lease["apiVersion"], "Lease"), name, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}
         )
-    admission, standing = admit(installation), Standing(installation.store.connection)
+    admission, standing = admit(installation), DispatchGates(installation.store.connection)
     assert "sync" in standing.ceded()
     eventually(lambda: admission._keep() or not standing.ceded())
 
@@ -166,7 +168,7 @@ def displace(installation, other_redis):
 def test_status_says_who_has_a_controller_and_what_a_take_over_waits_for(installation, other_redis, capsys):
     def shown(url, output="json"):
         store = Store(url, installation.name)
-        store.processes.beat(Presence.here("watcher", 0, {"sync": Service("1")}))
+        store.heartbeats.beat(Heartbeat.here("watcher", 0, {"sync": ControllerInfo("1")}))
         where = StoreSettings(redis=url, installation=installation.name)
         status(where=where, only=ClusterFilter(), listing=ListingSettings(output=output))
         return capsys.readouterr()
@@ -185,7 +187,7 @@ def test_an_installation_that_was_replaced_can_look_on(installation, other_redis
     displace(installation, other_redis)
     with installation.store.connection.commands() as redis:
         redis.hset(installation.store.connection.key("meta"), "scope_ends", 0)  # its processes have ended
-    standing = Standing(installation.store.connection)
+    standing = DispatchGates(installation.store.connection)
     assert "sync" in standing.ceded()
     admit(installation, read_only=True)
     assert standing.ceded() == {}
@@ -194,20 +196,20 @@ def test_an_installation_that_was_replaced_can_look_on(installation, other_redis
 def test_a_lost_controller_stays_stopped_in_an_emptied_redis_while_the_home_is_away(
     installation, other_redis, monkeypatch
 ):
-    def away(_book):
+    def away(_lease_lock):
         raise Unreachable("the home cluster is away")
 
     old = displace(installation, other_redis)
-    monkeypatch.setattr(LeaseBook, "read", away)
+    monkeypatch.setattr(LeaseLock, "read", away)
     with installation.store.connection.commands() as redis:
         redis.unlink(installation.store.connection.key("ceded"))
     old._keep()
-    assert "sync" in Standing(installation.store.connection).ceded()
+    assert "sync" in DispatchGates(installation.store.connection).ceded()
 
 
 def test_a_health_address_that_is_no_host_name_is_one_message():
     with pytest.raises(WireloomError, match="--health-probe-bind-address"):
-        Endpoint("health checks", "--health-probe-bind-address", "ö..x:0", {})
+        HttpServer("health checks", "--health-probe-bind-address", "ö..x:0", {})
 
 
 def test_missing_permissions_are_named(installation, tmp_path):

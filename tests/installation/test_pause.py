@@ -13,7 +13,7 @@ from wireloom.local import RedisServer, free_port
 from wireloom.observability.explanations import explain
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.reads import Parked
-from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.workqueue.dispatch_gates import DispatchGates
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def succeed(fleet, *args, **options):
 
 
 def pauses(fleet):
-    return dict(Standing(fleet.store.connection).restraints().pauses)
+    return dict(DispatchGates(fleet.store.connection).status().pauses)
 
 
 def is_reconciled(fleet, cluster, name):
@@ -63,11 +63,15 @@ def assert_held_back(fleet, cluster, name):
     """It is due, dispatch is open, a worker is free, and still the scheduler is not offered its line."""
 
     def could_run():
-        survey, lines = fleet.store.queue.survey(), Reports(fleet.store.connection).backlog()
-        return survey.workers and survey.now > survey.opens_at and cluster in {one.cluster for one in lines}
+        snapshot, lines = fleet.store.queue.snapshot(), Reports(fleet.store.connection).backlog()
+        return (
+            snapshot.workers
+            and snapshot.now > snapshot.opens_at
+            and cluster in {one.cluster for one in lines}
+        )
 
     eventually(could_run, f"{name} to be due", timeout=60)
-    assert cluster not in {line.cluster for line in fleet.store.queue.survey().lines}
+    assert cluster not in {line.cluster for line in fleet.store.queue.snapshot().sub_queues}
     assert not is_reconciled(fleet, cluster, name)
 
 
@@ -131,10 +135,10 @@ def test_a_run_that_would_call_a_paused_cluster_is_parked(redis_url):
     bench.list(1, widget("blue", 1))
     ticket, _ = bench.offer("backlog")
     [assignment] = bench.claim(ticket).assignments
-    assert bench.store.budgets.clearance("mgmt", assignment.job, ticket)
-    Standing(bench.store.connection).mirror_pauses({"cluster/mgmt": "why not"}, before="")
+    assert bench.store.rate_limits.clearance("mgmt", assignment.item, ticket)
+    DispatchGates(bench.store.connection).mirror_pauses({"cluster/mgmt": "why not"}, before="")
     with pytest.raises(Parked, match="cluster mgmt is paused"):
-        bench.store.budgets.clearance("mgmt", assignment.job, ticket)
+        bench.store.rate_limits.clearance("mgmt", assignment.item, ticket)
     bench.store.connection.close()
 
 
@@ -159,8 +163,8 @@ def test_a_pause_is_not_stored_in_another_cluster_than_the_home(fleet):
 
 
 def test_pausing_a_read_only_run_leaves_the_home_cluster_alone(installation):
-    standing = Standing(installation.store.connection)
+    standing = DispatchGates(installation.store.connection)
     standing.enter("--read-only", (), token="ours")
     assert installation.cli("pause", "--all").returncode == 0
-    assert list(standing.restraints().pauses) == ["all"]
+    assert list(standing.status().pauses) == ["all"]
     assert installation["mgmt"].list(LEASE) == []

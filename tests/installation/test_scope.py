@@ -14,7 +14,7 @@ from support.stamps import STAMPING, stamps, wait_stamped
 from wireloom import App, Kind, Requeue, Write
 from wireloom.client.scope import NotWritten
 from wireloom.fleet.connections import Connections
-from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.workqueue.dispatch_gates import DispatchGates
 
 SMALL = {"concurrency": 1, "pool": "threads"}
 WRITABLE = ("widgets", "configmaps", "secrets", "events", "namespaces", "pods")
@@ -77,7 +77,7 @@ def test_no_kind_of_write_leaves_a_read_only_run_or_reaches_its_caches(installat
     before = writes_served(home, WRITABLE)
     rig = start_rig(app, read_only=True)
     with capture_logs() as logs:
-        outcomes = {one.job.key.name: one for one in rig.settle()}
+        outcomes = {one.item.key.name: one for one in rig.settle()}
 
     assert writes_served(home, WRITABLE) == before
     said = [(one["event"], one.get("object", "").rpartition("/")[2]) for one in logs]
@@ -90,7 +90,11 @@ def test_no_kind_of_write_leaves_a_read_only_run_or_reaches_its_caches(installat
         ("exec", "p"),
         ("record an Event", ""),
     ]
-    assert (outcomes["w"].after, outcomes["w"].memo, outcomes["exec"].trouble.state) == (60, None, "parked")
+    assert (outcomes["w"].after, outcomes["w"].memo, outcomes["exec"].last_failure.state) == (
+        60,
+        None,
+        "parked",
+    )
     caches = installation.store.caches
     [cache] = (one for one in caches.ids("mgmt") if "ConfigMap" in one)
     cached = {one["metadata"]["name"]: one["data"]["a"] for one in caches.objects("mgmt", cache)}
@@ -131,12 +135,14 @@ def test_only_cluster_runs_and_writes_nothing_elsewhere_and_still_sees_the_rest(
         rig = start_rig(app, members=["edge1", "edge2"], only_cluster="mgmt,edge1,egde3")
         eventually(lambda: any("--only-cluster egde3 matches no" in one["event"] for one in logs))
     outcomes = rig.settle()
-    Standing(installation.store.connection).enter("--only-cluster", ["mgmt", "edge1", "egde3"], token="t")
+    DispatchGates(installation.store.connection).enter(
+        "--only-cluster", ["mgmt", "edge1", "egde3"], token="t"
+    )
     holds = {(row["reason"], row["cluster"]) for row in installation.cli_json("status") if "reason" in row}
 
     assert holds == {("out-of-scope", "edge2"), ("unmatched", "egde3")}
-    assert {one.job.key.cluster for one in outcomes} == {"mgmt", "edge1"}
-    assert {one.trouble.error for one in outcomes} == {
+    assert {one.item.key.cluster for one in outcomes} == {"mgmt", "edge1"}
+    assert {one.last_failure.error for one in outcomes} == {
         "it would write to cluster edge2, which --only-cluster leaves out"
     }
     assert set(seen) == {(3, True)}

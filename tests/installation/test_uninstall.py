@@ -8,9 +8,9 @@ from support.stamps import STAMPING, leases, stamps, wait_stamped
 
 from wireloom import App, Kind
 from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY
-from wireloom.installation.guard import Admission
+from wireloom.installation.guard import InstallationGuard
 from wireloom.installation.startup import open_installation
-from wireloom.installation.uninstall import Removal
+from wireloom.installation.uninstall import Uninstaller
 from wireloom.local import free_port
 
 THEIRS = "example.org/theirs"
@@ -76,13 +76,13 @@ def test_uninstall_takes_off_only_what_is_ours_and_can_be_run_again(installation
 def test_what_another_installation_uses_stays(installation, home):
     app = app_with_finalizer(installation)
     successor = installation.settings(installation=f"{installation.name}-next")
-    Admission("worker", successor, *open_installation(successor, [app])).obtain()
+    InstallationGuard("worker", successor, *open_installation(successor, [app])).obtain()
     home.widget("w", finalizers=["example.com/kept"])
     marks = {"finalizers": [FINALIZER], "annotations": {MANAGED_BY: successor.installation}}
     home.create(SECRET, "edge1-kubeconfig", metadata=marks)
 
     told = []
-    assert Removal(installation.settings(), [app], dry_run=False, tell=told.append).run() == []
+    assert Uninstaller(installation.settings(), [app], dry_run=False, tell=told.append).run() == []
 
     assert [line.partition(" with ")[0] for line in told] == [
         f"Left the finalizers of controller kept to installation {successor.installation}"
@@ -103,14 +103,14 @@ def test_what_another_installation_uses_stays(installation, home):
 def test_the_same_finalizer_stays_where_this_installation_did_not_work(installation, home, options, scope):
     app, edge = app_with_finalizer(installation, **options), installation["edge1"]
     settings = installation.settings(**scope)
-    admission = Admission("worker", settings, *open_installation(settings, [app]))
+    admission = InstallationGuard("worker", settings, *open_installation(settings, [app]))
     admission.obtain()
     admission.give_up()
     installation.register("edge1", labels={"site": "a"})
     edge.widget("ours", finalizers=["example.com/kept"])
     home.widget("theirs", finalizers=["example.com/kept"])
 
-    assert Removal(installation.settings(), [app], dry_run=False, tell=print).run() == []
+    assert Uninstaller(installation.settings(), [app], dry_run=False, tell=print).run() == []
 
     assert (finalizers(edge, WIDGET, "ours"), finalizers(home, WIDGET, "theirs")) == (
         [],
@@ -124,7 +124,7 @@ def test_deleting_the_secret_of_a_lost_cluster_lets_uninstall_finish(installatio
     home.create(SECRET, "lost-kubeconfig", metadata=marks, stringData={"value": "not a kubeconfig"})
 
     def failures():
-        return Removal(installation.settings(), [app], dry_run=False, tell=print).run()
+        return Uninstaller(installation.settings(), [app], dry_run=False, tell=print).run()
 
     assert [one.partition(":")[0] for one in failures()] == ["cluster lost"]
     home.delete(SECRET, "lost-kubeconfig")

@@ -277,7 +277,7 @@ def reconcile(start_rig, home, pod):
         home.widget("one")
         rig = start_rig(app)
         rig.catch_up()
-        return [outcome.trouble.error for outcome in eventually(rig.step) if outcome.trouble]
+        return [outcome.last_failure.error for outcome in eventually(rig.step) if outcome.last_failure]
 
     return reconcile
 

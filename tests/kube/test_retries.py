@@ -12,7 +12,7 @@ from wireloom.kube.failures import pause_owed
 from wireloom.kube.http import retries
 from wireloom.kube.resources import PAGE_SIZE, ApiResource
 from wireloom.kube.stream import Query
-from wireloom.kube.watch import Following
+from wireloom.kube.watch import ListWatch
 from wireloom.model.errors import ApiError, Expired
 
 QUERY = Query(ApiResource("v1", "ConfigMap", "configmaps", namespaced=True, has_status=False))
@@ -134,7 +134,7 @@ def test_a_410_that_is_not_about_a_token_fails_the_list(script):
 def test_a_clients_watch_reports_only_the_list_that_was_finished():
     script = page("gone", "a", token="t"), EXPIRED, page("a", "b"), silence
     with MockServer(*script) as mock, KubeClient(mock.access) as api:
-        following = Following(api, CONFIG_MAP, [""], "", 30)
+        following = ListWatch(api, CONFIG_MAP, [""], "", 30)
         try:
             assert names(one.object for one in following.take(30)) == ["a", "b"]
         finally:

@@ -9,8 +9,8 @@ from support.api import CONFIG_MAP, WIDGET, Api, crd, manifest
 from support.properties import seeded
 
 from wireloom import ApiError
-from wireloom.client.read_only import Pretence
-from wireloom.inprocess.dry_run import DryClient, Rehearsal
+from wireloom.client.read_only import ReadOnlyClient
+from wireloom.inprocess.dry_run import DryRunClient, ServerDryRunClient
 from wireloom.inprocess.plans import change_of
 from wireloom.kube.config.kubeconfig import load_home
 from wireloom.model.kinds import Kind
@@ -42,7 +42,7 @@ def outcome(client, patch, **options):
 
 def read_only(api):
     obj = api.get(KIND, "a")
-    return Pretence("mgmt", KIND, lambda *_: obj)
+    return ReadOnlyClient("mgmt", KIND, lambda *_: obj)
 
 
 def step(op, path, value=None):
@@ -84,8 +84,8 @@ def test_a_plan_and_a_read_only_run_do_as_the_server_does(api, step, is_refused)
     expected = outcome(api.client, [step], dry_run=True)
     assert (expected == REFUSED) == is_refused
     assert outcome(read_only(api), [step]) == expected
-    with DryClient(load_home(str(api.server.kubeconfig), None)) as dry:
-        plan = Rehearsal(dry, lambda kind: kind, set())
+    with ServerDryRunClient(load_home(str(api.server.kubeconfig), None)) as dry:
+        plan = DryRunClient(dry, lambda kind: kind, set())
         outcome(plan, {"metadata": {"labels": {"a": "b"}}})  # The server is asked only about a first change.
         # The plan asks about the sum as a merge patch, which cannot store a null.
         assert outcome(plan, [step]) == expected.replace('"new": null, ', "")

@@ -6,13 +6,13 @@ from wireloom.model.names import shorten
 from wireloom.model.objects import is_finished
 from wireloom.model.patching import patches
 from wireloom.model.versions import is_older
-from wireloom.store.work_items import Job, retry_delay
+from wireloom.store.work_items import WorkItem, retry_delay
 
 
 @pytest.mark.parametrize("key", [Key("a", "b", "c"), Key("a", "", "system:node:x"), Key("a", "b", "n" * 253)])
 def test_keys_and_jobs_survive_as_text(key):
     assert Key.parse(str(key)) == key
-    assert Job.parse(str(Job("c", key))) == Job("c", key)
+    assert WorkItem.parse(str(WorkItem("c", key))) == WorkItem("c", key)
 
 
 @pytest.mark.parametrize("text", ["name", "a/b/c/d", "/b/c", "a/b/"])

@@ -15,7 +15,7 @@ from wireloom.api.cache_specs import cache_id
 from wireloom.kube.config.kubeconfig import KubeconfigError, Trust, parse_argocd, parse_untrusted
 from wireloom.model.names import shorten
 from wireloom.store.reads import object_topic
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 KEYS = st.builds(
     Key, st.sampled_from(["a", "a.b", "A_b-c", "c" * 253]), st.sampled_from(["", "a", "a-b"]), NAMES
@@ -26,7 +26,7 @@ KEYS = st.builds(
 @given(controller=st.sampled_from(["a", "a-b", "a_b"]), key=KEYS)
 def test_a_key_and_its_job_are_read_back_from_their_text(controller, key):
     assert Key.parse(str(key)) == key
-    assert Job.parse(str(Job(controller, key)).encode()) == Job(controller, key)
+    assert WorkItem.parse(str(WorkItem(controller, key)).encode()) == WorkItem(controller, key)
 
 
 @seeded(200)

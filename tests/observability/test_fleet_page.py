@@ -13,9 +13,9 @@ from support.system.programs import needs
 
 from wireloom import Key
 from wireloom.store.inspect.reports import Reports
-from wireloom.store.membership.heartbeats import Presence
+from wireloom.store.membership.heartbeats import Heartbeat
 from wireloom.store.membership.registry import Health, Member, Rejection, SecretRef
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 MARKUP = '<img src="/planted" id="planted"> & <b>bold</b>'
 
@@ -54,7 +54,7 @@ def test_a_failing_key_is_found_and_followed_to_flower(browser, installation, tm
     eventually(lambda: flower.ask("/api/workers", status="true").json(), "Flower to hear the worker")
     installation["mgmt"].widget("fine")
     installation["mgmt"].widget("broken", annotations={"error": MARKUP})
-    eventually(lambda: flower.finished_tasks(key) and Reports(installation.store.connection).troubles())
+    eventually(lambda: flower.finished_tasks(key) and Reports(installation.store.connection).last_failures())
 
     with logged_in(browser, flower) as page:
         page.goto("/")
@@ -90,17 +90,17 @@ def idle(servers_with_crds, redis_server, tmp_path_factory):
 
 def register_by_hand(store, count):
     """As a watcher would. Each has a key waiting, and cluster 900 many. Cluster 700 is down."""
-    watcher, cache = Presence.here("watcher"), widget_cache("widget")
+    watcher, cache = Heartbeat.here("watcher"), widget_cache("widget")
     names = [f"edge-{number:04}" for number in range(1, count)]
     store.registry.register_home("mgmt", "identity")
-    store.processes.beat(watcher)
+    store.heartbeats.beat(watcher)
     with store.connection.commands() as redis:  # so that it outlives its heartbeat
         redis.zadd(store.connection.key("alive", "watcher"), {watcher.id: 2**40})
-    home = store.leases.exchange(watcher.id, take=["mgmt"]).leases["mgmt"]
+    home = store.locks.exchange(watcher.id, take=["mgmt"]).locks["mgmt"]
     for name in names:
         store.registry.register(home, Member(name, SecretRef("wireloom", name, name, "1")))
-    for name, lease in store.leases.exchange(watcher.id, take=names).leases.items():
-        feed = store.caches.feed(lease, cache.id)
+    for name, lease in store.locks.exchange(watcher.id, take=names).locks.items():
+        feed = store.caches.writer(lease, cache.id)
         feed.open("example.com/v1/Widget", origin=name)
         feed.begin_list(shape=cache.shape, provides=cache.provides, namespaced=True, rebuild=False)
         feed.add_page([cache.stored(name, widget("blue", 1))])
@@ -108,7 +108,7 @@ def register_by_hand(store, count):
         store.registry.report(lease, Health(error=MARKUP) if name == "edge-0700" else Health(ready=True))
     store.registry.mark_synced(home, [Rejection(MARKUP, "wireloom/odd", "that is no cluster's name")])
     store.queue.wake(
-        (Job("widget", Key("edge-0900", "ns", str(one))) for one in range(1234)), "backlog", cause="test"
+        (WorkItem("widget", Key("edge-0900", "ns", str(one))) for one in range(1234)), "backlog", cause="test"
     )
 
 

@@ -9,7 +9,7 @@ from support.flower_site import Flower
 from support.installation import Installation, eventually
 
 from wireloom import Key
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 APP = ROOT / "tests/apps/cli_widgets.py"
 
@@ -37,7 +37,7 @@ def test_a_reconcile_is_found_by_its_key(fleet, flower):
 def test_a_key_late_in_a_long_batch_is_found(fleet, flower):
     fleet.wait_ready("mgmt")
     keys = [Key("mgmt", fleet.namespace, f"bulk-{number:03}-{'x' * 200}") for number in range(200)]
-    fleet.store.queue.wake((Job("widget", key) for key in keys), "backlog", cause="test")
+    fleet.store.queue.wake((WorkItem("widget", key) for key in keys), "backlog", cause="test")
 
     def long_batch():
         return next((task for task in flower.finished_tasks("bulk-") if len(task["args"]) > 2048), None)

@@ -76,7 +76,7 @@ def test_a_stuck_watcher_is_unhealthy_and_gives_up_its_clusters(installation):
 def test_run_answers_for_all_of_its_roles(installation):
     run = installation.start("run", STALLING, **PROBED)
     eventually(lambda: probe(run, "/readyz")[0] == 200)
-    [scheduler] = [one.pid for one in installation.store.processes.alive() if one.role == "scheduler"]
+    [scheduler] = [one.pid for one in installation.store.heartbeats.alive() if one.role == "scheduler"]
     os.kill(scheduler, signal.SIGSTOP)
     eventually(lambda: re.fullmatch(r"scheduler has made no progress for \d+ s\n", probe(run, "/healthz")[1]))
     os.kill(scheduler, signal.SIGCONT)
@@ -108,14 +108,14 @@ def test_a_stopped_worker_finishes_its_key_and_starts_no_other(installation, hom
     *_, worker = installation.start_all(RECORDING, pool=pool, **PROBED)
     eventually(lambda: records(installation))
     os.kill(worker.pid, number)
-    eventually(lambda: not installation.store.queue.survey().workers)
+    eventually(lambda: not installation.store.queue.snapshot().workers)
     assert (probe(worker, "/readyz"), probe(worker, "/healthz")[0]) == ((503, "worker is stopping\n"), 200)
     home.widget("later")
     eventually(lambda: "recording:mgmt/" + installation.namespace + "/later" in installation.redis_dump())
     (installation.folder / "go").touch()
     assert ended(worker) == 0
     assert [(one.event, one.name) for one in records(installation)] == [("start", "w"), ("end", "w")]
-    assert not installation.store.queue.survey().tickets
+    assert not installation.store.queue.snapshot().tickets
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
@@ -126,7 +126,7 @@ def test_a_key_that_outlasts_the_grace_period_is_handed_back(installation, home,
     os.kill(first.pid, signal.SIGTERM)
     ended(first)
     assert "reconcile cut short" in first.output()
-    assert not installation.store.queue.survey().tickets
+    assert not installation.store.queue.snapshot().tickets
     (installation.folder / "go").touch()
     second = installation.start("worker", RECORDING)
     assert [int(one.worker) for one in eventually(lambda: records(installation, "end"))] == [second.pid]
@@ -184,5 +184,5 @@ def test_a_stopped_watcher_frees_its_clusters_at_once(installation):
     installation.wait_ready("mgmt")
     watcher.stop()
     assert watcher.returncode == 0
-    assert not installation.store.processes.alive()
-    assert not installation.store.leases.exchange().leases
+    assert not installation.store.heartbeats.alive()
+    assert not installation.store.locks.exchange().locks

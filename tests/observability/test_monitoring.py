@@ -17,7 +17,7 @@ from support.proxy import Proxy
 from support.system.programs import needs
 
 from wireloom.local import Process, free_port
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 APP = ROOT / "tests/apps/troubled.py"
 RULES = ROOT / "deploy/monitoring/alerts.yaml"
@@ -132,7 +132,7 @@ def test_every_query_is_valid_and_every_panel_has_data(site, prometheus):
     fleet["mgmt"].widget("broken", annotations={"error": "no"})
     fleet["mgmt"].widget("blue")
     fleet["mgmt"].widget("hasty")
-    fleet.store.queue.wake([Job.parse("retired:mgmt/default/one")], "fresh", cause="test")
+    fleet.store.queue.wake([WorkItem.parse("retired:mgmt/default/one")], "fresh", cause="test")
     assert fleet.cli("pause", "--controller", "retired").returncode == 0
     panels = [
         as_grafana_would(one["expr"], fleet.name) for panel in DASHBOARD["panels"] for one in panel["targets"]

@@ -107,8 +107,8 @@ def test_singletons_have_a_key_for_each_cluster_or_for_the_fleet(start_rig):
     app = App()
     app.controller(singleton="cluster", name="each")(lambda ctx, key: None)
     app.controller(singleton="fleet", name="one")(lambda ctx, key: None)
-    jobs = {str(outcome.job) for outcome in start_rig(app, members=["edge1"]).settle()}
-    assert jobs == {"each:mgmt//each", "each:edge1//each", "one:mgmt//one"}
+    work_items = {str(outcome.item) for outcome in start_rig(app, members=["edge1"]).settle()}
+    assert work_items == {"each:mgmt//each", "each:edge1//each", "one:mgmt//one"}
 
 
 def test_a_finalizer_comes_first_and_goes_only_after_a_clean_return(start_rig, home):
@@ -148,11 +148,15 @@ def test_failures_back_off_further_each_time_and_success_forgets_them(start_rig,
     rig = start_rig(app)
     home.widget("w", 1)
     first, second = eventually(rig.step)[0], eventually(rig.step)[0]
-    assert (first.trouble.error, first.trouble.failures, second.trouble.failures) == ("KeyError: 1", 1, 2)
+    assert (first.last_failure.error, first.last_failure.failures, second.last_failure.failures) == (
+        "KeyError: 1",
+        1,
+        2,
+    )
     assert 0.3 < first.after < second.after <= 1
     home.patch(WIDGET, "w", {"spec": {"size": 2}})
     assert rig.errors() == []
-    assert rig.store.queue.survey().next_timer is None
+    assert rig.store.queue.snapshot().next_timer is None
 
 
 def give_up(ctx, key):
@@ -175,8 +179,8 @@ def test_how_a_run_ends_decides_whether_it_gets_a_timer(start_rig, home, functio
     rig = start_rig(app)
     home.widget("w")
     [outcome] = eventually(rig.step)
-    assert (outcome.trouble and outcome.trouble.state) == state
-    assert (rig.store.queue.survey().next_timer is not None) == retried
+    assert (outcome.last_failure and outcome.last_failure.state) == state
+    assert (rig.store.queue.snapshot().next_timer is not None) == retried
 
 
 def test_an_abandoned_run_can_write_no_more(start_rig, home):
@@ -194,7 +198,7 @@ def test_an_abandoned_run_can_write_no_more(start_rig, home):
     rig, outcomes = start_rig(app), []
     home.widget("w")
     outcomes += eventually(rig.step)
-    assert outcomes[0].trouble.error == "timed out after 0.2 s"
+    assert outcomes[0].last_failure.error == "timed out after 0.2 s"
     assert "lease" in eventually(lambda: errors)[0]
     assert home.get(CONFIG_MAP, "late") is None
 
@@ -217,7 +221,7 @@ def test_a_worker_that_thaws_past_its_lease_calls_no_reconciler(start_rig, home,
     with pytest.raises(Fenced):
         rig.step()
     monkeypatch.undo()
-    assert [outcome.trouble for outcome in eventually(rig.step)] == [None]
+    assert [outcome.last_failure for outcome in eventually(rig.step)] == [None]
     assert calls == ["w"]
 
 

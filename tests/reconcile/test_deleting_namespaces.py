@@ -12,7 +12,7 @@ from support.rig import Rig, requests_served
 from wireloom import HOME, App, Forbidden, Kind
 from wireloom.fleet.registration.secret_finalizer import FINALIZER
 from wireloom.installation.rbac import rbac_of
-from wireloom.installation.uninstall import Removal
+from wireloom.installation.uninstall import Uninstaller
 from wireloom.kube.client import KubeClient
 from wireloom.kube.config.kubeconfig import load_home
 from wireloom.loading.operators import load_apps
@@ -98,7 +98,7 @@ def test_a_deleted_namespace_reads_as_empty_and_holds_up_neither_the_others_nor_
         assert seen[0] == [[], [], None]
         errors = {state.error.partition(",")[0] for state in site.store.caches.states("mgmt")}
         assert errors == {"", f"namespace {gone} does not exist"}
-    assert Removal(site.settings(), [app], dry_run=False, tell=print).run() == []
+    assert Uninstaller(site.settings(), [app], dry_run=False, tell=print).run() == []
     assert "finalizers" not in home.get(WIDGET, "a", namespace=left)["metadata"]
 
 
@@ -117,7 +117,7 @@ def test_the_binding_is_held_only_while_an_object_has_our_finalizer(site):
 
         home.create(WIDGET, "c", namespace=lab, spec={"size": 1})
         rig.run_until(lambda: held_by(site, lab), timeout=30)
-    assert Removal(site.settings(), [app], dry_run=False, tell=print).run() == []
+    assert Uninstaller(site.settings(), [app], dry_run=False, tell=print).run() == []
     assert held_by(site, lab) == []
 
 

@@ -6,7 +6,7 @@ from support.installation import eventually
 from support.rig import child_of, widget_operator
 
 from wireloom import HOME, Client, Conflict, Key, Kind
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 MARK = "wireloom.io/widget-children"
@@ -37,7 +37,7 @@ def test_no_child_is_made_for_a_terminating_owner(start_rig, home, verb, owner_c
     for name in ("w", "grandchild"):  # as the garbage collector would
         home.delete(CONFIG_MAP, name)
     seen.clear()
-    rig.store.queue.wake([Job("widget", Key("mgmt", home.namespace, "w"))], "fresh", cause="test")
+    rig.store.queue.wake([WorkItem("widget", Key("mgmt", home.namespace, "w"))], "fresh", cause="test")
     assert rig.errors() == []
     assert (home.list(CONFIG_MAP), set(seen)) == ([], {"went on"})
 
@@ -184,8 +184,8 @@ def test_children_stay_if_their_owner_is_missing_from_a_cluster_that_was_built_a
     identity = spread.store.registry.members()["mgmt"].identity
     with spread.store.connection.commands() as redis:
         memos = spread.store.connection.key("memos")
-        for job, memo in redis.hgetall(memos).items():
-            redis.hset(memos, job, memo.replace(identity.encode(), b"of-the-earlier-cluster"))
+        for item, memo in redis.hgetall(memos).items():
+            redis.hset(memos, item, memo.replace(identity.encode(), b"of-the-earlier-cluster"))
     home.patch(WIDGET, "w", {"metadata": OVERWRITES["neither"]})
     home.delete(WIDGET, "w")
     assert spread.errors() == []

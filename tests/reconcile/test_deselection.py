@@ -16,7 +16,7 @@ from wireloom.fleet.connections import Connections
 from wireloom.local import LocalFleet
 from wireloom.reconcile.finalizers import deselection
 from wireloom.store.redis.connection import StoreUnavailable
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 CLEAN = "example.com/clean"
 OURS = {"ours": "yes"}
@@ -153,7 +153,7 @@ def test_clean_up_on_deselection_waits_out_a_whole_grace_and_checks_live(
     start_rig, home, monkeypatch, kind, options
 ):
     clock, (app, calls) = Clock(monkeypatch), operator(kind, on_deselection=True, **options)
-    rig, job = start_rig(app, removal_grace=600), Job("keeper", Key("mgmt", home.namespace, "w"))
+    rig, item = start_rig(app, removal_grace=600), WorkItem("keeper", Key("mgmt", home.namespace, "w"))
     home.widget("w", labels=OURS)
     rig.settle()
     for labels in None, OURS:
@@ -166,14 +166,14 @@ def test_clean_up_on_deselection_waits_out_a_whole_grace_and_checks_live(
     clock.ahead += 600
     rig.stop_watcher()
     relabel(home, OURS)
-    rig.run(job)
+    rig.run(item)
     assert "clean w" not in calls
 
     relabel(home, None)
     rig.start_watcher()
     rig.settle()
     clock.ahead += 600
-    rig.run(job)
+    rig.run(item)
     assert calls[-1] == "clean w"
     assert home.get(WIDGET, "w")["metadata"]["finalizers"] == ["wireloom.io/keeper-children"]
 
@@ -182,16 +182,19 @@ def test_clean_up_on_a_clusters_deselection_asks_the_home_cluster(start_rig, ins
     clock, (app, calls) = Clock(monkeypatch), operator(clusters="ours", on_deselection=True)
     installation.register("edge1", labels=OURS)
     installation["edge1"].widget("w")
-    rig, job = start_rig(app, removal_grace=600), Job("keeper", Key("edge1", installation.namespace, "w"))
+    rig, item = (
+        start_rig(app, removal_grace=600),
+        WorkItem("keeper", Key("edge1", installation.namespace, "w")),
+    )
     eventually(lambda: rig.settle() and calls)
     relabel_cluster(installation, None)
     rig.settle()
     rig.stop_watcher()
     for labels, is_cleaned in (OURS, False), (None, True):
         relabel(installation["mgmt"], labels, SECRET, "edge1-kubeconfig")
-        rig.run(job)
+        rig.run(item)
         clock.ahead += 600
-        rig.run(job)
+        rig.run(item)
         assert ("clean w" in calls) == is_cleaned
 
 
@@ -211,13 +214,15 @@ def test_a_restored_registry_is_doubted_while_home_is_away(
 
     def wake_keeper():
         with suppress(StoreUnavailable):
-            rig.store.queue.wake([Job("keeper", Key("edge1", site.namespace, "w"))], "fresh", cause="test")
+            rig.store.queue.wake(
+                [WorkItem("keeper", Key("edge1", site.namespace, "w"))], "fresh", cause="test"
+            )
             return True
 
     def both_are_held_up():
         for one in step() or ():
-            if one.trouble and one.job.key.cluster == "edge1":
-                held_up.add(one.job.controller)
+            if one.last_failure and one.item.key.cluster == "edge1":
+                held_up.add(one.item.controller)
         return held_up == {"keeper", "lister"}
 
     with (

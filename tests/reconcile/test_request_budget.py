@@ -14,7 +14,7 @@ from support.kube.mock import status
 from wireloom import App, Key
 from wireloom.inprocess.engine import Engine
 from wireloom.store.redis.connection import Connection
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 WRITE = "^PATCH .*/widgets/"
 
@@ -31,8 +31,8 @@ def is_marked(api, *names):
     return all("status" in api.get(WIDGET, name) for name in names)
 
 
-def job(api, name):
-    return Job("c", Key(api.server.name, api.namespace, name))
+def item(api, name):
+    return WorkItem("c", Key(api.server.name, api.namespace, name))
 
 
 @pytest.fixture
@@ -67,13 +67,17 @@ def test_a_429_seen_by_one_worker_parks_the_keys_of_all_and_of_no_other_cluster(
         api.widget(name)
     one, other = start_workers()
     proxy.spoil(WRITE, too_many(600))
-    refused, spared = one.run(job(edge, "a")), other.run(job(edge, "b"))
+    refused, spared = one.run(item(edge, "a")), other.run(item(edge, "b"))
     for outcome in (refused, spared):
-        assert (outcome.trouble.state, outcome.trouble.failures, outcome.suspect) == ("parked", 0, False)
-        assert outcome.trouble.error == "cluster edge1 has asked for a pause (429)"
+        assert (outcome.last_failure.state, outcome.last_failure.failures, outcome.suspect) == (
+            "parked",
+            0,
+            False,
+        )
+        assert outcome.last_failure.error == "cluster edge1 has asked for a pause (429)"
         assert 500 < outcome.after < 601
     assert len(proxy.requests(WRITE)) == 1
-    assert other.run(job(home, "c")).trouble is None
+    assert other.run(item(home, "c")).last_failure is None
     assert is_marked(home, "c")
 
 
@@ -93,13 +97,13 @@ def test_a_429_without_retry_after_fails_its_key_and_holds_no_other(start_worker
     edge.widget("b")
     one, other = start_workers()
     proxy.spoil(f"{WRITE}a/", status(429, "TooManyRequests"), ALWAYS)
-    assert "TooManyRequests (429)" in one.run(job(edge, "a")).trouble.error
-    assert other.run(job(edge, "b")).trouble is None
+    assert "TooManyRequests (429)" in one.run(item(edge, "a")).last_failure.error
+    assert other.run(item(edge, "b")).last_failure is None
 
 
 def test_holds_that_follow_each_other_grow_and_refusals_within_one_do_not(installation):
     def hold(asked=0):
-        return installation.store.budgets.hold_requests("edge1", asked, [0.001, 100, 200])
+        return installation.store.rate_limits.begin_cooldown("edge1", asked, [0.001, 100, 200])
 
     assert hold() < 1
     assert 99 < eventually(lambda: (seconds := hold()) > 1 and seconds) <= 100
@@ -120,7 +124,7 @@ def test_a_run_that_loses_its_lease_while_it_waits_out_a_429_sends_nothing_more(
         status(429, "TooManyRequests")(handler)
 
     proxy.spoil(WRITE, refuse_and_end_the_lease)
-    assert "lost its lease" in one.run(job(edge, "a")).trouble.error
+    assert "lost its lease" in one.run(item(edge, "a")).last_failure.error
     assert len(proxy.requests(WRITE)) == 1
 
 
@@ -158,11 +162,11 @@ def test_keys_over_the_request_rate_give_up_their_slots_and_return_one_by_one(st
     for name in "abc":
         edge.widget(name)
     one, _ = start_workers(rate=0.01)
-    assert one.store.budgets.take_request("edge1", 0.01, patience=0).state == "booked"
-    outcomes = [one.run(job(edge, name)) for name in "abc"]
-    assert {outcome.trouble.error for outcome in outcomes} == {"cluster edge1 is at its --request-rate"}
+    assert one.store.rate_limits.take_request("edge1", 0.01, patience=0).state == "booked"
+    outcomes = [one.run(item(edge, name)) for name in "abc"]
+    assert {outcome.last_failure.error for outcome in outcomes} == {"cluster edge1 is at its --request-rate"}
     assert all(later.after - earlier.after > 50 for earlier, later in pairwise(outcomes))
-    assert one.store.budgets.take_request("mgmt", 0.01, patience=0).state == "booked"
+    assert one.store.rate_limits.take_request("mgmt", 0.01, patience=0).state == "booked"
 
 
 def test_healthy_calls_ask_redis_once_for_a_whole_batch(start_workers, edge, monkeypatch):
@@ -176,7 +180,7 @@ def test_healthy_calls_ask_redis_once_for_a_whole_batch(start_workers, edge, mon
     edge.widget("a")
     one, _ = start_workers(lambda ctx, obj: [ctx.dry_run(child(obj)) for _ in range(5)])
     monkeypatch.setattr(Connection, "run", record)
-    assert one.run(job(edge, "a")).trouble is None
+    assert one.run(item(edge, "a")).last_failure is None
     assert [name for name in scripts if not name.startswith("read_object")] == ["clearance"]
 
 
@@ -195,8 +199,8 @@ def test_two_workers_create_one_child_while_the_watch_is_delayed(start_workers, 
     if reply_is_lost:
         proxy.spoil(f"^POST .*/{edge.namespace}/configmaps", faults.lose_reply)
     one, other = start_workers(create_unless_there)
-    assert bool(one.run(job(edge, "a")).trouble) == reply_is_lost
-    eventually(lambda: other.run(job(edge, "a")).trouble is None)
+    assert bool(one.run(item(edge, "a")).last_failure) == reply_is_lost
+    eventually(lambda: other.run(item(edge, "a")).last_failure is None)
     assert len(edge.list(CONFIG_MAP)) == 1
     released.set()
     one.settle()

@@ -9,7 +9,7 @@ from support.kube.mock import status
 
 from wireloom import App, Key, Kind
 from wireloom.kube import stream
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 CREATE = "^POST .*/namespaces/test-.*/configmaps"
 
@@ -37,15 +37,15 @@ def start(installation, start_rig, proxy):
     return start
 
 
-def job(api, name):
-    return Job("c", Key(api.server.name, api.namespace, name))
+def item(api, name):
+    return WorkItem("c", Key(api.server.name, api.namespace, name))
 
 
 def test_a_run_waits_out_a_503(start, proxy, edge):
     edge.widget("a")
     rig = start()
     proxy.spoil(CREATE, unavailable(1))
-    assert rig.run(job(edge, "a")).trouble is None
+    assert rig.run(item(edge, "a")).last_failure is None
     refused, repeated = proxy.requests(CREATE)
     assert repeated.at - refused.at >= 1
     assert edge.get(CONFIG_MAP, "a")
@@ -56,13 +56,17 @@ def test_a_long_pause_parks_only_its_key_and_endless_503s_fail_it(start, proxy, 
         edge.widget(name)
     rig = start()
     proxy.spoil(CREATE, unavailable(600))
-    parked = rig.run(job(edge, "a"))
-    assert (parked.trouble.state, parked.trouble.failures, round(parked.after)) == ("parked", 0, 600)
-    assert rig.run(job(edge, "b")).trouble is None
+    parked = rig.run(item(edge, "a"))
+    assert (parked.last_failure.state, parked.last_failure.failures, round(parked.after)) == (
+        "parked",
+        0,
+        600,
+    )
+    assert rig.run(item(edge, "b")).last_failure is None
 
     rule = proxy.spoil(CREATE, unavailable(0), ALWAYS)
-    failed = rig.run(job(edge, "c"))
-    assert (failed.trouble.state, failed.suspect, rule.hits) == ("failing", True, 11)
+    failed = rig.run(item(edge, "c"))
+    assert (failed.last_failure.state, failed.suspect, rule.hits) == ("failing", True, 11)
 
 
 @pytest.mark.parametrize("retry_after", ["0", "600"])
@@ -76,8 +80,8 @@ def test_a_write_that_got_a_5xx_stays_in_doubt_however_its_retry_ends(start, pro
     edge.widget("a")
     rig = start()
     proxy.spoil(CREATE, land_and_time_out)
-    outcome = rig.run(job(edge, "a"))
-    assert outcome.trouble.state == ("failing" if retry_after == "0" else "parked")
+    outcome = rig.run(item(edge, "a"))
+    assert outcome.last_failure.state == ("failing" if retry_after == "0" else "parked")
     assert outcome.suspect
 
 

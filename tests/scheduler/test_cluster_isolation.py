@@ -14,7 +14,7 @@ from support.runs import RECORDING, records
 from wireloom import App, Key
 from wireloom.local import wait_until
 from wireloom.reconcile.run import CALL_TIMEOUT
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 WRITES = {"annotations": {"do": "write"}}
 
@@ -59,7 +59,7 @@ def test_two_silent_clusters_that_hold_every_slot_give_them_up_to_a_healthy_one(
         scheduler.stop()
         for edge in edges:
             names = create_many(installation[edge], 50) | {"warm"}
-        eventually(lambda: sum(line.depth for line in installation.store.queue.survey().lines) >= 100)
+        eventually(lambda: sum(line.depth for line in installation.store.queue.snapshot().sub_queues) >= 100)
         for proxy in proxies:
             proxy.freeze()
         installation.start("scheduler")
@@ -73,7 +73,7 @@ def test_two_silent_clusters_that_hold_every_slot_give_them_up_to_a_healthy_one(
             timeout=CALL_TIMEOUT - 2,
             what="the healthy cluster's keys, before the silent calls time out",
         )
-        eventually(lambda: installation.store.leases.exchange().tripped == set(edges))
+        eventually(lambda: installation.store.locks.exchange().tripped == set(edges))
         watcher.stop()
         assert watcher.returncode == 0
         assert [finished(installation, edge) for edge in edges] == [{"warm"}] * 2
@@ -86,7 +86,7 @@ def test_two_silent_clusters_that_hold_every_slot_give_them_up_to_a_healthy_one(
 
 
 def tickets(installation):
-    return installation.store.queue.survey().tickets
+    return installation.store.queue.snapshot().tickets
 
 
 def test_credentials_that_rotate_under_load_lose_no_key_and_keep_the_cache(installation, home):
@@ -122,8 +122,8 @@ def test_a_change_passes_a_backlog_which_still_finishes_under_constant_change(st
     rig = start_rig(app)
     rig.settle()
     backlog = {f"old{number}" for number in range(10_000)}
-    jobs = (Job("c", Key("mgmt", home.namespace, name)) for name in backlog)
-    rig.store.queue.wake(jobs, "backlog", cause="resync")
+    work_items = (WorkItem("c", Key("mgmt", home.namespace, name)) for name in backlog)
+    rig.store.queue.wake(work_items, "backlog", cause="resync")
     home.widget("new")
     rig.catch_up()
     rig.step()
@@ -131,10 +131,10 @@ def test_a_change_passes_a_backlog_which_still_finishes_under_constant_change(st
     assert "new" in order
 
     backlog -= set(order)
-    busy = [Job("c", Key("mgmt", home.namespace, "new"))]
+    busy = [WorkItem("c", Key("mgmt", home.namespace, "new"))]
     for _ in range(len(backlog)):
         rig.store.queue.wake(busy, "fresh", cause="change")
-        backlog -= {outcome.job.key.name for outcome in rig.step()}
+        backlog -= {outcome.item.key.name for outcome in rig.step()}
         if not backlog:
             break
     assert not backlog

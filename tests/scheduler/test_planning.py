@@ -4,22 +4,22 @@ from collections import Counter
 import pytest
 from wireloom.scheduler import planning
 
-from wireloom.store.membership.heartbeats import Presence, Service
-from wireloom.store.workqueue.queue import Line, Survey, Ticket
+from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
+from wireloom.store.workqueue.queue import BatchLease, QueueSnapshot, SubQueue
 
 
 def worker(slots, *controllers, id="w", revision="r", concurrency=None):
-    service = Service(revision, concurrency=concurrency)
-    return Presence("worker", id, "host", 1, slots, dict.fromkeys(controllers or ["c"], service))
+    service = ControllerInfo(revision, concurrency=concurrency)
+    return Heartbeat("worker", id, "host", 1, slots, dict.fromkeys(controllers or ["c"], service))
 
 
-def survey(lines=(), workers=(), **fields):
-    quiet = Survey(100, 0, 0, 1, lines, workers or [worker(4)], [], [], {}, {})
+def snapshot(lines=(), workers=(), **fields):
+    quiet = QueueSnapshot(100, 0, 0, 1, lines, workers or [worker(4)], [], [], {}, {})
     return dataclasses.replace(quiet, **fields)
 
 
 def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
-    return Line(controller, lane, cluster, depth, turn)
+    return SubQueue(controller, lane, cluster, depth, turn)
 
 
 @pytest.mark.parametrize(
@@ -27,57 +27,57 @@ def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
     [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [128] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
 )
 def test_a_task_has_one_key_when_quiet_and_under_backlog_as_many_as_run_quickly(depth, pace, sizes):
-    assert [offer.size for offer in planning.plan(survey([line(depth)], paces={"c": pace}))] == sizes
+    assert [offer.size for offer in planning.plan(snapshot([line(depth)], paces={"c": pace}))] == sizes
 
 
 def test_only_free_slots_are_filled():
-    tickets = [Ticket("c", "fresh", "a", worker="w"), Ticket("other", "fresh", "a")]
-    assert len(planning.plan(survey([line(100)], [worker(4, "c", "other")], tickets=tickets))) == 2
+    tickets = [BatchLease("c", "fresh", "a", worker="w"), BatchLease("other", "fresh", "a")]
+    assert len(planning.plan(snapshot([line(100)], [worker(4, "c", "other")], tickets=tickets))) == 2
 
 
 def test_workers_of_another_controller_are_not_counted():
-    tickets = [Ticket("other", "fresh", "a", worker="v"), Ticket("other", "fresh", "a")]
+    tickets = [BatchLease("other", "fresh", "a", worker="v"), BatchLease("other", "fresh", "a")]
     workers = [worker(1), worker(8, "other", id="v")]
-    assert len(planning.plan(survey([line(100)], workers, tickets=tickets))) == 1
+    assert len(planning.plan(snapshot([line(100)], workers, tickets=tickets))) == 1
 
 
 def test_fresh_keys_go_first_and_the_backlog_keeps_a_share():
     lines = [line(10_000, lane="backlog"), line(10_000, turn=7)]
-    lanes = [planning.plan(survey(lines, [worker(1)], turn=turn))[0].lane for turn in range(10)]
+    lanes = [planning.plan(snapshot(lines, [worker(1)], turn=turn))[0].lane for turn in range(10)]
     assert lanes == [*["fresh"] * 4, "backlog"] * 2
 
 
 def test_clusters_take_turns_however_long_their_lines():
     lines = [line(100_000, "busy"), line(500, "b"), line(500, "c")]
-    offers = planning.plan(survey(lines, [worker(6)], cluster_count=3))
+    offers = planning.plan(snapshot(lines, [worker(6)], cluster_count=3))
     assert Counter(offer.cluster for offer in offers) == {"busy": 2, "b": 2, "c": 2}
 
 
 @pytest.mark.parametrize(("slots", "taken"), [(1, 1), (2, 1), (4, 3), (16, 12)])
 def test_one_cluster_of_several_leaves_slots_for_the_others(slots, taken):
-    assert len(planning.plan(survey([line(10_000)], [worker(slots)], cluster_count=2))) == taken
+    assert len(planning.plan(snapshot([line(10_000)], [worker(slots)], cluster_count=2))) == taken
 
 
 @pytest.mark.parametrize(("slots", "taken"), [(1, 1), (2, 2), (4, 3), (16, 12)])
 def test_a_backlog_leaves_a_quarter_of_the_slots_for_changes(slots, taken):
-    assert len(planning.plan(survey([line(10_000, lane="backlog")], [worker(slots)]))) == taken
+    assert len(planning.plan(snapshot([line(10_000, lane="backlog")], [worker(slots)]))) == taken
 
 
 def test_the_last_keys_of_a_line_do_not_all_go_to_the_one_slot_that_is_free():
-    tickets = [Ticket("c", "fresh", "a", worker="w")] * 3
-    [offer] = planning.plan(survey([line(8)], tickets=tickets, paces={"c": 0.1}))
+    tickets = [BatchLease("c", "fresh", "a", worker="w")] * 3
+    [offer] = planning.plan(snapshot([line(8)], tickets=tickets, paces={"c": 0.1}))
     assert offer.size == 2
 
 
 def test_concurrency_limits_a_controller_across_workers():
     workers = [worker(4, id=id, concurrency=3) for id in "vw"]
-    tickets = [Ticket("c", "fresh", "a", worker="v")]
-    assert len(planning.plan(survey([line(100)], workers, tickets=tickets))) == 2
+    tickets = [BatchLease("c", "fresh", "a", worker="v")]
+    assert len(planning.plan(snapshot([line(100)], workers, tickets=tickets))) == 2
 
 
 def test_nothing_is_offered_before_dispatch_opens():
-    closed = survey([line(1)], opens_at=100.25)
-    assert (planning.plan(closed), planning.nap(closed)) == ([], 0.25)
+    closed = snapshot([line(1)], opens_at=100.25)
+    assert (planning.plan(closed), planning.poll_interval(closed)) == ([], 0.25)
 
 
 @pytest.mark.parametrize(
@@ -93,5 +93,5 @@ def test_nothing_is_offered_before_dispatch_opens():
 )
 def test_keys_are_queued_again_when_a_revision_that_ran_them_has_gone(known, live, resyncs):
     workers = [worker(1, id=revision, revision=revision) for revision in live]
-    changes = planning.revision_changes(survey(workers=workers, revisions={"c": frozenset(known)}))
+    changes = planning.revision_changes(snapshot(workers=workers, revisions={"c": frozenset(known)}))
     assert [bool(change.resync) for change in changes] == resyncs

@@ -5,7 +5,7 @@ from wireloom import WireloomError
 from wireloom.api.terms import index_term
 from wireloom.local import RedisServer, free_port
 from wireloom.store import Store
-from wireloom.store.membership.heartbeats import Presence
+from wireloom.store.membership.heartbeats import Heartbeat
 from wireloom.store.reads import Parked
 from wireloom.store.redis.connection import Fenced
 from wireloom.store.workqueue.tickets import Outcome
@@ -120,10 +120,10 @@ def test_a_replaced_feed_or_watcher_changes_nothing(bench):
     newer = bench.open_feed()
     with pytest.raises(Fenced):
         bench.watch(widget("a", 6))
-    bench.feed, rival = newer, Presence.here("watcher")
-    bench.store.processes.beat(bench.watcher)
+    bench.feed, rival = newer, Heartbeat.here("watcher")
+    bench.store.heartbeats.beat(bench.watcher)
     assert bench.take_lease(rival) == bench.lease
-    bench.store.processes.leave(bench.watcher)
+    bench.store.heartbeats.leave(bench.watcher)
     assert bench.take_lease(rival).watcher == rival.id
     with pytest.raises(Fenced):
         bench.watch(widget("a", 6))
@@ -160,11 +160,11 @@ def test_a_worker_that_lacks_an_index_loses_no_wake_of_its_readers(bench):
     watchers_cache = bench.cache = widget_cache("c", indexes=[lambda obj: "all"])
     bench.list(5, widget("reader", 1))
     ticket, _ = bench.offer("backlog")
-    job = bench.claim(ticket).assignments[0].job
-    bench.store.tickets.reader(ticket, job).select(
+    item = bench.claim(ticket).assignments[0].item
+    bench.store.tickets.reader(ticket, item).select(
         bench.source, [[index_term(bench.cache.indexes[0], "all")]]
     )
-    bench.store.tickets.settle(ticket, [Outcome(job)])
+    bench.store.tickets.settle(ticket, [Outcome(item)])
     bench.cache = widget_cache("c")
     bench.write(widget("new", 7))
     bench.cache = watchers_cache

@@ -76,7 +76,7 @@ class Running:
 
     @property
     def name(self):
-        return self.assignment.job.key.name
+        return self.assignment.item.key.name
 
 
 class Machine(RuleBasedStateMachine):
@@ -147,9 +147,9 @@ class Machine(RuleBasedStateMachine):
         else:
             for assignment in self.bench.claim(ticket).assignments:
                 self.running.append(
-                    Running(ticket, assignment, self.bench.store.tickets.reader(ticket, assignment.job))
+                    Running(ticket, assignment, self.bench.store.tickets.reader(ticket, assignment.item))
                 )
-                name = assignment.job.key.name
+                name = assignment.item.key.name
                 for question in (name, *self.questions[name]):
                     self.ask(self.running[-1], question)
         assert self.bench.claim(ticket) is None
@@ -206,7 +206,7 @@ class Machine(RuleBasedStateMachine):
                 assert was_deleted if cached is None else cached >= version_of(obj)
         unread = list(run.assignment.reads - run.reader.tracked)
         self.bench.store.tickets.settle(
-            run.ticket, [Outcome(run.assignment.job, forgiven=run.forgiven, unread=unread)]
+            run.ticket, [Outcome(run.assignment.item, forgiven=run.forgiven, unread=unread)]
         )
         self.last_saw[run.name] = run.saw
 
@@ -270,8 +270,8 @@ class Machine(RuleBasedStateMachine):
         self.the_watch_delivers(len(self.server.history))
         connection = self.bench.store.connection
         with connection.commands() as redis:  # let every back-off pass
-            for job in redis.zrange(connection.key("timers"), 0, -1):
-                redis.zadd(connection.key("timers"), {job: 0})
+            for item in redis.zrange(connection.key("timers"), 0, -1):
+                redis.zadd(connection.key("timers"), {item: 0})
         while True:
             self.a_scheduler_offers("fresh", 3)
             self.a_scheduler_offers("backlog", 3)

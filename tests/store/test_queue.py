@@ -4,14 +4,14 @@ from support.store.bench import Bench, widget
 
 from wireloom import Key
 from wireloom.store.redis.connection import Fenced
-from wireloom.store.work_items import RUN_LEASE, Job
+from wireloom.store.work_items import RUN_LEASE, WorkItem
 from wireloom.store.workqueue import queue
-from wireloom.store.workqueue.queue import Offer
-from wireloom.store.workqueue.tickets import Outcome, Rest
+from wireloom.store.workqueue.queue import DispatchRequest
+from wireloom.store.workqueue.tickets import BatchNews, Outcome
 
 
-def job(name):
-    return Job("c", Key("mgmt", "ns", name))
+def item(name):
+    return WorkItem("c", Key("mgmt", "ns", name))
 
 
 @pytest.fixture
@@ -22,16 +22,16 @@ def bench(redis_url):
 
 
 def start(bench, *names):
-    bench.store.queue.wake(map(job, names), "fresh", cause="test")
+    bench.store.queue.wake(map(item, names), "fresh", cause="test")
     ticket, _ = bench.offer()
     bench.claim(ticket)
     return ticket
 
 
 def test_a_job_waits_once_and_a_change_promotes_it(bench):
-    bench.store.queue.wake([job("a"), job("b"), job("a")], "backlog", cause="test")
+    bench.store.queue.wake([item("a"), item("b"), item("a")], "backlog", cause="test")
     bench.watch(widget("b", 2))
-    bench.store.queue.wake([job("b")], "backlog", cause="test")
+    bench.store.queue.wake([item("b")], "backlog", cause="test")
     assert (bench.offer("fresh")[1], bench.offer("backlog")[1]) == (["b"], ["a"])
 
 
@@ -40,14 +40,14 @@ def test_changes_during_a_run_give_one_more_and_those_before_it_give_none(bench)
     ticket, _ = bench.offer()
     bench.watch(widget("a", 3))
     bench.claim(ticket)
-    bench.store.tickets.settle(ticket, [Outcome(job("a"))])
+    bench.store.tickets.settle(ticket, [Outcome(item("a"))])
     assert bench.drain() == []
 
     ticket = start(bench, "a")
     for version in range(4, 100):
         bench.watch(widget("a", version))
     assert bench.offer() == (None, [])
-    bench.store.tickets.settle(ticket, [Outcome(job("a"))])
+    bench.store.tickets.settle(ticket, [Outcome(item("a"))])
     assert bench.drain() == ["c:a"]
 
 
@@ -57,7 +57,7 @@ def test_a_repeated_message_claims_nothing(bench):
 
 def test_a_claim_brings_the_objects_of_its_keys(bench):
     bench.watch(widget("a", 2))
-    bench.store.queue.wake([job("absent")], "fresh", cause="test")
+    bench.store.queue.wake([item("absent")], "fresh", cause="test")
     prefetched = bench.claim(bench.offer()[0]).prefetched
     assert {topic.rpartition("|")[2]: bool(body) for topic, body in prefetched.items()} == {
         "ns/a": True,
@@ -66,16 +66,16 @@ def test_a_claim_brings_the_objects_of_its_keys(bench):
 
 
 def test_of_two_schedulers_with_one_survey_only_the_first_acts(bench):
-    bench.store.queue.wake([job("a"), job("b")], "fresh", cause="test")
-    turn, offers = bench.survey().turn, [Offer("c", "fresh", "mgmt", 1)]
-    assert [len(bench.store.queue.offer(offers, turn=turn)) for _ in range(2)] == [1, 0]
+    bench.store.queue.wake([item("a"), item("b")], "fresh", cause="test")
+    turn, offers = bench.snapshot().turn, [DispatchRequest("c", "fresh", "mgmt", 1)]
+    assert [len(bench.store.queue.dispatch(offers, turn=turn)) for _ in range(2)] == [1, 0]
 
 
 def test_the_keys_of_a_lost_message_are_offered_again_without_blame(bench, monkeypatch):
-    monkeypatch.setattr(queue, "OFFER_LEASE", 0.05)
-    bench.store.queue.wake([job("a"), job("b")], "fresh", cause="test")
+    monkeypatch.setattr(queue, "DISPATCH_LEASE", 0.05)
+    bench.store.queue.wake([item("a"), item("b")], "fresh", cause="test")
     lost, _ = bench.offer()
-    assert eventually(lambda: bench.survey().expired) == [lost]
+    assert eventually(lambda: bench.snapshot().expired) == [lost]
     assert bench.store.queue.expire(lost, error="") == []
     assert bench.claim(lost) is None
     assert bench.offer()[1] == ["a", "b"]
@@ -83,44 +83,44 @@ def test_the_keys_of_a_lost_message_are_offered_again_without_blame(bench, monke
 
 def test_a_lease_that_is_still_good_is_not_expired(bench):
     assert bench.store.queue.expire(start(bench, "a"), error="") == []
-    assert len(bench.survey().tickets) == 1
+    assert len(bench.snapshot().tickets) == 1
 
 
 def test_the_keys_of_a_dead_worker_run_alone_and_one_that_dies_alone_backs_off(bench):
     dead = start(bench, "a", "b", "done")
-    bench.store.tickets.settle(dead, [Outcome(job("done"))])
-    assert bench.store.queue.expire(dead, error="died", known_dead=True) == [job("a"), job("b")]
+    bench.store.tickets.settle(dead, [Outcome(item("done"))])
+    assert bench.store.queue.expire(dead, error="died", known_dead=True) == [item("a"), item("b")]
     with pytest.raises(Fenced):
         bench.store.tickets.settle(dead)
     with pytest.raises(Fenced):
-        bench.store.tickets.reader(dead, job("a")).get(bench.source, "ns", "a")
+        bench.store.tickets.reader(dead, item("a")).get(bench.source, "ns", "a")
 
     (alone, first), (_, second) = bench.offer(), bench.offer()
     assert (first, second) == (["a"], ["b"])
     assert bench.claim(alone).assignments[0].suspect
     bench.store.queue.expire(alone, error="died", known_dead=True)
     retry = eventually(lambda: bench.offer("backlog")[0])
-    trouble = bench.claim(retry).assignments[0].trouble
-    assert (trouble.error, trouble.failures) == ("died", 1)
+    last_failure = bench.claim(retry).assignments[0].last_failure
+    assert (last_failure.error, last_failure.failures) == ("died", 1)
 
 
 def test_the_earliest_timer_wins(bench):
     for after in (100, 50, 200):
-        bench.store.tickets.settle(start(bench, "a"), [Outcome(job("a"), after=after)])
-    survey = bench.survey()
-    assert 40 < survey.next_timer - survey.now <= 50
+        bench.store.tickets.settle(start(bench, "a"), [Outcome(item("a"), after=after)])
+    snapshot = bench.snapshot()
+    assert 40 < snapshot.next_timer - snapshot.now <= 50
 
 
 def test_an_empty_redis_holds_dispatch_for_one_lease(bench):
-    survey = bench.survey()
-    assert survey.opens_at - survey.now == pytest.approx(RUN_LEASE, abs=0.01)
+    snapshot = bench.snapshot()
+    assert snapshot.opens_at - snapshot.now == pytest.approx(RUN_LEASE, abs=0.01)
 
 
 def test_a_batch_hears_which_of_its_keys_were_woken_and_when_to_make_way(bench):
-    bench.store.queue.wake(map(job, "abc"), "backlog", cause="test")
+    bench.store.queue.wake(map(item, "abc"), "backlog", cause="test")
     ticket, _ = bench.offer("backlog")
     bench.claim(ticket)
     bench.watch(widget("c", 2))
-    assert bench.store.tickets.settle(ticket, rivals=["c"]) == Rest(frozenset([job("c")]), False)
+    assert bench.store.tickets.settle(ticket, rivals=["c"]) == BatchNews(frozenset([item("c")]), False)
     bench.watch(widget("urgent", 3))
     assert bench.store.tickets.settle(ticket, rivals=["c"]).should_make_way

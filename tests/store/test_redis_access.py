@@ -19,7 +19,7 @@ from wireloom import WireloomError
 from wireloom.local.ports import free_port
 from wireloom.model.errors import UsageError
 from wireloom.store import Store
-from wireloom.store.workqueue.dispatch_gates import Standing
+from wireloom.store.workqueue.dispatch_gates import DispatchGates
 
 
 def refusal(url, broker=""):
@@ -125,7 +125,7 @@ def test_a_url_that_was_written_for_another_program_works(tmp_path):
     with TunedRedis(tls=write_certificates(tmp_path)) as server:
         store = Store(f"{server.url}&ssl_cert_reqs=CERT_REQUIRED&decode_responses=true", "wireloom")
         store.connection.check()
-        assert Standing(store.connection).enter("", [], token="t") == ("t", "")
+        assert DispatchGates(store.connection).enter("", [], token="t") == ("t", "")
 
 
 @pytest.mark.parametrize("withheld", [(), ("-info",)])

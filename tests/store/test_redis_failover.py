@@ -16,7 +16,7 @@ from wireloom.store import Store
 from wireloom.store.membership.registry import Health
 from wireloom.store.redis import connection
 from wireloom.store.redis.connection import Fenced, StoreUnavailable
-from wireloom.store.work_items import RUN_LEASE, Job
+from wireloom.store.work_items import RUN_LEASE, WorkItem
 from wireloom.store.workqueue.tickets import Outcome
 
 
@@ -114,7 +114,7 @@ def test_a_demoted_primary_is_dialled_again(tmp_path):
         primary.admin.replicaof("127.0.0.1", replica.port)
         name.unlink()
         name.symlink_to(replica.socket)
-        once_it_answers(bench.survey)
+        once_it_answers(bench.snapshot)
 
 
 @pytest.mark.parametrize("withheld", [(), ("-info",)])
@@ -130,8 +130,8 @@ def test_lost_writes_end_every_lease_and_hold_dispatch(withheld):
         bench.watch(widget("lost", 3))
         restart(server)
 
-        survey = once_it_answers(bench.store.queue.survey)
-        assert survey.opens_at > survey.now > survey.opens_at - RUN_LEASE - 0.01
+        snapshot = once_it_answers(bench.store.queue.snapshot)
+        assert snapshot.opens_at > snapshot.now > snapshot.opens_at - RUN_LEASE - 0.01
         assert bench.claim(offered) is None  # its message is back too, and its run may be going on
         with pytest.raises(Fenced):
             bench.store.tickets.settle(running)
@@ -148,17 +148,17 @@ def test_a_broken_connection_alone_ends_no_lease():
         bench = Bench(server.url)
         bench.store.queue.open_now()
         server.admin.client_kill_filter(_type="normal")
-        assert once_it_answers(bench.survey).opens_at == 0
+        assert once_it_answers(bench.snapshot).opens_at == 0
         bench.open_feed()
 
 
 def test_keys_doubt_the_caches_until_their_cluster_has_been_watched_for_a_while(monkeypatch):
     def is_doubted():
         bench.lease = bench.take_lease(bench.watcher)
-        bench.store.queue.wake([job := Job("c", Key("mgmt", "ns", "w"))], "fresh", cause="test")
+        bench.store.queue.wake([item := WorkItem("c", Key("mgmt", "ns", "w"))], "fresh", cause="test")
         ticket, _ = bench.offer()
         [assignment] = bench.claim(ticket).assignments
-        bench.store.tickets.settle(ticket, [Outcome(job)])
+        bench.store.tickets.settle(ticket, [Outcome(item)])
         return assignment.suspect
 
     with TunedRedis() as server:
@@ -185,7 +185,7 @@ def test_after_a_restart_from_a_snapshot_a_run_sees_what_the_cache_has_lost(serv
         watcher.kill()
         restart(server)
         once_it_answers(installation.store.queue.open_now)
-        job = Job("recording", Key("mgmt", installation.namespace, "w"))
-        once_it_answers(lambda: installation.store.queue.wake([job], "fresh", cause="test"))
+        item = WorkItem("recording", Key("mgmt", installation.namespace, "w"))
+        once_it_answers(lambda: installation.store.queue.wake([item], "fresh", cause="test"))
         eventually(lambda: len(records(installation, "end")) > 2)
         assert records(installation, "end")[2].seen == "2"

@@ -49,7 +49,7 @@ def test_a_full_redis_applies_a_step_whole_or_not_at_all(server):
 
     with pytest.raises(StoreUnavailable, match="is full: raise its maxmemory"):
         fill()
-    bench.store.processes.beat(bench.watcher)
+    bench.store.heartbeats.beat(bench.watcher)
     server.admin.config_set("maxmemory", 0)
     bench.open_feed()
     assert bench.checkpoint.position == str(max(bench.versions().values()))
@@ -93,13 +93,13 @@ def test_no_live_object_is_seen_as_absent_while_redis_is_flushed_under_load(inst
 def test_a_long_delay_runs_once_and_survives_the_death_of_every_worker(installation, server, home):
     *_, worker = installation.start_all(APP, concurrency=1)
     home.widget("w", annotations={"again": str(RUN_LEASE + 1)})
-    due = eventually(lambda: records(installation) and installation.store.queue.survey().next_timer)
+    due = eventually(lambda: records(installation) and installation.store.queue.snapshot().next_timer)
     assert not server.admin.exists(installation.store.connection.key("celery", "sizes"))
     worker.kill()
     installation.start("worker", APP, concurrency=2)
     eventually(lambda: len(records(installation)) > 1 and is_idle(installation), timeout=60)
-    survey = installation.store.queue.survey()
-    assert (len(records(installation)), survey.now >= due, survey.next_timer) == (2, True, None)
+    snapshot = installation.store.queue.snapshot()
+    assert (len(records(installation)), snapshot.now >= due, snapshot.next_timer) == (2, True, None)
 
 
 def test_work_resumes_after_a_purged_queue_and_a_half_open_consumer(installation, server, home, tmp_path):

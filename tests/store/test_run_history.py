@@ -5,11 +5,11 @@ import itertools
 import pytest
 from support.store.bench import Bench
 
-from wireloom.store.inspect.run_history import Diary
+from wireloom.store.inspect.run_history import RunHistory
 from wireloom.store.membership.registry import Member
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 from wireloom.store.workqueue.counts import Usage, read_counts
-from wireloom.store.workqueue.queue import Offer
+from wireloom.store.workqueue.queue import DispatchRequest
 from wireloom.store.workqueue.tickets import Outcome
 
 ROUNDS = 12
@@ -22,8 +22,8 @@ def bench(redis_url):
     bench.store.connection.close()
 
 
-def job(name, cluster):
-    return Job.parse(f"c:{cluster}/ns/{name}")
+def item(name, cluster):
+    return WorkItem.parse(f"c:{cluster}/ns/{name}")
 
 
 def change(name, version):
@@ -32,16 +32,16 @@ def change(name, version):
 
 def run(bench, name, cause, *wrote, cluster="mgmt"):
     queue = bench.store.queue
-    queue.wake([job(name, cluster)], "fresh", cause=cause)
-    [ticket] = queue.offer([Offer("c", "fresh", cluster, 1)], turn=bench.survey().turn)
+    queue.wake([item(name, cluster)], "fresh", cause=cause)
+    [ticket] = queue.dispatch([DispatchRequest("c", "fresh", cluster, 1)], turn=bench.snapshot().turn)
     bench.claim(ticket)
     bench.store.tickets.settle(
-        ticket, [Outcome(job(name, cluster), wrote=wrote, usage=Usage(0.001, [(cluster, "ok")]))]
+        ticket, [Outcome(item(name, cluster), wrote=wrote, usage=Usage(0.001, [(cluster, "ok")]))]
     )
 
 
 def rivals(bench):
-    loops = Diary(bench.store.connection).loops()
+    loops = RunHistory(bench.store.connection).loops()
     return {one.key.name: [rival.key.name for rival in loop.rivals] for one, loop in loops.items()}
 
 
@@ -84,7 +84,7 @@ def test_a_removed_cluster_leaves_no_diary_and_no_counts(bench):
     bench.store.registry.register(bench.lease, Member("edge1"))
     for version in range(ROUNDS):
         run(bench, "a", change("x", version - 1), change("x", version), cluster="edge1")
-    bench.store.queue.wake([job("b", "edge1")], "fresh", cause="retry")
+    bench.store.queue.wake([item("b", "edge1")], "fresh", cause="retry")
     connection = bench.store.connection
     assert [one.value for one in read_counts(connection, ["edge1"]) if one.what == "runs"] == [ROUNDS]
     bench.store.registry.unregister(bench.lease, "edge1", grace=0)

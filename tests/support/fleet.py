@@ -12,7 +12,7 @@ from wireloom import App, Kind, NotFound, Views
 from wireloom.model.events import EVENT
 from wireloom.reconcile.reconciler import singleton_key
 from wireloom.store.reads import Parked
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 LEASES = ("coordination.k8s.io", ["leases"], ["list", "create", "patch"])  # without which no watcher starts
@@ -161,7 +161,9 @@ class Onlooker:
     def ask(self, question):
         self._question = question
         self.answers.clear()
-        self.rig.store.queue.wake([Job("onlooker", singleton_key("onlooker", "mgmt"))], "fresh", cause="test")
+        self.rig.store.queue.wake(
+            [WorkItem("onlooker", singleton_key("onlooker", "mgmt"))], "fresh", cause="test"
+        )
         return self
 
     def until(self, condition):

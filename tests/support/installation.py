@@ -97,7 +97,9 @@ class Installation:
     def wait_alive(self, *processes):
         def announced():
             assert all(process.running for process in processes), "a process ended as it started"
-            return {process.pid for process in processes} <= {one.pid for one in self.store.processes.alive()}
+            return {process.pid for process in processes} <= {
+                one.pid for one in self.store.heartbeats.alive()
+            }
 
         eventually(announced, "the processes to start", timeout=60)
 

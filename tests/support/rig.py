@@ -21,7 +21,7 @@ class Rig(Engine):
             installation.register(member)
         self.start_watcher()
         installation.wait_ready("mgmt", *members)
-        if self.catalog.controllers:  # A key that reads the whole fleet would park until then.
+        if self.controller_registry.controllers:  # A key that reads the whole fleet would park until then.
             eventually(Reports(self.store.connection).registry_is_synced, "the list of clusters")
 
     def catch_up(self):
@@ -52,10 +52,10 @@ class Rig(Engine):
 
     def ran(self):
         """Settle, and return the name of each key that ran, as often as it did."""
-        return sorted(outcome.job.key.name for outcome in self.settle())
+        return sorted(outcome.item.key.name for outcome in self.settle())
 
     def errors(self):
-        return [outcome.trouble.error for outcome in self.settle() if outcome.trouble]
+        return [outcome.last_failure.error for outcome in self.settle() if outcome.last_failure]
 
 
 def requests_served(api, verbs, resources):

@@ -23,5 +23,5 @@ def records(installation, event=None, name=None):
 
 
 def is_idle(installation):
-    survey = installation.store.queue.survey()
-    return survey.workers and not survey.lines and not survey.tickets
+    snapshot = installation.store.queue.snapshot()
+    return snapshot.workers and not snapshot.sub_queues and not snapshot.tickets

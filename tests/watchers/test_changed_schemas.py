@@ -12,7 +12,7 @@ from support.kube.mock import reply
 from support.store.bench import Bench, widget
 
 from wireloom import App, Client, Key, Kind, NotFound
-from wireloom.store.work_items import Job
+from wireloom.store.work_items import WorkItem
 
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 LIST = r"/configmaps\?limit=500$"
@@ -175,7 +175,7 @@ def test_a_live_read_that_disagrees_mends_the_cache_of_every_object(start_rig, i
     installation.wait_ready("edge1")
     rig.settle()
     show_differently(proxy, "/widgets", b'"size":1', b'"size":7')
-    rig.run(Job("live", Key("edge1", "", "live")))
+    rig.run(WorkItem("live", Key("edge1", "", "live")))
     rig.run_until(lambda: dict(seen) == {"a": {"size": 7}, "b": {"size": 7}})
 
 

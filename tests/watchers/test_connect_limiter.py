@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import ExitStack
 
-from wireloom.watchers.connect_limiter import Crowd, _Turnstile
+from wireloom.watchers.connect_limiter import ConnectLimiter, _Turnstile
 
 
 def test_one_that_overstays_gives_its_place_up_once():
@@ -45,17 +45,17 @@ def test_those_that_wait_for_silent_servers_keep_nobody_out():
 
 
 def test_only_a_large_fleets_undeclared_kinds_have_longer_watches():
-    crowd = Crowd()
+    connect_limiter = ConnectLimiter()
     with ExitStack() as feeds:
         for _ in range(10_000):
-            feeds.enter_context(crowd.joined())
-        assert crowd.stretch(declared=True) == 1
-        assert 3 < max(crowd.stretch(declared=False) for _ in range(100)) <= 5
-    assert crowd.stretch(declared=False) == 1
+            feeds.enter_context(connect_limiter.joined())
+        assert connect_limiter.stretch(declared=True) == 1
+        assert 3 < max(connect_limiter.stretch(declared=False) for _ in range(100)) <= 5
+    assert connect_limiter.stretch(declared=False) == 1
 
 
 def test_polls_for_undeclared_kinds_slow_down_and_leave_the_declared_ones_alone():
-    crowd = Crowd()
-    pauses = [crowd.pause_before_poll(declared=False) for _ in range(1000)]
-    assert pauses[0] == crowd.pause_before_poll(declared=True) == 0
+    connect_limiter = ConnectLimiter()
+    pauses = [connect_limiter.pause_before_poll(declared=False) for _ in range(1000)]
+    assert pauses[0] == connect_limiter.pause_before_poll(declared=True) == 0
     assert pauses[-1] > 200

@@ -7,7 +7,7 @@ from support.installation import eventually
 from support.kube.fault_proxy import FaultProxy
 
 from wireloom import App, Key
-from wireloom.api.cache_specs import Cache
+from wireloom.api.cache_specs import CacheSpec
 from wireloom.inprocess.plans import change_of
 
 PLANTED = "cGxhbnRlZC1wYXlsb2Fk"
@@ -65,7 +65,7 @@ def test_what_an_earlier_release_stored_is_replaced_even_for_a_dead_cluster(
     for cluster in "mgmt", "edge1":
         installation[cluster].create(SECRET, "login", metadata={"annotations": COPIES})
     with FaultProxy(installation.servers["edge1"]) as proxy, monkeypatch.context() as earlier:
-        earlier.setattr(Cache, "body", lambda _, obj: obj)
+        earlier.setattr(CacheSpec, "body", lambda _, obj: obj)
         earlier.setattr("wireloom.api.cache_specs._ENTRY_FORMAT", 1)
         proxy.register(installation)
         rig = start_rig(operator())

@@ -19,7 +19,7 @@ from support.runs import RECORDING
 
 from wireloom import App, Kind
 from wireloom.local import LocalFleet
-from wireloom.store.cache.writer import Feed
+from wireloom.store.cache.writer import CacheWriter
 
 WATCH = r"/widgets\?.*watch=true"
 LIST = r"/widgets\?limit=500$"
@@ -133,7 +133,7 @@ def test_status_shows_the_silence_and_the_restarts_of_one_kind(observe, proxy, i
 
 def test_a_feed_that_raises_resumes_and_its_restart_is_counted(start_rig, installation, home, monkeypatch):
     app, seen = observer(installation)
-    rig, commit, surprises = start_rig(app), Feed.commit, [ZeroDivisionError()]
+    rig, commit, surprises = start_rig(app), CacheWriter.commit, [ZeroDivisionError()]
 
     def commit_or_raise(feed, changes, position):
         changes = list(changes)
@@ -141,7 +141,7 @@ def test_a_feed_that_raises_resumes_and_its_restart_is_counted(start_rig, instal
             raise surprises.pop()
         commit(feed, changes, position)
 
-    monkeypatch.setattr(Feed, "commit", commit_or_raise)
+    monkeypatch.setattr(CacheWriter, "commit", commit_or_raise)
     home.widget("w")
     step_until(rig, lambda: seen)
     assert widget_state(installation, "mgmt").restarts == 1
@@ -244,14 +244,14 @@ def test_a_forbidden_kind_holds_up_only_its_readers_and_recovers_when_granted(st
 def test_a_watcher_that_thaws_past_its_lease_writes_nothing_and_causes_no_relist(installation, home):
     frozen = installation.start("watcher", RECORDING)
     installation.wait_ready("mgmt")
-    lease = installation.store.leases.exchange().leases["mgmt"]
+    lease = installation.store.locks.exchange().locks["mgmt"]
     os.killpg(frozen.pid, signal.SIGSTOP)
     heir = installation.start("watcher", RECORDING, log_level="debug")
     home.widget("brief")  # this waits in the frozen watcher's socket
     home.delete(WIDGET, "brief")
     home.widget("w")
     eventually(lambda: cached(installation, "mgmt") == {"w": 1})
-    assert installation.store.leases.exchange().leases["mgmt"] != lease
+    assert installation.store.locks.exchange().locks["mgmt"] != lease
     with installation.store.connection.commands() as redis:
         key = installation.store.connection.key
         redis.delete(key("woken"), *redis.keys(key("line", "*")))
@@ -321,7 +321,9 @@ def test_a_restore_that_takes_back_only_a_workers_write_is_noticed(start_rig, in
     rig.stop_watcher()
     obj["metadata"]["resourceVersion"] += "000"  # which the server has not reached
     obj["spec"]["size"] = 2
-    cache = rig.catalog.caches(rig.store.registry.members()["mgmt"])[widget_state(installation, "mgmt").cache]
+    cache = rig.controller_registry.caches(rig.store.registry.members()["mgmt"])[
+        widget_state(installation, "mgmt").cache
+    ]
     rig.store.caches.write_through("mgmt", [cache.stored("mgmt", obj)])
     assert cached(installation, "mgmt") == {"w": 2}
     rig.start_watcher()

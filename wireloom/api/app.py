@@ -11,7 +11,7 @@ from ..model.kinds import Kind, namespace_names
 from ..model.objects import Object
 from ..model.selectors import selector_text
 from ..model.typed.resources import KindLike, R, as_kind
-from .controllers import Controller, Declaration, Reconciler, Watch
+from .controllers import Controller, ControllerSpec, Reconciler, Watch
 from .declarations import HOME, Home, Mapper, Write
 
 
@@ -19,7 +19,7 @@ class App:
     """A set of controllers and indexes, to be given to `wireloom run`."""
 
     def __init__(self) -> None:
-        self._controllers: list[Declaration] = []
+        self._controllers: list[ControllerSpec] = []
         self._indexes: list[Index[Any]] = []
 
     def controller(
@@ -75,7 +75,7 @@ class App:
         declared = (kind, *owned, *read, *(one.declared for one in watched), *(w._declared for w in written))
 
         def register(function: Reconciler) -> Controller:
-            declaration = Declaration(
+            spec = ControllerSpec(
                 name=name or str(getattr(unwrapped(function), "__name__", "")),
                 previous_names=earlier,
                 function=function,
@@ -93,8 +93,8 @@ class App:
                 resync=resync,
                 singleton=singleton,
             )
-            self._controllers.append(declaration)
-            return Controller(declaration)
+            self._controllers.append(spec)
+            return Controller(spec)
 
         return register
 

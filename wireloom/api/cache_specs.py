@@ -20,11 +20,11 @@ from ..model.objects import Object, is_terminating, key_of, name_of, version_of
 from ..model.typed.resources import typed
 from ..store.cache.writer import Change
 from . import terms
-from .controllers import Declaration, Watch
+from .controllers import ControllerSpec, Watch
 
 FULL = "full"  # what a controller needs of a cache: whole bodies, found by label too
 _ENTRY_FORMAT = 2  # It is part of every shape, so raising it has each cache listed again.
-_DESELECTED = "~deselected"  # the end of the id of a DeselectedCache
+_DESELECTED = "~deselected"  # the end of the id of a DeselectedCacheSpec
 _OUTSIDE = "~outside"  # ends the id under which changes outside a cache's selectors wake keys
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
@@ -42,7 +42,7 @@ def cache_ids(kind: Kind) -> dict[str, str]:
     return {namespace: cache_id(kind, namespace) for namespace in kind.namespaces or [""]}
 
 
-def deselected_cache_ids(controller: Declaration) -> dict[str, str]:
+def deselected_cache_ids(controller: ControllerSpec) -> dict[str, str]:
     """By namespace, the DeselectedCaches that a controller needs."""
     kind = controller.widened_kind
     return {namespace: id + _DESELECTED for namespace, id in cache_ids(kind).items()} if kind else {}
@@ -59,7 +59,7 @@ def in_scope(kind: Kind, obj: Object) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cache:
+class CacheSpec:
     """One kind in one namespace or in all, as the operators of some cluster need it."""
 
     kind: Kind
@@ -67,10 +67,10 @@ class Cache:
     full: bool = False  # a controller has declared it
     shared: bool = False
     indexes: Sequence[Index[Any]] = ()
-    reconcilers: Sequence[Declaration] = ()  # whose own kind it is, where they run
-    finalizers: Sequence[Declaration] = ()  # whose own kind it is, where they do not
-    owners: Sequence[Declaration] = ()
-    mappers: Sequence[tuple[Declaration, Watch]] = ()
+    reconcilers: Sequence[ControllerSpec] = ()  # whose own kind it is, where they run
+    finalizers: Sequence[ControllerSpec] = ()  # whose own kind it is, where they do not
+    owners: Sequence[ControllerSpec] = ()
+    mappers: Sequence[tuple[ControllerSpec, Watch]] = ()
 
     @cached_property
     def id(self) -> str:
@@ -131,7 +131,7 @@ class Cache:
             entry["lean"] = True
         if found_by := self._terms(cluster, obj):
             entry["terms"] = found_by
-        entry |= {how: sorted(jobs) for how, jobs in self._routes(cluster, obj).items()}
+        entry |= {how: sorted(work_items) for how, work_items in self._routes(cluster, obj).items()}
         if "gated" in entry:
             generation = metadata.get("generation") or version
             asked = (metadata.get("annotations") or {}).get(RUN_NOW)
@@ -178,20 +178,20 @@ class Cache:
         Any change wakes `routes`, and `held`, whose controller has only a finalizer to see to. Only a new
         generation wakes `gated`.
         """
-        jobs, metadata = defaultdict(set), obj["metadata"]
+        work_items, metadata = defaultdict(set), obj["metadata"]
         for controller in (*self.reconcilers, *self.finalizers):
-            job = f"{controller.name}:{cluster}/{name_of(obj)}"
+            item = f"{controller.name}:{cluster}/{name_of(obj)}"
             if controller in self.reconcilers and controller.selects(metadata):
-                jobs["gated" if controller.generation_only else "routes"].add(job)
-            elif controller.holds_any(metadata):
-                jobs["held"].add(job)
+                work_items["gated" if controller.generation_only else "routes"].add(item)
+            elif controller.has_any_finalizer(metadata):
+                work_items["held"].add(item)
         for controller in self.owners:
             for key in self._guarded(cluster, obj, _owners, _owners, controller, cluster, metadata):
-                jobs["routes"].add(f"{controller.name}:{key}")
+                work_items["routes"].add(f"{controller.name}:{key}")
         for controller, watch in self.mappers:
             for key in self._guarded(cluster, obj, watch.function, _mapped, watch, key_of(cluster, obj), obj):
-                jobs["routes"].add(f"{controller.name}:{key}")
-        return jobs
+                work_items["routes"].add(f"{controller.name}:{key}")
+        return work_items
 
     def _guarded(
         self, cluster: str, obj: Object, culprit: object, call: Callable[..., Iterable[T]], *args: Any
@@ -211,7 +211,7 @@ class Cache:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeselectedCache(Cache):
+class DeselectedCacheSpec(CacheSpec):
     """Finds the objects that have left a narrowed kind, and whose clean-up is due.
 
     It watches the kind's metadata without the selectors, since no selector can ask for a finalizer, and
@@ -234,16 +234,16 @@ class DeselectedCache(Cache):
         return any(_may_be_due(controller, obj) for controller in self.finalizers)
 
 
-def _may_be_due(controller: Declaration, obj: Object) -> bool:
+def _may_be_due(controller: ControllerSpec, obj: Object) -> bool:
     """Metadata cannot show whether an object passes a field selector, so with one it may always have left."""
     kind, metadata = controller.kind, obj["metadata"]
-    if not (kind and controller.holds_any(metadata)):
+    if not (kind and controller.has_any_finalizer(metadata)):
         return False
     may_have_left = bool(kind.fields) or not selectors.labels_match(kind.labels, metadata.get("labels"))
     return may_have_left and (is_terminating(obj) or controller.cleans_up_on_deselection)
 
 
-def _finalizer(controller: Declaration) -> tuple[list[str], bool]:
+def _finalizer(controller: ControllerSpec) -> tuple[list[str], bool]:
     return sorted(controller.finalizer_names), controller.cleans_up_on_deselection
 
 
@@ -256,7 +256,7 @@ def _index_terms(index: Index[Any], obj: Object) -> list[str]:
         return [terms.invalid_term(index)]
 
 
-def _owners(controller: Declaration, cluster: str, metadata: Object) -> Iterable[Key]:
+def _owners(controller: ControllerSpec, cluster: str, metadata: Object) -> Iterable[Key]:
     return ownership.owner_keys(cluster, metadata, controller.kind) if controller.kind else ()
 
 

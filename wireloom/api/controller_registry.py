@@ -11,8 +11,8 @@ from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type, type_name
 from ..store.membership.registry import Member
 from .app import App
-from .cache_specs import Cache, DeselectedCache, cache_ids, deselected_cache_ids
-from .controllers import Declaration
+from .cache_specs import CacheSpec, DeselectedCacheSpec, cache_ids, deselected_cache_ids
+from .controllers import ControllerSpec
 from .declarations import HOME
 
 
@@ -25,11 +25,11 @@ class AlwaysOn:
     at_home: Sequence[Kind] = ()
 
 
-class Catalog:
+class ControllerRegistry:
     def __init__(self, apps: Iterable[App], always_on: AlwaysOn, scope: Scope | None = None) -> None:
         self.scope = scope or Scope()
         self.always_on = always_on
-        self.controllers: dict[str, Declaration] = {}
+        self.controllers: dict[str, ControllerSpec] = {}
         self.indexes = list(always_on.indexes)
         for app in apps:
             self.indexes += app._indexes
@@ -50,7 +50,7 @@ class Catalog:
         self._sensitive: dict[tuple[str, str], list[Sequence[str]]] = {}
         for kind in (kind for kind in named if kind.sensitive):
             self._sensitive.setdefault((kind.group, kind.kind), []).append(kind.secret_fields)
-        self._plans: dict[tuple[object, ...], dict[str, Cache]] = {}
+        self._plans: dict[tuple[object, ...], dict[str, CacheSpec]] = {}
         # Fingerprints are taken now, before any of the functions has run and changed what it refers to.
         for cache in self._plan(at_home=True, running=[]).values():
             _ = cache.shape
@@ -64,7 +64,7 @@ class Catalog:
             return kind
         return dataclasses.replace(kind, sensitive=True, secret_fields=paths)
 
-    def caches(self, member: Member) -> dict[str, Cache]:
+    def caches(self, member: Member) -> dict[str, CacheSpec]:
         """By id. Clusters in which the same controllers run get the very same dict."""
         running = [controller for controller in self.controllers.values() if controller.runs_in(member)]
         situation = (member.is_home, *running)
@@ -72,7 +72,7 @@ class Catalog:
             self._plans[situation] = self._plan(member.is_home, running)
         return self._plans[situation]
 
-    def _plan(self, at_home: bool, running: Sequence[Declaration]) -> dict[str, Cache]:
+    def _plan(self, at_home: bool, running: Sequence[ControllerSpec]) -> dict[str, CacheSpec]:
         controllers = list(self.controllers.values())
         # A selector's controller gets its kind everywhere, to see deletions in a cluster that has left it.
         placed = [c for c in controllers if c.kind and (at_home or c.clusters is not HOME)]
@@ -82,7 +82,7 @@ class Catalog:
         for kind in dict.fromkeys([*always, *declared]):
             for namespace, id in cache_ids(kind).items():
                 primary = [c for c in placed if _includes(id, [c.kind])]
-                caches[id] = Cache(
+                caches[id] = CacheSpec(
                     kind=self.guarded(kind),
                     namespace=namespace,
                     full=_includes(id, declared),
@@ -95,10 +95,10 @@ class Catalog:
                 )
         return caches
 
-    def _deselected_caches(self, controllers: Sequence[Declaration]) -> dict[str, Cache]:
+    def _deselected_caches(self, controllers: Sequence[ControllerSpec]) -> dict[str, CacheSpec]:
         """By id. Controllers that narrow one kind in different ways share them."""
         return {
-            id: DeselectedCache(
+            id: DeselectedCacheSpec(
                 kind=self.guarded(kind),
                 namespace=namespace,
                 finalizers=[c for c in controllers if id in deselected_cache_ids(c).values()],
@@ -108,7 +108,7 @@ class Catalog:
             for namespace, id in deselected_cache_ids(controller).items()
         }
 
-    def caches_of(self, member: Member, kind: Kind, namespace: str) -> list[Cache]:
+    def caches_of(self, member: Member, kind: Kind, namespace: str) -> list[CacheSpec]:
         """Those that an object of this type and namespace could be in."""
         wanted = type_name(kind)
         return [

@@ -43,7 +43,7 @@ class Watch:
 
 
 @dataclass(eq=False, kw_only=True)
-class Declaration:
+class ControllerSpec:
     """The arguments of `App.controller`, checked."""
 
     name: str
@@ -134,7 +134,7 @@ class Declaration:
     def selects(self, metadata: Mapping[str, Any]) -> bool:
         return not self.labels or selectors.labels_match(self.labels, metadata.get("labels"))
 
-    def holds(self, metadata: Mapping[str, Any]) -> bool:
+    def has_finalizer(self, metadata: Mapping[str, Any]) -> bool:
         """Whether the object has this controller's finalizer."""
         return self.finalizer is not None and self.finalizer.name in (metadata.get("finalizers") or ())
 
@@ -147,7 +147,7 @@ class Declaration:
     def finalizer_names(self) -> set[str]:
         return {*self.children_finalizers, *([self.finalizer.name] if self.finalizer else [])}
 
-    def holds_any(self, metadata: Mapping[str, Any]) -> bool:
+    def has_any_finalizer(self, metadata: Mapping[str, Any]) -> bool:
         return not self.finalizer_names.isdisjoint(metadata.get("finalizers") or ())
 
     def marks_on(self, metadata: Mapping[str, Any]) -> list[str]:
@@ -159,16 +159,16 @@ class Declaration:
 class Controller:
     """What `@app.controller` makes of a function. Calling it calls the function."""
 
-    def __init__(self, declaration: Declaration) -> None:
-        self._declaration = declaration
-        self.__doc__ = declaration.function.__doc__
+    def __init__(self, spec: ControllerSpec) -> None:
+        self._spec = spec
+        self.__doc__ = spec.function.__doc__
 
     def __call__(self, ctx: Context, key: Key) -> Requeue | None:
-        return self._declaration.function(ctx, key)
+        return self._spec.function(ctx, key)
 
     @property
     def name(self) -> str:
-        return self._declaration.name
+        return self._spec.name
 
     def finalizer(self, name: str, *, on_deselection: bool = False) -> Callable[[Reconciler], Reconciler]:
         """Declare what runs instead of the reconciler once an object is terminating.
@@ -177,16 +177,16 @@ class Controller:
         With `on_deselection` the function also runs for a live object, once it or its cluster has been
         outside the controller's selectors for `--removal-grace` seconds.
         """
-        declaration = self._declaration
+        spec = self._spec
         if not (isinstance(name, str) and _FINALIZER.fullmatch(name)):
             raise UsageError(f'a finalizer needs a name, as in @{self.name}.finalizer("example.com/clean")')
-        if declaration.singleton or declaration.finalizer:
-            reason = "has no object" if declaration.singleton else "already has one"
+        if spec.singleton or spec.finalizer:
+            reason = "has no object" if spec.singleton else "already has one"
             raise UsageError(f"controller {self.name} cannot take the finalizer {name}: it {reason}")
 
         def register(function: Reconciler) -> Reconciler:
             _check_reconciler(function)
-            declaration.finalizer = Finalizer(name, function, on_deselection)
+            spec.finalizer = Finalizer(name, function, on_deselection)
             return function
 
         return register

@@ -32,7 +32,7 @@ class Memo(Protocol):
     def __setitem__(self, slot: str, note: str, /) -> None: ...
 
 
-class Site(Protocol):
+class ClusterBackend(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -105,7 +105,7 @@ class Site(Protocol):
         """Count an Event about `subject`, unless it has had too many."""
 
 
-class FleetBackend(Site, Protocol):
+class FleetBackend(ClusterBackend, Protocol):
     """What a `Context` needs beyond that: the way to the other clusters of the fleet."""
 
     @property

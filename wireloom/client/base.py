@@ -17,10 +17,10 @@ from ..model.objects import Object, Patch, key_of
 from ..model.typed.conditions import Condition
 from ..model.typed.models import Model
 from ..model.typed.resources import KindLike, R, Resource, as_kind, as_object, typed
-from .backend import Site
+from .backend import ClusterBackend
 from .events import record_event
 from .indexes import Index
-from .writer import Writing
+from .writer import Writer
 
 Body = TypeVar("Body", bound=Object | Resource)
 Owner = Object | Resource | None
@@ -30,10 +30,10 @@ SetAside = MutableMapping[Key, InvalidObject] | None
 POD = Kind("v1", "Pod")
 
 
-class Calls:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._writing = Writing(site)
+class ClientBase:
+    def __init__(self, backend: ClusterBackend) -> None:
+        self._backend = backend
+        self._writer = Writer(backend)
 
     @overload
     def get(
@@ -51,12 +51,12 @@ class Calls:
         In a run, a bare name is looked for in the key's namespace.
         """
         if not isinstance(key, Key):
-            key = Key(self._site.name, self._site.namespace if namespace is None else namespace, key)
+            key = Key(self._backend.name, self._backend.namespace if namespace is None else namespace, key)
         elif namespace is not None:
             raise UsageError("a Key has its own namespace: pass a name with namespace=")
         self._check_cluster(key)
-        obj = self._site.get(as_kind(kind, where="reading"), key.namespace, key.name, live=live)
-        return obj and checked(self._site, kind, obj)
+        obj = self._backend.get(as_kind(kind, where="reading"), key.namespace, key.name, live=live)
+        return obj and checked(self._backend, kind, obj)
 
     def _check_cluster(self, key: Key) -> None:
         """Raise if the key is of another cluster."""
@@ -102,14 +102,14 @@ class Calls:
         if index is not None and not (isinstance(index, tuple) and len(index) == 2):
             raise UsageError('index= takes an index and a value, as in index=(by_node, "node-1")')
         selector = selectors.selector_text(labels)
-        found = self._site.select(
+        found = self._backend.select(
             as_kind(kind, where="reading"), namespace or None, selector, index, live=live
         )
-        return [*valid_matches(((self._site, obj) for obj in found), kind, index, set_aside).values()]
+        return [*valid_matches(((self._backend, obj) for obj in found), kind, index, set_aside).values()]
 
     def has(self, kind: KindLike) -> bool:
         """Whether the cluster serves the kind."""
-        return self._site.has(as_kind(kind, where="has"))
+        return self._backend.has(as_kind(kind, where="has"))
 
     @overload
     def apply(
@@ -148,7 +148,7 @@ class Calls:
         manager has set to another value raises Conflict, unless `force`. The fields of the managers in
         `supersede` become ours, so those that the manifest leaves out go.
         """
-        stored = self._writing.apply(
+        stored = self._writer.apply(
             as_object(manifest), _owner(owner), adopt=adopt, force=force, supersede=supersede
         )
         return _like(manifest, stored)
@@ -172,7 +172,7 @@ class Calls:
         supersede: Sequence[str] = (),
     ) -> Any:
         """What the server would store for this `apply`, with its defaults, or its refusal."""
-        stored = self._writing.dry_run(as_object(manifest), _owner(owner), force=force, supersede=supersede)
+        stored = self._writer.dry_run(as_object(manifest), _owner(owner), force=force, supersede=supersede)
         return _like(manifest, stored)
 
     @overload
@@ -183,9 +183,7 @@ class Calls:
 
     def create(self, manifest: Object | Resource, *, owner: Owner = None, allow_loss: bool = False) -> Any:
         """A field that the kind's schema lacks is refused, or with `allow_loss` left out."""
-        return _like(
-            manifest, self._writing.create(as_object(manifest), _owner(owner), allow_loss=allow_loss)
-        )
+        return _like(manifest, self._writer.create(as_object(manifest), _owner(owner), allow_loss=allow_loss))
 
     def patch(self, obj: Body, patch: Patch | Model, *, version: str = "", allow_loss: bool = False) -> Body:
         """Merge a dict or model into `obj`, or carry out a list of JSON Patch operations.
@@ -193,7 +191,7 @@ class Calls:
         Raises Conflict if the object has been replaced or, given a `version`, is no longer at that one.
         Raises FieldsDropped if the server has stored only a part of the patch, unless `allow_loss`.
         """
-        stored = self._writing.patch(as_object(obj), patch, version=version, allow_loss=bool(allow_loss))
+        stored = self._writer.patch(as_object(obj), patch, version=version, allow_loss=bool(allow_loss))
         return _like(obj, stored)
 
     def patch_status(
@@ -218,7 +216,7 @@ class Calls:
                 "patch_status takes what to write, as in patch_status(obj, obj.status), or conditions="
             )
         fields = {} if status is None else status
-        stored = self._writing.patch_status(
+        stored = self._writer.patch_status(
             as_object(obj), fields, conditions, version=version, allow_loss=bool(allow_loss)
         )
         return _like(obj, stored)
@@ -231,11 +229,11 @@ class Calls:
         propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
     ) -> None:
         """An object that is already gone, or going, is no error."""
-        self._writing.delete(as_object(obj), version=version, propagation=propagation)
+        self._writer.delete(as_object(obj), version=version, propagation=propagation)
 
     def event(self, obj: Object | Resource, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event on `obj`, unless the key's last run recorded the same or it has had too many."""
-        record_event(self._site, as_object(obj), reason, message, warning=warning)
+        record_event(self._backend, as_object(obj), reason, message, warning=warning)
 
     def log(
         self,
@@ -247,7 +245,7 @@ class Calls:
     ) -> str:
         """A container's output so far."""
         target = self._pod(pod, "log")
-        return self._site.call(
+        return self._backend.call(
             lambda api, timeout: api.log(
                 target.namespace,
                 target.name,
@@ -279,8 +277,8 @@ class Calls:
         if not isinstance(stdin, bytes):
             raise UsageError("stdin= takes bytes: encode the text")
         check_seconds(timeout)
-        target, left = self._pod(pod, "exec"), self._site.deadline - time.monotonic()
-        done = self._site.call(
+        target, left = self._pod(pod, "exec"), self._backend.deadline - time.monotonic()
+        done = self._backend.call(
             lambda api, usual: run_command(
                 api.for_streams(),
                 target,
@@ -305,8 +303,8 @@ class Calls:
 
         if type(port) is not int or not 0 < port < 65536:
             raise UsageError(f"{port!r} is not a port: give a number from 1 to 65535")
-        target, deadline = self._pod(pod, "portforward"), self._site.deadline
-        tunnel = self._site.call(
+        target, deadline = self._pod(pod, "portforward"), self._backend.deadline
+        tunnel = self._backend.call(
             lambda api, usual: Tunnel(api.for_streams(), target, port, timeout=usual, deadline=deadline)
         )
         with tunnel.use() as connection:
@@ -317,7 +315,7 @@ class Calls:
             case {"metadata": {"namespace": namespace, "name": name} as metadata} as obj if (
                 obj.get("kind", "Pod") == "Pod"
             ):
-                self._site.permit(POD, [], subresource, namespace, name)
+                self._backend.permit(POD, [], subresource, namespace, name)
                 return Pod(namespace, name, metadata.get("uid") or "")
         raise UsageError(f"{subresource} takes a Pod, as get returns it, with its namespace and name")
 
@@ -334,17 +332,17 @@ def check_seconds(timeout: float | None) -> None:
         raise UsageError(f"timeout={timeout!r} is not a positive number of seconds")
 
 
-def checked(site: Site, kind: KindLike, obj: Object) -> Any:
+def checked(backend: ClusterBackend, kind: KindLike, obj: Object) -> Any:
     """`obj` as its model, if the kind has one. If it fails that, whoever wrote it is told."""
     try:
         return typed(kind, obj)
     except InvalidObject as error:
-        _report_invalid(site, error)
+        _report_invalid(backend, error)
         raise
 
 
-def _report_invalid(site: Site, error: InvalidObject) -> None:
-    record_event(site, error.obj, "Invalid", str(error), warning=True)
+def _report_invalid(backend: ClusterBackend, error: InvalidObject) -> None:
+    record_event(backend, error.obj, "Invalid", str(error), warning=True)
 
 
 def check_set_aside(set_aside: object) -> None:
@@ -353,7 +351,7 @@ def check_set_aside(set_aside: object) -> None:
 
 
 def valid_matches(
-    found: Iterable[tuple[Site, Object]],
+    found: Iterable[tuple[ClusterBackend, Object]],
     kind: KindLike,
     query: tuple[Index[Any], str] | None,
     set_aside: SetAside,
@@ -362,13 +360,13 @@ def valid_matches(
     check_set_aside(set_aside)
     valid: dict[Key, Any] = {}
     invalid: dict[Key, InvalidObject] = {}
-    for site, obj in found:
+    for backend, obj in found:
         try:
             if (model := _if_found(kind, obj, *query) if query else typed(kind, obj)) is not None:
-                valid[key_of(site.name, obj)] = model
+                valid[key_of(backend.name, obj)] = model
         except InvalidObject as error:
-            _report_invalid(site, error)
-            invalid[key_of(site.name, obj)] = error
+            _report_invalid(backend, error)
+            invalid[key_of(backend.name, obj)] = error
     if set_aside is not None:
         set_aside.update(invalid)
     elif invalid:

@@ -8,7 +8,7 @@ from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
 from .backend import FleetBackend
-from .base import Calls, Labels, SetAside, valid_matches
+from .base import ClientBase, Labels, SetAside, valid_matches
 from .indexes import Index
 
 T = TypeVar("T")
@@ -23,18 +23,18 @@ class ClusterInfo:
     ready: bool
 
 
-class Cluster(Calls):
+class Cluster(ClientBase):
     """Reads and writes in one cluster, for one run.
 
     Whatever is read, found or not, wakes the key when it changes. A read that cannot be answered yet
     ends the run, which starts again when it can be.
     """
 
-    _site: FleetBackend
+    _backend: FleetBackend
 
     @property
     def name(self) -> str:
-        return self._site.name
+        return self._backend.name
 
     def _check_cluster(self, key: Key) -> None:
         if key.cluster != self.name:
@@ -48,22 +48,22 @@ class Context(Cluster):
         """Using one that is not registered raises ClusterGone, after a grace period if it just was."""
         if not isinstance(name, str) or not name.strip("*"):
             raise UsageError(f"ctx.cluster takes a cluster's name, not {name!r}")
-        return Cluster(self._site.in_cluster(name))
+        return Cluster(self._backend.in_cluster(name))
 
     @property
     def home(self) -> Cluster:
-        return self.cluster(self._site.home)
+        return self.cluster(self._backend.home)
 
     def remember(self, name: str, value: str) -> None:
         """Note a step that should not be repeated, for the retries of a run that goes on to fail.
 
         The note is in Redis, so it is no place for a secret, and a worker that dies loses it.
         """
-        self._site.memo[f"note/{name}"] = value
+        self._backend.memo[f"note/{name}"] = value
 
     def recall(self, name: str) -> str | None:
         """What this run has remembered, or the runs since the last that finished."""
-        return self._site.memo.get(f"note/{name}")
+        return self._backend.memo.get(f"note/{name}")
 
     def clusters(self, selector: Labels = None) -> list[ClusterInfo]:
         """Every registered cluster whose Secret's labels match, ready or not, in order of name.
@@ -72,7 +72,7 @@ class Context(Cluster):
         """
         return [
             ClusterInfo(name=member.name, labels=member.labels, ready=health.ready)
-            for member, health in self._site.members()
+            for member, health in self._backend.members()
             if selectors.labels_match(selectors.selector_text(selector), member.labels)
         ]
 
@@ -84,11 +84,11 @@ class Context(Cluster):
         It waits for every cluster's cache, unless `partial` lets it answer from those that have synced.
         `set_aside` is as for `list`.
         """
-        found = self._site.lookup(index, value, partial=partial)
-        located = ((self.cluster(key.cluster)._site, obj) for key, obj in found.items())
+        found = self._backend.lookup(index, value, partial=partial)
+        located = ((self.cluster(key.cluster)._backend, obj) for key, obj in found.items())
         return valid_matches(located, index._declared, (index, value), set_aside)
 
 
 def over_shared_caches(ctx: Context) -> Context:
     """The same run, reading the always-on caches instead of the kinds that its controller has declared."""
-    return Context(ctx._site.over_shared_caches())
+    return Context(ctx._backend.over_shared_caches())

@@ -24,9 +24,9 @@ from ..model.objects import Object, is_terminating, trimmed
 from ..model.typed.resources import KindLike, R, Resource, as_kind
 from . import write_limits
 from .backend import STREAMS, Written
-from .base import Calls, Labels, SetAside, check_seconds, check_set_aside, checked_command
+from .base import ClientBase, Labels, SetAside, check_seconds, check_set_aside, checked_command
 from .indexes import Index
-from .read_only import Pretence, WriteBlockingClient
+from .read_only import ReadOnlyClient, WriteBlockingClient
 from .scope import NotWritten
 from .watch import Happening, happenings
 
@@ -38,7 +38,7 @@ T = TypeVar("T")
 _REMEMBERED = 4096
 
 
-class Client(Calls):
+class Client(ClientBase):
     """Thread-safe. Every read is live, nothing needs declaring, and a Key's cluster is ignored.
 
     It uses the first there is of `kubeconfig`, KUBECONFIG, ~/.kube/config and the Pod's service account.
@@ -46,7 +46,7 @@ class Client(Calls):
     In a process that runs `wireloom plan` or has `--read-only`, its writes are withheld like a reconciler's.
     """
 
-    _site: "_DirectSite"
+    _backend: "_DirectBackend"
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Client(Calls):
         )
 
     def _open(self, access: Access, manager: str, timeout: float, cluster: str = "") -> None:
-        super().__init__(_DirectSite(KubeClient(access), manager, timeout, cluster))
+        super().__init__(_DirectBackend(KubeClient(access), manager, timeout, cluster))
         self._closed = False
         self._on_close: set[Callable[[], None]] = set()
 
@@ -76,7 +76,7 @@ class Client(Calls):
         self._closed = True
         for stop in self._on_close.copy():
             stop()
-        self._site.close()
+        self._backend.close()
 
     def spawn(
         self, pod: Object | Resource, command: Sequence[str], *, container: str = "", tty: bool = False
@@ -84,9 +84,9 @@ class Client(Calls):
         """Start a command in a container, and keep its streams open for as long as it runs."""
         from ..kube.pods.processes import Process  # aiohttp is slow to import
 
-        site, target, words = self._site, self._pod(pod, "exec"), checked_command(command)
-        api = site.api.for_streams()
-        return Process()._start(api, target, words, container=container, tty=tty, timeout=site.timeout)
+        backend, target, words = self._backend, self._pod(pod, "exec"), checked_command(command)
+        api = backend.api.for_streams()
+        return Process()._start(api, target, words, container=container, tty=tty, timeout=backend.timeout)
 
     @overload
     def watch(
@@ -125,7 +125,7 @@ class Client(Calls):
         An object that fails its model raises InvalidObject, unless `set_aside` is a dict. That then holds
         the objects that are invalid now, and ("INVALID", None) tells of a change that no other pair does.
         """
-        from ..kube.watch import Following  # aiohttp is slow to import
+        from ..kube.watch import ListWatch  # aiohttp is slow to import
 
         check_seconds(timeout)
         check_set_aside(set_aside)
@@ -134,11 +134,11 @@ class Client(Calls):
             raise UsageError(f"{narrowed} is narrowed to other namespaces than {namespace!r}")
         namespaces = [namespace] if namespace else narrowed.namespaces or [""]
         selector = selectors.both(narrowed.labels, selectors.selector_text(labels))
-        following = Following(self._site.real_api, narrowed, namespaces, selector, self._site.timeout)
+        following = ListWatch(self._backend.real_api, narrowed, namespaces, selector, self._backend.timeout)
         self._on_close.add(following.stop)
         try:
             if not self._closed:
-                for happening in happenings(self._site, kind, following, timeout, set_aside):
+                for happening in happenings(self._backend, kind, following, timeout, set_aside):
                     if self._closed:  # what has been cut short must not pass for a whole list
                         return
                     yield happening
@@ -168,7 +168,7 @@ class _Recent(Generic[T]):
                 self._entries.popitem(last=False)
 
 
-class _DirectSite:
+class _DirectBackend:
     name = "direct"
     namespace = ""
     previous_managers = ()
@@ -186,8 +186,8 @@ class _DirectSite:
 
     @property
     def api(self) -> KubeApi:
-        if rehearse := write_limits.current().rehearse:
-            return rehearse(self.real_api)
+        if dry_run_client := write_limits.current().dry_run_client:
+            return dry_run_client(self.real_api)
         return self.real_api if self._may_write() else self._read_only_api
 
     def close(self) -> None:
@@ -232,7 +232,7 @@ class _DirectSite:
         return self.api.resource(kind, timeout=self.timeout)
 
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
-        if subresource in STREAMS and (write_limits.current().rehearse or not self._may_write()):
+        if subresource in STREAMS and (write_limits.current().dry_run_client or not self._may_write()):
             raise NotWritten(f"plan, --read-only and --only-cluster allow no {subresource} here")
         return kind
 
@@ -241,9 +241,9 @@ class _DirectSite:
 
     def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
         limits = write_limits.current()
-        if limits.scope.read_only and not limits.rehearse:
+        if limits.scope.read_only and not limits.dry_run_client:
             where = self.cluster or self.real_api.access.server
-            return request(Pretence(where, kind, partial(self.get, kind)), 0).obj
+            return request(ReadOnlyClient(where, kind, partial(self.get, kind)), 0).obj
         return self.call(request).obj
 
     def origin(self, uid: str) -> Key | None:

@@ -16,7 +16,7 @@ from ..model.names import DOMAIN, digest
 from ..model.objects import Object, key_of, name_of, version_of
 from ..model.patching.managed_fields import Managers, applied_fields, entries_of, values_at
 from ..model.patching.patches import contradicts
-from .backend import Site
+from .backend import ClusterBackend
 
 # An annotation that stands in for a Receipt where sending the manifest again would undo a webhook's work.
 APPLIED = f"{DOMAIN}/applied"
@@ -40,27 +40,29 @@ class Receipt(NamedTuple):
         return cls(*parts) if len(parts) == len(cls._fields) else cls()
 
 
-def memo_slot(site: Site, kind: Kind, manifest: Object) -> str:
-    return digest([site.name, type_name(kind), name_of(manifest)])
+def memo_slot(backend: ClusterBackend, kind: Kind, manifest: Object) -> str:
+    return digest([backend.name, type_name(kind), name_of(manifest)])
 
 
 class DriftCheck:
     """For one manifest. `live` is the object with its managedFields, if the check has had to read that."""
 
-    def __init__(self, site: Site, kind: Kind, manifest: Object, managers: Managers, *, force: bool) -> None:
-        self._site = site
+    def __init__(
+        self, backend: ClusterBackend, kind: Kind, manifest: Object, managers: Managers, *, force: bool
+    ) -> None:
+        self._backend = backend
         self._kind = kind
         self._manifest = manifest
         self._managers = managers
         self._force = force
-        self._slot = memo_slot(site, kind, manifest)
+        self._slot = memo_slot(backend, kind, manifest)
         self.live: Object | None = None
 
     def is_applied(self, cached: Object) -> bool:
         """Whether our fields are as the server answered when it was last given this manifest."""
-        last, now = Receipt.parse(self._site.memo.get(self._slot)), self._receipt(cached)
+        last, now = Receipt.parse(self._backend.memo.get(self._slot)), self._receipt(cached)
         if now._replace(owned="") == last._replace(owned=""):  # Nothing but the status has changed.
-            self._site.memo[self._slot] = str(last)
+            self._backend.memo[self._slot] = str(last)
             return True
         if now.intent == last.intent or now.author != last.author or self._managers.superseded:
             self.live = self._read(cached)
@@ -73,7 +75,7 @@ class DriftCheck:
         return is_applied
 
     def record(self, answer: Object) -> None:
-        self._site.memo[self._slot] = str(self._receipt(answer))
+        self._backend.memo[self._slot] = str(self._receipt(answer))
 
     def _has_lasting_receipt(self, live: Object) -> bool:
         stored = (live["metadata"].get("annotations") or {}).get(APPLIED)
@@ -81,9 +83,9 @@ class DriftCheck:
 
     def _read(self, cached: Object) -> Object | None:
         """None if the object has since been deleted or replaced."""
-        key = key_of(self._site.name, cached)
+        key = key_of(self._backend.name, cached)
         with suppress(NotFound):
-            live = self._site.call(
+            live = self._backend.call(
                 lambda api, timeout: api.get(self._kind, key.namespace, key.name, timeout=timeout)
             )
             return live if live["metadata"].get("uid") == cached["metadata"].get("uid") else None

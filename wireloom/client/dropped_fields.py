@@ -8,7 +8,7 @@ from ..model.errors import FieldsDropped
 from ..model.kinds import kind_of
 from ..model.objects import Object, Patch, name_of
 from ..model.patching.patches import changes_nothing
-from .backend import Site
+from .backend import ClusterBackend
 
 Loss: TypeAlias = bool | Collection[str]  # whether any field may be dropped, or the paths of those that may
 
@@ -23,7 +23,9 @@ def filled_in(conditions: Iterable[Object]) -> set[str]:
     return {f"status.conditions[].{name}" for name in _FILLED_IN if name not in given}
 
 
-def check(site: Site, stored: Object, patch: Patch, dropped: set[str], *, allowed: Collection[str]) -> None:
+def check(
+    backend: ClusterBackend, stored: Object, patch: Patch, dropped: set[str], *, allowed: Collection[str]
+) -> None:
     """`dropped` has the paths that the server has warned of."""
     if not dropped:
         return
@@ -31,10 +33,10 @@ def check(site: Site, stored: Object, patch: Patch, dropped: set[str], *, allowe
     if fields := sorted(lost - set(allowed)):
         names = ", ".join(fields[:_MOST_NAMED]) + (" and more" if len(fields) > _MOST_NAMED else "")
         advice = "mend the spelling, apply a CRD that has what is missing, or pass allow_loss=True"
-        raise _error(site, stored, fields, f"without {names}, which its schema lacks: {advice}")
+        raise _error(backend, stored, fields, f"without {names}, which its schema lacks: {advice}")
 
 
-def check_status(site: Site, stored: Object, patch: Patch, *, before: Object | None) -> None:
+def check_status(backend: ClusterBackend, stored: Object, patch: Patch, *, before: Object | None) -> None:
     """A server ignores the status in a patch of the object itself, and gives no warning."""
     if isinstance(patch, list):
         steps = (step for step in patch if isinstance(step, dict) and step.get("op") != "test")
@@ -44,13 +46,15 @@ def check_status(site: Site, stored: Object, patch: Patch, *, before: Object | N
         is_meant = bool(status["status"]) and not any(
             changes_nothing(one, status) for one in (stored, before) if one
         )
-    if is_meant and site.resource(kind_of(stored)).has_status:
-        raise _error(site, stored, ["status"], "without its status, which is a subresource: use patch_status")
+    if is_meant and backend.resource(kind_of(stored)).has_status:
+        raise _error(
+            backend, stored, ["status"], "without its status, which is a subresource: use patch_status"
+        )
 
 
-def _error(site: Site, stored: Object, fields: list[str], problem: str) -> FieldsDropped:
+def _error(backend: ClusterBackend, stored: Object, fields: list[str], problem: str) -> FieldsDropped:
     message = f"{stored['kind']} {name_of(stored).lstrip('/')} was stored {problem}"
-    return FieldsDropped(message, fields=fields, obj=stored, cluster=site.name)
+    return FieldsDropped(message, fields=fields, obj=stored, cluster=backend.name)
 
 
 def _nulls_in(value: Any, path: str) -> Iterator[str]:

@@ -9,24 +9,24 @@ from ..model.errors import AlreadyExists, ApiError, Unreachable
 from ..model.events import EVENT, event_about
 from ..model.names import digest
 from ..model.objects import Object
-from .backend import Site
+from .backend import ClusterBackend
 from .scope import NotWritten
 
 log = structlog.get_logger()
 
 
-def record_event(site: Site, obj: Object, reason: str, message: str, *, warning: bool) -> None:
+def record_event(backend: ClusterBackend, obj: Object, reason: str, message: str, *, warning: bool) -> None:
     """Unless it has just been. An Event is only a notice, so failing to send one is no error."""
     event = event_about(
-        obj, reason, site.redact(message), warning=warning, source=site.manager, now=datetime.now(UTC)
+        obj, reason, backend.redact(message), warning=warning, source=backend.manager, now=datetime.now(UTC)
     )
-    memo, slot = site.memo, digest([site.name, event["metadata"]])
+    memo, slot = backend.memo, digest([backend.name, event["metadata"]])
     if not memo.get(slot):
-        if not site.may_report(digest([event["involvedObject"], site.manager, warning])):
+        if not backend.may_report(digest([event["involvedObject"], backend.manager, warning])):
             log.debug("an Event was dropped, as its object has had too many", reason=reason)
             return
         try:
-            site.call(lambda api, timeout: _send(api, event, site.manager, timeout))
+            backend.call(lambda api, timeout: _send(api, event, backend.manager, timeout))
         except NotWritten:
             log.info("read-only: would record an Event", reason=reason, message=event["message"])
             return

@@ -12,45 +12,47 @@ from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, key_of, timestamp, with_string_data_encoded
 from ..model.typed.models import Model, to_json
-from .backend import Site
+from .backend import ClusterBackend
 
 _CUT = orjson.dumps(nesting.CUT)
 _STAND_IN = "never-made-"  # begins its UID
 
 
-def manifest_of(site: Site, kind: Kind, manifest: Object, current: Object | None = None) -> Object:
+def manifest_of(
+    backend: ClusterBackend, kind: Kind, manifest: Object, current: Object | None = None
+) -> Object:
     """A server ignores a cluster-scoped object's namespace, so `owner=` must not go by it."""
-    body: Object = as_json(site, kind, manifest, keep_nulls=False)
-    if body["metadata"].get("namespace") and not _is_namespaced(site, kind, current):
+    body: Object = as_json(backend, kind, manifest, keep_nulls=False)
+    if body["metadata"].get("namespace") and not _is_namespaced(backend, kind, current):
         del body["metadata"]["namespace"]
     return body
 
 
-def _is_namespaced(site: Site, kind: Kind, current: Object | None) -> bool:
-    return bool(current["metadata"].get("namespace")) if current else site.resource(kind).namespaced
+def _is_namespaced(backend: ClusterBackend, kind: Kind, current: Object | None) -> bool:
+    return bool(current["metadata"].get("namespace")) if current else backend.resource(kind).namespaced
 
 
 def with_owner(
-    site: Site, kind: Kind, body: Object, owner: Object | None, *, for_real: bool = True
+    backend: ClusterBackend, kind: Kind, body: Object, owner: Object | None, *, for_real: bool = True
 ) -> Object:
-    child = Key(site.name, body["metadata"].get("namespace") or "", "child")
+    child = Key(backend.name, body["metadata"].get("namespace") or "", "child")
     for reference in body["metadata"].get("ownerReferences") or ():
-        if (origin := site.origin(reference.get("uid", ""))) and not ownership.can_refer(child, origin):
+        if (origin := backend.origin(reference.get("uid", ""))) and not ownership.can_refer(child, origin):
             raise UsageError(
                 f"an owner reference to {origin} would get the {kind.kind} deleted, since references "
                 "cannot cross namespaces or clusters: pass owner= instead"
             )
     if owner is None:
         return body
-    owner_key = site.origin(owner["metadata"]["uid"]) or key_of(site.name, owner)
+    owner_key = backend.origin(owner["metadata"]["uid"]) or key_of(backend.name, owner)
     if ownership.can_refer(child, owner_key):
         return ownership.with_reference(body, owner)
     if for_real:
-        site.claim_remote_child(owner, kind)
+        backend.claim_remote_child(owner, kind)
     return ownership.with_mark(body, owner, owner_key)
 
 
-def as_json(site: Site, kind: Kind, body: Any, *, keep_nulls: bool) -> Any:
+def as_json(backend: ClusterBackend, kind: Kind, body: Any, *, keep_nulls: bool) -> Any:
     """A copy in JSON's own types, so that it compares with what servers send."""
 
     def dump(value: object) -> Object:
@@ -74,7 +76,7 @@ def as_json(site: Site, kind: Kind, body: Any, *, keep_nulls: bool) -> Any:
     if kind.sensitive:
         parts = [plain] if isinstance(plain, dict) else [{"value": step.get("value")} for step in plain]
         paths = kind.secret_fields if isinstance(plain, dict) else ()
-        site.hide([value for part in parts for value in sensitive.payload(part, paths)])
+        backend.hide([value for part in parts for value in sensitive.payload(part, paths)])
     if isinstance(plain, dict) and (kind.api_version, kind.kind) == ("v1", "Secret"):
         return with_string_data_encoded(plain)
     return plain

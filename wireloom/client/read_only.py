@@ -20,7 +20,7 @@ from .scope import NotWritten
 log = structlog.get_logger()
 
 
-class Pretence:
+class ReadOnlyClient:
     """The `KubeWriter` of one write, which sends nothing. `current` finds an object by namespace and name."""
 
     def __init__(self, cluster: str, kind: Kind, current: Callable[[str, str], Object | None]) -> None:

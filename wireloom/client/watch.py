@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from ..model.errors import InvalidObject
 from ..model.objects import Object, key_of
 from ..model.typed.resources import KindLike, typed
-from .backend import Site
+from .backend import ClusterBackend
 from .base import SetAside, checked
 
 if TYPE_CHECKING:
     from ..kube.stream import Event
-    from ..kube.watch import Following
+    from ..kube.watch import ListWatch
 
 Happening: TypeAlias = Literal["ADDED", "MODIFIED", "DELETED", "SYNCED", "IDLE", "INVALID"]
 
 
 def happenings(
-    site: Site, kind: KindLike, following: "Following", tick: float | None, set_aside: SetAside
+    backend: ClusterBackend, kind: KindLike, following: "ListWatch", tick: float | None, set_aside: SetAside
 ) -> Iterator[tuple[Happening, Any]]:
-    view = _View(site, kind, set_aside)
+    view = _View(backend, kind, set_aside)
     # A loop may take any pair without an object for a whole picture, so INVALID must not precede SYNCED.
     yield from (pair for pair in view.show(following.take(None)) if pair[0] != "INVALID")
     yield "SYNCED", None
@@ -39,8 +39,8 @@ def happenings(
 class _View:
     """Tells one whole story of each object, also of one that fails its model for a time."""
 
-    def __init__(self, site: Site, kind: KindLike, set_aside: SetAside) -> None:
-        self._site = site
+    def __init__(self, backend: ClusterBackend, kind: KindLike, set_aside: SetAside) -> None:
+        self._backend = backend
         self._kind = kind
         self._set_aside = set_aside
         self._last_valid: dict[str, Any] = {}  # by UID
@@ -51,11 +51,11 @@ class _View:
 
     def _change(self, obj: Object) -> Iterator[tuple[Happening, Any]]:
         try:
-            valid = checked(self._site, self._kind, obj)
+            valid = checked(self._backend, self._kind, obj)
         except InvalidObject as error:
             if self._set_aside is None:
                 raise
-            self._set_aside[key_of(self._site.name, obj)] = error
+            self._set_aside[key_of(self._backend.name, obj)] = error
             yield "INVALID", None
             return
         self._take_back(obj)
@@ -73,4 +73,4 @@ class _View:
             yield "INVALID", None
 
     def _take_back(self, obj: Object) -> bool:
-        return bool(self._set_aside and self._set_aside.pop(key_of(self._site.name, obj), None))
+        return bool(self._set_aside and self._set_aside.pop(key_of(self._backend.name, obj), None))

@@ -16,7 +16,7 @@ from .scope import Scope
 @dataclass(frozen=True)
 class ClientLimits:
     scope: Scope = field(default_factory=Scope)
-    rehearse: Callable[[KubeClient], KubeApi] | None = None  # gives a plan's stand-in for a real client
+    dry_run_client: Callable[[KubeClient], KubeApi] | None = None  # gives a plan's stand-in for a real client
 
 
 # A process that a reconciler starts inherits this variable, and so withholds its writes too.
@@ -30,7 +30,7 @@ def current() -> ClientLimits:
 
 @contextmanager
 def limited(limits: ClientLimits) -> Iterator[None]:
-    exports = (limits.scope.read_only or limits.rehearse) and _INHERITED not in os.environ
+    exports = (limits.scope.read_only or limits.dry_run_client) and _INHERITED not in os.environ
     _stack.append(limits)
     if exports:
         os.environ[_INHERITED] = "true"

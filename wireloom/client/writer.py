@@ -24,7 +24,7 @@ from ..model.typed import conditions
 from ..model.typed.models import Model, to_json
 from . import drift, dropped_fields, payloads
 from .apply import Apply
-from .backend import Site, Written
+from .backend import ClusterBackend, Written
 from .dropped_fields import Loss
 
 # No stored object has this version, and a server ignores the version of one that an apply creates.
@@ -33,26 +33,26 @@ _ATTEMPTS = 10
 _STATUS_ALONE = {"apiVersion", "kind", "metadata", "status"}
 
 
-class Writing:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+class Writer:
+    def __init__(self, backend: ClusterBackend) -> None:
+        self._backend = backend
 
     def apply(
         self, manifest: Object, owner: Object | None, *, adopt: bool, force: bool, supersede: Sequence[str]
     ) -> Object:
         kind, namespace, name = self._target(manifest, ["patch"])
-        if not (current := self._site.current(kind, namespace, name)):
+        if not (current := self._backend.current(kind, namespace, name)):
             self._target(manifest, ["create"])
         manifest, managers = (
-            payloads.manifest_of(self._site, kind, manifest, current),
+            payloads.manifest_of(self._backend, kind, manifest, current),
             self._managers(supersede),
         )
         if owner and not (current and ownership.is_owned_by(current, owner)):
-            memo, slot = self._site.memo, drift.memo_slot(self._site, kind, manifest)
-            if not self._site.may_add_child(owner, recheck=bool(current or memo.get(slot))):
+            memo, slot = self._backend.memo, drift.memo_slot(self._backend, kind, manifest)
+            if not self._backend.may_add_child(owner, recheck=bool(current or memo.get(slot))):
                 memo[slot] = "withheld"  # so that the next run looks again
                 return payloads.stand_in(manifest)
-        manifest = payloads.with_owner(self._site, kind, manifest, owner)
+        manifest = payloads.with_owner(self._backend, kind, manifest, owner)
         attempt = partial(self._apply, kind, manifest, owner, managers, adopt=adopt, force=force)
         try:
             return attempt(current)
@@ -60,7 +60,7 @@ class Writing:
             # If the cache has not yet seen an object that exists, decide again with that object.
             if current or adopt or not owner:
                 raise
-            if not (current := self._site.current(kind, namespace, name, live=True)):
+            if not (current := self._backend.current(kind, namespace, name, live=True)):
                 raise
         return attempt(current)
 
@@ -84,7 +84,7 @@ class Writing:
                 reason="AlreadyExists",
             )
 
-        check = drift.DriftCheck(self._site, kind, manifest, managers, force=force)
+        check = drift.DriftCheck(self._backend, kind, manifest, managers, force=force)
         if current and check.is_applied(current):
             return current
         body = _pinned_manifest(manifest, current, only_new=bool(guard))
@@ -100,35 +100,40 @@ class Writing:
                 return _written(annotated, all_ours=False)
             return _written(obj, all_ours=created or _explained(manifest, current, trimmed(obj)))
 
-        stored = self._site.write(kind, send)
+        stored = self._backend.write(kind, send)
         if manifest.keys() == _STATUS_ALONE:  # In a whole manifest a status is only noise.
-            dropped_fields.check_status(self._site, stored, manifest, before=None)
+            dropped_fields.check_status(self._backend, stored, manifest, before=None)
         return stored
 
     def _managers(self, supersede: Sequence[str]) -> Managers:
         names = [supersede] if isinstance(supersede, str) else supersede
         if not isinstance(names, Collection) or not all(isinstance(name, str) and name for name in names):
             raise UsageError('supersede= takes the names of field managers, as in ["kubectl-create"]')
-        return Managers(self._site.manager, self._site.previous_managers, tuple(sorted(names)))
+        return Managers(self._backend.manager, self._backend.previous_managers, tuple(sorted(names)))
 
     def dry_run(
         self, manifest: Object, owner: Object | None, *, force: bool, supersede: Sequence[str]
     ) -> Object:
         kind, _, _ = self._target(manifest, ["patch"])
         body = payloads.with_owner(
-            self._site, kind, payloads.manifest_of(self._site, kind, manifest), owner, for_real=False
+            self._backend, kind, payloads.manifest_of(self._backend, kind, manifest), owner, for_real=False
         )
         managers = self._managers(supersede)
         return trimmed(
-            self._site.call(lambda api, timeout: Apply(api, kind, body, managers, force, timeout).dry_run())
+            self._backend.call(
+                lambda api, timeout: Apply(api, kind, body, managers, force, timeout).dry_run()
+            )
         )
 
     def create(self, manifest: Object, owner: Object | None, *, allow_loss: bool) -> Object:
         kind, _, _ = self._target(manifest, ["create"], needs_name=False)
-        manifest = payloads.manifest_of(self._site, kind, manifest)
-        if owner and not self._site.may_add_child(owner, recheck=True):
+        manifest = payloads.manifest_of(self._backend, kind, manifest)
+        if owner and not self._backend.may_add_child(owner, recheck=True):
             return payloads.stand_in(manifest)
-        manager, body = creator(self._site.manager), payloads.with_owner(self._site, kind, manifest, owner)
+        manager, body = (
+            creator(self._backend.manager),
+            payloads.with_owner(self._backend, kind, manifest, owner),
+        )
 
         def send(api: KubeWriter, timeout: float) -> Written:
             obj = api.create(
@@ -136,7 +141,7 @@ class Writing:
             )
             return _written(obj, all_ours=True)
 
-        return self._site.write(kind, send)
+        return self._backend.write(kind, send)
 
     def patch(
         self,
@@ -150,9 +155,9 @@ class Writing:
         kind, namespace, name = self._target(obj, ["patch"], subresource)
         if payloads.is_stand_in(obj):
             return obj
-        plain: Patch = payloads.as_json(self._site, kind, patch, keep_nulls=True)
-        current = self._site.current(kind, namespace, name)
-        manager, uid = self._site.manager, _uid(obj) or _uid(current)
+        plain: Patch = payloads.as_json(self._backend, kind, patch, keep_nulls=True)
+        current = self._backend.current(kind, namespace, name)
+        manager, uid = self._backend.manager, _uid(obj) or _uid(current)
         if current and patches.changes_nothing(current, _pinned(plain, uid, version)):
             return current
         known = version_of(current) if current and uid == _uid(current) else None
@@ -176,11 +181,11 @@ class Writing:
                     result, all_ours=version == known or _explained(plain, current, trimmed(result))
                 )
 
-            stored = self._site.write(kind, send)
+            stored = self._backend.write(kind, send)
             if allow_loss is not True:
-                dropped_fields.check(self._site, stored, plain, dropped, allowed=allow_loss or ())
+                dropped_fields.check(self._backend, stored, plain, dropped, allowed=allow_loss or ())
                 if not subresource:
-                    dropped_fields.check_status(self._site, stored, plain, before=current)
+                    dropped_fields.check_status(self._backend, stored, plain, before=current)
             return stored
 
         if known and not version and (subresource or isinstance(plain, list)):
@@ -200,7 +205,7 @@ class Writing:
         allow_loss: bool,
     ) -> Object:
         kind, _, _ = self._target(obj, ["patch"], "status")
-        fields = payloads.as_json(self._site, kind, {"status": status}, keep_nulls=True)["status"]
+        fields = payloads.as_json(self._backend, kind, {"status": status}, keep_nulls=True)["status"]
         if not updates and not conditions.are_standard(fields.get("conditions")):
             return self.patch(
                 obj, {"status": fields}, version=version, subresource="status", allow_loss=allow_loss
@@ -215,7 +220,7 @@ class Writing:
                 result = conditions.completed(fields["conditions"], present, generation=generation, now=now)
             for entry in result:  # a message is often an error's text, as an Event's is
                 if entry not in present:
-                    entry["message"] = self._site.redact(entry["message"])
+                    entry["message"] = self._backend.redact(entry["message"])
             return {"status": {**fields, "conditions": result}}
 
         if not updates:  # a whole list may replace only the one that it was made from
@@ -238,7 +243,7 @@ class Writing:
         if payloads.is_stand_in(obj):
             return obj
         for attempt in range(_ATTEMPTS):
-            current = self._site.current(kind, namespace, name, live=attempt > 0)
+            current = self._backend.current(kind, namespace, name, live=attempt > 0)
             if current is None or _uid(obj) not in ("", _uid(current)):
                 raise Conflict(
                     f"{kind.kind} {name} has been deleted or replaced", code=409, reason="Conflict"
@@ -255,7 +260,7 @@ class Writing:
 
     def delete(self, obj: Object, *, version: str, propagation: str) -> None:
         kind, namespace, name = self._target(obj, ["delete"])
-        current = self._site.current(kind, namespace, name)
+        current = self._backend.current(kind, namespace, name)
         uid = _uid(obj) or _uid(current)
         if current is None or payloads.is_stand_in(obj) or (is_terminating(current) and uid == _uid(current)):
             return
@@ -269,7 +274,7 @@ class Writing:
                     return _written(left, all_ours=False)
             return Written(current, deleted=True, all_ours=True)
 
-        self._site.write(kind, send)
+        self._backend.write(kind, send)
 
     def _target(
         self, obj: Object, verbs: Sequence[str], subresource: str = "", *, needs_name: bool = True
@@ -277,13 +282,13 @@ class Writing:
         kind, metadata = kind_of(obj), obj.get("metadata")
         if not isinstance(metadata, Mapping) or (needs_name and not metadata.get("name")):
             raise UsageError(f"the {kind.kind} needs metadata.name")
-        if (origin := self._site.origin(_uid(obj))) and origin.cluster != self._site.name:
+        if (origin := self._backend.origin(_uid(obj))) and origin.cluster != self._backend.name:
             raise UsageError(
-                f"{kind.kind} {origin} is not in cluster {self._site.name}: "
+                f"{kind.kind} {origin} is not in cluster {self._backend.name}: "
                 f"use ctx.cluster({origin.cluster!r}) to change it, or leave out its UID to make a copy"
             )
         namespace, name = metadata.get("namespace") or "", metadata.get("name") or ""
-        return self._site.permit(kind, verbs, subresource, namespace, name), namespace, name
+        return self._backend.permit(kind, verbs, subresource, namespace, name), namespace, name
 
 
 def _written(obj: Object, *, all_ours: bool) -> Written:

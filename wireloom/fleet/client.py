@@ -39,7 +39,7 @@ class FleetClient(Client):
             problem = error.errors()[0]
             raise UsageError(f"bad WIRELOOM_{str(problem['loc'][0]).upper()}: {problem['msg']}") from None
         super().__init__(kubeconfig, context=context, manager=manager, timeout=timeout)
-        self._site.cluster = self._home_name
+        self._backend.cluster = self._home_name
         self._lock = threading.Lock()
         self._listed: tuple[float, dict[str, Object]] | None = None
         self._members: dict[str, tuple[Access, Client]] = {}
@@ -62,7 +62,7 @@ class FleetClient(Client):
         with self._lock:
             if name not in self._members or self._members[name][0] != access:
                 member = Client.__new__(Client)
-                member._open(access, self._site.manager, self._site.timeout, name)
+                member._open(access, self._backend.manager, self._backend.timeout, name)
                 self._on_close.add(member.close)
                 self._members[name] = access, member
             return self._members[name][1]

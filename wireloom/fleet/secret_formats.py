@@ -20,7 +20,7 @@ ARGO_CD_LABEL = "argocd.argoproj.io/secret-type"
 REMOVE = f"{DOMAIN}/remove"
 
 
-class Convention(enum.Enum):
+class SecretFormat(enum.Enum):
     PLAIN = enum.auto()
     CLUSTER_API = enum.auto()
     MULTICLUSTER_RUNTIME = enum.auto()
@@ -31,25 +31,25 @@ def trust(settings: FleetSettings) -> Trust:
     return Trust(settings.allow_insecure, settings.allow_files, settings.allow_exec)
 
 
-def convention_of(secret: Object, settings: FleetSettings) -> Convention | None:
+def format_of(secret: Object, settings: FleetSettings) -> SecretFormat | None:
     """None if the Secret registers no cluster. Its metadata is enough to tell."""
     name, labels = secret["metadata"]["name"], secret["metadata"].get("labels") or {}
     if labels.get(ARGO_CD_LABEL) == "cluster":
-        return Convention.ARGO_CD
+        return SecretFormat.ARGO_CD
     if labels.get(settings.kubeconfig_label) == "true":
-        return Convention.MULTICLUSTER_RUNTIME
+        return SecretFormat.MULTICLUSTER_RUNTIME
     if not name.endswith(SUFFIX):
         return None
     cluster = labels.get(CLUSTER_API_LABEL)
     # Cluster API keeps a second Secret for people, but a Cluster's own name may end in -user too.
     if name.endswith(f"-user{SUFFIX}") and name != f"{cluster}{SUFFIX}":
         return None
-    return Convention.CLUSTER_API if cluster else Convention.PLAIN
+    return SecretFormat.CLUSTER_API if cluster else SecretFormat.PLAIN
 
 
 def is_registering(secret: Object, settings: FleetSettings) -> bool:
     is_leaving = is_terminating(secret) or is_marked_for_removal(secret)
-    return convention_of(secret, settings) is not None and not is_leaving
+    return format_of(secret, settings) is not None and not is_leaving
 
 
 def is_marked_for_removal(secret: Object) -> bool:
@@ -75,29 +75,29 @@ def cluster_api_name(secret: Object) -> str:
 def cluster_name(secret: Object, settings: FleetSettings) -> str | None:
     """The cluster that a Secret names, if any. Argo CD keeps the name in the Secret's data."""
     metadata = secret["metadata"]
-    match convention_of(secret, settings):
+    match format_of(secret, settings):
         case None:
             return None
-        case Convention.PLAIN | Convention.CLUSTER_API:
+        case SecretFormat.PLAIN | SecretFormat.CLUSTER_API:
             name = cluster_api_name(secret)
-        case Convention.MULTICLUSTER_RUNTIME:
+        case SecretFormat.MULTICLUSTER_RUNTIME:
             name = metadata["name"]
-        case Convention.ARGO_CD:
+        case SecretFormat.ARGO_CD:
             name = _value(secret, "name").decode(errors="replace").strip() or metadata["name"]
     return _fitted(f"{metadata['namespace']}.{name}" if settings.qualify_names else name)
 
 
 def access_of(secret: Object, settings: FleetSettings) -> Access:
     """Raises KubeconfigError, which quotes none of the Secret's values."""
-    match convention_of(secret, settings):
+    match format_of(secret, settings):
         case None:
             raise KubeconfigError("the Secret no longer registers a cluster")
-        case Convention.ARGO_CD:
+        case SecretFormat.ARGO_CD:
             server = _required(secret, "server").decode(errors="replace").strip()
             return parse_argocd(server, _required(secret, "config"), trust(settings))
-        case Convention.MULTICLUSTER_RUNTIME:
+        case SecretFormat.MULTICLUSTER_RUNTIME:
             return parse_untrusted(_required(secret, settings.kubeconfig_key), trust(settings))
-        case Convention.PLAIN | Convention.CLUSTER_API:
+        case SecretFormat.PLAIN | SecretFormat.CLUSTER_API:
             return parse_untrusted(_required(secret, "value"), trust(settings))
 
 

@@ -26,7 +26,7 @@ _NEWER_THAN_ANY = 10**20  # so that the caches take a planned version for news
 _SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp")
 
 
-class DryClient(KubeClient):
+class ServerDryRunClient(KubeClient):
     """It cannot store anything."""
 
     def create(self, *args: Any, **options: Any) -> Object:
@@ -49,10 +49,10 @@ class _Place(NamedTuple):
     name: str
 
 
-class Rehearsal:
+class DryRunClient:
     """The `KubeApi` of a plan. `secrets` gathers the values of the sensitive objects that pass through."""
 
-    def __init__(self, api: DryClient, guarded: Callable[[Kind], Kind], secrets: set[str]) -> None:
+    def __init__(self, api: ServerDryRunClient, guarded: Callable[[Kind], Kind], secrets: set[str]) -> None:
         self._api = api
         self._guarded = guarded
         self._secrets = secrets
@@ -65,9 +65,9 @@ class Rehearsal:
     def for_streams(self) -> KubeClient:
         raise UsageError("a plan cannot exec or forward a port, since neither has a dry run")
 
-    def through(self, api: DryClient) -> "Rehearsal":
+    def through(self, api: ServerDryRunClient) -> "DryRunClient":
         """The same planned changes, with other credentials for the same server."""
-        other = Rehearsal(api, self._guarded, self._secrets)
+        other = DryRunClient(api, self._guarded, self._secrets)
         other._stored, other._planned, other._versions = self._stored, self._planned, self._versions
         return other
 

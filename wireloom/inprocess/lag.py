@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..api.cache_specs import Cache
+from ..api.cache_specs import CacheSpec
 from ..fleet.secret_formats import is_registering, ref_of
 from ..fleet.shared_caches import list_secrets
 from ..kube.client import KubeClient
@@ -27,13 +27,13 @@ def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
         except WireloomError:
             continue  # nor can the watcher use it
         states = {state.cache: state for state in engine.store.caches.states(member.name)}
-        for cache in engine.catalog.caches(member).values():
+        for cache in engine.controller_registry.caches(member).values():
             wanted, state = cache.is_declared or (shared and cache.shared), states.get(cache.id)
             if wanted and not (state and _is_current(engine, client, cache, state)):
                 yield f"{cache.kind} in cluster {member.name}"
 
 
-def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheState) -> bool:
+def _is_current(engine: Engine, client: KubeClient, cache: CacheSpec, state: CacheState) -> bool:
     """A cache that cannot be filled is current once it says so."""
     kind, in_trouble = cache.kind, state.status == "absent" or bool(state.error)
     try:
@@ -57,7 +57,7 @@ def _is_current(engine: Engine, client: KubeClient, cache: Cache, state: CacheSt
     )
 
 
-def _outside_is_current(engine: Engine, client: KubeClient, cache: Cache, cluster: str) -> bool:
+def _outside_is_current(engine: Engine, client: KubeClient, cache: CacheSpec, cluster: str) -> bool:
     """Whether the keys that have read objects outside the selectors have been woken for their changes."""
     outside = Outside(engine.store.connection, cluster, cache.id)
     if not (cache.has_selectors and (names := outside.prune())):
@@ -101,4 +101,4 @@ def _health_is_known(engine: Engine, member: Member) -> bool:
         return health is not None and not health.ready
     states = engine.store.caches.states(member.name)
     is_fit = bool(health and (health.ready or any(state.error for state in states)))
-    return is_fit and member.name not in engine.store.leases.exchange().tripped
+    return is_fit and member.name not in engine.store.locks.exchange().tripped

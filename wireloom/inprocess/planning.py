@@ -17,8 +17,8 @@ from ..model.kinds import kind_of
 from ..settings import PlanSettings, Settings
 from ..store.inspect.reports import Reports
 from ..store.membership.registry import Member
-from ..store.work_items import Job
-from .dry_run import DryClient, Rehearsal
+from ..store.work_items import WorkItem
+from .dry_run import DryRunClient, ServerDryRunClient
 from .engine import Engine
 from .plans import Change, Plan, change_of
 
@@ -32,30 +32,32 @@ def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) ->
     with closing(_onlooker(settings, apps)) as engine:
         if options.controller:
             engine.controller(options.controller)
-        engine.runtime.clients = rehearsals = _Rehearsals(engine)
+        engine.runtime.clients = dry_runs = _DryRunClients(engine)
         _list_fleet(engine, options.sync_timeout)
         gaps = list(_gaps(engine, cluster))
-        jobs = [
-            job
-            for job in engine.take_due()
-            if cluster in ("", job.key.cluster)
-            if options.controller in ("", job.controller)
-            if key in (None, job.key)
+        work_items = [
+            item
+            for item in engine.take_due()
+            if cluster in ("", item.key.cluster)
+            if options.controller in ("", item.controller)
+            if key in (None, item.key)
         ]
-        if key and not (jobs or gaps):
+        if key and not (work_items or gaps):
             raise WireloomError(f"no controller has the key {key}: check it with `wireloom get`")
-        with limited(ClientLimits(rehearse=rehearsals.stand_in_for)):
-            troubles = {
-                job: trouble for job in _in_turn(engine, jobs) if (trouble := engine.run(job).trouble)
+        with limited(ClientLimits(dry_run_client=dry_runs.stand_in_for)):
+            last_failures = {
+                item: last_failure
+                for item in _in_turn(engine, work_items)
+                if (last_failure := engine.run(item).last_failure)
             }
-        return Plan(len(jobs), list(rehearsals.changes()), troubles, gaps)
+        return Plan(len(work_items), list(dry_runs.changes()), last_failures, gaps)
 
 
 def _onlooker(settings: Settings, apps: Sequence[App]) -> Engine:
     """Registration goes by a stranger's name, so it leaves the installation's marks on Secrets alone."""
     passive = {"secret_finalizer": False, "clustername_configmap": False}
     engine = Engine(settings.model_copy(update={"installation": uuid.uuid4().hex, **passive}), apps)
-    engine.connections.home = DryClient(engine.connections.home.access)  # for its Events
+    engine.connections.home = ServerDryRunClient(engine.connections.home.access)  # for its Events
     engine.runtime.installation = settings.installation  # which names the field managers
     return engine
 
@@ -86,8 +88,8 @@ def _has_answered(engine: Engine, member: Member) -> bool:
     if health and health.error and not states:  # its credentials are no good
         return True
     answered = {state.cache for state in states if state.status != "syncing" or state.error}
-    has_health = health is not None or not engine.catalog.always_on.shared
-    return has_health and answered >= engine.catalog.caches(member).keys()
+    has_health = health is not None or not engine.controller_registry.always_on.shared
+    return has_health and answered >= engine.controller_registry.caches(member).keys()
 
 
 def _gaps(engine: Engine, cluster: str) -> Iterator[str]:
@@ -107,7 +109,7 @@ def _gaps(engine: Engine, cluster: str) -> Iterator[str]:
 def _problem(engine: Engine, member: Member) -> str:
     states = {state.cache: state for state in engine.store.caches.states(member.name)}
     health = engine.store.registry.health().get(member.name)
-    for id, cache in engine.catalog.caches(member).items():
+    for id, cache in engine.controller_registry.caches(member).items():
         state = states.get(id)
         if cache.full and (state is None or state.status == "syncing"):
             error = (state and state.error) or (health and health.error) or "raise --sync-timeout"
@@ -115,23 +117,25 @@ def _problem(engine: Engine, member: Member) -> str:
     return ""
 
 
-def _in_turn(engine: Engine, jobs: Sequence[Job]) -> Iterator[Job]:
-    for job in jobs:
+def _in_turn(engine: Engine, work_items: Sequence[WorkItem]) -> Iterator[WorkItem]:
+    for item in work_items:
         engine.take_due()  # those that planned writes have woken, which would lengthen each claim
-        yield job
+        yield item
 
 
-class _Rehearsals:
+class _DryRunClients:
     def __init__(self, engine: Engine) -> None:
         self._connections = engine.connections
-        self._guarded = engine.catalog.guarded
-        self._secrets = {one for c in engine.catalog.controllers.values() for one in c.secret_settings}
+        self._guarded = engine.controller_registry.guarded
+        self._secrets = {
+            one for c in engine.controller_registry.controllers.values() for one in c.secret_settings
+        }
         self._registry = engine.store.registry
-        self._by_cluster: dict[str, Rehearsal] = {}
-        self._by_access: dict[Access, Rehearsal] = {}
+        self._by_cluster: dict[str, DryRunClient] = {}
+        self._by_access: dict[Access, DryRunClient] = {}
 
     def client(self, member: Member) -> KubeApi:
-        return self._rehearsal(member.name, self._connections.client(member).access)
+        return self._dry_run(member.name, self._connections.client(member).access)
 
     def labels_now(self, member: Member) -> Mapping[str, str]:
         return self._connections.labels_now(member)
@@ -140,12 +144,12 @@ class _Rehearsals:
         """For an operator's own Client, whose writes are shown under the member that has its server."""
         if (access := api.access) not in self._by_access:
             cluster = self._cluster_at(access.server)
-            self._by_access[access] = self._rehearsal(cluster, access).through(DryClient(access))
+            self._by_access[access] = self._dry_run(cluster, access).through(ServerDryRunClient(access))
         return self._by_access[access]
 
-    def _rehearsal(self, cluster: str, access: Access) -> Rehearsal:
+    def _dry_run(self, cluster: str, access: Access) -> DryRunClient:
         if cluster not in self._by_cluster:
-            self._by_cluster[cluster] = Rehearsal(DryClient(access), self._guarded, self._secrets)
+            self._by_cluster[cluster] = DryRunClient(ServerDryRunClient(access), self._guarded, self._secrets)
         return self._by_cluster[cluster]
 
     def _cluster_at(self, server: str) -> str:
@@ -157,8 +161,8 @@ class _Rehearsals:
         return urlsplit(server).netloc
 
     def changes(self) -> Iterator[Change]:
-        for cluster, rehearsal in sorted(self._by_cluster.items()):
-            for before, after in rehearsal.changes():
+        for cluster, dry_run in sorted(self._by_cluster.items()):
+            for before, after in dry_run.changes():
                 kind = (obj := before or after) and self._guarded(kind_of(obj))
                 if kind and (change := change_of(cluster, before, after, kind=kind, secrets=self._secrets)):
                     yield change

@@ -11,7 +11,7 @@ from ..model.objects import Object, is_terminating, key_of
 from ..model.patching.edits import is_same
 from ..model.sensitive import is_public_annotation, payload, quotes
 from ..model.yaml_text import to_yaml
-from ..store.work_items import Job, Trouble
+from ..store.work_items import LastFailure, WorkItem
 
 Action = Literal["create", "change", "delete"]
 
@@ -30,7 +30,7 @@ class Change:
 class Plan:
     keys: int
     changes: Sequence[Change]
-    troubles: Mapping[Job, Trouble]
+    last_failures: Mapping[WorkItem, LastFailure]
     gaps: Sequence[str]  # what could not be read, and so may hide keys
 
 

@@ -9,7 +9,7 @@ from ..model.kinds import Kind, kind_of, without_selectors
 from ..model.names import DOMAIN
 from ..model.objects import Object, name_of
 from ..reconcile.finalizers.clean_up_binding import CleanUpBinding
-from .lease_lock import Trace
+from .lease_lock import FinalizerScope
 
 _ATTEMPTS = 10
 
@@ -17,20 +17,20 @@ _ATTEMPTS = 10
 def objects_with_finalizer(
     api: KubeClient,
     controller: str,
-    trace: Trace,
+    scope: FinalizerScope,
     *,
     installation: str,
     cluster: str,
     labels: Mapping[str, str],
 ) -> Iterator[Object]:
     """Those that have the trace's finalizer, unless an installation with other selectors may own it."""
-    kind = without_selectors(Kind(trace.api_version, trace.kind, fields=trace.fields))
+    kind = without_selectors(Kind(scope.api_version, scope.kind, fields=scope.fields))
     with suppress(NotServed):
-        for obj in api.list(kind, trace.namespace, fields=kind.fields):
+        for obj in api.list(kind, scope.namespace, fields=kind.fields):
             metadata = obj["metadata"]
             managers = [entry.get("manager") for entry in metadata.get("managedFields") or ()]
-            if trace.finalizer in (metadata.get("finalizers") or ()) and (
-                trace.selects(cluster, dict(labels), obj) or f"{installation}-{controller}" in managers
+            if scope.finalizer in (metadata.get("finalizers") or ()) and (
+                scope.selects(cluster, dict(labels), obj) or f"{installation}-{controller}" in managers
             ):
                 yield obj
 
@@ -41,10 +41,10 @@ def release(api: KubeClient, obj: Object, finalizer: str, *, manager: str) -> No
 
 
 def release_bindings(
-    api: KubeClient, traces: Iterable[tuple[str, Trace]], *, installation: str, at_home: bool
+    api: KubeClient, traces: Iterable[tuple[str, FinalizerScope]], *, installation: str, at_home: bool
 ) -> None:
     """Once the objects are released, let go of the clean-up bindings that their controllers held."""
-    for controller, namespace in {(controller, trace.namespace) for controller, trace in traces}:
+    for controller, namespace in {(controller, scope.namespace) for controller, scope in traces}:
         if namespace:
             CleanUpBinding(api, installation, at_home, namespace, (controller,)).release()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import structlog
 
-from ..api.controller_registry import Catalog
+from ..api.controller_registry import ControllerRegistry
 from ..fleet.connections import identity_of, unusable_home
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
@@ -24,11 +24,11 @@ from ..store import Store
 from ..store.membership.heartbeats import Role
 from ..store.membership.home_pin import ClusterId
 from ..store.redis.connection import Connection, StoreUnavailable
-from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, Standing
+from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, DispatchGates
 from .home import WrongHome, cluster_id, require_home
-from .leader_election import Claims
-from .lease_lock import RENEWAL_INTERVAL, Claim, Holder, LeaseBook
-from .pauses import Mirror, Pauses
+from .leader_election import LeaderElector
+from .lease_lock import RENEWAL_INTERVAL, Holder, LeaseLock, LeaseRecord
+from .pauses import PauseMirror, Pauses
 
 _ON_THIS_MACHINE = re.compile(r"/|(localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?):")
 _FORK_PATIENCE = 0.5
@@ -49,35 +49,42 @@ def redis_address(connection: Connection) -> str:
     return f"{address} on {this_machine()}" if _ON_THIS_MACHINE.match(address) else address
 
 
-class Admission:
+class InstallationGuard:
     """`token` names the Redis, if it has no name yet."""
 
     def __init__(
-        self, role: Role, settings: Settings, store: Store, catalog: Catalog, *, token: str = ""
+        self,
+        role: Role,
+        settings: Settings,
+        store: Store,
+        controller_registry: ControllerRegistry,
+        *,
+        token: str = "",
     ) -> None:
         self._settings = settings
         self._store = store
-        self._scope = catalog.scope
-        self._controllers = list(catalog.controllers)
-        self._standing = Standing(store.connection)
+        self._scope = controller_registry.scope
+        self._controllers = list(controller_registry.controllers)
+        self._gates = DispatchGates(store.connection)
         self._token = token or uuid.uuid4().hex
         self._home: ClusterId | None = None
-        self._claims: Claims | None = None
-        self._pauses: Mirror | None = None
+        self._elector: LeaderElector | None = None
+        self._pauses: PauseMirror | None = None
         self._role = role
-        self._wanted: list[Claim] = []
+        self._wanted: list[LeaseRecord] = []
         if role != "scheduler" and not settings.read_only:
             self._wanted += (
-                Claim.for_controller(one, self._scope.only) for one in catalog.controllers.values()
+                LeaseRecord.for_controller(one, self._scope.only)
+                for one in controller_registry.controllers.values()
             )
-            self._wanted += [Claim.for_registration(settings.installation)] * (role == "watcher")
+            self._wanted += [LeaseRecord.for_registration(settings.installation)] * (role == "watcher")
         self._trouble = ""
 
     def join(self) -> None:
         """Raises if the processes on this Redis have another scope."""
         deadline = time.monotonic() + SCOPE_LIFETIME + 1  # for the scope of processes that have ended
         while (in_force := self._enter()) != self._scope.flags:
-            others = [one for one in self._store.processes.alive() if one.role != "scheduler"]
+            others = [one for one in self._store.heartbeats.alive() if one.role != "scheduler"]
             if others or time.monotonic() > deadline:
                 raise WireloomError(self._mismatch(in_force))
             time.sleep(0.2)
@@ -94,7 +101,7 @@ class Admission:
                 require_home(self._store, self._home, pin=True)
                 self.join()
                 if self._scope.read_only:  # which needs no Lease, whoever took one from an earlier run
-                    self._standing.resume([*self._controllers, REGISTRATION])
+                    self._gates.resume([*self._controllers, REGISTRATION])
                 if self._wanted:
                     self._take_leases(home)
             except (ApiError, Unreachable) as error:
@@ -103,15 +110,15 @@ class Admission:
     def _take_leases(self, home: KubeClient) -> None:
         settings = self._settings
         me = Holder(settings.installation, redis_address(self._store.connection), self._token)
-        self._claims = Claims(LeaseBook(home, settings), self._standing, me, self._wanted)
-        self._claims.acquire(take_over=settings.take_over)
+        self._elector = LeaderElector(LeaseLock(home, settings), self._gates, me, self._wanted)
+        self._elector.acquire(take_over=settings.take_over)
         if self._role == "watcher":  # without which nothing is queued
-            self._pauses = Mirror(Pauses(home, settings, settings.installation), self._standing)
+            self._pauses = PauseMirror(Pauses(home, settings, settings.installation), self._gates)
             self._pauses.refresh()
 
     def give_up(self) -> None:
-        if self._claims:
-            self._claims.release()
+        if self._elector:
+            self._elector.release()
 
     def keep_in_background(self) -> None:
         busy = _ForkGuard()
@@ -131,9 +138,7 @@ class Admission:
 
     def _enter(self, *, insist: bool = False) -> str:
         scope = self._scope
-        self._token, in_force = self._standing.enter(
-            scope.flags, scope.only, token=self._token, insist=insist
-        )
+        self._token, in_force = self._gates.enter(scope.flags, scope.only, token=self._token, insist=insist)
         return in_force
 
     def _keep(self) -> None:
@@ -149,14 +154,14 @@ class Admission:
                 log.error(str(error))
                 os.kill(os.getpid(), signal.SIGTERM)
                 return
-        if not self._claims:
+        if not self._elector:
             return
         if self._pauses:
             with suppress(WireloomError):  # the Leases fail alike, and that is reported
                 self._pauses.refresh()
-        self._claims.go_by(self._token)
+        self._elector.go_by(self._token)
         try:
-            self._claims.keep()
+            self._elector.keep()
             self._trouble = ""
         except WireloomError as error:
             if type(error).__name__ != self._trouble:

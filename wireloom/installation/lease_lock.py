@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
-from ..api.controllers import Declaration
+from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME
 from ..fleet.lease_notes import LEASE, lease_namespace
 from ..kube.client import KubeClient
@@ -37,7 +37,7 @@ class Holder(NamedTuple):
         return f"installation {self.installation} with the Redis at {self.redis}"
 
 
-class Trace(NamedTuple):
+class FinalizerScope(NamedTuple):
     """Where a controller may have left a finalizer, so that `uninstall` can find it without the code."""
 
     api_version: str
@@ -59,7 +59,7 @@ class Trace(NamedTuple):
         )
 
 
-def traces_of(controller: Declaration, only: Sequence[str]) -> Iterator[Trace]:
+def finalizer_scopes(controller: ControllerSpec, only: Sequence[str]) -> Iterator[FinalizerScope]:
     if not (kind := controller.kind):
         return
     finalizers = [controller.finalizer.name] if controller.finalizer else []
@@ -72,26 +72,28 @@ def traces_of(controller: Declaration, only: Sequence[str]) -> Iterator[Trace]:
     )
     for finalizer in [*finalizers, *controller.children_finalizers] if controller.owns else finalizers:
         for namespace in kind.namespaces or [""]:
-            yield Trace(kind.api_version, kind.kind, namespace, labels, home_only, finalizer, *limits)
+            yield FinalizerScope(
+                kind.api_version, kind.kind, namespace, labels, home_only, finalizer, *limits
+            )
 
 
 @dataclass(frozen=True)
 class _Annotation:
-    """The part of a Claim for which a Lease has no field."""
+    """The part of a LeaseRecord for which a Lease has no field."""
 
     controller: str
     holder: Holder | None
     displaced: tuple[Holder, ...]
-    traces: Sequence[Trace]
+    traces: Sequence[FinalizerScope]
 
 
 @dataclass(frozen=True)
-class Claim:
+class LeaseRecord:
     """What one Lease says."""
 
     name: str
     controller: str
-    traces: frozenset[Trace] = frozenset()
+    traces: frozenset[FinalizerScope] = frozenset()
     holder: Holder | None = None  # the last one, if it is released
     released: bool = True
     displaced: tuple[Holder, ...] = ()  # those that it was taken from, who may not take it back
@@ -100,12 +102,12 @@ class Claim:
     annotation: str = field(default="", compare=False, repr=False)  # as read, with any later release's fields
 
     @classmethod
-    def for_controller(cls, controller: Declaration, only: Sequence[str] = ()) -> Self:
+    def for_controller(cls, controller: ControllerSpec, only: Sequence[str] = ()) -> Self:
         """Controllers that share only a name, and not a kind, are different ones."""
         readable = re.sub(r"[^a-z0-9]+", "-", controller.name.lower()).strip("-") or "controller"
         kind = controller.kind and [controller.kind.group, controller.kind.kind]
         name = f"wireloom-{readable}-{digest([controller.name, kind], 8)}"
-        return cls(name, controller.name, frozenset(traces_of(controller, only)))
+        return cls(name, controller.name, frozenset(finalizer_scopes(controller, only)))
 
     @classmethod
     def for_registration(cls, installation: str) -> Self:
@@ -117,28 +119,30 @@ class Claim:
         return (datetime.now(UTC) - self.renewed).total_seconds()
 
 
-class LeaseBook:
+class LeaseLock:
     def __init__(self, home: KubeClient, settings: FleetSettings, *, timeout: float = 10) -> None:
         self.namespace = lease_namespace(settings)
         self.timeout = timeout
         self._home = home
 
-    def read(self) -> dict[str, Claim]:
+    def read(self) -> dict[str, LeaseRecord]:
         leases = self._home.list(LEASE, self.namespace, labels=_LABEL, timeout=self.timeout)
-        return {claim.name: claim for claim in map(self._decode, leases)}
+        return {record.name: record for record in map(self._decode, leases)}
 
-    def write(self, claim: Claim) -> Claim:
+    def write(self, record: LeaseRecord) -> LeaseRecord:
         """Raises Conflict or AlreadyExists unless the Lease is as it was read."""
-        body = self._encode(dataclasses.replace(claim, renewed=datetime.now(UTC)))
-        if not claim.version:
+        body = self._encode(dataclasses.replace(record, renewed=datetime.now(UTC)))
+        if not record.version:
             return self._decode(self._create(body))
-        body["metadata"]["resourceVersion"] = claim.version
-        where = (LEASE, self.namespace, claim.name)
+        body["metadata"]["resourceVersion"] = record.version
+        where = (LEASE, self.namespace, record.name)
         return self._decode(self._home.patch(*where, body, manager=DOMAIN, timeout=self.timeout))
 
-    def delete(self, claim: Claim) -> None:
+    def delete(self, record: LeaseRecord) -> None:
         with suppress(NotFound):
-            self._home.delete(LEASE, self.namespace, claim.name, version=claim.version, timeout=self.timeout)
+            self._home.delete(
+                LEASE, self.namespace, record.name, version=record.version, timeout=self.timeout
+            )
 
     def _create(self, body: Object) -> Object:
         with suppress(NotFound):
@@ -148,29 +152,29 @@ class LeaseBook:
             self._home.create(namespace, manager=DOMAIN, timeout=self.timeout)
         return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
 
-    def _encode(self, claim: Claim) -> Object:
-        details = _Annotation(claim.controller, claim.holder, claim.displaced, sorted(claim.traces))
+    def _encode(self, record: LeaseRecord) -> Object:
+        details = _Annotation(record.controller, record.holder, record.displaced, sorted(record.traces))
         return {
             "apiVersion": LEASE.api_version,
             "kind": LEASE.kind,
             "metadata": {
-                "name": claim.name,
+                "name": record.name,
                 "namespace": self.namespace,
                 "labels": {_LABEL: "true"},
-                "annotations": {_CLAIM: records.encode(details, over=claim.annotation)},
+                "annotations": {_CLAIM: records.encode(details, over=record.annotation)},
             },
             "spec": {
-                "holderIdentity": "" if claim.released else str(claim.holder),
+                "holderIdentity": "" if record.released else str(record.holder),
                 "leaseDurationSeconds": DURATION,
-                "renewTime": claim.renewed.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+                "renewTime": record.renewed.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             },
         }
 
-    def _decode(self, lease: Object) -> Claim:
+    def _decode(self, lease: Object) -> LeaseRecord:
         metadata = lease["metadata"]
         try:
             details = records.decode(_Annotation, text := metadata["annotations"][_CLAIM])
-            return Claim(
+            return LeaseRecord(
                 metadata["name"],
                 details.controller,
                 frozenset(details.traces),

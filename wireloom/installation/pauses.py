@@ -9,7 +9,7 @@ from ..kube.client import KubeClient
 from ..model.errors import WireloomError
 from ..model.names import DOMAIN
 from ..settings import FleetSettings
-from ..store.workqueue.dispatch_gates import Standing
+from ..store.workqueue.dispatch_gates import DispatchGates
 
 _ATTEMPTS = 10
 _RESTORE_INTERVAL = 1.0  # well within the lease for which an emptied Redis dispatches nothing
@@ -26,24 +26,24 @@ class Pauses(LeaseNotes):
         return {"all": f"the Lease {self.namespace}/{self.name} cannot be read"}
 
 
-class Mirror:
+class PauseMirror:
     """Keeps Redis's copy, which is what the schedulers go by."""
 
-    def __init__(self, pauses: Pauses, standing: Standing) -> None:
+    def __init__(self, pauses: Pauses, gates: DispatchGates) -> None:
         self._pauses = pauses
-        self._standing = standing
+        self._gates = gates
         self._known: Reasons = {}
 
     def copy(self) -> None:
         """Redis is looked at first, so that a slow reader of the Lease cannot undo a later one's copy."""
         for _ in range(_ATTEMPTS):
-            before = self._standing.copy_of_pauses()
+            before = self._gates.copy_of_pauses()
             self._known, _ = self._pauses.read()
-            if self._standing.mirror_pauses(self._known, before=before):
+            if self._gates.mirror_pauses(self._known, before=before):
                 return
 
     def refresh(self) -> None:
-        self._standing.note_lease_namespace(self._pauses.namespace)
+        self._gates.note_lease_namespace(self._pauses.namespace)
         self.copy()
 
     def restore_in_background(self) -> None:
@@ -54,6 +54,6 @@ class Mirror:
                 time.sleep(_RESTORE_INTERVAL)
                 if self._known:
                     with suppress(WireloomError):  # which the role reports
-                        self._standing.mirror_pauses(self._known, before="")
+                        self._gates.mirror_pauses(self._known, before="")
 
         threading.Thread(target=restore, name="pauses", daemon=True).start()

@@ -19,7 +19,7 @@ class _Moments(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_double) for name in ("born", "turned", "announced", "stop_by"))
 
 
-class Vitals:
+class ProcessHealth:
     """Kept in shared memory, so that a worker's pool and the parent of a role see the same."""
 
     def __init__(self, grace: float) -> None:
@@ -29,12 +29,12 @@ class Vitals:
 
     def begin(self) -> None:
         """From here on, a stop signal ends this process within the grace period."""
-        self._at.born, self._at.turned, self._at.announced, self._at.stop_by = time.monotonic(), 0, 0, 0
+        self._at.born, self._at.progressed, self._at.announced, self._at.stop_by = time.monotonic(), 0, 0, 0
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
 
     def _stop(self, number: int, _frame: object) -> None:
-        if not self._at.turned:  # it is still starting, and holds no work
+        if not self._at.progressed:  # it is still starting, and holds no work
             raise SystemExit(0)
         if not self.is_stopping:
             self._at.stop_by = time.monotonic() + self.grace
@@ -52,22 +52,22 @@ class Vitals:
     def time_left(self) -> float:
         return float(self._at.stop_by - time.monotonic()) if self.is_stopping else float("inf")
 
-    def turned(self) -> None:
+    def progressed(self) -> None:
         """The role's loop has come round. Waiting for Redis counts, since a restart would not help."""
-        self._at.turned = time.monotonic()
+        self._at.progressed = time.monotonic()
 
     def announced(self) -> None:
         """The role has told Redis that it takes work."""
         self._at.announced = time.monotonic()
 
-    def ailment(self) -> str:
+    def liveness_problem(self) -> str:
         """Why the process should be restarted, if it should."""
-        silence = time.monotonic() - (self._at.turned or self._at.born)
-        if self.is_stopping or silence < (STALL if self._at.turned else _LONGEST_START):
+        silence = time.monotonic() - (self._at.progressed or self._at.born)
+        if self.is_stopping or silence < (STALL if self._at.progressed else _LONGEST_START):
             return ""
         return f"has made no progress for {silence:.0f} s"
 
-    def hindrance(self) -> str:
+    def readiness_problem(self) -> str:
         """Why the process takes no work now, if it does not."""
         if self.is_stopping:
             return "is stopping"

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..api.app import App
-from ..api.controller_registry import Catalog
+from ..api.controller_registry import ControllerRegistry
 from ..fleet.connections import Connections
 from ..fleet.registration.graces import Graces
 from ..fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, manager_of, tend_binding
-from ..fleet.secret_formats import access_of, cluster_name, convention_of
+from ..fleet.secret_formats import access_of, cluster_name, format_of
 from ..fleet.shared_caches import always_on, list_secrets
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import KubeconfigError
@@ -17,48 +17,50 @@ from ..model.errors import WireloomError
 from ..model.objects import Object, is_terminating, name_of
 from ..settings import Settings
 from .finalizer_release import objects_with_finalizer, release, release_bindings, strip
-from .lease_lock import DURATION, Claim, LeaseBook, Trace
+from .lease_lock import DURATION, FinalizerScope, LeaseLock, LeaseRecord
 from .pauses import Pauses
 
 _REACH_TIMEOUT = 10.0
 _CLUSTERS_AT_ONCE = 16
 
 
-class Removal:
+class Uninstaller:
     """`tell` gets a line for each thing that is removed or left."""
 
     def __init__(
         self, settings: Settings, apps: Sequence[App], *, dry_run: bool, tell: Callable[[str], object]
     ) -> None:
         self._settings = settings
-        self._declared = map(Claim.for_controller, Catalog(apps, always_on(settings)).controllers.values())
+        self._declared = map(
+            LeaseRecord.for_controller, ControllerRegistry(apps, always_on(settings)).controllers.values()
+        )
         self._dry_run = dry_run
         self._tell = tell
         self._connections = Connections(settings)
         self._home = self._connections.home
-        self._book = LeaseBook(self._home, settings)
-        self._traces: set[tuple[str, Trace]] = set()  # each with its controller
+        self._lease_lock = LeaseLock(self._home, settings)
+        self._traces: set[tuple[str, FinalizerScope]] = set()  # each with its controller
 
     def run(self) -> list[str]:
         """Returns what could not be done. The Leases, and those clusters' Secrets, then stay as they are."""
         self._connections.check_home()
-        leases = self._book.read() if self._dry_run else self._once_stopped()
-        ours = [claim for claim in leases.values() if self._is_ours(claim)]
-        recorded = {claim.name for claim in ours}  # which know of --only-cluster, as an APP does not
-        for claim in (*ours, *(one for one in self._declared if one.name not in recorded)):
-            lease = leases.get(claim.name)
+        leases = self._lease_lock.read() if self._dry_run else self._once_stopped()
+        ours = [record for record in leases.values() if self._is_ours(record)]
+        recorded = {record.name for record in ours}  # which know of --only-cluster, as an APP does not
+        for record in (*ours, *(one for one in self._declared if one.name not in recorded)):
+            lease = leases.get(record.name)
             if lease and not (self._is_ours(lease) or lease.released or lease.age > DURATION):
-                self._tell(f"Left the finalizers of controller {claim.controller} to {lease.holder}")
+                self._tell(f"Left the finalizers of controller {record.controller} to {lease.holder}")
             else:
-                self._traces.update((claim.controller, trace) for trace in claim.traces)
+                self._traces.update((record.controller, scope) for scope in record.traces)
 
         at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
         with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
             failures = [one for one in (at_home, *pool.map(self._see_to, self._secrets())) if one]
-        for claim in () if failures else ours:
+        for record in () if failures else ours:
             if not self._dry_run:
-                self._book.delete(claim)
-            self._removed(f"the Lease {self._book.namespace}/{claim.name}")
+                self._lease_lock.delete(record)
+            self._removed(f"the Lease {self._lease_lock.namespace}/{record.name}")
         others = (
             Pauses(self._home, self._settings, self._settings.installation),
             Graces(self._home, self._settings),
@@ -70,28 +72,28 @@ class Removal:
                 self._removed(f"the Lease {notes.namespace}/{notes.name}")
         return failures
 
-    def _once_stopped(self) -> dict[str, Claim]:
+    def _once_stopped(self) -> dict[str, LeaseRecord]:
         """The Leases, as soon as it is plain that nothing renews ours."""
-        first, deadline = self._book.read(), time.monotonic() + DURATION
+        first, deadline = self._lease_lock.read(), time.monotonic() + DURATION
         least = deadline - DURATION / 2  # even one that looks old is watched, in case a clock is wrong
         leases = first
-        while held := [claim for claim in leases.values() if self._is_ours(claim) and not claim.released]:
-            for claim in held:
-                if claim != first.get(claim.name):
-                    raise WireloomError(f"{claim.holder} is still running: stop all its processes first")
+        while held := [record for record in leases.values() if self._is_ours(record) and not record.released]:
+            for record in held:
+                if record != first.get(record.name):
+                    raise WireloomError(f"{record.holder} is still running: stop all its processes first")
             now = time.monotonic()
-            if now > deadline or (now > least and all(claim.age > DURATION for claim in held)):
+            if now > deadline or (now > least and all(record.age > DURATION for record in held)):
                 break
             time.sleep(0.25)
-            leases = self._book.read()
+            leases = self._lease_lock.read()
         return leases
 
-    def _is_ours(self, claim: Claim) -> bool:
-        return claim.holder is not None and claim.holder.installation == self._settings.installation
+    def _is_ours(self, record: LeaseRecord) -> bool:
+        return record.holder is not None and record.holder.installation == self._settings.installation
 
     def _secrets(self) -> Iterable[Object]:
         for secret in list_secrets(self._home, self._settings):
-            if convention_of(secret, self._settings) or manager_of(secret) == self._settings.installation:
+            if format_of(secret, self._settings) or manager_of(secret) == self._settings.installation:
                 yield secret
 
     def _see_to(self, secret: Object) -> str:
@@ -121,13 +123,13 @@ class Removal:
         installation = self._settings.installation
         with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
             api.version(timeout=_REACH_TIMEOUT)
-            for controller, trace in traces:
+            for controller, scope in traces:
                 for obj in objects_with_finalizer(
-                    api, controller, trace, installation=installation, cluster=cluster, labels=labels
+                    api, controller, scope, installation=installation, cluster=cluster, labels=labels
                 ):
                     if not self._dry_run:
-                        release(api, obj, trace.finalizer, manager=installation)
-                    self._removed(f"{trace.finalizer} from {trace.kind} {cluster}/{name_of(obj)}")
+                        release(api, obj, scope.finalizer, manager=installation)
+                    self._removed(f"{scope.finalizer} from {scope.kind} {cluster}/{name_of(obj)}")
             if not self._dry_run:
                 release_bindings(api, traces, installation=installation, at_home=secret is None)
 
@@ -135,7 +137,7 @@ class Removal:
         if manager_of(secret) == self._settings.installation:
             if not self._dry_run:
                 strip(self._home, secret, FINALIZER, [MANAGED_BY], manager=self._settings.installation)
-                tend_binding(self._home, secret["metadata"]["namespace"], self._settings, is_held=False)
+                tend_binding(self._home, secret["metadata"]["namespace"], self._settings, is_needed=False)
             self._removed(f"the finalizer and annotation from Secret {name_of(secret)}")
 
     def _removed(self, what: str) -> None:

@@ -25,7 +25,7 @@ _BATCHES_AHEAD = 4
 _SHORTEST_WATCH = 0.5  # one that ends sooner counts as a failure, so that reconnecting never spins
 
 
-class Following:
+class ListWatch:
     """Starts at once. `timeout` bounds the first list, a silence, and how long a refusal may last."""
 
     def __init__(

@@ -20,7 +20,7 @@ from types import CodeType
 from typing import Any
 
 from ..api.app import App
-from ..api.controllers import Declaration, Watch
+from ..api.controllers import ControllerSpec, Watch
 from ..fingerprints.sources import is_installed
 from ..model.errors import UsageError
 from ..model.kinds import Kind
@@ -132,7 +132,7 @@ def _not_loaded(*_: object) -> Any:
     raise AssertionError("an outline has no code: load its App")
 
 
-def _without_code(controller: Declaration) -> Declaration:
+def _without_code(controller: ControllerSpec) -> ControllerSpec:
     watches = tuple(Watch(watch.kind, watch.kind, _not_loaded) for watch in controller.watches)
     finalizer = controller.finalizer and dataclasses.replace(controller.finalizer, function=_not_loaded)
     bare = dataclasses.replace(controller, function=_not_loaded, watches=watches, finalizer=finalizer)

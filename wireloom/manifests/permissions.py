@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from ..api.app import App
-from ..api.controllers import Declaration
+from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
 from ..model.events import EVENT
 from ..model.guesses import is_cluster_scoped, plural_of
@@ -85,7 +85,7 @@ class _Knowledge:
         return in_namespaces(companion, ["default"] if is_unspaced else kind.namespaces)
 
 
-def _of_controller(controller: Declaration, known: _Knowledge, *, runs_here: bool) -> Iterator[Permission]:
+def _of_controller(controller: ControllerSpec, known: _Knowledge, *, runs_here: bool) -> Iterator[Permission]:
     own = [controller.kind] if controller.kind and runs_here else []
     # The first of the changes is that of its own kind.
     changes = controller.changes[1:] if controller.kind and not runs_here else controller.changes

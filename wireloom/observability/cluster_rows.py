@@ -26,11 +26,11 @@ class ClusterRow:
 
 
 def member_rows(store: Store) -> list[ClusterRow]:
-    reports, leases = store.registry.health(), store.leases.exchange().leases
+    reports, locks = store.registry.health(), store.locks.exchange().locks
     rows = []
     for name, member in store.registry.members().items():
-        lease = leases.get(name)
-        health = reports.get(name, Health()) if lease else Health(error=NO_WATCHER)
+        lock = locks.get(name)
+        health = reports.get(name, Health()) if lock else Health(error=NO_WATCHER)
         rows.append(
             ClusterRow(
                 name,
@@ -38,7 +38,7 @@ def member_rows(store: Store) -> list[ClusterRow]:
                 health.error,
                 secret=f"{member.secret.namespace}/{member.secret.name}" if member.secret else None,
                 paused=member.paused,
-                watcher=lease.watcher if lease else None,
+                watcher=lock.watcher if lock else None,
                 labels=member.labels,
                 warnings=member.warnings,
             )

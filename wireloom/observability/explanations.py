@@ -9,12 +9,12 @@ from .. import output
 from ..model.keys import Key
 from ..store import Store
 from ..store.inspect.reports import Reports
-from ..store.inspect.run_history import Diary, Entry, Loop
-from ..store.membership.heartbeats import Presence
-from ..store.work_items import Job
-from ..store.workqueue.dispatch_gates import Standing
+from ..store.inspect.run_history import Entry, Loop, RunHistory
+from ..store.membership.heartbeats import Heartbeat
+from ..store.work_items import WorkItem
+from ..store.workqueue.dispatch_gates import DispatchGates
 from . import cluster_rows, words
-from .blockers import Hold, holds
+from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
 from .words import next_run_in_words, time_after
 
@@ -63,53 +63,65 @@ class Explanation:
 
 def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
     """One for each controller that knows the key."""
-    diary, alive, clusters = Diary(store.connection), store.processes.alive(), cluster_rows.member_rows(store)
+    history, alive, clusters = (
+        RunHistory(store.connection),
+        store.heartbeats.alive(),
+        cluster_rows.member_rows(store),
+    )
     names = [controller] if controller else sorted(Reports(store.connection).controllers())
-    entries = [entry for name in names if (entry := diary.entry(Job(name, key))).is_known]
-    held = [*holds(Standing(store.connection).restraints(), clusters, alive), *_lacks(names, clusters, alive)]
+    entries = [entry for name in names if (entry := history.entry(WorkItem(name, key))).is_known]
+    blocked_by = [
+        *find_blockers(DispatchGates(store.connection).status(), clusters, alive),
+        *_lacks(names, clusters, alive),
+    ]
     own_caches = {
         name: cache for one in alive for name, has in one.controllers.items() for cache in has.caches
     }
-    loops = diary.loops()
-    return [_explained(entry, held, loops, own_caches) for entry in entries]
+    loops = history.loops()
+    return [_explained(entry, blocked_by, loops, own_caches) for entry in entries]
 
 
-def _lacks(names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Presence]) -> Iterator[Hold]:
+def _lacks(
+    names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]
+) -> Iterator[Blocker]:
     served = {name for one in alive if one.role == "worker" for name in one.controllers}
     for name in set(names) - served:
-        yield Hold("no-worker", f"No worker runs the controller {name}.", name)
+        yield Blocker("no-worker", f"No worker runs the controller {name}.", name)
     if all(one.role != "scheduler" for one in alive):
-        yield Hold("no-scheduler", "No scheduler is running.")
+        yield Blocker("no-scheduler", "No scheduler is running.")
     for one in clusters:
         if not one.ready:
-            yield Hold(
+            yield Blocker(
                 "unready", f"Cluster {one.name} is not ready: {one.error or 'syncing'}", cluster=one.name
             )
 
 
 def _explained(
-    entry: Entry, held: Sequence[Hold], loops: Mapping[Job, Loop], own_caches: Mapping[str, str]
+    entry: Entry, blocked_by: Sequence[Blocker], loops: Mapping[WorkItem, Loop], own_caches: Mapping[str, str]
 ) -> Explanation:
     report, run, writes = entry.report, entry.last_run, entry.last_writes
-    job, trouble = report.job, report.trouble
-    is_parked = bool(trouble and trouble.state == "parked")
-    waits = [trouble.error] if trouble and is_parked else []
-    waits += (hold.message for hold in held if hold.stops(job.controller, job.key.cluster))
-    own = own_caches.get(job.controller)  # a key's own object wakes it anyway, so that read is not tracked
-    reads = [*([f"{words.kind_of(own)} {job.key}"] if own and run else []), *map(words.for_read, entry.reads)]
+    item, last_failure = report.item, report.last_failure
+    is_parked = bool(last_failure and last_failure.state == "parked")
+    waits = [last_failure.error] if last_failure and is_parked else []
+    waits += (blocker.message for blocker in blocked_by if blocker.stops(item.controller, item.key.cluster))
+    own = own_caches.get(item.controller)  # a key's own object wakes it anyway, so that read is not tracked
+    reads = [
+        *([f"{words.kind_of(own)} {item.key}"] if own and run else []),
+        *map(words.for_read, entry.reads),
+    ]
     return Explanation(
-        controller=job.controller,
-        key=str(job.key),
-        state=report.state if report.activity or trouble else "idle",
-        loop=words.for_loop(loops[job]) if job in loops else "",
+        controller=item.controller,
+        key=str(item.key),
+        state=report.state if report.activity or last_failure else "idle",
+        loop=words.for_loop(loops[item]) if item in loops else "",
         last_run=_moment(run.at) if run else None,
         task=run.task if run else None,
         woken_by=words.for_cause(run.cause if run else entry.woken_by),
         read=list(dict.fromkeys(reads)),
         last_write=_moment(writes.at) if writes else None,
         wrote=list(dict.fromkeys(map(words.for_write, writes.objects if writes else ()))),
-        error=trouble.error if trouble and not is_parked else "",
-        failures=trouble.failures if trouble else 0,
+        error=last_failure.error if last_failure and not is_parked else "",
+        failures=last_failure.failures if last_failure else 0,
         waits_for=waits,
         next_run=None if report.due_in is None else time_after(report.due_in),
         _next_run_in_words=next_run_in_words(report),

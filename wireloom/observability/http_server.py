@@ -10,35 +10,35 @@ from socketserver import ThreadingTCPServer
 
 import structlog
 
-from ..installation.process_health import Vitals
+from ..installation.process_health import ProcessHealth
 from ..model.errors import WireloomError
 from ..settings import Settings
 from ..store.membership.heartbeats import Role
 from .metrics import Exporter
 
-Roles = Sequence[tuple[Role, Vitals]]
+Roles = Sequence[tuple[Role, ProcessHealth]]
 Page = Callable[[], tuple[HTTPStatus, str]]
 
 log = structlog.get_logger()
 
 
-def wanted_endpoints(settings: Settings, roles: Roles) -> list["Endpoint"]:
+def wanted_servers(settings: Settings, roles: Roles) -> list["HttpServer"]:
     """They have their ports at once, so that one which is taken stops the start."""
     endpoints = []
     if (where := settings.health_probe_bind_address) != "0":
-        health: dict[str, Page] = {
-            "/healthz": partial(_check, roles, Vitals.ailment),
-            "/readyz": partial(_check, roles, Vitals.hindrance),
+        checks: dict[str, Page] = {
+            "/healthz": partial(_check, roles, ProcessHealth.liveness_problem),
+            "/readyz": partial(_check, roles, ProcessHealth.readiness_problem),
         }
-        endpoints.append(Endpoint("health checks", "--health-probe-bind-address", where, health))
+        endpoints.append(HttpServer("health checks", "--health-probe-bind-address", where, checks))
     if (where := settings.metrics_bind_address) != "0":
         page = partial(_scrape, Exporter(settings))
-        endpoints.append(Endpoint("metrics", "--metrics-bind-address", where, {"/metrics": page}))
+        endpoints.append(HttpServer("metrics", "--metrics-bind-address", where, {"/metrics": page}))
     return endpoints
 
 
-def _check(roles: Roles, check: Callable[[Vitals], str]) -> tuple[HTTPStatus, str]:
-    found = [f"{name} {problem}" for name, vitals in roles if (problem := check(vitals))]
+def _check(roles: Roles, check: Callable[[ProcessHealth], str]) -> tuple[HTTPStatus, str]:
+    found = [f"{name} {problem}" for name, health in roles if (problem := check(health))]
     return HTTPStatus.SERVICE_UNAVAILABLE if found else HTTPStatus.OK, "\n".join(found) or "ok"
 
 
@@ -49,7 +49,7 @@ def _scrape(metrics: Callable[[], str]) -> tuple[HTTPStatus, str]:
         return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
 
 
-class Endpoint(ThreadingTCPServer):
+class HttpServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
@@ -74,7 +74,7 @@ class Endpoint(ThreadingTCPServer):
 
 
 class _Request(BaseHTTPRequestHandler):
-    server: Endpoint
+    server: HttpServer
     timeout = 5
 
     def do_GET(self) -> None:

@@ -9,12 +9,12 @@ from ..installation.private_redis import open_store
 from ..settings import StoreSettings
 from ..store import Store
 from ..store.inspect.reports import Reports
-from ..store.inspect.run_history import Diary
-from ..store.membership.heartbeats import Presence, Role
+from ..store.inspect.run_history import RunHistory
+from ..store.membership.heartbeats import Heartbeat, Role
 from ..store.workqueue.counts import BUCKETS, Count, read_counts
-from ..store.workqueue.dispatch_gates import Standing
+from ..store.workqueue.dispatch_gates import DispatchGates
 from . import cluster_rows
-from .blockers import Hold, holds
+from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
 from .exposition import Family, Histogram, render
 
@@ -28,11 +28,11 @@ class Exporter:
 
     def __call__(self) -> str:
         store = self._store
-        clusters, alive = cluster_rows.member_rows(store), store.processes.alive()
+        clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
         families = [
             *_of_clusters(store, clusters),
             *_of_processes(store, alive),
-            *_of_queue(store, holds(Standing(store.connection).restraints(), clusters, alive)),
+            *_of_queue(store, find_blockers(DispatchGates(store.connection).status(), clusters, alive)),
             *_of_runs(list(read_counts(store.connection, [one.name for one in clusters]))),
         ]
         return render(families, installation=self._settings.installation)
@@ -59,7 +59,7 @@ def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Famil
     yield _gauge("cached_objects", "Objects in its caches.", ["cluster"], objects)
 
 
-def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Family]:
+def _of_processes(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Family]:
     roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
     yield _gauge("processes", "Processes that are alive.", ["role"], roles)
     served = Counter((name,) for one in alive if one.role == "worker" for name in one.controllers)
@@ -67,14 +67,14 @@ def _of_processes(store: Store, alive: Sequence[Presence]) -> Iterator[Family]:
     yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)
 
 
-def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Family]:
+def _of_queue(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Family]:
     reports = Reports(store.connection)
     lines, labels = reports.backlog(), [*_PLACE, "lane"]
     depths = {(one.controller, one.cluster, one.lane): one.depth for one in lines}
     yield _gauge("queue_depth", "Keys that are due and have no worker yet.", labels, depths)
     ages = {(one.controller, one.cluster, one.lane): one.age for one in lines}
     yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", labels, ages)
-    stopped = {(hold.controller, hold.cluster) for hold in held if hold.stops_keys}
+    stopped = {(blocker.controller, blocker.cluster) for blocker in blocked_by if blocker.stops_keys}
     free = (
         one
         for one in lines
@@ -83,14 +83,18 @@ def _of_queue(store: Store, held: Sequence[Hold]) -> Iterator[Family]:
     waiting = {(): sum(one.depth for one in free)}
     yield _gauge("queue_waiting", "All such keys, but for those that are paused or held back.", [], waiting)
     troubled = Counter(
-        (job.controller, job.key.cluster, one.state) for job, one in reports.troubles().items()
+        (item.controller, item.key.cluster, one.state) for item, one in reports.last_failures().items()
     )
     yield _gauge(
         "keys_unfinished", "Keys that are failing, terminal or parked.", [*_PLACE, "state"], troubled
     )
-    hot = Counter((job.controller, job.key.cluster) for job in Diary(store.connection).loops())
+    hot = Counter((item.controller, item.key.cluster) for item in RunHistory(store.connection).loops())
     yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", _PLACE, hot)
-    pauses = {(hold.controller or "", hold.cluster or ""): 1 for hold in held if hold.reason == "paused"}
+    pauses = {
+        (blocker.controller or "", blocker.cluster or ""): 1
+        for blocker in blocked_by
+        if blocker.reason == "paused"
+    }
     yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _PLACE, pauses)
 
 

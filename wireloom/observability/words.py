@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from .. import output
-from ..store.inspect.reports import JobReport
+from ..store.inspect.reports import ItemReport
 from ..store.inspect.run_history import Loop
 
 _CAUSES = {
@@ -88,7 +88,7 @@ def time_after(seconds: float) -> str:
     return f"{now + timedelta(seconds=min(seconds, (latest - now).total_seconds())):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def next_run_in_words(report: JobReport) -> str:
+def next_run_in_words(report: ItemReport) -> str:
     if report.due_in is None:
         return "" if report.activity == "running" else "on change"
     return f"in {output.duration(report.due_in)}" if report.due_in >= 1 else "now"

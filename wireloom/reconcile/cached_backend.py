@@ -11,7 +11,7 @@ from ..api import terms
 from ..api.cache_specs import FULL, cache_ids
 from ..client.backend import STREAMS, Memo, Written
 from ..client.indexes import Index
-from ..client.read_only import Pretence
+from ..client.read_only import ReadOnlyClient
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
 from ..model import nesting, sensitive
@@ -22,9 +22,9 @@ from ..model.objects import Object, finalizers_of, is_terminating, name_of, vers
 from ..store.membership.registry import Health, Member
 from ..store.reads import FLEET, Parked, Source, change_cause
 from . import renaming
-from .declared_access import Grants
+from .declared_access import DeclaredAccess
 from .finalizers import namespace_access, remote_children
-from .reader import Reading
+from .reader import CachedReader
 from .run import Run
 
 T = TypeVar("T")
@@ -32,17 +32,17 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 
-class RunSite:
-    def __init__(self, run: Run, cluster: str, grants: Grants) -> None:
+class CachedBackend:
+    def __init__(self, run: Run, cluster: str, declared_access: DeclaredAccess) -> None:
         self.run = run
-        self.grants = grants
+        self.declared_access = declared_access
         self.name = cluster
         self.home = run.runtime.home
         self.manager = run.manager
         self.namespace = run.key.namespace
         self.deadline = run.deadline
-        self.reading = Reading(run, grants, cluster)
-        self._scope = run.runtime.catalog.scope
+        self.cached_reader = CachedReader(run, declared_access, cluster)
+        self._scope = run.runtime.controller_registry.scope
 
     @property
     def previous_managers(self) -> tuple[str, ...]:
@@ -60,7 +60,7 @@ class RunSite:
         return ChainMap(self.run.memo, self.run.assignment.memo)
 
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None:
-        return self.reading.get(kind, namespace, name, live=live)
+        return self.cached_reader.get(kind, namespace, name, live=live)
 
     def select(
         self,
@@ -71,10 +71,10 @@ class RunSite:
         *,
         live: bool,
     ) -> list[Object]:
-        return self.reading.select(kind, namespace, labels, index, live=live)
+        return self.cached_reader.select(kind, namespace, labels, index, live=live)
 
     def has(self, kind: Kind) -> bool:
-        return self.reading.has(kind)
+        return self.cached_reader.has(kind)
 
     def resource(self, kind: Kind) -> ApiResource:
         return self.run.call(
@@ -82,22 +82,22 @@ class RunSite:
         )
 
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
-        self.grants.check_write(kind, verbs, subresource, namespace, name)
+        self.declared_access.check_write(kind, verbs, subresource, namespace, name)
         if subresource in STREAMS and not self.may_write:
             self._require_scope()
             log.info(
                 f"read-only: would {subresource}", kind=kind.kind, object=f"{self.name}/{namespace}/{name}"
             )
             raise Parked(f"--read-only allows no {subresource}")
-        return self.run.runtime.catalog.guarded(kind)
+        return self.run.runtime.controller_registry.guarded(kind)
 
     def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
         """Looking counts as a read."""
         if not live and self.run.has_seen(self.name, kind, f"{namespace}/{name}"):
             return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
-        if readable := self.grants.find(kind, namespace, at_home=self.name == self.home):
-            return self.reading.get_declared(readable, namespace, name, live=live)[1]
-        return self.reading.get_live(kind, namespace, name)
+        if readable := self.declared_access.find(kind, namespace, at_home=self.name == self.home):
+            return self.cached_reader.get_declared(readable, namespace, name, live=live)[1]
+        return self.cached_reader.get_live(kind, namespace, name)
 
     def call(self, request: Callable[[KubeApi, float], T]) -> T:
         return self.run.call(self.name, request)
@@ -131,9 +131,11 @@ class RunSite:
 
     def _pretend(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
         """Only this run's later writes learn of the result, and no cache does."""
-        pretence = Pretence(self.name, kind, lambda namespace, name: self.current(kind, namespace, name))
-        written = request(pretence, 0)
-        self.run.writes += pretence.changed
+        read_only = ReadOnlyClient(
+            self.name, kind, lambda namespace, name: self.current(kind, namespace, name)
+        )
+        written = request(read_only, 0)
+        self.run.writes += read_only.changed
         body = None if written.deleted else nesting.dump(written.obj)
         self.run.saw(self.name, kind, name_of(written.obj), body)
         return self.run.note(self.name, kind, written.obj)
@@ -164,24 +166,24 @@ class RunSite:
         return uid in self.run.live_owners
 
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
-        own_site = self.in_cluster(self.run.key.cluster)
-        remote_children.expect(own_site, owner, kind, self.name)
-        namespace_access.keep(own_site)
+        own_backend = self.in_cluster(self.run.key.cluster)
+        remote_children.expect(own_backend, owner, kind, self.name)
+        namespace_access.keep(own_backend)
 
-    def in_cluster(self, cluster: str) -> "RunSite":
-        return RunSite(self.run, cluster, self.grants)
+    def in_cluster(self, cluster: str) -> "CachedBackend":
+        return CachedBackend(self.run, cluster, self.declared_access)
 
-    def over_shared_caches(self) -> "RunSite":
-        return RunSite(self.run, self.name, self.run.runtime.view_grants)
+    def over_shared_caches(self) -> "CachedBackend":
+        return CachedBackend(self.run, self.name, self.run.runtime.view_access)
 
     def members(self) -> Sequence[tuple[Member, Health]]:
         return self.run.reader.members()
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
-        return self.reading.lookup(index, value, partial=partial)
+        return self.cached_reader.lookup(index, value, partial=partial)
 
     def list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]:
-        return self.reading.list_live(kind, namespace, labels)
+        return self.cached_reader.list_live(kind, namespace, labels)
 
     def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
         self.run.batch.snapshot.write_through()
@@ -198,4 +200,4 @@ class RunSite:
         return sensitive.redact(text, self.run.secrets)
 
     def may_report(self, subject: str) -> bool:
-        return self.run.runtime.store.budgets.take_event(self.name, subject)
+        return self.run.runtime.store.rate_limits.take_event(self.name, subject)

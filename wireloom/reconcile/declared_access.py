@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..api.cache_specs import FULL, cache_ids
-from ..api.controller_registry import Catalog
-from ..api.controllers import Declaration
+from ..api.controller_registry import ControllerRegistry
+from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
 from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type
@@ -27,7 +27,7 @@ class Readable:
         return self.caches.get(namespace) or self.caches.get("")
 
 
-class Grants:
+class DeclaredAccess:
     def __init__(
         self, readable: Sequence[Readable], writable: Sequence[Write], controller: str | None
     ) -> None:
@@ -37,19 +37,26 @@ class Grants:
         self._remembered = lru_cache(maxsize=4096)(self._find)
 
     @classmethod
-    def of_controller(cls, catalog: Catalog, controller: Declaration) -> "Grants":
+    def of_controller(
+        cls, controller_registry: ControllerRegistry, controller: ControllerSpec
+    ) -> "DeclaredAccess":
         """Its own kind is the first that is readable."""
         own = [controller.kind] if controller.kind else []
         readable = [
-            *(Readable(catalog.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME) for k in own),
-            *(Readable(catalog.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
+            *(
+                Readable(controller_registry.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME)
+                for k in own
+            ),
+            *(Readable(controller_registry.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
         ]
         return cls(readable, controller.changes, controller.name)
 
     @classmethod
-    def of_views(cls, catalog: Catalog) -> "Grants":
-        shared = catalog.always_on.shared
-        return cls([Readable(catalog.guarded(kind), cache_ids(kind), ()) for kind in shared], [], None)
+    def of_views(cls, controller_registry: ControllerRegistry) -> "DeclaredAccess":
+        shared = controller_registry.always_on.shared
+        return cls(
+            [Readable(controller_registry.guarded(kind), cache_ids(kind), ()) for kind in shared], [], None
+        )
 
     def find(
         self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False

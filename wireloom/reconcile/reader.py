@@ -14,21 +14,21 @@ from ..model.keys import Key
 from ..model.kinds import Kind, same_type
 from ..model.objects import Object, key_of, name_of, version_of
 from ..store.reads import FLEET, Parked, Source, Unwatched, object_topic
-from .declared_access import Grants, Readable
+from .declared_access import DeclaredAccess, Readable
 from .run import Run
 
 _UNKNOWN = b""
 
 
-class Reading:
-    def __init__(self, run: Run, grants: Grants, cluster: str) -> None:
+class CachedReader:
+    def __init__(self, run: Run, declared_access: DeclaredAccess, cluster: str) -> None:
         self._run = run
-        self._grants = grants
+        self._declared_access = declared_access
         self._cluster = cluster
         self._at_home = cluster == run.runtime.home
 
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
-        readable = self._grants.require(kind, namespace, at_home=self._at_home)
+        readable = self._declared_access.require(kind, namespace, at_home=self._at_home)
         return self.get_declared(readable, namespace, name, live=live)[1]
 
     def get_declared(
@@ -58,7 +58,7 @@ class Reading:
         run, cluster = self._run, self._cluster
         cache = readable.cache_for(namespace) or ""
         routed = self._routed_name(cache)
-        snapshot = run.batch.snapshot.bodies_for(run.assignment.job)
+        snapshot = run.batch.snapshot.bodies_for(run.assignment.item)
         for candidate in (f"{namespace}/{name}", f"/{name}"):
             topic = object_topic(cache, cluster, candidate)
             # Another job of the batch may have brought the object, and then this one does not track it yet.
@@ -72,7 +72,7 @@ class Reading:
         run = self._run
         if run.controller.kind is None or self._cluster != run.key.cluster:
             return ""
-        is_own_cache = run.grants.readable[0].cache_for(run.key.namespace) == cache
+        is_own_cache = run.declared_access.readable[0].cache_for(run.key.namespace) == cache
         return f"{run.key.namespace}/{run.key.name}" if is_own_cache else ""
 
     def get_live(
@@ -94,7 +94,7 @@ class Reading:
     def _note_absence(self, kind: Kind, namespace: str, name: str) -> None:
         """A narrowed cache would not see the object's creation outside its selectors."""
         run, cluster = self._run, self._cluster
-        for cache in run.runtime.catalog.caches_of(run.member(cluster), kind, namespace):
+        for cache in run.runtime.controller_registry.caches_of(run.member(cluster), kind, namespace):
             if cache.may_lack(name):
                 run.batch.snapshot.learn(cluster, [cache.sighted(f"{namespace}/{name}")])
 
@@ -115,7 +115,7 @@ class Reading:
         *,
         live: bool,
     ) -> list[Object]:
-        readable = self._grants.require(kind, namespace, at_home=self._at_home, whole=True)
+        readable = self._declared_access.require(kind, namespace, at_home=self._at_home, whole=True)
         clauses = terms.label_clauses(labels) if FULL in readable.needs else []
         if index:
             clauses.append(self._index_clause(kind, *index))
@@ -171,23 +171,23 @@ class Reading:
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
         """In every cluster, whichever this reading is of."""
         clause = self._index_clause(getattr(index, "_kind", None), index, value)
-        readable = self._grants.find(index._kind, None, at_home=False, whole=True)
+        readable = self._declared_access.find(index._kind, None, at_home=False, whole=True)
         if readable is None:
-            home = Reading(self._run, self._grants, self._run.runtime.home)
+            home = CachedReader(self._run, self._declared_access, self._run.runtime.home)
             objects = home.select(index._kind, None, "", (index, value), live=False)
             return {key_of(home._cluster, obj): obj for obj in objects}
         found = {}
         for cache in readable.caches.values():
             source = self._source(readable, cache, index, cluster=FLEET)
             for cluster, body in self._run.reader.lookup(source, clause, partial=partial):
-                there = Reading(self._run, self._grants, cluster)
+                there = CachedReader(self._run, self._declared_access, cluster)
                 for obj in there._completed(readable.kind, [orjson.loads(body)]):
                     if _in_namespaces(index._kind, obj):
                         found[key_of(cluster, obj)] = obj
         return dict(sorted(found.items()))
 
     def has(self, kind: Kind) -> bool:
-        readable = self._grants.require(kind, None, at_home=self._at_home)
+        readable = self._declared_access.require(kind, None, at_home=self._at_home)
         return self._run.reader.serves(self._source(readable, next(iter(readable.caches.values()))))
 
     def _source(
@@ -199,7 +199,7 @@ class Reading:
         return Source(cache, cluster or self._cluster, needs, str(readable.kind))
 
     def _index_clause(self, kind: Kind | None, index: Index[Any], value: str) -> list[str]:
-        if index not in self._run.runtime.catalog.indexes or not isinstance(value, str):
+        if index not in self._run.runtime.controller_registry.indexes or not isinstance(value, str):
             raise UsageError(
                 "an index query takes a function with @app.index, of an app that runs, and a string"
             )

@@ -14,11 +14,11 @@ from ..model.objects import Object, is_terminating
 from ..model.sensitive import redact
 from ..store.membership.registry import Member
 from ..store.reads import NamespaceNeeded, Parked
-from ..store.work_items import Job, Trouble, retry_delay
+from ..store.work_items import LastFailure, WorkItem, retry_delay
 from ..store.workqueue.counts import Usage
 from ..store.workqueue.tickets import Outcome
 from . import renaming, schema_wait
-from .cached_backend import RunSite
+from .cached_backend import CachedBackend
 from .finalizers import deselection, lifecycle, namespace_access, remote_children
 from .run import Run
 from .run_backend import invoke
@@ -51,23 +51,28 @@ def _reconcile(run: Run) -> Outcome:
     try:
         requeue, exists = _dispatch(run)
     except _NotOurs:
-        return Outcome(run.assignment.job, forget=True, forgiven=run.forgiven)
+        return Outcome(run.assignment.item, forget=True, forgiven=run.forgiven)
     except schema_wait.StillWaiting:
         earlier = run.assignment
         return Outcome(
-            earlier.job, after=schema_wait.RECHECK, trouble=earlier.trouble, suspect=earlier.suspect
+            earlier.item,
+            after=schema_wait.RECHECK,
+            last_failure=earlier.last_failure,
+            suspect=earlier.suspect,
         )
     except Parked as parked:
         log.debug("parked", reason=str(parked))
-        return _unfinished(run, Trouble("parked", str(parked), _failures(run)), after=parked.after)
+        return _unfinished(run, LastFailure("parked", str(parked), _failures(run)), after=parked.after)
     except BaseException as error:  # even sys.exit() ends only its own key
-        run.runtime.on_error(run.assignment.job, error)
+        run.runtime.on_error(run.assignment.item, error)
         return _failed(run, error)
     finally:
         run.over = True
     if run.writes or logging.root.isEnabledFor(logging.DEBUG):  # even a dropped record costs a tenth of a run
         report = log.info if run.writes else log.debug
-        writes = {"withheld_writes" if run.runtime.catalog.scope.read_only else "writes": run.writes}
+        writes = {
+            "withheld_writes" if run.runtime.controller_registry.scope.read_only else "writes": run.writes
+        }
         report("reconciled", **writes, ms=round((time.monotonic() - run.started) * 1000))
     return _finished(run, requeue, exists)
 
@@ -77,9 +82,11 @@ def abandon(run: Run) -> Outcome:
     run.over = True
     error = f"timed out after {run.controller.timeout:g} s"
     log.error("reconcile abandoned", controller=run.controller.name, key=str(run.key), error=error)
-    trouble = Trouble("failing", error, _failures(run) + 1)
-    job, after = run.assignment.job, retry_delay(trouble.failures)
-    outcome = Outcome(job, after=after, reset_timer=True, trouble=trouble, suspect=True, abandoned=True)
+    last_failure = LastFailure("failing", error, _failures(run) + 1)
+    item, after = run.assignment.item, retry_delay(last_failure.failures)
+    outcome = Outcome(
+        item, after=after, reset_timer=True, last_failure=last_failure, suspect=True, abandoned=True
+    )
     return _accounted(run, outcome)
 
 
@@ -88,49 +95,54 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     controller, key, member = run.controller, run.key, run.batch.claim.member
     if member is None or (controller.clusters is HOME and not member.is_home):
         raise _NotOurs
-    if not run.runtime.catalog.scope.includes(key.cluster):
+    if not run.runtime.controller_registry.scope.includes(key.cluster):
         raise Parked(f"--only-cluster leaves out cluster {key.cluster}")
     renaming.wait_for_earlier_names(run)
-    site = RunSite(run, key.cluster, run.grants)
+    backend = CachedBackend(run, key.cluster, run.declared_access)
     if controller.kind is None:
         if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
             raise _NotOurs
         schema_wait.check(run, None)
         if controller.singleton == "departure":
-            return _see_off(site, member), True
+            return _see_off(backend, member), True
         _require_trusted_labels(run)
-        return invoke(controller.function, site), True
+        return invoke(controller.function, backend), True
 
     if not (controller.runs_in(member) or controller.finalizer or controller.owns):
         raise _NotOurs
-    obj = _own_object(site)
+    obj = _own_object(backend)
     schema_wait.check(run, obj)
-    remote_children.collect_after_vanished_owners(site, obj)
+    remote_children.collect_after_vanished_owners(backend, obj)
     selected = controller.runs_in(member) and (obj is None or deselection.selects_object(controller, obj))
-    is_held = bool(obj and controller.holds_any(obj["metadata"]))
-    if is_held:
-        namespace_access.keep(site)
+    has_finalizer = bool(obj and controller.has_any_finalizer(obj["metadata"]))
+    if has_finalizer:
+        namespace_access.keep(backend)
     elif obj is None or is_terminating(obj) or not selected:
-        namespace_access.release_if_unused(site)
+        namespace_access.release_if_unused(backend)
     if obj and is_terminating(obj):
         if controller.finalizer or remote_children.may_exist(run, obj):
-            if requeue := lifecycle.finalize(site, obj, selected=selected):
+            if requeue := lifecycle.finalize(backend, obj, selected=selected):
                 return requeue, True
             raise _NotOurs
-    elif obj and not selected and controller.cleans_up_on_deselection and controller.holds(obj["metadata"]):
-        deselection.confirm_deselection(site, obj, member)
-        if requeue := lifecycle.run_clean_up(site, obj):
+    elif (
+        obj
+        and not selected
+        and controller.cleans_up_on_deselection
+        and controller.has_finalizer(obj["metadata"])
+    ):
+        deselection.confirm_deselection(backend, obj, member)
+        if requeue := lifecycle.run_clean_up(backend, obj):
             return requeue, True
-        namespace_access.release_if_unused(site)
+        namespace_access.release_if_unused(backend)
     if not selected:
         raise _NotOurs
     deselection.note_selected(run)
     _require_trusted_labels(run)
     if obj:
-        lifecycle.prepare(site, obj)
-    requeue = invoke(controller.function, site)
+        lifecycle.prepare(backend, obj)
+    requeue = invoke(controller.function, backend)
     if obj and is_terminating(obj):
-        requeue = requeue or renaming.report_abandoned_finalizer(site, obj)
+        requeue = requeue or renaming.report_abandoned_finalizer(backend, obj)
     return requeue, obj is not None
 
 
@@ -141,11 +153,11 @@ def _require_trusted_labels(run: Run) -> None:
         raise Parked("the list of clusters has just been read again", after=0)
 
 
-def _see_off(site: RunSite, member: Member) -> Requeue | None:
+def _see_off(backend: CachedBackend, member: Member) -> Requeue | None:
     if not member.leaving:
         raise _NotOurs
-    if not (requeue := invoke(site.run.controller.function, site)):
-        site.run.runtime.store.registry.note_clean_up(member.name, site.run.controller.name)
+    if not (requeue := invoke(backend.run.controller.function, backend)):
+        backend.run.runtime.store.registry.note_clean_up(member.name, backend.run.controller.name)
     return requeue
 
 
@@ -153,18 +165,18 @@ def singleton_key(controller: str, cluster: str) -> Key:
     return Key(cluster, "", controller)
 
 
-def _own_object(site: RunSite) -> Object | None:
-    run, key, own = site.run, site.run.key, site.grants.readable[0]
+def _own_object(backend: CachedBackend) -> Object | None:
+    run, key, own = backend.run, backend.run.key, backend.declared_access.readable[0]
     if not own.cache_for(key.namespace):
         raise _NotOurs
     try:
-        namespace, obj = site.reading.get_declared(own, key.namespace, key.name)
+        namespace, obj = backend.cached_reader.get_declared(own, key.namespace, key.name)
     except NamespaceNeeded:
         log.warning(f"a key without a namespace names no {own.kind.kind}: check the functions in watches=")
         raise _NotOurs from None
     if namespace != key.namespace:
         # An owner reference does not say that its kind is cluster-scoped. One object must have one key.
-        proper = Job(run.controller.name, Key(key.cluster, namespace, key.name))
+        proper = WorkItem(run.controller.name, Key(key.cluster, namespace, key.name))
         run.runtime.store.queue.wake([proper], "fresh", cause="child")
         raise _NotOurs
     return obj
@@ -172,15 +184,17 @@ def _own_object(site: RunSite) -> Object | None:
 
 def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     earlier = run.assignment
-    if requeue and run.writes and run.runtime.catalog.scope.read_only:  # what it waits for will not come
+    if (
+        requeue and run.writes and run.runtime.controller_registry.scope.read_only
+    ):  # what it waits for will not come
         requeue = Requeue(after=max(requeue.after, _READ_ONLY_REST))
     after = (run.controller.resync or None) if exists else None
     if requeue:
         after = min(requeue.after, after or requeue.after)
     return Outcome(
-        earlier.job,
+        earlier.item,
         after=after,
-        reset_timer=earlier.trouble is not None or not exists,
+        reset_timer=earlier.last_failure is not None or not exists,
         suspect=run.doubtful,
         orphan=not exists and not requeue,
         forgiven=run.forgiven,
@@ -198,12 +212,12 @@ def _failed(run: Run, error: BaseException) -> Outcome:
     if isinstance(error, FieldsDropped) and error.obj:
         schema_wait.begin(run, error)
         summary, after = summary + schema_wait.NOTICE, schema_wait.RECHECK
-    trouble = Trouble("terminal" if terminal else "failing", summary, failures)
+    last_failure = LastFailure("terminal" if terminal else "failing", summary, failures)
     if isinstance(error, WireloomError):
         log.warning("reconcile failed", error=summary, **details)
     else:
         log.error("reconcile failed", error=summary, exception=redact(_trace(error), run.secrets), **details)
-    return _unfinished(run, trouble, after=after)
+    return _unfinished(run, last_failure, after=after)
 
 
 def _trace(error: BaseException) -> str:
@@ -214,13 +228,13 @@ def _trace(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
 
 
-def _unfinished(run: Run, trouble: Trouble, *, after: float | None) -> Outcome:
+def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> Outcome:
     earlier = run.assignment
     return Outcome(
-        earlier.job,
+        earlier.item,
         after=after,
-        reset_timer=trouble.state != "parked",
-        trouble=trouble,
+        reset_timer=last_failure.state != "parked",
+        last_failure=last_failure,
         suspect=run.doubtful or earlier.suspect,
         forgiven=run.forgiven,
         unread=list(earlier.reads - run.reader.tracked),
@@ -229,4 +243,4 @@ def _unfinished(run: Run, trouble: Trouble, *, after: float | None) -> Outcome:
 
 
 def _failures(run: Run) -> int:
-    return run.assignment.trouble.failures if run.assignment.trouble else 0
+    return run.assignment.last_failure.failures if run.assignment.last_failure else 0

@@ -12,11 +12,11 @@ from ..model.names import children_finalizer, is_children_finalizer
 from ..model.objects import Object, finalizers_of
 from ..model.patching.managed_fields import creator, finalizer_managers
 from ..store import Store
-from ..store.membership.heartbeats import Presence
+from ..store.membership.heartbeats import Heartbeat
 from ..store.reads import Parked
-from ..store.work_items import Job, Trouble
+from ..store.work_items import LastFailure, WorkItem
 from .run import Run
-from .run_backend import KeySite
+from .run_backend import RunBackend
 
 _ADVICE = 'If {new} was called {old}, give it previous_names=["{old}"]'
 _ADVISED = re.compile(r"If \S+ was called \S+, give it previous_names=\[\S+\]")
@@ -44,14 +44,18 @@ def explained(run: Run, conflict: Conflict) -> Conflict:
     return conflict
 
 
-def report_abandoned_finalizer(site: KeySite, obj: Object) -> Requeue | None:
+def report_abandoned_finalizer(backend: RunBackend, obj: Object) -> Requeue | None:
     """Fail if a terminating object waits for a controller of this installation that is no more."""
-    run, key, kind = site.run, site.run.key, site.run.controller.kind
-    known = {name for one in run.runtime.catalog.controllers.values() for name in one.children_finalizers}
+    run, key, kind = backend.run, backend.run.key, backend.run.controller.kind
+    known = {
+        name
+        for one in run.runtime.controller_registry.controllers.values()
+        for name in one.children_finalizers
+    }
     if not (kind and any(is_children_finalizer(one) and one not in known for one in finalizers_of(obj))):
         return None
     with suppress(NotFound):
-        whole = site.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+        whole = backend.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
         for old in _controllers_among(run, finalizer_managers(whole, set(finalizers_of(whole)) - known)):
             if children_finalizer(old) not in finalizers_of(whole):
                 continue
@@ -64,14 +68,14 @@ def report_abandoned_finalizer(site: KeySite, obj: Object) -> Requeue | None:
     return None
 
 
-def advice_in(troubles: Mapping[Job, Trouble]) -> list[str]:
+def advice_in(last_failures: Mapping[WorkItem, LastFailure]) -> list[str]:
     """For `wireloom status`: each rename that holds keys up."""
     notes = set()
-    for job, trouble in troubles.items():
-        if trouble.error.startswith(_WAITING):
-            notes.add(f"Keys of {job.controller} wait: {trouble.error}.")
-        elif found := _ADVISED.search(trouble.error):
-            notes.add(f"Keys of {job.controller} fail over what another controller has left. {found[0]}.")
+    for item, last_failure in last_failures.items():
+        if last_failure.error.startswith(_WAITING):
+            notes.add(f"Keys of {item.controller} wait: {last_failure.error}.")
+        elif found := _ADVISED.search(last_failure.error):
+            notes.add(f"Keys of {item.controller} fail over what another controller has left. {found[0]}.")
     return sorted(notes)
 
 
@@ -81,16 +85,16 @@ def _controllers_among(run: Run, managers: Iterable[str]) -> list[str]:
 
 
 def _exists(run: Run, controller: str) -> bool:
-    ours = run.runtime.catalog.controllers.values()
+    ours = run.runtime.controller_registry.controllers.values()
     is_declared = any(controller in (one.name, *one.previous_names) for one in ours)
     return is_declared or any(controller in one.controllers for one in _alive(run))
 
 
-def _alive(run: Run) -> list[Presence]:
+def _alive(run: Run) -> list[Heartbeat]:
     return _alive_at(run.runtime.store, int(time.monotonic()))
 
 
 @lru_cache(maxsize=1)
-def _alive_at(store: Store, _second: int) -> list[Presence]:
+def _alive_at(store: Store, _second: int) -> list[Heartbeat]:
     """However many keys ask, Redis is read once a second."""
-    return store.processes.alive()
+    return store.heartbeats.alive()

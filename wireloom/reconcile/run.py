@@ -7,8 +7,8 @@ from typing import TypeVar
 import orjson
 
 from ..api.cache_specs import in_scope
-from ..api.controllers import Declaration
-from ..kube.http.rate_limiter import current_gate
+from ..api.controllers import ControllerSpec
+from ..kube.http.rate_limiter import current_limiter
 from ..kube.protocol import KubeApi
 from ..model import nesting, sensitive
 from ..model.errors import ApiError, Unreachable, WireloomError
@@ -33,15 +33,15 @@ class RunEnded(WireloomError):
 
 class Run:
     def __init__(
-        self, runtime: Runtime, batch: Batch, controller: Declaration, assignment: Assignment
+        self, runtime: Runtime, batch: Batch, controller: ControllerSpec, assignment: Assignment
     ) -> None:
         self.runtime = runtime
         self.batch = batch
         self.controller = controller
         self.assignment = assignment
-        self.key = assignment.job.key
-        self.grants = runtime.grants[controller.name]
-        self.reader = runtime.store.tickets.reader(batch.claim.ticket, assignment.job)
+        self.key = assignment.item.key
+        self.declared_access = runtime.declared_access[controller.name]
+        self.reader = runtime.store.tickets.reader(batch.claim.ticket, assignment.item)
         self.started = time.monotonic()
         self.deadline = self.started + controller.timeout
         self.over = False
@@ -64,7 +64,7 @@ class Run:
 
     def doubts(self, kind: Kind) -> bool:
         """Whether a write of this key to this kind may be missing from the cache."""
-        return (self.assignment.suspect or self.doubtful) and self.grants.may_change(kind)
+        return (self.assignment.suspect or self.doubtful) and self.declared_access.may_change(kind)
 
     def member(self, cluster: str) -> Member:
         """Parks, or raises ClusterGone, for one that is not registered."""
@@ -86,11 +86,11 @@ class Run:
         One that is nearly always answered from memory is not `counted` in the metrics.
         """
         client, throttle = self._client(cluster), self._throttle(cluster)
-        throttle.respect_hold(self.deadline)  # here too, since exec and port_forward pass no gate
+        throttle.wait_out_cooldown(self.deadline)  # here too, since exec and port_forward pass no gate
         self.require_key()
         was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
         self.writes += writing
-        outer_gate = current_gate.set(throttle)
+        outer_gate = current_limiter.set(throttle)
         ending = "ok"
         try:
             return request(client, min(CALL_TIMEOUT, self.deadline - time.monotonic()))
@@ -106,7 +106,7 @@ class Run:
                 self.doubtful = was_doubtful
             raise
         finally:
-            current_gate.reset(outer_gate)
+            current_limiter.reset(outer_gate)
             if counted:
                 self.calls.append((cluster, ending))
 
@@ -120,10 +120,10 @@ class Run:
 
     def _clear(self, cluster: str) -> Member:
         """Ask Redis whether a cluster may be called."""
-        budgets = self.runtime.store.budgets
-        if cleared := budgets.clearance(cluster, self.assignment.job, self.batch.claim.ticket):
-            member, hold = cleared
-            self.batch.holds[cluster] = time.monotonic() + hold
+        rate_limits = self.runtime.store.rate_limits
+        if cleared := rate_limits.clearance(cluster, self.assignment.item, self.batch.claim.ticket):
+            member, cooldown = cleared
+            self.batch.cooldowns[cluster] = time.monotonic() + cooldown
             return member
         member, tripped = self.reader.member(cluster)  # which has the key woken when that changes
         if tripped:
@@ -171,7 +171,9 @@ class Run:
                 continue
             if kind.sensitive and not deleted:
                 self.runtime.bodies.put(self.runtime.body_scope(cluster, kind), obj)
-            for cache in self.runtime.catalog.caches_of(member, kind, obj["metadata"].get("namespace") or ""):
+            for cache in self.runtime.controller_registry.caches_of(
+                member, kind, obj["metadata"].get("namespace") or ""
+            ):
                 belongs = in_scope(cache.kind, obj) and cache.keeps(obj)
                 gone = deleted or not belongs
                 changes.append(cache.removed(obj, deleted=belongs) if gone else cache.stored(cluster, obj))

@@ -12,7 +12,7 @@ from ..model.objects import Object
 from .run import Run
 
 
-class KeySite(FleetBackend, Protocol):
+class RunBackend(FleetBackend, Protocol):
     """One cluster within a run. `CachedBackend` is the only one, and itself uses the code that takes this."""
 
     run: Run
@@ -26,10 +26,10 @@ class KeySite(FleetBackend, Protocol):
         """Those whose cache has a match. Unless `partial`, it waits until all have synced."""
 
 
-def invoke(function: Reconciler, site: KeySite) -> Requeue | None:
+def invoke(function: Reconciler, backend: RunBackend) -> Requeue | None:
     """Call an operator's reconciler or finalizer for the run's key."""
-    site.run.require_key()  # The process may have been frozen since its claim, and lost the key.
-    result = function(Context(site), site.run.key)
+    backend.run.require_key()  # The process may have been frozen since its claim, and lost the key.
+    result = function(Context(backend), backend.run.key)
     if result is not None and not isinstance(result, Requeue):
         raise UsageError(f"a reconciler returns None or Requeue(after=seconds), not {type(result).__name__}")
     return result

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..api.cache_specs import cache_ids
-from ..api.controller_registry import Catalog
-from ..api.controllers import Declaration
+from ..api.controller_registry import ControllerRegistry
+from ..api.controllers import ControllerSpec
 from ..kube.protocol import KubeApi
 from ..model.kinds import Kind, type_name
 from ..store import Store
 from ..store.membership.registry import Member
-from ..store.work_items import RUN_LEASE, Job
+from ..store.work_items import RUN_LEASE, WorkItem
 from ..store.workqueue.tickets import Claim
-from .declared_access import Grants
-from .sensitive_bodies import Bodies
+from .declared_access import DeclaredAccess
+from .sensitive_bodies import SensitiveBodies
 from .snapshot import Snapshot
 
 
@@ -30,7 +30,7 @@ class Runtime:
     def __init__(
         self,
         store: Store,
-        catalog: Catalog,
+        controller_registry: ControllerRegistry,
         clients: Clients,
         *,
         installation: str,
@@ -39,23 +39,28 @@ class Runtime:
         request_rate: float = 0,
     ) -> None:
         self.store = store
-        self.catalog = catalog
+        self.controller_registry = controller_registry
         self.clients = clients
         self.installation = installation
         self.home = home
         self.removal_grace = removal_grace
         self.request_rate = request_rate
-        self.bodies = Bodies()
-        self.on_error: Callable[[Job, BaseException], None] = lambda job, error: None  # for tests to see it
-        self.view_grants = Grants.of_views(catalog)
-        self.grants = {name: Grants.of_controller(catalog, one) for name, one in catalog.controllers.items()}
+        self.bodies = SensitiveBodies()
+        self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: (
+            None
+        )  # for tests to see it
+        self.view_access = DeclaredAccess.of_views(controller_registry)
+        self.declared_access = {
+            name: DeclaredAccess.of_controller(controller_registry, one)
+            for name, one in controller_registry.controllers.items()
+        }
 
     def body_scope(self, cluster: str, kind: Kind) -> str:
         """What `bodies` keeps a kind's objects under. A new schema changes bodies and no version."""
         return f"{cluster} {self.store.caches.last_listed(cluster, type_name(kind))}"
 
-    def claim(self, controller: Declaration, ticket: str, worker: str) -> "Batch | None":
-        primaries = self.grants[controller.name].readable[0].caches if controller.kind else {}
+    def claim(self, controller: ControllerSpec, ticket: str, worker: str) -> "Batch | None":
+        primaries = self.declared_access[controller.name].readable[0].caches if controller.kind else {}
         owned = [cache_ids(kind) for kind in controller.owns] if controller.kind else []
         asked = time.monotonic()
         if not (claim := self.store.tickets.claim(ticket, worker, primaries, owned)):
@@ -72,4 +77,4 @@ class Batch:
     snapshot: Snapshot
     lease_end: float  # counted from before Redis was asked, so it never outlasts the lease there
     reachable: dict[str, Member] = field(default_factory=dict)  # those whose breaker was found closed
-    holds: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests
+    cooldowns: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests

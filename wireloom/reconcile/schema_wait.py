@@ -16,7 +16,7 @@ from ..model.guesses import is_built_in
 from ..model.kinds import Kind
 from ..model.names import digest
 from ..model.objects import Object, version_of
-from ..store.inspect.run_history import Diary
+from ..store.inspect.run_history import RunHistory
 from ..store.reads import Parked
 from .run import Run
 
@@ -49,11 +49,11 @@ def begin(run: Run, error: FieldsDropped) -> None:
 
 def check(run: Run, obj: Object | None) -> None:
     """Raises StillWaiting unless the object, the schema or the code has changed, or someone has asked."""
-    trouble, note = run.assignment.trouble, run.assignment.memo.get(_SLOT)
-    if not (trouble and note):
+    last_failure, note = run.assignment.last_failure, run.assignment.memo.get(_SLOT)
+    if not (last_failure and note):
         return
     wait = _Wait(*note.split(" ")[: len(_Wait._fields)])
-    cause = Diary(run.runtime.store.connection).woken_by(run.assignment.job)
+    cause = RunHistory(run.runtime.store.connection).woken_by(run.assignment.item)
     if wait.inputs == _inputs(run, obj) and cause not in _ON_REQUEST:
         schema = wait.schema
         with suppress(WireloomError, Parked):

@@ -11,7 +11,7 @@ from ..model.objects import Object
 _CAPACITY = 1024
 
 
-class Bodies:
+class SensitiveBodies:
     """The sensitive objects that were last used, each good for one version."""
 
     def __init__(self) -> None:

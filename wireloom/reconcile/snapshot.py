@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from ..store.cache.caches import Caches
 from ..store.cache.writer import Change
 from ..store.reads import object_topic
-from ..store.work_items import Job
+from ..store.work_items import WorkItem
 
 # Reads are tracked, so an old object loses no change. These keep a late key from acting on one in vain.
 _LIFETIME = 0.15  # after Redis last said which jobs have been woken
@@ -25,15 +25,15 @@ class Snapshot:
         self._bodies = bodies
         self._confirmable = confirmable
         self._expiry = time.monotonic() + (_LIFETIME if confirmable else _UNCONFIRMED_LIFETIME)
-        self._woken: Collection[Job] = ()
+        self._woken: Collection[WorkItem] = ()
         self._lock = threading.Lock()
         self._unsent: dict[str, list[Change]] = {}  # by cluster
 
-    def bodies_for(self, job: Job) -> dict[str, bytes | None]:
+    def bodies_for(self, item: WorkItem) -> dict[str, bytes | None]:
         """By topic."""
-        return self._bodies if time.monotonic() < self._expiry and job not in self._woken else {}
+        return self._bodies if time.monotonic() < self._expiry and item not in self._woken else {}
 
-    def confirm(self, woken: Collection[Job], *, as_of: float) -> None:
+    def confirm(self, woken: Collection[WorkItem], *, as_of: float) -> None:
         self._woken = woken
         if self._confirmable:
             self._expiry = as_of + _LIFETIME

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..kube.failures import seconds_asked, throttle_backoff
-from ..kube.http.rate_limiter import Gate
+from ..kube.http.rate_limiter import RateLimiter
 from ..store.reads import Parked
 from .runtime import Batch, Runtime
 
@@ -22,24 +22,24 @@ class Spending:
     waiting: float = 0  # seconds, because of 429s
 
 
-class Throttle(Gate):
+class Throttle(RateLimiter):
     """Of one call. `require_key` raises once the run may start no further request."""
 
     def __init__(
         self, runtime: Runtime, batch: Batch, cluster: str, spent: Spending, require_key: Callable[[], None]
     ) -> None:
-        self._budgets = runtime.store.budgets
+        self._rate_limits = runtime.store.rate_limits
         self._rate = runtime.request_rate
-        self._holds = batch.holds
+        self._cooldowns = batch.cooldowns
         self._cluster = cluster
         self._require_key = require_key
         self._spent = spent
         self.saw_failure = False  # A request got a 5xx, and may have taken effect whatever its retry gets.
 
     def admit(self, deadline: float) -> None:
-        self.respect_hold(deadline)
+        self.wait_out_cooldown(deadline)
         while self._rate and not self._await_turn(deadline):
-            self.respect_hold(deadline)
+            self.wait_out_cooldown(deadline)
         self._require_key()
         self._spent.requests += 1
 
@@ -48,7 +48,7 @@ class Throttle(Gate):
         if not (asked := seconds_asked(retry_after)):  # as from a quota, which says nothing of other requests
             return self._wait(throttle_backoff(refusals), deadline)
         backoffs = [throttle_backoff(count + 1) for count in range(_REFUSALS_TO_LONGEST_BACKOFF)]
-        self._note_hold(self._budgets.hold_requests(self._cluster, asked, backoffs))
+        self._note_cooldown(self._rate_limits.begin_cooldown(self._cluster, asked, backoffs))
         return True
 
     def outwait_failure(self, delay: float, retries: int, deadline: float) -> bool:
@@ -58,8 +58,8 @@ class Throttle(Gate):
             raise Parked(f"cluster {self._cluster} is unavailable, and has asked for a pause", after=delay)
         return super().outwait_failure(delay, retries, deadline)
 
-    def respect_hold(self, deadline: float) -> None:
-        left = self._holds.get(self._cluster, 0) - time.monotonic()
+    def wait_out_cooldown(self, deadline: float) -> None:
+        left = self._cooldowns.get(self._cluster, 0) - time.monotonic()
         if left > 0 and not self._wait(left, deadline):
             raise Parked(f"cluster {self._cluster} has asked for a pause (429)", after=left)
 
@@ -68,17 +68,17 @@ class Throttle(Gate):
         patience = (deadline - time.monotonic()) / 2
         if not self._spent.requests:
             patience = min(patience, _PATIENCE_AT_FIRST)
-        turn = self._budgets.take_request(self._cluster, self._rate, patience=patience)
+        turn = self._rate_limits.take_request(self._cluster, self._rate, patience=patience)
         if turn.state == "taken":
             raise Parked(f"cluster {self._cluster} is at its --request-rate", after=turn.wait)
         if turn.state == "held":
-            self._note_hold(turn.wait)
+            self._note_cooldown(turn.wait)
             return False
         time.sleep(turn.wait)
         return True
 
-    def _note_hold(self, seconds: float) -> None:
-        self._holds[self._cluster] = time.monotonic() + seconds
+    def _note_cooldown(self, seconds: float) -> None:
+        self._cooldowns[self._cluster] = time.monotonic() + seconds
 
     def _wait(self, seconds: float, deadline: float) -> bool:
         patience = _PATIENCE_WITH_REFUSALS if self._spent.requests else _PATIENCE_AT_FIRST

@@ -1,13 +1,13 @@
 """All Redis access. Steps that must be atomic are Lua scripts, in `lua/`."""
 
 from .cache.caches import Caches
-from .cache.cluster_locks import Leases
-from .membership.heartbeats import Processes
+from .cache.cluster_locks import ClusterLocks
+from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
 from .reads import Reader
 from .redis.connection import Connection
-from .workqueue.queue import Queue
-from .workqueue.rate_limits import Budgets
+from .workqueue.queue import WorkQueue
+from .workqueue.rate_limits import RateLimits
 from .workqueue.tickets import Tickets
 
 
@@ -16,11 +16,11 @@ class Store:
 
     def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
         self.connection = Connection(url, installation, broker=broker)
-        self.budgets = Budgets(self.connection)
+        self.rate_limits = RateLimits(self.connection)
         self.caches = Caches(self.connection)
-        self.leases = Leases(self.connection)
-        self.processes = Processes(self.connection)
-        self.queue = Queue(self.connection)
+        self.locks = ClusterLocks(self.connection)
+        self.heartbeats = Heartbeats(self.connection)
+        self.queue = WorkQueue(self.connection)
         self.registry = Registry(self.connection)
         self.tickets = Tickets(self.connection)
 

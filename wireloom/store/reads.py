@@ -11,7 +11,7 @@ from . import records
 from .cache.compression import unpack
 from .membership.registry import Health, Member
 from .redis.connection import Connection
-from .work_items import Job
+from .work_items import WorkItem
 
 FLEET = "*"
 MOST_READS = 20_000  # of one run. Redis keeps each, and hands them all back at the next claim
@@ -62,9 +62,11 @@ def change_cause(cache: str, cluster: str, name: str, version: str) -> str:
 class Reader:
     """Reads for one run of `job`, which raise Fenced once its ticket is gone. With no job, untracked."""
 
-    def __init__(self, connection: Connection, job: Job | None = None, ticket: str | None = None) -> None:
+    def __init__(
+        self, connection: Connection, item: WorkItem | None = None, ticket: str | None = None
+    ) -> None:
         self._connection = connection
-        self._identity = {"job": job and str(job), "ticket": ticket}
+        self._identity = {"job": item and str(item), "ticket": ticket}
         self.tracked: set[str] = set()
 
     def get(self, source: Source, namespace: str, name: str, *, routed: str = "") -> tuple[str, bytes | None]:

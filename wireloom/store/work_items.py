@@ -8,12 +8,12 @@ from ..model.keys import Key
 from . import records
 
 Lane: TypeAlias = Literal["fresh", "backlog"]
-TroubleState: TypeAlias = Literal["failing", "terminal", "parked"]
+FailureState: TypeAlias = Literal["failing", "terminal", "parked"]
 
 RUN_LEASE = 6.0  # how long a run keeps its keys after it last said that it is alive
 
 
-class Job(NamedTuple):
+class WorkItem(NamedTuple):
     controller: str
     key: Key
 
@@ -21,24 +21,28 @@ class Job(NamedTuple):
         return f"{self.controller}:{self.key!s}"
 
     @classmethod
-    def parse(cls, text: str | bytes) -> "Job":
+    def parse(cls, text: str | bytes) -> "WorkItem":
         controller, _, key = (text.decode() if isinstance(text, bytes) else text).partition(":")
         return cls(controller, Key.parse(key))
 
 
 @dataclass(frozen=True, slots=True)
-class Trouble:
+class LastFailure:
     """Why a job's last run did not finish: it will be retried, waits for a change, or waits for a cache."""
 
-    state: TroubleState
+    state: FailureState
     error: str
     failures: int
 
     @classmethod
-    def decode(cls, text: str | bytes) -> "Trouble":
+    def decode(cls, text: str | bytes) -> "LastFailure":
         """A state that only a later release has counts as failing."""
-        trouble = records.decode(cls, text)
-        return trouble if trouble.state in get_args(TroubleState) else replace(trouble, state="failing")
+        last_failure = records.decode(cls, text)
+        return (
+            last_failure
+            if last_failure.state in get_args(FailureState)
+            else replace(last_failure, state="failing")
+        )
 
 
 def retry_delay(failures: int) -> float:

@@ -15,7 +15,7 @@ from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
 from ..reconcile.reconciler import singleton_key
 from ..store.inspect.reports import Reports
-from ..store.work_items import Job, Trouble
+from ..store.work_items import LastFailure, WorkItem
 from .recording import RecordingClients
 from .stage import HOME_NAME, Stage, StagedCluster
 
@@ -34,9 +34,9 @@ class Fleet:
         self._stage = stage
         self._engine = engine = stage.engine
         self._reports = Reports(engine.store.connection)
-        self._errors: dict[Job, BaseException] = {}
-        self._have_run: set[Job] = set()
-        self._recording = RecordingClients(engine.connections, engine.catalog.guarded)
+        self._errors: dict[WorkItem, BaseException] = {}
+        self._have_run: set[WorkItem] = set()
+        self._recording = RecordingClients(engine.connections, engine.controller_registry.guarded)
         engine.runtime.clients = self._recording
         engine.runtime.on_error = self._errors.__setitem__
 
@@ -58,8 +58,10 @@ class Fleet:
         self._stage.register(name, labels or {})
         self._catch_up()
         # The watcher does this too, but nothing shows when it has.
-        singletons = [one.name for one in self._engine.catalog.controllers.values() if one.singleton]
-        self._wake(Job(controller, singleton_key(controller, name)) for controller in singletons)
+        singletons = [
+            one.name for one in self._engine.controller_registry.controllers.values() if one.singleton
+        ]
+        self._wake(WorkItem(controller, singleton_key(controller, name)) for controller in singletons)
         return self.cluster(name)
 
     @contextmanager
@@ -81,15 +83,15 @@ class Fleet:
         A `key` in text is cluster/namespace/name. `controller` is needed if the apps have several.
         """
         __tracebackhide__ = True
-        job = Job(self._name_of(controller), key if isinstance(key, Key) else Key.parse(key))
+        item = WorkItem(self._name_of(controller), key if isinstance(key, Key) else Key.parse(key))
         self._catch_up()
-        self._errors.pop(job, None)
-        outcome = self._engine.run(job, timed=False)
-        self._have_run.add(job)
-        if job in self._errors:
-            raise self._errors[job]
-        if outcome.trouble:
-            raise AssertionError(_describe(job, outcome.trouble))
+        self._errors.pop(item, None)
+        outcome = self._engine.run(item, timed=False)
+        self._have_run.add(item)
+        if item in self._errors:
+            raise self._errors[item]
+        if outcome.last_failure:
+            raise AssertionError(_describe(item, outcome.last_failure))
         return None if outcome.after is None else Requeue(after=outcome.after)
 
     def settle(self, *, timeout: float = 120, check: bool = True) -> None:
@@ -99,7 +101,11 @@ class Fleet:
         """
         __tracebackhide__ = True
         self._catch_up()
-        self._wake(job for job, trouble in self._reports.troubles().items() if trouble.state == "failing")
+        self._wake(
+            item
+            for item, last_failure in self._reports.last_failures().items()
+            if last_failure.state == "failing"
+        )
         self._run_until_quiet(timeout)
         if check:
             self._check()
@@ -109,10 +115,10 @@ class Fleet:
         __tracebackhide__ = True
         self.settle()
         members, writes = self._engine.store.registry.members(), list[str]()
-        for job in sorted(job for job in self._have_run if job.key.cluster in members):
+        for item in sorted(item for item in self._have_run if item.key.cluster in members):
             self._recording.writes.clear()
-            self._engine.run(job)
-            writes += (f"{_title(job)}: {write}" for write in self._recording.writes)
+            self._engine.run(item)
+            writes += (f"{_title(item)}: {write}" for write in self._recording.writes)
         if writes:
             raise AssertionError(_listing("a second run wrote again", writes))
         self._check()
@@ -125,12 +131,12 @@ class Fleet:
     def _name_of(self, controller: Controller | str | None) -> str:
         if controller is not None:
             return controller if isinstance(controller, str) else controller.name
-        if len(names := sorted(self._engine.catalog.controllers)) != 1:
+        if len(names := sorted(self._engine.controller_registry.controllers)) != 1:
             raise UsageError(f"say which controller= is to run: the apps have {', '.join(names) or 'none'}")
         return names[0]
 
-    def _wake(self, jobs: Iterable[Job]) -> None:
-        self._engine.store.queue.wake(jobs, "fresh", cause="asked")
+    def _wake(self, work_items: Iterable[WorkItem]) -> None:
+        self._engine.store.queue.wake(work_items, "fresh", cause="asked")
 
     def _catch_up(self) -> None:
         def behind() -> Iterator[str]:
@@ -146,21 +152,21 @@ class Fleet:
 
     def _run_until_quiet(self, timeout: float) -> None:
         __tracebackhide__ = True
-        runs, deadline, is_current = Counter[Job](), time.monotonic() + timeout, True
+        runs, deadline, is_current = Counter[WorkItem](), time.monotonic() + timeout, True
         while (outcomes := self._engine.step()) or not is_current:
             if is_current := not outcomes:
                 self._catch_up()
-            runs.update(outcome.job for outcome in outcomes)
-            self._have_run.update(outcome.job for outcome in outcomes)
+            runs.update(outcome.item for outcome in outcomes)
+            self._have_run.update(outcome.item for outcome in outcomes)
             if outcomes and time.monotonic() > deadline:
-                lines = [f"{_title(job)} ran {count} times" for job, count in runs.most_common(5)]
+                lines = [f"{_title(item)} ran {count} times" for item, count in runs.most_common(5)]
                 lines += (f"lately: {write}" for write in self._recording.writes[-3:])
                 raise AssertionError(_listing(f"the keys have not settled in {timeout:g} s", lines))
 
     def _check(self) -> None:
         __tracebackhide__ = True
-        store, troubles = self._engine.store, sorted(self._reports.troubles().items())
-        lines = [_describe(job, trouble) for job, trouble in troubles]
+        store, last_failures = self._engine.store, sorted(self._reports.last_failures().items())
+        lines = [_describe(item, last_failure) for item, last_failure in last_failures]
         lines += (f"Secret {one.secret} gives no cluster: {one.error}" for one in store.registry.rejections())
         lines += (
             f"{state.kind} cannot be watched in cluster {name}: {state.error}"
@@ -170,16 +176,20 @@ class Fleet:
             if state.error
         )
         if lines:
-            causes = (self._errors.get(job) for job, trouble in troubles if trouble.state != "parked")
+            causes = (
+                self._errors.get(item)
+                for item, last_failure in last_failures
+                if last_failure.state != "parked"
+            )
             raise AssertionError(_listing("the fleet has not settled", lines)) from next(causes, None)
 
 
-def _title(job: Job) -> str:
-    return f"{job.controller} {job.key}"
+def _title(item: WorkItem) -> str:
+    return f"{item.controller} {item.key}"
 
 
-def _describe(job: Job, trouble: Trouble) -> str:
-    return f"{_title(job)} {_VERBS[trouble.state]}: {trouble.error}"
+def _describe(item: WorkItem, last_failure: LastFailure) -> str:
+    return f"{_title(item)} {_VERBS[last_failure.state]}: {last_failure.error}"
 
 
 def _listing(heading: str, lines: list[str]) -> str:

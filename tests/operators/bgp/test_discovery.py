@@ -12,7 +12,7 @@ from wireloom.operators.bgp.decisions import names
 
 from wireloom import ApiError
 from wireloom.kube.client import KubeClient
-from wireloom.reconcile.reader import Reading
+from wireloom.reconcile.reader import CachedReader
 
 from .racks import (
     CALICO,
@@ -261,9 +261,9 @@ def test_a_heartbeat_lists_no_nodes(start, monkeypatch):
     fleet.settle()
     home.patch(jobs(home)["r2"], {"metadata": {"annotations": {"any": "change"}}})
     fleet.settle()
-    listed, select = [], Reading.select
+    listed, select = [], CachedReader.select
     monkeypatch.setattr(
-        Reading,
+        CachedReader,
         "select",
         lambda self, kind, *args, **kw: listed.append(kind.kind) or select(self, kind, *args, **kw),
     )

@@ -64,7 +64,7 @@ def test_our_copy_is_kept_in_step_but_for_what_a_user_wrote_in_it(start):
 @pytest.mark.parametrize("creator", ["the release", "a user"])
 def test_of_the_secrets_that_the_last_release_wrote_to_only_its_own_are_renewed(bench, creator):
     """That release marked nothing: it created and patched under the controller's field manager."""
-    api, release = bench.home._site.api, "wireloom-srlinux-node"
+    api, release = bench.home._backend.api, "wireloom-srlinux-node"
     manager = release if creator == "the release" else "kubectl-create"
     api.create(manifest(SECRET, NAME, data=encoded(all="first")), manager=manager)
     api.patch(SECRET, "default", NAME, {"data": encoded(all="second", old="second")}, manager=release)

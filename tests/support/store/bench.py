@@ -5,12 +5,12 @@ import uuid
 from support.api import WIDGET, manifest
 
 from wireloom import App
-from wireloom.api.controller_registry import AlwaysOn, Catalog
+from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
 from wireloom.store import Store
-from wireloom.store.membership.heartbeats import Presence, Service
+from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
 from wireloom.store.membership.registry import Member
 from wireloom.store.reads import Source
-from wireloom.store.workqueue.queue import Offer
+from wireloom.store.workqueue.queue import DispatchRequest
 
 
 def widget(name, version, uid=None):
@@ -25,7 +25,7 @@ def widget_cache(*controllers, indexes=()):
         app.controller(WIDGET, name=name)(lambda ctx, key: None)
     for index in indexes:
         app.index(WIDGET)(index)
-    [cache] = Catalog([app], AlwaysOn()).caches(Member("mgmt")).values()
+    [cache] = ControllerRegistry([app], AlwaysOn()).caches(Member("mgmt")).values()
     return cache
 
 
@@ -36,16 +36,16 @@ class Bench:
         self.store = Store(redis_url, f"test-{uuid.uuid4().hex[:8]}")
         self.cache = widget_cache("c")
         self.store.registry.register_home("mgmt", "identity")
-        self.watcher = Presence.here("watcher")
+        self.watcher = Heartbeat.here("watcher")
         self.lease = self.take_lease(self.watcher)
         self.feed = self.open_feed()
 
     def take_lease(self, watcher):
-        self.store.processes.beat(watcher)
-        return self.store.leases.exchange(watcher.id, take=["mgmt"]).leases["mgmt"]
+        self.store.heartbeats.beat(watcher)
+        return self.store.locks.exchange(watcher.id, take=["mgmt"]).locks["mgmt"]
 
     def open_feed(self):
-        feed = self.store.caches.feed(self.lease, self.cache.id)
+        feed = self.store.caches.writer(self.lease, self.cache.id)
         self.checkpoint = feed.open("example.com/v1/Widget", origin="identity")
         return feed
 
@@ -81,21 +81,24 @@ class Bench:
 
     def offer(self, lane="fresh", size=100, controller="c"):
         """A new ticket and the names of its keys."""
-        batches = self.store.queue.offer([Offer(controller, lane, "mgmt", size)], turn=self.survey().turn)
+        batches = self.store.queue.dispatch(
+            [DispatchRequest(controller, lane, "mgmt", size)], turn=self.snapshot().turn
+        )
         return next(
-            ((ticket, [job.key.name for job in jobs]) for ticket, jobs in batches.items()), (None, [])
+            ((ticket, [item.key.name for item in work_items]) for ticket, work_items in batches.items()),
+            (None, []),
         )
 
     def claim(self, ticket):
         return self.store.tickets.claim(ticket, "worker", {"": self.cache.id})
 
-    def survey(self):
-        self.store.processes.beat(Presence("worker", "worker", "host", 1, 4, {"c": Service("r")}))
-        return self.store.queue.survey()
+    def snapshot(self):
+        self.store.heartbeats.beat(Heartbeat("worker", "worker", "host", 1, 4, {"c": ControllerInfo("r")}))
+        return self.store.queue.snapshot()
 
     def drain(self):
         """The jobs that wait, which are then dropped."""
         with self.store.connection.commands() as redis:
             lines = redis.keys(self.store.connection.key("line", "*"))
-            jobs = [job.decode() for line in lines for job, _ in redis.zpopmin(line, 10**6)]
-        return sorted(job.replace("mgmt/ns/", "") for job in jobs)
+            work_items = [item.decode() for line in lines for item, _ in redis.zpopmin(line, 10**6)]
+        return sorted(item.replace("mgmt/ns/", "") for item in work_items)

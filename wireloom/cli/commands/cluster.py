@@ -133,7 +133,7 @@ def move_home(*, where: StoreSettings, home: HomeSettings) -> None:
             f"Installation {where.installation} has no other home than {new.address}: nothing to move."
         )
         return
-    if running := sorted({one.role for one in store.processes.alive()} - {"scheduler"}):
+    if running := sorted({one.role for one in store.heartbeats.alive()} - {"scheduler"}):
         raise WireloomError(f"a {' and a '.join(running)} of the old home cluster still run: stop them first")
     HomePin(store.connection).move(new)
     output.say(f"The home cluster of installation {where.installation} is now {new.address}.")

@@ -9,7 +9,7 @@ from ...installation.private_redis import open_store
 from ...model.errors import NotFound, Unreachable, UsageError, WireloomError
 from ...settings import FleetSettings, HomeSettings, PauseSettings, PauseTarget, StoreSettings
 from ...store import Store
-from ...store.workqueue.dispatch_gates import Standing
+from ...store.workqueue.dispatch_gates import DispatchGates
 from .queue import check_filter
 
 _Reasons = dict[str, str]
@@ -73,18 +73,18 @@ def _change(
 ) -> _Reasons:
     from ...fleet.connections import identity_of, unusable_home
     from ...installation.home import cluster_id, require_home
-    from ...installation.lease_lock import Claim, LeaseBook
-    from ...installation.pauses import Mirror, Pauses
+    from ...installation.lease_lock import LeaseLock, LeaseRecord
+    from ...installation.pauses import PauseMirror, Pauses
     from ...kube.client import KubeClient
     from ...kube.config.kubeconfig import load_home
 
-    if store and "--read-only" in (standing := Standing(store.connection)).restraints().scope.split():
+    if store and "--read-only" in (gates := DispatchGates(store.connection)).status().scope.split():
         # The Lease would be that of the installation which this one is looking on at.
-        before, reasons = standing.copy_of_pauses(), edit(dict(standing.restraints().pauses))
-        if not standing.mirror_pauses(reasons, before=before):
+        before, reasons = gates.copy_of_pauses(), edit(dict(gates.status().pauses))
+        if not gates.mirror_pauses(reasons, before=before):
             raise WireloomError("the pauses have just been changed: try again")
         return reasons
-    if watched := store and Standing(store.connection).lease_namespace():
+    if watched := store and DispatchGates(store.connection).lease_namespace():
         fleet = fleet.model_copy(update={"lease_namespace": watched})
     with KubeClient(load_home(home.kubeconfig, home.context)) as client:
         pauses = Pauses(client, fleet, where.installation)
@@ -94,7 +94,8 @@ def _change(
             # A pause in the wrong place would be reported as done, and stop nothing.
             if (
                 not watched
-                and Claim.for_registration(where.installation).name not in LeaseBook(client, fleet).read()
+                and LeaseRecord.for_registration(where.installation).name
+                not in LeaseLock(client, fleet).read()
             ):
                 output.note(
                     f"No watcher of installation {where.installation} has a Lease in {pauses.namespace}. "
@@ -108,5 +109,5 @@ def _change(
         except Unreachable as error:
             raise unusable_home(error) from None
         if store:
-            Mirror(pauses, Standing(store.connection)).copy()
+            PauseMirror(pauses, DispatchGates(store.connection)).copy()
     return reasons

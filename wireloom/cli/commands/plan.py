@@ -28,7 +28,7 @@ def plan(
         settings = Settings.model_construct(**dict(who), **dict(home), **dict(fleet), redis=private.url)
         found: Plan = planning.make_plan(settings, apps, options)
     _print(found)
-    if found.gaps or any(trouble.state != "parked" for trouble in found.troubles.values()):
+    if found.gaps or any(last_failure.state != "parked" for last_failure in found.last_failures.values()):
         raise typer.Exit(1)
 
 
@@ -37,9 +37,9 @@ def _print(found: Plan) -> None:
         for line in change.diff:
             output.say(line)
         output.say("")
-    for job, trouble in found.troubles.items():
-        verb = "park" if trouble.state == "parked" else "fail"
-        output.say(f"Would {verb}: {job.controller} {job.key}: {trouble.error}")
+    for item, last_failure in found.last_failures.items():
+        verb = "park" if last_failure.state == "parked" else "fail"
+        output.say(f"Would {verb}: {item.controller} {item.key}: {last_failure.error}")
     for gap in found.gaps:
         output.say(f"Not planned: {gap}")
     output.say(_summary(found))
@@ -47,8 +47,8 @@ def _print(found: Plan) -> None:
 
 def _summary(found: Plan) -> str:
     actions = Counter(change.action for change in found.changes)
-    parked = sum(trouble.state == "parked" for trouble in found.troubles.values())
+    parked = sum(last_failure.state == "parked" for last_failure in found.last_failures.values())
     writes = [f"{actions[one]} to {one}" for one in ("create", "change", "delete") if actions[one]]
-    troubles = {"fail": len(found.troubles) - parked, "park": parked}
-    parts = [*(writes or ["no changes"]), *(f"{n} would {verb}" for verb, n in troubles.items() if n)]
+    last_failures = {"fail": len(found.last_failures) - parked, "park": parked}
+    parts = [*(writes or ["no changes"]), *(f"{n} would {verb}" for verb, n in last_failures.items() if n)]
     return f"Plan for {found.keys} key{'' if found.keys == 1 else 's'}: {', '.join(parts)}."

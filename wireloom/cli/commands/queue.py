@@ -10,16 +10,16 @@ from ...installation.private_redis import open_store
 from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...observability import words
-from ...observability.blockers import pause_holds
+from ...observability.blockers import pause_blockers
 from ...observability.cluster_rows import require_cluster
 from ...observability.words import next_run_in_words, time_after
 from ...settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
 from ...store import Store
-from ...store.inspect.reports import JobReport, Reports
-from ...store.inspect.run_history import Diary
+from ...store.inspect.reports import ItemReport, Reports
+from ...store.inspect.run_history import RunHistory
 from ...store.membership.purge import purge_controller
-from ...store.work_items import Job
-from ...store.workqueue.dispatch_gates import Standing
+from ...store.work_items import WorkItem
+from ...store.workqueue.dispatch_gates import DispatchGates
 
 _COUNTED = ("waiting", "running", "scheduled", "failing", "terminal", "parked")
 _MOST_LOOPS = 10
@@ -39,8 +39,8 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
     store = open_store(where)
     reports, workers = Reports(store.connection), _workers(store)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for report in reports.jobs():
-        counts[report.job.controller].update(filter(report.is_in, _COUNTED))
+    for report in reports.work_items():
+        counts[report.item.controller].update(filter(report.is_in, _COUNTED))
     rows = [
         {"controller": name, "workers": workers[name]} | {state: counts[name][state] for state in _COUNTED}
         for name in sorted({*reports.controllers(), *workers})
@@ -57,11 +57,12 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
                 f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
                 f"or if it has gone for good, `wireloom queue forget {name}`."
             )
-    for hold in pause_holds(Standing(store.connection).restraints()):
-        output.note(hold.message)
-    loops = sorted(Diary(store.connection).loops().items(), key=lambda pair: pair[0])
+    for blocker in pause_blockers(DispatchGates(store.connection).status()):
+        output.note(blocker.message)
+    loops = sorted(RunHistory(store.connection).loops().items(), key=lambda pair: pair[0])
     for text in words.abridged(
-        [f"Hot loop: {job.controller} {job.key}: {words.for_loop(loop)}." for job, loop in loops], _MOST_LOOPS
+        [f"Hot loop: {item.controller} {item.key}: {words.for_loop(loop)}." for item, loop in loops],
+        _MOST_LOOPS,
     ):
         output.note(text)
 
@@ -72,10 +73,10 @@ def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
     check_filter(store, options)
     found = [
         report
-        for report in Reports(store.connection).jobs()
-        if _passes(report.job, options) and (not options.state or report.is_in(options.state))
+        for report in Reports(store.connection).work_items()
+        if _passes(report.item, options) and (not options.state or report.is_in(options.state))
     ]
-    found.sort(key=lambda report: (list(map(report.is_in, _MOST_URGENT_FIRST)).index(True), str(report.job)))
+    found.sort(key=lambda report: (list(map(report.is_in, _MOST_URGENT_FIRST)).index(True), str(report.item)))
     shown = found[: options.limit or None]
     if options.output == "json":
         output.print_json(map(_row, shown))
@@ -106,19 +107,19 @@ def retry(
     if wanted:
         require_cluster(store, wanted.cluster)
     if wanted and options.controller:
-        jobs = [Job(options.controller, wanted)]
+        work_items = [WorkItem(options.controller, wanted)]
     else:
-        jobs = [
-            job
-            for job, trouble in Reports(store.connection).troubles().items()
-            if _passes(job, options) and (job.key == wanted if wanted else trouble.state != "parked")
+        work_items = [
+            item
+            for item, last_failure in Reports(store.connection).last_failures().items()
+            if _passes(item, options) and (item.key == wanted if wanted else last_failure.state != "parked")
         ]
-    if wanted and not jobs:
+    if wanted and not work_items:
         raise WireloomError(
             f"{wanted} is not failing: see `wireloom queue list`, or add --controller to run it"
         )
-    store.queue.wake(jobs, "fresh", cause="retry")
-    output.say(f"Queued {len(jobs)} {'key' if len(jobs) == 1 else 'keys'}.")
+    store.queue.wake(work_items, "fresh", cause="retry")
+    output.say(f"Queued {len(work_items)} {'key' if len(work_items) == 1 else 'keys'}.")
 
 
 def forget(
@@ -131,14 +132,14 @@ def forget(
     """Drop the keys, errors and metrics of a controller that has been removed or renamed."""
     store = open_store(where)
     check_filter(store, KeyFilter(controller=controller, cluster=""))
-    if users := [one.id for one in store.processes.alive() if controller in one.controllers]:
+    if users := [one.id for one in store.heartbeats.alive() if controller in one.controllers]:
         raise WireloomError(f"{users[0]} still has the controller {controller}: restart it without that APP")
     purge_controller(store.connection, controller)
     output.say(f"Forgot {controller}.")
 
 
 def _workers(store: Store) -> Counter[str]:
-    workers = (one for one in store.processes.alive() if one.role == "worker")
+    workers = (one for one in store.heartbeats.alive() if one.role == "worker")
     return Counter(name for worker in workers for name in worker.controllers)
 
 
@@ -154,16 +155,16 @@ def check_filter(store: Store, only: KeyFilter) -> None:
             )
 
 
-def _passes(job: Job, only: KeyFilter) -> bool:
-    return only.controller in ("", job.controller) and only.cluster in ("", job.key.cluster)
+def _passes(item: WorkItem, only: KeyFilter) -> bool:
+    return only.controller in ("", item.controller) and only.cluster in ("", item.key.cluster)
 
 
-def _row(report: JobReport) -> dict[str, Any]:
+def _row(report: ItemReport) -> dict[str, Any]:
     return {
-        "controller": report.job.controller,
-        "key": str(report.job.key),
+        "controller": report.item.controller,
+        "key": str(report.item.key),
         "state": report.state,
-        "failures": report.trouble.failures if report.trouble else 0,
+        "failures": report.last_failure.failures if report.last_failure else 0,
         "next_run": None if report.due_in is None else time_after(report.due_in),
-        "error": report.trouble.error if report.trouble else "",
+        "error": report.last_failure.error if report.last_failure else "",
     }

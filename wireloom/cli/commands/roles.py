@@ -9,9 +9,9 @@ from types import ModuleType
 from ... import logs
 from ...api.app import App
 from ...installation.private_redis import redis_url
-from ...installation.process_health import Vitals
+from ...installation.process_health import ProcessHealth
 from ...loading.outlines import loaded
-from ...observability.http_server import wanted_endpoints
+from ...observability.http_server import wanted_servers
 from ...settings import Settings
 from ...store.membership.heartbeats import Role
 from ..flags import Apps
@@ -48,13 +48,13 @@ def import_role(role: Role) -> ModuleType:
     return importlib.import_module(_MODULES[role])
 
 
-def play(role: Role, settings: Settings, apps: Sequence[App], vitals: Vitals) -> None:
-    vitals.begin()
+def play(role: Role, settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
+    health.begin()
     _allow_many_sockets()
     if role == "watcher" or (role == "worker" and settings.pool != "prefork"):
         apps = loaded(apps)
     logs.configure(settings.log_level, settings.log_format, role=role)  # An import may have changed that.
-    import_role(role).run(settings, apps, vitals)
+    import_role(role).run(settings, apps, health)
 
 
 def _allow_many_sockets() -> None:
@@ -67,8 +67,8 @@ def _allow_many_sockets() -> None:
 
 
 def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:
-    vitals = Vitals(settings.grace_period)
+    health = ProcessHealth(settings.grace_period)
     logs.configure(settings.log_level, settings.log_format, role=role)
-    for endpoint in wanted_endpoints(settings, [(role, vitals)]):
+    for endpoint in wanted_servers(settings, [(role, health)]):
         endpoint.start()
-    play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, vitals)
+    play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, health)

@@ -9,14 +9,14 @@ from functools import partial
 import structlog
 
 from ...api.app import App
-from ...api.controller_registry import Catalog
+from ...api.controller_registry import ControllerRegistry
 from ...installation import private_redis
-from ...installation.process_health import Vitals
+from ...installation.process_health import ProcessHealth
 from ...local import Process, RedisServer
 from ...local.process.forks import STOP_SIGNALS
 from ...local.process.supervisor import Supervisor
 from ...model.names import digest
-from ...observability.http_server import wanted_endpoints
+from ...observability.http_server import wanted_servers
 from ...settings import RunSettings, Settings
 from ...store.membership.heartbeats import Role
 from ...store.redis.connection import StoreUnavailable
@@ -40,7 +40,7 @@ def run(apps: Apps, *, options: RunSettings, settings: Settings) -> None:
         )
         has_controllers, identity = _check(settings, apps)
         roles = _cast(settings, options.workers if has_controllers else 0)
-        endpoints = wanted_endpoints(settings, roles)
+        endpoints = wanted_servers(settings, roles)
         server = stack.enter_context(RedisServer()) if publish else None
         at_the_end = stack.enter_context(ExitStack())  # once the roles have stopped
         supervisor = stack.enter_context(Supervisor(settings.grace_period))
@@ -60,33 +60,35 @@ def _check(settings: Settings, apps: Sequence[App]) -> tuple[bool, str]:
     from ...fleet.connections import Connections
     from ...fleet.shared_caches import always_on
 
-    catalog = Catalog(apps, always_on(settings))
+    controller_registry = ControllerRegistry(apps, always_on(settings))
     connections = Connections(settings)
     with connections.home:
-        return bool(catalog.controllers), connections.check_home()
+        return bool(controller_registry.controllers), connections.check_home()
 
 
 def _enter_installation(
     settings: Settings, apps: Sequence[App], identity: str, *, is_private: bool
 ) -> Callable[[], None]:
     """Be refused once, and not in every role. Returns the function that frees the Leases."""
-    from ...installation.guard import Admission, this_machine
+    from ...installation.guard import InstallationGuard, this_machine
     from ...installation.startup import open_installation
 
-    store, catalog = open_installation(settings, apps)
+    store, controller_registry = open_installation(settings, apps)
     # A private Redis has a new port each time. Only one run has the state file, so that names it.
     token = digest([this_machine(), str(private_redis.state_file(settings.installation))], 32)
-    admission = Admission("watcher", settings, store, catalog, token=token if is_private else "")
+    guard = InstallationGuard(
+        "watcher", settings, store, controller_registry, token=token if is_private else ""
+    )
     store.registry.register_home(settings.cluster_name, identity)  # which refuses a changed name
-    admission.obtain()
+    guard.obtain()
     if is_private:
         store.queue.open_now()
     store.connection.close()
 
     def leave() -> None:
         with suppress(StoreUnavailable):
-            if is_private or not store.processes.alive():
-                admission.give_up()
+            if is_private or not store.heartbeats.alive():
+                guard.give_up()
 
     return leave
 
@@ -96,18 +98,23 @@ def _start_again(server: RedisServer) -> Process:
     return server.process
 
 
-def _cast(settings: Settings, workers: int) -> list[tuple[Role, Vitals]]:
+def _cast(settings: Settings, workers: int) -> list[tuple[Role, ProcessHealth]]:
     counts: dict[Role, int] = {"watcher": 1, "worker": workers, "scheduler": 1}
-    return [(role, Vitals(settings.grace_period)) for role, count in counts.items() for _ in range(count)]
+    return [
+        (role, ProcessHealth(settings.grace_period)) for role, count in counts.items() for _ in range(count)
+    ]
 
 
 def _start_roles(
-    supervisor: Supervisor, settings: Settings, apps: Sequence[App], roles: Sequence[tuple[Role, Vitals]]
+    supervisor: Supervisor,
+    settings: Settings,
+    apps: Sequence[App],
+    roles: Sequence[tuple[Role, ProcessHealth]],
 ) -> None:
-    for role, vitals in roles:
+    for role, health in roles:
         if role != "watcher":  # which is at work while Celery is imported, once for all the others
             import_role(role)
         gc.freeze()  # so that collections do not copy the pages that the forks share
-        supervisor.fork(role, partial(play, role, settings, apps, vitals))
+        supervisor.fork(role, partial(play, role, settings, apps, health))
     workers = sum(role == "worker" for role, _ in roles)
     log.info("started", installation=settings.installation, workers=workers)

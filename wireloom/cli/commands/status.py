@@ -6,20 +6,20 @@ from typing import Any, get_args
 from ... import output
 from ...installation.private_redis import open_store
 from ...observability import cluster_rows
-from ...observability.blockers import holds
+from ...observability.blockers import find_blockers
 from ...observability.cluster_rows import ClusterRow
 from ...reconcile.renaming import advice_in
 from ...settings import ClusterFilter, ListingSettings, StoreSettings
 from ...store import Store
 from ...store.inspect.reports import Reports
-from ...store.membership.heartbeats import Presence, Role, unwatched
-from ...store.workqueue.dispatch_gates import Standing
+from ...store.membership.heartbeats import Heartbeat, Role, unwatched
+from ...store.workqueue.dispatch_gates import DispatchGates
 
 
 def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
     """List the clusters with their health, and the Secrets that were refused."""
     store = open_store(where)
-    pauses = Standing(store.connection).restraints().pauses
+    pauses = DispatchGates(store.connection).status().pauses
     rows = [
         replace(row, paused=row.paused or f"cluster/{row.name}" in pauses)
         for row in cluster_rows.member_rows(store)
@@ -38,21 +38,21 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     store = open_store(where)
     if only.cluster:
         cluster_rows.require_cluster(store, only.cluster)
-    clusters, alive = cluster_rows.member_rows(store), store.processes.alive()
+    clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
     processes = [_process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
     caches = [row for one in clusters if only.cluster in ("", one.name) for row in _cache_rows(store, one)]
-    held = holds(Standing(store.connection).restraints(), clusters, alive)
-    held = [one for one in held if not only.cluster or one.cluster in (None, only.cluster)]
+    blocked_by = find_blockers(DispatchGates(store.connection).status(), clusters, alive)
+    blocked_by = [one for one in blocked_by if not only.cluster or one.cluster in (None, only.cluster)]
     if listing.output == "json":
-        output.print_json([*processes, *caches, *held])
+        output.print_json([*processes, *caches, *blocked_by])
     else:
         output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters")
         print()
         shown = (row | {"contact": _ago(row["seconds_since_contact"])} for row in caches)
         output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")
-        for hold in held:
-            output.note(hold.message)
-    for advice in advice_in(Reports(store.connection).troubles()):
+        for blocker in blocked_by:
+            output.note(blocker.message)
+    for advice in advice_in(Reports(store.connection).last_failures()):
         output.note(advice)
     needs_worker = any(one.controllers for one in alive)
     for role in get_args(Role):
@@ -73,7 +73,7 @@ def _ago(seconds: float | None) -> str:
     return "" if seconds is None else f"{output.duration(seconds)} ago"
 
 
-def _process_row(process: Presence, clusters: list[ClusterRow]) -> dict[str, Any]:
+def _process_row(process: Heartbeat, clusters: list[ClusterRow]) -> dict[str, Any]:
     return {
         "type": "process",
         "role": process.role,

@@ -14,7 +14,7 @@ def uninstall(apps: Apps, *, options: UninstallSettings, home: HomeSettings, fle
     No clean-up runs, and your objects stay. It needs no Redis, and is safe to repeat. The Leases name the
     controllers' finalizers, so APPs are needed only if those are gone.
     """
-    from ...installation.uninstall import Removal
+    from ...installation.uninstall import Uninstaller
 
     settings = Settings.model_construct(installation=options.installation, **dict(home), **dict(fleet))
     told, lock = [], threading.Lock()
@@ -24,7 +24,7 @@ def uninstall(apps: Apps, *, options: UninstallSettings, home: HomeSettings, fle
             told.append(line)
             output.say(line)
 
-    if failures := Removal(settings, apps, dry_run=options.dry_run, tell=tell).run():
+    if failures := Uninstaller(settings, apps, dry_run=options.dry_run, tell=tell).run():
         advice = "finalizers may be left: run this again once these answer, or delete their Secrets first"
         raise WireloomError("\n  ".join([advice, *failures]))
     if not told:

@@ -12,7 +12,7 @@ from ...model.errors import WireloomError
 from ...model.keys import Key
 from ...observability.explanations import explain
 from ...settings import KeyFilter, StoreSettings, WhySettings
-from ...store.inspect.run_history import Diary
+from ...store.inspect.run_history import RunHistory
 from ..flags import load
 from .queue import check_filter
 
@@ -21,9 +21,9 @@ _MOST_COMPLETIONS = 1000
 
 def _keys(context: typer.Context, incomplete: str) -> list[str]:
     with suppress(WireloomError):  # the shell would print it into the command line
-        diary = Diary(open_store(load(StoreSettings, context.params)).connection)
+        history = RunHistory(open_store(load(StoreSettings, context.params)).connection)
         return sorted(
-            filter(str.isprintable, set(islice(diary.keys_beginning(incomplete), _MOST_COMPLETIONS)))
+            filter(str.isprintable, set(islice(history.keys_beginning(incomplete), _MOST_COMPLETIONS)))
         )
     return []
 

@@ -80,9 +80,9 @@ class Stage:
 
     def busy_worker(self) -> Process | None:
         """One that has claimed a task and not yet finished it."""
-        survey = self.store.queue.survey()
-        claimants = {ticket.worker for ticket in survey.tickets}
-        busy = {worker.pid for worker in survey.workers if worker.id in claimants}
+        snapshot = self.store.queue.snapshot()
+        claimants = {ticket.worker for ticket in snapshot.tickets}
+        busy = {worker.pid for worker in snapshot.workers if worker.id in claimants}
         return next((worker for worker in self.workers if worker.pid in busy), None)
 
     def kill(self, process: Process) -> None:
@@ -91,7 +91,7 @@ class Stage:
 
     def wait_alive(self, *processes: Process) -> None:
         def announced() -> bool:
-            return {one.pid for one in processes} <= {one.pid for one in self.store.processes.alive()}
+            return {one.pid for one in processes} <= {one.pid for one in self.store.heartbeats.alive()}
 
         self.wait(announced, f"{', '.join(process.name for process in processes)} to start")
 

@@ -13,9 +13,9 @@ from ...model.errors import Conflict, NotFound, Unreachable
 from ...model.objects import Object, finalizers_of
 from ...settings import Settings
 from ..connections import Connections, Contents, identity_of
-from ..secret_formats import Convention, cluster_name, convention_of, labels_of, ref_of
+from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, ref_of
 from . import events, secret_finalizer
-from .background_tasks import Errands, Outcome
+from .background_tasks import BackgroundTasks, TaskResult
 from .decision import Candidate, Problem
 from .graces import Grace, Graces
 from .inventory import Inventory
@@ -28,7 +28,7 @@ _HOME = ""  # as the subject of an errand; the others are Secrets' UIDs
 log = structlog.get_logger()
 
 
-class Legwork:
+class RegistrationActions:
     def __init__(self, connections: Connections, settings: Settings, on_news: Callable[[], None]) -> None:
         self._connections = connections
         self._settings = settings
@@ -37,17 +37,17 @@ class Legwork:
         self._recheck = _RECHECK
         self.yields = False  # to an installation of the same name on another Redis
         # Apart, so that silent members cannot use up the threads that read Secrets.
-        self._at_home = Errands(16, on_news)
-        self._abroad = Errands(64, on_news)
+        self._at_home = BackgroundTasks(16, on_news)
+        self._abroad = BackgroundTasks(64, on_news)
 
     def expect(self, clusters: int) -> None:
         self._recheck = max(_RECHECK, clusters / _RECHECKS_A_SECOND)
 
     def keep_only(self, uids: Collection[str]) -> None:
-        for errands in (self._at_home, self._abroad):
-            errands.keep_only({_HOME, *uids})
+        for tasks in (self._at_home, self._abroad):
+            tasks.keep_only({_HOME, *uids})
 
-    def home_identity(self) -> Outcome[str] | None:
+    def home_identity(self) -> TaskResult[str] | None:
         probe = partial(identity_of, self._connections.home)
         return self._at_home.ask(_HOME, "probe", None, probe, every=_RECHECK)
 
@@ -66,7 +66,7 @@ class Legwork:
         """As far as is known by now. The steps are: finalizer, contents, identity."""
         metadata, cluster = secret["metadata"], inventory.cluster_beside(secret)
         name = cluster_name(secret, self._settings) or ""
-        name_is_in_data = convention_of(secret, self._settings) is Convention.ARGO_CD
+        name_is_in_data = format_of(secret, self._settings) is SecretFormat.ARGO_CD
         so_far = partial(
             Candidate,
             secret=ref_of(secret),
@@ -104,7 +104,7 @@ class Legwork:
             ("SecretNotMarked", "the Secret's finalizer and annotation are not set", self._mark(secret)),
             ("ClusterNameNotSet", "ConfigMap default/clustername is not set", self._name(secret, candidate)),
         ]
-        self._hold_binding(secret)
+        self._protect_binding(secret)
         problems = []
         for reason, what, outcome in steps:
             if outcome is None or isinstance(outcome.error, Unreachable | Conflict):
@@ -132,15 +132,13 @@ class Legwork:
         is_ours = not scope.only or scope.includes(cluster_name(secret, settings) or "")
         return is_ours and scope.may_write(settings.cluster_name) and not self.yields
 
-    def _mark(self, secret: Object, unfinished: Sequence[str] = ()) -> Outcome[None] | None:
-        if not self._may_touch(secret) or secret_finalizer.marks_patch(secret, self._settings) is None:
-            return Outcome()
-        work = partial(
-            secret_finalizer.put_marks_right, self._connections.home, secret, self._settings, unfinished
-        )
+    def _mark(self, secret: Object, unfinished: Sequence[str] = ()) -> TaskResult[None] | None:
+        if not self._may_touch(secret) or secret_finalizer.patch_for(secret, self._settings) is None:
+            return TaskResult()
+        work = partial(secret_finalizer.sync, self._connections.home, secret, self._settings, unfinished)
         return self._at_home.ask(secret["metadata"]["uid"], "mark", ref_of(secret), work)
 
-    def _hold_binding(self, secret: Object) -> None:
+    def _protect_binding(self, secret: Object) -> None:
         """For a Secret that had our finalizer before the roles had the binding."""
         metadata = secret["metadata"]
         if self._may_touch(secret) and secret_finalizer.FINALIZER in finalizers_of(secret):
@@ -149,24 +147,24 @@ class Legwork:
                 self._connections.home,
                 metadata["namespace"],
                 self._settings,
-                is_held=True,
+                is_needed=True,
             )
             self._at_home.ask(_HOME, f"hold the binding in {metadata['namespace']}", None, work)
 
-    def _read(self, secret: Object) -> Outcome[Contents] | None:
+    def _read(self, secret: Object) -> TaskResult[Contents] | None:
         ref, every = ref_of(secret), self._recheck if self._settings.allow_files else math.inf
         return self._at_home.ask(ref.uid, "read", ref, partial(self._connections.read, ref), every=every)
 
-    def _probe(self, secret: Object, client: KubeClient) -> Outcome[str] | None:
+    def _probe(self, secret: Object, client: KubeClient) -> TaskResult[str] | None:
         probe = partial(identity_of, client, timeout=PROBE_TIMEOUT)
         return self._abroad.ask(secret["metadata"]["uid"], "probe", client.access, probe, every=self._recheck)
 
-    def _name(self, secret: Object, candidate: Candidate) -> Outcome[None] | None:
+    def _name(self, secret: Object, candidate: Candidate) -> TaskResult[None] | None:
         settings, manager = self._settings, self._settings.installation
         if not settings.clustername_configmap or secret_finalizer.manager_of(secret) != manager:
-            return Outcome()
+            return TaskResult()
         if self.yields or not self._scope.may_write(candidate.name):
-            return Outcome()
+            return TaskResult()
         reading = self._read(secret)
         client = reading and reading.value and reading.value.client
         probe = client and self._probe(secret, client)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import structlog
 
-from ...api.controller_registry import Catalog
+from ...api.controller_registry import ControllerRegistry
 from ...model.objects import Object
 from ...reconcile.reconciler import singleton_key
 from ...store import Store
 from ...store.membership.registry import Member
-from ...store.work_items import Job
+from ...store.work_items import WorkItem
 from ..secret_formats import is_marked_for_removal
 
 PATIENCE = 30.0
@@ -30,10 +30,12 @@ class _Departure:
 class Departures:
     """A Secret that is merely deleted has no departure, since tools rotate a kubeconfig that way."""
 
-    def __init__(self, store: Store, catalog: Catalog) -> None:
+    def __init__(self, store: Store, controller_registry: ControllerRegistry) -> None:
         self._store = store
-        self._scope = catalog.scope
-        self._controllers = [one for one in catalog.controllers.values() if one.singleton == "departure"]
+        self._scope = controller_registry.scope
+        self._controllers = [
+            one for one in controller_registry.controllers.values() if one.singleton == "departure"
+        ]
         self._by_secret: dict[str, _Departure] = {}  # by UID
 
     def lingering(self, leaving: Iterable[Object], present: Mapping[str, Member]) -> dict[str, Member]:
@@ -50,8 +52,8 @@ class Departures:
         }
 
     def wake(self, member: Member) -> None:
-        jobs = (Job(name, singleton_key(name, member.name)) for name in self._awaited(member))
-        self._store.queue.wake(jobs, "fresh", cause="departure")
+        work_items = (WorkItem(name, singleton_key(name, member.name)) for name in self._awaited(member))
+        self._store.queue.wake(work_items, "fresh", cause="departure")
 
     def keys_have_stopped(self, uid: str) -> bool:
         """A key that is still running could put back a finalizer that `cluster remove` has taken off."""

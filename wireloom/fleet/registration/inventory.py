@@ -8,7 +8,7 @@ from ...model.kinds import Kind
 from ...model.objects import Object
 from ...settings import Settings
 from ...store.cache.caches import Caches
-from ..secret_formats import cluster_api_name, convention_of, is_registering
+from ..secret_formats import cluster_api_name, format_of, is_registering
 from ..shared_caches import cluster_api_kinds, secret_kind
 from .secret_finalizer import manager_of
 
@@ -48,7 +48,7 @@ def take_inventory(caches: Caches, home: str, settings: Settings) -> Inventory |
     secrets = [
         secret
         for secret in objects(secret_caches)
-        if convention_of(secret, settings) or manager_of(secret) == settings.installation
+        if format_of(secret, settings) or manager_of(secret) == settings.installation
     ]
     clusters = objects(cluster_caches & (synced if has_whole_version else served))
     return Inventory(

@@ -11,17 +11,17 @@ from collections.abc import Mapping
 
 import structlog
 
-from ...api.controller_registry import Catalog
+from ...api.controller_registry import ControllerRegistry
 from ...model.objects import Object, is_terminating
 from ...settings import Settings
 from ...store import Store
-from ...store.cache.cluster_locks import Lease
+from ...store.cache.cluster_locks import ClusterLock
 from ...store.membership.registry import Member, Rejection
 from ...store.redis.connection import Fenced, StoreUnavailable
-from ...store.workqueue.dispatch_gates import REGISTRATION, Standing
+from ...store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from ..connections import Connections
-from ..secret_formats import Convention, cluster_name, convention_of, labels_of, ref_of
-from .actions import Legwork
+from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, ref_of
+from .actions import RegistrationActions
 from .decision import Candidate, Decision, decide
 from .departures import Departures
 from .graces import Grace
@@ -40,7 +40,12 @@ class Registrar:
     """Run by the watcher that holds the home cluster, for as long as it does. No method blocks."""
 
     def __init__(
-        self, store: Store, catalog: Catalog, connections: Connections, settings: Settings, home: Lease
+        self,
+        store: Store,
+        controller_registry: ControllerRegistry,
+        connections: Connections,
+        settings: Settings,
+        home: ClusterLock,
     ) -> None:
         self._store = store
         self._settings = settings
@@ -48,8 +53,8 @@ class Registrar:
         self._news = threading.Event()
         self._caches_changed = threading.Event()
         self._stopping = threading.Event()
-        self._legwork = Legwork(connections, settings, self._news.set)
-        self._departures = Departures(store, catalog)
+        self._actions = RegistrationActions(connections, settings, self._news.set)
+        self._departures = Departures(store, controller_registry)
         self._inventory: Inventory | None = None
         self._rejections: list[Rejection] | None = None  # as last published
         self._unmatched: list[str] = []
@@ -74,7 +79,7 @@ class Registrar:
             began, cpu_before = time.monotonic(), time.thread_time()
             try:
                 # The registry fences its own writes, but the clusters cannot.
-                if self._store.leases.exchange().leases.get(self._home.cluster) == self._home:
+                if self._store.locks.exchange().locks.get(self._home.cluster) == self._home:
                     self._make_pass()
             except (Fenced, StoreUnavailable):
                 self._inventory = None  # the watcher reports the one, and stops us after the other
@@ -85,13 +90,13 @@ class Registrar:
             if not self._stopping.is_set():
                 effort = time.thread_time() - cpu_before
                 self._news.wait(min(_LONGEST_REST, max(_TICK, effort / _IDLE_SHARE)))
-        self._legwork.keep_only(())
+        self._actions.keep_only(())
 
     def _make_pass(self) -> None:
-        registry, legwork = self._store.registry, self._legwork
+        registry, actions = self._store.registry, self._actions
         registry.finish_purges(self._home)
-        legwork.yields = REGISTRATION in Standing(self._store.connection).ceded()
-        present, probe = registry.members(), legwork.home_identity()
+        actions.yields = REGISTRATION in DispatchGates(self._store.connection).ceded()
+        present, probe = registry.members(), actions.home_identity()
         if probe is None or (home := present.get(self._home.cluster)) is None:
             return
         home = dataclasses.replace(home, identity=probe.value or home.identity)
@@ -99,8 +104,8 @@ class Registrar:
             self._publish_members(present | {home.name: home}, present)
             return
 
-        legwork.expect(len(inventory.registering))
-        vetted = [(secret, legwork.vet(secret, inventory)) for secret in inventory.registering]
+        actions.expect(len(inventory.registering))
+        vetted = [(secret, actions.vet(secret, inventory)) for secret in inventory.registering]
         decision = decide((candidate for _, candidate in vetted), present.values(), home)
         for secret, candidate in vetted:
             self._follow_up(secret, candidate, decision)
@@ -113,12 +118,12 @@ class Registrar:
         self._report_unmatched(decision)
         self._graces = {name: grace for name, grace in self._graces.items() if grace.left > 0}
         # Releasing comes last, so that a Secret outlives its cluster's data and the start of its grace.
-        may_release = self._has_restored_graces and legwork.store_graces(list(self._graces.values()))
+        may_release = self._has_restored_graces and actions.store_graces(list(self._graces.values()))
         for secret in inventory.leaving if may_release else ():
             uid = secret["metadata"]["uid"]
             if uid not in lingering and self._departures.keys_have_stopped(uid):
-                legwork.release(secret, self._departures.unfinished(uid))
-        legwork.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
+                actions.release(secret, self._departures.unfinished(uid))
+        actions.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
 
     def _current_inventory(self) -> Inventory | None:
         if self._inventory is None or self._caches_changed.is_set():
@@ -129,13 +134,13 @@ class Registrar:
     def _follow_up(self, secret: Object, candidate: Candidate, decision: Decision) -> None:
         """Report the Secret's problems and, if it gives a member, bring that one's warnings up to date."""
         if problem := decision.problems.get(candidate.secret.uid):
-            self._legwork.report(secret, problem)
+            self._actions.report(secret, problem)
         member = decision.members.get(candidate.name)
         if candidate.pending or member is None or member.secret != candidate.secret:
             return
-        if (problems := self._legwork.tend(secret, candidate)) is not None:
+        if (problems := self._actions.tend(secret, candidate)) is not None:
             for problem in problems:
-                self._legwork.report(secret, problem)
+                self._actions.report(secret, problem)
             warnings = tuple(problem.message for problem in problems)
             decision.members[member.name] = dataclasses.replace(member, warnings=warnings)
 
@@ -157,11 +162,11 @@ class Registrar:
 
     def _restore_graces(self, inventory: Inventory) -> bool:
         """Tell Redis of the graces that it may have lost, or that began while no watcher ran."""
-        if (stored := self._legwork.stored_graces()) is None:
+        if (stored := self._actions.stored_graces()) is None:
             return False
         for secret in inventory.leaving:
             # The cached metadata of an Argo CD Secret does not show its cluster's name.
-            is_named = convention_of(secret, self._settings) not in (None, Convention.ARGO_CD)
+            is_named = format_of(secret, self._settings) not in (None, SecretFormat.ARGO_CD)
             if is_named and is_terminating(secret) and FINALIZER in secret["metadata"].get("finalizers", ()):
                 labels = labels_of(secret, inventory.cluster_beside(secret))
                 self._begin_grace(Member(cluster_name(secret, self._settings) or "", ref_of(secret), labels))

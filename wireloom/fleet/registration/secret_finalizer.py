@@ -9,7 +9,7 @@ from ...model.objects import Object, is_terminating
 from ...reconcile.finalizers.clean_up_binding import CleanUpBinding
 from ...settings import Settings
 from ..connections import HOME_TIMEOUT
-from ..secret_formats import SECRET, convention_of, is_marked_for_removal, is_registering
+from ..secret_formats import SECRET, format_of, is_marked_for_removal, is_registering
 from ..shared_caches import secret_kind
 
 FINALIZER = "cluster.topo.nephio.org/finalizer"  # wire-connector's, so that its Secrets can be taken over
@@ -24,11 +24,11 @@ def manager_of(secret: Object) -> str | None:
     return (secret["metadata"].get("annotations") or {}).get(MANAGED_BY)
 
 
-def marks_patch(secret: Object, settings: Settings, unfinished: Sequence[str] = ()) -> Object | None:
+def patch_for(secret: Object, settings: Settings, unfinished: Sequence[str] = ()) -> Object | None:
     """What would put the Secret's marks right, or None if they are right or another installation's."""
     metadata, manager = secret["metadata"], manager_of(secret)
     wants_marks = settings.secret_finalizer or settings.clustername_configmap
-    is_unclaimed = manager is None and wants_marks and convention_of(secret, settings) is not None
+    is_unclaimed = manager is None and wants_marks and format_of(secret, settings) is not None
     if manager != settings.installation and not is_unclaimed:
         return None
 
@@ -49,19 +49,17 @@ def marks_patch(secret: Object, settings: Settings, unfinished: Sequence[str] = 
     return {"metadata": changes | {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}}
 
 
-def tend_binding(home: KubeClient, namespace: str, settings: Settings, *, is_held: bool) -> None:
+def tend_binding(home: KubeClient, namespace: str, settings: Settings, *, is_needed: bool) -> None:
     """Keep the right to remove our finalizer while the namespace is deleted. `is_held` is of one Secret."""
     binding = CleanUpBinding(home, settings.installation, True, namespace, (_HOLDER,), HOME_TIMEOUT)
     if secret_kind(settings).namespaces:
-        if is_held:
-            binding.hold()
+        if is_needed:
+            binding.protect()
         else:
             binding.release_if_unused(SECRET, [FINALIZER])
 
 
-def put_marks_right(
-    home: KubeClient, secret: Object, settings: Settings, unfinished: Sequence[str] = ()
-) -> None:
+def sync(home: KubeClient, secret: Object, settings: Settings, unfinished: Sequence[str] = ()) -> None:
     """A patch replaces the whole list of finalizers, so it names the version that it was made from."""
 
     def situation(one: Object) -> tuple[str, bool]:
@@ -70,13 +68,13 @@ def put_marks_right(
     where, expected = (secret["metadata"]["namespace"], secret["metadata"]["name"]), situation(secret)
     for _ in range(_ATTEMPTS):
         # A Secret that has just begun to leave keeps its finalizer until its cluster is unregistered.
-        if situation(secret) != expected or not (patch := marks_patch(secret, settings, unfinished)):
+        if situation(secret) != expected or not (patch := patch_for(secret, settings, unfinished)):
             return
         try:
             try:
                 home.patch(SECRET, *where, patch, manager=settings.installation, timeout=HOME_TIMEOUT)
                 if (finalizers := patch["metadata"].get("finalizers")) is not None:
-                    tend_binding(home, where[0], settings, is_held=FINALIZER in finalizers)
+                    tend_binding(home, where[0], settings, is_needed=FINALIZER in finalizers)
                 return
             except Conflict:
                 secret = home.get(SECRET, *where, timeout=HOME_TIMEOUT)

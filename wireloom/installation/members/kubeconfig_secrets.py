@@ -139,7 +139,7 @@ class KubeconfigSecrets:
 
 
 def _is_alike(one: Object, other: Object, fleet: FleetSettings) -> bool:
-    return secret_formats.convention_of(one, fleet) == secret_formats.convention_of(other, fleet)
+    return secret_formats.format_of(one, fleet) == secret_formats.format_of(other, fleet)
 
 
 def token_of(secret: Object) -> str:

@@ -15,7 +15,7 @@ from ...settings import FleetSettings
 from ...store.membership.home_pin import ClusterId
 from ..finalizer_release import objects_with_finalizer, release, release_bindings
 from ..home import cluster_id
-from ..lease_lock import LeaseBook, Trace
+from ..lease_lock import FinalizerScope, LeaseLock
 from .kubeconfig_secrets import KubeconfigSecrets, path_of
 
 PROBE_TIMEOUT = 5.0
@@ -42,31 +42,31 @@ class MemberRelease:
                     f"Left the finalizers in the cluster, which is still in the fleet through {other}."
                 )
                 return
-            for controller, trace in traces:
+            for controller, scope in traces:
                 for obj in objects_with_finalizer(
-                    api, controller, trace, installation=installation, cluster=cluster, labels=labels
+                    api, controller, scope, installation=installation, cluster=cluster, labels=labels
                 ):
-                    release(api, obj, trace.finalizer, manager=installation)
+                    release(api, obj, scope.finalizer, manager=installation)
                     released += 1
             release_bindings(api, traces, installation=installation, at_home=False)
         output.say(
             f"Took {released} finalizers of installation {installation} off {cluster}, with no clean-up."
         )
 
-    def _traces(self, must_have_leases: bool) -> list[tuple[str, Trace]]:
+    def _traces(self, must_have_leases: bool) -> list[tuple[str, FinalizerScope]]:
         """Each with its controller. Those of other installations are only reported."""
-        book, traces, has_leases = LeaseBook(self._secrets.home, self._fleet), [], False
-        for claim in book.read().values():
-            in_members = [trace for trace in sorted(claim.traces) if not trace.home_only]
-            if claim.holder and claim.holder.installation == self._installation:
-                traces += [(claim.controller, trace) for trace in in_members]
+        lease_lock, traces, has_leases = LeaseLock(self._secrets.home, self._fleet), [], False
+        for record in lease_lock.read().values():
+            in_members = [scope for scope in sorted(record.traces) if not scope.home_only]
+            if record.holder and record.holder.installation == self._installation:
+                traces += [(record.controller, scope) for scope in in_members]
                 has_leases = True
             elif in_members:
-                output.note(f"Any finalizers of controller {claim.controller} are left to {claim.holder}.")
+                output.note(f"Any finalizers of controller {record.controller} are left to {record.holder}.")
         if must_have_leases and not has_leases:
             raise WireloomError(
-                f"installation {self._installation} has no Lease in namespace {book.namespace} to name its "
-                "finalizers: give the roles' --installation and --lease-namespace"
+                f"installation {self._installation} has no Lease in namespace {lease_lock.namespace} "
+                "to name its finalizers: give the roles' --installation and --lease-namespace"
             )
         return traces
 

@@ -15,7 +15,7 @@ from ...model.errors import Forbidden, NotFound, UsageError, WireloomError
 from ...model.objects import Object, is_terminating
 from ...settings import FleetSettings
 from .. import finalizer_release
-from ..lease_lock import DURATION, Claim, LeaseBook
+from ..lease_lock import DURATION, LeaseLock, LeaseRecord
 from .account import revoke
 from .kubeconfig_secrets import MANAGER, KubeconfigSecrets, path_of, token_of
 from .release import PROBE_TIMEOUT, MemberRelease, are_same, identify, stored_access
@@ -43,7 +43,7 @@ class ClusterRemoval:
         self._name = secret_formats.cluster_name(secret, fleet) or ""
         self._installation = secret_finalizer.manager_of(secret) or installation
         self._admin = admin
-        self._book = LeaseBook(self._home, fleet)
+        self._lease_lock = LeaseLock(self._home, fleet)
 
     def run(self) -> None:
         self._check_admin()
@@ -94,9 +94,9 @@ class ClusterRemoval:
         if unfinished:
             _not_done(f"these departure controllers did not finish: {unfinished.replace(',', ', ')}")
 
-    def _registration(self) -> Claim | None:
+    def _registration(self) -> LeaseRecord | None:
         with suppress(Forbidden):
-            return self._book.read().get(Claim.for_registration(self._installation).name)
+            return self._lease_lock.read().get(LeaseRecord.for_registration(self._installation).name)
         return None
 
     def _release(self) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from ...model.objects import Object
-from .fields import Stanza
+from .fields import Fields
 
 _CONFIG_FIELDS = {
     *("bearerToken", "username", "password", "tlsClientConfig", "awsAuthConfig", "execProviderConfig"),
@@ -24,7 +24,7 @@ _ARGO_NAMES = {
 }
 
 
-def restate(server: str, config: Stanza) -> tuple[Stanza, Stanza]:
+def restate(server: str, config: Fields) -> tuple[Fields, Fields]:
     config.allow_only(_CONFIG_FIELDS)
     tls = config.child("tlsClientConfig")
     tls.allow_only(_TLS_FIELDS)
@@ -44,17 +44,17 @@ def restate(server: str, config: Stanza) -> tuple[Stanza, Stanza]:
         "password": config.text("password"),
         "exec": _exec(config),
     }
-    return Stanza("cluster", cluster), Stanza("user", user)
+    return Fields("cluster", cluster), Fields("user", user)
 
 
-def in_argo_terms(message: str, config: Stanza) -> str:
+def in_argo_terms(message: str, config: Fields) -> str:
     """An error about the restated fields, naming those that the Secret really has."""
     plugin = "awsAuthConfig" if "awsAuthConfig" in config else "execProviderConfig"
     names = {**_ARGO_NAMES, "user.exec": f"config.{plugin}"}
     return re.sub("|".join(map(re.escape, names)), lambda found: names[found[0]], message)
 
 
-def _exec(config: Stanza) -> Object | None:
+def _exec(config: Fields) -> Object | None:
     if "awsAuthConfig" in config:
         aws = config.child("awsAuthConfig")
         aws.allow_only({"clusterName", "roleARN", "profile"})

@@ -13,7 +13,7 @@ from ...model.objects import Object
 from ..auth import tls
 from ..auth.access import Access, ExecPlugin, Pairs, is_header_safe
 from .documents import KubeconfigError
-from .fields import Stanza
+from .fields import Fields
 from .trust import Route, Trust
 
 CLUSTER_FILES = ("certificate-authority",)
@@ -42,7 +42,7 @@ _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f.]*:[0-9A-Fa-f:.]+
 LARGEST_FILE = 4 << 20
 
 
-def to_access(cluster: Stanza, user: Stanza, trust: Trust | None) -> Access:
+def to_access(cluster: Fields, user: Fields, trust: Trust | None) -> Access:
     server = _url(cluster, "server")
     if "@" in urlsplit(server).netloc:
         raise cluster.error("server", "has a user name in it: put credentials in the user's fields")
@@ -72,7 +72,7 @@ def to_access(cluster: Stanza, user: Stanza, trust: Trust | None) -> Access:
     )
 
 
-def inlined(cluster: Stanza, user: Stanza) -> tuple[Object, Object]:
+def inlined(cluster: Fields, user: Fields) -> tuple[Object, Object]:
     """The two with the content of their files, and without the fields that kubectl would ignore."""
     new_cluster = cluster.only(_CLUSTER_FIELDS - {"extensions"})
     new_user = user.only({*_USER_FIELDS, *_IMPERSONATION, "auth-provider"} - {"extensions"})
@@ -92,7 +92,7 @@ def inlined(cluster: Stanza, user: Stanza) -> tuple[Object, Object]:
     return new_cluster, new_user
 
 
-def _read_file(stanza: Stanza, field: str) -> bytes:
+def _read_file(stanza: Fields, field: str) -> bytes:
     path = stanza.text(field)
     if not (os.path.isabs(path) and os.path.isfile(path)):  # a pipe or a device might never end
         raise stanza.error(field, "is not the path of an existing file: correct it, or inline the content")
@@ -106,7 +106,7 @@ def _read_file(stanza: Stanza, field: str) -> bytes:
     return content
 
 
-def _enforce(trust: Trust, route: Route, cluster: Stanza, user: Stanza) -> None:
+def _enforce(trust: Trust, route: Route, cluster: Fields, user: Fields) -> None:
     if not trust.allow_insecure:
         if route.server.startswith("http://"):
             raise cluster.error("server", "is plain HTTP: use https://, or allow insecure kubeconfigs")
@@ -134,7 +134,7 @@ def _enforce(trust: Trust, route: Route, cluster: Stanza, user: Stanza) -> None:
             trust.check_file(field, user.text(field), route)
 
 
-def _url(stanza: Stanza, field: str) -> str:
+def _url(stanza: Fields, field: str) -> str:
     text = stanza.text(field).strip()
     if not text:
         raise stanza.error(field, "is missing: give the API server's address")
@@ -150,14 +150,14 @@ def _url(stanza: Stanza, field: str) -> str:
     return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
 
 
-def _pem(stanza: Stanza, field: str) -> tuple[str, bytes]:
+def _pem(stanza: Fields, field: str) -> tuple[str, bytes]:
     """PEM from a field's inline form or else from its file, and the name of the one that was used."""
     if field in stanza and f"{field}-data" not in stanza:
         return field, _read_file(stanza, field)
     return f"{field}-data", stanza.decoded(f"{field}-data")
 
 
-def _authority(cluster: Stanza) -> bytes:
+def _authority(cluster: Fields) -> bytes:
     field, bundle = _pem(cluster, "certificate-authority")
     if field in cluster:
         try:
@@ -167,7 +167,7 @@ def _authority(cluster: Stanza) -> bytes:
     return bundle
 
 
-def _identity(user: Stanza) -> tuple[bytes, bytes]:
+def _identity(user: Fields) -> tuple[bytes, bytes]:
     certificate_field, certificate = _pem(user, "client-certificate")
     key_field, key = _pem(user, "client-key")
     if certificate_field in user or key_field in user:
@@ -179,7 +179,7 @@ def _identity(user: Stanza) -> tuple[bytes, bytes]:
     return certificate, key
 
 
-def _authorization(user: Stanza, plugin: ExecPlugin | None, *, has_certificate: bool) -> dict[str, Any]:
+def _authorization(user: Fields, plugin: ExecPlugin | None, *, has_certificate: bool) -> dict[str, Any]:
     """The one source of an Authorization header, in kubectl's order."""
     if _token_in_file(user):
         return {"token_file": user.text("tokenFile")}
@@ -201,7 +201,7 @@ def _authorization(user: Stanza, plugin: ExecPlugin | None, *, has_certificate: 
     return {"username": user.text("username"), "password": user.text("password")}
 
 
-def _token_in_file(user: Stanza) -> str:
+def _token_in_file(user: Fields) -> str:
     """Empty if there is no `tokenFile`, or if it is of no use and a `token` stands in for it."""
     if "tokenFile" not in user:
         return ""
@@ -215,7 +215,7 @@ def _token_in_file(user: Stanza) -> str:
     return ""
 
 
-def _plugin_config(cluster: Stanza, user: Stanza) -> Any:
+def _plugin_config(cluster: Fields, user: Fields) -> Any:
     """What the cluster's extensions tell a plugin that asks for the cluster's details."""
     extensions = cluster.children("extensions") if user.child("exec").flag("provideClusterInfo") else []
     return next(
@@ -223,7 +223,7 @@ def _plugin_config(cluster: Stanza, user: Stanza) -> Any:
     )
 
 
-def _plugin(cluster: Stanza, user: Stanza, trust: Trust | None, route: Route) -> ExecPlugin:
+def _plugin(cluster: Fields, user: Fields, trust: Trust | None, route: Route) -> ExecPlugin:
     stanza, config = user.child("exec"), _plugin_config(cluster, user)
     if config and trust:
         raise cluster.error("extensions", "may not configure a plugin from a Secret: use allowed arguments")
@@ -246,7 +246,7 @@ def _plugin(cluster: Stanza, user: Stanza, trust: Trust | None, route: Route) ->
     return permitted
 
 
-def _impersonation(user: Stanza) -> Pairs:
+def _impersonation(user: Fields) -> Pairs:
     extras = user.child("as-user-extra")
     headers = [
         ("Impersonate-User", user.text("as")),

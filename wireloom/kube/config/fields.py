@@ -10,7 +10,7 @@ from .documents import KubeconfigError
 
 
 @dataclass(frozen=True, repr=False)
-class Stanza:
+class Fields:
     """One mapping, and what to call it in errors. An empty or null field counts as absent."""
 
     title: str
@@ -48,10 +48,10 @@ class Stanza:
         except ValueError:
             raise self.error(field, "is not base64: encode the PEM text") from None
 
-    def child(self, field: str) -> "Stanza":
+    def child(self, field: str) -> "Fields":
         return self._child(field, self.values.get(field) or {})
 
-    def children(self, field: str) -> list["Stanza"]:
+    def children(self, field: str) -> list["Fields"]:
         return [self._child(f"{field}[]", value) for value in self._list(field) if value is not None]
 
     def _name(self, field: str) -> str:
@@ -68,13 +68,13 @@ class Stanza:
             raise self.error(field, "must be a list")
         return values
 
-    def _child(self, field: str, value: Any) -> "Stanza":
+    def _child(self, field: str, value: Any) -> "Fields":
         if not isinstance(value, dict):
             raise self.error(field, "must be a mapping")
-        return Stanza(self._name(field), value)
+        return Fields(self._name(field), value)
 
 
-def select(files: list[Stanza], context: str) -> tuple[Stanza, Stanza]:
+def select(files: list[Fields], context: str) -> tuple[Fields, Fields]:
     """The cluster and user of `context`, or of the current one. As in kubectl, the first of a name wins."""
     contexts = entries(files, "context")
     context = context or current_context(files)
@@ -85,10 +85,10 @@ def select(files: list[Stanza], context: str) -> tuple[Stanza, Stanza]:
         raise chosen.error("cluster", "names none of the clusters: add that cluster")
     if "user" in chosen and chosen.text("user") not in users:
         raise chosen.error("user", "names none of the users: add that user")
-    return clusters[chosen.text("cluster")], users.get(chosen.text("user"), Stanza("user", {}))
+    return clusters[chosen.text("cluster")], users.get(chosen.text("user"), Fields("user", {}))
 
 
-def current_context(files: list[Stanza]) -> str:
+def current_context(files: list[Fields]) -> str:
     for file in files:
         if "current-context" in file:
             return file.text("current-context")
@@ -100,9 +100,9 @@ def current_context(files: list[Stanza]) -> str:
     return names[0]
 
 
-def entries(files: list[Stanza], section: str) -> dict[str, Stanza]:
-    found: dict[str, Stanza] = {}
+def entries(files: list[Fields], section: str) -> dict[str, Fields]:
+    found: dict[str, Fields] = {}
     for file in files:
         for entry in file.children(f"{section}s"):
-            found.setdefault(entry.text("name"), Stanza(section, entry.child(section).values))
+            found.setdefault(entry.text("name"), Fields(section, entry.child(section).values))
     return found

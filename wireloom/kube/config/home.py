@@ -6,12 +6,12 @@ from pathlib import Path
 from . import fields
 from .convert import CLUSTER_FILES, USER_FILES
 from .documents import IN_FILE, KubeconfigError, parse_document
-from .fields import Stanza
+from .fields import Fields
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
-def find_home(kubeconfig: str | None, context: str | None) -> tuple[str, Stanza, Stanza]:
+def find_home(kubeconfig: str | None, context: str | None) -> tuple[str, Fields, Fields]:
     """Where the home cluster's settings came from, its cluster and its user, with absolute paths."""
     paths = _paths(kubeconfig)
     if not paths:
@@ -43,10 +43,10 @@ def _paths(kubeconfig: str | None) -> list[Path]:
     return paths
 
 
-def _read(path: Path) -> Stanza:
+def _read(path: Path) -> Fields:
     try:
         with path.open("rb") as opened:
-            file = Stanza("", parse_document(opened.read(IN_FILE.size + 1), "the kubeconfig", IN_FILE))
+            file = Fields("", parse_document(opened.read(IN_FILE.size + 1), "the kubeconfig", IN_FILE))
         _resolve_paths(file, path.parent)
     except OSError as error:
         raise KubeconfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
@@ -55,7 +55,7 @@ def _read(path: Path) -> Stanza:
     return file
 
 
-def _resolve_paths(file: Stanza, folder: Path) -> None:
+def _resolve_paths(file: Fields, folder: Path) -> None:
     """Before files are merged, since a path is relative to the file that has it."""
     for section, paths in (("cluster", CLUSTER_FILES), ("user", USER_FILES)):
         for stanza in fields.entries([file], section).values():
@@ -67,7 +67,7 @@ def _resolve_paths(file: Stanza, folder: Path) -> None:
                 plugin.values["command"] = str(folder / plugin.text("command"))
 
 
-def _service_account() -> tuple[Stanza, Stanza]:
+def _service_account() -> tuple[Fields, Fields]:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     if not (SERVICE_ACCOUNT / "token").exists():
         raise KubeconfigError(
@@ -76,4 +76,4 @@ def _service_account() -> tuple[Stanza, Stanza]:
         )
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return Stanza("cluster", cluster), Stanza("user", {"tokenFile": str(SERVICE_ACCOUNT / "token")})
+    return Fields("cluster", cluster), Fields("user", {"tokenFile": str(SERVICE_ACCOUNT / "token")})

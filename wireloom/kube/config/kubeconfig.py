@@ -9,7 +9,7 @@ from ..auth.access import Access
 from . import argocd, fields
 from .convert import inlined, to_access
 from .documents import KubeconfigError, parse_document
-from .fields import Stanza
+from .fields import Fields
 from .home import find_home
 from .trust import Trust
 
@@ -24,7 +24,7 @@ def load_home(kubeconfig: str | None, context: str | None) -> Access:
 def parse_untrusted(data: bytes, trust: Trust) -> Access:
     """The current context of a kubeconfig from a Secret. Runs nothing and connects to nothing."""
     try:
-        file = Stanza("", parse_document(data, "the kubeconfig"))
+        file = Fields("", parse_document(data, "the kubeconfig"))
         return to_access(*fields.select([file], ""), trust)
     except KubeconfigError as error:
         message = str(error)
@@ -36,9 +36,9 @@ def parse_argocd(server: str, config: bytes, trust: Trust) -> Access:
 
     `awsAuthConfig` stands for `aws eks get-token --cluster-name NAME [--role-arn ARN] [--profile NAME]`.
     """
-    stanza = Stanza("config", {})
+    stanza = Fields("config", {})
     try:
-        stanza = Stanza("config", parse_document(config, "config"))
+        stanza = Fields("config", parse_document(config, "config"))
         return to_access(*argocd.restate(server, stanza), trust)
     except KubeconfigError as error:
         message = argocd.in_argo_terms(str(error), stanza)
@@ -61,7 +61,7 @@ def self_contained(kubeconfig: str | None, context: str | None) -> str:
     return to_yaml(document)
 
 
-def _trusted_access(source: str, cluster: Stanza, user: Stanza) -> Access:
+def _trusted_access(source: str, cluster: Fields, user: Fields) -> Access:
     try:
         return to_access(cluster, user, None)
     except KubeconfigError as error:

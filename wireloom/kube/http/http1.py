@@ -46,7 +46,7 @@ class Reply:
         return 200 <= self.code < 300
 
 
-class Wire:
+class Http1Connection:
     """For one thread at a time. Deadlines are on the monotonic clock."""
 
     def __init__(self, access: Access, context: ssl.SSLContext, deadline: float) -> None:

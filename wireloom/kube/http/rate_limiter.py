@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from ..failures import throttle_delay
 
 
-class Gate:
+class RateLimiter:
     """This one lets all through, and waits out refusals in place. Deadlines are on the monotonic clock."""
 
     def admit(self, deadline: float) -> None:
@@ -28,5 +28,5 @@ def _sleep_within(delay: float, deadline: float) -> bool:
     return True
 
 
-_OPEN = Gate()
-current_gate = ContextVar("gate", default=_OPEN)  # a client is shared by callers that each have their own
+_OPEN = RateLimiter()
+current_limiter = ContextVar("gate", default=_OPEN)  # a client is shared by callers that each have their own

@@ -15,8 +15,8 @@ import urllib3
 from ..auth.access import Access
 from ..auth.credentials import Authenticator, Credentials
 from ..failures import parse_object, unreachable
-from .http1 import BrokenReply, Reply, Wire
-from .rate_limiter import current_gate
+from .http1 import BrokenReply, Http1Connection, Reply
+from .rate_limiter import current_limiter
 from .retries import retry_delay
 
 _KEPT_CONNECTIONS = 64
@@ -50,14 +50,14 @@ class Transport:
         server = urlsplit(access.server)
         self._host = server.netloc.encode("idna").decode()
         self._base_path = quote(server.path, safe="/%:@!$&'()*+,;=~")
-        self._idle: deque[tuple[_Owner, Wire]] = deque()
+        self._idle: deque[tuple[_Owner, Http1Connection]] = deque()
 
     def close(self) -> None:
         self._idle_wire(None)
 
     def send(self, request: Request, deadline: float) -> Reply:
         """The server's last word, after waiting as it asks and renewing refused credentials once."""
-        gate, throttled, retries, renewed = current_gate.get(), 0, 0, False
+        gate, throttled, retries, renewed = current_limiter.get(), 0, 0, False
         while True:
             credentials = self.authenticator.get(deadline - time.monotonic())
             gate.admit(deadline)
@@ -92,7 +92,7 @@ class Transport:
 
     def _exchange(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
         owner = (os.getpid(), credentials.context)
-        wire = self._idle_wire(owner) or Wire(self._access, credentials.context, deadline)
+        wire = self._idle_wire(owner) or Http1Connection(self._access, credentials.context, deadline)
         try:
             return wire.exchange(self._encode(request, credentials), deadline)
         finally:
@@ -101,7 +101,7 @@ class Transport:
             else:
                 wire.close()
 
-    def _idle_wire(self, wanted: _Owner | None) -> Wire | None:
+    def _idle_wire(self, wanted: _Owner | None) -> Http1Connection | None:
         """The one that was last used. Those on the way to it that are no good are closed."""
         with suppress(IndexError):
             while True:

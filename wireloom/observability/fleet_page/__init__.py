@@ -16,7 +16,7 @@ from ...model.keys import Key
 from ...model.text import printable, printable_lines
 from ...store import Store
 from ...store.broker.celery_app import task_name
-from ...store.work_items import Job
+from ...store.work_items import WorkItem
 from ..explanations import explain
 from .overview import MOST_ROWS, Overview
 
@@ -88,8 +88,8 @@ class _Why(_Page):
         )
 
 
-def _why_link(job: Job) -> str:
-    return f"/fleet/why?{urlencode({'key': str(job.key), 'controller': job.controller})}"
+def _why_link(item: WorkItem) -> str:
+    return f"/fleet/why?{urlencode({'key': str(item.key), 'controller': item.controller})}"
 
 
 def _tasks_link(controller: str, key: str = "") -> str:

@@ -8,12 +8,12 @@ from typing import NamedTuple, get_args
 from ...store import Store
 from ...store.cache.caches import CacheState
 from ...store.inspect.reports import Reports
-from ...store.inspect.run_history import Diary
+from ...store.inspect.run_history import RunHistory
 from ...store.membership.heartbeats import Role
-from ...store.work_items import Job
-from ...store.workqueue.dispatch_gates import Standing
+from ...store.work_items import WorkItem
+from ...store.workqueue.dispatch_gates import DispatchGates
 from .. import cluster_rows, words
-from ..blockers import holds
+from ..blockers import find_blockers
 from ..cluster_rows import ClusterRow
 
 MOST_ROWS = 25
@@ -21,7 +21,7 @@ _MOST_URGENT_FIRST = ("looping", "failing", "terminal", "parked")
 
 
 class KeyRow(NamedTuple):
-    job: Job
+    item: WorkItem
     state: str
     reason: str
 
@@ -40,33 +40,33 @@ class Overview:
     """`query` narrows the keys and the clusters."""
 
     def __init__(self, store: Store, query: str) -> None:
-        reports, diary = Reports(store.connection), Diary(store.connection)
-        alive, registered = store.processes.alive(), cluster_rows.member_rows(store)
+        reports, history = Reports(store.connection), RunHistory(store.connection)
+        alive, registered = store.heartbeats.alive(), cluster_rows.member_rows(store)
         self.query = query
         self.processes = {role: sum(one.role == role for one in alive) for role in get_args(Role)}
         self.workers = Counter(name for one in alive if one.role == "worker" for name in one.controllers)
         self.controllers = sorted({*reports.controllers(), *self.workers})
-        held = holds(Standing(store.connection).restraints(), registered, alive)
-        self.notices = [*self._missing_roles(), *(hold.message for hold in held)]
-        self.paused = {hold.cluster for hold in held if hold.reason == "paused"}
+        blocked_by = find_blockers(DispatchGates(store.connection).status(), registered, alive)
+        self.notices = [*self._missing_roles(), *(blocker.message for blocker in blocked_by)]
+        self.paused = {blocker.cluster for blocker in blocked_by if blocker.reason == "paused"}
 
-        keys = [KeyRow(job, one.state, one.error) for job, one in reports.troubles().items()]
+        keys = [KeyRow(item, one.state, one.error) for item, one in reports.last_failures().items()]
         self.total = Load()
         self.of_controller, self.of_cluster = defaultdict[str, Load](Load), defaultdict[str, Load](Load)
         for line in reports.backlog():
             for load in self._loads(line.controller, line.cluster):
                 load.waiting += line.depth
                 load.longest_wait = max(load.longest_wait, line.age)
-        for job, state, _ in keys:
-            for load in self._loads(job.controller, job.key.cluster):
+        for item, state, _ in keys:
+            for load in self._loads(item.controller, item.key.cluster):
                 load.parked += state == "parked"
                 load.failing += state != "parked"
-        keys += (KeyRow(job, "looping", words.for_loop(loop)) for job, loop in diary.loops().items())
+        keys += (KeyRow(item, "looping", words.for_loop(loop)) for item, loop in history.loops().items())
         self.keys = sorted(
-            (one for one in keys if query in str(one.job)),
-            key=lambda one: (_MOST_URGENT_FIRST.index(one.state), one.job),
+            (one for one in keys if query in str(one.item)),
+            key=lambda one: (_MOST_URGENT_FIRST.index(one.state), one.item),
         )
-        self.tasks = diary.last_tasks([one.job for one in self.keys[:MOST_ROWS]])
+        self.tasks = history.last_tasks([one.item for one in self.keys[:MOST_ROWS]])
 
         every = [*registered, *cluster_rows.rejected_rows(store)]
         self.ready, self.cluster_count = sum(one.ready for one in every), len(every)
@@ -82,8 +82,8 @@ class Overview:
         return "paused" if cluster.name in self.paused else "ready"
 
     def notes(self, cluster: ClusterRow) -> str:
-        trouble = cluster.error or next((one.error for one in self.caches(cluster) if one.error), "")
-        return "; ".join(filter(None, [trouble, *cluster.warnings]))
+        last_failure = cluster.error or next((one.error for one in self.caches(cluster) if one.error), "")
+        return "; ".join(filter(None, [last_failure, *cluster.warnings]))
 
     def _loads(self, controller: str, cluster: str) -> Sequence[Load]:
         return self.total, self.of_controller[controller], self.of_cluster[cluster]

@@ -45,12 +45,12 @@ class CleanUpBinding:
     holders: tuple[str, ...]
     timeout: float = 30
 
-    def hold(self) -> None:
+    def protect(self) -> None:
         """Call this after an object has been given its finalizer."""
-        self._set(is_held=True)
+        self._set(is_needed=True)
 
     def release(self) -> None:
-        self._set(is_held=False)
+        self._set(is_needed=False)
 
     def release_if_unused(self, kind: Kind, finalizers: Collection[str]) -> None:
         """Unless an object of that kind has one of the finalizers."""
@@ -58,7 +58,7 @@ class CleanUpBinding:
             self.release()
             with suppress(Forbidden):  # The namespace is being deleted, and our rights have now gone.
                 if self._is_used(kind, finalizers):  # An object has come since, and found the binding held.
-                    self.hold()
+                    self.protect()
 
     def _is_used(self, kind: Kind, finalizers: Collection[str]) -> bool:
         """A sample nearly always answers, so that deleting many objects does not list them all each time."""
@@ -72,11 +72,11 @@ class CleanUpBinding:
                     return True
         return False
 
-    def _set(self, *, is_held: bool) -> None:
+    def _set(self, *, is_needed: bool) -> None:
         for _ in range(_ATTEMPTS):
-            if not (binding := self._read()) or (is_held and is_terminating(binding)):
+            if not (binding := self._read()) or (is_needed and is_terminating(binding)):
                 return
-            present, ours = finalizers_of(binding), [finalizer_for(self.holders[0])] if is_held else []
+            present, ours = finalizers_of(binding), [finalizer_for(self.holders[0])] if is_needed else []
             if self._ours(binding) == ours:
                 return
             wanted = [name for name in present if name not in self._ours(binding)] + ours

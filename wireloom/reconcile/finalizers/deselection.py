@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from ...api.cache_specs import in_scope
-from ...api.controllers import Declaration
+from ...api.controllers import ControllerSpec
 from ...api.declarations import HOME
 from ...model import selectors
 from ...model.errors import NotFound
@@ -12,16 +12,16 @@ from ...model.objects import Object, is_terminating
 from ...model.patching.managed_fields import finalizer_managers
 from ...store.membership.registry import Member
 from ...store.reads import Parked
-from ..reader import Reading
+from ..reader import CachedReader
 from ..run import Run
-from ..run_backend import KeySite
+from ..run_backend import RunBackend
 
 _DESELECTED_SINCE = "deselected"  # a slot of the key's memo
 _UPGRADE_RECHECK = 10.0
 _CACHE_RECHECK = 2.0
 
 
-def selects_object(controller: Declaration, obj: Object) -> bool:
+def selects_object(controller: ControllerSpec, obj: Object) -> bool:
     return controller.selects(obj["metadata"]) and (controller.kind is None or in_scope(controller.kind, obj))
 
 
@@ -31,9 +31,9 @@ def note_selected(run: Run) -> None:
         run.memo[_DESELECTED_SINCE] = ""
 
 
-def confirm_deselection(site: KeySite, obj: Object, member: Member) -> None:
+def confirm_deselection(backend: RunBackend, obj: Object, member: Member) -> None:
     """Park unless the object has been deselected for the whole grace, and the API servers say that it is."""
-    run, controller = site.run, site.run.controller
+    run, controller = backend.run, backend.run.controller
     noted = "" if run.assignment.suspect else run.assignment.memo.get(_DESELECTED_SINCE)
     since = float(noted or time.time())
     run.memo[_DESELECTED_SINCE] = str(since)
@@ -42,8 +42,8 @@ def confirm_deselection(site: KeySite, obj: Object, member: Member) -> None:
     if len(run.runtime.store.queue.revisions(controller.name)) > 1:
         raise Parked("its clean-up waits, since another revision may select it", after=_UPGRADE_RECHECK)
 
-    reader = Reading(run, run.grants, site.name)
-    live = reader.get_live(run.grants.readable[0].kind, run.key.namespace, run.key.name, cached=obj)
+    reader = CachedReader(run, run.declared_access, backend.name)
+    live = reader.get_live(run.declared_access.readable[0].kind, run.key.namespace, run.key.name, cached=obj)
     has_changed = not live or live["metadata"]["uid"] != obj["metadata"]["uid"] or is_terminating(live)
     if has_changed or (live and selects_object(controller, live) and _selects_cluster_now(run, member)):
         note_selected(run)
@@ -57,12 +57,12 @@ def _selects_cluster_now(run: Run, member: Member) -> bool:
     return selectors.labels_match(selector, run.runtime.clients.labels_now(member))
 
 
-def leave_to_other_installation(site: KeySite) -> None:
+def leave_to_other_installation(backend: RunBackend) -> None:
     """Park if another installation put the finalizer on: two may run one controller on different objects."""
-    run, key, controller = site.run, site.run.key, site.run.controller
-    kind = run.grants.readable[0].kind
+    run, key, controller = backend.run, backend.run.key, backend.run.controller
+    kind = run.declared_access.readable[0].kind
     with suppress(NotFound):
-        whole = site.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+        whole = backend.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
         managers = finalizer_managers(whole, controller.finalizer_names)
         endings = [f"-{name}" for name in (controller.name, *controller.previous_names)]
         others = [one.removesuffix(end) for one in sorted(managers) for end in endings if one.endswith(end)]

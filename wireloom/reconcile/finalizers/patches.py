@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from ...client.backend import Site
-from ...client.writer import Writing
+from ...client.backend import ClusterBackend
+from ...client.writer import Writer
 from ...model.errors import TerminalError
 from ...model.objects import Object, finalizers_of, is_terminating
 
@@ -12,18 +12,18 @@ class TooLate(TerminalError):
     """The object began terminating before it could be given the finalizer."""
 
 
-def add_finalizer(site: Site, obj: Object, finalizer: str) -> None:
-    Writing(site).revise(
+def add_finalizer(backend: ClusterBackend, obj: Object, finalizer: str) -> None:
+    Writer(backend).revise(
         obj, lambda current: {"metadata": {"finalizers": with_finalizer(current, finalizer)}}
     )
 
 
-def remove_finalizers(site: Site, obj: Object, finalizers: Collection[str]) -> None:
+def remove_finalizers(backend: ClusterBackend, obj: Object, finalizers: Collection[str]) -> None:
     def without(current: Object) -> Object:
         others = [name for name in finalizers_of(current) if name not in finalizers]
         return {"metadata": {"finalizers": others or None}}
 
-    Writing(site).revise(obj, without)
+    Writer(backend).revise(obj, without)
 
 
 def with_finalizer(obj: Object, finalizer: str) -> list[str]:

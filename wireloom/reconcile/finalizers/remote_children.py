@@ -7,14 +7,14 @@ clusters with children. Other writers may overwrite both, so the key's memo has 
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
-from ...client.writer import Writing
+from ...client.writer import Writer
 from ...model.errors import ClusterGone, Forbidden, NotFound, NotServed, UsageError, WireloomError
 from ...model.kinds import NAMESPACE, Kind, kind_of, same_type, without_selectors
 from ...model.objects import Object, finalizers_of, is_terminating, key_of
 from ...model.ownership import OWNER, OWNER_UID
 from ...store.reads import Parked
 from ..run import Run
-from ..run_backend import KeySite
+from ..run_backend import RunBackend
 from .orphaning import Witness
 from .patches import remove_finalizers, with_finalizer
 
@@ -26,10 +26,10 @@ class _Note(NamedTuple):
     clusters: str = ""  # with commas
 
 
-def expect(site: KeySite, owner: Object, kind: Kind, cluster: str) -> None:
+def expect(backend: RunBackend, owner: Object, kind: Kind, cluster: str) -> None:
     """Call this before a child is written in `cluster`. `site` is the key's own cluster."""
-    run, controller = site.run, site.run.controller
-    where = site.origin(owner["metadata"]["uid"]) or key_of(site.name, owner)
+    run, controller = backend.run, backend.run.controller
+    where = backend.origin(owner["metadata"]["uid"]) or key_of(backend.name, owner)
     if not (controller.kind and same_type(controller.kind, kind_of(owner)) and where == run.key):
         raise UsageError(
             f"only the key's own object can own a {kind.kind} in another namespace or cluster, "
@@ -37,18 +37,18 @@ def expect(site: KeySite, owner: Object, kind: Kind, cluster: str) -> None:
         )
     if not any(same_type(kind, owned) for owned in controller.owns):
         raise UsageError(f"controller {controller.name} gives a {kind.kind} an owner: add {kind} to owns=")
-    _mark(site, owner, {cluster})
+    _mark(backend, owner, {cluster})
 
 
-def restore_marks(site: KeySite, owner: Object) -> None:
+def restore_marks(backend: RunBackend, owner: Object) -> None:
     """Put back what another writer has removed, and replace the marks of the controller's earlier names."""
-    earlier = site.run.controller.children_finalizers[1:]
-    if _noted_clusters(site.run, owner) or set(earlier) & set(finalizers_of(owner)):
-        _mark(site, owner, set())
+    earlier = backend.run.controller.children_finalizers[1:]
+    if _noted_clusters(backend.run, owner) or set(earlier) & set(finalizers_of(owner)):
+        _mark(backend, owner, set())
 
 
-def _mark(site: KeySite, owner: Object, added: set[str]) -> None:
-    run, (name, *earlier) = site.run, site.run.controller.children_finalizers
+def _mark(backend: RunBackend, owner: Object, added: set[str]) -> None:
+    run, (name, *earlier) = backend.run, backend.run.controller.children_finalizers
     clusters = added | _noted_clusters(run, owner)
     was_renamed = bool(set(earlier) & set(finalizers_of(owner)))
 
@@ -58,17 +58,17 @@ def _mark(site: KeySite, owner: Object, added: set[str]) -> None:
         annotations = dict.fromkeys(earlier) | {name: ",".join(sorted(clusters))}
         return {"metadata": {"finalizers": kept, "annotations": annotations}}
 
-    Writing(site).revise(owner, marks)
-    identity = run.member(site.name).identity
-    site.memo[_SLOT + owner["metadata"]["uid"]] = " ".join(_Note(identity, ",".join(sorted(clusters))))
-    if site.may_write:
-        witness, memo = Witness(owner, name), site.memo
+    Writer(backend).revise(owner, marks)
+    identity = run.member(backend.name).identity
+    backend.memo[_SLOT + owner["metadata"]["uid"]] = " ".join(_Note(identity, ",".join(sorted(clusters))))
+    if backend.may_write:
+        witness, memo = Witness(owner, name), backend.memo
         version = owner["metadata"].get("resourceVersion", "")  # Any change has a lost witness replaced.
         if memo.get(witness.name) != version:
-            site.call(lambda api, timeout: witness.ensure(api, site.manager, timeout))
+            backend.call(lambda api, timeout: witness.ensure(api, backend.manager, timeout))
         memo[witness.name] = version
         for one in earlier if was_renamed else ():
-            site.call(Witness(owner, one).delete)
+            backend.call(Witness(owner, one).delete)
 
 
 def may_exist(run: Run, owner: Object) -> bool:
@@ -76,16 +76,16 @@ def may_exist(run: Run, owner: Object) -> bool:
     return bool(held or _annotated_clusters(run, owner) or _noted_clusters(run, owner))
 
 
-def collect(site: KeySite, owner: Object) -> None:
+def collect(backend: RunBackend, owner: Object) -> None:
     """Settle a terminating owner's children, and let it go."""
-    _settle(site, owner)
-    if set(names := site.run.controller.children_finalizers) & set(finalizers_of(owner)):
-        remove_finalizers(site, owner, names)
+    _settle(backend, owner)
+    if set(names := backend.run.controller.children_finalizers) & set(finalizers_of(owner)):
+        remove_finalizers(backend, owner, names)
 
 
-def collect_after_vanished_owners(site: KeySite, present: Object | None) -> None:
+def collect_after_vanished_owners(backend: RunBackend, present: Object | None) -> None:
     """An owner that has lost our finalizer goes at once. `present` is what the key has now, if anything."""
-    run = site.run
+    run = backend.run
     for slot, note in run.assignment.memo.items():
         uid = slot.removeprefix(_SLOT)
         if note and uid != slot and not (present and present["metadata"]["uid"] == uid):
@@ -93,68 +93,68 @@ def collect_after_vanished_owners(site: KeySite, present: Object | None) -> None
             # A new object of that name does not wait for the clusters of the old one.
             with suppress(WireloomError, Parked) if present else nullcontext():
                 owner = {"metadata": {"namespace": run.key.namespace, "name": run.key.name, "uid": uid}}
-                if _was_deleted(site, owner):
-                    _settle(site, owner)
+                if _was_deleted(backend, owner):
+                    _settle(backend, owner)
                 run.memo[slot] = ""
 
 
-def _was_deleted(site: KeySite, owner: Object) -> bool:
-    run, key = site.run, site.run.key
+def _was_deleted(backend: RunBackend, owner: Object) -> bool:
+    run, key = backend.run, backend.run.key
 
     def uid_of(kind: Kind, namespace: str, name: str) -> str:
         with suppress(NotFound, NotServed):
-            live = site.call(lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
+            live = backend.call(lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
             return str(live["metadata"]["uid"])
         return ""
 
-    if uid_of(run.grants.readable[0].kind, key.namespace, key.name) == owner["metadata"]["uid"]:
+    if uid_of(run.declared_access.readable[0].kind, key.namespace, key.name) == owner["metadata"]["uid"]:
         return False
     # A cluster that has been built again lacks the owner too, and nobody has deleted it.
     return uid_of(NAMESPACE, "", "kube-system") == _note(run, owner).identity != ""
 
 
-def _settle(site: KeySite, owner: Object) -> None:
+def _settle(backend: RunBackend, owner: Object) -> None:
     """Delete the children or, after `--cascade=orphan`, release them."""
-    run, controller = site.run, site.run.controller
+    run, controller = backend.run, backend.run.controller
     witnesses = [Witness(owner, name) for name in controller.children_finalizers]
-    spared = any(site.call(witness.saw_orphaning) for witness in witnesses)
+    spared = any(backend.call(witness.saw_orphaning) for witness in witnesses)
     selector = f"{OWNER_UID}={owner['metadata']['uid']}"
     clusters = _annotated_clusters(run, owner) | _noted_clusters(run, owner)
     # With no list left, a cluster whose cache is unknown may have children too, and is waited for.
     is_listed = bool(clusters)
     for kind in controller.owns:
-        clusters |= site.clusters_with(kind, selector, partial=is_listed)
+        clusters |= backend.clusters_with(kind, selector, partial=is_listed)
     for cluster in sorted(clusters):
-        there = site.in_cluster(cluster)
+        there = backend.in_cluster(cluster)
         with suppress(ClusterGone):  # A cluster that has been removed keeps its children.
             for child in (one for kind in controller.owns for one in _children(there, kind, selector)):
                 if spared:
                     unmarked = {"labels": {OWNER_UID: None}, "annotations": {OWNER: None}}
-                    Writing(there).patch(child, {"metadata": unmarked}, version="")
+                    Writer(there).patch(child, {"metadata": unmarked}, version="")
                 else:
-                    Writing(there).delete(child, version="", propagation="Background")
-    for witness in witnesses if site.may_write else ():
-        site.call(witness.delete)
+                    Writer(there).delete(child, version="", propagation="Background")
+    for witness in witnesses if backend.may_write else ():
+        backend.call(witness.delete)
 
 
-def _children(site: KeySite, kind: Kind, selector: str) -> list[Object]:
+def _children(backend: RunBackend, kind: Kind, selector: str) -> list[Object]:
     """Ask the server, without the kind's selectors: a child that a cache lacks would be left for good."""
-    wide, found = without_selectors(site.run.runtime.catalog.guarded(kind)), []
+    wide, found = without_selectors(backend.run.runtime.controller_registry.guarded(kind)), []
     for namespace in wide.namespaces or [""]:
         try:
-            found += site.list_live(wide, namespace, selector)
+            found += backend.list_live(wide, namespace, selector)
         except NotServed:
             return []
         except Forbidden:
-            if not (namespace and _is_going(site, namespace)):  # Our Role goes with its namespace.
+            if not (namespace and _is_going(backend, namespace)):  # Our Role goes with its namespace.
                 raise
     return found
 
 
-def _is_going(site: KeySite, namespace: str) -> bool:
+def _is_going(backend: RunBackend, namespace: str) -> bool:
     with suppress(NotFound):
         return is_terminating(
-            site.call(lambda api, timeout: api.get(NAMESPACE, "", namespace, timeout=timeout))
+            backend.call(lambda api, timeout: api.get(NAMESPACE, "", namespace, timeout=timeout))
         )
     return True
 

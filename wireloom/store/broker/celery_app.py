@@ -13,7 +13,7 @@ from redis import RedisError
 from ...model.text import printable
 from ..redis.connection import Connection, StoreUnavailable
 from ..redis.preflight import explain
-from ..work_items import Job
+from ..work_items import WorkItem
 from .transport import stand_in_url
 
 _HEALTH_CHECK_INTERVAL = 3  # a consumer's half-open socket is dropped within about two of these
@@ -65,8 +65,8 @@ class Dispatcher:
         self._broker = connection.broker
         self._app = celery_app(connection)
 
-    def send(self, ticket: str, jobs: Sequence[Job]) -> None:
-        controller, keys = jobs[0].controller, [str(job.key) for job in jobs]
+    def send(self, ticket: str, work_items: Sequence[WorkItem]) -> None:
+        controller, keys = work_items[0].controller, [str(item.key) for item in work_items]
         try:
             self._app.send_task(
                 task_name(controller),

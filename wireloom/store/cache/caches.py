@@ -8,9 +8,9 @@ import orjson
 from ...model import nesting
 from ...model.objects import Object
 from ..redis.connection import Connection
-from . import writer
-from .cluster_locks import Lease
+from .cluster_locks import ClusterLock
 from .compression import pack, unpack
+from .writer import CacheWriter, Change, write_through
 
 _SCAN_STEP = 1000
 _STATE_FIELDS = ("kind", "status", "error", "position", "names", "shape", "contact", "restarts")
@@ -39,11 +39,11 @@ class Caches:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def feed(self, lease: Lease, cache: str) -> writer.Feed:
-        return writer.Feed(self._connection, lease, cache)
+    def writer(self, lock: ClusterLock, cache: str) -> CacheWriter:
+        return CacheWriter(self._connection, lock, cache)
 
-    def write_through(self, cluster: str, changes: Sequence[writer.Change]) -> None:
-        writer.write_through(self._connection, cluster, changes)
+    def write_through(self, cluster: str, changes: Sequence[Change]) -> None:
+        write_through(self._connection, cluster, changes)
 
     def last_listed(self, cluster: str, kind: str) -> str:
         """Changes whenever a list of the kind begins, as it does when the kind's schema may have changed."""
@@ -102,17 +102,17 @@ class Caches:
                     seen.add(name)
                     yield orjson.loads(unpack(body))
 
-    def redact(self, lease: Lease, cache: str, redacted: Callable[[Object], Object]) -> None:
+    def redact(self, lock: ClusterLock, cache: str, redacted: Callable[[Object], Object]) -> None:
         """Replace each stored body with what `redacted` leaves of it. It wakes no key."""
         with self._connection.commands() as client:
-            bodies = self._connection.key("bodies", cache, lease.cluster)
+            bodies = self._connection.key("bodies", cache, lock.cluster)
             for name, body in client.hscan_iter(bodies, count=_SCAN_STEP):
                 obj = orjson.loads(unpack(body))
                 if (less := redacted(obj)) != obj:
                     values = [name, body, pack(nesting.dump(less))]
-                    self._connection.run("replace_body", {"lease": lease, "cache": cache}, values)
+                    self._connection.run("replace_body", {"lease": lock, "cache": cache}, values)
 
-    def routed_jobs(self, cluster: str, cache: str, controller: str) -> Iterator[str]:
+    def routed_items(self, cluster: str, cache: str, controller: str) -> Iterator[str]:
         """The controller's jobs that the cache's objects wake, as text."""
         start = f"{controller}:"
         with self._connection.commands() as client:
@@ -120,12 +120,12 @@ class Caches:
             for _, text in client.hscan_iter(entries, count=_SCAN_STEP):
                 entry = orjson.loads(text)
                 for how in "routes", "held", "gated":
-                    for job in entry.get(how, ()):
-                        if job.startswith(start):
-                            yield job
+                    for item in entry.get(how, ()):
+                        if item.startswith(start):
+                            yield item
 
-    def drop(self, lease: Lease, cluster: str, cache: str) -> None:
+    def drop(self, lock: ClusterLock, cluster: str, cache: str) -> None:
         """`lease` is the cluster's own or, once the cluster is unregistered, the home cluster's."""
-        args = {"lease": lease, "cluster": cluster, "cache": cache, "cursor": "0"}
+        args = {"lease": lock, "cluster": cluster, "cache": cache, "cursor": "0"}
         while (cursor := self._connection.run("drop_cache", args).decode()) != "0":
             args["cursor"] = cursor

@@ -10,7 +10,7 @@ from ..redis.connection import Connection
 
 
 @dataclass(frozen=True)
-class Lease:
+class ClusterLock:
     """One tenure of one cluster. No two have the same token, so it fences the writes of earlier ones."""
 
     cluster: str
@@ -24,22 +24,24 @@ class Lease:
 @dataclass(frozen=True)
 class Roster:
     watchers: frozenset[str]
-    leases: Mapping[str, Lease]  # by cluster, and only those of live watchers
+    locks: Mapping[str, ClusterLock]  # by cluster, and only those of live watchers
     tripped: frozenset[str]  # clusters that a worker could not reach
     registry: str  # changes whenever a member does, and is empty in an empty Redis
 
 
-class Leases:
+class ClusterLocks:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._last: tuple[bytes, Roster] | None = None
 
-    def exchange(self, watcher: str = "", *, take: Iterable[str] = (), give: Iterable[Lease] = ()) -> Roster:
+    def exchange(
+        self, watcher: str = "", *, take: Iterable[str] = (), give: Iterable[ClusterLock] = ()
+    ) -> Roster:
         """Give up leases and take those that are free. With no arguments, only look.
 
         While nothing changes, the roster is the very same object.
         """
-        wanted = [Lease(cluster, f"{watcher}#{uuid.uuid4().hex[:12]}") for cluster in take]
+        wanted = [ClusterLock(cluster, f"{watcher}#{uuid.uuid4().hex[:12]}") for cluster in take]
         text = self._connection.run("leases", {"take": wanted, "give": list(give)})
         if not (last := self._last) or last[0] != text:
             last = self._last = text, _roster(text)
@@ -49,6 +51,6 @@ class Leases:
 def _roster(text: bytes) -> Roster:
     reply = orjson.loads(text)
     watchers = frozenset(reply["watchers"])
-    leases = (Lease(cluster, token) for cluster, token in reply["tokens"].items())
-    live = {lease.cluster: lease for lease in leases if lease.watcher in watchers}
+    locks = (ClusterLock(cluster, token) for cluster, token in reply["tokens"].items())
+    live = {lock.cluster: lock for lock in locks if lock.watcher in watchers}
     return Roster(watchers, live, frozenset(reply["tripped"]), reply["registry"])

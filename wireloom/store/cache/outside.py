@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..redis.connection import Connection
-from .cluster_locks import Lease
+from .cluster_locks import ClusterLock
 
 _STEP = 1000
 
@@ -45,9 +45,11 @@ class Outside:
             batch.srem(self._connection.key("unchecked"), f"{self._cache}|{self._cluster}")
             return [name.decode() for name in batch.execute()[0]]
 
-    def commit(self, lease: Lease, seen: Sequence[Sighting], *, ordered: bool, revised: bool = False) -> None:
+    def commit(
+        self, lock: ClusterLock, seen: Sequence[Sighting], *, ordered: bool, revised: bool = False
+    ) -> None:
         """Wake the readers of each object that has changed or, with `revised`, that exists."""
-        args = {"lease": lease, "cache": self._cache, "ordered": ordered, "revised": revised}
+        args = {"lease": lock, "cache": self._cache, "ordered": ordered, "revised": revised}
         for start in range(0, len(seen), _STEP):
             values = [part for sighting in seen[start : start + _STEP] for part in sighting]
             self._connection.run("outside_commit", args, values)

@@ -10,7 +10,7 @@ import orjson
 from ...model.nesting import same_content
 from ...model.versions import is_older
 from ..redis.connection import Connection
-from .cluster_locks import Lease
+from .cluster_locks import ClusterLock
 from .compression import pack, unpack
 
 # Marks among what a cache provides, which `lua/_reading.lua` looks for.
@@ -47,12 +47,12 @@ class Checkpoint:
         return self.written if is_older(self.floor, self.written) else self.floor
 
 
-class Feed:
+class CacheWriter:
     """The one writer of one cluster's cache. Every call raises Fenced once it has been replaced."""
 
-    def __init__(self, connection: Connection, lease: Lease, cache: str) -> None:
+    def __init__(self, connection: Connection, lock: ClusterLock, cache: str) -> None:
         self._connection = connection
-        self._identity = {"lease": lease, "cache": cache, "writer": uuid.uuid4().hex}
+        self._identity = {"lease": lock, "cache": cache, "writer": uuid.uuid4().hex}
         self._position = ""
         self.replay_from: str | None = None  # for the next commit to save
         self.is_disputed = False  # as of the last commit

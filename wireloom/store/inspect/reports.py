@@ -6,27 +6,31 @@ from typing import Any, Literal, get_args
 
 from .. import records
 from ..redis.connection import Connection
-from ..work_items import Job, Lane, Trouble
-from ..workqueue.queue import Ticket
+from ..work_items import Lane, LastFailure, WorkItem
+from ..workqueue.queue import BatchLease
 
 _STEP = 1000
 
 
 @dataclass(slots=True)
-class JobReport:
-    job: Job
+class ItemReport:
+    item: WorkItem
     activity: Literal["running", "waiting", "scheduled"] | None = None
-    trouble: Trouble | None = None
+    last_failure: LastFailure | None = None
     due_in: float | None = None  # seconds; None while it runs, or if only a change will wake it
 
     @property
     def state(self) -> str:
         """Why it is not finished, unless it is running at this moment."""
-        return self.trouble.state if self.trouble and self.activity != "running" else str(self.activity)
+        return (
+            self.last_failure.state
+            if self.last_failure and self.activity != "running"
+            else str(self.activity)
+        )
 
     def is_in(self, state: str) -> bool:
         """A job that fails counts as failing while it is tried again, too."""
-        return self.state == state or bool(self.trouble and self.trouble.state == state)
+        return self.state == state or bool(self.last_failure and self.last_failure.state == state)
 
 
 @dataclass(frozen=True)
@@ -59,38 +63,40 @@ class Reports:
             for lane, cluster, depth, age in self._connection.run("backlog", {"controller": controller})
         ]
 
-    def troubles(self) -> dict[Job, Trouble]:
+    def last_failures(self) -> dict[WorkItem, LastFailure]:
         with self._connection.commands() as client:
             found = client.hscan_iter(self._key("troubles"), count=_STEP)
-            return {Job.parse(job): Trouble.decode(text) for job, text in found}
+            return {WorkItem.parse(item): LastFailure.decode(text) for item, text in found}
 
-    def jobs(self) -> list[JobReport]:
+    def work_items(self) -> list[ItemReport]:
         """Every job that is not at rest, once. Not as of one moment: a later sight of a job wins."""
-        reports: dict[Job, JobReport] = {}
+        reports: dict[WorkItem, ItemReport] = {}
         with self._connection.commands() as client:
             seconds, microseconds = client.time()
             now = seconds + microseconds / 1e6
             for name, due in client.zscan_iter(self._key("timers"), count=_STEP):
-                job = Job.parse(name)
-                reports[job] = JobReport(job, "scheduled", due_in=max(due - now, 0))
-            for job in self._lined_up(client):
-                reports[job] = JobReport(job, "waiting", due_in=0)
-            for job, claimed in self._held(client):
-                reports[job] = JobReport(job, "running") if claimed else JobReport(job, "waiting", due_in=0)
-        for job, trouble in self.troubles().items():
-            reports.setdefault(job, JobReport(job)).trouble = trouble
+                item = WorkItem.parse(name)
+                reports[item] = ItemReport(item, "scheduled", due_in=max(due - now, 0))
+            for item in self._lined_up(client):
+                reports[item] = ItemReport(item, "waiting", due_in=0)
+            for item, claimed in self._held(client):
+                reports[item] = (
+                    ItemReport(item, "running") if claimed else ItemReport(item, "waiting", due_in=0)
+                )
+        for item, last_failure in self.last_failures().items():
+            reports.setdefault(item, ItemReport(item)).last_failure = last_failure
         return list(reports.values())
 
-    def _lined_up(self, client: Any) -> Iterator[Job]:
+    def _lined_up(self, client: Any) -> Iterator[WorkItem]:
         for controller in self.controllers():
             for lane in get_args(Lane):
                 for cluster in client.zrange(self._key("turns", controller, lane), 0, -1):
                     line = self._key("line", controller, lane, cluster.decode())
-                    yield from (Job.parse(name) for name, _ in client.zscan_iter(line, count=_STEP))
+                    yield from (WorkItem.parse(name) for name, _ in client.zscan_iter(line, count=_STEP))
 
-    def _held(self, client: Any) -> Iterator[tuple[Job, bool]]:
+    def _held(self, client: Any) -> Iterator[tuple[WorkItem, bool]]:
         """With whether a worker has claimed it. There are only as many as fill the workers' slots."""
         with client.pipeline() as batch:
             held, tickets = batch.hgetall(self._key("held")).hgetall(self._key("tickets")).execute()
-        claimed = {ticket for ticket, text in tickets.items() if records.decode(Ticket, text).worker}
-        return ((Job.parse(name), ticket in claimed) for name, ticket in held.items())
+        claimed = {ticket for ticket, text in tickets.items() if records.decode(BatchLease, text).worker}
+        return ((WorkItem.parse(name), ticket in claimed) for name, ticket in held.items())

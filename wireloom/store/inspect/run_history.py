@@ -7,9 +7,9 @@ from typing import get_args
 
 from .. import records
 from ..redis.connection import Connection
-from ..work_items import Job, Lane, Trouble
-from ..workqueue.queue import Ticket
-from .reports import JobReport
+from ..work_items import Lane, LastFailure, WorkItem
+from ..workqueue.queue import BatchLease
+from .reports import ItemReport
 
 _JUDGED, _PROOF = 10, 8  # of a job's latest steps, how many a loop must explain; the newest may be unsettled
 _MOST_HOT = 2000
@@ -33,7 +33,7 @@ class LastWrites:
 
 @dataclass(frozen=True)
 class Entry:
-    report: JobReport
+    report: ItemReport
     last_run: LastRun | None
     last_writes: LastWrites | None
     woken_by: str  # what its next run is for
@@ -41,12 +41,12 @@ class Entry:
 
     @property
     def is_known(self) -> bool:
-        return bool(self.last_run or self.report.activity or self.report.trouble)
+        return bool(self.last_run or self.report.activity or self.report.last_failure)
 
 
 @dataclass(frozen=True)
 class Loop:
-    rivals: Sequence[Job]  # which it wakes and is woken by; none if it only wakes itself
+    rivals: Sequence[WorkItem]  # which it wakes and is woken by; none if it only wakes itself
     objects: Sequence[str]  # whose changes wake it, as CACHE|CLUSTER|NAME; none if its timer does
 
 
@@ -59,23 +59,23 @@ class _Step:
     hasty: bool = False
 
 
-class Diary:
+class RunHistory:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._key = connection.key
 
-    def entry(self, job: Job) -> Entry:
-        key, name, start = self._key, str(job), f"{job}\0".encode()
+    def entry(self, item: WorkItem) -> Entry:
+        key, name, start = self._key, str(item), f"{item}\0".encode()
         with self._connection.commands() as client, client.pipeline() as batch:
             batch.time().hgetall(key("tickets")).zscore(key("timers"), name)
             batch.zrangebylex(key("reads"), b"[" + start, b"(" + start + b"\xff")
             for field in ("held", "troubles", "last-runs", "last-writes", "woken"):
                 batch.hget(key(field), name)
             for lane in get_args(Lane):
-                batch.zscore(key("line", job.controller, lane, job.key.cluster), name)
-            clock, tickets, due, reads, ticket, trouble, run, writes, woken, *places = batch.execute()
-        report = JobReport(job, trouble=Trouble.decode(trouble) if trouble else None)
-        if ticket in tickets and records.decode(Ticket, tickets[ticket]).worker:
+                batch.zscore(key("line", item.controller, lane, item.key.cluster), name)
+            clock, tickets, due, reads, ticket, last_failure, run, writes, woken, *places = batch.execute()
+        report = ItemReport(item, last_failure=LastFailure.decode(last_failure) if last_failure else None)
+        if ticket in tickets and records.decode(BatchLease, tickets[ticket]).worker:
             report.activity = "running"
         elif ticket or any(places):
             report.activity, report.due_in = "waiting", 0
@@ -89,16 +89,18 @@ class Diary:
             list(dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)),
         )
 
-    def woken_by(self, job: Job) -> str:
+    def woken_by(self, item: WorkItem) -> str:
         """The first cause of the job's current or next run."""
         with self._connection.commands() as client:
-            cause: bytes = client.hget(self._key("woken"), str(job)) or b""
+            cause: bytes = client.hget(self._key("woken"), str(item)) or b""
         return cause.decode()
 
-    def last_tasks(self, jobs: Sequence[Job]) -> dict[Job, str]:
+    def last_tasks(self, work_items: Sequence[WorkItem]) -> dict[WorkItem, str]:
         with self._connection.commands() as client:
-            runs = client.hmget(self._key("last-runs"), list(map(str, jobs))) if jobs else []
-        return {job: records.decode(LastRun, run).task for job, run in zip(jobs, runs, strict=True) if run}
+            runs = client.hmget(self._key("last-runs"), list(map(str, work_items))) if work_items else []
+        return {
+            item: records.decode(LastRun, run).task for item, run in zip(work_items, runs, strict=True) if run
+        }
 
     def keys_beginning(self, start: str) -> Iterator[str]:
         """Those that have run, once for each controller."""
@@ -108,7 +110,7 @@ class Diary:
                 if (key := name.decode().partition(":")[2]).startswith(start):
                     yield key
 
-    def loops(self) -> dict[Job, Loop]:
+    def loops(self) -> dict[WorkItem, Loop]:
         """The jobs whose runs are caused by their own earlier ones, at once or by way of other jobs."""
         with self._connection.commands() as client, client.pipeline(transaction=False) as batch:
             names = client.zrevrangebyscore(self._key("hot"), "+inf", client.time()[0], 0, _MOST_HOT)
@@ -117,35 +119,35 @@ class Diary:
             trails = batch.execute()
         return _loops_in(
             {
-                Job.parse(name): [records.decode(_Step, step) for step in trail]
+                WorkItem.parse(name): [records.decode(_Step, step) for step in trail]
                 for name, trail in zip(names, trails, strict=True)
             }
         )
 
 
-def _loops_in(trails: Mapping[Job, Sequence[_Step]]) -> dict[Job, Loop]:
+def _loops_in(trails: Mapping[WorkItem, Sequence[_Step]]) -> dict[WorkItem, Loop]:
     """Writes are matched to causes by version, so jobs that only keep up with a busy object are in none."""
-    authors = {write: job for job, trail in trails.items() for step in trail for write in step.wrote}
-    wakers: dict[Job, list[Job]] = {}  # one for each step that is explained
-    objects: dict[Job, list[str]] = {}
-    for job, trail in trails.items():
+    authors = {write: item for item, trail in trails.items() for step in trail for write in step.wrote}
+    wakers: dict[WorkItem, list[WorkItem]] = {}  # one for each step that is explained
+    objects: dict[WorkItem, list[str]] = {}
+    for item, trail in trails.items():
         causes = [_SCOPE.sub("", step.cause, count=1) for step in trail[:_JUDGED]]
         changes = [cause for cause in causes if cause in authors]
         hurried = sum(cause == "timer" and step.hasty for cause, step in zip(causes, trail[1:], strict=False))
-        wakers[job] = [authors[change] for change in changes] + [job] * hurried
-        objects[job] = sorted({change.rpartition("@")[0] for change in changes})
-    upstream = {job: _reached(job, wakers) for job in wakers if len(wakers[job]) >= _PROOF}
+        wakers[item] = [authors[change] for change in changes] + [item] * hurried
+        objects[item] = sorted({change.rpartition("@")[0] for change in changes})
+    upstream = {item: _reached(item, wakers) for item in wakers if len(wakers[item]) >= _PROOF}
     loops = {}
-    for job, found in upstream.items():
-        ring = {one for one in found if job in upstream.get(one, ())}
-        if sum(one in ring for one in wakers[job]) >= _PROOF:  # or it only follows another's loop
-            loops[job] = Loop(sorted(ring - {job}), objects[job])
+    for item, found in upstream.items():
+        ring = {one for one in found if item in upstream.get(one, ())}
+        if sum(one in ring for one in wakers[item]) >= _PROOF:  # or it only follows another's loop
+            loops[item] = Loop(sorted(ring - {item}), objects[item])
     return loops
 
 
-def _reached(start: Job, edges: Mapping[Job, Sequence[Job]]) -> set[Job]:
-    found: set[Job] = set()
+def _reached(start: WorkItem, edges: Mapping[WorkItem, Sequence[WorkItem]]) -> set[WorkItem]:
+    found: set[WorkItem] = set()
     latest = {start}
-    while latest := {one for job in latest for one in edges[job]} - found:
+    while latest := {one for item in latest for one in edges[item]} - found:
         found |= latest
     return found

@@ -17,7 +17,7 @@ LIFETIME = 3.0  # of a heartbeat
 
 
 @dataclass(frozen=True)
-class Service:
+class ControllerInfo:
     """What a process says of a controller that it has. Schedulers know no more of it than this."""
 
     revision: str
@@ -27,41 +27,43 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Presence:
+class Heartbeat:
     role: Role
     id: str
     host: str
     pid: int
     slots: int = 0
-    controllers: Mapping[str, Service] = field(default_factory=dict)
+    controllers: Mapping[str, ControllerInfo] = field(default_factory=dict)
 
     @classmethod
-    def here(cls, role: Role, slots: int = 0, controllers: Mapping[str, Service] | None = None) -> "Presence":
+    def here(
+        cls, role: Role, slots: int = 0, controllers: Mapping[str, ControllerInfo] | None = None
+    ) -> "Heartbeat":
         host = socket.gethostname()
         return cls(role, f"{role}-{uuid.uuid4().hex[:8]}@{host}", host, os.getpid(), slots, controllers or {})
 
 
-def unwatched(alive: Sequence[Presence]) -> dict[str, list[str]]:
+def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
     """By watcher, the workers' controllers that it was not given. They get no keys from its clusters."""
     run = {name for one in alive if one.role == "worker" for name in one.controllers}
     missing = {one.id: sorted(run - one.controllers.keys()) for one in alive if one.role == "watcher"}
     return {watcher: names for watcher, names in missing.items() if names}
 
 
-class Processes:
+class Heartbeats:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def beat(self, me: Presence) -> None:
+    def beat(self, me: Heartbeat) -> None:
         self._announce(me, about=records.encode(me), lifetime=LIFETIME)
 
-    def leave(self, me: Presence) -> None:
+    def leave(self, me: Heartbeat) -> None:
         self._announce(me)
 
-    def _announce(self, me: Presence, **news: object) -> None:
+    def _announce(self, me: Heartbeat, **news: object) -> None:
         self._connection.run("heartbeat", {"role": me.role, "id": me.id, **news, **history_terms()})
 
-    def alive(self) -> list[Presence]:
+    def alive(self) -> list[Heartbeat]:
         key = self._connection.key
         with self._connection.commands() as client:
             seconds, microseconds = client.time()
@@ -70,4 +72,4 @@ class Processes:
                 id for role in get_args(Role) for id in client.zrangebyscore(key("alive", role), now, "+inf")
             ]
             texts = ids and client.hmget(key("processes"), ids)
-        return [records.decode(Presence, text) for text in texts if text]
+        return [records.decode(Heartbeat, text) for text in texts if text]

@@ -3,7 +3,7 @@
 import uuid
 from typing import NamedTuple
 
-from ..cache.cluster_locks import Lease
+from ..cache.cluster_locks import ClusterLock
 from ..redis.connection import Connection
 from .registry import Registry
 
@@ -27,9 +27,9 @@ class HomePin:
 
     def move(self, home: ClusterId) -> None:
         """Drop every cluster's caches and keys, and then pin `home`. No watcher or worker may be running."""
-        lease, registry = Lease("(move)", uuid.uuid4().hex), Registry(self._connection)
-        self._connection.run("repin_home", _BETWEEN_HOMES._asdict() | {"lease": lease})
+        lock, registry = ClusterLock("(move)", uuid.uuid4().hex), Registry(self._connection)
+        self._connection.run("repin_home", _BETWEEN_HOMES._asdict() | {"lease": lock})
         for name in registry.members():
-            registry.unregister(lease, name, grace=0)
-        registry.finish_purges(lease)
+            registry.unregister(lock, name, grace=0)
+        registry.finish_purges(lock)
         self._connection.run("repin_home", home._asdict())

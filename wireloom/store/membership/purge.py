@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from ..cache.caches import Caches
-from ..cache.cluster_locks import Lease
+from ..cache.cluster_locks import ClusterLock
 from ..redis.connection import Connection
-from ..work_items import Job, Lane
+from ..work_items import Lane, WorkItem
 
 _STEP = 500
 
 
-def purge_cluster(connection: Connection, home: Lease, cluster: str) -> None:
+def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> None:
     caches, key = Caches(connection), connection.key
     for cache in caches.ids(cluster):
         caches.drop(home, cluster, cache)
     _forget(
-        connection, (job for job in _remembered(connection, f"*:{cluster}/*") if job.key.cluster == cluster)
+        connection,
+        (item for item in _remembered(connection, f"*:{cluster}/*") if item.key.cluster == cluster),
     )
     with connection.commands() as client:
         for controller in map(bytes.decode, client.smembers(key("controllers"))):
@@ -32,7 +33,7 @@ def purge_controller(connection: Connection, controller: str) -> None:
     key = connection.key
     with connection.commands() as client:
         client.hset(key("revisions"), controller, "forgotten")
-    _forget(connection, (job for job in _remembered(connection, "*") if job.controller == controller))
+    _forget(connection, (item for item in _remembered(connection, "*") if item.controller == controller))
     with connection.commands() as client:
         for cluster in map(bytes.decode, client.hkeys(key("clusters"))):
             client.unlink(*(key("line", controller, lane, cluster) for lane in get_args(Lane)))
@@ -44,18 +45,18 @@ def purge_controller(connection: Connection, controller: str) -> None:
         client.srem(key("controllers"), controller)
 
 
-def _forget(connection: Connection, jobs: Iterable[Job]) -> None:
-    names = sorted(map(str, jobs))
+def _forget(connection: Connection, work_items: Iterable[WorkItem]) -> None:
+    names = sorted(map(str, work_items))
     for start in range(0, len(names), _STEP):
         connection.run("forget", {"jobs": names[start : start + _STEP]})
 
 
-def _remembered(connection: Connection, pattern: str) -> Iterator[Job]:
+def _remembered(connection: Connection, pattern: str) -> Iterator[WorkItem]:
     key, scan = connection.key, {"match": pattern, "count": 5000}
     with connection.commands() as client:
         found = set(client.sscan_iter(key("suspects"), **scan))
         for name in ("memos", "troubles", "last-runs", "woken"):
-            found.update(job for job, _ in client.hscan_iter(key(name), **scan))
+            found.update(item for item, _ in client.hscan_iter(key(name), **scan))
         for name in ("timers", "orphans", "reads"):
             found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key(name), **scan))
-    return map(Job.parse, found)
+    return map(WorkItem.parse, found)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ...model.errors import UsageError
 from .. import records
-from ..cache.cluster_locks import Lease
+from ..cache.cluster_locks import ClusterLock
 from ..redis.connection import Connection
 from .purge import purge_cluster
 
@@ -84,18 +84,18 @@ class Registry:
                 f"pass --cluster-name {known}, or use another --installation"
             )
 
-    def register(self, home: Lease, member: Member) -> None:
+    def register(self, home: ClusterLock, member: Member) -> None:
         record = records.encode(member, over=self._stored("clusters", member.name))
         args = {"lease": home, "name": member.name, "record": record}
         while not self._connection.run("register", args):
             purge_cluster(self._connection, home, member.name)
 
-    def unregister(self, home: Lease, name: str, *, grace: float) -> None:
+    def unregister(self, home: ClusterLock, name: str, *, grace: float) -> None:
         """End a membership, and remove its caches and jobs. Nothing is sent to the cluster."""
         self._connection.run("unregister", {"lease": home, "name": name, "grace": grace})
         self.finish_purges(home)
 
-    def expect_return(self, home: Lease, member: Member, *, grace: float) -> None:
+    def expect_return(self, home: ClusterLock, member: Member, *, grace: float) -> None:
         """Give a grace to a cluster whose Secret has gone without this Redis knowing of it."""
         args = {"lease": home, "name": member.name, "record": member.encode(), "grace": grace}
         self._connection.run("expect_return", args)
@@ -108,26 +108,26 @@ class Registry:
         with self._connection.commands() as client:
             return {one.decode() for one in client.smembers(self._connection.key("cleaned", name))}
 
-    def finish_purges(self, home: Lease) -> None:
+    def finish_purges(self, home: ClusterLock) -> None:
         """Complete removals, also those that an earlier watcher began."""
         with self._connection.commands() as client:
             names = client.smembers(self._connection.key("purging"))
         for name in names:
             purge_cluster(self._connection, home, name.decode())
 
-    def mark_synced(self, home: Lease, rejections: Sequence[Rejection]) -> None:
+    def mark_synced(self, home: ClusterLock, rejections: Sequence[Rejection]) -> None:
         text = records.encode(rejections, over=self._stored("meta", "rejections"))
         self._connection.run("registry_synced", {"lease": home, "rejections": text})
 
-    def report(self, lease: Lease, health: Health) -> None:
-        self._connection.run("health", {"lease": lease, "health": records.encode(health)})
+    def report(self, lock: ClusterLock, health: Health) -> None:
+        self._connection.run("health", {"lease": lock, "health": records.encode(health)})
 
     def trip(self, cluster: str) -> None:
         """Have all workers' calls to a cluster fail at once, until its watcher resets the breaker."""
         self._connection.run("trip", {"cluster": cluster})
 
-    def reset_breaker(self, lease: Lease) -> None:
-        self._connection.run("health", {"lease": lease, "answers": True})
+    def reset_breaker(self, lock: ClusterLock) -> None:
+        self._connection.run("health", {"lease": lock, "answers": True})
 
     def _stored(self, name: str, field: str) -> bytes | None:
         with self._connection.commands() as client:

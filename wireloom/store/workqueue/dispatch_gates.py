@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import orjson
 
 from ..redis.connection import Connection
-from .queue import Queue
+from .queue import WorkQueue
 
 SCOPE_LIFETIME = 5.0  # after the last word of a process that has it
 REGISTRATION = "(registration)"  # claimed like a controller, for the marks on Secrets; no controller's name
@@ -14,7 +14,7 @@ _PAUSABLE = ("all", "controller", "cluster")  # A later release may pause more, 
 
 
 @dataclass(frozen=True)
-class Restraints:
+class GateStatus:
     """What keeps keys that are due from being dispatched. Times are seconds from now."""
 
     scope: str  # as flags
@@ -25,7 +25,7 @@ class Restraints:
     pauses: Mapping[str, str]  # the reasons, by what is paused: all, controller/NAME or cluster/NAME
 
 
-class Standing:
+class DispatchGates:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -39,7 +39,7 @@ class Standing:
         """Start none of its keys, and end the leases of those that are running."""
         with self._connection.commands() as client:
             client.hset(self._connection.key("ceded"), controller, holder)
-        queue = Queue(self._connection)
+        queue = WorkQueue(self._connection)
         for id, ticket in queue.tickets().items():
             if ticket.controller == controller:
                 queue.expire(id, error="another installation has taken the controller", known_dead=True)
@@ -53,15 +53,15 @@ class Standing:
         """By controller, who holds it."""
         return self._texts("ceded")
 
-    def hold_back(self, controller: str, seconds: float) -> None:
+    def delay(self, controller: str, seconds: float) -> None:
         with self._connection.commands() as client:
             client.hset(self._connection.key("handovers"), controller, self._now() + seconds)
 
-    def restraints(self) -> Restraints:
+    def status(self) -> GateStatus:
         now, meta = self._now(), self._texts("meta")
         waits = {controller: float(end) - now for controller, end in self._texts("handovers").items()}
         pauses = orjson.loads(meta.get("pauses", "{}")).items()
-        return Restraints(
+        return GateStatus(
             meta.get("scope", ""),
             list(orjson.loads(meta.get("only", "[]"))),  # Lua writes an empty list as {}
             self.ceded(),

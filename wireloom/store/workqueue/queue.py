@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import orjson
 
 from .. import records
-from ..membership.heartbeats import Presence
+from ..membership.heartbeats import Heartbeat
 from ..redis.connection import Connection
-from ..work_items import RUN_LEASE, Job, Lane, retry_delay
+from ..work_items import RUN_LEASE, Lane, WorkItem, retry_delay
 
-OFFER_LEASE = 5.0  # how long a ticket waits for a worker before its message counts as lost
+DISPATCH_LEASE = 5.0  # how long a ticket waits for a worker before its message counts as lost
 _WAKE_STEP = 1000
 _FAILURES_TO_LONGEST_DELAY = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class SubQueue:
     """The jobs of one controller that wait in one lane for one cluster. The lowest turn is next."""
 
     controller: str
@@ -29,7 +29,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
+class BatchLease:
     """A batch that has left its line. It has a worker once it is claimed."""
 
     controller: str
@@ -41,7 +41,7 @@ class Ticket:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class DispatchRequest:
     controller: str
     lane: Lane
     cluster: str
@@ -49,28 +49,28 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Survey:
+class QueueSnapshot:
     """The queue at one moment. Times are seconds on Redis's clock."""
 
     now: float
     opens_at: float
     turn: int
     cluster_count: int
-    lines: Sequence[Line]
-    workers: Sequence[Presence]
-    tickets: Sequence[Ticket]
+    sub_queues: Sequence[SubQueue]
+    workers: Sequence[Heartbeat]
+    tickets: Sequence[BatchLease]
     expired: Sequence[str]
     paces: Mapping[str, float]  # the seconds that a key of each controller has lately taken
     revisions: Mapping[str, frozenset[str]]  # those alive since all of a controller's keys were last queued
     next_timer: float | None = None
 
 
-class Queue:
+class WorkQueue:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def wake(self, jobs: Iterable[Job | str], lane: Lane, *, cause: str) -> None:
-        names = map(str, jobs)
+    def wake(self, work_items: Iterable[WorkItem | str], lane: Lane, *, cause: str) -> None:
+        names = map(str, work_items)
         while step := list(itertools.islice(names, _WAKE_STEP)):
             self._connection.run("wake", {"jobs": step, "lane": lane, "cause": cause})
 
@@ -79,19 +79,19 @@ class Queue:
         with self._connection.commands() as client:
             client.hset(self._connection.key("meta"), "opens_at", 0)
 
-    def survey(self) -> Survey:
+    def snapshot(self) -> QueueSnapshot:
         reply = orjson.loads(self._connection.run("survey", {"lease": RUN_LEASE}))
-        reply["lines"] = [Line(**line) for line in reply["lines"]]
-        reply["workers"] = [records.decode(Presence, text) for text in reply["workers"].values()]
-        reply["tickets"] = [records.decode(Ticket, text) for text in reply["tickets"]]
+        reply["sub_queues"] = [SubQueue(**sub_queue) for sub_queue in reply.pop("lines")]
+        reply["workers"] = [records.decode(Heartbeat, text) for text in reply["workers"].values()]
+        reply["tickets"] = [records.decode(BatchLease, text) for text in reply["tickets"]]
         reply["expired"] = list(reply["expired"])
         reply["paces"] = {name: float(pace) for name, pace in reply["paces"].items()}
         reply["revisions"] = {name: frozenset(text.split()) for name, text in reply["revisions"].items()}
-        return Survey(**reply)
+        return QueueSnapshot(**reply)
 
-    def offer(self, offers: Sequence[Offer], *, turn: int) -> dict[str, list[Job]]:
+    def dispatch(self, requests: Sequence[DispatchRequest], *, turn: int) -> dict[str, list[WorkItem]]:
         """The jobs of each new ticket; none if another scheduler has acted since the survey's `turn`."""
-        tickets = [str(uuid.uuid4()) for _ in offers]
+        tickets = [str(uuid.uuid4()) for _ in requests]
         named = [
             {
                 "ticket": ticket,
@@ -100,27 +100,31 @@ class Queue:
                 "cluster": o.cluster,
                 "size": o.size,
             }
-            for ticket, o in zip(tickets, offers, strict=True)
+            for ticket, o in zip(tickets, requests, strict=True)
         ]
-        batches = self._connection.run("offer", {"offers": named, "turn": turn, "lease": OFFER_LEASE}) or ()
+        batches = (
+            self._connection.run("offer", {"offers": named, "turn": turn, "lease": DISPATCH_LEASE}) or ()
+        )
         return {
-            ticket: list(map(Job.parse, jobs)) for ticket, jobs in zip(tickets, batches, strict=False) if jobs
+            ticket: list(map(WorkItem.parse, work_items))
+            for ticket, work_items in zip(tickets, batches, strict=False)
+            if work_items
         }
 
-    def expire(self, ticket: str, *, error: str, known_dead: bool = False) -> list[Job]:
+    def expire(self, ticket: str, *, error: str, known_dead: bool = False) -> list[WorkItem]:
         """Take back a ticket whose lease is over, and return the jobs that it was running."""
         delays = [retry_delay(failures) for failures in range(1, _FAILURES_TO_LONGEST_DELAY)]
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
-        return list(map(Job.parse, self._connection.run("expire", args)))
+        return list(map(WorkItem.parse, self._connection.run("expire", args)))
 
     def busy_clusters(self) -> set[str]:
         """Those of which a worker has claimed keys."""
         return {ticket.cluster for ticket in self.tickets().values() if ticket.worker}
 
-    def tickets(self) -> dict[str, Ticket]:
+    def tickets(self) -> dict[str, BatchLease]:
         with self._connection.commands() as client:
             stored = client.hgetall(self._connection.key("tickets"))
-        return {id.decode(): records.decode(Ticket, text) for id, text in stored.items()}
+        return {id.decode(): records.decode(BatchLease, text) for id, text in stored.items()}
 
     def revisions(self, controller: str) -> list[str]:
         """Those that a scheduler last saw alive."""

@@ -10,7 +10,7 @@ from ...model.events import EVENT_BURST, EVENT_INTERVAL
 from ..membership.registry import Member
 from ..reads import Parked
 from ..redis.connection import Connection
-from ..work_items import Job
+from ..work_items import WorkItem
 
 _PAUSE_RECHECK = 10.0
 
@@ -23,7 +23,7 @@ class Turn:
     wait: float
 
 
-class Budgets:
+class RateLimits:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -35,14 +35,14 @@ class Budgets:
         args = {"cluster": cluster, "interval": 1 / rate, "patience": patience}
         return Turn(**orjson.loads(self._connection.run("take_request", args)))
 
-    def hold_requests(self, cluster: str, asked: float, backoffs: Sequence[float]) -> float:
+    def begin_cooldown(self, cluster: str, asked: float, backoffs: Sequence[float]) -> float:
         """For the time `asked` and one of `backoffs`: the next one, if the last hold has only just ended."""
         args = {"cluster": cluster, "asked": asked, "backoffs": backoffs}
         return float(self._connection.run("hold_requests", args))
 
-    def clearance(self, cluster: str, job: Job, ticket: str) -> tuple[Member, float] | None:
+    def clearance(self, cluster: str, item: WorkItem, ticket: str) -> tuple[Member, float] | None:
         """A member and what is left of its hold. None if it is not registered, or its breaker has tripped."""
-        reply = self._connection.run("clearance", {"cluster": cluster, "job": str(job), "ticket": ticket})
+        reply = self._connection.run("clearance", {"cluster": cluster, "job": str(item), "ticket": ticket})
         if reply == b"paused":
             raise Parked(f"cluster {cluster} is paused", after=_PAUSE_RECHECK)
         return (Member.decode(reply[0]), float(reply[1])) if reply else None

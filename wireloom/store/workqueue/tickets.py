@@ -13,21 +13,21 @@ from ..cache.compression import unpack
 from ..membership.registry import Member
 from ..reads import Reader
 from ..redis.connection import Connection
-from ..work_items import RUN_LEASE, Job, Trouble
+from ..work_items import RUN_LEASE, LastFailure, WorkItem
 from .counts import BUCKETS, Usage
 
 ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what it read
-_PREFETCH_PER_JOB = 16
+_PREFETCH_PER_ITEM = 16
 _OWN_CLUSTER = ""
 
 
 class Assignment(NamedTuple):
     """A job, and what its earlier runs left."""
 
-    job: Job
+    item: WorkItem
     reads: frozenset[str]
     memo: dict[str, str]
-    trouble: Trouble | None
+    last_failure: LastFailure | None
     suspect: bool  # the caches may lack a write of an earlier run
 
 
@@ -41,10 +41,10 @@ class Claim:
 
 
 class Outcome(NamedTuple):
-    job: Job
+    item: WorkItem
     after: float | None = None  # run again in this many seconds, unless an earlier time is set
     reset_timer: bool = False  # drop that earlier time
-    trouble: Trouble | None = None
+    last_failure: LastFailure | None = None
     suspect: bool = False
     abandoned: bool = False  # it may still be running, so changes wait for its back-off
     orphan: bool = False
@@ -57,10 +57,10 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rest:
+class BatchNews:
     """News for the part of a batch that is not settled yet."""
 
-    woken: frozenset[Job] = frozenset()  # since the claim
+    woken: frozenset[WorkItem] = frozenset()  # since the claim
     should_make_way: bool = False  # a change waits for the slot
 
 
@@ -76,38 +76,38 @@ class Tickets:
         `primaries` gives the caches of the keys' own kind by namespace, and `owned` those of each child kind.
         """
         args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
-        reply = self._connection.run("claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_JOB})
+        reply = self._connection.run("claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM})
         if reply is None:
             return None
         answer = orjson.loads(reply[0])
         columns = (answer[name] for name in ("jobs", "reads", "memos", "troubles", "suspects"))
         assignments = [
             Assignment(
-                Job.parse(job),
+                WorkItem.parse(item),
                 frozenset(reads),
                 orjson.loads(memo) if memo else {},
-                Trouble.decode(trouble) if trouble else None,
+                LastFailure.decode(last_failure) if last_failure else None,
                 answer["doubted"] or bool(suspect),
             )
-            for job, reads, memo, trouble, suspect in zip(*columns, strict=True)
+            for item, reads, memo, last_failure, suspect in zip(*columns, strict=True)
         ]
         member = Member.decode(answer["member"]) if answer["member"] else None
         bodies = (body and unpack(body) for body in reply[1])
         prefetched = dict(zip(answer["topics"], bodies, strict=True))
         return Claim(ticket, member, assignments, prefetched, answer["registry_doubted"])
 
-    def reader(self, ticket: str, job: Job) -> Reader:
-        return Reader(self._connection, job, ticket)
+    def reader(self, ticket: str, item: WorkItem) -> Reader:
+        return Reader(self._connection, item, ticket)
 
     def settle(
         self,
         ticket: str,
         outcomes: Sequence[Outcome] = (),
         *,
-        unstarted: Sequence[Job] = (),
+        unstarted: Sequence[WorkItem] = (),
         pace: float | None = None,
         rivals: Sequence[str] = (),
-    ) -> Rest:
+    ) -> BatchNews:
         """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost.
 
         `rivals` are the controllers that share the worker's slots.
@@ -123,20 +123,21 @@ class Tickets:
             "orphan_lifetime": ORPHAN_LIFETIME,
         }
         if not (reply := self._connection.run("settle", args)):
-            return Rest()
-        return Rest(frozenset(map(Job.parse, reply[0])), bool(reply[1]))
+            return BatchNews()
+        return BatchNews(frozenset(map(WorkItem.parse, reply[0])), bool(reply[1]))
 
 
 def _encode(outcome: Outcome) -> dict[str, object]:
     fields: dict[str, object] = {
         name: value for name, value in zip(outcome._fields, outcome, strict=True) if value
     }
-    fields["job"] = str(outcome.job)
-    fields.pop("usage", None)
+    fields["job"] = str(outcome.item)
+    for name in "item", "last_failure", "usage":
+        fields.pop(name, None)
     if outcome.after is not None:
         fields["after"] = outcome.after
-    if outcome.trouble:
-        fields["trouble"] = records.encode(outcome.trouble)
+    if outcome.last_failure:
+        fields["trouble"] = records.encode(outcome.last_failure)
     if outcome.memo is not None:
         fields["memo"] = orjson.dumps(outcome.memo).decode() if outcome.memo else ""
     return fields
@@ -146,10 +147,12 @@ def _counts_of(outcomes: Sequence[Outcome]) -> list[tuple[str, str, int]]:
     """What to add, by cluster and field. The outcomes are of one ticket."""
     if not (usages := [one.usage for one in outcomes if one.usage]):
         return []
-    results = Counter(one.trouble.state if one.trouble else "success" for one in outcomes if one.usage)
+    results = Counter(
+        one.last_failure.state if one.last_failure else "success" for one in outcomes if one.usage
+    )
     buckets = Counter(bisect_left(BUCKETS, one.seconds) for one in usages)
     calls = Counter(call for one in usages for call in one.calls)
-    controller = outcomes[0].job.controller
+    controller = outcomes[0].item.controller
     return [
         (_OWN_CLUSTER, f"{controller}|microseconds|", round(sum(one.seconds for one in usages) * 1e6)),
         *((_OWN_CLUSTER, f"{controller}|runs|{result}", count) for result, count in results.items()),
