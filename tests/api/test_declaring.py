@@ -81,7 +81,7 @@ def pod(ctx, key):
 """
 FINGERPRINTS = """
 import sys
-from wireloom.api.loading import load_apps
+from wireloom.loading.operators import load_apps
 [app] = load_apps(sys.argv[1:])
 print(app._indexes[0]._id, app._controllers[0].revision)
 """

@@ -180,7 +180,7 @@ def test_the_value_of_an_unknown_flag_is_not_imported(wireloom):
 
 
 REVISION = """
-from wireloom.api.loading import load_apps
+from wireloom.loading.operators import load_apps
 print(load_apps(["op.py"])[0]._controllers[0].revision)
 """
 

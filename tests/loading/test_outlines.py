@@ -24,8 +24,8 @@ rack.finalizer("example.com/clean")(lambda ctx, key: None)
 """
 OUTLINING = """
 import sys
-from wireloom.api.loading import find_operators
-from wireloom.api.outlines import Outline, Program, pickled
+from wireloom.loading.operators import find_operators
+from wireloom.loading.outlines import Outline, Program, pickled
 [operator] = find_operators(sys.argv[1:])
 app = operator.app({})
 sys.stdout.buffer.write(pickled((Outline(operator, {}, app, Program.of([])), app._controllers[0].revision)))
