@@ -14,7 +14,7 @@ from .settings import Settings
 
 def app(settings: Settings) -> App:
     """Find each rack's routers, and make Calico peer with them."""
-    here = [settings.namespace]  # peers are cluster-wide, so no other namespace has a say
+    here = [settings.namespace]  # BGPPeers are cluster-wide, so no other namespace may steer them.
     discoveries = LabelDiscovery.narrowed(namespaces=here)
     jobs = dataclasses.replace(JOB, namespaces=here)
     job_pods = dataclasses.replace(POD, namespaces=here, labels=VALUE_LABEL)

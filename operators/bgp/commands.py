@@ -18,7 +18,7 @@ from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCO
 commands = command_group("The bgp operator's discovery program.")
 
 Namespace = Annotated[str, namespace_option("WIRELOOM_NAMESPACE", "The operator's --namespace.")]
-Ignored = Annotated[str, typer.Option(hidden=True)]  # cni-nanny's program takes these
+Ignored = Annotated[str, typer.Option(hidden=True)]  # for flags that only cni-nanny's program uses
 
 
 @commands.command("discover")

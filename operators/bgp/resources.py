@@ -6,7 +6,7 @@ from wireloom import Condition, Kind, Model, Resource
 
 DOMAIN = "bgp.wireloom.io"
 VALUE_LABEL = "topology.cninanny.sap.cc/value"
-MANAGED_BY = {"app.kubernetes.io/managed-by": "cni-nanny"}  # users delete by it
+MANAGED_BY = {"app.kubernetes.io/managed-by": "cni-nanny"}  # Users delete peers by this label.
 
 NODE = Kind("v1", "Node")
 JOB = Kind("batch/v1", "Job")

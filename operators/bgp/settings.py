@@ -34,6 +34,8 @@ AsNumber = Annotated[
 
 
 class Settings(DropInSettings):
+    """The flags of the bgp operator, and of the discovery Jobs that it starts."""
+
     namespace: str = Field(
         default=NAMESPACE, pattern=NAMESPACE_PATTERN, description="Of the discoveries and their Jobs."
     )

@@ -1,4 +1,4 @@
-"""Which rack an object belongs to. A rack goes by the name of its BgpPeerDiscovery."""
+"""Index and watch functions, which map an object to its rack. A rack has its BgpPeerDiscovery's name."""
 
 from collections.abc import Callable
 

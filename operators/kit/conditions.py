@@ -10,7 +10,7 @@ _STATUSES = {"True": True, "False": False}
 
 
 def status_of(obj: Resource | Unreadable, condition: str) -> bool | None:
-    """None if it is Unknown or absent, or is itself the part of the object that cannot be read."""
+    """The condition's status. None if it is Unknown or absent, or is the part that cannot be read."""
     if not isinstance(obj, Unreadable):
         return Condition.of(obj, condition).status
     entries = (
@@ -20,13 +20,13 @@ def status_of(obj: Resource | Unreadable, condition: str) -> bool | None:
 
 
 def is_true(obj: Resource | Unreadable, condition: str) -> bool:
-    """Whether it is True, and not False, Unknown or absent."""
+    """False for a condition that is False, Unknown or absent."""
     return status_of(obj, condition) is True
 
 
 def condition_column(
     condition: str, part: Literal["status", "reason", "message"] = "status", *, name: str = ""
 ) -> Column:
-    """It is named after the condition unless told otherwise. A message is long, so only `-o wide` has it."""
+    """A printer column, by default named after the condition. A message is long, so only `-o wide` has it."""
     path = f'.status.conditions[?(@.type=="{condition}")].{part}'
     return Column(name or condition, path, type="string", wide=part == "message")

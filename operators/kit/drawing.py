@@ -37,7 +37,7 @@ class Wire:
 
 
 def draw(wires: Sequence[Wire], *, lone: Sequence[Side] = ()) -> str:
-    """The nodes of `lone` are drawn even if they have no wire."""
+    """An SVG document. The nodes of `lone` are drawn even if they have no wire."""
     sides = [*lone, *(side for wire in wires for side in wire.ends)]
     by_cluster = sorted(sides, key=lambda one: (one.cluster, _node(one)))
     nodes = {_node(side): side for side in by_cluster}

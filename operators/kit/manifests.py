@@ -19,7 +19,7 @@ def manifest(api_version: str, kind: str, name: str, namespace: str = "", **part
 
 
 def given(**fields: Any) -> Manifest:
-    """Without those that are empty, zero or false."""
+    """The fields, less those that are empty, zero or false."""
     return {name: value for name, value in fields.items() if value}
 
 
@@ -32,7 +32,7 @@ def allow(group: str, verbs: Sequence[str], *resources: str) -> Manifest:
     return {"apiGroups": [group], "resources": list(resources), "verbs": list(verbs)}
 
 
-RECORD_EVENTS = allow("", ["create", "get", "patch"], "events")  # a repeat is counted on the first
+RECORD_EVENTS = allow("", ["create", "get", "patch"], "events")  # to count a repeat in the first Event
 
 
 def account(
@@ -48,7 +48,7 @@ def account(
 
 
 def role(name: str, namespace: str, rules: Sequence[Manifest], account: tuple[str, str]) -> list[Manifest]:
-    """With its binding to an account, given by name and namespace. With no namespace it is cluster-wide."""
+    """A Role and its binding to `account`, a name and a namespace. With no `namespace`, a ClusterRole."""
     if not rules:
         return []
     kind = "Role" if namespace else "ClusterRole"

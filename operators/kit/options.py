@@ -53,7 +53,7 @@ def host_and_port(text: str) -> tuple[str, int]:
 
 
 def listen_option(variable: str) -> Any:
-    """Its value goes to `listen_address`."""
+    """The --listen flag, whose value `listen_address` parses."""
     return typer.Option(
         "--listen", envvar=variable, metavar="HOST:PORT", help="Where to serve. In a Pod, HOST is 0.0.0.0."
     )
@@ -67,7 +67,7 @@ def listen_address(text: str) -> tuple[str, int]:
 
 
 def secret_from(file: Path | None, variable: str, *, flag: str) -> str:
-    """No flag takes the secret itself, since anyone can read a command line."""
+    """A secret from a file or a variable. No flag takes it, since anyone can read a command line."""
     try:
         text = webencodings.decode(file.read_bytes(), "utf-8")[0] if file else os.environ.get(variable, "")
         return text.strip()

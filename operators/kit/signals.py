@@ -14,5 +14,5 @@ def stop_signal() -> asyncio.Event:
 
 
 def exit_on_sigterm() -> None:
-    """A container's first process has no default action."""
+    """A container's first process ignores SIGTERM unless it has a handler."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

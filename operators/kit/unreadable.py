@@ -11,7 +11,7 @@ R = TypeVar("R", bound=Resource)
 
 @dataclass(frozen=True)
 class Unreadable:
-    """An object that fails its model. It still exists, and still holds whatever it held."""
+    """An object that fails its model. It still exists, and keeps whatever it has claimed."""
 
     obj: Object = field(repr=False)
     metadata: Metadata  # The API server checks the metadata of every kind, so this part is always sound.
@@ -47,7 +47,7 @@ def find(reader: Cluster | Client, kind: type[R], name: str, **options: Any) -> 
 
 
 def body_of(found: Resource | Unreadable) -> Resource | Object:
-    """What `delete` and `event` take."""
+    """The object in the form that `delete` and `event` take."""
     return found.obj if isinstance(found, Unreadable) else found
 
 

@@ -41,7 +41,7 @@ class File(Model):
             return cls(path=path, base64=base64.b64encode(content).decode(), executable=executable)
 
     def as_text(self) -> str | None:
-        """For a file that we read ourselves. None if it is no text."""
+        """The content, for a file that the operator parses, with Unix line ends. None if it is no text."""
         try:
             content = base64.b64decode(self.base64) or self.text.encode()
             text, _ = webencodings.decode(content, "utf-8", errors="strict")

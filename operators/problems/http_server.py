@@ -1,4 +1,4 @@
-"""What the two servers share: listening, logging and failing."""
+"""What the gateway and the gauges share as HTTP servers: listening, logging and failing."""
 
 import logging
 
@@ -32,7 +32,7 @@ async def failures(request: web.Request, handler: Handler) -> web.StreamResponse
 
 
 async def serve(app: web.Application, host: str, port: int) -> None:
-    """Until SIGINT or SIGTERM. Requests in flight are finished."""
+    """Serves until SIGINT or SIGTERM, and then finishes the requests in flight."""
     stopping = stop_signal()
     # aiohttp's own logs quote requests, and with a malformed one perhaps its token.
     silent = logging.Logger("aiohttp", logging.CRITICAL + 1)

@@ -1,4 +1,4 @@
-"""The least that each service needs of Kubernetes."""
+"""The service accounts of the gateway and the gauges, with the least that each needs."""
 
 from ..apis.netcon.kinds import API_VERSION
 from ..kit.manifests import RECORD_EVENTS, Manifest, account, allow

@@ -202,7 +202,7 @@ def run_dnsmasq(
             help="The operator's --pxe-namespace.",
         ),
     ] = NAMESPACE,
-    dhcp: Annotated[bool, typer.Option("--dhcp", hidden=True)] = True,  # dnsmasq-controller needs telling
+    dhcp: Annotated[bool, typer.Option("--dhcp", hidden=True)] = True,  # only dnsmasq-controller needs it
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,
 ) -> None:

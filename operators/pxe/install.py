@@ -1,4 +1,4 @@
-"""A site's boot services, switched off until a machine needs them, and the operator that switches them."""
+"""A site's boot services, scaled to zero until a machine needs them, and the operator that scales them."""
 
 from ..kit import manifests, standalone
 from ..kit.manifests import Manifest, manifest

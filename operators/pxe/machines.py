@@ -38,7 +38,7 @@ def add(fleet: FleetClient, rows: Sequence[Row], namespace: str) -> None:
 
 
 def _problems(fleet: FleetClient, cluster: str, rows: Sequence[Row], namespace: str) -> list[str]:
-    """What concerns the whole cluster shows on its first row, and is said once."""
+    """Why a cluster would refuse the rows. A problem of the whole cluster is said once, for its first row."""
     replaced = {row.machine.name for row in rows}
     try:
         client = fleet.cluster(cluster)
@@ -76,7 +76,7 @@ def _send(write: Callable[..., object], rows: Sequence[Row], namespace: str) -> 
 
 
 def stages(fleet: FleetClient, clusters: Sequence[str]) -> tuple[list[Stage], list[str]]:
-    """With what could not be read."""
+    """The stage of each machine, and an error for each cluster that could not be read."""
 
     def of_cluster(name: str) -> list[Stage] | str:
         try:

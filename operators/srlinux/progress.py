@@ -20,7 +20,7 @@ class Progress:
 
     @classmethod
     def noted_on(cls, pod: Object) -> Self | None:
-        """None for a Pod that srl-controller made."""
+        """What the Pod's annotation says. None for a Pod that srl-controller made, which has none."""
         return cls.parse(annotation(pod, ANNOTATION))
 
     @classmethod
@@ -45,6 +45,6 @@ class Progress:
 
 
 def container(pod: Object) -> Object:
-    """The status of the node's own, which need not be the first."""
+    """The status of the node's own container, which need not be the first in the list."""
     name, statuses = pod["spec"]["containers"][0]["name"], pod["status"].get("containerStatuses", ())
     return next((status for status in statuses if status["name"] == name), {})

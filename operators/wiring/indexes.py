@@ -1,4 +1,4 @@
-"""Finding what a Link or a Node holds, by its UID.
+"""Finding the Ports and VniClaims of a Link or a Node, by its UID.
 
 The indexes read plain objects, so an invalid Port or VniClaim stops its own holder and no other.
 """

@@ -9,7 +9,7 @@ from .resources import VniClaim
 
 
 def wires(client: Client, topologies: list[str]) -> list[Wire]:
-    """Those with an end in one of the topologies or, with none given, all."""
+    """The wires with an end in one of the topologies, or all if none is given."""
     vnis = dict(map(_holder_and_vni, list_all(client, VniClaim)))
     found = (_wire(link, vnis.get(link.metadata.uid)) for link in list_all(client, Link))
     return [one for one in found if not topologies or any(end.topology in topologies for end in one.ends)]

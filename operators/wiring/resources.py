@@ -1,4 +1,4 @@
-"""Our own kinds. Both are cluster-scoped, so that having a namespace gives no say over a host."""
+"""Our own kinds, beside `apis.nephio`. Both are cluster-scoped, so a namespace's user cannot steer a host."""
 
 from typing import Literal
 

@@ -13,7 +13,7 @@ _DEFAULT_LEASE_SECONDS = 5
 
 
 class HeartbeatSettings(BaseModel):
-    """Shared with whatever renews the Leases."""
+    """The flag on which the reader of the Leases and their writers must agree."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 

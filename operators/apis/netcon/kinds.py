@@ -1,6 +1,6 @@
-"""The kinds. Their names and fields are those of the netcon problem management subsystem.
+"""The kinds, whose names and fields are those of the netcon problem management subsystem.
 
-Its agent drops the fields that it does not know, so add none to an environment or a Worker.
+That project's worker agent drops fields that it does not know, so add none to an environment or a Worker.
 """
 
 from typing import Annotated

@@ -11,7 +11,7 @@ _COMPLAINT = re.compile(r"^(?:.*[Ee]rror:|\s*Error\b|\s*Commit failed).*(?:\n[ \
 
 
 def command(*arguments: str, terminal: bool = False) -> list[str]:
-    """It runs as the node's administrator, as it would after a login, and not as root."""
+    """The words that start sr_cli as the node's administrator, as after a login, and not as root."""
     # su's own -c starts a session with no terminal, which gets no Ctrl-C or resize. After --, -c is bash's.
     to_bash = ["--", "-c"] if terminal else ["-c"]
     return ["su", "-s", "/bin/bash", USER, *to_bash, shlex.join([_PROGRAM, *arguments])]

@@ -21,14 +21,14 @@ def follow(
     job: Object,
     receipt: str,
 ) -> int | Requeue | None:
-    """The number of the attempt that is due now, with the Job out of its way. Or else when to look again."""
+    """The number of the attempt to start now, once the old Job is deleted; otherwise what the run returns."""
     if not (terminal_condition := jobs.terminal_condition(job)):
-        if "activeDeadlineSeconds" not in job["spec"]:  # cni-nanny's
+        if "activeDeadlineSeconds" not in job["spec"]:  # A Job that cni-nanny made has no deadline.
             ctx.patch(job, {"spec": {"activeDeadlineSeconds": settings.bgp_job_deadline}})
         if pod_failure := jobs.pod_failure(ctx.list(job_pods, labels={VALUE_LABEL: value})):
             ctx.event(discovery, "DiscoveryStuck", f"Rack {value}: {pod_failure}", warning=True)
         return None
-    if annotation(job, jobs.REPLACES) != receipt:  # it gave the result that is to be renewed
+    if annotation(job, jobs.REPLACES) != receipt:  # This Job gave the result that is to be renewed.
         ctx.delete(job)
         return 1
 
@@ -40,7 +40,7 @@ def follow(
         terminal_condition.get("lastTransitionTime") or job["metadata"]["creationTimestamp"]
     )
     if (left := ended.timestamp() + backoff - time.time()) > 0:
-        # It must outlast the pause, since it holds the count of attempts.
+        # The Job must outlast the backoff, since it carries the count of attempts.
         ctx.patch(job, {"spec": {"ttlSecondsAfterFinished": round(backoff) + jobs.TIME_TO_LIVE}})
         return Requeue(after=left)
     ctx.delete(job)

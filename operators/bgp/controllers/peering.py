@@ -28,12 +28,12 @@ class Rack:
     result: BgpPeerDiscovery
     value: str
     routers: list[Address]
-    is_whole: bool  # so what it lacks is really gone
+    is_whole: bool  # The result is complete, so a router that it lacks is really gone.
     nodes: Callable[[], list[Object]]
 
 
 def routers_in(ctx: Context, result: BgpPeerDiscovery, value: str) -> tuple[list[Address], bool]:
-    """The addresses to peer with, and whether all the others are at least routers' addresses."""
+    """The addresses to peer with, and whether the result is free of addresses that no router can have."""
     found = addresses.classify(result.status.discovered_peers if result.status else ())
     # BIRD accepts an IPv4 link-local neighbour, so a peer that has one may carry a working session.
     kept = [one for one in found.link_local if one.version == 4 and _peer_of(ctx, value, one)]
@@ -47,7 +47,7 @@ def routers_in(ctx: Context, result: BgpPeerDiscovery, value: str) -> tuple[list
 
 
 def make_peers(settings: Settings, by_rack: Index[Object], ctx: Context, rack: Rack) -> bool:
-    """Whether each router has a peer. Without the routers' AS number, none is made, changed or pruned."""
+    """Returns whether each router has a peer. Without --bgp-remote-as, none is made, changed or pruned."""
     if settings.bgp_remote_as is None:
         return all(_peer_of(ctx, rack.value, router) for router in rack.routers)
     for version in 4, 6:
@@ -71,7 +71,7 @@ def make_peers(settings: Settings, by_rack: Index[Object], ctx: Context, rack: R
 
 
 def _needing_the_links_address(ctx: Context, rack: Rack, routers: list[Address]) -> list[Address]:
-    """Of one IP version's routers, those that a Node must not call from its one address."""
+    """Of one IP version's routers, those that a Node must call from its address on that router's link."""
     if len(routers) < 2:
         return []
     version, present = routers[0].version, {one: _peer_of(ctx, rack.value, one) for one in routers}

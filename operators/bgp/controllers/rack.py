@@ -87,7 +87,7 @@ def _value(
     discovery: LabelDiscovery,
     result: BgpPeerDiscovery | None,
 ) -> str | None:
-    """The label's own value, of which the key may have a cleaned form."""
+    """The rack's label value. The key's name differs from it if the value is no valid object name."""
     if key.name in discovery.racks:
         return key.name
     if known := [value for value in discovery.racks if value and names.result_name(value) == key.name]:

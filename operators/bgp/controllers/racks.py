@@ -42,7 +42,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         values = {node["metadata"]["labels"][label] for node in ctx.list(NODE, labels=label)} - {""}
         racks = {value: {"finalized": False} for value in values}
         ctx.patch_status(discovery, {"discovered_topology_values": racks})
-        return _AT_ONCE  # a run that reads no Nodes, and so is not woken by their heartbeats
+        return _AT_ONCE  # The next run reads no Nodes, so their heartbeats stop waking this key.
 
     if discovery.spec and discovery.spec.topology_label != label:
         message = (

@@ -75,6 +75,6 @@ def links_to(routers: Sequence[Address], subnets: Iterable[Subnet]) -> list[Subn
 
 
 def share_a_subnet(routers: Sequence[Address], links: Sequence[Subnet]) -> bool:
-    """A result has no prefix lengths, so where no Node's link is known the usual length is assumed."""
+    """Whether all the routers are in one subnet. If no Node's link is known, a /24 or /64 is assumed."""
     usual = ip_network(f"{routers[0]}/{_USUAL_PREFIX[routers[0].version]}", strict=False)
     return all(router in link for link in links or [usual] for router in routers)

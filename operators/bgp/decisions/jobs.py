@@ -57,7 +57,7 @@ def job_for(settings: Settings, value: str, *, attempt: int, replaces: str) -> M
 
 
 def terminal_condition(job: Object) -> Object | None:
-    """Its condition Complete or Failed."""
+    """The Job's Complete or Failed condition, or None while it runs."""
     conditions = job.get("status", {}).get("conditions", ())
     return next(
         (c for c in conditions if c["type"] in ("Complete", "Failed") and c["status"] == "True"), None
@@ -73,7 +73,7 @@ def backoff_after(settings: Settings, attempt: int) -> float:
 
 
 def pod_failure(pods: Iterable[Object]) -> str:
-    """Why the newest Pod has failed or cannot start. It goes once its Job's deadline has passed."""
+    """Why the newest Pod has failed or cannot start. The Job's deadline deletes that Pod, and the cause."""
     newest = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default={})
     status = newest.get("status", {})
     causes = [one for one in status.get("conditions", ()) if one.get("reason") == "Unschedulable"]

@@ -57,7 +57,7 @@ def is_ours(peer: Object) -> bool:
 
 
 def rack_of(peer: Object) -> str | None:
-    """The name of its rack's BgpPeerDiscovery. cni-nanny's peers have the value only in their own."""
+    """The name of its rack's BgpPeerDiscovery. cni-nanny's peers have the rack only in their names."""
     if not is_ours(peer):
         return None
     in_name = peer["metadata"]["name"].removeprefix("bgp-peer-").rpartition("-")[0]

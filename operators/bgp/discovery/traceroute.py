@@ -11,7 +11,7 @@ from ipaddress import IPv4Address
 from wireloom import WireloomError
 
 _ECHO_REQUEST, _TIME_EXCEEDED_IN_TRANSIT = 8, b"\x0b\x00"
-_WAIT = 1.0  # for each answer. Routers limit the rate of theirs, so the probes go one by one
+_WAIT = 1.0  # seconds for each answer. Routers limit their rate, so the probes go one by one.
 
 
 def first_hops(targets: Sequence[IPv4Address]) -> list[IPv4Address]:

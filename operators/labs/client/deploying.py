@@ -1,4 +1,4 @@
-"""Creating and deleting Labs, and telling how it goes."""
+"""Getting a Lab, and waiting until it is ready or gone."""
 
 import time
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _progress(lab: Lab) -> Iterator[tuple[str, str]]:
 
 
 def _versions(client: Client, lab: Lab, timeout: float) -> Iterator[Lab | None]:
-    """None once it has gone. It ends after `timeout` seconds."""
+    """Each version of the Lab for `timeout` seconds, with None once it has gone."""
     deadline, is_there = time.monotonic() + timeout, False
     kind = Lab.narrowed(fields=f"metadata.name={lab.metadata.name}")
     for what, found in client.watch(kind, namespace=lab.metadata.namespace, timeout=1):

@@ -21,7 +21,7 @@ _MOST_FILES = 2_000
 
 
 def find(given: Path | None) -> Path:
-    """As containerlab does, in a folder that has just one."""
+    """The topology file: `given` itself or, as in containerlab, the only *.clab.yml in that folder."""
     if given and not given.is_dir():
         return given
     folder = given or Path()
@@ -33,7 +33,7 @@ def find(given: Path | None) -> Path:
 
 
 class LocalSources:
-    """Keeps each file and variable that the topology asks for."""
+    """Reads a topology from this machine, and keeps each file and variable that it uses, for the Lab."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -43,13 +43,13 @@ class LocalSources:
         self._room = LARGEST
 
     def read(self, *, name: str = "") -> Topology:
-        """Raises BadTopology."""
+        """The topology, with `name` in place of its own. Raises BadTopology."""
         topology = read(self._load(), self, name=name)
         self._drop_idle_variables(topology, name)
         return topology
 
     def name(self) -> str:
-        """Raises BadTopology."""
+        """The name in the file, even if the rest of it is wrong. Raises BadTopology."""
         match documents.load(variables.expand(self._load(), self)):
             case {"name": str(name)} if name:
                 return str(name)
@@ -71,7 +71,7 @@ class LocalSources:
         return found
 
     def _drop_idle_variables(self, topology: Topology, name: str) -> None:
-        """One that only a comment names may well be a secret."""
+        """A variable that changes nothing, as in a comment, may be a secret, so the Lab does not get it."""
         for idle in list(self.variables):
             others = {other: value for other, value in self.variables.items() if other != idle}
             embedded = EmbeddedSources(

@@ -29,7 +29,7 @@ class Result:
 
 
 def labels_of(lab: Lab) -> dict[str, dict[str, str]]:
-    """Each node's, with those that containerlab adds."""
+    """The labels of each node, with those that containerlab adds."""
     try:
         nodes = read_lab(lab).nodes
     except BadTopology as bad:
@@ -47,7 +47,7 @@ def selected(lab: Lab, wanted: Mapping[str, str]) -> list[NodeStatus]:
 
 
 def locate(fleet: FleetClient, lab: Lab, node: NodeStatus) -> Target:
-    """The status has a container's ID only if the Pod is the lab's own."""
+    """The node's running Pod. A container ID in the Lab's status shows that the Pod is the lab's own."""
     cluster = fleet.cluster(node.cluster) if node.cluster and node.container_id else None
     pod = cluster and cluster.get(POD, node.pod, namespace=lab.status.namespace)
     if not (cluster and pod and "running" in container_of(pod).get("state", {})):

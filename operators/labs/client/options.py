@@ -26,7 +26,7 @@ Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", he
 
 
 def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources.LocalSources, Topology]:
-    """Prints every warning and error, each under the file's name."""
+    """Reads the topology file, and prints every warning and error under the file's name."""
     sources = _sources(file, topo)
     try:
         topology = sources.read(name=name)
@@ -40,7 +40,7 @@ def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources
 
 
 def lab_name(file: Path | None, topo: Path | None, name: str) -> str:
-    """Only the file's name counts, so that a lab can be destroyed after the rest has gone wrong."""
+    """Only `name:` is read from the file, so that a lab can be destroyed after the rest has gone wrong."""
     if name:
         return names.lab(name)
     sources = _sources(file, topo)

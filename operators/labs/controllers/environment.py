@@ -1,6 +1,7 @@
 """Runs the ProblemEnvironments of our Workers as Labs, and reports on them as a worker's agent does.
 
-They are labelled first, and the finalizer goes by the label, so other agents' environments get neither.
+`claim` labels ours. The other controller selects by that label, so other agents' environments never get our
+finalizer.
 """
 
 import base64
@@ -83,7 +84,7 @@ def _lab_for(ctx: Context, environment: ProblemEnvironment) -> Lab:
 
 def _file(ctx: Context, file: pools.File) -> File:
     name, key = file.config_map_ref.name, file.config_map_ref.key
-    # A copy older than the revision that the pool recorded would pass for a current one.
+    # Read live: the pool would take a lab made from a stale copy for one of its current revision.
     if (config_map := ctx.get(CONFIG_MAP, name, live=True)) is None:
         raise _MissingFile(f"ConfigMap {name} does not exist")
     if key in config_map.get("data", {}):

@@ -20,7 +20,7 @@ from .placer import UNSCHEDULABLE_TIMEOUT, Placer, rules_digest
 FINALIZER = "labs.wireloom.io/destroy"
 
 _NO_LINKS = "The home cluster has no Links: install the wiring operator"
-_AFTER_OUR_OWN_DELETIONS = Requeue(after=0.2)  # which wake nobody
+_AFTER_OUR_OWN_DELETIONS = Requeue(after=0.2)  # A key is not woken by its own deletions.
 _UNTIL_THEY_HAVE_GONE = Requeue(after=2)
 
 
@@ -37,7 +37,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         topology = read_lab(lab)
         node_sets = _node_sets(ctx, lab, lab.status.clusters)
         placed, unplaced_reason = Placer(settings, ctx, lab, node_sets).place(topology)
-    except BadTopology as bad:  # what runs is left as it is
+    except BadTopology as bad:  # The running nodes are left as they are.
         _report_unready(ctx, lab, "Invalid", str(bad), LabStatus(warnings=bad.warnings))
         ctx.event(lab, "Invalid", str(bad), warning=True)
         return None
@@ -65,6 +65,8 @@ def clean(ctx: Context, key: Key) -> Requeue | None:
 
 
 class _LabSync:
+    """One run for a Lab whose nodes are placed: it converges the nodes and Links, and writes the status."""
+
     def __init__(
         self,
         ctx: Context,
@@ -86,14 +88,14 @@ class _LabSync:
     def run(self) -> Requeue | None:
         recorded = {node.name: node.cluster for node in self._lab.status.nodes}
         if any(recorded.get(name) != cluster for name, cluster in self._placed.items()):
-            self._report()  # before anything is made, so that no crash can lose sight of it
+            self._report()  # Record the clusters first, so that a crash cannot leave objects unrecorded.
         self._link_set.prune(self._renderer.links)
         self._build_nodes()
         wirable = {name for name, cluster in self._placed.items() if self._node_sets[cluster].is_ours}
         self._link_set.converge(self._renderer, wirable)
         nodes = self._report()
         if failure := next(self._failures(), None):
-            raise failure  # to be tried again
+            raise failure  # The key is retried with backoff.
         if any(node_set.has_deleted for node_set in self._node_sets.values()):
             return _AFTER_OUR_OWN_DELETIONS
         may_need_help = any(node.state in ("Pending", "Failed") for node in nodes)
@@ -124,7 +126,7 @@ class _LabSync:
             if node.state == "Unreachable" and (host := hosts.get(node.name)):
                 node.host = host
         links = self._link_set.statuses(self._renderer)
-        # One that has left the fleet stays listed, so that it is cleared if it returns.
+        # A cluster that has left the fleet stays listed, so that it is cleared if it returns.
         cleared = {name for name, node_set in self._node_sets.items() if node_set.is_empty}
         used = {*self._placed.values(), *(set(self._lab.status.clusters) - cleared)}
         whole = LabStatus(
@@ -143,13 +145,13 @@ class _LabSync:
 
 
 def _up_to_date(lab: Lab) -> dict[str, str | None]:
-    """The host of each node whose Pod is known to be of the present spec. No other's status has a host."""
+    """The host of each node whose Pod is of the present spec. Only such a node's status has a host."""
     never_edited = lab.metadata.generation == 1
     return {one.name: one.host for one in lab.status.nodes if lab.is_running and (one.host or never_edited)}
 
 
 def _node_sets(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, NodeSet]:
-    """Without those that have left the fleet, whose nodes then get new places."""
+    """By cluster. A cluster that has left the fleet is left out, so its nodes are placed again."""
     namespace = names.namespace(lab.metadata.namespace, lab.metadata.name)
     down, node_sets = {one.name for one in ctx.clusters() if not one.ready}, {}
     for name in clusters:
@@ -161,7 +163,7 @@ def _node_sets(ctx: Context, lab: Lab, clusters: Iterable[str]) -> dict[str, Nod
 
 
 def _as_owner(lab: Lab) -> Object:
-    """Its identity alone, since each of a thousand children would otherwise cost a copy of its status."""
+    """The Lab's identity alone, since each of a thousand children would otherwise copy its status."""
     identity = {"namespace": lab.metadata.namespace, "name": lab.metadata.name, "uid": lab.metadata.uid}
     return {"apiVersion": API_VERSION, "kind": "Lab", "metadata": identity}
 

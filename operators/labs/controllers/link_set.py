@@ -12,6 +12,8 @@ from ..resources import LAB_LABEL, LINK, LinkStatus
 
 
 class LinkSet:
+    """The Links that one Lab owns, as read at the start of a run and then changed by it."""
+
     def __init__(self, ctx: Context, namespace: str, owner: Object) -> None:
         self.failures: dict[str, ApiError] = {}
         self._ctx, self._owner = ctx, owner
@@ -19,14 +21,14 @@ class LinkSet:
         self._links = {link["metadata"]["name"]: link for link in found if is_owned_by(link, owner)}
 
     def prune(self, wanted: Collection[str] = ()) -> bool:
-        """Returns whether there were any others. One stays until its devices have gone."""
+        """Deletes the Links that are not `wanted`, and returns whether any such still exists."""
         unwanted = [link for name, link in self._links.items() if name not in wanted]
         for link in unwanted:
             self._ctx.delete(link)
         return bool(unwanted)
 
     def converge(self, renderer: Renderer, nodes: Collection[str]) -> None:
-        """Those between the given nodes."""
+        """Creates or updates each Link whose two ends are among `nodes`."""
         for name, link in renderer.links.items():
             if all(end.node in nodes for end in link.ends):
                 try:

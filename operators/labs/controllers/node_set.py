@@ -1,4 +1,4 @@
-"""What one lab has in one cluster."""
+"""The objects that one lab has in one cluster."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,15 +15,19 @@ from ..render.renderer import NodeObjects, Renderer, is_made_from, metadata_patc
 from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SECRET, SRLINUX, NodeStatus
 from ..topology.model import Node
 
-_SHORTEST_LIFE = timedelta(seconds=30)  # or a Pod that its kubelet rejects would be made again without pause
+# An ended Pod is kept until it is this old, or one that its kubelet rejects would be recreated in a loop.
+_SHORTEST_LIFE = timedelta(seconds=30)
 
 
 class NodeSet:
-    """The lab owns the namespace, and through it what is labelled there."""
+    """A lab's namespace in one cluster and the nodes in it, as read and then changed by one run.
+
+    The Lab owns the namespace, and through it every object there that has the lab's label.
+    """
 
     def __init__(self, cluster: Cluster, namespace: str, owner: Object, *, reachable: bool) -> None:
         self.cluster, self.reachable = cluster, reachable
-        self.failure: WireloomError | None = None  # of the whole
+        self.failure: WireloomError | None = None  # one that concerns all the nodes
         self.refusals: dict[str, ApiError] = {}  # by Pod name
         self.has_deleted = False
         self._owner = owner
@@ -43,7 +47,7 @@ class NodeSet:
 
     @property
     def is_empty(self) -> bool:
-        """Kubernetes sees to the rest of a namespace that is being deleted."""
+        """Whether nothing is left to delete. Kubernetes itself empties a terminating namespace."""
         has_namespace = self._namespace and self.is_ours and not is_terminating(self._namespace)
         return self.reachable and not self._objects and not has_namespace
 
@@ -55,7 +59,7 @@ class NodeSet:
         return not self.reachable or self.pod(node.pod) is not None
 
     def as_it_runs(self, node: Node, desired: NodeObjects) -> NodeObjects:
-        """With the objects that are here in place of their manifests, so that neither is replaced."""
+        """`desired`, with the running workload and files in place of theirs, so that neither is replaced."""
         workload = self._objects.get((desired.workload["kind"], node.pod))
         if not workload or is_terminating(workload) or is_made_from(workload, desired.workload):
             return desired
@@ -124,7 +128,7 @@ class NodeSet:
         each = (one for desired in wanted.values() for one in desired.manifests)
         manifests = {(one["kind"], one["metadata"]["name"]): one for one in each}
         for (kind, name), obj in self._objects.items():
-            if kind == "Pod" and (SRLINUX.kind, name) in manifests:  # the srlinux operator's, made of that
+            if kind == "Pod" and (SRLINUX.kind, name) in manifests:  # made by the srlinux operator
                 if not self._has_srlinux:  # Its Srlinux cannot be read, which does not make it outdated.
                     continue
                 maker = self._objects.get((SRLINUX.kind, name))
@@ -152,7 +156,7 @@ class NodeSet:
             self.cluster.patch(pod, metadata_patch(pod, desired.metadata))
 
     def _ensure(self, manifest: Object) -> Object | None:
-        """None while an outdated one is in the way."""
+        """The object, created if it is missing. None while an outdated one has its name."""
         slot = manifest["kind"], manifest["metadata"]["name"]
         if slot not in self._objects:
             self._objects[slot] = self.cluster.create(manifest)
@@ -166,14 +170,14 @@ class NodeSet:
 
 
 def _has_ended(obj: Object) -> bool:
-    """As an evicted Pod has."""
+    """Whether it is a Pod that will not run again, such as an evicted one, and is due to be replaced."""
     if obj["kind"] != "Pod" or obj["status"].get("phase") not in status.ENDED:
         return False
     return datetime.now(UTC) - datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) > _SHORTEST_LIFE
 
 
 def _waits_for_too_many(pod: Object, desired: NodeObjects) -> bool:
-    """An SR Linux Pod boots once it has eth0 and the interfaces that it had links for when it was made."""
+    """Whether an SR Linux Pod is still waiting to boot for interfaces whose links have been removed."""
     is_waiting = any(
         "terminated" not in one["state"] for one in pod["status"].get("initContainerStatuses", ())
     )

@@ -18,7 +18,7 @@ from ..topology.findings import BadTopology
 from ..topology.model import Node, Topology
 from .node_set import NodeSet
 
-# With a Pod that finds no host, since labs that are placed at once can count on the same room.
+# Seconds until an unschedulable node is moved. Labs placed at once may have counted on the same capacity.
 UNSCHEDULABLE_TIMEOUT = 60.0
 
 
@@ -28,7 +28,11 @@ def capacity_of(ctx: Context, cluster: str) -> Capacity:
 
 
 def open_to_labs(settings: Settings, ctx: Context) -> set[str]:
-    """A privileged node can take over its host, and the home cluster holds the whole fleet's credentials."""
+    """The clusters that may run labs.
+
+    By default home is left out: a privileged node can take over its host, and home has the fleet's
+    credentials.
+    """
     chosen = {one.name for one in ctx.clusters(settings.lab_clusters)}
     return chosen if settings.lab_clusters.strip() or len(chosen) == 1 else chosen - {ctx.home.name}
 
@@ -39,7 +43,10 @@ def rules_digest(spec: LabSpec) -> str:
 
 
 class Placer:
-    """Rooms are read only for a node that needs a place, so other Pods do not wake a lab that is whole."""
+    """Chooses each node's cluster, from the Lab's rules and the clusters' free capacity.
+
+    Capacity is read only for a node that needs a place, so other Pods do not wake a lab that is fully placed.
+    """
 
     def __init__(self, settings: Settings, ctx: Context, lab: Lab, node_sets: Mapping[str, NodeSet]) -> None:
         self._ctx, self._lab, self._node_sets = ctx, lab, node_sets
@@ -54,7 +61,7 @@ class Placer:
             self._rules.append((rule, clusters & {rule.cluster} if rule.cluster else clusters))
 
     def place(self, topology: Topology) -> tuple[dict[str, str], str]:
-        """Each node's cluster. If one finds none, it says why, and then no node is added or moved."""
+        """Each node's cluster, and why a node fits nowhere, in which case none is added or moved."""
         before = {
             node.name: node.cluster
             for node in self._lab.status.nodes
@@ -63,7 +70,7 @@ class Placer:
         settled = {name: where for name, where in before.items() if self._stays(topology.nodes[name], where)}
         for name, cluster in list(settled.items()):
             if self._is_stuck(topology.nodes[name], cluster):
-                with suppress(Unplaceable):  # then it may as well wait where it is
+                with suppress(Unplaceable):  # With no better cluster, it waits where it is.
                     others = [one for one in self._usable(topology.nodes[name]) if one != cluster]
                     rest = {other: where for other, where in settled.items() if other != name}
                     settled = place(topology, rest, {name: others}, self._capacity_of)

@@ -43,16 +43,16 @@ def reconcile(ctx: Context, key: Key) -> Requeue | None:
 
 
 def _reaches(ctx: Context, link_name: str, pod: Object) -> bool:
-    """A Link may still be showing the wire of the Pod that this one replaces."""
+    """Whether the Link is wired to this Pod, and not still to the Pod that this one replaces."""
     namespace, _, name = link_name.partition("/")
     if not (link := ctx.home.get(LINK, name, namespace=namespace)) or not is_wired(link):
         return False
-    ends = link["status"].get("ends")  # which the upstream CRD drops
+    ends = link["status"].get("ends")  # The upstream CRD drops this field.
     return not ends or any(end.get("podUid") == pod["metadata"]["uid"] for end in ends)
 
 
 def _values(ctx: Context, plan: Plan) -> dict[str, str] | None:
-    """Those of the node's Secret. None until that is seen."""
+    """The values in the node's Secret. None until the Secret is in the cache."""
     if not plan.secret:
         return {}
     if (secret := ctx.get(SECRET, plan.secret)) is None:
@@ -61,7 +61,7 @@ def _values(ctx: Context, plan: Plan) -> dict[str, str] | None:
 
 
 def _run(ctx: Context, pod: Object, step: Step, values: dict[str, str]) -> str:
-    """How it failed, if it did. As under containerlab, the next line runs all the same."""
+    """Returns how the step failed, if it did. As under containerlab, the next runs all the same."""
     command = secrets.resolved(step.command, values) if step.private else step.command
     try:
         ctx.exec(pod, command, container=container_of(pod)["name"], timeout=LINE_TIMEOUT)

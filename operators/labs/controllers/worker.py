@@ -22,7 +22,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     name = key.cluster
     cluster = next((one for one in ctx.clusters() if one.name == name), None)
     if not cluster or not cluster.ready:
-        return None  # and so its Lease runs out
+        return None  # Its Lease then runs out.
     if name not in open_to_labs(settings, ctx):
         raise TerminalError("--lab-clusters does not select this cluster, so it cannot be a Worker")
     if not settings.lab_gateway:
@@ -31,7 +31,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         raise TerminalError(f"Worker {name} belongs to another agent: rename it or the cluster")
     lease = ctx.home.get(Lease, name, namespace=settings.problems_heartbeat_namespace)
     if worker and (early := time_to_live(lease, now=time.time()) - (_LIFETIME - _INTERVAL)) > 0:
-        return Requeue(after=early)  # with no Pod read, so that a busy cluster wakes it once at most
+        return Requeue(after=early)  # No Pod has been read, so changes to Pods do not wake this key again.
 
     labels = {**cluster.labels, "netcon.janog.gr.jp/workerName": name, CLUSTER_LABEL: name}
     ctx.home.apply(manifest(API_VERSION, "Worker", name, metadata={"labels": labels}), force=True)

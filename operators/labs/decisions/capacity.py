@@ -10,7 +10,7 @@ _NOTHING = Amount(pods=0)
 
 
 class Capacity:
-    """Of the hosts that are ready, and neither cordoned nor tainted."""
+    """What is free on each of a cluster's hosts that are ready, and neither cordoned nor tainted."""
 
     def __init__(self, hosts: Iterable[Object], pods: Iterable[Object]) -> None:
         self.free = {
@@ -33,12 +33,12 @@ class Capacity:
         return sum(free.times(need) for free in self.free.values())
 
     def take(self, need: Amount) -> None:
-        """From the emptiest host, which is where a scheduler usually puts a Pod."""
+        """Deducts `need` from the emptiest host, which is where a scheduler usually puts a Pod."""
         if self.fits(need):
             self.free[max(self.free, key=lambda host: self.free[host].times(need))] -= need
 
     def used_percent(self) -> tuple[float, float]:
-        """Of the CPU, and of the memory."""
+        """The requested share of the CPU, and of the memory."""
         whole, free = self._whole, sum(self.free.values(), _NOTHING)
         cpu, memory = (
             100 - 100 * left / (all_ or 1)

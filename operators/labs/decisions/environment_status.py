@@ -15,7 +15,7 @@ def failed(cause: str) -> Condition:
 
 
 def deployment(lab: Lab, *, was_deployed: bool) -> Condition:
-    """Once it has been whole, only its containers tell of trouble."""
+    """The Deployed condition. Once True it stays so, and only the containers show later failures."""
     if was_deployed or lab.readiness.status:
         return Condition(type=DEPLOYED, status=True, reason="Deployed", message="The lab has come up")
     if lab.readiness.reason in _FAULTS:
@@ -24,7 +24,7 @@ def deployment(lab: Lab, *, was_deployed: bool) -> Condition:
 
 
 def containers(lab: Lab) -> list[Container]:
-    """None while they cannot be inspected. A node is ready only with its wires, or it would be handed out."""
+    """Empty while they cannot be inspected. A node counts as ready only once its links are wired."""
     if lab.readiness.reason in ("Unseen", "Invalid", "Unreachable", "Destroying"):
         return []
     unwired = {node for link in lab.status.links if not link.wired for node in link.nodes}
@@ -44,7 +44,7 @@ def containers(lab: Lab) -> list[Container]:
 def deploy_log(
     environment: ProblemEnvironment, lab: Lab | None, deployed: Condition, *, now: float
 ) -> tuple[str, dict[str, str]]:
-    """The name and the data of its ConfigMap. There is one, of the latest attempt."""
+    """The name and data of the ConfigMap that logs the environment's latest attempt to deploy."""
     ended = datetime.fromtimestamp(int(now), UTC)
     started = environment.metadata.creation_timestamp or ended
     nodes, warnings = (lab.status.nodes, lab.status.warnings) if lab else ([], [])

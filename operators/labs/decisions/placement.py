@@ -22,7 +22,7 @@ def place(
     allowed: Mapping[str, Sequence[str]],
     capacity_of: Callable[[str], Capacity],
 ) -> dict[str, str]:
-    """The `settled` nodes, and every node of `allowed` in one of its clusters. Uses up the rooms."""
+    """The cluster of each node in `settled` or `allowed`. What new nodes need is taken from the capacity."""
     neighbours: dict[str, list[str]] = defaultdict(list)
     for near, far in (link.ends for link in topology.links):
         neighbours[near.node].append(far.node)
@@ -45,7 +45,7 @@ def place(
         used.add(cluster)
         capacity_of(cluster).take(need)
 
-    # Those with no choice go first, so that the others neither take their room nor ignore them.
+    # Nodes with one cluster go first, so that the others leave them room and can join them.
     for name in allowed:
         if len(allowed[name]) == 1:
             put(name)

@@ -1,4 +1,4 @@
-"""What a Lab says of itself, given what is there."""
+"""A Lab's status, from its Pods, Srlinuxes and Links."""
 
 from collections.abc import Sequence
 
@@ -45,7 +45,7 @@ def is_wired(link: Object) -> bool:
 def readiness(
     nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str], unplaced_reason: str
 ) -> Condition:
-    """`broken` names the links that cannot be made, and `unplaced_reason` says why a node has no place."""
+    """The Ready condition. `broken` names the links that cannot be made."""
     faults: dict[str, Sequence[str | None]] = {
         "NoRoom": [unplaced_reason] if unplaced_reason else [],
         "Unreachable": [node.message for node in nodes if node.state == "Unreachable"],

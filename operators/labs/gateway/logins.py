@@ -39,7 +39,7 @@ class User:
         )
 
     def sees(self, labels: Mapping[str, str]) -> bool:
-        """Whatever is not plainly false hides the node."""
+        """Whether the user may enter a node with these labels. An unclear adminOnly counts as true."""
         admin_only = labels.get(f"{LOGIN_PREFIX}adminOnly", "false")
         return self.is_admin or admin_only.lower() in ("", "false", "no", "0")
 
@@ -70,7 +70,7 @@ AccessMethod = ByExec | BySrCli | BySsh
 
 
 def access_method(user: User, labels: Mapping[str, str]) -> AccessMethod:
-    """Raises ValueError for a label that cannot be followed."""
+    """How the user enters a node with these labels. Raises ValueError for a label that is wrong."""
 
     def label(name: str) -> str:
         if user.is_admin and (own := labels.get(f"{LOGIN_PREFIX}{name}ForAdmin")):

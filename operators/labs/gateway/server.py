@@ -29,13 +29,15 @@ log = structlog.get_logger()
 
 
 class Gateway:
+    """Checks each login against its ProblemEnvironment, and joins its sessions to that lab's nodes."""
+
     def __init__(self, fleet: FleetClient, namespace: str, admin_password: str) -> None:
         self._fleet, self._namespace, self._admin_password = fleet, namespace, admin_password
 
     async def serve(self, host: str, port: int, key: asyncssh.SSHKey) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         stopping = stop_signal()
-        asyncssh.set_log_level("WARNING")  # below that it quotes what users send
+        asyncssh.set_log_level("WARNING")  # At lower levels asyncssh logs what users send.
         try:
             server = await asyncssh.listen(
                 host,
@@ -58,7 +60,7 @@ class Gateway:
         server.close()
 
     def _authenticate(self, username: str, password: str) -> tuple[User, str] | None:
-        """The user, and the UID of the environment, so that a connection never reaches a successor."""
+        """The user and the environment's UID, so that a connection never reaches a later namesake."""
         if not (user := User.parse(username)):
             return None
         environment = self._fleet.get(ProblemEnvironment, user.environment, namespace=self._namespace)

@@ -35,7 +35,7 @@ def say(session: Session, text: str, *, to_stderr: bool = False) -> None:
 
 
 async def choose(session: Session, nodes: Sequence[str]) -> str:
-    """Empty if the user leaves."""
+    """Shows a menu, and returns the chosen node. Empty if the user leaves."""
     numbered = {str(number): name for number, name in enumerate(nodes, 1)}
     say(session, "".join(f"{number:>3}  {name}\n" for number, name in numbered.items()))
     while True:
@@ -47,7 +47,7 @@ async def choose(session: Session, nodes: Sequence[str]) -> str:
 
 
 async def join(session: Session, target: Target, method: AccessMethod) -> int:
-    """The exit status. It ends early if the user hangs up."""
+    """Relays between the session and the node until either ends, and returns the exit status."""
     work = asyncio.create_task(
         _by_ssh(session, target, method) if isinstance(method, BySsh) else _by_exec(session, target, method)
     )
@@ -64,7 +64,7 @@ async def join(session: Session, target: Target, method: AccessMethod) -> int:
 def _program(method: ByExec | BySrCli, line: str | None) -> list[str]:
     if isinstance(method, BySrCli):
         return method.command(line)
-    if method.command and line is not None:  # which would get round the label's choice of program
+    if method.command and line is not None:  # A command would bypass the label's choice of program.
         raise WireloomError("this node takes no command: log in without one")
     return method.command or (["sh"] if line is None else ["sh", "-c", line])
 
@@ -95,7 +95,7 @@ async def _by_exec(session: Session, target: Target, method: ByExec | BySrCli) -
 
 
 async def _connect(stack: AsyncExitStack, target: Target, method: BySsh) -> socket.socket:
-    """To the node's SSH server. A port-forward ends on the Pod's loopback, and reaches no other namespace."""
+    """A socket to the node's SSH server. A port-forward reaches only the Pod's own network namespace."""
     if method.netns:
         command = ["bash", "-c", _IN_NETNS, "bash", method.netns, _PIPE, str(method.port)]
         pipe = await asyncio.to_thread(target.cluster.spawn, target.pod, command, container=target.container)
@@ -116,7 +116,7 @@ async def _by_ssh(session: Session, target: Target, method: BySsh) -> int:
                 sock=forwarded.dup(),
                 username=method.username,
                 password=method.password,
-                known_hosts=None,  # its keys are new at each start, and the API server vouches for the way
+                known_hosts=None,  # Its keys are new at each start, and the API server has found the Pod.
                 client_keys=None,
                 agent_path=None,
                 gss_host=None,
@@ -147,7 +147,7 @@ async def _relay(
     resize: Callable[[int, int], None],
     outputs: Sequence[Callable[[], Awaitable[bytes]]],
 ) -> None:
-    """Until the node's output ends. `send` gets nothing at the end of the user's input."""
+    """Copies both ways until the node's output ends. `send` gets b"" at the end of the user's input."""
 
     async def inwards() -> None:
         with suppress(OSError, asyncssh.Error):
@@ -180,7 +180,7 @@ async def _read(session: Session, most: int, resize: Callable[[int, int], None] 
 
 
 async def _line(session: Session) -> str | None:
-    """A terminal is in raw mode, so the echo is ours to give."""
+    """Reads a line. The user's terminal is in raw mode, so this echoes and erases too."""
     typed = b""
     while (key := await _read(session, 1)) and key not in _INTERRUPT_OR_END:
         if key in b"\r\n":

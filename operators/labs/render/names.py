@@ -13,7 +13,7 @@ def lab(written: str) -> str:
 
 
 def namespace(home_namespace: str, lab: str) -> str:
-    """Of its nodes. Labs of one name in different namespaces stay apart."""
+    """The namespace of a lab's nodes. Labs of one name in different home namespaces stay apart."""
     return fitted(f"clab-{lab}" if home_namespace == DEFAULT_NAMESPACE else f"clab-{lab}/{home_namespace}")
 
 
@@ -23,7 +23,7 @@ def config_map(node: Node) -> str:
 
 
 def secret(node: Node, content_digest: str) -> str:
-    """Other values get another name, so that no Pod can start on those of the one that it replaces."""
+    """The name follows the values, so that no Pod can start with those of the Pod that it replaces."""
     return f"{node.pod}-env-{content_digest}"
 
 

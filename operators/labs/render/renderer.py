@@ -15,14 +15,14 @@ from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
 from . import names, pods, startup
 from .secrets import NodeSecret
 
-DIGEST = f"{DOMAIN}/digest"  # an annotation. An object with another is replaced, since Pods cannot be changed
+DIGEST = f"{DOMAIN}/digest"  # an annotation. Pods are immutable, so an object with another is replaced
 SECRET_NAME = f"{DOMAIN}/secret"  # an annotation, on a node that takes values from a Secret
-TOPOLOGY_LABELS = f"{DOMAIN}/labels"  # an annotation: which came from the topology, and go when it drops them
+TOPOLOGY_LABELS = f"{DOMAIN}/labels"  # an annotation that lists the topology's labels, for pruning
 
 
 @dataclass(frozen=True)
 class NodeObjects:
-    """Of one node. `metadata` and `counts` are what can change while it runs."""
+    """The desired objects of one node. `metadata` and `counts` can change without a restart."""
 
     files: Manifest | None
     secret: Manifest | None
@@ -36,6 +36,8 @@ class NodeObjects:
 
 
 class Renderer:
+    """Makes the manifests of one lab: its Namespace, each node's objects, and its Links."""
+
     def __init__(self, topology: Topology, home_namespace: str, lab: str, *, isolated: bool = False) -> None:
         self.topology, self.isolated = topology, isolated
         self.namespace = names.namespace(home_namespace, lab)
@@ -78,7 +80,7 @@ class Renderer:
         }
         counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
         workload["spec"] |= counts
-        if not node.is_srlinux:  # for entrypoints that wait for their wires. A new link restarts nothing
+        if not node.is_srlinux:  # CLAB_INTFS is outside the digest, so a new link restarts nothing.
             [container] = workload["spec"]["containers"]
             container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
         if not plan.secret:
@@ -90,7 +92,7 @@ class Renderer:
         return NodeObjects(files, secret, workload, metadata, counts)
 
     def isolation_manifest(self) -> Manifest:
-        """Wires, exec and port-forwards do not pass through eth0, so they are not affected."""
+        """A NetworkPolicy that admits only the lab's own Pods. Wires, exec and port-forwards bypass it."""
         spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}]}]}
         kind, own = NETWORK_POLICY, {"labels": self.labels}
         return manifest(
@@ -127,14 +129,14 @@ class Renderer:
 
 
 def metadata_patch(obj: Manifest, metadata: Manifest) -> Manifest:
-    """From those that `obj` has to `metadata`, leaving alone what others have put there."""
+    """A patch that gives `obj` these labels and annotations, and keeps those that others have set."""
     earlier = filter(None, annotation(obj, TOPOLOGY_LABELS).split(","))
     removed = dict.fromkeys(earlier)
     return {"metadata": {part: removed | metadata[part] for part in ("labels", "annotations")}}
 
 
 def is_made_from(obj: Manifest, manifest: Manifest) -> bool:
-    """A node that has the same values in its own spec, and so needs no Secret, is as good."""
+    """Whether `obj` is up to date. A node with the same values in its own spec, and no Secret, is too."""
     has_its_secret = annotation(obj, SECRET_NAME) in ("", annotation(manifest, SECRET_NAME))
     return digest_of(obj) == digest_of(manifest) and has_its_secret
 

@@ -14,7 +14,10 @@ _SHORTEST_SECRET = 4  # Blanking "1" or "on" would garble a message and protect 
 
 
 class NodeSecret:
-    """Each key becomes a variable of the node. A command names its values as the kubelet does: $(KEY)."""
+    """Moves a node's private values out of its spec and commands, into the data of a Secret.
+
+    Each key becomes a variable of the node. A command names its values as the kubelet does: $(KEY).
+    """
 
     def __init__(self, node: Node) -> None:
         self._node = node

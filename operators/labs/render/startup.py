@@ -30,6 +30,8 @@ class Step(BaseModel):
 
 
 class Plan(BaseModel):
+    """The commands to run in a node at each start of its container. It is an annotation on the Pod."""
+
     steps: list[Step] = []
     links: list[str] = []
     """As NAMESPACE/NAME, in the home cluster."""
@@ -76,7 +78,7 @@ class Progress(BaseModel):
 
     @classmethod
     def of(cls, pod: Object, noted: str | None = None) -> Self:
-        """For the container that runs now."""
+        """The progress of the container that runs now. A record of an earlier one is ignored."""
         fresh = cls(container=container_of(pod).get("containerID", ""))
         try:
             found = cls.model_validate_json(noted or annotation(pod, PROGRESS))
@@ -89,7 +91,7 @@ class Progress(BaseModel):
 
 
 def container_of(pod: Object) -> Object:
-    """The status of the node's own, among any that a webhook has added."""
+    """The status of the node's own container, among any that a webhook has added."""
     statuses = pod.get("status", {}).get("containerStatuses", ())
     return next((one for one in statuses if one["name"] in ("node", pod["metadata"]["name"])), {})
 

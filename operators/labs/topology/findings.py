@@ -17,7 +17,7 @@ class BadTopology(TerminalError):
 
 
 class Findings:
-    """Each is noted once, however many nodes inherit the key."""
+    """The errors and warnings of one reading. Each is noted once, however many nodes inherit its key."""
 
     def __init__(self, *, is_running: bool = False) -> None:
         self._is_running = is_running

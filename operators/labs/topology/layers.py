@@ -31,13 +31,13 @@ class Layers:
         }
 
     def each(self, field: str) -> Iterator[tuple[str, Any]]:
-        """The key and the value, wherever it is given."""
+        """The key and the value of `field`, in each section that sets it."""
         for key, section in self.sections.items():
             if field in section.model_fields_set and (value := getattr(section, field)) not in ("", []):
                 yield f"{key}.{field.replace('_', '-')}", value
 
     def key_of(self, field: str) -> str:
-        """Of the value that counts."""
+        """The key, in the file, of the value that wins."""
         return [f"{self.key}.{field}", *(key for key, _ in self.each(field))][-1]
 
     def other(self, name: str) -> tuple[str, list[Any]]:

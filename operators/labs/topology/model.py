@@ -15,7 +15,7 @@ KINDS = {LINUX: LINUX, SRLINUX: SRLINUX, "srl": SRLINUX}  # by each spelling
 @dataclass(frozen=True)
 class Bind:
     target: str
-    files: dict[str, File]  # one under "", or a folder's
+    files: dict[str, File]  # a single file under the key "", or a folder's files by their paths
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _NOT_FOR = {
 
 
 def pod_names(nodes: Collection[str]) -> dict[str, str]:
-    """PC1 becomes pc1, unless another node would too: then, as for other faults, a hash sets it apart."""
+    """Each node's Pod name. PC1 becomes pc1; a name that is invalid or would collide gets a hash."""
     wanted = Counter(name.lower() for name in nodes)
     plain = {name: name.lower() if wanted[name.lower()] == 1 else name for name in nodes}
     taken, chosen = set(plain.values()), {}
@@ -43,6 +43,8 @@ def pod_names(nodes: Collection[str]) -> dict[str, str]:
 
 
 class NodeReader:
+    """Makes one Node of its layers: checks the settings, and loads its binds, env files and config."""
+
     def __init__(self, lab: str, name: str, layers: Layers, sources: Sources, findings: Findings) -> None:
         self._lab, self._name, self._layers = lab, name, layers
         self._sources, self._findings = sources, findings
@@ -146,7 +148,7 @@ class NodeReader:
         return {name: filled(marker(value)) for name, value in values.items()}
 
     def _binds(self) -> list[Bind]:
-        """Of two for one place, the more specific counts, and the other's file need not exist."""
+        """Of two binds with one target the more specific wins, and the other's file need not exist."""
         written: dict[str, tuple[str, str, bool]] = {}
         for section, lines in self._layers.each("binds"):
             for index, line in enumerate(lines):

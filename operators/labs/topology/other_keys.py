@@ -64,7 +64,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def _sections(value: Any, key: str) -> Iterator[tuple[str, Section]]:
-    """Each with the start of its keys. A link of another type than veth is left out whole."""
+    """Each section, with the prefix of its keys. Links of other types than veth are skipped."""
     if isinstance(value, list):
         for index, part in enumerate(value):
             yield from _sections(part, f"{key}[{index}]")

@@ -14,13 +14,13 @@ from .nodes import NodeReader, pod_names
 from .sources import LARGEST, TOO_LARGE, EmbeddedSources, Sources
 
 MOST_NODES, MOST_LINKS = 500, 1_500
-HEAVIEST = 16 << 20  # what all the nodes get, since each has its own copy of what it inherits
+HEAVIEST = 16 << 20  # bytes over all nodes, since each has its own copy of what it inherits
 
 _TEMPLATE = re.compile(r"^[^#\n]*?\{\{", re.MULTILINE)
 
 
 def read_lab(lab: Lab) -> Topology:
-    """Whatever its text is called, it has the Lab's name."""
+    """The Lab's topology, under the Lab's name and not the one in its text."""
     spec = lab.spec
     if len(spec.topology) + sum(file.size for file in spec.files) > LARGEST:
         raise BadTopology([TOO_LARGE])

@@ -1,4 +1,4 @@
-"""What a topology may forbid its nodes, and a Pod would allow them all the same. Each is refused."""
+"""Restrictions that a topology may put on its nodes and that a Pod cannot enforce. Each is refused."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _OFF = ("false", "no", "off", "n", "0")
 
 
 def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]:
-    """The key and the cause of each."""
+    """The key and the cause of each restriction that the node would go without."""
     for name, (harmless, why) in _OF_A_NODE.items():
         key, values = layers.other(name)
         if any(value and not re.fullmatch(harmless, str(value)) for value in values):

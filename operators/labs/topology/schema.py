@@ -72,7 +72,7 @@ class Dns(Section):
 
 
 class NodeSettings(Section):
-    """Of a node, a group, a kind or the defaults."""
+    """The settings of a node, a group, a kind or the defaults."""
 
     kind: str = ""
     group: str = ""

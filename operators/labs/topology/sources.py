@@ -21,7 +21,7 @@ class Sources(Protocol):
 
 
 class EmbeddedSources:
-    """Those that a Lab has brought along, and no others."""
+    """The files and variables in a Lab's spec. Nothing is read from the operator's own machine."""
 
     def __init__(self, spec: LabSpec) -> None:
         self._variables = spec.variables

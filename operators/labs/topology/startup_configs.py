@@ -20,7 +20,7 @@ _CLI_SYNTAX = {  # by the token's first character
 
 
 def fields_of(lab: str, name: str, settings: NodeSettings) -> dict[str, str]:
-    """Those of containerlab's that mean the same here. The management addresses, for one, do not."""
+    """The template fields of containerlab's that mean the same here. Management addresses do not."""
     return {
         ".ShortName": name,
         ".LongName": f"clab-{lab}-{name}",
@@ -36,7 +36,7 @@ def is_json(text: str) -> bool:
 
 
 def rendered(text: str, fields: Mapping[str, str], sources: Sources, key: str, findings: Findings) -> str:
-    """Of Go's templates, only a plain field is filled in."""
+    """The config with its variables and templates filled in. Of Go's templates, only plain fields work."""
     added = 0
 
     def field(action: re.Match[str]) -> str:

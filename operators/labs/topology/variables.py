@@ -55,7 +55,7 @@ def filled(marked: str) -> str:
 
 
 def spelled(text: str, *, written: Callable[[str], str] = str, value: Callable[[str], str] = marker) -> str:
-    """With one function applied to what the topology wrote, and another to each value."""
+    """`text`, with `written` applied to what the topology wrote, and `value` to each variable's value."""
     pieces = text.pieces if isinstance(text, Private) else [text]
     return "".join((value if index % 2 else written)(piece) for index, piece in enumerate(pieces))
 

@@ -32,7 +32,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
     lab = ctx.get(ProblemEnvironment, key)
     if lab is None or lab.metadata.deletion_timestamp:
         return
-    with suppress(Conflict):  # whatever changed the lab also wakes it again
+    with suppress(Conflict):  # The change that caused the conflict wakes this key again.
         if not is_true(lab, SCHEDULED):
             lab = _schedule(settings, ctx, lab)
         if is_true(lab, SCHEDULED):
@@ -59,7 +59,7 @@ def _postpone(ctx: Context, lab: ProblemEnvironment, reason: str, message: str) 
 
 
 def _confirm(ctx: Context, lab: ProblemEnvironment, worker: Worker | Unreadable) -> ProblemEnvironment:
-    """Tell the agent to deploy. Someone may have the lab already, and then keeps it and its password."""
+    """Marks the lab Scheduled, which has the agent deploy it. An assigned lab keeps its user and password."""
     message = f"Placed on Worker {worker.metadata.name}"
     conditions = [
         Condition(type=SCHEDULED, status=True, reason="Scheduled", message=message),

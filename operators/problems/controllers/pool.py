@@ -26,20 +26,20 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     stale = {lab.metadata.name for lab in spares if not revisions.is_of(ctx, revision, lab)}
     ctx.patch_status(problem, ProblemStatus(replicas=sizing.count(labs, stale=stale)))
     if problem.metadata.deletion_timestamp:
-        return None  # Kubernetes collects its labs
+        return None  # The garbage collector deletes its labs.
 
-    # A spare that another release or the original made has no record, so a file's next edit would go unseen.
+    # A spare from another release, or from netcon's controller, needs a record to show a file's next edit.
     if adopted := [lab for lab in spares if not templates.has_record(lab) and lab.metadata.name not in stale]:
         for lab in adopted:
             _record(ctx, lab, revision)
-        return Requeue(after=0)  # to plan with their new versions
+        return Requeue(after=0)  # Recording has changed their versions, which a deletion must name.
 
     size, unready_timeout = problem.spec.assignable_replicas, settings.problems_unready_timeout
     plan = sizing.plan(labs, size=size, unready_timeout=unready_timeout, now=time.time(), stale=stale)
     if plan.changes_anything:
         with suppress(Conflict):  # a lab has changed since it was counted, and may now be someone's
             _carry_out(ctx, problem, revision, plan)
-        return Requeue(after=0)  # to count again
+        return Requeue(after=0)  # The next run updates the counts.
     return None if plan.review_in is None else Requeue(after=plan.review_in)
 
 

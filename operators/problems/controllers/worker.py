@@ -28,7 +28,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
 
     left, was_alive = time_to_live(live=False), is_true(worker, READY)
     if was_alive and not left:
-        left = time_to_live(live=True)  # or a slow watch would take every lab out of service
+        left = time_to_live(live=True)  # A lagging cache must not take every lab out of service.
     if bool(left) != was_alive:
         _report(ctx, worker, _ALIVE if left else _DEAD)
     return Requeue(after=left) if left else None
@@ -38,7 +38,7 @@ def _report(ctx: Context, worker: Worker, ready: Condition) -> None:
     if worker.status:
         ctx.patch_status(worker, conditions=[ready])
     else:
-        # A status must have workerInfo. The version keeps this blank one off the agent's first report.
+        # A status must have workerInfo. The version keeps this blank from overwriting the agent's first.
         blank = WorkerStatus(worker_info=NOTHING_REPORTED)
         ctx.patch_status(worker, blank, conditions=[ready], version=worker.metadata.resource_version)
     ctx.event(worker, "Ready" if ready.status else "NotReady", ready.message)

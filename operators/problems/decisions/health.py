@@ -10,12 +10,12 @@ NO_CONTAINERS = "No containers are reported"
 
 
 def is_down(worker: Worker | Unreadable | None) -> bool:
-    """One that has never had a heartbeat is not known to be down."""
+    """Whether the Worker is gone or not Ready. One that has never had a heartbeat is not known to be down."""
     return worker is None or status_of(worker, READY) is False
 
 
 def readiness(lab: ProblemEnvironment, worker: Worker | Unreadable | None) -> Condition:
-    """Only the containers are asked, since the agent reports Deployed even when deploying has failed."""
+    """The Ready condition, by the containers alone: the agent reports Deployed even after a failure."""
     if is_down(worker):
         message = f"Worker {lab.spec.worker_name} is {'not ready' if worker else 'gone'}"
         return Condition(type=READY, status=False, reason="WorkerNotReady", message=message)

@@ -20,7 +20,7 @@ def weights(workers: Iterable[Worker], selectors: Sequence[Selector], settings: 
         and (not selectors or any(matches(selector, worker.metadata.labels) for selector in selectors))
         and _percent(worker.info.memory_used_percent) <= settings.memory_threshold
     }
-    best = max(scores.values(), default=0)  # subtracted, or a low temperature would overflow
+    best = max(scores.values(), default=0)  # Subtracting it keeps exp() from overflowing.
     return {name: math.exp((score - best) / settings.temperature) for name, score in scores.items()}
 
 

@@ -45,7 +45,7 @@ def is_spare(lab: PoolLab) -> bool:
 
 
 def is_assignable(lab: ProblemEnvironment) -> bool:
-    """Whether the gateway may hand it out. Unlike the counts, it takes no chance on an Unknown."""
+    """Whether the gateway may hand the lab out. Unlike for the counts, Assigned must be plainly False."""
     return is_spare(lab) and is_true(lab, READY) and Condition.of(lab, ASSIGNED).status is False
 
 
@@ -112,6 +112,6 @@ def _unready_since(lab: ProblemEnvironment) -> float | None:
 
 
 def _worth(lab: ProblemEnvironment) -> tuple[bool, bool, float]:
-    """The further along, and the older, the more is lost by deleting it."""
+    """Sorts labs by what deleting them would lose: the further along, and the older, the more."""
     created = lab.metadata.creation_timestamp
     return is_true(lab, SCHEDULED), is_true(lab, READY), -created.timestamp() if created else 0

@@ -1,7 +1,7 @@
 """Whether a lab was made from its Problem's current template, of which the files that it names are part.
 
 A lab's condition Template records its revision. The status is the one place that needs no change to a lab's
-metadata or to the original's CRDs, and that the original's agent preserves.
+metadata or to netcon's CRDs, and that netcon's agent preserves.
 """
 
 import base64
@@ -24,12 +24,14 @@ _DIGEST_LENGTH = 16
 
 @dataclass(frozen=True)
 class Revision:
+    """One version of a Problem's template and of its files, against which spares are compared."""
+
     template: Template
     contents: list[bytes | None]  # of the template's files in their order, with None for a missing one
 
     @property
     def record(self) -> Condition:
-        """The digests are in the reason, because a message is subject to redaction."""
+        """The Template condition. The digests are in its reason, because a message may be redacted."""
         reason = f"Revision:{self._of_template}:{self._of_files}"
         return Condition(type=TEMPLATE, status=True, reason=reason, message="What the lab was made from")
 
@@ -95,7 +97,7 @@ def _copies_in(deployed: Object) -> list[bytes]:
 
 
 def _stated(spec: EnvironmentSpec) -> Object:
-    """Without what is empty, which the original's programs leave out when they write an object back."""
+    """The spec without its empty fields, which netcon's programs drop when they write an object back."""
     stated = spec.model_dump(mode="json", exclude_defaults=True)
     return {name: value for name, value in stated.items() if value}
 

@@ -1,4 +1,4 @@
-"""Handing labs out, and taking them back. Any number of desks can serve one pool."""
+"""Handing labs out, and taking them back."""
 
 import functools
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class PoolEmpty(WireloomError):
 
 
 class WorkerNotFound(WireloomError):
-    """Nobody could be told where the lab is."""
+    """The lab's Worker is missing or invalid, so the lab has no address to give out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,12 @@ class Login:
 
 @dataclass(frozen=True)
 class Allocator:
+    """Assigns the spare labs of one namespace's pools.
+
+    An assignment is a status write with the version that was read, so any number of allocators can serve one
+    pool and no lab is given out twice.
+    """
+
     client: Client
     namespace: str
 
@@ -72,12 +78,12 @@ class Allocator:
         return [lab for lab in ready if revisions.is_of(self.client, revision, lab)]
 
     def _take_one_of(self, labs: list[ProblemEnvironment]) -> Login | None:
-        """None if each that could be had has changed meanwhile."""
+        """Assigns the first lab that it can. None if every usable lab has changed since it was listed."""
         refusal: type[WireloomError] = PoolEmpty
         contended = False
         worker_named = functools.cache(self._worker)
         for lab in labs:
-            worker = worker_named(lab.spec.worker_name)  # first, or a failure would waste the lab
+            worker = worker_named(lab.spec.worker_name)  # Before assigning, or a failure would waste the lab.
             if worker is None:
                 refusal = WorkerNotFound
             elif not health.is_down(worker):

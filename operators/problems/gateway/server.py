@@ -1,4 +1,4 @@
-"""The desk, over HTTP."""
+"""The allocator, over HTTP."""
 
 import asyncio
 import dataclasses
@@ -24,7 +24,7 @@ class _AcquireRequest(BaseModel, extra="forbid"):
 
 
 class Gateway:
-    """With no `token`, anyone may call it."""
+    """The routes that acquire, look up and release labs. With no `token`, anyone may call them."""
 
     def __init__(self, allocator: Allocator, token: str | None) -> None:
         self._allocator = allocator
@@ -78,7 +78,7 @@ class Gateway:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def _refusal(self, request: web.Request) -> web.Response | None:
-        """From the headers alone, before any of the body is waited for."""
+        """The error for a request that its headers rule out, before any of the body is waited for."""
         if request.path != "/healthz" and not self._has_token(request):
             return web.Response(status=HTTPStatus.UNAUTHORIZED, headers={"WWW-Authenticate": "Bearer"})
         if (request.content_length or 0) > LARGEST_BODY:

@@ -1,4 +1,4 @@
-"""All that must hold before a machine may boot, in the order in which it is reported."""
+"""What must be true before a machine may boot, in the order in which it is reported."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,7 +56,7 @@ def _reserved(reservation: Object) -> list[str]:
 
 
 def check(site: Site, addresses: AddressIndexes, ctx: Context, pxe: PXE) -> BootInputs:
-    """Deletions are looked for first, so that no mistake keeps a withdrawn machine booting."""
+    """Raises Blocked. Deletions are checked first, so that no mistake keeps a withdrawn machine booting."""
     name = pxe.metadata.name
     if pxe.spec.suspend:
         raise Blocked("Suspended", "spec.suspend is true")
@@ -106,7 +106,7 @@ def _check_conflicts(site: Site, addresses: AddressIndexes, ctx: Context, pxe: P
 
 
 def _is_invalid(pxe: PXE | Unreadable | None) -> bool:
-    """Such a machine keeps its reservation, whatever its IENode says now."""
+    """Whether the PXE or its inputs are invalid. It then keeps its reservation, whatever its IENode says."""
     return isinstance(pxe, Unreadable) or bool(pxe and Condition.of(pxe, READY).reason in INVALID_INPUT)
 
 

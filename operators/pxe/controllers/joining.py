@@ -16,6 +16,8 @@ from .checks import AddressIndexes
 
 
 class NodeMatcher(NamedTuple):
+    """Tells whether a machine has a Node, by the Nodes' host names and addresses."""
+
     site: Site
     addresses: AddressIndexes
     by_host_name: Index[Object]
@@ -34,7 +36,7 @@ class NodeMatcher(NamedTuple):
         return False
 
     def _holders(self, ctx: Context, node: Object) -> set[str]:
-        """The machines with a form of the Node's name and one of its addresses. A reservation decides."""
+        """The machines with the Node's host name and one of its addresses. Reservations outrank IENodes."""
         name = node["metadata"]["name"]
         reported = filter(None, (text_at(one, "address") for one in entries_at(node, "status", "addresses")))
         reserving, asking = set[str](), set[str]()

@@ -37,7 +37,7 @@ def reconcile(
     if (pxe := ctx.get(PXE, key)) is None:
         return
     if is_true(pxe, PROVISIONED) or nodes.has_joined(ctx, key.name):
-        # First, so that a Node which goes again at any moment does not get the machine reinstalled.
+        # Record it first, so that the machine is not reinstalled if its Node goes again at any moment.
         pxe = _report(ctx, pxe, _joined(type=PROVISIONED, status=True))
         clean(site, ctx, key)
         _report(ctx, pxe, _joined(type=CONFIGURED, status=False), _joined(type=READY, status=True))
@@ -51,7 +51,7 @@ def reconcile(
         else:
             _drop_reservation(site, ctx, key.name)
             _report(ctx, pxe, _AWAITING, unmet(type=CONFIGURED), unmet(type=READY))
-            scripts.remove(site, ctx, key.name)  # After the report, which would otherwise have parts blanked.
+            scripts.remove(site, ctx, key.name)  # Last: reading scripts blanks their words in messages.
     else:
         _report(ctx, pxe, _AWAITING, _APPLIED, _readiness(site, ctx))
 

@@ -32,7 +32,7 @@ def reconcile(site: Site, ctx: Context, key: Key) -> None:
     servers = [one for one in found if one]
     is_running = any(one["spec"]["replicas"] for one in servers)
     if _any_awaits(ctx, live=False) or (is_running and _any_awaits(ctx, live=True)):
-        with suppress(checks.Blocked):  # which each PXE reports
+        with suppress(checks.Blocked):  # Each PXE reports bad boot options itself.
             _start(site, ctx, servers)
     else:
         _stop(site, ctx, servers)
@@ -67,7 +67,7 @@ def _stop(site: Site, ctx: Context, servers: list[Object]) -> None:
 
 
 def _drop_orphaned_scripts(site: Site, ctx: Context) -> None:
-    """The scripts are read first, so the list is no older than any of their keys."""
+    """The Secret is read before the PXEs, so a new machine's script cannot pass for an orphan."""
     secret = scripts.find(site, ctx)
 
     def orphans(*, live: bool) -> list[str]:

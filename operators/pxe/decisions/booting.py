@@ -79,7 +79,7 @@ def host_name(name: str) -> str:
 
 
 def reservation(namespace: str, boot: BootOptions, machine: Machine) -> DhcpHosts:
-    """Any client identifier will do, since the stages of a boot send different ones."""
+    """It matches any client identifier, since the stages of a boot send different ones."""
     hostname = host_name(machine.name)
     is_ambiguous = hostname[0].isdigit() or hostname in _KEYWORDS  # dnsmasq would take it for something else
     host = dnsmasq.Host(

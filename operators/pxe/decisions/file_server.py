@@ -12,7 +12,7 @@ _LOADERS_MOUNT = {"name": "loaders", "mountPath": "/srv/loaders"}
 
 
 def pod(nginx_image: str, loaders_image: str, images_path: str) -> Manifest:
-    """Whole volumes, since the kubelet does not refresh a subPath."""
+    """Each volume is mounted whole, since the kubelet does not refresh a subPath."""
     volumes = {
         "config": ("/etc/nginx/conf.d", {"configMap": {"name": SERVER_CONFIG}}),
         "scripts": ("/srv/ipxe", {"secret": {"secretName": SCRIPTS}}),

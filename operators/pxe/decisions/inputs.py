@@ -39,6 +39,8 @@ class Invalid(Exception):
 
 @dataclass(frozen=True)
 class BootOptions:
+    """A site's ConfigMap boot-options, checked and with its defaults filled in."""
+
     server: IPv4Address
     subnet: IPv4Network
     kernel: str
@@ -108,7 +110,7 @@ class Machine:
 
 
 def addresses_of(node: IENode | Unreadable) -> tuple[str, str]:
-    """The MAC and the IP address, as written. An invalid IENode still holds whichever of them it has."""
+    """The MAC and the IP address, as written. An invalid IENode still claims whichever of them it has."""
     if isinstance(node, Unreadable):
         return text_at(node.obj, "spec", "macAddress"), text_at(node.obj, "spec", "ipAddress")
     return node.spec.mac_address, node.spec.ip_address
@@ -137,7 +139,7 @@ def kernel_args(field: str, text: str) -> str:
 
 
 def activation_code(raw: bytes) -> str:
-    """No message quotes it."""
+    """The checked code. It is a secret, so the error does not quote it."""
     if not _CODE.fullmatch(code := raw.strip()):
         raise Invalid(f"{CODE_KEY} must be 1 to 256 characters of A-Za-z0-9._~+/=-")
     return code.decode()

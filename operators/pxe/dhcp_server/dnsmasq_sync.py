@@ -20,8 +20,8 @@ from .processes import DnsmasqConfig, DnsmasqProcesses
 
 T = TypeVar("T", DhcpHosts, DhcpOptions, DnsmasqOptions)
 
-_POLL_INTERVAL = 0.5  # at whether dnsmasq still runs
-_RESTART_INTERVAL = 1.0  # in which dnsmasq answers before its next restart, however fast the objects change
+_POLL_INTERVAL = 0.5  # seconds between checks that dnsmasq still runs
+_RESTART_INTERVAL = 1.0  # the least seconds between restarts, so that dnsmasq gets to answer
 
 log = structlog.get_logger()
 
@@ -37,6 +37,8 @@ class _File(Generic[T]):
 
 
 class DnsmasqSync:
+    """Watches the three dnsmasq kinds, and gives the processes a new config after each change."""
+
     def __init__(self, client: Client, namespace: str, controller: str, processes: DnsmasqProcesses) -> None:
         self._client = client
         self._namespace = namespace
@@ -57,7 +59,7 @@ class DnsmasqSync:
                 try:
                     self._processes.serve(self._read())
                     is_stale = False
-                except (ApiError, Unreachable) as error:  # a refusal that lasts ends the watches
+                except (ApiError, Unreachable) as error:  # If it lasts, a watch fails and ends the run.
                     log.warning("the objects cannot be read, so nothing changes yet", error=str(error))
                 time.sleep(_RESTART_INTERVAL)
 
@@ -90,7 +92,7 @@ class DnsmasqSync:
         )
 
     def _servable(self, kind: type[T], file: _File[T]) -> list[T]:
-        """Each object as it last could be served, so that a bad edit takes away no machine's entry."""
+        """The last version of each object that dnsmasq accepted, so that a bad edit removes no entry."""
         present = {
             one.metadata.uid: one
             for one in list_all(self._client, kind, namespace=self._namespace)

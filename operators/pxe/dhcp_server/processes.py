@@ -29,6 +29,8 @@ class DnsmasqConfig:
 
 
 class DnsmasqProcesses:
+    """Writes dnsmasq's files into `folder`, and starts, restarts and stops its processes."""
+
     def __init__(self, folder: Path, program: str, args: Sequence[str]) -> None:
         self._folder = folder
         self._program = program
@@ -73,7 +75,7 @@ class DnsmasqProcesses:
             self._stop(role)
 
     def _leases(self, holders: Mapping[str, list[str]]) -> Path:
-        """They last, so that a renewal is granted. But one would keep its address from a new holder."""
+        """The lease file. A lease is kept for renewal, unless its address is reserved for another MAC."""
 
         def stands(lease: str) -> bool:
             match lease.split():
@@ -93,7 +95,7 @@ class DnsmasqProcesses:
             process.wait()
 
     def _write(self, name: str, lines: Iterable[str]) -> Path:
-        """Readable after dnsmasq has given up root."""
+        """Anyone may read the file, since dnsmasq gives up root."""
         (file := self._folder / name).write_text("".join(f"{line}\n" for line in lines))
         file.chmod(0o644)
         return file

@@ -68,7 +68,7 @@ def address(field: str, text: str) -> str:
 
 
 def code(text: str, *, is_marked_as_text: bool, all_codes: Sequence[str]) -> str:
-    """No message quotes it."""
+    """The checked activation code. It is a secret, so no error quotes it."""
     if not is_marked_as_text:
         if is_null(text) or _PLACEHOLDER.fullmatch(text):
             raise Invalid("the activation code is a placeholder: enter the code, or empty the cell")
@@ -83,7 +83,7 @@ def code(text: str, *, is_marked_as_text: bool, all_codes: Sequence[str]) -> str
 
 
 def _damage(text: str, all_codes: Sequence[str]) -> str:
-    """A spreadsheet treats a whole column alike, so a code that it would have changed clears the others."""
+    """How a spreadsheet seems to have changed the code. One intact number shows that the column is text."""
     if _SCIENTIFIC.fullmatch(text):
         return "is in scientific notation"
     if _DECIMAL.fullmatch(text):

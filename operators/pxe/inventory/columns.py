@@ -38,7 +38,7 @@ class Choice(NamedTuple):
         return cls(field, heading)
 
     def find(self, header: Sequence[str]) -> list[int]:
-        """By its heading or, failing that, by its number."""
+        """The indexes of the columns that it names, by heading or, failing that, by number."""
         wanted = headings.key(self.heading)
         return (
             [at for at, heading in enumerate(header) if heading == self.heading]

@@ -99,7 +99,7 @@ def is_unrelated(heading: str) -> bool:
 
 
 def position(heading: str) -> int:
-    """Among the DNS servers, as in "DNS 2" and "Secondary DNS"."""
+    """A column's place among the DNS servers, as in "DNS 2" and "Secondary DNS"."""
     found = re.search(f"^({'|'.join(_ORDINALS)})|[0-9]$", key(heading))
     return (_ORDINALS.get(found[0]) or int(found[0])) if found else 0
 

@@ -86,6 +86,8 @@ def refuse(problems: Sequence[str]) -> None:
 
 
 class _Reader:
+    """Makes a Row of each record, and finds comments and titles that may have been meant as data."""
+
     def __init__(
         self, table: Table, mapping: ColumnMapping, default_cluster: str, fill_blank_clusters: bool
     ) -> None:

@@ -11,6 +11,8 @@ from .table import Record, Table
 
 
 class Shifts:
+    """Refuses records whose cells may have shifted, and keeps a shifted activation code out of errors."""
+
     def __init__(self, table: Table, mapping: ColumnMapping, clusters: Collection[str]) -> None:
         self._mapping, self._width = mapping, len(table.header)
         self._narrowest = min((len(one.cells) for one in table.records), default=0)

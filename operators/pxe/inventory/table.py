@@ -133,7 +133,7 @@ def _record(number: int, line: str, raw: Sequence[str]) -> Record:
 
 
 def _is_empty(record: Record) -> bool:
-    """So is the rule under a table's header."""
+    """A ruled line, as under a table's header, counts as empty too."""
     return not "".join(record.cells).strip("-=+:| ")
 
 

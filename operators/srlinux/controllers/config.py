@@ -74,7 +74,7 @@ def _fail(ctx: Context, node: Srlinux, pod: Object, progress: Progress, cause: E
 
 
 def _note(ctx: Context, pod: Object, progress: Progress) -> None:
-    ctx.remember(pod["metadata"]["uid"], str(progress))  # so that a lost write is all that is repeated
+    ctx.remember(pod["metadata"]["uid"], str(progress))  # If the patch is lost, only it is repeated.
     with suppress(Conflict, NotFound):  # the Pod has gone
         ctx.patch(pod, {"metadata": {"annotations": {ANNOTATION: str(progress)}}})
 

@@ -51,10 +51,10 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
 
 
 def _ensure_shared(ctx: Context, namespace: str, name: str) -> dict[str, str]:
-    """Returns its data. Keys that users have added stay."""
+    """Creates or updates a shared ConfigMap, and returns its data. Keys that users have added stay."""
     data = config_maps.CONTENTS[name]
     if (present := ctx.get(CONFIG_MAP, name)) is None:
-        with suppress(AlreadyExists):  # a neighbour was quicker
+        with suppress(AlreadyExists):  # Another node of the namespace has just made it.
             metadata = {"annotations": {_OURS: "true"}}
             ctx.create(manifest("v1", "ConfigMap", name, namespace, metadata=metadata, data=data))
         return data
@@ -110,7 +110,7 @@ def _create_pod(
 
 
 def _mac(ctx: Context, node: Srlinux) -> str:
-    """It is noted on the Srlinux, so the next Pod has the same."""
+    """The node's part of its base MAC. It is noted on the Srlinux, so the next Pod has the same."""
     if not (chosen := node.metadata.annotations.get(macs.ANNOTATION)):
         chosen = macs.choose(node, list_all(ctx, Srlinux, namespace=node.metadata.namespace))
         ctx.patch(node, {"metadata": {"annotations": {macs.ANNOTATION: chosen}}})

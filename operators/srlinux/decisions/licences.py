@@ -14,7 +14,7 @@ _ANY_VERSION = "all.key"
 
 
 def key_for(node: Srlinux, keys: Collection[str]) -> str | None:
-    """The node's own `license_key` is given even if the Secret lacks it."""
+    """The key for the node's version, else its `license_key` even if the Secret lacks that, else all.key."""
     version = re.search(
         r"([0-9]{1,3})\.([0-9]{1,2})", node.spec.version or _tag(node.spec.config.image or "")
     )
@@ -26,7 +26,7 @@ def key_for(node: Srlinux, keys: Collection[str]) -> str | None:
 
 
 def copied_keys(secret: Object, source: Mapping[str, str]) -> set[str] | None:
-    """Those that no user has added or edited. None if the Secret is unmarked, or has only a user's keys."""
+    """The keys that no user has added or edited. None if the Secret is unmarked, or has only a user's."""
     if (noted := secret["metadata"].get("annotations", {}).get(COPIED)) is None:
         return None
     data, digests = secret.get("data", {}), noted.split(",")

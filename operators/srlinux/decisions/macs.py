@@ -11,7 +11,7 @@ ANNOTATION = f"{DOMAIN}/base-mac"
 
 
 def choose(node: Srlinux, namespace: Iterable[Srlinux | Unreadable]) -> str:
-    """Others may be choosing at this moment, so what they would try first counts as taken too."""
+    """Two bytes that no neighbour has, or would try first, since others may be choosing at this moment."""
     taken = {
         other.metadata.annotations.get(ANNOTATION) or _candidate(other, 0)
         for other in namespace

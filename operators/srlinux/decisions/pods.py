@@ -24,7 +24,7 @@ _READINESS = {
     "periodSeconds": 5,
     "failureThreshold": 10,
 }
-_INHERITED = ("nephio.org/", "inv.nephio.org/", "labs.wireloom.io/")  # to be wired, or part of a lab
+_INHERITED = ("nephio.org/", "inv.nephio.org/", "labs.wireloom.io/")  # for the wiring and labs operators
 _LONGEST_NAME = 63 - len("init-")
 
 
@@ -37,7 +37,7 @@ def config_map_of(node: Srlinux) -> str:
 
 
 def validation_error(node: Srlinux, variants: Mapping[str, str]) -> tuple[str, str] | None:
-    """A reason and a message."""
+    """The reason and message of a warning Event, if no Pod can be made of the spec."""
     if not names.is_valid(node.metadata.name, longest=_LONGEST_NAME):
         return (
             "InvalidName",

@@ -19,7 +19,7 @@ _HOST_KEYS = "cat /etc/ssh/ssh_host_*_key.pub /etc/sr_ssh/ssh_host_*_key.pub"
 
 
 class ExecSession(Session):
-    """Each command is a process of its own. The shared candidate carries a config from one to the next."""
+    """Runs each command as an sr_cli process. SR Linux's shared candidate carries edits between them."""
 
     def __init__(self, ctx: Context, pod: Object, timeout: float) -> None:
         self._ctx, self._pod, self._timeout = ctx, pod, timeout

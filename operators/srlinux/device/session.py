@@ -23,16 +23,16 @@ class Session(ABC):
 
     @abstractmethod
     def load(self, command: str) -> None:
-        """Nothing is saved unless all of it is accepted."""
+        """Runs a command that loads a config, and commits it only if all of it is accepted."""
 
     def ensure_checkpoint(self) -> None:
-        """KNE resets a node to it."""
+        """Makes the checkpoint `initial`, to which KNE resets a node."""
         listing = "info from state system configuration checkpoint *"
         if not _CHECKPOINT.search(self.run(listing)):
             self.run("/tools system configuration generate-checkpoint name initial")
 
 
 def failure(command: str, complaint: str) -> WireloomError:
-    """A node that is still starting has not judged the command."""
+    """The error for a complaint. One from a node that is still starting is no verdict, and is retried."""
     kind = NoAnswer if "Server is starting" in complaint else Rejected
     return kind(f"`{command}` was answered with: {' '.join(complaint.split())[:500]}")

@@ -23,6 +23,8 @@ logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs a traceback 
 
 
 class SshSession(Session):
+    """Types commands into an interactive SSH shell, and reads each answer up to the next prompt."""
+
     def __init__(self, channel: paramiko.Channel, timeout: float) -> None:
         self._channel = channel
         self._timeout = timeout
@@ -96,7 +98,7 @@ def login(
             with suppress(OSError, EOFError):
                 channel.sendall(b"quit\n")
                 channel.settimeout(1)
-                channel.recv(1 << 16)  # or closing could overtake it
+                channel.recv(1 << 16)  # Wait, or closing the connection could overtake the quit.
     except paramiko.AuthenticationException:
         raise NoAnswer("the login failed: check --srlinux-username and --srlinux-password") from None
     except (paramiko.SSHException, OSError, EOFError) as error:

@@ -23,14 +23,17 @@ class Underlay(NamedTuple):
 
 
 class _Unbuildable(Exception):
-    """The interface cannot be had."""
+    """An interface or its wire cannot be built now. `result` is what its Port reports."""
 
     def __init__(self, state: State, message: str) -> None:
         self.result = PortResult(state, message)
 
 
 class DeviceBuilder:
-    """`underlay` is the address, or the name of the device, at which this host's tunnels end."""
+    """Creates, tunes and removes the host's veths, tunnels and redirects, in passes over all its Ports.
+
+    `underlay` is the address, or the name of the device, at which this host's tunnels end.
+    """
 
     def __init__(self, kernel: Kernel, runtime: ContainerRuntime, underlay: str) -> None:
         self._kernel = kernel
@@ -45,9 +48,9 @@ class DeviceBuilder:
     def build(
         self, veths: Mapping[str, PortSpec], *, spared: Set[str], thorough: bool
     ) -> dict[str, PortResult]:
-        """By veth. Unless it is `thorough`, it trusts what it last knew of the devices.
+        """Makes the devices match `veths`, and returns each one's result. Those in `spared` are left alone.
 
-        The devices in `spared` stay, although `veths` does not have them.
+        Only a `thorough` pass reads the devices from the kernel. Any other trusts what it last knew.
         """
         self._ask_runtime()
         with os_errors():
@@ -166,7 +169,7 @@ class DeviceBuilder:
             raise _Unbuildable("Failed", f"the host has lost the underlay {self._wanted_underlay}")
         try:
             local, remote = ipaddress.ip_address(self.underlay.address), ipaddress.ip_address(spec.peer)
-        except ValueError:  # it comes from another cluster's agent
+        except ValueError:  # The address comes from another cluster's agent.
             raise _Unbuildable("Failed", f"the far host's address {spec.peer!r} is none") from None
         if local.version != remote.version or local == remote:
             raise _Unbuildable("Failed", f"no tunnel can lead from {local} to {remote}")

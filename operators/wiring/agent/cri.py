@@ -19,6 +19,8 @@ class RuntimeUnavailable(Exception):
 
 
 class ContainerRuntime:
+    """A gRPC client for the CRI socket of containerd or CRI-O, which knows each Pod's sandbox."""
+
     def __init__(self, socket: str) -> None:
         self._socket = socket.removeprefix("unix://")
         options = [("grpc.max_reconnect_backoff_ms", 1000), ("grpc.max_receive_message_length", 64 << 20)]
@@ -30,7 +32,7 @@ class ContainerRuntime:
         return {dict(_fields(item[2]))[2].decode(): item[1].decode() for item in items}
 
     def network_namespace(self, sandbox: str) -> str | None:
-        """A path to it, or None for a Pod on the host's network."""
+        """A path to the sandbox's network namespace, or None for a Pod on the host's network."""
         reply = self._call("PodSandboxStatus", b"\x0a" + bytes([len(sandbox)]) + sandbox.encode() + _VERBOSE)
         entries = [dict(_fields(value)) for number, value in _fields(reply) if number == 2]
         info = json.loads(next((entry[2] for entry in entries if entry[1] == b"info"), b"{}"))
@@ -38,7 +40,7 @@ class ContainerRuntime:
         named = [one.get("path") for one in namespaces if one.get("type") == "network"]
         if namespaces and not named:
             return None
-        # The first needs the host's /run/netns, and the second its processes and a sandbox that has one.
+        # The named path needs the host's /run/netns. /proc needs hostPID, and a sandbox with a process.
         for path in (*named, f"/proc/{info.get('pid')}/ns/net"):
             if path and os.path.exists(path):
                 return None if os.path.samefile(path, "/proc/self/ns/net") else str(path)
@@ -57,7 +59,7 @@ class ContainerRuntime:
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
-    """A protobuf message's strings and submessages, by field number. So few are needed that no stubs are."""
+    """A protobuf message's strings and submessages, by field number. Two calls do not merit stubs."""
     at = 0
 
     def varint() -> int:

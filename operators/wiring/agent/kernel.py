@@ -52,7 +52,7 @@ def os_errors() -> Iterator[None]:
 
 
 class Kernel:
-    """Its calls raise NetlinkError, which `os_errors` makes an OSError."""
+    """The netlink calls that the agent makes. They raise NetlinkError, which `os_errors` converts."""
 
     def __init__(self) -> None:
         self._netlink = IPRoute()
@@ -85,7 +85,7 @@ class Kernel:
         return [(one["index"], one.get("IFA_LOCAL") or one.get("IFA_ADDRESS")) for one in found]
 
     def add_veth(self, name: str, inner_name: str, namespace: str | None) -> Device:
-        """In one step, so that a name which is taken leaves nothing behind. Both sides are down."""
+        """Creates both sides down, in one call, so that a name which is taken leaves nothing behind."""
         with opened(namespace) as inside:
             peer = {"ifname": inner_name, "net_ns_fd": inside}
             self._netlink.link("add", ifname=name, kind="veth", group=GROUP, peer=peer)
@@ -107,7 +107,7 @@ class Kernel:
         return self._added(name)
 
     def remove(self, device: Device) -> None:
-        with _unless(errno.ENODEV):  # it went with its Pod
+        with _unless(errno.ENODEV):  # A veth goes with its Pod.
             self._netlink.link("del", index=device.index)
 
     def set_up(self, device: Device, up: bool) -> None:
@@ -128,7 +128,7 @@ class Kernel:
             self._netlink.tc("del", "ingress", source.index, _INGRESS)
 
     def add_redirect(self, source: Device, sink: Device) -> None:
-        """Of every frame, also those that a bridge would keep, such as LLDP's and LACP's."""
+        """Sends every frame of `source` to `sink`, also those that a bridge would keep, such as LLDP's."""
         action = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": sink.index}
         match = {"protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"], "target": 0x10001}
         with _unless(errno.EEXIST):
@@ -136,7 +136,7 @@ class Kernel:
         self._netlink.tc("add-filter", "u32", source.index, parent=_INGRESS, action=action, **match)
 
     def _added(self, name: str) -> Device:
-        with suppress(FileNotFoundError):  # or the host's own neighbour discovery would go down the wire
+        with suppress(FileNotFoundError):  # With IPv6, the host's neighbour discovery would go down the wire.
             Path("/proc/sys/net/ipv6/conf", name, "disable_ipv6").write_text("1")
         return _device(self._netlink.link("get", ifname=name)[0])
 

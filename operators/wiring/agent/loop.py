@@ -17,8 +17,8 @@ from .cri import ContainerRuntime
 from .kernel import Kernel
 
 _TICK = 0.25
-_SWEEP_INTERVAL = 30.0  # for what the kernel does not announce
-_SWEEP_SHARE = 0.1  # of the time, at most, however often other programs change devices
+_SWEEP_INTERVAL = 30.0  # seconds between full passes, for changes that the kernel does not announce
+_SWEEP_SHARE = 0.1  # the most of our time that full passes take, however often others change devices
 _LONGEST_RETRY = 4.0
 
 log = structlog.get_logger()
@@ -31,6 +31,8 @@ class _WatchEvent(NamedTuple):
 
 
 class Agent:
+    """One host's control loop. It builds when a Port or a device changes, and retries with backoff."""
+
     def __init__(self, client: Client, host: str, *, underlay: str, runtime_socket: str) -> None:
         self._client = client
         self._host = host
@@ -43,9 +45,10 @@ class Agent:
         self._is_synced = False
 
     def run(self) -> NoReturn:
-        """Devices outlive it, so that an upgrade stops no traffic."""
+        """The devices stay when it ends, so that an upgrade stops no traffic."""
         threading.Thread(target=self._watch, name="watch", daemon=True).start()
-        while not self._is_synced:  # until then, a device without a Port may yet have one
+        # A pass before the first list would remove devices whose Ports are unseen.
+        while not self._is_synced:
             self._take_events()
         log.info("agent started", host=self._host, ports=len(self._ports))
         next_pass = rested = 0.0
@@ -75,15 +78,15 @@ class Agent:
             self._events.put(error)
 
     def _take_events(self) -> bool:
-        """Wait a tick for the first. The echo of a report is none."""
-        has_changes, patience = False, _TICK
+        """Drains the watch, waiting up to a tick. Returns whether more than our own reports has changed."""
+        has_changes, timeout = False, _TICK
         with suppress(queue.Empty):
-            while not isinstance(event := self._events.get(timeout=patience), Exception):
+            while not isinstance(event := self._events.get(timeout=timeout), Exception):
                 what, port, invalid = event
                 self._is_synced |= what == "SYNCED"
                 has_changes |= self._note_invalid(invalid)
                 has_changes |= port is not None and self._note(port, is_gone=what == "DELETED")
-                patience = 0
+                timeout = 0
             raise event
         return has_changes
 
@@ -111,7 +114,7 @@ class Agent:
         return not before or before.metadata.generation != port.metadata.generation
 
     def _make_pass(self, *, thorough: bool) -> bool:
-        """Whether nothing is left to retry."""
+        """Builds and reports once, and returns whether nothing is left to retry."""
         frozen = devices.frozen((one.spec for one in self._ports.values()), self._invalid)
         ports = [one for one in self._ports.values() if not frozen or names.veth(one.spec) not in frozen]
         veths = devices.wanted_veths(one.spec for one in ports)

@@ -20,7 +20,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 @contextmanager
 def opened(namespace: str | None) -> Iterator[int]:
-    """None is the network namespace that this thread is in."""
+    """A descriptor of a network namespace. None stands for the one that this thread is in."""
     with open(namespace or "/proc/thread-self/ns/net", "rb") as file:
         yield file.fileno()
 
@@ -36,7 +36,7 @@ def entered(namespace: str | None) -> Iterator[None]:
 
 
 def set_up_interface(index: int, *, mtu: int, mac: str) -> None:
-    """By index, since the Pod may have renamed it."""
+    """Sets the MTU and the MAC, and brings it up. It goes by index, since the Pod may have renamed it."""
     name = socket.if_indextoname(index).encode()
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
 
@@ -46,7 +46,7 @@ def set_up_interface(index: int, *, mtu: int, mac: str) -> None:
         ask(_SIOCSIFMTU, "i", mtu)
         if mac:
             ask(_SIOCSIFHWADDR, "H6s", _ARPHRD_ETHER, bytes.fromhex(mac.replace(":", "")))
-        # Or a router that reads a packet socket passes on TCP whose checksums were never filled in.
+        # With checksum offload, a router that reads a packet socket would pass on TCP with no checksums.
         no_offload = (ctypes.c_uint32 * 2)(_ETHTOOL_STXCSUM, 0)
         ask(_SIOCETHTOOL, "P", ctypes.addressof(no_offload))
         [flags] = struct.unpack_from("16xH", ask(_SIOCGIFFLAGS))

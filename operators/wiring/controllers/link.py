@@ -47,7 +47,7 @@ def reconcile(settings: Settings, indexes: Indexes, ctx: Context, key: Key) -> R
 def _converge(settings: Settings, indexes: Indexes, ctx: Context, link: Link) -> Requeue | None:
     claims = ctx.list(VniClaim, index=(indexes.claims, link.metadata.uid))
     claim = claims[0] if claims else None
-    for spare in claims[1:]:  # of a run that was given up for lost
+    for spare in claims[1:]:  # A run that had lost its lease may have made a second.
         ctx.delete(spare)
     try:
         _wire(settings, ctx, link, claim, ports.of_claim(indexes, ctx, claim) if claim else {})
@@ -83,7 +83,7 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
                 type=WIRED, status=False, reason="Wiring", message=f"Unwiring: {'; '.join(waits)}"
             )
             _report(ctx, link, LinkStatus(), [going])
-            return Requeue(after=300)  # the confirmation wakes it sooner
+            return Requeue(after=300)  # The agent's report wakes the key sooner.
     if _INHERITED_FINALIZER in link.metadata.finalizers:
         others = [one for one in link.metadata.finalizers if one != _INHERITED_FINALIZER]
         ctx.patch(link, {"metadata": {"finalizers": others}}, version=link.metadata.resource_version)
@@ -118,7 +118,7 @@ def _wire(
             ports.claim_endpoint(ctx, cluster, port.spec)
 
     def create_the_rest() -> None:
-        # In one order, so that one of two rivals gets both.
+        # In a fixed order, so that of two Links that want both interfaces, one gets both.
         for side in sorted((0, 1), key=wanted.__getitem__):
             if not ends[side].port:
                 write(side)
@@ -166,7 +166,7 @@ def _claim_vni(
 
 
 def _report(ctx: Context, link: Link, status: LinkStatus, conditions: Sequence[Condition]) -> None:
-    """The upstream CRD keeps only the conditions, so only they can tell whether there is news."""
+    """Writes the status if a condition has changed. The upstream CRD drops the rest, so that cannot tell."""
 
     def is_shown(wanted: Condition) -> bool:
         shown = Condition.of(link, wanted.type)

@@ -39,7 +39,7 @@ def reconcile(settings: Settings, indexes: Indexes, ctx: Context, key: Key) -> N
         return
     try:
         interfaces = _interfaces(settings, ctx, node)
-    except _NoModel as cause:  # what it has stays, since the model may only be on its way
+    except _NoModel as cause:  # Its Ports stay, since the model may only be late.
         failed = Condition(type=EP_READY, status=False, reason="Failed", message=str(cause))
         ctx.patch_status(node, conditions=[failed])
         return
@@ -96,7 +96,7 @@ def _endpoint(node: Node, interface: Interface, number: int) -> Endpoint:
 
 
 def _remove_ports(indexes: Indexes, ctx: Context, node: Node, *, but: Collection[str]) -> None:
-    """Each Endpoint goes before its Port, which is how it is found."""
+    """An Endpoint is found by its Port, so it is deleted first."""
     for port in ctx.list(Port, index=(indexes.ports, node.metadata.uid)):
         if port.spec.interface_name not in but:
             endpoint = ctx.get(Endpoint, _endpoint(node, port.spec, 0).metadata.name)

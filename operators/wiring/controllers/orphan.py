@@ -1,4 +1,4 @@
-"""Releases what nobody holds: after a finalizer is taken off by hand, or a cluster has been away."""
+"""Releases Ports and VNIs whose holder has gone, as after a finalizer is removed by hand or an outage."""
 
 from datetime import UTC, datetime
 

@@ -17,14 +17,14 @@ PortsOfClaim = dict[tuple[str, str], Port]  # by cluster and name
 
 
 def attempt_all(*steps: Callable[[], object]) -> None:
-    """A step that raises or parks does so after the others, so that no cluster holds up another's end."""
+    """Runs every step even if one raises or parks, so that one cluster cannot delay another's end."""
     with ExitStack() as later:
         for step in reversed(steps):
             later.callback(step)
 
 
 def of_claim(indexes: Indexes, ctx: Context, claim: VniClaim) -> PortsOfClaim:
-    """A cluster that has been removed has none. An invalid one raises, so that its VNI is not freed."""
+    """The Ports of a claim's Link. An invalid Port raises, so that its VNI is not freed."""
     found: PortsOfClaim = {}
     for cluster in claim.spec.clusters:
         with suppress(ClusterGone):
@@ -71,7 +71,7 @@ def release_endpoint(ctx: Context, cluster: str, spec: PortSpec) -> None:
 
 
 def release(ctx: Context, cluster: str, port: Port) -> bool:
-    """Whether it is gone. If not, its agent's confirmation wakes the key."""
+    """Starts the Port's removal, and returns whether it is gone. If not, its agent's report wakes the key."""
     if _may_have_devices(ctx, cluster, port):
         ctx.cluster(cluster).patch(port, {"spec": {"built": False, "peer": ""}})
         return False
@@ -80,7 +80,7 @@ def release(ctx: Context, cluster: str, port: Port) -> bool:
 
 
 def discard(ctx: Context, cluster: str, port: Port) -> None:
-    """Its agent removes the devices, but nobody hears when."""
+    """Deletes the Port without waiting for its agent to confirm that the devices have gone."""
     release_endpoint(ctx, cluster, port.spec)
     ctx.cluster(cluster).delete(port)
 
@@ -100,7 +100,7 @@ def release_all(indexes: Indexes, ctx: Context, claim: VniClaim) -> bool:
 
 
 def _may_have_devices(ctx: Context, cluster: str, port: Port) -> bool:
-    """A Pod or a host that has vanished counts as clean. One that is only silent does not."""
+    """False once the agent has confirmed, or the Pod or host is gone. A silent host may have them."""
     spec, status, views = port.spec, port.status, Views(ctx)
     if not status or (status.state, status.observed_generation) == ("Removed", port.metadata.generation):
         return False

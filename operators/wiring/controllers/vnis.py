@@ -35,7 +35,7 @@ def allocate(ctx: Context, numbers: range, holder: Holder, clusters: list[str]) 
 
 
 def _candidates(ctx: Context, numbers: range, holder: Holder) -> Iterator[int]:
-    """Each Link starts somewhere else, so that many at once seldom meet, or read each other's claims."""
+    """VNIs that look free. Each Link starts elsewhere in the pool, so that many at once seldom collide."""
     start = int(digest(holder.uid, 64), 16) % max(1, len(numbers))
     in_turn = itertools.chain(numbers[start:], numbers[:start])
     yield from (vni for vni in itertools.islice(in_turn, _GUESSES) if not find(ctx, VniClaim, _name(vni)))

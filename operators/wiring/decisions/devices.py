@@ -1,4 +1,4 @@
-"""What one host should hold, given its Ports."""
+"""Which devices one host should have, given its Ports."""
 
 import ipaddress
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ _VXLAN_OVERHEAD = {4: 50, 6: 70}
 
 
 def wanted_veths(specs: Iterable[PortSpec]) -> dict[str, PortSpec]:
-    """By the veth's name. Where a Node and a Link both want an interface, the Link says how."""
+    """Each veth's spec, by name. Where a Node and a Link both want an interface, the Link's wins."""
     nodes_first = sorted((one for one in specs if one.built), key=lambda one: one.holder.kind == "Link")
     return {names.veth(spec): spec for spec in nodes_first}
 

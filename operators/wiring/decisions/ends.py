@@ -1,4 +1,4 @@
-"""What each end's host should hold, and what the Link should say, given all that is known of both ends."""
+"""Each end's Port and the Link's status, given all that is known of both ends."""
 
 from dataclasses import dataclass
 
@@ -28,20 +28,22 @@ class EndLocation:
 
 @dataclass(frozen=True)
 class End:
+    """One end of a Link: the interface that it asks for, where that is now, and its Port if it has one."""
+
     interface: LinkEnd
     where: EndLocation
     port: Port | None
 
     @property
     def report(self) -> PortStatus | None:
-        """The agent's last word on the interface at its present place."""
+        """What the agent last reported, unless that was of another Pod or host."""
         status, place = self.port and self.port.status, self.where.place
         is_current = status and place and (status.host, status.pod_uid) == (place.host, place.pod_uid)
         return status if status and is_current and status.state != "Removed" else None
 
     @property
     def is_refused(self) -> bool:
-        """A refusal of what is no longer asked for does not count, or two such ends would take turns."""
+        """Whether the agent refuses it. A withdrawn end does not count, or two ends would take turns."""
         return bool(self.report and self.report.state == "Refused" and self.was_built)
 
     @property
@@ -53,7 +55,7 @@ class End:
 
     @property
     def address(self) -> str:
-        """Of its host."""
+        """The address at which its host's tunnels end."""
         if self.report:
             return self.report.address
         return self.where.place.address if self.where.place else ""
@@ -87,7 +89,7 @@ def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_por
             last = near.port.spec
             spec.host, spec.pod, spec.pod_uid = last.host, last.pod, last.pod_uid
     elif not there:
-        spec.built = near.was_built  # and so loses its carrier, as with a pulled cable
+        spec.built = near.was_built  # The interface stays but loses its carrier, as with a pulled cable.
     elif far.is_refused and not near.is_refused:
         spec.built = False
     elif (near.where.cluster, here.host) == (far.where.cluster, there.host):
@@ -98,7 +100,7 @@ def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_por
 
 
 def wired(ends: list[End], vni: int) -> Condition:
-    """`ends` have their Ports as last written."""
+    """The Wired condition. `ends` have their Ports as last written."""
     if failures := [one for one in ends if one.report and one.report.state in ("Refused", "Failed")]:
         message = "; ".join(f"{one.interface.title}: {one.report and one.report.message}" for one in failures)
         return Condition(type=WIRED, status=False, reason="Failure", message=message)

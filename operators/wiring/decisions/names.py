@@ -19,7 +19,7 @@ def node_port(interface: Interface) -> str:
 
 
 def veth(interface: Interface) -> str:
-    """Fifteen characters, which is all that Linux allows."""
+    """The name has fifteen characters, which is all that Linux allows."""
     return VETH + _hash(interface, _DEVICE_HASH)
 
 

@@ -1,13 +1,8 @@
-"""What our CRDs refuse at admission, and the upstream ones let in."""
+"""Checks that our CRD for Links makes at admission, repeated here because the upstream CRD does not."""
 
 import re
 
-from ...apis.nephio import (
-    INTERFACE_NAME_ADVICE,
-    LinkSpec,
-    is_interface_name,
-    is_unicast,
-)
+from ...apis.nephio import INTERFACE_NAME_ADVICE, LinkSpec, is_interface_name, is_unicast
 from ...kit import names
 
 _NODE_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
