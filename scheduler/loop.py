@@ -1,4 +1,4 @@
-"""The scheduler process: survey, decide, act, wait."""
+"""The scheduler process: take a snapshot of the queue, plan, dispatch, and wait."""
 
 import itertools
 import time
@@ -48,6 +48,8 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
 
 
 class Scheduler:
+    """Takes back expired tickets, queues the keys of changed controllers, and sends Celery tasks."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._dispatcher = Dispatcher(store.connection)
@@ -73,15 +75,15 @@ class Scheduler:
             self._dispatcher.send(ticket, work_items)
         return sum(map(len, batches.values())) == sum(request.size for request in requests)
 
-    def _resync(self, controller: str, services: Sequence[ControllerInfo]) -> None:
+    def _resync(self, controller: str, infos: Sequence[ControllerInfo]) -> None:
         log.info("the operator has changed: queueing every key", controller=controller)
-        caches = {cache for service in services for cache in service.caches}
+        caches = {cache for info in infos for cache in info.caches}
         for member in self._store.registry.members().values():
             for cache in caches:
                 work_items = self._store.caches.routed_items(member.name, cache, controller)
                 while some := list(itertools.islice(work_items, _RESYNC_STEP)):
                     self._store.queue.wake(some, "backlog", cause="revision")
-                    self._dispatch(self._store.queue.snapshot())  # so that changes do not wait for the rest
-            if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in services):
+                    self._dispatch(self._store.queue.snapshot())  # Changes must not wait for it.
+            if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in infos):
                 item = WorkItem(controller, singleton_key(controller, member.name))
                 self._store.queue.wake([item], "backlog", cause="revision")

@@ -1,6 +1,7 @@
-"""What to run next. These are pure functions of a survey, which includes the time.
+"""What to run next. These are pure functions of a snapshot of the queue, which includes the time.
 
-Celery gets only as many tasks as there are free slots. The rest waits here, where it can be overtaken.
+Celery gets only as many tasks as there are free slots. The rest waits in our queue, where it can be
+overtaken.
 """
 
 import dataclasses
@@ -11,8 +12,8 @@ from ..store.membership.heartbeats import ControllerInfo, Heartbeat
 from ..store.workqueue.queue import BatchLease, DispatchRequest, QueueSnapshot, SubQueue
 
 LARGEST_BATCH = 128
-BATCH_SECONDS = 1.0  # a worker cuts a batch short if a key is slow, or a change waits elsewhere
-FIRST_BATCH = 8  # before a controller's pace is known
+BATCH_SECONDS = 1.0  # A worker cuts a batch short if a key is slow, or a change waits elsewhere.
+FIRST_BATCH = 8  # The size of a batch while its controller's pace is unknown.
 BACKLOG_TURN = 5  # every fifth task goes to the backlog, so that it finishes under constant change
 LONGEST_POLL_INTERVAL = 0.5
 
@@ -22,20 +23,21 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
         return []
     sub_queues, tickets = list(snapshot.sub_queues), list(snapshot.tickets)
     requests: list[DispatchRequest] = []
-    teams = {
-        name: _Team(name, snapshot.workers) for name in {sub_queue.controller for sub_queue in sub_queues}
+    groups = {
+        name: _WorkerGroup(name, snapshot.workers)
+        for name in {sub_queue.controller for sub_queue in sub_queues}
     }
     while sub_queues := [
         sub_queue
         for sub_queue in sub_queues
-        if teams[sub_queue.controller].room(sub_queue, tickets, snapshot) > 0
+        if groups[sub_queue.controller].room(sub_queue, tickets, snapshot) > 0
     ]:
         turn = snapshot.turn + len(requests) + 1
         lane = "backlog" if turn % BACKLOG_TURN == 0 else "fresh"
         sub_queue = min(sub_queues, key=lambda sub_queue: (sub_queue.lane != lane, sub_queue.turn))
         size = _batch_size(
             sub_queue.depth,
-            teams[sub_queue.controller].width(sub_queue, snapshot),
+            groups[sub_queue.controller].width(sub_queue, snapshot),
             snapshot.paces.get(sub_queue.controller),
         )
         requests.append(DispatchRequest(sub_queue.controller, sub_queue.lane, sub_queue.cluster, size))
@@ -55,7 +57,7 @@ def _batch_size(depth: int, slots: int, pace: float | None) -> int:
     return max(1, min(LARGEST_BATCH, affordable, math.ceil(depth / slots)))
 
 
-class _Team:
+class _WorkerGroup:
     """The workers that run one controller. They may run others too."""
 
     def __init__(self, controller: str, workers: Sequence[Heartbeat]) -> None:
@@ -68,11 +70,11 @@ class _Team:
         )
 
     def width(self, sub_queue: SubQueue, snapshot: QueueSnapshot) -> int:
-        """How many tasks the line may have at best."""
+        """How many tasks the sub-queue may have when nothing else runs."""
         return self.room(sub_queue, (), snapshot)
 
     def room(self, sub_queue: SubQueue, tickets: Sequence[BatchLease], snapshot: QueueSnapshot) -> int:
-        """How many more tasks the line may have now."""
+        """How many more tasks the sub-queue may have now."""
         busy = [
             t for t in tickets if (t.worker in self._ids if t.worker else t.controller in self._controllers)
         ]
@@ -80,10 +82,10 @@ class _Team:
         if self._limit:
             limits.append(self._limit - sum(ticket.controller == sub_queue.controller for ticket in tickets))
         spare = self._slots // 4
-        if snapshot.cluster_count > 1:  # a cluster that stops answering must not get to hold every slot
+        if snapshot.cluster_count > 1:  # A cluster that stops answering must not occupy every slot.
             cap = max(1, self._slots - max(1, spare))
             limits.append(cap - sum(ticket.cluster == sub_queue.cluster for ticket in busy))
-        if sub_queue.lane == "backlog":  # so that a change finds a slot free
+        if sub_queue.lane == "backlog":  # The backlog leaves a slot free for changes.
             limits.append(self._slots - spare - sum(ticket.lane == "backlog" for ticket in busy))
         return min(limits)
 
@@ -92,16 +94,16 @@ class _Team:
 class RevisionChange:
     controller: str
     live: frozenset[str]
-    resync: Sequence[ControllerInfo]  # whose keys must be queued first
+    resync: Sequence[ControllerInfo]  # The controller's keys in these caches are queued first.
 
 
 def revision_changes(snapshot: QueueSnapshot) -> Iterator[RevisionChange]:
     """A controller's keys must all run again once a revision that may have run any of them has gone."""
-    services: dict[str, list[ControllerInfo]] = {}
+    infos: dict[str, list[ControllerInfo]] = {}
     for worker in snapshot.workers:
-        for name, service in worker.controllers.items():
-            services.setdefault(name, []).append(service)
-    for name, running in services.items():
+        for name, info in worker.controllers.items():
+            infos.setdefault(name, []).append(info)
+    for name, running in infos.items():
         live, known = frozenset(one.revision for one in running), snapshot.revisions.get(name, frozenset())
         if live != known:
             yield RevisionChange(name, live, resync=running if known - live else ())

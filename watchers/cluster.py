@@ -1,4 +1,4 @@
-"""One tenure of one cluster: its feeds, its health and its circuit breaker."""
+"""Watching one cluster, for as long as this watcher has its lock."""
 
 import asyncio
 from collections.abc import Iterable
@@ -29,13 +29,15 @@ log = structlog.get_logger()
 
 
 class ClusterWatch:
+    """Runs a cluster's reflectors, reports its health, and resets its circuit breaker."""
+
     def __init__(self, context: WatcherContext, lock: ClusterLock, member: Member) -> None:
         self._context = context
         self._lock = lock
         self._member = member
         self._log = log.bind(cluster=member.name)
-        self._news = asyncio.Event()  # of the member
-        self._unsettled = asyncio.Event()  # the health may have changed
+        self._news = asyncio.Event()  # Set when the member's record has changed.
+        self._unsettled = asyncio.Event()  # Set when the cluster's health may have changed.
         self._tripped = asyncio.Event()
         self._registrar = (
             Registrar(context.store, context.controller_registry, context.connections, context.settings, lock)
@@ -45,7 +47,7 @@ class ClusterWatch:
         self._has_redacted = False
         self._access_error = ""
         self._client: StreamClient | None = None
-        self._watched: object = None  # what the feeds were started for
+        self._watched: object = None  # What the reflectors were started for.
         self._reflectors: dict[Reflector, asyncio.Task[None]] = {}
         self._outside_reflectors: dict[str, tuple[OutsideReflector, asyncio.Task[None]]] = {}  # by cache
 
@@ -84,7 +86,7 @@ class ClusterWatch:
             except (Fenced, StoreUnavailable):
                 failures += 1
             except WireloomError as error:
-                # Feeds that have credentials keep them while the home cluster cannot be asked for newer.
+                # Running reflectors keep their credentials while the home cluster cannot be asked for newer.
                 if isinstance(error, KubeconfigError) or not self._reflectors:
                     await self._stop_reflectors()
                     self._access_error = str(error)
@@ -103,7 +105,7 @@ class ClusterWatch:
         self._has_redacted = True
 
     async def _watch(self, member: Member) -> None:
-        """Start the feeds, unless those that run are the right ones."""
+        """Start the reflectors, unless those that run are the right ones."""
         context = self._context
         api = await asyncio.to_thread(context.connections.client, member)
         access, caches = api.access, context.controller_registry.caches(member)
@@ -143,7 +145,7 @@ class ClusterWatch:
     def _prepare(self, caches: Iterable[str], singletons: Iterable[str]) -> None:
         store, cluster = self._context.store, self._lock.cluster
         for unwanted in set(store.caches.ids(cluster)) - set(caches):
-            store.caches.drop(self._lock, cluster, unwanted)  # unwatched, it would go stale
+            store.caches.drop(self._lock, cluster, unwanted)  # An unwatched cache would go stale.
         work_items = (WorkItem(name, singleton_key(name, cluster)) for name in singletons)
         store.queue.wake(work_items, "backlog", cause="watcher")
 
@@ -197,7 +199,7 @@ class ClusterWatch:
             await self._tripped.wait()
             with suppress(WireloomError, TimeoutError):
                 if self._client:
-                    with suppress(ApiError):  # a refusal is an answer too
+                    with suppress(ApiError):  # A refusal also shows that the cluster answers.
                         await asyncio.wait_for(self._client.resource(NAMESPACE), _PROBE_TIMEOUT)
                     await self._context.in_store(self._context.store.registry.reset_breaker, self._lock)
             self._tripped.clear()

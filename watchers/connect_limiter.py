@@ -1,4 +1,4 @@
-"""What keeps a watcher of hundreds of clusters from doing everything at once. A few never notice it."""
+"""Keeping a watcher of hundreds of clusters from connecting to all at once. A small fleet never waits."""
 
 import asyncio
 import random
@@ -11,16 +11,16 @@ from .pacing import Pacer
 _REFLECTORS_AT_EASE = 500
 _LONGEST_STRETCH = 5
 _GLANCE = 0.25
-_IDLE_SHARE = 0.1  # of a core
+_IDLE_SHARE = 0.1  # A process that uses less than this share of a core counts as idle.
 
 
 class ConnectLimiter:
-    """All of one watcher's feeds. A kind is `declared` if a controller names it."""
+    """Paces all of one watcher's reflectors. A kind is `declared` if a controller names it."""
 
     def __init__(self) -> None:
         self.page_turns = asyncio.Semaphore(4)  # a decoded page takes far more memory than its text
         self._size = 0
-        self._starts, self._retries = _Turnstile(96, patience=4), _Turnstile(96, patience=4)
+        self._starts, self._retries = _ConnectSlots(96, patience=4), _ConnectSlots(96, patience=4)
         self._polls = {True: Pacer(rate=10, burst=500), False: Pacer(rate=2, burst=500)}
 
     @contextmanager
@@ -45,7 +45,7 @@ class ConnectLimiter:
         return 1 if declared or most <= 1 else random.uniform(1, most)
 
 
-class _Turnstile:
+class _ConnectSlots:
     """Lets only so many in at once, so that the process is not overrun.
 
     One no longer counts after `patience`, or as soon as the process is idle, as beside silent clusters.

@@ -1,4 +1,4 @@
-"""What all of a watcher's clusters and feeds share."""
+"""What all of a watcher's clusters and reflectors share."""
 
 import asyncio
 import functools

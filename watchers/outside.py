@@ -34,6 +34,8 @@ log = structlog.get_logger()
 
 
 class OutsideReflector:
+    """Follows the versions of the objects that runs have read outside one cache's selectors."""
+
     def __init__(
         self, context: WatcherContext, lock: ClusterLock, cache: CacheSpec, client: StreamClient
     ) -> None:
@@ -43,7 +45,7 @@ class OutsideReflector:
         self._client = client
         self._outside = Outside(context.store.connection, lock.cluster, cache.id)
         self._log = log.bind(cluster=lock.cluster, kind=cache.kind.kind)
-        self._pacer = Pacer(rate=100, burst=100, longest=0.05)  # of events
+        self._pacer = Pacer(rate=100, burst=100, longest=0.05)
         self._news = asyncio.Event()
         self._schema_is_in_doubt = False
 
@@ -62,7 +64,7 @@ class OutsideReflector:
             except Expired:
                 self._schema_is_in_doubt = may_be_custom(self._cache.kind)
             except (Fenced, StoreUnavailable, NotServed):
-                pass  # The watcher and the cache's own feed report these.
+                pass  # The watcher and the cache's own reflector report these.
             except WireloomError as error:
                 if not failures:
                     self._log.warning("cannot watch the objects outside the selectors", error=str(error))

@@ -26,15 +26,18 @@ from .pacing import Pacer
 from .staleness import Replay, ServerRelease, may_be_custom
 
 _LONGEST_RETRY = 4.0
-_LONGEST_RETRY_IF_UNUSED = 15.0  # most clusters will never serve some shared kind
-_POLL_INTERVAL = 15.0  # for a kind that has no watch. It is how often metrics-server has new figures.
+_LONGEST_RETRY_IF_UNUSED = 15.0  # Most clusters will never serve one or another shared kind.
+_POLL_INTERVAL = 15.0  # A kind with no watch is listed as often as metrics-server has new figures.
 _DISPUTE_INTERVAL = 300.0  # A server whose lists and gets never agree must not be listed all the time.
 
 log = structlog.get_logger()
 
 
 class Reflector:
-    """`on_health` is called when `phase` or `error` changes, and `on_change` when the cache has."""
+    """Lists and watches one kind in one cluster, and writes what it sees to that kind's cache.
+
+    `on_health` is called when `phase` or `error` changes, and `on_change` when the cache has.
+    """
 
     def __init__(
         self,
@@ -63,7 +66,7 @@ class Reflector:
         self._on_change = on_change
         self._writer = context.store.caches.writer(lock, cache.id)
         self._log = log.bind(cluster=lock.cluster, kind=cache.kind.kind)
-        self._pacer = Pacer(rate=100, burst=100, longest=0.05)  # of events
+        self._pacer = Pacer(rate=100, burst=100, longest=0.05)
         self._expired = False
         self._was_cut_short = True
         self._listed_release = ""
@@ -86,7 +89,8 @@ class Reflector:
                 self._expired = True
                 self._unreported_restarts += 1
             except (Fenced, StoreUnavailable):
-                pass  # the watcher reports the one, and ends this feed after the other
+                # The watcher logs a Redis outage itself, and stops this reflector once its lock is lost.
+                pass
             except NotServed:
                 self._last_contact = time.monotonic()
                 await self._fall_back("absent", "")
@@ -117,9 +121,8 @@ class Reflector:
             began, before, self._was_cut_short = time.monotonic(), resource_version, True
             resource_version = await self._watch(query, resource_version)
             self._was_cut_short = time.monotonic() - began < timeout / 2
-            if (
-                self._was_cut_short or resource_version == before
-            ):  # a watch from a version in the future hears nothing
+            # A watch that heard nothing may have begun at a version that the server has yet to reach.
+            if self._was_cut_short or resource_version == before:
                 return
             if self._heeds(self._writer.is_disputed) or await self._has_other_release():
                 return
@@ -214,7 +217,7 @@ class Reflector:
                     count = 0
                 await self._add_page(page.items, assume_revised=assume_revised)
                 count, version = count + len(page.items), page.version
-                page.items.clear()  # or it would be kept for as long as the next page takes
+                page.items.clear()  # This frees the page while the next one is fetched.
         await self._context.in_store(
             self._writer.end_list, version, provides=cache.provides, origin=origin, server=release
         )
@@ -287,11 +290,11 @@ class Reflector:
         return resource_version
 
     async def _commit(self, events: list[Event]) -> str:
-        """Returns the new position."""
+        """Store the events, and return the resource version that the watch has reached."""
         resource_version: str = events[-1].object["metadata"]["resourceVersion"]
         if self._replay:
             self._replay.advance(resource_version)
-            # The position before a bookmark is a minute old, and could expire before another watcher uses it.
+            # The version before a bookmark is a minute old, and could expire before another watcher uses it.
             is_quiet = all(event.type == "BOOKMARK" for event in events)
             self._writer.replay_from = "" if is_quiet else self._replay.start
         await self._context.in_store(self._writer.commit, self._changes(events), resource_version)
@@ -313,7 +316,7 @@ class Reflector:
 
     async def _fall_back(self, phase: Literal["absent", "failing"], error: str) -> None:
         if (phase, error) != (self.phase, self.error):
-            with suppress(Fenced, StoreUnavailable):  # the next attempt reports it again
+            with suppress(Fenced, StoreUnavailable):  # The next attempt reports the phase again.
                 await self._enter(phase, error)
 
     async def _enter(self, phase: Literal["watching", "absent", "failing"], error: str) -> None:
@@ -322,7 +325,8 @@ class Reflector:
             self._log.warning(
                 f"the cluster does not serve {self.cache.kind}: check the name, or install its CRD"
             )
-        elif error and (self.cache.full or not self.cache.shared):  # the cluster's health covers the others
+        # An error of a cache that is only shared is logged with the cluster's health.
+        elif error and (self.cache.full or not self.cache.shared):
             self._log.warning("cannot watch", error=error)
         self.phase, self.error = phase, error
         self._on_health()

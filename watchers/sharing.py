@@ -11,12 +11,12 @@ def share(me: str, clusters: Collection[str], roster: Roster) -> tuple[list[str]
     """The clusters that this watcher should try to take, and the leases that it should give up."""
     locks = [lock for lock in roster.locks.values() if lock.cluster in clusters]
     held = Counter(lock.watcher for lock in locks)
-    # What does not divide evenly stays with those who hold most, so that few clusters move.
+    # The remainder stays with the watchers that have most, so that few clusters move.
     ranking = sorted(roster.watchers | {me}, key=lambda watcher: (-held[watcher], watcher))
     each, left_over = divmod(len(clusters), len(ranking))
     quota = each + (ranking.index(me) < left_over)
 
     mine = sorted((lock for lock in locks if lock.watcher == me), key=lambda lock: lock.cluster)
     free = sorted(cluster for cluster in clusters if cluster not in roster.locks)
-    random.Random(me).shuffle(free)  # so that watchers seldom reach for the same one
+    random.Random(me).shuffle(free)  # Each watcher has its own order, so two seldom try the same cluster.
     return free[: max(0, quota - len(mine))], mine[quota:]

@@ -22,7 +22,7 @@ def may_be_custom(kind: Kind) -> bool:
 
 
 class ServerRelease:
-    """One cluster's release of Kubernetes, which is asked for once for all of its feeds."""
+    """One cluster's release of Kubernetes, which is asked for once for all of its reflectors."""
 
     def __init__(self, client: StreamClient) -> None:
         self._client = client
@@ -46,14 +46,15 @@ class Replay:
     """Has each watch of a custom kind begin a few seconds before the last one ended.
 
     When a CRD changes, a server begins the kind's history afresh, and answers a watch from before then with
-    410 Gone, which has the cache listed again. But the old watch lasts a moment longer, and a position from
+    410 Gone, which has the cache listed again. But the old watch lasts a moment longer, and a version from
     that moment would be accepted. Unlike reading the CRD, this needs no permission.
     """
 
     def __init__(self, resource_version: str, start: str = "") -> None:
         self.resource_version = resource_version
-        self.start = start if is_older(start, resource_version) else resource_version  # of the next watch
-        self._recent: deque[tuple[float, str]] = deque()  # when the position moved, and from where
+        # Where the next watch begins.
+        self.start = start if is_older(start, resource_version) else resource_version
+        self._recent: deque[tuple[float, str]] = deque()  # When the version moved, and from what.
 
     def unseen(self, events: list[Event]) -> list[Event]:
         return [event for event in events if not self._has_seen(event)]

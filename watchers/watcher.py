@@ -1,4 +1,4 @@
-"""The watcher process. Its main thread keeps the leases, so that a busy event loop does not lose them."""
+"""The watcher process. Its main thread keeps the locks, so that a busy event loop does not lose them."""
 
 import asyncio
 import gc
@@ -45,11 +45,10 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
         health.progressed()
         while not health.is_stopping:
             watcher.probe(then=health.progressed)
-            if outages.ongoing:  # the probe may wait behind calls to Redis
+            if outages.ongoing:  # During an outage the probe may wait behind calls to Redis.
                 health.progressed()
-            if (
-                not health.liveness_problem()
-            ):  # or it lets its leases end, so that other watchers take its clusters
+            # A stuck watcher lets its locks expire, so that other watchers take its clusters.
+            if not health.liveness_problem():
                 with outages.tolerated():
                     watcher.tick(afresh=outages.ongoing)
                     health.announced()
@@ -67,6 +66,8 @@ def _economise() -> None:
 
 
 class Watcher:
+    """Takes its share of the clusters' locks at each `tick`, and runs a `ClusterWatch` for each."""
+
     def __init__(self, context: WatcherContext, home_identity: str) -> None:
         self._context = context
         self._home_identity = home_identity
@@ -81,7 +82,7 @@ class Watcher:
         self._next_comparison = 0.0
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
-        self._settled: Roster | None = None  # which asks nothing more of this watcher
+        self._settled: Roster | None = None  # The last roster that asked nothing of this watcher.
         self._watches: dict[ClusterLock, tuple[ClusterWatch, asyncio.Task[None]]] = {}
         self._probe: Future[None] | None = None
         self._loop = asyncio.SelectorEventLoop(PacedSelector())
@@ -151,12 +152,13 @@ class Watcher:
             self._watches[lock][0].update(members[lock.cluster], tripped=lock.cluster in roster.tripped)
 
     def stop(self) -> None:
-        """Leaving frees the leases at once."""
+        """Leaving frees the clusters' locks at once."""
         with suppress(StoreUnavailable):
             self._context.store.heartbeats.leave(self._me)
         with suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(self._stop_watches(), self._loop).result(_STOP_TIMEOUT)
-            self._loop.call_soon_threadsafe(self._loop.stop)  # a test session starts one for each test
+            # A test session would leak a loop for each test.
+            self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _stop_watches(self) -> None:
         tasks = [task for _, task in self._watches.values()]

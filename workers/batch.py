@@ -17,20 +17,24 @@ from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import RUN_LEASE, LastFailure, WorkItem
 from ..store.workqueue.tickets import Outcome
 
-TICK = 0.05  # the longest that a finished key waits to be released
-SLOW_KEY = 0.25  # once every runner has a key that has taken this long, the rest go back to the queue
-SLOW_BATCH = 2.0  # so do those that have not started by then
-_HEAD_START = 0.005  # of the first runner, which gets company only if its keys wait for something
-_BUSY_PACE = 0.001  # keys that end faster than this do not
+TICK = 0.05  # A finished key waits this long at most to be settled.
+SLOW_KEY = 0.25  # Once every thread's key has taken this long, the waiting keys go back to the queue.
+SLOW_BATCH = 2.0  # Keys that have not started by this time go back too.
+# Extra threads start only if the first is still busy after this long, which means that its keys wait on I/O.
+_HEAD_START = 0.005
+_BUSY_PACE = 0.001  # Keys that end faster than this are bound by CPU, and gain nothing from threads.
 _RENEWAL_INTERVAL = 1.0
-_TIME_TO_NOTICE = 1.0  # for a run to end by itself once its calls are refused
-_TIME_TO_LEAVE = 3.0  # the end of a worker's grace period, in which no key runs
+_TIME_TO_NOTICE = 1.0  # A run gets this long to end by itself once its calls are refused.
+_TIME_TO_LEAVE = 3.0  # No key runs in this last part of a worker's grace period.
 
 log = structlog.get_logger()
 
 
 class BatchRun:
-    """Up to `threads` keys run at once. An API server does far more for its CPU with many calls in flight."""
+    """Runs one ticket's keys, renews its lease, and settles each key as it ends.
+
+    Up to `threads` keys run at once, since an API server does far more for its CPU with many calls in flight.
+    """
 
     def __init__(
         self,
@@ -45,15 +49,16 @@ class BatchRun:
         self._runtime = runtime
         self._controller = controller
         self._batch = batch
-        self._threads = 1 if controller.concurrency else threads  # the scheduler counts a task as one key
+        # The scheduler counts a task as one key of a controller's concurrency.
+        self._threads = 1 if controller.concurrency else threads
         self._began = time.monotonic()
         self._lock = threading.Lock()
         self._waiting = deque(batch.claim.assignments)
         self._running: set[Run] = set()
         self._runners: list[threading.Thread] = []
-        self._ended = threading.Event()  # every key has, or a runner has crashed
+        self._ended = threading.Event()  # Set when every key has ended, or a thread has crashed.
         self._crashed = False
-        self._given_up: list[Outcome] = []  # held until the end, since their code may run until then
+        self._given_up: list[Outcome] = []  # These are settled last, since their code may still run.
         self._settled = 0
         self._unstarted: list[WorkItem] = []
         self.outcomes: list[Outcome] = []
@@ -94,7 +99,7 @@ class BatchRun:
             while run := self._next_run():
                 outcome = reconcile(run)
                 with self._lock:
-                    if run in self._running:  # or it has been cut short
+                    if run in self._running:  # A run that was cut short already has its outcome.
                         self._running.remove(run)
                         self.outcomes.append(outcome)
         except BaseException:

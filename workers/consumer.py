@@ -43,13 +43,13 @@ def consumer_class(
             self.beat(consumer)
             self.timers = [
                 consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,)),
-                consumer.timer.call_repeatedly(_LISTENING_CHECK, _Hearing(consumer, queues).check),
+                consumer.timer.call_repeatedly(_LISTENING_CHECK, _IdleWatchdog(consumer, queues).check),
             ]
 
         def beat(self, consumer: Any) -> None:
             turn()
             consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
-            if pool.has_started:  # or its tickets would expire while its processes import
+            if pool.has_started:  # Tickets would expire if slots were offered while the processes import.
                 with outages.tolerated():
                     store.heartbeats.beat(me)
                     health.announced()
@@ -80,7 +80,7 @@ def consumer_class(
     return Announcing
 
 
-class _Hearing:
+class _IdleWatchdog:
     """Notices a worker that stays idle beside messages that wait, and makes it connect again."""
 
     def __init__(self, consumer: Any, queues: Sequence[str]) -> None:

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 
 class Pool:
-    """`runtime` exists in each process that has called `load`."""
+    """Makes a `runtime` in each process that calls `load`, and tells the parent once one has."""
 
     runtime: Runtime
 

@@ -40,7 +40,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
         raise UsageError("a worker needs a controller to run: name an APP that has one")
     pool = Pool(settings, apps, store, controller_registry, connections)
     me = Heartbeat.here(
-        "worker", settings.concurrency, {name: _service(c) for name, c in controllers.items()}
+        "worker", settings.concurrency, {name: _info_of(c) for name, c in controllers.items()}
     )
 
     app = celery_app(store.connection)
@@ -61,9 +61,9 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     )
     # A process of the pool waits 30 s before it ends, if a result of its was dropped in a reconnect.
     billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 20  # tenths of a second
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # ours is set up already
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # Our logging is set up already.
     signals.task_failure.connect(_lost_process_handler(store), weak=False)
-    warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, which matters with pickle
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # Running as root matters only with pickle.
 
     gc.freeze()  # so that collections do not copy the pages that the pool's processes share
     queues = list(map(queue_name, controllers))
@@ -80,7 +80,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     )
     # About late acknowledgements. Making the worker has switched this category on.
     warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
-    worker.install_platform_tweaks = lambda _: None  # signals are for `vitals`
+    worker.install_platform_tweaks = lambda _: None  # ProcessHealth handles the signals.
     health.progressed()
     log.info("worker started", id=me.id, controllers=list(controllers), slots=me.slots)
     worker.start()
@@ -88,7 +88,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
         raise WireloomError(f"the Celery worker ended with status {worker.exitcode}: see the log above")
 
 
-def _service(controller: ControllerSpec) -> ControllerInfo:
+def _info_of(controller: ControllerSpec) -> ControllerInfo:
     caches = list(cache_ids(controller.kind).values()) if controller.kind else []
     caches += deselected_cache_ids(controller).values()
     return ControllerInfo(controller.revision, caches, controller.singleton, controller.concurrency)

@@ -1,12 +1,12 @@
 import asyncio
 from contextlib import ExitStack
 
-from wireloom.watchers.connect_limiter import ConnectLimiter, _Turnstile
+from wireloom.watchers.connect_limiter import ConnectLimiter
 
 
 def test_one_that_overstays_gives_its_place_up_once():
     async def play():
-        turnstile, entered, leave = _Turnstile(1, patience=0.01), asyncio.Queue(), asyncio.Event()
+        turnstile, entered, leave = _ConnectSlots(1, patience=0.01), asyncio.Queue(), asyncio.Event()
 
         async def stay():
             async with turnstile.place():
@@ -30,7 +30,7 @@ def test_one_that_overstays_gives_its_place_up_once():
 
 def test_those_that_wait_for_silent_servers_keep_nobody_out():
     async def play():
-        turnstile, forever = _Turnstile(1, patience=3600), asyncio.Event()
+        turnstile, forever = _ConnectSlots(1, patience=3600), asyncio.Event()
 
         async def wait_for_ever():
             async with turnstile.place():

@@ -1,4 +1,4 @@
-"""What a cache holds of each object: its body, the terms that find it and the jobs that it wakes."""
+"""What a cache stores of each object: its body, the terms that find it and the work items that it wakes."""
 
 import hashlib
 from collections import defaultdict
@@ -64,11 +64,11 @@ class CacheSpec:
 
     kind: Kind
     namespace: str
-    full: bool = False  # a controller has declared it
+    full: bool = False  # Whether a controller has declared the kind.
     shared: bool = False
     indexes: Sequence[Index[Any]] = ()
-    reconcilers: Sequence[ControllerSpec] = ()  # whose own kind it is, where they run
-    finalizers: Sequence[ControllerSpec] = ()  # whose own kind it is, where they do not
+    reconcilers: Sequence[ControllerSpec] = ()  # The controllers of this kind that run in the cluster.
+    finalizers: Sequence[ControllerSpec] = ()  # Those that do not, but may have finalizers there.
     owners: Sequence[ControllerSpec] = ()
     mappers: Sequence[tuple[ControllerSpec, Watch]] = ()
 
@@ -123,7 +123,7 @@ class CacheSpec:
         metadata = obj["metadata"]
         version = version_of(obj) or f"#{hashlib.sha256(nesting.dump(self.body(obj))).hexdigest()[:16]}"
         entry = {"version": version, "uid": metadata.get("uid", ""), "shape": self.shape}
-        body = nesting.dump(self.body(obj))  # before operators' functions see the object
+        body = nesting.dump(self.body(obj))  # An operator's function could change the object.
         if self.metadata_only:
             obj = {part: obj[part] for part in ("apiVersion", "kind", "metadata")}
         name = name_of(obj)
@@ -135,7 +135,8 @@ class CacheSpec:
         if "gated" in entry:
             generation = metadata.get("generation") or version
             asked = (metadata.get("annotations") or {}).get(RUN_NOW)
-            marks = [c.marks_on(metadata) for c in self.reconcilers if c.generation_only]  # to restore them
+            # A change to a controller's own finalizers must wake it too, so that it restores them.
+            marks = [c.marks_on(metadata) for c in self.reconcilers if c.generation_only]
             entry["stamp"] = digest(
                 [entry["uid"], generation, metadata.get("deletionTimestamp"), asked, marks]
             )
@@ -173,7 +174,7 @@ class CacheSpec:
         return found
 
     def _routes(self, cluster: str, obj: Object) -> dict[str, set[str]]:
-        """The jobs that the object wakes. A job that moves between the groups is woken by that.
+        """The work items that the object wakes. One that moves between the groups is woken by that.
 
         Any change wakes `routes`, and `held`, whose controller has only a finalizer to see to. Only a new
         generation wakes `gated`.

@@ -26,6 +26,8 @@ class AlwaysOn:
 
 
 class ControllerRegistry:
+    """A process's controllers and indexes, and the caches that they need in each cluster."""
+
     def __init__(self, apps: Iterable[App], always_on: AlwaysOn, scope: Scope | None = None) -> None:
         self.scope = scope or Scope()
         self.always_on = always_on

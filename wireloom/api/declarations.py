@@ -1,4 +1,4 @@
-"""The values that an operator declares and returns."""
+"""The values that a controller is declared with, and that a reconciler returns."""
 
 import enum
 import math

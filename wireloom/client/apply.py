@@ -25,7 +25,10 @@ _PINS = ("uid", "resourceVersion")
 
 @dataclass(frozen=True)
 class Apply:
-    """A `body` has the manifest and its preconditions. Objects here keep their managedFields."""
+    """One server-side apply of `body`, which is the manifest with its preconditions.
+
+    Unlike elsewhere, the objects here keep their managedFields.
+    """
 
     api: KubeWriter
     kind: Kind

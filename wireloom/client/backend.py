@@ -1,4 +1,4 @@
-"""What the calls need of one cluster. A run and a Client each provide it in their own way."""
+"""What `ClientBase` needs of one cluster. A run and a `Client` each provide it in their own way."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ class Memo(Protocol):
 
 
 class ClusterBackend(Protocol):
+    """One cluster's reads and requests, with the checks and notes that surround a write."""
+
     @property
     def name(self) -> str: ...
 

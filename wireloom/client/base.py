@@ -31,6 +31,8 @@ POD = Kind("v1", "Pod")
 
 
 class ClientBase:
+    """The calls of `Context` and `Client`. They check their arguments, and type their results."""
+
     def __init__(self, backend: ClusterBackend) -> None:
         self._backend = backend
         self._writer = Writer(backend)

@@ -28,7 +28,7 @@ from .base import ClientBase, Labels, SetAside, check_seconds, check_set_aside, 
 from .indexes import Index
 from .read_only import ReadOnlyClient, WriteBlockingClient
 from .scope import NotWritten
-from .watch import Happening, happenings
+from .watch import EventType, watch_pairs
 
 if TYPE_CHECKING:
     from ..kube.pods.processes import Process
@@ -39,8 +39,9 @@ _REMEMBERED = 4096
 
 
 class Client(ClientBase):
-    """Thread-safe. Every read is live, nothing needs declaring, and a Key's cluster is ignored.
+    """A client of one cluster, for code that runs outside a reconciler.
 
+    It is thread-safe. Every read is live, nothing needs declaring, and a Key's cluster is ignored.
     It uses the first there is of `kubeconfig`, KUBECONFIG, ~/.kube/config and the Pod's service account.
     `manager` is its field manager, and `timeout` the seconds that each request may take.
     In a process that runs `wireloom plan` or has `--read-only`, its writes are withheld like a reconciler's.
@@ -97,7 +98,7 @@ class Client(ClientBase):
         labels: Labels = None,
         timeout: float | None = None,
         set_aside: SetAside = None,
-    ) -> Generator[tuple[Happening, Object | None], None, None]: ...
+    ) -> Generator[tuple[EventType, Object | None], None, None]: ...
 
     @overload
     def watch(
@@ -108,7 +109,7 @@ class Client(ClientBase):
         labels: Labels = None,
         timeout: float | None = None,
         set_aside: SetAside = None,
-    ) -> Generator[tuple[Happening, R | None], None, None]: ...
+    ) -> Generator[tuple[EventType, R | None], None, None]: ...
 
     def watch(
         self,
@@ -118,7 +119,7 @@ class Client(ClientBase):
         labels: Labels = None,
         timeout: float | None = None,
         set_aside: SetAside = None,
-    ) -> Generator[tuple[Happening, Any], None, None]:
+    ) -> Generator[tuple[EventType, Any], None, None]:
         """Pairs: ("ADDED", obj) for all that exists, ("SYNCED", None), then ADDED, MODIFIED and DELETED.
 
         After each `timeout` seconds of none it yields ("IDLE", None). Once synced, it outlasts any outage.
@@ -134,17 +135,17 @@ class Client(ClientBase):
             raise UsageError(f"{narrowed} is narrowed to other namespaces than {namespace!r}")
         namespaces = [namespace] if namespace else narrowed.namespaces or [""]
         selector = selectors.both(narrowed.labels, selectors.selector_text(labels))
-        following = ListWatch(self._backend.real_api, narrowed, namespaces, selector, self._backend.timeout)
-        self._on_close.add(following.stop)
+        list_watch = ListWatch(self._backend.real_api, narrowed, namespaces, selector, self._backend.timeout)
+        self._on_close.add(list_watch.stop)
         try:
             if not self._closed:
-                for happening in happenings(self._backend, kind, following, timeout, set_aside):
-                    if self._closed:  # what has been cut short must not pass for a whole list
+                for pair in watch_pairs(self._backend, kind, list_watch, timeout, set_aside):
+                    if self._closed:  # A list that `close` has cut short must not pass for a whole one.
                         return
-                    yield happening
+                    yield pair
         finally:
-            self._on_close.discard(following.stop)
-            following.stop()
+            self._on_close.discard(list_watch.stop)
+            list_watch.stop()
 
 
 class _Recent(Generic[T]):
@@ -169,6 +170,8 @@ class _Recent(Generic[T]):
 
 
 class _DirectBackend:
+    """The `ClusterBackend` of a `Client`: no cache, no declarations, and notes in memory."""
+
     name = "direct"
     namespace = ""
     previous_managers = ()
@@ -181,7 +184,8 @@ class _DirectBackend:
         self._read_only_api = WriteBlockingClient(api.access)
         self.manager = manager
         self.timeout = timeout
-        self.memo = _Recent[str](EVENT_INTERVAL)  # it has no runs, so only time lets an Event be repeated
+        # A Client has no runs, so only time lets an Event be repeated.
+        self.memo = _Recent[str](EVENT_INTERVAL)
         self._event_debts = _Recent[float](EVENT_BURST * EVENT_INTERVAL)
 
     @property

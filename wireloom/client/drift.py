@@ -45,7 +45,10 @@ def memo_slot(backend: ClusterBackend, kind: Kind, manifest: Object) -> str:
 
 
 class DriftCheck:
-    """For one manifest. `live` is the object with its managedFields, if the check has had to read that."""
+    """Compares one manifest and its object with the receipt of their last apply.
+
+    `live` is the object with its managedFields, if the check has had to read that.
+    """
 
     def __init__(
         self, backend: ClusterBackend, kind: Kind, manifest: Object, managers: Managers, *, force: bool

@@ -15,7 +15,7 @@ from ..model.typed.models import Model, to_json
 from .backend import ClusterBackend
 
 _CUT = orjson.dumps(nesting.CUT)
-_STAND_IN = "never-made-"  # begins its UID
+_STAND_IN = "never-made-"  # The prefix of the UID of a child that was not made.
 
 
 def manifest_of(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from ..model.errors import UsageError
 
-if TYPE_CHECKING:  # which keeps pydantic-settings out of `import wireloom`
+if TYPE_CHECKING:  # This keeps pydantic-settings out of `import wireloom`.
     from ..settings import ScopeSettings
 
 

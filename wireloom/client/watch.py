@@ -15,21 +15,21 @@ if TYPE_CHECKING:
     from ..kube.stream import Event
     from ..kube.watch import ListWatch
 
-Happening: TypeAlias = Literal["ADDED", "MODIFIED", "DELETED", "SYNCED", "IDLE", "INVALID"]
+EventType: TypeAlias = Literal["ADDED", "MODIFIED", "DELETED", "SYNCED", "IDLE", "INVALID"]
 
 
-def happenings(
-    backend: ClusterBackend, kind: KindLike, following: "ListWatch", tick: float | None, set_aside: SetAside
-) -> Iterator[tuple[Happening, Any]]:
+def watch_pairs(
+    backend: ClusterBackend, kind: KindLike, list_watch: "ListWatch", tick: float | None, set_aside: SetAside
+) -> Iterator[tuple[EventType, Any]]:
     view = _View(backend, kind, set_aside)
     # A loop may take any pair without an object for a whole picture, so INVALID must not precede SYNCED.
-    yield from (pair for pair in view.show(following.take(None)) if pair[0] != "INVALID")
+    yield from (pair for pair in view.show(list_watch.take(None)) if pair[0] != "INVALID")
     yield "SYNCED", None
     last = time.monotonic()
-    while not following.stopped:
+    while not list_watch.stopped:
         patience = None if tick is None else max(0, last + tick - time.monotonic())
-        for happening in view.show(following.take(patience)):
-            yield happening
+        for pair in view.show(list_watch.take(patience)):
+            yield pair
             last = time.monotonic()
         if tick is not None and time.monotonic() >= last + tick:
             yield "IDLE", None
@@ -37,7 +37,7 @@ def happenings(
 
 
 class _View:
-    """Tells one whole story of each object, also of one that fails its model for a time."""
+    """Turns watch events into `Client.watch`'s pairs, setting aside objects while they fail their model."""
 
     def __init__(self, backend: ClusterBackend, kind: KindLike, set_aside: SetAside) -> None:
         self._backend = backend
@@ -45,11 +45,11 @@ class _View:
         self._set_aside = set_aside
         self._last_valid: dict[str, Any] = {}  # by UID
 
-    def show(self, events: "list[Event]") -> Iterator[tuple[Happening, Any]]:
+    def show(self, events: "list[Event]") -> Iterator[tuple[EventType, Any]]:
         for event in events:
             yield from self._deletion(event.object) if event.type == "DELETED" else self._change(event.object)
 
-    def _change(self, obj: Object) -> Iterator[tuple[Happening, Any]]:
+    def _change(self, obj: Object) -> Iterator[tuple[EventType, Any]]:
         try:
             valid = checked(self._backend, self._kind, obj)
         except InvalidObject as error:
@@ -63,7 +63,7 @@ class _View:
         self._last_valid[uid] = valid
         yield "ADDED" if is_new else "MODIFIED", valid
 
-    def _deletion(self, obj: Object) -> Iterator[tuple[Happening, Any]]:
+    def _deletion(self, obj: Object) -> Iterator[tuple[EventType, Any]]:
         was_set_aside = self._take_back(obj)
         if (last := self._last_valid.pop(obj["metadata"].get("uid", ""), None)) is not None:
             with suppress(InvalidObject):

@@ -34,6 +34,8 @@ _STATUS_ALONE = {"apiVersion", "kind", "metadata", "status"}
 
 
 class Writer:
+    """Carries out each kind of write on a backend, with its ownership checks and preconditions."""
+
     def __init__(self, backend: ClusterBackend) -> None:
         self._backend = backend
 
@@ -50,7 +52,7 @@ class Writer:
         if owner and not (current and ownership.is_owned_by(current, owner)):
             memo, slot = self._backend.memo, drift.memo_slot(self._backend, kind, manifest)
             if not self._backend.may_add_child(owner, recheck=bool(current or memo.get(slot))):
-                memo[slot] = "withheld"  # so that the next run looks again
+                memo[slot] = "withheld"  # The next run then checks the owner again.
                 return payloads.stand_in(manifest)
         manifest = payloads.with_owner(self._backend, kind, manifest, owner)
         attempt = partial(self._apply, kind, manifest, owner, managers, adopt=adopt, force=force)
@@ -218,12 +220,12 @@ class Writer:
                 result = conditions.merged(present, updates, generation=generation, now=now)
             else:
                 result = conditions.completed(fields["conditions"], present, generation=generation, now=now)
-            for entry in result:  # a message is often an error's text, as an Event's is
+            for entry in result:  # A condition's message often quotes an error, which may quote a secret.
                 if entry not in present:
                     entry["message"] = self._backend.redact(entry["message"])
             return {"status": {**fields, "conditions": result}}
 
-        if not updates:  # a whole list may replace only the one that it was made from
+        if not updates:  # A whole list of conditions may replace only the one that it was made from.
             version = version or obj["metadata"].get("resourceVersion", "")
         given = [to_json(one, keep_nulls=False) for one in updates if isinstance(one, Model)]
         allowed = allow_loss or dropped_fields.filled_in(given or fields.get("conditions") or ())

@@ -74,7 +74,7 @@ class _Leads:
     names: dict[str, set[str]] = dataclasses.field(default_factory=lambda: defaultdict(set))
     importing: dict[str, list[CodeType]] = dataclasses.field(default_factory=lambda: defaultdict(list))
     modules: set[str] = dataclasses.field(default_factory=set)
-    opaque: int = 0  # how many values have been described by less than all that they are
+    opaque: int = 0  # Counts the values whose description leaves something out, such as a class's code.
 
     def add_definition(self, value: object) -> None:
         """The function or class itself, or the class of anything else."""
@@ -131,7 +131,7 @@ def _describe(value: Any, project: str, visited: dict[int, object], leads: _Lead
         parts = (value.func, value.args, tuple(sorted(value.keywords.items())))
         return describe(parts, project=_project(value.func))
     if id(value) not in visited:
-        visited[id(value)] = value  # kept, so that its id is not used again
+        visited[id(value)] = value  # Keeping the value stops Python from reusing its id.
         if isinstance(value, list | dict):
             return describe(tuple(value.items() if isinstance(value, dict) else value))
         if isinstance(value, FunctionType) and _project(value) == project:

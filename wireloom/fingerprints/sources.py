@@ -25,7 +25,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 class Module:
     name: str
     file: Path
-    package: str  # that its relative imports start from
+    package: str  # The package that its relative imports start from.
 
     @classmethod
     def loaded(cls, name: object) -> "Module | None":

@@ -29,7 +29,7 @@ from .secret_formats import (
 from .shared_caches import cluster_api_kinds, list_secrets
 
 HOME_TIMEOUT = 10.0
-_IDLE_LIFETIME = 3600.0  # nothing tells a worker that a member has left
+_IDLE_LIFETIME = 3600.0  # Idle clients are closed, since nothing tells a worker that a member has left.
 _SWEEP_INTERVAL = 60.0
 
 
@@ -65,14 +65,14 @@ class _Slot:
 
 
 class Connections:
-    """Thread-safe, and safe to carry across a fork."""
+    """One client for each cluster, remade when its Secret changes. Safe across threads and forks."""
 
     def __init__(self, settings: Settings) -> None:
-        trust(settings)  # so that a bad --allow-exec is reported at the start
+        trust(settings)  # This reports a bad --allow-exec at the start.
         self._scope = Scope.of(settings)
         self.home = self._connect(settings.cluster_name, load_home(settings.kubeconfig, settings.context))
         self._settings = settings
-        # By process too, since a fork can copy a lock while it is held.
+        # The key includes the process id, since a fork can copy a lock that is locked.
         self._slots: dict[tuple[int, str, str], _Slot] = {}
         self._next_sweep = 0.0
 
@@ -133,7 +133,7 @@ class Connections:
         if not slot.lock.acquire(timeout=HOME_TIMEOUT):
             raise Unreachable("the home cluster is slow to answer")
         try:
-            may_have_mended = slot.contents.error and self._settings.allow_files  # a file can appear
+            may_have_mended = slot.contents.error and self._settings.allow_files  # A missing file can appear.
             if secret not in slot.answers_for or may_have_mended:
                 self._refresh(slot, secret)
             return slot.contents
@@ -142,7 +142,7 @@ class Connections:
 
     def _refresh(self, slot: _Slot, secret: SecretRef) -> None:
         body = self.home.get(SECRET, secret.namespace, secret.name, timeout=HOME_TIMEOUT)
-        if body["metadata"]["uid"] != secret.uid:  # its successor may be for another cluster
+        if body["metadata"]["uid"] != secret.uid:  # A new Secret of that name may be for another cluster.
             raise NotFound(f"Secret {secret.namespace}/{secret.name} has been replaced", code=404)
         name, old = cluster_name(body, self._settings) or "", slot.contents.client
         try:

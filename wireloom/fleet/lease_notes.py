@@ -24,6 +24,8 @@ def lease_namespace(settings: FleetSettings) -> str:
 
 
 class LeaseNotes:
+    """A map in one annotation of a Lease, changed by compare-and-swap."""
+
     def __init__(self, home: KubeClient, namespace: str, name: str, annotation: str) -> None:
         self._home = home
         self._annotation = annotation

@@ -13,7 +13,7 @@ from .views import indexes
 from .views.indexes import SHARED
 
 _CLUSTER_SCOPED = ("namespaces", "nodes")
-_CLUSTER_API_VERSIONS = ("v1beta1", "v1beta2")  # a release may serve only one of them
+_CLUSTER_API_VERSIONS = ("v1beta1", "v1beta2")  # A release of Cluster API may serve only one.
 
 
 def always_on(settings: FleetSettings) -> AlwaysOn:

@@ -22,7 +22,7 @@ from ..model.objects import Object, Patch, is_finished, is_terminating, timestam
 from ..model.patching.edits import as_created, cut_to, difference, patched
 
 _DRY: dict[str, Any] = {"dry_run": True}
-_NEWER_THAN_ANY = 10**20  # so that the caches take a planned version for news
+_NEWER_THAN_ANY = 10**20  # Planned versions start here, so that the caches accept them as newer.
 _SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp")
 
 
@@ -58,7 +58,8 @@ class DryRunClient:
         self._secrets = secrets
         self._stored: dict[_Place, Object | None] = {}
         self._planned: dict[_Place, Object | None] = {}
-        self._handed_over: dict[_Place, builtins.list[Object]] = {}  # the managedFields that it would have
+        # Each object's managedFields after a planned hand-over.
+        self._handed_over: dict[_Place, builtins.list[Object]] = {}
         self._versions = itertools.count(_NEWER_THAN_ANY)
         self.resource, self.log, self.openapi = api.resource, api.log, api.openapi
 
@@ -94,7 +95,7 @@ class DryRunClient:
         ]
 
     def create(self, obj: Object, **options: Any) -> Object:
-        if same_type(kind_of(obj), EVENT):  # only a notice, which a running installation has long since sent
+        if same_type(kind_of(obj), EVENT):  # A plan leaves out Events, which change nothing.
             return obj
         if self._planned.get(place := self._place_of(obj)):
             raise AlreadyExists(f"{place.kind} {place.name} already exists", code=409, reason="AlreadyExists")

@@ -29,14 +29,16 @@ _A_DAY = 86400.0
 
 
 class Engine:
-    """Nothing is watched until `start_watcher`, and no key runs but within `step` or `run`."""
+    """A watcher and a worker in this process.
+
+    Nothing is watched until `start_watcher`, and keys run only within `step` or `run`.
+    """
 
     def __init__(self, settings: Settings, apps: Sequence[App]) -> None:
         self.settings = settings
         self.store, self.controller_registry = open_installation(settings, apps)
-        InstallationGuard(
-            "watcher", settings, self.store, self.controller_registry
-        ).join()  # plans and tests hold no Lease
+        # Plans and tests take no Lease.
+        InstallationGuard("watcher", settings, self.store, self.controller_registry).join()
         self.connections = Connections(settings)
         self.runtime = Runtime(
             self.store,
@@ -96,7 +98,7 @@ class Engine:
         return []
 
     def run(self, item: WorkItem, *, timed: bool = True) -> Outcome:
-        """Run one job, due or not, and no other. Untimed, it has neither a timeout nor a resync."""
+        """Run one work item, due or not, and no other. Untimed, it has neither a timeout nor a resync."""
         controller = copy.copy(self.controller(item.controller))
         if not timed:
             controller.timeout, controller.resync = _A_DAY, None
@@ -118,16 +120,16 @@ class Engine:
         return sorted(set(taken))
 
     def _claim_alone(self, controller: ControllerSpec, item: WorkItem) -> Batch:
-        """A ticket takes the head of a line, so those ahead of the job are held until it has come up."""
+        """A ticket takes the head of a sub-queue, so the items ahead are taken too, and then handed back."""
         request = DispatchRequest(controller.name, "fresh", item.key.cluster, _LARGEST_TICKET)
-        held: dict[str, list[WorkItem]] = {}
-        while not (ours := [ticket for ticket, work_items in held.items() if item in work_items]):
+        ahead: dict[str, list[WorkItem]] = {}
+        while not (ours := [ticket for ticket, work_items in ahead.items() if item in work_items]):
             if not (more := self.store.queue.dispatch([request], turn=self._survey().turn)):
                 raise UsageError(
                     f"{item.key} cannot run: no cluster named {item.key.cluster!r} is registered"
                 )
-            held |= more
-        for ticket, work_items in held.items():
+            ahead |= more
+        for ticket, work_items in ahead.items():
             self.store.tickets.settle(ticket, unstarted=[other for other in work_items if other != item])
         return self._claim(controller, ours[0])
 

@@ -25,7 +25,7 @@ def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
         try:
             client = engine.connections.client(member)
         except WireloomError:
-            continue  # nor can the watcher use it
+            continue  # The watcher cannot use this cluster either.
         states = {state.cache: state for state in engine.store.caches.states(member.name)}
         for cache in engine.controller_registry.caches(member).values():
             wanted, state = cache.is_declared or (shared and cache.shared), states.get(cache.id)
@@ -35,19 +35,19 @@ def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
 
 def _is_current(engine: Engine, client: KubeClient, cache: CacheSpec, state: CacheState) -> bool:
     """A cache that cannot be filled is current once it says so."""
-    kind, in_trouble = cache.kind, state.status == "absent" or bool(state.error)
+    kind, is_failing = cache.kind, state.status == "absent" or bool(state.error)
     try:
         if "watch" not in client.resource(kind, timeout=_TIMEOUT).verbs:  # Its objects may never hold still.
-            return in_trouble or (state.status == "synced" and state.shape == cache.shape)
+            return is_failing or (state.status == "synced" and state.shape == cache.shape)
         listed = client.list(kind, cache.namespace, labels=kind.labels, fields=kind.fields, timeout=_TIMEOUT)
     except NotServed:
         return state.status == "absent" and not state.error
     except WireloomError:
-        return in_trouble
+        return is_failing
     live = {name_of(obj): cache.body(trimmed(obj)) for obj in listed if cache.keeps(obj)}
     stored = {name_of(obj): obj for obj in engine.store.caches.objects(state.cluster, cache.id)}
     return (
-        not in_trouble
+        not is_failing
         and bool(state.position)
         and state.shape == cache.shape
         and live.keys() == stored.keys()

@@ -1,4 +1,4 @@
-"""Making a plan: list the fleet into a private Redis, then run each key once against rehearsals."""
+"""Making a plan: list the fleet into a private Redis, then run each key once with dry-run clients."""
 
 import time
 import uuid
@@ -29,7 +29,7 @@ def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) ->
     """`settings.redis` must be a Redis that nothing else uses."""
     key = Key.parse(options.key) if options.key else None
     cluster = options.cluster or (key.cluster if key else "")
-    with closing(_onlooker(settings, apps)) as engine:
+    with closing(_passive_engine(settings, apps)) as engine:
         if options.controller:
             engine.controller(options.controller)
         engine.runtime.clients = dry_runs = _DryRunClients(engine)
@@ -53,12 +53,13 @@ def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) ->
         return Plan(len(work_items), list(dry_runs.changes()), last_failures, gaps)
 
 
-def _onlooker(settings: Settings, apps: Sequence[App]) -> Engine:
-    """Registration goes by a stranger's name, so it leaves the installation's marks on Secrets alone."""
+def _passive_engine(settings: Settings, apps: Sequence[App]) -> Engine:
+    """Registration uses a random installation name, so it leaves the real one's Secrets alone."""
     passive = {"secret_finalizer": False, "clustername_configmap": False}
     engine = Engine(settings.model_copy(update={"installation": uuid.uuid4().hex, **passive}), apps)
-    engine.connections.home = ServerDryRunClient(engine.connections.home.access)  # for its Events
-    engine.runtime.installation = settings.installation  # which names the field managers
+    # Registration sends Events through this client, and a plan must store none.
+    engine.connections.home = ServerDryRunClient(engine.connections.home.access)
+    engine.runtime.installation = settings.installation  # Field managers keep their real names.
     return engine
 
 
@@ -85,7 +86,7 @@ def _secrets_error(engine: Engine) -> str:
 
 def _has_answered(engine: Engine, member: Member) -> bool:
     states, health = engine.store.caches.states(member.name), engine.store.registry.health().get(member.name)
-    if health and health.error and not states:  # its credentials are no good
+    if health and health.error and not states:  # The cluster's credentials are unusable.
         return True
     answered = {state.cache for state in states if state.status != "syncing" or state.error}
     has_health = health is not None or not engine.controller_registry.always_on.shared
@@ -119,11 +120,13 @@ def _problem(engine: Engine, member: Member) -> str:
 
 def _in_turn(engine: Engine, work_items: Sequence[WorkItem]) -> Iterator[WorkItem]:
     for item in work_items:
-        engine.take_due()  # those that planned writes have woken, which would lengthen each claim
+        engine.take_due()  # Keys that planned writes have woken would lengthen each claim.
         yield item
 
 
 class _DryRunClients:
+    """A plan's `DryRunClient` for each cluster, and the changes that they have collected."""
+
     def __init__(self, engine: Engine) -> None:
         self._connections = engine.connections
         self._guarded = engine.controller_registry.guarded

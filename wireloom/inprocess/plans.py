@@ -39,7 +39,7 @@ def change_of(
 ) -> Change | None:
     """None if the writes cancel out. `secrets` are masked wherever they turn up."""
     if after and is_terminating(after) and not (before and is_terminating(before)):
-        after = None  # what holds it is not this plan's to finish
+        after = None  # An object that waits for its finalizers is shown as deleted.
     obj, old, new = after or before, _shown(before), _shown(after)
     if obj is None or is_same(old, new):
         return None

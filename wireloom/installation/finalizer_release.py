@@ -23,7 +23,7 @@ def objects_with_finalizer(
     cluster: str,
     labels: Mapping[str, str],
 ) -> Iterator[Object]:
-    """Those that have the trace's finalizer, unless an installation with other selectors may own it."""
+    """Those that have the scope's finalizer, unless an installation with other selectors may own it."""
     kind = without_selectors(Kind(scope.api_version, scope.kind, fields=scope.fields))
     with suppress(NotServed):
         for obj in api.list(kind, scope.namespace, fields=kind.fields):
@@ -41,10 +41,10 @@ def release(api: KubeClient, obj: Object, finalizer: str, *, manager: str) -> No
 
 
 def release_bindings(
-    api: KubeClient, traces: Iterable[tuple[str, FinalizerScope]], *, installation: str, at_home: bool
+    api: KubeClient, scopes: Iterable[tuple[str, FinalizerScope]], *, installation: str, at_home: bool
 ) -> None:
-    """Once the objects are released, let go of the clean-up bindings that their controllers held."""
-    for controller, namespace in {(controller, scope.namespace) for controller, scope in traces}:
+    """Once the objects are released, release the clean-up bindings that their controllers protected."""
+    for controller, namespace in {(controller, scope.namespace) for controller, scope in scopes}:
         if namespace:
             CleanUpBinding(api, installation, at_home, namespace, (controller,)).release()
 

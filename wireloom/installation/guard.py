@@ -50,7 +50,10 @@ def redis_address(connection: Connection) -> str:
 
 
 class InstallationGuard:
-    """`token` names the Redis, if it has no name yet."""
+    """Refuses a process that does not fit its installation, and keeps checking while it runs.
+
+    `token` identifies the Redis, if it has no token yet.
+    """
 
     def __init__(
         self,
@@ -78,11 +81,12 @@ class InstallationGuard:
                 for one in controller_registry.controllers.values()
             )
             self._wanted += [LeaseRecord.for_registration(settings.installation)] * (role == "watcher")
-        self._trouble = ""
+        self._last_error = ""
 
     def join(self) -> None:
         """Raises if the processes on this Redis have another scope."""
-        deadline = time.monotonic() + SCOPE_LIFETIME + 1  # for the scope of processes that have ended
+        # An ended process's scope takes this long to expire.
+        deadline = time.monotonic() + SCOPE_LIFETIME + 1
         while (in_force := self._enter()) != self._scope.flags:
             others = [one for one in self._store.heartbeats.alive() if one.role != "scheduler"]
             if others or time.monotonic() > deadline:
@@ -95,12 +99,12 @@ class InstallationGuard:
         `access` is the home cluster as the process will use it, since a kubeconfig can change between reads.
         """
         access = access or load_home(self._settings.kubeconfig, self._settings.context)
-        with KubeClient(access) as home:  # which stays usable
+        with KubeClient(access) as home:  # Closing the client only drops its idle connections.
             try:
                 self._home = cluster_id(access, identity_of(home))
                 require_home(self._store, self._home, pin=True)
                 self.join()
-                if self._scope.read_only:  # which needs no Lease, whoever took one from an earlier run
+                if self._scope.read_only:  # Read-only keys run, even if an earlier run ceded their Leases.
                     self._gates.resume([*self._controllers, REGISTRATION])
                 if self._wanted:
                     self._take_leases(home)
@@ -112,7 +116,7 @@ class InstallationGuard:
         me = Holder(settings.installation, redis_address(self._store.connection), self._token)
         self._elector = LeaderElector(LeaseLock(home, settings), self._gates, me, self._wanted)
         self._elector.acquire(take_over=settings.take_over)
-        if self._role == "watcher":  # without which nothing is queued
+        if self._role == "watcher":  # Watchers copy the pauses, since nothing is queued without one.
             self._pauses = PauseMirror(Pauses(home, settings, settings.installation), self._gates)
             self._pauses.refresh()
 
@@ -142,7 +146,7 @@ class InstallationGuard:
         return in_force
 
     def _keep(self) -> None:
-        with suppress(StoreUnavailable):  # which the role reports
+        with suppress(StoreUnavailable):  # The role's own loop reports a Redis outage.
             # Two scopes can meet in a Redis that has been emptied. The limited one then gives way.
             if (in_force := self._enter(insist=not self._scope.flags)) != self._scope.flags:
                 log.error(self._mismatch(in_force))
@@ -157,16 +161,16 @@ class InstallationGuard:
         if not self._elector:
             return
         if self._pauses:
-            with suppress(WireloomError):  # the Leases fail alike, and that is reported
+            with suppress(WireloomError):  # Renewing the Leases fails too, and reports it.
                 self._pauses.refresh()
         self._elector.go_by(self._token)
         try:
             self._elector.keep()
-            self._trouble = ""
+            self._last_error = ""
         except WireloomError as error:
-            if type(error).__name__ != self._trouble:
+            if type(error).__name__ != self._last_error:
                 log.warning("the Leases cannot be renewed, and keys run on", error=str(error))
-            self._trouble = type(error).__name__
+            self._last_error = type(error).__name__
 
     def _mismatch(self, in_force: str) -> str:
         theirs, ours = (

@@ -21,12 +21,17 @@ from .lease_lock import DURATION, RENEWAL_INTERVAL, FinalizerScope, Holder, Leas
 HANDOVER = 2 * RENEWAL_INTERVAL + RUN_LEASE
 _RENEWAL_PATIENCE = 2 * RENEWAL_INTERVAL + 0.5  # Of many processes, one may skip a turn.
 _ATTEMPTS = 10
-_RACES = (AlreadyExists, Conflict, NotFound)  # usually with another process of the installation
+_RACES = (AlreadyExists, Conflict, NotFound)  # The other writer is usually a process of this installation.
 
 log = structlog.get_logger()
 
 
 class LeaderElector:
+    """Acquires and renews the `wanted` Leases, and stops the controllers whose Lease is lost.
+
+    The leader is a whole installation, so all of its processes are active and any one may renew.
+    """
+
     def __init__(
         self, lease_lock: LeaseLock, gates: DispatchGates, me: Holder, wanted: Sequence[LeaseRecord]
     ) -> None:
@@ -66,7 +71,7 @@ class LeaderElector:
         """
         versions: dict[tuple[str, str], set[str]] = {}
         deadline = time.monotonic() + _RENEWAL_PATIENCE
-        while time.monotonic() < deadline and (doubtful := list(self._held_by_address_alone())):
+        while time.monotonic() < deadline and (doubtful := list(self._ours_by_address_alone())):
             for record, token in doubtful:
                 if record.version not in (seen := versions.setdefault((record.name, token), set())):
                     seen.add(record.version)
@@ -75,7 +80,7 @@ class LeaderElector:
                     self._foreign_tokens.add(token)
             time.sleep(0.25)
 
-    def _held_by_address_alone(self) -> Iterator[tuple[LeaseRecord, str]]:
+    def _ours_by_address_alone(self) -> Iterator[tuple[LeaseRecord, str]]:
         """The live Leases that are ours by their Redis's address alone, each with its token."""
         for record in self._read():
             holder, is_live = record.holder, not record.released and record.age < DURATION
@@ -102,16 +107,16 @@ class LeaderElector:
             elif record in foreign:
                 self._cede(record)
             else:
-                self._hold(record)
+                self._renew(record)
 
     def keep(self) -> None:
         """Call this every RENEWAL_INTERVAL."""
         try:
             lease_records = self._read()
         except WireloomError:
-            self._seen.clear()  # nobody else may have been able to renew, either
+            self._seen.clear()  # The holder may have been unable to renew too, so its time starts again.
             with suppress(StoreUnavailable):
-                for record in self._lost.values():  # of which an emptied Redis knows nothing
+                for record in self._lost.values():  # An emptied Redis has forgotten what was ceded.
                     self._gates.cede(record.controller, str(record.holder))
             raise
         for record in lease_records:
@@ -122,13 +127,13 @@ class LeaderElector:
             with suppress(StoreUnavailable, *_RACES):
                 if self._is_foreign(record) and time.monotonic() - since < patience:
                     self._cede(record)
-                else:  # of many processes, one renews, and the others see that it has
-                    self._hold(record, renew=record.version == version)
+                else:  # Of an installation's processes one renews, and the others see that it has.
+                    self._renew(record, renew=record.version == version)
 
     def release(self) -> None:
         """Once no process of the installation is left. The Lease stays, for `uninstall` to read."""
         self._lease_lock.timeout = RENEWAL_INTERVAL
-        with suppress(WireloomError):  # it then runs out
+        with suppress(WireloomError):  # A Lease that cannot be released expires.
             for record in self._read():
                 if not record.released and self._is_me(record.holder):
                     self._lease_lock.write(dataclasses.replace(record, released=True))
@@ -141,16 +146,17 @@ class LeaderElector:
                 self._foreign_tokens |= {record.holder.token} - self._tokens
         return [found.get(one.name, one) for one in self._wanted]
 
-    def _hold(self, record: LeaseRecord, *, renew: bool = False) -> None:
+    def _renew(self, record: LeaseRecord, *, renew: bool = False) -> None:
         is_mine = not record.released and self._is_me(record.holder)
-        if renew or not is_mine or record.age > RENEWAL_INTERVAL * 2 or self._traces(record) != record.traces:
+        if renew or not is_mine or record.age > RENEWAL_INTERVAL * 2 or self._scopes(record) != record.scopes:
             self._write(record, displaced=record.displaced if is_mine else ())
         self._gates.resume([record.controller])
         if self._lost.pop(record.name, None):
             log.info("the Lease is free, so this installation takes it up", controller=record.controller)
 
     def _take_over(self, record: LeaseRecord) -> None:
-        self._gates.delay(record.controller, HANDOVER)  # before our other processes see the Lease
+        # The delay must be in Redis before our other processes see the Lease.
+        self._gates.delay(record.controller, HANDOVER)
         self._write(record, displaced=(*record.displaced, *filter(None, [record.holder])))
         self._gates.delay(record.controller, HANDOVER)
         self._gates.resume([record.controller])
@@ -171,13 +177,13 @@ class LeaderElector:
 
     def _write(self, record: LeaseRecord, *, displaced: tuple[Holder, ...]) -> None:
         ours = dataclasses.replace(
-            record, holder=self._me, released=False, displaced=displaced, traces=self._traces(record)
+            record, holder=self._me, released=False, displaced=displaced, scopes=self._scopes(record)
         )
         self._seen[record.name] = (self._lease_lock.write(ours).version, time.monotonic())
 
-    def _traces(self, record: LeaseRecord) -> frozenset[FinalizerScope]:
+    def _scopes(self, record: LeaseRecord) -> frozenset[FinalizerScope]:
         """Those of earlier revisions stay, since their finalizers may."""
-        return record.traces.union(*(one.traces for one in self._wanted if one.name == record.name))
+        return record.scopes.union(*(one.scopes for one in self._wanted if one.name == record.name))
 
     def _is_me(self, holder: Holder | None) -> bool:
         if holder is None or holder.installation != self._me.installation:

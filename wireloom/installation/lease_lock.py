@@ -93,7 +93,7 @@ class LeaseRecord:
 
     name: str
     controller: str
-    traces: frozenset[FinalizerScope] = frozenset()
+    scopes: frozenset[FinalizerScope] = frozenset()
     holder: Holder | None = None  # the last one, if it is released
     released: bool = True
     displaced: tuple[Holder, ...] = ()  # those that it was taken from, who may not take it back
@@ -120,6 +120,8 @@ class LeaseRecord:
 
 
 class LeaseLock:
+    """Reads and writes the controllers' Leases as `LeaseRecord`s, each by compare-and-swap."""
+
     def __init__(self, home: KubeClient, settings: FleetSettings, *, timeout: float = 10) -> None:
         self.namespace = lease_namespace(settings)
         self.timeout = timeout
@@ -153,7 +155,7 @@ class LeaseLock:
         return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
 
     def _encode(self, record: LeaseRecord) -> Object:
-        details = _Annotation(record.controller, record.holder, record.displaced, sorted(record.traces))
+        details = _Annotation(record.controller, record.holder, record.displaced, sorted(record.scopes))
         return {
             "apiVersion": LEASE.api_version,
             "kind": LEASE.kind,

@@ -12,7 +12,7 @@ from ..settings import FleetSettings
 from ..store.workqueue.dispatch_gates import DispatchGates
 
 _ATTEMPTS = 10
-_RESTORE_INTERVAL = 1.0  # well within the lease for which an emptied Redis dispatches nothing
+_RESTORE_INTERVAL = 1.0  # An emptied Redis dispatches nothing for a run's lease, which is far longer.
 
 Reasons = dict[str, str]  # by what is paused: all, controller/NAME or cluster/NAME
 
@@ -27,7 +27,7 @@ class Pauses(LeaseNotes):
 
 
 class PauseMirror:
-    """Keeps Redis's copy, which is what the schedulers go by."""
+    """Copies the pauses from their Lease to Redis, where the schedulers read them."""
 
     def __init__(self, pauses: Pauses, gates: DispatchGates) -> None:
         self._pauses = pauses
@@ -53,7 +53,7 @@ class PauseMirror:
             while True:
                 time.sleep(_RESTORE_INTERVAL)
                 if self._known:
-                    with suppress(WireloomError):  # which the role reports
+                    with suppress(WireloomError):  # The role's own loop reports a Redis outage.
                         self._gates.mirror_pauses(self._known, before="")
 
         threading.Thread(target=restore, name="pauses", daemon=True).start()

@@ -70,7 +70,8 @@ def _take(path: Path) -> TextIO | None:
     deadline = time.monotonic() + _LOCK_PATIENCE
     while time.monotonic() < deadline:
         file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+")
-        if _lock(file, fcntl.LOCK_EX) and os.fstat(file.fileno()).st_nlink:  # or a run has just removed it
+        # A run that has just ended may have removed the file that was opened.
+        if _lock(file, fcntl.LOCK_EX) and os.fstat(file.fileno()).st_nlink:
             os.fchmod(file.fileno(), 0o600)
             file.truncate(0)
             return file

@@ -20,7 +20,10 @@ class _Moments(ctypes.Structure):
 
 
 class ProcessHealth:
-    """Kept in shared memory, so that a worker's pool and the parent of a role see the same."""
+    """A role's liveness, readiness and shutdown deadline.
+
+    It is in shared memory, so that a worker's pool and the parent of a role see the same.
+    """
 
     def __init__(self, grace: float) -> None:
         self.grace = grace
@@ -34,7 +37,7 @@ class ProcessHealth:
             signal.signal(number, self._stop)
 
     def _stop(self, number: int, _frame: object) -> None:
-        if not self._at.progressed:  # it is still starting, and holds no work
+        if not self._at.progressed:  # The process is still starting, and has no work to finish.
             raise SystemExit(0)
         if not self.is_stopping:
             self._at.stop_by = time.monotonic() + self.grace

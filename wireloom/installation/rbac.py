@@ -43,7 +43,7 @@ def rbac_of(
 def _of_runtime(settings: FleetSettings, *, at_home: bool) -> Iterator[Permission]:
     for kind in always_on(settings).shared:
         yield from allow(kind, READ)
-    yield from allow(NAMESPACE, ["get"], names=["kube-system"])  # whose UID is the cluster's identity
+    yield from allow(NAMESPACE, ["get"], names=["kube-system"])  # Its UID is the cluster's identity.
     if at_home:
         yield from _of_registration(settings)
         leases = in_namespaces(LEASE, [lease_namespace(settings)])

@@ -25,7 +25,7 @@ _CLUSTERS_AT_ONCE = 16
 
 
 class Uninstaller:
-    """`tell` gets a line for each thing that is removed or left."""
+    """Carries out `wireloom uninstall`. `tell` gets a line for each thing that is removed or left."""
 
     def __init__(
         self, settings: Settings, apps: Sequence[App], *, dry_run: bool, tell: Callable[[str], object]
@@ -39,20 +39,21 @@ class Uninstaller:
         self._connections = Connections(settings)
         self._home = self._connections.home
         self._lease_lock = LeaseLock(self._home, settings)
-        self._traces: set[tuple[str, FinalizerScope]] = set()  # each with its controller
+        self._scopes: set[tuple[str, FinalizerScope]] = set()  # each with its controller
 
     def run(self) -> list[str]:
         """Returns what could not be done. The Leases, and those clusters' Secrets, then stay as they are."""
         self._connections.check_home()
         leases = self._lease_lock.read() if self._dry_run else self._once_stopped()
         ours = [record for record in leases.values() if self._is_ours(record)]
-        recorded = {record.name for record in ours}  # which know of --only-cluster, as an APP does not
+        # A Lease also knows of --only-cluster, which an APP does not.
+        recorded = {record.name for record in ours}
         for record in (*ours, *(one for one in self._declared if one.name not in recorded)):
             lease = leases.get(record.name)
             if lease and not (self._is_ours(lease) or lease.released or lease.age > DURATION):
                 self._tell(f"Left the finalizers of controller {record.controller} to {lease.holder}")
             else:
-                self._traces.update((record.controller, scope) for scope in record.traces)
+                self._scopes.update((record.controller, scope) for scope in record.scopes)
 
         at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
         with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
@@ -75,7 +76,7 @@ class Uninstaller:
     def _once_stopped(self) -> dict[str, LeaseRecord]:
         """The Leases, as soon as it is plain that nothing renews ours."""
         first, deadline = self._lease_lock.read(), time.monotonic() + DURATION
-        least = deadline - DURATION / 2  # even one that looks old is watched, in case a clock is wrong
+        least = deadline - DURATION / 2  # Even an old Lease is watched, in case a clock is wrong.
         leases = first
         while held := [record for record in leases.values() if self._is_ours(record) and not record.released]:
             for record in held:
@@ -116,14 +117,14 @@ class Uninstaller:
         return ""
 
     def _clean(self, cluster: str, secret: Object | None = None) -> None:
-        traces = sorted(one for one in self._traces if not (secret and one[1].home_only))
-        if not traces:
+        scopes = sorted(one for one in self._scopes if not (secret and one[1].home_only))
+        if not scopes:
             return
         labels = (secret["metadata"].get("labels") if secret else None) or {}
         installation = self._settings.installation
         with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
             api.version(timeout=_REACH_TIMEOUT)
-            for controller, scope in traces:
+            for controller, scope in scopes:
                 for obj in objects_with_finalizer(
                     api, controller, scope, installation=installation, cluster=cluster, labels=labels
                 ):
@@ -131,7 +132,7 @@ class Uninstaller:
                         release(api, obj, scope.finalizer, manager=installation)
                     self._removed(f"{scope.finalizer} from {scope.kind} {cluster}/{name_of(obj)}")
             if not self._dry_run:
-                release_bindings(api, traces, installation=installation, at_home=secret is None)
+                release_bindings(api, scopes, installation=installation, at_home=secret is None)
 
     def _unmark(self, secret: Object) -> None:
         if manager_of(secret) == self._settings.installation:

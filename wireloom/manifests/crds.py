@@ -85,7 +85,7 @@ def _root(resource: type[Resource], schema: Object) -> Object:
 def _columns(resource: type[Resource], schema: Object) -> list[Object]:
     columns = list(resource.__wireloom_definition__.columns)
     if columns and not any(column.name.lower() == "age" for column in columns):
-        columns.append(_AGE)  # which the server shows only if there are no others
+        columns.append(_AGE)  # A server adds this column only to a CRD that has no others.
     printed = []
     for column in columns:
         field = _field_at(column.path, schema, f"the column {column.name} of {resource.__name__}")

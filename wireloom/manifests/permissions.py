@@ -92,7 +92,8 @@ def _of_controller(controller: ControllerSpec, known: _Knowledge, *, runs_here: 
     read = [*own, *controller.related]
     for kind in read:
         yield from allow(known.complete(kind), READ, names=only_name(kind))
-        if namespaces := known.complete(kind).namespaces:  # to tell a deleted namespace from a missing Role
+        # This tells a deleted namespace from a missing Role.
+        if namespaces := known.complete(kind).namespaces:
             yield from allow(NAMESPACE, ["get"], names=namespaces)
     for write in changes:
         yield from _of_write(write, known.complete(write.kind), write.names or only_name(write.kind))
@@ -109,6 +110,6 @@ def _of_controller(controller: ControllerSpec, known: _Knowledge, *, runs_here: 
 def _of_write(write: Write, kind: Kind, names: Sequence[str]) -> Iterator[Permission]:
     yield from allow(kind, write.verbs, names=names)
     if write.verbs or set(write.subresources) - {"log"}:
-        yield from allow(kind, ["get"], names=names)  # a write or a stream looks first
+        yield from allow(kind, ["get"], names=names)  # A write or a stream reads its object first.
     for subresource in write.subresources:
         yield from allow(kind, _SUBRESOURCE_VERBS[subresource], subresource=subresource, names=names)

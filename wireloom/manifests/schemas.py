@@ -229,7 +229,7 @@ def _as_sent(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class _Place:
-    """A field of the model, and the definitions that lie on the way to it."""
+    """Converts the JSON Schema of the field at `path` to a structural one. `within` detects recursion."""
 
     definitions: Object
     path: str

@@ -7,8 +7,8 @@ from .names import digest, shorten
 from .objects import Object, timestamp
 
 EVENT = Kind("v1", "Event")
-EVENT_BURST = 25  # of each type, for one object from one source
-EVENT_INTERVAL = 300  # seconds between them after that
+EVENT_BURST = 25  # So many Events of each type are allowed for one object from one source.
+EVENT_INTERVAL = 300  # After the burst, one more is allowed in this many seconds.
 _LONGEST_MESSAGE = 1024
 
 

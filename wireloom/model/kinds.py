@@ -11,7 +11,7 @@ from .errors import UsageError
 
 _API_VERSION = re.compile(r"([a-z0-9.-]+/)?[a-z][a-z0-9]*")
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
-NO_FIELD = "-"  # as a secret field: a sensitive kind then has nothing to blank
+NO_FIELD = "-"  # As its only secret field, this keeps a kind out of Redis and redacts nothing.
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 

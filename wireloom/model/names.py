@@ -16,7 +16,7 @@ def digest(value: Any, length: int = 12) -> str:
 
 
 def children_finalizer(controller: str) -> str:
-    """Holds an owner of children that Kubernetes cannot collect."""
+    """The finalizer on an owner of children that Kubernetes cannot collect."""
     return f"{DOMAIN}/{shorten(f'{controller}-children'.lstrip('_'))}"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 DEEPEST = 200
-CUT = "(nested too deeply for Wireloom)"  # stands in for whatever is below that
+CUT = "(nested too deeply for Wireloom)"  # This replaces whatever is nested deeper.
 
 _TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[][{}]')
 

@@ -33,6 +33,8 @@ log = structlog.get_logger()
 
 
 class CachedBackend:
+    """The backend of a `Context`. It checks each write, and passes the reply on to the caches."""
+
     def __init__(self, run: Run, cluster: str, declared_access: DeclaredAccess) -> None:
         self.run = run
         self.declared_access = declared_access
@@ -105,7 +107,7 @@ class CachedBackend:
     def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
         self._require_scope()
         if self._scope.read_only:
-            return self._pretend(kind, request)
+            return self._withhold(kind, request)
         run, was_doubtful = self.run, self.run.doubtful
         try:
             written = run.call(self.name, request, writing=True)
@@ -115,10 +117,11 @@ class CachedBackend:
         stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else version_of(written.obj)
         place = (self.name, kind, name_of(written.obj))
         before = run.last_seen(*place) if run.has_seen(*place) else None
-        if not before or before["metadata"].get("resourceVersion") != stamp:  # or it changed nothing
+        # An unchanged version means that the write changed nothing.
+        if not before or before["metadata"].get("resourceVersion") != stamp:
             run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
         for change in run.learn(self.name, kind, [written.obj], deleted=written.deleted):
-            if written.all_ours:  # so its echo need not wake this key
+            if written.all_ours:  # The watch event for a write that is all ours need not wake this key.
                 version = version_of(written.obj) if change.body else f"gone:{metadata.get('uid', '')}"
                 run.forgiven.append(change_cause(change.cache, self.name, change.name, version))
         run.doubtful = was_doubtful
@@ -129,7 +132,7 @@ class CachedBackend:
         if not self._scope.includes(self.name):
             raise Parked(f"it would write to cluster {self.name}, which --only-cluster leaves out")
 
-    def _pretend(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
+    def _withhold(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
         """Only this run's later writes learn of the result, and no cache does."""
         read_only = ReadOnlyClient(
             self.name, kind, lambda namespace, name: self.current(kind, namespace, name)

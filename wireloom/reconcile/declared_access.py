@@ -28,6 +28,8 @@ class Readable:
 
 
 class DeclaredAccess:
+    """Finds the declaration that covers a read or a write, or says what to declare."""
+
     def __init__(
         self, readable: Sequence[Readable], writable: Sequence[Write], controller: str | None
     ) -> None:

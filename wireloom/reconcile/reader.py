@@ -21,6 +21,8 @@ _UNKNOWN = b""
 
 
 class CachedReader:
+    """Answers from the batch's snapshot or Redis, and from the API server where those cannot know."""
+
     def __init__(self, run: Run, declared_access: DeclaredAccess, cluster: str) -> None:
         self._run = run
         self._declared_access = declared_access
@@ -61,8 +63,8 @@ class CachedReader:
         snapshot = run.batch.snapshot.bodies_for(run.assignment.item)
         for candidate in (f"{namespace}/{name}", f"/{name}"):
             topic = object_topic(cache, cluster, candidate)
-            # Another job of the batch may have brought the object, and then this one does not track it yet.
-            body = snapshot.get(topic, _UNKNOWN)  # in one step, since another key's write can remove it
+            # Another key of the batch may have brought the object, and then this one does not track it yet.
+            body = snapshot.get(topic, _UNKNOWN)  # Another key's write can remove it at any time.
             if body != _UNKNOWN and (candidate == routed or run.reader.keep(topic, run.assignment.reads)):
                 return candidate, body
         return run.reader.get(self._source(readable, cache), namespace, name, routed=routed)
@@ -157,7 +159,7 @@ class CachedReader:
         run.learn(cluster, kind, listed)
         names = set(map(name_of, listed))
         for obj in cached:
-            if name_of(obj) not in names:  # deleted or relabelled: the cache must learn which
+            if name_of(obj) not in names:  # The cache must learn whether it was deleted or relabelled.
                 key = key_of(cluster, obj)
                 self.get_live(kind, key.namespace, key.name, cached=obj)
         return [run.note(cluster, kind, obj) for obj in listed]

@@ -37,7 +37,8 @@ class _NotOurs(Exception):
 
 def reconcile(run: Run) -> Outcome:
     """Whatever the operator's code raises becomes part of the outcome."""
-    outcome = contextvars.copy_context().run(_reconcile, run)  # so that what it binds to the log ends with it
+    # The copy keeps the run's log fields from outlasting it.
+    outcome = contextvars.copy_context().run(_reconcile, run)
     return _accounted(run, outcome)
 
 
@@ -68,7 +69,8 @@ def _reconcile(run: Run) -> Outcome:
         return _failed(run, error)
     finally:
         run.over = True
-    if run.writes or logging.root.isEnabledFor(logging.DEBUG):  # even a dropped record costs a tenth of a run
+    # Even a log record that is dropped costs a tenth of a run.
+    if run.writes or logging.root.isEnabledFor(logging.DEBUG):
         report = log.info if run.writes else log.debug
         writes = {
             "withheld_writes" if run.runtime.controller_registry.scope.read_only else "writes": run.writes
@@ -104,7 +106,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
             raise _NotOurs
         schema_wait.check(run, None)
         if controller.singleton == "departure":
-            return _see_off(backend, member), True
+            return _run_departure(backend, member), True
         _require_trusted_labels(run)
         return invoke(controller.function, backend), True
 
@@ -153,7 +155,7 @@ def _require_trusted_labels(run: Run) -> None:
         raise Parked("the list of clusters has just been read again", after=0)
 
 
-def _see_off(backend: CachedBackend, member: Member) -> Requeue | None:
+def _run_departure(backend: CachedBackend, member: Member) -> Requeue | None:
     if not member.leaving:
         raise _NotOurs
     if not (requeue := invoke(backend.run.controller.function, backend)):
@@ -184,9 +186,8 @@ def _own_object(backend: CachedBackend) -> Object | None:
 
 def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     earlier = run.assignment
-    if (
-        requeue and run.writes and run.runtime.controller_registry.scope.read_only
-    ):  # what it waits for will not come
+    # A read-only run waits for a write that will never happen.
+    if requeue and run.writes and run.runtime.controller_registry.scope.read_only:
         requeue = Requeue(after=max(requeue.after, _READ_ONLY_REST))
     after = (run.controller.resync or None) if exists else None
     if requeue:

@@ -69,7 +69,7 @@ def report_abandoned_finalizer(backend: RunBackend, obj: Object) -> Requeue | No
 
 
 def advice_in(last_failures: Mapping[WorkItem, LastFailure]) -> list[str]:
-    """For `wireloom status`: each rename that holds keys up."""
+    """For `wireloom status`: each rename that blocks keys."""
     notes = set()
     for item, last_failure in last_failures.items():
         if last_failure.error.startswith(_WAITING):

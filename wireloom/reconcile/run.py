@@ -32,6 +32,8 @@ class RunEnded(WireloomError):
 
 
 class Run:
+    """The state that all of a run's calls share. Each request passes `call`, which checks its lease."""
+
     def __init__(
         self, runtime: Runtime, batch: Batch, controller: ControllerSpec, assignment: Assignment
     ) -> None:
@@ -45,7 +47,7 @@ class Run:
         self.started = time.monotonic()
         self.deadline = self.started + controller.timeout
         self.over = False
-        self.doubtful = False  # a write may have landed without reaching the cache
+        self.doubtful = False  # Whether a write may have landed without reaching the cache.
         self.finalizing = False  # the controller's finalizer function has been called
         self.live_owners: set[str] = set()  # UIDs that their API server has shown not to be terminating
         self.writes = 0
@@ -86,7 +88,7 @@ class Run:
         One that is nearly always answered from memory is not `counted` in the metrics.
         """
         client, throttle = self._client(cluster), self._throttle(cluster)
-        throttle.wait_out_cooldown(self.deadline)  # here too, since exec and port_forward pass no gate
+        throttle.wait_out_cooldown(self.deadline)  # Exec and port_forward bypass the rate limiter.
         self.require_key()
         was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
         self.writes += writing
@@ -96,7 +98,7 @@ class Run:
             return request(client, min(CALL_TIMEOUT, self.deadline - time.monotonic()))
         except Unreachable:
             ending = "unreachable"
-            if time.monotonic() < self.deadline:  # or it is the run that is slow
+            if time.monotonic() < self.deadline:  # Past its deadline, the run was slow and not the cluster.
                 self.batch.reachable.pop(cluster, None)
                 self.runtime.store.registry.trip(cluster)
             raise
@@ -125,7 +127,7 @@ class Run:
             member, cooldown = cleared
             self.batch.cooldowns[cluster] = time.monotonic() + cooldown
             return member
-        member, tripped = self.reader.member(cluster)  # which has the key woken when that changes
+        member, tripped = self.reader.member(cluster)  # This tracked read wakes the key on a change.
         if tripped:
             raise Unreachable(f"cluster {cluster} does not answer; this key runs again when it does")
         return member
@@ -133,13 +135,14 @@ class Run:
     def _client(self, cluster: str) -> KubeApi:
         if not (member := self.batch.reachable.get(cluster)):
             member = self.batch.reachable[cluster] = self._clear(cluster)
-        if member.leaving and self.controller.singleton != "departure":  # or it would undo the clean-up
+        # Any other controller could undo the departure's clean-up.
+        if member.leaving and self.controller.singleton != "departure":
             self.reader.member(cluster, track=True)
             raise Parked(f"cluster {cluster} is being removed")
         try:
             return self.runtime.clients.client(member)
         except WireloomError:
-            self.reader.member(cluster, track=True)  # so that mended credentials wake the key
+            self.reader.member(cluster, track=True)  # Mended credentials then wake the key.
             raise
 
     def note(self, cluster: str, kind: Kind, obj: Object) -> Object:

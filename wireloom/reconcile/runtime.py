@@ -27,6 +27,8 @@ class Clients(Protocol):
 
 
 class Runtime:
+    """What every run of a process shares: the store, the controllers and the clusters' clients."""
+
     def __init__(
         self,
         store: Store,
@@ -46,9 +48,8 @@ class Runtime:
         self.removal_grace = removal_grace
         self.request_rate = request_rate
         self.bodies = SensitiveBodies()
-        self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: (
-            None
-        )  # for tests to see it
+        # The pytest plugin replaces this, to raise the error in the test.
+        self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: None
         self.view_access = DeclaredAccess.of_views(controller_registry)
         self.declared_access = {
             name: DeclaredAccess.of_controller(controller_registry, one)
@@ -75,6 +76,6 @@ class Batch:
 
     claim: Claim
     snapshot: Snapshot
-    lease_end: float  # counted from before Redis was asked, so it never outlasts the lease there
-    reachable: dict[str, Member] = field(default_factory=dict)  # those whose breaker was found closed
+    lease_end: float  # It is counted from before Redis was asked, so it never outlasts the lease there.
+    reachable: dict[str, Member] = field(default_factory=dict)  # Members whose circuit breaker is closed.
     cooldowns: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests

@@ -13,14 +13,16 @@ from ..store.cache.writer import Change
 from ..store.reads import object_topic
 from ..store.work_items import WorkItem
 
-# Reads are tracked, so an old object loses no change. These keep a late key from acting on one in vain.
-_LIFETIME = 0.15  # after Redis last said which jobs have been woken
+# Reads are tracked, so an old object loses no change. These lifetimes only save a key a wasted run.
+_LIFETIME = 0.15  # Objects are used for this long after Redis last said which keys have been woken.
 _UNCONFIRMED_LIFETIME = 0.02
 
 
 class Snapshot:
+    """Prefetched objects by topic, and the write-throughs that are still to be sent."""
+
     def __init__(self, caches: Caches, bodies: dict[str, bytes | None], *, confirmable: bool) -> None:
-        """It is `confirmable` if every change to its objects wakes the jobs that they were fetched for."""
+        """It is `confirmable` if every change to its objects wakes the keys that they were fetched for."""
         self._caches = caches
         self._bodies = bodies
         self._confirmable = confirmable

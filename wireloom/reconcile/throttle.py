@@ -10,7 +10,7 @@ from ..store.reads import Parked
 from .runtime import Batch, Runtime
 
 _PATIENCE_AT_FIRST = 0.25
-_PATIENCE_WITH_REFUSALS = 2.0  # in all, for a run that would have to repeat its earlier requests
+_PATIENCE_WITH_REFUSALS = 2.0  # The total wait of a run that, if parked, would repeat its requests.
 _REFUSALS_TO_LONGEST_BACKOFF = 7
 
 
@@ -23,7 +23,7 @@ class Spending:
 
 
 class Throttle(RateLimiter):
-    """Of one call. `require_key` raises once the run may start no further request."""
+    """The rate limiter of one call. `require_key` raises once the run may start no further request."""
 
     def __init__(
         self, runtime: Runtime, batch: Batch, cluster: str, spent: Spending, require_key: Callable[[], None]
@@ -45,14 +45,15 @@ class Throttle(RateLimiter):
 
     def outwait(self, retry_after: str | None, refusals: int, deadline: float) -> bool:
         self._spent.requests -= 1
-        if not (asked := seconds_asked(retry_after)):  # as from a quota, which says nothing of other requests
+        # A 429 with no Retry-After, as from a quota, says nothing about other requests.
+        if not (asked := seconds_asked(retry_after)):
             return self._wait(throttle_backoff(refusals), deadline)
         backoffs = [throttle_backoff(count + 1) for count in range(_REFUSALS_TO_LONGEST_BACKOFF)]
         self._note_cooldown(self._rate_limits.begin_cooldown(self._cluster, asked, backoffs))
         return True
 
     def outwait_failure(self, delay: float, retries: int, deadline: float) -> bool:
-        """It holds back no other key, since a 5xx may concern only one webhook or aggregated API."""
+        """It delays no other key, since a 5xx may concern only one webhook or aggregated API."""
         self.saw_failure = True
         if not retries and delay > (deadline - time.monotonic()) / 2:
             raise Parked(f"cluster {self._cluster} is unavailable, and has asked for a pause", after=delay)

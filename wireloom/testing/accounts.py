@@ -26,7 +26,7 @@ def install_account(server: ApiServer, manifests: Sequence[Object]) -> str:
     """Apply the manifests, and return a kubeconfig for their account once its roles are in force."""
     admin = load_home(str(server.kubeconfig), None)
     with KubeClient(admin) as api:
-        for name in {one["metadata"].get("namespace") for one in manifests} - {None}:  # of narrowed kinds
+        for name in {one["metadata"].get("namespace") for one in manifests} - {None}:
             api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}, manager=MANAGER)
         for manifest in manifests:
             api.apply(manifest, manager=MANAGER)

@@ -75,7 +75,7 @@ def _documents(path: Path) -> list[object]:
 
 
 class InstalledCrds:
-    """A CRD stays from one test to the next if both ask for it and the first has not touched it."""
+    """One server's CRDs. A CRD is kept between tests if both ask for it and the first left it alone."""
 
     def __init__(self, server: ApiServer) -> None:
         self._access = load_home(str(server.kubeconfig), None)
@@ -102,13 +102,13 @@ class InstalledCrds:
         for crd in crds:
             name = crd["metadata"]["name"]
             api.delete(CRD, "", name)
-            with suppress(NotFound):  # its objects are gone already
+            with suppress(NotFound):  # Its objects are already gone, so its finalizer may go.
                 api.patch(CRD, "", name, {"metadata": {"finalizers": None}}, manager=MANAGER)
         wait_until(lambda: not any(map(self._serves, crds)), timeout=_TIMEOUT, what="earlier CRDs to go")
 
     def _serves(self, crd: Object) -> bool:
         spec = crd["spec"]
-        with KubeClient(self._access) as api, suppress(NotServed):  # a new one remembers no discovery
+        with KubeClient(self._access) as api, suppress(NotServed):  # A new client has no cached discovery.
             for version in spec["versions"]:
                 if version["served"]:
                     with suppress(StrayNotFound):  # The server's discovery documents still disagree.

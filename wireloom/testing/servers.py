@@ -22,7 +22,7 @@ _LEFT_ALONE = (
 
 
 class Servers:
-    """Each starts when it is first needed."""
+    """A pool of API servers, with one etcd and one Redis. Each starts when it is first needed."""
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
@@ -55,7 +55,7 @@ class Servers:
 
 
 class ReusableServer:
-    """It is emptied through etcd, since no controller runs that would finish deleting a namespace."""
+    """An API server that is reset through etcd, since no controller would finish deleting a namespace."""
 
     def __init__(self, server: ApiServer) -> None:
         server.start()

@@ -35,6 +35,8 @@ class StagedCluster:
 
 
 class Stage:
+    """One test's borrowed servers with their CRDs and roles, and the `Engine` that runs on them."""
+
     engine: Engine
 
     def __init__(

@@ -21,30 +21,32 @@ from .graces import Grace, Graces
 from .inventory import Inventory
 
 PROBE_TIMEOUT = 5.0
-_RECHECK = 30.0  # a cluster can be rebuilt behind the same address and credentials
-_RECHECKS_A_SECOND = 3  # so a large fleet's clusters are each asked less often
-_HOME = ""  # as the subject of an errand; the others are Secrets' UIDs
+_RECHECK = 30.0  # Identities are probed again, since a cluster can be rebuilt at the same address.
+_RECHECKS_A_SECOND = 3  # In a large fleet, this limit makes each cluster's probes rarer.
+_HOME = ""  # The subject of tasks about the home cluster. Other subjects are Secrets' UIDs.
 
 log = structlog.get_logger()
 
 
 class RegistrationActions:
+    """Reads Secrets, probes clusters and sets finalizers, and answers with what is known so far."""
+
     def __init__(self, connections: Connections, settings: Settings, on_news: Callable[[], None]) -> None:
         self._connections = connections
         self._settings = settings
         self._scope = Scope.of(settings)
         self._graces = Graces(connections.home, settings)
         self._recheck = _RECHECK
-        self.yields = False  # to an installation of the same name on another Redis
-        # Apart, so that silent members cannot use up the threads that read Secrets.
+        self.yields = False  # Whether an installation of this name on another Redis manages the Secrets.
+        # Members get threads of their own, so that silent ones cannot use up those that read Secrets.
         self._at_home = BackgroundTasks(16, on_news)
-        self._abroad = BackgroundTasks(64, on_news)
+        self._in_members = BackgroundTasks(64, on_news)
 
     def expect(self, clusters: int) -> None:
         self._recheck = max(_RECHECK, clusters / _RECHECKS_A_SECOND)
 
     def keep_only(self, uids: Collection[str]) -> None:
-        for tasks in (self._at_home, self._abroad):
+        for tasks in (self._at_home, self._in_members):
             tasks.keep_only({_HOME, *uids})
 
     def home_identity(self) -> TaskResult[str] | None:
@@ -93,7 +95,7 @@ class RegistrationActions:
         )
 
     def release(self, secret: Object, unfinished: Sequence[str]) -> None:
-        """Take our marks off a Secret that is leaving. `unfinished` are departure controllers."""
+        """Take our finalizer and annotation off a leaving Secret. `unfinished` are departure controllers."""
         outcome = self._mark(secret, unfinished)
         if outcome and outcome.error and not isinstance(outcome.error, Unreachable | Conflict):
             self.report(secret, Problem("SecretNotReleased", f"cannot remove the finalizer: {outcome.error}"))
@@ -122,7 +124,7 @@ class RegistrationActions:
         send = partial(
             events.warn, self._connections.home, secret, problem.reason, problem.message, source=source
         )
-        # Two errands, so that an Event that is refused and retried is logged only once.
+        # These are two tasks, so that an Event that is refused and retried is logged only once.
         self._at_home.ask(ref.uid, f"log {problem.reason}", problem, say)
         if self._may_touch(secret):
             self._at_home.ask(ref.uid, f"event {problem.reason}", problem, send)
@@ -157,7 +159,9 @@ class RegistrationActions:
 
     def _probe(self, secret: Object, client: KubeClient) -> TaskResult[str] | None:
         probe = partial(identity_of, client, timeout=PROBE_TIMEOUT)
-        return self._abroad.ask(secret["metadata"]["uid"], "probe", client.access, probe, every=self._recheck)
+        return self._in_members.ask(
+            secret["metadata"]["uid"], "probe", client.access, probe, every=self._recheck
+        )
 
     def _name(self, secret: Object, candidate: Candidate) -> TaskResult[None] | None:
         settings, manager = self._settings, self._settings.installation
@@ -173,4 +177,4 @@ class RegistrationActions:
             return None
         work = partial(events.write_name, client, candidate.name, manager=manager, timeout=PROBE_TIMEOUT)
         inputs = (client.access, candidate.identity, candidate.name)
-        return self._abroad.ask(candidate.secret.uid, "name", inputs, work, every=self._recheck)
+        return self._in_members.ask(candidate.secret.uid, "name", inputs, work, every=self._recheck)

@@ -26,9 +26,9 @@ class TaskResult(Generic[T]):
 @dataclass
 class _Task:
     inputs: object
-    outcome: TaskResult[Any] | None = None
+    result: TaskResult[Any] | None = None
     running: bool = False
-    is_awaited: bool = False  # by one with other inputs
+    is_awaited: bool = False  # Whether a task with other inputs waits for this one to end.
     failures: int = 0
     due: float = 0.0
 
@@ -40,7 +40,10 @@ class _Attempt(NamedTuple):
 
 
 class BackgroundTasks:
-    """At most `limit` run at once. Only one thread may ask, and `on_news` tells it when to ask again."""
+    """Runs up to `limit` calls at once, retries those that fail, and keeps each one's last result.
+
+    Only one thread may ask, and `on_news` tells it when to ask again.
+    """
 
     def __init__(self, limit: int, on_news: Callable[[], None]) -> None:
         self._limit = limit
@@ -59,63 +62,63 @@ class BackgroundTasks:
         with self._lock:
             task = self._tasks.setdefault(key := (subject, step), _Task(inputs))
             if task.inputs != inputs:
-                if task.running:  # two at once could land in either order
+                if task.running:  # Two attempts at once could land in either order.
                     task.is_awaited = True
                     return None
                 self._repeats.pop(key, None)
                 task = self._tasks[key] = _Task(inputs)
             if not task.running and time.monotonic() >= task.due:
-                (self._repeats if task.outcome else self._firsts)[key] = _Attempt(task, work, every)
-                if self._threads < self._limit and (order := self._next_order()):
+                (self._repeats if task.result else self._firsts)[key] = _Attempt(task, work, every)
+                if self._threads < self._limit and (attempt := self._next_attempt()):
                     # A daemon, unlike an executor's thread, lets the process end while a server is silent.
-                    threading.Thread(target=self._work, args=[order], name="errand", daemon=True).start()
+                    threading.Thread(target=self._work, args=[attempt], name="errand", daemon=True).start()
                     self._threads += 1
-            return task.outcome
+            return task.result
 
     def keep_only(self, subjects: Collection[str]) -> None:
-        """The errands of other subjects that have not started never will."""
+        """Forget the tasks of other subjects. Those that have not started never will."""
         with self._lock:
             for key in [key for key in self._tasks if key[0] not in subjects]:
                 for table in self._tasks, self._firsts, self._repeats:
                     table.pop(key, None)
 
-    def _next_order(self) -> _Attempt | None:
+    def _next_attempt(self) -> _Attempt | None:
         # Repeats get half the threads, so that silent clusters leave room for a new one.
-        orders = self._firsts or (self._repeats if self._repeating < self._limit // 2 else {})
-        if not orders:
+        attempts = self._firsts or (self._repeats if self._repeating < self._limit // 2 else {})
+        if not attempts:
             return None
-        self._repeating += orders is self._repeats
-        order = orders.pop(next(iter(orders)))
-        order.task.running = True
-        return order
+        self._repeating += attempts is self._repeats
+        attempt = attempts.pop(next(iter(attempts)))
+        attempt.task.running = True
+        return attempt
 
-    def _work(self, order: _Attempt | None) -> None:
-        while order:
-            task, before = order.task, order.task.outcome
-            outcome = _attempt(order.work, before)
+    def _work(self, attempt: _Attempt | None) -> None:
+        while attempt:
+            task, before = attempt.task, attempt.task.result
+            result = _try(attempt.work, before)
             with self._lock:
-                task.outcome, task.running = outcome, False
-                task.failures = task.failures + 1 if outcome.error else 0
-                rest = backoff(task.failures, first=0.5, cap=10) if outcome.error else order.every
+                task.result, task.running = result, False
+                task.failures = task.failures + 1 if result.error else 0
+                rest = backoff(task.failures, first=0.5, cap=10) if result.error else attempt.every
                 task.due = time.monotonic() + rest
                 self._repeating -= before is not None
-                order = self._next_order()
-                self._threads -= order is None
-            if task.is_awaited or not before or _gist(before) != _gist(outcome):
+                attempt = self._next_attempt()
+                self._threads -= attempt is None
+            if task.is_awaited or not before or _summary(before) != _summary(result):
                 task.is_awaited = False
                 self._on_news()
 
 
-def _attempt(work: Callable[[], object], before: TaskResult[Any] | None) -> TaskResult[Any]:
+def _try(work: Callable[[], object], before: TaskResult[Any] | None) -> TaskResult[Any]:
     try:
         return TaskResult(work())
     except WireloomError as failure:
         error = failure
-    except Exception as failure:  # whose text could quote what it was given
+    except Exception as failure:  # The text of an unexpected error could quote a Secret.
         error = WireloomError(f"an unexpected {type(failure).__name__}")
         log.error("a step of registration broke, and will be retried", error=str(error))
     return TaskResult(before.value if before else None, error)
 
 
-def _gist(outcome: TaskResult[Any]) -> tuple[object, str]:
-    return outcome.value, str(outcome.error)
+def _summary(result: TaskResult[Any]) -> tuple[object, str]:
+    return result.value, str(result.error)

@@ -39,7 +39,7 @@ class Decision:
     members: dict[str, Member]  # by name, with the home cluster
     rejections: list[Rejection] = field(default_factory=list)
     problems: dict[str, Problem] = field(default_factory=dict)  # by the Secret's UID; a member can have one
-    undecided: set[str] = field(default_factory=set)  # the Secrets, as namespace/name, that give neither yet
+    undecided: set[str] = field(default_factory=set)  # Secrets that are neither members nor rejected yet.
 
     def reject(self, candidate: Candidate, reason: str, message: str) -> None:
         self.rejections.append(Rejection(candidate.name, candidate.place, message))
@@ -110,7 +110,8 @@ def _settle_credentials(
                 decision.problems[one.secret.uid] = Problem(UNUSABLE, one.error)
         elif one.error and not one.pending:
             decision.reject(one, UNUSABLE, one.error)
-        elif one.pending or awaited & {"", one.server}:  # or the quicker probe would win, not the older name
+        # Waiting for an older Secret keeps a quicker probe from taking its cluster.
+        elif one.pending or awaited & {"", one.server}:
             decision.undecided.add(one.place)
             if one.pending:
                 awaited.add(one.server)
@@ -132,7 +133,7 @@ def _settle_identities(
             decision.reject(
                 one, DUPLICATE, f"{one.name} is the same cluster as {first}, and is watched as that"
             )
-        elif member and one.pending:  # so new credentials are not used before it is known where they lead
+        elif member and one.pending:  # New credentials are not used until their cluster is known.
             decision.members[one.name] = member
         else:
             warnings = member.warnings if member else ()

@@ -28,7 +28,10 @@ class _Departure:
 
 
 class Departures:
-    """A Secret that is merely deleted has no departure, since tools rotate a kubeconfig that way."""
+    """Tracks the clusters that `cluster remove` has marked, while their departure controllers run.
+
+    A Secret that is merely deleted has no departure, since tools rotate a kubeconfig that way.
+    """
 
     def __init__(self, store: Store, controller_registry: ControllerRegistry) -> None:
         self._store = store

@@ -22,7 +22,7 @@ class Inventory:
     registering: Sequence[Object]
     leaving: Sequence[Object]  # terminating, marked for removal, or ours and no longer qualifying
     clusters: Mapping[tuple[str, str], Object]  # Cluster API's, by namespace and name
-    clusters_known: bool  # they are listed, or cannot be
+    clusters_known: bool  # Whether Cluster API's objects are listed, or never will be.
 
     def cluster_beside(self, secret: Object) -> Object:
         """Empty if there is none."""

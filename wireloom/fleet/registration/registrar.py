@@ -28,16 +28,16 @@ from .graces import Grace
 from .inventory import Inventory, take_inventory
 from .secret_finalizer import FINALIZER
 
-_TICK = 1.0  # for retries; news starts a pass at once
+_TICK = 1.0  # The interval of passes that only retry. News starts a pass at once.
 _SHORTEST_REST = 0.02
-_IDLE_SHARE = 0.01  # of the time, at most, goes to passes that no news has asked for
+_IDLE_SHARE = 0.01  # At most this share of the time goes to passes that no news has asked for.
 _LONGEST_REST = 15.0
 
 log = structlog.get_logger()
 
 
 class Registrar:
-    """Run by the watcher that holds the home cluster, for as long as it does. No method blocks."""
+    """The thread that makes the passes, in the watcher that has the home cluster. No method blocks."""
 
     def __init__(
         self,
@@ -82,7 +82,8 @@ class Registrar:
                 if self._store.locks.exchange().locks.get(self._home.cluster) == self._home:
                     self._make_pass()
             except (Fenced, StoreUnavailable):
-                self._inventory = None  # the watcher reports the one, and stops us after the other
+                # The watcher logs a Redis outage itself, and stops this registrar once its lock is lost.
+                self._inventory = None
             except Exception:
                 self._inventory = None
                 log.exception("registration broke, and starts again")

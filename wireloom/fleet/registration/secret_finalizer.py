@@ -25,7 +25,7 @@ def manager_of(secret: Object) -> str | None:
 
 
 def patch_for(secret: Object, settings: Settings, unfinished: Sequence[str] = ()) -> Object | None:
-    """What would put the Secret's marks right, or None if they are right or another installation's."""
+    """The patch that a Secret's finalizer and annotation need. None if they are right, or not ours."""
     metadata, manager = secret["metadata"], manager_of(secret)
     wants_marks = settings.secret_finalizer or settings.clustername_configmap
     is_unclaimed = manager is None and wants_marks and format_of(secret, settings) is not None

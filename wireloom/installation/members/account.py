@@ -25,8 +25,8 @@ T = TypeVar("T")
 
 _MANAGER = "wireloom-cli"
 _RBAC = "rbac.authorization.k8s.io/v1"
-_OURS = f"{DOMAIN}/member-account"  # labels what was made here
-_FILLING = 5.0  # for the token controller, which takes a moment if there is one
+_OURS = f"{DOMAIN}/member-account"  # The label of every object that `cluster add` makes in a member.
+_FILLING = 5.0  # How long a token controller, if there is one, gets to fill the Secret.
 _TAKING_EFFECT = 30.0
 _LIFETIME = timedelta(days=3650)
 
@@ -34,7 +34,7 @@ _LIFETIME = timedelta(days=3650)
 def with_token(kubeconfig: str, token: str) -> str:
     """`kubeconfig` is self-contained. Nothing of its user is kept."""
     document = yaml.safe_load(kubeconfig)
-    document["clusters"][0]["cluster"].pop("extensions", None)  # which were for that user's plugin
+    document["clusters"][0]["cluster"].pop("extensions", None)  # They configured the old user's plugin.
     document["users"][0]["user"] = {"token": token}
     return to_yaml(document)
 
@@ -51,7 +51,10 @@ def revoke(member: KubeClient, token: str, *, timeout: float = 30) -> bool:
 
 
 class MemberAccount:
-    """`manifests` are those of `wireloom rbac --for member`. A token is known by its Secret's path."""
+    """Creates the operator's service account in a member, and makes and revokes its tokens.
+
+    `manifests` are those of `wireloom rbac --for member`. A token is known by its Secret's path.
+    """
 
     def __init__(self, kubeconfig: str | None, context: str | None, manifests: Sequence[Object]) -> None:
         self._admin = KubeClient(load_home(kubeconfig, context))

@@ -24,11 +24,13 @@ _UNMARKED: Object = {secret_formats.REMOVE: None, REMOVED: None}  # A removal ma
 def member_kubeconfig(path: str | None, context: str | None) -> str:
     try:
         return self_contained(path, context)
-    except KubeconfigError as error:  # whose advice is for the home cluster
+    except KubeconfigError as error:  # Its advice names the home cluster's flag.
         raise KubeconfigError(str(error).replace("--kubeconfig", "--from-kubeconfig")) from None
 
 
 class KubeconfigSecrets:
+    """Finds, creates and updates the Secrets, refusing any that a watcher would refuse."""
+
     def __init__(self, home: HomeSettings, fleet: FleetSettings) -> None:
         self._home_name = home.cluster_name
         self._fleet = fleet
@@ -120,7 +122,7 @@ class KubeconfigSecrets:
     def _create(self, secret: Object) -> None:
         try:
             self.home.create(secret, manager=MANAGER)
-        except NotFound:  # asked only now, since few users may look at namespaces
+        except NotFound:  # The namespace is not looked for first, since few users may read namespaces.
             metadata = {"name": secret["metadata"]["namespace"]}
             with suppress(AlreadyExists):
                 self.home.create(

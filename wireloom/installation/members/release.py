@@ -23,6 +23,8 @@ _PROBES_AT_ONCE = 64
 
 
 class MemberRelease:
+    """Removes the finalizers that the Leases name, unless the cluster is still in the fleet another way."""
+
     def __init__(
         self, secrets: KubeconfigSecrets, fleet: FleetSettings, installation: str, cluster: str
     ) -> None:
@@ -33,7 +35,7 @@ class MemberRelease:
 
     def run(self, access: Callable[[], Access], labels: Mapping[str, str], *, must_have_leases: bool) -> None:
         """`access` is asked only if the Leases name a finalizer. `labels` are the cluster's."""
-        if not (traces := self._traces(must_have_leases)):
+        if not (scopes := self._scopes(must_have_leases)):
             return
         installation, cluster, released = self._installation, self._cluster, 0
         with KubeClient(access()) as api:
@@ -42,24 +44,24 @@ class MemberRelease:
                     f"Left the finalizers in the cluster, which is still in the fleet through {other}."
                 )
                 return
-            for controller, scope in traces:
+            for controller, scope in scopes:
                 for obj in objects_with_finalizer(
                     api, controller, scope, installation=installation, cluster=cluster, labels=labels
                 ):
                     release(api, obj, scope.finalizer, manager=installation)
                     released += 1
-            release_bindings(api, traces, installation=installation, at_home=False)
+            release_bindings(api, scopes, installation=installation, at_home=False)
         output.say(
             f"Took {released} finalizers of installation {installation} off {cluster}, with no clean-up."
         )
 
-    def _traces(self, must_have_leases: bool) -> list[tuple[str, FinalizerScope]]:
+    def _scopes(self, must_have_leases: bool) -> list[tuple[str, FinalizerScope]]:
         """Each with its controller. Those of other installations are only reported."""
-        lease_lock, traces, has_leases = LeaseLock(self._secrets.home, self._fleet), [], False
+        lease_lock, scopes, has_leases = LeaseLock(self._secrets.home, self._fleet), [], False
         for record in lease_lock.read().values():
-            in_members = [scope for scope in sorted(record.traces) if not scope.home_only]
+            in_members = [scope for scope in sorted(record.scopes) if not scope.home_only]
             if record.holder and record.holder.installation == self._installation:
-                traces += [(record.controller, scope) for scope in in_members]
+                scopes += [(record.controller, scope) for scope in in_members]
                 has_leases = True
             elif in_members:
                 output.note(f"Any finalizers of controller {record.controller} are left to {record.holder}.")
@@ -68,7 +70,7 @@ class MemberRelease:
                 f"installation {self._installation} has no Lease in namespace {lease_lock.namespace} "
                 "to name its finalizers: give the roles' --installation and --lease-namespace"
             )
-        return traces
+        return scopes
 
     def _other_way_to(self, member: ClusterId) -> str:
         """A cluster may have had two Secrets, or be the home cluster itself."""

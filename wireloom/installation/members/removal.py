@@ -25,7 +25,10 @@ _LONGEST_WAIT = 2 * PATIENCE + 15  # The watcher may wait that long for departur
 
 
 class ClusterRemoval:
-    """`admin` is an administrator's access to the member, if the user has given one."""
+    """Waits for a cluster's departure, then removes our finalizers, its token and its Secret.
+
+    `admin` is an administrator's access to the member, if the user has given one.
+    """
 
     def __init__(
         self,

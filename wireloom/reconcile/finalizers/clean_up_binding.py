@@ -1,8 +1,8 @@
 """Keeping our rights in a namespace for as long as objects there have our finalizers.
 
 Deleting a namespace deletes our Role with all else, and without it no finalizer could be removed. So
-`wireloom rbac` also prints a RoleBinding to a ClusterRole with the same rules, which we hold with a finalizer
-of our own. A terminating binding is still in force, and this one lets us release it last of all.
+`wireloom rbac` also prints a RoleBinding to a ClusterRole with the same rules, which we protect with a
+finalizer. A terminating binding is still in force, and this one lets us release it last of all.
 """
 
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from ...model.names import DOMAIN, shorten
 from ...model.objects import Object, finalizers_of, is_terminating
 
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding")
-SUFFIX = "-clean-up"  # of the binding's name
+SUFFIX = "-clean-up"  # The end of the binding's name.
 BOUND_IN = f"{DOMAIN}/bound-in"  # a label of the ClusterRole: the one namespace that its rules are for
 
 _ATTEMPTS = 10
@@ -33,9 +33,10 @@ def finalizer_for(holder: str) -> str:
 
 @dataclass(frozen=True)
 class CleanUpBinding:
-    """The binding in one namespace. Credentials that are not from `wireloom rbac` have none, and need none.
+    """Protects and releases the clean-up binding of one namespace, with a controller's finalizer.
 
-    `holders` are the names of one controller, its current one first.
+    Credentials that are not from `wireloom rbac` have no binding, and need none. `holders` are the
+    controller's names, its current one first.
     """
 
     api: KubeApi
@@ -57,7 +58,8 @@ class CleanUpBinding:
         if (binding := self._read()) and self._ours(binding) and not self._is_used(kind, finalizers):
             self.release()
             with suppress(Forbidden):  # The namespace is being deleted, and our rights have now gone.
-                if self._is_used(kind, finalizers):  # An object has come since, and found the binding held.
+                # An object has come since the check, and saw the binding still protected.
+                if self._is_used(kind, finalizers):
                     self.protect()
 
     def _is_used(self, kind: Kind, finalizers: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""When a key holds and releases the clean-up binding of its namespace."""
+"""When a key protects and releases the clean-up binding of its namespace."""
 
 import time
 from collections.abc import Callable

@@ -18,7 +18,7 @@ from ..run_backend import RunBackend
 from .orphaning import Witness
 from .patches import remove_finalizers, with_finalizer
 
-_SLOT = "remote-children/"  # and then the owner's UID
+_SLOT = "remote-children/"  # The owner's UID completes the name of this slot of the memo.
 
 
 class _Note(NamedTuple):
@@ -27,7 +27,7 @@ class _Note(NamedTuple):
 
 
 def expect(backend: RunBackend, owner: Object, kind: Kind, cluster: str) -> None:
-    """Call this before a child is written in `cluster`. `site` is the key's own cluster."""
+    """Call this before a child is written in `cluster`. `backend` is the key's own cluster."""
     run, controller = backend.run, backend.run.controller
     where = backend.origin(owner["metadata"]["uid"]) or key_of(backend.name, owner)
     if not (controller.kind and same_type(controller.kind, kind_of(owner)) and where == run.key):
