@@ -5,13 +5,16 @@ import mmap
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import structlog
 
 from .. import logs
 from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
+from ..client.scope import Scope
 from ..fleet.connections import Connections
+from ..fleet.shared_caches import always_on
 from ..installation.process_health import ProcessHealth
 from ..loading.outlines import loaded
 from ..model.errors import WireloomError
@@ -24,24 +27,17 @@ _RETRY_PAUSE = 3.0
 log = structlog.get_logger()
 
 
+@dataclass
 class Pool:
     """Makes a `runtime` in each process that calls `load`, and tells the parent once one has."""
 
-    runtime: Runtime
+    settings: Settings
+    apps: Sequence[App]
+    store: Store
+    connections: Connections
+    runtime: Runtime = field(init=False)
 
-    def __init__(
-        self,
-        settings: Settings,
-        apps: Sequence[App],
-        store: Store,
-        controller_registry: ControllerRegistry,
-        connections: Connections,
-    ) -> None:
-        self._settings = settings
-        self._apps = apps
-        self._store = store
-        self._controller_registry = controller_registry
-        self._connections = connections
+    def __post_init__(self) -> None:
         self._has_loaded = ctypes.c_bool.from_buffer(mmap.mmap(-1, 1))  # shared with the forks
 
     @property
@@ -50,18 +46,8 @@ class Pool:
         return self._has_loaded.value
 
     def load(self) -> None:
-        settings = self._settings
-        self.runtime = Runtime(
-            self._store,
-            ControllerRegistry(
-                loaded(self._apps), self._controller_registry.always_on, self._controller_registry.scope
-            ),
-            self._connections,
-            installation=settings.installation,
-            home=settings.cluster_name,
-            removal_grace=settings.removal_grace,
-            request_rate=settings.request_rate,
-        )
+        registry = ControllerRegistry(loaded(self.apps), always_on(self.settings), Scope.of(self.settings))
+        self.runtime = Runtime(self.settings, self.store, registry, self.connections)
         self._has_loaded.value = True
 
     def load_in_fork(self, health: ProcessHealth) -> None:
@@ -70,7 +56,7 @@ class Pool:
             try:
                 self.load()
             finally:  # An import may have set up the logs in its own way.
-                logs.configure(self._settings.log_level, self._settings.log_format, role="worker")
+                logs.configure(self.settings.log_level, self.settings.log_format, role="worker")
             return
         except WireloomError as error:
             log.error(

@@ -38,7 +38,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     controllers = controller_registry.controllers
     if not controllers:
         raise UsageError("a worker needs a controller to run: name an APP that has one")
-    pool = Pool(settings, apps, store, controller_registry, connections)
+    pool = Pool(settings, apps, store, connections)
     me = Heartbeat.here(
         "worker", settings.concurrency, {name: _info_of(c) for name, c in controllers.items()}
     )

@@ -1,15 +1,15 @@
 import asyncio
 from contextlib import ExitStack
 
-from wireloom.watchers.connect_limiter import ConnectLimiter
+from wireloom.watchers.connect_limiter import ConnectLimiter, _ConnectSlots
 
 
 def test_one_that_overstays_gives_its_place_up_once():
     async def play():
-        turnstile, entered, leave = _ConnectSlots(1, patience=0.01), asyncio.Queue(), asyncio.Event()
+        slots, entered, leave = _ConnectSlots(1, patience=0.01), asyncio.Queue(), asyncio.Event()
 
         async def stay():
-            async with turnstile.place():
+            async with slots.place():
                 entered.put_nowait(asyncio.get_running_loop().time())
                 await leave.wait()
 
@@ -30,15 +30,15 @@ def test_one_that_overstays_gives_its_place_up_once():
 
 def test_those_that_wait_for_silent_servers_keep_nobody_out():
     async def play():
-        turnstile, forever = _ConnectSlots(1, patience=3600), asyncio.Event()
+        slots, forever = _ConnectSlots(1, patience=3600), asyncio.Event()
 
         async def wait_for_ever():
-            async with turnstile.place():
+            async with slots.place():
                 await forever.wait()
 
         silent = asyncio.create_task(wait_for_ever())
         await asyncio.sleep(0)
-        async with asyncio.timeout(60), turnstile.place():
+        async with asyncio.timeout(60), slots.place():
             return silent.done()
 
     assert asyncio.run(play()) is False

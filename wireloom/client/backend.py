@@ -6,11 +6,12 @@ from typing import Any, Protocol, Self, TypeVar
 
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
+from ..model.errors import NotFound
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object
 from ..store.membership.registry import Health, Member
-from .indexes import Index
+from .indexes import Index, IndexQuery
 
 T = TypeVar("T")
 
@@ -56,13 +57,7 @@ class ClusterBackend(Protocol):
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None: ...
 
     def select(
-        self,
-        kind: Kind,
-        namespace: str | None,
-        labels: str,
-        index: tuple[Index[Any], str] | None,
-        *,
-        live: bool,
+        self, kind: Kind, namespace: str | None, labels: str, index: IndexQuery, *, live: bool
     ) -> list[Object]:
         """It may include objects that `index` does not give the value, so the caller checks that."""
 
@@ -121,3 +116,11 @@ class FleetBackend(ClusterBackend, Protocol):
     def members(self) -> Sequence[tuple[Member, Health]]: ...
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]: ...
+
+
+def fetch(backend: ClusterBackend, kind: Kind, namespace: str, name: str) -> Object | None:
+    """The live object with its managedFields, if it exists. The read is neither tracked nor cached."""
+    try:
+        return backend.call(lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
+    except NotFound:
+        return None

@@ -19,7 +19,7 @@ from ..model.typed.models import Model
 from ..model.typed.resources import KindLike, R, Resource, as_kind, as_object, typed
 from .backend import ClusterBackend
 from .events import record_event
-from .indexes import Index
+from .indexes import Index, IndexQuery
 from .writer import Writer
 
 Body = TypeVar("Body", bound=Object | Resource)
@@ -70,7 +70,7 @@ class ClientBase:
         *,
         namespace: str | None = None,
         labels: Labels = None,
-        index: tuple[Index[Any], str] | None = None,
+        index: IndexQuery = None,
         live: bool = False,
         set_aside: SetAside = None,
     ) -> builtins.list[Object]: ...
@@ -82,7 +82,7 @@ class ClientBase:
         *,
         namespace: str | None = None,
         labels: Labels = None,
-        index: tuple[Index[Any], str] | None = None,
+        index: IndexQuery = None,
         live: bool = False,
         set_aside: SetAside = None,
     ) -> builtins.list[R]: ...
@@ -93,7 +93,7 @@ class ClientBase:
         *,
         namespace: str | None = None,
         labels: Labels = None,
-        index: tuple[Index[Any], str] | None = None,
+        index: IndexQuery = None,
         live: bool = False,
         set_aside: SetAside = None,
     ) -> builtins.list[Any]:
@@ -355,7 +355,7 @@ def check_set_aside(set_aside: object) -> None:
 def valid_matches(
     found: Iterable[tuple[ClusterBackend, Object]],
     kind: KindLike,
-    query: tuple[Index[Any], str] | None,
+    query: IndexQuery,
     set_aside: SetAside,
 ) -> dict[Key, Any]:
     """The objects as their model. Each invalid one gets its Event, also if an earlier one fails the read."""

@@ -16,16 +16,16 @@ from ..kube.config.kubeconfig import load_home
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
 from ..model import selectors
-from ..model.errors import Conflict, NotFound, NotServed, UsageError
+from ..model.errors import Conflict, NotServed, UsageError
 from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, is_terminating, trimmed
 from ..model.typed.resources import KindLike, R, Resource, as_kind
 from . import write_limits
-from .backend import STREAMS, Written
+from .backend import STREAMS, Written, fetch
 from .base import ClientBase, Labels, SetAside, check_seconds, check_set_aside, checked_command
-from .indexes import Index
+from .indexes import IndexQuery
 from .read_only import ReadOnlyClient, WriteBlockingClient
 from .scope import NotWritten
 from .watch import EventType, watch_pairs
@@ -203,21 +203,12 @@ class _DirectBackend:
         return scope.may_write(self.cluster) if self.cluster else not scope.read_only
 
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool = True) -> Object | None:
-        with suppress(NotFound):
-            return trimmed(self.api.get(kind, namespace, name, timeout=self.timeout))
-        return None
+        return (obj := fetch(self, kind, namespace, name)) and trimmed(obj)
 
-    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = True) -> Object | None:
-        return self.get(kind, namespace, name)
+    current = get
 
     def select(
-        self,
-        kind: Kind,
-        namespace: str | None,
-        labels: str,
-        index: tuple[Index[Any], str] | None,
-        *,
-        live: bool,
+        self, kind: Kind, namespace: str | None, labels: str, index: IndexQuery, *, live: bool
     ) -> list[Object]:
         selector = selectors.both(kind.labels, labels)
         found = [

@@ -5,18 +5,16 @@ rewritten that.
 """
 
 import hashlib
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, Self
 
 from ..model import sensitive
-from ..model.errors import NotFound
 from ..model.kinds import Kind, type_name
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object, key_of, name_of, version_of
 from ..model.patching.managed_fields import Managers, applied_fields, entries_of, values_at
 from ..model.patching.patches import contradicts
-from .backend import ClusterBackend
+from .backend import ClusterBackend, fetch
 
 # An annotation that stands in for a Receipt where sending the manifest again would undo a webhook's work.
 APPLIED = f"{DOMAIN}/applied"
@@ -87,12 +85,8 @@ class DriftCheck:
     def _read(self, cached: Object) -> Object | None:
         """None if the object has since been deleted or replaced."""
         key = key_of(self._backend.name, cached)
-        with suppress(NotFound):
-            live = self._backend.call(
-                lambda api, timeout: api.get(self._kind, key.namespace, key.name, timeout=timeout)
-            )
-            return live if live["metadata"].get("uid") == cached["metadata"].get("uid") else None
-        return None
+        live = fetch(self._backend, self._kind, key.namespace, key.name)
+        return live if live and live["metadata"].get("uid") == cached["metadata"].get("uid") else None
 
     def _receipt(self, obj: Object) -> Receipt:
         manifest, managers, metadata, payload = self._manifest, self._managers, obj["metadata"], ""

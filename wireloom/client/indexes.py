@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from ..fingerprints.functions import function_fingerprint
 from ..model.errors import InvalidObject, UsageError
@@ -64,3 +64,6 @@ def _is_missing_field(error: Exception) -> bool:
     """Whether a function has merely reached for an optional field that the object lacks."""
     is_on_none = isinstance(error, AttributeError | TypeError) and "NoneType" in str(error)
     return is_on_none or isinstance(error, LookupError)
+
+
+IndexQuery: TypeAlias = tuple[Index[Any], str] | None  # an index, and the value to find

@@ -40,14 +40,7 @@ class Engine:
         # Plans and tests take no Lease.
         InstallationGuard("watcher", settings, self.store, self.controller_registry).join()
         self.connections = Connections(settings)
-        self.runtime = Runtime(
-            self.store,
-            self.controller_registry,
-            self.connections,
-            installation=settings.installation,
-            home=settings.cluster_name,
-            removal_grace=settings.removal_grace,
-        )
+        self.runtime = Runtime(settings, self.store, self.controller_registry, self.connections)
         self._me = Heartbeat.here(
             "worker", 1, dict.fromkeys(self.controller_registry.controllers, ControllerInfo(""))
         )

@@ -13,8 +13,7 @@ from ..api.declarations import HOME
 from ..fleet.lease_notes import LEASE, lease_namespace
 from ..kube.client import KubeClient
 from ..model import selectors
-from ..model.errors import AlreadyExists, NotFound, WireloomError
-from ..model.kinds import NAMESPACE
+from ..model.errors import NotFound, WireloomError
 from ..model.names import DOMAIN, digest
 from ..model.objects import Object
 from ..settings import FleetSettings
@@ -135,7 +134,7 @@ class LeaseLock:
         """Raises Conflict or AlreadyExists unless the Lease is as it was read."""
         body = self._encode(dataclasses.replace(record, renewed=datetime.now(UTC)))
         if not record.version:
-            return self._decode(self._create(body))
+            return self._decode(self._home.create_with_namespace(body, manager=DOMAIN, timeout=self.timeout))
         body["metadata"]["resourceVersion"] = record.version
         where = (LEASE, self.namespace, record.name)
         return self._decode(self._home.patch(*where, body, manager=DOMAIN, timeout=self.timeout))
@@ -145,14 +144,6 @@ class LeaseLock:
             self._home.delete(
                 LEASE, self.namespace, record.name, version=record.version, timeout=self.timeout
             )
-
-    def _create(self, body: Object) -> Object:
-        with suppress(NotFound):
-            return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
-        namespace = {"apiVersion": "v1", "kind": NAMESPACE.kind, "metadata": {"name": self.namespace}}
-        with suppress(AlreadyExists):
-            self._home.create(namespace, manager=DOMAIN, timeout=self.timeout)
-        return self._home.create(body, manager=DOMAIN, timeout=self.timeout)
 
     def _encode(self, record: LeaseRecord) -> Object:
         details = _Annotation(record.controller, record.holder, record.displaced, sorted(record.scopes))

@@ -4,12 +4,14 @@ import builtins
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import orjson
 
 from ..model.errors import (
+    AlreadyExists,
     ApiError,
     Conflict,
     Expired,
@@ -20,7 +22,7 @@ from ..model.errors import (
     WireloomError,
 )
 from ..model.kinds import NAMESPACE, Kind, kind_of
-from ..model.objects import Object
+from ..model.objects import Object, namespace_manifest
 from . import causes, discovery
 from .auth.access import Access
 from .failures import (
@@ -178,6 +180,20 @@ class KubeClient:
         options = _write_options(manager, dry_run) | {"fieldValidation": "Strict" if strict else ""}
         path = with_query(call.resource.create_path(call.namespace), options)
         return self._decode(self._send(call, Request("POST", path, _encode(obj, call))))
+
+    def create_with_namespace(self, obj: Object, *, manager: str, timeout: float = 30) -> Object:
+        """The namespace is created only after a 404, since few users may read or create namespaces."""
+        with suppress(NotFound):
+            return self.create(obj, manager=manager, timeout=timeout)
+        with suppress(AlreadyExists):
+            self.create(namespace_manifest(obj["metadata"]["namespace"]), manager=manager, timeout=timeout)
+        return self.create(obj, manager=manager, timeout=timeout)
+
+    def post(self, path: str, spec: Object) -> Reply:
+        """For a request that is answered and not stored, such as a TokenRequest. A refusal is not raised."""
+        return self._transport.send(
+            Request("POST", path, orjson.dumps({"spec": spec})), time.monotonic() + 30
+        )
 
     def apply(
         self,

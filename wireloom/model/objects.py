@@ -77,3 +77,7 @@ def name_of(obj: Object) -> str:
 def version_of(obj: Object) -> str:
     """Empty for an object that its server makes up on request, such as a Node's metrics."""
     return str(obj["metadata"].get("resourceVersion") or "")
+
+
+def namespace_manifest(name: str) -> Object:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}

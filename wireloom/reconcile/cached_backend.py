@@ -2,25 +2,21 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import structlog
 
-from ..api import terms
-from ..api.cache_specs import FULL, cache_ids
-from ..client.backend import STREAMS, Memo, Written
-from ..client.indexes import Index
+from ..client.backend import STREAMS, Memo, Written, fetch
 from ..client.read_only import ReadOnlyClient
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
 from ..model import nesting, sensitive
-from ..model.errors import Conflict, NotFound
+from ..model.errors import Conflict
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of, type_name
 from ..model.objects import Object, finalizers_of, is_terminating, name_of, version_of
-from ..store.membership.registry import Health, Member
-from ..store.reads import FLEET, Parked, Source, change_cause
+from ..store.reads import Parked, change_cause
 from . import renaming
 from .declared_access import DeclaredAccess
 from .finalizers import namespace_access, remote_children
@@ -32,19 +28,16 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 
-class CachedBackend:
+class CachedBackend(CachedReader):
     """The backend of a `Context`. It checks each write, and passes the reply on to the caches."""
 
     def __init__(self, run: Run, cluster: str, declared_access: DeclaredAccess) -> None:
-        self.run = run
-        self.declared_access = declared_access
-        self.name = cluster
+        super().__init__(run, cluster, declared_access)
         self.home = run.runtime.home
         self.manager = run.manager
         self.namespace = run.key.namespace
         self.deadline = run.deadline
-        self.cached_reader = CachedReader(run, declared_access, cluster)
-        self._scope = run.runtime.controller_registry.scope
+        self._scope = run.runtime.scope
 
     @property
     def previous_managers(self) -> tuple[str, ...]:
@@ -58,25 +51,8 @@ class CachedBackend:
     def memo(self) -> Memo:
         """Only what this run notes is kept for the next."""
         if self._scope.read_only:
-            return {}  # a note of what was never sent would keep a later run from sending it
+            return {}  # A note of what was never sent would keep a later run from sending it.
         return ChainMap(self.run.memo, self.run.assignment.memo)
-
-    def get(self, kind: Kind, namespace: str, name: str, *, live: bool) -> Object | None:
-        return self.cached_reader.get(kind, namespace, name, live=live)
-
-    def select(
-        self,
-        kind: Kind,
-        namespace: str | None,
-        labels: str,
-        index: tuple[Index[Any], str] | None,
-        *,
-        live: bool,
-    ) -> list[Object]:
-        return self.cached_reader.select(kind, namespace, labels, index, live=live)
-
-    def has(self, kind: Kind) -> bool:
-        return self.cached_reader.has(kind)
 
     def resource(self, kind: Kind) -> ApiResource:
         return self.run.call(
@@ -93,14 +69,6 @@ class CachedBackend:
             raise Parked(f"--read-only allows no {subresource}")
         return self.run.runtime.controller_registry.guarded(kind)
 
-    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
-        """Looking counts as a read."""
-        if not live and self.run.has_seen(self.name, kind, f"{namespace}/{name}"):
-            return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
-        if readable := self.declared_access.find(kind, namespace, at_home=self.name == self.home):
-            return self.cached_reader.get_declared(readable, namespace, name, live=live)[1]
-        return self.cached_reader.get_live(kind, namespace, name)
-
     def call(self, request: Callable[[KubeApi, float], T]) -> T:
         return self.run.call(self.name, request)
 
@@ -115,8 +83,7 @@ class CachedBackend:
             raise renaming.explained(run, conflict) from None
         metadata = written.obj["metadata"]
         stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else version_of(written.obj)
-        place = (self.name, kind, name_of(written.obj))
-        before = run.last_seen(*place) if run.has_seen(*place) else None
+        before = run.last_seen(self.name, kind, name_of(written.obj))
         # An unchanged version means that the write changed nothing.
         if not before or before["metadata"].get("resourceVersion") != stamp:
             run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
@@ -134,9 +101,7 @@ class CachedBackend:
 
     def _withhold(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
         """Only this run's later writes learn of the result, and no cache does."""
-        read_only = ReadOnlyClient(
-            self.name, kind, lambda namespace, name: self.current(kind, namespace, name)
-        )
+        read_only = ReadOnlyClient(self.name, kind, partial(self.current, kind))
         written = request(read_only, 0)
         self.run.writes += read_only.changed
         body = None if written.deleted else nesting.dump(written.obj)
@@ -162,10 +127,9 @@ class CachedBackend:
 
     def _is_live(self, kind: Kind, key: Key, uid: str) -> bool:
         """The caches are not told, since the reconciler has not seen this version and must run for it."""
-        with suppress(NotFound):
-            live = self.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
-            if live["metadata"]["uid"] == uid and not is_terminating(live):
-                self.run.live_owners.add(uid)
+        live = fetch(self, kind, key.namespace, key.name)
+        if live and live["metadata"]["uid"] == uid and not is_terminating(live):
+            self.run.live_owners.add(uid)
         return uid in self.run.live_owners
 
     def claim_remote_child(self, owner: Object, kind: Kind) -> None:
@@ -178,23 +142,6 @@ class CachedBackend:
 
     def over_shared_caches(self) -> "CachedBackend":
         return CachedBackend(self.run, self.name, self.run.runtime.view_access)
-
-    def members(self) -> Sequence[tuple[Member, Health]]:
-        return self.run.reader.members()
-
-    def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
-        return self.cached_reader.lookup(index, value, partial=partial)
-
-    def list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]:
-        return self.cached_reader.list_live(kind, namespace, labels)
-
-    def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
-        self.run.batch.snapshot.write_through()
-        [clause] = terms.label_clauses(labels)
-        sources = (Source(cache, FLEET, (FULL,), str(kind)) for cache in cache_ids(kind).values())
-        return {
-            cluster for one in sources for cluster, _ in self.run.reader.lookup(one, clause, partial=partial)
-        }
 
     def hide(self, values: Sequence[str]) -> None:
         self.run.secrets.update(values)

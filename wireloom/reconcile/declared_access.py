@@ -39,26 +39,19 @@ class DeclaredAccess:
         self._remembered = lru_cache(maxsize=4096)(self._find)
 
     @classmethod
-    def of_controller(
-        cls, controller_registry: ControllerRegistry, controller: ControllerSpec
-    ) -> "DeclaredAccess":
+    def of_controller(cls, registry: ControllerRegistry, controller: ControllerSpec) -> "DeclaredAccess":
         """Its own kind is the first that is readable."""
         own = [controller.kind] if controller.kind else []
         readable = [
-            *(
-                Readable(controller_registry.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME)
-                for k in own
-            ),
-            *(Readable(controller_registry.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
+            *(Readable(registry.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME) for k in own),
+            *(Readable(registry.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
         ]
         return cls(readable, controller.changes, controller.name)
 
     @classmethod
-    def of_views(cls, controller_registry: ControllerRegistry) -> "DeclaredAccess":
-        shared = controller_registry.always_on.shared
-        return cls(
-            [Readable(controller_registry.guarded(kind), cache_ids(kind), ()) for kind in shared], [], None
-        )
+    def of_views(cls, registry: ControllerRegistry) -> "DeclaredAccess":
+        shared = registry.always_on.shared
+        return cls([Readable(registry.guarded(kind), cache_ids(kind), ()) for kind in shared], [], None)
 
     def find(
         self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False

@@ -6,13 +6,14 @@ from typing import Any
 import orjson
 
 from ..api import terms
-from ..api.cache_specs import FULL, in_scope
-from ..client.indexes import Index
+from ..api.cache_specs import FULL, cache_ids, in_scope
+from ..client.indexes import Index, IndexQuery
 from ..model import nesting, selectors
 from ..model.errors import NotFound, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, same_type
 from ..model.objects import Object, key_of, name_of, version_of
+from ..store.membership.registry import Health, Member
 from ..store.reads import FLEET, Parked, Source, Unwatched, object_topic
 from .declared_access import DeclaredAccess, Readable
 from .run import Run
@@ -23,21 +24,21 @@ _UNKNOWN = b""
 class CachedReader:
     """Answers from the batch's snapshot or Redis, and from the API server where those cannot know."""
 
-    def __init__(self, run: Run, declared_access: DeclaredAccess, cluster: str) -> None:
-        self._run = run
-        self._declared_access = declared_access
-        self._cluster = cluster
+    def __init__(self, run: Run, cluster: str, declared_access: DeclaredAccess) -> None:
+        self.run = run
+        self.declared_access = declared_access
+        self.name = cluster
         self._at_home = cluster == run.runtime.home
 
     def get(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
-        readable = self._declared_access.require(kind, namespace, at_home=self._at_home)
+        readable = self.declared_access.require(kind, namespace, at_home=self._at_home)
         return self.get_declared(readable, namespace, name, live=live)[1]
 
     def get_declared(
         self, readable: Readable, namespace: str, name: str, *, live: bool = False
     ) -> tuple[str, Object | None]:
         """The object's namespace, which is empty if its kind has none, and the object."""
-        run, kind = self._run, readable.kind
+        run, kind = self.run, readable.kind
         try:
             stored_as, body = self._cached(readable, namespace, name)
         except Unwatched as unwatched:
@@ -53,11 +54,11 @@ class CachedReader:
         if obj and kind.sensitive:
             return namespace, self._whole(kind, obj)
         if FULL in readable.needs:
-            run.saw(self._cluster, kind, stored_as, body)
-        return namespace, obj and run.note(self._cluster, kind, obj)
+            run.saw(self.name, kind, stored_as, body)
+        return namespace, obj and run.note(self.name, kind, obj)
 
     def _cached(self, readable: Readable, namespace: str, name: str) -> tuple[str, bytes | None]:
-        run, cluster = self._run, self._cluster
+        run, cluster = self.run, self.name
         cache = readable.cache_for(namespace) or ""
         routed = self._routed_name(cache)
         snapshot = run.batch.snapshot.bodies_for(run.assignment.item)
@@ -71,8 +72,8 @@ class CachedReader:
 
     def _routed_name(self, cache: str) -> str:
         """The key's own object wakes it anyway, on the controller's terms, and so needs no tracking."""
-        run = self._run
-        if run.controller.kind is None or self._cluster != run.key.cluster:
+        run = self.run
+        if run.controller.kind is None or self.name != run.key.cluster:
             return ""
         is_own_cache = run.declared_access.readable[0].cache_for(run.key.namespace) == cache
         return f"{run.key.namespace}/{run.key.name}" if is_own_cache else ""
@@ -81,7 +82,7 @@ class CachedReader:
         self, kind: Kind, namespace: str, name: str, *, cached: Object | None = None
     ) -> Object | None:
         """`cached` is what the cache held before the question, and so is gone if the answer is none."""
-        run, cluster = self._run, self._cluster
+        run, cluster = self.run, self.name
         try:
             obj = run.call(cluster, lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
         except NotFound:
@@ -95,29 +96,23 @@ class CachedReader:
 
     def _note_absence(self, kind: Kind, namespace: str, name: str) -> None:
         """A narrowed cache would not see the object's creation outside its selectors."""
-        run, cluster = self._run, self._cluster
+        run, cluster = self.run, self.name
         for cache in run.runtime.controller_registry.caches_of(run.member(cluster), kind, namespace):
             if cache.may_lack(name):
                 run.batch.snapshot.learn(cluster, [cache.sighted(f"{namespace}/{name}")])
 
     def _whole(self, kind: Kind, stub: Object, scope: str = "") -> Object | None:
-        run, key = self._run, key_of(self._cluster, stub)
-        scope = scope or run.runtime.body_scope(self._cluster, kind)
+        run, key = self.run, key_of(self.name, stub)
+        scope = scope or run.runtime.body_scope(self.name, kind)
         if version_of(stub) and (obj := run.runtime.bodies.get(scope, stub)):
-            run.saw(self._cluster, kind, name_of(obj), nesting.dump(obj))
-            return run.note(self._cluster, kind, obj)
+            run.saw(self.name, kind, name_of(obj), nesting.dump(obj))
+            return run.note(self.name, kind, obj)
         return self.get_live(kind, key.namespace, key.name, cached=stub)
 
     def select(
-        self,
-        kind: Kind,
-        namespace: str | None,
-        labels: str,
-        index: tuple[Index[Any], str] | None,
-        *,
-        live: bool,
+        self, kind: Kind, namespace: str | None, labels: str, index: IndexQuery, *, live: bool
     ) -> list[Object]:
-        readable = self._declared_access.require(kind, namespace, at_home=self._at_home, whole=True)
+        readable = self.declared_access.require(kind, namespace, at_home=self._at_home, whole=True)
         clauses = terms.label_clauses(labels) if FULL in readable.needs else []
         if index:
             clauses.append(self._index_clause(kind, *index))
@@ -127,7 +122,7 @@ class CachedReader:
                 continue
             bodies: list[bytes] | None = None
             try:
-                bodies = self._run.reader.select(
+                bodies = self.run.reader.select(
                     self._source(readable, cache, index and index[0]),
                     clauses,
                     namespace_term=terms.namespace_term(namespace) if namespace else None,
@@ -138,7 +133,7 @@ class CachedReader:
                 if not (live and parked.failing):
                     raise
             cached = [obj for obj in map(orjson.loads, bodies or ()) if _has_labels(obj, labels)]
-            if live or bodies is None or self._run.doubts(kind):
+            if live or bodies is None or self.run.doubts(kind):
                 found += self.list_live(readable.kind, namespace or scope, labels, cached)
             else:
                 found += self._completed(readable.kind, cached)
@@ -148,7 +143,7 @@ class CachedReader:
     def list_live(
         self, kind: Kind, namespace: str, labels: str, cached: Sequence[Object] = ()
     ) -> list[Object]:
-        run, cluster = self._run, self._cluster
+        run, cluster = self.run, self.name
         selector = selectors.both(kind.labels, labels)
         listed = run.call(
             cluster,
@@ -166,42 +161,61 @@ class CachedReader:
 
     def _completed(self, kind: Kind, cached: list[Object]) -> list[Object]:
         if kind.sensitive and cached:
-            scope = self._run.runtime.body_scope(self._cluster, kind)
+            scope = self.run.runtime.body_scope(self.name, kind)
             return [obj for stub in cached if (obj := self._whole(kind, stub, scope)) and in_scope(kind, obj)]
-        return [self._run.note(self._cluster, kind, obj) for obj in cached]
+        return [self.run.note(self.name, kind, obj) for obj in cached]
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
         """In every cluster, whichever this reading is of."""
         clause = self._index_clause(getattr(index, "_kind", None), index, value)
-        readable = self._declared_access.find(index._kind, None, at_home=False, whole=True)
+        readable = self.declared_access.find(index._kind, None, at_home=False, whole=True)
         if readable is None:
-            home = CachedReader(self._run, self._declared_access, self._run.runtime.home)
+            home = CachedReader(self.run, self.run.runtime.home, self.declared_access)
             objects = home.select(index._kind, None, "", (index, value), live=False)
-            return {key_of(home._cluster, obj): obj for obj in objects}
+            return {key_of(home.name, obj): obj for obj in objects}
         found = {}
         for cache in readable.caches.values():
             source = self._source(readable, cache, index, cluster=FLEET)
-            for cluster, body in self._run.reader.lookup(source, clause, partial=partial):
-                there = CachedReader(self._run, self._declared_access, cluster)
+            for cluster, body in self.run.reader.lookup(source, clause, partial=partial):
+                there = CachedReader(self.run, cluster, self.declared_access)
                 for obj in there._completed(readable.kind, [orjson.loads(body)]):
                     if _in_namespaces(index._kind, obj):
                         found[key_of(cluster, obj)] = obj
         return dict(sorted(found.items()))
 
     def has(self, kind: Kind) -> bool:
-        readable = self._declared_access.require(kind, None, at_home=self._at_home)
-        return self._run.reader.serves(self._source(readable, next(iter(readable.caches.values()))))
+        readable = self.declared_access.require(kind, None, at_home=self._at_home)
+        return self.run.reader.serves(self._source(readable, next(iter(readable.caches.values()))))
+
+    def current(self, kind: Kind, namespace: str, name: str, *, live: bool = False) -> Object | None:
+        """The object that a write is about to change. Looking at it is a tracked read."""
+        if not live and self.run.has_seen(self.name, kind, f"{namespace}/{name}"):
+            return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
+        if readable := self.declared_access.find(kind, namespace, at_home=self._at_home):
+            return self.get_declared(readable, namespace, name, live=live)[1]
+        return self.get_live(kind, namespace, name)
+
+    def members(self) -> Sequence[tuple[Member, Health]]:
+        return self.run.reader.members()
+
+    def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
+        self.run.batch.snapshot.write_through()
+        [clause] = terms.label_clauses(labels)
+        sources = (Source(cache, FLEET, (FULL,), str(kind)) for cache in cache_ids(kind).values())
+        return {
+            cluster for one in sources for cluster, _ in self.run.reader.lookup(one, clause, partial=partial)
+        }
 
     def _source(
         self, readable: Readable, cache: str, index: Index[Any] | None = None, *, cluster: str = ""
     ) -> Source:
         """A cache that is about to be read, once it has all that this batch has written."""
-        self._run.batch.snapshot.write_through(if_it_concerns=cache)
+        self.run.batch.snapshot.write_through(if_it_concerns=cache)
         needs = (*readable.needs, index._id) if index else readable.needs
-        return Source(cache, cluster or self._cluster, needs, str(readable.kind))
+        return Source(cache, cluster or self.name, needs, str(readable.kind))
 
     def _index_clause(self, kind: Kind | None, index: Index[Any], value: str) -> list[str]:
-        if index not in self._run.runtime.controller_registry.indexes or not isinstance(value, str):
+        if index not in self.run.runtime.controller_registry.indexes or not isinstance(value, str):
             raise UsageError(
                 "an index query takes a function with @app.index, of an app that runs, and a string"
             )

@@ -72,9 +72,7 @@ def _reconcile(run: Run) -> Outcome:
     # Even a log record that is dropped costs a tenth of a run.
     if run.writes or logging.root.isEnabledFor(logging.DEBUG):
         report = log.info if run.writes else log.debug
-        writes = {
-            "withheld_writes" if run.runtime.controller_registry.scope.read_only else "writes": run.writes
-        }
+        writes = {"withheld_writes" if run.runtime.scope.read_only else "writes": run.writes}
         report("reconciled", **writes, ms=round((time.monotonic() - run.started) * 1000))
     return _finished(run, requeue, exists)
 
@@ -97,7 +95,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     controller, key, member = run.controller, run.key, run.batch.claim.member
     if member is None or (controller.clusters is HOME and not member.is_home):
         raise _NotOurs
-    if not run.runtime.controller_registry.scope.includes(key.cluster):
+    if not run.runtime.scope.includes(key.cluster):
         raise Parked(f"--only-cluster leaves out cluster {key.cluster}")
     renaming.wait_for_earlier_names(run)
     backend = CachedBackend(run, key.cluster, run.declared_access)
@@ -172,7 +170,7 @@ def _own_object(backend: CachedBackend) -> Object | None:
     if not own.cache_for(key.namespace):
         raise _NotOurs
     try:
-        namespace, obj = backend.cached_reader.get_declared(own, key.namespace, key.name)
+        namespace, obj = backend.get_declared(own, key.namespace, key.name)
     except NamespaceNeeded:
         log.warning(f"a key without a namespace names no {own.kind.kind}: check the functions in watches=")
         raise _NotOurs from None
@@ -187,7 +185,7 @@ def _own_object(backend: CachedBackend) -> Object | None:
 def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     earlier = run.assignment
     # A read-only run waits for a write that will never happen.
-    if requeue and run.writes and run.runtime.controller_registry.scope.read_only:
+    if requeue and run.writes and run.runtime.scope.read_only:
         requeue = Requeue(after=max(requeue.after, _READ_ONLY_REST))
     after = (run.controller.resync or None) if exists else None
     if requeue:

@@ -3,11 +3,11 @@
 import re
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import lru_cache
 
 from ..api.declarations import Requeue
-from ..model.errors import Conflict, NotFound, TerminalError
+from ..client.backend import fetch
+from ..model.errors import Conflict, TerminalError
 from ..model.names import children_finalizer, is_children_finalizer
 from ..model.objects import Object, finalizers_of
 from ..model.patching.managed_fields import creator, finalizer_managers
@@ -54,8 +54,7 @@ def report_abandoned_finalizer(backend: RunBackend, obj: Object) -> Requeue | No
     }
     if not (kind and any(is_children_finalizer(one) and one not in known for one in finalizers_of(obj))):
         return None
-    with suppress(NotFound):
-        whole = backend.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+    if whole := fetch(backend, kind, key.namespace, key.name):
         for old in _controllers_among(run, finalizer_managers(whole, set(finalizers_of(whole)) - known)):
             if children_finalizer(old) not in finalizers_of(whole):
                 continue

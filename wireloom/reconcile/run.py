@@ -160,7 +160,7 @@ class Run:
         return _place(cluster, kind, name) in self._last_seen
 
     def last_seen(self, cluster: str, kind: Kind, name: str) -> Object | None:
-        body = self._last_seen[_place(cluster, kind, name)]
+        body = self._last_seen.get(_place(cluster, kind, name))
         return orjson.loads(body) if body else None
 
     def learn(

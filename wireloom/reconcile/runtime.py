@@ -10,6 +10,7 @@ from ..api.controller_registry import ControllerRegistry
 from ..api.controllers import ControllerSpec
 from ..kube.protocol import KubeApi
 from ..model.kinds import Kind, type_name
+from ..settings import Settings
 from ..store import Store
 from ..store.membership.registry import Member
 from ..store.work_items import RUN_LEASE, WorkItem
@@ -30,30 +31,22 @@ class Runtime:
     """What every run of a process shares: the store, the controllers and the clusters' clients."""
 
     def __init__(
-        self,
-        store: Store,
-        controller_registry: ControllerRegistry,
-        clients: Clients,
-        *,
-        installation: str,
-        home: str,
-        removal_grace: float,
-        request_rate: float = 0,
+        self, settings: Settings, store: Store, registry: ControllerRegistry, clients: Clients
     ) -> None:
         self.store = store
-        self.controller_registry = controller_registry
+        self.controller_registry = registry
+        self.scope = registry.scope
         self.clients = clients
-        self.installation = installation
-        self.home = home
-        self.removal_grace = removal_grace
-        self.request_rate = request_rate
+        self.installation = settings.installation
+        self.home = settings.cluster_name
+        self.removal_grace = settings.removal_grace
+        self.request_rate = settings.request_rate
         self.bodies = SensitiveBodies()
         # The pytest plugin replaces this, to raise the error in the test.
         self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: None
-        self.view_access = DeclaredAccess.of_views(controller_registry)
+        self.view_access = DeclaredAccess.of_views(registry)
         self.declared_access = {
-            name: DeclaredAccess.of_controller(controller_registry, one)
-            for name, one in controller_registry.controllers.items()
+            name: DeclaredAccess.of_controller(registry, one) for name, one in registry.controllers.items()
         }
 
     def body_scope(self, cluster: str, kind: Kind) -> str:

@@ -42,8 +42,8 @@ def begin(run: Run, error: FieldsDropped) -> None:
     kind, key, schema = Kind(error.obj["apiVersion"], error.obj["kind"]), run.key, ""
     with suppress(WireloomError, Parked):
         schema = _schema(run, error.cluster, kind)
-    place = run.controller.kind and (key.cluster, run.controller.kind, f"{key.namespace}/{key.name}")
-    own = run.last_seen(*place) if place and run.has_seen(*place) else None
+    own_kind = run.controller.kind
+    own = run.last_seen(key.cluster, own_kind, f"{key.namespace}/{key.name}") if own_kind else None
     run.memo[_SLOT] = " ".join(_Wait(error.cluster, kind.api_version, kind.kind, schema, _inputs(run, own)))
 
 

@@ -1,7 +1,6 @@
 """Logging in as the service account that `wireloom rbac` describes."""
 
 import dataclasses
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +10,8 @@ import yaml
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import load_home
-from ..kube.http.transport import Request, Transport
 from ..local import ApiServer, wait_until
-from ..model.objects import Object
+from ..model.objects import Object, namespace_manifest
 from ..model.yaml_text import to_yaml
 from ..reconcile.finalizers.clean_up_binding import BOUND_IN
 from .crds import MANAGER
@@ -27,7 +25,7 @@ def install_account(server: ApiServer, manifests: Sequence[Object]) -> str:
     admin = load_home(str(server.kubeconfig), None)
     with KubeClient(admin) as api:
         for name in {one["metadata"].get("namespace") for one in manifests} - {None}:
-            api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}, manager=MANAGER)
+            api.apply(namespace_manifest(name), manager=MANAGER)
         for manifest in manifests:
             api.apply(manifest, manager=MANAGER)
     [account] = (one["metadata"] for one in manifests if one["kind"] == "ServiceAccount")
@@ -63,11 +61,6 @@ def _has(access: Access, role: Object) -> bool:
 
 def _post(access: Access, path: str, spec: Object) -> Any:
     """The status of the answer, which is empty for a refusal."""
-    transport = Transport(access)
-    try:
-        reply = transport.send(
-            Request("POST", path, orjson.dumps({"spec": spec})), time.monotonic() + _TIMEOUT
-        )
-    finally:
-        transport.close()
+    with KubeClient(access) as api:
+        reply = api.post(path, spec)
     return orjson.loads(reply.body)["status"] if reply.ok else {}

@@ -15,6 +15,7 @@ from ..installation.rbac import rbac_of
 from ..local import ApiServer
 from ..manifests.crds import crds_of
 from ..model.errors import UsageError
+from ..model.objects import namespace_manifest
 from ..settings import Settings
 from .accounts import install_account
 from .crds import CrdSource, read_crds
@@ -116,7 +117,7 @@ class Stage:
         # Named after this test, since a server remembers an earlier account for a moment.
         roles = rbac_of(self._apps, self._settings, at_home=at_home, installation=self._settings.installation)
         for namespace in {one["metadata"].get("namespace") for one in roles} - {None, "default"}:
-            admin.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+            admin.apply(namespace_manifest(namespace))
         login = install_account(server, roles) if self._rbac else server.kubeconfig_for("admin")
         return StagedCluster(server, admin, login)
 

@@ -13,11 +13,10 @@ import yaml
 from ...fleet.secret_formats import SECRET
 from ...kube.client import KubeClient
 from ...kube.config.kubeconfig import Trust, load_home, parse_untrusted
-from ...kube.http.transport import Request, Transport
 from ...model.errors import AlreadyExists, ApiError, Forbidden, NotFound, WireloomError
 from ...model.kinds import NAMESPACE, Kind
 from ...model.names import DOMAIN
-from ...model.objects import Object
+from ...model.objects import Object, namespace_manifest
 from ...model.yaml_text import to_yaml
 from ...reconcile.finalizers.clean_up_binding import ROLE_BINDING, SUFFIX
 
@@ -70,8 +69,7 @@ class MemberAccount:
         with _as_administrator():
             for name in sorted({one["metadata"].get("namespace", "") for one in self._manifests} - {""}):
                 with suppress(AlreadyExists):
-                    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
-                    self._admin.create(namespace, manager=_MANAGER)
+                    self._admin.create(namespace_manifest(name), manager=_MANAGER)
             for one in self._manifests:
                 if one["kind"] != "Namespace":
                     self._apply(self._with_present_subjects(one) if "subjects" in one else one)
@@ -179,12 +177,7 @@ class MemberAccount:
             "expirationSeconds": int(_LIFETIME.total_seconds()),
             "boundObjectRef": {"apiVersion": "v1", "kind": "Secret", "name": secret},
         }
-        transport = Transport(self._admin.access)
-        try:
-            reply = transport.send(Request("POST", path, orjson.dumps({"spec": spec})), time.monotonic() + 30)
-        finally:
-            transport.close()
-        if not reply.ok:
+        if not (reply := self._admin.post(path, spec)).ok:
             cause = f"a request for one was refused with {reply.code}"
         else:
             status = orjson.loads(reply.body)["status"]

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping
-from contextlib import suppress
 
 from ...fleet import secret_formats
 from ...fleet.connections import Connections
@@ -10,7 +9,7 @@ from ...fleet.registration.secret_finalizer import REMOVED
 from ...fleet.secret_formats import SECRET, SUFFIX
 from ...fleet.shared_caches import list_secrets
 from ...kube.config.kubeconfig import KubeconfigError, self_contained
-from ...model.errors import AlreadyExists, NotFound, UsageError, WireloomError
+from ...model.errors import UsageError, WireloomError
 from ...model.names import DOMAIN
 from ...model.objects import Object, is_terminating
 from ...settings import FleetSettings, HomeSettings, Settings
@@ -46,7 +45,8 @@ class KubeconfigSecrets:
         notes = {_TOKEN: token} if token else {}
         cluster, own = self._cluster_of(secret), self._to_replace(secret)
         if not own:
-            self._create(secret | {"metadata": secret["metadata"] | {"annotations": notes}})
+            secret["metadata"]["annotations"] = notes
+            self.home.create_with_namespace(secret, manager=MANAGER)
             return (
                 f"Added {cluster}, as the Secret {path_of(secret)}. `wireloom cluster list` shows its health."
             )
@@ -118,17 +118,6 @@ class KubeconfigSecrets:
                 f"{cluster} was not added, since watchers would refuse it: {error}"
             ) from None
         return cluster
-
-    def _create(self, secret: Object) -> None:
-        try:
-            self.home.create(secret, manager=MANAGER)
-        except NotFound:  # The namespace is not looked for first, since few users may read namespaces.
-            metadata = {"name": secret["metadata"]["namespace"]}
-            with suppress(AlreadyExists):
-                self.home.create(
-                    {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, manager=MANAGER
-                )
-            self.home.create(secret, manager=MANAGER)
 
     def all(self) -> list[Object]:
         """Those that name a cluster, oldest first."""

@@ -1,13 +1,12 @@
 """When an object's clean-up may run."""
 
 import time
-from contextlib import suppress
 
 from ...api.cache_specs import in_scope
 from ...api.controllers import ControllerSpec
 from ...api.declarations import HOME
+from ...client.backend import fetch
 from ...model import selectors
-from ...model.errors import NotFound
 from ...model.objects import Object, is_terminating
 from ...model.patching.managed_fields import finalizer_managers
 from ...store.membership.registry import Member
@@ -42,7 +41,7 @@ def confirm_deselection(backend: RunBackend, obj: Object, member: Member) -> Non
     if len(run.runtime.store.queue.revisions(controller.name)) > 1:
         raise Parked("its clean-up waits, since another revision may select it", after=_UPGRADE_RECHECK)
 
-    reader = CachedReader(run, run.declared_access, backend.name)
+    reader = CachedReader(run, backend.name, run.declared_access)
     live = reader.get_live(run.declared_access.readable[0].kind, run.key.namespace, run.key.name, cached=obj)
     has_changed = not live or live["metadata"]["uid"] != obj["metadata"]["uid"] or is_terminating(live)
     if has_changed or (live and selects_object(controller, live) and _selects_cluster_now(run, member)):
@@ -61,8 +60,7 @@ def leave_to_other_installation(backend: RunBackend) -> None:
     """Park if another installation put the finalizer on: two may run one controller on different objects."""
     run, key, controller = backend.run, backend.run.key, backend.run.controller
     kind = run.declared_access.readable[0].kind
-    with suppress(NotFound):
-        whole = backend.call(lambda api, timeout: api.get(kind, key.namespace, key.name, timeout=timeout))
+    if whole := fetch(backend, kind, key.namespace, key.name):
         managers = finalizer_managers(whole, controller.finalizer_names)
         endings = [f"-{name}" for name in (controller.name, *controller.previous_names)]
         others = [one.removesuffix(end) for one in sorted(managers) for end in endings if one.endswith(end)]

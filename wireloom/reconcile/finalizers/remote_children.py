@@ -7,8 +7,9 @@ clusters with children. Other writers may overwrite both, so the key's memo has 
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
+from ...client.backend import fetch
 from ...client.writer import Writer
-from ...model.errors import ClusterGone, Forbidden, NotFound, NotServed, UsageError, WireloomError
+from ...model.errors import ClusterGone, Forbidden, NotServed, UsageError, WireloomError
 from ...model.kinds import NAMESPACE, Kind, kind_of, same_type, without_selectors
 from ...model.objects import Object, finalizers_of, is_terminating, key_of
 from ...model.ownership import OWNER, OWNER_UID
@@ -102,9 +103,9 @@ def _was_deleted(backend: RunBackend, owner: Object) -> bool:
     run, key = backend.run, backend.run.key
 
     def uid_of(kind: Kind, namespace: str, name: str) -> str:
-        with suppress(NotFound, NotServed):
-            live = backend.call(lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
-            return str(live["metadata"]["uid"])
+        with suppress(NotServed):
+            if live := fetch(backend, kind, namespace, name):
+                return str(live["metadata"]["uid"])
         return ""
 
     if uid_of(run.declared_access.readable[0].kind, key.namespace, key.name) == owner["metadata"]["uid"]:
@@ -146,17 +147,12 @@ def _children(backend: RunBackend, kind: Kind, selector: str) -> list[Object]:
         except NotServed:
             return []
         except Forbidden:
-            if not (namespace and _is_going(backend, namespace)):  # Our Role goes with its namespace.
+            # Our Role goes with its namespace, so a refusal is expected in one that is gone or going.
+            if not namespace or (
+                (live := fetch(backend, NAMESPACE, "", namespace)) and not is_terminating(live)
+            ):
                 raise
     return found
-
-
-def _is_going(backend: RunBackend, namespace: str) -> bool:
-    with suppress(NotFound):
-        return is_terminating(
-            backend.call(lambda api, timeout: api.get(NAMESPACE, "", namespace, timeout=timeout))
-        )
-    return True
 
 
 def _annotated_clusters(run: Run, owner: Object) -> set[str]:
