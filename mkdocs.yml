@@ -79,4 +79,5 @@ nav:
       - Each command's help: reference/commands.md
       - Custom resources: reference/kinds.md
       - Limits: limits.md
+      - Glossary: glossary.md
   - Contributing: contributing.md
