@@ -73,6 +73,13 @@ def test_aliases_count_as_the_text_that_they_stand_for(read):
     check_limit(read, make, 10, "aliases written out, is larger than 1 MiB")
 
 
+def test_text_after_the_last_alias_counts_too(read):
+    def make(copies):
+        return f"{kubeconfig().decode()}more: [&a {'x' * 100_000}{', *a' * (copies - 2)}, {'y' * 100_000}]"
+
+    check_limit(read, make, 10, "aliases written out, is larger than 1 MiB")
+
+
 @pytest.mark.parametrize("read", ["Secret", "file"], indirect=True)
 def test_aliases_of_aliases_and_of_themselves_are_refused(read):
     levels = [f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}" for n in range(60)]

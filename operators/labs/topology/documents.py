@@ -1,13 +1,14 @@
-"""YAML, built straight from the parser's events so that its limits hold before anything large exists.
+"""A topology's YAML, as dicts, lists and text.
 
 Scalars stay text, since YAML 1.1 would make numbers of MAC addresses and booleans of nodes called `no`.
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
+
+from wireloom.model import bounded_yaml
 
 from .findings import BadTopology
 from .variables import filled
@@ -22,23 +23,12 @@ _PASTED = {
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
-@dataclass
-class _Value:
-    content: Any
-    entries: int = 1
-    characters: int = 0
-
-
-@dataclass
-class _Collection:
-    start: Any
-    parts: list[_Value] = field(default_factory=list)
-
-
 def load(text: str) -> Any:
     """The text's variables have been expanded to markers, which are filled in each scalar."""
     try:
         return _build(text)
+    except bounded_yaml.OutOfBounds as error:
+        raise _refusal(error.event, _out_of_bounds(error)) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         raise BadTopology(
@@ -49,47 +39,43 @@ def load(text: str) -> Any:
 
 
 def _build(text: str) -> Any:
-    top = _Collection(None)
-    unclosed, entries, characters = [top], 0, 0
-    anchors: dict[str, _Value] = {}
-    for event in yaml.parse(text, yaml.CSafeLoader):
+    events = bounded_yaml.parse(
+        text,
+        max_entries=MOST_ENTRIES,
+        max_characters=MOST_CHARACTERS,
+        max_depth=DEEPEST,
+        length=lambda scalar: len(filled(scalar)),
+    )
+    top: list[Any] = []
+    unclosed: list[tuple[Any, list[Any]]] = [(None, top)]  # each open collection's first event and contents
+    anchors: dict[str | None, Any] = {}
+    for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
-            unclosed.append(_Collection(event))
-            if len(unclosed) > DEEPEST + 1:
-                raise _refusal(event, f"it is nested more than {DEEPEST} deep")
-            continue
-        if isinstance(event, yaml.AliasEvent):
-            if not (value := anchors.get(event.anchor or "")):
-                raise _refusal(event, f"the alias *{event.anchor} has no anchor before it")
-            anchor, entries, characters = None, entries + value.entries, characters + value.characters
+            unclosed.append((event, []))
+        elif isinstance(event, yaml.AliasEvent):
+            unclosed[-1][1].append(anchors[event.anchor])
         elif isinstance(event, yaml.ScalarEvent):
             is_null = event.implicit[0] and event.value in _NULLS
-            scalar = filled(event.value)
-            value = _Value(None if is_null else scalar, characters=len(scalar))
-            anchor, entries, characters = event.anchor, entries + 1, characters + value.characters
+            anchors[event.anchor] = None if is_null else filled(event.value)
+            unclosed[-1][1].append(anchors[event.anchor])
         elif isinstance(event, yaml.CollectionEndEvent):
-            closed = unclosed.pop()
-            anchor, value, entries = closed.start.anchor, _closed(closed), entries + 1
-        else:
-            continue
-        if entries > MOST_ENTRIES or characters > MOST_CHARACTERS:
-            limits = f"{MOST_ENTRIES:,} entries or {MOST_CHARACTERS >> 20} MiB"
-            raise _refusal(event, f"with its aliases written out it has more than {limits}")
-        if anchor:
-            anchors[anchor] = value
-        unclosed[-1].parts.append(value)
-    documents = [part.content for part in top.parts if part.content is not None]
+            start, contents = unclosed.pop()
+            is_list = isinstance(start, yaml.SequenceStartEvent)
+            anchors[start.anchor] = contents if is_list else _mapping(start, contents)
+            unclosed[-1][1].append(anchors[start.anchor])
+    documents = [document for document in top if document is not None]
     if len(documents) > 1:
         raise BadTopology([f"it has {len(documents)} YAML documents: keep one topology in a file"])
     return documents[0] if documents else None
 
 
-def _closed(collection: _Collection) -> _Value:
-    parts = collection.parts
-    contents = [part.content for part in parts]
-    is_list = isinstance(collection.start, yaml.SequenceStartEvent)
-    content = contents if is_list else _mapping(collection.start, contents)
-    return _Value(content, 1 + sum(part.entries for part in parts), sum(part.characters for part in parts))
+def _out_of_bounds(error: bounded_yaml.OutOfBounds) -> str:
+    if error.cause == "alias":
+        return f"the alias *{error.event.anchor} has no anchor before it"
+    if error.cause == "depth":
+        return f"it is nested more than {DEEPEST} deep"
+    limits = f"{MOST_ENTRIES:,} entries or {MOST_CHARACTERS >> 20} MiB"
+    return f"with its aliases written out it has more than {limits}"
 
 
 def _mapping(start: Any, contents: list[Any]) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import orjson
 import webencodings
 import yaml
 
+from ...model import bounded_yaml
 from ...model.errors import WireloomError
 from ...model.objects import Object
 
@@ -30,18 +30,20 @@ class KubeconfigError(WireloomError):
 
 @dataclass(frozen=True)
 class Limits:
-    """An entry is a key, a value, a list or a mapping. An alias counts as all that it stands for."""
+    """The most bytes and entries that a document may have. `bounded_yaml` says what an entry is."""
 
     size: int
     entries: int
 
-    def check(self, what: str, *, size: int = 0, entries: int = 0, depth: int = 0) -> None:
-        if size > self.size:
-            raise KubeconfigError(f"{what} is larger than {self.size >> 20} MiB: keep only one context")
-        if entries > self.entries:
-            raise KubeconfigError(f"{what} has more than {self.entries:,} entries: keep only one context")
-        if depth > MAX_DEPTH:
-            raise KubeconfigError(f"{what} is nested more than {MAX_DEPTH} deep: export it again")
+    def error(self, what: str, cause: str) -> KubeconfigError:
+        """The error for one of the causes of `bounded_yaml.OutOfBounds`."""
+        problems = {
+            "alias": "has a YAML alias of nothing, or of itself: write the value out",
+            "characters": f"is larger than {self.size >> 20} MiB: keep only one context",
+            "entries": f"has more than {self.entries:,} entries: keep only one context",
+            "depth": f"is nested more than {MAX_DEPTH} deep: export it again",
+        }
+        return KubeconfigError(f"{what} {problems[cause]}")
 
 
 IN_SECRET = Limits(size=1 << 20, entries=20_000)
@@ -61,7 +63,8 @@ class _Loader(yaml.CSafeLoader):
 
 
 def parse_document(data: bytes, what: str, limits: Limits = IN_SECRET) -> Object:
-    limits.check(what, size=len(data))
+    if len(data) > limits.size:
+        raise limits.error(what, "characters")
     try:
         text, _ = webencodings.decode(data, "utf-8", errors="strict")
         document = _parse(text, what, limits)
@@ -96,27 +99,20 @@ def _parse(text: str, what: str, limits: Limits) -> Any:
 
 
 def _check_yaml(text: str, what: str, limits: Limits) -> None:
-    """Measure the first document from the parser's events, before anything is built from it."""
-    size = entries = 0
-    unclosed: list[tuple[str | None, int, int]] = []  # each anchor, with the totals before it
-    anchored: dict[str | None, tuple[int, int]] = {}
-    for event in takewhile(lambda one: not isinstance(one, yaml.DocumentEndEvent), yaml.parse(text, _Loader)):
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchored:
-                raise KubeconfigError(
-                    f"{what} has a YAML alias of nothing, or of itself: write the value out"
-                )
-            size, entries = size + anchored[event.anchor][0], entries + anchored[event.anchor][1]
-            limits.check(f"{what}, with its YAML aliases written out,", size=size, entries=entries)
-        elif isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent):
-            if event.tag not in _WRITTEN_TAGS:
+    """Refuse a first document that is out of bounds or has tags, before anything is built from it."""
+    events = bounded_yaml.parse(
+        text, max_entries=limits.entries, max_characters=limits.size, max_depth=MAX_DEPTH
+    )
+    try:
+        for event in events:
+            if isinstance(event, yaml.DocumentEndEvent):
+                return
+            if getattr(event, "tag", None) not in _WRITTEN_TAGS:
                 raise KubeconfigError(f"{what} has a YAML tag: write plain values")
-            unclosed.append((event.anchor, size, entries))
-            size, entries = size + len(getattr(event, "value", "")), entries + 1
-        if isinstance(event, yaml.ScalarEvent | yaml.CollectionEndEvent):
-            anchor, size_before, entries_before = unclosed.pop()
-            anchored[anchor] = size - size_before, entries - entries_before
-        limits.check(what, entries=entries, depth=len(unclosed))
+    except bounded_yaml.OutOfBounds as error:
+        if error.cause == "characters" or (error.cause == "entries" and type(error.event) is yaml.AliasEvent):
+            what += ", with its YAML aliases written out,"
+        raise limits.error(what, error.cause) from None
 
 
 def _check_json(document: Any, what: str, limits: Limits) -> None:
@@ -124,4 +120,5 @@ def _check_json(document: Any, what: str, limits: Limits) -> None:
     while level := [value for value in level if isinstance(value, dict | list)]:
         level = [part for one in level for part in ((*one, *one.values()) if isinstance(one, dict) else one)]
         depth, entries = depth + 1, entries + len(level)
-        limits.check(what, entries=entries, depth=depth)
+        if entries > limits.entries or depth > MAX_DEPTH:
+            raise limits.error(what, "entries" if entries > limits.entries else "depth")
