@@ -1,6 +1,5 @@
 """An installation whose roles are separate processes, so that a benchmark can stop or count each."""
 
-import os
 import signal
 import sys
 import tempfile
@@ -84,8 +83,8 @@ def installed(home: Cluster, app: Path | str | None, **variables: str) -> Iterat
 
 @contextmanager
 def frozen(process: Process) -> Iterator[None]:
-    os.killpg(process.pid, signal.SIGSTOP)
+    process.send_signal(signal.SIGSTOP, to_group=True)
     try:
         yield
     finally:
-        os.killpg(process.pid, signal.SIGCONT)
+        process.send_signal(signal.SIGCONT, to_group=True)

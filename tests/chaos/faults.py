@@ -1,8 +1,7 @@
 """What goes wrong. Each fault begins on entering its block, and is over on leaving it."""
 
-import os
 import signal
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 from support.api import SECRET, WIDGET
@@ -22,7 +21,7 @@ def kill(role, world, dice):
 @contextmanager
 def stop(role, world, dice):
     process = world.any_process(role, dice)
-    os.kill(process.pid, signal.SIGTERM)
+    process.send_signal(signal.SIGTERM)
     yield
     eventually(lambda: not process.running, f"{process.name} to end")
     if process.returncode == 0:
@@ -32,14 +31,13 @@ def stop(role, world, dice):
 @contextmanager
 def freeze(role, world, dice):
     """For longer than any lease."""
-    group = world.any_process(role, dice).pid
-    os.killpg(group, signal.SIGSTOP)
+    process = world.any_process(role, dice)
+    process.send_signal(signal.SIGSTOP, to_group=True)
     try:
         world.linger(8)
         yield
     finally:
-        with suppress(ProcessLookupError):
-            os.killpg(group, signal.SIGCONT)
+        process.send_signal(signal.SIGCONT, to_group=True)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ Importing takes longer than most tests. The demo, the manual and the benchmarks 
 import atexit
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,8 +15,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from wireloom.cli import main
-from wireloom.local import Process, wait_until
+from wireloom.local import Process
 from wireloom.local.process import reaper
+from wireloom.local.process.child import has_exited
 
 _ROOT = Path(__file__).parents[2]
 _SERVER = multiprocessing.get_context("forkserver")
@@ -23,7 +25,7 @@ _SERVER.set_forkserver_preload(
     [
         *(
             f"wireloom.{name}"
-            for name in ("cli.app", "cli.flower_server", "scheduler", "watchers", "workers")
+            for name in ("cli.app", "observability.flower_server", "scheduler", "watchers", "workers")
         ),
         *(f"celery.{name}" for name in ("apps.worker", "concurrency.prefork", "worker.consumer")),
         *(entry.module for entry in entry_points(group="wireloom.operators")),
@@ -32,16 +34,33 @@ _SERVER.set_forkserver_preload(
 
 
 class Forked(Process):
-    """`errors` is a file for stderr, if that is not to go to the log."""
+    """`errors` is a file for stderr, if that is not to go to the log.
+
+    The fork server reaps its children at once, which would free their ids while we may still signal them. So
+    its child only stands between: it forks the command, and reaps that when it is told to.
+    """
 
     def __init__(self, name, args, *, errors=None, **options):
         self._errors = errors
         super().__init__(name, [sys.executable, *args], **options)
 
-    def _spawn(self, command, env, cwd, output):
-        child = _Child(command[1:], dict(env or os.environ), cwd, self.log, self._errors or self.log)
-        reaper._reaper.tell("group", child.pid, self.grace)
-        return child
+    def _spawn(self, argv, grace, env, cwd, output):
+        plan = argv[1:], dict(env or os.environ), cwd, self.log, self._errors or self.log
+        self._parent, theirs = _SERVER.Pipe()
+        with theirs:
+            _SERVER.Process(target=_be_the_parent, args=(theirs, *plan)).start()
+        pid = self._parent.recv()
+        reaper._reaper.tell("group", pid, grace)
+        return pid
+
+    def _has_exited(self, *, wait=False):
+        return self._parent.poll(None if wait else 0)
+
+    def _reap(self):
+        with self._parent:
+            self._parent.recv()
+            self._parent.send("reap")
+            return self._parent.recv()
 
 
 def run(*args, env=None, cwd=None, timeout=180):
@@ -49,47 +68,29 @@ def run(*args, env=None, cwd=None, timeout=180):
     with tempfile.TemporaryDirectory() as folder:
         out, errors = Path(folder, "out"), Path(folder, "errors")
         with Forked("wireloom", args, env=env, cwd=cwd, log=out, errors=errors, grace=0) as process:
-            process._child.wait(timeout)
+            if not process._parent.poll(timeout):
+                raise subprocess.TimeoutExpired(args, timeout)
         return subprocess.CompletedProcess(args, process.returncode, out.read_text(), errors.read_text())
 
 
-class _Child:
-    """What `Process` uses of a `subprocess.Popen`."""
-
-    def __init__(self, *plan):
-        self._process = _SERVER.Process(target=_become_wireloom, args=plan)
-        self._process.start()
-        self.pid = self._process.pid
-        wait_until(lambda: self.poll() is not None or self._leads_a_group(), timeout=120, what="a fork")
-
-    def _leads_a_group(self):
-        with suppress(ProcessLookupError):
-            return os.getpgid(self.pid) == self.pid
-
-    def poll(self):
-        return self._process.exitcode
-
-    returncode = property(poll)
-
-    def wait(self, timeout=None):
-        self._process.join(timeout)
-        if self.poll() is None:
-            raise subprocess.TimeoutExpired("wireloom", timeout)
-
-    def terminate(self):
-        self._process.terminate()
-
-    def send_signal(self, number):
-        with suppress(ProcessLookupError):
-            if self.poll() is None:
-                os.kill(self.pid, number)
+def _be_the_parent(connection, *plan):
+    if (pid := os.fork()) == 0:
+        _become_wireloom(connection, *plan)  # which ends with SystemExit
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for pytest, which then stops the command.
+    has_exited(pid, wait=True)
+    with suppress(EOFError, OSError):  # pytest has been killed
+        connection.send("exited")
+        connection.recv()
+        connection.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
-def _become_wireloom(args, env, cwd, out, errors):
+def _become_wireloom(connection, args, env, cwd, out, errors):
     for number, path in (1, out), (2, errors):
         with open(path, "ab") as file:
             os.dup2(file.fileno(), number)
     os.setsid()
+    connection.send(os.getpid())
+    connection.close()
     os.chdir(cwd or ".")
     os.environ.clear()
     os.environ.update(env)

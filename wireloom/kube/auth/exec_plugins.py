@@ -57,7 +57,9 @@ def _output(process: "subprocess.Popen[bytes]", timeout: float) -> bytes | None:
             with suppress(subprocess.TimeoutExpired):
                 output, _ = process.communicate(timeout=timeout)
         finally:
-            if output is None:  # the whole group, because a plugin is often a script with children
+            # The whole group, because a plugin is often a script with children. After Ctrl-C, `communicate`
+            # may have reaped the plugin, and then the group's number is no longer ours.
+            if output is None and process.returncode is None:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
     return output

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -25,16 +25,16 @@ _REGISTER_AND_EXEC = 'echo "[\\"group\\", $$, $1]" >&0 && shift && exec "$@" </d
 
 
 class _Reaper:
-    """This process's end of the pipe. The helper starts at first use."""
+    """This process's end of the pipe to the helper process, which starts at first use."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._helper: subprocess.Popen[bytes] | None = None
+        self.helper: subprocess.Popen[bytes] | None = None
 
     def pipe(self) -> IO[bytes]:
         with self._lock:
-            if self._helper is None or self._helper.poll() is not None:
-                self._helper = subprocess.Popen(
+            if self.helper is None or self.helper.poll() is not None:
+                self.helper = subprocess.Popen(
                     [sys.executable, "-I", "-S", reaper_main.__file__],
                     bufsize=0,
                     stdin=subprocess.PIPE,
@@ -43,29 +43,33 @@ class _Reaper:
                     cwd="/",
                     start_new_session=True,
                 )
-            assert self._helper.stdin is not None
-            return self._helper.stdin
+            assert self.helper.stdin is not None
+            return self.helper.stdin
 
     def tell(self, *message: str | int) -> None:
         with contextlib.suppress(BrokenPipeError):
-            self.pipe().write(json.dumps(message).encode() + b"\n")
+            self.pipe().write(_line(*message))
 
     def finish(self) -> None:
         """Clean up now, so that nothing is left by the time this process has exited."""
-        if (helper := self._let_go()) is not None:
+        if (helper := self._close_pipe()) is not None:
             helper.wait()
 
     def leave_to_parent(self) -> None:
         """A fork that kept the pipe open would hide its parent's death."""
         self._lock = threading.Lock()
-        if (helper := self._let_go()) is not None:
+        if (helper := self._close_pipe()) is not None:
             helper.returncode = 0  # It is not this process's child to wait for.
 
-    def _let_go(self) -> subprocess.Popen[bytes] | None:
-        helper, self._helper = self._helper, None
+    def _close_pipe(self) -> subprocess.Popen[bytes] | None:
+        helper, self.helper = self.helper, None
         if helper is not None and helper.stdin is not None:
             helper.stdin.close()
         return helper
+
+
+def _line(*message: str | float) -> bytes:
+    return json.dumps(message).encode() + b"\n"
 
 
 _reaper = _Reaper()
@@ -93,8 +97,29 @@ def start_group(
     )
 
 
+def fork_group(*, grace: float) -> int:
+    """As `os.fork`, but the fork leads a new session, so Ctrl-C reaches only the parent."""
+    with open(os.dup(_reaper.pipe().fileno()), "wb", buffering=0) as pipe:  # A fork closes the original.
+        if (pid := os.fork()) == 0:
+            with contextlib.suppress(OSError):
+                os.setsid()
+                pipe.write(_line("group", os.getpid(), grace))
+    return pid
+
+
+@contextlib.contextmanager
+def temporarily() -> Iterator[None]:
+    """If the helper has to start for this block, it ends with it. For a process with one thread."""
+    was_started = _reaper.helper is not None
+    try:
+        yield
+    finally:
+        if not was_started:
+            _reaper.finish()
+
+
 def forget_group(group: int) -> None:
-    """Call this once a group is dead, because its number can be given out again."""
+    """Call this before the leader is reaped, after which its number can be given out again."""
     _reaper.tell("forget", group)
 
 

@@ -1,86 +1,72 @@
-"""Keeping the roles of `wireloom run` alive."""
+"""Restarting children that exit, as `wireloom run` does for its roles and its Redis."""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NoReturn, Protocol, Self
+from typing import NoReturn, Self
 
 import structlog
 
 from ...model.backoff import backoff
 from ...model.errors import WireloomError
-from .forks import Fork, Lifeline
+from .child import Child
+from .forks import Fork
+from .reaper_main import stop_all
 
-_TICK = 0.1
-_LEEWAY = 1.0  # past the grace period, for the roles' own last resort
-_SETTLED = 30.0  # a process that has lived this long starts its back-off afresh
+_POLL_INTERVAL = 0.1
+_EXTRA_GRACE = 1.0  # A role ends itself when its grace period is over, and is killed only if that fails.
+_BACKOFF_RESET = 30.0  # A process that has lived this long starts its back-off afresh.
 
 log = structlog.get_logger()
 
 
-class _Running(Protocol):
-    @property
-    def returncode(self) -> int | None: ...
+class _Supervised:
+    def __init__(self, name: str, start: Callable[[], Child]) -> None:
+        self._name = name
+        self._start = start
+        self.child: Child | None = start()
+        self._start_time = time.monotonic()  # in the future while there is no child
+        self._failures = 0
 
+    def restart_if_due(self, now: float) -> None:
+        if self.child is None and now >= self._start_time:
+            try:
+                self.child, self._start_time = self._start(), now
+            except (WireloomError, OSError) as error:
+                self._back_off(now, error=str(error))
+        elif self.child is not None and not self.child.running:
+            self._back_off(now, status=self.child.returncode)
 
-@dataclass
-class _Charge:
-    name: str
-    start: Callable[[], _Running]
-    process: _Running | None
-    since: float  # when it started or, with no process, when it will
-    failures: int = 0
+    def _back_off(self, now: float, **cause: object) -> None:
+        self._failures = 1 if now - self._start_time > _BACKOFF_RESET else self._failures + 1
+        delay = backoff(self._failures, first=0.5, cap=30)
+        log.warning(
+            "a process ended, and starts again", process=self._name, retry_in=round(delay, 1), **cause
+        )
+        self.child, self._start_time = None, now + delay
 
 
 class Supervisor:
-    """Leaving its `with` block stops the forks that it has started."""
+    """Restarts children, with back-off. Leaving its `with` block stops those that it has forked."""
 
     def __init__(self, grace: float) -> None:
-        self._grace = grace
-        self._lifeline = Lifeline()
-        self._charges: list[_Charge] = []
+        self._grace = grace + _EXTRA_GRACE
+        self._supervised: list[_Supervised] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        forks = [charge.process for charge in self._charges if isinstance(charge.process, Fork)]
-        try:
-            for fork in forks:
-                fork.terminate()
-            deadline = time.monotonic() + self._grace + _LEEWAY
-            while any(fork.returncode is None for fork in forks) and time.monotonic() < deadline:
-                time.sleep(_TICK / 5)
-        finally:  # a second Ctrl-C cuts the grace period short
-            for fork in forks:
-                fork.kill()
+        stop_all(one.child for one in self._supervised if isinstance(one.child, Fork))
 
-    def keep(self, name: str, start: Callable[[], _Running]) -> None:
+    def keep(self, name: str, start: Callable[[], Child]) -> None:
         """Call `start` now, and again whenever its process has ended."""
-        self._charges.append(_Charge(name, start, start(), time.monotonic()))
+        self._supervised.append(_Supervised(name, start))
 
     def fork(self, name: str, function: Callable[[], object]) -> None:
-        self.keep(name, lambda: Fork(function, self._lifeline))
+        self.keep(name, lambda: Fork(function, self._grace))
 
     def watch(self) -> NoReturn:
         while True:
-            time.sleep(_TICK)
-            for charge in self._charges:
-                _tend(charge, time.monotonic())
-
-
-def _tend(charge: _Charge, now: float) -> None:
-    if charge.process is None and now >= charge.since:
-        try:
-            charge.process, charge.since = charge.start(), now
-        except (WireloomError, OSError) as error:
-            _back_off(charge, now, error=str(error))
-    elif charge.process is not None and (status := charge.process.returncode) is not None:
-        _back_off(charge, now, status=status)
-
-
-def _back_off(charge: _Charge, now: float, **cause: object) -> None:
-    charge.failures = 1 if now - charge.since > _SETTLED else charge.failures + 1
-    delay = backoff(charge.failures, first=0.5, cap=30)
-    log.warning("a process ended, and starts again", process=charge.name, retry_in=round(delay, 1), **cause)
-    charge.process, charge.since = None, now + delay
+            time.sleep(_POLL_INTERVAL)
+            for one in self._supervised:
+                one.restart_if_due(time.monotonic())
