@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import signal
 import ssl
 import sys
 from contextlib import suppress
@@ -13,9 +14,11 @@ from support.api import POD, ROOT, Api
 from support.installation import eventually
 from support.system.pods import needs_node, start_pod
 
-from wireloom import Client, WireloomError
+from wireloom import Client, Kind, WireloomError
 from wireloom.local import Node, Process
+from wireloom.local.node.cgroups import Limits
 
+NODE = Kind("v1", "Node")
 SYSCTLS = ("vm/overcommit_memory", "kernel/panic", "kernel/panic_on_oops", "net/ipv4/ip_forward")
 
 OWNER = """
@@ -129,6 +132,35 @@ def test_a_node_takes_no_resize_which_would_crash_its_kubelet(servers):
         eventually(lambda: api.get(POD, "sized")["status"]["phase"] == "Running", timeout=60)
         with pytest.raises(WireloomError, match="node without support for resize"):
             api.patch(POD, "sized", {"spec": {"containers": [asking("20m")]}}, subresource="resize")
+    api.clean()
+
+
+@needs_node
+def test_a_privileged_pod_is_stopped_by_the_limits_of_its_node(servers):
+    """Each Pod ends by itself, a little past its limit, so it would do no harm with none."""
+
+    def outcome(name, *command):
+        container = {"name": "main", "image": node.image, "imagePullPolicy": "Never", "command": command}
+        container |= {"securityContext": {"privileged": True}}
+        api.create(
+            POD, name, spec={"nodeName": node.name, "restartPolicy": "Never", "containers": [container]}
+        )
+        eventually(lambda: api.get(POD, name)["status"]["phase"] in ("Succeeded", "Failed"), timeout=120)
+        return api.get(POD, name)["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"]
+
+    def allocate(mebibytes):
+        return "dd", "if=/dev/zero", "of=/dev/null", f"bs={mebibytes}M", "count=1"
+
+    def fork(count):
+        return "sh", "-c", f"for one in $(seq {count}); do sleep 60 & done"
+
+    api = Api(servers["edge1"])
+    with Node(servers["edge1"], "small", Limits(memory=384 << 20, processes=300)) as node:
+        assert api.get(NODE, node.name)["status"]["allocatable"]["memory"] == "384Mi"
+        assert outcome("modest-memory", *allocate(32)) == 0
+        assert outcome("greedy-memory", *allocate(512)) == 128 + signal.SIGKILL
+        assert outcome("modest-forks", *fork(20)) == 0
+        assert outcome("greedy-forks", *fork(400)) == 2  # the shell's status when it cannot fork
     api.clean()
 
 

@@ -1,4 +1,8 @@
-"""Real servers on this machine, for tests, the demo and `wireloom run`."""
+"""Real servers on this machine, for tests, the demo and `wireloom run`.
+
+`servers` has etcd, kube-apiserver and Redis, and `node` a kubelet that runs Pods. Each is a context manager.
+They run on `process`, which sees that no process, folder or cgroup outlives the program that made it.
+"""
 
 from .local_fleet import LocalFleet
 from .node.node import Node

@@ -1,5 +1,6 @@
-"""What containerd, the CNI plugins and the kubelet are told, so that they run inside a node's walls."""
+"""What containerd, the CNI plugins and the kubelet are told, so that they run in a node's namespaces."""
 
+import os
 from pathlib import Path
 
 from ...model.objects import Object
@@ -30,7 +31,8 @@ def pod_network(subnet: str) -> Object:
     return {"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]}
 
 
-def kubelet(port: int) -> Object:
+def kubelet(port: int, memory_limit: int) -> Object:
+    machine_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -47,6 +49,8 @@ def kubelet(port: int) -> Object:
         "volumePluginDir": f"{FOLDER}/volume-plugins",
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
+        # The kubelet takes the whole machine's memory for the node's, and would admit Pods that cannot fit.
+        "systemReserved": {"memory": str(max(0, machine_memory - memory_limit))},
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
         "resolvConf": "",

@@ -15,7 +15,7 @@ _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def busybox_image(program: Path) -> bytes:
-    """Of a static busybox. Its command sleeps, as a sandbox's must."""
+    """An image of a static busybox. Its command sleeps, as a sandbox's must."""
     return archive([BUSYBOX], [busybox_layer(program)], Env=["PATH=/bin"], Cmd=["sleep", "2147483647"])
 
 
@@ -28,7 +28,7 @@ def busybox_layer(program: Path) -> bytes:
 
 
 def archive(names: Sequence[str], layers: Sequence[bytes], **runs_with: object) -> bytes:
-    """For `ctr images import`. `runs_with` has the fields of an image's config, such as Entrypoint."""
+    """An image for `ctr images import`. `runs_with` has the fields of its config, such as Entrypoint."""
     files = {f"layer{number}.tar": layer for number, layer in enumerate(layers)}
     config = {
         "os": "linux",

@@ -1,7 +1,8 @@
-"""A node's first process: it walls the node in, then runs containerd and the kubelet.
+"""A node's init: it isolates the node, then runs containerd and the kubelet.
 
 It starts in new PID and mount namespaces, so when it ends the kernel ends every process and mount of the
-node. Its argument is a JSON object, written by `node`. It imports only the standard library.
+node. Its argument is a JSON object, written by `node`. It imports only the standard library, and
+reaps every orphan of the node, so it cannot use the `Supervisor`.
 """
 
 import contextlib
@@ -36,13 +37,13 @@ def run(*argv: str | Path) -> None:
 
 
 def unshare(flag: int) -> None:
-    """For the calling thread and those that it goes on to start."""
+    """Make a namespace for the calling thread, and for those that it goes on to start."""
     if ctypes.CDLL(None, use_errno=True).unshare(flag):
         raise OSError(ctypes.get_errno(), "cannot make a namespace")
 
 
 def isolate_network(address: str, api_port: int, kubelet_port: int) -> None:
-    """Only two loopback ports cross the wall: the API server's outwards, and the kubelet's inwards."""
+    """Only two loopback ports are relayed: the API server's outwards, and the kubelet's inwards."""
     from_host = socket.create_server((LOOPBACK, kubelet_port))
     from_node: queue.SimpleQueue[socket.socket] = queue.SimpleQueue()
     # Started first, so that it stays on the host's network.
@@ -88,13 +89,13 @@ def isolate_cgroups(cgroups: list[dict[str, str]]) -> None:
     for cgroup in cgroups:
         os.makedirs(cgroup["mount"], exist_ok=True)
         run("mount", "-t", cgroup["type"], "-o", cgroup["options"], "cgroup", cgroup["mount"])
-        if cgroup["type"] == "cgroup2":  # where a group with processes cannot hand controllers down
+        if cgroup["type"] == "cgroup2":  # A v2 group with processes cannot delegate controllers.
             os.makedirs(leaf := Path(cgroup["mount"], "init"), exist_ok=True)
             (leaf / "cgroup.procs").write_text("0")
 
 
 def isolate_files(folder: Path) -> None:
-    """containerd, the kubelet and the CNI plugins each have paths there that cannot be configured."""
+    """containerd, the kubelet and the CNI plugins use paths that cannot be configured, so mount over those."""
     run("mount", "-t", "proc", "proc", "/proc")
     run("mount", "--bind", folder / "var/log", "/var/log")
     run("mount", "--bind", folder / "var/lib", "/var/lib")
@@ -103,10 +104,10 @@ def isolate_files(folder: Path) -> None:
         stand_in = Path("/run", name.replace("/", "."))
         stand_in.write_text(f"{value}\n")
         run("mount", "--bind", stand_in, f"/proc/sys/{name}")
-    run("mount", "--make-rshared", "/")  # among the node's own, having been cut off from the host's
+    run("mount", "--make-rshared", "/")  # Only within the node: `unshare` has made the mounts private.
 
 
-class Service:
+class Daemon:
     """A program that is started again when it exits, as on any node: its containers outlive it."""
 
     def __init__(self, argv: list[str]) -> None:
@@ -118,20 +119,20 @@ class Service:
         now = time.monotonic()
         self._exits = [*(then for then in self._exits if now - then < _WITHIN_SECONDS), now]
         self.process.returncode = status  # or `subprocess` would wait for its id, which may be given out anew
-        news = f"{Path(self._argv[0]).name} exited with status {status}"
+        message = f"{Path(self._argv[0]).name} exited with status {status}"
         if len(self._exits) == _MOST_EXITS:
-            sys.exit(f"{news}, and {_MOST_EXITS} times within {_WITHIN_SECONDS} s: the node stops")
-        print(f"{news}: starting it again", flush=True)
+            sys.exit(f"{message}, and {_MOST_EXITS} times within {_WITHIN_SECONDS} s: the node stops")
+        print(f"{message}: starting it again", flush=True)
         time.sleep(0.5)  # a kubelet exits at once while containerd is down
         self.process = subprocess.Popen(self._argv)
 
 
-def keep_running(*services: Service) -> None:
+def keep_running(*daemons: Daemon) -> None:
     while True:
         pid, status = os.wait()  # also for the node's orphans
-        for service in services:
-            if service.process.pid == pid:
-                service.restart(os.waitstatus_to_exitcode(status))
+        for daemon in daemons:
+            if daemon.process.pid == pid:
+                daemon.restart(os.waitstatus_to_exitcode(status))
 
 
 def main() -> None:
@@ -143,9 +144,9 @@ def main() -> None:
     isolate_network(plan["address"], plan["api_port"], plan["kubelet_port"])
     isolate_cgroups(plan["cgroups"])
     isolate_files(folder)
-    containerd = Service(plan["containerd"])
+    containerd = Daemon(plan["containerd"])
     run(*plan["import"])  # which waits for containerd
-    keep_running(containerd, Service(plan["kubelet"]))
+    keep_running(containerd, Daemon(plan["kubelet"]))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from ..process import reaper
 from ..servers.apiserver import ApiServer
 from ..servers.server import Server
 from . import cgroups, config, images
+from .cgroups import Limits
 
 _NODE = Kind("v1", "Node")
 _MAIN = Path(__file__).with_name("main.py")
@@ -34,6 +35,7 @@ _DEBIAN_PACKAGES = {
     "unshare": "util-linux",
 }
 
+_DEFAULT_LIMITS = Limits()
 _numbers = itertools.cycle(range(1, 255))
 
 
@@ -42,19 +44,20 @@ class Node(Server):
 
     Nothing schedules: give a Pod this `name` as its `nodeName`, and `image` as its image.
     `address` is the node's InternalIP, on its bridge `lan`. If the kubelet or containerd exits, it is
-    started again, and the Pods run on.
+    started again, and the Pods run on. `limits` keep a runaway Pod from taking the machine down.
     """
 
     program = "kubelet"
-    grace = 0.0  # Its first process takes all the others with it.
+    grace = 0.0  # When the node's init is killed, the kernel kills all its other processes.
     image = images.BUSYBOX
 
-    def __init__(self, server: ApiServer, name: str) -> None:
+    def __init__(self, server: ApiServer, name: str, limits: Limits = _DEFAULT_LIMITS) -> None:
         if missing := self.missing():
             raise WireloomError(f"a local node needs {', '.join(missing)}")
         super().__init__(f"the node {name!r}", ())
         self.server = server
         self.name = name
+        self.limits = limits
         self._number = next(_numbers)
         self.address = f"192.0.2.{self._number}"
         self._api = KubeClient(load_home(str(server.kubeconfig), None))
@@ -78,8 +81,8 @@ class Node(Server):
 
     @property
     def pid(self) -> int:
-        """Of the node's first process, whose namespaces are the node's."""
-        if not self.process.running:  # and that id may be another's by now
+        """The id of the node's init, whose namespaces are the node's."""
+        if not self.process.running:  # The id may be another process's by now.
             raise self._with_log(f"{self._title} has stopped with status {self.process.returncode}")
         return int((self.folder / "pid").read_text())
 
@@ -89,7 +92,7 @@ class Node(Server):
         return ["nsenter", f"--target={self.pid}", "--all"]
 
     def run(self, *argv: str) -> str:
-        """The output of such a program."""
+        """Run one of the host's programs as on the node, and return its output."""
         return _output(*self.entering, *argv)
 
     def load(self, image: bytes) -> None:
@@ -111,7 +114,8 @@ class Node(Server):
     def close(self) -> None:
         try:
             self.stop()
-            for cgroup in self._cgroups:  # which waits for the last process, so that none writes on
+            # This waits for the node's last process, so that none writes to the folder as it is removed.
+            for cgroup in self._cgroups:
                 reaper.remove_cgroup(Path(cgroup.path))
             with self._api, suppress(WireloomError):  # its API server may have stopped first
                 self._api.delete(_NODE, "", self.name, timeout=5)
@@ -120,6 +124,7 @@ class Node(Server):
 
     def _command(self) -> list[str | Path]:
         self._cgroups = self._cgroups or cgroups.make(self.folder.name)
+        cgroups.limit(self._cgroups, self.limits)
         self._register()
         files = config.FOLDER
         plan = {
@@ -132,8 +137,8 @@ class Node(Server):
             "import": ["ctr", "-n=k8s.io", "--connect-timeout=60s", "images", "import", f"{files}/image.tar"],
             "kubelet": [str(word) for word in super()._command()],
         }
-        walls = ("--pid", "--fork", "--kill-child", "--mount", "--propagation=private", "--uts", "--ipc")
-        return ["unshare", *walls, sys.executable, "-I", "-S", _MAIN, json.dumps(plan)]
+        namespaces = ("--pid", "--fork", "--kill-child", "--mount", "--propagation=private", "--uts", "--ipc")
+        return ["unshare", *namespaces, sys.executable, "-I", "-S", _MAIN, json.dumps(plan)]
 
     def _prepare(self) -> list[str]:
         files = config.FOLDER
@@ -144,7 +149,7 @@ class Node(Server):
             "authority.crt": self.server.authority.decode(),
             "containerd.toml": config.containerd(_cni_plugins() or Path()),
             "kubeconfig": self.server.kubeconfig_for("admin"),
-            "kubelet.yaml": json.dumps(config.kubelet(self.port)),
+            "kubelet.yaml": json.dumps(config.kubelet(self.port, self.limits.memory)),
             "pods.conflist": json.dumps(config.pod_network(f"10.244.{self._number}.0/24")),
         }.items():
             (outside / name).write_text(text)
@@ -173,7 +178,7 @@ class Node(Server):
         return any((one["type"], one["status"]) == ("Ready", "True") for one in conditions)
 
     def _environment(self) -> dict[str, str]:
-        """No proxy settings, which could not be followed."""
+        """Without the user's proxy settings, since the node has no route to a proxy."""
         return {"PATH": os.environ.get("PATH", os.defpath)}
 
 
