@@ -9,6 +9,10 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # Test processes. Each starts servers of its own, and needs about 2 GB.
 JOBS ?= 3
 
+# What `make test` runs: all, or some of quick, servers and system. tests/support/tiers.py sorts the tests.
+comma := ,
+TIERS ?= $(or $(WIRELOOM_TEST_TIERS),quick$(comma)servers)
+
 # These install inside the wireloom package: see package-dir in pyproject.toml.
 MAPPED := operators scheduler watchers workers
 
@@ -16,12 +20,14 @@ MAPPED := operators scheduler watchers workers
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-lowest lint docs chart record chaos bench
+.PHONY: help demo test test-quick test-system test-lowest lint docs chart record chaos bench
 .NOTPARALLEL:
 
 help:
 	@echo "make demo    run the example on a local fleet of real API servers"
-	@echo "make test    run the tests (ARGS=\"-m 'not install'\" leaves out the slowest)"
+	@echo "make test    run the quick tests, then those on real servers (TIERS=all adds the system tests)"
+	@echo "make test-quick    run the tests that need no server"
+	@echo "make test-system   run those that need root or Debian's programs, or take long: it starts privileged Pods"
 	@echo "make test-lowest   run a few tests on the lowest versions that pyproject.toml allows"
 	@echo "make lint    check style, types and layers"
 	@echo "make docs    build the manual into site/"
@@ -33,9 +39,22 @@ help:
 demo: .venv/installed-all
 	.venv/bin/wireloom demo $(ARGS)
 
-# The files keep their order, which ends with the short ones.
-test: .venv/installed-dev
-	.venv/bin/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
+# A file's tests stay in one process, since they may share servers.
+PYTEST := .venv/bin/python -m pytest --dist loadfile --no-loadscope-reorder
+
+# The quick tier goes first, so that a plain mistake shows within a minute. With ARGS there is just one run,
+# since ARGS may choose nothing from one of the two.
+TIER_LIST := $(TIERS:all=quick,servers,system)
+AFTER_QUICK := $(if $(ARGS),,$(filter-out $(TIER_LIST),$(TIER_LIST:quick,%=%)))
+test: .venv/installed-dev $(if $(AFTER_QUICK),test-quick)
+	WIRELOOM_TEST_TIERS=$(or $(AFTER_QUICK),$(TIERS)) $(PYTEST) --numprocesses $(JOBS) $(ARGS)
+
+# These tests never wait, so more processes than cores would only repeat the imports.
+test-quick: .venv/installed-dev
+	WIRELOOM_TEST_TIERS=quick $(PYTEST) --numprocesses auto --maxprocesses $(JOBS) $(ARGS)
+
+test-system: .venv/installed-dev
+	WIRELOOM_TEST_TIERS=system $(PYTEST) --numprocesses $(JOBS) $(ARGS)
 
 # In a venv that is thrown away. The test tools have no lower bounds, so they are installed apart.
 LOWEST_TESTS := tests/kube/test_credentials.py tests/end_to_end/test_secrecy.py \

@@ -8,6 +8,7 @@ import threading
 
 import pytest
 import structlog
+from support import tiers
 from support.api import GADGET_CRD, WIDGET_CRD, Api
 from support.installation import Installation
 from support.kube.fault_proxy import FaultProxy
@@ -20,6 +21,10 @@ from wireloom.local import LocalFleet, RedisServer
 # Dozens of servers share the cores. With a thread for each core, they spend a fifth more on handing over.
 os.environ.setdefault("GOMAXPROCS", "1")
 os.environ.setdefault("GOGC", "300")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(tiers)
 
 
 def pytest_collection_finish():
@@ -107,22 +112,3 @@ def edge(installation):
 def proxy(servers):
     with FaultProxy(servers["edge1"]) as started:
         yield started
-
-
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport():
-    return fail_if_skipped_in_ci((yield))
-
-
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_make_collect_report():
-    return fail_if_skipped_in_ci((yield))
-
-
-def fail_if_skipped_in_ci(report):
-    """In CI a skip means that something is missing from the machine, and would go unnoticed."""
-    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
-        _, _, reason = report.longrepr
-        report.outcome = "failed"
-        report.longrepr = f"No test may be skipped when CI=true. {reason}"
-    return report

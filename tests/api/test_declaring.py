@@ -87,6 +87,7 @@ print(app._indexes[0]._id, app._controllers[0].revision)
 """
 
 
+@pytest.mark.servers
 def test_fingerprints_follow_the_code_and_not_the_process_or_path(tmp_path):
     def fingerprints(name, **values):
         (file := tmp_path / name).write_text(OPERATOR.format(**values))
@@ -99,6 +100,7 @@ def test_fingerprints_follow_the_code_and_not_the_process_or_path(tmp_path):
     assert fingerprints("four.py", label="d", number=1)[0] != index
 
 
+@pytest.mark.servers
 def test_a_revision_covers_the_packages_around_a_reconcilers_own(tmp_path):
     def revision(rules):
         (tmp_path / "shop/__init__.py").write_text(rules)

@@ -131,6 +131,7 @@ def test_an_index_and_a_mapper_follow_their_model(fingerprints):
     assert [old != new for old, new in zip(one, other, strict=True)] == [True, True, True]
 
 
+@pytest.mark.servers
 def test_an_installed_package_has_the_fingerprints_of_its_source_tree(tmp_path):
     def fingerprints(folder, value, seed):
         files = {

@@ -4,6 +4,7 @@ from chaos.checker import Run, overlaps
 from chaos.world import play
 
 
+@pytest.mark.system
 def test_a_short_run_finds_nothing(tmp_path):
     faults = [
         "freeze-watcher",

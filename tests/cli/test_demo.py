@@ -15,6 +15,8 @@ from support.system.pods import needs_node
 from wireloom.cli.demo.flower import Flower
 from wireloom.local import Process, find
 
+pytestmark = pytest.mark.servers
+
 FAILING_DEMO = """
 import sys
 from wireloom.cli import main
@@ -145,6 +147,7 @@ def test_the_wiring_demo_says_what_the_machine_lacks(user):
     assert re.search(r"the wiring demo needs (Linux|root|cgroups|.*containerd)", user.demo.output())
 
 
+@pytest.mark.system
 def test_a_failing_step_ends_it_with_the_logs_and_leaves_nothing(user, tmp_path):
     (tmp_path / "failing.py").write_text(FAILING_APP)
     user.start(sys.executable, "-c", FAILING_DEMO, "demo", "--once", tmp_path / "failing.py")
@@ -157,6 +160,7 @@ def test_a_failing_step_ends_it_with_the_logs_and_leaves_nothing(user, tmp_path)
     assert "Every step passed" not in output
 
 
+@pytest.mark.system
 def test_it_stays_up_with_commands_that_work_until_ctrl_c(user):
     user.start(*WIRELOOM, "demo")
     user.wait_for("Ctrl-C stops")
@@ -187,6 +191,7 @@ def test_it_stays_up_with_commands_that_work_until_ctrl_c(user):
     assert user.leftovers() == []
 
 
+@pytest.mark.system
 def test_ctrl_c_during_a_step_leaves_nothing(user):
     user.start(*WIRELOOM, "demo", "--once")
     user.wait(lambda: len(list(user.temporary.glob("*kube-apiserver*/log"))) == 3 and len(user.family) > 5)
@@ -195,6 +200,7 @@ def test_ctrl_c_during_a_step_leaves_nothing(user):
     assert user.leftovers() == []
 
 
+@pytest.mark.system
 def test_sigkill_leaves_nothing(user):
     user.start(*WIRELOOM, "demo")
     user.wait_for("Register the members")

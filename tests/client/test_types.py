@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from support.api import ROOT
 
 OPERATOR = """
@@ -57,6 +58,7 @@ def script(client: Client) -> None:
 """
 
 
+@pytest.mark.servers
 def test_mypy_knows_what_each_call_returns_for_resources_and_for_kinds(tmp_path):
     (file := tmp_path / "typed_operator.py").write_text(OPERATOR)
     options = ["--strict", "--follow-imports=silent", f"--cache-dir={ROOT / '.mypy_cache/tests'}"]

@@ -17,6 +17,8 @@ from wireloom.settings import Settings
 
 from .helm import CHART, OPERATORS, Helm, problems_gateway, widget_app
 
+pytestmark = pytest.mark.servers
+
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 DAEMON_SET = Kind("apps/v1", "DaemonSet")
@@ -110,6 +112,7 @@ def test_no_tool_may_prune_a_crd_or_a_namespace(helm):
         assert {one["kustomize.toolkit.fluxcd.io/prune"] for one in notes} == {"disabled"}
 
 
+@pytest.mark.system
 def test_the_defaults_install_on_a_bare_cluster_and_can_be_upgraded(server, tmp_path):
     helm, api = Helm(tmp_path, server.kubeconfig), Api(server, "plain")
     assert "kubectl -n plain exec deploy/wireloom-watcher" in helm.install("plain")
@@ -122,6 +125,7 @@ def test_the_defaults_install_on_a_bare_cluster_and_can_be_upgraded(server, tmp_
     helm("uninstall", "wireloom", "--namespace=plain")
 
 
+@pytest.mark.system
 def test_everything_installs_with_no_warning_from_pod_security_and_data_outlives_the_release(
     server, tmp_path
 ):

@@ -18,6 +18,8 @@ from wireloom.cli.demo.flower import Flower
 from wireloom.local import LocalFleet, Process, find, free_port
 from wireloom.store import Store
 
+pytestmark = pytest.mark.servers
+
 PASSWORDS = {"REDIS_PASSWORD": "forRedis1", "FLOWER_PASSWORD": "forFlower2"}
 ROLES = ("watcher", "scheduler", "worker")
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
@@ -129,6 +131,7 @@ class Host:
             print(f"--- {process.name}\n{process.output()[-5000:]}")  # pytest shows it if the test failed
 
 
+@pytest.mark.system
 def test_the_files_own_commands_reconcile_widgets_on_two_workers(tmp_path):
     # A cluster of its own, since the file's installation takes every Widget in every namespace.
     with LocalFleet(["mgmt"]) as fleet, contextlib.closing(Host(tmp_path)) as host:

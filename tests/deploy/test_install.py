@@ -13,7 +13,7 @@ import pytest
 from support.api import EXAMPLE, ROOT
 from support.system.programs import needs
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.system
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 

@@ -18,6 +18,8 @@ from wireloom.testing.accounts import install_account
 
 from .helm import CHART, Helm
 
+pytestmark = pytest.mark.system
+
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 ACCOUNT_KINDS = [
     Kind("v1", "ServiceAccount"),

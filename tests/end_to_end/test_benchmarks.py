@@ -5,6 +5,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
 from support.api import ROOT
 
 NAMES = [
@@ -22,6 +23,7 @@ NAMES = [
 ]
 
 
+@pytest.mark.system
 def test_the_quick_form_reports_every_target(tmp_path):
     command = [sys.executable, "-m", "benchmarks", "--quick", "--out", tmp_path, *NAMES]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)

@@ -11,6 +11,8 @@ from wireloom.local import ApiServer, RedisServer
 from wireloom.store.broker.celery_app import Dispatcher
 from wireloom.store.work_items import WorkItem
 
+pytestmark = pytest.mark.system
+
 
 def ended(installation, cluster=None):
     return [one.seen for one in records(installation, "end") if cluster in (None, one.cluster)]

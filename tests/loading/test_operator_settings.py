@@ -185,6 +185,7 @@ print(load_apps(["op.py"])[0]._controllers[0].revision)
 """
 
 
+@pytest.mark.servers
 def test_the_revision_follows_the_settings_and_is_alike_in_every_process():
     def revision(**flags):
         return load_apps(["op.py"], flags)[0]._controllers[0].revision

@@ -72,9 +72,7 @@ def test_a_program_is_fetched_once_and_says_so_on_stderr(channel, capfd):
 
 def test_processes_that_ask_at_once_share_one_fetch(channel):
     publish(channel, "3.4.16")
-    code = (
-        f"from wireloom.local import programs as p; p.CHANNEL = {programs.CHANNEL!r}; print(p.find('etcd'))"
-    )
+    code = f"import {programs.__name__} as p; p.CHANNEL = {programs.CHANNEL!r}; print(p.find('etcd'))"
     askers = [
         subprocess.Popen(
             [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True

@@ -19,6 +19,8 @@ import yaml
 from wireloom.local import ApiServer, Etcd, LocalFleet, RedisServer, ports
 from wireloom.model.errors import UsageError, WireloomError
 
+pytestmark = pytest.mark.servers
+
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

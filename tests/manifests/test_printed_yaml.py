@@ -52,6 +52,7 @@ def widget(spec):
     return manifest(WIDGET, "a", spec=spec)
 
 
+@pytest.mark.servers
 def test_what_looks_like_another_type_stays_a_string_as_a_value_and_as_a_key(capsys):
     specs = [{word: word for word in words} for words in (sorted(SPELLINGS), SHORT)]
     output.print_manifests(map(widget, specs))
@@ -59,6 +60,7 @@ def test_what_looks_like_another_type_stays_a_string_as_a_value_and_as_a_key(cap
     assert [one["spec"] for one in yaml.load_all(text, yaml.CSafeLoader)] == specs
 
 
+@pytest.mark.servers
 @pytest.mark.parametrize("allow_unicode", [False, True])
 def test_any_data_comes_back_the_same(allow_unicode):
     specs = []
@@ -95,6 +97,7 @@ def test_a_model_with_x_and_y_is_stored_with_x_and_y(servers, capsys):
     kubectl("delete", "--wait=false", *flags, given=printed)
 
 
+@pytest.mark.servers
 @pytest.mark.parametrize(
     ("command", "content"),
     [
@@ -123,6 +126,7 @@ def test_kubectl_reads_what_an_operators_command_prints(tmp_path, command, conte
     assert read == list(yaml.safe_load_all(done.stdout))
 
 
+@pytest.mark.servers
 def test_a_kubeconfig_keeps_a_token_that_looks_like_a_number(tmp_path):
     config = {
         "current-context": "a",
@@ -151,6 +155,7 @@ def test_what_json_cannot_hold_is_refused():
         to_yaml({"data": b"x"})
 
 
+@pytest.mark.servers
 def test_the_test_plugin_reads_a_crd_file_as_kubectl_does(tmp_path):
     odd = {"", "-", "---", "...", "<<", "0b-1", "1e999", "9" * 30, ".inf", "-.inf", "+.inf", ".nan"}
     values = "".join(f"  - {word}\n" for word in sorted(SPELLINGS) if word.lower() not in odd)

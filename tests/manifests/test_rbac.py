@@ -17,6 +17,8 @@ from wireloom.model.events import EVENT
 from wireloom.model.guesses import plural_of
 from wireloom.settings import FleetSettings
 
+pytestmark = pytest.mark.servers
+
 RACKS = str(ROOT / "tests/apps/typed_racks.py")
 RACK = Kind("racks.wireloom.test/v1", "Rack")
 REVIEW = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}}

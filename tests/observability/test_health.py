@@ -73,6 +73,7 @@ def test_a_stuck_watcher_is_unhealthy_and_gives_up_its_clusters(installation):
     eventually(lambda: probe(stuck, "/healthz") == probe(stuck, "/readyz") == (200, "ok\n"))
 
 
+@pytest.mark.system
 def test_run_answers_for_all_of_its_roles(installation):
     run = installation.start("run", STALLING, **PROBED)
     eventually(lambda: probe(run, "/readyz")[0] == 200)

@@ -198,6 +198,7 @@ def test_clean_up_on_a_clusters_deselection_asks_the_home_cluster(start_rig, ins
         assert ("clean w" in calls) == is_cleaned
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(("in_snapshot", "in_truth"), [(None, OURS), (OURS, None)])
 def test_a_restored_registry_is_doubted_while_home_is_away(
     servers_with_crds, tmp_path, in_snapshot, in_truth

@@ -136,6 +136,7 @@ def test_installations_on_one_redis_do_not_meet(bench, redis_url):
     assert (bench.versions(), bench.drain(), other.drain()) == ({}, [], ["c:a"])
 
 
+@pytest.mark.servers
 def test_a_redis_that_may_evict_is_refused():
     with RedisServer(["--maxmemory-policy", "allkeys-lru"]) as server:
         store = Store(server.url, "wireloom")

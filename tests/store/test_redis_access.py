@@ -21,6 +21,8 @@ from wireloom.model.errors import UsageError
 from wireloom.store import Store
 from wireloom.store.workqueue.dispatch_gates import DispatchGates
 
+pytestmark = pytest.mark.servers
+
 
 def refusal(url, broker=""):
     with pytest.raises(WireloomError) as caught:

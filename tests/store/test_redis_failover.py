@@ -19,6 +19,8 @@ from wireloom.store.redis.connection import Fenced, StoreUnavailable
 from wireloom.store.work_items import RUN_LEASE, WorkItem
 from wireloom.store.workqueue.tickets import Outcome
 
+pytestmark = pytest.mark.servers
+
 
 @contextmanager
 def replicated(*, sentinels, tls=None):
@@ -47,6 +49,7 @@ def restart(server):
     server.start()
 
 
+@pytest.mark.system
 def test_all_keys_converge_after_the_first_sentinel_stops_and_the_primary_freezes(
     servers_with_crds, tmp_path
 ):

@@ -15,6 +15,8 @@ from support.store.redis_servers import TunedRedis, socket_url
 from wireloom.store.redis.connection import StoreUnavailable
 from wireloom.store.work_items import RUN_LEASE
 
+pytestmark = pytest.mark.servers
+
 APP = ROOT / "tests/apps/redis_widgets.py"
 
 
@@ -102,6 +104,7 @@ def test_a_long_delay_runs_once_and_survives_the_death_of_every_worker(installat
     assert (len(records(installation)), snapshot.now >= due, snapshot.next_timer) == (2, True, None)
 
 
+@pytest.mark.system
 def test_work_resumes_after_a_purged_queue_and_a_half_open_consumer(installation, server, home, tmp_path):
     """The worker consumes from a server that falls silent, by a name that then leads to the right one."""
     name, queue = tmp_path / "broker", installation.store.connection.key("celery", "sizes")

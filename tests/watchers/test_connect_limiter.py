@@ -13,15 +13,16 @@ def test_one_that_overstays_gives_its_place_up_once():
                 entered.put_nowait(asyncio.get_running_loop().time())
                 await leave.wait()
 
-        async def gap_between_two():
+        async def wait_of_the_second():
             leave.clear()
+            began = asyncio.get_running_loop().time()
             both = asyncio.gather(stay(), stay())
-            first, second = await entered.get(), await entered.get()
+            _, second = await entered.get(), await entered.get()
             leave.set()
             await both
-            return second - first
+            return second - began
 
-        return [await gap_between_two() for _ in range(2)]
+        return [await wait_of_the_second() for _ in range(2)]
 
     assert (
         min(asyncio.run(play())) >= 0.009

@@ -279,6 +279,7 @@ def test_a_watcher_that_is_killed_within_a_list_leaves_it_unsynced_for_the_next(
     assert cached(installation) == {"w": 1}
 
 
+@pytest.mark.system
 def test_after_etcd_is_restored_the_cache_matches_the_server_and_keys_run(
     servers_with_crds, redis_server, tmp_path
 ):

@@ -101,6 +101,7 @@ def test_the_program_fails_unless_it_has_stored_routers(fleet, host, flags, caus
     assert fleet["edge1"].get(RESULT, "other", namespace=NAMESPACE) is None
 
 
+@pytest.mark.system
 def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet):
     home, nodes = fleet.home, [node(f"n{number}", f"r{number % 250}") for number in range(5000)]
 

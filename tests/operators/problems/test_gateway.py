@@ -161,6 +161,7 @@ def test_the_last_lab_is_handed_out_even_if_the_agent_writes_it_first(contest, m
     assert Allocator(contest.api, NAMESPACE).acquire("ospf").name == name(lab)
 
 
+@pytest.mark.system
 def test_fifty_requests_at_once_get_twenty_different_labs_and_thirty_refusals(contest, gateway):
     contest.ready_pool(20)
     with ThreadPoolExecutor(50) as threads:
@@ -169,6 +170,7 @@ def test_fifty_requests_at_once_get_twenty_different_labs_and_thirty_refusals(co
     assert sorted(login["name"] for _, login in answers if login) == names(contest.labs())
 
 
+@pytest.mark.system
 def test_a_scale_down_that_races_with_requests_deletes_no_assigned_lab(contest, gateway):
     problem = contest.ready_pool(20)
     contest.resize(problem, 0)

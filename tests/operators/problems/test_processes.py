@@ -17,6 +17,8 @@ from support.runs import is_idle
 
 from .contest import Contest, state
 
+pytestmark = pytest.mark.system
+
 
 class SlowRelay(Proxy):
     """Everything that the server says arrives `delay` seconds late."""

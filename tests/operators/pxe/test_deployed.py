@@ -79,6 +79,7 @@ def fleet(tmp_path_factory):
         yield fleet
 
 
+@pytest.mark.system
 def test_the_operators_deployment_is_accepted_and_serves_its_ports(fleet):
     assert fleet.home.dry_run(manifests()[-1])["spec"]["replicas"] == 1
     assert fleet.manager["command"] == ["wireloom", "run", "pxe"]
@@ -280,6 +281,7 @@ def _script(site):
     return script
 
 
+@pytest.mark.system
 def test_200_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
     home, edge = fleet.home, fleet["edge1"]
     fleet.operator.stop()  # so that the workers meet all machines at once

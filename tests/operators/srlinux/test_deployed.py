@@ -17,6 +17,8 @@ from wireloom import Kind
 from .device import HOST_KEYS, Device, free_port
 from .nodes import SRLINUX, create_node, phase, run_pod
 
+pytestmark = pytest.mark.system
+
 LICENCE = "a-licence-that-must-stay-secret"
 PORT = free_port()
 

@@ -24,6 +24,8 @@ from support.wiring.objects import (
 
 from wireloom import Conflict, Kind, NotFound
 
+pytestmark = pytest.mark.system
+
 MODEL = Kind("inv.nephio.org/v1alpha1", "NodeModel")
 
 

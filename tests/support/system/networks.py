@@ -18,7 +18,7 @@ from wireloom.local.node.main import relay
 needs_namespaces = (
     needs("ip", "nsenter", "setpriv", "unshare")
     if sys.platform == "linux" and os.geteuid() == 0
-    else pytest.mark.skip(reason="network namespaces need Linux and root")
+    else pytest.mark.system(missing=["Linux and root"])
 )
 
 

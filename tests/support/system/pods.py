@@ -6,7 +6,7 @@ from support.api import POD
 from wireloom.local import Node, Process, wait_until
 from wireloom.local.servers import programs
 
-needs_node = pytest.mark.skipif(bool(Node.missing()), reason=f"real Pods need {', '.join(Node.missing())}")
+needs_node = pytest.mark.system(missing=Node.missing())
 
 
 def start_control_plane(stack, server):

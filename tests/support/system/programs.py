@@ -7,6 +7,6 @@ import pytest
 
 
 def needs(*programs):
-    """A mark that skips a test unless the machine has each: a name on PATH, or a file's absolute path."""
+    """The mark of a system test that skips unless the machine has each: a name on PATH, or a file's path."""
     missing = [one for one in programs if not (Path(one).exists() if "/" in one else shutil.which(one))]
-    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}: see .ci/run")
+    return pytest.mark.system(missing=missing)
