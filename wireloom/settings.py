@@ -17,11 +17,12 @@ _DNS_LABEL_IN_WORDS = "up to 63 lower-case letters and digits, with '-' between 
 
 @dataclass(frozen=True)
 class Flag:
-    """How a setting looks on the command line. `expects` puts its pattern into words."""
+    """What the command line shows of a setting, beyond what its type says."""
 
-    placeholder: str
+    placeholder: str = ""
     short: str = ""
-    expects: str = ""
+    expects: str = ""  # its pattern, in words
+    separator: str = ""  # between the values of a list's default
 
 
 def _split_at(separator: str) -> BeforeValidator:
@@ -33,12 +34,12 @@ def _split_at(separator: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
-# A repeatable flag. Its variable holds the values separated by commas, or one to a line.
+# A repeatable flag. Its variable has the values separated by commas, or one to a line.
 _Namespaces = Annotated[
     tuple[Annotated[str, Field(pattern=rf"^(\*|{_DNS_LABEL})$")], ...],
     NoDecode,
     _split_at(","),
-    Flag("NAMESPACE", expects=f"{_DNS_LABEL_IN_WORDS}, or * for all"),
+    Flag("NAMESPACE", expects=f"{_DNS_LABEL_IN_WORDS}, or * for all", separator=","),
 ]
 _ClusterNames = Annotated[
     tuple[Annotated[str, Field(pattern=CLUSTER_NAME)], ...],
@@ -47,6 +48,7 @@ _ClusterNames = Annotated[
     Flag("NAME", expects=CLUSTER_NAME_IN_WORDS),
 ]
 _Lines = Annotated[tuple[str, ...], NoDecode, _split_at("\n")]
+_Seconds = Annotated[float, Flag("SECONDS")]
 
 _PORT = r"([0-9]{1,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
 _BindAddress = Annotated[
@@ -57,6 +59,8 @@ _BindAddress = Annotated[
 
 
 class Group(BaseSettings):
+    """Settings that belong together. Those that are not given are read from their variables."""
+
     model_config = SettingsConfigDict(
         env_prefix="WIRELOOM_",
         env_ignore_empty=True,
@@ -99,6 +103,8 @@ class HomeSettings(Group):
 
 
 class FleetSettings(Group):
+    """How clusters are registered, what their Secrets may ask for, and what is always cached."""
+
     secret_namespace: _Namespaces = Field(
         default=("wireloom",), min_length=1, description="Where kubeconfig Secrets are, or * for everywhere."
     )
@@ -136,7 +142,7 @@ class FleetSettings(Group):
         pattern=rf"^({_DNS_LABEL})?$",
         description="Where the controllers' Leases are. Default: the first --secret-namespace.",
     )
-    removal_grace: float = Field(
+    removal_grace: _Seconds = Field(
         default=60, ge=0, description="Seconds to wait for the return of a cluster's Secret, or of a label."
     )
 
@@ -156,13 +162,13 @@ class ProcessSettings(Group):
     metrics_bind_address: _BindAddress = Field(
         default="0", description="Where to serve the installation's /metrics, such as :8080. 0 is nowhere."
     )
-    grace_period: float = Field(
+    grace_period: _Seconds = Field(
         default=25, ge=1, description="Seconds after SIGTERM by which the process has ended."
     )
 
 
 class WatcherSettings(Group):
-    watch_timeout: float = Field(
+    watch_timeout: _Seconds = Field(
         default=60, ge=1, description="Seconds after which a watch is renewed, and a silent one noticed."
     )
 
@@ -262,7 +268,7 @@ class AccountSettings(RbacSettings):
 
 
 class ListingSettings(Group):
-    output: Annotated[Literal["table", "json"], Flag("", "-o")] = Field(
+    output: Annotated[Literal["table", "json"], Flag(short="-o")] = Field(
         default="table", description="How to print the list; json is one array."
     )
 
@@ -276,7 +282,7 @@ class GetSettings(ClusterFilter):
     selector: Annotated[str, Flag("SELECTOR", "-l")] = Field(
         default="", description="Only objects with these labels, as in app=web,tier!=db."
     )
-    output: Annotated[Literal["table", "wide", "json", "yaml", "name"], Flag("", "-o")] = Field(
+    output: Annotated[Literal["table", "wide", "json", "yaml", "name"], Flag(short="-o")] = Field(
         default="table", description="How to print the objects; name is cluster/namespace/name."
     )
 
@@ -294,7 +300,7 @@ class QueueListSettings(KeyFilter, ListingSettings):
 
 class PlanSettings(KeyFilter):
     key: Annotated[str, Flag("KEY")] = Field(default="", description="Only this cluster/namespace/name.")
-    sync_timeout: float = Field(
+    sync_timeout: _Seconds = Field(
         default=60, ge=1, description="Seconds to wait for the clusters to be listed."
     )
 

@@ -14,6 +14,7 @@ from wireloom import cli, output
 from wireloom.cli import flags
 from wireloom.cli.app import app
 from wireloom.cli.commands.kind_names import resolve
+from wireloom.loading.options import read_group, settings_of
 from wireloom.model.errors import WireloomError
 from wireloom.settings import Settings
 from wireloom.store.cache.caches import CacheState
@@ -65,7 +66,7 @@ def test_a_flag_beats_its_variable_even_a_bad_one(monkeypatch):
     monkeypatch.setenv("WIRELOOM_CONCURRENCY", "many")
     monkeypatch.setenv("WIRELOOM_SECRET_FINALIZER", "true")
     monkeypatch.setenv("WIRELOOM_SECRET_NAMESPACE", "a, b")
-    settings = flags.load(Settings, {"concurrency": "7", "secret_finalizer": False, "secret_namespace": None})
+    settings = read_group(Settings, {"concurrency": "7", "secret_finalizer": False, "secret_namespace": None})
     assert (settings.concurrency, settings.secret_finalizer) == (7, False)
     assert settings.secret_namespace == ("a", "b")
 
@@ -161,7 +162,7 @@ def settings_table():
     users = {}
     for name, command in COMMANDS.items():
         for group in flags.groups_of(inspect.unwrap(command.callback or (lambda: None))).values():
-            for one in flags.settings_of(group):
+            for one in settings_of(group):
                 default = one.default and f"`{one.default}`"
                 meaning = one.description.replace("*", r"\*")
                 users.setdefault(f"| `{one.flag}` | `{one.variable}` | {default} | {meaning} |", []).append(

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from wireloom.cli import flags
 from wireloom.cli.app import app
 from wireloom.loading.operators import find_operators, shared_options
+from wireloom.loading.options import settings_of
 
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)
 
@@ -91,7 +92,7 @@ def of_commands():
         for position, one in enumerate(one for one in command.params if not one.opts[0].startswith("-")):
             yield f"{path} takes {one.name} at {position + 1}"
         for group in flags.groups_of(inspect.unwrap(command.callback or (lambda: None))).values():
-            for one in flags.settings_of(group):
+            for one in settings_of(group):
                 yield f"{path} {one.flag} is ${one.variable}" + (f", or {one.default}" if one.default else "")
         for one in command.params:
             if one.envvar:

@@ -8,12 +8,12 @@ from typer.core import TyperCommand, TyperGroup
 
 from .. import logs
 from ..loading.operators import explain
+from ..loading.options import read_group
 from ..model.errors import WireloomError
 from ..settings import LogSettings
-from .flags import load
 
 ENTRY_POINTS = "wireloom.commands"
-_COMPLETION = ("install_completion", "show_completion")  # which would be for `wireloom` as a whole
+_COMPLETION = ("install_completion", "show_completion")  # `wireloom` itself has these flags.
 
 
 class WithOperatorCommands(TyperGroup):
@@ -25,10 +25,10 @@ class WithOperatorCommands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name in self.commands:
             return self.commands[cmd_name]
-        return next(map(_StandIn, entry_points(group=ENTRY_POINTS, name=cmd_name)), None)
+        return next(map(_LazyCommand, entry_points(group=ENTRY_POINTS, name=cmd_name)), None)
 
 
-class _StandIn(TyperCommand):
+class _LazyCommand(TyperCommand):
     """Enough to be listed. The real command takes over when there are arguments to parse."""
 
     def __init__(self, entry: EntryPoint) -> None:
@@ -36,7 +36,7 @@ class _StandIn(TyperCommand):
         self._entry = entry
 
     def make_context(self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any) -> Any:
-        settings = load(LogSettings, {})
+        settings = read_group(LogSettings, {})
         logs.configure(settings.log_level, settings.log_format, role=self._entry.name)
         try:
             command = typer.main.get_command(_as_typer(self._entry.load()))

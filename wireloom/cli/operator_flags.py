@@ -1,30 +1,27 @@
 """The flags of the APPs on a command line, which are known only once those have been imported."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import typer
-from pydantic_core import to_json, to_jsonable_python
 from typer.core import TyperCommand
 
 from .. import logs
 from ..client.scope import Scope
 from ..client.write_limits import ClientLimits, limited
 from ..loading.operators import Operator, find_operators, load_apps, shared_options
-from ..loading.options import Flags, Option
+from ..loading.options import Flags, Option, read_group
 from ..model.errors import UsageError
 from ..settings import LogSettings, ScopeSettings, WorkerSettings
-from .flags import load
+from .flags import parameter, with_signature
 from .outlining import parse_in_fork
 
-_PLACEHOLDERS = {int: "N", float: "NUMBER"}
-_PREFIX = "operator_"  # so that no field's name meets that of a parameter, or a Python keyword
+_PREFIX = "operator_"  # so that no field's name clashes with a parameter's, or is a Python keyword
 
 
 class WithOperatorFlags(TyperCommand):
-    """Parses twice: leniently to find the APPs, and then with their flags among its own."""
+    """A command that takes APPs. It parses twice: leniently to find them, and then with their flags too."""
 
     _limits = ClientLimits()
 
@@ -36,11 +33,11 @@ class WithOperatorFlags(TyperCommand):
         ctx.ignore_unknown_options = True
         known, _, _ = self.make_parser(ctx).parse_args(list(args))
         ctx.ignore_unknown_options = False
-        settings = load(LogSettings, known)
+        settings = read_group(LogSettings, known)
         logs.configure(settings.log_level, settings.log_format, role=str(self.name))  # an import may log
         is_role = any(one.name == "read_only" for one in self.params)  # Other commands only look at the APPs.
         self._limits = ClientLimits(
-            Scope.of(load(ScopeSettings, known)) if is_role else Scope(read_only=True)
+            Scope.of(read_group(ScopeSettings, known)) if is_role else Scope(read_only=True)
         )
         with limited(self._limits):  # An import may write through a Client, too.
             words = known["apps"] if isinstance(known.get("apps"), Sequence) else ()
@@ -53,13 +50,15 @@ class WithOperatorFlags(TyperCommand):
 
     def _forks(self, known: dict[str, Any]) -> bool:
         """Whether the command runs operators in forks of this process."""
-        return self.name == "run" or (self.name == "worker" and load(WorkerSettings, known).pool == "prefork")
+        return self.name == "run" or (
+            self.name == "worker" and read_group(WorkerSettings, known).pool == "prefork"
+        )
 
     def _parse_with_apps(self, ctx: Any, args: list[str], words: Sequence[str]) -> tuple[list[str], Flags]:
         """The arguments that are left over, and the values of the APPs' flags."""
         taken = {flag for one in self.params for flag in (*one.opts, *one.secondary_opts)}
         options = shared_options(_operators_among(words), taken)
-        self.params = [*self.params, *_parameters(options)]
+        self.params = [*self.params, *_click_parameters(options)]
         rest = super().parse_args(ctx, list(_with_plain_switches(args, options)))
 
         values = {option.name: ctx.params.pop(_PREFIX + option.name) for option in options}
@@ -78,7 +77,7 @@ def _with_plain_switches(words: Sequence[str], options: Sequence[Option]) -> Ite
 
 
 def _operators_among(words: Sequence[str]) -> list[Operator]:
-    """What follows a flag is never imported, unless an APP has shown that flag to be a switch."""
+    """A word after a flag may be its value, so it is imported only if an APP declares that flag a switch."""
     names: list[str] = []
     while True:
         operators = find_operators(names)
@@ -99,54 +98,7 @@ def _arguments(words: Sequence[str], switches: set[str]) -> Iterator[str]:
             yield word
 
 
-def _parameters(options: Sequence[Option]) -> list[Any]:
-    """Typer makes parameters only of a function's signature."""
-
-    def holder() -> None: ...
-
-    parameters = [_parameter(option) for option in options]
-    holder.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    holder.__annotations__ = {one.name: one.annotation for one in parameters}
+def _click_parameters(options: Sequence[Option]) -> list[Any]:
     scratch = typer.Typer(add_completion=False, rich_markup_mode=None)
-    scratch.command()(holder)
+    scratch.command()(with_signature(lambda: None, [parameter(option, _PREFIX) for option in options]))
     return typer.main.get_command(scratch).params
-
-
-def _parameter(option: Option) -> inspect.Parameter:
-    sentences = [option.field.description, "Repeatable." if option.shape == "list" else ""]
-    notes = "; ".join(filter(None, [option.variable, _default(option)]))
-    declared = typer.Option(
-        "/".join(option.spellings),
-        help=f"{' '.join(filter(None, sentences))}  [{notes}]".lstrip(),
-        metavar=None if option.shape == "switch" else _placeholder(option),
-        show_default=False,
-    )
-    given: Any = {"switch": bool, "list": list[str], "value": str}[option.shape]
-    return inspect.Parameter(
-        _PREFIX + option.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[given | None, declared],
-    )
-
-
-def _placeholder(option: Option) -> str:
-    if option.takes_json:
-        return "JSON"
-    return "|".join(option.choices) or next(
-        (_PLACEHOLDERS[t] for t in _PLACEHOLDERS if t in option.takes), "TEXT"
-    )
-
-
-def _default(option: Option) -> str:
-    if option.field.is_required():
-        return "required"
-    if option.is_secret or option.field.default_factory:
-        return ""
-    match to_jsonable_python(option.field.default, fallback=str):
-        case bool(value):
-            return f"default: {'on' if value else 'off'}"
-        case None | "" | []:
-            return ""
-        case value:
-            return f"default: {value if isinstance(value, str) else to_json(value).decode()}"

@@ -1,5 +1,6 @@
 """From the APP on a command line to an `App`.
 
-`operators` imports a file, a module or an entry point, and `options` fills in its settings from flags and
-variables. A process that forks workers must not import an operator, so it gets one of the `outlines` instead.
+`operators` imports a file, a module or an entry point, and `options` makes flags and variables of its
+settings, as of the runtime's. A process that forks workers must not import an operator, so it gets one of
+the `outlines` instead.
 """

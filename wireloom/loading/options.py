@@ -1,29 +1,46 @@
-"""An operator's own settings: from the text of flags and variables to its pydantic model."""
+"""The fields of a settings model as flags and variables, for the runtime and for operators alike."""
 
 import dataclasses
 import enum
+import inspect
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
 import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, to_json, to_jsonable_python
 
 from ..model.errors import UsageError
 from ..model.typed.models import SECRETS
+from ..settings import Flag, Group
+
+G = TypeVar("G", bound=Group)
 
 Flags: TypeAlias = Mapping[str, str | bool | Sequence[str]]  # those that were given, by field name
+
+_PLACEHOLDERS = {int: "N", float: "NUMBER"}
+_EXPECTED = {  # by the type of pydantic's error
+    "bool_parsing": "true or false",
+    "finite_number": "a finite number",
+    "float_parsing": "a number",
+    "greater_than_equal": "{ge:g} or more",
+    "int_parsing": "a whole number",
+    "less_than_equal": "{le:g} or less",
+    "literal_error": "{expected}",
+    "string_too_short": "a value that is not empty",
+    "too_short": "at least one value",
+}
 
 
 @dataclass(frozen=True)
 class Option:
-    """One field of an operator's settings."""
+    """One field of a settings model: its flag, its variable, its help, and how its text is read."""
 
     name: str
     field: FieldInfo
@@ -68,10 +85,55 @@ class Option:
 
     @property
     def is_secret(self) -> bool:
-        return not self.field.repr or _holds_secret(self.field.annotation, set())
+        return not self.field.repr or _contains_secret(self.field.annotation, set())
+
+    @property
+    def hints(self) -> Flag:
+        return next((extra for extra in self.field.metadata if isinstance(extra, Flag)), Flag())
+
+    @property
+    def placeholder(self) -> str:
+        by_type = next((text for one, text in _PLACEHOLDERS.items() if one in self.takes), "TEXT")
+        return self.hints.placeholder or ("JSON" if self.takes_json else "|".join(self.choices) or by_type)
+
+    @property
+    def description(self) -> str:
+        return f"{self.field.description or ''}{' Repeatable.' if self.shape == 'list' else ''}".strip()
+
+    @property
+    def default(self) -> str:
+        """As one would type it, or empty if there is none to show."""
+        if self.is_secret or self.field.is_required() or self.field.default_factory:
+            return ""
+        match to_jsonable_python(self.field.default, fallback=str):
+            case bool(value):
+                return "on" if value else "off"
+            case None | []:
+                return ""
+            case list(values) if self.hints.separator:
+                return self.hints.separator.join(values)
+            case value:
+                return value if isinstance(value, str) else to_json(value).decode()
+
+    @property
+    def help(self) -> str:
+        note = "required" if self.field.is_required() else self.default and f"default: {self.default}"
+        return f"{self.description}  [{'; '.join(filter(None, [self.variable, note]))}]".lstrip()
+
+    def complaint(self, problem: ErrorDetails, reason: str, *, from_flag: bool) -> str:
+        """The message for a value that pydantic has refused. It never shows a secret."""
+        inner = problem["loc"][1:]
+        if problem["type"] == "missing" and not inner:
+            return f"{self.flag} is required: give it, or set {self.variable}"
+        source = self.flag if from_flag else f"{self.variable} (the variable of {self.flag})"
+        value = "" if self.is_secret else f" {problem['input']!r}"
+        if self.takes_json and problem["type"] in ("dict_type", "model_type", "dataclass_type"):
+            reason = "give a JSON object"
+        where = f", at {'.'.join(map(str, inner))}" if inner and self.takes_json else ""
+        return f"bad value{value} for {source}{where}: {reason}"
 
     def parse(self, given: str | bool | Sequence[str]) -> Any:
-        """As far as pydantic cannot. Text that is not JSON is left for it to refuse."""
+        """Convert what pydantic cannot: JSON, choices and lines. Bad text is left for it to refuse."""
         if isinstance(given, bool):
             return given
         if self.shape != "list":
@@ -92,8 +154,27 @@ def options_of(model: type[BaseModel] | None) -> list[Option]:
     return [Option(name, field) for name, field in model.model_fields.items()] if model else []
 
 
+def settings_of(group: type[Group]) -> list[Option]:
+    """The options of one of the runtime's groups, in the order of its bases. Pydantic's is the reverse."""
+    names = dict.fromkeys(name for base in group.__mro__ for name in inspect.get_annotations(base))
+    return [Option(name, group.model_fields[name]) for name in names if name in group.model_fields]
+
+
+def read_group(group: type[G], flags: Mapping[str, Any]) -> G:
+    """One of the runtime's groups, which reads its variables itself. A flag beats its variable."""
+    given = {name: flags[name] for name in group.model_fields if flags.get(name) not in (None, [])}
+    try:
+        return group(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    option = Option(name := str(problem["loc"][0]), group.model_fields[name])
+    expected = _EXPECTED.get(problem["type"], option.hints.expects).format(**problem.get("ctx", {}))
+    reason = f"give {expected}" if expected else problem["msg"]
+    raise UsageError(option.complaint(problem, reason, from_flag=name in given))
+
+
 def read_settings(model: type[BaseModel], flags: Flags) -> BaseModel:
-    """A flag beats its variable, and an empty variable counts as unset."""
+    """An operator's settings. A flag beats its variable, and an empty variable counts as unset."""
     options = {option.name: option for option in options_of(model)}
     variables = {name: text for name, option in options.items() if (text := os.environ.get(option.variable))}
     given = {name: flags.get(name, variables.get(name)) for name in options if name in {*flags, *variables}}
@@ -106,21 +187,9 @@ def read_settings(model: type[BaseModel], flags: Flags) -> BaseModel:
     for secret in _texts_in([value for name, value in values.items() if options[name].is_secret]):
         reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)  # a validator may quote it
     if problem["loc"] and (option := options.get(str(problem["loc"][0]))):
-        raise UsageError(_complaint(option, problem, reason, from_flag=option.name in flags))
+        raise UsageError(option.complaint(problem, reason, from_flag=option.name in flags))
     named = [name for name in options if re.search(rf"\b{name}\b", reason)] or values or options
     raise UsageError(f"bad settings in {', '.join(options[name].flag for name in named)}: {reason}")
-
-
-def _complaint(option: Option, problem: ErrorDetails, reason: str, *, from_flag: bool) -> str:
-    inner = problem["loc"][1:]
-    if problem["type"] == "missing" and not inner:
-        return f"{option.flag} is required: give it, or set {option.variable}"
-    source = option.flag if from_flag else f"{option.variable} (the variable of {option.flag})"
-    value = "" if option.is_secret else f" {problem['input']!r}"
-    if option.takes_json and problem["type"] in ("dict_type", "model_type", "dataclass_type"):
-        reason = "give a JSON object"
-    where = f", at {'.'.join(map(str, inner))}" if inner and option.takes_json else ""
-    return f"bad value{value} for {source}{where}: {reason}"
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:
@@ -142,13 +211,13 @@ def _is_list(annotation: Any) -> bool:
     return _is_a(annotation, (Sequence, Set)) and not _is_a(annotation, (str, bytes))
 
 
-def _holds_secret(annotation: Any, seen: set[int]) -> bool:
+def _contains_secret(annotation: Any, seen: set[int]) -> bool:
     if id(annotation) in seen:
         return False
     seen.add(id(annotation))
     fields = annotation.model_fields.values() if _is_a(annotation, BaseModel) else ()
     parts = [*get_args(annotation), *(field.annotation for field in fields)]
-    return _is_a(annotation, SECRETS) or any(_holds_secret(part, seen) for part in parts)
+    return _is_a(annotation, SECRETS) or any(_contains_secret(part, seen) for part in parts)
 
 
 def _json_or_text(text: str) -> Any:

@@ -8,12 +8,12 @@ import typer
 
 from ... import output
 from ...installation.private_redis import open_store
+from ...loading.options import read_group
 from ...model.errors import WireloomError
 from ...model.keys import Key
 from ...observability.explanations import explain
 from ...settings import KeyFilter, StoreSettings, WhySettings
 from ...store.inspect.run_history import RunHistory
-from ..flags import load
 from .queue import check_filter
 
 _MOST_COMPLETIONS = 1000
@@ -21,7 +21,7 @@ _MOST_COMPLETIONS = 1000
 
 def _keys(context: typer.Context, incomplete: str) -> list[str]:
     with suppress(WireloomError):  # the shell would print it into the command line
-        history = RunHistory(open_store(load(StoreSettings, context.params)).connection)
+        history = RunHistory(open_store(read_group(StoreSettings, context.params)).connection)
         return sorted(
             filter(str.isprintable, set(islice(history.keys_beginning(incomplete), _MOST_COMPLETIONS)))
         )

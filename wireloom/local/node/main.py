@@ -89,13 +89,13 @@ def isolate_cgroups(cgroups: list[dict[str, str]]) -> None:
     for cgroup in cgroups:
         os.makedirs(cgroup["mount"], exist_ok=True)
         run("mount", "-t", cgroup["type"], "-o", cgroup["options"], "cgroup", cgroup["mount"])
-        if cgroup["type"] == "cgroup2":  # A v2 group with processes cannot delegate controllers.
+        if cgroup["type"] == "cgroup2":  # A v2 group with processes cannot delegate.
             os.makedirs(leaf := Path(cgroup["mount"], "init"), exist_ok=True)
             (leaf / "cgroup.procs").write_text("0")
 
 
 def isolate_files(folder: Path) -> None:
-    """containerd, the kubelet and the CNI plugins use paths that cannot be configured, so mount over those."""
+    """containerd, the kubelet and the CNI plugins have fixed paths, so mount over those."""
     run("mount", "-t", "proc", "proc", "/proc")
     run("mount", "--bind", folder / "var/log", "/var/log")
     run("mount", "--bind", folder / "var/lib", "/var/lib")
@@ -104,7 +104,7 @@ def isolate_files(folder: Path) -> None:
         stand_in = Path("/run", name.replace("/", "."))
         stand_in.write_text(f"{value}\n")
         run("mount", "--bind", stand_in, f"/proc/sys/{name}")
-    run("mount", "--make-rshared", "/")  # Only within the node: `unshare` has made the mounts private.
+    run("mount", "--make-rshared", "/")  # Only within the node: `unshare` made the mounts private.
 
 
 class Daemon:
