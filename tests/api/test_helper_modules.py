@@ -155,3 +155,16 @@ def test_an_installed_package_has_the_fingerprints_of_its_source_tree(tmp_path):
     source = fingerprints(tmp_path / "src", "a", "1")
     assert fingerprints(tmp_path / "site-packages", "a", "2") == source
     assert not fingerprints(tmp_path / "site-packages", "b", "2") & source
+
+
+def test_a_shipped_operators_revision_covers_the_kit_in_a_checkout_too(monkeypatch):
+    def revisions():
+        [app] = load_apps(["wiring"])
+        return {controller.revision for controller in app._controllers}
+
+    def edited(module):
+        return module.file.read_bytes() + (b"# edited" if module.file.match("kit/drawing.py") else b"")
+
+    before = revisions()
+    monkeypatch.setattr("wireloom.fingerprints.sources.Module.content", property(edited))
+    assert not before & revisions()

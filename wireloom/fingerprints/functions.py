@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import inspect
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -40,8 +41,9 @@ def _module_of(function: Callable[..., Any]) -> Module | None:
 
 
 def _package_of(file: Path, beside: Module) -> str:
-    steps_up = len(beside.package.split(".")) if beside.package else 0
-    return ".".join(file.relative_to(beside.file.parents[steps_up]).parts[:-1])
+    """From the package of a module nearby, since in a checkout a folder's path need not spell its package."""
+    way = os.path.relpath(file.parent, beside.file.parent)
+    return ".".join(Path(os.path.normpath(Path(*beside.package.split("."), way))).parts)
 
 
 def _root(file: Path, package: str) -> Path:
