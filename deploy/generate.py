@@ -127,10 +127,10 @@ def _access(
         for rule in rules(all_off | {option.name: on}):
             if rule not in always:
                 reasons[rule].append(_name(option))
-    declared_access = defaultdict(list)
+    grants = defaultdict(list)
     for (namespace, text), when in reasons.items():
-        declared_access[namespace, tuple(when)].append(json.loads(text))
-    used = {name for _, when in declared_access for name in when}
+        grants[namespace, tuple(when)].append(json.loads(text))
+    used = {name for _, when in grants for name in when}
     return {
         "defaults": {"installation": ""}
         | {
@@ -140,7 +140,7 @@ def _access(
         },
         "grants": [
             {"namespace": namespace, **({"when": when} if when else {}), "rules": granted}
-            for (namespace, when), granted in declared_access.items()
+            for (namespace, when), granted in grants.items()
         ],
     }
 

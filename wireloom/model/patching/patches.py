@@ -15,17 +15,17 @@ def changes_nothing(obj: Object, patch: Patch) -> bool:
     metadata = patch.get("metadata") or {}
     if "managedFields" in metadata or LAST_APPLIED in (metadata.get("annotations") or ()):
         return False
-    return _cooldowns(obj, patch)
+    return _has_already(obj, patch)
 
 
-def _cooldowns(value: Any, patch: Any) -> bool:
+def _has_already(value: Any, patch: Any) -> bool:
     if isinstance(patch, str):
         return bool(value == patch)
     if not isinstance(patch, dict):
         return _same(value, patch)
     if value is None:
         return bool(patch) and all(part is None for part in patch.values())
-    return isinstance(value, dict) and all(map(_cooldowns, map(value.get, patch), patch.values()))
+    return isinstance(value, dict) and all(map(_has_already, map(value.get, patch), patch.values()))
 
 
 def _same(one: Any, other: Any) -> bool:
