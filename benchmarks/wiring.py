@@ -3,8 +3,8 @@
 import time
 
 from wireloom import Condition, Kind
-from wireloom.cli.demo.stage import HOME
-from wireloom.cli.demo.wiring import Lab, check_machine
+from wireloom.cli.demo.environment import HOME
+from wireloom.cli.demo.wiring import WiringDemo, check_machine
 from wireloom.model.objects import Object
 
 from .cluster import PATIENCE, Cluster
@@ -26,14 +26,14 @@ def wire(runs: int, scale: float) -> Figures:
 
 
 def _measure(count: int) -> Sample:
-    with Lab() as lab:
-        for step in lab.start_clusters, lab.start_operator, lab.start_pods, lambda: lab.link("leaf2"):
+    with WiringDemo() as demo:
+        for step in demo.start_clusters, demo.start_operator, demo.start_pods, lambda: demo.link("leaf2"):
             step()
-        home = Cluster(lab.clusters[HOME].server)
+        home = Cluster(demo.clusters[HOME].server)
         with home.observer(LINK, _name_if_wired) as wired:
             began = time.monotonic()
             home.create(map(_link, range(count)))
-            lab.wait(lambda: len(wired.seen) == count, "every Link", PATIENCE)
+            demo.wait(lambda: len(wired.seen) == count, "every Link", PATIENCE)
             return {_RATE: count / (max(wired.seen.values()) - began)}
 
 

@@ -20,12 +20,12 @@ pytestmark = pytest.mark.servers
 FAILING_DEMO = """
 import sys
 from wireloom.cli import main
-from wireloom.cli.demo import stage
+from wireloom.cli.demo import environment
 
-def impatient(self, check, what, timeout=120, wait=stage.Stage.wait):
+def impatient(self, check, what, timeout=120, wait=environment.Demo.wait):
     return wait(self, check, what, 15 if "reconciled" in what else timeout)
 
-stage.APP, stage.Stage.wait = sys.argv.pop(), impatient
+environment.APP, environment.Demo.wait = sys.argv.pop(), impatient
 main()
 """
 

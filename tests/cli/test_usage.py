@@ -13,9 +13,9 @@ from support.api import ROOT
 from wireloom import cli, output
 from wireloom.cli import flags
 from wireloom.cli.app import app
-from wireloom.cli.commands.kind_names import resolve
 from wireloom.loading.options import read_group, settings_of
 from wireloom.model.errors import WireloomError
+from wireloom.observability.kind_names import resolve
 from wireloom.settings import Settings
 from wireloom.store.cache.caches import CacheState
 

@@ -16,7 +16,7 @@ from wireloom.operators.kit.drawing import Side, Wire
 
 from wireloom import WireloomError, failures, logs, output
 from wireloom.cli import app, main
-from wireloom.cli.demo import show
+from wireloom.cli.demo import runner
 from wireloom.observability import exposition
 
 WORST = f"{TEXT}\ud800"
@@ -148,12 +148,12 @@ def test_a_drawing_is_text():
 
 
 def test_the_demo_shows_outcomes_and_logs_as_text(capsys):
-    class Stage:
+    class Demo:
         def log_tails(self):
             return {"worker": [TEXT]}
 
-    show._play("Step", lambda _: TEXT, Stage(), show.Console(markup=False, soft_wrap=True))
-    show._show_logs(Stage())
+    runner._run_step("Step", lambda _: TEXT, Demo(), runner.Console(markup=False, soft_wrap=True))
+    runner._show_logs(Demo())
     for text in capsys.readouterr():
         assert_is_text(text)
         assert SPELLED in text

@@ -25,7 +25,15 @@ _SERVER.set_forkserver_preload(
     [
         *(
             f"wireloom.{name}"
-            for name in ("cli.app", "observability.flower_server", "scheduler", "watchers", "workers")
+            for name in (
+                "cli.app",
+                "local",
+                "observability.flower_server",
+                "observability.http_server",
+                "scheduler",
+                "watchers",
+                "workers",
+            )
         ),
         *(f"celery.{name}" for name in ("apps.worker", "concurrency.prefork", "worker.consumer")),
         *(entry.module for entry in entry_points(group="wireloom.operators")),

@@ -1,4 +1,8 @@
-"""The `wireloom` command. Each command imports Celery, aiohttp or the Kubernetes client only if it runs."""
+"""The `wireloom` command, which only parses, calls and prints.
+
+`app` lists the `commands`, and `flags` gives each the flags of its settings. Operators add flags and commands
+of their own. A command imports Celery, aiohttp or the Kubernetes client only if it runs.
+"""
 
 import gc
 import sys

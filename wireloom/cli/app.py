@@ -21,7 +21,7 @@ def _examples(*lines: str) -> str:
 def _group(cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
     return typer.Typer(
         cls=cls,
-        add_completion=cls is not TyperGroup,  # the outermost has it for all
+        add_completion=cls is not TyperGroup,  # Only `wireloom` itself has the completion flags.
         rich_markup_mode=None,  # Rich's boxes would cut variables' names short, and fold error messages
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -1,16 +1,23 @@
 """What every role does before it starts."""
 
-from collections.abc import Sequence
+import resource
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
 from ..fleet.connections import Connections
 from ..fleet.shared_caches import always_on
+from ..model.names import digest
 from ..settings import Settings
 from ..store import Store
 from ..store.membership.heartbeats import Role
-from .guard import InstallationGuard
+from ..store.redis.connection import StoreUnavailable
+from . import private_redis
+from .guard import InstallationGuard, this_machine
+
+_MANY_SOCKETS = 65_536
 
 
 def prepare(
@@ -40,3 +47,47 @@ def open_installation(settings: Settings, apps: Sequence[App]) -> tuple[Store, C
     store = Store(settings.redis, settings.installation, broker=settings.broker)
     store.connection.check()
     return store, controller_registry
+
+
+def check_for_all_roles(settings: Settings, apps: Sequence[App]) -> tuple[bool, str]:
+    """Raise once what each role of `wireloom run` would.
+
+    Returns whether there are controllers, and the home's identity.
+    """
+    controller_registry = ControllerRegistry(apps, always_on(settings))
+    connections = Connections(settings)
+    with connections.home:
+        return bool(controller_registry.controllers), connections.check_home()
+
+
+def enter_for_all_roles(
+    settings: Settings, apps: Sequence[App], identity: str, *, is_private: bool
+) -> Callable[[], None]:
+    """Pass the guard once, so that a refusal is one message. Returns the function that frees the Leases."""
+    store, controller_registry = open_installation(settings, apps)
+    # A private Redis has a new port each time. Only one run has the state file, so that names it.
+    token = digest([this_machine(), str(private_redis.state_file(settings.installation))], 32)
+    guard = InstallationGuard(
+        "watcher", settings, store, controller_registry, token=token if is_private else ""
+    )
+    store.registry.register_home(settings.cluster_name, identity)  # This refuses a changed name.
+    guard.obtain()
+    if is_private:
+        store.queue.open_now()
+    store.connection.close()
+
+    def leave() -> None:
+        with suppress(StoreUnavailable):
+            if is_private or not store.heartbeats.alive():
+                guard.give_up()
+
+    return leave
+
+
+def allow_many_sockets() -> None:
+    """Each watch has a socket, and the usual soft limit of 1,024 would end a fleet at about 150 clusters."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MANY_SOCKETS if hard == resource.RLIM_INFINITY else min(hard, _MANY_SOCKETS)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):  # macOS has a lower limit of its own
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -36,7 +36,7 @@ class Operator:
     place: tuple[str, str] = field(default=("", ""), compare=False)  # its module's name, and any attribute
 
     def app(self, flags: Flags, *, fingerprinted: bool = True) -> App:
-        """The fingerprint of settings is slow on purpose, and only a revision needs it."""
+        """Make the App. Only a revision needs its settings `fingerprinted`, which is slow on purpose."""
         if isinstance(self.source, App):
             return self.source
         arguments = [read_settings(self.settings, flags)] if self.settings else []
@@ -68,7 +68,7 @@ def find_operators(names: Iterable[str]) -> list[Operator]:
 
 
 def shared_options(operators: Iterable[Operator], taken: Collection[str] = ()) -> list[Option]:
-    """One for each flag. None may be spelled like a flag of the runtime, or like one that is `taken`."""
+    """The operators' options, one for each flag. None may be the runtime's, or one that is `taken`."""
     runtime = [*options_of(Settings), *options_of(RunSettings)]
     reserved = {"--help", *taken, *(flag for option in runtime for flag in option.spellings)}
     found: dict[str, Option] = {}

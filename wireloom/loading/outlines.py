@@ -79,15 +79,15 @@ def _compiled(name: str) -> _CompiledModule | None:
     spec = getattr(sys.modules.get(name), "__spec__", None)
     if not (spec and spec.name == name and type(spec.loader) is SourceFileLoader):
         return None
-    is_fixed = name.partition(".")[0] in sys.stdlib_module_names or is_installed(Path(spec.origin))
-    if is_fixed and not name.startswith("wireloom_app_"):  # No finder but this one knows a file's module.
+    is_library = name.partition(".")[0] in sys.stdlib_module_names or is_installed(Path(spec.origin))
+    if is_library and not name.startswith("wireloom_app_"):  # Only `Program` can find an APP file.
         return None
     folders = spec.submodule_search_locations
     return _CompiledModule(spec.origin, folders and list(folders), marshal.dumps(spec.loader.get_code(name)))
 
 
 class Outline(App):
-    """It has the App's controllers, with their names, kinds and revisions. None of them can run."""
+    """An App's controllers, with their names, kinds and revisions but no code. `load` gives the real App."""
 
     def __init__(self, operator: Operator, flags: Flags, app: App, program: Program) -> None:
         super().__init__()
@@ -106,7 +106,7 @@ class Outline(App):
             raise UsageError(f"cannot import {self._name}: {explain(error)}") from None
         operator = operator_in(module, self._place[1], name=self._name, source=self._name)
         app = operator.app(self._flags, fingerprinted=False)
-        if _census(app, len(app._indexes)) != _census(self, len(self._index_ids)):
+        if _declarations(app, len(app._indexes)) != _declarations(self, len(self._index_ids)):
             raise UsageError(f"{self._name} must declare the same controllers and indexes at every import")
         # Fingerprints are made from files, which may have changed since the start.
         for index, id in zip(app._indexes, self._index_ids, strict=True):
@@ -124,7 +124,7 @@ def _watches(app: App) -> list[Watch]:
     return [watch for controller in app._controllers for watch in controller.watches]
 
 
-def _census(app: App, indexes: int) -> object:
+def _declarations(app: App, indexes: int) -> object:
     return [(controller.name, len(controller.watches)) for controller in app._controllers], indexes
 
 
@@ -141,7 +141,7 @@ def _without_code(controller: ControllerSpec) -> ControllerSpec:
 
 
 class _Pickler(pickle.Pickler):
-    """Unpickling one of an operator's classes would import the operator."""
+    """Pickles an operator's classes as plain kinds and values, since unpickling those would import it."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type) and issubclass(value, Resource):
@@ -163,6 +163,6 @@ def _kind(fields: dict[str, Any]) -> Kind:
 
 
 def pickled(value: object) -> bytes:
-    """For a process that has not imported the operators whose outlines `value` holds."""
+    """Pickle for a process that has not imported the operators whose outlines are in `value`."""
     _Pickler(buffer := io.BytesIO()).dump(value)
     return buffer.getvalue()

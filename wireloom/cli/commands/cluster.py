@@ -106,7 +106,7 @@ def remove(
     access = None
     if admin.from_kubeconfig or admin.from_context:
         source = admin.from_kubeconfig or home.kubeconfig, admin.from_context
-        member_kubeconfig(*source)  # Its errors name the right flag.
+        member_kubeconfig(*source)  # Only to check it, with errors that name these flags.
         access = load_home(*source)
     secrets = KubeconfigSecrets(home, fleet)
     if secret := secrets.to_remove(name, may_be_gone=access is not None):

@@ -1,7 +1,6 @@
 """`wireloom crds`."""
 
 from ... import output
-from ...manifests.crds import crds_of
 from ...model.errors import UsageError
 from ..flags import Apps
 
@@ -11,6 +10,8 @@ def crds(apps: Apps) -> None:
 
     It needs no cluster. Resources of Kubernetes' own groups, and those with crd=False, are left out.
     """
+    from ...manifests.crds import crds_of
+
     if not apps:
         raise UsageError("give an APP, as in `wireloom crds operator.py`")
     if not (found := crds_of(apps)):

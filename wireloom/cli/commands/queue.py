@@ -1,6 +1,5 @@
 """`wireloom queue`: what waits, runs and fails, and trying it again."""
 
-from collections import Counter, defaultdict
 from typing import Annotated, Any
 
 import typer
@@ -12,18 +11,16 @@ from ...model.keys import Key
 from ...observability import words
 from ...observability.blockers import pause_blockers
 from ...observability.cluster_rows import require_cluster
+from ...observability.queue_rows import COUNTED, check_filter, controller_rows, find_items, passes
 from ...observability.words import next_run_in_words, time_after
 from ...settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
-from ...store import Store
 from ...store.inspect.reports import ItemReport, Reports
 from ...store.inspect.run_history import RunHistory
 from ...store.membership.purge import purge_controller
 from ...store.work_items import WorkItem
 from ...store.workqueue.dispatch_gates import DispatchGates
 
-_COUNTED = ("waiting", "running", "scheduled", "failing", "terminal", "parked")
 _MOST_LOOPS = 10
-_MOST_URGENT_FIRST = ("failing", "terminal", "parked", "running", "waiting", "scheduled")
 
 
 def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSettings) -> None:
@@ -37,22 +34,16 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
             raise UsageError(f"put the flags after the command, as in `wireloom queue {command} --redis URL`")
         return
     store = open_store(where)
-    reports, workers = Reports(store.connection), _workers(store)
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for report in reports.work_items():
-        counts[report.item.controller].update(filter(report.is_in, _COUNTED))
-    rows = [
-        {"controller": name, "workers": workers[name]} | {state: counts[name][state] for state in _COUNTED}
-        for name in sorted({*reports.controllers(), *workers})
-    ]
+    rows = controller_rows(store)
     if listing.output == "json":
         output.print_json(rows)
     elif rows:
-        output.print_columns(rows, "controller", "workers", *_COUNTED)
+        output.print_columns(rows, "controller", "workers", *COUNTED)
     else:
         output.note("No controller is known yet: start `wireloom worker APP`.")
-    for name in sorted(counts.keys() - workers.keys()):
-        if counts[name]:
+    for row in rows:
+        if not row["workers"] and any(row[state] for state in COUNTED):
+            name = row["controller"]
             output.note(
                 f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
                 f"or if it has gone for good, `wireloom queue forget {name}`."
@@ -71,12 +62,7 @@ def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
     """List keys with their state, last error and next run, failing ones first."""
     store = open_store(where)
     check_filter(store, options)
-    found = [
-        report
-        for report in Reports(store.connection).work_items()
-        if _passes(report.item, options) and (not options.state or report.is_in(options.state))
-    ]
-    found.sort(key=lambda report: (list(map(report.is_in, _MOST_URGENT_FIRST)).index(True), str(report.item)))
+    found = find_items(store, options)
     shown = found[: options.limit or None]
     if options.output == "json":
         output.print_json(map(_row, shown))
@@ -112,7 +98,7 @@ def retry(
         work_items = [
             item
             for item, last_failure in Reports(store.connection).last_failures().items()
-            if _passes(item, options) and (item.key == wanted if wanted else last_failure.state != "parked")
+            if passes(item, options) and (item.key == wanted if wanted else last_failure.state != "parked")
         ]
     if wanted and not work_items:
         raise WireloomError(
@@ -136,27 +122,6 @@ def forget(
         raise WireloomError(f"{users[0]} still has the controller {controller}: restart it without that APP")
     purge_controller(store.connection, controller)
     output.say(f"Forgot {controller}.")
-
-
-def _workers(store: Store) -> Counter[str]:
-    workers = (one for one in store.heartbeats.alive() if one.role == "worker")
-    return Counter(name for worker in workers for name in worker.controllers)
-
-
-def check_filter(store: Store, only: KeyFilter) -> None:
-    """A mistyped filter must not look like an empty queue."""
-    if only.cluster:
-        require_cluster(store, only.cluster)
-    if only.controller:
-        known = sorted({*Reports(store.connection).controllers(), *_workers(store)})
-        if only.controller not in known:
-            raise WireloomError(
-                f"no controller is named {only.controller!r}: there are {', '.join(known) or 'none yet'}"
-            )
-
-
-def _passes(item: WorkItem, only: KeyFilter) -> bool:
-    return only.controller in ("", item.controller) and only.cluster in ("", item.key.cluster)
 
 
 def _row(report: ItemReport) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import typer
 
 from ... import output
 from ...api.app import App
-from ...installation.rbac import rbac_of
 from ...model.objects import Object
 from ...settings import FleetSettings, RbacSettings
 from ..flags import Apps
@@ -30,6 +29,8 @@ def rbac(apps: Apps, *, side: _Side = "home", options: RbacSettings, fleet: Flee
 def account_manifests(
     apps: Sequence[App], options: RbacSettings, fleet: FleetSettings, *, at_home: bool
 ) -> list[Object]:
+    from ...installation.rbac import rbac_of
+
     namespace, _, account = (options.service_account or "wireloom/").partition("/")
     return rbac_of(
         apps, fleet, at_home=at_home, installation=options.installation, namespace=namespace, account=account

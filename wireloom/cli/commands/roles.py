@@ -1,9 +1,7 @@
 """`wireloom watcher`, `scheduler` and `worker`: one role in this process."""
 
 import importlib
-import resource
 from collections.abc import Sequence
-from contextlib import suppress
 from types import ModuleType
 
 from ... import logs
@@ -11,13 +9,11 @@ from ...api.app import App
 from ...installation.private_redis import redis_url
 from ...installation.process_health import ProcessHealth
 from ...loading.outlines import loaded
-from ...observability.http_server import wanted_servers
 from ...settings import Settings
 from ...store.membership.heartbeats import Role
 from ..flags import Apps
 
 _MODULES = {"watcher": "wireloom.watchers", "scheduler": "wireloom.scheduler", "worker": "wireloom.workers"}
-_MANY_SOCKETS = 65_536
 
 
 def watcher(apps: Apps, *, settings: Settings) -> None:
@@ -48,27 +44,22 @@ def import_role(role: Role) -> ModuleType:
     return importlib.import_module(_MODULES[role])
 
 
-def play(role: Role, settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
+def run_role(role: Role, settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
+    from ...installation.startup import allow_many_sockets
+
     health.begin()
-    _allow_many_sockets()
+    allow_many_sockets()
     if role == "watcher" or (role == "worker" and settings.pool != "prefork"):
         apps = loaded(apps)
     logs.configure(settings.log_level, settings.log_format, role=role)  # An import may have changed that.
     import_role(role).run(settings, apps, health)
 
 
-def _allow_many_sockets() -> None:
-    """Each watch has one, and the usual soft limit of 1,024 would end a fleet at about 150 clusters."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _MANY_SOCKETS if hard == resource.RLIM_INFINITY else min(hard, _MANY_SOCKETS)
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):  # macOS has a lower limit of its own
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
 def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:
+    from ...observability.http_server import wanted_servers
+
     health = ProcessHealth(settings.grace_period)
     logs.configure(settings.log_level, settings.log_format, role=role)
-    for endpoint in wanted_servers(settings, [(role, health)]):
-        endpoint.start()
-    play(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, health)
+    for server in wanted_servers(settings, [(role, health)]):
+        server.start()
+    run_role(role, settings.model_copy(update={"redis": redis_url(settings)}), apps, health)

@@ -1,18 +1,18 @@
 """`wireloom status` and `wireloom cluster list`: how the installation is doing."""
 
 from dataclasses import asdict, replace
-from typing import Any, get_args
+from typing import get_args
 
 from ... import output
 from ...installation.private_redis import open_store
 from ...observability import cluster_rows
 from ...observability.blockers import find_blockers
 from ...observability.cluster_rows import ClusterRow
+from ...observability.status_rows import cache_rows, process_row
 from ...reconcile.renaming import advice_in
 from ...settings import ClusterFilter, ListingSettings, StoreSettings
-from ...store import Store
 from ...store.inspect.reports import Reports
-from ...store.membership.heartbeats import Heartbeat, Role, unwatched
+from ...store.membership.heartbeats import Role, unwatched
 from ...store.workqueue.dispatch_gates import DispatchGates
 
 
@@ -39,8 +39,8 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     if only.cluster:
         cluster_rows.require_cluster(store, only.cluster)
     clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
-    processes = [_process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
-    caches = [row for one in clusters if only.cluster in ("", one.name) for row in _cache_rows(store, one)]
+    processes = [process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
+    caches = [row for one in clusters if only.cluster in ("", one.name) for row in cache_rows(store, one)]
     blocked_by = find_blockers(DispatchGates(store.connection).status(), clusters, alive)
     blocked_by = [one for one in blocked_by if not only.cluster or one.cluster in (None, only.cluster)]
     if listing.output == "json":
@@ -71,36 +71,3 @@ def _notes(row: ClusterRow) -> str:
 
 def _ago(seconds: float | None) -> str:
     return "" if seconds is None else f"{output.duration(seconds)} ago"
-
-
-def _process_row(process: Heartbeat, clusters: list[ClusterRow]) -> dict[str, Any]:
-    return {
-        "type": "process",
-        "role": process.role,
-        "id": process.id,
-        "host": process.host,
-        "pid": process.pid,
-        "slots": process.slots or None,
-        "controllers": sorted(process.controllers),
-        "clusters": sum(one.watcher == process.id for one in clusters) if process.role == "watcher" else None,
-    }
-
-
-def _cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:
-    """A cluster that has no cache yet still gets a row, which says why."""
-    blank = {"type": "cache", "cluster": cluster.name, "kind": None, "cache": None}
-    rows = [
-        blank
-        | {
-            "kind": state.kind,
-            "cache": state.cache,
-            "status": state.status,
-            "objects": state.objects if state.status == "synced" else None,
-            "seconds_since_contact": state.silent_for and round(state.silent_for, 1),
-            "restarts": state.restarts,
-            "error": state.error if cluster.watcher else cluster.error,
-        }
-        for state in store.caches.states(cluster.name)
-    ]
-    unknown = {"status": "syncing", "objects": None, "seconds_since_contact": None, "restarts": 0}
-    return rows or [blank | unknown | {"error": cluster.error}]

@@ -20,7 +20,7 @@ def uninstall(apps: Apps, *, options: UninstallSettings, home: HomeSettings, fle
     told, lock = [], threading.Lock()
 
     def tell(line: str) -> None:
-        with lock:  # clusters are seen to side by side
+        with lock:  # Each cluster has a thread.
             told.append(line)
             output.say(line)
 

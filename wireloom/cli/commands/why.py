@@ -12,15 +12,15 @@ from ...loading.options import read_group
 from ...model.errors import WireloomError
 from ...model.keys import Key
 from ...observability.explanations import explain
+from ...observability.queue_rows import check_filter
 from ...settings import KeyFilter, StoreSettings, WhySettings
 from ...store.inspect.run_history import RunHistory
-from .queue import check_filter
 
 _MOST_COMPLETIONS = 1000
 
 
 def _keys(context: typer.Context, incomplete: str) -> list[str]:
-    with suppress(WireloomError):  # the shell would print it into the command line
+    with suppress(WireloomError):  # An error would be printed into the user's command line.
         history = RunHistory(open_store(read_group(StoreSettings, context.params)).connection)
         return sorted(
             filter(str.isprintable, set(islice(history.keys_beginning(incomplete), _MOST_COMPLETIONS)))

@@ -1,4 +1,7 @@
-"""`wireloom demo`: the example operator on a local fleet of real API servers."""
+"""`wireloom demo`: the example operator on a local fleet of real API servers.
+
+The `runner` takes a `Demo`, which owns the servers and processes, through the `steps` or those of `wiring`.
+"""
 
 from typing import Annotated
 
@@ -17,6 +20,6 @@ def demo(
 
     It needs no cluster and no Docker, and uses neither your kubeconfig nor your WIRELOOM_* variables.
     """
-    from . import show  # Slow to import, and no other command needs it.
+    from . import runner  # Slow to import, and no other command needs it.
 
-    (show.run_wiring if wiring else show.run)(once=once)
+    (runner.run_wiring if wiring else runner.run)(once=once)

@@ -1,4 +1,4 @@
-"""The demo's hands and eyes on a cluster. They go straight to its API server, past Wireloom's caches."""
+"""What the demo writes to a cluster, and checks there."""
 
 from importlib import resources
 from pathlib import Path
@@ -24,6 +24,8 @@ _WIDGET_NAMESPACE = "default"
 
 
 class Cluster:
+    """One of the demo's clusters. Its calls go straight to the API server, past Wireloom's caches."""
+
     def __init__(self, server: ApiServer) -> None:
         self.server = server
         self.name = server.name
@@ -54,7 +56,7 @@ class Cluster:
     def delete_child(self, name: str) -> None:
         self._client.delete(_CONFIG_MAP, _WIDGET_NAMESPACE, name)
 
-    def unsettled(self) -> list[str]:
+    def out_of_date(self) -> list[str]:
         """The keys of the Widgets whose ConfigMap or status is not what the example makes of them."""
         children = {
             child["metadata"]["name"]: child for child in self._client.list(_CONFIG_MAP, _WIDGET_NAMESPACE)
@@ -62,7 +64,7 @@ class Cluster:
         return [
             self.key(widget["metadata"]["name"])
             for widget in self._client.list(_WIDGET, _WIDGET_NAMESPACE)
-            if not _is_settled(widget, children.get(widget["metadata"]["name"]))
+            if not _is_up_to_date(widget, children.get(widget["metadata"]["name"]))
         ]
 
     def key(self, name: str) -> str:
@@ -77,7 +79,7 @@ def _manifest(kind: Kind, name: str, namespace: str, **parts: Object) -> Object:
     return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **parts}
 
 
-def _is_settled(widget: Object, child: Object | None) -> bool:
+def _is_up_to_date(widget: Object, child: Object | None) -> bool:
     if child is None:
         return False
     owners = [owner["uid"] for owner in child["metadata"].get("ownerReferences", ())]

@@ -15,6 +15,8 @@ from ...local.ports import LOOPBACK, free_port
 
 @dataclass(frozen=True)
 class Flower:
+    """The address and login that Flower is started with, and a client of its API."""
+
     port: int = field(default_factory=free_port)
     user: str = "demo"
     password: str = field(default_factory=lambda: secrets.token_hex(12), repr=False)

@@ -12,8 +12,8 @@ from ...model.errors import WireloomError
 from ...model.kinds import Kind
 from ...model.objects import Object
 from ...model.typed.conditions import Condition
-from .stage import HOME, WIRELOOM, Stage
-from .steps import PATIENCE
+from .environment import HOME, WIRELOOM, Demo
+from .steps import STEP_TIMEOUT
 
 MEMBER = "edge1"
 _TOPOLOGY = "default"
@@ -27,7 +27,9 @@ def check_machine() -> None:
         raise WireloomError(f"the wiring demo needs {', '.join(missing)}")
 
 
-class Lab(Stage):
+class WiringDemo(Demo):
+    """Two clusters with a node each. The methods that return text are steps, and say what they saw."""
+
     def __init__(self) -> None:
         super().__init__()
         self.clients: dict[str, Client] = {}
@@ -71,7 +73,7 @@ class Lab(Stage):
             self.clients[cluster].create(
                 {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
             )
-        self.wait(all_run, "the Pods to run", PATIENCE)
+        self.wait(all_run, "the Pods to run", STEP_TIMEOUT)
         return ", ".join(f"{name} runs in {cluster}" for name, cluster in _PODS.items())
 
     def link(self, leaf: str) -> str:
@@ -91,7 +93,7 @@ class Lab(Stage):
         }
         self.clients[HOME].create(link)
         try:
-            self.wait(lambda: wired().status, "the Link to be wired", PATIENCE)
+            self.wait(lambda: wired().status, "the Link to be wired", STEP_TIMEOUT)
         except WireloomError as error:
             raise WireloomError(f"{error}: {wired().message}") from None
         return wired().message
@@ -102,7 +104,7 @@ class Lab(Stage):
         summary = self._exec("spine", f"ping -q -c 3 -i 0.2 -w 20 {subnet}.2")
         return next(line for line in summary.splitlines() if "received" in line)
 
-    def invitation(self) -> str:
+    def suggestions(self) -> str:
         home = self.clusters[HOME].kubeconfig
         commands = [
             f"wireloom wiring list --kubeconfig {home}",
@@ -139,12 +141,12 @@ class Lab(Stage):
         return done.stdout
 
 
-STORY: dict[str, Callable[[Lab], str]] = {
-    "Start two clusters": Lab.start_clusters,
-    "Start the wiring operator and its agents": Lab.start_operator,
-    "Run three Pods that are annotated for wiring": Lab.start_pods,
-    "Link spine to leaf1, on the same host": lambda lab: lab.link("leaf1"),
-    "Ping leaf1": lambda lab: lab.ping("leaf1", "10.0.1"),
-    "Link spine to leaf2, in the other cluster": lambda lab: lab.link("leaf2"),
-    "Ping leaf2": lambda lab: lab.ping("leaf2", "10.0.2"),
+STEPS: dict[str, Callable[[WiringDemo], str]] = {
+    "Start two clusters": WiringDemo.start_clusters,
+    "Start the wiring operator and its agents": WiringDemo.start_operator,
+    "Run three Pods that are annotated for wiring": WiringDemo.start_pods,
+    "Link spine to leaf1, on the same host": lambda demo: demo.link("leaf1"),
+    "Ping leaf1": lambda demo: demo.ping("leaf1", "10.0.1"),
+    "Link spine to leaf2, in the other cluster": lambda demo: demo.link("leaf2"),
+    "Ping leaf2": lambda demo: demo.ping("leaf2", "10.0.2"),
 }

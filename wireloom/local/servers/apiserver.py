@@ -79,7 +79,7 @@ class ApiServer(Server):
             f"--bind-address={LOOPBACK}",
             f"--secure-port={self.port}",
             f"--advertise-address={LOOPBACK}",
-            "--endpoint-reconciler-type=none",  # Endpoints may not hold a loopback address.
+            "--endpoint-reconciler-type=none",  # Endpoints may not have a loopback address.
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--tls-cert-file={self._write('serving.crt', self._certificates.serving_certificate)}",
             f"--tls-private-key-file={serving_key}",

@@ -55,7 +55,7 @@ class Server(abc.ABC):
             raise UsageError(f"{self._title} has not been started: call start(), or use it in `with`")
         return self._process
 
-    def start(self) -> None:
+    def start(self) -> Process:
         """Start the server, unless it is running, and wait until it is ready."""
         self.launch()
         try:
@@ -64,6 +64,7 @@ class Server(abc.ABC):
             self.process.kill()
             raise
         self._port_is_known_to_clients = True
+        return self.process
 
     def launch(self) -> None:
         """Do the first half of `start`, so that several servers can boot side by side."""

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...model.errors import WireloomError
-from ...store.cache.caches import CacheState
+from ..model.errors import WireloomError
+from ..store.cache.caches import CacheState
 
 
 class GroupKind(NamedTuple):

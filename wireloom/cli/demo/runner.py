@@ -1,4 +1,4 @@
-"""Playing the demo's steps, and telling the user about them."""
+"""Running the demo's steps, and telling the user about them."""
 
 import contextlib
 import signal
@@ -12,57 +12,57 @@ from rich.text import Text
 from ...model.errors import WireloomError
 from ...model.text import printable
 from . import steps, wiring
-from .invitation import invite
-from .stage import Stage
+from .environment import Demo
+from .suggestions import print_suggestions
 
-S = TypeVar("S", bound=Stage)
+D = TypeVar("D", bound=Demo)
 
 
 def run(*, once: bool) -> None:
-    console = _begin()
-    with Stage() as stage:
-        for title, step in steps.STORY.items():
-            _play(title, step, stage, console)
+    console = _open_console()
+    with Demo() as demo:
+        for title, step in steps.STEPS.items():
+            _run_step(title, step, demo, console)
         if not once:
-            _play("Start a worker in its place", steps.replace_worker, stage, console)
+            _run_step("Start a worker in its place", steps.replace_worker, demo, console)
         console.print("\nEvery step passed.", style="bold green")
         if not once:
-            invite(stage, console)
+            print_suggestions(demo, console)
             _stay_up(console)
 
 
 def run_wiring(*, once: bool) -> None:
     wiring.check_machine()
-    console = _begin()
-    with wiring.Lab() as lab:
-        for title, step in wiring.STORY.items():
-            _play(title, step, lab, console)
+    console = _open_console()
+    with wiring.WiringDemo() as demo:
+        for title, step in wiring.STEPS.items():
+            _run_step(title, step, demo, console)
         console.print("\nEvery step passed.", style="bold green")
         if not once:
-            console.print(lab.invitation())
+            console.print(demo.suggestions())
             _stay_up(console)
 
 
-def _begin() -> Console:
+def _open_console() -> Console:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
     # Wrapping is left to the terminal, so that a long command can still be pasted.
     return Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
-def _play(title: str, step: Callable[[S], str], stage: S, console: Console) -> None:
+def _run_step(title: str, step: Callable[[D], str], demo: D, console: Console) -> None:
     console.print(title, style="bold")
     began = time.monotonic()
     try:
-        outcome = printable(step(stage))
+        outcome = printable(step(demo))
     except WireloomError as error:
-        _show_logs(stage)
+        _show_logs(demo)
         raise WireloomError(f'the step "{title}" failed: {error}') from None
     console.print(Text.assemble(("  ok", "green"), (f" {time.monotonic() - began:5.2f} s  ", "dim"), outcome))
 
 
-def _show_logs(stage: Stage) -> None:
+def _show_logs(demo: Demo) -> None:
     console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
-    for name, lines in stage.log_tails().items():
+    for name, lines in demo.log_tails().items():
         console.print(f"\nThe log of {name} ends:", style="bold")
         for line in lines or ["(empty)"]:
             console.print(f"  {printable(line)}")

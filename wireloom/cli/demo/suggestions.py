@@ -13,7 +13,7 @@ from rich.console import Console
 
 from ...local import find
 from ...model.errors import WireloomError
-from .stage import WIRELOOM, Stage
+from .environment import WIRELOOM, Demo
 
 _WIRELOOM_COMMANDS = ("cluster list", "status", "get widgets --cluster edge1", "queue list")
 _KUBECTL_COMMANDS = (
@@ -25,24 +25,24 @@ _KUBECTL_COMMANDS = (
 _FORGET_SETTINGS = r"for name in $(env | sed -n 's/^\(WIRELOOM_[A-Z0-9_]*\)=.*/\1/p'); do unset $name; done"
 
 
-def invite(stage: Stage, console: Console) -> None:
-    wireloom = _write_script(stage.folder / "wireloom", WIRELOOM, stage.settings)
+def print_suggestions(demo: Demo, console: Console) -> None:
+    wireloom = _write_script(demo.folder / "wireloom", WIRELOOM, demo.settings)
     commands = [
-        f"cd {shlex.quote(str(stage.folder))}",
+        f"cd {shlex.quote(str(demo.folder))}",
         *(f"{wireloom} {args}" for args in _WIRELOOM_COMMANDS),
     ]
     try:
-        kubectl = _write_kubectl(stage)
+        kubectl = _write_kubectl(demo)
         commands += (f"{kubectl} {args}" for args in _KUBECTL_COMMANDS)
     except WireloomError as error:
         console.print(f"\nThere is no kubectl to try: {error}", style="yellow")
 
-    flower = stage.flower
+    flower = demo.flower
     places = {
         "Flower": f"{flower.url}  (user {flower.user}, password {flower.password})",
-        "Logs": str(stage.folder / "*.log"),
+        "Logs": str(demo.folder / "*.log"),
     }
-    kubeconfigs = {name: str(cluster.kubeconfig) for name, cluster in stage.clusters.items()}
+    kubeconfigs = {name: str(cluster.kubeconfig) for name, cluster in demo.clusters.items()}
     for title, rows in (("Look around", places), ("Kubeconfigs", kubeconfigs)):
         console.print(f"\n{title}", style="bold")
         for label, text in rows.items():
@@ -52,12 +52,12 @@ def invite(stage: Stage, console: Console) -> None:
         console.print(f"  {command}", style="cyan")
 
 
-def _write_kubectl(stage: Stage) -> str:
+def _write_kubectl(demo: Demo) -> str:
     variables = {
-        "KUBECONFIG": os.pathsep.join(str(cluster.kubeconfig) for cluster in stage.clusters.values()),
-        "KUBECACHEDIR": str(stage.folder / "kubectl-cache"),
+        "KUBECONFIG": os.pathsep.join(str(cluster.kubeconfig) for cluster in demo.clusters.values()),
+        "KUBECACHEDIR": str(demo.folder / "kubectl-cache"),
     }
-    return _write_script(stage.folder / "kubectl", [str(find("kubectl"))], variables)
+    return _write_script(demo.folder / "kubectl", [str(find("kubectl"))], variables)
 
 
 def _write_script(path: Path, program: Sequence[str], variables: Mapping[str, str]) -> str:

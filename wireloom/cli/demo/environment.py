@@ -25,8 +25,8 @@ _START_TIMEOUT = 120.0
 _LOG_TAIL_LINES = 20
 
 
-class Stage:
-    """Whatever is started on it ends with the `with` block."""
+class Demo:
+    """Starts the demo's servers and processes, and waits on them. All end with the `with` block."""
 
     store: Store
     settings: dict[str, str]  # the variables that lead a command to this demo
@@ -79,7 +79,7 @@ class Stage:
         return self.workers[-1]
 
     def busy_worker(self) -> Process | None:
-        """One that has claimed a task and not yet finished it."""
+        """A worker that has claimed a task and not yet finished it."""
         snapshot = self.store.queue.snapshot()
         claimants = {ticket.worker for ticket in snapshot.tickets}
         busy = {worker.pid for worker in snapshot.workers if worker.id in claimants}
@@ -107,7 +107,7 @@ class Stage:
         return wait_until(check_while_running, timeout=timeout, what=what)
 
     def log_tails(self) -> dict[str, list[str]]:
-        """Of the processes that have ended by themselves or, if none has, of all."""
+        """The last log lines of the processes that have ended by themselves or, if none has, of all."""
         suspects = [process for process in self._processes if not process.running] or self._processes
         return {process.name: process.output().splitlines()[-_LOG_TAIL_LINES:] for process in suspects}
 
