@@ -14,8 +14,8 @@ from support.kube.mock import MockServer, chunks, event, hang_up, page, reply, s
 
 from wireloom.kube.auth.access import Access
 from wireloom.kube.client import KubeClient
-from wireloom.kube.failures import throttle_delay
 from wireloom.kube.http.lines import LineBuffer
+from wireloom.kube.http.retries import RetryPolicy
 from wireloom.kube.resources import ApiResource
 from wireloom.kube.stream import Query
 from wireloom.model.errors import ApiError, Expired, Unreachable
@@ -76,9 +76,14 @@ def test_429_that_outlasts_the_deadline_is_raised_at_once(version):
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
-    assert 58 < throttle_delay(formatdate(time.time() + 60), 1) < 61
+    def delays(header):
+        policy = RetryPolicy(None, lambda: True)
+        return [policy.after(429, header, None).delay for _ in range(1000)]
+
+    assert 58 < delays(formatdate(time.time() + 60))[0] < 61
     for header in (None, "", "soon", "-1"):
-        assert 0 < throttle_delay(header, 1) < throttle_delay(header, 1000) <= 5
+        first, *_, last = delays(header)
+        assert 0 < first < last <= 5
 
 
 def test_after_a_410_on_page_two_a_list_starts_over_in_one_piece():

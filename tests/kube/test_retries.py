@@ -62,7 +62,14 @@ def test_another_refusal_is_raised_at_once(version, code, retry_after):
 
 
 def test_retry_after_may_be_a_date():
-    assert 58 < retries.retry_delay(503, formatdate(time.time() + 60), 0, idempotent=True) < 61
+    retry = retries.RetryPolicy(None, lambda: True).after(503, formatdate(time.time() + 60), None)
+    assert 58 < retry.delay < 61
+
+
+@on_both_clients
+def test_429s_do_not_use_up_the_retries_of_a_5xx(version):
+    with MockServer(*[failure(429), failure(503)] * 10, failure(429), reply({})) as mock:
+        assert version(mock.access) == {}
 
 
 def test_a_watch_is_opened_after_a_503():
@@ -134,8 +141,8 @@ def test_a_410_that_is_not_about_a_token_fails_the_list(script):
 def test_a_clients_watch_reports_only_the_list_that_was_finished():
     script = page("gone", "a", token="t"), EXPIRED, page("a", "b"), silence
     with MockServer(*script) as mock, KubeClient(mock.access) as api:
-        following = ListWatch(api, CONFIG_MAP, [""], "", 30)
+        watch = ListWatch(api, CONFIG_MAP, [""], "", 30)
         try:
-            assert names(one.object for one in following.take(30)) == ["a", "b"]
+            assert names(one.object for one in watch.take(30)) == ["a", "b"]
         finally:
-            following.stop()
+            watch.stop()

@@ -4,10 +4,7 @@ import os
 import re
 import socket
 import ssl
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from http.client import responses
 
@@ -15,7 +12,6 @@ import orjson
 import structlog
 
 from ..model import nesting
-from ..model.backoff import backoff
 from ..model.errors import (
     AlreadyExists,
     ApiError,
@@ -31,8 +27,8 @@ from . import causes
 
 CONNECT_TIMEOUT = 5.0
 LARGEST_REQUEST = 3 << 20  # fixed in the API server
+LONGEST_RETRY_AFTER = 3600.0
 _LONGEST_MESSAGE = 2000
-_LONGEST_RETRY_AFTER = 3600.0
 _TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d{3})")  # http.client has no type for it
 # A server passes on what etcd, or its own client of etcd, has said.
 _STORAGE_REFUSAL = re.compile(r"etcdserver: request is too large|trying to send message larger than max")
@@ -86,7 +82,7 @@ def refusal(
         throttled = Throttled(message, code=code, reason=reason)
         match status:
             case {"details": {"retryAfterSeconds": int(seconds) | float(seconds)}}:
-                throttled.retry_after = min(seconds, _LONGEST_RETRY_AFTER)
+                throttled.retry_after = min(seconds, LONGEST_RETRY_AFTER)
         return throttled
     meaning = meaning or (AlreadyExists if reason == "AlreadyExists" else _BY_CODE.get(code, ApiError))
     error = meaning(message, code=code, reason=reason)
@@ -124,25 +120,6 @@ def not_served(kind: object) -> NotServed:
 
 def unauthenticated(message: str) -> ApiError:
     return ApiError(message, code=401, reason="Unauthorized")
-
-
-def throttle_delay(retry_after: str | None, refusals: int) -> float:
-    """Seconds to wait after that many 429s in a row: Retry-After, and jitter to spread the callers."""
-    return seconds_asked(retry_after) + throttle_backoff(refusals)
-
-
-def throttle_backoff(refusals: int) -> float:
-    return backoff(refusals, first=0.1, cap=5)
-
-
-def seconds_asked(retry_after: str | None) -> float:
-    asked = 0.0
-    if retry_after and retry_after.isdecimal():
-        asked = float(retry_after)
-    elif retry_after:
-        with suppress(ValueError, OverflowError):
-            asked = max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    return min(asked, _LONGEST_RETRY_AFTER)
 
 
 def pause_owed(error: BaseException) -> float:

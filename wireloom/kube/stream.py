@@ -18,6 +18,7 @@ from . import discovery, failures
 from .auth.access import Access
 from .auth.credentials import Authenticator
 from .http.lines import LineBuffer
+from .http.retries import seconds_asked
 from .http.session import Refused, Session
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 
@@ -237,7 +238,7 @@ class StreamClient:
         match status:
             case {"details": {"retryAfterSeconds": int(seconds) | float(seconds)}} if error.code >= 500:
                 error = failures.Throttled(str(error), code=error.code, reason=error.reason)
-                error.retry_after = failures.seconds_asked(str(math.ceil(seconds)))
+                error.retry_after = seconds_asked(str(math.ceil(seconds)))
         return error
 
     def _decode(self, body: bytes) -> Object:

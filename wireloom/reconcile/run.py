@@ -92,7 +92,7 @@ class Run:
         self.require_key()
         was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
         self.writes += writing
-        outer_gate = current_limiter.set(throttle)
+        outer_limiter = current_limiter.set(throttle)
         ending = "ok"
         try:
             return request(client, min(CALL_TIMEOUT, self.deadline - time.monotonic()))
@@ -108,7 +108,7 @@ class Run:
                 self.doubtful = was_doubtful
             raise
         finally:
-            current_limiter.reset(outer_gate)
+            current_limiter.reset(outer_limiter)
             if counted:
                 self.calls.append((cluster, ending))
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..kube.failures import seconds_asked, throttle_backoff
 from ..kube.http.rate_limiter import RateLimiter
+from ..kube.http.retries import Retry, throttle_backoff
 from ..store.reads import Parked
 from .runtime import Batch, Runtime
 
@@ -43,21 +43,23 @@ class Throttle(RateLimiter):
         self._require_key()
         self._spent.requests += 1
 
-    def outwait(self, retry_after: str | None, refusals: int, deadline: float) -> bool:
-        self._spent.requests -= 1
-        # A 429 with no Retry-After, as from a quota, says nothing about other requests.
-        if not (asked := seconds_asked(retry_after)):
-            return self._wait(throttle_backoff(refusals), deadline)
-        backoffs = [throttle_backoff(count + 1) for count in range(_REFUSALS_TO_LONGEST_BACKOFF)]
-        self._note_cooldown(self._rate_limits.begin_cooldown(self._cluster, asked, backoffs))
-        return True
+    def wait_to_retry(self, retry: Retry, deadline: float) -> bool:
+        if retry.code == 429:
+            return self._wait_after_429(retry, deadline)
+        if retry.code >= 500:  # It delays no other key, as it may concern only one webhook or aggregated API.
+            self.saw_failure = True
+            if retry.is_first and retry.delay > (deadline - time.monotonic()) / 2:
+                message = f"cluster {self._cluster} is unavailable, and has asked for a pause"
+                raise Parked(message, after=retry.delay)
+        return super().wait_to_retry(retry, deadline)
 
-    def outwait_failure(self, delay: float, retries: int, deadline: float) -> bool:
-        """It delays no other key, since a 5xx may concern only one webhook or aggregated API."""
-        self.saw_failure = True
-        if not retries and delay > (deadline - time.monotonic()) / 2:
-            raise Parked(f"cluster {self._cluster} is unavailable, and has asked for a pause", after=delay)
-        return super().outwait_failure(delay, retries, deadline)
+    def _wait_after_429(self, retry: Retry, deadline: float) -> bool:
+        self._spent.requests -= 1
+        if not retry.asked:  # A 429 with no Retry-After, as from a quota, says nothing about other requests.
+            return self._wait(retry.delay, deadline)
+        backoffs = [throttle_backoff(count + 1) for count in range(_REFUSALS_TO_LONGEST_BACKOFF)]
+        self._note_cooldown(self._rate_limits.begin_cooldown(self._cluster, retry.asked, backoffs))
+        return True
 
     def wait_out_cooldown(self, deadline: float) -> None:
         left = self._cooldowns.get(self._cluster, 0) - time.monotonic()

@@ -13,7 +13,7 @@ from ...model.errors import Unreachable
 from .. import failures
 from ..auth.access import Access
 from ..auth.credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
-from .retries import retry_delay
+from .retries import RetryPolicy, seconds_asked
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Refused(Exception):
         self.status = failures.status_of(code, body)
         self.retry_after = retry_after
         if (code == 429 or code >= 500) and retry_after:  # a gateway says it in the header alone
-            self.status["details"] = {"retryAfterSeconds": failures.seconds_asked(retry_after)}
+            self.status["details"] = {"retryAfterSeconds": seconds_asked(retry_after)}
 
 
 class Session:
@@ -50,7 +50,7 @@ class Session:
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientResponse]:
             return self._client().get(**self._options(path, accept, credentials))
 
-        return await self._insist(attempt, budget, patience, idempotent=True)
+        return await self._send(attempt, budget, patience, idempotent=True)
 
     async def websocket(
         self, path: str, protocols: Sequence[str], *, budget: float
@@ -58,7 +58,7 @@ class Session:
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientWebSocketResponse]:
             return self._client().ws_connect(protocols=protocols, **self._options(path, "*/*", credentials))
 
-        return await self._insist(attempt, budget, budget, idempotent=False)
+        return await self._send(attempt, budget, budget, idempotent=False)
 
     @contextmanager
     def network_faults(self) -> Iterator[None]:
@@ -71,7 +71,7 @@ class Session:
         except (aiohttp.ClientError, OSError) as error:
             raise failures.unreachable(server, error, proxied=bool(self._access.proxy_url)) from None
 
-    async def _insist(
+    async def _send(
         self,
         attempt: Callable[[Credentials], Awaitable[T]],
         budget: float,
@@ -80,7 +80,7 @@ class Session:
         idempotent: bool,
     ) -> T:
         deadline = time.monotonic() + budget
-        throttled, retries, renewed = 0, 0, False
+        retries = RetryPolicy(self._authenticator, lambda: idempotent)
         while True:
             credentials = await self._credentials()
             try:
@@ -88,19 +88,10 @@ class Session:
                     async with asyncio.timeout(min(patience, deadline - time.monotonic())):
                         return await attempt(credentials)
             except Refused as refused:
-                code = refused.status["code"]
-                if code == 401 and not renewed and self._authenticator.discard(credentials):
-                    renewed = True
-                    continue
-                if code == 429:
-                    throttled += 1
-                    delay: float | None = failures.throttle_delay(refused.retry_after, throttled)
-                else:
-                    delay = retry_delay(code, refused.retry_after, retries, idempotent=idempotent)
-                    retries += 1
-                if delay is None or time.monotonic() + delay >= deadline:
+                retry = retries.after(refused.status["code"], refused.retry_after, credentials)
+                if not (retry and retry.fits(deadline)):
                     raise
-            await asyncio.sleep(delay)
+            await asyncio.sleep(retry.delay)
 
     def _client(self) -> aiohttp.ClientSession:
         if self._closed:

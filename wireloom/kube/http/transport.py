@@ -17,7 +17,7 @@ from ..auth.credentials import Authenticator, Credentials
 from ..failures import parse_object, unreachable
 from .http1 import BrokenReply, Http1Connection, Reply
 from .rate_limiter import current_limiter
-from .retries import retry_delay
+from .retries import RetryPolicy
 
 _KEPT_CONNECTIONS = 64
 
@@ -33,7 +33,6 @@ class Request:
     content_type: str = "application/json"
     accept: str = "application/json"
 
-    @property
     def is_idempotent(self) -> bool:
         """A create with no name makes another object each time, and a JSON patch may append to a list."""
         if self.method == "POST":
@@ -56,24 +55,14 @@ class Transport:
         self._idle_wire(None)
 
     def send(self, request: Request, deadline: float) -> Reply:
-        """The server's last word, after waiting as it asks and renewing refused credentials once."""
-        gate, throttled, retries, renewed = current_limiter.get(), 0, 0, False
+        """The final reply, after any retries."""
+        limiter, retries = current_limiter.get(), RetryPolicy(self.authenticator, request.is_idempotent)
         while True:
             credentials = self.authenticator.get(deadline - time.monotonic())
-            gate.admit(deadline)
+            limiter.admit(deadline)
             reply = self._deliver(request, credentials, deadline)
-            if reply.code == 401 and not renewed and self.authenticator.discard(credentials):
-                renewed = True
-            elif reply.code == 429:
-                throttled += 1
-                if not gate.outwait(reply.retry_after, throttled, deadline):
-                    return reply
-            elif reply.code >= 500:
-                delay = retry_delay(reply.code, reply.retry_after, retries, idempotent=request.is_idempotent)
-                if delay is None or not gate.outwait_failure(delay, retries, deadline):
-                    return reply
-                retries += 1
-            else:
+            retry = retries.after(reply.code, reply.retry_after, credentials)
+            if not (retry and limiter.wait_to_retry(retry, deadline)):
                 return reply
 
     def _deliver(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
