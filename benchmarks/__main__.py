@@ -5,6 +5,7 @@ from pathlib import Path
 
 from . import against_kopf, backlog, fleet, growth, labs, pools, recovery, report, wiring
 from .figures import Figures
+from .libraries import exposition, http_client, quantities
 
 BENCHMARKS = {
     "take-in": against_kopf.take_in,
@@ -23,6 +24,9 @@ BENCHMARKS = {
     "wiring": wiring.wire,
     "labs": labs.deploy,
     "pools": pools.compare,
+    "http": http_client.compare,
+    "exposition": exposition.compare,
+    "quantities": quantities.compare,
 }
 
 

@@ -1,4 +1,4 @@
-"""Kubernetes' amounts of CPU and memory."""
+"""Kubernetes' amounts of CPU and memory. The official parser is costly to import: see docs/performance.md."""
 
 import re
 from collections.abc import Mapping

@@ -20,6 +20,9 @@ NAMES = [
     "objects",
     "reads",
     "memory",
+    "http",
+    "exposition",
+    "quantities",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Prometheus' text format. Its library takes seconds for a large fleet, in a role that has other work."""
+"""Prometheus' text format. prometheus-client would stall a role on a large fleet: see docs/performance.md."""
 
 import itertools
 import math

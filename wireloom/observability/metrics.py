@@ -30,10 +30,10 @@ class Exporter:
         store = self._store
         clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
         families = [
-            *_of_clusters(store, clusters),
-            *_of_processes(store, alive),
-            *_of_queue(store, find_blockers(DispatchGates(store.connection).status(), clusters, alive)),
-            *_of_runs(list(read_counts(store.connection, [one.name for one in clusters]))),
+            *_cluster_families(store, clusters),
+            *_process_families(store, alive),
+            *_queue_families(store, find_blockers(DispatchGates(store.connection).status(), clusters, alive)),
+            *run_families(list(read_counts(store.connection, [one.name for one in clusters]))),
         ]
         return render(families, installation=self._settings.installation)
 
@@ -42,7 +42,7 @@ class Exporter:
         return open_store(self._settings)
 
 
-def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Family]:
+def _cluster_families(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Family]:
     ready = {(one.name,): one.ready for one in clusters}
     yield _gauge("cluster_ready", "1 if it answers and its shared caches have synced.", ["cluster"], ready)
     refused = {(): len(cluster_rows.rejected_rows(store))}
@@ -59,7 +59,7 @@ def _of_clusters(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[Famil
     yield _gauge("cached_objects", "Objects in its caches.", ["cluster"], objects)
 
 
-def _of_processes(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Family]:
+def _process_families(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Family]:
     roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
     yield _gauge("processes", "Processes that are alive.", ["role"], roles)
     served = Counter((name,) for one in alive if one.role == "worker" for name in one.controllers)
@@ -67,7 +67,7 @@ def _of_processes(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Family]:
     yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)
 
 
-def _of_queue(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Family]:
+def _queue_families(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Family]:
     reports = Reports(store.connection)
     lines, labels = reports.backlog(), [*_PLACE, "lane"]
     depths = {(one.controller, one.cluster, one.lane): one.depth for one in lines}
@@ -98,7 +98,7 @@ def _of_queue(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Family]:
     yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _PLACE, pauses)
 
 
-def _of_runs(counts: Sequence[Count]) -> Iterator[Family]:
+def run_families(counts: Sequence[Count]) -> Iterator[Family]:
     def of(what: str) -> Iterable[Count]:
         return (one for one in counts if one.what == what)
 

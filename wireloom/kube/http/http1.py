@@ -1,6 +1,6 @@
 """One kept HTTP/1.1 connection. urllib3 opens it and llhttp parses its replies.
 
-urllib3's own request path took as much CPU as all the rest of a reconcile.
+Sending through urllib3 costs much more CPU: see "What we wrote ourselves" in docs/performance.md.
 """
 
 import gzip
