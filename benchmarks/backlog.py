@@ -156,11 +156,11 @@ def _mirroring(cluster: Cluster, count: int, **variables: str) -> Iterator[Roles
 def _resync(roles: Roles, count: int) -> float:
     """As after an upgrade: a revision has gone, so the scheduler finds and queues every key."""
     with roles.store.connection.commands() as redis:
-        redis.delete(roles.store.connection.key("timers"))
+        redis.delete(roles.store.connection.keys.timers)
     began = time.monotonic()
     roles.store.queue.record_revisions("mirror", ["gone"])
     with roles.store.connection.commands() as redis:
-        redis.lpush(roles.store.connection.key("doorbell"), 1)  # as a worker's leaving would
+        redis.lpush(roles.store.connection.keys.doorbell, 1)  # as a worker's leaving would
     roles.wait_until(lambda: _timers(roles) == count, "every key to run")
     return time.monotonic() - began
 
@@ -168,7 +168,7 @@ def _resync(roles: Roles, count: int) -> float:
 def _timers(roles: Roles) -> int:
     """Each key that has run to its end has set one."""
     with roles.store.connection.commands() as redis:
-        return int(redis.zcard(roles.store.connection.key("timers")))
+        return int(redis.zcard(roles.store.connection.keys.timers))
 
 
 def _redis_cpu(redis: RedisServer) -> float:

@@ -78,7 +78,7 @@ def reads(runs: int, scale: float) -> Figures:
             roles.wait_until_idle()
             milliseconds = statistics.median(probe.milliseconds(3))
             with roles.store.connection.commands() as redis:
-                keys = [roles.store.connection.key(name) for name in ("reads", "readers")]
+                keys = roles.store.connection.keys.reads, roles.store.connection.keys.readers
                 used = sum(redis.memory_usage(key, samples=0) for key in keys)
             run.stop()
             return {time: milliseconds, memory: used / 1e3}

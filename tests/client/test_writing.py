@@ -226,7 +226,8 @@ def test_a_remote_child_gets_no_owner_reference_and_still_wakes_its_owner(start_
     assert "cannot cross namespaces or clusters: pass owner= instead" in rig.errors()[0]
     assert "ownerReferences" not in installation["edge1"].get(CONFIG_MAP, "w")["metadata"]
     with rig.store.connection.commands() as redis:  # leave only the ownership to wake it
-        redis.delete(*(rig.store.connection.key(name) for name in ("readers", "reads", "timers")))
+        keys = rig.store.connection.keys
+        redis.delete(keys.readers, keys.reads, keys.timers)
     installation["edge1"].delete(CONFIG_MAP, "w")
     assert "w" in rig.ran()
 

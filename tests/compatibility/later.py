@@ -24,7 +24,7 @@ PLACES = {
 def edit(store, name, field, path=(), **fields):
     """Set fields of one record, and return it."""
     with store.connection.commands() as redis:
-        key = store.connection.key(name)
+        key = store.connection.keys.prefix + name
         field = field or redis.hkeys(key)[0]
         record = whole = json.loads(redis.hget(key, field))
         for step in path:
@@ -45,10 +45,10 @@ def has_field(store, record):
 
 def add_values(store):
     """A role, a state, a kind of pause and a kind of count that this release does not have."""
-    key = store.connection.key
+    prefix = store.connection.keys.prefix
     edit(store, *PLACES["LastFailure"], state="quarantined")
     edit(store, "meta", "pauses", **{"stage/two": "it is not its turn"})
     with store.connection.commands() as redis:
-        redis.hset(key("processes"), "hook", json.dumps({"role": "webhook", "id": "hook"}))
-        redis.zadd(key("alive", "webhook"), {"hook": 2**40})
-        redis.hset(key("counts", "mgmt"), mapping={"c|denials|": 1, "c|runs|success|stage": 1})
+        redis.hset(prefix + "processes", "hook", json.dumps({"role": "webhook", "id": "hook"}))
+        redis.zadd(prefix + "alive:webhook", {"hook": 2**40})
+        redis.hset(prefix + "counts:mgmt", mapping={"c|denials|": 1, "c|runs|success|stage": 1})

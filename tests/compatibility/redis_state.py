@@ -72,7 +72,7 @@ def play(redis_url):
 
 def dump(store):
     """By key, without the installation's name."""
-    name, contents = store.connection.prefix.partition(":")[0], {}
+    name, contents = store.connection.installation, {}
     with store.connection.commands() as redis:
         readers = {
             "string": lambda key: _text(redis.get(key)),
@@ -92,7 +92,7 @@ def dump(store):
 
 
 def restore(store, contents):
-    name = store.connection.prefix.partition(":")[0]
+    name = store.connection.installation
     with store.connection.commands() as redis:
         writers = {
             "string": lambda key, value: redis.set(key, _bytes(value)),
@@ -107,8 +107,9 @@ def restore(store, contents):
             [(kind, value)] = entry.items()
             writers[kind](f"{name}:{key}", value)
         # As if it were the same server, and long after the processes of the snapshot had ended.
-        redis.hdel(store.connection.key("meta"), "history")
-        for key in map(store.connection.key, ("deadlines", "alive:watcher", "alive:worker")):
+        redis.hdel(store.connection.keys.prefix + "meta", "history")
+        for ending in "deadlines", "alive:watcher", "alive:worker":
+            key = store.connection.keys.prefix + ending
             redis.zadd(key, dict.fromkeys(redis.zrange(key, 0, -1), 1))
 
 

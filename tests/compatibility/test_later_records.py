@@ -112,10 +112,10 @@ def test_the_keys_of_a_ticket_in_an_unknown_lane_are_not_lost(bench):
 
 
 def test_a_trail_with_them_is_read(bench):
-    key = bench.store.connection.key
+    prefix = bench.store.connection.keys.prefix
     with bench.store.connection.commands() as redis:
-        redis.lpush(key("trail", str(FAILING)), *['{"cause": "timer", "hasty": true, "later": 1}'] * 12)
-        redis.zadd(key("hot"), {str(FAILING): 2**40})
+        redis.lpush(f"{prefix}trail:{FAILING}", *['{"cause": "timer", "hasty": true, "later": 1}'] * 12)
+        redis.zadd(f"{prefix}hot", {str(FAILING): 2**40})
     assert list(RunHistory(bench.store.connection).loops()) == [FAILING]
 
 

@@ -68,7 +68,7 @@ def ask(redis_server, monkeypatch, capsys):
 
 
 def name_of(store):
-    return store.connection.prefix.partition(":")[0]
+    return store.connection.installation
 
 
 def test_what_is_written_has_the_recorded_format(played):
@@ -87,7 +87,7 @@ def assert_recorded_format(written):
 
 def test_the_snapshot_allows_a_new_key(played):
     with played.connection.commands() as redis:
-        redis.hset(played.connection.key("of-a-later-release"), "mgmt", '{"anything": 1}')
+        redis.hset(played.connection.keys.prefix + "of-a-later-release", "mgmt", '{"anything": 1}')
     assert_recorded_format(redis_state.dump(played))
 
 

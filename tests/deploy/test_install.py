@@ -77,7 +77,7 @@ def test_the_wheel_holds_every_module_and_lua_script_and_the_example(wheel, tree
         for path in (tree / folder).rglob("*")
         if path.suffix in (".py", ".lua", ".yaml", ".typed")
     }
-    assert {"wireloom/store/lua/claim.lua", "wireloom/examples/widget/crd.yaml"} <= sources
+    assert {"wireloom/store/lua/workqueue/claim.lua", "wireloom/examples/widget/crd.yaml"} <= sources
     with zipfile.ZipFile(wheel) as archive:
         assert sources - set(archive.namelist()) == set(), "add their packages to pyproject.toml"
         assert archive.read("wireloom/examples/widget/widget.py") == EXAMPLE.read_bytes()

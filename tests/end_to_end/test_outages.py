@@ -56,7 +56,7 @@ def test_a_position_that_has_expired_is_relisted_and_what_vanished_is_reconciled
     rig.stop_watcher()
     home.delete(WIDGET, "goes")
     with rig.store.connection.commands() as redis:  # from before the server's history begins
-        redis.hset(rig.store.connection.key("state", "example.com/v1/Widget", "mgmt"), "position", "1")
+        redis.hset(rig.store.connection.keys.state("example.com/v1/Widget", "mgmt"), "position", "1")
     rig.start_watcher()
     rig.settle()
     assert seen[2:] == [("goes", False)]
@@ -110,8 +110,8 @@ def test_a_worker_that_holds_an_unacknowledged_message_survives_the_loss_of_redi
         connection = installation.store.connection
         Dispatcher(connection).send("stale-ticket", [WorkItem("recording", Key("mgmt", "a", "b"))])
         with connection.commands() as client:
-            eventually(lambda: not client.llen(connection.key("celery", "recording")))
-            assert not client.exists(connection.key("celery", "unacked"))  # there is nothing to restore
+            eventually(lambda: not client.llen(connection.keys.celery + "recording"))
+            assert not client.exists(connection.keys.celery + "unacked")  # there is nothing to restore
         redis.stop()
         eventually(lambda: "Connection to broker lost" in worker.output())
         (tmp_path / "go").touch()

@@ -100,7 +100,7 @@ def test_a_secret_that_was_deleted_with_no_watcher_running_has_a_grace_that_ends
     eventually(lambda: rig.settle() and seen)
     assert seen[0] == ["edge1", "mgmt"]
     with rig.store.connection.commands() as redis:
-        redis.zadd(rig.store.connection.key("departed"), {"edge1": 0})
+        redis.zadd(rig.store.connection.keys.departed, {"edge1": 0})
     rig.settle()
     assert seen[-1] == ["mgmt"]
 

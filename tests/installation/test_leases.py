@@ -93,7 +93,7 @@ def test_one_redis_is_one_holder_when_emptied_or_reached_by_another_address(inst
     with Proxy(redis_server.port) as proxy:
         admit(installation, redis=redis_server.url.replace(f":{redis_server.port}", f":{proxy.port}"))
     with installation.store.connection.commands() as redis:
-        redis.unlink(installation.store.connection.key("meta"))
+        redis.unlink(installation.store.connection.keys.meta)
     admit(installation)
 
     assert redis_server.url.split(":")[2].partition("@")[0] not in str(leases(installation))
@@ -186,7 +186,7 @@ def test_status_says_who_has_a_controller_and_what_a_take_over_waits_for(install
 def test_an_installation_that_was_replaced_can_look_on(installation, other_redis):
     displace(installation, other_redis)
     with installation.store.connection.commands() as redis:
-        redis.hset(installation.store.connection.key("meta"), "scope_ends", 0)  # its processes have ended
+        redis.hset(installation.store.connection.keys.meta, "scope_ends", 0)  # its processes have ended
     standing = DispatchGates(installation.store.connection)
     assert "sync" in standing.ceded()
     admit(installation, read_only=True)
@@ -202,7 +202,7 @@ def test_a_lost_controller_stays_stopped_in_an_emptied_redis_while_the_home_is_a
     old = displace(installation, other_redis)
     monkeypatch.setattr(LeaseLock, "read", away)
     with installation.store.connection.commands() as redis:
-        redis.unlink(installation.store.connection.key("ceded"))
+        redis.unlink(installation.store.connection.keys.ceded)
     old._keep()
     assert "sync" in DispatchGates(installation.store.connection).ceded()
 

@@ -95,7 +95,7 @@ def test_a_field_selector_picks_what_the_server_picks(api, selector):
 
 @pytest.fixture(scope="module")
 def is_older_in_lua(redis_server):
-    source = resources.files("wireloom.store.lua").joinpath("_versions.lua").read_text()
+    source = resources.files("wireloom.store.lua").joinpath("lib/versions.lua").read_text()
     with redis.Redis.from_url(redis_server.url) as client:
         script = client.register_script(f"{source}\nreturn is_older(ARGV[1], ARGV[2])")
         yield lambda *versions: bool(script(args=versions))

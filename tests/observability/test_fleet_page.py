@@ -95,7 +95,7 @@ def register_by_hand(store, count):
     store.registry.register_home("mgmt", "identity")
     store.heartbeats.beat(watcher)
     with store.connection.commands() as redis:  # so that it outlives its heartbeat
-        redis.zadd(store.connection.key("alive", "watcher"), {watcher.id: 2**40})
+        redis.zadd(store.connection.keys.alive("watcher"), {watcher.id: 2**40})
     home = store.locks.exchange(watcher.id, take=["mgmt"]).locks["mgmt"]
     for name in names:
         store.registry.register(home, Member(name, SecretRef("wireloom", name, name, "1")))

@@ -127,7 +127,7 @@ def test_two_keys_that_fight_are_named_with_their_object_and_an_onlooker_is_not(
 
     def onlooker_is_busy():
         with fleet.store.connection.commands() as redis:
-            return redis.zscore(fleet.store.connection.key("hot"), f"widget:{key(fleet, 'onlooker')}")
+            return redis.zscore(fleet.store.connection.keys.hot, f"widget:{key(fleet, 'onlooker')}")
 
     with widgets(fleet, "tug-left", "tug-right", "onlooker"):
         eventually(onlooker_is_busy)

@@ -183,7 +183,7 @@ def test_children_stay_if_their_owner_is_missing_from_a_cluster_that_was_built_a
 ):
     identity = spread.store.registry.members()["mgmt"].identity
     with spread.store.connection.commands() as redis:
-        memos = spread.store.connection.key("memos")
+        memos = spread.store.connection.keys.memos
         for item, memo in redis.hgetall(memos).items():
             redis.hset(memos, item, memo.replace(identity.encode(), b"of-the-earlier-cluster"))
     home.patch(WIDGET, "w", {"metadata": OVERWRITES["neither"]})

@@ -181,7 +181,7 @@ def test_healthy_calls_ask_redis_once_for_a_whole_batch(start_workers, edge, mon
     one, _ = start_workers(lambda ctx, obj: [ctx.dry_run(child(obj)) for _ in range(5)])
     monkeypatch.setattr(Connection, "run", record)
     assert one.run(item(edge, "a")).last_failure is None
-    assert [name for name in scripts if not name.startswith("read_object")] == ["clearance"]
+    assert [name for name in scripts if not name.startswith("reads/object")] == ["workqueue/clearance"]
 
 
 def child(obj, **metadata):

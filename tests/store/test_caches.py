@@ -177,6 +177,6 @@ def test_a_feed_does_not_skip_the_events_that_a_restored_redis_lacks(bench):
     bench.list(5)
     bench.watch(widget("a", 6))
     with bench.store.connection.commands() as redis:
-        redis.hset(bench.store.connection.key("state", bench.cache.id, "mgmt"), "position", "5")
+        redis.hset(bench.store.connection.keys.state(bench.cache.id, "mgmt"), "position", "5")
     with pytest.raises(Fenced):
         bench.watch(widget("b", 7))

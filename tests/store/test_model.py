@@ -256,10 +256,10 @@ class Machine(RuleBasedStateMachine):
             assert saw == {question: self.server.answer(question) for question in saw}
         connection = self.bench.store.connection
         with connection.commands() as redis:
-            assert redis.hlen(connection.key("entries", self.bench.cache.id, "mgmt")) == len(
+            assert redis.hlen(connection.keys.entries(self.bench.cache.id, "mgmt")) == len(
                 self.server.objects
             )
-            assert not redis.exists(connection.key("held"), connection.key("tickets"))
+            assert not redis.exists(connection.keys.dispatched, connection.keys.batch_leases)
         connection.close()
 
     def calm_down(self):
@@ -270,8 +270,8 @@ class Machine(RuleBasedStateMachine):
         self.the_watch_delivers(len(self.server.history))
         connection = self.bench.store.connection
         with connection.commands() as redis:  # let every back-off pass
-            for item in redis.zrange(connection.key("timers"), 0, -1):
-                redis.zadd(connection.key("timers"), {item: 0})
+            for item in redis.zrange(connection.keys.timers, 0, -1):
+                redis.zadd(connection.keys.timers, {item: 0})
         while True:
             self.a_scheduler_offers("fresh", 3)
             self.a_scheduler_offers("backlog", 3)

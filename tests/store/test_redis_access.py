@@ -65,7 +65,7 @@ def test_an_acl_user_with_the_documented_rules_over_tls(servers_with_crds, tmp_p
 
 
 def test_the_documented_rules_allow_every_command_of_the_lua():
-    lua = "".join(file.read_text() for file in (ROOT / "wireloom/store/lua").glob("*.lua"))
+    lua = "".join(file.read_text() for file in (ROOT / "wireloom/store/lua").rglob("*.lua"))
     used = {name.lower() for name in re.findall(r"call\([^,)']*'([A-Z]+)'", lua)}
     with TunedRedis() as server:
         allowed = {rule[1:] for rule in documented_acl("wireloom") if rule.startswith("+")}
@@ -220,7 +220,7 @@ def test_a_newer_format_is_refused_and_running_processes_stand_aside(servers_wit
             done = installation.cli(command)
             assert (done.returncode, "format 2, and this one knows 1" in done.stderr) == (1, True)
         assert server.admin.get(marker) == b"2"
-        bodies = installation.store.connection.key("bodies", "*Widget*")
+        bodies = installation.store.connection.keys.bodies("*Widget*", "*")
         assert not server.admin.keys(bodies)
         assert not records(installation)
 

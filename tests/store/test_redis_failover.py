@@ -171,7 +171,7 @@ def test_keys_doubt_the_caches_until_their_cluster_has_been_watched_for_a_while(
         restart(server)
         monkeypatch.setattr(connection, "CATCH_UP", 0)
         assert once_it_answers(is_doubted)
-        server.admin.delete(bench.store.connection.key("reviewed"))
+        server.admin.delete(bench.store.connection.keys.reviewed)
         assert is_doubted()  # time does not count while the cluster is not ready
         bench.store.registry.report(bench.lease, Health(ready=True))
         eventually(lambda: not is_doubted())

@@ -96,7 +96,7 @@ def test_a_long_delay_runs_once_and_survives_the_death_of_every_worker(installat
     *_, worker = installation.start_all(APP, concurrency=1)
     home.widget("w", annotations={"again": str(RUN_LEASE + 1)})
     due = eventually(lambda: records(installation) and installation.store.queue.snapshot().next_timer)
-    assert not server.admin.exists(installation.store.connection.key("celery", "sizes"))
+    assert not server.admin.exists(installation.store.connection.keys.celery + "sizes")
     worker.kill()
     installation.start("worker", APP, concurrency=2)
     eventually(lambda: len(records(installation)) > 1 and is_idle(installation), timeout=60)
@@ -107,7 +107,7 @@ def test_a_long_delay_runs_once_and_survives_the_death_of_every_worker(installat
 @pytest.mark.system
 def test_work_resumes_after_a_purged_queue_and_a_half_open_consumer(installation, server, home, tmp_path):
     """The worker consumes from a server that falls silent, by a name that then leads to the right one."""
-    name, queue = tmp_path / "broker", installation.store.connection.key("celery", "sizes")
+    name, queue = tmp_path / "broker", installation.store.connection.keys.celery + "sizes"
     with TunedRedis() as silent:
         name.symlink_to(silent.socket)
         worker = installation.start("worker", APP, concurrency=1, broker=socket_url(name))

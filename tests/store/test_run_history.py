@@ -89,5 +89,7 @@ def test_a_removed_cluster_leaves_no_diary_and_no_counts(bench):
     assert [one.value for one in read_counts(connection, ["edge1"]) if one.what == "runs"] == [ROUNDS]
     bench.store.registry.unregister(bench.lease, "edge1", grace=0)
     with connection.commands() as redis:
-        left = {key.decode().split(":")[2] for key in redis.scan_iter(connection.key("*"), count=1000)}
+        left = {
+            key.decode().split(":")[2] for key in redis.scan_iter(connection.keys.prefix + "*", count=1000)
+        }
     assert left.isdisjoint({"last-runs", "last-writes", "woken", "trail", "hot", "counts"})

@@ -253,8 +253,8 @@ def test_a_watcher_that_thaws_past_its_lease_writes_nothing_and_causes_no_relist
     eventually(lambda: cached(installation, "mgmt") == {"w": 1})
     assert installation.store.locks.exchange().locks["mgmt"] != lease
     with installation.store.connection.commands() as redis:
-        key = installation.store.connection.key
-        redis.delete(key("woken"), *redis.keys(key("line", "*")))
+        keys = installation.store.connection.keys
+        redis.delete(keys.woken, *redis.keys(keys.sub_queue("*", "*", "*")))
     lists = requests_served(home, ["LIST"], ["widgets"])
 
     os.killpg(frozen.pid, signal.SIGCONT)

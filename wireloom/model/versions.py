@@ -1,4 +1,4 @@
-"""Resource versions. The store's Lua has the same rule, in `lua/_versions.lua`."""
+"""Resource versions. The store's Lua has the same rule, in `lua/lib/versions.lua`."""
 
 
 def is_older(version: str, other: str) -> bool:

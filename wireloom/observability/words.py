@@ -49,7 +49,7 @@ def _for_object(subject: str) -> str:
 
 
 def for_read(topic: str) -> str:
-    """Topics are described in _tracking.lua."""
+    """Topics are described in `store/lua/lib/tracking.lua`."""
     match topic.split("|", 3):
         case ["cluster", cluster]:
             return f"the state of cluster {cluster}"

@@ -71,7 +71,7 @@ class Reader:
 
     def get(self, source: Source, namespace: str, name: str, *, routed: str = "") -> tuple[str, bytes | None]:
         """The name that the cache knows the object by, and its body. The name `routed` is not tracked."""
-        answer, bodies = self._ask("read_object", source, namespace=namespace, name=name, routed=routed)
+        answer, bodies = self._ask("reads/object", source, namespace=namespace, name=name, routed=routed)
         if "needs_namespace" in answer:
             raise NamespaceNeeded(f"{source.title} is namespaced: give the namespace of {name!r}")
         if "unwatched" in answer:
@@ -90,19 +90,19 @@ class Reader:
         self, source: Source, clauses: Sequence[Sequence[str]], *, namespace_term: str | None = None
     ) -> list[bytes]:
         """The objects that have a term of each clause."""
-        answer, bodies = self._ask("read_list", source, filter=clauses, namespace_term=namespace_term)
+        answer, bodies = self._ask("reads/list", source, filter=clauses, namespace_term=namespace_term)
         if "unwatched" in answer:
             raise Unwatched
         return bodies
 
     def lookup(self, source: Source, terms: Sequence[str], *, partial: bool) -> list[tuple[str, bytes]]:
         """The cluster and body of each object in the fleet that has one of the terms."""
-        answer, bodies = self._ask("read_list", source, filter=[terms], partial=partial)
+        answer, bodies = self._ask("reads/list", source, filter=[terms], partial=partial)
         return list(zip(answer["clusters"], bodies, strict=True))
 
     def serves(self, source: Source) -> bool:
         try:
-            self._ask("read_state", source)
+            self._ask("reads/state", source)
         except Parked as parked:
             if not parked.absent:
                 raise
@@ -111,11 +111,11 @@ class Reader:
 
     def member(self, cluster: str, *, track: bool = False) -> tuple[Member, bool]:
         """A member, and whether its breaker has tripped. If it has, the reset wakes the job."""
-        answer, bodies = self._run("read_clusters", {"cluster": cluster, "track": track})
+        answer, bodies = self._run("reads/clusters", {"cluster": cluster, "track": track})
         return Member.decode(bodies[0]), answer["tripped"]
 
     def members(self) -> list[tuple[Member, Health]]:
-        answer, bodies = self._run("read_clusters", {})
+        answer, bodies = self._run("reads/clusters", {})
         members = sorted(map(Member.decode, bodies), key=lambda member: member.name)
         return [(one, records.decode(Health, answer["health"].get(one.name, "{}"))) for one in members]
 

@@ -2,7 +2,7 @@
 
 A reader ignores the fields that it does not know, and a writer keeps them. A dataclass is stored as a JSON
 object, and a NamedTuple as a list, to which a later release may append. Values are not checked, so a state
-or a role that a later release has added passes through. `lua/_records.lua` rewrites records within scripts.
+or a role that a later release has added passes through. `lua/lib/records.lua` does the same in scripts.
 """
 
 import dataclasses

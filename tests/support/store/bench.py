@@ -99,6 +99,6 @@ class Bench:
     def drain(self):
         """The jobs that wait, which are then dropped."""
         with self.store.connection.commands() as redis:
-            lines = redis.keys(self.store.connection.key("line", "*"))
+            lines = redis.keys(self.store.connection.keys.sub_queue("*", "*", "*"))
             work_items = [item.decode() for line in lines for item, _ in redis.zpopmin(line, 10**6)]
         return sorted(item.replace("mgmt/ns/", "") for item in work_items)

@@ -41,7 +41,7 @@ def celery_app(connection: Connection) -> Any:
     app.conf.update(
         broker_url=stand_in_url(connection.broker),
         broker_transport_options={
-            "global_keyprefix": connection.key("celery", ""),
+            "global_keyprefix": connection.keys.celery,
             "health_check_interval": _HEALTH_CHECK_INTERVAL,
             "ack_emulation": False,  # the keys of a lost message are offered again
             "priority_steps": [0],  # priority lives in our queue

@@ -48,25 +48,25 @@ class Caches:
     def last_listed(self, cluster: str, kind: str) -> str:
         """Changes whenever a list of the kind begins, as it does when the kind's schema may have changed."""
         with self._connection.commands() as client:
-            return str(client.hget(self._connection.key("provenance", cluster), f"{kind} listed"))
+            return str(client.hget(self._connection.keys.provenance(cluster), f"{kind} listed"))
 
     def ids(self, cluster: str) -> list[str]:
         with self._connection.commands() as client:
-            return sorted(name.decode() for name in client.smembers(self._connection.key("caches", cluster)))
+            return sorted(name.decode() for name in client.smembers(self._connection.keys.caches(cluster)))
 
     def states(self, cluster: str) -> list[CacheState]:
         return self.states_of([cluster])[cluster]
 
     def states_of(self, clusters: Sequence[str]) -> dict[str, list[CacheState]]:
-        key = self._connection.key
+        keys = self._connection.keys
         with self._connection.commands() as client, client.pipeline(transaction=len(clusters) == 1) as batch:
             for cluster in clusters:
-                batch.smembers(key("caches", cluster))
+                batch.smembers(keys.caches(cluster))
             ids = zip(clusters, batch.execute(), strict=True)
             places = [(cluster, cache.decode()) for cluster, caches in ids for cache in sorted(caches)]
             for cluster, cache in places:
-                batch.hmget(key("state", cache, cluster), *_STATE_FIELDS)
-                batch.hlen(key("bodies", cache, cluster))
+                batch.hmget(keys.state(cache, cluster), *_STATE_FIELDS)
+                batch.hlen(keys.bodies(cache, cluster))
             *replies, (seconds, microseconds) = batch.time().execute()
         now = seconds + microseconds / 1e6
         states: dict[str, list[CacheState]] = {cluster: [] for cluster in clusters}
@@ -96,7 +96,7 @@ class Caches:
         """Each stored object once, a few at a time, so not as of one moment. Check `states` first."""
         seen = set()
         with self._connection.commands() as client:
-            bodies = self._connection.key("bodies", cache, cluster)
+            bodies = self._connection.keys.bodies(cache, cluster)
             for name, body in client.hscan_iter(bodies, count=_SCAN_STEP):
                 if name not in seen:
                     seen.add(name)
@@ -105,18 +105,18 @@ class Caches:
     def redact(self, lock: ClusterLock, cache: str, redacted: Callable[[Object], Object]) -> None:
         """Replace each stored body with what `redacted` leaves of it. It wakes no key."""
         with self._connection.commands() as client:
-            bodies = self._connection.key("bodies", cache, lock.cluster)
+            bodies = self._connection.keys.bodies(cache, lock.cluster)
             for name, body in client.hscan_iter(bodies, count=_SCAN_STEP):
                 obj = orjson.loads(unpack(body))
                 if (less := redacted(obj)) != obj:
                     values = [name, body, pack(nesting.dump(less))]
-                    self._connection.run("replace_body", {"lease": lock, "cache": cache}, values)
+                    self._connection.run("cache/replace_body", {"lease": lock, "cache": cache}, values)
 
     def routed_items(self, cluster: str, cache: str, controller: str) -> Iterator[str]:
         """The controller's jobs that the cache's objects wake, as text."""
         start = f"{controller}:"
         with self._connection.commands() as client:
-            entries = self._connection.key("entries", cache, cluster)
+            entries = self._connection.keys.entries(cache, cluster)
             for _, text in client.hscan_iter(entries, count=_SCAN_STEP):
                 entry = orjson.loads(text)
                 for how in "routes", "held", "gated":
@@ -127,5 +127,5 @@ class Caches:
     def drop(self, lock: ClusterLock, cluster: str, cache: str) -> None:
         """`lease` is the cluster's own or, once the cluster is unregistered, the home cluster's."""
         args = {"lease": lock, "cluster": cluster, "cache": cache, "cursor": "0"}
-        while (cursor := self._connection.run("drop_cache", args).decode()) != "0":
+        while (cursor := self._connection.run("cache/drop", args).decode()) != "0":
             args["cursor"] = cursor

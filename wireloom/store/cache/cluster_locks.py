@@ -42,7 +42,7 @@ class ClusterLocks:
         While nothing changes, the roster is the very same object.
         """
         wanted = [ClusterLock(cluster, f"{watcher}#{uuid.uuid4().hex[:12]}") for cluster in take]
-        text = self._connection.run("leases", {"take": wanted, "give": list(give)})
+        text = self._connection.run("cache/cluster_locks", {"take": wanted, "give": list(give)})
         if not (last := self._last) or last[0] != text:
             last = self._last = text, _roster(text)
         return last[1]

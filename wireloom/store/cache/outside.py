@@ -16,7 +16,7 @@ class Sighting(NamedTuple):
 
 
 class Outside:
-    """Of one cache in one cluster. `lua/_outside.lua` has the rules."""
+    """Of one cache in one cluster. `lua/lib/outside.lua` has the rules."""
 
     def __init__(self, connection: Connection, cluster: str, cache: str) -> None:
         self._connection = connection
@@ -26,7 +26,7 @@ class Outside:
     def versions(self) -> dict[str, str]:
         """By name. An absent object's is empty."""
         with self._connection.commands() as client:
-            found = client.hscan_iter(self._key("outside"), count=_STEP)
+            found = client.hscan_iter(self._connection.keys.outside(self._cache, self._cluster), count=_STEP)
             return {name.decode(): version.decode() for name, version in found}
 
     def prune(self) -> list[str]:
@@ -35,14 +35,17 @@ class Outside:
         return [
             name.decode()
             for start in range(0, len(names), _STEP)
-            for name in self._connection.run("outside_prune", place | {"names": names[start : start + _STEP]})
+            for name in self._connection.run(
+                "cache/outside_prune", place | {"names": names[start : start + _STEP]}
+            )
         ]
 
     def take_unchecked(self) -> list[str]:
         """The names that workers have noted since the last call."""
         with self._connection.commands() as client, client.pipeline() as batch:
-            batch.smembers(self._key("unchecked")).unlink(self._key("unchecked"))
-            batch.srem(self._connection.key("unchecked"), f"{self._cache}|{self._cluster}")
+            unchecked = self._connection.keys.unchecked(self._cache, self._cluster)
+            batch.smembers(unchecked).unlink(unchecked)
+            batch.srem(self._connection.keys.unchecked_caches, f"{self._cache}|{self._cluster}")
             return [name.decode() for name in batch.execute()[0]]
 
     def commit(
@@ -52,14 +55,13 @@ class Outside:
         args = {"lease": lock, "cache": self._cache, "ordered": ordered, "revised": revised}
         for start in range(0, len(seen), _STEP):
             values = [part for sighting in seen[start : start + _STEP] for part in sighting]
-            self._connection.run("outside_commit", args, values)
-
-    def _key(self, name: str) -> str:
-        return self._connection.key(name, self._cache, self._cluster)
+            self._connection.run("cache/outside_commit", args, values)
 
 
 def with_unchecked_reads(connection: Connection) -> Iterable[tuple[str, str]]:
     """The id and the cluster of each cache for which `take_unchecked` has names."""
     with connection.commands() as client:
-        places = [place.decode().partition("|") for place in client.smembers(connection.key("unchecked"))]
+        places = [
+            place.decode().partition("|") for place in client.smembers(connection.keys.unchecked_caches)
+        ]
     return [(cache, cluster) for cache, _, cluster in places]

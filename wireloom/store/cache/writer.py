@@ -13,14 +13,14 @@ from ..redis.connection import Connection
 from .cluster_locks import ClusterLock
 from .compression import pack, unpack
 
-# Marks among what a cache provides, which `lua/_reading.lua` looks for.
+# Marks among what a cache provides, which `lua/lib/reading.lua` looks for.
 POLLED = "polled"  # The kind has no watch.
 UNLISTED = "unlisted"  # The kind has no list either.
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """An object, or its removal, as a cache keeps it. `lua/_entries.lua` reads the entry."""
+    """An object, or its removal, as a cache keeps it. `lua/lib/entries.lua` reads the entry."""
 
     cache: str
     name: str  # namespace/name
@@ -65,13 +65,13 @@ class CacheWriter:
         The rest is news for `wireloom status`, which rides along so that it costs no call of its own.
         """
         state = orjson.loads(
-            self._run("feed_open", kind=kind, origin=origin, restarts=restarts, silent_for=silent_for)
+            self._run("cache/open", kind=kind, origin=origin, restarts=restarts, silent_for=silent_for)
         )
         self._position = state.get("position", "")
         return Checkpoint(*(state.get(field.name, "") for field in fields(Checkpoint)))
 
     def report(self, error: str, *, absent: bool = False) -> None:
-        self._run("feed_report", error=error, absent=absent)
+        self._run("cache/report", error=error, absent=absent)
 
     def begin_list(
         self,
@@ -84,7 +84,12 @@ class CacheWriter:
     ) -> None:
         """With `rebuild`, the list replaces what is stored even where that looks newer."""
         self._run(
-            "list_begin", shape=shape, provides=provides, namespaced=namespaced, rebuild=rebuild, names=names
+            "cache/list_begin",
+            shape=shape,
+            provides=provides,
+            namespaced=namespaced,
+            rebuild=rebuild,
+            names=names,
         )
 
     def add_page(self, changes: Iterable[Change], *, assume_revised: bool = False) -> None:
@@ -94,22 +99,22 @@ class CacheWriter:
         """
         page = {change.name: change for change in changes}
         if assume_revised:
-            self._run("feed_commit", _flatten(page.values()), revised=list(page))
-        elif reply := self._run("feed_commit", _flatten(page.values())):
+            self._run("cache/commit", _flatten(page.values()), revised=list(page))
+        elif reply := self._run("cache/commit", _flatten(page.values())):
             stored = dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))
             revised = [name for name in stored if not same_content(unpack(stored[name]), page[name].body)]
-            self._run("feed_commit", _flatten(page[name] for name in stored), revised=revised)
+            self._run("cache/commit", _flatten(page[name] for name in stored), revised=revised)
 
     def end_list(self, version: str, *, provides: Sequence[str], origin: str, server: str = "") -> None:
         cursor = "0"
-        while (cursor := self._run("list_prune", version=version, cursor=cursor).decode()) != "0":
+        while (cursor := self._run("cache/list_prune", version=version, cursor=cursor).decode()) != "0":
             pass
-        self._run("list_end", version=version, provides=provides, origin=origin, server=server)
+        self._run("cache/list_end", version=version, provides=provides, origin=origin, server=server)
         self._position = version
 
     def commit(self, changes: Iterable[Change], position: str) -> None:
         args = {"position": position, "after": self._position, "replay_from": self.replay_from}
-        self.is_disputed = bool(self._run("feed_commit", _flatten(changes), **args))
+        self.is_disputed = bool(self._run("cache/commit", _flatten(changes), **args))
         self._position = position
 
     def _run(self, script: str, values: Sequence[bytes | str] = (), **args: Any) -> Any:
@@ -121,7 +126,7 @@ def write_through(connection: Connection, cluster: str, changes: Sequence[Change
         values: list[bytes | str] = []
         for change in some:
             values += (change.cache, change.name, change.entry, pack(change.body))
-        return connection.run("write_through", {"cluster": cluster, **args}, values) if values else []
+        return connection.run("cache/write_through", {"cluster": cluster, **args}, values) if values else []
 
     reply = send(changes)
     conflicts = ((changes[number], stored) for number, stored in zip(reply[::2], reply[1::2], strict=True))

@@ -45,27 +45,29 @@ class Backlog:
 class Reports:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._key = connection.key
+        self._keys = connection.keys
 
     def registry_is_synced(self) -> bool:
         with self._connection.commands() as client:
-            return bool(client.hexists(self._key("meta"), "registry_synced"))
+            return bool(client.hexists(self._keys.meta, "registry_synced"))
 
     def controllers(self) -> set[str]:
         """Each that has ever had a job."""
         with self._connection.commands() as client:
-            return {name.decode() for name in client.smembers(self._key("controllers"))}
+            return {name.decode() for name in client.smembers(self._keys.controllers)}
 
     def backlog(self) -> list[Backlog]:
         return [
             Backlog(controller, lane.decode(), cluster.decode(), depth, max(0, float(age)))
             for controller in sorted(self.controllers())
-            for lane, cluster, depth, age in self._connection.run("backlog", {"controller": controller})
+            for lane, cluster, depth, age in self._connection.run(
+                "inspect/backlog", {"controller": controller}
+            )
         ]
 
     def last_failures(self) -> dict[WorkItem, LastFailure]:
         with self._connection.commands() as client:
-            found = client.hscan_iter(self._key("troubles"), count=_STEP)
+            found = client.hscan_iter(self._keys.last_failures, count=_STEP)
             return {WorkItem.parse(item): LastFailure.decode(text) for item, text in found}
 
     def work_items(self) -> list[ItemReport]:
@@ -74,7 +76,7 @@ class Reports:
         with self._connection.commands() as client:
             seconds, microseconds = client.time()
             now = seconds + microseconds / 1e6
-            for name, due in client.zscan_iter(self._key("timers"), count=_STEP):
+            for name, due in client.zscan_iter(self._keys.timers, count=_STEP):
                 item = WorkItem.parse(name)
                 reports[item] = ItemReport(item, "scheduled", due_in=max(due - now, 0))
             for item in self._lined_up(client):
@@ -90,13 +92,13 @@ class Reports:
     def _lined_up(self, client: Any) -> Iterator[WorkItem]:
         for controller in self.controllers():
             for lane in get_args(Lane):
-                for cluster in client.zrange(self._key("turns", controller, lane), 0, -1):
-                    line = self._key("line", controller, lane, cluster.decode())
+                for cluster in client.zrange(self._keys.turns(controller, lane), 0, -1):
+                    line = self._keys.sub_queue(controller, lane, cluster.decode())
                     yield from (WorkItem.parse(name) for name, _ in client.zscan_iter(line, count=_STEP))
 
     def _held(self, client: Any) -> Iterator[tuple[WorkItem, bool]]:
         """With whether a worker has claimed it. There are only as many as fill the workers' slots."""
         with client.pipeline() as batch:
-            held, tickets = batch.hgetall(self._key("held")).hgetall(self._key("tickets")).execute()
+            held, tickets = batch.hgetall(self._keys.dispatched).hgetall(self._keys.batch_leases).execute()
         claimed = {ticket for ticket, text in tickets.items() if records.decode(BatchLease, text).worker}
         return ((WorkItem.parse(name), ticket in claimed) for name, ticket in held.items())

@@ -62,17 +62,17 @@ class _Step:
 class RunHistory:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._key = connection.key
+        self._keys = connection.keys
 
     def entry(self, item: WorkItem) -> Entry:
-        key, name, start = self._key, str(item), f"{item}\0".encode()
+        keys, name, start = self._keys, str(item), f"{item}\0".encode()
         with self._connection.commands() as client, client.pipeline() as batch:
-            batch.time().hgetall(key("tickets")).zscore(key("timers"), name)
-            batch.zrangebylex(key("reads"), b"[" + start, b"(" + start + b"\xff")
-            for field in ("held", "troubles", "last-runs", "last-writes", "woken"):
-                batch.hget(key(field), name)
+            batch.time().hgetall(keys.batch_leases).zscore(keys.timers, name)
+            batch.zrangebylex(keys.reads, b"[" + start, b"(" + start + b"\xff")
+            for key in keys.dispatched, keys.last_failures, keys.last_runs, keys.last_writes, keys.woken:
+                batch.hget(key, name)
             for lane in get_args(Lane):
-                batch.zscore(key("line", item.controller, lane, item.key.cluster), name)
+                batch.zscore(keys.sub_queue(item.controller, lane, item.key.cluster), name)
             clock, tickets, due, reads, ticket, last_failure, run, writes, woken, *places = batch.execute()
         report = ItemReport(item, last_failure=LastFailure.decode(last_failure) if last_failure else None)
         if ticket in tickets and records.decode(BatchLease, tickets[ticket]).worker:
@@ -92,12 +92,12 @@ class RunHistory:
     def woken_by(self, item: WorkItem) -> str:
         """The first cause of the job's current or next run."""
         with self._connection.commands() as client:
-            cause: bytes = client.hget(self._key("woken"), str(item)) or b""
+            cause: bytes = client.hget(self._keys.woken, str(item)) or b""
         return cause.decode()
 
     def last_tasks(self, work_items: Sequence[WorkItem]) -> dict[WorkItem, str]:
         with self._connection.commands() as client:
-            runs = client.hmget(self._key("last-runs"), list(map(str, work_items))) if work_items else []
+            runs = client.hmget(self._keys.last_runs, list(map(str, work_items))) if work_items else []
         return {
             item: records.decode(LastRun, run).task for item, run in zip(work_items, runs, strict=True) if run
         }
@@ -106,16 +106,16 @@ class RunHistory:
         """Those that have run, once for each controller."""
         pattern = "*:" + re.sub(r"[][*?\\]", r"\\\g<0>", start) + "*"
         with self._connection.commands() as client:
-            for name, _ in client.hscan_iter(self._key("last-runs"), match=pattern, count=5000):
+            for name, _ in client.hscan_iter(self._keys.last_runs, match=pattern, count=5000):
                 if (key := name.decode().partition(":")[2]).startswith(start):
                     yield key
 
     def loops(self) -> dict[WorkItem, Loop]:
         """The jobs whose runs are caused by their own earlier ones, at once or by way of other jobs."""
         with self._connection.commands() as client, client.pipeline(transaction=False) as batch:
-            names = client.zrevrangebyscore(self._key("hot"), "+inf", client.time()[0], 0, _MOST_HOT)
+            names = client.zrevrangebyscore(self._keys.hot, "+inf", client.time()[0], 0, _MOST_HOT)
             for name in names:
-                batch.lrange(self._key("trail", name.decode()), 0, -1)
+                batch.lrange(self._keys.trail(name.decode()), 0, -1)
             trails = batch.execute()
         return _loops_in(
             {

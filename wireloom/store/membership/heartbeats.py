@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
 from .. import records
-from ..redis.connection import Connection, history_terms
+from ..redis.connection import Connection
 
 Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
 
@@ -61,15 +61,17 @@ class Heartbeats:
         self._announce(me)
 
     def _announce(self, me: Heartbeat, **news: object) -> None:
-        self._connection.run("heartbeat", {"role": me.role, "id": me.id, **news, **history_terms()})
+        self._connection.run(
+            "membership/heartbeat", {"role": me.role, "id": me.id, **news, **self._connection.failover_args}
+        )
 
     def alive(self) -> list[Heartbeat]:
-        key = self._connection.key
+        keys = self._connection.keys
         with self._connection.commands() as client:
             seconds, microseconds = client.time()
             now = seconds + microseconds / 1e6
             ids = [
-                id for role in get_args(Role) for id in client.zrangebyscore(key("alive", role), now, "+inf")
+                id for role in get_args(Role) for id in client.zrangebyscore(keys.alive(role), now, "+inf")
             ]
-            texts = ids and client.hmget(key("processes"), ids)
+            texts = ids and client.hmget(keys.processes, ids)
         return [records.decode(Heartbeat, text) for text in texts if text]

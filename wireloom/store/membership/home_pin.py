@@ -22,14 +22,14 @@ class HomePin:
 
     def other_home(self, home: ClusterId, *, pin: bool) -> list[str] | None:
         """The known addresses of another home cluster. With none, and with `pin`, this one is pinned."""
-        addresses = self._connection.run("pin_home", home._asdict() | {"only_check": not pin})
+        addresses = self._connection.run("membership/pin_home", home._asdict() | {"only_check": not pin})
         return None if addresses is None else sorted(address.decode() for address in addresses)
 
     def move(self, home: ClusterId) -> None:
         """Drop every cluster's caches and keys, and then pin `home`. No watcher or worker may be running."""
         lock, registry = ClusterLock("(move)", uuid.uuid4().hex), Registry(self._connection)
-        self._connection.run("repin_home", _BETWEEN_HOMES._asdict() | {"lease": lock})
+        self._connection.run("membership/repin_home", _BETWEEN_HOMES._asdict() | {"lease": lock})
         for name in registry.members():
             registry.unregister(lock, name, grace=0)
         registry.finish_purges(lock)
-        self._connection.run("repin_home", home._asdict())
+        self._connection.run("membership/repin_home", home._asdict())

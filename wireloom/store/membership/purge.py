@@ -12,7 +12,7 @@ _STEP = 500
 
 
 def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> None:
-    caches, key = Caches(connection), connection.key
+    caches, keys = Caches(connection), connection.keys
     for cache in caches.ids(cluster):
         caches.drop(home, cluster, cache)
     _forget(
@@ -20,43 +20,43 @@ def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> No
         (item for item in _remembered(connection, f"*:{cluster}/*") if item.key.cluster == cluster),
     )
     with connection.commands() as client:
-        for controller in map(bytes.decode, client.smembers(key("controllers"))):
+        for controller in map(bytes.decode, client.smembers(keys.controllers)):
             for lane in get_args(Lane):
-                client.unlink(key("line", controller, lane, cluster))
-                client.zrem(key("turns", controller, lane), cluster)
-        client.unlink(key("event-debts", cluster))
-        client.srem(key("purging"), cluster)
+                client.unlink(keys.sub_queue(controller, lane, cluster))
+                client.zrem(keys.turns(controller, lane), cluster)
+        client.unlink(keys.event_buckets(cluster))
+        client.srem(keys.purging, cluster)
 
 
 def purge_controller(connection: Connection, controller: str) -> None:
     """Should it return, it looks like a new revision, and so every key runs."""
-    key = connection.key
+    keys = connection.keys
     with connection.commands() as client:
-        client.hset(key("revisions"), controller, "forgotten")
+        client.hset(keys.revisions, controller, "forgotten")
     _forget(connection, (item for item in _remembered(connection, "*") if item.controller == controller))
     with connection.commands() as client:
-        for cluster in map(bytes.decode, client.hkeys(key("clusters"))):
-            client.unlink(*(key("line", controller, lane, cluster) for lane in get_args(Lane)))
-            fields = client.hkeys(key("counts", cluster))
+        for cluster in map(bytes.decode, client.hkeys(keys.clusters)):
+            client.unlink(*(keys.sub_queue(controller, lane, cluster) for lane in get_args(Lane)))
+            fields = client.hkeys(keys.counts(cluster))
             if counts := [field for field in fields if field.decode().startswith(f"{controller}|")]:
-                client.hdel(key("counts", cluster), *counts)
-        client.unlink(*(key("turns", controller, lane) for lane in get_args(Lane)))
-        client.hdel(key("paces"), controller)
-        client.srem(key("controllers"), controller)
+                client.hdel(keys.counts(cluster), *counts)
+        client.unlink(*(keys.turns(controller, lane) for lane in get_args(Lane)))
+        client.hdel(keys.paces, controller)
+        client.srem(keys.controllers, controller)
 
 
 def _forget(connection: Connection, work_items: Iterable[WorkItem]) -> None:
     names = sorted(map(str, work_items))
     for start in range(0, len(names), _STEP):
-        connection.run("forget", {"jobs": names[start : start + _STEP]})
+        connection.run("membership/forget", {"jobs": names[start : start + _STEP]})
 
 
 def _remembered(connection: Connection, pattern: str) -> Iterator[WorkItem]:
-    key, scan = connection.key, {"match": pattern, "count": 5000}
+    keys, scan = connection.keys, {"match": pattern, "count": 5000}
     with connection.commands() as client:
-        found = set(client.sscan_iter(key("suspects"), **scan))
-        for name in ("memos", "troubles", "last-runs", "woken"):
-            found.update(item for item, _ in client.hscan_iter(key(name), **scan))
-        for name in ("timers", "orphans", "reads"):
-            found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key(name), **scan))
+        found = set(client.sscan_iter(keys.suspects, **scan))
+        for key in keys.memos, keys.last_failures, keys.last_runs, keys.woken:
+            found.update(item for item, _ in client.hscan_iter(key, **scan))
+        for key in keys.timers, keys.orphans, keys.reads:
+            found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key, **scan))
     return map(WorkItem.parse, found)

@@ -63,21 +63,21 @@ class Registry:
 
     def members(self) -> dict[str, Member]:
         with self._connection.commands() as client:
-            members = map(Member.decode, client.hvals(self._connection.key("clusters")))
+            members = map(Member.decode, client.hvals(self._connection.keys.clusters))
         return {member.name: member for member in sorted(members, key=lambda member: member.name)}
 
     def health(self) -> dict[str, Health]:
         """The last word of each cluster's watcher, which may since have died."""
         with self._connection.commands() as client:
-            reports = client.hgetall(self._connection.key("health"))
+            reports = client.hgetall(self._connection.keys.health)
         return {name.decode(): records.decode(Health, text) for name, text in reports.items()}
 
     def rejections(self) -> list[Rejection]:
-        return records.decode(list[Rejection], self._stored("meta", "rejections") or "[]")
+        return records.decode(list[Rejection], self._stored(self._connection.keys.meta, "rejections") or "[]")
 
     def register_home(self, name: str, identity: str) -> None:
         record = Member(name, identity=identity).encode()
-        known = self._connection.run("register_home", {"name": name, "record": record}).decode()
+        known = self._connection.run("membership/register_home", {"name": name, "record": record}).decode()
         if known != name:
             raise UsageError(
                 f"this installation calls its home cluster {known!r}, not {name!r}: "
@@ -85,51 +85,51 @@ class Registry:
             )
 
     def register(self, home: ClusterLock, member: Member) -> None:
-        record = records.encode(member, over=self._stored("clusters", member.name))
+        record = records.encode(member, over=self._stored(self._connection.keys.clusters, member.name))
         args = {"lease": home, "name": member.name, "record": record}
-        while not self._connection.run("register", args):
+        while not self._connection.run("membership/register", args):
             purge_cluster(self._connection, home, member.name)
 
     def unregister(self, home: ClusterLock, name: str, *, grace: float) -> None:
         """End a membership, and remove its caches and jobs. Nothing is sent to the cluster."""
-        self._connection.run("unregister", {"lease": home, "name": name, "grace": grace})
+        self._connection.run("membership/unregister", {"lease": home, "name": name, "grace": grace})
         self.finish_purges(home)
 
     def expect_return(self, home: ClusterLock, member: Member, *, grace: float) -> None:
         """Give a grace to a cluster whose Secret has gone without this Redis knowing of it."""
         args = {"lease": home, "name": member.name, "record": member.encode(), "grace": grace}
-        self._connection.run("expect_return", args)
+        self._connection.run("membership/expect_return", args)
 
     def note_clean_up(self, name: str, controller: str) -> None:
-        self._connection.run("cleaned_up", {"cluster": name, "controller": controller})
+        self._connection.run("membership/note_clean_up", {"cluster": name, "controller": controller})
 
     def cleaned_up(self, name: str) -> set[str]:
         """The controllers that are done with a cluster that is leaving."""
         with self._connection.commands() as client:
-            return {one.decode() for one in client.smembers(self._connection.key("cleaned", name))}
+            return {one.decode() for one in client.smembers(self._connection.keys.cleaned(name))}
 
     def finish_purges(self, home: ClusterLock) -> None:
         """Complete removals, also those that an earlier watcher began."""
         with self._connection.commands() as client:
-            names = client.smembers(self._connection.key("purging"))
+            names = client.smembers(self._connection.keys.purging)
         for name in names:
             purge_cluster(self._connection, home, name.decode())
 
     def mark_synced(self, home: ClusterLock, rejections: Sequence[Rejection]) -> None:
-        text = records.encode(rejections, over=self._stored("meta", "rejections"))
-        self._connection.run("registry_synced", {"lease": home, "rejections": text})
+        text = records.encode(rejections, over=self._stored(self._connection.keys.meta, "rejections"))
+        self._connection.run("membership/registry_synced", {"lease": home, "rejections": text})
 
     def report(self, lock: ClusterLock, health: Health) -> None:
-        self._connection.run("health", {"lease": lock, "health": records.encode(health)})
+        self._connection.run("membership/health", {"lease": lock, "health": records.encode(health)})
 
     def trip(self, cluster: str) -> None:
         """Have all workers' calls to a cluster fail at once, until its watcher resets the breaker."""
-        self._connection.run("trip", {"cluster": cluster})
+        self._connection.run("membership/trip", {"cluster": cluster})
 
     def reset_breaker(self, lock: ClusterLock) -> None:
-        self._connection.run("health", {"lease": lock, "answers": True})
+        self._connection.run("membership/health", {"lease": lock, "answers": True})
 
-    def _stored(self, name: str, field: str) -> bytes | None:
+    def _stored(self, key: str, field: str) -> bytes | None:
         with self._connection.commands() as client:
-            text: bytes | None = client.hget(self._connection.key(name), field)
+            text: bytes | None = client.hget(key, field)
         return text

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import orjson
@@ -13,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ...model.errors import WireloomError
+from ..keys import Keys
 from ..work_items import RUN_LEASE
 from . import preflight
 from .locations import Location
@@ -34,22 +36,23 @@ class Fenced(WireloomError):
     """The caller no longer holds the lease that the call needs, so nothing was changed."""
 
 
-def history_terms() -> dict[str, Any]:
-    """The arguments that `lua/_history.lua` needs."""
-    return {"format": FORMAT, "lease": RUN_LEASE, "catch_up": CATCH_UP}
-
-
 class Connection:
     """Thread-safe, and safe to carry across a fork."""
 
     def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
         self.url = url
-        self.prefix = f"{installation}:v{FORMAT}:"
+        self.keys = Keys(installation, FORMAT)
+        self.failover_args = {  # for the scripts that use `lua/lib/failover.lua`
+            "format": FORMAT,
+            "format_key": self.keys.format,
+            "lease": RUN_LEASE,
+            "catch_up": CATCH_UP,
+        }
         self.location = Location(url, "--redis")
         self.broker = Location(broker, "--broker") if broker else self.location
         self.installation = installation
         self._client = self.location.client(
-            redis_connect_func=_Greeting(self.prefix),
+            redis_connect_func=partial(_greet, self.keys.prefix, self.failover_args),
             retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
         )
         self._scripts = Scripts(self._client.connection_pool)
@@ -59,9 +62,6 @@ class Connection:
     def address(self) -> str:
         """Where the server is, without its password."""
         return self.location.address
-
-    def key(self, *parts: str) -> str:
-        return self.prefix + ":".join(parts)
 
     def close(self) -> None:
         self._client.close()
@@ -75,9 +75,9 @@ class Connection:
             raise self._explained(error) from None
 
     def run(self, script: str, args: dict[str, Any], values: Sequence[bytes | str] = ()) -> Any:
-        """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched, as `_base.lua` describes."""
+        """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched: see `lib/base.lua`."""
         try:
-            return self._scripts.run(script, [self.prefix, _encode(args), *values])
+            return self._scripts.run(script, [self.keys.prefix, _encode(args), *values])
         except redis.RedisError as error:
             raise self._explained(error) from None
 
@@ -103,19 +103,14 @@ class Connection:
                 preflight.check_server(location)
             except redis.RedisError as error:
                 raise StoreUnavailable(preflight.explain(error, location)) from None
-        self.run("greet", history_terms())
+        self.run("redis/greet", self.failover_args)
 
 
-class _Greeting:
-    """Opens each socket. A server that has lost writes is met on a new one, so no other call need check."""
-
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
-
-    def __call__(self, link: Any) -> None:
-        link.on_connect()
-        args = _encode(history_terms() | {"greeted_at": link.greeted_at})
-        link.greeted_at = float(run_on(link, "greet", [self._prefix, args]))
+def _greet(prefix: str, args: dict[str, Any], link: Any) -> None:
+    """Open a socket. A restart or a failover breaks the old ones, so this is where lost writes show."""
+    link.on_connect()
+    arguments: list[bytes | str] = [prefix, _encode(args | {"greeted_at": link.greeted_at})]
+    link.greeted_at = float(run_on(link, "redis/greet", arguments))
 
 
 def _encode(args: dict[str, Any]) -> bytes:

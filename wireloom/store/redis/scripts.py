@@ -13,7 +13,10 @@ from typing import Any
 
 import redis
 
+from ..keys import PATTERNS
+
 _USES = re.compile(r"^-- uses: (.+)$", re.MULTILINE)
+_KEY_OR_COMMENT = re.compile(r"\bkeys\.(\w+)(?:\(([^()]*)\))?|--.*")
 _TRUSTED_IDLE = 0.1  # after longer, the pool checks that the server has not closed a connection
 
 
@@ -43,7 +46,7 @@ class Scripts:
 
 
 def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
-    source, digest = _script(name)
+    source, digest = load(name)
     try:
         connection.send_command("EVALSHA", digest, 0, *arguments, check_health=False)
         return connection.read_response()
@@ -53,14 +56,30 @@ def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
 
 
 @cache
-def _script(name: str) -> tuple[str, str]:
-    source = "\n".join(_sources(name))
+def load(name: str) -> tuple[str, str]:
+    """A script's whole source as Redis gets it, and the SHA-1 of that."""
+    source = expand_keys("\n".join(dict.fromkeys([*_sources("lib/base"), *_sources(name)])))
     return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+def expand_keys(source: str) -> str:
+    """Replace each `keys.NAME` or `keys.NAME(part, ...)` with a concatenation, which costs no look-up."""
+
+    def expand(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        pattern, parts = PATTERNS.get(found[1]), found[2].split(",") if found[2] else []
+        if not pattern or pattern.template.count("%s") != len(parts):
+            raise LookupError(f"a Lua script has {found[0]}, which fits no key in store/keys.py")
+        text = pattern.template % tuple(f"' .. ({part.strip()}) .. '" for part in parts)
+        return f"(prefix .. '{text}')".replace(" .. '')", ")")
+
+    return _KEY_OR_COMMENT.sub(expand, source)
 
 
 @cache
 def _sources(name: str) -> tuple[str, ...]:
-    """A script after the libraries that its `-- uses:` line names, each once."""
+    """A file's text, after that of the libraries which its `-- uses:` line names."""
     text = resources.files("wireloom.store.lua").joinpath(f"{name}.lua").read_text()
     libraries = [library for line in _USES.findall(text) for library in line.split(", ")]
-    return tuple(dict.fromkeys([*(part for library in libraries for part in _sources(f"_{library}")), text]))
+    return (*(part for library in libraries for part in _sources(f"lib/{library}")), text)

@@ -26,7 +26,7 @@ class Count(NamedTuple):
 def read_counts(connection: Connection, clusters: Sequence[str]) -> Iterator[Count]:
     with connection.commands() as client, client.pipeline(transaction=False) as batch:
         for cluster in clusters:
-            batch.hgetall(connection.key("counts", cluster))
+            batch.hgetall(connection.keys.counts(cluster))
         replies = batch.execute()
     for cluster, fields in zip(clusters, replies, strict=True):
         for field, value in fields.items():

@@ -32,13 +32,13 @@ class DispatchGates:
     def enter(self, scope: str, only: Sequence[str], *, token: str, insist: bool = False) -> tuple[str, str]:
         """The token that names this Redis, which is `token` if it had none, and the scope in force."""
         args = {"scope": scope, "only": only, "token": token, "insist": insist, "lifetime": SCOPE_LIFETIME}
-        known, in_force = self._connection.run("enter", args)
+        known, in_force = self._connection.run("workqueue/enter", args)
         return known.decode(), in_force.decode()
 
     def cede(self, controller: str, holder: str) -> None:
         """Start none of its keys, and end the leases of those that are running."""
         with self._connection.commands() as client:
-            client.hset(self._connection.key("ceded"), controller, holder)
+            client.hset(self._connection.keys.ceded, controller, holder)
         queue = WorkQueue(self._connection)
         for id, ticket in queue.tickets().items():
             if ticket.controller == controller:
@@ -47,19 +47,22 @@ class DispatchGates:
     def resume(self, controllers: Collection[str]) -> None:
         if controllers:
             with self._connection.commands() as client:
-                client.hdel(self._connection.key("ceded"), *controllers)
+                client.hdel(self._connection.keys.ceded, *controllers)
 
     def ceded(self) -> dict[str, str]:
         """By controller, who holds it."""
-        return self._texts("ceded")
+        return self._texts(self._connection.keys.ceded)
 
     def delay(self, controller: str, seconds: float) -> None:
         with self._connection.commands() as client:
-            client.hset(self._connection.key("handovers"), controller, self._now() + seconds)
+            client.hset(self._connection.keys.handovers, controller, self._now() + seconds)
 
     def status(self) -> GateStatus:
-        now, meta = self._now(), self._texts("meta")
-        waits = {controller: float(end) - now for controller, end in self._texts("handovers").items()}
+        now, meta = self._now(), self._texts(self._connection.keys.meta)
+        waits = {
+            controller: float(end) - now
+            for controller, end in self._texts(self._connection.keys.handovers).items()
+        }
         pauses = orjson.loads(meta.get("pauses", "{}")).items()
         return GateStatus(
             meta.get("scope", ""),
@@ -78,12 +81,12 @@ class DispatchGates:
         """False if the copy is no longer `before`."""
         text = orjson.dumps(pauses).decode()
         return text == before or bool(
-            self._connection.run("mirror_pauses", {"pauses": text, "before": before})
+            self._connection.run("workqueue/mirror_pauses", {"pauses": text, "before": before})
         )
 
     def note_lease_namespace(self, namespace: str) -> None:
         with self._connection.commands() as client:
-            client.hset(self._connection.key("meta"), "lease_namespace", namespace)
+            client.hset(self._connection.keys.meta, "lease_namespace", namespace)
 
     def lease_namespace(self) -> str:
         """Where the watchers look for pauses, if one has said. One that is put elsewhere would not last."""
@@ -91,7 +94,7 @@ class DispatchGates:
 
     def _meta(self, field: str) -> str:
         with self._connection.commands() as client:
-            text: bytes = client.hget(self._connection.key("meta"), field) or b""
+            text: bytes = client.hget(self._connection.keys.meta, field) or b""
         return text.decode()
 
     def _now(self) -> float:
@@ -99,7 +102,7 @@ class DispatchGates:
             whole, micro = client.time()
         return float(whole + micro / 1e6)
 
-    def _texts(self, name: str) -> dict[str, str]:
+    def _texts(self, key: str) -> dict[str, str]:
         with self._connection.commands() as client:
-            found = client.hgetall(self._connection.key(name))
+            found = client.hgetall(key)
         return {field.decode(): text.decode() for field, text in sorted(found.items())}

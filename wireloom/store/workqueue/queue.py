@@ -72,15 +72,15 @@ class WorkQueue:
     def wake(self, work_items: Iterable[WorkItem | str], lane: Lane, *, cause: str) -> None:
         names = map(str, work_items)
         while step := list(itertools.islice(names, _WAKE_STEP)):
-            self._connection.run("wake", {"jobs": step, "lane": lane, "cause": cause})
+            self._connection.run("workqueue/wake", {"jobs": step, "lane": lane, "cause": cause})
 
     def open_now(self) -> None:
         """Skip the wait for runs of an earlier Redis. Only for one that is known to have had none."""
         with self._connection.commands() as client:
-            client.hset(self._connection.key("meta"), "opens_at", 0)
+            client.hset(self._connection.keys.meta, "opens_at", 0)
 
     def snapshot(self) -> QueueSnapshot:
-        reply = orjson.loads(self._connection.run("survey", {"lease": RUN_LEASE}))
+        reply = orjson.loads(self._connection.run("workqueue/snapshot", {"lease": RUN_LEASE}))
         reply["sub_queues"] = [SubQueue(**sub_queue) for sub_queue in reply.pop("lines")]
         reply["workers"] = [records.decode(Heartbeat, text) for text in reply["workers"].values()]
         reply["tickets"] = [records.decode(BatchLease, text) for text in reply["tickets"]]
@@ -103,7 +103,10 @@ class WorkQueue:
             for ticket, o in zip(tickets, requests, strict=True)
         ]
         batches = (
-            self._connection.run("offer", {"offers": named, "turn": turn, "lease": DISPATCH_LEASE}) or ()
+            self._connection.run(
+                "workqueue/dispatch", {"offers": named, "turn": turn, "lease": DISPATCH_LEASE}
+            )
+            or ()
         )
         return {
             ticket: list(map(WorkItem.parse, work_items))
@@ -115,7 +118,7 @@ class WorkQueue:
         """Take back a ticket whose lease is over, and return the jobs that it was running."""
         delays = [retry_delay(failures) for failures in range(1, _FAILURES_TO_LONGEST_DELAY)]
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
-        return list(map(WorkItem.parse, self._connection.run("expire", args)))
+        return list(map(WorkItem.parse, self._connection.run("workqueue/expire", args)))
 
     def busy_clusters(self) -> set[str]:
         """Those of which a worker has claimed keys."""
@@ -123,20 +126,20 @@ class WorkQueue:
 
     def tickets(self) -> dict[str, BatchLease]:
         with self._connection.commands() as client:
-            stored = client.hgetall(self._connection.key("tickets"))
+            stored = client.hgetall(self._connection.keys.batch_leases)
         return {id.decode(): records.decode(BatchLease, text) for id, text in stored.items()}
 
     def revisions(self, controller: str) -> list[str]:
         """Those that a scheduler last saw alive."""
         with self._connection.commands() as client:
-            text: bytes = client.hget(self._connection.key("revisions"), controller) or b""
+            text: bytes = client.hget(self._connection.keys.revisions, controller) or b""
         return text.decode().split()
 
     def record_revisions(self, controller: str, revisions: Iterable[str]) -> None:
         with self._connection.commands() as client:
-            client.hset(self._connection.key("revisions"), controller, " ".join(sorted(revisions)))
+            client.hset(self._connection.keys.revisions, controller, " ".join(sorted(revisions)))
 
     def wait_for_news(self, timeout: float) -> None:
         """Return when a job is queued or a slot is freed, or after `timeout`."""
         with self._connection.commands() as client:
-            client.blpop([self._connection.key("doorbell")], timeout=max(timeout, 0.01))  # 0 is for ever
+            client.blpop([self._connection.keys.doorbell], timeout=max(timeout, 0.01))  # 0 is for ever

@@ -29,20 +29,22 @@ class RateLimits:
 
     def take_event(self, cluster: str, subject: str) -> bool:
         args = {"cluster": cluster, "subject": subject, "burst": EVENT_BURST, "interval": EVENT_INTERVAL}
-        return bool(self._connection.run("take_event", args))
+        return bool(self._connection.run("workqueue/take_event", args))
 
     def take_request(self, cluster: str, rate: float, *, patience: float) -> Turn:
         args = {"cluster": cluster, "interval": 1 / rate, "patience": patience}
-        return Turn(**orjson.loads(self._connection.run("take_request", args)))
+        return Turn(**orjson.loads(self._connection.run("workqueue/take_request", args)))
 
     def begin_cooldown(self, cluster: str, asked: float, backoffs: Sequence[float]) -> float:
         """For the time `asked` and one of `backoffs`: the next one, if the last hold has only just ended."""
         args = {"cluster": cluster, "asked": asked, "backoffs": backoffs}
-        return float(self._connection.run("hold_requests", args))
+        return float(self._connection.run("workqueue/begin_cooldown", args))
 
     def clearance(self, cluster: str, item: WorkItem, ticket: str) -> tuple[Member, float] | None:
         """A member and what is left of its hold. None if it is not registered, or its breaker has tripped."""
-        reply = self._connection.run("clearance", {"cluster": cluster, "job": str(item), "ticket": ticket})
+        reply = self._connection.run(
+            "workqueue/clearance", {"cluster": cluster, "job": str(item), "ticket": ticket}
+        )
         if reply == b"paused":
             raise Parked(f"cluster {cluster} is paused", after=_PAUSE_RECHECK)
         return (Member.decode(reply[0]), float(reply[1])) if reply else None

@@ -76,7 +76,9 @@ class Tickets:
         `primaries` gives the caches of the keys' own kind by namespace, and `owned` those of each child kind.
         """
         args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
-        reply = self._connection.run("claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM})
+        reply = self._connection.run(
+            "workqueue/claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM}
+        )
         if reply is None:
             return None
         answer = orjson.loads(reply[0])
@@ -122,7 +124,7 @@ class Tickets:
             "lease": RUN_LEASE,
             "orphan_lifetime": ORPHAN_LIFETIME,
         }
-        if not (reply := self._connection.run("settle", args)):
+        if not (reply := self._connection.run("workqueue/settle", args)):
             return BatchNews()
         return BatchNews(frozenset(map(WorkItem.parse, reply[0])), bool(reply[1]))
 

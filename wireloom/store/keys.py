@@ -1,0 +1,99 @@
+"""The name of every Redis key. Other releases share these names, so they never change.
+
+Python writes `connection.keys.state(cache, cluster)` and Lua `keys.state(cache, cluster)`, which
+`redis/scripts.py` expands when it loads the script. ITEM is a work item, as `controller:cluster/ns/name`.
+"""
+
+import re
+from collections.abc import Callable
+
+
+class Pattern:
+    """A key's name after the prefix. Each word in capitals stands for one part that the caller gives."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.template = re.sub("[A-Z]+", "%s", text)
+
+
+class _Key(Pattern):
+    def __get__(self, keys: "Keys", _: type) -> str:
+        return keys.prefix + self.text
+
+
+class _Family(Pattern):
+    def __get__(self, keys: "Keys", _: type) -> Callable[..., str]:
+        return lambda *parts: keys.prefix + self.template % parts
+
+
+class Keys:
+    """The keys of one installation. Times are seconds on Redis's clock."""
+
+    def __init__(self, installation: str, format: int) -> None:
+        self.prefix = f"{installation}:v{format}:"
+        self.format = f"{installation}:format"  # string: the data's format, where any release can find it
+
+    meta = _Key("meta")  # hash: single facts, such as the home cluster, the scope and the pauses
+    clusters = _Key("clusters")  # hash: each cluster's Member
+    health = _Key("health")  # hash: each cluster's Health
+    tripped = _Key("tripped")  # set: clusters whose circuit breaker has tripped
+    paused = _Key("paused")  # set: clusters whose Member is paused
+    departed = _Key("departed")  # sorted set: removed clusters, by the end of their grace
+    departed_members = _Key("departed-members")  # hash: the Member of each of those
+    cleaned = _Family("cleaned:CLUSTER")  # set: controllers that are done with a departing cluster
+    purging = _Key("purging")  # set: removed clusters whose data is not all deleted yet
+    home_addresses = _Key("home-addresses")  # set: the addresses that the home cluster is known by
+    processes = _Key("processes")  # hash: each process's Heartbeat
+    alive = _Family("alive:ROLE")  # sorted set: processes, by the time when their heartbeat expires
+    cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
+    behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
+    reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`
+
+    caches = _Family("caches:CLUSTER")  # set: the ids of the cluster's caches
+    state = _Family("state:CACHE:CLUSTER")  # hash: sync status, last error and resource version
+    bodies = _Family("bodies:CACHE:CLUSTER")  # hash: each object's JSON, compressed if it is large
+    entries = _Family("entries:CACHE:CLUSTER")  # hash: each object's version, terms and work items
+    index = _Family("index:CACHE")  # sorted set: `term \0 cluster \0 name` for each term of each object
+    seen = _Family("seen:CACHE:CLUSTER")  # set: the names that the list in progress has shown
+    deferred = _Family("deferred:CACHE:CLUSTER")  # set: work items to wake once the cache has synced
+    provenance = _Family("provenance:CLUSTER")  # hash: when and from which release each cache was listed
+    disputed = _Family("disputed:CACHE:CLUSTER")  # set: versions for which a worker saw another body
+    outside = _Family("outside:CACHE:CLUSTER")  # hash: versions of objects read outside the selectors
+    unchecked = _Family("unchecked:CACHE:CLUSTER")  # set: those of them that the watcher has yet to check
+    unchecked_caches = _Key("unchecked")  # set: `cache|cluster` for each cache that has such objects
+
+    controllers = _Key("controllers")  # set: controllers that have had a work item
+    sub_queue = _Family("line:CONTROLLER:LANE:CLUSTER")  # sorted set: work items, by when they were woken
+    turns = _Family("turns:CONTROLLER:LANE")  # sorted set: clusters with such a sub-queue, by their turn
+    turn = _Key("turn")  # string: counts dispatches, so that a scheduler notices those of another
+    timers = _Key("timers")  # sorted set: work items, by when they are due
+    doorbell = _Key("doorbell")  # list: has an element when schedulers should look at the queue
+    paces = _Key("paces")  # hash: the seconds that a key of each controller has lately taken
+    revisions = _Key("revisions")  # hash: each controller's revisions since its keys were all queued
+    ceded = _Key("ceded")  # hash: controllers that another installation leads, and its name
+    handovers = _Key("handovers")  # hash: when each controller that is being taken over may start
+    batch_leases = _Key("tickets")  # hash: each ticket's BatchLease
+    deadlines = _Key("deadlines")  # sorted set: tickets, by when their lease expires
+    batch = _Family("batch:TICKET")  # list: the batch's work items that are not settled yet
+    dispatched = _Key("held")  # hash: the ticket of each work item that is in a batch
+    causes = _Family("causes:ITEM")  # set: what has woken a work item since it was dispatched
+    readers = _Key("readers")  # sorted set: tracked reads, as `topic \0 filter \0 item`
+    reads = _Key("reads")  # sorted set: the same, as `item \0 topic \0 filter`
+    last_failures = _Key("troubles")  # hash: each work item's LastFailure
+    suspects = _Key("suspects")  # set: work items that may have made a write which the caches lack
+    memos = _Key("memos")  # hash: each work item's memo
+    orphans = _Key("orphans")  # sorted set: work items with no object, by when they are forgotten
+    event_buckets = _Family("event-debts:CLUSTER")  # sorted set: the token buckets for Events
+    request_buckets = _Family("request-debts:CLUSTER")  # sorted set: those for requests, and the cooldown
+    cooldowns = _Family("request-holds:CLUSTER")  # string: how many cooldowns there have been in a row
+    celery = _Key("celery:")  # the prefix of Celery's own keys
+
+    woken = _Key("woken")  # hash: the first cause of each work item's next run
+    last_runs = _Key("last-runs")  # hash: each work item's LastRun
+    last_writes = _Key("last-writes")  # hash: each work item's LastWrites
+    trail = _Family("trail:ITEM")  # list: its latest runs that wrote, or asked to run again at once
+    hot = _Key("hot")  # sorted set: work items with a long trail, by when that expires
+    counts = _Family("counts:CLUSTER")  # hash: the counters behind the metrics
+
+
+PATTERNS = {name: value for name, value in vars(Keys).items() if isinstance(value, Pattern)}

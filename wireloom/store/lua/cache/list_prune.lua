@@ -1,0 +1,15 @@
+-- uses: entries, cache_writer
+-- After a list's last page, remove a share of the entries that it did not show. Returns the next cursor.
+
+if not may_feed() then return fenced() end
+local cache = open_cache(args.cache, args.lease.cluster, 'backlog')
+call('HSET', state_key, 'floor', args.version)  -- or a late write could revive what is pruned
+local scan = call('HSCAN', cache.entries, args.cursor, 'COUNT', 2000)
+local found = scan[2]
+for i = 1, #found, 2 do
+  if call('SISMEMBER', seen_key, found[i]) == 0 then
+    local old = cjson.decode(found[i + 1])
+    if cache.state.rebuilding or not is_older(args.version, old.version) then remove(cache, found[i], old) end
+  end
+end
+return scan[1]

@@ -1,0 +1,81 @@
+-- uses: entries, outside
+-- Store what an API server told a worker, ahead of the watch. Values come in fours: cache, name, entry, body.
+-- Returns the number and the stored body of each change that conflicts with the cache. Those that really
+-- differ come again, with `revised`.
+
+local function is_news(cache, new)
+  local floor = cache.state.floor or ''
+  return floor == '' or is_older(floor, new.version)
+end
+
+local function bury(cache, name, old, new, entry)
+  if old then
+    if old.uid == new.uid and new.gone == 'deleted' then
+      if is_older(new.version, old.version) then new.version = old.version end
+      remove(cache, name, old, cjson.encode(new))
+    elseif is_older(old.version, new.version) then
+      remove(cache, name, old, entry)
+    end
+  elseif new.gone == 'deleted' and is_news(cache, new) then
+    remove(cache, name, old, entry)
+  end
+end
+
+local function union(one, other)
+  local all, seen = {}, {}
+  for _, list in ipairs({one or NONE, other or NONE}) do
+    for _, item in ipairs(list) do
+      if not seen[item] then all[#all + 1], seen[item] = item, true end
+    end
+  end
+  return all
+end
+
+local function store(cache, name, old, new, entry, body)
+  if not is_news(cache, new) or is_outdated(new, old) or (old and old.version == new.version) then return end
+  if new.shape ~= cache.state.shape then
+    -- This worker runs other operators than the watcher. Lose nothing until the watch rewrites the entry.
+    if new.lean then return end
+    for _, list in ipairs({'terms', 'routes', 'held', 'gated'}) do
+      new[list] = union(new[list], old and old[list])
+    end
+    entry = cjson.encode(new)
+  end
+  put(cache, name, old, new, entry, body)
+end
+
+-- The watcher lists a disputed cache again, as other objects may be stale too. Until then a version is
+-- revised only once, or a server that never answers alike would have its readers wake each other for ever.
+local function revise(cache, name, old, new, entry, body)
+  if call('SADD', keys.disputed(cache.id, cache.cluster), name .. '@' .. new.version) == 1 then
+    put(cache, name, old, new, entry, body, true)
+  end
+end
+
+if not is_registered(args.cluster) then return {} end
+local caches, conflicts = {}, {}
+for i = FIRST_VALUE, #ARGV, 4 do
+  local id, name, entry = ARGV[i], ARGV[i + 1], ARGV[i + 2]
+  local new, body = cjson.decode(entry), ARGV[i + 3]
+  id = new.outside or id
+  caches[id] = caches[id] or open_cache(id, args.cluster, 'fresh')
+  local cache = caches[id]
+  if new.outside then
+    if not set_of(decode(cache.state.provides)).polled then note_outside_read(id, args.cluster, name, new) end
+  elseif cache.state.shape and not cache.state.rebuilding then
+    local old = entry_of(cache, name)
+    local conflict = new.shape == cache.state.shape and conflicting_body(cache, name, old, new, body)
+    if conflict and not args.revised then
+      append(conflicts, (i - FIRST_VALUE) / 4, conflict)
+    else
+      local change = conflict and revise or new.gone and bury or store
+      change(cache, name, old, new, entry, body)
+    end
+    -- A restore can take back this write and nothing that the watch has seen.
+    if (cache.state.written or '') == '' or is_older(cache.state.written, new.version) then
+      cache.state.written = new.version
+      call('HSET', keys.state(id, args.cluster), 'written', new.version)
+    end
+  end
+end
+return conflicts

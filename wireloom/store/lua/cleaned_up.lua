@@ -1,4 +1,0 @@
--- uses: base
--- A controller is done with a cluster that is leaving.
-
-if is_registered(args.cluster) then call('SADD', key('cleaned', args.cluster), args.controller) end

@@ -1,4 +1,0 @@
--- uses: history
--- The first call on each socket. Returns the time.
-
-return verify_data() or tostring(now)

@@ -1,0 +1,70 @@
+-- What every script starts with. ARGV holds the key prefix, the arguments as JSON, and then opaque
+-- values. Object bodies travel only as such values, because cjson would alter them.
+
+local call = redis.call
+local prefix, args, FIRST_VALUE = ARGV[1], cjson.decode(ARGV[2]), 3
+local NONE = {}
+
+-- One command for a whole list, which may be empty. A call costs more than most commands do.
+local function call_for(list, command, name)
+  local replies, STEP = {}, 4000  -- `unpack` has a limit. It is even, so pairs stay whole.
+  for first = 1, #list, STEP do
+    local reply = call(command, name, unpack(list, first, math.min(#list, first + STEP - 1)))
+    for i, item in ipairs(type(reply) == 'table' and reply or NONE) do replies[first + i - 1] = item end
+  end
+  return replies
+end
+
+local function append(list, item, other)
+  list[#list + 1] = item
+  list[#list + 1] = other
+end
+
+local clock = call('TIME')
+local now = clock[1] + math.floor(clock[2] / 1000) / 1000
+
+-- A time to come, as text: a number would be formatted again for each command.
+local moments = {}
+local function seconds_on(seconds)
+  moments[seconds] = moments[seconds] or string.format('%.3f', now + seconds)
+  return moments[seconds]
+end
+
+local function decode(text)
+  return text and cjson.decode(text)
+end
+
+local function set_of(list)
+  local set = {}
+  for _, item in ipairs(list or NONE) do set[item] = true end
+  return set
+end
+
+local function hash_of(name)
+  local hash, flat = {}, call('HGETALL', name)
+  for i = 1, #flat, 2 do hash[flat[i]] = flat[i + 1] end
+  return hash
+end
+
+-- The members of a sorted set that begin with `start`, less that start. No UTF-8 text holds byte 255.
+local function endings(name, start)
+  local members = call('ZRANGEBYLEX', name, '[' .. start, '(' .. start .. '\255')
+  for i, member in ipairs(members) do members[i] = member:sub(#start + 1) end
+  return members
+end
+
+local registered = {}
+local function is_registered(cluster)
+  if registered[cluster] == nil then
+    registered[cluster] = call('HEXISTS', keys.clusters, cluster) == 1
+  end
+  return registered[cluster]
+end
+
+local function holds(lease)
+  return call('HGET', keys.cluster_locks, lease.cluster) == lease.token
+end
+
+local function fenced()
+  return redis.error_reply('FENCED the lease has passed on')
+end

@@ -1,0 +1,29 @@
+-- What the installation may run. Other keys stay in their lines.
+
+local known_pauses
+local function pauses()
+  known_pauses = known_pauses or decode(call('HGET', keys.meta, 'pauses')) or NONE
+  return known_pauses
+end
+
+local function is_paused(cluster)
+  return pauses()['cluster/' .. cluster]
+end
+
+local function may_run(controller)
+  return not (pauses().all or pauses()['controller/' .. controller])
+    and call('HEXISTS', keys.ceded, controller) == 0
+    and (tonumber(call('HGET', keys.handovers, controller)) or 0) <= now
+end
+
+local function left_out_clusters()
+  local only, others = set_of(decode(call('HGET', keys.meta, 'only'))), {}
+  for _, cluster in ipairs(next(only) and call('HKEYS', keys.clusters) or NONE) do
+    if not only[cluster] and not is_paused(cluster) then append(others, cluster) end
+  end
+  for target in pairs(pauses()) do
+    local cluster = target:match('^cluster/(.+)')
+    if cluster and is_registered(cluster) then append(others, cluster) end
+  end
+  return others
+end

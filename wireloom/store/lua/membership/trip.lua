@@ -1,0 +1,1 @@
+if is_registered(args.cluster) then call('SADD', keys.tripped, args.cluster) end

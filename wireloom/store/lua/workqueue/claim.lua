@@ -1,0 +1,85 @@
+-- uses: reading, records
+-- Start a ticket's run, once. With each job come its own object and those that it read last time:
+-- a later change to any of them wakes the job, so they need no further tracking.
+
+local stored = call('HGET', keys.batch_leases, args.ticket)
+local record = decode(stored)
+if not record or record.worker then return false end
+call('HSET', keys.batch_leases, args.ticket, rewritten(stored, cjson.encode({worker = args.worker, started = now})))
+call('ZADD', keys.deadlines, now + args.lease, args.ticket)
+
+local states, wanted = {}, {}
+
+local function readable(cache, cluster)
+  local id = cache .. '|' .. cluster
+  states[id] = states[id] or state_of(cache, cluster, {'full'})
+  return is_registered(cluster) and states[id].status == 'synced' and states[id]
+end
+
+local function fetch(cache, cluster, name)
+  local state = readable(cache, cluster)
+  if not state then return end
+  if not state.names then
+    state.names, state.has_name, state.cache, state.cluster = {}, {}, cache, cluster
+    append(wanted, state)
+  end
+  if not state.has_name[name] then
+    state.has_name[name] = true
+    append(state.names, name)
+  end
+end
+
+local function fetched()
+  local topics, bodies = {}, {}
+  for _, one in ipairs(wanted) do
+    local start = topic_of(one.cache, one.cluster, 'o', '')
+    for i, body in ipairs(call_for(one.names, 'HMGET', keys.bodies(one.cache, one.cluster))) do
+      topics[#topics + 1] = start .. one.names[i]
+      bodies[#topics] = body
+    end
+  end
+  return topics, bodies
+end
+
+-- Which of a kind's caches would hold an object of that namespace in the ticket's cluster.
+local function cache_for(caches, namespace)
+  local cache = caches[namespace] or caches['']
+  local state = cache and readable(cache, record.cluster)
+  return state and state.namespaced == (namespace ~= '') and cache
+end
+
+-- Redis has lost writes, and the watches may not have brought them back yet: see lib/failover.lua.
+local doubted = call('EXISTS', keys.behind) == 1
+  and (call('HEXISTS', keys.meta, 'doubted') == 1 or call('HEXISTS', keys.behind, record.cluster) == 1)
+
+local jobs, reads_by_job = call('LRANGE', keys.batch(args.ticket), 0, -1), {}
+for job in pairs(woken_among(jobs)) do call('DEL', keys.causes(job)) end
+for i, job in ipairs(jobs) do
+  local name, namespace = job:match('^[^/]+/(([^/]*)/.+)$')
+  local primary = cache_for(args.primaries, namespace)
+  if primary then fetch(primary, record.cluster, name) end
+  local reads = reads_of(job)
+  for _, caches in ipairs(#reads == 0 and args.owned or NONE) do
+    -- With nothing to go by, expect it to look for children of its own name.
+    local cache = cache_for(caches, namespace)
+    if cache then reads[#reads + 1] = track_for(job, topic_of(cache, record.cluster, 'o', name)) end
+  end
+  for j = 1, math.min(#reads, args.prefetch) do
+    local cache, cluster, object = reads[j]:match('^([^|]+)|([^|]+)|o|(%Z+)')
+    if cache then fetch(cache, cluster, object) end
+  end
+  reads_by_job[i] = reads
+end
+
+local topics, bodies = fetched()
+return reply({
+  jobs = jobs,
+  reads = reads_by_job,
+  memos = call_for(jobs, 'HMGET', keys.memos),
+  troubles = call_for(jobs, 'HMGET', keys.last_failures),
+  suspects = call_for(jobs, 'SMISMEMBER', keys.suspects),
+  doubted = doubted,
+  registry_doubted = call('HEXISTS', keys.meta, 'lost_at') == 1 and not registry_is_synced(),
+  topics = topics,
+  member = call('HGET', keys.clusters, record.cluster),
+}, bodies)

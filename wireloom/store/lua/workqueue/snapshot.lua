@@ -1,0 +1,68 @@
+-- uses: tracking, dispatch_gates
+-- Queue the jobs whose time has come, then report all that the scheduler decides on.
+
+local STEP = 1000
+
+local function take_due(name)
+  local due = call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, STEP)
+  if #due > 0 then call('ZREM', name, unpack(due)) end
+  return due
+end
+
+for _, job in ipairs(take_due(keys.timers)) do wake(job, 'backlog', 'timer', true) end
+for _, job in ipairs(take_due(keys.orphans)) do
+  if call('HEXISTS', keys.dispatched, job) == 0 then forget(job) end
+end
+
+for _, cluster in ipairs(take_due(keys.departed)) do
+  call('HDEL', keys.departed_members, cluster)
+  announce('clusters', 'fresh')
+end
+
+-- Runs that began before Redis was emptied may go on for one lease, and nothing here knows of them.
+call('HSETNX', keys.meta, 'opens_at', now + args.lease)
+
+local workers, slots, served = {}, 0, {}
+for _, id in ipairs(call('ZRANGEBYSCORE', keys.alive('worker'), now, '+inf')) do
+  local text = call('HGET', keys.processes, id)
+  local worker = cjson.decode(text)
+  workers[id], slots = text, slots + worker.slots
+  for controller in pairs(worker.controllers) do served[controller] = may_run(controller) or nil end
+end
+
+local lines, paused, left_out = {}, set_of(call('SMEMBERS', keys.paused)), left_out_clusters()
+for _, cluster in ipairs(left_out) do paused[cluster] = true end
+local reach = 2 * slots + call('SCARD', keys.paused) + #left_out  -- enough to fill every slot, past capped lines
+for controller in pairs(served) do
+  for _, lane in ipairs({'fresh', 'backlog'}) do
+    local turns = keys.turns(controller, lane)
+    local heads = call('ZRANGE', turns, 0, reach, 'WITHSCORES')
+    for i = 1, #heads, 2 do
+      local cluster = heads[i]
+      local depth = call('ZCARD', keys.sub_queue(controller, lane, cluster))
+      if depth == 0 then
+        call('ZREM', turns, cluster)
+        call('LPUSH', keys.doorbell, 1)  -- lines beyond it may now be in reach
+        call('LTRIM', keys.doorbell, 0, 0)
+      elseif not paused[cluster] then
+        lines[#lines + 1] = {
+          controller = controller, lane = lane, cluster = cluster, depth = depth, turn = tonumber(heads[i + 1]),
+        }
+      end
+    end
+  end
+end
+
+return cjson.encode({
+  now = now,
+  opens_at = tonumber(call('HGET', keys.meta, 'opens_at')),
+  turn = tonumber(call('GET', keys.turn) or 0),
+  cluster_count = call('HLEN', keys.clusters) - #left_out,
+  lines = lines,
+  workers = workers,
+  tickets = call('HVALS', keys.batch_leases),
+  expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now),
+  paces = hash_of(keys.paces),
+  revisions = hash_of(keys.revisions),
+  next_timer = tonumber(call('ZRANGE', keys.timers, 0, 0, 'WITHSCORES')[2]),
+})
