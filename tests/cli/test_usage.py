@@ -113,10 +113,14 @@ def test_with_no_redis_a_listing_says_how_to_get_one(wireloom):
     assert "start `wireloom run`, or give --redis" in errors
 
 
-def test_loading_the_commands_imports_no_heavy_library():
-    script = "import sys, wireloom.cli; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("statement", "unneeded"),
+    [("import wireloom.cli.app", "wireloom.local"), ("from wireloom import App", "urllib3")],
+)
+def test_loading_the_commands_or_an_app_imports_no_heavy_library(statement, unneeded):
+    script = f"import sys; {statement}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"aiohttp", "celery", "flower", "kubernetes", "rattler"} & set(loaded)
+    assert not {"aiohttp", "celery", "flower", "kubernetes", "rattler", unneeded} & set(loaded)
 
 
 def test_text_from_clusters_cannot_steer_the_terminal(capsys):

@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from ..client.context import Context
 from ..fingerprints.functions import code_fingerprint, function_fingerprint
 from ..model import selectors
 from ..model.errors import UsageError
@@ -18,7 +17,10 @@ from ..model.typed.resources import KindLike
 from ..store.membership.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
 
-Reconciler: TypeAlias = Callable[[Context, Key], Requeue | None]
+if TYPE_CHECKING:  # Declaring an App must not import the HTTP client.
+    from ..client.context import Context
+
+Reconciler: TypeAlias = Callable[["Context", Key], Requeue | None]
 
 _NAME = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,62}")
 _FINALIZER = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
@@ -163,7 +165,7 @@ class Controller:
         self._spec = spec
         self.__doc__ = spec.function.__doc__
 
-    def __call__(self, ctx: Context, key: Key) -> Requeue | None:
+    def __call__(self, ctx: "Context", key: Key) -> Requeue | None:
         return self._spec.function(ctx, key)
 
     @property
