@@ -247,7 +247,7 @@ def test_server_may_live_under_a_path(version):
 
 
 def test_slow_server_that_still_takes_connections_is_waited_for(monkeypatch):
-    monkeypatch.setattr("wireloom.kube.http.http1._SUSPICIOUS_SILENCE", 0.02)
+    monkeypatch.setattr("wireloom.kube.http.http1._PROBE_AFTER", 0.02)
 
     def slowly(handler):
         time.sleep(0.2)

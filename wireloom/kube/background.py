@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Background(Generic[T]):
-    """Starts at once, on a thread of its own. Leaving a `with` block stops it."""
+    """A coroutine that starts at once, on a thread of its own. Leaving a `with` block stops it."""
 
     def __init__(self, work: Coroutine[Any, Any, T]) -> None:
         self.outcome: Future[T] = Future()
@@ -37,8 +37,10 @@ class Background(Generic[T]):
         """Cancel it, unless it has ended, and wait for it to clean up."""
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._cancel)
-        if threading.current_thread() is not self._thread:  # a garbage collection can call from there
-            self._thread.join(5)  # at the interpreter's exit it no longer runs
+        if threading.current_thread() is not self._thread:  # A finalizer may run on that thread.
+            self._thread.join(
+                5
+            )  # with a timeout, since daemon threads no longer run at the interpreter's exit
 
     def _cancel(self) -> None:
         if not self._stopping:  # a second time would cut its cleaning up short

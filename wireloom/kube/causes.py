@@ -9,7 +9,7 @@ _UNKNOWN = re.compile(r'unknown field "((?:[^"\\]|\\.)+)"')
 _UNDECLARED = re.compile(r"\.(\S+): field not declared in schema")  # an apply's words for an unknown field
 _MISTYPED = re.compile(r"(?:^|: |\n +)\.([-\w./]+): expected (string|numeric|boolean|list|map)")
 _MANAGER = re.compile(r'conflict with "((?:[^"\\]|\\.)*)"')
-# A path may name a list's item by its value, and what is no valid key may be a value in the wrong place.
+# Brackets in a field's path can quote a value, so they are blanked unless they contain a valid key.
 _QUOTED = re.compile(r"\[(?![-\w.]{1,253}\]).*\]", re.DOTALL | re.ASCII)
 _BY_REASON = {
     "NamespaceTerminating": "is being deleted",
@@ -49,7 +49,7 @@ def conflicting_managers(status: Object) -> frozenset[str]:
 
 
 def without_values(status: Object) -> Iterator[str]:
-    """Each faulty field with its fault, in words that cannot hold any of the object's values."""
+    """Each faulty field with its fault, in words that cannot contain any of the object's values."""
     for cause in _causes(status):
         if field := _QUOTED.sub("[...]", str(cause.get("field") or "")).lstrip("."):
             yield f"{field} {_fault(cause)}"
@@ -71,10 +71,8 @@ def _causes(status: Object) -> list[Object]:
 
 
 def _manager_in(cause: Object) -> str:
-    found = (
-        _MANAGER.match(str(cause.get("message"))) if cause.get("reason") == "FieldManagerConflict" else None
-    )
-    return found[1] if found else ""
+    found = _MANAGER.match(str(cause.get("message")))
+    return found[1] if found and cause.get("reason") == "FieldManagerConflict" else ""
 
 
 def _fault(cause: Object) -> str:

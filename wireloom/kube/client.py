@@ -23,24 +23,15 @@ from ..model.errors import (
 )
 from ..model.kinds import NAMESPACE, Kind, kind_of
 from ..model.objects import Object, namespace_manifest
-from . import causes, discovery
+from . import causes, discovery, failures
 from .auth.access import Access
-from .failures import (
-    LARGEST_REQUEST,
-    decode,
-    is_too_large_to_store,
-    not_served,
-    refusal,
-    report_warning,
-    status_of,
-    too_large,
-)
+from .failures import refusal, status_of
 from .http.http1 import Reply
 from .http.transport import Request, Transport
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
-_POD = Kind("v1", "Pod")
+POD = Kind("v1", "Pod")
 _APPLY = "application/apply-patch+yaml"
 _PINNING_ATTEMPTS = 10
 # The server reads an apply as YAML, which refuses some of these and folds the others as line breaks.
@@ -68,15 +59,15 @@ class _Call:
 
     def is_named_in(self, details: Object) -> bool:
         """Whether a 404 is about this object or its namespace. A gateway's may be about the cluster."""
-        name = (
-            self.namespace if details.get("kind") == "namespaces" and self.resource.namespaced else self.name
-        )
+        is_about_namespace = details.get("kind") == "namespaces" and self.resource.namespaced
+        name = self.namespace if is_about_namespace else self.name
         return bool(name) and details.get("name") == name
 
 
 class KubeClient:
-    """Thread-safe. Each call's `timeout` covers all of it: credentials, discovery, pages and retries.
+    """Reads and writes one cluster's objects, and remembers its discovery. Thread-safe.
 
+    A call's `timeout` covers all of it: credentials, discovery, pages and retries.
     Errors about a sensitive kind name the object and its faulty fields, and quote no value.
     """
 
@@ -122,7 +113,7 @@ class KubeClient:
         raise NotFound(f"{call}: its namespace does not exist", code=404, reason="NotFound")
 
     def lacks_namespace(self, namespace: str, deadline: float) -> bool:
-        """Whether it is known not to exist. Our Role went with it, so a read there is forbidden."""
+        """Whether the namespace is known not to exist. A read there gets 403, as our Role went with it."""
         try:
             if namespace:
                 self.get(NAMESPACE, "", namespace, timeout=deadline - time.monotonic())
@@ -160,7 +151,7 @@ class KubeClient:
                 continue
             if "items" not in page:  # taking this for an empty list would present every object as absent
                 raise Unreachable(f"{self.access.server} answered a list with something else")
-            items += call.resource.typed_items(page)
+            items += map(call.resource.typed, page["items"] or ())
             query["continue"] = page.get("metadata", {}).get("continue", "")
             if not query["continue"] or 0 < limit <= len(items):
                 return items
@@ -269,7 +260,7 @@ class KubeClient:
         previous: bool = False,
         timeout: float = 30,
     ) -> str:
-        call = self._begin(_POD, namespace, name, timeout)
+        call = self._begin(POD, namespace, name, timeout)
         query = {
             "container": container,
             "tailLines": "" if tail_lines is None else str(tail_lines),
@@ -303,7 +294,7 @@ class KubeClient:
         for accept in discovery.ROOT_FORMATS:
             root = self._document(Request("GET", discovery.root_path(kind), accept=accept), deadline)
             if discovery.leaves_out(root, kind, self.access.server):
-                return not_served(kind)
+                return failures.not_served(kind)
         return discovery.stray_404(kind)
 
     def _discover_again(self, call: _Call) -> ApiResource:
@@ -320,9 +311,8 @@ class KubeClient:
         kind, metadata = kind_of(obj), obj.get("metadata")
         if not isinstance(metadata, dict):
             raise UsageError(f"the {kind.kind} needs a metadata dict with its name")
-        return self._begin(
-            kind, metadata.get("namespace") or "", metadata.get("name") or "", timeout, sensitive
-        )
+        namespace, name = metadata.get("namespace") or "", metadata.get("name") or ""
+        return self._begin(kind, namespace, name, timeout, sensitive)
 
     def _patch(
         self, call: _Call, body: Any, content_type: str, subresource: str, options: dict[str, str]
@@ -352,7 +342,7 @@ class KubeClient:
             )
 
     def _send_pinned(self, call: _Call, body: Any, send: Callable[[Any], Reply]) -> Reply:
-        """A custom kind's subresources ignore the UID in a patch, so a version of that UID stands in."""
+        """A custom kind's subresources ignore the UID in a patch, so pin that object's resourceVersion."""
         version = self._version_of_pinned(call, body)
         for _ in range(_PINNING_ATTEMPTS):
             try:
@@ -366,23 +356,23 @@ class KubeClient:
     def _version_of_pinned(self, call: _Call, body: Any) -> str:
         metadata = self._decode(self._send(call, Request("GET", call.path()), pinned=True))["metadata"]
         if metadata.get("uid") != _pin(body, "uid"):
-            raise Conflict(f"{call} has been replaced by another of that name", code=409, reason="Conflict")
+            raise failures.replaced(call)
         return str(metadata["resourceVersion"])
 
     def _send(self, call: _Call, request: Request, *, pinned: bool = False) -> Reply:
         return discovery.once_settled(lambda: self._send_once(call, request, pinned), call.deadline)
 
     def _send_once(self, call: _Call, request: Request, pinned: bool) -> Reply:
-        # A server would hang up in the middle of it, which looks like an outage of the whole cluster.
-        if (size := len(request.body or b"")) > LARGEST_REQUEST:
-            raise too_large(str(call), size)
+        # A server hangs up in the middle of an oversized request, which looks like an outage.
+        if (size := len(request.body or b"")) > failures.LARGEST_REQUEST:
+            raise failures.too_large(str(call), size)
         reply = self._transport.send(request, call.deadline)
         for warning in reply.warnings:
-            report_warning(str(call.resource), warning, sensitive=call.sensitive)
+            failures.report_warning(str(call.resource), warning, sensitive=call.sensitive)
         if reply.ok:
             return reply
-        if is_too_large_to_store(status := status_of(reply.code, reply.body)):
-            raise too_large(str(call), size)
+        if failures.is_too_large_to_store(status := status_of(reply.code, reply.body)):
+            raise failures.too_large(str(call), size)
         raise self._error(call, status, pinned)
 
     def _error(self, call: _Call, status: Object, pinned: bool) -> ApiError:
@@ -393,11 +383,11 @@ class KubeClient:
                 return discovery.stray_404(call)
             return refusal(status, str(call), sensitive=call.sensitive, meaning=ApiError)
         other_uid = any(cause.get("field") == "metadata.uid" for cause in details.get("causes") or ())
-        replaced = pinned and (status["code"] == 404 or other_uid)
-        return refusal(status, str(call), sensitive=call.sensitive, meaning=Conflict if replaced else None)
+        is_replaced = pinned and (status["code"] == 404 or other_uid)
+        return refusal(status, str(call), sensitive=call.sensitive, meaning=Conflict if is_replaced else None)
 
     def _decode(self, reply: Reply) -> Object:
-        return decode(reply.body, self.access.server)
+        return failures.decode(reply.body, self.access.server)
 
 
 def _write_options(manager: str, dry_run: bool) -> dict[str, str]:
@@ -408,9 +398,8 @@ def _pin(body: Any, field: str) -> str:
     """The value that a patch gives to a field of the metadata, which makes it a precondition."""
     if isinstance(body, list):
         steps = (step for step in body if isinstance(step, dict) and step.get("op") == "replace")
-        return next(
-            (step.get("value") or "" for step in steps if step.get("path") == f"/metadata/{field}"), ""
-        )
+        values = (step.get("value") for step in steps if step.get("path") == f"/metadata/{field}")
+        return next(values, None) or ""
     metadata = body.get("metadata") if isinstance(body, dict) else None
     return metadata.get(field) or "" if isinstance(metadata, dict) else ""
 

@@ -37,11 +37,8 @@ def leaves_out(root: Object, kind: Kind, server: str) -> bool:
         case {"versions": list(versions)}:
             return kind.api_version not in versions
         case {"groups": list(groups)}:
-            return not any(
-                version["groupVersion"] == kind.api_version
-                for group in groups
-                for version in group["versions"]
-            )
+            served = (version["groupVersion"] for group in groups for version in group["versions"])
+            return kind.api_version not in served
         case {"kind": "APIGroupDiscoveryList", "items": list(groups)}:
             return not any(
                 (resource.get("responseKind") or {}).get("kind") == kind.kind

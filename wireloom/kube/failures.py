@@ -118,6 +118,10 @@ def not_served(kind: object) -> NotServed:
     return NotServed(message, code=404, reason="NotFound")
 
 
+def replaced(subject: object) -> Conflict:
+    return Conflict(f"{subject} has been replaced by another of that name", code=409, reason="Conflict")
+
+
 def unauthenticated(message: str) -> ApiError:
     return ApiError(message, code=401, reason="Unauthorized")
 
@@ -134,14 +138,12 @@ def unreachable(server: str, error: BaseException, *, proxied: bool = False) -> 
     return Unreachable(f"cannot reach {server}{route}: {cause or 'the connection broke or was not accepted'}")
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
-    link: BaseException | None = error
-    for _ in range(8):
-        if link is None:
-            return
-        yield link
-        wrapped = (arg for arg in link.args if isinstance(arg, BaseException))
-        link = link.__cause__ or next(wrapped, None)
+def _chain(error: BaseException, depth: int = 8) -> Iterator[BaseException]:
+    """The error and its causes, outermost first. urllib3 wraps a cause in its arguments."""
+    yield error
+    wrapped = (arg for arg in error.args if isinstance(arg, BaseException))
+    if depth > 1 and (cause := error.__cause__ or next(wrapped, None)) is not None:
+        yield from _chain(cause, depth - 1)
 
 
 def _describe(error: BaseException) -> str | None:

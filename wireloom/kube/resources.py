@@ -14,6 +14,8 @@ PAGE_SIZE = 500
 
 @dataclass(frozen=True)
 class ApiResource:
+    """A kind as a server's discovery describes it, and the URL paths of its objects."""
+
     api_version: str
     kind: str
     plural: str
@@ -52,13 +54,10 @@ class ApiResource:
         path = f"{self.create_path(namespace)}/{_segment(name, 'name')}"
         return f"{path}/{_segment(subresource, 'subresource')}" if subresource else path
 
-    def typed_items(self, page: Object) -> list[Object]:
-        """A list's items, with the apiVersion and kind that the server leaves out for built-in kinds."""
-        items: list[Object] = page.get("items") or []
-        for item in items:
-            item["apiVersion"] = self.api_version
-            item["kind"] = self.kind
-        return items
+    def typed(self, item: Object) -> Object:
+        """Add the apiVersion and kind, which a server leaves out of the items of a built-in kind's list."""
+        item["apiVersion"], item["kind"] = self.api_version, self.kind
+        return item
 
 
 def discovery_path(api_version: str) -> str:

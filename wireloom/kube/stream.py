@@ -1,4 +1,4 @@
-"""Lists and watches on asyncio, so that a process can hold thousands."""
+"""Lists and watches on asyncio, so that one process can keep thousands open."""
 
 import asyncio
 import math
@@ -79,16 +79,16 @@ class StreamClient:
         await self._session.aclose()
 
     async def version(self) -> Object:
-        return self._decode(await self._fetch("/version", _JSON, None, PROBE_TIMEOUT))
+        return await self._fetch_json("/version", _JSON, None)
 
     async def resource(self, kind: Kind) -> ApiResource:
         """Asks the server every time. Raises NotServed."""
-        body = await self._fetch(discovery_path(kind.api_version), _JSON, kind, PROBE_TIMEOUT)
-        return ApiResource.from_discovery(kind, self._decode(body), self.access.server)
+        document = await self._fetch_json(discovery_path(kind.api_version), _JSON, kind)
+        return ApiResource.from_discovery(kind, document, self.access.server)
 
     async def current_version(self, query: Query) -> str:
-        body = await self._fetch(query.path({"limit": "1"}), _METADATA_LIST, query.resource, PROBE_TIMEOUT)
-        return self._version_of(self._decode(body))
+        page = await self._fetch_json(query.path({"limit": "1"}), _METADATA_LIST, query.resource)
+        return self._version_of(page)
 
     async def pages(
         self, query: Query, *, turns: asyncio.Semaphore | None = None
@@ -96,7 +96,7 @@ class StreamClient:
         """A consistent list: at least one page.
 
         One that outlasts the server's history starts over in a single request, as client-go's pager does,
-        since new pages could expire in turn. A large reply holds one of `turns` until it has been consumed.
+        since new pages could expire in turn. A large page takes a slot of `turns` until it is consumed.
         """
         has_begun = False
         try:
@@ -111,9 +111,8 @@ class StreamClient:
         is_first = True
         async with aclosing(self._pages(query, "", turns)) as pages:
             async for whole in pages:
-                while (
-                    is_first or whole.items
-                ):  # A consumer stores each page in one step, which must be short.
+                # It is cut into pages, since a consumer stores each in one step, which must be short.
+                while is_first or whole.items:
                     items, whole.items[:PAGE_SIZE] = whole.items[:PAGE_SIZE], []
                     yield Page(items, whole.version, starts_over=is_first)
                     is_first = False
@@ -132,7 +131,7 @@ class StreamClient:
             while True:
                 body = await upcoming
                 async with turns if turns and len(body) > _LARGE_PAGE else nullcontext():
-                    page = self._decode(body)
+                    page = failures.decode(body, self.access.server)
                     version = self._version_of(page)
                     if token := page["metadata"].get("continue"):
                         upcoming = fetch(token)
@@ -149,6 +148,7 @@ class StreamClient:
     ) -> AsyncGenerator[list[Event], None]:
         """An empty batch once the server accepts, then the changes after `version` until it closes.
 
+        `stretch` multiplies the watch's timeout.
         Raises Expired if `version` has left the server's history, and Unreachable if the server falls silent.
         """
         longest = max(1, int(self._watch_timeout * stretch))
@@ -157,9 +157,7 @@ class StreamClient:
         parameters = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         path = query.path(parameters | {"resourceVersion": version})
         accept = _METADATA if query.metadata_only else _JSON
-        response = await self._open(
-            path, accept, query.resource, PAGE_TIMEOUT, patience=(seconds + grace) / stretch
-        )
+        response = await self._open(path, accept, query.resource, PAGE_TIMEOUT, (seconds + grace) / stretch)
         try:
             deadline = time.monotonic() + seconds + grace
             yield []
@@ -178,10 +176,10 @@ class StreamClient:
         finally:
             response.release()  # keeps the connection only if the stream was read to its end
 
-    async def _next_chunk(self, response: aiohttp.ClientResponse, patience: float) -> bytes:
+    async def _next_chunk(self, response: aiohttp.ClientResponse, timeout: float) -> bytes:
         with self._session.network_faults():
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     return await response.content.readany()
             except aiohttp.ClientPayloadError:
                 return b""  # closed without a last chunk, as proxies do; resuming loses nothing
@@ -199,24 +197,27 @@ class StreamClient:
                     return events, Unreachable(f"{self.access.server} sent a line that is not a watch event")
         return events, None
 
+    async def _fetch_json(self, path: str, accept: str, kind: Kind | ApiResource | None) -> Object:
+        return failures.decode(await self._fetch(path, accept, kind, PROBE_TIMEOUT), self.access.server)
+
     async def _fetch(self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float) -> bytes:
         deadline = time.monotonic() + timeout
-        async with await self._open(path, accept, kind, timeout, patience=timeout) as response:
+        async with await self._open(path, accept, kind, timeout, per_try=timeout) as response:
             with self._session.network_faults():
                 async with asyncio.timeout(deadline - time.monotonic()):
                     return await response.read()
 
     async def _open(
-        self, path: str, accept: str, kind: Kind | ApiResource | None, budget: float, *, patience: float
+        self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float, per_try: float
     ) -> aiohttp.ClientResponse:
         try:
-            return await self._session.get(path, accept, budget=budget, patience=patience)
+            return await self._session.get(path, accept, timeout, per_try)
         except Refused as refused:
             status = refused.status
         raise await self._explain_404(kind) if status["code"] == 404 else self._refusal(status, kind)
 
     async def _explain_404(self, asked_for: Kind | ApiResource | None) -> WireloomError:
-        """Ask the level above: a Kind for its resource's paths, and the root for a Kind's discovery."""
+        """Check a 404 one level up: a resource's in its group's discovery, and a group's at the root."""
         if asked_for is None:
             return discovery.no_discovery(self.access.server)
         if isinstance(asked_for, ApiResource):
@@ -224,9 +225,7 @@ class StreamClient:
             has_moved = served.plural != asked_for.plural
             return failures.not_served(asked_for) if has_moved else discovery.stray_404(asked_for)
         for accept in discovery.ROOT_FORMATS:
-            root = self._decode(
-                await self._fetch(discovery.root_path(asked_for), accept, None, PROBE_TIMEOUT)
-            )
+            root = await self._fetch_json(discovery.root_path(asked_for), accept, None)
             if discovery.leaves_out(root, asked_for, self.access.server):
                 return failures.not_served(asked_for)
         return discovery.stray_404(asked_for)
@@ -241,9 +240,6 @@ class StreamClient:
                 error.retry_after = seconds_asked(str(math.ceil(seconds)))
         return error
 
-    def _decode(self, body: bytes) -> Object:
-        return failures.decode(body, self.access.server)
-
     def _version_of(self, page: Object) -> str:
         match page:
             case {"metadata": {"resourceVersion": str(version)}}:
@@ -255,6 +251,4 @@ class StreamClient:
 def _typed(obj: Object, query: Query) -> Object:
     if query.metadata_only:  # a server that cannot send metadata alone sends everything
         obj = {"metadata": obj["metadata"]}
-    obj["apiVersion"] = query.resource.api_version
-    obj["kind"] = query.resource.kind
-    return obj
+    return query.resource.typed(obj)

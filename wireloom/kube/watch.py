@@ -26,7 +26,10 @@ _SHORTEST_WATCH = 0.5  # one that ends sooner counts as a failure, so that recon
 
 
 class ListWatch:
-    """Starts at once. `timeout` bounds the first list, a silence, and how long a refusal may last."""
+    """Lists and then watches a kind on a background thread, which starts at once.
+
+    `timeout` bounds the first list, a silent watch, and how long a refusal may last.
+    """
 
     def __init__(
         self, api: KubeClient, kind: Kind, namespaces: Sequence[str], labels: str, timeout: float
@@ -52,9 +55,8 @@ class ListWatch:
         self._work.stop()
 
     async def _run(self, api: KubeClient, kind: Kind, namespaces: Sequence[str], labels: str) -> None:
-        async with StreamClient(
-            api.access, watch_timeout=self._timeout, authenticator=api.authenticator
-        ) as client:
+        client = StreamClient(api.access, watch_timeout=self._timeout, authenticator=api.authenticator)
+        async with client:
             try:
                 async with asyncio.timeout(self._timeout):
                     resource = await client.resource(kind)
@@ -68,11 +70,11 @@ class ListWatch:
             try:
                 async with asyncio.TaskGroup() as group:
                     for scope in scopes:
-                        group.create_task(self._follow(scope))
+                        group.create_task(self._watch(scope))
             except ExceptionGroup as failed:
                 raise failed.exceptions[0] from None
 
-    async def _follow(self, scope: "_Scope") -> None:
+    async def _watch(self, scope: "_Scope") -> None:
         failures, expired, refused_since = 0, False, None
         while True:
             started = time.monotonic()
@@ -83,7 +85,7 @@ class ListWatch:
                 async with aclosing(scope.client.watch(scope.query, scope.version)) as batches:
                     async for events in batches:
                         refused_since = None
-                        await self._deliver(list(scope.note(events)))
+                        await self._deliver(list(scope.record(events)))
                 failures = 0 if time.monotonic() - started >= _SHORTEST_WATCH else failures + 1
             except Expired:
                 failures, expired = failures + 1, True
@@ -107,7 +109,7 @@ class ListWatch:
 
 
 class _Scope:
-    """What has been reported of one namespace, or of all."""
+    """The objects reported so far from one namespace, or from all, with which a new list is compared."""
 
     def __init__(self, client: StreamClient, query: Query) -> None:
         self.client = client
@@ -116,11 +118,11 @@ class _Scope:
         self._known: dict[tuple[str, ...], bytes] = {}  # not dicts, which the caller may change
 
     async def has_rewound(self) -> bool:
-        """As after a restore from backup. A watch from the future would stay silent."""
+        """Whether the server's version is behind ours, as after a restore. A watch would stay silent."""
         return is_older(await self.client.current_version(self.query), self.version)
 
     async def relist(self) -> list[Event]:
-        """How the whole list differs. Deletions come first, as a name may have passed to a new object."""
+        """List again, and return what changed. Deletions come first, as a name may have been reused."""
         listed: dict[tuple[str, ...], Object] = {}
         async with aclosing(self.client.pages(self.query)) as pages:
             async for page in pages:
@@ -136,7 +138,7 @@ class _Scope:
             if identity not in before or not nesting.same_content(before[identity], self._known[identity])
         ]
 
-    def note(self, events: list[Event]) -> Iterator[Event]:
+    def record(self, events: list[Event]) -> Iterator[Event]:
         for event in events:
             self.version = event.object["metadata"].get("resourceVersion") or self.version
             if event.type == "BOOKMARK":

@@ -11,13 +11,13 @@ from .cluster_rows import ClusterRow
 
 @dataclass(frozen=True)
 class Blocker:
-    """With no controller or cluster, it concerns them all."""
+    """One reason why keys do not run. With no controller or cluster, it concerns them all."""
 
     reason: str
     message: str
     controller: str | None = None
     cluster: str | None = None
-    type: str = "hold"
+    type: str = "hold"  # as JSON output has it
 
     @property
     def stops_keys(self) -> bool:
@@ -31,25 +31,23 @@ def find_blockers(
     status: GateStatus, clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]
 ) -> list[Blocker]:
     if all(one.role == "scheduler" for one in alive):
-        return list(pause_blockers(status))  # the rest is of processes that have ended
+        return list(pause_blockers(status))  # The other gates were set by processes that have ended.
     controllers = {name for one in alive for name in one.controllers}
     return [
-        *_of_all(status),
+        *_installation_blockers(status),
         *pause_blockers(status),
-        *_of_controllers(status, controllers),
-        *_of_clusters(status, clusters),
+        *_controller_blockers(status, controllers),
+        *_cluster_blockers(status, clusters),
     ]
 
 
-def _of_all(status: GateStatus) -> Iterator[Blocker]:
+def _installation_blockers(status: GateStatus) -> Iterator[Blocker]:
     if "--read-only" in status.scope.split():
-        yield Blocker(
-            "read-only", "The installation runs with --read-only, so nothing is written to a cluster."
-        )
+        message = "The installation runs with --read-only, so nothing is written to a cluster."
+        yield Blocker("read-only", message)
     if wait := math.ceil(status.opens_in):
-        yield Blocker(
-            "recovery", f"Redis is new or has lost writes, so keys wait {wait} s for earlier runs to end."
-        )
+        message = f"Redis is new or has lost writes, so keys wait {wait} s for earlier runs to end."
+        yield Blocker("recovery", message)
 
 
 def pause_blockers(status: GateStatus) -> Iterator[Blocker]:
@@ -57,25 +55,23 @@ def pause_blockers(status: GateStatus) -> Iterator[Blocker]:
         what, _, name = target.partition("/")
         subject = f"{what.title()} {name}" if name else "Everything"
         message = f"{subject} is paused ({reason}) until `wireloom resume --{what}{name and f' {name}'}`."
-        yield Blocker(
-            "paused", message, name if what == "controller" else None, name if what == "cluster" else None
-        )
+        controller, cluster = name if what == "controller" else None, name if what == "cluster" else None
+        yield Blocker("paused", message, controller, cluster)
 
 
-def _of_controllers(status: GateStatus, controllers: set[str]) -> Iterator[Blocker]:
+def _controller_blockers(status: GateStatus, controllers: set[str]) -> Iterator[Blocker]:
     if holder := status.ceded.get(REGISTRATION):
         yield Blocker("registration", f"The kubeconfig Secrets' finalizers are left to {holder}.")
     for name in sorted(controllers):
         if holder := status.ceded.get(name):
-            yield Blocker(
-                "ceded", f"Controller {name} does not run here while {holder} holds its Lease.", name
-            )
+            message = f"Controller {name} does not run here while {holder} holds its Lease."
+            yield Blocker("ceded", message, name)
         elif wait := math.ceil(status.handovers.get(name, 0)):
             message = f"Controller {name} was taken over, so its keys wait {wait} s for the old runs to end."
             yield Blocker("handover", message, name)
 
 
-def _of_clusters(status: GateStatus, clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:
+def _cluster_blockers(status: GateStatus, clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:
     for name in sorted(set(status.only) - {one.name for one in clusters}):
         yield Blocker("unmatched", f"--only-cluster {name} matches no registered cluster.", cluster=name)
     for one in clusters:
@@ -83,6 +79,5 @@ def _of_clusters(status: GateStatus, clusters: Sequence[ClusterRow]) -> Iterator
             message = f"--only-cluster leaves out cluster {one.name}, so its keys stay queued."
             yield Blocker("out-of-scope", message, cluster=one.name)
         elif one.paused:
-            yield Blocker(
-                "paused", f"Cluster {one.name} is paused, so its keys stay queued.", cluster=one.name
-            )
+            message = f"Cluster {one.name} is paused, so its keys stay queued."
+            yield Blocker("paused", message, cluster=one.name)

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from .. import output
 from ..model.keys import Key
+from ..model.objects import timestamp
 from ..store import Store
 from ..store.inspect.reports import Reports
 from ..store.inspect.run_history import Entry, Loop, RunHistory
@@ -16,14 +17,14 @@ from ..store.workqueue.dispatch_gates import DispatchGates
 from . import cluster_rows, words
 from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
-from .words import next_run_in_words, time_after
+from .status_rows import workers_by_controller
 
 _MOST_LINES = 25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """The fields are those of `wireloom why -o json`."""
+    """What one controller last did with a key, and will do next. The fields are those of `why -o json`."""
 
     controller: str
     key: str
@@ -44,7 +45,8 @@ class Explanation:
     @property
     def lines(self) -> list[tuple[str, list[str]]]:
         failures = f", after {self.failures} failed runs" if self.failures > 1 else ""
-        earlier = "" if self.last_write == self.last_run else f", in a run {_ago(self.last_write)}"
+        wrote_at = self.last_write
+        earlier = f", in a run {_ago(wrote_at)}" if wrote_at and wrote_at != self.last_run else ""
         parts = {
             "State": [self.state + failures],
             "Hot loop": [self.loop],
@@ -63,16 +65,13 @@ class Explanation:
 
 def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
     """One for each controller that knows the key."""
-    history, alive, clusters = (
-        RunHistory(store.connection),
-        store.heartbeats.alive(),
-        cluster_rows.member_rows(store),
-    )
+    history = RunHistory(store.connection)
+    alive, clusters = store.heartbeats.alive(), cluster_rows.member_rows(store)
     names = [controller] if controller else sorted(Reports(store.connection).controllers())
     entries = [entry for name in names if (entry := history.entry(WorkItem(name, key))).is_known]
     blocked_by = [
         *find_blockers(DispatchGates(store.connection).status(), clusters, alive),
-        *_lacks(names, clusters, alive),
+        *_outages(names, clusters, alive),
     ]
     own_caches = {
         name: cache for one in alive for name, has in one.controllers.items() for cache in has.caches
@@ -81,19 +80,17 @@ def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
     return [_explained(entry, blocked_by, loops, own_caches) for entry in entries]
 
 
-def _lacks(
+def _outages(
     names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]
 ) -> Iterator[Blocker]:
-    served = {name for one in alive if one.role == "worker" for name in one.controllers}
-    for name in set(names) - served:
+    for name in set(names) - set(workers_by_controller(alive)):
         yield Blocker("no-worker", f"No worker runs the controller {name}.", name)
     if all(one.role != "scheduler" for one in alive):
         yield Blocker("no-scheduler", "No scheduler is running.")
     for one in clusters:
         if not one.ready:
-            yield Blocker(
-                "unready", f"Cluster {one.name} is not ready: {one.error or 'syncing'}", cluster=one.name
-            )
+            message = f"Cluster {one.name} is not ready: {one.error or 'syncing'}"
+            yield Blocker("unready", message, cluster=one.name)
 
 
 def _explained(
@@ -105,10 +102,8 @@ def _explained(
     waits = [last_failure.error] if last_failure and is_parked else []
     waits += (blocker.message for blocker in blocked_by if blocker.stops(item.controller, item.key.cluster))
     own = own_caches.get(item.controller)  # a key's own object wakes it anyway, so that read is not tracked
-    reads = [
-        *([f"{words.kind_of(own)} {item.key}"] if own and run else []),
-        *map(words.for_read, entry.reads),
-    ]
+    reads = [f"{words.kind_of(own)} {item.key}"] if own and run else []
+    reads += map(words.for_read, entry.reads)
     return Explanation(
         controller=item.controller,
         key=str(item.key),
@@ -123,16 +118,14 @@ def _explained(
         error=last_failure.error if last_failure and not is_parked else "",
         failures=last_failure.failures if last_failure else 0,
         waits_for=waits,
-        next_run=None if report.due_in is None else time_after(report.due_in),
-        _next_run_in_words=next_run_in_words(report),
+        next_run=None if report.due_in is None else words.time_after(report.due_in),
+        _next_run_in_words=words.next_run_in_words(report),
     )
 
 
 def _moment(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return timestamp(datetime.fromtimestamp(int(seconds), UTC))
 
 
-def _ago(moment: str | None) -> str:
-    return (
-        f"{output.duration(time.time() - datetime.fromisoformat(moment).timestamp())} ago" if moment else ""
-    )
+def _ago(moment: str) -> str:
+    return f"{output.duration(time.time() - datetime.fromisoformat(moment).timestamp())} ago"

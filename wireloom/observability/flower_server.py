@@ -21,14 +21,14 @@ from . import fleet_page
 
 
 class _PrivateMetrics(Metrics):  # type: ignore[misc]
-    """Flower's own are open to anyone."""
+    """Flower's /metrics, behind its login. Flower itself serves it to anyone."""
 
     def prepare(self) -> None:
         self.get_current_user()  # which refuses a wrong login
 
 
 class _Queues:
-    """Flower's own would log in by the broker's URL, which Celery does not have."""
+    """Queue lengths over Celery's connection. Flower would log in by the broker's URL, and there is none."""
 
     def __init__(self, celery: Any) -> None:
         self._celery = celery
@@ -59,6 +59,8 @@ _OUR_PAGES = [("/metrics", _PrivateMetrics), ("/broker", _BrokerPage), ("/api/qu
 
 
 class FlowerServer:
+    """A read-only Flower for one installation, with the fleet page, behind one login."""
+
     def __init__(self, store: Store, settings: FlowerSettings, *, login: str) -> None:
         self._settings, connection = settings, store.connection
         self._loop = asyncio.new_event_loop()

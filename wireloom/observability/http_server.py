@@ -23,18 +23,18 @@ log = structlog.get_logger()
 
 
 def wanted_servers(settings: Settings, roles: Roles) -> list["HttpServer"]:
-    """They have their ports at once, so that one which is taken stops the start."""
-    endpoints = []
+    """The servers that the flags ask for. They bind at once, so that a port in use stops the start."""
+    servers = []
     if (where := settings.health_probe_bind_address) != "0":
         checks: dict[str, Page] = {
             "/healthz": partial(_check, roles, ProcessHealth.liveness_problem),
             "/readyz": partial(_check, roles, ProcessHealth.readiness_problem),
         }
-        endpoints.append(HttpServer("health checks", "--health-probe-bind-address", where, checks))
+        servers.append(HttpServer("health checks", "--health-probe-bind-address", where, checks))
     if (where := settings.metrics_bind_address) != "0":
         page = partial(_scrape, Exporter(settings))
-        endpoints.append(HttpServer("metrics", "--metrics-bind-address", where, {"/metrics": page}))
-    return endpoints
+        servers.append(HttpServer("metrics", "--metrics-bind-address", where, {"/metrics": page}))
+    return servers
 
 
 def _check(roles: Roles, check: Callable[[ProcessHealth], str]) -> tuple[HTTPStatus, str]:
@@ -70,7 +70,7 @@ class HttpServer(ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, name=self.name, daemon=True).start()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """A prober that hangs up early is no news."""
+        """Log nothing when a prober hangs up early."""
 
 
 class _Request(BaseHTTPRequestHandler):
@@ -78,10 +78,9 @@ class _Request(BaseHTTPRequestHandler):
     timeout = 5
 
     def do_GET(self) -> None:
-        page = self.server.pages.get(self.path.partition("?")[0])
-        status, text = (
-            page() if page else (HTTPStatus.NOT_FOUND, f"there is only {' and '.join(self.server.pages)}")
-        )
+        pages = self.server.pages
+        page = pages.get(self.path.partition("?")[0])
+        status, text = page() if page else (HTTPStatus.NOT_FOUND, f"there is only {' and '.join(pages)}")
         body = f"{text}\n".encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/plain; charset=utf-8")
@@ -93,4 +92,4 @@ class _Request(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def log_message(self, format: str, *args: object) -> None:
-        """Probes come every few seconds."""
+        """Log no request, since probes come every few seconds."""

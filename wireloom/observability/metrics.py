@@ -17,9 +17,10 @@ from . import cluster_rows
 from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
 from .exposition import Family, Histogram, render
+from .status_rows import workers_by_controller
 
 _RESULTS = ("success", "failing", "terminal", "parked")
-_PLACE = ["controller", "cluster"]
+_LABELS = ["controller", "cluster"]
 
 
 class Exporter:
@@ -53,8 +54,8 @@ def _cluster_families(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[
     }
     lags = {name: max((one.silent_for or 0 for one in some), default=0) for name, some in caches.items()}
     yield _gauge("watch_lag_seconds", "Since its stalest cache last heard from it.", ["cluster"], lags)
-    unwell = {name: sum(not one.is_well for one in some) for name, some in caches.items()}
-    yield _gauge("caches_unsynced", "Its caches that are listing or failing.", ["cluster"], unwell)
+    unsynced = {name: sum(not one.is_well for one in some) for name, some in caches.items()}
+    yield _gauge("caches_unsynced", "Its caches that are listing or failing.", ["cluster"], unsynced)
     objects = {name: sum(one.objects for one in some) for name, some in caches.items()}
     yield _gauge("cached_objects", "Objects in its caches.", ["cluster"], objects)
 
@@ -62,40 +63,33 @@ def _cluster_families(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[
 def _process_families(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Family]:
     roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
     yield _gauge("processes", "Processes that are alive.", ["role"], roles)
-    served = Counter((name,) for one in alive if one.role == "worker" for name in one.controllers)
-    served.update({(name,): 0 for name in Reports(store.connection).controllers()})
+    workers = workers_by_controller(alive)
+    served = {(name,): workers[name] for name in [*workers, *Reports(store.connection).controllers()]}
     yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)
 
 
 def _queue_families(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Family]:
     reports = Reports(store.connection)
-    lines, labels = reports.backlog(), [*_PLACE, "lane"]
-    depths = {(one.controller, one.cluster, one.lane): one.depth for one in lines}
+    queues, labels = reports.backlog(), [*_LABELS, "lane"]
+    depths = {(one.controller, one.cluster, one.lane): one.depth for one in queues}
     yield _gauge("queue_depth", "Keys that are due and have no worker yet.", labels, depths)
-    ages = {(one.controller, one.cluster, one.lane): one.age for one in lines}
+    ages = {(one.controller, one.cluster, one.lane): one.age for one in queues}
     yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", labels, ages)
     stopped = {(blocker.controller, blocker.cluster) for blocker in blocked_by if blocker.stops_keys}
     free = (
         one
-        for one in lines
+        for one in queues
         if stopped.isdisjoint([(None, None), (one.controller, None), (None, one.cluster)])
     )
     waiting = {(): sum(one.depth for one in free)}
     yield _gauge("queue_waiting", "All such keys, but for those that are paused or held back.", [], waiting)
-    troubled = Counter(
-        (item.controller, item.key.cluster, one.state) for item, one in reports.last_failures().items()
-    )
-    yield _gauge(
-        "keys_unfinished", "Keys that are failing, terminal or parked.", [*_PLACE, "state"], troubled
-    )
+    failed = reports.last_failures().items()
+    states = Counter((item.controller, item.key.cluster, one.state) for item, one in failed)
+    yield _gauge("keys_unfinished", "Keys that are failing, terminal or parked.", [*_LABELS, "state"], states)
     hot = Counter((item.controller, item.key.cluster) for item in RunHistory(store.connection).loops())
-    yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", _PLACE, hot)
-    pauses = {
-        (blocker.controller or "", blocker.cluster or ""): 1
-        for blocker in blocked_by
-        if blocker.reason == "paused"
-    }
-    yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _PLACE, pauses)
+    yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", _LABELS, hot)
+    pauses = {(one.controller or "", one.cluster or ""): 1 for one in blocked_by if one.reason == "paused"}
+    yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _LABELS, pauses)
 
 
 def run_families(counts: Sequence[Count]) -> Iterator[Family]:
@@ -105,7 +99,7 @@ def run_families(counts: Sequence[Count]) -> Iterator[Family]:
     # From zero, since Prometheus sees no rise in a series that begins at one.
     runs = {(one.controller, one.cluster, result): 0 for one in of("microseconds") for result in _RESULTS}
     runs |= {(one.controller, one.cluster, one.detail): one.value for one in of("runs")}
-    labels = [*_PLACE, "result"]
+    labels = [*_LABELS, "result"]
     yield Family("counter", "wireloom_runs_total", "Runs that have ended.", labels, runs)
     calls = {(one.controller, one.cluster, one.detail): one.value for one in of("calls")}
     yield Family("counter", "wireloom_api_calls_total", "Runs' calls to API servers.", labels, calls)
@@ -117,7 +111,7 @@ def run_families(counts: Sequence[Count]) -> Iterator[Family]:
         (one.controller, one.cluster): Histogram(buckets[one.controller, one.cluster], one.value / 1e6)
         for one in of("microseconds")
     }
-    yield Family("histogram", "wireloom_run_seconds", "How long runs take.", _PLACE, times)
+    yield Family("histogram", "wireloom_run_seconds", "How long runs take.", _LABELS, times)
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], series: Mapping[Any, float]) -> Family:

@@ -9,6 +9,7 @@ from ..store import Store
 from ..store.inspect.reports import ItemReport, Reports
 from ..store.work_items import WorkItem
 from .cluster_rows import require_cluster
+from .status_rows import workers_by_controller
 
 COUNTED = ("waiting", "running", "scheduled", "failing", "terminal", "parked")
 _MOST_URGENT_FIRST = ("failing", "terminal", "parked", "running", "waiting", "scheduled")
@@ -16,7 +17,7 @@ _MOST_URGENT_FIRST = ("failing", "terminal", "parked", "running", "waiting", "sc
 
 def controller_rows(store: Store) -> list[dict[str, Any]]:
     """For each controller, how many workers have it, and how many of its keys are in each state."""
-    reports, workers = Reports(store.connection), _workers(store)
+    reports, workers = Reports(store.connection), workers_by_controller(store.heartbeats.alive())
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for report in reports.work_items():
         counts[report.item.controller].update(filter(report.is_in, COUNTED))
@@ -37,17 +38,13 @@ def find_items(store: Store, only: QueueListSettings) -> list[ItemReport]:
     )
 
 
-def _workers(store: Store) -> Counter[str]:
-    workers = (one for one in store.heartbeats.alive() if one.role == "worker")
-    return Counter(name for worker in workers for name in worker.controllers)
-
-
 def check_filter(store: Store, only: KeyFilter) -> None:
     """A mistyped filter must not look like an empty queue."""
     if only.cluster:
         require_cluster(store, only.cluster)
     if only.controller:
-        known = sorted({*Reports(store.connection).controllers(), *_workers(store)})
+        workers = workers_by_controller(store.heartbeats.alive())
+        known = sorted({*Reports(store.connection).controllers(), *workers})
         if only.controller not in known:
             raise WireloomError(
                 f"no controller is named {only.controller!r}: there are {', '.join(known) or 'none yet'}"

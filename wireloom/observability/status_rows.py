@@ -1,10 +1,16 @@
 """The processes and caches of an installation, as the rows of `wireloom status`."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from ..store import Store
 from ..store.membership.heartbeats import Heartbeat
 from .cluster_rows import ClusterRow
+
+
+def workers_by_controller(alive: Sequence[Heartbeat]) -> Counter[str]:
+    return Counter(name for one in alive if one.role == "worker" for name in one.controllers)
 
 
 def process_row(process: Heartbeat, clusters: list[ClusterRow]) -> dict[str, Any]:

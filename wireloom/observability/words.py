@@ -1,9 +1,10 @@
-"""The store's causes, reads, writes and loops, in words."""
+"""Wording for people: what woke a key, what it read and wrote, and the loop that it is in."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from .. import output
+from ..model.objects import timestamp
 from ..store.inspect.reports import ItemReport
 from ..store.inspect.run_history import Loop
 
@@ -21,10 +22,8 @@ _MOST_NAMED = 3
 
 def for_loop(loop: Loop) -> str:
     objects = _some(list(map(_for_object, loop.objects)))
-    if loop.rivals:
-        return (
-            f"it fights with {_some([f'{one.controller} {one.key}' for one in loop.rivals])} over {objects}"
-        )
+    if rivals := [f"{one.controller} {one.key}" for one in loop.rivals]:
+        return f"it fights with {_some(rivals)} over {objects}"
     how = f"by writing {objects}" if objects else "by asking to run again in less than a second"
     return f"it keeps waking itself, {how}"
 
@@ -58,9 +57,8 @@ def for_read(topic: str) -> str:
         case [cache, cluster, "q", term]:
             sort, _, value = term.partition(":")
             value = value.partition("=")[2] if sort == "i" else value  # an index is known by a hash
-            return f"each {kind_of(cache)} of {_place(cluster)}" + (
-                f" {_TERMS[sort]} {value}" if term else ""
-            )
+            narrowing = f" {_TERMS[sort]} {value}" if term else ""
+            return f"each {kind_of(cache)} of {_place(cluster)}{narrowing}"
         case [cache, cluster, "s"]:
             return f"the state of the {kind_of(cache)} cache of {_place(cluster)}"
     return "the list of clusters"
@@ -85,7 +83,7 @@ def abridged(texts: Sequence[str], most: int) -> list[str]:
 def time_after(seconds: float) -> str:
     now = datetime.now(UTC)
     latest = datetime.max.replace(tzinfo=UTC) - timedelta(days=1)  # an operator may ask for any delay
-    return f"{now + timedelta(seconds=min(seconds, (latest - now).total_seconds())):%Y-%m-%dT%H:%M:%SZ}"
+    return timestamp(now + timedelta(seconds=min(seconds, (latest - now).total_seconds())))
 
 
 def next_run_in_words(report: ItemReport) -> str:

@@ -41,7 +41,7 @@ class Access:
     username: str = ""
     password: str = ""
     plugin: ExecPlugin | None = None
-    auth_provider: bytes = b""  # the kubeconfig's stanza, as JSON
+    auth_provider: bytes = b""  # the kubeconfig's `auth-provider`, as JSON
     impersonation: Pairs = ()  # request headers
 
     def __repr__(self) -> str:

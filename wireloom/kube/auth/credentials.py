@@ -36,7 +36,7 @@ class Credentials:
 
 
 class Authenticator:
-    """Hands out credentials, or raises a 401 `ApiError`: a request is never sent without them instead."""
+    """Caches and renews one cluster's credentials. If there are none to be had, it raises a 401 ApiError."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -89,9 +89,9 @@ class Authenticator:
         if access.plugin:
             return run_plugin(access.plugin, access, timeout)
         if self._provider:
-            from . import adapter
+            from .auth_providers import provider_token
 
-            return Grant(adapter.provider_token(self._provider, timeout))
+            return Grant(provider_token(self._provider, timeout))
         return Grant(access.token)
 
     def _credentials(self, grant: Grant) -> Credentials:

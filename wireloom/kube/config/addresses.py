@@ -1,4 +1,4 @@
-"""Addresses as rules name them. A spelling that might lead to another server never matches."""
+"""Addresses as --allow-exec rules name them. A spelling that might lead to another server never matches."""
 
 import re
 from contextlib import suppress

@@ -27,13 +27,7 @@ _USER_FIELDS = {
     *("client-certificate-data", "client-key-data", "token", "username", "password", "exec", "extensions"),
 }
 _EXEC_FIELDS = {
-    "apiVersion",
-    "command",
-    "args",
-    "env",
-    "installHint",
-    "interactiveMode",
-    "provideClusterInfo",
+    *("apiVersion", "command", "args", "env", "installHint", "interactiveMode", "provideClusterInfo"),
 }
 _EXEC_VERSIONS = [f"client.authentication.k8s.io/{version}" for version in ("v1beta1", "v1", "v1alpha1")]
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
@@ -73,15 +67,15 @@ def to_access(cluster: Fields, user: Fields, trust: Trust | None) -> Access:
 
 
 def inlined(cluster: Fields, user: Fields) -> tuple[Object, Object]:
-    """The two with the content of their files, and without the fields that kubectl would ignore."""
+    """The cluster and user with their files inlined, and without the fields that kubectl would ignore."""
     new_cluster = cluster.only(_CLUSTER_FIELDS - {"extensions"})
     new_user = user.only({*_USER_FIELDS, *_IMPERSONATION, "auth-provider"} - {"extensions"})
-    for stanza, values, field in (
+    for fields, values, field in (
         (cluster, new_cluster, "certificate-authority"),
         (user, new_user, "client-certificate"),
         (user, new_user, "client-key"),
     ):
-        if pem := _pem(stanza, field)[1]:
+        if pem := _pem(fields, field)[1]:
             values[f"{field}-data"] = base64.b64encode(pem).decode()
     if token := _token_in_file(user):
         new_user["token"] = token
@@ -92,17 +86,17 @@ def inlined(cluster: Fields, user: Fields) -> tuple[Object, Object]:
     return new_cluster, new_user
 
 
-def _read_file(stanza: Fields, field: str) -> bytes:
-    path = stanza.text(field)
+def _read_file(fields: Fields, field: str) -> bytes:
+    path = fields.text(field)
     if not (os.path.isabs(path) and os.path.isfile(path)):  # a pipe or a device might never end
-        raise stanza.error(field, "is not the path of an existing file: correct it, or inline the content")
+        raise fields.error(field, "is not the path of an existing file: correct it, or inline the content")
     try:
         with open(path, "rb") as file:
             content = file.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise stanza.error(field, f"cannot be read ({error.strerror}): check its permissions") from None
+        raise fields.error(field, f"cannot be read ({error.strerror}): check its permissions") from None
     if len(content) > LARGEST_FILE:
-        raise stanza.error(field, f"names a file larger than {LARGEST_FILE >> 20} MiB: check the path")
+        raise fields.error(field, f"names a file larger than {LARGEST_FILE >> 20} MiB: check the path")
     return content
 
 
@@ -118,43 +112,39 @@ def _enforce(trust: Trust, route: Route, cluster: Fields, user: Fields) -> None:
     for field in _IMPERSONATION:
         if field in user:
             raise user.error(field, "is not accepted from a Secret: give that identity's own credentials")
-    for stanza, inline, files in (
-        (cluster, _CLUSTER_FIELDS, CLUSTER_FILES),
-        (user, _USER_FIELDS, USER_FILES),
-    ):
+    for fields, inline, files in (cluster, _CLUSTER_FIELDS, CLUSTER_FILES), (user, _USER_FIELDS, USER_FILES):
         for field in files:
-            if field in stanza and not trust.allow_files:
-                raise stanza.error(
-                    field, "names a local file: inline its content, or allow files in kubeconfigs"
-                )
-        stanza.allow_only({*inline, *files})
+            if field in fields and not trust.allow_files:
+                problem = "names a local file: inline its content, or allow files in kubeconfigs"
+                raise fields.error(field, problem)
+        fields.allow_only({*inline, *files})
     user.child("exec").allow_only(_EXEC_FIELDS)
     for field in USER_FILES:  # The certificate counts too, since its file may hold the key as well.
         if field in user:
             trust.check_file(field, user.text(field), route)
 
 
-def _url(stanza: Fields, field: str) -> str:
-    text = stanza.text(field).strip()
+def _url(fields: Fields, field: str) -> str:
+    text = fields.text(field).strip()
     if not text:
-        raise stanza.error(field, "is missing: give the API server's address")
+        raise fields.error(field, "is missing: give the API server's address")
     try:
         url = urlsplit(text if "://" in text else f"https://{text}")
         valid = bool(_URL.fullmatch(text) and _HOST.fullmatch(url.hostname or "") and url.port != 0)
     except ValueError:
         valid = False
     if field == "proxy-url" and text.startswith("socks"):
-        raise stanza.error(field, "is a SOCKS proxy, which is not supported: use an HTTP proxy, or a tunnel")
+        raise fields.error(field, "is a SOCKS proxy, which is not supported: use an HTTP proxy, or a tunnel")
     if not valid or url.scheme not in ("http", "https"):
-        raise stanza.error(field, "is not an HTTP or HTTPS address: write it like https://host:6443")
+        raise fields.error(field, "is not an HTTP or HTTPS address: write it like https://host:6443")
     return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
 
 
-def _pem(stanza: Fields, field: str) -> tuple[str, bytes]:
+def _pem(fields: Fields, field: str) -> tuple[str, bytes]:
     """PEM from a field's inline form or else from its file, and the name of the one that was used."""
-    if field in stanza and f"{field}-data" not in stanza:
-        return field, _read_file(stanza, field)
-    return f"{field}-data", stanza.decoded(f"{field}-data")
+    if field in fields and f"{field}-data" not in fields:
+        return field, _read_file(fields, field)
+    return f"{field}-data", fields.decoded(f"{field}-data")
 
 
 def _authority(cluster: Fields) -> bytes:
@@ -194,8 +184,8 @@ def _authorization(user: Fields, plugin: ExecPlugin | None, *, has_certificate: 
         provider = user.child("auth-provider")
         if provider.text("name") not in ("oidc", "gcp"):
             raise provider.error("name", "is neither oidc nor gcp: switch to the provider's exec plugin")
-        stanza = {"name": provider.text("name"), "config": provider.child("config").values}
-        return {"auth_provider": orjson.dumps(stanza, option=orjson.OPT_NON_STR_KEYS)}
+        settings = {"name": provider.text("name"), "config": provider.child("config").values}
+        return {"auth_provider": orjson.dumps(settings, option=orjson.OPT_NON_STR_KEYS)}
     if "password" in user and "username" not in user:
         raise user.error("username", "is missing: give it with the password")
     return {"username": user.text("username"), "password": user.text("password")}
@@ -218,31 +208,30 @@ def _token_in_file(user: Fields) -> str:
 def _plugin_config(cluster: Fields, user: Fields) -> Any:
     """What the cluster's extensions tell a plugin that asks for the cluster's details."""
     extensions = cluster.children("extensions") if user.child("exec").flag("provideClusterInfo") else []
-    return next(
-        (one.values.get("extension") for one in extensions if one.text("name") == _EXEC_EXTENSION), None
-    )
+    configs = (one.values.get("extension") for one in extensions if one.text("name") == _EXEC_EXTENSION)
+    return next(configs, None)
 
 
 def _plugin(cluster: Fields, user: Fields, trust: Trust | None, route: Route) -> ExecPlugin:
-    stanza, config = user.child("exec"), _plugin_config(cluster, user)
+    fields, config = user.child("exec"), _plugin_config(cluster, user)
     if config and trust:
         raise cluster.error("extensions", "may not configure a plugin from a Secret: use allowed arguments")
     plugin = ExecPlugin(
-        command=stanza.text("command"),
-        args=stanza.texts("args"),
-        env=tuple((entry.text("name"), entry.text("value")) for entry in stanza.children("env")),
-        api_version=stanza.text("apiVersion") or _EXEC_VERSIONS[0],
-        wants_cluster_info=stanza.flag("provideClusterInfo"),
+        command=fields.text("command"),
+        args=fields.texts("args"),
+        env=tuple((entry.text("name"), entry.text("value")) for entry in fields.children("env")),
+        api_version=fields.text("apiVersion") or _EXEC_VERSIONS[0],
+        wants_cluster_info=fields.flag("provideClusterInfo"),
         cluster_config=orjson.dumps(config, option=orjson.OPT_NON_STR_KEYS) if config else b"",
         trusted=trust is None,
     )
     permitted = trust.permit(plugin, route) if trust else plugin
     if not plugin.command:
-        raise stanza.error("command", "is missing: name the plugin")
+        raise fields.error("command", "is missing: name the plugin")
     if any(not name or "=" in name for name, _ in plugin.env):
-        raise stanza.error("env", "has an entry without a usable name: give each a name and a value")
+        raise fields.error("env", "has an entry without a usable name: give each a name and a value")
     if plugin.api_version not in _EXEC_VERSIONS:
-        raise stanza.error("apiVersion", f"is unknown: use {_EXEC_VERSIONS[1]}")
+        raise fields.error("apiVersion", f"is unknown: use {_EXEC_VERSIONS[1]}")
     return permitted
 
 

@@ -58,11 +58,11 @@ def _read(path: Path) -> Fields:
 def _resolve_paths(file: Fields, folder: Path) -> None:
     """Before files are merged, since a path is relative to the file that has it."""
     for section, paths in (("cluster", CLUSTER_FILES), ("user", USER_FILES)):
-        for stanza in fields.entries([file], section).values():
+        for entry in fields.entries([file], section).values():
             for field in paths:
-                if field in stanza:
-                    stanza.values[field] = str(folder / stanza.text(field))
-            plugin = stanza.child("exec")
+                if field in entry:
+                    entry.values[field] = str(folder / entry.text(field))
+            plugin = entry.child("exec")
             if os.sep in plugin.text("command"):  # a bare name is looked up on PATH
                 plugin.values["command"] = str(folder / plugin.text("command"))
 

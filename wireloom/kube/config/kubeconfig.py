@@ -36,12 +36,12 @@ def parse_argocd(server: str, config: bytes, trust: Trust) -> Access:
 
     `awsAuthConfig` stands for `aws eks get-token --cluster-name NAME [--role-arn ARN] [--profile NAME]`.
     """
-    stanza = Fields("config", {})
+    parsed = Fields("config", {})
     try:
-        stanza = Fields("config", parse_document(config, "config"))
-        return to_access(*argocd.restate(server, stanza), trust)
+        parsed = Fields("config", parse_document(config, "config"))
+        return to_access(*argocd.restate(server, parsed), trust)
     except KubeconfigError as error:
-        message = argocd.in_argo_terms(str(error), stanza)
+        message = argocd.in_argo_terms(str(error), parsed)
     raise KubeconfigError(message)
 
 

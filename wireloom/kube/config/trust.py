@@ -30,6 +30,8 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class _Rule:
+    """One --allow-exec rule: a plugin or credential files, and the routes on which they may be used."""
+
     servers: tuple[Address, ...]
     proxies: tuple[Address, ...]
     server_names: tuple[str, ...]
@@ -57,14 +59,13 @@ class _Rule:
     def has_server_name(self, route: Route) -> bool:
         server = address(route.server)
         names = (*self.server_names, server.host) if server else ()
-        return not route.tls_server_name or any(
-            host_covers(one, host(route.tls_server_name)) for one in names
-        )
+        asked = route.tls_server_name
+        return not asked or any(host_covers(one, host(asked)) for one in names)
 
 
 @dataclass(frozen=True)
 class Trust:
-    """By default: HTTPS with checked certificates, and inline credentials only.
+    """What a kubeconfig from a Secret may use. By default, only verified HTTPS and inline credentials.
 
     Each of `exec_commands` is a rule, which lends a credential of this machine to some servers. Its
     words are split as by a shell:
@@ -72,7 +73,7 @@ class Trust:
         SERVER... [proxy-url=URL] [tls-server-name=NAME] [credential-file=PATH] [NAME=value] [COMMAND ARG...]
 
     A `*` argument matches one that does not begin with '-'. The NAME=value words are the plugin's
-    environment; a stanza may repeat them and add nothing.
+    environment; a kubeconfig may repeat them and add nothing.
     """
 
     allow_insecure: bool = False  # plain HTTP and skipped TLS checks
@@ -168,9 +169,8 @@ def _parse(line: str) -> _Rule:
             "has a word that is unknown or out of place: give the servers, then any proxy-url=, "
             "tls-server-name= and credential-file=, then any NAME=value, and then the command"
         )
-    return _Rule(
-        servers, proxies, server_names, files, ExecPlugin(command=command, args=tuple(args), env=env)
-    )
+    plugin = ExecPlugin(command=command, args=tuple(args), env=env)
+    return _Rule(servers, proxies, server_names, files, plugin)
 
 
 def _address(url: str, what: str) -> Address:

@@ -25,8 +25,8 @@ from ..auth.credentials import basic_auth
 from ..failures import CONNECT_TIMEOUT
 
 _READ_SIZE = 1 << 16
-_SUSPICIOUS_SILENCE = 2.0
-_LAST_LOOK = 0.01
+_PROBE_AFTER = 2.0  # seconds without a byte, after which we check that the server is still there
+_LAST_READ_TIMEOUT = 0.01
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -47,7 +47,7 @@ class Reply:
 
 
 class Http1Connection:
-    """For one thread at a time. Deadlines are on the monotonic clock."""
+    """Sends one request at a time, and reads its whole reply. Only one thread may use it at once."""
 
     def __init__(self, access: Access, context: ssl.SSLContext, deadline: float) -> None:
         self._connection = _connection(access, context, min(_time_left(deadline), CONNECT_TIMEOUT))
@@ -66,7 +66,7 @@ class Http1Connection:
         self._connection.close()
 
     def has_dropped(self) -> bool:
-        """Between exchanges a server has nothing to say but goodbye."""
+        """Whether the server has closed it, which is the only thing that makes an idle socket readable."""
         return bool(self._poller.poll(0))
 
     def exchange(self, request: bytes, deadline: float) -> Reply:
@@ -83,9 +83,9 @@ class Http1Connection:
         """A slow server has until the deadline. One that has vanished must not keep its caller that long."""
         while True:
             with suppress(TimeoutError):
-                return self._read(min(_time_left(deadline), _SUSPICIOUS_SILENCE))
+                return self._read(min(_time_left(deadline), _PROBE_AFTER))
             if self._server_has_vanished(min(_time_left(deadline), CONNECT_TIMEOUT)):
-                return self._read(_LAST_LOOK)
+                return self._read(_LAST_READ_TIMEOUT)
 
     def _read(self, timeout: float) -> bytes:
         self._socket.settimeout(timeout)
@@ -93,7 +93,7 @@ class Http1Connection:
         return data
 
     def _server_has_vanished(self, timeout: float) -> bool:
-        """A refusal is a sign of life: a server that is shutting down still finishes its requests."""
+        """Whether a new connection times out. A server that refuses one may still finish its requests."""
         given_up = time.monotonic() + timeout
         try:
             with closing(_connection(self._access, self._context, timeout)) as probe:
@@ -104,7 +104,7 @@ class Http1Connection:
 
 
 class _ReplyReader:
-    """The parser calls the `on_` methods."""
+    """Gathers one reply from the bytes that it is fed. The parser calls the `on_` methods."""
 
     def __init__(self) -> None:
         self.complete = False
@@ -125,7 +125,7 @@ class _ReplyReader:
         self._code, self.keep_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
 
     def on_message_complete(self) -> None:
-        self.complete = self._code >= 200  # a lower one only precedes the reply
+        self.complete = self._code >= 200  # A 1xx only precedes the real reply.
 
     def feed(self, data: bytes) -> None:
         if data:
@@ -138,7 +138,7 @@ class _ReplyReader:
         raise BrokenReply
 
     def reply(self) -> Reply:
-        self._parser = None  # it refers back to this, and would keep the body until a collection
+        self._parser = None  # The parser refers back to this reader, and that cycle would keep the body.
         body = b"".join(self._parts)
         if self._headers.get(b"content-encoding", b"").lower() == b"gzip":
             try:

@@ -19,18 +19,18 @@ T = TypeVar("T")
 
 
 class Refused(Exception):
-    """The server's last word. Only the caller knows what it means."""
+    """A reply other than success. The caller, which knows what was asked for, turns it into an error."""
 
     def __init__(self, code: int, body: bytes, retry_after: str | None) -> None:
         super().__init__(code)
         self.status = failures.status_of(code, body)
         self.retry_after = retry_after
-        if (code == 429 or code >= 500) and retry_after:  # a gateway says it in the header alone
+        if (code == 429 or code >= 500) and retry_after:  # A gateway's reply has the header but no Status.
             self.status["details"] = {"retryAfterSeconds": seconds_asked(retry_after)}
 
 
 class Session:
-    """Requests wait as asked for `budget` seconds, renew refused credentials once, and then raise Refused."""
+    """Sends requests with the cluster's credentials, retries for `timeout` seconds, then raises Refused."""
 
     def __init__(self, access: Access, authenticator: Authenticator) -> None:
         self._access = access
@@ -44,21 +44,21 @@ class Session:
         if self._http:
             await self._http.close()
 
-    async def get(self, path: str, accept: str, *, budget: float, patience: float) -> aiohttp.ClientResponse:
-        """A 200 with its body unread. Each attempt may take `patience` seconds."""
+    async def get(self, path: str, accept: str, timeout: float, per_try: float) -> aiohttp.ClientResponse:
+        """A 200 with its body unread. Each attempt may take `per_try` seconds."""
 
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientResponse]:
             return self._client().get(**self._options(path, accept, credentials))
 
-        return await self._send(attempt, budget, patience, idempotent=True)
+        return await self._send(attempt, timeout, per_try, idempotent=True)
 
     async def websocket(
-        self, path: str, protocols: Sequence[str], *, budget: float
+        self, path: str, protocols: Sequence[str], *, timeout: float
     ) -> aiohttp.ClientWebSocketResponse:
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientWebSocketResponse]:
             return self._client().ws_connect(protocols=protocols, **self._options(path, "*/*", credentials))
 
-        return await self._send(attempt, budget, budget, idempotent=False)
+        return await self._send(attempt, timeout, timeout, idempotent=False)
 
     @contextmanager
     def network_faults(self) -> Iterator[None]:
@@ -72,20 +72,15 @@ class Session:
             raise failures.unreachable(server, error, proxied=bool(self._access.proxy_url)) from None
 
     async def _send(
-        self,
-        attempt: Callable[[Credentials], Awaitable[T]],
-        budget: float,
-        patience: float,
-        *,
-        idempotent: bool,
+        self, attempt: Callable[[Credentials], Awaitable[T]], timeout: float, per_try: float, idempotent: bool
     ) -> T:
-        deadline = time.monotonic() + budget
+        deadline = time.monotonic() + timeout
         retries = RetryPolicy(self._authenticator, lambda: idempotent)
         while True:
             credentials = await self._credentials()
             try:
                 with self.network_faults():
-                    async with asyncio.timeout(min(patience, deadline - time.monotonic())):
+                    async with asyncio.timeout(min(per_try, deadline - time.monotonic())):
                         return await attempt(credentials)
             except Refused as refused:
                 retry = retries.after(refused.status["code"], refused.retry_after, credentials)

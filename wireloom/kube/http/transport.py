@@ -21,7 +21,7 @@ from .retries import RetryPolicy
 
 _KEPT_CONNECTIONS = 64
 
-# The process is part of it, because a connection shared across a fork corrupts its TLS records.
+# Who may reuse a connection: a process, since sharing across a fork corrupts TLS, and one certificate.
 _Owner: TypeAlias = tuple[int, ssl.SSLContext]
 
 
@@ -41,7 +41,7 @@ class Request:
 
 
 class Transport:
-    """Thread-safe. Deadlines are on the monotonic clock."""
+    """Sends requests with the cluster's credentials, over a pool of kept connections. Thread-safe."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -52,7 +52,7 @@ class Transport:
         self._idle: deque[tuple[_Owner, Http1Connection]] = deque()
 
     def close(self) -> None:
-        self._idle_wire(None)
+        self._take_idle(None)
 
     def send(self, request: Request, deadline: float) -> Reply:
         """The final reply, after any retries."""
@@ -81,23 +81,23 @@ class Transport:
 
     def _exchange(self, request: Request, credentials: Credentials, deadline: float) -> Reply:
         owner = (os.getpid(), credentials.context)
-        wire = self._idle_wire(owner) or Http1Connection(self._access, credentials.context, deadline)
+        connection = self._take_idle(owner) or Http1Connection(self._access, credentials.context, deadline)
         try:
-            return wire.exchange(self._encode(request, credentials), deadline)
+            return connection.exchange(self._encode(request, credentials), deadline)
         finally:
-            if wire.reusable and len(self._idle) < _KEPT_CONNECTIONS:
-                self._idle.append((owner, wire))
+            if connection.reusable and len(self._idle) < _KEPT_CONNECTIONS:
+                self._idle.append((owner, connection))
             else:
-                wire.close()
+                connection.close()
 
-    def _idle_wire(self, wanted: _Owner | None) -> Http1Connection | None:
-        """The one that was last used. Those on the way to it that are no good are closed."""
+    def _take_idle(self, wanted: _Owner | None) -> Http1Connection | None:
+        """The most recently used connection of that owner. Any other that turns up first is closed."""
         with suppress(IndexError):
             while True:
-                owner, wire = self._idle.pop()
-                if owner == wanted and not wire.has_dropped():
-                    return wire
-                wire.close()
+                owner, connection = self._idle.pop()
+                if owner == wanted and not connection.has_dropped():
+                    return connection
+                connection.close()
         return None
 
     def _encode(self, request: Request, credentials: Credentials) -> bytes:

@@ -1,6 +1,7 @@
 """A websocket to a Pod. The first byte of each message names a channel, such as standard output."""
 
 import asyncio
+import socket
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -19,6 +20,8 @@ _PING_INTERVAL = 15.0  # load balancers close connections that seem idle
 
 
 class Channels:
+    """The numbered byte streams that share one websocket."""
+
     def __init__(self, websocket: aiohttp.ClientWebSocketResponse) -> None:
         self._websocket = websocket
         self.ended_cleanly = False
@@ -32,10 +35,16 @@ class Channels:
             self.ended_cleanly = message.type is aiohttp.WSMsgType.CLOSE
 
     async def send(self, channel: int, data: bytes) -> None:
-        """A broken connection is for the reader to report, as it may yet be told why."""
+        """Ignores a broken connection. The reader reports that, as it may yet receive the reason."""
         with suppress(aiohttp.ClientError, OSError):
             await self._websocket.send_bytes(bytes([channel]) + data)
         await asyncio.sleep(0)  # or a fast sender would keep the reader from running
+
+    async def relay_from(self, source: socket.socket, channel: int) -> None:
+        """Send what arrives on `source`, until its other end stops writing."""
+        with suppress(OSError):
+            while data := await asyncio.get_running_loop().sock_recv(source, CHUNK):
+                await self.send(channel, data)
 
     async def close(self) -> None:
         """Returns once the other end agrees, and so has read all that was sent."""
@@ -55,12 +64,12 @@ async def open_channels(
 ) -> AsyncIterator[Channels]:
     """Each step may take `timeout` seconds, though not past `deadline`."""
 
-    def patience() -> float:
+    def time_left() -> float:
         return min(timeout, deadline - time.monotonic())
 
     async def check_uid() -> None:
         try:
-            await asyncio.to_thread(pod.check_uid, api, patience())
+            await asyncio.to_thread(pod.check_uid, api, time_left())
         except Unreachable:
             if time.monotonic() < deadline:
                 raise
@@ -69,8 +78,8 @@ async def open_channels(
     await check_uid()
     async with aclosing(Session(api.access, api.authenticator)) as session:
         try:
-            async with asyncio.timeout(patience()):
-                channels = Channels(await session.websocket(path, protocols, budget=timeout + 1))
+            async with asyncio.timeout(time_left()):
+                channels = Channels(await session.websocket(path, protocols, timeout=timeout + 1))
         except Refused as refused:
             status = refused.status
             if status["code"] == 404 and (status.get("details") or {}).get("name") != pod.name:
@@ -78,7 +87,7 @@ async def open_channels(
             raise refusal(status, str(pod)) from None
         except TimeoutError:
             raise _too_slow(pod) from None
-        await check_uid()  # again, so that nothing is sent to a successor or believed of it
+        await check_uid()  # again, in case the Pod was replaced while we connected
         pinging = asyncio.create_task(channels.keep_alive())
         try:
             yield channels
@@ -86,10 +95,8 @@ async def open_channels(
             pinging.cancel()
 
 
-# Neither of these is Unreachable: the fault may be the kubelet's, and one node is not the cluster.
-
-
 def broken(pod: Pod) -> ApiError:
+    """Not Unreachable, which is about the whole cluster: the fault may be one kubelet's."""
     return ApiError(f"the connection to {pod} broke", code=502, reason="BadGateway")
 
 

@@ -28,49 +28,44 @@ def run_command(
     timeout: float,
     limit: float,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Connecting may take `timeout` seconds, and the whole `limit`."""
+    """Connecting may take `timeout` seconds, and the whole command `limit` seconds."""
     deadline = time.monotonic() + limit
     streams = {"stdin": "true" if stdin else "", "stdout": "true", "stderr": "true"}
     path = pod.path("exec", {"command": command, "container": container, **streams})
 
+    received = {channel: bytearray() for channel in (STDOUT, STDERR, STATUS)}
+
     async def run() -> subprocess.CompletedProcess[bytes]:
-        output = _Output(pod)
         protocols = [V5] if stdin else [V5, V4]
         async with open_channels(api, pod, path, protocols, timeout=timeout, deadline=deadline) as channels:
             feeding = asyncio.create_task(_feed(channels, stdin))
             try:
                 async with asyncio.timeout(deadline - time.monotonic()):
-                    status = await output.read(channels)
+                    status = await _read(channels, received, pod)
             except TimeoutError:
-                raise subprocess.TimeoutExpired(command, round(limit, 2), *output.so_far()) from None
+                raise subprocess.TimeoutExpired(command, round(limit, 2), *_output(received)) from None
             finally:
                 feeding.cancel()
-        return subprocess.CompletedProcess(command, exit_code(status, pod), *output.so_far())
+        return subprocess.CompletedProcess(command, exit_code(status, pod), *_output(received))
 
     with Background(run()) as running:
         return running.outcome.result()
 
 
-class _Output:
-    def __init__(self, pod: Pod) -> None:
-        self._pod = pod
-        self._received = {channel: bytearray() for channel in (STDOUT, STDERR, STATUS)}
+async def _read(channels: Channels, received: dict[int, bytearray], pod: Pod) -> Object:
+    """Gather each channel's data in `received`, and return the Status that ends the command."""
+    async for channel, data in channels:
+        received.get(channel, bytearray()).extend(data)
+        if sum(map(len, received.values())) > LONGEST_OUTPUT:
+            limit = f"{LONGEST_OUTPUT >> 20} MiB"
+            raise WireloomError(f"a command in {pod} printed more than {limit}: filter its output there")
+    if status := parse_object(bytes(received[STATUS])):
+        return status
+    raise broken(pod)
 
-    async def read(self, channels: Channels) -> Object:
-        """Gather it all, and return the Status that ends it."""
-        async for channel, data in channels:
-            self._received.get(channel, bytearray()).extend(data)
-            if sum(map(len, self._received.values())) > LONGEST_OUTPUT:
-                raise WireloomError(
-                    f"a command in {self._pod} printed more than {LONGEST_OUTPUT >> 20} MiB: "
-                    "filter its output there"
-                )
-        if status := parse_object(bytes(self._received[STATUS])):
-            return status
-        raise broken(self._pod)
 
-    def so_far(self) -> tuple[bytes, bytes]:
-        return bytes(self._received[STDOUT]), bytes(self._received[STDERR])
+def _output(received: dict[int, bytearray]) -> tuple[bytes, bytes]:
+    return bytes(received[STDOUT]), bytes(received[STDERR])
 
 
 async def _feed(channels: Channels, stdin: bytes) -> None:

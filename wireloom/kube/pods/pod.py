@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from ...model.errors import Conflict
-from ...model.kinds import Kind
-from ..client import KubeClient
+from ..client import POD, KubeClient
+from ..failures import replaced
 from ..resources import ApiResource
 
 _PODS = ApiResource("v1", "Pod", "pods", namespaced=True, has_status=True)
@@ -25,9 +24,8 @@ class Pod:
         return f"{_PODS.object_path(self.namespace, self.name, subresource)}?{given}"
 
     def check_uid(self, api: KubeClient, timeout: float) -> None:
-        """Streams take no precondition, so this stands in for one."""
+        """Raise Conflict if another Pod has taken the name. A stream's request takes no precondition."""
         if self.uid:
-            found = api.get(Kind("v1", "Pod"), self.namespace, self.name, timeout=timeout)
+            found = api.get(POD, self.namespace, self.name, timeout=timeout)
             if found["metadata"]["uid"] != self.uid:
-                message = f"{self} has been replaced by another of that name"
-                raise Conflict(message, code=409, reason="Conflict")
+                raise replaced(self)

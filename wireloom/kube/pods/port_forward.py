@@ -10,17 +10,17 @@ from contextlib import contextmanager, suppress
 from ...model.errors import ApiError, WireloomError
 from ..background import Background
 from ..client import KubeClient
-from .channels import CHUNK, Channels, broken, open_channels
+from .channels import Channels, broken, open_channels
 from .pod import Pod
 
 _DATA, _ERROR = 0, 1
 _PROTOCOL = "v4.channel.k8s.io"
-_LINGER = 5.0  # for what was last written to leave
+_LINGER = 5.0  # seconds for the last bytes written to reach the Pod
 _LONGEST_ERROR = 2000
 
 
 class Tunnel:
-    """Connects at once, within `timeout` seconds, and is cut at `deadline`. Follow it with `use`."""
+    """A forwarded port. It connects at once, within `timeout`, and is cut at `deadline`. Enter `use` next."""
 
     def __init__(self, api: KubeClient, pod: Pod, port: int, *, timeout: float, deadline: float) -> None:
         self._pod = pod
@@ -30,7 +30,7 @@ class Tunnel:
         self._opened: Future[None] = Future()
         self._leaving: Future[None] = Future()
         self._relay = Background(self._run(api, timeout, deadline))
-        # Only now, so that whoever sees the end of the stream can also see why it ended.
+        # The stream ends only once the outcome is set, so that whoever sees the end can also see why.
         self._relay.outcome.add_done_callback(lambda _: self._far.close())
         try:
             self._relay.wait_for(self._opened)
@@ -88,9 +88,7 @@ class Tunnel:
                 raise WireloomError(f"the connection to {self._pod} was cut, as its time was up") from None
 
     async def _send(self, channels: Channels) -> None:
-        with suppress(OSError):
-            while data := await asyncio.get_running_loop().sock_recv(self._far, CHUNK):
-                await channels.send(_DATA, data)
+        await channels.relay_from(self._far, _DATA)
         await asyncio.wrap_future(self._leaving)  # a caller that has only stopped writing may still read
 
     async def _receive(self, channels: Channels) -> None:
@@ -115,7 +113,7 @@ class Tunnel:
 
 
 async def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:
-    """They must let go of the socket before it is closed."""
+    """Cancel the tasks and wait for them, since they must let go of the socket before it is closed."""
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

@@ -19,7 +19,7 @@ from .pod import Pod
 
 
 class Process:
-    """What `Client.spawn` gives. Closing it, or leaving its `with` block, hangs up.
+    """A program in a container, from `Client.spawn`. Closing it, or leaving its `with` block, hangs up.
 
     `stdio` is a socket: send the input, `shutdown(SHUT_WR)` to end it, and receive the output. `stderr` is
     another, which stays empty on a terminal. Read both, since the program waits while either is full.
@@ -85,9 +85,7 @@ class Process:
                 await asyncio.gather(feeds, return_exceptions=True)  # they must let go of the socket
 
     async def _send_input(self, channels: Channels) -> None:
-        with suppress(OSError):
-            while data := await asyncio.get_running_loop().sock_recv(self._far[STDOUT], CHUNK):
-                await channels.send(STDIN, data)
+        await channels.relay_from(self._far[STDOUT], STDIN)
         await channels.send(CLOSE, bytes([STDIN]))
 
     async def _receive(self, channels: Channels) -> int:

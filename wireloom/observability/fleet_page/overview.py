@@ -1,6 +1,6 @@
-"""What the fleet's page shows. What is unwell comes first, since only the first rows are shown."""
+"""What the fleet's page shows. Problems come first, since only the first rows are shown."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
@@ -15,6 +15,7 @@ from ...store.workqueue.dispatch_gates import DispatchGates
 from .. import cluster_rows, words
 from ..blockers import find_blockers
 from ..cluster_rows import ClusterRow
+from ..status_rows import workers_by_controller
 
 MOST_ROWS = 25
 _MOST_URGENT_FIRST = ("looping", "failing", "terminal", "parked")
@@ -37,14 +38,14 @@ class Load:
 
 
 class Overview:
-    """`query` narrows the keys and the clusters."""
+    """One reading of Redis for the fleet page. Only keys and clusters that contain `query` are listed."""
 
     def __init__(self, store: Store, query: str) -> None:
         reports, history = Reports(store.connection), RunHistory(store.connection)
         alive, registered = store.heartbeats.alive(), cluster_rows.member_rows(store)
         self.query = query
         self.processes = {role: sum(one.role == role for one in alive) for role in get_args(Role)}
-        self.workers = Counter(name for one in alive if one.role == "worker" for name in one.controllers)
+        self.workers = workers_by_controller(alive)
         self.controllers = sorted({*reports.controllers(), *self.workers})
         blocked_by = find_blockers(DispatchGates(store.connection).status(), registered, alive)
         self.notices = [*self._missing_roles(), *(blocker.message for blocker in blocked_by)]
@@ -53,10 +54,10 @@ class Overview:
         keys = [KeyRow(item, one.state, one.error) for item, one in reports.last_failures().items()]
         self.total = Load()
         self.of_controller, self.of_cluster = defaultdict[str, Load](Load), defaultdict[str, Load](Load)
-        for line in reports.backlog():
-            for load in self._loads(line.controller, line.cluster):
-                load.waiting += line.depth
-                load.longest_wait = max(load.longest_wait, line.age)
+        for queue in reports.backlog():
+            for load in self._loads(queue.controller, queue.cluster):
+                load.waiting += queue.depth
+                load.longest_wait = max(load.longest_wait, queue.age)
         for item, state, _ in keys:
             for load in self._loads(item.controller, item.key.cluster):
                 load.parked += state == "parked"
@@ -82,8 +83,8 @@ class Overview:
         return "paused" if cluster.name in self.paused else "ready"
 
     def notes(self, cluster: ClusterRow) -> str:
-        last_failure = cluster.error or next((one.error for one in self.caches(cluster) if one.error), "")
-        return "; ".join(filter(None, [last_failure, *cluster.warnings]))
+        error = cluster.error or next((one.error for one in self.caches(cluster) if one.error), "")
+        return "; ".join(filter(None, [error, *cluster.warnings]))
 
     def _loads(self, controller: str, cluster: str) -> Sequence[Load]:
         return self.total, self.of_controller[controller], self.of_cluster[cluster]

@@ -1,7 +1,6 @@
-"""The only module that touches the `kubernetes` package.
+"""Tokens from a kubeconfig's `auth-provider`, by way of the official `kubernetes` package.
 
-Importing that takes a third of a second, so this module is imported on first need.
-The package's default configuration and typed models are never used.
+That package is slow to import, so no other module uses it, and this one is imported on first need.
 """
 
 import ssl
@@ -15,7 +14,7 @@ from ..failures import unauthenticated
 
 
 def provider_token(provider: Object, timeout: float) -> str:
-    """The token of a trusted `auth-provider` stanza, which is updated in place when it is refreshed."""
+    """The token of a trusted `auth-provider` mapping, which is updated in place when it is refreshed."""
     if provider["name"] == "oidc":
         # Given no CA, the loader would not check the issuer's certificate at all.
         roots = ssl.get_default_verify_paths()
