@@ -101,6 +101,7 @@ def test_the_home_clusters_identity_is_kept_current(fleet, start_rig):
     fleet.member("mgmt", lambda member: member.identity == identity(fleet.home))
 
 
+@pytest.mark.system
 def test_a_silent_cluster_delays_no_other_and_is_a_member(fleet, start_rig, monkeypatch):
     for limit in (
         "wireloom.fleet.registration.actions.PROBE_TIMEOUT",

@@ -19,6 +19,8 @@ from wireloom.loading.operators import load_apps
 from wireloom.reconcile.finalizers.clean_up_binding import ROLE_BINDING
 from wireloom.testing.accounts import install_account
 
+pytestmark = pytest.mark.system
+
 ROLE = Kind(ROLE_BINDING.api_version, "Role")
 
 

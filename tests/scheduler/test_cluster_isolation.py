@@ -3,6 +3,7 @@
 import threading
 from contextlib import ExitStack
 
+import pytest
 from support.api import SECRET, WIDGET
 from support.installation import eventually
 from support.kube import fault_proxy as faults
@@ -45,6 +46,7 @@ def test_a_slow_cluster_with_many_keys_leaves_a_healthy_one_running(installation
         assert "reconcile failed" not in worker.output()
 
 
+@pytest.mark.system
 def test_two_silent_clusters_that_hold_every_slot_give_them_up_to_a_healthy_one(installation, home):
     edges = ("edge1", "edge2")
     with ExitStack() as stack:

@@ -112,6 +112,7 @@ def test_a_lab_waits_for_room_spreads_stays_put_and_goes_without_a_trace(labs):
         assert labs.clusters[name].get(NAMESPACE, "clab-t")["status"]["phase"] == "Terminating"
 
 
+@pytest.mark.system
 def test_an_edit_changes_only_what_differs_and_a_bad_one_nothing(labs):
     def edit(nodes, *links, **files):
         before = labs.versions()
@@ -160,6 +161,7 @@ def test_an_edit_changes_only_what_differs_and_a_bad_one_nothing(labs):
     assert "topology.links[0].endpoints[1]: there is no node nobody" in result.readiness.message
 
 
+@pytest.mark.system
 def test_selectors_move_nodes_as_does_a_cluster_that_leaves_but_an_outage_does_not(labs):
     text = topology("leaf1 leaf2 spine")
     labs.add_host("edge1", 8)
@@ -190,6 +192,7 @@ def test_selectors_move_nodes_as_does_a_cluster_that_leaves_but_an_outage_does_n
     assert not labs.clusters["edge2"].list(POD)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("selector", ["the Lab's", "--lab-clusters"])
 def test_a_cluster_that_loses_its_label_keeps_its_nodes_and_gets_no_new_pod(wireloom_fleet, selector):
     chosen = {"labs": "yes"}
@@ -227,6 +230,7 @@ def test_home_takes_nodes_only_while_it_is_alone_and_keeps_those(wireloom_fleet)
     assert pinned.readiness.message == "c may go to mgmt, which the operator's --lab-clusters must select"
 
 
+@pytest.mark.system
 def test_a_secret_follows_its_nodes_values(labs):
     def values():
         [pod], [secret] = client.list(POD), client.list(SECRET, namespace="clab-t")
@@ -250,6 +254,7 @@ def test_a_secret_follows_its_nodes_values(labs):
     labs.fleet.assert_idempotent()
 
 
+@pytest.mark.system
 def test_a_scheduled_pod_is_replaced_only_by_an_edit_even_after_an_outage(labs):
     labs.add_host("edge1", 8)
     client = labs.clusters["edge1"]
@@ -270,6 +275,7 @@ def test_a_scheduled_pod_is_replaced_only_by_an_edit_even_after_an_outage(labs):
     assert client.get(POD, "a", namespace="clab-t")["metadata"]["uid"] != pod["metadata"]["uid"]
 
 
+@pytest.mark.system
 def test_a_pools_lab_admits_only_its_own_nodes(labs):
     labs.add_host("edge1", 8)
     client, pooled = labs.clusters["edge1"], lab(topology("a"), "pooled")
@@ -295,6 +301,7 @@ def test_a_pools_lab_admits_only_its_own_nodes(labs):
         assert [one["spec"] for one in client.list(NETWORK_POLICY)] == [own_nodes_only]
 
 
+@pytest.mark.system
 def test_an_srlinux_pod_stays_while_its_kind_is_not_served(labs):
     labs.add_host("edge1", 8)
     labs.apply(topology({"s": {"kind": "srl"}}))
@@ -305,6 +312,7 @@ def test_an_srlinux_pod_stays_while_its_kind_is_not_served(labs):
         assert client.list(POD) == [pod]
 
 
+@pytest.mark.system
 def test_an_invalid_lab_is_listed_keeps_its_nodes_and_holds_up_no_other(labs):
     def command(*words):
         return forked.run("lab", *words, f"--kubeconfig={labs.fleet.kubeconfig()}")
@@ -334,6 +342,7 @@ def test_a_name_in_wide_characters_keeps_the_columns_aligned_and_is_readable_in_
     assert '"name": "東京"' in forked.run(*inspect, "-o", "json").stdout
 
 
+@pytest.mark.system
 def test_a_pod_that_no_host_takes_moves_on(labs):
     labs.add_host("edge1", 8)
     labs.add_host("edge2", 4)
@@ -345,6 +354,7 @@ def test_a_pod_that_no_host_takes_moves_on(labs):
     assert labs.pods() == {"a": "edge1", "b": "edge2"}
 
 
+@pytest.mark.system
 def test_someone_elses_namespace_is_left_alone_and_namesakes_stay_apart(labs):
     labs.add_host("edge1", 8)
     client = labs.clusters["edge1"]

@@ -35,6 +35,7 @@ def test_labs_get_the_templates_labels_and_annotations(contest):
     assert (lab["metadata"]["annotations"], lab["spec"]) == ({"by": "ada"}, TOPOLOGY)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("meanwhile", ["assigned", "deleted"])
 def test_a_scale_down_copes_with_a_lab_that_changes_after_being_counted(contest, monkeypatch, meanwhile):
     problem, delete, raced = contest.ready_pool(3), Context.delete, []

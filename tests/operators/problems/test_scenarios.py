@@ -37,6 +37,7 @@ def test_p1_a_pool_follows_its_size(contest):
     contest.fleet.assert_idempotent()
 
 
+@pytest.mark.system
 @on_published_crds_too
 def test_p2_assigned_labs_are_replaced_and_outlive_a_scale_down(contest):
     def spare_and_assigned():
@@ -127,6 +128,7 @@ def test_a_first_heartbeat_makes_a_worker_ready_before_its_agent_has_reported(co
     assert contest.events(worker) == {"Normal Ready": 1}
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("flavour", upstream.CRDS)
 def test_an_object_that_fails_its_model_is_told_which_field_and_holds_up_no_other(start, flavour):
     contest = start(flavour)

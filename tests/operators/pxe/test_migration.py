@@ -69,6 +69,7 @@ def test_the_scripts_move_to_a_secret_that_the_file_server_mounts(fleet):
     )
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("kind", "typo"), [(IE_NODE, {"ipAddress": "192.0.2.2l"}), (PXE, {"kernelArgs": '"'})]
 )
@@ -85,6 +86,7 @@ def test_a_machine_that_has_joined_meanwhile_is_left_no_script(fleet):
     assert (scripts(fleet.home), "activation_code" in exposed(fleet.home)) == ({}, False)
 
 
+@pytest.mark.system
 def test_the_old_scripts_are_served_until_the_secret_may_be_made(fleet, monkeypatch):
     def refuse(*args, **options):
         raise Forbidden("the roles are the old ones", code=403)

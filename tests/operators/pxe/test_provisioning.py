@@ -203,6 +203,7 @@ def test_kernel_args_that_ipxe_or_linux_would_act_on_are_refused(text, cause):
         inputs.kernel_args("kernelArgs", text)
 
 
+@pytest.mark.system
 def test_a_machine_joins_under_either_form_of_its_name_and_by_no_other_machines_node(fleet, home):
     machines = {  # The last octet of each one's address, and whether it joins.
         "m1.example.com": (21, True),
@@ -264,6 +265,7 @@ def test_a_host_name_that_dnsmasq_would_misread_is_left_out(name, hostname):
     )
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("shared", [{"macAddress": "52:54:00:12:34:1a"}, {"ipAddress": "192.0.2.26"}])
 def test_the_older_of_two_rivals_wins_until_it_goes(fleet, home, shared):
     add_machine(home, "a-long-machine-name", 26)
@@ -276,6 +278,7 @@ def test_the_older_of_two_rivals_wins_until_it_goes(fleet, home, shared):
     assert [one["metadata"]["name"] for one in home.list(HOSTS)] == ["b"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("kind", "typo"),
     [(IE_NODE, {"ipAddress": 21}), (IE_NODE, {"ipAddress": "192.0.2.2l"}), (PXE, {"suspend": "nope"})],
@@ -301,6 +304,7 @@ def test_a_typo_leaves_a_machine_its_script_its_servers_and_its_address(wireloom
     assert stages == ["Invalid" if kind == PXE else "InvalidNode", "ServersStarting", "AddressConflict"]
 
 
+@pytest.mark.system
 def test_a_deleted_secret_withdraws_a_machine_whatever_else_is_wrong(fleet, home):
     add_machine(home, "a")
     fleet.settle()
@@ -333,6 +337,7 @@ def test_edits_are_followed_and_drift_is_repaired(fleet, home):
     assert get(home, DEPLOYMENT, "static-file-server")["spec"]["template"] != template
 
 
+@pytest.mark.system
 def test_a_full_secret_is_reported_on_the_machines_that_do_not_fit(fleet, home):
     home.patch(get(home, SECRET, "ipxe-files"), {"stringData": {"ballast": "x" * (2**20 - 300)}})
     add_machine(home, "a")
@@ -346,6 +351,7 @@ def test_a_full_secret_is_reported_on_the_machines_that_do_not_fit(fleet, home):
     assert condition(home, "b", "Configured").reason == "Applied"
 
 
+@pytest.mark.system
 def test_legacy_objects_go_and_a_failure_there_holds_up_nothing(fleet, home, monkeypatch):
     spec = get(home, DEPLOYMENT, "static-file-server")["spec"]
     home.create(manifest(DEPLOYMENT, "static-file-server-deployment", "pxe", spec=spec))

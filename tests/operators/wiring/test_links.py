@@ -118,6 +118,7 @@ def test_a_link_says_what_it_waits_for_until_it_is_wired_across_clusters(start):
     wiring.fleet.assert_idempotent()
 
 
+@pytest.mark.system
 def test_a_pod_that_goes_takes_the_far_carrier_and_one_that_returns_elsewhere_is_wired(start):
     wiring = start("edge1")
     wiring.pod("a")
@@ -149,6 +150,7 @@ def test_only_pods_and_hosts_that_have_opted_in_are_reached(start):
     assert condition(wiring.home, "l").status
 
 
+@pytest.mark.system
 def test_a_pod_in_two_clusters_needs_its_topology_labelled(start):
     wiring = start("edge1")
     for cluster in "mgmt", "edge1":
@@ -161,6 +163,7 @@ def test_a_pod_in_two_clusters_needs_its_topology_labelled(start):
     assert len(wiring.clients[1].list(PORT)) == 2
 
 
+@pytest.mark.system
 def test_a_held_port_and_an_exhausted_pool_are_explained_and_keep_nothing(start):
     wiring = start(wiring_first_vni=7, wiring_last_vni=8)
     wiring.pod("a")
@@ -193,6 +196,7 @@ def test_an_edit_moves_one_end_and_leaves_the_other(start):
     assert wiring.port("a")["metadata"]["uid"] == kept
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("what_ends_it", ["the agent confirms", "the host vanishes", "the Pod vanishes"])
 def test_the_vni_is_freed_only_when_both_ends_are_known_to_be_down(start, what_ends_it):
     wiring = start()
@@ -213,6 +217,7 @@ def test_the_vni_is_freed_only_when_both_ends_are_known_to_be_down(start, what_e
     assert not (wiring.home.list(LINK) + wiring.vnis() + wiring.ports())
 
 
+@pytest.mark.system
 def test_a_link_that_is_forced_out_leaves_nothing(start):
     wiring = start()
     wiring.pod("a")
@@ -222,6 +227,7 @@ def test_a_link_that_is_forced_out_leaves_nothing(start):
     assert not (wiring.vnis() + wiring.ports())
 
 
+@pytest.mark.system
 def test_a_port_that_no_link_holds_is_removed(start, monkeypatch):
     monkeypatch.setattr(orphan, "GRACE_PERIOD", 0)
     wiring = start()
@@ -235,6 +241,7 @@ def test_a_port_that_no_link_holds_is_removed(start, monkeypatch):
     assert condition(wiring.home, "next").status
 
 
+@pytest.mark.system
 def test_an_unreachable_cluster_is_not_clean_and_does_not_keep_the_other_end_up(start):
     wiring = start("edge1")
     wiring.pod("a")
@@ -293,6 +300,7 @@ def test_under_the_upstream_crds_those_are_explained_and_the_rest_is_wired(start
     wiring.fleet.assert_idempotent()
 
 
+@pytest.mark.system
 def test_a_nephio_node_gets_its_models_ports_and_links_claim_their_endpoints(start):
     wiring = start(crds=lax_crds())
     wiring.pod("leaf")
