@@ -3,12 +3,12 @@
 import dataclasses
 from functools import partial
 
-from wireloom import App, Write
+from wireloom import App, Kind, Write
 
 from . import watches
 from .controllers import host_endpoint, rack, racks
 from .decisions import peers
-from .resources import BGP_PEER, HOST_ENDPOINT, JOB, NODE, POD, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
+from .resources import BGP_PEER, HOST_ENDPOINT, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
 from .settings import Settings
 
 
@@ -17,9 +17,8 @@ def app(settings: Settings) -> App:
     here = [settings.namespace]  # BGPPeers are cluster-wide, so no other namespace may steer them.
     discoveries = LabelDiscovery.narrowed(namespaces=here)
     jobs = dataclasses.replace(JOB, namespaces=here)
-    job_pods = dataclasses.replace(POD, namespaces=here, labels=VALUE_LABEL)
+    job_pods = Kind("v1", "Pod", namespaces=here, labels=VALUE_LABEL)
     rack_of_node = partial(watches.rack_by_label, settings.node_topology_label)
-    to_its_rack = partial(watches.to_its_rack, settings)
 
     app = App()
     app.controller(
@@ -38,9 +37,9 @@ def app(settings: Settings) -> App:
         name="bgp-rack",
         namespaces=here,
         watches=[
-            (NODE, partial(to_its_rack, rack_of_node)),
-            (jobs, partial(to_its_rack, partial(watches.rack_by_label, VALUE_LABEL))),
-            (job_pods, partial(to_its_rack, partial(watches.rack_by_label, VALUE_LABEL))),
+            (NODE, partial(watches.to_its_rack, settings, settings.node_topology_label)),
+            (jobs, partial(watches.to_its_rack, settings, VALUE_LABEL)),
+            (job_pods, partial(watches.to_its_rack, settings, VALUE_LABEL)),
             (discoveries, partial(watches.to_all_racks, settings)),
         ],
         reads=[BGP_PEER],

@@ -1,18 +1,20 @@
 """`wireloom bgp ...`"""
 
+from contextlib import suppress
 from ipaddress import IPv4Address
 from typing import Annotated
 
 import typer
 
-from wireloom import Client, WireloomError, output
+from wireloom import AlreadyExists, Client, Metadata, WireloomError, output
 
 from ..kit import names
 from ..kit.options import Kubeconfig, KubeContext, command_group, namespace_option
 from ..kit.signals import exit_on_sigterm
-from . import install
+from . import install, traceroute
 from .decisions import addresses
-from .discovery import results, traceroute
+from .decisions.names import result_name
+from .resources import BgpPeerDiscovery, BgpPeerDiscoverySpec, labels_for
 from .settings import FIRST_TARGET, MOST_PROBES, NAMESPACE, PROBES, SERVICE_ACCOUNT
 
 commands = command_group("The bgp operator's discovery program.")
@@ -57,8 +59,13 @@ def discover(
             raise WireloomError(
                 f"nothing is stored, as {bgp_neighbor_count} routers must answer: found {found}"
             )
+        labels = labels_for("BgpPeerDiscovery", node_topology_value)
+        metadata = Metadata(name=result_name(node_topology_value), namespace=namespace, labels=labels)
+        result = BgpPeerDiscovery(metadata=metadata, spec=BgpPeerDiscoverySpec())
+        with suppress(AlreadyExists):
+            client.create(result)
         # All are stored, so that the operator can say which it leaves out.
-        results.store(client, namespace, node_topology_value, routers)
+        client.patch_status(result, {"discovered_peers": list(map(str, routers))})
     print(f"The routers of rack {node_topology_value}: {found}")
 
 

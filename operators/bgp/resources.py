@@ -5,14 +5,14 @@ from pydantic import Field
 from wireloom import Condition, Kind, Model, Resource
 
 DOMAIN = "bgp.wireloom.io"
+CALICO = "projectcalico.org/v3"
 VALUE_LABEL = "topology.cninanny.sap.cc/value"
 MANAGED_BY = {"app.kubernetes.io/managed-by": "cni-nanny"}  # Users delete peers by this label.
 
 NODE = Kind("v1", "Node")
 JOB = Kind("batch/v1", "Job")
-POD = Kind("v1", "Pod")
-BGP_PEER = Kind("projectcalico.org/v3", "BGPPeer")
-HOST_ENDPOINT = Kind("projectcalico.org/v3", "HostEndpoint")
+BGP_PEER = Kind(CALICO, "BGPPeer")
+HOST_ENDPOINT = Kind(CALICO, "HostEndpoint")
 
 
 def labels_for(component: str, value: str = "") -> dict[str, str]:

@@ -1,7 +1,5 @@
 """Index and watch functions, which map an object to its rack. A rack has its BgpPeerDiscovery's name."""
 
-from collections.abc import Callable
-
 from wireloom import Key
 from wireloom.model.objects import Object
 
@@ -15,10 +13,8 @@ def rack_by_label(label: str, obj: Object) -> str | None:
     return result_name(value) if value else None
 
 
-def to_its_rack(
-    settings: Settings, rack_of: Callable[[Object], str | None], key: Key, obj: Object
-) -> list[Key]:
-    return [Key(key.cluster, settings.namespace, rack)] if (rack := rack_of(obj)) else []
+def to_its_rack(settings: Settings, label: str, key: Key, obj: Object) -> list[Key]:
+    return [Key(key.cluster, settings.namespace, rack)] if (rack := rack_by_label(label, obj)) else []
 
 
 def to_all_racks(settings: Settings, key: Key, discovery: LabelDiscovery) -> list[Key]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from wireloom.model.text import printable
 
@@ -46,11 +46,9 @@ def draw(wires: Sequence[Wire], *, lone: Sequence[Side] = ()) -> str:
     turn = complex(math.cos(angle := math.tau / max(1, len(nodes))), math.sin(angle))
     points = {node: complex(middle, middle) - radius * turn**number for number, node in enumerate(nodes)}
 
-    svg = ElementTree.Element(
-        "svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {2 * middle:.0f} {2 * middle:.0f}"
-    )
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {2 * middle:.0f} {2 * middle:.0f}")
     svg.attrib |= {"font-family": "sans-serif", "font-size": "12", "text-anchor": "middle"}
-    _add(svg, "rect", width="100%", height="100%", fill="white")
+    SubElement(svg, "rect", width="100%", height="100%", fill="white")
     drawn: Counter[tuple[str, ...]] = Counter()
     for wire in wires:
         near, far = sorted(wire.ends, key=_node)
@@ -59,11 +57,11 @@ def draw(wires: Sequence[Wire], *, lone: Sequence[Side] = ()) -> str:
     clusters = sorted({side.cluster for side in nodes.values()})
     for node, side in nodes.items():
         _draw_node(svg, side, points[node], _COLOURS[clusters.index(side.cluster) % len(_COLOURS)])
-    return ElementTree.tostring(svg, encoding="unicode")
+    return tostring(svg, encoding="unicode")
 
 
 def _draw_wire(
-    svg: ElementTree.Element, wire: Wire, sides: tuple[Side, Side], ends: tuple[complex, complex], nth: int
+    svg: Element, wire: Wire, sides: tuple[Side, Side], ends: tuple[complex, complex], nth: int
 ) -> None:
     """Further wires between the same two nodes bow out to either side."""
     start, end = ends
@@ -75,8 +73,9 @@ def _draw_wire(
     curve = (start, *controls, end)
     first, *rest = (f"{point.real:.0f},{point.imag:.0f}" for point in curve)
     style = {"stroke": "#345"} if wire.wired else {"stroke": "#c22", "stroke-dasharray": "6 4"}
-    path = _add(svg, "path", d=f"M{first} C{' '.join(rest)}", fill="none", **style)
-    _add(path, "title").text = printable(f"{wire.namespace}/{wire.name}: {wire.message}".removeprefix("/: "))
+    path = SubElement(svg, "path", {"d": f"M{first} C{' '.join(rest)}", "fill": "none"} | style)
+    title = f"{wire.namespace}/{wire.name}: {wire.message}".removeprefix("/: ")
+    SubElement(path, "title").text = printable(title)
     for side, share in zip(sides, (0.3, 0.7), strict=True):
         at = sum(
             (math.comb(3, n) * share**n * (1 - share) ** (3 - n) * one for n, one in enumerate(curve)), 0j
@@ -84,22 +83,18 @@ def _draw_wire(
         _write(svg, side.interface, at - 4j)
 
 
-def _draw_node(svg: ElementTree.Element, side: Side, at: complex, colour: str) -> None:
+def _draw_node(svg: Element, side: Side, at: complex, colour: str) -> None:
     corner = at - complex(_BOX_WIDTH, _BOX_HEIGHT) / 2
-    size = {"width": str(_BOX_WIDTH), "height": str(_BOX_HEIGHT), "rx": "6"}
-    _add(svg, "rect", x=f"{corner.real:.0f}", y=f"{corner.imag:.0f}", fill=colour, stroke="#345", **size)
+    box = {"fill": colour, "stroke": "#345", "width": str(_BOX_WIDTH), "height": str(_BOX_HEIGHT), "rx": "6"}
+    SubElement(svg, "rect", {"x": f"{corner.real:.0f}", "y": f"{corner.imag:.0f}"} | box)
     _write(svg, _node(side), at - 3j).set("font-weight", "bold")
     _write(svg, "/".join(filter(None, (side.cluster, side.host))), at + 13j)
 
 
-def _write(svg: ElementTree.Element, text: str, at: complex) -> ElementTree.Element:
-    element = _add(svg, "text", x=f"{at.real:.0f}", y=f"{at.imag:.0f}")
+def _write(svg: Element, text: str, at: complex) -> Element:
+    element = SubElement(svg, "text", x=f"{at.real:.0f}", y=f"{at.imag:.0f}")
     element.text = printable(text)  # XML cannot hold control characters
     return element
-
-
-def _add(parent: ElementTree.Element, tag: str, **attributes: str) -> ElementTree.Element:
-    return ElementTree.SubElement(parent, tag, attributes)
 
 
 def _node(side: Side) -> str:

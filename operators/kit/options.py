@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -42,7 +43,9 @@ class DropInSettings(BaseModel):
 
 
 def command_group(help: str) -> typer.Typer:
-    return typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(lambda: None)  # Without a callback, Typer would run a lone command in the group's place.
+    return app
 
 
 def host_and_port(text: str) -> tuple[str, int]:
@@ -75,10 +78,8 @@ def secret_from(file: Path | None, variable: str, *, flag: str) -> str:
         raise typer.BadParameter(f"cannot read it: {error.strerror}", param_hint=flag) from None
 
 
-def namespace_option(variable: str, help: str) -> Any:
-    return typer.Option(
-        "--namespace", "-n", envvar=variable, metavar="NAMESPACE", callback=namespace_name, help=help
-    )
+def namespace_option(variable: str, help: str, flags: Sequence[str] = ("--namespace", "-n")) -> Any:
+    return typer.Option(*flags, envvar=variable, metavar="NAMESPACE", callback=namespace_name, help=help)
 
 
 def namespace_name(name: str) -> str:

@@ -1,12 +1,12 @@
 """A whole installation in one Pod, for a cluster that runs an operator by itself."""
 
-from .manifests import Manifest, workload
+from . import manifests
 
 REDIS_IMAGE = "redis:8"
 _UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
-def deployment(
+def installation(
     app: str,
     name: str,
     namespace: str,
@@ -15,10 +15,10 @@ def deployment(
     redis_image: str,
     metrics_port: int,
     health_port: int,
-) -> Manifest:
-    """All that Redis holds can be rebuilt, so it runs beside the operator and saves nothing.
+) -> list[manifests.Manifest]:
+    """A namespace and a Deployment. All that Redis holds can be rebuilt, so it saves nothing.
 
-    Its service account, of the same name, comes from `wireloom rbac APP --installation APP`.
+    The service account, which has the Deployment's name, comes from `wireloom rbac APP --installation APP`.
     """
     redis = {
         "name": "redis",
@@ -59,4 +59,7 @@ def deployment(
         },
         "containers": [redis, operator],
     }
-    return workload("Deployment", name, namespace, pod, replicas=1, strategy={"type": "Recreate"})
+    deployment = manifests.workload(
+        "Deployment", name, namespace, pod, replicas=1, strategy={"type": "Recreate"}
+    )
+    return [manifests.namespace(namespace), deployment]

@@ -4,8 +4,9 @@ from functools import partial
 
 from wireloom import App, Write
 
-from .controllers import checks, joining, legacy, migration, provisioner, scaler
+from .controllers import migration, provisioner, scaler
 from .dnsmasq import DnsHosts
+from .indexes import Indexes
 from .resources import (
     DHCP_SERVER,
     FILE_SERVER,
@@ -29,7 +30,6 @@ def app(settings: Settings) -> App:
     write_scripts = Write(site.secrets, verbs=["create", "patch"], names=[SCRIPTS])
 
     app = App()
-    addresses = checks.AddressIndexes.of(app, site)
     machines = app.controller(
         PXE,
         name="pxe-provisioner",
@@ -37,7 +37,7 @@ def app(settings: Settings) -> App:
         reads=[IENode, NODE, site.secrets, *installation],
         writes=[write_scripts],
         resync=_RESYNC,
-    )(partial(provisioner.reconcile, site, addresses, joining.NodeMatcher.of(app, site, addresses)))
+    )(partial(provisioner.reconcile, site, Indexes.of(app, site)))
     machines.finalizer(provisioner.FINALIZER)(partial(provisioner.clean, site))
 
     app.controller(
@@ -58,10 +58,10 @@ def app(settings: Settings) -> App:
         name="pxe-legacy",
         reads=[PXE, site.config_maps, site.deployments],
         writes=[
-            Write(site.deployments, verbs=["delete"], names=[legacy.DEPLOYMENT]),
-            Write(site.config_maps, verbs=["delete"], names=[legacy.CONFIG_MAP]),
+            Write(site.deployments, verbs=["delete"], names=[migration.OLD_SERVER]),
+            Write(site.config_maps, verbs=["delete"], names=[migration.OLD_SERVER_CONFIG]),
         ],
-    )(partial(legacy.reconcile, site))
+    )(partial(migration.remove_old_server, site))
     app.controller(
         singleton="cluster",
         name="pxe-migration",
@@ -71,5 +71,5 @@ def app(settings: Settings) -> App:
             Write(site.config_maps, verbs=["patch"], names=[SCRIPTS]),
             Write(site.deployments, verbs=["patch"], names=[FILE_SERVER]),
         ],
-    )(partial(migration.reconcile, site))
+    )(partial(migration.move_scripts, site))
     return app

@@ -14,15 +14,7 @@ import typer
 from wireloom import Client, FleetClient, WireloomError, output
 
 from ..kit import names, standalone
-from ..kit.options import (
-    Format,
-    Kubeconfig,
-    KubeContext,
-    RedisImage,
-    command_group,
-    namespace_name,
-    namespace_option,
-)
+from ..kit.options import Format, Kubeconfig, KubeContext, RedisImage, command_group, namespace_option
 from ..kit.signals import exit_on_sigterm
 from . import install, inventory, machines
 from .dhcp_server.dnsmasq_sync import DnsmasqSync
@@ -32,7 +24,8 @@ from .settings import NAMESPACE
 
 commands = command_group("The pxe operator's machines and boot services.")
 
-Namespace = Annotated[str, namespace_option("WIRELOOM_PXE_NAMESPACE", "The operator's --pxe-namespace.")]
+_namespace_option = partial(namespace_option, "WIRELOOM_PXE_NAMESPACE", "The operator's --pxe-namespace.")
+Namespace = Annotated[str, _namespace_option()]
 
 
 @commands.command("import")
@@ -135,10 +128,10 @@ def print_manifests(
     redis_image: RedisImage = standalone.REDIS_IMAGE,
     metrics_port: Annotated[
         int, typer.Option(min=1024, max=65535, help="The operator's, for /metrics.")
-    ] = install.METRICS_PORT,
+    ] = 9000,
     health_port: Annotated[
         int, typer.Option(min=1024, max=65535, help="The operator's, for /healthz and /readyz.")
-    ] = install.HEALTH_PORT,
+    ] = 9001,
     namespace: Namespace = NAMESPACE,
 ) -> None:
     """Print a site's Secret, ConfigMap and Deployments."""
@@ -157,8 +150,11 @@ def print_manifests(
         images_path=images_path,
     )
     if operator:
-        objects += install.operator(
-            namespace,
+        objects += standalone.installation(
+            "pxe",
+            "pxe-controller",
+            "wireloom",  # the namespace in which `wireloom cluster add` puts its Secrets
+            f"--pxe-namespace={namespace}",
             image=image,
             redis_image=redis_image,
             metrics_port=metrics_port,
@@ -193,15 +189,7 @@ def run_dnsmasq(
     controller: Annotated[
         str, typer.Option(help="Serve the objects with this spec.controller.")
     ] = CONTROLLER,
-    watch_namespace: Annotated[
-        str,
-        typer.Option(
-            envvar="WIRELOOM_PXE_NAMESPACE",
-            metavar="NAMESPACE",
-            callback=namespace_name,
-            help="The operator's --pxe-namespace.",
-        ),
-    ] = NAMESPACE,
+    watch_namespace: Annotated[str, _namespace_option(["--watch-namespace"])] = NAMESPACE,
     dhcp: Annotated[bool, typer.Option("--dhcp", hidden=True)] = True,  # only dnsmasq-controller needs it
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,

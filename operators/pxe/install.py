@@ -1,15 +1,11 @@
-"""A site's boot services, scaled to zero until a machine needs them, and the operator that scales them."""
+"""A site's boot services, scaled to zero until a machine needs them, and the roles for importing machines."""
 
-from ..kit import manifests, standalone
+from ..kit import manifests
 from ..kit.manifests import Manifest, manifest
 from . import dnsmasq
 from .decisions import file_server
 from .resources import DHCP_SERVER, FILE_SERVER, GROUP, SCRIPTS, SERVER_CONFIG
 
-METRICS_PORT, HEALTH_PORT = 9000, 9001
-
-_OPERATOR = "pxe-controller"
-_OPERATORS_NAMESPACE = "wireloom"  # where `wireloom cluster add` puts its Secrets
 _DNSMASQ_NEEDS = ["NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETGID", "SETUID", "KILL"]
 
 
@@ -36,22 +32,6 @@ def site(
             for name, pod in pods.items()
         ),
     ]
-
-
-def operator(
-    namespace: str, *, image: str, redis_image: str, metrics_port: int, health_port: int
-) -> list[Manifest]:
-    deployment = standalone.deployment(
-        "pxe",
-        _OPERATOR,
-        _OPERATORS_NAMESPACE,
-        f"--pxe-namespace={namespace}",
-        image=image,
-        redis_image=redis_image,
-        metrics_port=metrics_port,
-        health_port=health_port,
-    )
-    return [manifests.namespace(_OPERATORS_NAMESPACE), deployment]
 
 
 def importer(namespace: str, account_namespace: str, account: str) -> list[Manifest]:

@@ -1,6 +1,5 @@
 """The kinds that users write, and the objects of an installation."""
 
-import dataclasses
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -19,9 +18,6 @@ SHARED_OPTIONS = "pxe-boot"
 CODE_KEY = "activation-code"
 
 NODE = Kind("v1", "Node")
-SECRET = Kind("v1", "Secret")
-CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # Until it is migrated, ipxe-files has codes.
-DEPLOYMENT = Kind("apps/v1", "Deployment")
 
 
 class IENodeSpec(Model):
@@ -90,9 +86,10 @@ class Site(NamedTuple):
         here = [namespace]
         return cls(
             namespace,
-            config_maps=dataclasses.replace(CONFIG_MAP, namespaces=here),
-            secrets=dataclasses.replace(SECRET, namespaces=here),
-            deployments=dataclasses.replace(DEPLOYMENT, namespaces=here),
+            # Until it is migrated, the ConfigMap ipxe-files has codes.
+            config_maps=Kind("v1", "ConfigMap", namespaces=here, metadata_only=True),
+            secrets=Kind("v1", "Secret", namespaces=here),
+            deployments=Kind("apps/v1", "Deployment", namespaces=here),
             hosts=DhcpHosts.narrowed(namespaces=here),
             options=DhcpOptions.narrowed(namespaces=here),
             shared_options=DnsmasqOptions.narrowed(namespaces=here),

@@ -1,15 +1,13 @@
 """What can be tuned. Each field is a flag and a variable."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from ..kit.names import NAMESPACE_PATTERN
 
 NAMESPACE = "pxe"
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Settings(BaseModel, frozen=True):
     pxe_namespace: str = Field(
         default=NAMESPACE, pattern=NAMESPACE_PATTERN, description="Of the boot services and the Secrets."
     )

@@ -8,14 +8,12 @@ from wireloom import output
 
 from ..kit import standalone
 from ..kit.options import RedisImage, command_group
-from . import install
+from .settings import NAMESPACE
 
 commands = command_group("Installing the srlinux operator.")
 
-
-@commands.callback()
-def _keep_it_a_group() -> None:
-    """Installing the srlinux operator."""
+# KNE looks for a ready Deployment of this name. The name and the ports are srl-controller's.
+_NAME = "srlinux-controller-controller-manager"
 
 
 @commands.command("manifests")
@@ -24,4 +22,7 @@ def print_manifests(
     redis_image: RedisImage = standalone.REDIS_IMAGE,
 ) -> None:
     """Print the Deployment that KNE waits for."""
-    output.print_manifests(install.installation(image, redis_image))
+    objects = standalone.installation(
+        "srlinux", _NAME, NAMESPACE, image=image, redis_image=redis_image, metrics_port=8080, health_port=8081
+    )
+    output.print_manifests(objects)

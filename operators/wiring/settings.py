@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from ..apis.nephio import LARGEST_MTU, SMALLEST_MTU
 from ..kit.names import NAMESPACE_PATTERN
@@ -10,9 +10,7 @@ from ..kit.names import NAMESPACE_PATTERN
 LAST_VNI = 2**24 - 1
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Settings(BaseModel, frozen=True):
     wiring_model_namespace: str = Field(
         default="network-system",
         pattern=NAMESPACE_PATTERN,

@@ -7,7 +7,7 @@ from wireloom.model.objects import Object
 
 from ...kit.manifests import manifest
 from ...kit.objects import annotation
-from ..resources import DOMAIN, HOST_ENDPOINT, NODE
+from ..resources import CALICO, DOMAIN, HOST_ENDPOINT, NODE
 from ..settings import Settings
 
 _COPIED = f"{DOMAIN}/copied-labels"
@@ -31,11 +31,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
 
     if (present := ctx.get(HOST_ENDPOINT, key)) is None:
         with suppress(AlreadyExists):
-            ctx.create(
-                manifest(
-                    HOST_ENDPOINT.api_version, HOST_ENDPOINT.kind, key.name, metadata=metadata, spec=spec
-                )
-            )
+            ctx.create(manifest(CALICO, "HostEndpoint", key.name, metadata=metadata, spec=spec))
         return
     had = present["metadata"]
     copied = filter(None, annotation(present, _COPIED).split(","))

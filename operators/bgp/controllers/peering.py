@@ -21,6 +21,8 @@ _RESTORED = f"{DOMAIN}/restored-from"  # on a peer: the UID of the result
 # On a result: the routers that have been compared with the Nodes' subnets, and need no sourceAddress.
 _COMPARED = f"{DOMAIN}/compared-ipv{{version}}"
 
+ReadNodes = Callable[[], list[Object]]
+
 
 @dataclass(frozen=True)
 class Rack:
@@ -29,7 +31,7 @@ class Rack:
     value: str
     routers: list[Address]
     is_whole: bool  # The result is complete, so a router that it lacks is really gone.
-    nodes: Callable[[], list[Object]]
+    nodes: ReadNodes
 
 
 def routers_in(ctx: Context, result: BgpPeerDiscovery, value: str) -> tuple[list[Address], bool]:
@@ -83,7 +85,7 @@ def _needing_the_links_address(ctx: Context, rack: Rack, routers: list[Address])
         return []  # The Nodes are not read again, since each one's heartbeat wakes the rack.
 
     subnets = addresses.node_subnets(rack.nodes(), version)
-    links = addresses.links_to(routers, subnets)
+    links = [subnet for subnet in subnets if any(router in subnet for router in routers)]
     if addresses.share_a_subnet(routers, links):
         needing = []
     elif subnets and not links:

@@ -5,7 +5,6 @@ A heartbeat wakes only its Node's rack, which reads no Node unless it needs a Jo
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from wireloom import AlreadyExists, Context, Index, Key, Kind, Requeue
 from wireloom.model.objects import Object
@@ -15,6 +14,7 @@ from ..decisions import jobs, names
 from ..resources import BGP_PEER, DOMAIN, JOB, NODE, VALUE_LABEL, BgpPeerDiscovery, LabelDiscovery
 from ..settings import Settings
 from . import discovery_job, peering
+from .peering import ReadNodes
 
 # On a result that has finalized its rack. If the rack then is not, someone has asked for a new discovery.
 _RECEIPT = f"{DOMAIN}/receipt"
@@ -28,18 +28,21 @@ class Lookups:
 
 
 def reconcile(settings: Settings, lookups: Lookups, ctx: Context, key: Key) -> Requeue | None:
+    def nodes() -> list[Object]:
+        return ctx.list(NODE, index=(lookups.nodes_by_rack, key.name))
+
     result = ctx.get(BgpPeerDiscovery, key)
     discovery = ctx.get(LabelDiscovery, settings.default_name)
     if not (discovery and discovery.status) or discovery.metadata.deletion_timestamp:
         return None
-    if not (value := _value(settings, lookups, ctx, key, discovery, result)):
+    if not (value := _value(settings.node_topology_label, key.name, discovery, result, nodes)):
         return None
 
     routers, is_sound = peering.routers_in(ctx, result, value) if result else ([], True)
     is_peered = False
     if result and routers and ctx.has(BGP_PEER):
         is_whole = is_sound and len(routers) >= settings.bgp_neighbor_count
-        rack = peering.Rack(discovery, result, value, routers, is_whole, partial(_nodes, lookups, ctx, key))
+        rack = peering.Rack(discovery, result, value, routers, is_whole, nodes)
         is_peered = peering.make_peers(settings, lookups.peers_by_rack, ctx, rack)
 
     was_finalized = value in discovery.racks and discovery.racks[value].finalized
@@ -51,7 +54,7 @@ def reconcile(settings: Settings, lookups: Lookups, ctx: Context, key: Key) -> R
     is_enough = len(routers) >= settings.bgp_neighbor_count and not is_outdated
 
     finalized = is_enough and (is_peered or was_finalized)
-    if value in discovery.racks or result is None or _nodes(lookups, ctx, key):
+    if value in discovery.racks or result is None or nodes():
         patch = {"discovered_topology_values": {value: {"finalized": finalized}}}
         discovery = ctx.patch_status(discovery, patch)
         if result and finalized and not (was_finalized and receipt.startswith(discovery.metadata.uid)):
@@ -67,7 +70,7 @@ def reconcile(settings: Settings, lookups: Lookups, ctx: Context, key: Key) -> R
     )
     if not isinstance(attempt, int):
         return attempt
-    if _nodes(lookups, ctx, key):
+    if nodes():
         with suppress(AlreadyExists):
             ctx.create(jobs.job_for(settings, value, attempt=attempt, replaces=receipt), owner=discovery)
         if names.job_name(value) != names.JOB_PREFIX + value:
@@ -80,25 +83,16 @@ def reconcile(settings: Settings, lookups: Lookups, ctx: Context, key: Key) -> R
 
 
 def _value(
-    settings: Settings,
-    lookups: Lookups,
-    ctx: Context,
-    key: Key,
-    discovery: LabelDiscovery,
-    result: BgpPeerDiscovery | None,
+    label: str, name: str, discovery: LabelDiscovery, result: BgpPeerDiscovery | None, nodes: ReadNodes
 ) -> str | None:
     """The rack's label value. The key's name differs from it if the value is no valid object name."""
-    if key.name in discovery.racks:
-        return key.name
-    if known := [value for value in discovery.racks if value and names.result_name(value) == key.name]:
+    if name in discovery.racks:
+        return name
+    if known := [value for value in discovery.racks if value and names.result_name(value) == name]:
         return known[0]
-    if nodes := _nodes(lookups, ctx, key):
-        return str(nodes[0]["metadata"]["labels"][settings.node_topology_label])
+    if found := nodes():
+        return str(found[0]["metadata"]["labels"][label])
     if result:
         labelled = result.metadata.labels.get(VALUE_LABEL, "")
-        return labelled if names.result_name(labelled) == key.name else key.name
+        return labelled if names.result_name(labelled) == name else name
     return None
-
-
-def _nodes(lookups: Lookups, ctx: Context, key: Key) -> list[Object]:
-    return ctx.list(NODE, index=(lookups.nodes_by_rack, key.name))

@@ -70,10 +70,6 @@ def node_subnets(nodes: Iterable[Object], version: int) -> set[Subnet]:
     return subnets
 
 
-def links_to(routers: Sequence[Address], subnets: Iterable[Subnet]) -> list[Subnet]:
-    return [subnet for subnet in subnets if any(router in subnet for router in routers)]
-
-
 def share_a_subnet(routers: Sequence[Address], links: Sequence[Subnet]) -> bool:
     """Whether all the routers are in one subnet. If no Node's link is known, a /24 or /64 is assumed."""
     usual = ip_network(f"{routers[0]}/{_USUAL_PREFIX[routers[0].version]}", strict=False)

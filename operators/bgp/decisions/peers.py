@@ -3,7 +3,7 @@
 from wireloom.model.objects import Object
 
 from ...kit.manifests import Manifest, manifest
-from ..resources import BGP_PEER, VALUE_LABEL, labels_for
+from ..resources import CALICO, VALUE_LABEL, labels_for
 from ..settings import Settings
 from . import names
 from .addresses import Address, host_of
@@ -19,7 +19,7 @@ def peer_for(settings: Settings, value: str, address: Address, *, from_the_link:
     if from_the_link:
         spec |= _FROM_THE_LINK
     name, metadata = names.peer_name(value, str(address)), {"labels": labels_for(_COMPONENT, value)}
-    return manifest(BGP_PEER.api_version, BGP_PEER.kind, name, metadata=metadata, spec=spec)
+    return manifest(CALICO, "BGPPeer", name, metadata=metadata, spec=spec)
 
 
 def repairs(

@@ -1,1 +1,1 @@
-"""A module for each controller, and `checks`, `joining` and `scripts`, which the controllers use."""
+"""The controllers, and `checks`, `joining` and `scripts`, which they use."""

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple, Self
 
-from wireloom import App, Condition, Context, Index, Kind
-from wireloom.model.objects import Object
+from wireloom import Condition, Context
 
 from ...kit import names
-from ...kit.unreadable import Unreadable, entries_at, find, list_all, text_at
-from .. import dnsmasq
-from ..decisions import inputs
+from ...kit.unreadable import Unreadable, find, list_all
+from ..decisions import booting, inputs
 from ..decisions.inputs import BootOptions, Invalid, Machine
-from ..resources import BOOT_OPTIONS, DHCP_SERVER, FILE_SERVER, GROUP, PXE, READY, SERVER_CONFIG, IENode, Site
+from ..indexes import Indexes
+from ..resources import BOOT_OPTIONS, DHCP_SERVER, FILE_SERVER, PXE, READY, SERVER_CONFIG, IENode, Site
 
 # A machine may be halfway through its installation, so a mistake in what it is made from takes nothing away.
 INVALID_INPUT = ("InvalidNode", "InvalidBootOptions", "InvalidSecret")
@@ -25,44 +22,19 @@ class Blocked(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True, repr=False)
-class BootInputs:
-    boot: BootOptions
-    machine: Machine
-    kernel_args: str
-    code: str
-
-
-class AddressIndexes(NamedTuple):
-    """Indexes by MAC and IP address. They read plain objects, so an invalid one matches only its own."""
-
-    asked_for: Index[Object]
-    reserved: Index[Object]
-
-    @classmethod
-    def of(cls, app: App, site: Site) -> Self:
-        nodes = Kind(f"{GROUP}/v1", "IENode")
-        hosts = Kind(dnsmasq.API_VERSION, "DhcpHosts", plural="dhcphosts", namespaces=[site.namespace])
-        return cls(app.index(nodes)(_asked_for), app.index(hosts)(_reserved))
-
-
-def _asked_for(node: Object) -> list[str]:
-    return [text_at(node, "spec", field).lower() for field in ("macAddress", "ipAddress")]
-
-
-def _reserved(reservation: Object) -> list[str]:
-    host = next(iter(entries_at(reservation, "spec", "hosts")), None)  # Each of ours has one host.
-    return [text_at(host, "macs", 0), text_at(host, "ip")]
-
-
-def check(site: Site, addresses: AddressIndexes, ctx: Context, pxe: PXE) -> BootInputs:
-    """Raises Blocked. Deletions are checked first, so that no mistake keeps a withdrawn machine booting."""
+def check(site: Site, indexes: Indexes, ctx: Context, pxe: PXE) -> tuple[BootOptions, Machine, str]:
+    """The site's options, the machine and its iPXE script. Raises Blocked."""
+    # Deletions are checked first, so that no mistake keeps a withdrawn machine booting.
     name = pxe.metadata.name
     if pxe.spec.suspend:
         raise Blocked("Suspended", "spec.suspend is true")
     if (node := find(ctx, IENode, name)) is None:
         raise Blocked("IENodeNotFound", f"There is no IENode {name}")
-    secret = _secret(site, ctx, pxe.spec.secret_name or name)
+    secret_name = pxe.spec.secret_name or name
+    secret = names.is_subdomain(secret_name) and ctx.get(site.secrets, secret_name, namespace=site.namespace)
+    if not secret:
+        message = f"There is no Secret {secret_name!r} in {site.namespace}, as secretName asks"
+        raise Blocked("SecretNotFound", message)
     if isinstance(node, Unreadable):
         raise Blocked("InvalidNode", node.problem)
     boot = boot_options(site, ctx)
@@ -70,18 +42,15 @@ def check(site: Site, addresses: AddressIndexes, ctx: Context, pxe: PXE) -> Boot
         machine = Machine.parse(name, node.spec)
         machine.check_fit(boot)
         kernel_args = inputs.kernel_args("kernelArgs", pxe.spec.kernel_args)
-    _check_conflicts(site, addresses, ctx, pxe, machine)
-    with _blocking("InvalidSecret", f"Secret {site.namespace}/{secret['metadata']['name']}: "):
+    _check_conflicts(site, indexes, ctx, pxe, machine)
+    with _blocking("InvalidSecret", f"Secret {site.namespace}/{secret_name}: "):
         code = inputs.code_in(secret.get("data", {}))
-    for kind, wanted in (
-        (site.config_maps, (SERVER_CONFIG,)),
-        (site.deployments, (DHCP_SERVER, FILE_SERVER)),
-    ):
-        for part in wanted:
-            if not ctx.get(kind, part, namespace=site.namespace):
-                message = f"{kind.kind} {site.namespace}/{part} is missing: apply `wireloom pxe manifests`"
-                raise Blocked("InstallationIncomplete", message)
-    return BootInputs(boot, machine, kernel_args, code)
+    parts = {SERVER_CONFIG: site.config_maps, DHCP_SERVER: site.deployments, FILE_SERVER: site.deployments}
+    for part, kind in parts.items():
+        if not ctx.get(kind, part, namespace=site.namespace):
+            message = f"{kind.kind} {site.namespace}/{part} is missing: apply `wireloom pxe manifests`"
+            raise Blocked("InstallationIncomplete", message)
+    return boot, machine, booting.script(boot, machine, kernel_args, code)
 
 
 def boot_options(site: Site, ctx: Context) -> BootOptions:
@@ -91,15 +60,15 @@ def boot_options(site: Site, ctx: Context) -> BootOptions:
         return BootOptions.parse(found.get("data", {}))
 
 
-def _check_conflicts(site: Site, addresses: AddressIndexes, ctx: Context, pxe: PXE, machine: Machine) -> None:
+def _check_conflicts(site: Site, indexes: Indexes, ctx: Context, pxe: PXE, machine: Machine) -> None:
     for field, value in (("macAddress", machine.mac), ("ipAddress", str(machine.address))):
-        for other in list_all(ctx, IENode, index=(addresses.asked_for, value)):
+        for other in list_all(ctx, IENode, index=(indexes.asked_for, value)):
             rival = find(ctx, PXE, other.metadata.name)
             if rival and not rival.metadata.deletion_timestamp and _rank(rival) < _rank(pxe):
                 raise Blocked(
                     "AddressConflict", f"{field} {value} is that of the older PXE {rival.metadata.name}"
                 )
-        for reservation in list_all(ctx, site.hosts, index=(addresses.reserved, value)):
+        for reservation in list_all(ctx, site.hosts, index=(indexes.reserved, value)):
             if (name := reservation.metadata.name) != machine.name and _is_invalid(find(ctx, PXE, name)):
                 message = f"{field} {value} stays reserved for PXE {name} until its mistake is mended"
                 raise Blocked("AddressConflict", message)
@@ -113,15 +82,6 @@ def _is_invalid(pxe: PXE | Unreadable | None) -> bool:
 def _rank(pxe: PXE | Unreadable) -> tuple[str, str]:
     """Of two PXEs that ask for one address, the lower in rank gets it: the older."""
     return str(pxe.metadata.creation_timestamp), pxe.metadata.name
-
-
-def _secret(site: Site, ctx: Context, name: str) -> Object:
-    secret = names.is_subdomain(name) and ctx.get(site.secrets, name, namespace=site.namespace)
-    if not secret:
-        raise Blocked(
-            "SecretNotFound", f"There is no Secret {name!r} in {site.namespace}, as secretName asks"
-        )
-    return secret
 
 
 @contextmanager

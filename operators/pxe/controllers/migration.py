@@ -1,4 +1,4 @@
-"""Moves the scripts of a site that keeps them in the ConfigMap `ipxe-files` into the Secret of that name."""
+"""Two controllers that update an earlier installation. They are apart, so neither holds up the other."""
 
 from wireloom import Context, Key
 from wireloom.model.objects import LAST_APPLIED, Object
@@ -7,9 +7,21 @@ from ..decisions import booting, file_server
 from ..resources import DHCP_SERVER, FILE_SERVER, PXE, SCRIPTS, Site
 from . import scripts
 
+OLD_SERVER, OLD_SERVER_CONFIG = "static-file-server-deployment", "static-file-server-configmap"
 
-def reconcile(site: Site, ctx: Context, key: Key) -> None:
-    """The ConfigMap is emptied last, so that a run which ends halfway loses no script."""
+
+def remove_old_server(site: Site, ctx: Context, key: Key) -> None:
+    if ctx.has(PXE):
+        for kind, name in ((site.deployments, OLD_SERVER), (site.config_maps, OLD_SERVER_CONFIG)):
+            if obj := ctx.get(kind, name, namespace=site.namespace):
+                ctx.delete(obj)
+
+
+def move_scripts(site: Site, ctx: Context, key: Key) -> None:
+    """Moves the scripts from the ConfigMap `ipxe-files` into the Secret of that name.
+
+    The ConfigMap is emptied last, so that a run which ends halfway loses no script.
+    """
     if not ctx.has(PXE):
         return
     old = ctx.get(site.config_maps, SCRIPTS, namespace=site.namespace) or {}

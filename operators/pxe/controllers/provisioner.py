@@ -7,6 +7,7 @@ from wireloom import Condition, Context, Key
 from ...kit.conditions import is_true
 from ...kit.unreadable import body_of, find
 from ..decisions import booting
+from ..indexes import Indexes
 from ..resources import (
     CONFIGURED,
     DHCP_SERVER,
@@ -19,9 +20,8 @@ from ..resources import (
     PXEStatus,
     Site,
 )
-from . import checks, scripts
+from . import checks, joining, scripts
 from .checks import Blocked
-from .joining import NodeMatcher
 
 FINALIZER = f"{GROUP}/pxe-cleanup"
 
@@ -31,19 +31,18 @@ _APPLIED = Condition(type=CONFIGURED, status=True, reason="Applied", message="It
 _KEPT = Condition(type=CONFIGURED, status=True, reason="Kept", message="It keeps its last script and address")
 
 
-def reconcile(
-    site: Site, addresses: checks.AddressIndexes, nodes: NodeMatcher, ctx: Context, key: Key
-) -> None:
+def reconcile(site: Site, indexes: Indexes, ctx: Context, key: Key) -> None:
     if (pxe := ctx.get(PXE, key)) is None:
         return
-    if is_true(pxe, PROVISIONED) or nodes.has_joined(ctx, key.name):
+    if is_true(pxe, PROVISIONED) or joining.has_joined(site, indexes, ctx, key.name):
         # Record it first, so that the machine is not reinstalled if its Node goes again at any moment.
         pxe = _report(ctx, pxe, _joined(type=PROVISIONED, status=True))
         clean(site, ctx, key)
         _report(ctx, pxe, _joined(type=CONFIGURED, status=False), _joined(type=READY, status=True))
         return
     try:
-        _configure(site, ctx, pxe, checks.check(site, addresses, ctx, pxe))
+        boot, machine, script = checks.check(site, indexes, ctx, pxe)
+        scripts.write(site, ctx, booting.script_key(machine), script)
     except Blocked as blocked:
         unmet = partial(Condition, status=False, reason=blocked.reason, message=str(blocked))
         if blocked.reason in checks.INVALID_INPUT and is_true(pxe, CONFIGURED):
@@ -53,6 +52,8 @@ def reconcile(
             _report(ctx, pxe, _AWAITING, unmet(type=CONFIGURED), unmet(type=READY))
             scripts.remove(site, ctx, key.name)  # Last: reading scripts blanks their words in messages.
     else:
+        ctx.apply(booting.options(site.namespace, boot, machine), owner=pxe, adopt=True, force=True)
+        ctx.apply(booting.reservation(site.namespace, boot, machine), owner=pxe, adopt=True, force=True)
         _report(ctx, pxe, _AWAITING, _APPLIED, _readiness(site, ctx))
 
 
@@ -66,14 +67,6 @@ def _drop_reservation(site: Site, ctx: Context, name: str) -> None:
     for kind in (site.hosts, site.options):
         if ctx.has(kind) and (obj := find(ctx, kind, name, namespace=site.namespace)):
             ctx.delete(body_of(obj))
-
-
-def _configure(site: Site, ctx: Context, pxe: PXE, checked: checks.BootInputs) -> None:
-    boot, machine = checked.boot, checked.machine
-    script = booting.script(boot, machine, checked.kernel_args, checked.code)
-    scripts.write(site, ctx, booting.script_key(machine), script)
-    ctx.apply(booting.options(site.namespace, boot, machine), owner=pxe, adopt=True, force=True)
-    ctx.apply(booting.reservation(site.namespace, boot, machine), owner=pxe, adopt=True, force=True)
 
 
 def _readiness(site: Site, ctx: Context) -> Condition:

@@ -26,9 +26,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     node = ctx.get(Srlinux, key)
     if node is None or node.metadata.deletion_timestamp:
         return None
-    variants = {name: _ensure_shared(ctx, key.namespace, name) for name in config_maps.CONTENTS}[
-        config_maps.VARIANTS
-    ]
+    shared = {name: _ensure_shared(ctx, key.namespace, name) for name in config_maps.CONTENTS}
     licence_keys, kept_in = provide(ctx, settings.srlinux_license_namespace, key.namespace)
 
     pod = ctx.get(POD, key)
@@ -45,7 +43,7 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         return Requeue(after=0)
     if pod is None:
         node = _report(ctx, node, None)
-        pod = _create_pod(settings, ctx, node, variants, licence_keys, kept_in)
+        pod = _create_pod(settings, ctx, node, shared[config_maps.VARIANTS], licence_keys, kept_in)
     _report(ctx, node, pod)
     return None
 
@@ -77,13 +75,10 @@ def _create_pod(
     kept_in: str,
 ) -> Object | None:
     licence, model = licences.key_for(node, licence_keys), pods.model_of(node)
-    blocker, where = pods.validation_error(node, variants), f"{kept_in}/{LICENCES}"
-    if (
-        not blocker
-        and node.spec.config.config_data_present
-        and not ctx.get(CONFIG_MAP, pods.config_map_of(node))
-    ):
-        blocker = "ConfigMissing", f"Waiting for ConfigMap {pods.config_map_of(node)}"
+    config_map, where = pods.config_map_of(node), f"{kept_in}/{LICENCES}"
+    blocker = pods.validation_error(node, variants)
+    if not blocker and node.spec.config.config_data_present and not ctx.get(CONFIG_MAP, config_map):
+        blocker = "ConfigMissing", f"Waiting for ConfigMap {config_map}"
     if not blocker and licence and licence not in licence_keys:
         blocker = "LicenseMissing", f"Waiting for the key {licence} in Secret {where}"
     if blocker:

@@ -72,6 +72,7 @@ def pod_for(
 ) -> Manifest:
     name, namespace, config = node.metadata.name, node.metadata.namespace, node.spec.config
     storage = _storage(node, licence, variant)
+    limits = {resource: amount for resource, amount in _requests(node).items() if resource in _limited(node)}
     env = {**config.env, "SRLINUX": "1", "SRLINUX_BASE_MAC": base_mac}
     if chassis_mode:
         env.setdefault("SRL_CHASSIS_MODE", chassis_mode)
@@ -90,7 +91,7 @@ def pod_for(
         "command": _COMMAND if config.command is None else config.command,
         "args": _ARGS if config.args is None else config.args,
         "env": [{"name": variable, "value": value} for variable, value in sorted(env.items())],
-        "resources": {"requests": _requests(node), **given(limits=_limits(node))},
+        "resources": {"requests": _requests(node), **given(limits=limits)},
         "securityContext": {"privileged": True, "runAsUser": 0},
         "readinessProbe": _READINESS,
         "volumeMounts": [{"name": volume, **mount} for volume, (_, mount) in storage.items()],
@@ -122,10 +123,6 @@ def _requests(node: Srlinux) -> dict[str, str]:
 
 def _limited(node: Srlinux) -> list[str]:
     return node.metadata.annotations.get(LIMITS, "").replace(",", " ").split()
-
-
-def _limits(node: Srlinux) -> dict[str, str]:
-    return {resource: amount for resource, amount in _requests(node).items() if resource in _limited(node)}
 
 
 def _storage(node: Srlinux, licence: str | None, variant: str) -> dict[str, tuple[Any, Any]]:

@@ -29,6 +29,18 @@ class _Unbuildable(Exception):
         self.result = PortResult(state, message)
 
 
+@contextmanager
+def _explaining(code: int, state: State, message: str) -> Iterator[None]:
+    """Has the Port report `message` if the kernel answers with that errno."""
+    try:
+        with os_errors():
+            yield
+    except OSError as error:
+        if error.errno != code:
+            raise
+        raise _Unbuildable(state, message) from None
+
+
 class DeviceBuilder:
     """Creates, tunes and removes the host's veths, tunnels and redirects, in passes over all its Ports.
 
@@ -125,16 +137,11 @@ class DeviceBuilder:
         with os_errors():
             if not (veth and veth.alias.startswith(purpose)):
                 self._remove(name)
-                veth = self._note_new(self._add_veth(name, spec, namespace))
+                owner = f"Pod {spec.pod}" if spec.pod else "the host"
+                taken = f"{owner} already has an interface {spec.interface_name}"
+                with _explaining(errno.EEXIST, "Refused", taken):
+                    veth = self._note_new(self._kernel.add_veth(name, spec.interface_name, namespace))
             self._kernel.tune_veth(veth, namespace, mtu=spec.mtu, mac=spec.mac, alias=alias)
-
-    def _add_veth(self, name: str, spec: PortSpec, namespace: str | None) -> Device:
-        try:
-            with os_errors():
-                return self._kernel.add_veth(name, spec.interface_name, namespace)
-        except FileExistsError:
-            owner = f"Pod {spec.pod}" if spec.pod else "the host"
-            raise _Unbuildable("Refused", f"{owner} already has an interface {spec.interface_name}") from None
 
     def _sandbox_of(self, spec: PortSpec) -> str:
         if not spec.pod:
@@ -177,13 +184,9 @@ class DeviceBuilder:
         if (device := self._own(name, "Failed")) and (device.tunnel, device.mtu) == (wanted, spec.mtu):
             return device
         self._remove(name)
-        try:
-            with os_errors():
-                return self._note_new(self._kernel.add_tunnel(name, wanted, mtu=spec.mtu))
-        except FileExistsError:
-            raise _Unbuildable(
-                "Failed", f"another device has VNI {spec.vni} on UDP port {spec.udp_port}"
-            ) from None
+        taken = f"another device has VNI {spec.vni} on UDP port {spec.udp_port}"
+        with _explaining(errno.EEXIST, "Failed", taken):
+            return self._note_new(self._kernel.add_tunnel(name, wanted, mtu=spec.mtu))
 
     def _put_wire(self, veth: Device, sink: Device | None) -> PortResult:
         """The veth is up only while it has a redirect, so a Pod never reaches the host through it."""
@@ -193,21 +196,12 @@ class DeviceBuilder:
             return PortResult("Down")
         if sink.tunnel:
             self._redirect(sink, veth)
-            self._open_tunnel(sink, sink.tunnel)
+            in_use = f"UDP port {sink.tunnel.udp_port} is in use: change --wiring-vxlan-port"
+            with _explaining(errno.EADDRINUSE, "Failed", in_use):
+                self._kernel.set_up(sink, True)
         self._redirect(veth, sink)
         self._kernel.set_up(veth, True)
         return PortResult("Up")
-
-    def _open_tunnel(self, device: Device, tunnel: Tunnel) -> None:
-        try:
-            with os_errors():
-                self._kernel.set_up(device, True)
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                raise
-            raise _Unbuildable(
-                "Failed", f"UDP port {tunnel.udp_port} is in use: change --wiring-vxlan-port"
-            ) from None
 
     def _redirect(self, source: Device, sink: Device | None) -> None:
         if source.index not in self._redirects:

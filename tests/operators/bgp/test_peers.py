@@ -5,9 +5,9 @@ from ipaddress import IPv4Address
 import pytest
 from support.deployed import events, manifest, printed
 from typer.testing import CliRunner
+from wireloom.operators.bgp import traceroute
 from wireloom.operators.bgp.commands import commands
 from wireloom.operators.bgp.decisions import addresses, names
-from wireloom.operators.bgp.discovery import traceroute
 from wireloom.operators.bgp.settings import Settings
 
 from wireloom import Condition, UsageError

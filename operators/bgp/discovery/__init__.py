@@ -1,1 +1,0 @@
-"""The program that runs in each discovery Job: it probes for routers, and stores them."""
