@@ -140,7 +140,8 @@ def memory(runs: int, scale: float) -> Figures:
 def _has_reached(roles: Roles, version: int) -> bool:
     wanted = cache_id(CONFIG_MAP, NAMESPACE)
     return any(
-        one.cache == wanted and int(one.position) >= version for one in roles.store.caches.states("mgmt")
+        one.cache == wanted and int(one.resource_version) >= version
+        for one in roles.store.caches.states("mgmt")
     )
 
 

@@ -143,7 +143,7 @@ class Reflector:
         rebuild = replaced or bool(
             saved.newest and is_older(await self._client.current_version(query), saved.newest)
         )
-        self._listed_release, resource_version = saved.server, saved.position
+        self._listed_release, resource_version = saved.server, saved.resource_version
         upgraded, disputed = await self._has_other_release(), self._heeds(saved.disputed)
         if (
             rebuild

@@ -30,7 +30,7 @@ def test_the_next_feed_resumes_at_the_last_commit(bench):
     bench.list(5)
     bench.watch(widget("a", 7))
     bench.open_feed()
-    assert (bench.checkpoint.position, bench.checkpoint.shape) == ("7", bench.cache.shape)
+    assert (bench.checkpoint.resource_version, bench.checkpoint.shape) == ("7", bench.cache.shape)
 
 
 def test_a_relist_prunes_only_when_complete_and_wakes_only_what_changed(bench):

@@ -14,7 +14,6 @@ from support.store.redis_servers import Sentinel, TunedRedis, sentinel_url, sock
 from wireloom import Key, WireloomError
 from wireloom.store import Store
 from wireloom.store.membership.registry import Health
-from wireloom.store.redis import connection
 from wireloom.store.redis.connection import Fenced, StoreUnavailable
 from wireloom.store.work_items import RUN_LEASE, WorkItem
 from wireloom.store.workqueue.tickets import Outcome
@@ -142,7 +141,7 @@ def test_lost_writes_end_every_lease_and_hold_dispatch(withheld):
             bench.open_feed()
         bench.lease = bench.take_lease(bench.watcher)
         bench.open_feed()
-        assert bench.checkpoint.position == "2"
+        assert bench.checkpoint.resource_version == "2"
         assert bench.drain() == ["c:offered", "c:running"]
 
 
@@ -169,7 +168,7 @@ def test_keys_doubt_the_caches_until_their_cluster_has_been_watched_for_a_while(
         assert not is_doubted()
         server.admin.save()
         restart(server)
-        monkeypatch.setattr(connection, "CATCH_UP", 0)
+        monkeypatch.setitem(bench.store.connection.failover_args, "catch_up", 0)
         assert once_it_answers(is_doubted)
         server.admin.delete(bench.store.connection.keys.reviewed)
         assert is_doubted()  # time does not count while the cluster is not ready

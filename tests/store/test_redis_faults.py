@@ -54,7 +54,7 @@ def test_a_full_redis_applies_a_step_whole_or_not_at_all(server):
     bench.store.heartbeats.beat(bench.watcher)
     server.admin.config_set("maxmemory", 0)
     bench.open_feed()
-    assert bench.checkpoint.position == str(max(bench.versions().values()))
+    assert bench.checkpoint.resource_version == str(max(bench.versions().values()))
     assert sorted(bench.versions()) == sorted(stored)
     assert bench.drain() == sorted(f"c:{name}" for name in stored)
 

@@ -135,11 +135,11 @@ def test_a_feed_that_raises_resumes_and_its_restart_is_counted(start_rig, instal
     app, seen = observer(installation)
     rig, commit, surprises = start_rig(app), CacheWriter.commit, [ZeroDivisionError()]
 
-    def commit_or_raise(feed, changes, position):
+    def commit_or_raise(feed, changes, resource_version):
         changes = list(changes)
         if any(change.name.endswith("/w") for change in changes) and surprises:
             raise surprises.pop()
-        commit(feed, changes, position)
+        commit(feed, changes, resource_version)
 
     monkeypatch.setattr(CacheWriter, "commit", commit_or_raise)
     home.widget("w")

@@ -48,11 +48,11 @@ def _is_current(engine: Engine, client: KubeClient, cache: CacheSpec, state: Cac
     stored = {name_of(obj): obj for obj in engine.store.caches.objects(state.cluster, cache.id)}
     return (
         not is_failing
-        and bool(state.position)
+        and bool(state.resource_version)
         and state.shape == cache.shape
         and live.keys() == stored.keys()
         and all(nesting.same_content(nesting.dump(live[name]), nesting.dump(stored[name])) for name in live)
-        and not any(is_older(state.position, version_of(obj)) for obj in live.values())
+        and not any(is_older(state.resource_version, version_of(obj)) for obj in live.values())
         and _outside_is_current(engine, client, cache, state.cluster)
     )
 

@@ -74,7 +74,7 @@ class Throttle(RateLimiter):
         turn = self._rate_limits.take_request(self._cluster, self._rate, patience=patience)
         if turn.state == "taken":
             raise Parked(f"cluster {self._cluster} is at its --request-rate", after=turn.wait)
-        if turn.state == "held":
+        if turn.state == "cooldown":
             self._note_cooldown(turn.wait)
             return False
         time.sleep(turn.wait)

@@ -1,4 +1,9 @@
-"""All Redis access. Steps that must be atomic are Lua scripts, in `lua/`."""
+"""All that an installation keeps in Redis, and every call to Redis.
+
+Watchers fill the `cache/`, which wakes keys into the `workqueue/`. Workers read the caches through
+`reads.py`, which tracks each read so that a later change wakes the reader. Each step that must be atomic is
+one script in `lua/`, so a process may die at any moment. All of the data can be rebuilt from the clusters.
+"""
 
 from .cache.caches import Caches
 from .cache.cluster_locks import ClusterLocks

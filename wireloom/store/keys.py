@@ -50,7 +50,7 @@ class Keys:
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`
 
     caches = _Family("caches:CLUSTER")  # set: the ids of the cluster's caches
-    state = _Family("state:CACHE:CLUSTER")  # hash: sync status, last error and resource version
+    state = _Family("state:CACHE:CLUSTER")  # hash: sync status, last error, and resource version (`position`)
     bodies = _Family("bodies:CACHE:CLUSTER")  # hash: each object's JSON, compressed if it is large
     entries = _Family("entries:CACHE:CLUSTER")  # hash: each object's version, terms and work items
     index = _Family("index:CACHE")  # sorted set: `term \0 cluster \0 name` for each term of each object

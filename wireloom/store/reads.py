@@ -14,7 +14,7 @@ from .redis.connection import Connection
 from .work_items import WorkItem
 
 FLEET = "*"
-MOST_READS = 20_000  # of one run. Redis keeps each, and hands them all back at the next claim
+MOST_READS = 20_000  # The limit for one run, since Redis keeps each read and returns all at the next claim.
 
 
 class Parked(BaseException):
@@ -33,7 +33,7 @@ class Unwatched(Exception):
     """The kind has no watch, so only its server has the answer. The read has been tracked all the same."""
 
     def __init__(self, name: str = "") -> None:
-        self.name = name  # that the cache knows the object by
+        self.name = name  # the name that the cache knows the object by
 
 
 class NamespaceNeeded(UsageError):
@@ -55,18 +55,18 @@ def object_topic(cache: str, cluster: str, name: str) -> str:
 
 
 def change_cause(cache: str, cluster: str, name: str, version: str) -> str:
-    """How a change is noted for a job that is running. A removal's version is `gone:UID`."""
+    """How a change is noted as the cause of a wake. A removal's version is `gone:UID`."""
     return f"{cache}|{cluster}|{name}@{version}"
 
 
 class Reader:
-    """Reads for one run of `job`, which raise Fenced once its ticket is gone. With no job, untracked."""
+    """Reads from Redis. Given an `item`, it tracks each read, and raises Fenced once the lease has ended."""
 
     def __init__(
         self, connection: Connection, item: WorkItem | None = None, ticket: str | None = None
     ) -> None:
         self._connection = connection
-        self._identity = {"job": item and str(item), "ticket": ticket}
+        self._identity = {"item": item and str(item), "ticket": ticket}
         self.tracked: set[str] = set()
 
     def get(self, source: Source, namespace: str, name: str, *, routed: str = "") -> tuple[str, bytes | None]:
@@ -110,7 +110,7 @@ class Reader:
         return True
 
     def member(self, cluster: str, *, track: bool = False) -> tuple[Member, bool]:
-        """A member, and whether its breaker has tripped. If it has, the reset wakes the job."""
+        """A member, and whether its circuit breaker has tripped. If so, the reset wakes the work item."""
         answer, bodies = self._run("reads/clusters", {"cluster": cluster, "track": track})
         return Member.decode(bodies[0]), answer["tripped"]
 

@@ -65,7 +65,7 @@ def _merged(value: Any, stored: Any) -> Any:
     if dataclasses.is_dataclass(value):
         names = (field.name for field in dataclasses.fields(value))
         return known | {name: _merged(getattr(value, name), known.get(name)) for name in names}
-    if _is_record(type(value)):  # What follows a list's known items is only true of those items.
+    if _is_record(type(value)):  # A NamedTuple keeps its unknown items only while the rest is unchanged.
         return stored if stored and _builder(value.__class__)(stored) == value else list(value)
     if isinstance(value, Mapping):
         return {name: _merged(part, known.get(name)) for name, part in value.items()}

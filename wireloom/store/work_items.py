@@ -1,4 +1,4 @@
-"""What the queue holds: one key of one controller."""
+"""Work items, each of which is one key of one controller, and how their runs fail."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias, get_args
@@ -28,7 +28,7 @@ class WorkItem(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class LastFailure:
-    """Why a job's last run did not finish: it will be retried, waits for a change, or waits for a cache."""
+    """Why a work item's last run did not finish. It is retried, or waits for a change or for a cache."""
 
     state: FailureState
     error: str
@@ -37,12 +37,8 @@ class LastFailure:
     @classmethod
     def decode(cls, text: str | bytes) -> "LastFailure":
         """A state that only a later release has counts as failing."""
-        last_failure = records.decode(cls, text)
-        return (
-            last_failure
-            if last_failure.state in get_args(FailureState)
-            else replace(last_failure, state="failing")
-        )
+        stored = records.decode(cls, text)
+        return stored if stored.state in get_args(FailureState) else replace(stored, state="failing")
 
 
 def retry_delay(failures: int) -> float:

@@ -74,8 +74,8 @@ def test_sizing_a_pool_1_50_0_3_sends_exactly_53_creates(deployed, delay):
 
     def has_seen_everything():
         states = installation.store.caches.states("mgmt")
-        [position] = [one.position for one in states if "ProblemEnvironment" in one.cache]
-        return int(position) >= max(int(lab["metadata"]["resourceVersion"]) for lab in contest.labs())
+        [version] = [one.resource_version for one in states if "ProblemEnvironment" in one.cache]
+        return int(version) >= max(int(lab["metadata"]["resourceVersion"]) for lab in contest.labs())
 
     contest, installation, relay = deployed
     worker = contest.worker()

@@ -35,7 +35,7 @@ class _OwnSettings(Settings):  # type: ignore[misc]
 
 
 def celery_app(connection: Connection) -> Any:
-    """It reads no variable and no configuration module. Those stay as they are, for an operator's own app."""
+    """Wireloom's Celery app. It ignores Celery's variables and modules, which an operator's app may use."""
     app = Celery("wireloom", set_as_current=False, fixups=[], loader="app")
     app.conf = _OwnSettings({}, [copy.deepcopy(DEFAULTS)])
     app.conf.update(
@@ -43,7 +43,7 @@ def celery_app(connection: Connection) -> Any:
         broker_transport_options={
             "global_keyprefix": connection.keys.celery,
             "health_check_interval": _HEALTH_CHECK_INTERVAL,
-            "ack_emulation": False,  # the keys of a lost message are offered again
+            "ack_emulation": False,  # the keys of a lost message are dispatched again
             "priority_steps": [0],  # priority lives in our queue
         },
         broker_connection_retry_on_startup=True,
@@ -52,14 +52,14 @@ def celery_app(connection: Connection) -> Any:
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
-        task_publish_retry=False,  # an unclaimed ticket is offered again
+        task_publish_retry=False,  # the keys of an unclaimed ticket are dispatched again
         worker_send_task_events=True,
     )
     return app
 
 
 class Dispatcher:
-    """Tells workers of tickets. A ticket's id is its task's."""
+    """Sends a Celery task for each batch, with the batch's ticket as its id."""
 
     def __init__(self, connection: Connection) -> None:
         self._broker = connection.broker

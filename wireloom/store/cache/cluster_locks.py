@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import orjson
 
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 
 
 @dataclass(frozen=True)
 class ClusterLock:
-    """One tenure of one cluster. No two have the same token, so it fences the writes of earlier ones."""
+    """A watcher's right to write a cluster's caches. Its token is unique, and so fences earlier owners."""
 
     cluster: str
     token: str
@@ -23,21 +23,21 @@ class ClusterLock:
 
 @dataclass(frozen=True)
 class Roster:
+    """The live watchers, and what they need to know to share out the clusters."""
+
     watchers: frozenset[str]
     locks: Mapping[str, ClusterLock]  # by cluster, and only those of live watchers
     tripped: frozenset[str]  # clusters that a worker could not reach
     registry: str  # changes whenever a member does, and is empty in an empty Redis
 
 
-class ClusterLocks:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._last: tuple[bytes, Roster] | None = None
+class ClusterLocks(Repository):
+    _last: tuple[bytes, Roster] | None = None
 
     def exchange(
         self, watcher: str = "", *, take: Iterable[str] = (), give: Iterable[ClusterLock] = ()
     ) -> Roster:
-        """Give up leases and take those that are free. With no arguments, only look.
+        """Release locks, and take those that are free. With no arguments, only look.
 
         While nothing changes, the roster is the very same object.
         """

@@ -1,4 +1,4 @@
-"""Object bodies as Redis holds them: JSON, compressed if it is large. A Pod shrinks to about a third."""
+"""Object bodies as Redis keeps them: JSON, compressed if it is large. A Pod shrinks to about a third."""
 
 import threading
 
@@ -8,7 +8,7 @@ _WORTH_PACKING = 1024
 
 
 class _Codecs(threading.local):
-    """Neither may be shared between threads."""
+    """A compressor and a decompressor for each thread, since neither is thread-safe."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress

@@ -16,7 +16,7 @@ class Sighting(NamedTuple):
 
 
 class Outside:
-    """Of one cache in one cluster. `lua/lib/outside.lua` has the rules."""
+    """The versions of such objects, for one cache in one cluster. `lua/lib/outside.lua` has the rules."""
 
     def __init__(self, connection: Connection, cluster: str, cache: str) -> None:
         self._connection = connection
@@ -25,9 +25,8 @@ class Outside:
 
     def versions(self) -> dict[str, str]:
         """By name. An absent object's is empty."""
-        with self._connection.commands() as client:
-            found = client.hscan_iter(self._connection.keys.outside(self._cache, self._cluster), count=_STEP)
-            return {name.decode(): version.decode() for name, version in found}
+        found = self._connection.hscan(self._connection.keys.outside(self._cache, self._cluster))
+        return {name: version.decode() for name, version in found}
 
     def prune(self) -> list[str]:
         """Forget the objects that nothing reads any more, and return the names of the rest."""
@@ -52,7 +51,7 @@ class Outside:
         self, lock: ClusterLock, seen: Sequence[Sighting], *, ordered: bool, revised: bool = False
     ) -> None:
         """Wake the readers of each object that has changed or, with `revised`, that exists."""
-        args = {"lease": lock, "cache": self._cache, "ordered": ordered, "revised": revised}
+        args = {"lock": lock, "cache": self._cache, "ordered": ordered, "revised": revised}
         for start in range(0, len(seen), _STEP):
             values = [part for sighting in seen[start : start + _STEP] for part in sighting]
             self._connection.run("cache/outside_commit", args, values)
@@ -60,8 +59,5 @@ class Outside:
 
 def with_unchecked_reads(connection: Connection) -> Iterable[tuple[str, str]]:
     """The id and the cluster of each cache for which `take_unchecked` has names."""
-    with connection.commands() as client:
-        places = [
-            place.decode().partition("|") for place in client.smembers(connection.keys.unchecked_caches)
-        ]
+    places = (place.partition("|") for place in connection.smembers(connection.keys.unchecked_caches))
     return [(cache, cluster) for cache, _, cluster in places]

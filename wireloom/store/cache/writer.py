@@ -1,4 +1,4 @@
-"""Writing the caches: by a watcher's feed, or ahead of it by a worker."""
+"""Writing a cache from a reflector's lists and watch events."""
 
 import uuid
 from collections.abc import Iterable, Sequence
@@ -27,18 +27,26 @@ class Change:
     entry: bytes
     body: bytes = b""
 
+    def values(self) -> tuple[str, bytes, bytes]:
+        """As the scripts take it."""
+        return self.name, self.entry, pack(self.body)
+
+    def differs_from(self, stored: bytes) -> bool:
+        """Whether a stored body differs in more than the order of its fields."""
+        return not same_content(unpack(stored), self.body)
+
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Where a cache's last feed stopped. With no position, the cache needs a list."""
+    """Where a cache's last writer stopped. With no resource version, the cache needs a list."""
 
-    position: str
+    resource_version: str
     floor: str  # the newest version that the cache is known to reflect
     shape: str
-    origin: str
+    origin: str  # the identity of the cluster that filled the cache
     written: str = ""  # the newest version that was written through
     server: str = ""  # the release of Kubernetes that answered the last list
-    replay_from: str = ""  # a position shortly before `position`, at which the next watch should begin
+    replay_from: str = ""  # a slightly earlier resource version, at which the next watch should begin
     disputed: bool = False  # A worker has seen another body than the cache had for the same version.
 
     @property
@@ -52,22 +60,22 @@ class CacheWriter:
 
     def __init__(self, connection: Connection, lock: ClusterLock, cache: str) -> None:
         self._connection = connection
-        self._identity = {"lease": lock, "cache": cache, "writer": uuid.uuid4().hex}
-        self._position = ""
+        self._identity = {"lock": lock, "cache": cache, "writer": uuid.uuid4().hex}
+        self._resource_version = ""
         self.replay_from: str | None = None  # for the next commit to save
         self.is_disputed = False  # as of the last commit
 
     def open(
         self, kind: str, *, origin: str, restarts: int = 0, silent_for: float | None = None
     ) -> Checkpoint:
-        """`origin` is the cluster's identity. It is taken as the cache's only if that has none.
+        """Become the cache's writer. `origin` is the cluster's identity, which is kept if the cache has none.
 
-        The rest is news for `wireloom status`, which rides along so that it costs no call of its own.
+        `restarts` and `silent_for` are for `wireloom status`, and are sent here to save a call.
         """
         state = orjson.loads(
             self._run("cache/open", kind=kind, origin=origin, restarts=restarts, silent_for=silent_for)
         )
-        self._position = state.get("position", "")
+        self._resource_version = state.get("resource_version", "")
         return Checkpoint(*(state.get(field.name, "") for field in fields(Checkpoint)))
 
     def report(self, error: str, *, absent: bool = False) -> None:
@@ -95,14 +103,14 @@ class CacheWriter:
     def add_page(self, changes: Iterable[Change], *, assume_revised: bool = False) -> None:
         """An object whose body has changed counts as changed, also if its version has not.
 
-        `assume_revised` is for a cache that does not hold the part of the body which may have changed.
+        `assume_revised` is for a cache that does not keep the part of the body which may have changed.
         """
         page = {change.name: change for change in changes}
         if assume_revised:
             self._run("cache/commit", _flatten(page.values()), revised=list(page))
         elif reply := self._run("cache/commit", _flatten(page.values())):
             stored = dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))
-            revised = [name for name in stored if not same_content(unpack(stored[name]), page[name].body)]
+            revised = [name for name in stored if page[name].differs_from(stored[name])]
             self._run("cache/commit", _flatten(page[name] for name in stored), revised=revised)
 
     def end_list(self, version: str, *, provides: Sequence[str], origin: str, server: str = "") -> None:
@@ -110,31 +118,17 @@ class CacheWriter:
         while (cursor := self._run("cache/list_prune", version=version, cursor=cursor).decode()) != "0":
             pass
         self._run("cache/list_end", version=version, provides=provides, origin=origin, server=server)
-        self._position = version
+        self._resource_version = version
 
-    def commit(self, changes: Iterable[Change], position: str) -> None:
-        args = {"position": position, "after": self._position, "replay_from": self.replay_from}
-        self.is_disputed = bool(self._run("cache/commit", _flatten(changes), **args))
-        self._position = position
+    def commit(self, changes: Iterable[Change], resource_version: str) -> None:
+        """Store watch events, together with the resource version from which the watch would resume."""
+        args = {"after": self._resource_version, "replay_from": self.replay_from}
+        reply = self._run("cache/commit", _flatten(changes), resource_version=resource_version, **args)
+        self.is_disputed, self._resource_version = bool(reply), resource_version
 
     def _run(self, script: str, values: Sequence[bytes | str] = (), **args: Any) -> Any:
         return self._connection.run(script, self._identity | args, values)
 
 
-def write_through(connection: Connection, cluster: str, changes: Sequence[Change]) -> None:
-    def send(some: Sequence[Change], **args: bool) -> Any:
-        values: list[bytes | str] = []
-        for change in some:
-            values += (change.cache, change.name, change.entry, pack(change.body))
-        return connection.run("cache/write_through", {"cluster": cluster, **args}, values) if values else []
-
-    reply = send(changes)
-    conflicts = ((changes[number], stored) for number, stored in zip(reply[::2], reply[1::2], strict=True))
-    send([one for one, stored in conflicts if not same_content(unpack(stored), one.body)], revised=True)
-
-
 def _flatten(changes: Iterable[Change]) -> list[bytes | str]:
-    values: list[bytes | str] = []
-    for change in changes:
-        values += (change.name, change.entry, pack(change.body))
-    return values
+    return [part for change in changes for part in change.values()]

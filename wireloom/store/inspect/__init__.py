@@ -1,1 +1,1 @@
-"""The queue as people look at it."""
+"""Reading the work queue for `wireloom why`, `status` and the metrics. Nothing here changes Redis."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, get_args
 
 from .. import records
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from ..work_items import Lane, LastFailure, WorkItem
 from ..workqueue.queue import BatchLease
 
@@ -22,14 +23,11 @@ class ItemReport:
     @property
     def state(self) -> str:
         """Why it is not finished, unless it is running at this moment."""
-        return (
-            self.last_failure.state
-            if self.last_failure and self.activity != "running"
-            else str(self.activity)
-        )
+        failure = self.last_failure
+        return failure.state if failure and self.activity != "running" else str(self.activity)
 
     def is_in(self, state: str) -> bool:
-        """A job that fails counts as failing while it is tried again, too."""
+        """A work item that fails counts as failing while it is tried again, too."""
         return self.state == state or bool(self.last_failure and self.last_failure.state == state)
 
 
@@ -39,22 +37,18 @@ class Backlog:
     lane: str
     cluster: str
     depth: int
-    age: float  # of its oldest job, in seconds
+    age: float  # of its oldest work item, in seconds
 
 
-class Reports:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._keys = connection.keys
+class Reports(Repository):
+    """Lists the work items that wait, run or fail, and the depth of each sub-queue."""
 
     def registry_is_synced(self) -> bool:
-        with self._connection.commands() as client:
-            return bool(client.hexists(self._keys.meta, "registry_synced"))
+        return bool(self._connection.hget(self._keys.meta, "registry_synced"))
 
     def controllers(self) -> set[str]:
-        """Each that has ever had a job."""
-        with self._connection.commands() as client:
-            return {name.decode() for name in client.smembers(self._keys.controllers)}
+        """The controllers that have ever had a work item."""
+        return self._connection.smembers(self._keys.controllers)
 
     def backlog(self) -> list[Backlog]:
         return [
@@ -66,39 +60,36 @@ class Reports:
         ]
 
     def last_failures(self) -> dict[WorkItem, LastFailure]:
-        with self._connection.commands() as client:
-            found = client.hscan_iter(self._keys.last_failures, count=_STEP)
-            return {WorkItem.parse(item): LastFailure.decode(text) for item, text in found}
+        found = self._connection.hscan(self._keys.last_failures)
+        return {WorkItem.parse(item): LastFailure.decode(text) for item, text in found}
 
     def work_items(self) -> list[ItemReport]:
-        """Every job that is not at rest, once. Not as of one moment: a later sight of a job wins."""
+        """Each work item that waits, runs or has failed. One that moves meanwhile has its later state."""
         reports: dict[WorkItem, ItemReport] = {}
+        waiting = partial(ItemReport, activity="waiting", due_in=0)
+        now = self._connection.now()
         with self._connection.commands() as client:
-            seconds, microseconds = client.time()
-            now = seconds + microseconds / 1e6
             for name, due in client.zscan_iter(self._keys.timers, count=_STEP):
                 item = WorkItem.parse(name)
                 reports[item] = ItemReport(item, "scheduled", due_in=max(due - now, 0))
-            for item in self._lined_up(client):
-                reports[item] = ItemReport(item, "waiting", due_in=0)
-            for item, claimed in self._held(client):
-                reports[item] = (
-                    ItemReport(item, "running") if claimed else ItemReport(item, "waiting", due_in=0)
-                )
+            for item in self._queued(client):
+                reports[item] = waiting(item)
+            for item, claimed in self._dispatched(client):
+                reports[item] = ItemReport(item, "running") if claimed else waiting(item)
         for item, last_failure in self.last_failures().items():
             reports.setdefault(item, ItemReport(item)).last_failure = last_failure
         return list(reports.values())
 
-    def _lined_up(self, client: Any) -> Iterator[WorkItem]:
+    def _queued(self, client: Any) -> Iterator[WorkItem]:
         for controller in self.controllers():
             for lane in get_args(Lane):
                 for cluster in client.zrange(self._keys.turns(controller, lane), 0, -1):
-                    line = self._keys.sub_queue(controller, lane, cluster.decode())
-                    yield from (WorkItem.parse(name) for name, _ in client.zscan_iter(line, count=_STEP))
+                    key = self._keys.sub_queue(controller, lane, cluster.decode())
+                    yield from (WorkItem.parse(name) for name, _ in client.zscan_iter(key, count=_STEP))
 
-    def _held(self, client: Any) -> Iterator[tuple[WorkItem, bool]]:
-        """With whether a worker has claimed it. There are only as many as fill the workers' slots."""
+    def _dispatched(self, client: Any) -> Iterator[tuple[WorkItem, bool]]:
+        """The work items in batches, and whether each is claimed. The workers' slots keep them few."""
         with client.pipeline() as batch:
-            held, tickets = batch.hgetall(self._keys.dispatched).hgetall(self._keys.batch_leases).execute()
-        claimed = {ticket for ticket, text in tickets.items() if records.decode(BatchLease, text).worker}
-        return ((WorkItem.parse(name), ticket in claimed) for name, ticket in held.items())
+            items, leases = batch.hgetall(self._keys.dispatched).hgetall(self._keys.batch_leases).execute()
+        claimed = {ticket for ticket, text in leases.items() if records.decode(BatchLease, text).worker}
+        return ((WorkItem.parse(name), ticket in claimed) for name, ticket in items.items())

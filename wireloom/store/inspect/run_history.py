@@ -1,4 +1,4 @@
-"""What is known of single jobs: their last runs, what they read and wrote, and whether they loop."""
+"""What is known of single work items: their last runs, what they read and wrote, and whether they loop."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import get_args
 
 from .. import records
-from ..redis.connection import Connection
+from ..redis.connection import Repository, seconds_of
 from ..work_items import Lane, LastFailure, WorkItem
 from ..workqueue.queue import BatchLease
 from .reports import ItemReport
 
-_JUDGED, _PROOF = 10, 8  # of a job's latest steps, how many a loop must explain; the newest may be unsettled
+# A loop must explain _PROOF of a work item's latest _JUDGED steps. The newest may not be settled yet.
+_JUDGED, _PROOF = 10, 8
 _MOST_HOT = 2000
 _SCOPE = re.compile(r"~[0-9a-f]+(?=\|)")  # a narrowed cache's id has this after its kind
 
@@ -20,12 +21,12 @@ _SCOPE = re.compile(r"~[0-9a-f]+(?=\|)")  # a narrowed cache's id has this after
 class LastRun:
     at: float
     task: str
-    cause: str  # none for a listing or a new revision
+    cause: str  # empty for a list or a new revision
 
 
 @dataclass(frozen=True)
 class LastWrites:
-    """Those of the latest run that had any."""
+    """The writes of the latest run that made any."""
 
     at: float
     objects: Sequence[str]  # in the form of causes
@@ -33,6 +34,8 @@ class LastWrites:
 
 @dataclass(frozen=True)
 class Entry:
+    """All that is known of one work item."""
+
     report: ItemReport
     last_run: LastRun | None
     last_writes: LastWrites | None
@@ -59,10 +62,8 @@ class _Step:
     hasty: bool = False
 
 
-class RunHistory:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._keys = connection.keys
+class RunHistory(Repository):
+    """Reads what `lua/lib/run_history.lua` records of each run."""
 
     def entry(self, item: WorkItem) -> Entry:
         keys, name, start = self._keys, str(item), f"{item}\0".encode()
@@ -80,7 +81,7 @@ class RunHistory:
         elif ticket or any(places):
             report.activity, report.due_in = "waiting", 0
         elif due:
-            report.activity, report.due_in = "scheduled", max(0, due - clock[0] - clock[1] / 1e6)
+            report.activity, report.due_in = "scheduled", max(0, due - seconds_of(clock))
         return Entry(
             report,
             records.decode(LastRun, run) if run else None,
@@ -90,10 +91,8 @@ class RunHistory:
         )
 
     def woken_by(self, item: WorkItem) -> str:
-        """The first cause of the job's current or next run."""
-        with self._connection.commands() as client:
-            cause: bytes = client.hget(self._keys.woken, str(item)) or b""
-        return cause.decode()
+        """The first cause of the work item's current or next run."""
+        return self._connection.hget(self._keys.woken, str(item))
 
     def last_tasks(self, work_items: Sequence[WorkItem]) -> dict[WorkItem, str]:
         with self._connection.commands() as client:
@@ -103,15 +102,14 @@ class RunHistory:
         }
 
     def keys_beginning(self, start: str) -> Iterator[str]:
-        """Those that have run, once for each controller."""
+        """The keys that have run and begin with `start`, once for each controller."""
         pattern = "*:" + re.sub(r"[][*?\\]", r"\\\g<0>", start) + "*"
-        with self._connection.commands() as client:
-            for name, _ in client.hscan_iter(self._keys.last_runs, match=pattern, count=5000):
-                if (key := name.decode().partition(":")[2]).startswith(start):
-                    yield key
+        for name, _ in self._connection.hscan(self._keys.last_runs, match=pattern, count=5000):
+            if (key := name.partition(":")[2]).startswith(start):
+                yield key
 
     def loops(self) -> dict[WorkItem, Loop]:
-        """The jobs whose runs are caused by their own earlier ones, at once or by way of other jobs."""
+        """The work items whose runs are caused by their own earlier ones, directly or by way of others."""
         with self._connection.commands() as client, client.pipeline(transaction=False) as batch:
             names = client.zrevrangebyscore(self._keys.hot, "+inf", client.time()[0], 0, _MOST_HOT)
             for name in names:
@@ -126,7 +124,7 @@ class RunHistory:
 
 
 def _loops_in(trails: Mapping[WorkItem, Sequence[_Step]]) -> dict[WorkItem, Loop]:
-    """Writes are matched to causes by version, so jobs that only keep up with a busy object are in none."""
+    """Writes are matched to causes by version, so merely keeping up with a busy object is no loop."""
     authors = {write: item for item, trail in trails.items() for step in trail for write in step.wrote}
     wakers: dict[WorkItem, list[WorkItem]] = {}  # one for each step that is explained
     objects: dict[WorkItem, list[str]] = {}

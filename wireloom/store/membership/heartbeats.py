@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
 from .. import records
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 
 Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
 
 BEAT_INTERVAL = 0.5
-LIFETIME = 3.0  # of a heartbeat
+LIFETIME = 3.0  # how long a process counts as alive after each heartbeat
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class ControllerInfo:
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """What a process says of itself while it is alive."""
+
     role: Role
     id: str
     host: str
@@ -50,28 +52,22 @@ def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
     return {watcher: names for watcher, names in missing.items() if names}
 
 
-class Heartbeats:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class Heartbeats(Repository):
     def beat(self, me: Heartbeat) -> None:
         self._announce(me, about=records.encode(me), lifetime=LIFETIME)
 
     def leave(self, me: Heartbeat) -> None:
         self._announce(me)
 
-    def _announce(self, me: Heartbeat, **news: object) -> None:
+    def _announce(self, me: Heartbeat, **args: object) -> None:
         self._connection.run(
-            "membership/heartbeat", {"role": me.role, "id": me.id, **news, **self._connection.failover_args}
+            "membership/heartbeat", {"role": me.role, "id": me.id, **args, **self._connection.failover_args}
         )
 
     def alive(self) -> list[Heartbeat]:
-        keys = self._connection.keys
+        now = self._connection.now()
         with self._connection.commands() as client:
-            seconds, microseconds = client.time()
-            now = seconds + microseconds / 1e6
-            ids = [
-                id for role in get_args(Role) for id in client.zrangebyscore(keys.alive(role), now, "+inf")
-            ]
-            texts = ids and client.hmget(keys.processes, ids)
+            alive = map(self._keys.alive, get_args(Role))
+            ids = [id for key in alive for id in client.zrangebyscore(key, now, "+inf")]
+            texts = ids and client.hmget(self._keys.processes, ids)
         return [records.decode(Heartbeat, text) for text in texts if text]

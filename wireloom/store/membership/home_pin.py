@@ -4,7 +4,7 @@ import uuid
 from typing import NamedTuple
 
 from ..cache.cluster_locks import ClusterLock
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from .registry import Registry
 
 
@@ -13,13 +13,10 @@ class ClusterId(NamedTuple):
     address: str  # its server and a hash of its CA, which count only where an identity is missing
 
 
-_BETWEEN_HOMES = ClusterId("(moving)", "a move that was cut short")  # No role fits this pin.
+_BETWEEN_HOMES = ClusterId("(moving)", "a move that was cut short")  # No role starts while this is the pin.
 
 
-class HomePin:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class HomePin(Repository):
     def other_home(self, home: ClusterId, *, pin: bool) -> list[str] | None:
         """The known addresses of another home cluster. With none, and with `pin`, this one is pinned."""
         addresses = self._connection.run("membership/pin_home", home._asdict() | {"only_check": not pin})
@@ -28,7 +25,7 @@ class HomePin:
     def move(self, home: ClusterId) -> None:
         """Drop every cluster's caches and keys, and then pin `home`. No watcher or worker may be running."""
         lock, registry = ClusterLock("(move)", uuid.uuid4().hex), Registry(self._connection)
-        self._connection.run("membership/repin_home", _BETWEEN_HOMES._asdict() | {"lease": lock})
+        self._connection.run("membership/repin_home", _BETWEEN_HOMES._asdict() | {"lock": lock})
         for name in registry.members():
             registry.unregister(lock, name, grace=0)
         registry.finish_purges(lock)

@@ -15,12 +15,10 @@ def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> No
     caches, keys = Caches(connection), connection.keys
     for cache in caches.ids(cluster):
         caches.drop(home, cluster, cache)
-    _forget(
-        connection,
-        (item for item in _remembered(connection, f"*:{cluster}/*") if item.key.cluster == cluster),
-    )
+    remembered = _remembered(connection, f"*:{cluster}/*")
+    _forget(connection, (item for item in remembered if item.key.cluster == cluster))
     with connection.commands() as client:
-        for controller in map(bytes.decode, client.smembers(keys.controllers)):
+        for controller in connection.smembers(keys.controllers):
             for lane in get_args(Lane):
                 client.unlink(keys.sub_queue(controller, lane, cluster))
                 client.zrem(keys.turns(controller, lane), cluster)
@@ -29,10 +27,9 @@ def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> No
 
 
 def purge_controller(connection: Connection, controller: str) -> None:
-    """Should it return, it looks like a new revision, and so every key runs."""
+    """If the controller ever returns, it looks like a new revision, and so every key runs."""
     keys = connection.keys
-    with connection.commands() as client:
-        client.hset(keys.revisions, controller, "forgotten")
+    connection.command("HSET", keys.revisions, controller, "forgotten")
     _forget(connection, (item for item in _remembered(connection, "*") if item.controller == controller))
     with connection.commands() as client:
         for cluster in map(bytes.decode, client.hkeys(keys.clusters)):
@@ -48,10 +45,11 @@ def purge_controller(connection: Connection, controller: str) -> None:
 def _forget(connection: Connection, work_items: Iterable[WorkItem]) -> None:
     names = sorted(map(str, work_items))
     for start in range(0, len(names), _STEP):
-        connection.run("membership/forget", {"jobs": names[start : start + _STEP]})
+        connection.run("membership/forget", {"items": names[start : start + _STEP]})
 
 
 def _remembered(connection: Connection, pattern: str) -> Iterator[WorkItem]:
+    """The work items that match a glob, and of which anything is stored."""
     keys, scan = connection.keys, {"match": pattern, "count": 5000}
     with connection.commands() as client:
         found = set(client.sscan_iter(keys.suspects, **scan))

@@ -1,4 +1,4 @@
-"""The clusters of the fleet. Only the watcher that holds the home cluster changes who they are."""
+"""The clusters of the fleet. Only the watcher that has the home cluster's lock adds or removes any."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...model.errors import UsageError
 from .. import records
 from ..cache.cluster_locks import ClusterLock
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from .purge import purge_cluster
 
 
@@ -22,6 +22,8 @@ class SecretRef:
 
 @dataclass(frozen=True)
 class Member:
+    """A registered cluster."""
+
     name: str
     secret: SecretRef | None = None  # the home cluster has none
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -57,23 +59,20 @@ class Health:
     error: str = ""
 
 
-class Registry:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+class Registry(Repository):
+    """The members, their health and their circuit breakers. `home` is the home cluster's lock."""
 
     def members(self) -> dict[str, Member]:
-        with self._connection.commands() as client:
-            members = map(Member.decode, client.hvals(self._connection.keys.clusters))
-        return {member.name: member for member in sorted(members, key=lambda member: member.name)}
+        stored = self._connection.hgetall(self._keys.clusters)
+        return {name: Member.decode(text) for name, text in stored.items()}
 
     def health(self) -> dict[str, Health]:
-        """The last word of each cluster's watcher, which may since have died."""
-        with self._connection.commands() as client:
-            reports = client.hgetall(self._connection.keys.health)
-        return {name.decode(): records.decode(Health, text) for name, text in reports.items()}
+        """What each cluster's watcher last reported. That watcher may since have died."""
+        reports = self._connection.hgetall(self._keys.health)
+        return {name: records.decode(Health, text) for name, text in reports.items()}
 
     def rejections(self) -> list[Rejection]:
-        return records.decode(list[Rejection], self._stored(self._connection.keys.meta, "rejections") or "[]")
+        return records.decode(list[Rejection], self._connection.hget(self._keys.meta, "rejections") or "[]")
 
     def register_home(self, name: str, identity: str) -> None:
         record = Member(name, identity=identity).encode()
@@ -85,19 +84,19 @@ class Registry:
             )
 
     def register(self, home: ClusterLock, member: Member) -> None:
-        record = records.encode(member, over=self._stored(self._connection.keys.clusters, member.name))
-        args = {"lease": home, "name": member.name, "record": record}
+        record = records.encode(member, over=self._connection.hget(self._keys.clusters, member.name))
+        args = {"lock": home, "name": member.name, "record": record}
         while not self._connection.run("membership/register", args):
             purge_cluster(self._connection, home, member.name)
 
     def unregister(self, home: ClusterLock, name: str, *, grace: float) -> None:
-        """End a membership, and remove its caches and jobs. Nothing is sent to the cluster."""
-        self._connection.run("membership/unregister", {"lease": home, "name": name, "grace": grace})
+        """End a membership, and remove its caches and work items. Nothing is sent to the cluster."""
+        self._connection.run("membership/unregister", {"lock": home, "name": name, "grace": grace})
         self.finish_purges(home)
 
     def expect_return(self, home: ClusterLock, member: Member, *, grace: float) -> None:
-        """Give a grace to a cluster whose Secret has gone without this Redis knowing of it."""
-        args = {"lease": home, "name": member.name, "record": member.encode(), "grace": grace}
+        """Begin the grace of a cluster whose Secret went before this Redis had registered it."""
+        args = {"lock": home, "name": member.name, "record": member.encode(), "grace": grace}
         self._connection.run("membership/expect_return", args)
 
     def note_clean_up(self, name: str, controller: str) -> None:
@@ -105,31 +104,23 @@ class Registry:
 
     def cleaned_up(self, name: str) -> set[str]:
         """The controllers that are done with a cluster that is leaving."""
-        with self._connection.commands() as client:
-            return {one.decode() for one in client.smembers(self._connection.keys.cleaned(name))}
+        return self._connection.smembers(self._keys.cleaned(name))
 
     def finish_purges(self, home: ClusterLock) -> None:
         """Complete removals, also those that an earlier watcher began."""
-        with self._connection.commands() as client:
-            names = client.smembers(self._connection.keys.purging)
-        for name in names:
-            purge_cluster(self._connection, home, name.decode())
+        for name in self._connection.smembers(self._keys.purging):
+            purge_cluster(self._connection, home, name)
 
     def mark_synced(self, home: ClusterLock, rejections: Sequence[Rejection]) -> None:
-        text = records.encode(rejections, over=self._stored(self._connection.keys.meta, "rejections"))
-        self._connection.run("membership/registry_synced", {"lease": home, "rejections": text})
+        text = records.encode(rejections, over=self._connection.hget(self._keys.meta, "rejections"))
+        self._connection.run("membership/registry_synced", {"lock": home, "rejections": text})
 
     def report(self, lock: ClusterLock, health: Health) -> None:
-        self._connection.run("membership/health", {"lease": lock, "health": records.encode(health)})
+        self._connection.run("membership/health", {"lock": lock, "health": records.encode(health)})
 
     def trip(self, cluster: str) -> None:
         """Have all workers' calls to a cluster fail at once, until its watcher resets the breaker."""
         self._connection.run("membership/trip", {"cluster": cluster})
 
     def reset_breaker(self, lock: ClusterLock) -> None:
-        self._connection.run("membership/health", {"lease": lock, "answers": True})
-
-    def _stored(self, key: str, field: str) -> bytes | None:
-        with self._connection.commands() as client:
-            text: bytes | None = client.hget(key, field)
-        return text
+        self._connection.run("membership/health", {"lock": lock, "answers": True})

@@ -33,11 +33,11 @@ class StoreUnavailable(WireloomError):
 
 
 class Fenced(WireloomError):
-    """The caller no longer holds the lease that the call needs, so nothing was changed."""
+    """The caller no longer has the lock or lease that the call needs, so nothing was changed."""
 
 
 class Connection:
-    """Thread-safe, and safe to carry across a fork."""
+    """Runs commands and scripts on one installation's keys. Thread-safe, and safe to carry across a fork."""
 
     def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
         self.url = url
@@ -45,7 +45,7 @@ class Connection:
         self.failover_args = {  # for the scripts that use `lua/lib/failover.lua`
             "format": FORMAT,
             "format_key": self.keys.format,
-            "lease": RUN_LEASE,
+            "lease_seconds": RUN_LEASE,
             "catch_up": CATCH_UP,
         }
         self.location = Location(url, "--redis")
@@ -73,6 +73,29 @@ class Connection:
             yield self._client
         except redis.RedisError as error:
             raise self._explained(error) from None
+
+    def command(self, *words: str | float) -> Any:
+        with self.commands() as client:
+            return client.execute_command(*words)
+
+    def hget(self, key: str, field: str) -> str:
+        """Empty if there is no such field."""
+        return str(self.command("HGET", key, field) or b"", "utf-8")
+
+    def hgetall(self, key: str) -> dict[str, str]:
+        return {field.decode(): text.decode() for field, text in sorted(self.command("HGETALL", key).items())}
+
+    def hscan(self, key: str, *, match: str | None = None, count: int = 1000) -> Iterator[tuple[str, bytes]]:
+        """A large hash in short steps, so not as of one moment. A field may come twice."""
+        with self.commands() as client:
+            yield from ((field.decode(), value) for field, value in client.hscan_iter(key, match, count))
+
+    def smembers(self, key: str) -> set[str]:
+        return {member.decode() for member in self.command("SMEMBERS", key)}
+
+    def now(self) -> float:
+        """Redis's clock, on which all stored times are."""
+        return seconds_of(self.command("TIME"))
 
     def run(self, script: str, args: dict[str, Any], values: Sequence[bytes | str] = ()) -> Any:
         """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched: see `lib/base.lua`."""
@@ -106,6 +129,19 @@ class Connection:
         self.run("redis/greet", self.failover_args)
 
 
+class Repository:
+    """The base of the classes that each read and write one subject's keys."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._keys = connection.keys
+
+
+def seconds_of(clock: tuple[int, int]) -> float:
+    """`clock` is the reply to TIME."""
+    return clock[0] + clock[1] / 1e6
+
+
 def _greet(prefix: str, args: dict[str, Any], link: Any) -> None:
     """Open a socket. A restart or a failover breaks the old ones, so this is where lost writes show."""
     link.on_connect()
@@ -114,6 +150,5 @@ def _greet(prefix: str, args: dict[str, Any], link: Any) -> None:
 
 
 def _encode(args: dict[str, Any]) -> bytes:
-    return orjson.dumps(
-        {name: value for name, value in args.items() if value is not None}
-    )  # null is true in Lua
+    """None is left out, because JSON's null counts as true in Lua."""
+    return orjson.dumps({name: value for name, value in args.items() if value is not None})

@@ -19,7 +19,7 @@ _SENTINEL_FORM = "redis+sentinel://:PASSWORD@HOST:PORT,HOST:PORT/SERVICE/DB"
 
 
 class Location:
-    """`flag` is where the URL came from. `address` has no password, and `options` are for a redis-py pool."""
+    """One Redis server. `flag` gave its URL, `address` has no password, and `options` are redis-py's."""
 
     def __init__(self, url: str, flag: str) -> None:
         self.flag = flag
@@ -30,7 +30,7 @@ class Location:
                 raise ValueError  # a password has ended the host part early
             self.address, self.options = _through_sentinels(parts) if through_sentinels else _direct(url)
             redis.ConnectionPool(**self.options).make_connection()  # no socket yet, but it checks the options
-        except (ValueError, TypeError, redis.RedisError):  # whose text can quote the password
+        except (ValueError, TypeError, redis.RedisError):  # Their text may quote the password.
             raise UsageError(
                 f"{flag} is not a Redis URL: write {_SENTINEL_FORM if through_sentinels else _PLAIN_FORM}, "
                 "with any / ? # @ [ ] or % in a password percent-encoded"
@@ -78,7 +78,7 @@ def _through_sentinels(parts: SplitResult) -> tuple[str, dict[str, Any]]:
 def _options(url: str, link: type) -> dict[str, Any]:
     given = parse_url(url)  # type: ignore[no-untyped-call]
     socket_class = given.pop("connection_class", redis.Connection)
-    given.pop("decode_responses", None)  # of a URL that other programs share: the store reads bytes
+    given.pop("decode_responses", None)  # Other programs may share the URL, but the store needs bytes.
     if "ssl_cert_reqs" in given:  # Celery's URLs have CERT_REQUIRED, and redis-py's have required
         given["ssl_cert_reqs"] = given["ssl_cert_reqs"].lower().removeprefix("cert_")
     defaults = {"socket_connect_timeout": CONNECT_TIMEOUT, "socket_timeout": REPLY_TIMEOUT}

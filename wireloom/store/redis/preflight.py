@@ -12,14 +12,14 @@ from ...model.errors import WireloomError
 from .locations import Location
 
 _OLDEST_SERVER = (6, 2)
-_PATIENCE = 60.0  # with a server that is loading its data, or running somebody's script
+_PATIENCE = 60.0  # how long to wait for a server that is loading its data, or running a script
 
 log = structlog.get_logger()
 
 
 def check_server(location: Location) -> None:
     """Refuse an unfit server, as far as it lets us ask. Raises redis-py's errors if it does not answer."""
-    with closing(location.client(db=0)) as client:  # cluster mode has no other
+    with closing(location.client(db=0)) as client:  # Cluster mode has no other database.
         _wait_until_free(client, location)
         facts = _facts(client)
     problem = None
@@ -59,7 +59,7 @@ def _wait_until_free(client: Any, location: Location) -> None:
 
 
 def _facts(client: Any) -> dict[str, Any]:
-    """Under INFO's names. Hosted servers and ACLs hold back INFO or CONFIG, but no ACL holds back HELLO."""
+    """The server's settings, by INFO's names. INFO and CONFIG may be forbidden, but HELLO never is."""
     facts: dict[str, Any] = {}
     with suppress(redis.ResponseError):
         words = [

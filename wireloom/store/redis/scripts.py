@@ -17,11 +17,11 @@ from ..keys import PATTERNS
 
 _USES = re.compile(r"^-- uses: (.+)$", re.MULTILINE)
 _KEY_OR_COMMENT = re.compile(r"\bkeys\.(\w+)(?:\(([^()]*)\))?|--.*")
-_TRUSTED_IDLE = 0.1  # after longer, the pool checks that the server has not closed a connection
+_TRUSTED_IDLE = 0.1  # A connection that was idle for longer goes back to the pool, which checks it.
 
 
 class Scripts:
-    """Thread-safe, and safe to carry across a fork."""
+    """Runs scripts on sockets that it keeps, to skip the pool's checks. Thread-safe, and safe to fork."""
 
     def __init__(self, pool: Any) -> None:
         self._pool = pool
@@ -31,7 +31,7 @@ class Scripts:
         connection = self._connection()
         try:
             return run_on(connection, name, arguments)
-        finally:  # one that has failed has disconnected, and connects again when next used
+        finally:  # A connection that has failed has disconnected, and connects again when next used.
             self._recent.append((os.getpid(), time.monotonic(), connection))
 
     def _connection(self) -> Any:

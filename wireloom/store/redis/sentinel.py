@@ -9,8 +9,8 @@ from typing import Any
 import redis
 
 SENTINEL_TIMEOUT = 1.0
-_NEWS_LIFETIME = 1.0  # of what the sentinels have said
-_SILENCE_LIFETIME = 10.0  # asking silent ones takes time from the caller
+_ANSWER_LIFETIME = 1.0  # how long the sentinels' answer is trusted
+_SILENCE_LIFETIME = 10.0  # Silent sentinels are asked less often, since that delays the caller.
 _DEMOTED = re.compile(r"read only replica|^UNBLOCKED|MASTER is down")
 
 
@@ -39,7 +39,7 @@ class Sentinels:
                 if found:
                     self._clients = sorted(self._clients, key=lambda one: one[0] != name)
                     self._primary = (found[0].decode(), int(found[1]))
-                    self._next_question = time.monotonic() + _NEWS_LIFETIME
+                    self._next_question = time.monotonic() + _ANSWER_LIFETIME
                     return self._primary
                 problems.append(f"{name} does not monitor it")
         self._next_question = time.monotonic() + _SILENCE_LIFETIME
@@ -53,9 +53,9 @@ class Sentinels:
 
 
 class Link:
-    """Mixed into one of redis-py's connection classes."""
+    """Mixed into one of redis-py's connection classes, to drop a socket whose server has been demoted."""
 
-    greeted_at: float | None = None  # on Redis's clock
+    greeted_at: float | None = None  # when this link last opened a socket, on Redis's clock
 
     def read_response(self: Any, *args: Any, **options: Any) -> Any:
         try:
@@ -63,7 +63,7 @@ class Link:
         except redis.ResponseError as error:
             if not _DEMOTED.search(str(error)):
                 raise
-            self.disconnect()  # its name or its sentinels may lead to the new primary
+            self.disconnect()  # The host name or the sentinels may now lead to the new primary.
             raise redis.ConnectionError("it is a read-only replica") from None
 
 

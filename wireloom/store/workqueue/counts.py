@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..redis.connection import Connection
 
-BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0, float("inf"))  # of a run's seconds
+BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0, float("inf"))  # for the histogram of a run's seconds
 
 
 class Usage(NamedTuple):
@@ -14,7 +14,7 @@ class Usage(NamedTuple):
 
 
 class Count(NamedTuple):
-    """Of `runs` by result, `calls` by ending, runs by `bucket`, or their `microseconds`."""
+    """One counter. `what` is `runs` (by result), `calls` (by ending), `bucket` or `microseconds`."""
 
     cluster: str
     controller: str

@@ -1,15 +1,15 @@
-"""What the installation may run: its scope, and the controllers that are another installation's."""
+"""What the installation may run, given its scope, its pauses and the controllers that others lead."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import orjson
 
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from .queue import WorkQueue
 
-SCOPE_LIFETIME = 5.0  # after the last word of a process that has it
-REGISTRATION = "(registration)"  # claimed like a controller, for the marks on Secrets; no controller's name
+SCOPE_LIFETIME = 5.0  # how long a scope stays in force after a process last entered with it
+REGISTRATION = "(registration)"  # Leader election treats registration as a controller of this name.
 _PAUSABLE = ("all", "controller", "cluster")  # A later release may pause more, which stops nothing here.
 
 
@@ -19,50 +19,44 @@ class GateStatus:
 
     scope: str  # as flags
     only: Sequence[str]
-    ceded: dict[str, str]  # by controller, who holds it
+    ceded: dict[str, str]  # by controller, the installation that leads it
     handovers: dict[str, float]
     opens_in: float
     pauses: Mapping[str, str]  # the reasons, by what is paused: all, controller/NAME or cluster/NAME
 
 
-class DispatchGates:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+class DispatchGates(Repository):
+    """Sets the gates that `lua/lib/dispatch_gates.lua` checks before any key is dispatched."""
 
     def enter(self, scope: str, only: Sequence[str], *, token: str, insist: bool = False) -> tuple[str, str]:
-        """The token that names this Redis, which is `token` if it had none, and the scope in force."""
+        """Join under a scope. Returns this Redis's token (`token` if it had none), and the scope in force."""
         args = {"scope": scope, "only": only, "token": token, "insist": insist, "lifetime": SCOPE_LIFETIME}
         known, in_force = self._connection.run("workqueue/enter", args)
         return known.decode(), in_force.decode()
 
-    def cede(self, controller: str, holder: str) -> None:
-        """Start none of its keys, and end the leases of those that are running."""
-        with self._connection.commands() as client:
-            client.hset(self._connection.keys.ceded, controller, holder)
+    def cede(self, controller: str, leader: str) -> None:
+        """Start none of a controller's keys, and end the leases of those that are running."""
+        self._connection.command("HSET", self._keys.ceded, controller, leader)
         queue = WorkQueue(self._connection)
-        for id, ticket in queue.tickets().items():
-            if ticket.controller == controller:
-                queue.expire(id, error="another installation has taken the controller", known_dead=True)
+        for ticket, lease in queue.tickets().items():
+            if lease.controller == controller:
+                queue.expire(ticket, error="another installation has taken the controller", known_dead=True)
 
     def resume(self, controllers: Collection[str]) -> None:
         if controllers:
-            with self._connection.commands() as client:
-                client.hdel(self._connection.keys.ceded, *controllers)
+            self._connection.command("HDEL", self._keys.ceded, *controllers)
 
     def ceded(self) -> dict[str, str]:
-        """By controller, who holds it."""
-        return self._texts(self._connection.keys.ceded)
+        """By controller, the installation that leads it."""
+        return self._connection.hgetall(self._keys.ceded)
 
     def delay(self, controller: str, seconds: float) -> None:
-        with self._connection.commands() as client:
-            client.hset(self._connection.keys.handovers, controller, self._now() + seconds)
+        self._connection.command("HSET", self._keys.handovers, controller, self._connection.now() + seconds)
 
     def status(self) -> GateStatus:
-        now, meta = self._now(), self._texts(self._connection.keys.meta)
-        waits = {
-            controller: float(end) - now
-            for controller, end in self._texts(self._connection.keys.handovers).items()
-        }
+        now, meta = self._connection.now(), self._connection.hgetall(self._keys.meta)
+        handovers = self._connection.hgetall(self._keys.handovers)
+        waits = {controller: float(end) - now for controller, end in handovers.items()}
         pauses = orjson.loads(meta.get("pauses", "{}")).items()
         return GateStatus(
             meta.get("scope", ""),
@@ -74,35 +68,18 @@ class DispatchGates:
         )
 
     def copy_of_pauses(self) -> str:
-        """As it is stored. A Redis that has been emptied has none."""
-        return self._meta("pauses")
+        """Redis's copy of the pauses, as JSON. It is empty in a Redis that has been emptied."""
+        return self._connection.hget(self._keys.meta, "pauses")
 
     def mirror_pauses(self, pauses: Mapping[str, str], *, before: str) -> bool:
-        """False if the copy is no longer `before`."""
+        """Replace the copy of the pauses. Returns False, and does not, if it is no longer `before`."""
         text = orjson.dumps(pauses).decode()
-        return text == before or bool(
-            self._connection.run("workqueue/mirror_pauses", {"pauses": text, "before": before})
-        )
+        args = {"pauses": text, "before": before}
+        return text == before or bool(self._connection.run("workqueue/mirror_pauses", args))
 
     def note_lease_namespace(self, namespace: str) -> None:
-        with self._connection.commands() as client:
-            client.hset(self._connection.keys.meta, "lease_namespace", namespace)
+        self._connection.command("HSET", self._keys.meta, "lease_namespace", namespace)
 
     def lease_namespace(self) -> str:
-        """Where the watchers look for pauses, if one has said. One that is put elsewhere would not last."""
-        return self._meta("lease_namespace")
-
-    def _meta(self, field: str) -> str:
-        with self._connection.commands() as client:
-            text: bytes = client.hget(self._connection.keys.meta, field) or b""
-        return text.decode()
-
-    def _now(self) -> float:
-        with self._connection.commands() as client:
-            whole, micro = client.time()
-        return float(whole + micro / 1e6)
-
-    def _texts(self, key: str) -> dict[str, str]:
-        with self._connection.commands() as client:
-            found = client.hgetall(key)
-        return {field.decode(): text.decode() for field, text in sorted(found.items())}
+        """The namespace in which watchers look for the Lease with the pauses, once one has said."""
+        return self._connection.hget(self._keys.meta, "lease_namespace")

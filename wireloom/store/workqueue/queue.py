@@ -3,13 +3,13 @@
 import itertools
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import orjson
 
 from .. import records
 from ..membership.heartbeats import Heartbeat
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, Lane, WorkItem, retry_delay
 
 DISPATCH_LEASE = 5.0  # how long a ticket waits for a worker before its message counts as lost
@@ -19,7 +19,7 @@ _FAILURES_TO_LONGEST_DELAY = 12
 
 @dataclass(frozen=True, slots=True)
 class SubQueue:
-    """The jobs of one controller that wait in one lane for one cluster. The lowest turn is next."""
+    """The work items of one controller that wait in one lane for one cluster. The lowest turn is next."""
 
     controller: str
     lane: Lane
@@ -30,7 +30,7 @@ class SubQueue:
 
 @dataclass(frozen=True, slots=True)
 class BatchLease:
-    """A batch that has left its line. It has a worker once it is claimed."""
+    """The lease on a dispatched batch. It has a worker once it is claimed."""
 
     controller: str
     lane: Lane
@@ -42,6 +42,8 @@ class BatchLease:
 
 @dataclass(frozen=True, slots=True)
 class DispatchRequest:
+    """A scheduler's wish for a batch of up to `size` work items from one sub-queue."""
+
     controller: str
     lane: Lane
     cluster: str
@@ -65,23 +67,21 @@ class QueueSnapshot:
     next_timer: float | None = None
 
 
-class WorkQueue:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+class WorkQueue(Repository):
+    """Wakes work items, dispatches them in batches, and takes back the batches whose leases expire."""
 
     def wake(self, work_items: Iterable[WorkItem | str], lane: Lane, *, cause: str) -> None:
         names = map(str, work_items)
         while step := list(itertools.islice(names, _WAKE_STEP)):
-            self._connection.run("workqueue/wake", {"jobs": step, "lane": lane, "cause": cause})
+            self._connection.run("workqueue/wake", {"items": step, "lane": lane, "cause": cause})
 
     def open_now(self) -> None:
-        """Skip the wait for runs of an earlier Redis. Only for one that is known to have had none."""
-        with self._connection.commands() as client:
-            client.hset(self._connection.keys.meta, "opens_at", 0)
+        """Skip the wait for runs that began before Redis was emptied. Only for a Redis known to be new."""
+        self._connection.command("HSET", self._keys.meta, "opens_at", 0)
 
     def snapshot(self) -> QueueSnapshot:
-        reply = orjson.loads(self._connection.run("workqueue/snapshot", {"lease": RUN_LEASE}))
-        reply["sub_queues"] = [SubQueue(**sub_queue) for sub_queue in reply.pop("lines")]
+        reply = orjson.loads(self._connection.run("workqueue/snapshot", {"lease_seconds": RUN_LEASE}))
+        reply["sub_queues"] = [SubQueue(**sub_queue) for sub_queue in reply["sub_queues"]]
         reply["workers"] = [records.decode(Heartbeat, text) for text in reply["workers"].values()]
         reply["tickets"] = [records.decode(BatchLease, text) for text in reply["tickets"]]
         reply["expired"] = list(reply["expired"])
@@ -90,56 +90,34 @@ class WorkQueue:
         return QueueSnapshot(**reply)
 
     def dispatch(self, requests: Sequence[DispatchRequest], *, turn: int) -> dict[str, list[WorkItem]]:
-        """The jobs of each new ticket; none if another scheduler has acted since the survey's `turn`."""
+        """The new batches by ticket, or none if another scheduler has acted since the snapshot's `turn`."""
         tickets = [str(uuid.uuid4()) for _ in requests]
-        named = [
-            {
-                "ticket": ticket,
-                "controller": o.controller,
-                "lane": o.lane,
-                "cluster": o.cluster,
-                "size": o.size,
-            }
-            for ticket, o in zip(tickets, requests, strict=True)
-        ]
-        batches = (
-            self._connection.run(
-                "workqueue/dispatch", {"offers": named, "turn": turn, "lease": DISPATCH_LEASE}
-            )
-            or ()
-        )
-        return {
-            ticket: list(map(WorkItem.parse, work_items))
-            for ticket, work_items in zip(tickets, batches, strict=False)
-            if work_items
-        }
+        named = [asdict(one) | {"ticket": ticket} for ticket, one in zip(tickets, requests, strict=True)]
+        args = {"requests": named, "turn": turn, "lease_seconds": DISPATCH_LEASE}
+        batches = zip(tickets, self._connection.run("workqueue/dispatch", args) or (), strict=False)
+        return {ticket: list(map(WorkItem.parse, items)) for ticket, items in batches if items}
 
     def expire(self, ticket: str, *, error: str, known_dead: bool = False) -> list[WorkItem]:
-        """Take back a ticket whose lease is over, and return the jobs that it was running."""
+        """Take back a batch whose lease is over, and return the work items that were running."""
         delays = [retry_delay(failures) for failures in range(1, _FAILURES_TO_LONGEST_DELAY)]
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
         return list(map(WorkItem.parse, self._connection.run("workqueue/expire", args)))
 
     def busy_clusters(self) -> set[str]:
-        """Those of which a worker has claimed keys."""
-        return {ticket.cluster for ticket in self.tickets().values() if ticket.worker}
+        """The clusters whose keys are running."""
+        return {lease.cluster for lease in self.tickets().values() if lease.worker}
 
     def tickets(self) -> dict[str, BatchLease]:
-        with self._connection.commands() as client:
-            stored = client.hgetall(self._connection.keys.batch_leases)
-        return {id.decode(): records.decode(BatchLease, text) for id, text in stored.items()}
+        stored = self._connection.hgetall(self._keys.batch_leases)
+        return {ticket: records.decode(BatchLease, text) for ticket, text in stored.items()}
 
     def revisions(self, controller: str) -> list[str]:
-        """Those that a scheduler last saw alive."""
-        with self._connection.commands() as client:
-            text: bytes = client.hget(self._connection.keys.revisions, controller) or b""
-        return text.decode().split()
+        """The controller's revisions that a scheduler last saw alive."""
+        return self._connection.hget(self._keys.revisions, controller).split()
 
     def record_revisions(self, controller: str, revisions: Iterable[str]) -> None:
-        with self._connection.commands() as client:
-            client.hset(self._connection.keys.revisions, controller, " ".join(sorted(revisions)))
+        self._connection.command("HSET", self._keys.revisions, controller, " ".join(sorted(revisions)))
 
     def wait_for_news(self, timeout: float) -> None:
-        """Return when a job is queued or a slot is freed, or after `timeout`."""
-        with self._connection.commands() as client:
-            client.blpop([self._connection.keys.doorbell], timeout=max(timeout, 0.01))  # 0 is for ever
+        """Return when a work item is queued or a slot is freed, or after `timeout`."""
+        self._connection.command("BLPOP", self._keys.doorbell, max(timeout, 0.01))  # 0 would be for ever

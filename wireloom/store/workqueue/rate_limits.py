@@ -9,7 +9,7 @@ import orjson
 from ...model.events import EVENT_BURST, EVENT_INTERVAL
 from ..membership.registry import Member
 from ..reads import Parked
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from ..work_items import WorkItem
 
 _PAUSE_RECHECK = 10.0
@@ -17,16 +17,13 @@ _PAUSE_RECHECK = 10.0
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """Unless it is booked, `wait` says when to ask again."""
+    """A request's place under the rate limit. `wait` is when to send it if booked, or else to ask again."""
 
-    state: Literal["booked", "taken", "held"]
+    state: Literal["booked", "taken", "cooldown"]
     wait: float
 
 
-class RateLimits:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class RateLimits(Repository):
     def take_event(self, cluster: str, subject: str) -> bool:
         args = {"cluster": cluster, "subject": subject, "burst": EVENT_BURST, "interval": EVENT_INTERVAL}
         return bool(self._connection.run("workqueue/take_event", args))
@@ -36,14 +33,14 @@ class RateLimits:
         return Turn(**orjson.loads(self._connection.run("workqueue/take_request", args)))
 
     def begin_cooldown(self, cluster: str, asked: float, backoffs: Sequence[float]) -> float:
-        """For the time `asked` and one of `backoffs`: the next one, if the last hold has only just ended."""
+        """Stop requests for `asked` seconds plus a back-off, the next one if a cooldown has just ended."""
         args = {"cluster": cluster, "asked": asked, "backoffs": backoffs}
         return float(self._connection.run("workqueue/begin_cooldown", args))
 
     def clearance(self, cluster: str, item: WorkItem, ticket: str) -> tuple[Member, float] | None:
-        """A member and what is left of its hold. None if it is not registered, or its breaker has tripped."""
+        """A member and what is left of its cooldown. None if it is unregistered, or its breaker tripped."""
         reply = self._connection.run(
-            "workqueue/clearance", {"cluster": cluster, "job": str(item), "ticket": ticket}
+            "workqueue/clearance", {"cluster": cluster, "item": str(item), "ticket": ticket}
         )
         if reply == b"paused":
             raise Parked(f"cluster {cluster} is paused", after=_PAUSE_RECHECK)

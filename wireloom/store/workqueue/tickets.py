@@ -1,4 +1,4 @@
-"""The queue as workers see it: claim a ticket, then settle each of its jobs."""
+"""The queue as workers see it: claim a ticket, then settle each of its work items."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -12,7 +12,7 @@ from .. import records
 from ..cache.compression import unpack
 from ..membership.registry import Member
 from ..reads import Reader
-from ..redis.connection import Connection
+from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, LastFailure, WorkItem
 from .counts import BUCKETS, Usage
 
@@ -22,7 +22,7 @@ _OWN_CLUSTER = ""
 
 
 class Assignment(NamedTuple):
-    """A job, and what its earlier runs left."""
+    """A work item, and what its earlier runs left."""
 
     item: WorkItem
     reads: frozenset[str]
@@ -33,6 +33,8 @@ class Assignment(NamedTuple):
 
 @dataclass(frozen=True)
 class Claim:
+    """All that a worker needs to start a batch."""
+
     ticket: str
     member: Member | None  # None if the cluster has been removed
     assignments: Sequence[Assignment]
@@ -41,16 +43,18 @@ class Claim:
 
 
 class Outcome(NamedTuple):
+    """How a run ended, and what to keep for the next."""
+
     item: WorkItem
     after: float | None = None  # run again in this many seconds, unless an earlier time is set
     reset_timer: bool = False  # drop that earlier time
     last_failure: LastFailure | None = None
     suspect: bool = False
     abandoned: bool = False  # it may still be running, so changes wait for its back-off
-    orphan: bool = False
-    forget: bool = False
+    orphan: bool = False  # it has no object, and is forgotten after ORPHAN_LIFETIME
+    forget: bool = False  # drop all that is stored of it
     forgiven: Sequence[str] = ()  # causes that are only the echo of the run's own writes
-    unread: Sequence[str] = ()
+    unread: Sequence[str] = ()  # tracked reads of earlier runs that this one did not repeat
     memo: Mapping[str, str] | None = None  # None keeps the stored one
     wrote: Sequence[str] = ()  # the first few objects, in the form of causes
     usage: Usage | None = None
@@ -64,9 +68,8 @@ class BatchNews:
     should_make_way: bool = False  # a change waits for the slot
 
 
-class Tickets:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+class Tickets(Repository):
+    """Claims a batch's lease for a worker, renews it, and records how each work item's run ended."""
 
     def claim(
         self, ticket: str, worker: str, primaries: Mapping[str, str], owned: Sequence[Mapping[str, str]] = ()
@@ -77,12 +80,12 @@ class Tickets:
         """
         args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
         reply = self._connection.run(
-            "workqueue/claim", args | {"lease": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM}
+            "workqueue/claim", args | {"lease_seconds": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM}
         )
         if reply is None:
             return None
         answer = orjson.loads(reply[0])
-        columns = (answer[name] for name in ("jobs", "reads", "memos", "troubles", "suspects"))
+        columns = (answer[name] for name in ("items", "reads", "memos", "last_failures", "suspects"))
         assignments = [
             Assignment(
                 WorkItem.parse(item),
@@ -110,7 +113,7 @@ class Tickets:
         pace: float | None = None,
         rivals: Sequence[str] = (),
     ) -> BatchNews:
-        """Also renews the lease on the ticket's other jobs. Raises Fenced if that has been lost.
+        """Record outcomes, and renew the lease on the batch's other work items. Raises Fenced if it is lost.
 
         `rivals` are the controllers that share the worker's slots.
         """
@@ -121,7 +124,7 @@ class Tickets:
             "unstarted": list(map(str, unstarted)),
             "pace": pace,
             "rivals": rivals,
-            "lease": RUN_LEASE,
+            "lease_seconds": RUN_LEASE,
             "orphan_lifetime": ORPHAN_LIFETIME,
         }
         if not (reply := self._connection.run("workqueue/settle", args)):
@@ -130,23 +133,20 @@ class Tickets:
 
 
 def _encode(outcome: Outcome) -> dict[str, object]:
-    fields: dict[str, object] = {
-        name: value for name, value in zip(outcome._fields, outcome, strict=True) if value
-    }
-    fields["job"] = str(outcome.item)
-    for name in "item", "last_failure", "usage":
-        fields.pop(name, None)
+    fields: dict[str, object] = {name: value for name, value in outcome._asdict().items() if value}
+    fields.pop("usage", None)
+    fields["item"] = str(outcome.item)
     if outcome.after is not None:
         fields["after"] = outcome.after
     if outcome.last_failure:
-        fields["trouble"] = records.encode(outcome.last_failure)
+        fields["last_failure"] = records.encode(outcome.last_failure)
     if outcome.memo is not None:
         fields["memo"] = orjson.dumps(outcome.memo).decode() if outcome.memo else ""
     return fields
 
 
 def _counts_of(outcomes: Sequence[Outcome]) -> list[tuple[str, str, int]]:
-    """What to add, by cluster and field. The outcomes are of one ticket."""
+    """What to add, by cluster and field. The outcomes are of one batch."""
     if not (usages := [one.usage for one in outcomes if one.usage]):
         return []
     results = Counter(

@@ -1,8 +1,8 @@
 -- uses: tracking
--- Remove a share of a cache, without presenting its objects as deleted. Returns the next cursor.
+-- Remove a part of a cache, without presenting its objects as deleted. Returns the next cursor.
 
 local cache, cluster = args.cache, args.cluster
-if not holds(args.lease) then return fenced() end
+if not has_lock(args.lock) then return fenced() end
 call('DEL', keys.state(cache, cluster))  -- first, so that readers park
 
 local entries = keys.entries(cache, cluster)

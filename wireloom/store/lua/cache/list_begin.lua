@@ -1,7 +1,7 @@
 -- uses: cache_writer
 -- Start a list. Until it ends, the cache answers only what both its old and its new shape provide.
 
-if not may_feed() then return fenced() end
+if not is_writer() then return fenced() end
 local before, both = set_of(decode(call('HGET', state_key, 'provides'))), {}
 for _, ability in ipairs(args.provides) do
   if before[ability] then both[#both + 1] = ability end
@@ -12,6 +12,6 @@ call('HSET', provenance_key, call('HGET', state_key, 'kind') .. ' listed', now)
 call('HSET', state_key, 'position', '', 'shape', args.shape, 'provides', cjson.encode(both),
   'namespaced', args.namespaced and 'yes' or 'no', 'names', table.concat(args.names, ' '))
 if args.rebuild then
-  -- The server's history is not the one that filled this cache, so no stored version means anything.
+  -- The server has been restored or replaced since it filled this cache, so stored versions mean nothing.
   call('HSET', state_key, 'status', 'syncing', 'rebuilding', 'yes', 'floor', '', 'written', '')
 end

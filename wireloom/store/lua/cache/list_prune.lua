@@ -1,8 +1,8 @@
 -- uses: entries, cache_writer
--- After a list's last page, remove a share of the entries that it did not show. Returns the next cursor.
+-- After a list's last page, remove some of the entries that it did not show. Returns the next cursor.
 
-if not may_feed() then return fenced() end
-local cache = open_cache(args.cache, args.lease.cluster, 'backlog')
+if not is_writer() then return fenced() end
+local cache = open_cache(args.cache, args.lock.cluster, 'backlog')
 call('HSET', state_key, 'floor', args.version)  -- or a late write could revive what is pruned
 local scan = call('HSCAN', cache.entries, args.cursor, 'COUNT', 2000)
 local found = scan[2]

@@ -1,14 +1,15 @@
 -- uses: cache_writer
 -- Become a cache's only writer, and learn where the last one stopped.
 
-if not holds(args.lease) then return fenced() end
-call('SADD', keys.caches(args.lease.cluster), args.cache)
+if not has_lock(args.lock) then return fenced() end
+call('SADD', keys.caches(args.lock.cluster), args.cache)
 call('HSETNX', state_key, 'status', 'syncing')
 call('HSET', state_key, 'writer', args.writer, 'kind', args.kind)
 if (call('HGET', state_key, 'origin') or '') == '' then call('HSET', state_key, 'origin', args.origin) end
 if args.restarts > 0 then call('HINCRBY', state_key, 'restarts', args.restarts) end
 if args.silent_for then call('HSET', state_key, 'contact', now - args.silent_for) end
 local saved = hash_of(state_key)
+saved.resource_version = saved.position  -- its name in Redis
 for _, field in ipairs({'server', 'replay_from'}) do
   saved[field] = call('HGET', provenance_key, args.cache .. ' ' .. field) or nil
 end

@@ -1,9 +1,9 @@
 -- uses: outside
--- Record what a watcher has seen of objects outside a cache. Values come in threes: name, version, and the UID
--- if the object has been deleted. Events can be behind what a worker has seen, so with `ordered` old ones are skipped.
+-- Record what a watcher has seen of objects outside a cache. Values come in threes: name, version, and the
+-- UID if it was deleted. Events can lag behind what a worker has seen, so `ordered` skips old ones.
 
-local cache, cluster = args.cache, args.lease.cluster
-if not holds(args.lease) then return fenced() end
+local cache, cluster = args.cache, args.lock.cluster
+if not has_lock(args.lock) then return fenced() end
 for i = FIRST_VALUE, #ARGV, 3 do
   local name, version, deleted_uid = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   local known = call('HGET', keys.outside(cache, cluster), name)

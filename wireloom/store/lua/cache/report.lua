@@ -1,7 +1,7 @@
 -- uses: cache_writer
--- Record why a feed fails, or that it no longer does.
+-- Record why a reflector fails, or that it no longer does.
 
-if not may_feed() then return fenced() end
+if not is_writer() then return fenced() end
 call('HSET', state_key, 'error', args.error)
 if args.error == '' then call('HSET', state_key, 'contact', now) end
 if args.absent and call('HGET', state_key, 'status') ~= 'absent' then

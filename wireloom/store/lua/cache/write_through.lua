@@ -3,12 +3,13 @@
 -- Returns the number and the stored body of each change that conflicts with the cache. Those that really
 -- differ come again, with `revised`.
 
-local function is_news(cache, new)
+-- The floor is the newest version that the cache is known to reflect.
+local function above_floor(cache, new)
   local floor = cache.state.floor or ''
   return floor == '' or is_older(floor, new.version)
 end
 
-local function bury(cache, name, old, new, entry)
+local function store_removal(cache, name, old, new, entry)
   if old then
     if old.uid == new.uid and new.gone == 'deleted' then
       if is_older(new.version, old.version) then new.version = old.version end
@@ -16,7 +17,7 @@ local function bury(cache, name, old, new, entry)
     elseif is_older(old.version, new.version) then
       remove(cache, name, old, entry)
     end
-  elseif new.gone == 'deleted' and is_news(cache, new) then
+  elseif new.gone == 'deleted' and above_floor(cache, new) then
     remove(cache, name, old, entry)
   end
 end
@@ -24,15 +25,15 @@ end
 local function union(one, other)
   local all, seen = {}, {}
   for _, list in ipairs({one or NONE, other or NONE}) do
-    for _, item in ipairs(list) do
-      if not seen[item] then all[#all + 1], seen[item] = item, true end
+    for _, element in ipairs(list) do
+      if not seen[element] then all[#all + 1], seen[element] = element, true end
     end
   end
   return all
 end
 
 local function store(cache, name, old, new, entry, body)
-  if not is_news(cache, new) or is_outdated(new, old) or (old and old.version == new.version) then return end
+  if not above_floor(cache, new) or is_outdated(new, old) or (old and old.version == new.version) then return end
   if new.shape ~= cache.state.shape then
     -- This worker runs other operators than the watcher. Lose nothing until the watch rewrites the entry.
     if new.lean then return end
@@ -68,7 +69,7 @@ for i = FIRST_VALUE, #ARGV, 4 do
     if conflict and not args.revised then
       append(conflicts, (i - FIRST_VALUE) / 4, conflict)
     else
-      local change = conflict and revise or new.gone and bury or store
+      local change = conflict and revise or new.gone and store_removal or store
       change(cache, name, old, new, entry, body)
     end
     -- A restore can take back this write and nothing that the watch has seen.

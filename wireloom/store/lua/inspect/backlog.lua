@@ -1,11 +1,11 @@
--- For each line of one controller: its lane, its cluster, its depth and the seconds that its oldest job has waited.
+-- Each sub-queue of one controller: its lane, cluster and depth, and how long its oldest work item has waited.
 
-local lines = {}
+local sub_queues = {}
 for _, lane in ipairs({'fresh', 'backlog'}) do
   for _, cluster in ipairs(call('ZRANGE', keys.turns(args.controller, lane), 0, -1)) do
-    local line = keys.sub_queue(args.controller, lane, cluster)
-    local since = call('ZRANGE', line, 0, 0, 'WITHSCORES')[2]
-    if since then append(lines, {lane, cluster, call('ZCARD', line), tostring(now - since)}) end
+    local sub_queue = keys.sub_queue(args.controller, lane, cluster)
+    local since = call('ZRANGE', sub_queue, 0, 0, 'WITHSCORES')[2]
+    if since then append(sub_queues, {lane, cluster, call('ZCARD', sub_queue), tostring(now - since)}) end
   end
 end
-return lines
+return sub_queues

@@ -1,29 +1,29 @@
--- What every script starts with. ARGV holds the key prefix, the arguments as JSON, and then opaque
+-- What every script starts with. ARGV has the key prefix, the arguments as JSON, and then opaque
 -- values. Object bodies travel only as such values, because cjson would alter them.
 
 local call = redis.call
 local prefix, args, FIRST_VALUE = ARGV[1], cjson.decode(ARGV[2]), 3
 local NONE = {}
 
--- One command for a whole list, which may be empty. A call costs more than most commands do.
+-- Run a command once for a whole list, which may be empty. A call from Lua costs more than most commands do.
 local function call_for(list, command, name)
-  local replies, STEP = {}, 4000  -- `unpack` has a limit. It is even, so pairs stay whole.
+  local replies, STEP = {}, 4000  -- `unpack` has a limit. The step is even, so that pairs stay whole.
   for first = 1, #list, STEP do
     local reply = call(command, name, unpack(list, first, math.min(#list, first + STEP - 1)))
-    for i, item in ipairs(type(reply) == 'table' and reply or NONE) do replies[first + i - 1] = item end
+    for i, element in ipairs(type(reply) == 'table' and reply or NONE) do replies[first + i - 1] = element end
   end
   return replies
 end
 
-local function append(list, item, other)
-  list[#list + 1] = item
+local function append(list, element, other)
+  list[#list + 1] = element
   list[#list + 1] = other
 end
 
 local clock = call('TIME')
 local now = clock[1] + math.floor(clock[2] / 1000) / 1000
 
--- A time to come, as text: a number would be formatted again for each command.
+-- The time that is `seconds` from now, as text, since a number would be formatted again for each command.
 local moments = {}
 local function seconds_on(seconds)
   moments[seconds] = moments[seconds] or string.format('%.3f', now + seconds)
@@ -36,7 +36,7 @@ end
 
 local function set_of(list)
   local set = {}
-  for _, item in ipairs(list or NONE) do set[item] = true end
+  for _, element in ipairs(list or NONE) do set[element] = true end
   return set
 end
 
@@ -46,7 +46,7 @@ local function hash_of(name)
   return hash
 end
 
--- The members of a sorted set that begin with `start`, less that start. No UTF-8 text holds byte 255.
+-- The members of a sorted set that begin with `start`, less that start. No UTF-8 text has byte 255.
 local function endings(name, start)
   local members = call('ZRANGEBYLEX', name, '[' .. start, '(' .. start .. '\255')
   for i, member in ipairs(members) do members[i] = member:sub(#start + 1) end
@@ -61,10 +61,10 @@ local function is_registered(cluster)
   return registered[cluster]
 end
 
-local function holds(lease)
-  return call('HGET', keys.cluster_locks, lease.cluster) == lease.token
+local function has_lock(lock)
+  return call('HGET', keys.cluster_locks, lock.cluster) == lock.token
 end
 
 local function fenced()
-  return redis.error_reply('FENCED the lease has passed on')
+  return redis.error_reply('FENCED the lock or lease has passed on')
 end

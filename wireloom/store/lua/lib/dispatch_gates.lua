@@ -1,4 +1,4 @@
--- What the installation may run. Other keys stay in their lines.
+-- What may be dispatched, given the pauses, the scope and leader election. Other keys stay in their sub-queues.
 
 local known_pauses
 local function pauses()

@@ -1,13 +1,14 @@
 -- uses: tracking, versions
--- Changing a cache. Beside each body is an entry: version, UID, the terms that index it and the jobs
--- that it wakes. An entry with `gone` is a tombstone, which keeps a lagging watch from reviving it.
+-- Changing a cache. Beside each body is an entry: version, UID, the terms that index it, and the work items
+-- that it wakes (`routes`, `held` and `gated`, which api/cache_specs.py describes). An entry with `gone` is a
+-- tombstone, which keeps a lagging watch from reviving a deleted object.
 
 local function open_cache(id, cluster, lane)
   local state = hash_of(keys.state(id, cluster))
   return {
     id = id, cluster = cluster, lane = lane, state = state,
     bodies = keys.bodies(id, cluster), entries = keys.entries(id, cluster), index = keys.index(id),
-    -- A job woken before its cache can answer would only park, so the wake waits for the sync.
+    -- A work item woken before its cache can answer would only park, so the wake waits for the sync.
     deferred = state.status ~= 'synced' and keys.deferred(id, cluster),
     has_readers = call('ZLEXCOUNT', keys.readers, '[' .. id .. '|', '(' .. id .. '|\255') > 0,
   }
@@ -30,9 +31,9 @@ end
 local function wake_readers(cache, name, old, new, notify)
   each_reader(topic_of(cache.id, cache.cluster, 'o', name), notify)
   local before, after = set_of(old.terms), set_of(new.terms)
-  local function notify_if_listed(job, filter)
+  local function notify_if_listed(item, filter)
     filter = cjson.decode(filter)
-    if (old.uid and passes(filter, before)) or (new.uid and passes(filter, after)) then notify(job) end
+    if (old.uid and passes(filter, before)) or (new.uid and passes(filter, after)) then notify(item) end
   end
   local terms = {[''] = true}
   for term in pairs(before) do terms[term] = true end
@@ -47,11 +48,11 @@ end
 local function compare(old, new, also_shared, visit)
   if not (old or new) then return end
   local before = set_of(old)
-  for _, item in ipairs(new or NONE) do
-    if also_shared or not before[item] then visit(item, true) end
-    before[item] = nil
+  for _, element in ipairs(new or NONE) do
+    if also_shared or not before[element] then visit(element, true) end
+    before[element] = nil
   end
-  for item in pairs(before) do visit(item, false) end
+  for element in pairs(before) do visit(element, false) end
 end
 
 -- Update the index and wake whoever the change concerns. Either side is NONE if there is no object.
@@ -65,8 +66,8 @@ local function propagate(cache, name, old, new, revised)
   end)
   local cause = topic_of(cache.id, cache.cluster, name) .. '@' .. (new.version or 'gone:' .. old.uid)
   if revised then cause = cause .. '+' end  -- A run must not take it for the echo of its own write.
-  local function notify(job)
-    if cache.deferred then call('SADD', cache.deferred, job) else wake(job, cache.lane, cause) end
+  local function notify(item)
+    if cache.deferred then call('SADD', cache.deferred, item) else wake(item, cache.lane, cause) end
   end
   compare(old.routes, new.routes, changed, notify)
   compare(old.held, new.held, changed, notify)

@@ -1,27 +1,25 @@
 -- uses: queue
--- Whether the data is still ours to use. It may be of a newer format, or have lost its latest writes in
--- a failover or a restart. Then `behind` lists each cluster until its caches have caught up.
+-- Whether Redis's data can still be trusted. It may be of a newer format, or have lost its latest writes in
+-- a failover or a restart. After such a loss, `behind` lists each cluster until its caches have caught up.
 
-local meta, behind = keys.meta, keys.behind
-
--- Watchers resume from the positions that are stored, and runs start no further write.
-local function revoke_leases()
-  call('DEL', keys.cluster_locks)  -- a full Redis allows this, and then the rest of the script
+-- End every lock and lease, so that watchers resume from the stored resource versions and runs stop writing.
+local function revoke_locks_and_leases()
+  call('DEL', keys.cluster_locks)  -- First, since a full Redis lets a script write once it has deleted.
   for ticket, text in pairs(hash_of(keys.batch_leases)) do
-    local record = cjson.decode(text)
-    for _, job in ipairs(call('LRANGE', keys.batch(ticket), 0, -1)) do
-      if record.worker and is_registered(record.cluster) then call('SADD', keys.suspects, job) end
-      hand_back(job, ticket, record)
+    local lease = cjson.decode(text)
+    for _, item in ipairs(call('LRANGE', keys.batch(ticket), 0, -1)) do
+      if lease.worker and is_registered(lease.cluster) then call('SADD', keys.suspects, item) end
+      hand_back(item, ticket, lease)
     end
-    close_ticket(ticket)
+    end_lease(ticket)
   end
 end
 
 -- The registry may lack a cluster or show old labels, and so may the caches that it is made from. Those are
 -- listed again, and the registry counts as synced only once registration has been through the new lists.
 local function doubt_registry()
-  call('HDEL', meta, 'registry_synced')
-  local home = call('HGET', meta, 'home')
+  call('HDEL', keys.meta, 'registry_synced')
+  local home = call('HGET', keys.meta, 'home')
   for _, cache in ipairs(home and call('SMEMBERS', keys.caches(home)) or NONE) do
     local state = keys.state(cache, home)
     local kind, status = unpack(call('HMGET', state, 'kind', 'status'))
@@ -32,43 +30,43 @@ local function doubt_registry()
 end
 
 local function recover_from_loss()
-  revoke_leases()
+  revoke_locks_and_leases()
   doubt_registry()
-  -- Runs whose tickets were lost may go on for one lease.
-  call('HSET', meta, 'opens_at', now + args.lease, 'lost_at', now, 'doubted', 'yes')
-  call('INCRBY', keys.turn, 1000000)  -- past any survey of the lost history
-  for _, cluster in ipairs(call('HKEYS', keys.clusters)) do call('HSET', behind, cluster, now) end
+  -- Runs whose leases were lost may go on until those would have expired, so dispatch waits that long.
+  call('HSET', keys.meta, 'opens_at', now + args.lease_seconds, 'lost_at', now, 'doubted', 'yes')
+  call('INCRBY', keys.turn, 1000000)  -- so that no scheduler acts on a snapshot from before the loss
+  for _, cluster in ipairs(call('HKEYS', keys.clusters)) do call('HSET', keys.behind, cluster, now) end
 end
 
--- A primary takes a new replication id when it starts or is promoted. Nil if we may not ask.
-local function server_history()
+-- A primary takes a new replication id when it starts or is promoted. Nil if INFO is not allowed.
+local function replication_id()
   local info = redis.pcall('INFO', 'replication')
   return type(info) == 'string' and info:match('master_replid:(%x+)') or nil
 end
 
--- Returns the error to reply with, or else nil and the server's history.
+-- Returns the error to reply with, or else nil and the server's replication id.
 local function verify_data()
   local format = call('GET', args.format_key)
   if format and not (format:find('^%d+$') and tonumber(format) <= args.format) then
-    revoke_leases()
+    revoke_locks_and_leases()
     return redis.error_reply('NEWER ' .. format)
   end
-  local history, stored = server_history(), call('HMGET', meta, 'history', 'lost_at')
-  if history and stored[1] and history ~= stored[1] then
+  local id, stored = replication_id(), call('HMGET', keys.meta, 'history', 'lost_at')
+  if id and stored[1] and id ~= stored[1] then
     recover_from_loss()
-    call('HSET', meta, 'history', history)
-  elseif not history and args.greeted_at and args.greeted_at >= (tonumber(stored[2]) or 0) then
-    recover_from_loss()  -- for all we know, that is why the caller's socket broke
+    call('HSET', keys.meta, 'history', id)
+  elseif not id and args.greeted_at and args.greeted_at >= (tonumber(stored[2]) or 0) then
+    recover_from_loss()  -- With no id to compare, a broken socket may have been a failover.
   end
-  return nil, history
+  return nil, id
 end
 
-local function mark_data(history)
+local function mark_data(id)
   if tonumber(call('GET', args.format_key)) ~= args.format then call('SET', args.format_key, args.format) end
-  if history then call('HSETNX', meta, 'history', history) end
+  if id then call('HSETNX', keys.meta, 'history', id) end
 end
 
-local function is_ailing(cluster)
+local function is_unhealthy(cluster)
   if not (decode(call('HGET', keys.health, cluster)) or NONE).ready then return true end
   for _, cache in ipairs(call('SMEMBERS', keys.caches(cluster))) do
     local state = call('HMGET', keys.state(cache, cluster), 'status', 'error')
@@ -82,21 +80,21 @@ local function is_watched(cluster)
   return token and (tonumber(call('ZSCORE', keys.alive('watcher'), token:match('^(.+)#'))) or 0) > now
 end
 
--- A key may write to any cluster, so all are `doubted` while one is behind. But an ailing cluster may stay
--- so for good, and only its own keys wait for it.
+-- A key may write to any cluster, so all are `doubted` while one is behind. But an unhealthy cluster may stay
+-- behind for good, so only its own keys are doubted on its account.
 local function review_catching_up()
-  if call('EXISTS', behind) == 0 or not call('SET', keys.reviewed, 1, 'NX', 'PX', 1000) then return end
-  call('HDEL', meta, 'doubted')
-  for cluster, since in pairs(hash_of(behind)) do
-    local ailing = is_ailing(cluster)
-    if ailing or not is_watched(cluster) then
+  if call('EXISTS', keys.behind) == 0 or not call('SET', keys.reviewed, 1, 'NX', 'PX', 1000) then return end
+  call('HDEL', keys.meta, 'doubted')
+  for cluster, since in pairs(hash_of(keys.behind)) do
+    local unhealthy = is_unhealthy(cluster)
+    if unhealthy or not is_watched(cluster) then
       since = now
-      call('HSET', behind, cluster, now)
+      call('HSET', keys.behind, cluster, now)
     end
     if not is_registered(cluster) or now - tonumber(since) > args.catch_up then
-      call('HDEL', behind, cluster)
-    elseif not ailing then
-      call('HSET', meta, 'doubted', 'yes')
+      call('HDEL', keys.behind, cluster)
+    elseif not unhealthy then
+      call('HSET', keys.meta, 'doubted', 'yes')
     end
   end
 end

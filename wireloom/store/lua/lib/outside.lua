@@ -1,5 +1,5 @@
 -- uses: tracking, versions
--- Objects that runs have read and that a narrowed cache does not hold. `outside` has the version of each, or
+-- Objects that runs have read and that a narrowed cache does not have. `outside` has the version of each, or
 -- '' for an absent one. Each change of that value wakes the object's readers.
 
 -- Whether anything depends on the record of an object. If not, the record is dropped.
@@ -15,7 +15,7 @@ end
 
 local function wake_outside_readers(cache, cluster, name, version, uid)
   local cause = topic_of(cache .. '~outside', cluster, name) .. '@' .. (version ~= '' and version or 'gone:' .. uid)
-  each_reader(topic_of(cache, cluster, 'o', name), function(job) wake(job, 'fresh', cause) end)
+  each_reader(topic_of(cache, cluster, 'o', name), function(item) wake(item, 'fresh', cause) end)
 end
 
 -- A worker has seen the object. The watch may have passed a later change already, so the watcher must check.

@@ -1,8 +1,8 @@
--- A job is `controller:cluster/namespace/name`. It is idle, waits in one line, or is held by one ticket.
--- There is a line for each controller, lane and cluster, and `turns` orders the lines that have jobs.
+-- A work item is `controller:cluster/namespace/name`. It is idle, waits in one sub-queue, or is dispatched in
+-- one batch. Each controller, lane and cluster has a sub-queue, and `turns` orders those that are not empty.
 
-local function parts_of(job)
-  return job:match('^([^:]+):([^/]+)/')
+local function parts_of(item)
+  return item:match('^([^:]+):([^/]+)/')
 end
 
 local rung = false
@@ -11,60 +11,60 @@ local function ring_scheduler()
   rung = true
 end
 
-local lined_up = {}
-local function enqueue(job, lane, since)
-  local controller, cluster = parts_of(job)
+local has_turn = {}
+local function enqueue(item, lane, since)
+  local controller, cluster = parts_of(item)
   if not is_registered(cluster) then return end
   if lane == 'fresh' then
-    call('ZREM', keys.sub_queue(controller, 'backlog', cluster), job)
-  elseif call('ZSCORE', keys.sub_queue(controller, 'fresh', cluster), job) then
+    call('ZREM', keys.sub_queue(controller, 'backlog', cluster), item)
+  elseif call('ZSCORE', keys.sub_queue(controller, 'fresh', cluster), item) then
     return
   end
-  local line = keys.sub_queue(controller, lane, cluster)
-  call('ZADD', line, 'NX', since or seconds_on(0), job)
-  if not lined_up[line] then
-    lined_up[line] = true
+  local sub_queue = keys.sub_queue(controller, lane, cluster)
+  call('ZADD', sub_queue, 'NX', since or seconds_on(0), item)
+  if not has_turn[sub_queue] then
+    has_turn[sub_queue] = true
     call('SADD', keys.controllers, controller)
     call('ZADD', keys.turns(controller, lane), 'NX', call('GET', keys.turn) or 0, cluster)
     ring_scheduler()
   end
 end
 
--- A held job only notes the cause. When its run ends, any cause that it cannot account for runs it again.
-local function wake(job, lane, cause, is_notable)
-  if call('HEXISTS', keys.dispatched, job) == 1 then
-    call('SADD', keys.causes(job), cause)
-  elseif is_registered(select(2, parts_of(job))) then
-    -- For `why`. A listing or a new revision wakes every job, and is spared the note.
-    if lane == 'fresh' or is_notable then call('HSETNX', keys.woken, job, cause) end
-    enqueue(job, lane)
+-- For a dispatched work item only the cause is noted. It runs again unless the cause was its run's own write.
+local function wake(item, lane, cause, is_notable)
+  if call('HEXISTS', keys.dispatched, item) == 1 then
+    call('SADD', keys.causes(item), cause)
+  elseif is_registered(select(2, parts_of(item))) then
+    -- For `wireloom why`. A list or a new revision wakes every work item, so its cause is not kept.
+    if lane == 'fresh' or is_notable then call('HSETNX', keys.woken, item, cause) end
+    enqueue(item, lane)
   end
 end
 
--- Those of the jobs that have been woken while held, as a set. Usually there are none.
-local function woken_among(jobs)
+-- Those of the work items that have been woken since their dispatch, as a set. Usually there are none.
+local function woken_among(items)
   local names, woken = {}, {}
-  for i, job in ipairs(jobs) do names[i] = keys.causes(job) end
-  if #jobs > 0 and call('EXISTS', unpack(names)) > 0 then
-    for i, job in ipairs(jobs) do woken[job] = call('EXISTS', names[i]) == 1 or nil end
+  for i, item in ipairs(items) do names[i] = keys.causes(item) end
+  if #items > 0 and call('EXISTS', unpack(names)) > 0 then
+    for i, item in ipairs(items) do woken[item] = call('EXISTS', names[i]) == 1 or nil end
   end
   return woken
 end
 
-local function release(job, ticket)
-  call('HDEL', keys.dispatched, job)
-  call('DEL', keys.causes(job))
-  call('LREM', keys.batch(ticket), 1, job)
+local function release(item, ticket)
+  call('HDEL', keys.dispatched, item)
+  call('DEL', keys.causes(item))
+  call('LREM', keys.batch(ticket), 1, item)
 end
 
--- Put a job that did not run back at its old place. A lane that only a later release has counts as backlog.
-local function hand_back(job, ticket, record)
-  local changed = call('EXISTS', keys.causes(job)) == 1
-  release(job, ticket)
-  enqueue(job, (changed or record.lane == 'fresh') and 'fresh' or 'backlog', record.since)
+-- Put a work item that did not run back in its old place. A lane of a later release counts as backlog.
+local function hand_back(item, ticket, lease)
+  local changed = call('EXISTS', keys.causes(item)) == 1
+  release(item, ticket)
+  enqueue(item, (changed or lease.lane == 'fresh') and 'fresh' or 'backlog', lease.since)
 end
 
-local function close_ticket(ticket)
+local function end_lease(ticket)
   call('HDEL', keys.batch_leases, ticket)
   call('ZREM', keys.deadlines, ticket)
   ring_scheduler()

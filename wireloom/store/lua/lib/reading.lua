@@ -3,7 +3,7 @@
 -- A read's reply is its answer as JSON, and then any bodies.
 
 local function may_read()
-  return not args.job or call('HGET', keys.dispatched, args.job) == args.ticket
+  return not args.item or call('HGET', keys.dispatched, args.item) == args.ticket
 end
 
 local function reply(answer, bodies)
@@ -53,8 +53,4 @@ local function readable_state()
   if state.status == 'synced' or state.unwatched then return state end
   track(topic_of(args.cache, args.cluster, 's'))
   return nil, {status = state.status, error = state.error}
-end
-
-local function name_in(state, namespace, name)
-  return (state.namespaced and namespace or '') .. '/' .. name
 end

@@ -1,6 +1,7 @@
 -- uses: tracking, records
+-- Changing the list of clusters.
 
--- Watchers reread the registry when this changes. A counter could repeat itself after Redis is emptied.
+-- Watchers reread the registry when its stamp changes. A counter could repeat itself after Redis is emptied.
 local function touch_registry()
   local before = call('HGET', keys.meta, 'registry') or ''
   call('HSET', keys.meta, 'registry', redis.sha1hex(before .. clock[1] .. clock[2]))

@@ -1,20 +1,23 @@
--- Rate limits. A subject's score in a sorted set is the time when all that it has taken is paid off.
+-- Token buckets, kept as a sorted set in which each subject's score is the time when its bucket is full again.
 
-local function owed(debts, subject)
-  return math.max(0, (tonumber(call('ZSCORE', debts, subject)) or now) - now)
+local COOLDOWN = 'hold'  -- the subject whose refill time is what is left of a cluster's cooldown
+
+local function refill_time(buckets, subject)
+  return math.max(0, (tonumber(call('ZSCORE', buckets, subject)) or now) - now)
 end
 
-local function owe(debts, subject, seconds)
-  call('ZREMRANGEBYSCORE', debts, '-inf', now)
-  call('ZADD', debts, now + seconds, subject)
+local function set_refill_time(buckets, subject, seconds)
+  call('ZREMRANGEBYSCORE', buckets, '-inf', now)
+  call('ZADD', buckets, now + seconds, subject)
   local lifetime = math.ceil(seconds) + 1
-  if call('TTL', debts) < lifetime then call('EXPIRE', debts, lifetime) end
+  if call('TTL', buckets) < lifetime then call('EXPIRE', buckets, lifetime) end
 end
 
--- Add `cost` seconds to a debt, unless that is over `limit`. Returns whether it did, and the earlier debt.
-local function borrow(debts, subject, cost, limit)
-  local debt = owed(debts, subject)
-  local granted = debt <= limit + 0.001
-  if granted then owe(debts, subject, debt + cost) end
-  return granted, debt
+-- Take a token that needs `cost` seconds to come back, unless the bucket needs over `limit` seconds to refill.
+-- Returns whether it took one, and the refill time before that.
+local function take_token(buckets, subject, cost, limit)
+  local wait = refill_time(buckets, subject)
+  local granted = wait <= limit + 0.001
+  if granted then set_refill_time(buckets, subject, wait + cost) end
+  return granted, wait
 end

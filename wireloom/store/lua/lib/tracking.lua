@@ -1,5 +1,5 @@
 -- uses: queue
--- Tracked reads. A read is `topic \0 filter`, and is kept twice: by topic and by job. The topics are
+-- Tracked reads. A read is `topic \0 filter`, and is kept twice: by topic and by work item. The topics are
 --   CACHE|CLUSTER|o|NAME   one object          CACHE|CLUSTER|s   whether the cache can answer
 --   CACHE|CLUSTER|q|TERM   objects by term     cluster|CLUSTER   its registration and reachability
 --   clusters               the list of them    (CLUSTER is * for a read of the whole fleet)
@@ -8,30 +8,30 @@ local function topic_of(...)
   return table.concat({...}, '|')
 end
 
-local function track_for(job, topic, filter)
+local function track_for(item, topic, filter)
   local read = topic .. '\0' .. (filter or '')
-  call('ZADD', keys.readers, 0, read .. '\0' .. job)
-  call('ZADD', keys.reads, 0, job .. '\0' .. read)
+  call('ZADD', keys.readers, 0, read .. '\0' .. item)
+  call('ZADD', keys.reads, 0, item .. '\0' .. read)
   return read
 end
 
 local tracked = {}
 local function track(topic, filter)
-  if args.job then tracked[#tracked + 1] = track_for(args.job, topic, filter) end
+  if args.item then tracked[#tracked + 1] = track_for(args.item, topic, filter) end
 end
 
-local function reads_of(job)
-  return endings(keys.reads, job .. '\0')
+local function reads_of(item)
+  return endings(keys.reads, item .. '\0')
 end
 
-local function untrack(job, reads)
+local function untrack(item, reads)
   for _, read in ipairs(reads) do
-    call('ZREM', keys.readers, read .. '\0' .. job)
-    call('ZREM', keys.reads, job .. '\0' .. read)
+    call('ZREM', keys.readers, read .. '\0' .. item)
+    call('ZREM', keys.reads, item .. '\0' .. read)
   end
 end
 
--- Call `visit(job, filter)` for each reader of a topic.
+-- Call `visit(work item, filter)` for each reader of a topic.
 local function each_reader(topic, visit)
   for _, ending in ipairs(endings(keys.readers, topic .. '\0')) do
     local split = ending:find('\0', 1, true)
@@ -40,19 +40,19 @@ local function each_reader(topic, visit)
 end
 
 local function announce(topic, lane)
-  each_reader(topic, function(job) wake(job, lane, topic, true) end)
+  each_reader(topic, function(item) wake(item, lane, topic, true) end)
 end
 
-local function forget(job)
-  untrack(job, reads_of(job))
-  call('HDEL', keys.memos, job)
-  call('HDEL', keys.last_runs, job)
-  call('HDEL', keys.last_writes, job)
-  call('HDEL', keys.woken, job)
-  call('DEL', keys.trail(job))
-  call('ZREM', keys.hot, job)
-  call('HDEL', keys.last_failures, job)
-  call('SREM', keys.suspects, job)
-  call('ZREM', keys.timers, job)
-  call('ZREM', keys.orphans, job)
+local function forget(item)
+  untrack(item, reads_of(item))
+  call('HDEL', keys.memos, item)
+  call('HDEL', keys.last_runs, item)
+  call('HDEL', keys.last_writes, item)
+  call('HDEL', keys.woken, item)
+  call('DEL', keys.trail(item))
+  call('ZREM', keys.hot, item)
+  call('HDEL', keys.last_failures, item)
+  call('SREM', keys.suspects, item)
+  call('ZREM', keys.timers, item)
+  call('ZREM', keys.orphans, item)
 end

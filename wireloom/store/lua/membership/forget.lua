@@ -1,3 +1,4 @@
 -- uses: tracking
+-- Drop all that is remembered of some work items.
 
-for _, job in ipairs(args.jobs) do forget(job) end
+for _, item in ipairs(args.items) do forget(item) end

@@ -1,8 +1,8 @@
 -- uses: registry, records
--- A watcher's word on its cluster: its health, or that it answers again after a worker found it silent.
+-- Record a cluster's health, or with `answers` reset its circuit breaker.
 
-local cluster = args.lease.cluster
-if not holds(args.lease) then return fenced() end
+local cluster = args.lock.cluster
+if not has_lock(args.lock) then return fenced() end
 if args.health then
   local stored = call('HGET', keys.health, cluster)
   local old = decode(stored) or {ready = false}

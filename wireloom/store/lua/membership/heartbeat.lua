@@ -1,14 +1,14 @@
 -- uses: failover
 -- Say that a process is alive for `lifetime` more seconds, or with none that it has left.
 
-local refusal, history = verify_data()  -- a proxy can keep a socket open across a failover
+local refusal, server_id = verify_data()  -- a proxy can keep a socket open across a failover
 if refusal then return refusal end
 
 local alive = keys.alive(args.role)
 for _, id in ipairs(call('ZRANGEBYSCORE', alive, '-inf', now)) do call('HDEL', keys.processes, id) end
-call('ZREMRANGEBYSCORE', alive, '-inf', now)  -- a full Redis allows this, and then the rest of the script
+call('ZREMRANGEBYSCORE', alive, '-inf', now)  -- A full Redis lets a script write once it has deleted.
 if args.lifetime then
-  mark_data(history)
+  mark_data(server_id)
   review_catching_up()
   call('HSET', keys.processes, args.id, args.about)
   if call('ZADD', alive, now + args.lifetime, args.id) == 1 then ring_scheduler() end

@@ -1,3 +1,3 @@
--- A controller is done with a cluster that is leaving.
+-- Record that a controller is done with a cluster that is leaving.
 
 if is_registered(args.cluster) then call('SADD', keys.cleaned(args.cluster), args.controller) end

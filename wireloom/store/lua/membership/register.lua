@@ -1,7 +1,7 @@
 -- uses: registry
 -- Add or update a member. Returns 0, and does nothing, while an earlier one of that name is being purged.
 
-if not holds(args.lease) then return fenced() end
+if not has_lock(args.lock) then return fenced() end
 if call('SISMEMBER', keys.purging, args.name) == 1 then return 0 end
 local before = call('HGET', keys.clusters, args.name)
 if before == args.record then return 1 end

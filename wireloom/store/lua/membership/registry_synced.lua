@@ -1,6 +1,6 @@
 -- uses: registry
--- Every Secret has been looked at: publish those that gave no member, and let the list be read.
+-- Registration has seen every Secret: store those that gave no member, and let the list of clusters be read.
 
-if not holds(args.lease) then return fenced() end
+if not has_lock(args.lock) then return fenced() end
 call('HSET', keys.meta, 'rejections', args.rejections)
 if call('HSETNX', keys.meta, 'registry_synced', 'yes') == 1 then announce('clusters', 'backlog') end

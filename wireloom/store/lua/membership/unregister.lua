@@ -1,7 +1,7 @@
 -- uses: registry
 -- End a membership at once. Its data is purged afterwards, and `purging` remembers that until it is done.
 
-if not holds(args.lease) then return fenced() end
+if not has_lock(args.lock) then return fenced() end
 local record = call('HGET', keys.clusters, args.name)
 if not record then return end
 call('HDEL', keys.clusters, args.name)

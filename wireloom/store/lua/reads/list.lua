@@ -27,8 +27,8 @@ local function is_listed(cluster, name, chosen)
   return true
 end
 
--- What is kept with the read of one term. The whole filter for each term of a set would grow as its square,
--- so other long sets are left out too, which can only wake the job more often.
+-- The filter that is tracked with one term. Keeping the whole filter for each term of a set would take space
+-- as the square of its size, so other long sets are left out too. That can only cause extra wakes.
 local function filter_for(term, chosen)
   local kept = {}
   for _, clause in ipairs(filter) do

@@ -1,11 +1,11 @@
 -- uses: token_bucket
--- Hold all workers' requests to a cluster that has asked for a pause. Returns the seconds that are left.
+-- Stop all workers' requests to a cluster that has answered 429. Returns the seconds of cooldown that are left.
 
-local debts, holds_in_a_row = keys.request_buckets(args.cluster), keys.cooldowns(args.cluster)
-local held = owed(debts, 'hold')
+local buckets, in_a_row = keys.request_buckets(args.cluster), keys.cooldowns(args.cluster)
+local cooldown = refill_time(buckets, COOLDOWN)
 -- Requests that were under way together are refused together, and count once.
-local count = call('INCRBY', holds_in_a_row, held > 0 and 0 or 1)
-held = math.max(held, args.asked + args.backoffs[math.max(1, math.min(count, #args.backoffs))])
-owe(debts, 'hold', held)
-call('EXPIRE', holds_in_a_row, math.ceil(held) + 1)
-return tostring(held)
+local count = call('INCRBY', in_a_row, cooldown > 0 and 0 or 1)
+cooldown = math.max(cooldown, args.asked + args.backoffs[math.max(1, math.min(count, #args.backoffs))])
+set_refill_time(buckets, COOLDOWN, cooldown)
+call('EXPIRE', in_a_row, math.ceil(cooldown) + 1)
+return tostring(cooldown)

@@ -1,12 +1,13 @@
 -- uses: reading, records
--- Start a ticket's run, once. With each job come its own object and those that it read last time:
--- a later change to any of them wakes the job, so they need no further tracking.
+-- Give a batch's lease to the first worker that asks. With each work item come its own object and those that
+-- it read last time. A later change to any of them wakes the work item, so they need no further tracking.
 
 local stored = call('HGET', keys.batch_leases, args.ticket)
-local record = decode(stored)
-if not record or record.worker then return false end
-call('HSET', keys.batch_leases, args.ticket, rewritten(stored, cjson.encode({worker = args.worker, started = now})))
-call('ZADD', keys.deadlines, now + args.lease, args.ticket)
+local lease = decode(stored)
+if not lease or lease.worker then return false end
+local claimed = rewritten(stored, cjson.encode({worker = args.worker, started = now}))
+call('HSET', keys.batch_leases, args.ticket, claimed)
+call('ZADD', keys.deadlines, now + args.lease_seconds, args.ticket)
 
 local states, wanted = {}, {}
 
@@ -41,45 +42,45 @@ local function fetched()
   return topics, bodies
 end
 
--- Which of a kind's caches would hold an object of that namespace in the ticket's cluster.
+-- Which of a kind's caches would have an object of that namespace in the batch's cluster.
 local function cache_for(caches, namespace)
   local cache = caches[namespace] or caches['']
-  local state = cache and readable(cache, record.cluster)
+  local state = cache and readable(cache, lease.cluster)
   return state and state.namespaced == (namespace ~= '') and cache
 end
 
 -- Redis has lost writes, and the watches may not have brought them back yet: see lib/failover.lua.
 local doubted = call('EXISTS', keys.behind) == 1
-  and (call('HEXISTS', keys.meta, 'doubted') == 1 or call('HEXISTS', keys.behind, record.cluster) == 1)
+  and (call('HEXISTS', keys.meta, 'doubted') == 1 or call('HEXISTS', keys.behind, lease.cluster) == 1)
 
-local jobs, reads_by_job = call('LRANGE', keys.batch(args.ticket), 0, -1), {}
-for job in pairs(woken_among(jobs)) do call('DEL', keys.causes(job)) end
-for i, job in ipairs(jobs) do
-  local name, namespace = job:match('^[^/]+/(([^/]*)/.+)$')
+local items, reads_by_item = call('LRANGE', keys.batch(args.ticket), 0, -1), {}
+for item in pairs(woken_among(items)) do call('DEL', keys.causes(item)) end
+for i, item in ipairs(items) do
+  local name, namespace = item:match('^[^/]+/(([^/]*)/.+)$')
   local primary = cache_for(args.primaries, namespace)
-  if primary then fetch(primary, record.cluster, name) end
-  local reads = reads_of(job)
+  if primary then fetch(primary, lease.cluster, name) end
+  local reads = reads_of(item)
   for _, caches in ipairs(#reads == 0 and args.owned or NONE) do
-    -- With nothing to go by, expect it to look for children of its own name.
+    -- A work item with no earlier reads is likely to look for children of its own name.
     local cache = cache_for(caches, namespace)
-    if cache then reads[#reads + 1] = track_for(job, topic_of(cache, record.cluster, 'o', name)) end
+    if cache then reads[#reads + 1] = track_for(item, topic_of(cache, lease.cluster, 'o', name)) end
   end
   for j = 1, math.min(#reads, args.prefetch) do
     local cache, cluster, object = reads[j]:match('^([^|]+)|([^|]+)|o|(%Z+)')
     if cache then fetch(cache, cluster, object) end
   end
-  reads_by_job[i] = reads
+  reads_by_item[i] = reads
 end
 
 local topics, bodies = fetched()
 return reply({
-  jobs = jobs,
-  reads = reads_by_job,
-  memos = call_for(jobs, 'HMGET', keys.memos),
-  troubles = call_for(jobs, 'HMGET', keys.last_failures),
-  suspects = call_for(jobs, 'SMISMEMBER', keys.suspects),
+  items = items,
+  reads = reads_by_item,
+  memos = call_for(items, 'HMGET', keys.memos),
+  last_failures = call_for(items, 'HMGET', keys.last_failures),
+  suspects = call_for(items, 'SMISMEMBER', keys.suspects),
   doubted = doubted,
   registry_doubted = call('HEXISTS', keys.meta, 'lost_at') == 1 and not registry_is_synced(),
   topics = topics,
-  member = call('HGET', keys.clusters, record.cluster),
+  member = call('HGET', keys.clusters, lease.cluster),
 }, bodies)

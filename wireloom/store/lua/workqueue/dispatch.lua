@@ -1,42 +1,42 @@
 -- uses: queue, dispatch_gates
--- Move jobs from their lines to tickets, unless another scheduler has acted since the survey.
+-- Move work items from sub-queues to new batches, unless another scheduler has acted since the snapshot.
 
 if tonumber(call('GET', keys.turn) or 0) ~= args.turn then return false end
-for _, offer in ipairs(args.offers) do
-  if not may_run(offer.controller) or is_paused(offer.cluster) then return false end
+for _, request in ipairs(args.requests) do
+  if not may_run(request.controller) or is_paused(request.cluster) then return false end
 end
 
-local function take(line, size)
-  local heads, jobs = call('ZRANGE', line, 0, size - 1), {}
+local function take(sub_queue, size)
+  local heads, items = call('ZRANGE', sub_queue, 0, size - 1), {}
   for i, suspect in ipairs(call_for(heads, 'SMISMEMBER', keys.suspects)) do
-    if suspect == 0 or i == 1 then jobs[i] = heads[i] end
-    if suspect == 1 then break end  -- it runs alone
+    if suspect == 0 or i == 1 then items[i] = heads[i] end
+    if suspect == 1 then break end  -- A suspect runs alone, as it may have killed a worker.
   end
-  return jobs, jobs[1] and tonumber(call('ZSCORE', line, jobs[1]))
+  return items, items[1] and tonumber(call('ZSCORE', sub_queue, items[1]))
 end
 
 local batches = {}
-for i, offer in ipairs(args.offers) do
-  local line = keys.sub_queue(offer.controller, offer.lane, offer.cluster)
-  local turns = keys.turns(offer.controller, offer.lane)
-  local jobs, since = take(line, offer.size)
-  batches[i] = jobs
-  if #jobs > 0 then
-    local holds = {}
-    for _, job in ipairs(jobs) do append(holds, job, offer.ticket) end
-    call('ZREMRANGEBYRANK', line, 0, #jobs - 1)
-    call_for(jobs, 'RPUSH', keys.batch(offer.ticket))
-    call_for(holds, 'HSET', keys.dispatched)
-    call('HSET', keys.batch_leases, offer.ticket, cjson.encode({
-      controller = offer.controller, lane = offer.lane, cluster = offer.cluster, since = since,
+for i, request in ipairs(args.requests) do
+  local sub_queue = keys.sub_queue(request.controller, request.lane, request.cluster)
+  local turns = keys.turns(request.controller, request.lane)
+  local items, since = take(sub_queue, request.size)
+  batches[i] = items
+  if #items > 0 then
+    local tickets = {}
+    for _, item in ipairs(items) do append(tickets, item, request.ticket) end
+    call('ZREMRANGEBYRANK', sub_queue, 0, #items - 1)
+    call_for(items, 'RPUSH', keys.batch(request.ticket))
+    call_for(tickets, 'HSET', keys.dispatched)
+    call('HSET', keys.batch_leases, request.ticket, cjson.encode({
+      controller = request.controller, lane = request.lane, cluster = request.cluster, since = since,
     }))
-    call('ZADD', keys.deadlines, now + args.lease, offer.ticket)
+    call('ZADD', keys.deadlines, now + args.lease_seconds, request.ticket)
   end
   local turn = call('INCR', keys.turn)
-  if call('EXISTS', line) == 1 then
-    call('ZADD', turns, turn, offer.cluster)
+  if call('EXISTS', sub_queue) == 1 then
+    call('ZADD', turns, turn, request.cluster)
   else
-    call('ZREM', turns, offer.cluster)
+    call('ZREM', turns, request.cluster)
   end
 end
 return batches

@@ -1,4 +1,4 @@
--- Join the installation's processes, unless those that are here have another scope and we do not insist.
+-- Join the installation's processes, unless they have another scope and the caller does not insist.
 -- Returns this Redis's token, and the scope that is in force.
 
 local meta = keys.meta
@@ -6,7 +6,7 @@ local scope, ends = unpack(call('HMGET', meta, 'scope', 'scope_ends'))
 call('HSETNX', meta, 'token', args.token)
 if scope and scope ~= args.scope then
   if tonumber(ends) > now and not args.insist then return {call('HGET', meta, 'token'), scope} end
-  -- What ran under the old scope may have left work undone. A revision that has gone queues every key.
+  -- The old scope may have left work undone. Schedulers queue every key when a revision goes, so add a false one.
   for controller, known in pairs(hash_of(keys.revisions)) do
     call('HSET', keys.revisions, controller, known .. ' rescoped')
   end

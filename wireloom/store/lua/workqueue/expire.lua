@@ -1,24 +1,25 @@
 -- uses: queue, records
--- Take back a ticket that was never claimed, or whose worker is gone. Returns the jobs that were running.
+-- End a lease that was never claimed, or whose worker is gone. Returns the work items that were running.
 
-local record = decode(call('HGET', keys.batch_leases, args.ticket))
-if not record then return NONE end
+local lease = decode(call('HGET', keys.batch_leases, args.ticket))
+if not lease then return NONE end
 if not args.known_dead and tonumber(call('ZSCORE', keys.deadlines, args.ticket)) > now then return NONE end
 
-local function blame(job)
-  local stored = call('HGET', keys.last_failures, job)
-  local trouble = {state = 'failing', error = args.error, failures = (stored and decode(stored).failures or 0) + 1}
-  call('HSET', keys.last_failures, job, rewritten(stored, cjson.encode(trouble)))
-  call('ZADD', keys.timers, 'LT', now + args.delays[math.min(trouble.failures, #args.delays)], job)
-  release(job, args.ticket)
+local function blame(item)
+  local stored = call('HGET', keys.last_failures, item)
+  local failures = (stored and decode(stored).failures or 0) + 1
+  local last_failure = {state = 'failing', error = args.error, failures = failures}
+  call('HSET', keys.last_failures, item, rewritten(stored, cjson.encode(last_failure)))
+  call('ZADD', keys.timers, 'LT', now + args.delays[math.min(failures, #args.delays)], item)
+  release(item, args.ticket)
 end
 
-local jobs = call('LRANGE', keys.batch(args.ticket), 0, -1)
-local was_running = record.worker and is_registered(record.cluster)
-for _, job in ipairs(jobs) do
+local items = call('LRANGE', keys.batch(args.ticket), 0, -1)
+local was_running = lease.worker and is_registered(lease.cluster)
+for _, item in ipairs(items) do
   -- Any of them may have killed the worker, or written something that the cache has not seen.
-  if was_running then call('SADD', keys.suspects, job) end
-  if was_running and #jobs == 1 then blame(job) else hand_back(job, args.ticket, record) end
+  if was_running then call('SADD', keys.suspects, item) end
+  if was_running and #items == 1 then blame(item) else hand_back(item, args.ticket, lease) end
 end
-close_ticket(args.ticket)
-return was_running and jobs or NONE
+end_lease(args.ticket)
+return was_running and items or NONE

@@ -1,5 +1,5 @@
 -- uses: tracking, dispatch_gates
--- Queue the jobs whose time has come, then report all that the scheduler decides on.
+-- Queue the work items whose time has come, then report all that the scheduler decides on.
 
 local STEP = 1000
 
@@ -9,9 +9,9 @@ local function take_due(name)
   return due
 end
 
-for _, job in ipairs(take_due(keys.timers)) do wake(job, 'backlog', 'timer', true) end
-for _, job in ipairs(take_due(keys.orphans)) do
-  if call('HEXISTS', keys.dispatched, job) == 0 then forget(job) end
+for _, item in ipairs(take_due(keys.timers)) do wake(item, 'backlog', 'timer', true) end
+for _, item in ipairs(take_due(keys.orphans)) do
+  if call('HEXISTS', keys.dispatched, item) == 0 then forget(item) end
 end
 
 for _, cluster in ipairs(take_due(keys.departed)) do
@@ -19,8 +19,8 @@ for _, cluster in ipairs(take_due(keys.departed)) do
   announce('clusters', 'fresh')
 end
 
--- Runs that began before Redis was emptied may go on for one lease, and nothing here knows of them.
-call('HSETNX', keys.meta, 'opens_at', now + args.lease)
+-- Runs that began before Redis was emptied may go on for one lease, so dispatch waits that long.
+call('HSETNX', keys.meta, 'opens_at', now + args.lease_seconds)
 
 local workers, slots, served = {}, 0, {}
 for _, id in ipairs(call('ZRANGEBYSCORE', keys.alive('worker'), now, '+inf')) do
@@ -30,9 +30,10 @@ for _, id in ipairs(call('ZRANGEBYSCORE', keys.alive('worker'), now, '+inf')) do
   for controller in pairs(worker.controllers) do served[controller] = may_run(controller) or nil end
 end
 
-local lines, paused, left_out = {}, set_of(call('SMEMBERS', keys.paused)), left_out_clusters()
+local sub_queues, paused, left_out = {}, set_of(call('SMEMBERS', keys.paused)), left_out_clusters()
 for _, cluster in ipairs(left_out) do paused[cluster] = true end
-local reach = 2 * slots + call('SCARD', keys.paused) + #left_out  -- enough to fill every slot, past capped lines
+-- Report enough sub-queues to fill every slot, even if some are paused or at their limit.
+local reach = 2 * slots + call('SCARD', keys.paused) + #left_out
 for controller in pairs(served) do
   for _, lane in ipairs({'fresh', 'backlog'}) do
     local turns = keys.turns(controller, lane)
@@ -42,10 +43,10 @@ for controller in pairs(served) do
       local depth = call('ZCARD', keys.sub_queue(controller, lane, cluster))
       if depth == 0 then
         call('ZREM', turns, cluster)
-        call('LPUSH', keys.doorbell, 1)  -- lines beyond it may now be in reach
+        call('LPUSH', keys.doorbell, 1)  -- Sub-queues behind the empty one may now be in reach.
         call('LTRIM', keys.doorbell, 0, 0)
       elseif not paused[cluster] then
-        lines[#lines + 1] = {
+        sub_queues[#sub_queues + 1] = {
           controller = controller, lane = lane, cluster = cluster, depth = depth, turn = tonumber(heads[i + 1]),
         }
       end
@@ -58,7 +59,7 @@ return cjson.encode({
   opens_at = tonumber(call('HGET', keys.meta, 'opens_at')),
   turn = tonumber(call('GET', keys.turn) or 0),
   cluster_count = call('HLEN', keys.clusters) - #left_out,
-  lines = lines,
+  sub_queues = sub_queues,
   workers = workers,
   tickets = call('HVALS', keys.batch_leases),
   expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now),

@@ -1,3 +1,4 @@
 -- uses: queue
+-- Wake each of some work items.
 
-for _, job in ipairs(args.jobs) do wake(job, args.lane, args.cause) end
+for _, item in ipairs(args.items) do wake(item, args.lane, args.cause) end
