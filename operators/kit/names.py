@@ -1,6 +1,7 @@
 """The names and labels that Kubernetes accepts, and making a name of any text."""
 
 import hashlib
+import json
 import re
 
 _PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -16,6 +17,11 @@ LABEL_VALUE_PATTERN = f"^({_WORD})?$"
 
 def digest(text: str, length: int = _HASH_LENGTH) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]
+
+
+def json_digest(value: object) -> str:
+    """It is stored in objects, so another result would replace every lab's nodes and every pool's spares."""
+    return digest(json.dumps(value, sort_keys=True), 16)
 
 
 def is_valid(name: str, *, longest: int = 63, dots: bool = False) -> bool:

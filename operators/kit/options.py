@@ -69,6 +69,11 @@ def listen_address(text: str) -> tuple[str, int]:
         raise typer.BadParameter(str(error), param_hint="--listen") from None
 
 
+def secret_file_option(variable: str, help: str) -> Any:
+    """A flag that names the file for `secret_from`."""
+    return typer.Option(envvar=f"{variable}_FILE", metavar="FILE", help=f"{help} Or set {variable}.")
+
+
 def secret_from(file: Path | None, variable: str, *, flag: str) -> str:
     """A secret from a file or a variable. No flag takes it, since anyone can read a command line."""
     try:

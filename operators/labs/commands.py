@@ -23,6 +23,7 @@ from ..kit.options import (
     listen_option,
     namespace_name,
     namespace_option,
+    secret_file_option,
     secret_from,
 )
 from ..kit.unreadable import Unreadable, list_all, list_partitioned
@@ -32,9 +33,10 @@ from .client.options import FileArgument, Name, Namespace, Timeout, Topo
 from .render import names
 from .render.names import DEFAULT_NAMESPACE
 from .render.renderer import Renderer
-from .resources import API_VERSION, Lab, LabSpec, Placement
+from .resources import API_VERSION, Lab, LabSpec, LabStatus, Placement
 
 _ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
+_NODE_COLUMNS = ("name", "kind", "image", "state", "cluster", "host", "pod", "address", "detail")
 
 commands = command_group("Run containerlab topologies across the fleet.")
 
@@ -102,28 +104,20 @@ def list_labs(format: Format = "table", kubeconfig: Kubeconfig = None, context: 
     if format == "json":
         output.print_json(rows)
         return
-    headings = ["namespace", "name", "ready", "nodes", "links", "clusters", "detail"]
-    output.print_table(headings, [list(row.values()) for row in rows])
+    detailed = (row | {"detail": row["message"]} for row in rows)
+    output.print_columns(detailed, "namespace", "name", "ready", "nodes", "links", "clusters", "detail")
 
 
 def _summary(lab: Lab | Unreadable) -> dict[str, object]:
-    identity = {"namespace": lab.metadata.namespace, "name": lab.metadata.name}
-    if isinstance(lab, Unreadable):
-        return {
-            **identity,
-            "ready": False,
-            "nodes": None,
-            "links": None,
-            "clusters": [],
-            "message": lab.problem,
-        }
+    status = lab.status if isinstance(lab, Lab) else LabStatus()
     return {
-        **identity,
-        "ready": bool(lab.readiness.status),
-        "nodes": lab.status.ready_nodes,
-        "links": lab.status.wired_links,
-        "clusters": lab.status.clusters,
-        "message": lab.readiness.message,
+        "namespace": lab.metadata.namespace,
+        "name": lab.metadata.name,
+        "ready": isinstance(lab, Lab) and bool(lab.readiness.status),
+        "nodes": status.ready_nodes,
+        "links": status.wired_links,
+        "clusters": status.clusters,
+        "message": lab.readiness.message if isinstance(lab, Lab) else lab.problem,
     }
 
 
@@ -173,7 +167,9 @@ def run_in_nodes(
     lines = list(map(_words, cmd))
     with FleetClient(kubeconfig, context=context) as fleet, ThreadPoolExecutor(8) as pool:
         lab = deploying.get(fleet, namespace, name)
-        if not (chosen := nodes.selected(lab, wanted)):
+        labels = nodes.labels_of(lab) if wanted else {}
+        chosen = [node for node in lab.status.nodes if wanted.items() <= labels.get(node.name, {}).items()]
+        if not chosen:
             raise WireloomError(f"lab {name} has no node{' with those labels' if wanted else ' yet'}")
         by_node = pool.map(
             lambda node: [nodes.run(fleet, lab, node, one, timeout=timeout) for one in lines], chosen
@@ -253,12 +249,7 @@ def run_gateway(
     listen: Annotated[str, listen_option("WIRELOOM_LAB_GATEWAY_LISTEN")] = "127.0.0.1:2222",
     namespace: PoolNamespace = POOLS,
     admin_password_file: Annotated[
-        Path | None,
-        typer.Option(
-            envvar=f"{_ADMIN_VARIABLE}_FILE",
-            metavar="FILE",
-            help=f"For ncadmin_ users. Or set {_ADMIN_VARIABLE}.",
-        ),
+        Path | None, secret_file_option(_ADMIN_VARIABLE, "For ncadmin_ users.")
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,
@@ -299,23 +290,11 @@ def print_rbac(
 
 
 def _print_nodes(lab: Lab) -> None:
-    rows = [
-        [
-            node.name,
-            node.kind,
-            node.image,
-            node.state,
-            node.cluster,
-            node.host,
-            f"{lab.status.namespace}/{node.pod}",
-            node.address,
-            node.message,
-        ]
+    rows = (
+        node.model_dump() | {"pod": f"{lab.status.namespace}/{node.pod}", "detail": node.message}
         for node in lab.status.nodes
-    ]
-    output.print_table(
-        ["name", "kind", "image", "state", "cluster", "host", "pod", "address", "detail"], rows
     )
+    output.print_columns(rows, *_NODE_COLUMNS)
 
 
 def _words(line: str) -> list[str]:

@@ -103,10 +103,6 @@ class LinkStatus(Model):
     wired: bool
     message: str | None = None
 
-    @property
-    def nodes(self) -> list[str]:
-        return [end.rpartition(":")[0] for end in self.endpoints]
-
 
 class LabStatus(Model):
     conditions: list[Condition] = Field(default_factory=list)

@@ -7,7 +7,7 @@ from wireloom import App, Write
 from ..apis.netcon.heartbeat import Lease
 from ..apis.netcon.kinds import Problem, ProblemEnvironment, Worker
 from .controllers import environment, pool, worker
-from .resources import CONFIG_MAP, LAB
+from .revisions import CONFIG_MAP, LAB
 from .settings import Settings
 
 

@@ -18,6 +18,7 @@ from ..kit.options import (
     listen_address,
     listen_option,
     namespace_option,
+    secret_file_option,
     secret_from,
 )
 from . import gauges, http_server, install
@@ -36,12 +37,7 @@ def run_gateway(
     listen: Annotated[str, listen_option("WIRELOOM_PROBLEMS_GATEWAY_LISTEN")] = "127.0.0.1:8082",
     namespace: Namespace = DEFAULT_NAMESPACE,
     token_file: Annotated[
-        Path | None,
-        typer.Option(
-            envvar="WIRELOOM_PROBLEMS_TOKEN_FILE",
-            metavar="FILE",
-            help=f"Holds the bearer token that callers must send. Or set {_TOKEN_VARIABLE}.",
-        ),
+        Path | None, secret_file_option(_TOKEN_VARIABLE, "Holds the bearer token that callers must send.")
     ] = None,
     no_auth: Annotated[
         bool,

@@ -2,7 +2,7 @@
 
 from ..apis.netcon.kinds import API_VERSION
 from ..kit.manifests import RECORD_EVENTS, Manifest, account, allow
-from .resources import LAB
+from .revisions import LAB
 
 _GROUP = API_VERSION.partition("/")[0]
 
@@ -13,7 +13,7 @@ def for_gateway(namespace: str) -> list[Manifest]:
         allow(_GROUP, ["get", "list", "delete"], "problemenvironments"),
         allow(_GROUP, ["patch"], "problemenvironments/status"),
         allow("", ["get"], "configmaps"),
-        allow(LAB.api_version.partition("/")[0], ["get"], "labs"),
+        allow(LAB.group, ["get"], "labs"),
         RECORD_EVENTS,
     ]
     everywhere = [allow(_GROUP, ["get"], "workers")]

@@ -3,11 +3,13 @@
 That project's worker agent drops fields that it does not know, so add none to an environment or a Worker.
 """
 
+import base64
 from typing import Annotated
 
 from pydantic import Field
 
 from wireloom import Column, Condition, Metadata, Model, Resource
+from wireloom.model.objects import Object
 
 from ...kit.conditions import condition_column
 from ...kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
@@ -62,6 +64,12 @@ class ConfigMapKey(Model):
 class File(Model):
     config_map_ref: ConfigMapKey
     """A ConfigMap in the lab's namespace, and the key that holds the file."""
+
+    def content_in(self, config_map: Object) -> bytes | None:
+        if (key := self.config_map_ref.key) in config_map.get("data", {}):
+            return str(config_map["data"][key]).encode()
+        encoded = config_map.get("binaryData", {}).get(key)
+        return None if encoded is None else base64.b64decode(encoded)
 
 
 class EnvironmentSpec(Model):

@@ -10,7 +10,7 @@ import webencodings
 
 from wireloom import WireloomError
 
-from ..resources import File, LabSpec
+from ..resources import File
 from ..topology import documents, variables
 from ..topology.findings import BadTopology
 from ..topology.model import Topology
@@ -74,11 +74,8 @@ class LocalSources:
         """A variable that changes nothing, as in a comment, may be a secret, so the Lab does not get it."""
         for idle in list(self.variables):
             others = {other: value for other, value in self.variables.items() if other != idle}
-            embedded = EmbeddedSources(
-                LabSpec(topology="", files=list(self.taken.values()), variables=others)
-            )
             with suppress(BadTopology):
-                if read(self.text, embedded, name=name) == topology:
+                if read(self.text, EmbeddedSources(self.taken.values(), others), name=name) == topology:
                     self.variables = others
 
     def _load(self) -> str:

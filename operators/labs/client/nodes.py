@@ -1,7 +1,6 @@
 """Reaching the nodes of a running lab."""
 
 import subprocess
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wireloom import Client, FleetClient, WireloomError
@@ -39,11 +38,6 @@ def labels_of(lab: Lab) -> dict[str, dict[str, str]]:
         | {"containerlab": lab.metadata.name, "clab-node-name": name, "clab-node-kind": node.settings.kind}
         for name, node in nodes.items()
     }
-
-
-def selected(lab: Lab, wanted: Mapping[str, str]) -> list[NodeStatus]:
-    labels = labels_of(lab) if wanted else {}
-    return [node for node in lab.status.nodes if wanted.items() <= labels.get(node.name, {}).items()]
 
 
 def locate(fleet: FleetClient, lab: Lab, node: NodeStatus) -> Target:

@@ -1,5 +1,7 @@
 """What the commands share: their options, and finding the file or the lab that those name."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +14,7 @@ from ...kit.options import namespace_option
 from ..render import names
 from ..topology.findings import BadTopology
 from ..topology.model import Topology
-from . import local_sources
+from .local_sources import LocalSources, find
 
 FileArgument = Annotated[
     Path | None, typer.Argument(metavar="[FILE]", help="A topology. Default: this folder's only *.clab.yml.")
@@ -25,17 +27,11 @@ Namespace = Annotated[str, namespace_option("WIRELOOM_LAB_NAMESPACE", "Of the La
 Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", help="How long to wait.")]
 
 
-def read(file: Path | None, topo: Path | None, name: str) -> tuple[local_sources.LocalSources, Topology]:
+def read(file: Path | None, topo: Path | None, name: str) -> tuple[LocalSources, Topology]:
     """Reads the topology file, and prints every warning and error under the file's name."""
-    sources = _sources(file, topo)
-    try:
+    with _sources(file, topo) as sources:
         topology = sources.read(name=name)
-    except BadTopology as bad:
-        for warning in bad.warnings:
-            output.note(f"Warning: {sources.path}: {warning}")
-        raise _refusal(sources, bad) from None
-    for warning in topology.warnings:
-        output.note(f"Warning: {sources.path}: {warning}")
+    _warn(sources, topology.warnings)
     return sources, topology
 
 
@@ -43,11 +39,8 @@ def lab_name(file: Path | None, topo: Path | None, name: str) -> str:
     """Only `name:` is read from the file, so that a lab can be destroyed after the rest has gone wrong."""
     if name:
         return names.lab(name)
-    sources = _sources(file, topo)
-    try:
+    with _sources(file, topo) as sources:
         return names.lab(sources.name())
-    except BadTopology as bad:
-        raise _refusal(sources, bad) from None
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
@@ -57,11 +50,18 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
     return {name: value for name, _, value in parts}
 
 
-def _sources(file: Path | None, topo: Path | None) -> local_sources.LocalSources:
+@contextmanager
+def _sources(file: Path | None, topo: Path | None) -> Iterator[LocalSources]:
     if file and topo:
         raise typer.BadParameter("a FILE is given too: choose one", param_hint="--topo")
-    return local_sources.LocalSources(local_sources.find(file or topo))
+    sources = LocalSources(find(file or topo))
+    try:
+        yield sources
+    except BadTopology as bad:
+        _warn(sources, bad.warnings)
+        raise WireloomError("\n".join(f"{sources.path}: {printable(one)}" for one in bad.errors)) from None
 
 
-def _refusal(sources: local_sources.LocalSources, bad: BadTopology) -> WireloomError:
-    return WireloomError("\n".join(f"{sources.path}: {printable(error)}" for error in bad.errors))
+def _warn(sources: LocalSources, warnings: list[str]) -> None:
+    for warning in warnings:
+        output.note(f"Warning: {sources.path}: {warning}")

@@ -4,7 +4,6 @@
 finalizer.
 """
 
-import base64
 import time
 
 from wireloom import AlreadyExists, Condition, Context, Key, Metadata, Requeue
@@ -13,7 +12,6 @@ from wireloom.model.ownership import is_owned_by
 from ...apis.netcon import kinds as pools
 from ...apis.netcon.kinds import DEPLOYED, SCHEDULED, EnvironmentStatus, ProblemEnvironment, Worker
 from ...kit.conditions import is_true
-from ...kit.manifests import manifest
 from ...kit.objects import untyped
 from ..decisions import environment_status
 from ..resources import CLUSTER_LABEL, CONFIG_MAP, READY, File, Lab, LabSpec, Placement
@@ -48,12 +46,7 @@ def reconcile(ctx: Context, key: Key) -> None:
     except (_MissingFile, AlreadyExists) as cause:
         _report(ctx, environment, None, environment_status.failed(str(cause)))
     else:
-        _report(
-            ctx,
-            environment,
-            lab,
-            environment_status.deployment(lab, was_deployed=is_true(environment, DEPLOYED)),
-        )
+        _report(ctx, environment, lab, environment_status.deployment(environment, lab))
 
 
 def clean(ctx: Context, key: Key) -> Requeue | None:
@@ -87,23 +80,19 @@ def _file(ctx: Context, file: pools.File) -> File:
     # Read live: the pool would take a lab made from a stale copy for one of its current revision.
     if (config_map := ctx.get(CONFIG_MAP, name, live=True)) is None:
         raise _MissingFile(f"ConfigMap {name} does not exist")
-    if key in config_map.get("data", {}):
-        return File(path=f"config/{key}", text=config_map["data"][key])
-    if key in config_map.get("binaryData", {}):
-        return File.of(f"config/{key}", base64.b64decode(config_map["binaryData"][key]))
-    raise _MissingFile(f"ConfigMap {name} has no key {key}")
+    if (content := file.content_in(config_map)) is None:
+        raise _MissingFile(f"ConfigMap {name} has no key {key}")
+    return File.of(f"config/{key}", content)
 
 
 def _report(ctx: Context, environment: ProblemEnvironment, lab: Lab | None, deployed: Condition) -> None:
     before = Condition.of(environment, DEPLOYED)
-    is_news = (before.reason, before.message) != (deployed.reason, deployed.message)
-    if is_news and deployed.reason != "NotDeployed":
-        name, data = environment_status.deploy_log(environment, lab, deployed, now=time.time())
-        ctx.apply(
-            manifest("v1", "ConfigMap", name, environment.metadata.namespace, data=data), owner=environment
-        )
+    has_changed = (before.reason, before.message) != (deployed.reason, deployed.message)
+    is_news = has_changed and deployed.reason != "NotDeployed"
+    if is_news:
+        ctx.apply(environment_status.deploy_log(environment, lab, deployed, time.time()), owner=environment)
     containers = environment_status.containers(lab) if lab else []
     fields = EnvironmentStatus(containers=containers) if containers else {"containers": None}
     ctx.patch_status(environment, fields, conditions=[deployed])
-    if is_news and deployed.reason != "NotDeployed":
+    if is_news:
         ctx.event(environment, deployed.reason, deployed.message, warning=not deployed.status)

@@ -1,6 +1,6 @@
 """From a Lab to its nodes and links, and from those to its status."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from wireloom import ClusterGone, Condition, Context, Key, Requeue, WireloomError
@@ -34,17 +34,12 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
         ctx.event(lab, "Failed", _NO_LINKS, warning=True)
         return None
     try:
-        topology = read_lab(lab)
-        node_sets = _node_sets(ctx, lab, lab.status.clusters)
-        placed, unplaced_reason = Placer(settings, ctx, lab, node_sets).place(topology)
+        sync = _LabSync(settings, ctx, lab)
     except BadTopology as bad:  # The running nodes are left as they are.
         _report_unready(ctx, lab, "Invalid", str(bad), LabStatus(warnings=bad.warnings))
         ctx.event(lab, "Invalid", str(bad), warning=True)
         return None
-    node_sets |= _node_sets(ctx, lab, set(placed.values()) - node_sets.keys())
-    of_a_pool = any(owner["kind"] == "ProblemEnvironment" for owner in lab.metadata.owner_references)
-    renderer = Renderer(topology, key.namespace, key.name, isolated=of_a_pool)
-    return _LabSync(ctx, lab, renderer, node_sets, placed, unplaced_reason).run()
+    return sync.run()
 
 
 def clean(ctx: Context, key: Key) -> Requeue | None:
@@ -65,25 +60,23 @@ def clean(ctx: Context, key: Key) -> Requeue | None:
 
 
 class _LabSync:
-    """One run for a Lab whose nodes are placed: it converges the nodes and Links, and writes the status."""
+    """One run for a Lab: it places the nodes, converges them and the Links, and writes the status."""
 
-    def __init__(
-        self,
-        ctx: Context,
-        lab: Lab,
-        renderer: Renderer,
-        node_sets: dict[str, NodeSet],
-        placed: Mapping[str, str],
-        unplaced_reason: str,
-    ) -> None:
-        self._ctx, self._lab, self._renderer = ctx, lab, renderer
-        self._node_sets, self._placed, self._unplaced_reason = node_sets, placed, unplaced_reason
-        self._nodes = renderer.topology.nodes
-        self._desired = {name: renderer.objects_of(self._nodes[name]) for name in placed}
+    def __init__(self, settings: Settings, ctx: Context, lab: Lab) -> None:
+        """Reads and decides, and writes nothing. Raises BadTopology."""
+        topology = read_lab(lab)
+        self._ctx, self._lab, self._nodes = ctx, lab, topology.nodes
+        self._node_sets = _node_sets(ctx, lab, lab.status.clusters)
+        self._placed, self._unplaced_reason = Placer(settings, ctx, lab, self._node_sets).place(topology)
+        self._node_sets |= _node_sets(ctx, lab, set(self._placed.values()) - self._node_sets.keys())
+        of_a_pool = any(owner["kind"] == "ProblemEnvironment" for owner in lab.metadata.owner_references)
+        self._renderer = Renderer(topology, lab.metadata.namespace, lab.metadata.name, isolated=of_a_pool)
+        self._desired = {name: self._renderer.objects_of(self._nodes[name]) for name in self._placed}
         # Only an edit replaces a node, and not a release that reads the same spec differently.
-        for name in _up_to_date(lab).keys() & placed.keys():
-            self._desired[name] = node_sets[placed[name]].as_it_runs(self._nodes[name], self._desired[name])
-        self._link_set = LinkSet(ctx, renderer.namespace, _as_owner(lab))
+        for name in _up_to_date(lab).keys() & self._placed.keys():
+            node_set = self._node_sets[self._placed[name]]
+            self._desired[name] = node_set.as_it_runs(self._nodes[name], self._desired[name])
+        self._link_set = LinkSet(ctx, self._renderer.namespace, _as_owner(lab))
 
     def run(self) -> Requeue | None:
         recorded = {node.name: node.cluster for node in self._lab.status.nodes}

@@ -7,7 +7,7 @@ from wireloom.model.objects import Object
 from wireloom.model.ownership import is_owned_by
 
 from ..decisions import status
-from ..render.renderer import Renderer, digest_of
+from ..render.renderer import Renderer, is_made_from
 from ..resources import LAB_LABEL, LINK, LinkStatus
 
 
@@ -52,7 +52,7 @@ class LinkSet:
         """The upstream CRD of Links has no `mtu` and no `mac`, and a link is wired without them."""
         if not (link := self._links.get(manifest["metadata"]["name"])):
             return self._ctx.create(manifest, owner=self._owner, allow_loss=True)
-        if digest_of(link) == digest_of(manifest):
+        if is_made_from(link, manifest):
             return link
         metadata = {"annotations": manifest["metadata"]["annotations"]}
         spec = {"mtu": None} | manifest["spec"]

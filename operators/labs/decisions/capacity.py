@@ -26,25 +26,18 @@ class Capacity:
             elif host in self.free:
                 self.free[host] -= _requests(pod)
 
-    def fits(self, need: Amount) -> bool:
-        return any(free.times(need) for free in self.free.values())
-
     def count_fitting(self, need: Amount) -> int:
         return sum(free.times(need) for free in self.free.values())
 
     def take(self, need: Amount) -> None:
         """Deducts `need` from the emptiest host, which is where a scheduler usually puts a Pod."""
-        if self.fits(need):
+        if self.count_fitting(need):
             self.free[max(self.free, key=lambda host: self.free[host].times(need))] -= need
 
     def used_percent(self) -> tuple[float, float]:
         """The requested share of the CPU, and of the memory."""
         whole, free = self._whole, sum(self.free.values(), _NOTHING)
-        cpu, memory = (
-            100 - 100 * left / (all_ or 1)
-            for left, all_ in ((free.cpu, whole.cpu), (free.memory, whole.memory))
-        )
-        return cpu, memory
+        return 100 - 100 * free.cpu / (whole.cpu or 1), 100 - 100 * free.memory / (whole.memory or 1)
 
 
 def _takes_pods(host: Object) -> bool:

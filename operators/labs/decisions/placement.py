@@ -33,7 +33,7 @@ def place(
     def put(name: str) -> None:
         need = pods.needs(topology.nodes[name])
         near = Counter(placed[other] for other in neighbours[name] if other in placed)
-        roomy = [cluster for cluster in allowed[name] if capacity_of(cluster).fits(need)]
+        roomy = [cluster for cluster in allowed[name] if capacity_of(cluster).count_fitting(need)]
         if not roomy:
             wanted = f"{need.cpu:g} CPU and {need.memory / (1 << 20):,.0f} MiB"
             raise Unplaceable(

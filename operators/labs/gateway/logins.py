@@ -53,10 +53,6 @@ class ByExec:
 class BySrCli:
     """SR Linux's command line, by exec."""
 
-    def command(self, line: str | None) -> list[str]:
-        """After `--`, a command from the ssh line cannot be taken for one of sr_cli's options."""
-        return sr_cli.command(*(["--", line] if line else []), terminal=True)
-
 
 @dataclass(frozen=True)
 class BySsh:

@@ -11,6 +11,7 @@ import asyncssh
 
 from wireloom import WireloomError
 
+from ...apis.srlinux import sr_cli
 from ..client.nodes import Target
 from .logins import AccessMethod, ByExec, BySrCli, BySsh
 
@@ -63,7 +64,8 @@ async def join(session: Session, target: Target, method: AccessMethod) -> int:
 
 def _program(method: ByExec | BySrCli, line: str | None) -> list[str]:
     if isinstance(method, BySrCli):
-        return method.command(line)
+        # After `--`, a command from the ssh line cannot be taken for one of sr_cli's options.
+        return sr_cli.command(*(["--", line] if line else []), terminal=True)
     if method.command and line is not None:  # A command would bypass the label's choice of program.
         raise WireloomError("this node takes no command: log in without one")
     return method.command or (["sh"] if line is None else ["sh", "-c", line])

@@ -1,6 +1,5 @@
 """All the objects of a lab, wherever its nodes go."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from ...apis.srlinux.kinds import LIMITS
 from ...kit import manifests
 from ...kit.manifests import Manifest, given, manifest
-from ...kit.names import digest, is_label_key, is_label_value
+from ...kit.names import is_label_key, is_label_value, json_digest
 from ...kit.objects import annotation
 from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY
 from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
@@ -65,14 +64,14 @@ class Renderer:
         files = pods.config_map(node, self.namespace)
         workload = (pods.srlinux if node.is_srlinux else pods.pod)(node, self.namespace)
         # Running Pods carry this digest. It is of the values themselves, however they reach the node.
-        whole = _digest([files, workload, startup.Plan.for_node(node, links).commands])
+        whole = json_digest([files, workload, startup.Plan.for_node(node, links).commands])
         values = NodeSecret(node)
         values.take_from(workload)
         plan = startup.Plan.for_node(node, links, values)
         if values.data:
-            plan.secret = names.secret(node, _digest([whole, workload, plan.commands]))
+            plan.secret = names.secret(node, json_digest([whole, workload, plan.commands]))
         if files:
-            files["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: _digest(files)}}
+            files["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: json_digest(files)}}
         metadata = self._metadata(node, plan)
         workload["metadata"] |= {
             "labels": metadata["labels"],
@@ -110,7 +109,7 @@ class Renderer:
             for end in link.ends
         ]
         spec = {"endpoints": ends, **given(mtu=link.mtu)}
-        metadata = {"labels": self.labels, "annotations": {DIGEST: _digest(spec)}}
+        metadata = {"labels": self.labels, "annotations": {DIGEST: json_digest(spec)}}
         return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=metadata, spec=spec)
 
     def _metadata(self, node: Node, plan: startup.Plan) -> Manifest:
@@ -138,12 +137,4 @@ def metadata_patch(obj: Manifest, metadata: Manifest) -> Manifest:
 def is_made_from(obj: Manifest, manifest: Manifest) -> bool:
     """Whether `obj` is up to date. A node with the same values in its own spec, and no Secret, is too."""
     has_its_secret = annotation(obj, SECRET_NAME) in ("", annotation(manifest, SECRET_NAME))
-    return digest_of(obj) == digest_of(manifest) and has_its_secret
-
-
-def digest_of(obj: Manifest) -> str:
-    return annotation(obj, DIGEST)
-
-
-def _digest(value: object) -> str:
-    return digest(json.dumps(value, sort_keys=True), 16)
+    return annotation(obj, DIGEST) == annotation(manifest, DIGEST) and has_its_secret

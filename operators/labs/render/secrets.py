@@ -36,7 +36,8 @@ class NodeSecret:
 
     def take_from(self, workload: Manifest) -> None:
         """Leave only references to the values in a Pod or an Srlinux."""
-        settings, container = self._node.settings, self._container(workload)
+        settings, spec = self._node.settings, workload["spec"]
+        container = spec["config"] if self._node.is_srlinux else spec["containers"][0]
         for field, words in ("command", settings.entrypoint), ("args", settings.cmd):
             if is_private(words):
                 container[field] = self.command(words)
@@ -54,13 +55,7 @@ class NodeSecret:
         if self._node.is_srlinux:
             workload["metadata"]["annotations"][ENV_FROM] = name
         else:
-            self._container(workload)["envFrom"] = [{"secretRef": {"name": name}}]
-
-    def _container(self, workload: Manifest) -> Manifest:
-        found: Manifest = (
-            workload["spec"]["config"] if self._node.is_srlinux else workload["spec"]["containers"][0]
-        )
-        return found
+            workload["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": name}}]
 
     def _probe(self, form: str, words: Sequence[str]) -> list[str]:
         """The kubelet expands no Secret's value in a probe, so the node's shell does."""

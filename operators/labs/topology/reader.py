@@ -24,7 +24,7 @@ def read_lab(lab: Lab) -> Topology:
     spec = lab.spec
     if len(spec.topology) + sum(file.size for file in spec.files) > LARGEST:
         raise BadTopology([TOO_LARGE])
-    text, sources, name = spec.topology, EmbeddedSources(spec), lab.metadata.name
+    text, sources, name = spec.topology, EmbeddedSources(spec.files, spec.variables), lab.metadata.name
     if not lab.is_running:
         return read(text, sources, name=name)
     with suppress(BadTopology):

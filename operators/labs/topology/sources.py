@@ -1,9 +1,10 @@
 """Where a topology's files and variables come from."""
 
 import posixpath
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from ..resources import File, LabSpec
+from ..resources import File
 
 LARGEST = 512 << 10  # a topology with its files. A Lab must fit in etcd with its status
 TOO_LARGE = f"a topology and its files may have {LARGEST >> 10} KiB together"
@@ -23,9 +24,9 @@ class Sources(Protocol):
 class EmbeddedSources:
     """The files and variables in a Lab's spec. Nothing is read from the operator's own machine."""
 
-    def __init__(self, spec: LabSpec) -> None:
-        self._variables = spec.variables
-        self._files = {posixpath.normpath(file.path): file for file in spec.files}
+    def __init__(self, files: Iterable[File], variables: Mapping[str, str]) -> None:
+        self._variables = variables
+        self._files = {posixpath.normpath(file.path): file for file in files}
 
     def variable(self, name: str) -> str | None:
         return self._variables.get(name)

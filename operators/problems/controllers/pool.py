@@ -7,9 +7,8 @@ from wireloom import Conflict, Context, Key, NotFound, Requeue
 
 from ...apis.netcon.kinds import POOL_LABEL, Problem, ProblemEnvironment, ProblemStatus
 from ...kit.unreadable import list_all
-from .. import revisions
-from ..decisions import sizing, templates
-from ..decisions.templates import Revision
+from ..decisions import sizing
+from ..revisions import Revision, has_record
 from ..settings import Settings
 
 
@@ -21,22 +20,22 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> Requeue | None:
     label = {POOL_LABEL: key.name}
     labelled = list_all(ctx, ProblemEnvironment, namespace=key.namespace, labels=label, live=True)
     labs = sizing.labs_of(problem, labelled)
-    revision = revisions.current(ctx, problem)
+    revision = Revision.current(ctx, problem)
     spares = [lab for lab in labs if isinstance(lab, ProblemEnvironment) and sizing.is_spare(lab)]
-    stale = {lab.metadata.name for lab in spares if not revisions.is_of(ctx, revision, lab)}
+    stale = {lab.metadata.name for lab in spares if not revision.has_made(ctx, lab)}
     ctx.patch_status(problem, ProblemStatus(replicas=sizing.count(labs, stale=stale)))
     if problem.metadata.deletion_timestamp:
         return None  # The garbage collector deletes its labs.
 
     # A spare from another release, or from netcon's controller, needs a record to show a file's next edit.
-    if adopted := [lab for lab in spares if not templates.has_record(lab) and lab.metadata.name not in stale]:
+    if adopted := [lab for lab in spares if not has_record(lab) and lab.metadata.name not in stale]:
         for lab in adopted:
             _record(ctx, lab, revision)
         return Requeue(after=0)  # Recording has changed their versions, which a deletion must name.
 
     size, unready_timeout = problem.spec.assignable_replicas, settings.problems_unready_timeout
     plan = sizing.plan(labs, size=size, unready_timeout=unready_timeout, now=time.time(), stale=stale)
-    if plan.changes_anything:
+    if plan.stale or plan.stuck or plan.surplus or plan.shortfall:
         with suppress(Conflict):  # a lab has changed since it was counted, and may now be someone's
             _carry_out(ctx, problem, revision, plan)
         return Requeue(after=0)  # The next run updates the counts.

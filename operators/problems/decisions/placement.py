@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...apis.netcon.kinds import READY, Expression, Selector, Worker
 from ...kit.conditions import is_true
-from ...kit.names import LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
+from ...kit.names import LABEL_KEY_PATTERN, is_label_value
 from ..settings import Settings
 
 
@@ -29,20 +29,17 @@ def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
     exact = [
         Expression(key=key, operator="In", values=[value]) for key, value in selector.match_labels.items()
     ]
-    return all(_is_well_formed(term) and _is_met(term, labels) for term in exact + selector.match_expressions)
-
-
-def _is_well_formed(term: Expression) -> bool:
-    return (
-        term.operator in (("In", "NotIn") if term.values else ("Exists", "DoesNotExist"))
-        and re.fullmatch(LABEL_KEY_PATTERN, term.key) is not None
-        and all(re.fullmatch(LABEL_VALUE_PATTERN, value) for value in term.values)
-    )
+    return all(_is_met(term, labels) for term in exact + selector.match_expressions)
 
 
 def _is_met(term: Expression, labels: Mapping[str, str]) -> bool:
     found = labels.get(term.key) in term.values if term.values else term.key in labels
-    return found == (term.operator in ("In", "Exists"))
+    return (
+        term.operator in (("In", "NotIn") if term.values else ("Exists", "DoesNotExist"))
+        and re.fullmatch(LABEL_KEY_PATTERN, term.key) is not None
+        and all(map(is_label_value, term.values))
+        and found == (term.operator in ("In", "Exists"))
+    )
 
 
 def _score(worker: Worker, settings: Settings) -> float:

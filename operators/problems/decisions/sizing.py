@@ -1,5 +1,6 @@
 """Which labs a pool has, and which it should gain or lose."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
@@ -21,10 +22,6 @@ class Plan:
     surplus: list[ProblemEnvironment]
     shortfall: int
     review_in: float | None  # seconds until another spare could be stuck
-
-    @property
-    def changes_anything(self) -> bool:
-        return bool(self.stale or self.stuck or self.surplus or self.shortfall)
 
 
 def labs_of(problem: Problem | Unreadable, labs: Iterable[L]) -> list[L]:
@@ -49,7 +46,7 @@ def is_assignable(lab: ProblemEnvironment) -> bool:
     return is_spare(lab) and is_true(lab, READY) and Condition.of(lab, ASSIGNED).status is False
 
 
-def count(labs: Sequence[PoolLab], *, stale: Collection[str] = ()) -> Replicas:
+def count(labs: Sequence[PoolLab], *, stale: Collection[str]) -> Replicas:
     ready = [lab for lab in labs if is_true(lab, READY) and lab.metadata.name not in stale]
     return Replicas(
         total=len(labs),
@@ -67,28 +64,18 @@ def plan(
     `stale` names the spares of another template. Nobody can be given one, so all of them go at once.
     An invalid spare keeps its place in the pool. It is never deleted, and no other is deleted for its sake.
     """
-    outdated, stuck, sound, waits = [], [], [], []
-    unreadable = 0
-    for lab in filter(is_spare, labs):
-        if isinstance(lab, Unreadable):
-            unreadable += 1
-            continue
-        if lab.metadata.name in stale:
-            outdated.append(lab)
-            continue
-        since = _unready_since(lab)
-        if since is not None and since + unready_timeout <= now:
-            stuck.append(lab)
-            continue
-        sound.append(lab)
-        if since is not None:
-            waits.append(since + unready_timeout - now)
+    spares = list(filter(is_spare, labs))
+    valid = [lab for lab in spares if not isinstance(lab, Unreadable)]
+    unreadable = len(spares) - len(valid)
+    current = [lab for lab in valid if lab.metadata.name not in stale]
+    left = {lab.metadata.name: _unready_since(lab) + unready_timeout - now for lab in current}
+    sound = [lab for lab in current if left[lab.metadata.name] > 0]
     return Plan(
-        stale=outdated,
-        stuck=stuck,
+        stale=[lab for lab in valid if lab.metadata.name in stale],
+        stuck=[lab for lab in current if left[lab.metadata.name] <= 0],
         surplus=sorted(sound, key=_worth)[: max(len(sound) - size, 0)],
         shortfall=max(size - len(sound) - unreadable, 0),
-        review_in=min(waits, default=None),
+        review_in=min((seconds for seconds in left.values() if 0 < seconds < math.inf), default=None),
     )
 
 
@@ -103,12 +90,13 @@ def new_lab(problem: Problem) -> ProblemEnvironment:
     return ProblemEnvironment(metadata=metadata, spec=template.spec)
 
 
-def _unready_since(lab: ProblemEnvironment) -> float | None:
+def _unready_since(lab: ProblemEnvironment) -> float:
+    """Infinite for a lab that is ready, or not yet placed."""
     scheduled, ready = Condition.of(lab, SCHEDULED), Condition.of(lab, READY)
     if not scheduled.status or ready.status:
-        return None
+        return math.inf
     changes = (scheduled.last_transition_time, ready.last_transition_time)
-    return max((time.timestamp() for time in changes if time), default=None)
+    return max((time.timestamp() for time in changes if time), default=math.inf)
 
 
 def _worth(lab: ProblemEnvironment) -> tuple[bool, bool, float]:

@@ -8,8 +8,8 @@ from wireloom import Client, Condition, Conflict, NotFound, WireloomError
 from ...apis.netcon.kinds import ASSIGNED, POOL_LABEL, Problem, ProblemEnvironment, Worker
 from ...kit.names import is_subdomain
 from ...kit.unreadable import Unreadable, body_of, find, list_partitioned
-from .. import revisions
 from ..decisions import health, sizing
+from ..revisions import Revision
 
 _ROUNDS = 10
 _HANDED_OUT = Condition(type=ASSIGNED, status=True, reason="Assigned", message="Handed out by the gateway")
@@ -64,18 +64,17 @@ class Allocator:
     def release(self, name: str) -> None:
         self.client.delete(body_of(self._lab(name)))
 
-    def _assignable(self, problem_name: str) -> list[ProblemEnvironment]:
+    def _assignable(self, name: str) -> list[ProblemEnvironment]:
         """Staleness is judged here too, since the controller may not have seen an edit yet."""
-        problem = self.client.get(Problem, _checked_name(problem_name), namespace=self.namespace)
+        problem = self.client.get(Problem, name, namespace=self.namespace) if is_subdomain(name) else None
         if problem is None:
             raise UnknownName
-        revision = revisions.current(self.client, problem)
-        label = {POOL_LABEL: problem.metadata.name}
+        revision = Revision.current(self.client, problem)
         labelled, _ = list_partitioned(
-            self.client, ProblemEnvironment, namespace=self.namespace, labels=label
+            self.client, ProblemEnvironment, namespace=self.namespace, labels={POOL_LABEL: name}
         )
         ready = filter(sizing.is_assignable, sizing.labs_of(problem, labelled))
-        return [lab for lab in ready if revisions.is_of(self.client, revision, lab)]
+        return [lab for lab in ready if revision.has_made(self.client, lab)]
 
     def _take_one_of(self, labs: list[ProblemEnvironment]) -> Login | None:
         """Assigns the first lab that it can. None if every usable lab has changed since it was listed."""
@@ -103,7 +102,8 @@ class Allocator:
         return True
 
     def _lab(self, name: str) -> ProblemEnvironment | Unreadable:
-        lab = find(self.client, ProblemEnvironment, _checked_name(name), namespace=self.namespace)
+        is_valid = is_subdomain(name)
+        lab = find(self.client, ProblemEnvironment, name, namespace=self.namespace) if is_valid else None
         if lab is None:
             raise UnknownName
         return lab
@@ -112,12 +112,6 @@ class Allocator:
         """An invalid Worker has no address that could be given out."""
         found = find(self.client, Worker, name) if name else None
         return None if isinstance(found, Unreadable) else found
-
-
-def _checked_name(name: str) -> str:
-    if not is_subdomain(name):
-        raise UnknownName
-    return name
 
 
 def _login(lab: ProblemEnvironment, worker: Worker) -> Login:

@@ -67,8 +67,5 @@ def test_room_is_counted_by_host_as_a_scheduler_would():
     ]
     capacity = Capacity([host("a", 4), host("b", 4), *barred], pods)
     assert {name: free.cpu for name, free in capacity.free.items()} == {"a": 2, "b": 3}
-    assert (capacity.fits(Amount(cpu=3)), capacity.fits(Amount(cpu=4)), capacity.used_percent()) == (
-        True,
-        False,
-        (37.5, 0),
-    )
+    assert [capacity.count_fitting(Amount(cpu=cpu)) for cpu in (3, 4)] == [1, 0]
+    assert capacity.used_percent() == (37.5, 0)

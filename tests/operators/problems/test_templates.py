@@ -5,8 +5,8 @@ import base64
 import pytest
 from support.api import CONFIG_MAP, crd
 from wireloom.operators.apis.netcon.kinds import Template
-from wireloom.operators.problems.decisions import templates
 from wireloom.operators.problems.gateway.allocator import Allocator, PoolEmpty
+from wireloom.operators.problems.revisions import Revision
 
 from wireloom import Context, Kind
 
@@ -168,5 +168,5 @@ def test_an_inherited_spare_is_judged_by_its_labels_and_by_the_files_that_it_run
 
 def test_the_recorded_revision_is_stable_or_an_upgrade_would_replace_every_spare():
     template = Template(metadata={"labels": {"level": "easy"}}, spec=TOPOLOGY | FILES)
-    revision = templates.revision_of(template, {"ospf": {"data": {"lab.yml": "text"}}, "configs": None})
+    revision = Revision(template, [b"text", None])
     assert revision.record.reason == "Revision:f8c53815050d9a2d:f25263f09e06fda3"
