@@ -16,7 +16,7 @@ _LONGEST_START = 120.0
 class _Moments(ctypes.Structure):
     """On the monotonic clock, which all processes of a machine share. Zero is never."""
 
-    _fields_ = tuple((name, ctypes.c_double) for name in ("born", "turned", "announced", "stop_by"))
+    _fields_ = tuple((name, ctypes.c_double) for name in ("born", "progressed", "announced", "stop_by"))
 
 
 class ProcessHealth:
