@@ -20,9 +20,9 @@ _NEXT_CENTURY = 100 * 365 * 86_400
 
 
 class _Bench(Bench):
-    def take_lease(self, _):
+    def take_lock(self, _):
         self.watcher = Heartbeat("watcher", "watcher", "host", 2)
-        return super().take_lease(self.watcher)
+        return super().take_lock(self.watcher)
 
 
 def play(redis_url):
@@ -33,7 +33,7 @@ def play(redis_url):
     objects = {name: widget(name, version) for version, name in enumerate(NAMES, 1)}
     objects["large"]["spec"] = {"text": "compressed " * 200}
     bench.list(10, *objects.values())
-    ticket, _ = bench.offer("backlog")
+    ticket, _ = bench.dispatch("backlog")
     work_items = {one.item.key.name: one.item for one in bench.claim(ticket).assignments}
     store.tickets.reader(ticket, work_items["reading"]).get(bench.source, "ns", "absent", routed="")
     usage = Usage(0.01, (("mgmt", "ok"),))
@@ -56,13 +56,13 @@ def play(redis_url):
     bench.watch(widget("waiting", 12))
     bench.write(widget("deleted", 13), deleted=True)
     secret = SecretRef("wireloom", "edge1-kubeconfig", "uid-secret", "1")
-    store.registry.register(bench.lease, Member("edge1", secret, {"region": "eu"}))
-    store.registry.mark_synced(bench.lease, [Rejection("edge2", "wireloom/edge2-kubeconfig", "it is empty")])
-    store.registry.report(bench.lease, Health(ready=True))
+    store.registry.register(bench.lock, Member("edge1", secret, {"region": "eu"}))
+    store.registry.mark_synced(bench.lock, [Rejection("edge2", "wireloom/edge2-kubeconfig", "it is empty")])
+    store.registry.report(bench.lock, Health(ready=True))
     store.queue.record_revisions("c", ["old", "r"])
-    store.registry.register(bench.lease, Member("gone", secret))
-    store.registry.unregister(bench.lease, "gone", grace=_NEXT_CENTURY)
-    store.registry.register(bench.lease, Member("resting", secret, paused=True))
+    store.registry.register(bench.lock, Member("gone", secret))
+    store.registry.unregister(bench.lock, "gone", grace=_NEXT_CENTURY)
+    store.registry.register(bench.lock, Member("resting", secret, paused=True))
     store.registry.trip("edge1")
     DispatchGates(store.connection).delay("taken", _NEXT_CENTURY)
     DispatchGates(store.connection).cede("theirs", "another installation")

@@ -31,7 +31,7 @@ def bench(redis_server, monkeypatch):
 def offer_failing(bench):
     bench.drain()
     bench.store.queue.wake([FAILING], "fresh", cause="test")
-    return bench.offer()[0]
+    return bench.dispatch()[0]
 
 
 def test_the_roles_read_the_same(bench):
@@ -64,12 +64,12 @@ def test_a_member_keeps_them_through_a_change_and_into_its_grace(bench):
         later.add_field(store, record)
     member = registry.members()["edge1"]
     secret = dataclasses.replace(member.secret, version="2")
-    registry.register(bench.lease, changed := dataclasses.replace(member, secret=secret, labels={"a": "b"}))
+    registry.register(bench.lock, changed := dataclasses.replace(member, secret=secret, labels={"a": "b"}))
     assert registry.members()["edge1"] == changed
     assert later.has_field(store, "Member")
     assert later.has_field(store, "SecretRef")
 
-    registry.unregister(bench.lease, "edge1", grace=600)
+    registry.unregister(bench.lock, "edge1", grace=600)
     assert later.edit(store, "departed-members", "edge1")["later"] == later.VALUE
     assert changed in [member for member, _ in store.reader().members()]
 
@@ -78,16 +78,16 @@ def test_health_and_rejections_keep_them(bench):
     store, registry = bench.store, bench.store.registry
     for record in "Health", "Rejection":
         later.add_field(store, record)
-    registry.report(bench.lease, Health(error="it is down"))
+    registry.report(bench.lock, Health(error="it is down"))
     rejections = [*registry.rejections(), Rejection("edge3", "wireloom/edge3-kubeconfig", "it is empty")]
-    registry.mark_synced(bench.lease, rejections)
+    registry.mark_synced(bench.lock, rejections)
     assert (registry.health()["mgmt"], registry.rejections()) == (Health(error="it is down"), rejections)
     assert later.has_field(store, "Health")
     assert later.has_field(store, "Rejection")
 
 
 @pytest.mark.parametrize("ending", ["fails", "dies"])
-def test_a_ticket_and_a_trouble_keep_them(bench, ending):
+def test_a_batch_lease_and_a_last_failure_keep_them(bench, ending):
     store, ticket = bench.store, offer_failing(bench)
     later.add_field(store, "LastFailure")
     later.edit(store, "tickets", ticket, later=later.VALUE)
@@ -108,7 +108,7 @@ def test_the_keys_of_a_ticket_in_an_unknown_lane_are_not_lost(bench):
     ticket = offer_failing(bench)
     later.edit(bench.store, "tickets", ticket, lane="urgent")
     bench.store.queue.expire(ticket, error="", known_dead=True)
-    assert bench.offer("backlog")[1] == ["failing"]
+    assert bench.dispatch("backlog")[1] == ["failing"]
 
 
 def test_a_trail_with_them_is_read(bench):

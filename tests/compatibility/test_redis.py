@@ -103,7 +103,7 @@ def test_the_steps_of_a_trail_have_only_the_released_fields(redis_url):
     bench = Bench(redis_url)
     bench.list(1)
     bench.watch(widget("w", 2))
-    ticket, _ = bench.offer()
+    ticket, _ = bench.dispatch()
     [assignment] = bench.claim(ticket).assignments
     bench.store.tickets.settle(ticket, [Outcome(assignment.item, after=0, wrote=["something"])])
     [step] = redis_state.dump(bench.store)["v1:trail:c:mgmt/ns/w"]["list"]

@@ -43,9 +43,9 @@ def admit(installation, /, kind=WIDGET, name="sync", **options):
     app.controller(kind, name=name)(lambda ctx, key: None)
     settings = installation.settings(**options)
     store, controller_registry = open_installation(settings, [app])
-    admission = InstallationGuard("watcher", settings, store, controller_registry)
-    admission.obtain()
-    return admission
+    guard = InstallationGuard("watcher", settings, store, controller_registry)
+    guard.obtain()
+    return guard
 
 
 def test_a_second_controller_is_refused_and_takes_over_only_when_asked(installation, home, other_redis):
@@ -152,9 +152,9 @@ def test_an_abandoned_lease_is_taken_once_it_has_been_seen_to_be_quiet(installat
         home.patch(
             Kind(lease["apiVersion"], "Lease"), name, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}
         )
-    admission, standing = admit(installation), DispatchGates(installation.store.connection)
-    assert "sync" in standing.ceded()
-    eventually(lambda: admission._keep() or not standing.ceded())
+    guard, gates = admit(installation), DispatchGates(installation.store.connection)
+    assert "sync" in gates.ceded()
+    eventually(lambda: guard._keep() or not gates.ceded())
 
 
 def displace(installation, other_redis):
@@ -187,10 +187,10 @@ def test_an_installation_that_was_replaced_can_look_on(installation, other_redis
     displace(installation, other_redis)
     with installation.store.connection.commands() as redis:
         redis.hset(installation.store.connection.keys.meta, "scope_ends", 0)  # its processes have ended
-    standing = DispatchGates(installation.store.connection)
-    assert "sync" in standing.ceded()
+    gates = DispatchGates(installation.store.connection)
+    assert "sync" in gates.ceded()
     admit(installation, read_only=True)
-    assert standing.ceded() == {}
+    assert gates.ceded() == {}
 
 
 def test_a_lost_controller_stays_stopped_in_an_emptied_redis_while_the_home_is_away(

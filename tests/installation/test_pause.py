@@ -133,7 +133,7 @@ def test_a_pause_survives_the_loss_of_redis_and_every_process(installation):
 def test_a_run_that_would_call_a_paused_cluster_is_parked(redis_url):
     bench = Bench(redis_url)
     bench.list(1, widget("blue", 1))
-    ticket, _ = bench.offer("backlog")
+    ticket, _ = bench.dispatch("backlog")
     [assignment] = bench.claim(ticket).assignments
     assert bench.store.rate_limits.clearance("mgmt", assignment.item, ticket)
     DispatchGates(bench.store.connection).mirror_pauses({"cluster/mgmt": "why not"}, before="")
@@ -163,8 +163,8 @@ def test_a_pause_is_not_stored_in_another_cluster_than_the_home(fleet):
 
 
 def test_pausing_a_read_only_run_leaves_the_home_cluster_alone(installation):
-    standing = DispatchGates(installation.store.connection)
-    standing.enter("--read-only", (), token="ours")
+    gates = DispatchGates(installation.store.connection)
+    gates.enter("--read-only", (), token="ours")
     assert installation.cli("pause", "--all").returncode == 0
-    assert list(standing.status().pauses) == ["all"]
+    assert list(gates.status().pauses) == ["all"]
     assert installation["mgmt"].list(LEASE) == []

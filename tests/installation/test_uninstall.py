@@ -103,9 +103,9 @@ def test_what_another_installation_uses_stays(installation, home):
 def test_the_same_finalizer_stays_where_this_installation_did_not_work(installation, home, options, scope):
     app, edge = app_with_finalizer(installation, **options), installation["edge1"]
     settings = installation.settings(**scope)
-    admission = InstallationGuard("worker", settings, *open_installation(settings, [app]))
-    admission.obtain()
-    admission.give_up()
+    guard = InstallationGuard("worker", settings, *open_installation(settings, [app]))
+    guard.obtain()
+    guard.give_up()
     installation.register("edge1", labels={"site": "a"})
     edge.widget("ours", finalizers=["example.com/kept"])
     home.widget("theirs", finalizers=["example.com/kept"])

@@ -10,7 +10,7 @@ from wireloom.store.work_items import WorkItem, retry_delay
 
 
 @pytest.mark.parametrize("key", [Key("a", "b", "c"), Key("a", "", "system:node:x"), Key("a", "b", "n" * 253)])
-def test_keys_and_jobs_survive_as_text(key):
+def test_keys_and_work_items_survive_as_text(key):
     assert Key.parse(str(key)) == key
     assert WorkItem.parse(str(WorkItem("c", key))) == WorkItem("c", key)
 

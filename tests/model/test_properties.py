@@ -24,7 +24,7 @@ KEYS = st.builds(
 
 @seeded(200)
 @given(controller=st.sampled_from(["a", "a-b", "a_b"]), key=KEYS)
-def test_a_key_and_its_job_are_read_back_from_their_text(controller, key):
+def test_a_key_and_its_work_item_are_read_back_from_their_text(controller, key):
     assert Key.parse(str(key)) == key
     assert WorkItem.parse(str(WorkItem(controller, key)).encode()) == WorkItem(controller, key)
 

@@ -100,11 +100,11 @@ def register_by_hand(store, count):
     for name in names:
         store.registry.register(home, Member(name, SecretRef("wireloom", name, name, "1")))
     for name, lease in store.locks.exchange(watcher.id, take=names).locks.items():
-        feed = store.caches.writer(lease, cache.id)
-        feed.open("example.com/v1/Widget", origin=name)
-        feed.begin_list(shape=cache.shape, provides=cache.provides, namespaced=True, rebuild=False)
-        feed.add_page([cache.stored(name, widget("blue", 1))])
-        feed.end_list("1", provides=cache.provides, origin=name)
+        writer = store.caches.writer(lease, cache.id)
+        writer.open("example.com/v1/Widget", origin=name)
+        writer.begin_list(shape=cache.shape, provides=cache.provides, namespaced=True, rebuild=False)
+        writer.add_page([cache.stored(name, widget("blue", 1))])
+        writer.end_list("1", provides=cache.provides, origin=name)
         store.registry.report(lease, Health(error=MARKUP) if name == "edge-0700" else Health(ready=True))
     store.registry.mark_synced(home, [Rejection(MARKUP, "wireloom/odd", "that is no cluster's name")])
     store.queue.wake(

@@ -104,7 +104,7 @@ def test_a_deleted_namespace_reads_as_empty_and_holds_up_neither_the_others_nor_
     assert "finalizers" not in home.get(WIDGET, "a", namespace=left)["metadata"]
 
 
-def test_the_binding_is_held_only_while_an_object_has_our_finalizer(site):
+def test_the_binding_is_protected_only_while_an_object_has_our_finalizer(site):
     home, lab = site["mgmt"], f"{site.name}-lab"
     app, _ = operator(lab, lab)
     with on_printed_roles(site, app) as rig:

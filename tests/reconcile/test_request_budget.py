@@ -101,7 +101,7 @@ def test_a_429_without_retry_after_fails_its_key_and_holds_no_other(start_worker
     assert other.run(item(edge, "b")).last_failure is None
 
 
-def test_holds_that_follow_each_other_grow_and_refusals_within_one_do_not(installation):
+def test_cooldowns_that_follow_each_other_grow_and_refusals_within_one_do_not(installation):
     def hold(asked=0):
         return installation.store.rate_limits.begin_cooldown("edge1", asked, [0.001, 100, 200])
 

@@ -27,7 +27,7 @@ def line(depth, cluster="a", lane="fresh", controller="c", turn=0):
     [(3, 0.001, [1, 1, 1]), (10_000, 0.0001, [128] * 4), (10_000, 0.2, [5] * 4), (10_000, 2, [1] * 4)],
 )
 def test_a_task_has_one_key_when_quiet_and_under_backlog_as_many_as_run_quickly(depth, pace, sizes):
-    assert [offer.size for offer in planning.plan(snapshot([line(depth)], paces={"c": pace}))] == sizes
+    assert [dispatch.size for dispatch in planning.plan(snapshot([line(depth)], paces={"c": pace}))] == sizes
 
 
 def test_only_free_slots_are_filled():
@@ -47,10 +47,10 @@ def test_fresh_keys_go_first_and_the_backlog_keeps_a_share():
     assert lanes == [*["fresh"] * 4, "backlog"] * 2
 
 
-def test_clusters_take_turns_however_long_their_lines():
+def test_clusters_take_turns_however_long_their_sub_queues():
     lines = [line(100_000, "busy"), line(500, "b"), line(500, "c")]
     offers = planning.plan(snapshot(lines, [worker(6)], cluster_count=3))
-    assert Counter(offer.cluster for offer in offers) == {"busy": 2, "b": 2, "c": 2}
+    assert Counter(dispatch.cluster for dispatch in offers) == {"busy": 2, "b": 2, "c": 2}
 
 
 @pytest.mark.parametrize(("slots", "taken"), [(1, 1), (2, 1), (4, 3), (16, 12)])
@@ -63,10 +63,10 @@ def test_a_backlog_leaves_a_quarter_of_the_slots_for_changes(slots, taken):
     assert len(planning.plan(snapshot([line(10_000, lane="backlog")], [worker(slots)]))) == taken
 
 
-def test_the_last_keys_of_a_line_do_not_all_go_to_the_one_slot_that_is_free():
+def test_the_last_keys_of_a_sub_queue_do_not_all_go_to_the_one_slot_that_is_free():
     tickets = [BatchLease("c", "fresh", "a", worker="w")] * 3
-    [offer] = planning.plan(snapshot([line(8)], tickets=tickets, paces={"c": 0.1}))
-    assert offer.size == 2
+    [dispatch] = planning.plan(snapshot([line(8)], tickets=tickets, paces={"c": 0.1}))
+    assert dispatch.size == 2
 
 
 def test_concurrency_limits_a_controller_across_workers():
@@ -75,7 +75,7 @@ def test_concurrency_limits_a_controller_across_workers():
     assert len(planning.plan(snapshot([line(100)], workers, tickets=tickets))) == 2
 
 
-def test_nothing_is_offered_before_dispatch_opens():
+def test_nothing_is_sent_before_dispatch_opens():
     closed = snapshot([line(1)], opens_at=100.25)
     assert (planning.plan(closed), planning.poll_interval(closed)) == ([], 0.25)
 

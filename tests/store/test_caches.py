@@ -26,10 +26,10 @@ def test_nothing_is_read_or_woken_before_the_first_list_ends(bench):
     assert bench.drain() == ["c:a"]
 
 
-def test_the_next_feed_resumes_at_the_last_commit(bench):
+def test_the_next_writer_resumes_at_the_last_commit(bench):
     bench.list(5)
     bench.watch(widget("a", 7))
-    bench.open_feed()
+    bench.open_writer()
     assert (bench.checkpoint.resource_version, bench.checkpoint.shape) == ("7", bench.cache.shape)
 
 
@@ -115,16 +115,16 @@ def test_a_worker_with_other_controllers_than_the_watcher_loses_no_wake(bench):
     assert "c:new" in bench.drain()
 
 
-def test_a_replaced_feed_or_watcher_changes_nothing(bench):
+def test_a_replaced_writer_or_watcher_changes_nothing(bench):
     bench.list(5)
-    newer = bench.open_feed()
+    newer = bench.open_writer()
     with pytest.raises(Fenced):
         bench.watch(widget("a", 6))
-    bench.feed, rival = newer, Heartbeat.here("watcher")
+    bench.writer, rival = newer, Heartbeat.here("watcher")
     bench.store.heartbeats.beat(bench.watcher)
-    assert bench.take_lease(rival) == bench.lease
+    assert bench.take_lock(rival) == bench.lock
     bench.store.heartbeats.leave(bench.watcher)
-    assert bench.take_lease(rival).watcher == rival.id
+    assert bench.take_lock(rival).watcher == rival.id
     with pytest.raises(Fenced):
         bench.watch(widget("a", 6))
     assert bench.versions() == {}
@@ -160,7 +160,7 @@ def test_errors_about_redis_name_the_cause_and_not_the_password(redis_server):
 def test_a_worker_that_lacks_an_index_loses_no_wake_of_its_readers(bench):
     watchers_cache = bench.cache = widget_cache("c", indexes=[lambda obj: "all"])
     bench.list(5, widget("reader", 1))
-    ticket, _ = bench.offer("backlog")
+    ticket, _ = bench.dispatch("backlog")
     item = bench.claim(ticket).assignments[0].item
     bench.store.tickets.reader(ticket, item).select(
         bench.source, [[index_term(bench.cache.indexes[0], "all")]]
@@ -173,7 +173,7 @@ def test_a_worker_that_lacks_an_index_loses_no_wake_of_its_readers(bench):
     assert bench.drain() == ["c:new", "c:reader"]
 
 
-def test_a_feed_does_not_skip_the_events_that_a_restored_redis_lacks(bench):
+def test_a_writer_does_not_skip_the_events_that_a_restored_redis_lacks(bench):
     bench.list(5)
     bench.watch(widget("a", 6))
     with bench.store.connection.commands() as redis:

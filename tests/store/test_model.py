@@ -116,7 +116,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: len(self.server.history) % 4 == 3)  # seldom, since a list stops the watch
     @rule()
     def a_list_begins(self):
-        self.bench.feed = self.bench.open_feed()
+        self.bench.writer = self.bench.open_writer()
         self.bench.begin_list()
         self.listing = len(self.server.history), list(self.server.objects.values())
 
@@ -125,7 +125,7 @@ class Machine(RuleBasedStateMachine):
     def the_list_goes_on(self):
         version, unsent = self.listing
         if unsent:
-            self.bench.feed.add_page([self.bench.cache.stored("mgmt", unsent.pop())])
+            self.bench.writer.add_page([self.bench.cache.stored("mgmt", unsent.pop())])
         else:
             self.bench.end_list(version)
             self.position, self.listing = version, None
@@ -134,7 +134,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(lane=st.sampled_from(["fresh", "backlog"]), size=st.integers(1, 3))
     def a_scheduler_offers(self, lane, size):
-        ticket, names = self.bench.offer(lane, size)
+        ticket, names = self.bench.dispatch(lane, size)
         if ticket:
             self.offered[ticket] = names
 

@@ -23,21 +23,21 @@ def bench(redis_url):
 
 def start(bench, *names):
     bench.store.queue.wake(map(item, names), "fresh", cause="test")
-    ticket, _ = bench.offer()
+    ticket, _ = bench.dispatch()
     bench.claim(ticket)
     return ticket
 
 
-def test_a_job_waits_once_and_a_change_promotes_it(bench):
+def test_a_work_item_waits_once_and_a_change_promotes_it(bench):
     bench.store.queue.wake([item("a"), item("b"), item("a")], "backlog", cause="test")
     bench.watch(widget("b", 2))
     bench.store.queue.wake([item("b")], "backlog", cause="test")
-    assert (bench.offer("fresh")[1], bench.offer("backlog")[1]) == (["b"], ["a"])
+    assert (bench.dispatch("fresh")[1], bench.dispatch("backlog")[1]) == (["b"], ["a"])
 
 
 def test_changes_during_a_run_give_one_more_and_those_before_it_give_none(bench):
     bench.watch(widget("a", 2))
-    ticket, _ = bench.offer()
+    ticket, _ = bench.dispatch()
     bench.watch(widget("a", 3))
     bench.claim(ticket)
     bench.store.tickets.settle(ticket, [Outcome(item("a"))])
@@ -46,7 +46,7 @@ def test_changes_during_a_run_give_one_more_and_those_before_it_give_none(bench)
     ticket = start(bench, "a")
     for version in range(4, 100):
         bench.watch(widget("a", version))
-    assert bench.offer() == (None, [])
+    assert bench.dispatch() == (None, [])
     bench.store.tickets.settle(ticket, [Outcome(item("a"))])
     assert bench.drain() == ["c:a"]
 
@@ -58,27 +58,27 @@ def test_a_repeated_message_claims_nothing(bench):
 def test_a_claim_brings_the_objects_of_its_keys(bench):
     bench.watch(widget("a", 2))
     bench.store.queue.wake([item("absent")], "fresh", cause="test")
-    prefetched = bench.claim(bench.offer()[0]).prefetched
+    prefetched = bench.claim(bench.dispatch()[0]).prefetched
     assert {topic.rpartition("|")[2]: bool(body) for topic, body in prefetched.items()} == {
         "ns/a": True,
         "ns/absent": False,
     }
 
 
-def test_of_two_schedulers_with_one_survey_only_the_first_acts(bench):
+def test_of_two_schedulers_with_one_snapshot_only_the_first_acts(bench):
     bench.store.queue.wake([item("a"), item("b")], "fresh", cause="test")
     turn, offers = bench.snapshot().turn, [DispatchRequest("c", "fresh", "mgmt", 1)]
     assert [len(bench.store.queue.dispatch(offers, turn=turn)) for _ in range(2)] == [1, 0]
 
 
-def test_the_keys_of_a_lost_message_are_offered_again_without_blame(bench, monkeypatch):
+def test_the_keys_of_a_lost_message_are_dispatched_again_without_blame(bench, monkeypatch):
     monkeypatch.setattr(queue, "DISPATCH_LEASE", 0.05)
     bench.store.queue.wake([item("a"), item("b")], "fresh", cause="test")
-    lost, _ = bench.offer()
+    lost, _ = bench.dispatch()
     assert eventually(lambda: bench.snapshot().expired) == [lost]
     assert bench.store.queue.expire(lost, error="") == []
     assert bench.claim(lost) is None
-    assert bench.offer()[1] == ["a", "b"]
+    assert bench.dispatch()[1] == ["a", "b"]
 
 
 def test_a_lease_that_is_still_good_is_not_expired(bench):
@@ -95,11 +95,11 @@ def test_the_keys_of_a_dead_worker_run_alone_and_one_that_dies_alone_backs_off(b
     with pytest.raises(Fenced):
         bench.store.tickets.reader(dead, item("a")).get(bench.source, "ns", "a")
 
-    (alone, first), (_, second) = bench.offer(), bench.offer()
+    (alone, first), (_, second) = bench.dispatch(), bench.dispatch()
     assert (first, second) == (["a"], ["b"])
     assert bench.claim(alone).assignments[0].suspect
     bench.store.queue.expire(alone, error="died", known_dead=True)
-    retry = eventually(lambda: bench.offer("backlog")[0])
+    retry = eventually(lambda: bench.dispatch("backlog")[0])
     last_failure = bench.claim(retry).assignments[0].last_failure
     assert (last_failure.error, last_failure.failures) == ("died", 1)
 
@@ -118,7 +118,7 @@ def test_an_empty_redis_holds_dispatch_for_one_lease(bench):
 
 def test_a_batch_hears_which_of_its_keys_were_woken_and_when_to_make_way(bench):
     bench.store.queue.wake(map(item, "abc"), "backlog", cause="test")
-    ticket, _ = bench.offer("backlog")
+    ticket, _ = bench.dispatch("backlog")
     bench.claim(ticket)
     bench.watch(widget("c", 2))
     assert bench.store.tickets.settle(ticket, rivals=["c"]) == BatchNews(frozenset([item("c")]), False)

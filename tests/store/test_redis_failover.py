@@ -125,7 +125,7 @@ def test_lost_writes_end_every_lease_and_hold_dispatch(withheld):
         bench = Bench(server.add_user("user", "~*", "+@all", *withheld))
         bench.store.queue.open_now()
         bench.list(2, widget("running", 1), widget("offered", 2))
-        running, offered = bench.offer("backlog", size=1)[0], bench.offer("backlog", size=1)[0]
+        running, offered = bench.dispatch("backlog", size=1)[0], bench.dispatch("backlog", size=1)[0]
         bench.claim(running)
         server.admin.save()
         bench.claim(offered)
@@ -138,9 +138,9 @@ def test_lost_writes_end_every_lease_and_hold_dispatch(withheld):
         with pytest.raises(Fenced):
             bench.store.tickets.settle(running)
         with pytest.raises(Fenced):
-            bench.open_feed()
-        bench.lease = bench.take_lease(bench.watcher)
-        bench.open_feed()
+            bench.open_writer()
+        bench.lock = bench.take_lock(bench.watcher)
+        bench.open_writer()
         assert bench.checkpoint.resource_version == "2"
         assert bench.drain() == ["c:offered", "c:running"]
 
@@ -151,14 +151,14 @@ def test_a_broken_connection_alone_ends_no_lease():
         bench.store.queue.open_now()
         server.admin.client_kill_filter(_type="normal")
         assert once_it_answers(bench.snapshot).opens_at == 0
-        bench.open_feed()
+        bench.open_writer()
 
 
 def test_keys_doubt_the_caches_until_their_cluster_has_been_watched_for_a_while(monkeypatch):
     def is_doubted():
-        bench.lease = bench.take_lease(bench.watcher)
+        bench.lock = bench.take_lock(bench.watcher)
         bench.store.queue.wake([item := WorkItem("c", Key("mgmt", "ns", "w"))], "fresh", cause="test")
-        ticket, _ = bench.offer()
+        ticket, _ = bench.dispatch()
         [assignment] = bench.claim(ticket).assignments
         bench.store.tickets.settle(ticket, [Outcome(item)])
         return assignment.suspect
@@ -172,7 +172,7 @@ def test_keys_doubt_the_caches_until_their_cluster_has_been_watched_for_a_while(
         assert once_it_answers(is_doubted)
         server.admin.delete(bench.store.connection.keys.reviewed)
         assert is_doubted()  # time does not count while the cluster is not ready
-        bench.store.registry.report(bench.lease, Health(ready=True))
+        bench.store.registry.report(bench.lock, Health(ready=True))
         eventually(lambda: not is_doubted())
 
 

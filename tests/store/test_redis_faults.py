@@ -46,14 +46,14 @@ def test_a_full_redis_applies_a_step_whole_or_not_at_all(server):
     def fill():
         for batch in batches:
             changes = [bench.cache.stored("mgmt", obj) for obj in batch]
-            bench.feed.commit(changes, batch[0]["metadata"]["resourceVersion"])
+            bench.writer.commit(changes, batch[0]["metadata"]["resourceVersion"])
             stored.extend(obj["metadata"]["name"] for obj in batch)
 
     with pytest.raises(StoreUnavailable, match="is full: raise its maxmemory"):
         fill()
     bench.store.heartbeats.beat(bench.watcher)
     server.admin.config_set("maxmemory", 0)
-    bench.open_feed()
+    bench.open_writer()
     assert bench.checkpoint.resource_version == str(max(bench.versions().values()))
     assert sorted(bench.versions()) == sorted(stored)
     assert bench.drain() == sorted(f"c:{name}" for name in stored)

@@ -80,14 +80,14 @@ def test_a_loop_is_over_once_other_causes_take_its_place(bench):
     assert rivals(bench) == {}
 
 
-def test_a_removed_cluster_leaves_no_diary_and_no_counts(bench):
-    bench.store.registry.register(bench.lease, Member("edge1"))
+def test_a_removed_cluster_leaves_no_run_history_and_no_counts(bench):
+    bench.store.registry.register(bench.lock, Member("edge1"))
     for version in range(ROUNDS):
         run(bench, "a", change("x", version - 1), change("x", version), cluster="edge1")
     bench.store.queue.wake([item("b", "edge1")], "fresh", cause="retry")
     connection = bench.store.connection
     assert [one.value for one in read_counts(connection, ["edge1"]) if one.what == "runs"] == [ROUNDS]
-    bench.store.registry.unregister(bench.lease, "edge1", grace=0)
+    bench.store.registry.unregister(bench.lock, "edge1", grace=0)
     with connection.commands() as redis:
         left = {
             key.decode().split(":")[2] for key in redis.scan_iter(connection.keys.prefix + "*", count=1000)

@@ -131,7 +131,9 @@ def test_status_shows_the_silence_and_the_restarts_of_one_kind(observe, proxy, i
     assert widget_state(installation).silent_for < broken["seconds_since_contact"]
 
 
-def test_a_feed_that_raises_resumes_and_its_restart_is_counted(start_rig, installation, home, monkeypatch):
+def test_a_reflector_that_raises_resumes_and_its_restart_is_counted(
+    start_rig, installation, home, monkeypatch
+):
     app, seen = observer(installation)
     rig, commit, surprises = start_rig(app), CacheWriter.commit, [ZeroDivisionError()]
 

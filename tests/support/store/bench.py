@@ -30,40 +30,40 @@ def widget_cache(*controllers, indexes=()):
 
 
 class Bench:
-    """One cluster, mgmt, whose lease it holds, with one cache of Widgets for the controller `c`."""
+    """One cluster, mgmt, whose lock it has, with one cache of Widgets for the controller `c`."""
 
     def __init__(self, redis_url):
         self.store = Store(redis_url, f"test-{uuid.uuid4().hex[:8]}")
         self.cache = widget_cache("c")
         self.store.registry.register_home("mgmt", "identity")
         self.watcher = Heartbeat.here("watcher")
-        self.lease = self.take_lease(self.watcher)
-        self.feed = self.open_feed()
+        self.lock = self.take_lock(self.watcher)
+        self.writer = self.open_writer()
 
-    def take_lease(self, watcher):
+    def take_lock(self, watcher):
         self.store.heartbeats.beat(watcher)
         return self.store.locks.exchange(watcher.id, take=["mgmt"]).locks["mgmt"]
 
-    def open_feed(self):
-        feed = self.store.caches.writer(self.lease, self.cache.id)
-        self.checkpoint = feed.open("example.com/v1/Widget", origin="identity")
-        return feed
+    def open_writer(self):
+        writer = self.store.caches.writer(self.lock, self.cache.id)
+        self.checkpoint = writer.open("example.com/v1/Widget", origin="identity")
+        return writer
 
     def begin_list(self, *objects, rebuild=False):
-        self.feed.begin_list(
+        self.writer.begin_list(
             shape=self.cache.shape, provides=self.cache.provides, namespaced=True, rebuild=rebuild
         )
-        self.feed.add_page(self.cache.stored("mgmt", obj) for obj in objects)
+        self.writer.add_page(self.cache.stored("mgmt", obj) for obj in objects)
 
     def end_list(self, version):
-        self.feed.end_list(str(version), provides=self.cache.provides, origin="identity")
+        self.writer.end_list(str(version), provides=self.cache.provides, origin="identity")
 
     def list(self, version, *objects, rebuild=False):
         self.begin_list(*objects, rebuild=rebuild)
         self.end_list(version)
 
     def watch(self, obj, *, deleted=False):
-        self.feed.commit([self._change(obj, deleted)], obj["metadata"]["resourceVersion"])
+        self.writer.commit([self._change(obj, deleted)], obj["metadata"]["resourceVersion"])
 
     def write(self, obj, *, deleted=False):
         self.store.caches.write_through("mgmt", [self._change(obj, deleted)])
@@ -79,7 +79,7 @@ class Bench:
         stored = (obj["metadata"] for obj in self.store.caches.objects("mgmt", self.cache.id))
         return {metadata["name"]: int(metadata["resourceVersion"]) for metadata in stored}
 
-    def offer(self, lane="fresh", size=100, controller="c"):
+    def dispatch(self, lane="fresh", size=100, controller="c"):
         """A new ticket and the names of its keys."""
         batches = self.store.queue.dispatch(
             [DispatchRequest(controller, lane, "mgmt", size)], turn=self.snapshot().turn
@@ -97,7 +97,7 @@ class Bench:
         return self.store.queue.snapshot()
 
     def drain(self):
-        """The jobs that wait, which are then dropped."""
+        """The work items that wait, which are then dropped."""
         with self.store.connection.commands() as redis:
             lines = redis.keys(self.store.connection.keys.sub_queue("*", "*", "*"))
             work_items = [item.decode() for line in lines for item, _ in redis.zpopmin(line, 10**6)]
