@@ -41,6 +41,8 @@ def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
 
 
 class Cluster:
+    """Creates a scenario's objects on an API server, and watches what a contender makes of them."""
+
     def __init__(self, server: ApiServer) -> None:
         self.server = server
         self.client = KubeClient(load_home(str(server.kubeconfig), None))

@@ -32,6 +32,8 @@ class Target:
 
 @dataclass
 class Figures:
+    """One benchmark's samples for each contender, and the targets that they are judged by."""
+
     title: str
     samples: dict[str, list[Sample]]  # by contender
     targets: list[Target] = field(default_factory=list)

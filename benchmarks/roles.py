@@ -16,6 +16,8 @@ from .manifests import NAMESPACE
 
 
 class Roles:
+    """Starts a Redis and role processes for one home cluster, which stop when `stack` closes."""
+
     def __init__(
         self, stack: ExitStack, home: Cluster, app: Path | str | None, variables: dict[str, str]
     ) -> None:

@@ -42,6 +42,8 @@ _KINDS = {
 
 
 class Simulator:
+    """Answers discovery, lists and watches for many clusters from objects in memory."""
+
     def __init__(self) -> None:
         self._versions = itertools.count(2)
         self._pods = [pod(number) for number in range(PODS)]

@@ -1,1 +1,5 @@
-"""What `wireloom lab` does on the user's machine: reading files, waiting for Labs and reaching nodes."""
+"""What `wireloom lab` does on the user's machine.
+
+It packs a topology file and all that the file refers to into a Lab, waits for the operator to deploy that,
+and reaches the running nodes.
+"""

@@ -1,1 +1,4 @@
-"""Pure functions: which cluster each node goes to, and what a lab's status says."""
+"""Where a lab's nodes go and what its status says, as pure functions.
+
+`placement` chooses clusters by their `capacity`. The status follows from the lab's Pods, Srlinuxes and Links.
+"""

@@ -1,1 +1,5 @@
-"""One file for each controller. Each reads, asks `decisions`, and writes."""
+"""The problems operator's controllers. Each reads, asks `decisions`, and writes.
+
+`pool` keeps a Problem's labs at their number, `environment` places each lab on a Worker, and `worker` turns
+heartbeats into conditions.
+"""

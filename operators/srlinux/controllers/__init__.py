@@ -1,1 +1,5 @@
-"""One file for each controller, and one for the licences that a node needs."""
+"""The SR Linux operator's controllers.
+
+`node` gives each Srlinux a Pod, with the `licences` that it needs. `config` loads the startup config once for
+each start of that Pod's container.
+"""
