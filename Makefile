@@ -42,12 +42,15 @@ demo: .venv/installed-all
 # A file's tests stay in one process, since they may share servers.
 PYTEST := .venv/bin/python -m pytest --dist loadfile --no-loadscope-reorder
 
-# The quick tier goes first, so that a plain mistake shows within a minute. With ARGS there is just one run,
-# since ARGS may choose nothing from one of the two.
-TIER_LIST := $(TIERS:all=quick,servers,system)
-AFTER_QUICK := $(if $(ARGS),,$(filter-out $(TIER_LIST),$(TIER_LIST:quick,%=%)))
+# The quick tier goes first, so that a plain mistake shows within a minute. With ARGS, which may choose nothing
+# from a tier, or with other TIERS, which pytest checks, there is just one run.
+ifeq "$(ARGS)$(TIERS)" "quick,servers"
+AFTER_QUICK := servers
+else ifeq "$(ARGS)$(TIERS)" "all"
+AFTER_QUICK := servers,system
+endif
 test: .venv/installed-dev $(if $(AFTER_QUICK),test-quick)
-	WIRELOOM_TEST_TIERS=$(or $(AFTER_QUICK),$(TIERS)) $(PYTEST) --numprocesses $(JOBS) $(ARGS)
+	WIRELOOM_TEST_TIERS="$(or $(AFTER_QUICK),$(TIERS))" $(PYTEST) --numprocesses $(JOBS) $(ARGS)
 
 # These tests never wait, so more processes than cores would only repeat the imports.
 test-quick: .venv/installed-dev

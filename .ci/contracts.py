@@ -39,4 +39,6 @@ class FolderSize(_ListsProblems):
         sizes = Counter(one if one in packages else one.rpartition(".")[0] for one in graph.modules)
         sizes.pop("", None)  # which are the libraries
         most = int(str(self.most))
-        return self.verdict([f"{name} has {size} modules" for name, size in sizes.items() if size > most])
+        return self.verdict(
+            [f"{name} has {size} modules: split it by subject" for name, size in sizes.items() if size > most]
+        )

@@ -51,14 +51,14 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
 def _batch_size(depth: int, slots: int, pace: float | None) -> int:
     """One key if each can have a slot; else enough to be worth a message, and too few to be slow.
 
-    It is no more than one slot's share, so that the last keys of a line do not all wait in one task.
+    It is no more than one slot's share, so that the last keys of a sub-queue do not all wait in one task.
     """
     affordable = FIRST_BATCH if pace is None else int(BATCH_SECONDS / max(pace, 1e-6))
     return max(1, min(LARGEST_BATCH, affordable, math.ceil(depth / slots)))
 
 
 class _WorkerGroup:
-    """The workers that run one controller. They may run others too."""
+    """Works out how many slots a sub-queue may use, on the workers that run its controller."""
 
     def __init__(self, controller: str, workers: Sequence[Heartbeat]) -> None:
         members = [worker for worker in workers if controller in worker.controllers]
@@ -85,7 +85,7 @@ class _WorkerGroup:
         if snapshot.cluster_count > 1:  # A cluster that stops answering must not occupy every slot.
             cap = max(1, self._slots - max(1, spare))
             limits.append(cap - sum(ticket.cluster == sub_queue.cluster for ticket in busy))
-        if sub_queue.lane == "backlog":  # The backlog leaves a slot free for changes.
+        if sub_queue.lane == "backlog":  # With four slots or more, some stay free for changes.
             limits.append(self._slots - spare - sum(ticket.lane == "backlog" for ticket in busy))
         return min(limits)
 

@@ -33,6 +33,10 @@ def test_pod(): pass
 
 @needs("no-such-program")
 def test_program(): pass
+
+class TestClass:
+    @pytest.mark.system
+    def test_method(self): pass
 """
 TIER_IS_OFF = "the system tier is off: turn it on with WIRELOOM_TEST_TIERS=all"
 
@@ -78,3 +82,11 @@ def test_a_missing_program_skips_a_test_except_in_ci(run, ci, outcome):
 
 def test_a_misspelt_tier_is_refused(run):
     assert "write all, or some of quick,servers,system" in run(tiers="sytem")[1]
+
+
+@pytest.mark.parametrize("name", ["TestClass", "TestClass::test_method"])
+def test_a_named_system_test_in_a_class_is_not_dropped(run, name):
+    assert run(f"test_sample.py::{name}", "test_sample.py::test_logic")[0] == {
+        "method": "ERROR",
+        "logic": "PASSED",
+    }

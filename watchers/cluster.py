@@ -19,7 +19,7 @@ from ..store.membership.registry import Health, Member
 from ..store.redis.connection import Fenced, StoreUnavailable
 from ..store.work_items import WorkItem
 from .context import WatcherContext
-from .outside import OutsideReflector
+from .outside_reflector import OutsideReflector
 from .reflector import Reflector
 from .staleness import ServerRelease
 

@@ -32,7 +32,7 @@ class ConnectLimiter:
             self._size -= 1
 
     def turn_to_connect(self, *, has_failed: bool) -> AbstractAsyncContextManager[None]:
-        """Thousands at once would all time out, and then all try again. Silent clusters queue apart."""
+        """Wait for a turn, since thousands at once would time out. Retries have slots of their own."""
         return (self._retries if has_failed else self._starts).place()
 
     def pause_before_poll(self, *, declared: bool) -> float:

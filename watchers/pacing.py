@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Pacer:
-    """Allows a burst, and then so many actions a second. What would take `longest` or more is forgiven."""
+    """Allows a burst, and then `rate` actions a second. It never asks for a pause of more than `longest`."""
 
     rate: float
     burst: int

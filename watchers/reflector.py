@@ -166,7 +166,10 @@ class Reflector:
         return query, resource_version
 
     async def _empty_if_namespace_is_gone(self) -> str:
-        """The error to show, if it is. A cache that never synced would park the keys of other namespaces."""
+        """Empty the cache if its namespace does not exist, and then return the error to show.
+
+        A cache that never synced would park the keys of other namespaces.
+        """
         cache = self.cache
         is_gone = await asyncio.to_thread(
             self._api.lacks_namespace, cache.namespace, time.monotonic() + PAGE_TIMEOUT
@@ -212,7 +215,7 @@ class Reflector:
         await self._begin_list(query, cache.provides, rebuild=rebuild)
         async with aclosing(self._client.pages(query, turns=self._connect_limiter.page_turns)) as pages:
             async for page in pages:
-                if page.starts_over:  # What only the void pages had must be pruned.
+                if page.starts_over:  # An object that only the abandoned pages had must be pruned.
                     await self._begin_list(query, cache.provides, rebuild=rebuild)
                     count = 0
                 await self._add_page(page.items, assume_revised=assume_revised)

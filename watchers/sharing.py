@@ -8,7 +8,7 @@ from ..store.cache.cluster_locks import ClusterLock, Roster
 
 
 def share(me: str, clusters: Collection[str], roster: Roster) -> tuple[list[str], list[ClusterLock]]:
-    """The clusters that this watcher should try to take, and the leases that it should give up."""
+    """The clusters that this watcher should try to take, and the locks that it should give up."""
     locks = [lock for lock in roster.locks.values() if lock.cluster in clusters]
     held = Counter(lock.watcher for lock in locks)
     # The remainder stays with the watchers that have most, so that few clusters move.

@@ -17,7 +17,7 @@ from ..installation.process_health import ProcessHealth
 from ..installation.startup import prepare
 from ..settings import Settings
 from ..store.cache.cluster_locks import ClusterLock, Roster
-from ..store.cache.outside import with_unchecked_reads
+from ..store.cache.outside_reads import with_unchecked_reads
 from ..store.membership.heartbeats import ControllerInfo, Heartbeat, unwatched
 from ..store.membership.registry import Member
 from ..store.redis.connection import StoreUnavailable

@@ -49,7 +49,7 @@ class BatchRun:
         self._runtime = runtime
         self._controller = controller
         self._batch = batch
-        # The scheduler counts a task as one key of a controller's concurrency.
+        # The scheduler enforces `concurrency=` by counting tasks, so such a task runs one key at a time.
         self._threads = 1 if controller.concurrency else threads
         self._began = time.monotonic()
         self._lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""Celery's consumer, made to offer its slots for just as long as it takes tasks."""
+"""Celery's consumer, extended to send the worker's heartbeat only while it can receive tasks."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -14,7 +14,7 @@ from support.properties import seeded
 
 from wireloom import App, Model, Resource, UsageError, output, to_yaml
 from wireloom.cli.commands.crds import crds
-from wireloom.inprocess.plans import change_of
+from wireloom.inprocess.diffs import change_of
 from wireloom.installation.members.account import with_token
 from wireloom.kube.config.kubeconfig import self_contained
 from wireloom.local import find

@@ -13,8 +13,8 @@ from wireloom.installation.rbac import rbac_of
 from wireloom.loading.operators import load_apps
 from wireloom.local import LocalFleet, find
 from wireloom.manifests.crds import crds_of
+from wireloom.model.builtin_kinds import plural_of
 from wireloom.model.events import EVENT
-from wireloom.model.guesses import plural_of
 from wireloom.settings import FleetSettings
 
 pytestmark = pytest.mark.servers

@@ -10,8 +10,8 @@ from support.properties import seeded
 
 from wireloom import ApiError
 from wireloom.client.read_only import ReadOnlyClient
+from wireloom.inprocess.diffs import change_of
 from wireloom.inprocess.dry_run import DryRunClient, ServerDryRunClient
-from wireloom.inprocess.plans import change_of
 from wireloom.kube.config.kubeconfig import load_home
 from wireloom.model.kinds import Kind
 from wireloom.model.patching.edits import difference, patched

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from wireloom import Kind, Model, Resource, WireloomError
-from wireloom.inprocess.plans import change_of
+from wireloom.inprocess.diffs import change_of
 from wireloom.model.patching.patches import changes_nothing
 from wireloom.model.sensitive import secrets_in
 from wireloom.model.typed.models import to_json

@@ -14,7 +14,7 @@ from support.hostile import FORGED, SPELLED, TEXT, assert_is_text
 from wireloom.operators.kit import drawing
 from wireloom.operators.kit.drawing import Side, Wire
 
-from wireloom import WireloomError, failures, logs, output
+from wireloom import WireloomError, exit_status, logs, output
 from wireloom.cli import app, main
 from wireloom.cli.demo import runner
 from wireloom.observability import exposition
@@ -120,7 +120,7 @@ def test_an_error_cannot_forge_another_message(capsys):
     def refuse():
         raise WireloomError(WORST)
 
-    assert failures.reported(refuse) == 1
+    assert exit_status.reported(refuse) == 1
     assert_is_text(capsys.readouterr().err)
 
 

@@ -18,8 +18,8 @@ _LOWEST_TIER_TO_START = {ApiServer: "servers", Etcd: "servers", RedisServer: "se
 
 def chosen_tiers():
     text = os.environ.get("WIRELOOM_TEST_TIERS") or _DEFAULT
-    chosen = TIERS if text == "all" else text.split(",")
-    if not set(chosen) <= set(TIERS):
+    chosen = TIERS if text == "all" else text.replace(",", " ").split()
+    if not chosen or not set(chosen) <= set(TIERS):
         raise pytest.UsageError(f"WIRELOOM_TEST_TIERS is {text!r}: write all, or some of {','.join(TIERS)}")
     return chosen
 
@@ -58,11 +58,13 @@ def _by_argument(config, items):
     for argument in config.args:
         path, _, name = argument.partition("::")
         path = (config.invocation_params.dir / path).resolve()
-        yield [
-            item
-            for item in items
-            if item.path.is_relative_to(path) and name in ("", item.name, item.originalname)
-        ]
+        yield [item for item in items if item.path.is_relative_to(path) and _is_named(item, name)]
+
+
+def _is_named(item, name):
+    """`name` may also be that of the test's class, or leave out its parameters."""
+    own = item.nodeid.partition("::")[2]
+    return name in ("", own) or own.startswith((f"{name}::", f"{name}["))
 
 
 @pytest.hookimpl(wrapper=True)

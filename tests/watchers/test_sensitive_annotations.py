@@ -8,7 +8,7 @@ from support.kube.fault_proxy import FaultProxy
 
 from wireloom import App, Key
 from wireloom.api.cache_specs import CacheSpec
-from wireloom.inprocess.plans import change_of
+from wireloom.inprocess.diffs import change_of
 
 PLANTED = "cGxhbnRlZC1wYXlsb2Fk"
 COPIES = {

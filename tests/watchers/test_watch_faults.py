@@ -243,7 +243,7 @@ def test_a_forbidden_kind_holds_up_only_its_readers_and_recovers_when_granted(st
     assert seen[1]["metadata"]["uid"] == wanted["metadata"]["uid"]
 
 
-def test_a_watcher_that_thaws_past_its_lease_writes_nothing_and_causes_no_relist(installation, home):
+def test_a_watcher_that_thaws_past_its_lock_writes_nothing_and_causes_no_relist(installation, home):
     frozen = installation.start("watcher", RECORDING)
     installation.wait_ready("mgmt")
     lease = installation.store.locks.exchange().locks["mgmt"]

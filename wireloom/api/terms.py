@@ -30,7 +30,7 @@ def index_clause(index: Index[Any], value: str) -> list[str]:
 
 
 def label_clauses(selector: str) -> list[list[str]]:
-    """What terms can say of a selector. They pass more than it does, never less."""
+    """The terms that narrow a search for a label selector. The caller must still apply the selector."""
     return [
         [label_term(requirement.key, value) for value in sorted(requirement.values)]
         for requirement in parse_labels(selector)

@@ -10,7 +10,7 @@ import sys
 
 def main() -> None:
     gc.disable()  # imports leave no garbage, and looking for it slows every start
-    from ..failures import print_bug, reported
+    from ..exit_status import print_bug, reported
     from .app import app
 
     gc.freeze()

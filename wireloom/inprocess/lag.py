@@ -11,7 +11,7 @@ from ..model.errors import NotServed, WireloomError
 from ..model.objects import name_of, trimmed, version_of
 from ..model.versions import is_older
 from ..store.cache.caches import CacheState
-from ..store.cache.outside import Outside
+from ..store.cache.outside_reads import OutsideReads
 from ..store.inspect.reports import Reports
 from ..store.membership.registry import Member
 from .engine import Engine
@@ -59,7 +59,7 @@ def _is_current(engine: Engine, client: KubeClient, cache: CacheSpec, state: Cac
 
 def _outside_is_current(engine: Engine, client: KubeClient, cache: CacheSpec, cluster: str) -> bool:
     """Whether the keys that have read objects outside the selectors have been woken for their changes."""
-    outside = Outside(engine.store.connection, cluster, cache.id)
+    outside = OutsideReads(engine.store.connection, cluster, cache.id)
     if not (cache.has_selectors and (names := outside.prune())):
         return True
     try:

@@ -17,7 +17,7 @@ from ..store.work_items import RUN_LEASE
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from .lease_lock import DURATION, RENEWAL_INTERVAL, FinalizerScope, Holder, LeaseLock, LeaseRecord
 
-# The old holder needs one look to notice, with as long again to spare, and its runs one lease to end.
+# The old holder notices within two renewal intervals, and its runs then end within one lease.
 HANDOVER = 2 * RENEWAL_INTERVAL + RUN_LEASE
 _RENEWAL_PATIENCE = 2 * RENEWAL_INTERVAL + 0.5  # Of many processes, one may skip a turn.
 _ATTEMPTS = 10
@@ -45,7 +45,9 @@ class LeaderElector:
         self._lost: dict[str, LeaseRecord] = {}
 
     def go_by(self, token: str) -> None:
-        """An emptied Redis may have been given another by a process that has just started."""
+        """Adopt the Redis's token. After it was emptied, a process that has just started may have set a new
+        one.
+        """
         self._me = self._me._replace(token=token)
         self._tokens.add(token)
 
@@ -182,7 +184,7 @@ class LeaderElector:
         self._seen[record.name] = (self._lease_lock.write(ours).version, time.monotonic())
 
     def _scopes(self, record: LeaseRecord) -> frozenset[FinalizerScope]:
-        """Those of earlier revisions stay, since their finalizers may."""
+        """The finalizer scopes to store. Earlier revisions' stay, since their finalizers may remain."""
         return record.scopes.union(*(one.scopes for one in self._wanted if one.name == record.name))
 
     def _is_me(self, holder: Holder | None) -> bool:

@@ -61,7 +61,7 @@ class ListWatch:
                 async with asyncio.timeout(self._timeout):
                     resource = await client.resource(kind)
                     scopes = [
-                        _Scope(client, Query(resource, namespace, labels, kind.fields))
+                        _KnownObjects(client, Query(resource, namespace, labels, kind.fields))
                         for namespace in (namespaces if resource.namespaced else [""])
                     ]
                     self._inbox.put([event for scope in scopes for event in await scope.relist()])
@@ -74,7 +74,7 @@ class ListWatch:
             except ExceptionGroup as failed:
                 raise failed.exceptions[0] from None
 
-    async def _watch(self, scope: "_Scope") -> None:
+    async def _watch(self, scope: "_KnownObjects") -> None:
         failures, expired, refused_since = 0, False, None
         while True:
             started = time.monotonic()
@@ -108,7 +108,7 @@ class ListWatch:
             self._inbox.put(events)
 
 
-class _Scope:
+class _KnownObjects:
     """The objects reported so far from one namespace, or from all, with which a new list is compared."""
 
     def __init__(self, client: StreamClient, query: Query) -> None:

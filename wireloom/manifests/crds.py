@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..api.app import App
+from ..model.builtin_kinds import is_built_in, plural_of
 from ..model.errors import UsageError
-from ..model.guesses import is_built_in, plural_of
 from ..model.kinds import Kind
 from ..model.objects import Object
 from ..model.typed.resources import RULES, Column, Resource, as_kind

@@ -7,8 +7,8 @@ from itertools import product
 from ..api.app import App
 from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
+from ..model.builtin_kinds import is_cluster_scoped, plural_of
 from ..model.events import EVENT
-from ..model.guesses import is_cluster_scoped, plural_of
 from ..model.kinds import NAMESPACE, Kind, only_name
 from ..model.typed.resources import KindLike, as_kind
 from ..reconcile.finalizers.clean_up_binding import ROLE_BINDING, binding_name

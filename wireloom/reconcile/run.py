@@ -69,7 +69,9 @@ class Run:
         return (self.assignment.suspect or self.doubtful) and self.declared_access.may_change(kind)
 
     def member(self, cluster: str) -> Member:
-        """Parks, or raises ClusterGone, for one that is not registered."""
+        """The record of a cluster. If the cluster is not registered, this parks the key or raises
+        ClusterGone.
+        """
         own = self.batch.claim.member
         if own and own.name == cluster:
             return own

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from ..kube.protocol import KubeApi
 from ..kube.resources import discovery_path
+from ..model.builtin_kinds import is_built_in
 from ..model.errors import FieldsDropped, WireloomError
-from ..model.guesses import is_built_in
 from ..model.kinds import Kind
 from ..model.names import digest
 from ..model.objects import Object, version_of

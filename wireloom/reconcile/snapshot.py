@@ -32,7 +32,7 @@ class Snapshot:
         self._unsent: dict[str, list[Change]] = {}  # by cluster
 
     def bodies_for(self, item: WorkItem) -> dict[str, bytes | None]:
-        """By topic."""
+        """The prefetched bodies by topic, or none once they are too old for this work item."""
         return self._bodies if time.monotonic() < self._expiry and item not in self._woken else {}
 
     def confirm(self, woken: Collection[WorkItem], *, as_of: float) -> None:

@@ -16,8 +16,8 @@ from ..model.keys import Key
 from ..reconcile.reconciler import singleton_key
 from ..store.inspect.reports import Reports
 from ..store.work_items import LastFailure, WorkItem
+from .environment import HOME_NAME, BorrowedCluster, Environment
 from .recording import RecordingClients
-from .stage import HOME_NAME, Stage, StagedCluster
 
 _CATCH_UP_TIMEOUT = 60
 _MOST_LINES = 20
@@ -30,9 +30,9 @@ class Fleet:
     Get one from the `wireloom_fleet` fixture. The home cluster is called "mgmt".
     """
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        self._engine = engine = stage.engine
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._engine = engine = environment.engine
         self._reports = Reports(engine.store.connection)
         self._errors: dict[WorkItem, BaseException] = {}
         self._have_run: set[WorkItem] = set()
@@ -47,15 +47,15 @@ class Fleet:
 
     def cluster(self, name: str) -> Client:
         """A cluster, with an administrator's rights."""
-        return self._staged(name).admin
+        return self._borrowed(name).admin
 
     def kubeconfig(self, name: str = HOME_NAME) -> Path:
         """An administrator's kubeconfig, for a program that the test starts."""
-        return self._staged(name).server.kubeconfig
+        return self._borrowed(name).server.kubeconfig
 
     def register(self, name: str, *, labels: Mapping[str, str] | None = None) -> Client:
         """Add a member or, if it is there already, give it these labels instead of its own."""
-        self._stage.register(name, labels or {})
+        self._environment.register(name, labels or {})
         self._catch_up()
         # The watcher does this too, but nothing shows when it has.
         singletons = [
@@ -69,7 +69,7 @@ class Fleet:
         """Stop a member's API server for the length of a `with` block."""
         if name == HOME_NAME:
             raise UsageError("only a member can have an outage, not the home cluster")
-        server = self._staged(name).server
+        server = self._borrowed(name).server
         self._catch_up()
         server.stop()
         try:
@@ -123,10 +123,12 @@ class Fleet:
             raise AssertionError(_listing("a second run wrote again", writes))
         self._check()
 
-    def _staged(self, name: str) -> StagedCluster:
-        if name not in self._stage.clusters:
-            raise UsageError(f"the fleet has no cluster {name!r}, only {', '.join(self._stage.clusters)}")
-        return self._stage.clusters[name]
+    def _borrowed(self, name: str) -> BorrowedCluster:
+        if name not in self._environment.clusters:
+            raise UsageError(
+                f"the fleet has no cluster {name!r}, only {', '.join(self._environment.clusters)}"
+            )
+        return self._environment.clusters[name]
 
     def _name_of(self, controller: Controller | str | None) -> str:
         if controller is not None:
@@ -171,7 +173,8 @@ class Fleet:
         lines += (
             f"{state.kind} cannot be watched in cluster {name}: {state.error}"
             for name in store.registry.members()
-            if name not in self._stage.clusters or self._stage.clusters[name].server.process.running
+            if name not in self._environment.clusters
+            or self._environment.clusters[name].server.process.running
             for state in store.caches.states(name)
             if state.error
         )

@@ -26,17 +26,19 @@ def wireloom_fleet(
     _wireloom_servers: Servers, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Callable[..., Fleet]]:
     """Start apps on empty clusters: `wireloom_fleet(*apps, members=(), crds=(), rbac=True)` gives a Fleet."""
+    from .environment import Environment
     from .fleet import Fleet
-    from .stage import Stage
 
     with ExitStack() as cleanup:
 
         def start(*apps: Any, members: Any = (), crds: Any = (), rbac: bool = True) -> Fleet:
             __tracebackhide__ = True
             folder = tmp_path_factory.mktemp("wireloom")
-            stage = Stage(_wireloom_servers, folder, apps, crds=crds, beside=request.path.parent, rbac=rbac)
-            cleanup.callback(stage.close)
-            stage.open(members)
-            return Fleet(stage)
+            environment = Environment(
+                _wireloom_servers, folder, apps, crds=crds, beside=request.path.parent, rbac=rbac
+            )
+            cleanup.callback(environment.close)
+            environment.open(members)
+            return Fleet(environment)
 
         yield start

@@ -16,7 +16,7 @@ class Shifts:
     def __init__(self, table: Table, mapping: ColumnMapping, clusters: Collection[str]) -> None:
         self._mapping, self._width = mapping, len(table.header)
         self._narrowest = min((len(one.cells) for one in table.records), default=0)
-        # A value that several rows have is a cluster, since each machine has a code of its own.
+        # A value that recurs in the cluster column cannot be an activation code, which is unique.
         named = Counter(mapping.text(one, "cluster").lower() for one in table.records)
         self._clusters = {*map(str.lower, clusters), *(name for name in named if named[name] > 1)}
 

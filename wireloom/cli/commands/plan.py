@@ -6,7 +6,7 @@ from collections import Counter
 import typer
 
 from ... import logs, output
-from ...inprocess.plans import Plan
+from ...inprocess.diffs import Plan
 from ...model.errors import UsageError
 from ...settings import FleetSettings, HomeSettings, InstallationSettings, PlanSettings, Settings
 from ..flags import Apps
@@ -24,7 +24,7 @@ def plan(
     if not apps:
         raise UsageError("name the APP to plan, as in `wireloom plan operator.py`")
     logs.configure("error", "auto", role="plan")  # The plan itself reports failing keys.
-    planning = importlib.import_module("wireloom.inprocess.planning")  # By name: it imports the roles.
+    planning = importlib.import_module("wireloom.inprocess.plan")  # By name: it imports the roles.
     with RedisServer() as private:
         settings = Settings.model_construct(**dict(who), **dict(home), **dict(fleet), redis=private.url)
         found: Plan = planning.make_plan(settings, apps, options)

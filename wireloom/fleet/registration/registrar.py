@@ -37,7 +37,10 @@ log = structlog.get_logger()
 
 
 class Registrar:
-    """The thread that makes the passes, in the watcher that has the home cluster. No method blocks."""
+    """Keeps the registry of clusters equal to what the kubeconfig Secrets say, in a thread of its own.
+
+    The watcher that has the home cluster runs it. No method blocks.
+    """
 
     def __init__(
         self,

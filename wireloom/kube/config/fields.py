@@ -11,7 +11,7 @@ from .documents import KubeconfigError
 
 @dataclass(frozen=True, repr=False)
 class Fields:
-    """One mapping, and what to call it in errors. An empty or null field counts as absent."""
+    """Reads typed fields from one mapping of a kubeconfig. An empty or null field counts as absent."""
 
     title: str
     values: Object

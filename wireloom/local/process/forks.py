@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import structlog
 
-from ...failures import reported
+from ...exit_status import reported
 from . import reaper
 from .child import Child
 

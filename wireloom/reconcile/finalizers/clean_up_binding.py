@@ -54,7 +54,7 @@ class CleanUpBinding:
         self._set(is_needed=False)
 
     def release_if_unused(self, kind: Kind, finalizers: Collection[str]) -> None:
-        """Unless an object of that kind has one of the finalizers."""
+        """Release the binding, unless an object of that kind still has one of the finalizers."""
         if (binding := self._read()) and self._ours(binding) and not self._is_used(kind, finalizers):
             self.release()
             with suppress(Forbidden):  # The namespace is being deleted, and our rights have now gone.

@@ -19,7 +19,10 @@ WITNESS = Kind("apps/v1", "ControllerRevision")
 
 
 class Witness:
-    """The witness of one owner, for the controller whose finalizer on that owner is `finalizer`."""
+    """A dependent of one owner, whose lost owner reference shows that the owner was deleted with orphaning.
+
+    Each controller has its own, and is known here by its `finalizer` on that owner.
+    """
 
     def __init__(self, owner: Object, finalizer: str) -> None:
         self._owner = owner

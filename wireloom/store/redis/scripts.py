@@ -58,11 +58,11 @@ def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
 @cache
 def load(name: str) -> tuple[str, str]:
     """A script's whole source as Redis gets it, and the SHA-1 of that."""
-    source = expand_keys("\n".join(dict.fromkeys([*_sources("lib/base"), *_sources(name)])))
+    source = "\n".join(dict.fromkeys([*_sources("lib/base"), *_sources(name)]))
     return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
-def expand_keys(source: str) -> str:
+def expand_keys(source: str, name: str = "a script") -> str:
     """Replace each `keys.NAME` or `keys.NAME(part, ...)` with a concatenation, which costs no look-up."""
 
     def expand(found: re.Match[str]) -> str:
@@ -70,7 +70,7 @@ def expand_keys(source: str) -> str:
             return found[0]
         pattern, parts = PATTERNS.get(found[1]), found[2].split(",") if found[2] else []
         if not pattern or pattern.template.count("%s") != len(parts):
-            raise LookupError(f"a Lua script has {found[0]}, which fits no key in store/keys.py")
+            raise LookupError(f"{name} has {found[0]}, which fits no key in store/keys.py")
         text = pattern.template % tuple(f"' .. ({part.strip()}) .. '" for part in parts)
         return f"(prefix .. '{text}')".replace(" .. '')", ")")
 
@@ -81,5 +81,6 @@ def expand_keys(source: str) -> str:
 def _sources(name: str) -> tuple[str, ...]:
     """A file's text, after that of the libraries which its `-- uses:` line names."""
     text = resources.files("wireloom.store.lua").joinpath(f"{name}.lua").read_text()
+    text = expand_keys(text, f"{name}.lua")
     libraries = [library for line in _USES.findall(text) for library in line.split(", ")]
     return (*(part for library in libraries for part in _sources(f"lib/{library}")), text)

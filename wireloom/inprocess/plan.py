@@ -18,9 +18,9 @@ from ..settings import PlanSettings, Settings
 from ..store.inspect.reports import Reports
 from ..store.membership.registry import Member
 from ..store.work_items import WorkItem
+from .diffs import Change, Plan, change_of
 from .dry_run import DryRunClient, ServerDryRunClient
 from .engine import Engine
-from .plans import Change, Plan, change_of
 
 _POLL = 0.05
 

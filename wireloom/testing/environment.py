@@ -29,13 +29,13 @@ Labels = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class StagedCluster:
+class BorrowedCluster:
     server: ApiServer
     admin: Client
     operator_kubeconfig: str
 
 
-class Stage:
+class Environment:
     """One test's borrowed servers with their CRDs and roles, and the `Engine` that runs on them."""
 
     engine: Engine
@@ -73,7 +73,7 @@ class Stage:
             secret_finalizer=False,
             clustername_configmap=False,
         )
-        self.clusters: dict[str, StagedCluster] = {}
+        self.clusters: dict[str, BorrowedCluster] = {}
 
     def open(self, members: Iterable[str] | Mapping[str, Labels]) -> None:
         if isinstance(members, str):
@@ -112,14 +112,14 @@ class Stage:
             one.crds.serve_only(self._crds)
             self.clusters[name] = self._furnish(one.server, at_home=name == HOME_NAME)
 
-    def _furnish(self, server: ApiServer, *, at_home: bool) -> StagedCluster:
+    def _furnish(self, server: ApiServer, *, at_home: bool) -> BorrowedCluster:
         admin = self._cleanup.enter_context(Client(server.kubeconfig))
         # Named after this test, since a server remembers an earlier account for a moment.
         roles = rbac_of(self._apps, self._settings, at_home=at_home, installation=self._settings.installation)
         for namespace in {one["metadata"].get("namespace") for one in roles} - {None, "default"}:
             admin.apply(namespace_manifest(namespace))
         login = install_account(server, roles) if self._rbac else server.kubeconfig_for("admin")
-        return StagedCluster(server, admin, login)
+        return BorrowedCluster(server, admin, login)
 
 
 def _checked(member: str) -> str:

@@ -15,8 +15,8 @@ class Sighting(NamedTuple):
     deleted_uid: str = ""  # set if the version is that of its deletion
 
 
-class Outside:
-    """The versions of such objects, for one cache in one cluster. `lua/lib/outside.lua` has the rules."""
+class OutsideReads:
+    """Stores the versions of objects read outside one cache's selectors, by `lua/lib/outside.lua`'s rules."""
 
     def __init__(self, connection: Connection, cluster: str, cache: str) -> None:
         self._connection = connection

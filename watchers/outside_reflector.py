@@ -21,7 +21,7 @@ from ..model.errors import Expired, NotServed, WireloomError
 from ..model.objects import name_of, version_of
 from ..model.versions import is_older
 from ..store.cache.cluster_locks import ClusterLock
-from ..store.cache.outside import Outside, Sighting
+from ..store.cache.outside_reads import OutsideReads, Sighting
 from ..store.redis.connection import Fenced, StoreUnavailable
 from .context import WatcherContext
 from .pacing import Pacer
@@ -43,7 +43,7 @@ class OutsideReflector:
         self._lock = lock
         self._cache = cache
         self._client = client
-        self._outside = Outside(context.store.connection, lock.cluster, cache.id)
+        self._outside = OutsideReads(context.store.connection, lock.cluster, cache.id)
         self._log = log.bind(cluster=lock.cluster, kind=cache.kind.kind)
         self._pacer = Pacer(rate=100, burst=100, longest=0.05)
         self._news = asyncio.Event()
