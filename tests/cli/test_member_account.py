@@ -45,6 +45,7 @@ def is_forbidden(client, secret, namespace):
     return False
 
 
+@pytest.mark.system
 def test_the_account_has_what_the_apps_need_and_adding_again_narrows_it_and_rotates(installation):
     edge, leases = installation["edge1"], f"{installation.namespace}-leases"
     done = add(
@@ -77,6 +78,7 @@ def test_the_account_has_what_the_apps_need_and_adding_again_narrows_it_and_rota
         eventually(lambda: is_refused(last), "the last token to be refused")
 
 
+@pytest.mark.system
 def test_a_token_that_may_not_revoke_itself_takes_an_administrator(installation):
     edge, admin = installation["edge1"], f"--from-kubeconfig={installation.folder / 'member.yaml'}"
     for flags, is_revoked in ([], False), ([admin], True):
@@ -91,6 +93,7 @@ def test_a_token_that_may_not_revoke_itself_takes_an_administrator(installation)
         assert (f"valid until you delete the Secret {token}" in done.stderr) != is_revoked
 
 
+@pytest.mark.system
 def test_a_token_that_would_soon_end_is_refused_and_revoked(installation):
     with LocalFleet(["edge1"], ["--service-account-max-token-expiration=24h"]) as fleet:
         installation.servers["edge1"] = fleet["edge1"]

@@ -23,7 +23,7 @@ WHOLE_OPERATORS = "from-kopf.md", "from-controller-runtime.md", "../README.md"
 FRAGMENTS = "cli.md", "clusters.md", "operators.md"
 
 
-@pytest.mark.servers
+@pytest.mark.system
 def test_it_builds_strictly_with_the_reference_and_nothing_from_elsewhere(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

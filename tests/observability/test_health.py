@@ -120,6 +120,7 @@ def test_a_stopped_worker_finishes_its_key_and_starts_no_other(installation, hom
 
 
 @pytest.mark.parametrize("pool", ["prefork", "threads"])
+@pytest.mark.system
 def test_a_key_that_outlasts_the_grace_period_is_handed_back(installation, home, pool):
     home.widget("w", annotations={"do": "wait"})
     *_, first = installation.start_all(RECORDING, pool=pool, grace_period=4)
@@ -133,6 +134,7 @@ def test_a_key_that_outlasts_the_grace_period_is_handed_back(installation, home,
     assert [int(one.worker) for one in eventually(lambda: records(installation, "end"))] == [second.pid]
 
 
+@pytest.mark.system
 def test_a_worker_that_once_lost_its_broker_during_a_run_still_ends_cleanly(servers_with_crds, tmp_path):
     with RedisServer() as redis, Installation(servers_with_crds, redis.url, tmp_path) as installation:
         installation["mgmt"].widget("w", annotations={"do": "wait"})

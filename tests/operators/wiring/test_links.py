@@ -372,6 +372,7 @@ def uids(objects):
 
 
 @pytest.mark.parametrize("kind", [LINK, PORT, VNI_CLAIM], ids=lambda kind: kind.kind)
+@pytest.mark.system
 def test_an_invalid_object_stops_only_its_own_link_which_keeps_all_that_it_holds(start, kind):
     lax = crd(kind, scope="Namespaced" if kind == LINK else "Cluster")
     wiring = start(crds=[lax], wiring_first_vni=7, wiring_last_vni=8)
@@ -432,6 +433,7 @@ def test_a_nodes_ports_stay_while_nodes_are_not_served(start):
         assert uids(wiring.ports()) == before
 
 
+@pytest.mark.system
 def test_a_link_keeps_its_far_end_and_its_vni_while_a_cluster_does_not_serve_ports(start):
     wiring = start("edge1")
     wiring.pod("a")
