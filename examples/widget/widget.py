@@ -6,7 +6,7 @@ app = App()
 
 @app.controller(WIDGET, owns=[CONFIG_MAP])
 def widget(ctx: Context, key: Key) -> Requeue | None:      # key.cluster, key.namespace, key.name
-    obj = ctx.get(WIDGET, key)                             # from the shared cache; None only if it really is absent
+    obj = ctx.get(WIDGET, key)                             # from the cache in Redis; None only if it really is absent
     if obj is None:
         return None
     ctx.apply({"apiVersion": "v1", "kind": "ConfigMap",
