@@ -12,7 +12,7 @@ from support.rig import Rig
 from support.store.redis_servers import TunedRedis
 
 from wireloom import App, Key, Kind
-from wireloom.fleet.connections import Connections
+from wireloom.fleet.connections import Connections, identity_of
 from wireloom.local import LocalFleet
 from wireloom.reconcile.finalizers import deselection
 from wireloom.store.redis.connection import StoreUnavailable
@@ -201,7 +201,7 @@ def test_clean_up_on_a_clusters_deselection_asks_the_home_cluster(start_rig, ins
 @pytest.mark.system
 @pytest.mark.parametrize(("in_snapshot", "in_truth"), [(None, OURS), (OURS, None)])
 def test_a_restored_registry_is_doubted_while_home_is_away(
-    servers_with_crds, tmp_path, in_snapshot, in_truth
+    servers_with_crds, tmp_path, monkeypatch, in_snapshot, in_truth
 ):
     (app, calls), lists = operator(clusters="ours", on_deselection=in_truth is not None), []
     app.controller(singleton="cluster", name="lister")(lambda ctx, key: lists.append(ctx.clusters("ours")))
@@ -212,6 +212,12 @@ def test_a_restored_registry_is_doubted_while_home_is_away(
         with suppress(StoreUnavailable):
             rig.store.queue.open_now()
             return rig.step()
+
+    def slow_identity_of(client, **options):
+        """The member's new labels are published only after its probe, which here ends last of all."""
+        if client.access.server == site["edge1"].client.access.server:
+            time.sleep(8)
+        return identity_of(client, **options)
 
     def wake_keeper():
         with suppress(StoreUnavailable):
@@ -253,6 +259,7 @@ def test_a_restored_registry_is_doubted_while_home_is_away(
             eventually(both_are_held_up)
             assert (calls, lists) == ([], [])
 
+            monkeypatch.setattr("wireloom.fleet.registration.actions.identity_of", slow_identity_of)
             own["mgmt"].start()
             eventually(lambda: step() and lists)
             assert [one.name for one in lists[0]] == (["edge1"] if in_truth else [])

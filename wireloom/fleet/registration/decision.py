@@ -40,6 +40,9 @@ class Decision:
     rejections: list[Rejection] = field(default_factory=list)
     problems: dict[str, Problem] = field(default_factory=dict)  # by the Secret's UID; a member can have one
     undecided: set[str] = field(default_factory=set)  # Secrets that are neither members nor rejected yet.
+    unconfirmed: set[str] = field(
+        default_factory=set
+    )  # Members kept as they were, with labels that may be old.
 
     def reject(self, candidate: Candidate, reason: str, message: str) -> None:
         self.rejections.append(Rejection(candidate.name, candidate.place, message))
@@ -135,6 +138,7 @@ def _settle_identities(
             )
         elif member and one.pending:  # New credentials are not used until their cluster is known.
             decision.members[one.name] = member
+            decision.unconfirmed.add(one.name)
         else:
             warnings = member.warnings if member else ()
             decision.members[one.name] = Member(

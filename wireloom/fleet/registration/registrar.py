@@ -193,10 +193,10 @@ class Registrar:
 
     def _publish_rejections(self, decision: Decision) -> None:
         """This also declares the list of clusters whole, so the first time waits for every Secret."""
-        if self._rejections is None and decision.undecided:
+        if self._rejections is None and (decision.undecided or decision.unconfirmed):
             return
-        standing = [one for one in self._rejections or () if one.secret in decision.undecided]
-        rejections = sorted([*decision.rejections, *standing], key=lambda one: one.secret)
+        kept = [one for one in self._rejections or () if one.secret in decision.undecided]
+        rejections = sorted([*decision.rejections, *kept], key=lambda one: one.secret)
         if rejections != self._rejections:
             self._store.registry.mark_synced(self._home, rejections)
             self._rejections = rejections
