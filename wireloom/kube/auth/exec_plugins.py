@@ -3,8 +3,10 @@
 import base64
 import math
 import os
+import selectors
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -51,18 +53,24 @@ def run_plugin(plugin: ExecPlugin, access: Access, timeout: float) -> Grant:
 
 
 def _output(process: "subprocess.Popen[bytes]", timeout: float) -> bytes | None:
-    output = None
-    with process:
+    """None if the plugin has not ended in time. On Ctrl-C, `communicate` would reap it before the kill."""
+    assert process.stdout is not None
+    output, deadline = b"", time.monotonic() + timeout
+    with process, selectors.DefaultSelector() as selector:
         try:
-            with suppress(subprocess.TimeoutExpired):
-                output, _ = process.communicate(timeout=timeout)
+            selector.register(process.stdout, selectors.EVENT_READ)
+            while (left := deadline - time.monotonic()) > 0 and selector.select(left):
+                if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(deadline - time.monotonic())
+                        return output
+                output += chunk
         finally:
-            # The whole group, because a plugin is often a script with children. After Ctrl-C, `communicate`
-            # may have reaped the plugin, and then the group's number is no longer ours.
-            if output is None and process.returncode is None:
+            # A plugin is often a script with children. Their group's number is ours until it is reaped.
+            if process.returncode is None:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
-    return output
+    return None
 
 
 def _exec_info(plugin: ExecPlugin, access: Access) -> Object:

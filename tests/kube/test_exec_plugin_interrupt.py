@@ -1,0 +1,33 @@
+"""Ctrl-C while an exec plugin's child still has its output open."""
+
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.servers  # it starts Python
+
+# The child interrupts the caller once the plugin has exited. It shares the caller's stderr, which stays open
+# for as long as it lives.
+PLUGIN = """
+import os, signal, time
+caller, plugin = os.getppid(), os.getpid()
+if os.fork() == 0:
+    while os.getppid() == plugin:
+        time.sleep(0.01)
+    os.kill(caller, signal.SIGINT)
+    time.sleep(20)
+    os.write(2, b"the child survived")
+"""
+CALLER = """
+import signal, subprocess, sys
+from wireloom.kube.auth.exec_plugins import _output
+signal.signal(signal.SIGINT, signal.default_int_handler)
+_output(subprocess.Popen([sys.executable, "-c", sys.argv[1]], stdout=subprocess.PIPE, process_group=0), 60)
+"""
+
+
+def test_ctrl_c_ends_the_children_of_a_plugin_that_has_exited():
+    errors = subprocess.run([sys.executable, "-c", CALLER, PLUGIN], capture_output=True, text=True).stderr
+    assert "KeyboardInterrupt" in errors
+    assert "the child survived" not in errors
