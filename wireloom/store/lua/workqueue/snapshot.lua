@@ -1,23 +1,7 @@
--- uses: tracking, dispatch_gates
--- Queue the work items whose time has come, then report all that the scheduler decides on.
+-- uses: upkeep, dispatch_gates
+-- Do one step of upkeep, then report all that the scheduler decides on.
 
-local STEP = 1000
-
-local function take_due(name)
-  local due = call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, STEP)
-  if #due > 0 then call('ZREM', name, unpack(due)) end
-  return due
-end
-
-for _, item in ipairs(take_due(keys.timers)) do wake(item, 'backlog', 'timer', true) end
-for _, item in ipairs(take_due(keys.orphans)) do
-  if call('HEXISTS', keys.dispatched, item) == 0 then forget(item) end
-end
-
-for _, cluster in ipairs(take_due(keys.departed)) do
-  call('HDEL', keys.departed_members, cluster)
-  announce('clusters', 'fresh')
-end
+local next_upkeep = do_upkeep()
 
 -- Runs that began before Redis was emptied may go on for one lease, so dispatch waits that long.
 call('HSETNX', keys.meta, 'opens_at', now + args.lease_seconds)
@@ -65,5 +49,5 @@ return cjson.encode({
   expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now),
   paces = hash_of(keys.paces),
   revisions = hash_of(keys.revisions),
-  next_timer = tonumber(call('ZRANGE', keys.timers, 0, 0, 'WITHSCORES')[2]),
+  next_timer = next_upkeep,
 })
