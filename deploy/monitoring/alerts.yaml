@@ -10,6 +10,15 @@ groups:
           summary: No Wireloom process serves metrics.
           description: Redis does not answer, or no process that is scraped is running. See `wireloom status`.
 
+      # Near its limit Redis refuses only the large writes, so the gauge can drop between two attempts.
+      - alert: WireloomRedisFull
+        expr: max by (installation) (max_over_time(wireloom_redis_full[1m])) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The Redis of {{ $labels.installation }} is full."
+          description: Caches fall behind and keys wait. Raise its maxmemory, and all catches up by itself.
+
       - alert: WireloomRoleMissing
         expr: max by (installation, role) (wireloom_processes{role!="worker"}) == 0
         for: 2m
@@ -32,6 +41,7 @@ groups:
         expr: |
           max by (installation, cluster) (wireloom_cluster_ready) == 0
           and on (installation) wireloom_processes{role="watcher"} > 0
+          unless on (installation) wireloom_redis_full == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -73,6 +83,7 @@ groups:
             unless on (installation, controller) wireloom_paused
             unless on (installation, cluster) wireloom_paused
             unless on (installation) wireloom_paused{controller="", cluster=""}
+            unless on (installation) wireloom_redis_full == 1
           )
         for: 5m
         labels: {severity: warning}

@@ -23,6 +23,21 @@ tests:
         eval_time: 10m
         exp_samples: [{labels: '{alertname="WireloomRoleMissing"}', value: 1}]
 
+  - name: a full Redis gives one alert, and none for each cluster or controller, until it has room
+    interval: 1m
+    input_series:
+      - {series: 'wireloom_processes{installation="w", role="watcher"}', values: 1x20}
+      - {series: 'wireloom_redis_full{installation="w", instance="a"}', values: 0 1x10 0x8}
+      - {series: 'wireloom_redis_full{installation="w", instance="b"}', values: 0 1x10 0x8}
+      - {series: 'wireloom_cluster_ready{installation="w", cluster="edge1"}', values: 1 0x10 1x8}
+      - {series: 'wireloom_queue_age_seconds{installation="w", controller="c", cluster="edge1", lane="fresh"}', values: 0 200x10 0x8}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="WireloomRedisFull"}', value: 1}]
+      - {expr: ALERTS, eval_time: 14m, exp_samples: []}
+
   - name: a line is stuck unless its controller, its cluster or everything is paused
     interval: 1m
     input_series:

@@ -32,6 +32,7 @@ from .pauses import PauseMirror, Pauses
 
 _ON_THIS_MACHINE = re.compile(r"/|(localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?):")
 _FORK_PATIENCE = 0.5
+_SHORTEST_REST = 0.1
 
 log = structlog.get_logger()
 
@@ -114,7 +115,7 @@ class InstallationGuard:
     def _take_leases(self, home: KubeClient) -> None:
         settings = self._settings
         me = Holder(settings.installation, redis_address(self._store.connection), self._token)
-        self._elector = LeaderElector(LeaseLock(home, settings), self._gates, me, self._wanted)
+        self._elector = LeaderElector(LeaseLock(home, settings), self._store.connection, me, self._wanted)
         self._elector.acquire(take_over=settings.take_over)
         if self._role == "watcher":  # Watchers copy the pauses, since nothing is queued without one.
             self._pauses = PauseMirror(Pauses(home, settings, settings.installation), self._gates)
@@ -128,13 +129,16 @@ class InstallationGuard:
         busy = _ForkGuard()
 
         def keep() -> None:
+            rest = self._elector.rest if self._elector else time.sleep
+            began = time.monotonic()
             while True:
-                time.sleep(RENEWAL_INTERVAL)
-                with busy.lock:
-                    try:
+                rest(max(_SHORTEST_REST, began + RENEWAL_INTERVAL - time.monotonic()))
+                began = time.monotonic()
+                try:
+                    with busy.lock:
                         self._keep()
-                    except Exception:
-                        log.exception("keeping the Leases broke, and starts again")
+                except Exception:
+                    log.exception("keeping the Leases broke, and starts again")
 
         threading.Thread(target=keep, name="admission", daemon=True).start()
         if self._pauses:

@@ -126,8 +126,10 @@ class LeaseLock:
         self.timeout = timeout
         self._home = home
 
-    def read(self) -> dict[str, LeaseRecord]:
-        leases = self._home.list(LEASE, self.namespace, labels=_LABEL, timeout=self.timeout)
+    def read(self, name: str = "") -> dict[str, LeaseRecord]:
+        """All of them, or the one of that name."""
+        fields = name and f"metadata.name={name}"
+        leases = self._home.list(LEASE, self.namespace, labels=_LABEL, fields=fields, timeout=self.timeout)
         return {record.name: record for record in map(self._decode, leases)}
 
     def write(self, record: LeaseRecord) -> LeaseRecord:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..store import Store
+from ..store.inspect.reports import Reports
 from ..store.membership.heartbeats import Heartbeat
-from ..store.workqueue.dispatch_gates import REGISTRATION, GateStatus
-from .cluster_rows import ClusterRow
+from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates, GateStatus
+from .cluster_rows import REDIS_FULL, ClusterRow
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,24 @@ class Blocker:
         return self.stops_keys and self.controller in (None, controller) and self.cluster in (None, cluster)
 
 
-def find_blockers(
-    status: GateStatus, clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]
-) -> list[Blocker]:
+def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]) -> list[Blocker]:
+    status = DispatchGates(store.connection).status()
     if all(one.role == "scheduler" for one in alive):
-        return list(pause_blockers(status))  # The other gates were set by processes that have ended.
+        # The other gates were set by processes that have ended.
+        return [*redis_blockers(store), *pause_blockers(status)]
     controllers = {name for one in alive for name in one.controllers}
     return [
+        *redis_blockers(store),
         *_installation_blockers(status),
         *pause_blockers(status),
         *_controller_blockers(status, controllers),
         *_cluster_blockers(status, clusters),
     ]
+
+
+def redis_blockers(store: Store) -> Iterator[Blocker]:
+    if Reports(store.connection).redis_is_full():
+        yield Blocker("redis-full", f"{REDIS_FULL}.")
 
 
 def _installation_blockers(status: GateStatus) -> Iterator[Blocker]:

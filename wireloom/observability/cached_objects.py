@@ -46,7 +46,8 @@ def _doubt(cluster: ClusterRow, caches: Sequence[CacheState], namespace: str) ->
         return "is not cached"
     whole = [state for state in caches if _is_whole(state, namespace) and state.status != "syncing"]
     needed = whole or caches
-    error = next((state.error for state in needed if state.error), "") if cluster.watcher else cluster.error
+    errors = [state.error for state in needed] if cluster.caches_are_followed else [cluster.error]
+    error = next(filter(None, errors), "")
     if not caches or any(state.status == "syncing" for state in needed):
         return f"has not synced: {error or cluster.error}".removesuffix(": ")
     if error:

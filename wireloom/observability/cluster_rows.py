@@ -10,6 +10,7 @@ from ..store.inspect.reports import Reports
 from ..store.membership.registry import Health
 
 NO_WATCHER = "no live watcher has this cluster: start `wireloom watcher`"
+REDIS_FULL = "Redis is full, so caches fall behind and keys wait: raise its maxmemory"
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,21 @@ class ClusterRow:
     labels: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
+    @property
+    def caches_are_followed(self) -> bool:
+        """If they are not, their stored states are out of date, and `error` says why."""
+        return bool(self.watcher) and self.error != REDIS_FULL
+
 
 def member_rows(store: Store) -> list[ClusterRow]:
     reports, locks = store.registry.health(), store.locks.exchange().locks
+    is_full = Reports(store.connection).redis_is_full()
     rows = []
     for name, member in store.registry.members().items():
         lock = locks.get(name)
         health = reports.get(name, Health()) if lock else Health(error=NO_WATCHER)
+        if is_full:  # Whatever the watcher last reported, it can store no change.
+            health = Health(error=REDIS_FULL)
         rows.append(
             ClusterRow(
                 name,

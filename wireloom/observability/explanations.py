@@ -13,10 +13,9 @@ from ..store.inspect.reports import Reports
 from ..store.inspect.run_history import Entry, Loop, RunHistory
 from ..store.membership.heartbeats import Heartbeat
 from ..store.work_items import WorkItem
-from ..store.workqueue.dispatch_gates import DispatchGates
 from . import cluster_rows, words
 from .blockers import Blocker, find_blockers
-from .cluster_rows import ClusterRow
+from .cluster_rows import REDIS_FULL, ClusterRow
 from .status_rows import workers_by_controller
 
 _MOST_LINES = 25
@@ -70,7 +69,7 @@ def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
     names = [controller] if controller else sorted(Reports(store.connection).controllers())
     entries = [entry for name in names if (entry := history.entry(WorkItem(name, key))).is_known]
     blocked_by = [
-        *find_blockers(DispatchGates(store.connection).status(), clusters, alive),
+        *find_blockers(store, clusters, alive),
         *_outages(names, clusters, alive),
     ]
     own_caches = {
@@ -88,7 +87,7 @@ def _outages(
     if all(one.role != "scheduler" for one in alive):
         yield Blocker("no-scheduler", "No scheduler is running.")
     for one in clusters:
-        if not one.ready:
+        if not one.ready and one.error != REDIS_FULL:  # That is a blocker of its own.
             message = f"Cluster {one.name} is not ready: {one.error or 'syncing'}"
             yield Blocker("unready", message, cluster=one.name)
 

@@ -12,7 +12,6 @@ from ..store.inspect.reports import Reports
 from ..store.inspect.run_history import RunHistory
 from ..store.membership.heartbeats import Heartbeat, Role
 from ..store.workqueue.counts import BUCKETS, Count, read_counts
-from ..store.workqueue.dispatch_gates import DispatchGates
 from . import cluster_rows
 from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
@@ -33,7 +32,7 @@ class Exporter:
         families = [
             *_cluster_families(store, clusters),
             *_process_families(store, alive),
-            *_queue_families(store, find_blockers(DispatchGates(store.connection).status(), clusters, alive)),
+            *_queue_families(store, find_blockers(store, clusters, alive)),
             *run_families(list(read_counts(store.connection, [one.name for one in clusters]))),
         ]
         return render(families, installation=self._settings.installation)
@@ -90,6 +89,8 @@ def _queue_families(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Fam
     yield _gauge("keys_looping", "Keys that keep waking themselves or each other.", _LABELS, hot)
     pauses = {(one.controller or "", one.cluster or ""): 1 for one in blocked_by if one.reason == "paused"}
     yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _LABELS, pauses)
+    is_full = {(): any(one.reason == "redis-full" for one in blocked_by)}
+    yield _gauge("redis_full", "1 while Redis refuses writes for lack of memory.", [], is_full)
 
 
 def run_families(counts: Sequence[Count]) -> Iterator[Family]:

@@ -38,7 +38,7 @@ def cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:
             "objects": state.objects if state.status == "synced" else None,
             "seconds_since_contact": state.silent_for and round(state.silent_for, 1),
             "restarts": state.restarts,
-            "error": state.error if cluster.watcher else cluster.error,
+            "error": state.error if cluster.caches_are_followed else cluster.error,
         }
         for state in store.caches.states(cluster.name)
     ]

@@ -45,6 +45,8 @@ class Keys:
     home_addresses = _Key("home-addresses")  # set: the addresses that the home cluster is known by
     processes = _Key("processes")  # hash: each process's Heartbeat
     alive = _Family("alive:ROLE")  # sorted set: processes, by the time when their heartbeat expires
+    lease_keeper = _Family("lease-keeper:LEASE")  # string: the process that renews a Lease, for a few seconds
+    full = _Key("full")  # string: exists for some seconds after Redis has refused a call for lack of memory
     cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
     behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`

@@ -9,7 +9,7 @@ from ...installation.private_redis import open_store
 from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...observability import words
-from ...observability.blockers import pause_blockers
+from ...observability.blockers import pause_blockers, redis_blockers
 from ...observability.cluster_rows import require_cluster
 from ...observability.queue_rows import COUNTED, check_filter, controller_rows, find_items, passes
 from ...observability.words import next_run_in_words, time_after
@@ -48,7 +48,7 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
                 f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
                 f"or if it has gone for good, `wireloom queue forget {name}`."
             )
-    for blocker in pause_blockers(DispatchGates(store.connection).status()):
+    for blocker in *redis_blockers(store), *pause_blockers(DispatchGates(store.connection).status()):
         output.note(blocker.message)
     loops = sorted(RunHistory(store.connection).loops().items(), key=lambda pair: pair[0])
     for text in words.abridged(
@@ -73,6 +73,8 @@ def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
         output.note("No such keys are in the queue.")
     if len(shown) < len(found):
         output.note(f"These are {len(shown)} of {len(found)} keys: --limit 0 lists all.")
+    for blocker in redis_blockers(store):
+        output.note(blocker.message)
 
 
 def retry(

@@ -6,7 +6,7 @@ from typing import get_args
 from ... import output
 from ...installation.private_redis import open_store
 from ...observability import cluster_rows
-from ...observability.blockers import find_blockers
+from ...observability.blockers import find_blockers, redis_blockers
 from ...observability.cluster_rows import ClusterRow
 from ...observability.status_rows import cache_rows, process_row
 from ...reconcile.renaming import advice_in
@@ -30,6 +30,9 @@ def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
     elif rows:
         shown = (asdict(row) | {"secret": row.secret or "(home)", "notes": _notes(row)} for row in rows)
         output.print_columns(shown, "name", "ready", "secret", "watcher", "labels", "notes")
+    if not rows:  # Otherwise each member's row says it.
+        for blocker in redis_blockers(store):
+            output.note(blocker.message)
     cluster_rows.note_if_incomplete(store)
 
 
@@ -41,7 +44,7 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
     processes = [process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
     caches = [row for one in clusters if only.cluster in ("", one.name) for row in cache_rows(store, one)]
-    blocked_by = find_blockers(DispatchGates(store.connection).status(), clusters, alive)
+    blocked_by = find_blockers(store, clusters, alive)
     blocked_by = [one for one in blocked_by if not only.cluster or one.cluster in (None, only.cluster)]
     if listing.output == "json":
         output.print_json([*processes, *caches, *blocked_by])

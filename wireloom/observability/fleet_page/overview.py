@@ -11,10 +11,9 @@ from ...store.inspect.reports import Reports
 from ...store.inspect.run_history import RunHistory
 from ...store.membership.heartbeats import Role
 from ...store.work_items import WorkItem
-from ...store.workqueue.dispatch_gates import DispatchGates
 from .. import cluster_rows, words
 from ..blockers import find_blockers
-from ..cluster_rows import ClusterRow
+from ..cluster_rows import REDIS_FULL, ClusterRow
 from ..status_rows import workers_by_controller
 
 MOST_ROWS = 25
@@ -47,7 +46,7 @@ class Overview:
         self.processes = {role: sum(one.role == role for one in alive) for role in get_args(Role)}
         self.workers = workers_by_controller(alive)
         self.controllers = sorted({*reports.controllers(), *self.workers})
-        blocked_by = find_blockers(DispatchGates(store.connection).status(), registered, alive)
+        blocked_by = find_blockers(store, registered, alive)
         self.notices = [*self._missing_roles(), *(blocker.message for blocker in blocked_by)]
         self.paused = {blocker.cluster for blocker in blocked_by if blocker.reason == "paused"}
 
@@ -76,6 +75,9 @@ class Overview:
 
     def caches(self, cluster: ClusterRow) -> Sequence[CacheState]:
         return [one for one in self._caches[cluster.name] if cluster.registered and one.status != "absent"]
+
+    def synced(self, cluster: ClusterRow) -> int:
+        return sum(one.is_well for one in self.caches(cluster)) if cluster.error != REDIS_FULL else 0
 
     def state(self, cluster: ClusterRow) -> str:
         if not cluster.ready:

@@ -9,6 +9,7 @@ import orjson
 from ...model import nesting
 from ...model.objects import Object
 from ..redis.connection import Repository, seconds_of
+from ..redis.pipelines import read_together
 from .cluster_locks import ClusterLock
 from .compression import pack, unpack
 from .writer import CacheWriter, Change
@@ -66,12 +67,12 @@ class Caches(Repository):
         with self._connection.commands() as client, client.pipeline(transaction=len(clusters) == 1) as batch:
             for cluster in clusters:
                 batch.smembers(self._keys.caches(cluster))
-            ids = zip(clusters, batch.execute(), strict=True)
+            ids = zip(clusters, read_together(batch), strict=True)
             places = [(cluster, cache.decode()) for cluster, caches in ids for cache in sorted(caches)]
             for cluster, cache in places:
                 batch.hmget(self._keys.state(cache, cluster), *_STATE_FIELDS)
                 batch.hlen(self._keys.bodies(cache, cluster))
-            *replies, clock = batch.time().execute()
+            *replies, clock = read_together(batch.time())
         states: dict[str, list[CacheState]] = {cluster: [] for cluster in clusters}
         for (cluster, cache), fields, count in zip(places, replies[::2], replies[1::2], strict=True):
             kind, status, error, version, names, shape, contact, restarts = (

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from .. import records
 from ..redis.connection import Repository
+from ..redis.pipelines import read_together
 from ..work_items import Lane, LastFailure, WorkItem
 from ..workqueue.queue import BatchLease
 
@@ -45,6 +46,10 @@ class Reports(Repository):
 
     def registry_is_synced(self) -> bool:
         return bool(self._connection.hget(self._keys.meta, "registry_synced"))
+
+    def redis_is_full(self) -> bool:
+        """Whether Redis refuses every write for lack of memory, or has just refused one."""
+        return bool(self._connection.run("inspect/is_full", {}))
 
     def controllers(self) -> set[str]:
         """The controllers that have ever had a work item."""
@@ -90,6 +95,8 @@ class Reports(Repository):
     def _dispatched(self, client: Any) -> Iterator[tuple[WorkItem, bool]]:
         """The work items in batches, and whether each is claimed. The workers' slots keep them few."""
         with client.pipeline() as batch:
-            items, leases = batch.hgetall(self._keys.dispatched).hgetall(self._keys.batch_leases).execute()
+            items, leases = read_together(
+                batch.hgetall(self._keys.dispatched).hgetall(self._keys.batch_leases)
+            )
         claimed = {ticket for ticket, text in leases.items() if records.decode(BatchLease, text).worker}
         return ((WorkItem.parse(name), ticket in claimed) for name, ticket in items.items())

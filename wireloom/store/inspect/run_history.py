@@ -7,6 +7,7 @@ from typing import get_args
 
 from .. import records
 from ..redis.connection import Repository, seconds_of
+from ..redis.pipelines import read_together
 from ..work_items import Lane, LastFailure, WorkItem
 from ..workqueue.queue import BatchLease
 from .reports import ItemReport
@@ -14,6 +15,7 @@ from .reports import ItemReport
 # A loop must explain _PROOF of a work item's latest _JUDGED steps. The newest may not be settled yet.
 _JUDGED, _PROOF = 10, 8
 _MOST_HOT = 2000
+_STEP = 1000
 _SCOPE = re.compile(r"~[0-9a-f]+(?=\|)")  # a narrowed cache's id has this after its kind
 
 
@@ -66,15 +68,14 @@ class RunHistory(Repository):
     """Reads what `lua/lib/run_history.lua` records of each run."""
 
     def entry(self, item: WorkItem) -> Entry:
-        keys, name, start = self._keys, str(item), f"{item}\0".encode()
+        keys, name = self._keys, str(item)
         with self._connection.commands() as client, client.pipeline() as batch:
             batch.time().hgetall(keys.batch_leases).zscore(keys.timers, name)
-            batch.zrangebylex(keys.reads, b"[" + start, b"(" + start + b"\xff")
             for key in keys.dispatched, keys.last_failures, keys.last_runs, keys.last_writes, keys.woken:
                 batch.hget(key, name)
             for lane in get_args(Lane):
                 batch.zscore(keys.sub_queue(item.controller, lane, item.key.cluster), name)
-            clock, tickets, due, reads, ticket, last_failure, run, writes, woken, *places = batch.execute()
+            clock, tickets, due, ticket, last_failure, run, writes, woken, *places = read_together(batch)
         report = ItemReport(item, last_failure=LastFailure.decode(last_failure) if last_failure else None)
         if ticket in tickets and records.decode(BatchLease, tickets[ticket]).worker:
             report.activity = "running"
@@ -87,8 +88,16 @@ class RunHistory(Repository):
             records.decode(LastRun, run) if run else None,
             records.decode(LastWrites, writes) if writes else None,
             (woken or b"").decode(),
-            list(dict.fromkeys(read[len(start) :].partition(b"\0")[0].decode() for read in reads)),
+            list(dict.fromkeys(self._topics_read(item))),
         )
+
+    def _topics_read(self, item: WorkItem) -> Iterator[str]:
+        start = f"{item}\0".encode()
+        after, end = b"[" + start, b"(" + start + b"\xff"
+        with self._connection.commands() as client:
+            while reads := client.zrangebylex(self._keys.reads, after, end, 0, _STEP):
+                yield from (read[len(start) :].partition(b"\0")[0].decode() for read in reads)
+                after = b"(" + reads[-1]
 
     def woken_by(self, item: WorkItem) -> str:
         """The first cause of the work item's current or next run."""

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from .scripts import Scripts, run_on
 FORMAT = 1
 CATCH_UP = 30.0  # how long a cluster is watched, after Redis has lost writes, before its caches are trusted
 _FULL_WARNING_INTERVAL = 30.0
+_FULL_NOTE_INTERVAL, _FULL_NOTE_LIFETIME = 1.0, 10  # A note outlasts a reflector's wait between two attempts.
 _NEWER_FORMAT = re.compile(r"^NEWER (\S+)")
 
 log = structlog.get_logger()
@@ -56,7 +57,7 @@ class Connection:
             retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
         )
         self._scripts = Scripts(self._client.connection_pool)
-        self._next_full_warning = 0.0
+        self._next_full_warning = self._next_full_note = 0.0
 
     @property
     def address(self) -> str:
@@ -113,11 +114,20 @@ class Connection:
                 f"(format {newer[1]}, and this one knows {FORMAT}): upgrade, or see docs/redis.md to go back"
             )
         explanation = preflight.explain(error, self.location)
-        if preflight.is_full(error) and time.monotonic() >= self._next_full_warning:
-            # Heartbeats still pass, so a caller that just retries would leave no trace.
-            self._next_full_warning = time.monotonic() + _FULL_WARNING_INTERVAL
-            log.error(explanation)
+        if preflight.is_full(error):
+            self._report_full(explanation)
         return StoreUnavailable(explanation)
+
+    def _report_full(self, explanation: str) -> None:
+        """Heartbeats still pass, so a caller that just retries would leave no trace."""
+        if (now := time.monotonic()) >= self._next_full_warning:
+            self._next_full_warning = now + _FULL_WARNING_INTERVAL
+            log.error(explanation)
+        if now >= self._next_full_note:
+            self._next_full_note = now + _FULL_NOTE_INTERVAL
+            with suppress(redis.RedisError):
+                args = _encode({"lifetime": _FULL_NOTE_LIFETIME})
+                self._scripts.run("redis/note_full", [self.keys.prefix, args])
 
     def check(self) -> None:
         """Refuse a server that cannot keep our guarantees, or whose data is of a newer format."""
