@@ -26,10 +26,7 @@ from .manifests import NAMESPACE, POD, WIDGET, pod
 EXAMPLE = Path(__file__).parents[1] / "examples/widget/widget.py"
 PATIENCE = 300
 
-_WRITES = re.compile(
-    r'^apiserver_request_total\{.*resource="(\w+)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".* (\S+)$',
-    re.MULTILINE,
-)
+_REQUESTS = re.compile(r'^apiserver_request_total\{.*,resource="(\w+)".*verb="(\w+)".* (\S+)$', re.MULTILINE)
 
 T = TypeVar("T")
 
@@ -64,9 +61,13 @@ class Cluster:
 
     def writes_to(self, plural: str) -> int:
         """By the server's own count, which includes those that changed nothing."""
+        return self.requests_for(plural, "POST", "PUT", "PATCH", "APPLY", "DELETE")
+
+    def requests_for(self, plural: str, *verbs: str) -> int:
         with closing(Transport(self.client.access)) as transport:
             metrics = transport.send(Request("GET", "/metrics", accept="text/plain"), time.monotonic() + 30)
-        return round(sum(float(n) for kind, n in _WRITES.findall(metrics.body.decode()) if kind == plural))
+        counts = _REQUESTS.findall(metrics.body.decode())
+        return round(sum(float(n) for kind, verb, n in counts if kind == plural and verb in verbs))
 
     def install_widgets(self) -> None:
         def is_served() -> bool:

@@ -1,23 +1,10 @@
 """A large fleet on two watchers and one Redis. The home cluster is real, and the members are SIMULATED."""
 
-import base64
 import itertools
-import ssl
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
-from http.client import HTTPSConnection
-from pathlib import Path
 
-import orjson
 import psutil
-
-from wireloom.local import Process, wait_until
-from wireloom.local.ports import LOOPBACK
 
 from .cluster import fresh_cluster
 from .contenders import OPERATORS, cached, memory_mb
@@ -26,7 +13,7 @@ from .growth import LINEAR
 from .manifests import POD, kubeconfig_secret
 from .probe import P99, percentiles
 from .roles import Roles, installed
-from .simulator import PODS
+from .simulator import PODS, Members, simulated
 
 _SYNC = "Start and sync (s)"
 _MEMORY = "Memory of all processes (MB)"
@@ -34,37 +21,6 @@ _THREADS = "Threads of a watcher"
 _IDLE = "Idle load (% of a core)"
 _BESIDE = "Beside a busy cluster"
 _MINUTE = 60
-
-
-@dataclass(frozen=True)
-class _Members:
-    port: int
-    authority: bytes
-
-    def kubeconfig(self, name: str) -> str:
-        authority = base64.b64encode(self.authority).decode()
-        cluster = {
-            "server": f"https://{LOOPBACK}:{self.port}/{name}",
-            "certificate-authority-data": authority,
-        }
-        document = {
-            "current-context": name,
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-            "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": name, "user": {"token": name}}],
-        }
-        return orjson.dumps(document).decode()
-
-    @contextmanager
-    def post(self, path: str) -> Iterator[HTTPSConnection]:
-        context = ssl.create_default_context(cadata=self.authority.decode())
-        with closing(HTTPSConnection(LOOPBACK, self.port, timeout=60, context=context)) as connection:
-            connection.request("POST", path)
-            yield connection
-
-    def milliseconds_to_answer(self, name: str) -> float:
-        with self.post(f"/ask/{name}") as connection:
-            return float(connection.getresponse().read())
 
 
 def grow(runs: int, scale: float) -> Figures:
@@ -89,7 +45,7 @@ def _measure(count: int, scale: float, *, in_service: bool) -> Sample:
     names = [f"c{number}" for number in range(count)]
     with (
         fresh_cluster() as home,
-        _simulated() as members,
+        simulated("benchmarks.simulator") as members,
         installed(home, OPERATORS / "answering.py") as roles,
     ):
         home.create(kubeconfig_secret(name, members.kubeconfig(name)) for name in names)
@@ -119,13 +75,13 @@ def _idle_load(roles: Roles, seconds: float) -> float:
     return 100 * (roles.cpu_seconds() - cpu) / (time.monotonic() - began)
 
 
-def _latencies(roles: Roles, members: _Members, names: list[str], changes: int) -> Sample:
+def _latencies(roles: Roles, members: Members, names: list[str], changes: int) -> Sample:
     """Each change is in another cluster, so a worker often has to connect first."""
     busy, *others = names
     asked = itertools.cycle(others)
 
     def measure(title: str) -> Sample:
-        latencies = [members.milliseconds_to_answer(next(asked)) for _ in range(changes)]
+        latencies = [members.ask(f"/ask/{next(asked)}") for _ in range(changes)]
         return {f"{title}, {name}": value for name, value in percentiles(latencies).items()}
 
     def is_stormy() -> bool:
@@ -139,15 +95,3 @@ def _latencies(roles: Roles, members: _Members, names: list[str], changes: int) 
 
 def _ready(roles: Roles) -> int:
     return sum(health.ready for health in roles.store.registry.health().values())
-
-
-@contextmanager
-def _simulated() -> Iterator[_Members]:
-    with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
-        folder, root = Path(name), Path(__file__).parents[1]
-        with Process(
-            "simulator", [sys.executable, "-m", "benchmarks.simulator", name], cwd=root, log=folder / "log"
-        ):
-            port = folder / "port"
-            number = wait_until(lambda: port.exists() and port.read_text(), timeout=60, what="the simulator")
-            yield _Members(int(number), (folder / "authority.pem").read_bytes())

@@ -28,14 +28,14 @@ class Roles:
         self.processes: list[Process] = []
         self._stack = stack
         self._apps = [app] if app else []
-        self._environment = environment(
+        self.environment = environment(
             home, WIRELOOM_REDIS=self.redis.url, WIRELOOM_SECRET_NAMESPACE=NAMESPACE, **variables
         )
 
     def launch(self, command: str, *arguments: str) -> Process:
         name = f"{command}-{len(self.processes)}"
         argv = [sys.executable, "-m", "wireloom", command, *map(str, self._apps), *arguments]
-        process = Process(name, argv, env=self._environment, log=self.folder / name, cwd=self.folder)
+        process = Process(name, argv, env=self.environment, log=self.folder / name, cwd=self.folder)
         self._stack.callback(process.kill)
         self.processes.append(process)
         return process

@@ -5,21 +5,28 @@ Its version moves on even while it is quiet, as that of a cluster with running N
 """
 
 import asyncio
+import base64
 import gc
 import itertools
 import resource
 import ssl
 import sys
+import tempfile
 import time
 import uuid
 from asyncio import sslproto
 from collections import defaultdict, deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPSConnection
 from pathlib import Path
+from typing import Any
 
 import orjson
 from aiohttp import web
 
+from wireloom.local import Process, wait_until
 from wireloom.local.ports import LOOPBACK
 from wireloom.local.servers import certificates
 from wireloom.model.objects import Object
@@ -73,7 +80,7 @@ class Simulator:
         began, question = time.monotonic(), self._change(request.match_info["cluster"], 0)
         self._questions[question] = answered = asyncio.get_running_loop().create_future()
         await answered
-        return _json((time.monotonic() - began) * 1000)
+        return json_reply((time.monotonic() - began) * 1000)
 
     async def _storm(self, request: web.Request) -> web.Response:
         """Keep changing a cluster's Pods, until the caller hangs up."""
@@ -98,29 +105,31 @@ class Simulator:
         if answered := self._questions.pop(answer, None):
             answered.set_result(None)
         annotations = {"question": answer, "answer": answer}
-        return _json(_revised(self._by_name[request.match_info["name"]], next(self._versions), annotations))
+        return json_reply(
+            _revised(self._by_name[request.match_info["name"]], next(self._versions), annotations)
+        )
 
     async def _groups(self, request: web.Request) -> web.Response:
-        return _json({"groups": [{"versions": [{"groupVersion": one}]} for one in _KINDS if "/" in one]})
+        return json_reply({"groups": [{"versions": [{"groupVersion": one}]} for one in _KINDS if "/" in one]})
 
     async def _discover(self, request: web.Request) -> web.Response:
         resources = [
             {"name": plural, "kind": kind, "namespaced": plural not in ("namespaces", "nodes")}
             for plural, kind in _KINDS.get(request.match_info["group"], {}).items()
         ]
-        return _json({"resources": resources})
+        return json_reply({"resources": resources})
 
     async def _identity(self, request: web.Request) -> web.Response:
-        return _json({"metadata": {"uid": request.match_info["cluster"]}})
+        return json_reply({"metadata": {"uid": request.match_info["cluster"]}})
 
     async def _name(self, request: web.Request) -> web.Response:
-        return _json({"metadata": {}, "data": {"clusterName": request.match_info["cluster"]}})
+        return json_reply({"metadata": {}, "data": {"clusterName": request.match_info["cluster"]}})
 
     async def _list_or_watch(self, request: web.Request) -> web.StreamResponse:
         of_pods = request.match_info["plural"] == "pods"
         if "watch" not in request.query:
             items = self._listed if of_pods and request.query["limit"] != "1" else []
-            return _json({"metadata": {"resourceVersion": str(next(self._versions))}, "items": items})
+            return json_reply({"metadata": {"resourceVersion": str(next(self._versions))}, "items": items})
         stream, lines = web.StreamResponse(), asyncio.Queue[bytes]()
         source = request.match_info["cluster"] if of_pods else ""
         for version, line in self._history[source]:
@@ -151,18 +160,64 @@ def _revised(obj: Object, version: int, annotations: Object) -> Object:
     return obj | {"metadata": obj["metadata"] | {"resourceVersion": str(version), "annotations": annotations}}
 
 
-def _json(content: object) -> web.Response:
+def json_reply(content: object) -> web.Response:
     return web.Response(body=orjson.dumps(content), content_type="application/json")
 
 
-async def serve(folder: Path) -> None:
+@dataclass(frozen=True)
+class Members:
+    """The way to a running simulator, for a benchmark and for the operator that it measures."""
+
+    port: int
+    authority: bytes
+
+    def kubeconfig(self, name: str) -> str:
+        authority = base64.b64encode(self.authority).decode()
+        cluster = {
+            "server": f"https://{LOOPBACK}:{self.port}/{name}",
+            "certificate-authority-data": authority,
+        }
+        document = {
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": name}}],
+        }
+        return orjson.dumps(document).decode()
+
+    @contextmanager
+    def post(self, path: str, content: object = None) -> Iterator[HTTPSConnection]:
+        context = ssl.create_default_context(cadata=self.authority.decode())
+        with closing(HTTPSConnection(LOOPBACK, self.port, timeout=60, context=context)) as connection:
+            connection.request("POST", path, orjson.dumps(content))
+            yield connection
+
+    def ask(self, path: str, content: object = None) -> Any:
+        with self.post(path, content) as connection:
+            return orjson.loads(connection.getresponse().read())
+
+
+@contextmanager
+def simulated(module: str) -> Iterator[Members]:
+    """Runs a module that calls `main`."""
+    with tempfile.TemporaryDirectory(prefix="wireloom-benchmark-") as name:
+        folder, root = Path(name), Path(__file__).parents[1]
+        with Process(
+            "simulator", [sys.executable, "-m", module, name], cwd=root, log=folder / "log", grace=1
+        ):
+            port = folder / "port"
+            number = wait_until(lambda: port.exists() and port.read_text(), timeout=60, what="the simulator")
+            yield Members(int(number), (folder / "authority.pem").read_bytes())
+
+
+async def _serve(folder: Path, routes: list[web.RouteDef]) -> None:
     """Writes `authority.pem` and then `port` into the folder."""
     made, context = certificates.generate(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     (folder / "authority.pem").write_bytes(made.authority)
     (folder / "serving.pem").write_bytes(made.serving_certificate + made.serving_key)
     context.load_cert_chain(folder / "serving.pem")
-    app = web.Application()
-    app.add_routes(Simulator().routes())
+    app = web.Application(client_max_size=4 << 20)
+    app.add_routes(routes)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, LOOPBACK, 0, ssl_context=context, backlog=4096).start()
@@ -170,9 +225,13 @@ async def serve(folder: Path) -> None:
     await asyncio.Event().wait()
 
 
-if __name__ == "__main__":
+def main(routes: list[web.RouteDef]) -> None:
     sslproto.SSLProtocol.max_size = 32 << 10  # or each connection has a buffer of 256 KiB
     gc.disable()  # its pauses, with this many connections, would count against the watchers
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536), most))
-    asyncio.run(serve(Path(sys.argv[1])))
+    asyncio.run(_serve(Path(sys.argv[1]), routes))
+
+
+if __name__ == "__main__":
+    main(Simulator().routes())

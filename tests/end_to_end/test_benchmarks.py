@@ -36,3 +36,21 @@ def test_the_quick_form_reports_every_target(tmp_path):
         assert result["targets"]
         assert all(f"| {target['what']} |" in done.stdout for target in result["targets"])
         assert ElementTree.parse(tmp_path / f"{name}.svg").getroot().tag.endswith("svg")
+
+
+@pytest.mark.system
+def test_loads_that_are_chosen_by_name_run_to_their_end(tmp_path):
+    names = ["hot-object", "distant-members"]
+    command = [sys.executable, "-m", "benchmarks", "--quick", "--out", tmp_path]
+    done = subprocess.run(
+        [*command, *(f"loads/{name}" for name in names)],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    rows = json.loads((tmp_path / "loads.json").read_text())["rows"]
+    assert [(row["name"], row["failure"]) for row in rows] == [(name, "") for name in names]
+    assert all(len(row["shared"]) == 4 and row["own"] for row in rows)
+    assert all(f"| `{name}`: " in done.stdout for name in names)
