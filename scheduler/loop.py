@@ -20,6 +20,7 @@ from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import WorkItem
 from ..store.workqueue.queue import QueueSnapshot
 from . import planning
+from .hot_loops import slowing_hot_loops
 
 _RESYNC_STEP = 1000
 
@@ -29,6 +30,11 @@ log = structlog.get_logger()
 def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     """Until it is told to stop. What it needs to know of controllers, it learns from the workers."""
     store = prepare_scheduler(settings, apps)
+    with slowing_hot_loops(store):
+        _keep_scheduling(store, health)
+
+
+def _keep_scheduling(store: Store, health: ProcessHealth) -> None:
     scheduler, me, outages = Scheduler(store), Heartbeat.here("scheduler"), Outages()
     log.info("scheduler started", id=me.id)
     next_beat = 0.0

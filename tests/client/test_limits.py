@@ -20,7 +20,9 @@ def test_reads_of_one_run(start_rig, home):
     def body(ctx, key):
         size = ctx.get(WIDGET, key)["spec"]["size"]
         # Each value of a set is one read, as each get is.
-        ctx.list(CONFIG_MAP, labels=f"a in ({','.join(map(str, range(19_990)))})")
+        for first in range(0, 19_990, 1000):
+            values = map(str, range(first, min(first + 1000, 19_990)))
+            ctx.list(CONFIG_MAP, labels=f"a in ({','.join(values)})")
         for number in [*range(size), *range(size)]:
             ctx.get(CONFIG_MAP, f"c{number}")
 
@@ -36,6 +38,19 @@ def test_reads_of_one_run(start_rig, home):
 
     home.patch(WIDGET, "w", {"spec": {"size": 11}})
     assert "at most 20,000 different reads" in rig.errors()[0]
+
+
+def test_a_selector_with_very_many_values_finds_only_what_it_selects(start_rig, home):
+    seen, selector = [], f"a in ({','.join(map(str, range(30_000)))})"
+    home.create(CONFIG_MAP, "outside", metadata={"labels": {"a": "30000"}})
+    rig = start_rig(
+        operator(lambda ctx, key: seen.append(ctx.list(CONFIG_MAP, labels=selector)), reads=[CONFIG_MAP])
+    )
+    home.widget("w")
+    rig.settle()
+    home.create(CONFIG_MAP, "inside", metadata={"labels": {"a": "29999"}})
+    rig.settle()
+    assert [[obj["metadata"]["name"] for obj in found] for found in seen] == [[], ["inside"]]
 
 
 def test_the_largest_objects_that_a_server_keeps_are_listed_watched_and_read_whole(start_rig, home):

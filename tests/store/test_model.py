@@ -2,9 +2,11 @@
 
 However changes, watches, lists, runs, writes and deaths interleave, the cache never goes back in time, no key
 is in two places, and in the end each key's last run has seen the truth about all that it looked at.
+With a tiny budget every call does one thing and every wake takes a sweep, and anything can come between two.
 """
 
 import itertools
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import orjson
@@ -24,6 +26,7 @@ from support.store.fake_redis import FAKE_URL
 
 from wireloom.api.terms import label_term
 from wireloom.store.reads import change_cause
+from wireloom.store.redis.budget import BUDGET
 from wireloom.store.redis.connection import Fenced
 from wireloom.store.workqueue.tickets import Outcome
 
@@ -31,6 +34,12 @@ NAMES = st.sampled_from("ab")
 PICK = st.integers(0, 5)
 RED = "the red ones"
 QUESTIONS = NAMES | st.just(RED)
+COLOURS = st.sampled_from(["red", "blue", None])
+CALLS_TO_LIVE = st.sampled_from([100, 100, 1, 2])
+
+
+class Died(Exception):
+    pass
 
 
 def version_of(obj):
@@ -89,29 +98,53 @@ class Machine(RuleBasedStateMachine):
         self.last_saw, self.newest_cached = {}, {}
 
     @initialize(
-        questions=st.fixed_dictionaries(dict.fromkeys("ab", st.sampled_from([[RED], ["a", "b"], []])))
+        questions=st.fixed_dictionaries(dict.fromkeys("ab", st.sampled_from([[RED], ["a", "b"], []]))),
+        budget=st.sampled_from([1, 1, BUDGET]),
     )
-    def both_keys_are_running(self, questions):
+    def both_keys_are_running(self, questions, budget):
         self.questions = questions  # what each run of a key asks first
         for name in "ab":
             self.someone_changes(name, "red")
             self.the_watch_delivers(1)
             self.a_scheduler_offers("fresh", 1)
             self.a_message_arrives_twice_or_never(lost=False)
+        self.bench.store.connection.budget = budget
 
     # The cluster and its watcher
 
-    @rule(name=NAMES, colour=st.sampled_from(["red", "blue", None]))
+    @contextmanager
+    def a_watcher_that_dies_after(self, calls):
+        """Another takes over, and resumes from what Redis has."""
+        count = itertools.count(1)
+
+        def after_call(_script):
+            self.the_cache_never_goes_back()
+            if next(count) == calls:
+                raise Died
+
+        try:
+            with self.bench.between_calls(after_call):
+                yield
+        except Died:
+            self.bench.writer, self.listing = self.bench.open_writer(), None
+            if saved := self.bench.checkpoint.resource_version:
+                self.position = int(saved)
+            else:
+                self.a_list_begins()
+
+    @rule(name=NAMES, colour=COLOURS)
     def someone_changes(self, name, colour):
         self.server.change(name, colour)
 
     @precondition(lambda self: not self.listing and self.position < len(self.server.history))
-    @rule(count=st.sampled_from([1, 100]))
-    def the_watch_delivers(self, count):
-        for obj, deleted in self.server.history[self.position :][:count]:
-            self.bench.watch(obj, deleted=deleted)
-            self.position += 1
-            self.the_cache_never_goes_back()
+    @rule(count=st.sampled_from([1, 100]), calls=CALLS_TO_LIVE)
+    def the_watch_delivers(self, count, calls=100):
+        events = self.server.history[self.position :][:count]
+        with self.a_watcher_that_dies_after(calls):
+            self.bench.writer.commit(
+                [self.bench.change(*event) for event in events], str(self.position + len(events))
+            )
+            self.position += len(events)
 
     @precondition(lambda self: len(self.server.history) % 4 == 3)  # seldom, since a list stops the watch
     @rule()
@@ -121,19 +154,28 @@ class Machine(RuleBasedStateMachine):
         self.listing = len(self.server.history), list(self.server.objects.values())
 
     @precondition(lambda self: self.listing)
-    @rule()
-    def the_list_goes_on(self):
+    @rule(calls=CALLS_TO_LIVE)
+    def the_list_goes_on(self, calls=100):
         version, unsent = self.listing
-        if unsent:
-            self.bench.writer.add_page([self.bench.cache.stored("mgmt", unsent.pop())])
-        else:
-            self.bench.end_list(version)
-            self.position, self.listing = version, None
+        with self.a_watcher_that_dies_after(calls):
+            if unsent:
+                self.bench.writer.add_page([self.bench.cache.stored("mgmt", unsent.pop())])
+            else:
+                self.bench.end_list(version)
+                self.position, self.listing = version, None
 
     # The queue
 
+    @rule()
+    def a_sweep_takes_a_step(self):
+        self.bench.store.connection.run("workqueue/sweep", {})
+
     @rule(lane=st.sampled_from(["fresh", "backlog"]), size=st.integers(1, 3))
     def a_scheduler_offers(self, lane, size):
+        connection = self.bench.store.connection
+        with connection.commands() as redis:  # Sweeps rest by the clock, which must not steer this test.
+            for place, sweep in enumerate(sorted(redis.zrange(connection.keys.sweeps, 0, -1))):
+                redis.zadd(connection.keys.sweeps, {sweep: 1e12 + place})
         ticket, names = self.bench.dispatch(lane, size)
         if ticket:
             self.offered[ticket] = names
@@ -170,8 +212,34 @@ class Machine(RuleBasedStateMachine):
     def a_run_reads(self, pick, question):
         self.ask(self.running[pick % len(self.running)], question)
 
+    @precondition(lambda self: self.running and not self.listing)
+    @rule(pick=PICK, name=NAMES, colour=COLOURS)
+    def a_change_comes_between_two_pages(self, pick, name, colour):
+        run, changes, moments = self.running[pick % len(self.running)], [(name, colour)], [self.cached()]
+
+        def after_call(_script):
+            if changes:
+                self.someone_changes(*changes.pop())
+                self.the_watch_delivers(100)
+                moments.append(self.cached())
+
+        with self.bench.between_calls(after_call):
+            bodies = run.reader.select(
+                self.bench.source, [[label_term("colour", one) for one in ("blue", "red")]]
+            )
+        found = list(map(orjson.loads, bodies))
+        assert {obj["metadata"]["name"] for obj in found} >= moments[0].keys() & moments[1].keys()
+        assert all(obj in (*moments[0].values(), *moments[1].values()) for obj in found)
+        run.saw.setdefault(RED, sorted(version_of(obj) for obj in found if is_red(obj)))
+
+    def cached(self):
+        return {
+            obj["metadata"]["name"]: obj
+            for obj in self.bench.store.caches.objects("mgmt", self.bench.cache.id)
+        }
+
     @precondition(lambda self: self.running)
-    @rule(pick=PICK, name=NAMES, colour=st.sampled_from(["red", "blue", None]))
+    @rule(pick=PICK, name=NAMES, colour=COLOURS)
     def a_run_writes(self, pick, name, colour):
         run = self.running[pick % len(self.running)]
         self.ask(run, name)
@@ -259,7 +327,9 @@ class Machine(RuleBasedStateMachine):
             assert redis.hlen(connection.keys.entries(self.bench.cache.id, "mgmt")) == len(
                 self.server.objects
             )
-            assert not redis.exists(connection.keys.dispatched, connection.keys.batch_leases)
+            assert not redis.exists(
+                connection.keys.dispatched, connection.keys.batch_leases, connection.keys.sweep_states
+            )
         connection.close()
 
     def calm_down(self):
@@ -273,6 +343,7 @@ class Machine(RuleBasedStateMachine):
             for item in redis.zrange(connection.keys.timers, 0, -1):
                 redis.zadd(connection.keys.timers, {item: 0})
         while True:
+            self.bench.store.pacing.finish_sweeps()
             self.a_scheduler_offers("fresh", 3)
             self.a_scheduler_offers("backlog", 3)
             if not self.offered:

@@ -128,6 +128,7 @@ class Engine:
 
     def _survey(self) -> QueueSnapshot:
         self.store.heartbeats.beat(self._me)
+        self.store.pacing.finish_sweeps()
         return self.store.queue.snapshot()
 
     def _claim(self, controller: ControllerSpec, ticket: str) -> Batch:

@@ -11,6 +11,7 @@ from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
 from .reads import Reader
 from .redis.connection import Connection
+from .workqueue.pacing import Pacing
 from .workqueue.queue import WorkQueue
 from .workqueue.rate_limits import RateLimits
 from .workqueue.tickets import Tickets
@@ -25,6 +26,7 @@ class Store:
         self.caches = Caches(self.connection)
         self.locks = ClusterLocks(self.connection)
         self.heartbeats = Heartbeats(self.connection)
+        self.pacing = Pacing(self.connection)
         self.queue = WorkQueue(self.connection)
         self.registry = Registry(self.connection)
         self.tickets = Tickets(self.connection)

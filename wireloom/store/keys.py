@@ -81,6 +81,11 @@ class Keys:
     causes = _Family("causes:ITEM")  # set: what has woken a work item since it was dispatched
     readers = _Key("readers")  # sorted set: tracked reads, as `topic \0 filter \0 item`
     reads = _Key("reads")  # sorted set: the same, as `item \0 topic \0 filter`
+    sweeps = _Key("sweeps")  # sorted set: the ids of sweeps, by when their next step is due
+    sweep_states = _Key("sweep-states")  # hash: each sweep's marks and cursor
+    unswept = _Family("unswept:OBJECT")  # set: the many work items that an object's changes are yet to wake
+    sweeping = _Family("sweeping:SWEEP")  # set: what is left of the round of a sweep that covers a set
+    echo = _Family("echo:CAUSE")  # string: the work item, if any, whose own write a sweep's cause is
     last_failures = _Key("troubles")  # hash: each work item's LastFailure
     suspects = _Key("suspects")  # set: work items that may have made a write which the caches lack
     memos = _Key("memos")  # hash: each work item's memo
@@ -95,6 +100,10 @@ class Keys:
     last_writes = _Key("last-writes")  # hash: each work item's LastWrites
     trail = _Family("trail:ITEM")  # list: its latest runs that wrote, or asked to run again at once
     hot = _Key("hot")  # sorted set: work items with a long trail, by when that expires
+    slowed = _Family("slowed:ITEM")  # string: the seconds that a looping work item rests between its runs
+    slowing = _Key("slowing")  # string: exists while any work item is slowed
+    loop_write = _Family("loop-write:CAUSE")  # string: exists for a recent write of a slowed work item
+    unattributed = _Key("unattributed")  # sorted set: `item \0 cause`, by when it counts as a real edit
     counts = _Family("counts:CLUSTER")  # hash: the counters behind the metrics
 
 

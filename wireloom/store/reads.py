@@ -15,6 +15,7 @@ from .work_items import WorkItem
 
 FLEET = "*"
 MOST_READS = 20_000  # The limit for one run, since Redis keeps each read and returns all at the next claim.
+_WIDEST_CLAUSE = 1000  # Each of a clause's terms costs Redis several commands, all in one call.
 
 
 class Parked(BaseException):
@@ -89,16 +90,26 @@ class Reader:
     def select(
         self, source: Source, clauses: Sequence[Sequence[str]], *, namespace_term: str | None = None
     ) -> list[bytes]:
-        """The objects that have a term of each clause."""
-        answer, bodies = self._ask("reads/list", source, filter=clauses, namespace_term=namespace_term)
-        if "unwatched" in answer:
-            raise Unwatched
-        return bodies
+        """The objects that have a term of each clause. A very wide clause is ignored, so check them again."""
+        narrow = [clause for clause in clauses if len(clause) <= _WIDEST_CLAUSE]
+        return list(self._list(source, filter=narrow, namespace_term=namespace_term).values())
 
     def lookup(self, source: Source, terms: Sequence[str], *, partial: bool) -> list[tuple[str, bytes]]:
         """The cluster and body of each object in the fleet that has one of the terms."""
-        answer, bodies = self._ask("reads/list", source, filter=[terms], partial=partial)
-        return list(zip(answer["clusters"], bodies, strict=True))
+        found = self._list(source, filter=[terms], partial=partial)
+        return [(place.partition("\0")[0], body) for place, body in found.items()]
+
+    def _list(self, source: Source, **args: Any) -> dict[str, bytes]:
+        """Bodies by their place, from as many pages as it takes: see `lua/reads/list.lua`."""
+        found: dict[str, bytes] = {}
+        while True:
+            answer, bodies = self._ask("reads/list", source, **args)
+            if "unwatched" in answer:
+                raise Unwatched
+            found.update(zip(answer["places"], bodies, strict=True))
+            args |= {"cursor": answer.get("cursor"), "rest": answer.get("rest")}
+            if not (args["cursor"] or args["rest"]):
+                return found
 
     def serves(self, source: Source) -> bool:
         try:

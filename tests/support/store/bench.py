@@ -1,6 +1,8 @@
 """The store, fed by hand: no API server and no process."""
 
 import uuid
+from contextlib import contextmanager
+from unittest import mock
 
 from support.api import WIDGET, manifest
 
@@ -63,12 +65,12 @@ class Bench:
         self.end_list(version)
 
     def watch(self, obj, *, deleted=False):
-        self.writer.commit([self._change(obj, deleted)], obj["metadata"]["resourceVersion"])
+        self.writer.commit([self.change(obj, deleted)], obj["metadata"]["resourceVersion"])
 
     def write(self, obj, *, deleted=False):
-        self.store.caches.write_through("mgmt", [self._change(obj, deleted)])
+        self.store.caches.write_through("mgmt", [self.change(obj, deleted)])
 
-    def _change(self, obj, deleted):
+    def change(self, obj, deleted=False):
         return self.cache.removed(obj) if deleted else self.cache.stored("mgmt", obj)
 
     @property
@@ -96,8 +98,24 @@ class Bench:
         self.store.heartbeats.beat(Heartbeat("worker", "worker", "host", 1, 4, {"c": ControllerInfo("r")}))
         return self.store.queue.snapshot()
 
+    @contextmanager
+    def between_calls(self, action):
+        """Call `action(script)` after each Lua call, other than those that it makes itself."""
+        connection = self.store.connection
+        run = connection.run
+
+        def run_and_act(script, *args):
+            reply = run(script, *args)
+            with mock.patch.object(connection, "run", run):
+                action(script)
+            return reply
+
+        with mock.patch.object(connection, "run", run_and_act):
+            yield
+
     def drain(self):
         """The work items that wait, which are then dropped."""
+        self.store.pacing.finish_sweeps()
         with self.store.connection.commands() as redis:
             lines = redis.keys(self.store.connection.keys.sub_queue("*", "*", "*"))
             work_items = [item.decode() for line in lines for item, _ in redis.zpopmin(line, 10**6)]

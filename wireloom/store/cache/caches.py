@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import orjson
 
 from ...model import nesting
 from ...model.objects import Object
+from ..redis.budget import Row
 from ..redis.connection import Repository, seconds_of
 from ..redis.pipelines import read_together
 from .cluster_locks import ClusterLock
@@ -44,14 +44,17 @@ class Caches(Repository):
 
     def write_through(self, cluster: str, changes: Sequence[Change]) -> None:
         """Store the replies to a worker's writes, ahead of their watch events."""
-
-        def send(some: Sequence[Change], **args: bool) -> Any:
-            values = [part for one in some for part in (one.cache, *one.values())]
-            return some and self._connection.run("cache/write_through", {"cluster": cluster, **args}, values)
-
-        reply = send(changes)
-        conflicts = zip((changes[number] for number in reply[::2]), reply[1::2], strict=True)
-        send([one for one, stored in conflicts if one.differs_from(stored)], revised=True)
+        rows, args, revised = (
+            [(one.cache, *one.values()) for one in changes],
+            {"cluster": cluster},
+            list[Row](),
+        )
+        for start, [reply] in (
+            self._connection.run_in_steps("cache/write_through", args, rows) if rows else ()
+        ):
+            conflicts = zip((start + number for number in reply[::2]), reply[1::2], strict=True)
+            revised += (rows[number] for number, stored in conflicts if changes[number].differs_from(stored))
+        self._connection.run_all("cache/write_through", args | {"revised": True}, revised)
 
     def last_listed(self, cluster: str, kind: str) -> str:
         """Changes whenever a list of the kind begins, as it does when the kind's schema may have changed."""
@@ -86,15 +89,18 @@ class Caches(Repository):
 
     def objects(self, cluster: str, cache: str) -> Iterator[Object]:
         """Each stored object once, a few at a time, so not as of one moment. Check `states` first."""
-        seen = set()
-        for name, body in self._connection.hscan(self._keys.bodies(cache, cluster)):
-            if name not in seen:
-                seen.add(name)
-                yield orjson.loads(unpack(body))
+        return (orjson.loads(unpack(body)) for _, body in self._bodies(cluster, cache))
+
+    def _bodies(self, cluster: str, cache: str) -> Iterator[tuple[str, bytes]]:
+        """The names come from the entries, since a scan of the bodies has no bound in bytes."""
+        names = list({name: None for name, _ in self._connection.hscan(self._keys.entries(cache, cluster))})
+        args, rows = {"cache": cache, "cluster": cluster}, [[name] for name in names]
+        for start, [bodies] in self._connection.run_in_steps("cache/bodies", args, rows):
+            yield from ((names[at], body) for at, body in enumerate(bodies, start) if body)
 
     def redact(self, lock: ClusterLock, cache: str, redacted: Callable[[Object], Object]) -> None:
         """Replace each stored body with what `redacted` leaves of it. It wakes no key."""
-        for name, body in self._connection.hscan(self._keys.bodies(cache, lock.cluster)):
+        for name, body in self._bodies(lock.cluster, cache):
             obj = orjson.loads(unpack(body))
             if (less := redacted(obj)) != obj:
                 values = name, body, pack(nesting.dump(less))
@@ -110,6 +116,4 @@ class Caches(Repository):
 
     def drop(self, lock: ClusterLock, cluster: str, cache: str) -> None:
         """Delete a cache. `lock` is the cluster's own or, once that is unregistered, the home cluster's."""
-        args = {"lock": lock, "cluster": cluster, "cache": cache, "cursor": "0"}
-        while (cursor := self._connection.run("cache/drop", args).decode()) != "0":
-            args["cursor"] = cursor
+        self._connection.run_to_end("cache/drop", {"lock": lock, "cluster": cluster, "cache": cache})

@@ -41,20 +41,19 @@ class OutsideReads:
 
     def take_unchecked(self) -> list[str]:
         """The names that workers have noted since the last call."""
-        with self._connection.commands() as client, client.pipeline() as batch:
-            unchecked = self._connection.keys.unchecked(self._cache, self._cluster)
-            batch.smembers(unchecked).unlink(unchecked)
-            batch.srem(self._connection.keys.unchecked_caches, f"{self._cache}|{self._cluster}")
-            return [name.decode() for name in batch.execute()[0]]
+        keys, names = self._connection.keys, list[str]()
+        # The cache is unlisted first, so that a name which is noted meanwhile lists it again.
+        self._connection.command("SREM", keys.unchecked_caches, f"{self._cache}|{self._cluster}")
+        while some := self._connection.command("SPOP", keys.unchecked(self._cache, self._cluster), _STEP):
+            names += map(bytes.decode, some)
+        return names
 
     def commit(
         self, lock: ClusterLock, seen: Sequence[Sighting], *, ordered: bool, revised: bool = False
     ) -> None:
         """Wake the readers of each object that has changed or, with `revised`, that exists."""
         args = {"lock": lock, "cache": self._cache, "ordered": ordered, "revised": revised}
-        for start in range(0, len(seen), _STEP):
-            values = [part for sighting in seen[start : start + _STEP] for part in sighting]
-            self._connection.run("cache/outside_commit", args, values)
+        self._connection.run_all("cache/outside_commit", args, seen)
 
 
 def with_unchecked_reads(connection: Connection) -> Iterable[tuple[str, str]]:

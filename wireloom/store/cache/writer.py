@@ -60,7 +60,7 @@ class CacheWriter:
 
     def __init__(self, connection: Connection, lock: ClusterLock, cache: str) -> None:
         self._connection = connection
-        self._identity = {"lock": lock, "cache": cache, "writer": uuid.uuid4().hex}
+        self._identity: dict[str, Any] = {"lock": lock, "cache": cache, "writer": uuid.uuid4().hex}
         self._resource_version = ""
         self.replay_from: str | None = None  # for the next commit to save
         self.is_disputed = False  # as of the last commit
@@ -106,29 +106,36 @@ class CacheWriter:
         `assume_revised` is for a cache that does not keep the part of the body which may have changed.
         """
         page = {change.name: change for change in changes}
-        if assume_revised:
-            self._run("cache/commit", _flatten(page.values()), revised=list(page))
-        elif reply := self._run("cache/commit", _flatten(page.values())):
-            stored = dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))
-            revised = [name for name in stored if page[name].differs_from(stored[name])]
-            self._run("cache/commit", _flatten(page[name] for name in stored), revised=revised)
+        rows, args = (
+            [change.values() for change in page.values()],
+            self._identity | {"revised": assume_revised},
+        )
+        for _, [reply] in self._connection.run_in_steps("cache/commit", args, rows):
+            conflicts = zip((page[name.decode()] for name in reply[::2]), reply[1::2], strict=True)
+            verdicts = [(change.values(), change.differs_from(stored)) for change, stored in conflicts]
+            for revised in True, False:
+                again = [row for row, differs in verdicts if differs == revised]
+                self._connection.run_all("cache/commit", args | {"revised": revised, "compared": True}, again)
 
     def end_list(self, version: str, *, provides: Sequence[str], origin: str, server: str = "") -> None:
-        cursor = "0"
-        while (cursor := self._run("cache/list_prune", version=version, cursor=cursor).decode()) != "0":
-            pass
+        self._connection.run_to_end("cache/list_prune", self._identity | {"version": version})
         self._run("cache/list_end", version=version, provides=provides, origin=origin, server=server)
         self._resource_version = version
 
     def commit(self, changes: Iterable[Change], resource_version: str) -> None:
-        """Store watch events, together with the resource version from which the watch would resume."""
-        args = {"after": self._resource_version, "replay_from": self.replay_from}
-        reply = self._run("cache/commit", _flatten(changes), resource_version=resource_version, **args)
-        self.is_disputed, self._resource_version = bool(reply), resource_version
+        """Store watch events, together with the resource version from which the watch would resume.
 
-    def _run(self, script: str, values: Sequence[bytes | str] = (), **args: Any) -> Any:
-        return self._connection.run(script, self._identity | args, values)
+        Many events take several steps, and each step saves the version of its last.
+        """
+        args = self._identity | {
+            "resource_version": resource_version,
+            "after": self._resource_version,
+            "replay_from": self.replay_from,
+        }
+        rows = [change.values() for change in changes]
+        for _, (reached, is_disputed) in self._connection.run_in_steps("cache/commit", args, rows):
+            self._resource_version = args["after"] = reached.decode()
+            self.is_disputed = bool(is_disputed)
 
-
-def _flatten(changes: Iterable[Change]) -> list[bytes | str]:
-    return [part for change in changes for part in change.values()]
+    def _run(self, script: str, **args: Any) -> Any:
+        return self._connection.run(script, self._identity | args)

@@ -51,8 +51,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class Loop:
-    rivals: Sequence[WorkItem]  # which it wakes and is woken by; none if it only wakes itself
+    item: WorkItem
+    ring: frozenset[WorkItem]  # the work items that wake each other, with this one
     objects: Sequence[str]  # whose changes wake it, as CACHE|CLUSTER|NAME; none if its timer does
+
+    @property
+    def rivals(self) -> list[WorkItem]:
+        """None if it only wakes itself."""
+        return sorted(self.ring - {self.item})
 
 
 @dataclass(frozen=True)
@@ -143,13 +149,21 @@ def _loops_in(trails: Mapping[WorkItem, Sequence[_Step]]) -> dict[WorkItem, Loop
         hurried = sum(cause == "timer" and step.hasty for cause, step in zip(causes, trail[1:], strict=False))
         wakers[item] = [authors[change] for change in changes] + [item] * hurried
         objects[item] = sorted({change.rpartition("@")[0] for change in changes})
-    upstream = {item: _reached(item, wakers) for item in wakers if len(wakers[item]) >= _PROOF}
-    loops = {}
-    for item, found in upstream.items():
-        ring = {one for one in found if item in upstream.get(one, ())}
-        if sum(one in ring for one in wakers[item]) >= _PROOF:  # or it only follows another's loop
-            loops[item] = Loop(sorted(ring - {item}), objects[item])
-    return loops
+    woken: dict[WorkItem, list[WorkItem]] = {item: [] for item in wakers}
+    for item, some in wakers.items():
+        for waker in some:
+            woken[waker].append(item)
+    explained = {item for item, some in wakers.items() if len(some) >= _PROOF}
+    rings: dict[WorkItem, frozenset[WorkItem]] = {}
+    for item in explained:
+        if item not in rings:
+            ring = frozenset(_reached(item, wakers) & _reached(item, woken) & explained)
+            rings |= dict.fromkeys(ring, ring)
+    return {
+        item: Loop(item, ring, objects[item])
+        for item, ring in rings.items()
+        if sum(one in ring for one in wakers[item]) >= _PROOF  # or it only follows another's loop
+    }
 
 
 def _reached(start: WorkItem, edges: Mapping[WorkItem, Sequence[WorkItem]]) -> set[WorkItem]:

@@ -8,8 +8,6 @@ from ..cache.cluster_locks import ClusterLock
 from ..redis.connection import Connection
 from ..work_items import Lane, WorkItem
 
-_STEP = 500
-
 
 def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> None:
     caches, keys = Caches(connection), connection.keys
@@ -43,9 +41,7 @@ def purge_controller(connection: Connection, controller: str) -> None:
 
 
 def _forget(connection: Connection, work_items: Iterable[WorkItem]) -> None:
-    names = sorted(map(str, work_items))
-    for start in range(0, len(names), _STEP):
-        connection.run("membership/forget", {"items": names[start : start + _STEP]})
+    connection.run_all("membership/forget", {}, [[str(item)] for item in work_items])
 
 
 def _remembered(connection: Connection, pattern: str) -> Iterator[WorkItem]:

@@ -17,6 +17,7 @@ from ...model.errors import WireloomError
 from ..keys import Keys
 from ..work_items import RUN_LEASE
 from . import preflight
+from .budget import BUDGET, Row, step_of
 from .locations import Location
 from .scripts import Scripts, run_on
 
@@ -42,6 +43,7 @@ class Connection:
 
     def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
         self.url = url
+        self.budget = BUDGET
         self.keys = Keys(installation, FORMAT)
         self.failover_args = {  # for the scripts that use `lua/lib/failover.lua`
             "format": FORMAT,
@@ -101,9 +103,35 @@ class Connection:
     def run(self, script: str, args: dict[str, Any], values: Sequence[bytes | str] = ()) -> Any:
         """Run `lua/<script>.lua`. It gets `args` decoded and `values` untouched: see `lib/base.lua`."""
         try:
-            return self._scripts.run(script, [self.keys.prefix, _encode(args), *values])
+            return self._scripts.run(script, [self.keys.prefix, _encode(args, self.budget), *values])
         except redis.RedisError as error:
             raise self._explained(error) from None
+
+    def run_in_steps(
+        self, script: str, args: dict[str, Any], rows: Sequence[Row]
+    ) -> Iterator[tuple[int, list[Any]]]:
+        """Run a script, at least once, until it has done all the rows. Its reply begins with how many.
+
+        Yields the number of each call's first row, and the rest of its reply. `args` is read for each call.
+        """
+        start = 0
+        while True:
+            values = step_of(rows, start, self.budget)
+            done, *reply = self.run(script, args | {"rows_left": len(rows) - start}, values)
+            yield start, reply
+            if (start := start + done) >= len(rows):
+                return
+
+    def run_all(self, script: str, args: dict[str, Any], rows: Sequence[Row]) -> None:
+        """As `run_in_steps`, for a script that has nothing else to say."""
+        for _ in self.run_in_steps(script, args, rows) if rows else ():
+            pass
+
+    def run_to_end(self, script: str, args: dict[str, Any]) -> None:
+        """Run a script that takes a `cursor` and returns the next, until it returns none."""
+        cursor = b"0"
+        while cursor:
+            cursor = self.run(script, args | {"cursor": cursor.decode()})
 
     def _explained(self, error: redis.RedisError) -> WireloomError:
         if str(error).startswith("FENCED"):
@@ -159,6 +187,8 @@ def _greet(prefix: str, args: dict[str, Any], link: Any) -> None:
     link.greeted_at = float(run_on(link, "redis/greet", arguments))
 
 
-def _encode(args: dict[str, Any]) -> bytes:
+def _encode(args: dict[str, Any], budget: int = BUDGET) -> bytes:
     """None is left out, because JSON's null counts as true in Lua."""
-    return orjson.dumps({name: value for name, value in args.items() if value is not None})
+    return orjson.dumps(
+        {name: value for name, value in args.items() if value is not None} | {"budget": budget}
+    )

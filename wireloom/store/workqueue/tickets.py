@@ -11,7 +11,7 @@ import orjson
 from .. import records
 from ..cache.compression import unpack
 from ..membership.registry import Member
-from ..reads import Reader
+from ..reads import MOST_READS, Reader
 from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, LastFailure, WorkItem
 from .counts import BUCKETS, Usage
@@ -79,9 +79,8 @@ class Tickets(Repository):
         `primaries` gives the caches of the keys' own kind by namespace, and `owned` those of each child kind.
         """
         args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
-        reply = self._connection.run(
-            "workqueue/claim", args | {"lease_seconds": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM}
-        )
+        limits = {"lease_seconds": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM, "most_reads": MOST_READS}
+        reply = self._connection.run("workqueue/claim", args | limits)
         if reply is None:
             return None
         answer = orjson.loads(reply[0])

@@ -9,6 +9,7 @@ call('HSET', state_key, 'status', 'synced', 'position', args.version, 'provides'
 call('HDEL', state_key, 'rebuilding')
 call('HSET', provenance_key, args.cache .. ' server', args.server)
 local deferred = keys.deferred(args.cache, args.lock.cluster)
-for _, item in ipairs(call('SMEMBERS', deferred)) do wake(item, 'backlog', 'sync') end
-call('UNLINK', seen_key, deferred)
+for _, item in ipairs(call('SPOP', deferred, FEW)) do wake(item, 'backlog', 'sync') end
+if call('EXISTS', deferred) == 1 then mark('sync ' .. topic_of(args.cache, args.lock.cluster), 'sync', deferred) end
+call('UNLINK', seen_key)
 if was[1] ~= 'synced' or was[2] ~= provides then announce_state() end

@@ -1,10 +1,11 @@
 -- uses: outside
 -- Record what a watcher has seen of objects outside a cache. Values come in threes: name, version, and the
 -- UID if it was deleted. Events can lag behind what a worker has seen, so `ordered` skips old ones.
+-- Returns how many it has recorded.
 
 local cache, cluster = args.cache, args.lock.cluster
 if not has_lock(args.lock) then return fenced() end
-for i = FIRST_VALUE, #ARGV, 3 do
+return {each_row(3, function(i)
   local name, version, deleted_uid = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   local known = call('HGET', keys.outside(cache, cluster), name)
   if known and not (args.ordered and is_older(version, known)) and is_read_outside(cache, cluster, name) then
@@ -14,4 +15,4 @@ for i = FIRST_VALUE, #ARGV, 3 do
       wake_outside_readers(cache, cluster, name, version, deleted_uid)
     end
   end
-end
+end)}

@@ -1,7 +1,7 @@
 -- uses: entries, outside
 -- Store what an API server told a worker, ahead of the watch. Values come in fours: cache, name, entry, body.
--- Returns the number and the stored body of each change that conflicts with the cache. Those that really
--- differ come again, with `revised`.
+-- Returns how many it has stored, and the number and the stored body of each change that conflicts with the
+-- cache. Those that really differ come again, with `revised`.
 
 -- The floor is the newest version that the cache is known to reflect.
 local function above_floor(cache, new)
@@ -53,9 +53,9 @@ local function revise(cache, name, old, new, entry, body)
   end
 end
 
-if not is_registered(args.cluster) then return {} end
+if not is_registered(args.cluster) then return {args.rows_left, {}} end
 local caches, conflicts = {}, {}
-for i = FIRST_VALUE, #ARGV, 4 do
+local done = each_row(4, function(i)
   local id, name, entry = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   local new, body = cjson.decode(entry), ARGV[i + 3]
   id = new.outside or id
@@ -78,5 +78,5 @@ for i = FIRST_VALUE, #ARGV, 4 do
       call('HSET', keys.state(id, args.cluster), 'written', new.version)
     end
   end
-end
-return conflicts
+end)
+return {done, conflicts}

@@ -4,9 +4,8 @@
 
 -- Whether anything depends on the record of an object. If not, the record is dropped.
 local function is_read_outside(cache, cluster, name)
-  local readers = topic_of(cache, cluster, 'o', name) .. '\0'
   if call('HEXISTS', keys.bodies(cache, cluster), name) == 0
-    and call('ZLEXCOUNT', keys.readers, '[' .. readers, '(' .. readers .. '\255') > 0 then
+    and count_beginning(keys.readers, topic_of(cache, cluster, 'o', name) .. '\0') > 0 then
     return true
   end
   call('HDEL', keys.outside(cache, cluster), name)
@@ -15,7 +14,7 @@ end
 
 local function wake_outside_readers(cache, cluster, name, version, uid)
   local cause = topic_of(cache .. '~outside', cluster, name) .. '@' .. (version ~= '' and version or 'gone:' .. uid)
-  each_reader(topic_of(cache, cluster, 'o', name), function(item) wake(item, 'fresh', cause) end)
+  notify_readers(topic_of(cache, cluster, 'o', name) .. '\0', cause, function(item) wake(item, 'fresh', cause) end)
 end
 
 -- A worker has seen the object. The watch may have passed a later change already, so the watcher must check.

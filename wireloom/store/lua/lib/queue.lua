@@ -30,15 +30,26 @@ local function enqueue(item, lane, since)
   end
 end
 
--- For a dispatched work item only the cause is noted. It runs again unless the cause was its run's own write.
-local function wake(item, lane, cause, is_notable)
-  if call('HEXISTS', keys.dispatched, item) == 1 then
-    call('SADD', keys.causes(item), cause)
-  elseif is_registered(select(2, parts_of(item))) then
-    -- For `wireloom why`. A list or a new revision wakes every work item, so its cause is not kept.
-    if lane == 'fresh' or is_notable then call('HSETNX', keys.woken, item, cause) end
-    enqueue(item, lane)
+-- What wakes a dispatched work item is noted in its `causes`, with this in front if it is for the backlog.
+local BACKLOG_MARK, MOST_BACKLOG_CAUSES = '*', 64
+
+local function note_cause(item, lane, cause)
+  local causes = keys.causes(item)
+  if lane ~= 'fresh' then
+    cause = BACKLOG_MARK .. (call('SCARD', causes) < MOST_BACKLOG_CAUSES and cause or 'many')
   end
+  call('SADD', causes, cause)
+end
+
+-- Remove a work item's causes. Returns the lane that they ask for, and some of those that do.
+local function take_causes(item)
+  local fresh, backlog = {}, {}
+  for _, cause in ipairs(call('SRANDMEMBER', keys.causes(item), MOST_BACKLOG_CAUSES + 2)) do
+    if cause:sub(1, 1) == BACKLOG_MARK then append(backlog, cause:sub(2)) else append(fresh, cause) end
+  end
+  call('UNLINK', keys.causes(item))
+  if #fresh > 0 then return 'fresh', fresh end
+  return 'backlog', backlog
 end
 
 -- Those of the work items that have been woken since their dispatch, as a set. Usually there are none.
@@ -51,17 +62,17 @@ local function woken_among(items)
   return woken
 end
 
+-- Returns the lane that the work item's causes ask for.
 local function release(item, ticket)
   call('HDEL', keys.dispatched, item)
-  call('DEL', keys.causes(item))
   call('LREM', keys.batch(ticket), 1, item)
+  return (take_causes(item))
 end
 
 -- Put a work item that did not run back in its old place. A lane of a later release counts as backlog.
 local function hand_back(item, ticket, lease)
-  local changed = call('EXISTS', keys.causes(item)) == 1
-  release(item, ticket)
-  enqueue(item, (changed or lease.lane == 'fresh') and 'fresh' or 'backlog', lease.since)
+  local lane = release(item, ticket)
+  enqueue(item, lease.lane == 'fresh' and 'fresh' or lane, lease.since)
 end
 
 local function end_lease(ticket)

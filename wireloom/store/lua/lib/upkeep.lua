@@ -1,24 +1,41 @@
 -- uses: tracking
--- Work that is due, done a step at a time.
+-- Work that has come due: timers, orphans, departures and sweeps. Each call does a step of each.
 
-local STEP = 1000
-
-local function take_due(name)
-  local due = call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, STEP)
-  if #due > 0 then call('ZREM', name, unpack(due)) end
+local function take_due(name, most)
+  local due = call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, most)
+  call_for(due, 'ZREM', name)
   return due
+end
+
+local function is_about_to_run(item)
+  local controller, cluster = parts_of(item)
+  return call('HEXISTS', keys.dispatched, item) == 1
+    or call('ZSCORE', keys.sub_queue(controller, 'fresh', cluster), item)
+    or call('ZSCORE', keys.sub_queue(controller, 'backlog', cluster), item)
+end
+
+local function forget_due_orphans()
+  for _, item in ipairs(call('ZRANGEBYSCORE', keys.orphans, '-inf', now, 'LIMIT', 0, math.ceil(PAGE / 4))) do
+    -- A run would track its reads again. An infinite score tells settle.lua to forget the work item after it.
+    if is_about_to_run(item) then call('ZADD', keys.orphans, '+inf', item) else forget(item) end
+    if is_spent() then return end
+  end
+end
+
+local function first_score(name)
+  return tonumber(call('ZRANGE', name, 0, 0, 'WITHSCORES')[2]) or math.huge
 end
 
 -- Returns when the next step is due, if one is.
 local function do_upkeep()
-  for _, item in ipairs(take_due(keys.timers)) do wake(item, 'backlog', 'timer', true) end
-  for _, item in ipairs(take_due(keys.orphans)) do
-    if call('HEXISTS', keys.dispatched, item) == 0 then forget(item) end
-  end
-
-  for _, cluster in ipairs(take_due(keys.departed)) do
-    call('HDEL', keys.departed_members, cluster)
-    announce('clusters', 'fresh')
-  end
-  return tonumber(call('ZRANGE', keys.timers, 0, 0, 'WITHSCORES')[2])
+  for _, item in ipairs(take_due(keys.timers, PAGE)) do wake(item, 'backlog', 'timer', true) end
+  for _, member in ipairs(take_due(keys.unattributed, PAGE)) do review_unattributed(member) end
+  local departed = take_due(keys.departed, PAGE)
+  call_for(departed, 'HDEL', keys.departed_members)
+  if #departed > 0 then announce('clusters', 'fresh') end
+  forget_due_orphans()
+  step_sweeps(now)
+  local due = math.min(
+    first_score(keys.timers), first_score(keys.unattributed), first_score(keys.orphans), first_score(keys.sweeps))
+  return due < math.huge and due or nil
 end

@@ -1,4 +1,7 @@
 -- uses: tracking
--- Drop all that is remembered of some work items.
+-- Drop all that is remembered of the work items that are the values. Returns how many are done.
 
-for _, item in ipairs(args.items) do forget(item) end
+for i = FIRST_VALUE, #ARGV do
+  if (i > FIRST_VALUE and is_spent()) or not forget(ARGV[i]) then return {i - FIRST_VALUE} end
+end
+return {#ARGV - FIRST_VALUE + 1}

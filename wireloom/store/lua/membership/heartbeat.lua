@@ -1,4 +1,4 @@
--- uses: failover
+-- uses: failover, sweeps
 -- Say that a process is alive for `lifetime` more seconds, or with none that it has left.
 
 local refusal, server_id = verify_data()  -- a proxy can keep a socket open across a failover
@@ -10,6 +10,7 @@ call('ZREMRANGEBYSCORE', alive, '-inf', now)  -- A full Redis lets a script writ
 if args.lifetime then
   mark_data(server_id)
   review_catching_up()
+  step_sweeps(now - 2)  -- Sweeps are the schedulers' work, but one of an earlier release does not know them.
   call('HSET', keys.processes, args.id, args.about)
   if call('ZADD', alive, now + args.lifetime, args.id) == 1 then ring_scheduler() end
 else

@@ -1,30 +1,22 @@
--- uses: reading
--- The objects that pass a filter (see lib/entries.lua), in one cluster or, for cluster *, in all.
+-- uses: reading, filters
+-- A page of the objects that pass a filter, in one cluster or, for cluster *, in all. The first call tracks the
+-- list, so a change between two pages wakes the work item. Each object is judged at one moment, so one that
+-- passes all the while is never missed. The answer has a `cursor` if more may follow, and `rest` for the
+-- objects that were found and did not fit. Both come back as arguments. An object's place is `cluster \0 name`.
+
+local MOST_MERGED = 8  -- With more terms than this, going through the index in the order of names is too slow.
 
 local index, filter = keys.index(args.cache), args.filter
-local scope = args.cluster == '*' and '\0' or '\0' .. args.cluster .. '\0'
+local own = args.cluster == '*' and '' or args.cluster .. '\0'  -- what each place begins with
 
 local function smallest_clause()
   local best, fewest
   for _, clause in ipairs(filter) do
     local count = 0
-    for _, term in ipairs(clause) do
-      count = count + call('ZLEXCOUNT', index, '[' .. term .. scope, '(' .. term .. scope .. '\255')
-    end
+    for _, term in ipairs(clause) do count = count + count_beginning(index, term .. '\0' .. own) end
     if not best or count < fewest then best, fewest = clause, count end
   end
-  return best
-end
-
-local function is_listed(cluster, name, chosen)
-  for _, clause in ipairs(filter) do
-    local found = clause == chosen
-    for _, term in ipairs(clause) do
-      found = found or call('ZSCORE', index, term .. '\0' .. cluster .. '\0' .. name)
-    end
-    if not found then return false end
-  end
-  return true
+  return best, fewest
 end
 
 -- The filter that is tracked with one term. Keeping the whole filter for each term of a set would take space
@@ -41,24 +33,81 @@ local function filter_for(term, chosen)
   return cjson.encode(kept)
 end
 
-local function search(readable, unwatched)
-  local clusters, bodies, chosen = {}, {}, smallest_clause()
-  if not chosen then
-    track(topic_of(args.cache, args.cluster, 'q', ''), cjson.encode(filter))
-    return reply({unwatched = unwatched}, call('HVALS', keys.bodies(args.cache, args.cluster)))
+local function track_list(chosen)
+  if not chosen then return track(topic_of(args.cache, args.cluster, 'q', ''), cjson.encode(filter)) end
+  for _, term in ipairs(chosen) do track(topic_of(args.cache, args.cluster, 'q', term), filter_for(term, chosen)) end
+end
+
+-- In the order of a sorted set. Lua's own comparison follows the server's locale.
+local function is_before(one, other)
+  for i = 1, math.min(#one, #other) do
+    if one:byte(i) ~= other:byte(i) then return one:byte(i) < other:byte(i) end
   end
-  for _, term in ipairs(chosen) do
-    track(topic_of(args.cache, args.cluster, 'q', term), filter_for(term, chosen))
-    for _, name in ipairs(endings(index, term .. scope)) do
-      local cluster = args.cluster
-      if cluster == '*' then cluster, name = name:match('^(%Z+)%z(.+)$') end
-      if readable[cluster] and is_listed(cluster, name, chosen) then
-        clusters[#clusters + 1] = cluster
-        bodies[#bodies + 1] = call('HGET', keys.bodies(args.cache, cluster), name)
-      end
+  return #one < #other
+end
+
+-- The next places that have one of the terms: for every term, all up to the same name.
+local function page_of_index(terms, most, after)
+  local found, last = {}, nil
+  for i, term in ipairs(terms) do
+    found[i] = endings(index, term .. '\0' .. own, most, after)
+    local full_at = found[i][most]
+    if full_at and not (last and is_before(last, full_at)) then last = full_at end
+  end
+  local places, seen = {}, {}
+  for _, some in ipairs(found) do
+    for _, ending in ipairs(some) do
+      if last and some[most] ~= last and is_before(last, ending) then break end
+      if not seen[ending] then places[#places + 1], seen[ending] = own .. ending, true end
     end
   end
-  return reply({clusters = clusters, unwatched = unwatched}, bodies)
+  return places, last and {after = last}
+end
+
+local function page_of_cache(cursor)
+  local bodies, places = keys.bodies(args.cache, args.cluster), {}
+  if not cursor and call('HLEN', bodies) <= PAGE then
+    for i, name in ipairs(call('HKEYS', bodies)) do places[i] = own .. name end
+    return places
+  end
+  -- A scan of the bodies would return them too, whatever their size.
+  local scan = call('HSCAN', keys.entries(args.cache, args.cluster), cursor or 0, 'COUNT', PAGE)
+  for i = 1, #scan[2], 2 do append(places, own .. scan[2][i]) end
+  return places, scan[1] ~= '0' and {scan = scan[1]} or nil
+end
+
+-- Returns the places, the cursor, and whether the places are known to pass the filter.
+local function next_page()
+  if args.rest then return args.rest, args.cursor, #filter == 0 end
+  local cursor, chosen, count = args.cursor or NONE, smallest_clause()
+  if not args.cursor then track_list(chosen) end
+  local fits = chosen and count <= PAGE
+  if chosen and not cursor.scan and (fits or cursor.after or #chosen <= MOST_MERGED or own == '') then
+    local places, next_cursor = page_of_index(chosen, fits and PAGE + 1 or math.ceil(PAGE / #chosen), cursor.after)
+    return places, next_cursor, #filter == 1
+  end
+  local places, next_cursor = page_of_cache(cursor.scan)
+  return places, next_cursor, #filter == 0
+end
+
+local function is_listed(cluster, name)
+  local entry = decode(weighed(call('HGET', keys.entries(args.cache, cluster), name)))
+  return entry and passes(filter, set_of(entry.terms))
+end
+
+local function search(readable, unwatched)
+  local places, cursor, all_pass = next_page()
+  local found, bodies, rest, limit = {}, {}, {}, spent + BUDGET
+  for _, place in ipairs(unwatched and NONE or places) do
+    local cluster, name = place:match('^(%Z+)%z(.+)$')
+    if spent >= limit then
+      append(rest, place)
+    elseif readable[cluster] and (all_pass or is_listed(cluster, name)) then
+      local body = weighed(call('HGET', keys.bodies(args.cache, cluster), name))
+      if body then found[#found + 1], bodies[#found + 1] = place, body end
+    end
+  end
+  return reply({places = found, cursor = cursor, rest = rest[1] and rest, unwatched = unwatched}, bodies)
 end
 
 if not may_read() then return fenced() end

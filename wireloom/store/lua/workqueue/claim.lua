@@ -30,13 +30,15 @@ local function fetch(cache, cluster, name)
   end
 end
 
+-- The bodies have a budget of their own. The runs ask for those that do not fit.
 local function fetched()
-  local topics, bodies = {}, {}
+  local topics, bodies, limit = {}, {}, spent + BUDGET
   for _, one in ipairs(wanted) do
-    local start = topic_of(one.cache, one.cluster, 'o', '')
-    for i, body in ipairs(call_for(one.names, 'HMGET', keys.bodies(one.cache, one.cluster))) do
-      topics[#topics + 1] = start .. one.names[i]
-      bodies[#topics] = body
+    local start, stored = topic_of(one.cache, one.cluster, 'o', ''), keys.bodies(one.cache, one.cluster)
+    for _, name in ipairs(one.names) do
+      if spent >= limit then return topics, bodies end
+      topics[#topics + 1] = start .. name
+      bodies[#topics] = weighed(call('HGET', stored, name))
     end
   end
   return topics, bodies
@@ -54,12 +56,15 @@ local doubted = call('EXISTS', keys.behind) == 1
   and (call('HEXISTS', keys.meta, 'doubted') == 1 or call('HEXISTS', keys.behind, lease.cluster) == 1)
 
 local items, reads_by_item = call('LRANGE', keys.batch(args.ticket), 0, -1), {}
-for item in pairs(woken_among(items)) do call('DEL', keys.causes(item)) end
 for i, item in ipairs(items) do
+  if i > 1 and is_spent() then  -- The first work items have read so much that the rest need another batch.
+    for _ = i, #items do hand_back(table.remove(items), args.ticket, lease) end
+    break
+  end
   local name, namespace = item:match('^[^/]+/(([^/]*)/.+)$')
   local primary = cache_for(args.primaries, namespace)
   if primary then fetch(primary, lease.cluster, name) end
-  local reads = reads_of(item)
+  local reads = reads_of(item, args.most_reads)
   for _, caches in ipairs(#reads == 0 and args.owned or NONE) do
     -- A work item with no earlier reads is likely to look for children of its own name.
     local cache = cache_for(caches, namespace)
@@ -71,6 +76,7 @@ for i, item in ipairs(items) do
   end
   reads_by_item[i] = reads
 end
+for item in pairs(woken_among(items)) do call('UNLINK', keys.causes(item)) end
 
 local topics, bodies = fetched()
 return reply({

@@ -8,7 +8,18 @@ if not lease then return fenced() end
 local batch = keys.batch(args.ticket)
 local ours = set_of(call('LRANGE', batch, 0, -1))
 
-local outcomes, items = {}, {}
+-- The echo of a run's own write does not wake it.
+local function forgive(item, causes)
+  note_echoes(item, causes)
+  note_loop_writes(item, causes)
+  call_for(causes, 'SREM', keys.causes(item))
+  if call('EXISTS', keys.causes(item)) == 1 then
+    for i, cause in ipairs(causes) do causes[i] = BACKLOG_MARK .. cause end
+    call_for(causes, 'SREM', keys.causes(item))
+  end
+end
+
+local outcomes, items, no_orphans = {}, {}, {}
 for _, outcome in ipairs(args.outcomes) do
   if ours[outcome.item] then
     ours[outcome.item] = nil
@@ -16,7 +27,9 @@ for _, outcome in ipairs(args.outcomes) do
     append(items, outcome.item)
     outcome.last_failure = outcome.last_failure
       and rewritten(call('HGET', keys.last_failures, outcome.item), outcome.last_failure)
-    call_for(outcome.forgiven or NONE, 'SREM', keys.causes(outcome.item))
+    if outcome.forgiven then forgive(outcome.item, outcome.forgiven) end
+    if outcome.wrote then note_loop_writes(outcome.item, outcome.wrote) end
+    if not outcome.orphan then append(no_orphans, outcome.item) end
   end
 end
 
@@ -24,7 +37,7 @@ local changed = woken_among(items)
 call_for(items, 'HDEL', keys.dispatched)
 call_for(items, 'HDEL', keys.last_failures)
 call_for(items, 'SREM', keys.suspects)
-call_for(items, 'ZREM', keys.orphans)
+call_for(no_orphans, 'ZREM', keys.orphans)
 if next(ours) then
   for _, item in ipairs(items) do call('LREM', batch, 1, item) end
 else
@@ -42,7 +55,11 @@ local function remember(item, outcome)
   if outcome.suspect then call('SADD', keys.suspects, item) end
   if outcome.reset_timer then call('ZREM', keys.timers, item) end
   if outcome.after then call('ZADD', keys.timers, 'LT', seconds_on(outcome.after), item) end
-  if outcome.orphan then call('ZADD', keys.orphans, seconds_on(args.orphan_lifetime), item) end
+  if outcome.orphan then call('ZADD', keys.orphans, 'NX', seconds_on(args.orphan_lifetime), item) end
+end
+
+local function has_outlived(outcome)
+  return outcome.orphan and call('ZSCORE', keys.orphans, outcome.item) == 'inf'
 end
 
 note_runs(args.ticket, outcomes, items)
@@ -51,11 +68,13 @@ if #items > 0 then count_up(lease.cluster, args.counts) end
 
 for _, outcome in ipairs(outcomes) do
   local item = outcome.item
-  if outcome.forget or not is_registered(lease.cluster) then forget(item) else remember(item, outcome) end
+  local is_over = outcome.forget or has_outlived(outcome) or not is_registered(lease.cluster)
+  if is_over then forget(item) else remember(item, outcome) end
   if changed[item] then
-    local cause = call('SRANDMEMBER', keys.causes(item))
-    call('DEL', keys.causes(item))
-    if not outcome.abandoned then wake(item, 'fresh', cause) end
+    -- An outlived orphan that is woken again would otherwise begin a new lifetime.
+    if outcome.orphan and is_over then call('ZADD', keys.orphans, '+inf', item) end
+    local lane, causes = take_causes(item)
+    for _, cause in ipairs(outcome.abandoned and NONE or causes) do wake(item, lane, cause, true) end
   end
 end
 for _, item in ipairs(args.unstarted) do

@@ -1,4 +1,4 @@
--- uses: queue
+-- uses: waking
 -- Wake each of some work items.
 
 for _, item in ipairs(args.items) do wake(item, args.lane, args.cause) end
