@@ -96,7 +96,8 @@ class ClusterBackend(Protocol):
     def hide(self, values: Sequence[str]) -> None:
         """Keep these out of errors and Events."""
 
-    def redact(self, text: str) -> str: ...
+    def redact(self, text: str, *, longest: int | None = None) -> str:
+        """A text of over `longest` characters may lose its middle."""
 
     def may_report(self, subject: str) -> bool:
         """Count an Event about `subject`, unless it has had too many."""

@@ -258,7 +258,7 @@ class _DirectBackend:
     def hide(self, values: Sequence[str]) -> None:
         """Its errors about sensitive kinds quote nothing, and it reports no others."""
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, *, longest: int | None = None) -> str:
         return text
 
     def may_report(self, subject: str) -> bool:

@@ -12,14 +12,15 @@ from ..model.objects import Object
 from .backend import ClusterBackend
 from .scope import NotWritten
 
+_LONGEST_REDACTED = 4096  # An Event shows only the start of its message.
+
 log = structlog.get_logger()
 
 
 def record_event(backend: ClusterBackend, obj: Object, reason: str, message: str, *, warning: bool) -> None:
     """Unless it has just been. An Event is only a notice, so failing to send one is no error."""
-    event = event_about(
-        obj, reason, backend.redact(message), warning=warning, source=backend.manager, now=datetime.now(UTC)
-    )
+    message = backend.redact(message, longest=_LONGEST_REDACTED)
+    event = event_about(obj, reason, message, warning=warning, source=backend.manager, now=datetime.now(UTC))
     memo, slot = backend.memo, digest([backend.name, event["metadata"]])
     if not memo.get(slot):
         if not backend.may_report(digest([event["involvedObject"], backend.manager, warning])):

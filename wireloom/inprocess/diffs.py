@@ -9,7 +9,8 @@ from typing import Any, Literal
 from ..model.kinds import NO_FIELD, Kind
 from ..model.objects import Object, is_terminating, key_of
 from ..model.patching.edits import is_same
-from ..model.sensitive import is_public_annotation, payload, quotes
+from ..model.redaction.redactor import quotes
+from ..model.sensitive import is_public_annotation, payload
 from ..model.yaml_text import to_yaml
 from ..store.work_items import LastFailure, WorkItem
 

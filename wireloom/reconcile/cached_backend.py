@@ -11,7 +11,7 @@ from ..client.backend import STREAMS, Memo, Written, fetch
 from ..client.read_only import ReadOnlyClient
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
-from ..model import nesting, sensitive
+from ..model import nesting
 from ..model.errors import Conflict
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of, type_name
@@ -144,10 +144,10 @@ class CachedBackend(CachedReader):
         return CachedBackend(self.run, self.name, self.run.runtime.view_access)
 
     def hide(self, values: Sequence[str]) -> None:
-        self.run.secrets.update(values)
+        self.run.secrets.add(values)
 
-    def redact(self, text: str) -> str:
-        return sensitive.redact(text, self.run.secrets)
+    def redact(self, text: str, *, longest: int | None = None) -> str:
+        return self.run.secrets.redact(text, longest=longest)
 
     def may_report(self, subject: str) -> bool:
         return self.run.runtime.store.rate_limits.take_event(self.name, subject)

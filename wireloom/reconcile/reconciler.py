@@ -11,7 +11,6 @@ from ..api.declarations import HOME, Requeue
 from ..model.errors import FieldsDropped, TerminalError, WireloomError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
-from ..model.sensitive import redact
 from ..store.membership.registry import Member
 from ..store.reads import NamespaceNeeded, Parked
 from ..store.work_items import LastFailure, WorkItem, retry_delay
@@ -24,6 +23,7 @@ from .run import Run
 from .run_backend import invoke
 
 _LONGEST_ERROR = 1000
+_LONGEST_TRACEBACK = 16_000
 _WRITES_NOTED = 20
 _READ_ONLY_REST = 60.0
 _CALLERS = (__name__, lifecycle.__name__, invoke.__module__)  # the modules above an operator's function
@@ -203,7 +203,8 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
 
 
 def _failed(run: Run, error: BaseException) -> Outcome:
-    summary = redact(f"{type(error).__name__}: {error}", run.secrets)[:_LONGEST_ERROR].removesuffix(": ")
+    summary = run.secrets.redact(f"{type(error).__name__}: {error}", longest=4 * _LONGEST_ERROR)
+    summary = summary[:_LONGEST_ERROR].removesuffix(": ")
     summary = summary.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
     terminal, failures = isinstance(error, TerminalError), _failures(run) + 1
     after = None if terminal else retry_delay(failures)
@@ -215,7 +216,8 @@ def _failed(run: Run, error: BaseException) -> Outcome:
     if isinstance(error, WireloomError):
         log.warning("reconcile failed", error=summary, **details)
     else:
-        log.error("reconcile failed", error=summary, exception=redact(_trace(error), run.secrets), **details)
+        trace = run.secrets.redact(_trace(error), longest=_LONGEST_TRACEBACK)
+        log.error("reconcile failed", error=summary, exception=trace, **details)
     return _unfinished(run, last_failure, after=after)
 
 

@@ -15,6 +15,7 @@ from ..model.errors import ApiError, Unreachable, WireloomError
 from ..model.keys import Key
 from ..model.kinds import Kind, type_name
 from ..model.objects import Object, key_of, name_of, trimmed, version_of
+from ..model.redaction.redactor import Redactor
 from ..store.cache.writer import Change
 from ..store.membership.registry import Member
 from ..store.reads import Parked
@@ -55,7 +56,7 @@ class Run:
         self.calls: list[tuple[str, str]] = []  # each with its cluster and how it ended
         self.forgiven: list[str] = []
         self.memo: dict[str, str] = {}
-        self.secrets = set(controller.secret_settings)
+        self.secrets = Redactor(controller.secret_settings)
         self.origins: dict[str, Key] = {}  # by UID
         self._last_seen: dict[str, bytes | None] = {}
         self._spending: dict[str, Spending] = {}
@@ -151,7 +152,7 @@ class Run:
         """Remember where an object is from, and what of it must stay out of errors."""
         self.origins[obj["metadata"].get("uid", "")] = key_of(cluster, obj)
         if kind.sensitive:
-            self.secrets.update(sensitive.payload(obj, kind.secret_fields))
+            self.secrets.add(sensitive.payload(obj, kind.secret_fields), obj["metadata"].get("uid", ""))
         return obj
 
     def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:

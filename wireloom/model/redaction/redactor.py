@@ -1,0 +1,76 @@
+"""The values that must stay out of a run's errors, Events and conditions."""
+
+import base64
+import re
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+
+from .spellings import Spelling, as_decoded, as_quoted, as_stored
+from .text import MARGIN, Text, utf8
+
+_SEGMENT = 16 * 1024  # A longer text is taken in segments, since its pieces need far more memory than it.
+_BASE64 = re.compile(rb"[A-Za-z0-9+/=]+")
+_ESCAPE = re.compile("\\\\|\N{REPLACEMENT CHARACTER}".encode())
+
+
+def quotes(text: str, values: Collection[str]) -> bool:
+    """Whether `text` holds any of those values, even if it is itself in base64."""
+    readings, redactor = [text], Redactor(values)
+    with suppress(ValueError):
+        readings.append(base64.b64decode(text, validate=True).decode())
+    return any(redactor.redact(reading) != reading for reading in readings)
+
+
+class Redactor:
+    """Hides values, their lines and JSON strings, and any long piece of one.
+
+    It knows them as they are, in and out of base64 (also of a longer text), and as Python quotes them.
+    Adding values costs nothing until a text is redacted.
+    """
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._lock = threading.Lock()
+        self._values = list(values)
+        self._sources: dict[str, Sequence[str]] = {}
+        self._decoded, self._stored, self._quoted = map(Spelling, (as_decoded, as_stored, as_quoted))
+
+    def add(self, values: Sequence[str], source: str = "") -> None:
+        """A `source`, such as an object's UID, that gives the same values again adds nothing."""
+        if self._sources.get(source) != values:
+            self._sources[source] = values
+            self._values += values
+
+    def redact(self, text: str, *, longest: int | None = None) -> str:
+        """A text of over `longest` characters loses its middle."""
+        if longest is None or len(text) <= longest:
+            return self._between(text, 0, len(text))
+        kept = longest // 2
+        head, tail = self._between(text, 0, kept), self._between(text, len(text) - kept, len(text))
+        return f"{head}[{len(text) - 2 * kept:,} characters left out]{tail}"
+
+    def _between(self, text: str, start: int, end: int) -> str:
+        if not self._values:
+            return text[start:end]
+        shown, hidden = bytearray(), bytearray()
+        for first in range(start, end, _SEGMENT):
+            last = min(first + _SEGMENT, end)
+            before, own = utf8(text[max(0, first - MARGIN) : first]), utf8(text[first:last])
+            mask = self._mask(Text(text[max(0, first - MARGIN) : last + MARGIN]))
+            shown += own
+            hidden += mask[len(before) : len(before) + len(own)]
+        if 1 not in hidden:
+            return text[start:end]
+        stretches = re.finditer(rb"\0+|(\x01+)", hidden)
+        parts = (b"[redacted]" if one[1] else shown[one.start() : one.end()] for one in stretches)
+        return b"".join(parts).decode(errors="ignore")
+
+    def _mask(self, text: Text) -> bytearray:
+        pieces = text.pieces | text.decoded_pieces
+        with self._lock:
+            found = self._decoded.find(self._values, text, pieces)
+            if in_base64 := set(filter(_BASE64.fullmatch, pieces)):
+                found |= self._stored.find(self._values, text, in_base64)
+            if _ESCAPE.search(text.data):
+                found |= self._quoted.find(self._values, text, set(filter(_ESCAPE.search, text.pieces)))
+        return text.mask(found)
