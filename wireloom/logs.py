@@ -1,9 +1,15 @@
 """One stream of logs for Wireloom, its libraries and operators: text on a terminal, JSON elsewhere."""
 
+import atexit
 import json
 import logging
+import os
 import sys
 import threading
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
@@ -13,6 +19,10 @@ from structlog.typing import EventDict, Processor
 from .model.text import TRACEBACK_MARGIN, printable, printable_json, printable_lines
 
 _CHATTY = ("celery", "kombu", "amqp", "redis", "urllib3", "asyncio", "tornado.access")
+_IN_FULL = 3  # So many records of one cause are logged before the rest are counted.
+_COUNT_INTERVAL = 10.0
+_QUIET = 900.0  # A cause is new again after this long, which is well over the longest back-off.
+_MOST_CAUSES = 1000
 
 
 def configure(level: str, style: str, *, role: str) -> None:
@@ -85,3 +95,73 @@ class _Repr:
 
     def __repr__(self) -> str:
         return printable(repr(self._value))
+
+
+@dataclass
+class _Cause:
+    level: int
+    event: str
+    seen: int = 0
+    seen_at: float = 0
+    unlogged: int = 0
+    latest: dict[str, object] = field(default_factory=dict)
+
+
+class Repeats:
+    """Keeps a fault that many keys meet from flooding the log.
+
+    The first few records of each cause are logged in full. The rest are counted, and a timer logs each count
+    with the fields of the latest.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._causes: OrderedDict[Hashable, _Cause] = OrderedDict()
+        self._timer: threading.Timer | None = None
+
+    def admit(self, identity: Hashable, level: int, event: str, **fields: object) -> bool:
+        """Whether the caller should log this record. If not, it has been counted."""
+        with self._lock:
+            now = time.monotonic()
+            cause = self._causes.pop((event, identity), None) or _Cause(level, event)
+            self._causes[event, identity] = cause
+            if len(self._causes) > _MOST_CAUSES:
+                _log_count(self._causes.popitem(last=False)[1])
+            cause.seen = cause.seen + 1 if now - cause.seen_at < _QUIET else 1
+            cause.seen_at = now
+            if cause.seen <= _IN_FULL:
+                return True
+            cause.unlogged, cause.latest = cause.unlogged + 1, fields
+            if not self._timer:
+                self._timer = threading.Timer(_COUNT_INTERVAL, self.flush)
+                self._timer.daemon = True
+                self._timer.start()
+            return False
+
+    def log(self, identity: Hashable, level: int, event: str, **fields: object) -> None:
+        if self.admit(identity, level, event, **fields):
+            structlog.get_logger().log(level, event, **fields)
+
+    def flush(self) -> None:
+        """Log the counts now. A process that is about to be killed, or to skip `atexit`, calls this."""
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+            for cause in self._causes.values():
+                _log_count(cause)
+
+
+def _log_count(cause: _Cause) -> None:
+    if cause.unlogged:
+        event = f"{cause.event}: repeats are counted, and this is the latest"
+        structlog.get_logger().log(cause.level, event, repeats=cause.unlogged, **cause.latest)
+        cause.unlogged, cause.latest = 0, {}
+
+
+repeats = Repeats()
+atexit.register(repeats.flush)
+os.register_at_fork(after_in_child=repeats.reset)

@@ -1,6 +1,7 @@
 """What a cache stores of each object: its body, the terms that find it and the work items that it wakes."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import orjson
-import structlog
 
 from ..client.indexes import Index
+from ..logs import repeats
 from ..model import nesting, ownership, selectors, sensitive
 from ..model.errors import InvalidObject
 from ..model.keys import Key
@@ -29,7 +30,6 @@ _OUTSIDE = "~outside"  # ends the id under which changes outside a cache's selec
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 T = TypeVar("T")
-log = structlog.get_logger()
 
 
 def cache_id(kind: Kind, namespace: str) -> str:
@@ -201,7 +201,9 @@ class CacheSpec:
         try:
             return list(call(*args))
         except Exception as error:
-            log.error(
+            repeats.log(
+                (id(culprit), self.id, type(error)),
+                logging.ERROR,
                 "a function failed on an object, and is skipped for it",
                 function=getattr(culprit, "__name__", repr(culprit)),
                 kind=str(self.kind),
@@ -253,7 +255,9 @@ def _index_terms(index: Index[Any], obj: Object) -> list[str]:
         values = index._values(obj, typed(index._declared, obj))
         return [terms.index_term(index, value) for value in dict.fromkeys(values)]
     except InvalidObject as error:
-        log.warning("every query of an index finds an invalid object", error=str(error))
+        repeats.log(
+            index._id, logging.WARNING, "every query of an index finds an invalid object", error=str(error)
+        )
         return [terms.invalid_term(index)]
 
 

@@ -1,10 +1,12 @@
 """Recording Events, without flooding a cluster with them."""
 
+import logging
 from datetime import UTC, datetime
 
 import structlog
 
 from ..kube.protocol import KubeApi
+from ..logs import repeats
 from ..model.errors import AlreadyExists, ApiError, Unreachable
 from ..model.events import EVENT, event_about
 from ..model.names import digest
@@ -32,7 +34,8 @@ def record_event(backend: ClusterBackend, obj: Object, reason: str, message: str
             log.info("read-only: would record an Event", reason=reason, message=event["message"])
             return
         except (ApiError, Unreachable) as error:
-            log.warning("an Event was not recorded", reason=reason, error=str(error))
+            cause = backend.manager, type(error)
+            repeats.log(cause, logging.WARNING, "an Event was not recorded", reason=reason, error=str(error))
             return
     memo[slot] = "sent"
 

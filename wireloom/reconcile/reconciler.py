@@ -3,12 +3,12 @@
 import contextvars
 import logging
 import time
-import traceback
 
 import structlog
 
 from ..api.declarations import HOME, Requeue
-from ..model.errors import FieldsDropped, TerminalError, WireloomError
+from ..logs import repeats
+from ..model.errors import FieldsDropped, TerminalError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
 from ..store.membership.registry import Member
@@ -16,17 +16,15 @@ from ..store.reads import NamespaceNeeded, Parked
 from ..store.work_items import LastFailure, WorkItem, retry_delay
 from ..store.workqueue.counts import Usage
 from ..store.workqueue.tickets import Outcome
-from . import renaming, schema_wait
+from . import failure_log, renaming, schema_wait
 from .cached_backend import CachedBackend
 from .finalizers import deselection, lifecycle, namespace_access, remote_children
 from .run import Run
 from .run_backend import invoke
 
 _LONGEST_ERROR = 1000
-_LONGEST_TRACEBACK = 16_000
 _WRITES_NOTED = 20
 _READ_ONLY_REST = 60.0
-_CALLERS = (__name__, lifecycle.__name__, invoke.__module__)  # the modules above an operator's function
 
 log = structlog.get_logger()
 
@@ -81,7 +79,7 @@ def abandon(run: Run) -> Outcome:
     """Give up on a run that is past its deadline, from another thread."""
     run.over = True
     error = f"timed out after {run.controller.timeout:g} s"
-    log.error("reconcile abandoned", controller=run.controller.name, key=str(run.key), error=error)
+    failure_log.abandoned(run, error)
     last_failure = LastFailure("failing", error, _failures(run) + 1)
     item, after = run.assignment.item, retry_delay(last_failure.failures)
     outcome = Outcome(
@@ -172,7 +170,8 @@ def _own_object(backend: CachedBackend) -> Object | None:
     try:
         namespace, obj = backend.get_declared(own, key.namespace, key.name)
     except NamespaceNeeded:
-        log.warning(f"a key without a namespace names no {own.kind.kind}: check the functions in watches=")
+        advice = f"a key without a namespace names no {own.kind.kind}: check the functions in watches="
+        repeats.log(run.manager, logging.WARNING, advice, controller=run.controller.name, key=str(key))
         raise _NotOurs from None
     if namespace != key.namespace:
         # An owner reference does not say that its kind is cluster-scoped. One object must have one key.
@@ -213,20 +212,8 @@ def _failed(run: Run, error: BaseException) -> Outcome:
         schema_wait.begin(run, error)
         summary, after = summary + schema_wait.NOTICE, schema_wait.RECHECK
     last_failure = LastFailure("terminal" if terminal else "failing", summary, failures)
-    if isinstance(error, WireloomError):
-        log.warning("reconcile failed", error=summary, **details)
-    else:
-        trace = run.secrets.redact(_trace(error), longest=_LONGEST_TRACEBACK)
-        log.error("reconcile failed", error=summary, exception=trace, **details)
+    failure_log.failed(run, error, summary, **details)
     return _unfinished(run, last_failure, after=after)
-
-
-def _trace(error: BaseException) -> str:
-    """From the operator's own function down."""
-    frames = error.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _CALLERS:
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
 
 
 def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> Outcome:
