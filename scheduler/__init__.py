@@ -1,7 +1,7 @@
 """The scheduler role: it turns due keys into Celery tasks, fairly.
 
 Each pass takes a snapshot of the work queue, and `planning` decides from that alone which batches fill the
-workers' free slots. Redis refuses a plan from an outdated snapshot, so any number of schedulers can be
+workers' free `capacity`. Redis refuses a plan from an outdated snapshot, so any number of schedulers can be
 active.
 """
 

@@ -174,10 +174,15 @@ class WatcherSettings(Group):
 
 
 class WorkerSettings(Group):
-    concurrency: int = Field(default=4, ge=1, description="How many tasks each worker runs at once.")
-    threads: int = Field(default=16, ge=1, description="How many keys of one task run at once, if they wait.")
+    concurrency: int = Field(
+        default=4, ge=1, description="Each worker's slots: how many tasks it runs at once, if they compute."
+    )
+    threads: int = Field(
+        default=16, ge=1, description="How many keys run at once for each slot, if they wait."
+    )
     pool: Literal["prefork", "threads"] = Field(
-        default="prefork", description="Threads use less memory, but cannot end a hung or crashing key alone."
+        default="prefork",
+        description="prefork has a process for each slot, and threads one for all.",
     )
     request_rate: Annotated[float, Flag("N")] = Field(
         default=0,

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import structlog
 
@@ -16,6 +17,9 @@ from ..reconcile.runtime import Batch, Runtime
 from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import RUN_LEASE, LastFailure, WorkItem
 from ..store.workqueue.tickets import Outcome
+from . import subprocesses
+from .cpu_watch import CpuWatch
+from .messages import Progress
 
 TICK = 0.05  # A finished key waits this long at most to be settled.
 SLOW_KEY = 0.25  # Once every thread's key has taken this long, the waiting keys go back to the queue.
@@ -23,17 +27,33 @@ SLOW_BATCH = 2.0  # Keys that have not started by this time go back too.
 # Extra threads start only if the first is still busy after this long, which means that its keys wait on I/O.
 _HEAD_START = 0.005
 _BUSY_PACE = 0.001  # Keys that end faster than this are bound by CPU, and gain nothing from threads.
-_RENEWAL_INTERVAL = 1.0
-_TIME_TO_NOTICE = 1.0  # A run gets this long to end by itself once its calls are refused.
-_TIME_TO_LEAVE = 3.0  # No key runs in this last part of a worker's grace period.
+_LONG_WAIT = 0.09  # A batch whose keys have all started, and still wait after this long, needs no slot.
+_RENEWAL_INTERVAL = 1.0  # In a worker, the main process renews the lease before this is due.
+_TIME_TO_NOTICE = 0.2  # A run gets this long to end by itself once its calls are refused.
+_TIME_TO_LEAVE = 3.0
 
 log = structlog.get_logger()
 
 
+class _GivenUp(NamedTuple):
+    """A run that is over, but whose thread or subprocesses may not be."""
+
+    outcome: Outcome
+    runner: threading.Thread
+    since: float
+
+
+def time_to_leave(health: ProcessHealth) -> float:
+    """No key runs in this last part of a worker's grace period."""
+    return min(_TIME_TO_LEAVE, health.grace * 0.75)
+
+
 class BatchRun:
-    """Runs one ticket's keys, renews its lease, and settles each key as it ends.
+    """Runs one ticket's keys, and settles each key as it ends.
 
     Up to `threads` keys run at once, since an API server does far more for its CPU with many calls in flight.
+    In a process of the pool, `report` tells the main process how the batch stands. A run that is given up
+    then keeps its key until its thread and subprocesses have ended, or the main process has ended them.
     """
 
     def __init__(
@@ -44,6 +64,7 @@ class BatchRun:
         health: ProcessHealth | None = None,
         *,
         threads: int = 1,
+        report: Callable[[Progress], None] | None = None,
     ) -> None:
         self._health = health
         self._runtime = runtime
@@ -51,15 +72,19 @@ class BatchRun:
         self._batch = batch
         # The scheduler enforces `concurrency=` by counting tasks, so such a task runs one key at a time.
         self._threads = 1 if controller.concurrency else threads
+        self._report = report
+        self._progress = Progress(threads)
         self._began = time.monotonic()
         self._lock = threading.Lock()
         self._waiting = deque(batch.claim.assignments)
-        self._running: set[Run] = set()
-        self._runners: list[threading.Thread] = []
+        self._running: dict[Run, threading.Thread] = {}
+        self._runners = 0
+        self._cpu = CpuWatch()
         self._ended = threading.Event()  # Set when every key has ended, or a thread has crashed.
         self._crashed = False
-        self._given_up: list[Outcome] = []  # These are settled last, since their code may still run.
+        self._given_up: dict[Run, _GivenUp] = {}
         self._settled = 0
+        self._failing_since: float | None = None  # of the calls to settle
         self._unstarted: list[WorkItem] = []
         self.outcomes: list[Outcome] = []
 
@@ -67,6 +92,7 @@ class BatchRun:
         """Returns once every key is settled or handed back. Raises if the lease is lost first."""
         self._add_runner()
         if self._waiting and self._threads > 1 and not self._ended.wait(_HEAD_START):
+            self._cpu.look(len(self.outcomes))
             self._widen()
         try:
             while not self._supervise():
@@ -75,33 +101,25 @@ class BatchRun:
             self._batch.lease_end = 0
             with self._lock:
                 self._waiting.clear()
+                for run in self._running:
+                    run.over = True
             raise
 
-    def is_stuck(self) -> bool:
-        """Whether a key's code is still running, though its run is over."""
-        patience = 0 if any(outcome.abandoned for outcome in self.outcomes) else _TIME_TO_NOTICE
-        deadline = time.monotonic() + patience
-        for runner in self._runners:
-            runner.join(max(0, deadline - time.monotonic()))
-        return any(runner.is_alive() for runner in self._runners)
-
     def _add_runner(self) -> None:
-        self._runners.append(runner := threading.Thread(target=self._run_keys, name="reconcile", daemon=True))
-        runner.start()
+        self._runners += 1
+        threading.Thread(target=self._run_keys, name=subprocesses.RUNNER, daemon=True).start()
 
     def _widen(self) -> None:
-        if time.monotonic() - self._began > len(self.outcomes) * _BUSY_PACE:
-            while self._waiting and len(self._runners) < self._threads:
+        is_quick = time.monotonic() - self._began <= len(self.outcomes) * _BUSY_PACE
+        if not (is_quick or self._cpu.is_computing):
+            while self._waiting and self._runners < self._threads:
                 self._add_runner()
 
     def _run_keys(self) -> None:
+        self._cpu.add_this_thread()
         try:
             while run := self._next_run():
-                outcome = reconcile(run)
-                with self._lock:
-                    if run in self._running:  # A run that was cut short already has its outcome.
-                        self._running.remove(run)
-                        self.outcomes.append(outcome)
+                self._finish(run, reconcile(run))
         except BaseException:
             self._crashed = True
             self._ended.set()
@@ -113,11 +131,26 @@ class BatchRun:
                 self._hand_back()
             if self._waiting:
                 run = Run(self._runtime, self._batch, self._controller, self._waiting.popleft())
-                self._running.add(run)
+                self._running[run] = threading.current_thread()
+                self._batch.clock.deadline = run.deadline
                 return run
-            if not self._running:
+            if not (self._running or self._given_up):
                 self._ended.set()
             return None
+
+    def _finish(self, run: Run, outcome: Outcome) -> None:
+        is_late = time.monotonic() > run.deadline or run in self._given_up
+        has_left_something = self._report and is_late and not subprocesses.end_subprocesses(run.started)
+        with self._lock:
+            if not self._running.pop(run, None):  # A run that was cut short already has its outcome.
+                if run not in self._given_up:
+                    return
+                outcome = self._given_up.pop(run).outcome
+            if has_left_something:
+                self._given_up[run] = _GivenUp(outcome, threading.current_thread(), since=0)
+                self._hand_back()  # Otherwise the next key's subprocesses would count as this run's.
+            else:
+                self.outcomes.append(outcome)
 
     def _supervise(self) -> bool:
         """Wait a moment, tell the store what has happened, and return whether that was all."""
@@ -128,33 +161,52 @@ class BatchRun:
         with self._lock:
             for run in list(self._running):
                 if outcome := self._cut_short(run, now):
-                    self._given_up.append(outcome)
-                    self._running.remove(run)
+                    self._given_up[run] = _GivenUp(outcome, self._running.pop(run), now)
                     self._hand_back()
             slow = sum(now - run.started > SLOW_KEY for run in self._running)
-            if now - self._began > SLOW_BATCH or slow == self._threads:
+            if now - self._began > SLOW_BATCH or slow == self._runners:
                 self._hand_back()
-            if done := not (self._waiting or self._running):
-                self.outcomes += self._given_up
-                self._given_up = []
-            news = self.outcomes[self._settled :]
+            if not (self._report or self._waiting or self._running):  # Nothing here can end their threads.
+                self.outcomes += (one.outcome for one in self._given_up.values())
+                self._given_up.clear()
+            if done := not (self._waiting or self._running or self._given_up):
+                self._batch.clock.deadline = 0
+            news, given_up = self.outcomes[self._settled :], dict(self._given_up)
+        if self._report and not done:
+            self._cpu.look(len(self.outcomes))
+            for run, one in given_up.items():
+                subprocesses.kill_subprocesses(one.runner, run.started)
         renewal_is_due = now > self._batch.lease_end - RUN_LEASE + _RENEWAL_INTERVAL
-        if not (news or self._unstarted or renewal_is_due or self._batch.snapshot.has_unsent):
-            return done
-        pace = (now - self._began) / len(self.outcomes) if done and self.outcomes else None
-        return self._settle(news, pace) and done
+        if news or self._unstarted or renewal_is_due or self._batch.snapshot.has_unsent:
+            pace = (now - self._began) / len(self.outcomes) if done and self.outcomes else None
+            done = self._settle(news, pace) and done
+        if self._report and not done and (progress := self._progress_at(now)) != self._progress:
+            self._progress = progress
+            self._report(progress)
+        return done
+
+    def _progress_at(self, now: float) -> Progress:
+        with self._lock:
+            if self._waiting or not (threads := len(self._running) + len(self._given_up)):
+                return self._progress
+            stuck = [one.outcome for one in self._given_up.values() if now - one.since > _TIME_TO_NOTICE]
+            is_settled = self._settled == len(self.outcomes) and not self._unstarted
+            is_idle = not self._running or (now - self._began > _LONG_WAIT and not self._cpu.is_computing)
+        is_waiting = self._progress.is_waiting or is_idle
+        return Progress(threads, is_waiting, stuck, is_only_stuck=is_settled and len(stuck) == threads)
 
     def _cut_short(self, run: Run, now: float) -> Outcome | None:
         if now > run.deadline:
             return abandon(run)
-        if self._health and self._health.time_left < min(_TIME_TO_LEAVE, self._health.grace * 0.75):
+        if self._health and self._health.time_left < time_to_leave(self._health):
             run.over = True
-            # Not the key's fault, so its back-off does not grow. It runs again once this process is gone.
+            # Not the key's fault, so its back-off does not grow.
             failures = run.assignment.last_failure.failures if run.assignment.last_failure else 0
             last_failure = LastFailure("failing", "its worker was stopped before it had finished", failures)
             log.warning("reconcile cut short", controller=self._controller.name, key=str(run.key))
-            item, after = run.assignment.item, max(0, self._health.time_left)
-            return Outcome(item, after=after, last_failure=last_failure, suspect=True, abandoned=True)
+            return Outcome(
+                run.assignment.item, after=0, last_failure=last_failure, suspect=True, abandoned=True
+            )
         return None
 
     def _hand_back(self) -> None:
@@ -169,10 +221,14 @@ class BatchRun:
             self._batch.snapshot.write_through()
             rest = tickets.settle(ticket, outcomes, unstarted=unstarted, pace=pace, rivals=rivals)
         except StoreUnavailable:
-            if time.monotonic() >= self._batch.lease_end:
+            # The main process may be able to renew a lease that this one can never settle.
+            self._failing_since = self._failing_since or asked
+            is_hopeless = not self._batch.clock.deadline and asked > self._failing_since + RUN_LEASE
+            if is_hopeless or time.monotonic() >= self._batch.lease_end:
                 raise
             time.sleep(TICK)
             return False
+        self._failing_since = None
         self._settled += len(outcomes)
         del self._unstarted[: len(unstarted)]
         self._batch.lease_end = asked + RUN_LEASE

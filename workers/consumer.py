@@ -1,4 +1,7 @@
-"""Celery's consumer, extended to send the worker's heartbeat only while it can receive tasks."""
+"""Celery's consumer, extended to send the worker's heartbeat only while it can receive tasks.
+
+It takes a task from a controller's queue only while the pool has room, and one for the reserve at any time.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +15,7 @@ from celery.worker.consumer import Consumer
 from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..store import Store
+from ..store.broker.celery_app import queue_name
 from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat
 from ..store.redis.connection import StoreUnavailable
 from .pool import Pool
@@ -22,10 +26,10 @@ _LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
 log = structlog.get_logger()
 
 
-def consumer_class(
-    store: Store, me: Heartbeat, health: ProcessHealth, queues: Sequence[str], pool: Pool
-) -> type:
+def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Pool, *, threads: int) -> type:
     outages = Outages()
+    queues = list(map(queue_name, me.controllers))
+    reserve_queues = [queue_name(name, reserve=True) for name in me.controllers if threads > 1]
 
     def turn() -> None:
         health.progressed()
@@ -36,29 +40,34 @@ def consumer_class(
     class Announce(bootsteps.StartStopStep):  # type: ignore[misc]
         requires = ("celery.worker.consumer.tasks:Tasks",)
         timers: Sequence[Any] = ()
+        reserve: Any = None
 
         def start(self, consumer: Any) -> None:
             # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.
             consumer.task_consumer.channel.do_restore = False
+            consumer.task_consumer.channel.qos.can_consume = pool.has_room
+            self.reserve = _consume(consumer, reserve_queues)
             self.beat(consumer)
             self.timers = [
                 consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,)),
-                consumer.timer.call_repeatedly(_LISTENING_CHECK, _IdleWatchdog(consumer, queues).check),
+                consumer.timer.call_repeatedly(_LISTENING_CHECK, _IdleWatchdog(consumer, queues, pool).check),
             ]
 
         def beat(self, consumer: Any) -> None:
             turn()
-            consumer.pool.maintain_pool()  # by itself, Celery takes 5 s to free a dead process's slot
+            consumer.pool.maintain_pool()  # A reconnect drops the calls that the event loop was to make.
             if pool.has_started:  # Tickets would expire if slots were offered while the processes import.
                 with outages.tolerated():
-                    store.heartbeats.beat(me)
+                    store.heartbeats.beat(me, threads=threads)
                     health.announced()
 
-        def stop(self, _consumer: Any) -> None:
+        def stop(self, consumer: Any) -> None:
             timers, self.timers = self.timers, ()
             for timer in timers:
                 timer.cancel()
             if timers:
+                with suppress(*consumer.connection_errors, *consumer.channel_errors):
+                    self.reserve.cancel()
                 with suppress(StoreUnavailable):
                     store.heartbeats.leave(me)
 
@@ -80,17 +89,30 @@ def consumer_class(
     return Announcing
 
 
+def _consume(consumer: Any, queues: Sequence[str]) -> Any:
+    """Take tasks from further queues, on a channel of their own, which stays open while the pool is full."""
+    channel = consumer.connection.channel()
+    channel.do_restore = False
+    amqp = consumer.app.amqp
+    declared = [amqp.queues.new_missing(name) for name in queues]
+    further = amqp.Consumer(channel, declared, accept=["json"], on_message=consumer.create_task_handler())
+    further.consume()
+    return further
+
+
 class _IdleWatchdog:
     """Notices a worker that stays idle beside messages that wait, and makes it connect again."""
 
-    def __init__(self, consumer: Any, queues: Sequence[str]) -> None:
+    def __init__(self, consumer: Any, queues: Sequence[str], pool: Pool) -> None:
         self._consumer = consumer
+        self._pool = pool
         self._queues = queues
         self._taken_when_missed: int | None = None
 
     def check(self) -> None:
         taken = state.all_total_count[0]
-        missed = not state.reserved_requests and any(map(self._has_messages, self._queues))
+        is_idle = self._pool.has_started and not state.reserved_requests
+        missed = is_idle and any(map(self._has_messages, self._queues))
         if missed and taken == self._taken_when_missed:
             self._consumer.app.amqp.queues.select(self._queues)
             raise self._consumer.connection_errors[0]("the worker is idle while tasks wait")

@@ -1,72 +1,283 @@
-"""The runtime of a process that runs keys. Each process of a pool imports the operators for itself."""
+"""A worker's processes: which of them runs a task, and when one is started or ended.
 
-import ctypes
-import mmap
+Each runs many tasks, so a key that waits takes a thread and no more. A process is passed over while a key
+holds its GIL, while it has a stuck run, or while it isolates a key, and a spare one is started in its place.
+"""
+
 import os
+import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import wait
 
 import structlog
 
-from .. import logs
-from ..api.app import App
-from ..api.controller_registry import ControllerRegistry
-from ..client.scope import Scope
-from ..fleet.connections import Connections
-from ..fleet.shared_caches import always_on
-from ..installation.process_health import ProcessHealth
-from ..loading.outlines import loaded
-from ..model.errors import WireloomError
-from ..reconcile.runtime import Runtime
-from ..settings import Settings
-from ..store import Store
+from ..reconcile.runtime import BatchClock
+from ..store.workqueue.allowances import Allowance
+from ..store.workqueue.queue import DISPATCH_LEASE
+from .batch import time_to_leave
+from .executor import MOST_TASKS, Worker
+from .leases import Leases
+from .messages import Done, LeaseLost, Progress, Ready, Report, failures_of
+from .process import FROZEN, PoolProcess, Task
 
-_RETRY_PAUSE = 3.0
+_BUSY_TICK = 0.05
+_IDLE_TICK = 0.5
+_FEWEST_SPARES = 4
+_SPARE_LIFETIME = 10.0  # A spare process that has been idle for this long is ended.
+_RETRY_PAUSE = 3.0  # after a process has failed to start
+_LONGEST_IMPORT = 120.0
+_WAIT_FOR_SPARE = 0.5  # A task that has waited this long goes to a process that has a stuck run.
+_TIME_TO_NOTICE = 1.0  # A frozen process is killed this long after the last of its runs has timed out.
+_BACKSTOP = 10.0  # It is killed this long after the first, though the GIL may be held by another.
 
 log = structlog.get_logger()
 
 
-@dataclass
 class Pool:
-    """Makes a `runtime` in each process that calls `load`, and tells the parent once one has."""
+    """Runs tasks in forked processes. One thread watches over those, and another renews their leases."""
 
-    settings: Settings
-    apps: Sequence[App]
-    store: Store
-    connections: Connections
-    runtime: Runtime = field(init=False)
+    def __init__(self, worker: Worker) -> None:
+        settings = worker.settings
+        self._worker = worker
+        self._health = worker.health
+        self._slots, self._threads = settings.concurrency, settings.threads
+        self._is_prefork = settings.pool == "prefork"
+        self._size = self._slots if self._is_prefork else 1
+        self._spares = max(_FEWEST_SPARES, self._size)
+        self._most_tasks = 1 if self._is_prefork and self._threads == 1 else MOST_TASKS
+        self._lock = threading.RLock()
+        self._processes: list[PoolProcess] = []
+        self._pending: list[Task] = []
+        self._next_start = 0.0
+        self._is_closing = False
+        self._leases = Leases(worker.store, worker.id, self._tasks, self._lose)
+        self._supervisor = threading.Thread(target=_vital, args=[self._supervise], name="pool", daemon=True)
+        self._renewer = threading.Thread(target=_vital, args=[self._leases.serve], name="leases", daemon=True)
+        self._bell, self._ringer = os.pipe()
+        self.has_started = False  # Whether any process has got as far as to run keys.
+        self.on_room: Callable[[], object] = lambda: None  # called when `has_room` may have become true
 
-    def __post_init__(self) -> None:
-        self._has_loaded = ctypes.c_bool.from_buffer(mmap.mmap(-1, 1))  # shared with the forks
+    def start(self) -> None:
+        self._resize(time.monotonic())  # A fork from another thread could inherit one of Celery's imports.
+        self._supervisor.start()
+        self._renewer.start()
+
+    def stop(self) -> None:
+        """Returns once every task has ended or been handed back, and every process is gone."""
+        if self._supervisor.is_alive():
+            self._is_closing = True
+            os.write(self._ringer, b".")
+            self._supervisor.join()
+            self._leases.close()
+            self._renewer.join()
 
     @property
-    def has_started(self) -> bool:
-        """Whether any process has got as far as to run keys."""
-        return self._has_loaded.value
+    def pids(self) -> list[int]:
+        with self._lock:
+            return [process.pid for process in self._processes if process.is_ready]
 
-    def load(self) -> None:
-        registry = ControllerRegistry(loaded(self.apps), always_on(self.settings), Scope.of(self.settings))
-        self.runtime = Runtime(self.settings, self.store, registry, self.connections)
-        self._has_loaded.value = True
+    def has_room(self) -> bool:
+        """Whether a slot and a thread are free. If not, a task is better left to another worker."""
+        tasks = [task for task in self._tasks() if not task.allowance.reserve]
+        in_slots = sum(not task.progress.is_waiting for task in tasks)
+        return self.has_started and in_slots < self._slots and self._free_threads() > 0
 
-    def load_in_fork(self, health: ProcessHealth) -> None:
-        """A process that fails ends, and Celery starts another, since the cause may pass."""
-        try:
-            try:
-                self.load()
-            finally:  # An import may have set up the logs in its own way.
-                logs.configure(self.settings.log_level, self.settings.log_format, role="worker")
+    def submit(self, ticket: str, controller: str, on_done: Callable[[Done], None]) -> int:
+        """Returns the id of the process that has the task, or 0 if it must wait for one."""
+        allowance = Allowance.of(ticket)
+        with self._lock:
+            if any(task.ticket == ticket for task in self._tasks()):
+                on_done(Done(ticket, "nothing to do: the keys have gone to another task"))
+                return 0
+            threads = max(1, min(allowance.threads or self._threads, self._threads, self._free_threads()))
+            task = Task(ticket, controller, allowance, Progress(threads), on_done)
+            if process := self._process_for(task, task.received):
+                process.start(task)
+                return process.pid
+            self._pending.append(task)
+            if allowance.isolated:  # It may wait long for a process, and must not keep a slot meanwhile.
+                self._note(task, Progress(1, is_waiting=True))
+        os.write(self._ringer, b".")
+        return 0
+
+    def kill(self, pid: int) -> None:
+        with self._lock:
+            for process in self._processes:
+                if process.pid == pid:
+                    process.kill("its task was terminated through Celery", is_at_fault=False)
+
+    def _tasks(self) -> list[Task]:
+        with self._lock:
+            return [*self._pending, *(task for one in self._processes for task in one.tasks.values())]
+
+    def _free_threads(self) -> int:
+        used = sum(task.progress.threads for task in self._tasks() if not task.allowance.reserve)
+        return self._slots * self._threads - used
+
+    def _process_for(self, task: Task, now: float) -> PoolProcess | None:
+        usable = [one for one in self._processes if one.is_ready and self._takes_tasks(one, now)]
+        sound = [one for one in usable if not one.has_stuck_run]
+        if task.allowance.isolated:
+            leaves_another = len(sound) > 1 or now < self._next_start
+            idle = (one for one in sound if not one.tasks and leaves_another and self._may_isolate())
+            return next(idle, None)
+        if not sound and usable and now - task.received > _WAIT_FOR_SPARE:
+            return usable[-1]  # Always the youngest, so that the others come to an end.
+        return min(sound, key=_load_of, default=None)
+
+    def _takes_tasks(self, process: PoolProcess, now: float) -> bool:
+        is_full = len(process.tasks) >= self._most_tasks
+        return not (is_full or process.is_isolating or process.frozen_for(now) > FROZEN)
+
+    def _may_isolate(self) -> bool:
+        return sum(process.is_isolating for process in self._processes) < self._spares
+
+    def _supervise(self) -> None:
+        while self._processes or not self._is_closing:
+            with self._lock:
+                now = time.monotonic()
+                self._place_pending(now)
+                for process in self._processes:
+                    self._check(process, now)
+                self._resize(now)
+                pipes = {one.pipe: one for one in self._processes if not one.pipe.closed}
+                lifelines = {one.lifeline: one for one in self._processes}
+                tick = _BUSY_TICK if self._tasks() or self._is_closing else _IDLE_TICK
+            ready = wait([self._bell, *pipes, *lifelines], tick)
+            with self._lock:
+                if self._bell in ready:
+                    os.read(self._bell, 4096)
+                for pipe in pipes.keys() & ready:
+                    self._receive(pipes[pipe])
+                for lifeline in lifelines.keys() & ready:
+                    self._bury(lifelines[lifeline])
+
+    def _place_pending(self, now: float) -> None:
+        for task in list(self._pending):
+            if self._is_closing or now - task.received > DISPATCH_LEASE:
+                self._leases.withdraw(task)
+                task.on_done(Done(task.ticket, "handed back"))
+            elif process := self._process_for(task, now):
+                process.start(task)
+            else:
+                continue
+            self._pending.remove(task)
+
+    def _check(self, process: PoolProcess, now: float) -> None:
+        """End a process that must not go on."""
+        if process.is_ready:
+            process.postpone_kill(now)
+        elif now - process.born > _LONGEST_IMPORT and not process.is_ending:
+            log.error(f"a process of the pool has not imported the APPs within {_LONGEST_IMPORT:g} s")
+            process.kill("it did not start", is_at_fault=False)
+        tasks = process.tasks.values()
+        if tasks and all(task.progress.is_only_stuck for task in tasks):
+            process.kill("its runs were over", is_at_fault=False)
+        elif self._health.time_left < time_to_leave(self._health) / 2:
+            process.kill("its worker was stopped before it had finished", is_at_fault=False)
+        elif (frozen_for := process.frozen_for(now)) > FROZEN:
+            for task in tasks:
+                if not (task.clock.lease_end or task.is_withdrawn):  # Another process can run it sooner.
+                    task.is_withdrawn = True
+                    self._leases.withdraw(task)
+            running = [task for task in tasks if task.is_running]
+            overdue = {task: min(frozen_for, now - task.clock.deadline) for task in running}
+            if min(overdue.values(), default=0) > _TIME_TO_NOTICE or any(
+                late > _BACKSTOP for task, late in overdue.items() if not task.progress.stuck
+            ):
+                process.kill("timed out while a key held the interpreter lock", is_at_fault=True)
+
+    def _resize(self, now: float) -> None:
+        """Keep `_size` processes that can take tasks, and one more for a task that none of them will take."""
+        kept = [
+            one for one in self._processes if not (one.is_ending or one.has_stuck_run or one.is_isolating)
+        ]
+        idle = [one for one in kept if not one.tasks]
+        if self._is_closing:
+            for process in idle:
+                process.dismiss()
             return
-        except WireloomError as error:
-            log.error(
-                "a process of the pool cannot start, and another will try",
-                error=str(error),
-                hint="each process imports the APPs, so an import must not take a port or a lock",
-            )
-        except Exception:
-            log.exception("a process of the pool cannot start, and another will try")
-        retry_at = time.monotonic() + _RETRY_PAUSE
-        while time.monotonic() < retry_at and not health.is_stopping:
-            time.sleep(0.1)
+        has_demand = any(not task.allowance.isolated or self._may_isolate() for task in self._pending)
+        wanted = max(self._size - len(kept), has_demand and all(one.is_ready for one in kept))
+        if wanted and now >= self._next_start:
+            for _ in range(min(wanted, self._size + self._spares - len(self._processes))):
+                self._start_process()
+        elif len(kept) > self._size and idle and now - idle[-1].last_used > _SPARE_LIFETIME and idle[-1].pid:
+            idle[-1].dismiss()
+
+    def _start_process(self) -> None:
+        try:
+            self._processes.append(PoolProcess(self._worker, self._processes))
+        except OSError as error:
+            log.error("a process of the pool cannot start, and another will try", error=str(error))
+            self._next_start = time.monotonic() + _RETRY_PAUSE
+
+    def _receive(self, process: PoolProcess) -> None:
+        try:
+            message = process.pipe.recv()
+        except (EOFError, OSError):
+            process.is_ending = True
+            process.pipe.close()
+            return
+        process.last_used = time.monotonic()
+        match message:
+            case Ready(pid):
+                process.pid, self.has_started = pid, True
+                process.postpone_kill(time.monotonic())
+                self.on_room()
+            case Report(ticket, progress):
+                self._note(process.tasks[ticket], progress)
+            case LeaseLost():
+                process.kill("its lease was lost", is_at_fault=False)
+            case Done(ticket):
+                task = process.tasks.pop(ticket)
+                task.clock = BatchClock()  # The shared one will be another task's.
+                task.on_done(message)
+
+    def _note(self, task: Task, progress: Progress) -> None:
+        """With one thread for each slot, a task keeps its slot, since that is all that it takes."""
+        was_waiting, is_waiting = task.progress.is_waiting, progress.is_waiting and self._threads > 1
+        task.progress = progress._replace(is_waiting=was_waiting or is_waiting)
+        if is_waiting and not was_waiting:
+            self._leases.announce_waiting(task)
+        self.on_room()
+
+    def _lose(self, task: Task) -> None:
+        with self._lock:
+            for process in self._processes:
+                if process.tasks.get(task.ticket) is task:
+                    process.kill("its lease was lost", is_at_fault=False)
+
+    def _bury(self, process: PoolProcess) -> None:
+        """The process and all that it started are gone, so its keys may run again."""
+        while not process.pipe.closed and process.pipe.poll():
+            self._receive(process)
+        why = process.reap()
+        self._processes.remove(process)
+        if not process.pid:
+            self._next_start = time.monotonic() + _RETRY_PAUSE
+        elif not (process.tasks or process.kill_reason):
+            log.warning("an idle process of the pool has ended", why=why)
+        is_known_whose = sum(task.is_running for task in process.tasks.values()) == 1
+        for task in process.tasks.values():
+            is_suspect = process.is_at_fault and task.is_running
+            self._leases.release(task, why, blame=is_suspect and is_known_whose, isolate=is_suspect)
+            text = failures_of(task.progress.stuck) or f"the keys will run again: {why}"
+            task.on_done(Done(task.ticket, text, failed=True))
+
+
+def _load_of(process: PoolProcess) -> tuple[int, int]:
+    progress = [task.progress for task in process.tasks.values()]
+    return sum(not one.is_waiting for one in progress), sum(one.threads for one in progress)
+
+
+def _vital(function: Callable[[], None]) -> None:
+    """A worker that has lost one of the pool's threads would take tasks and never finish them."""
+    try:
+        function()
+    except BaseException:
+        with suppress(Exception):
+            log.exception("the worker's pool has crashed")
         os._exit(1)

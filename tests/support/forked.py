@@ -35,7 +35,7 @@ _SERVER.set_forkserver_preload(
                 "workers",
             )
         ),
-        *(f"celery.{name}" for name in ("apps.worker", "concurrency.prefork", "worker.consumer")),
+        *(f"celery.{name}" for name in ("apps.worker", "worker.consumer")),
         *(entry.module for entry in entry_points(group="wireloom.operators")),
     ]
 )

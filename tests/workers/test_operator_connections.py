@@ -60,7 +60,7 @@ def test_a_replaced_process_connects_anew_and_runs_the_code_that_its_worker_bega
     app = shutil.copy(APP, tmp_path / "my.operator.py")
     *_, worker = installation.start_all(app, test_url=service.url, greeting="hello", concurrency=1)
     [first] = reconciled(home, "before")
-    assert psutil.Process(first).ppid() == worker.pid
+    assert psutil.Process(first).parent().ppid() == worker.pid
 
     app.write_text(APP.read_text().replace('"first"', '"second"'))
     (outage := tmp_path / "database-is-down").touch()

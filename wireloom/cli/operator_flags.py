@@ -13,7 +13,7 @@ from ..client.write_limits import ClientLimits, limited
 from ..loading.operators import Operator, find_operators, load_apps, shared_options
 from ..loading.options import Flags, Option, read_group
 from ..model.errors import UsageError
-from ..settings import LogSettings, ScopeSettings, WorkerSettings
+from ..settings import LogSettings, ScopeSettings
 from .flags import parameter, with_signature
 from .outlining import parse_in_fork
 
@@ -42,17 +42,15 @@ class WithOperatorFlags(TyperCommand):
         with limited(self._limits):  # An import may write through a Client, too.
             words = known["apps"] if isinstance(known.get("apps"), Sequence) else ()
             parse = partial(self._parse_with_apps, ctx, args, words)
-            if words and self._forks(known) and not (known.get("help") is True or ctx.resilient_parsing):
+            if words and self._forks() and not (known.get("help") is True or ctx.resilient_parsing):
                 return parse_in_fork(ctx, parse)
             rest, flags = parse()
             ctx.params["apps"] = load_apps(ctx.params["apps"] or (), flags)
             return rest
 
-    def _forks(self, known: dict[str, Any]) -> bool:
+    def _forks(self) -> bool:
         """Whether the command runs operators in forks of this process."""
-        return self.name == "run" or (
-            self.name == "worker" and read_group(WorkerSettings, known).pool == "prefork"
-        )
+        return self.name in ("run", "worker")
 
     def _parse_with_apps(self, ctx: Any, args: list[str], words: Sequence[str]) -> tuple[list[str], Flags]:
         """The arguments that are left over, and the values of the APPs' flags."""

@@ -1,5 +1,6 @@
 """What runs share: all those of a process, and those of one ticket."""
 
+import ctypes
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -53,14 +54,32 @@ class Runtime:
         """What `bodies` keeps a kind's objects under. A new schema changes bodies and no version."""
         return f"{cluster} {self.store.caches.last_listed(cluster, type_name(kind))}"
 
-    def claim(self, controller: ControllerSpec, ticket: str, worker: str) -> "Batch | None":
+    def claim(
+        self, controller: ControllerSpec, ticket: str, worker: str, clock: "BatchClock | None" = None
+    ) -> "Batch | None":
         primaries = self.declared_access[controller.name].readable[0].caches if controller.kind else {}
         owned = [cache_ids(kind) for kind in controller.owns] if controller.kind else []
         asked = time.monotonic()
         if not (claim := self.store.tickets.claim(ticket, worker, primaries, owned)):
             return None
         snapshot = Snapshot(self.store.caches, claim.prefetched, confirmable=not controller.generation_only)
-        return Batch(claim, snapshot, lease_end=asked + RUN_LEASE)
+        batch = Batch(claim, snapshot, clock or BatchClock())
+        batch.lease_end = asked + RUN_LEASE
+        return batch
+
+
+class BatchClock(ctypes.Structure):
+    """When a batch must have stopped. A worker keeps it in memory that its main process shares.
+
+    That process renews the lease, and ends the batch's process in time, even if a key holds the GIL there.
+    """
+
+    _fields_ = (
+        # It is counted from before Redis was asked, so it never outlasts the lease there.
+        ("lease_end", ctypes.c_double),
+        # That of the key that started last. Zero while none of the operator's code runs for the batch.
+        ("deadline", ctypes.c_double),
+    )
 
 
 @dataclass
@@ -69,6 +88,15 @@ class Batch:
 
     claim: Claim
     snapshot: Snapshot
-    lease_end: float  # It is counted from before Redis was asked, so it never outlasts the lease there.
+    clock: BatchClock
     reachable: dict[str, Member] = field(default_factory=dict)  # Members whose circuit breaker is closed.
     cooldowns: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests
+
+    @property
+    def lease_end(self) -> float:
+        end: float = self.clock.lease_end
+        return end
+
+    @lease_end.setter
+    def lease_end(self, end: float) -> None:
+        self.clock.lease_end = end

@@ -14,6 +14,7 @@ from .redis.connection import Connection
 from .workqueue.pacing import Pacing
 from .workqueue.queue import WorkQueue
 from .workqueue.rate_limits import RateLimits
+from .workqueue.renewals import Renewals
 from .workqueue.tickets import Tickets
 
 
@@ -29,6 +30,7 @@ class Store:
         self.pacing = Pacing(self.connection)
         self.queue = WorkQueue(self.connection)
         self.registry = Registry(self.connection)
+        self.renewals = Renewals(self.connection)
         self.tickets = Tickets(self.connection)
 
     def reader(self) -> Reader:

@@ -47,6 +47,7 @@ class Keys:
     alive = _Family("alive:ROLE")  # sorted set: processes, by the time when their heartbeat expires
     lease_keeper = _Family("lease-keeper:LEASE")  # string: the process that renews a Lease, for a few seconds
     full = _Key("full")  # string: exists for some seconds after Redis has refused a call for lack of memory
+    threads = _Family("threads:WORKER")  # string: its threads for each slot; it expires with the heartbeat
     cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
     behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`
@@ -77,6 +78,8 @@ class Keys:
     batch_leases = _Key("tickets")  # hash: each ticket's BatchLease
     deadlines = _Key("deadlines")  # sorted set: tickets, by when their lease expires
     batch = _Family("batch:TICKET")  # list: the batch's work items that are not settled yet
+    waiting = _Family("waiting:TICKET")  # string: exists while the batch's keys only wait, and need no slot
+    isolated = _Family("isolated:ITEM")  # string: exists for a while after a work item's process has died
     dispatched = _Key("held")  # hash: the ticket of each work item that is in a batch
     causes = _Family("causes:ITEM")  # set: what has woken a work item since it was dispatched
     readers = _Key("readers")  # sorted set: tracked reads, as `topic \0 filter \0 item`

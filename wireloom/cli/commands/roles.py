@@ -49,7 +49,7 @@ def run_role(role: Role, settings: Settings, apps: Sequence[App], health: Proces
 
     health.begin()
     allow_many_sockets()
-    if role == "watcher" or (role == "worker" and settings.pool != "prefork"):
+    if role == "watcher":
         apps = loaded(apps)
     logs.configure(settings.log_level, settings.log_format, role=role)  # An import may have changed that.
     import_role(role).run(settings, apps, health)

@@ -14,6 +14,7 @@ from ...model.text import printable
 from ..redis.connection import Connection, StoreUnavailable
 from ..redis.preflight import explain
 from ..work_items import WorkItem
+from ..workqueue.allowances import Allowance
 from .transport import stand_in_url
 
 _HEALTH_CHECK_INTERVAL = 3  # a consumer's half-open socket is dropped within about two of these
@@ -23,8 +24,13 @@ def task_name(controller: str) -> str:
     return f"reconcile.{controller}"
 
 
-def queue_name(controller: str) -> str:
-    return controller
+def queue_name(controller: str, *, reserve: bool = False) -> str:
+    """A worker that is full stops reading a controller's queue, but not that of its reserve."""
+    return f"{controller}:reserve" if reserve else controller
+
+
+def controller_of(task: str) -> str:
+    return task.removeprefix(task_name(""))
 
 
 class _OwnSettings(Settings):  # type: ignore[misc]
@@ -73,7 +79,7 @@ class Dispatcher:
                 args=keys,
                 argsrepr=printable(" ".join(keys)),  # Celery cuts its own short, and Flower searches this
                 task_id=ticket,
-                queue=queue_name(controller),
+                queue=queue_name(controller, reserve=Allowance.of(ticket).reserve),
                 ignore_result=True,
             )
         except (KombuError, RedisError, OSError) as error:

@@ -53,8 +53,9 @@ def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
 
 
 class Heartbeats(Repository):
-    def beat(self, me: Heartbeat) -> None:
-        self._announce(me, about=records.encode(me), lifetime=LIFETIME)
+    def beat(self, me: Heartbeat, *, threads: int | None = None) -> None:
+        """`threads` is how many a worker has for each of its slots."""
+        self._announce(me, about=records.encode(me), lifetime=LIFETIME, threads=threads)
 
     def leave(self, me: Heartbeat) -> None:
         self._announce(me)

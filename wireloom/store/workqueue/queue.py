@@ -1,9 +1,9 @@
 """The queue as schedulers see it. What is due lives here; a Celery message only points at a ticket."""
 
 import itertools
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 
 import orjson
 
@@ -11,10 +11,13 @@ from .. import records
 from ..membership.heartbeats import Heartbeat
 from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, Lane, WorkItem, retry_delay
+from .allowances import Allowance, new_ticket
 
 DISPATCH_LEASE = 5.0  # how long a ticket waits for a worker before its message counts as lost
 _WAKE_STEP = 1000
+_DISPATCH_STEP = 16  # batches in one call
 _FAILURES_TO_LONGEST_DELAY = 12
+_ISOLATION = 900  # Seconds for which a key that may kill its process gets its own. It outlasts any back-off.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,15 @@ class BatchLease:
 
 
 @dataclass(frozen=True, slots=True)
+class BatchLoad:
+    """What a dispatched batch takes of its worker."""
+
+    threads: int = 1
+    waiting: bool = False  # Its keys have all started and need no CPU, so it has given its slot back.
+    reserve: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class DispatchRequest:
     """A scheduler's wish for a batch of up to `size` work items from one sub-queue."""
 
@@ -48,6 +60,8 @@ class DispatchRequest:
     lane: Lane
     cluster: str
     size: int
+    threads: int = 0  # with `reserve`, the batch's Allowance
+    reserve: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,8 @@ class QueueSnapshot:
     paces: Mapping[str, float]  # the seconds that a key of each controller has lately taken
     revisions: Mapping[str, frozenset[str]]  # those alive since all of a controller's keys were last queued
     next_timer: float | None = None
+    loads: Sequence[BatchLoad] = ()  # of each of `tickets`
+    threads: Mapping[str, int] = field(default_factory=dict)  # for each slot, of the workers that say so
 
 
 class WorkQueue(Repository):
@@ -80,28 +96,47 @@ class WorkQueue(Repository):
         self._connection.command("HSET", self._keys.meta, "opens_at", 0)
 
     def snapshot(self) -> QueueSnapshot:
-        reply = orjson.loads(self._connection.run("workqueue/snapshot", {"lease_seconds": RUN_LEASE}))
+        text, heartbeats, leases = self._connection.run("workqueue/snapshot", {"lease_seconds": RUN_LEASE})
+        reply = orjson.loads(text)
         reply["sub_queues"] = [SubQueue(**sub_queue) for sub_queue in reply["sub_queues"]]
-        reply["workers"] = [records.decode(Heartbeat, text) for text in reply["workers"].values()]
-        reply["tickets"] = [records.decode(BatchLease, text) for text in reply["tickets"]]
+        reply["workers"] = list(map(_heartbeat, heartbeats))
+        reply["tickets"] = [records.decode(BatchLease, lease) for _, lease, _, _ in leases]
+        reply["loads"] = [_load(ticket.decode(), size, bool(waiting)) for ticket, _, size, waiting in leases]
+        reply["threads"] = dict(reply["threads"])
         reply["expired"] = list(reply["expired"])
         reply["paces"] = {name: float(pace) for name, pace in reply["paces"].items()}
         reply["revisions"] = {name: frozenset(text.split()) for name, text in reply["revisions"].items()}
         return QueueSnapshot(**reply)
 
     def dispatch(self, requests: Sequence[DispatchRequest], *, turn: int) -> dict[str, list[WorkItem]]:
-        """The new batches by ticket, or none if another scheduler has acted since the snapshot's `turn`."""
-        tickets = [str(uuid.uuid4()) for _ in requests]
-        named = [asdict(one) | {"ticket": ticket} for ticket, one in zip(tickets, requests, strict=True)]
-        args = {"requests": named, "turn": turn, "lease_seconds": DISPATCH_LEASE}
-        batches = zip(tickets, self._connection.run("workqueue/dispatch", args) or (), strict=False)
-        return {ticket: list(map(WorkItem.parse, items)) for ticket, items in batches if items}
+        """The new batches by ticket. It stops if another scheduler has acted since the snapshot's `turn`."""
+        named = [asdict(one) | {"ticket": new_ticket(one.threads, reserve=one.reserve)} for one in requests]
+        batches = []
+        for first in range(0, len(named), _DISPATCH_STEP):
+            step = named[first : first + _DISPATCH_STEP]
+            args = {"requests": step, "turn": turn + first, "lease_seconds": DISPATCH_LEASE}
+            if not (reply := self._connection.run("workqueue/dispatch", args)):
+                break
+            batches += reply
+        return {ticket.decode(): list(map(WorkItem.parse, items)) for ticket, items in batches if items}
 
-    def expire(self, ticket: str, *, error: str, known_dead: bool = False) -> list[WorkItem]:
-        """Take back a batch whose lease is over, and return the work items that were running."""
+    def expire(
+        self, ticket: str, *, error: str, known_dead: bool = False, blame: bool = True, isolate: bool = False
+    ) -> list[WorkItem]:
+        """Take back a batch whose lease is over, and return the work items that were running.
+
+        With `blame`, a work item that was alone in the batch fails with `error`. With `isolate`, each next
+        runs in a process of its own.
+        """
         delays = [retry_delay(failures) for failures in range(1, _FAILURES_TO_LONGEST_DELAY)]
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
+        args |= {"blame": blame, "isolation": isolate and _ISOLATION}
         return list(map(WorkItem.parse, self._connection.run("workqueue/expire", args)))
+
+    def withdraw(self, ticket: str) -> None:
+        """Put a batch back in the queue, unless it has been claimed."""
+        args = {"ticket": ticket, "known_dead": True, "only_unclaimed": True}
+        self._connection.run("workqueue/expire", args)
 
     def busy_clusters(self) -> set[str]:
         """The clusters whose keys are running."""
@@ -121,3 +156,14 @@ class WorkQueue(Repository):
     def wait_for_news(self, timeout: float) -> None:
         """Return when a work item is queued or a slot is freed, or after `timeout`."""
         self._connection.command("BLPOP", self._keys.doorbell, max(timeout, 0.01))  # 0 would be for ever
+
+
+@lru_cache(maxsize=256)
+def _heartbeat(text: bytes) -> Heartbeat:
+    """A worker's record never changes, and is long if it has many controllers."""
+    return records.decode(Heartbeat, text)
+
+
+def _load(ticket: str, size: int, waiting: bool) -> BatchLoad:
+    allowance = Allowance.of(ticket)
+    return BatchLoad(min(size, allowance.threads or size), waiting, allowance.reserve)

@@ -12,8 +12,10 @@ if args.lifetime then
   review_catching_up()
   step_sweeps(now - 2)  -- Sweeps are the schedulers' work, but one of an earlier release does not know them.
   call('HSET', keys.processes, args.id, args.about)
+  if args.threads then call('SET', keys.threads(args.id), args.threads, 'PX', math.ceil(args.lifetime * 1000)) end
   if call('ZADD', alive, now + args.lifetime, args.id) == 1 then ring_scheduler() end
 else
   call('ZREM', alive, args.id)
+  call('DEL', keys.threads(args.id))
   call('HDEL', keys.processes, args.id)
 end

@@ -1,5 +1,6 @@
 -- uses: queue, dispatch_gates
 -- Move work items from sub-queues to new batches, unless another scheduler has acted since the snapshot.
+-- Returns each request's ticket and work items.
 
 if tonumber(call('GET', keys.turn) or 0) ~= args.turn then return false end
 for _, request in ipairs(args.requests) do
@@ -7,20 +8,24 @@ for _, request in ipairs(args.requests) do
 end
 
 local function take(sub_queue, size)
-  local heads, items = call('ZRANGE', sub_queue, 0, size - 1), {}
+  local heads, items, is_isolated = call('ZRANGE', sub_queue, 0, size - 1), {}, false
   for i, suspect in ipairs(call_for(heads, 'SMISMEMBER', keys.suspects)) do
     if suspect == 0 or i == 1 then items[i] = heads[i] end
-    if suspect == 1 then break end  -- A suspect runs alone, as it may have killed a worker.
+    if suspect == 1 then  -- A suspect runs alone, as it may have killed a worker.
+      is_isolated = i == 1 and call('EXISTS', keys.isolated(heads[i])) == 1
+      break
+    end
   end
-  return items, items[1] and tonumber(call('ZSCORE', sub_queue, items[1]))
+  return items, items[1] and tonumber(call('ZSCORE', sub_queue, items[1])), is_isolated
 end
 
 local batches = {}
 for i, request in ipairs(args.requests) do
   local sub_queue = keys.sub_queue(request.controller, request.lane, request.cluster)
   local turns = keys.turns(request.controller, request.lane)
-  local items, since = take(sub_queue, request.size)
-  batches[i] = items
+  local items, since, is_isolated = take(sub_queue, request.size)
+  if is_isolated then request.ticket = request.ticket .. '.isolated' end  -- See workqueue/allowances.py.
+  batches[i] = {request.ticket, items}
   if #items > 0 then
     local tickets = {}
     for _, item in ipairs(items) do append(tickets, item, request.ticket) end

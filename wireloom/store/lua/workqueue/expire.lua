@@ -4,6 +4,7 @@
 local lease = decode(call('HGET', keys.batch_leases, args.ticket))
 if not lease then return NONE end
 if not args.known_dead and tonumber(call('ZSCORE', keys.deadlines, args.ticket)) > now then return NONE end
+if args.only_unclaimed and lease.worker then return NONE end
 
 local function blame(item)
   local stored = call('HGET', keys.last_failures, item)
@@ -19,7 +20,8 @@ local was_running = lease.worker and is_registered(lease.cluster)
 for _, item in ipairs(items) do
   -- Any of them may have killed the worker, or written something that the cache has not seen.
   if was_running then call('SADD', keys.suspects, item) end
-  if was_running and #items == 1 then blame(item) else hand_back(item, args.ticket, lease) end
+  if was_running and args.isolation then call('SET', keys.isolated(item), 1, 'EX', args.isolation) end
+  if was_running and args.blame and #items == 1 then blame(item) else hand_back(item, args.ticket, lease) end
 end
 end_lease(args.ticket)
 return was_running and items or NONE

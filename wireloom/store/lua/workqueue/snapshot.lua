@@ -1,53 +1,81 @@
 -- uses: upkeep, dispatch_gates
 -- Do one step of upkeep, then report all that the scheduler decides on.
+-- Heartbeats and leases are returned beside the JSON, since they are many and need no parsing here.
+
+local MOST_SUB_QUEUES, FEWEST_OF_A_LANE, MOST_EXPIRED = 1000, 4, 100
 
 local next_upkeep = do_upkeep()
 
 -- Runs that began before Redis was emptied may go on for one lease, so dispatch waits that long.
 call('HSETNX', keys.meta, 'opens_at', now + args.lease_seconds)
 
-local workers, slots, served = {}, 0, {}
-for _, id in ipairs(call('ZRANGEBYSCORE', keys.alive('worker'), now, '+inf')) do
-  local text = call('HGET', keys.processes, id)
-  local worker = cjson.decode(text)
-  workers[id], slots = text, slots + worker.slots
-  for controller in pairs(worker.controllers) do served[controller] = may_run(controller) or nil end
+local ids = call('ZRANGEBYSCORE', keys.alive('worker'), now, '+inf')
+local heartbeats, threads, slots = call_for(ids, 'HMGET', keys.processes), {}, 0
+for i, id in ipairs(ids) do
+  threads[id] = tonumber(call('GET', keys.threads(id)) or '')
+  slots = slots + heartbeats[i]:match('"slots":%s*(%d+)')
 end
 
-local sub_queues, paused, left_out = {}, set_of(call('SMEMBERS', keys.paused)), left_out_clusters()
-for _, cluster in ipairs(left_out) do paused[cluster] = true end
--- Report enough sub-queues to fill every slot, even if some are paused or at their limit.
-local reach = 2 * slots + call('SCARD', keys.paused) + #left_out
-for controller in pairs(served) do
+local lanes = {}
+for _, controller in ipairs(slots > 0 and call('SMEMBERS', keys.controllers) or NONE) do
   for _, lane in ipairs({'fresh', 'backlog'}) do
-    local turns = keys.turns(controller, lane)
-    local heads = call('ZRANGE', turns, 0, reach, 'WITHSCORES')
-    for i = 1, #heads, 2 do
-      local cluster = heads[i]
-      local depth = call('ZCARD', keys.sub_queue(controller, lane, cluster))
-      if depth == 0 then
-        call('ZREM', turns, cluster)
-        call('LPUSH', keys.doorbell, 1)  -- Sub-queues behind the empty one may now be in reach.
-        call('LTRIM', keys.doorbell, 0, 0)
-      elseif not paused[cluster] then
-        sub_queues[#sub_queues + 1] = {
-          controller = controller, lane = lane, cluster = cluster, depth = depth, turn = tonumber(heads[i + 1]),
-        }
-      end
+    if call('EXISTS', keys.turns(controller, lane)) == 1 and may_run(controller) then
+      append(lanes, {controller = controller, name = lane})
     end
   end
 end
 
-return cjson.encode({
+local paused, left_out = set_of(call('SMEMBERS', keys.paused)), left_out_clusters()
+for _, cluster in ipairs(left_out) do paused[cluster] = true end
+
+-- The clusters whose turn is next, less the paused ones.
+local function heads_of(turns, count)
+  local heads, first, page = {}, 0, count
+  repeat
+    local clusters = call('ZRANGE', turns, first, first + page - 1)
+    for _, cluster in ipairs(clusters) do
+      if #heads < count and not paused[cluster] then append(heads, cluster) end
+    end
+    local is_last = #clusters < page
+    first, page = first + page, page * 4
+  until is_last or #heads == count
+  return heads
+end
+
+-- Report enough sub-queues to fill every slot and the reserve, even if some are at their limit.
+local reach = math.max(FEWEST_OF_A_LANE, math.min(6 * slots, math.floor(MOST_SUB_QUEUES / math.max(1, #lanes))))
+local sub_queues = {}
+for _, lane in ipairs(lanes) do
+  local turns = keys.turns(lane.controller, lane.name)
+  local heads = heads_of(turns, reach)
+  for i, turn in ipairs(call_for(heads, 'ZMSCORE', turns)) do
+    local depth = call('ZCARD', keys.sub_queue(lane.controller, lane.name, heads[i]))
+    if depth == 0 then
+      call('ZREM', turns, heads[i])
+      ring_scheduler()  -- Sub-queues behind the empty one may now be in reach.
+    else
+      append(sub_queues, {
+        controller = lane.controller, lane = lane.name, cluster = heads[i], depth = depth, turn = tonumber(turn),
+      })
+    end
+  end
+end
+
+local leases, stored = {}, call('HGETALL', keys.batch_leases)
+for i = 1, #stored, 2 do
+  local ticket = stored[i]
+  append(leases, {ticket, stored[i + 1], call('LLEN', keys.batch(ticket)), call('EXISTS', keys.waiting(ticket))})
+end
+
+return {cjson.encode({
   now = now,
   opens_at = tonumber(call('HGET', keys.meta, 'opens_at')),
   turn = tonumber(call('GET', keys.turn) or 0),
   cluster_count = call('HLEN', keys.clusters) - #left_out,
   sub_queues = sub_queues,
-  workers = workers,
-  tickets = call('HVALS', keys.batch_leases),
-  expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now),
+  threads = threads,
+  expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now, 'LIMIT', 0, MOST_EXPIRED),
   paces = hash_of(keys.paces),
   revisions = hash_of(keys.revisions),
   next_timer = next_upkeep,
-})
+}), heartbeats, leases}

@@ -1,0 +1,69 @@
+"""A key that waits takes a thread, and one that computes takes a slot."""
+
+import pytest
+from support.api import CONFIG_MAP, ROOT
+from support.installation import eventually
+from support.runs import records
+
+APP = ROOT / "tests/apps/demanding.py"
+
+
+def started(installation, action):
+    return [one for one in records(installation, "start") if one.name.startswith(action)]
+
+
+def queued(installation):
+    return sum(sub_queue.depth for sub_queue in installation.store.queue.snapshot().sub_queues)
+
+
+def assert_instant_keys_run(installation, home):
+    home.widget("instant-widget")
+    home.create(CONFIG_MAP, "instant-map")
+    eventually(lambda: len(records(installation, "end")) == 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "at_once"),
+    [
+        ({}, 64),
+        ({"concurrency": 1}, 16),
+        ({"concurrency": 2, "threads": 4, "pool": "threads"}, 8),
+        ({"concurrency": 1, "threads": 4, "workers": 2}, 8),
+    ],
+)
+def test_a_list_of_slow_keys_fills_every_thread_and_others_still_run(installation, home, options, at_once):
+    for number in range(at_once + 6):
+        home.widget(f"wait-{number}")
+    installation.start_all(APP, **options)
+    eventually(lambda: (len(started(installation, "wait")), queued(installation)) == (at_once, 6))
+    assert_instant_keys_run(installation, home)
+    assert len(started(installation, "wait")) == at_once
+    (installation.folder / "go").touch()
+    eventually(lambda: len(records(installation, "end")) == at_once + 8)
+    assert len(started(installation, "wait")) == at_once + 6
+
+
+@pytest.mark.parametrize(("limit", "at_once"), [(0, 8), (5, 5)])
+def test_slow_keys_that_come_one_by_one_do_so_too_within_their_limit(installation, home, limit, at_once):
+    installation.start_all(APP, concurrency=2, threads=4, test_limit=limit)
+    for number in range(10):
+        home.widget(f"wait-{number}")
+        eventually(lambda number=number: len(started(installation, "wait")) == min(number + 1, at_once))
+    eventually(lambda: queued(installation) == 10 - at_once)
+    home.create(CONFIG_MAP, "instant")
+    eventually(lambda: records(installation, "end"))
+    assert len(started(installation, "wait")) == at_once
+
+
+def test_keys_that_compute_are_not_crowded_onto_one_interpreter(installation, home):
+    for number in range(12):
+        home.widget(f"spin-{number}")
+    installation.start_all(APP, concurrency=1)
+    eventually(lambda: (len(started(installation, "spin")), queued(installation)) == (2, 10))  # 1 in reserve
+    assert_instant_keys_run(installation, home)
+
+
+def test_a_run_can_use_a_process_pool(installation, home):
+    home.widget("fork")
+    installation.start_all(APP, concurrency=1)
+    eventually(lambda: records(installation, "end"))

@@ -1,0 +1,23 @@
+"""What a scheduler allows a batch. It is part of the ticket's name, which every release passes on."""
+
+import uuid
+from typing import NamedTuple
+
+
+class Allowance(NamedTuple):
+    """Written after the ticket's UUID, as in `UUID.16` or `UUID.1.reserve.isolated`."""
+
+    threads: int = 0  # How many of its keys may run at once. With 0, the worker decides.
+    reserve: bool = False  # It runs beyond the workers' slots and threads.
+    isolated: bool = False  # Its key may have killed a process, and gets one to itself: see dispatch.lua.
+
+    @classmethod
+    def of(cls, ticket: str) -> "Allowance":
+        _, *words = ticket.split(".")
+        threads = int(words[0]) if words and words[0].isdecimal() else 0
+        return cls(threads, "reserve" in words, "isolated" in words)
+
+
+def new_ticket(threads: int, *, reserve: bool) -> str:
+    words = [uuid.uuid4(), threads, reserve and "reserve"]
+    return ".".join(str(word) for word in words if word)

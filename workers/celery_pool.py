@@ -1,0 +1,94 @@
+"""Our pool as Celery's worker expects one, so that Flower shows each task and its result."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from billiard.einfo import ExceptionInfo
+from celery.concurrency.base import BasePool
+from celery.utils.saferepr import saferepr
+
+from ..store.broker.celery_app import controller_of, task_name
+from .messages import Done
+from .pool import Pool
+
+_LONGEST_RESULT = 1024
+
+
+class ReconcileFailed(Exception):
+    """A key of the task failed. Its error has been logged, and its retry is in our queue."""
+
+
+def add_task(app: Any, controller: str) -> None:
+    def run_ticket(*_keys: str, **_of_later_releases: object) -> None:
+        """The keys are there for people to read. The pool runs the ticket, which is the task's id."""
+
+    app.task(run_ticket, name=task_name(controller), shared=False, lazy=False)
+
+
+def pool_class(pool: Pool) -> type:
+    class TaskPool(BasePool):  # type: ignore[misc]
+        """Passes tasks to the pool, and their results to Celery on the thread of its event loop."""
+
+        body_can_be_buffer = True
+        signal_safe = False
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)
+            self._results: deque[Callable[[], None]] = deque()
+            self._hub: Any = None
+            pool.on_room = self._wake
+
+        def register_with_event_loop(self, hub: Any) -> None:
+            self._hub = hub
+
+        def _wake(self) -> None:
+            if self._hub:
+                self._hub.call_soon(self.maintain_pool)
+
+        def maintain_pool(self) -> None:
+            while self._results:
+                self._results.popleft()()
+
+        def on_start(self) -> None:
+            pool.start()
+
+        def on_stop(self) -> None:
+            pool.stop()
+            self.maintain_pool()
+
+        on_terminate = on_stop
+
+        def on_apply(
+            self, _target: Any, args: Any, _kwargs: Any, *, callback: Any, accept_callback: Any, **_: Any
+        ) -> None:
+            (name, ticket, *_rest), began = args, time.monotonic()
+
+            def on_done(done: Done) -> None:
+                self._results.append(
+                    partial(callback, (done.failed, _result(done), time.monotonic() - began))
+                )
+                self._wake()
+
+            accept_callback(pool.submit(ticket, controller_of(name), on_done), began)
+
+        def terminate_job(self, pid: int, _signal: int | None = None) -> None:
+            pool.kill(pid)
+
+        def _get_info(self) -> dict[str, Any]:
+            return {**super()._get_info(), "processes": pool.pids}
+
+    return TaskPool
+
+
+def _result(done: Done) -> Any:
+    if not done.failed:
+        return saferepr(done.text, _LONGEST_RESULT)
+    try:
+        raise ReconcileFailed(done.text)
+    except ReconcileFailed as error:
+        info = ExceptionInfo()
+        info.exception = error  # in place of a wrapper that is meant to be pickled
+        return info

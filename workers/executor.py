@@ -1,0 +1,141 @@
+"""A process of the pool: it imports the operators for itself, and runs each task on a thread."""
+
+import ctypes
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+import structlog
+
+from .. import logs
+from ..api.app import App
+from ..api.controller_registry import ControllerRegistry
+from ..client.scope import Scope
+from ..fleet.connections import Connections
+from ..fleet.shared_caches import always_on
+from ..installation.process_health import ProcessHealth
+from ..loading.outlines import loaded
+from ..model.errors import WireloomError
+from ..reconcile.runtime import BatchClock, Runtime
+from ..settings import Settings
+from ..store import Store
+from ..store.workqueue.tickets import Outcome
+from .batch import BatchRun
+from .messages import Done, LeaseLost, Ready, Report, Start, failures_of
+
+MOST_TASKS = 4096  # of one process
+_PULSE_INTERVAL = 0.05
+
+log = structlog.get_logger()
+
+
+class SharedState(ctypes.Structure):
+    """What the main process can see of a process of the pool, even while a key holds the GIL there."""
+
+    _fields_ = (
+        ("pulse", ctypes.c_double),  # when its interpreter last ran, while it has tasks
+        ("clocks", BatchClock * MOST_TASKS),
+    )
+
+
+@dataclass(frozen=True)
+class Worker:
+    """What all processes of one worker are given."""
+
+    id: str
+    settings: Settings
+    apps: Sequence[App]
+    store: Store
+    connections: Connections
+    health: ProcessHealth
+
+
+class Executor:
+    """Runs the tasks that the main process sends, and tells it how each stands."""
+
+    def __init__(self, worker: Worker, pipe: Connection, shared: SharedState) -> None:
+        self._worker = worker
+        self._pipe = pipe
+        self._shared = shared
+        self._sending = threading.Lock()
+        self._clocks_in_use: set[int] = set()
+
+    def serve(self) -> int:
+        """Until the main process closes the pipe. Returns the exit status."""
+        if not (runtime := self._load()):
+            return 1
+        self._send(Ready(os.getpid()))
+        with suppress(EOFError, OSError):
+            while True:
+                if not self._clocks_in_use or self._pipe.poll(_PULSE_INTERVAL):
+                    start = self._pipe.recv()
+                    self._clocks_in_use.add(start.clock)
+                    threading.Thread(
+                        target=self._run, args=(runtime, start), name="task", daemon=True
+                    ).start()
+                self._shared.pulse = time.monotonic()
+        return 0
+
+    def _load(self) -> Runtime | None:
+        worker, settings = self._worker, self._worker.settings
+        try:
+            try:
+                registry = ControllerRegistry(loaded(worker.apps), always_on(settings), Scope.of(settings))
+                # Another thread may have held a lock of the main process's store as this one was forked.
+                store = Store(worker.store.connection.url, settings.installation)
+                return Runtime(settings, store, registry, worker.connections)
+            finally:  # An import may have set up the logs in its own way.
+                logs.configure(settings.log_level, settings.log_format, role="worker")
+        except WireloomError as error:
+            log.error(
+                "a process of the pool cannot start, and another will try",
+                error=str(error),
+                hint="each process imports the APPs, so an import must not take a port or a lock",
+            )
+        except Exception:
+            log.exception("a process of the pool cannot start, and another will try")
+        return None
+
+    def _send(self, message: object) -> None:
+        with self._sending, suppress(OSError):
+            self._pipe.send(message)
+
+    def _run(self, runtime: Runtime, start: Start) -> None:
+        clock = self._shared.clocks[start.clock]
+        try:
+            done = self._run_batch(runtime, start, clock)
+        except Exception as error:
+            if not isinstance(error, WireloomError):
+                log.exception("a task has crashed", controller=start.controller)
+            if clock.deadline:
+                self._send(LeaseLost(start.ticket))
+                return
+            done = Done(start.ticket, f"the keys will run again: {error}", failed=True)
+        self._clocks_in_use.remove(start.clock)
+        self._send(done)
+
+    def _run_batch(self, runtime: Runtime, start: Start, clock: BatchClock) -> Done:
+        controller = runtime.controller_registry.controllers[start.controller]
+        if not (batch := runtime.claim(controller, start.ticket, self._worker.id, clock)):
+            return Done(start.ticket, "nothing to do: the keys have gone to another task")
+        run = BatchRun(
+            runtime,
+            controller,
+            batch,
+            self._worker.health,
+            threads=start.threads,
+            report=lambda progress: self._send(Report(start.ticket, progress)),
+        )
+        run.run()
+        failures = failures_of(run.outcomes)
+        return Done(start.ticket, failures or _summary(run.outcomes), failed=bool(failures))
+
+
+def _summary(outcomes: Sequence[Outcome]) -> str:
+    ends = Counter(f"parked ({o.last_failure.error})" if o.last_failure else "reconciled" for o in outcomes)
+    return ", ".join(f"{count} {end}" for end, count in ends.items()) or "handed back"
