@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -119,10 +118,10 @@ class Repeats:
 
     def reset(self) -> None:
         self._lock = threading.Lock()
-        self._causes: OrderedDict[Hashable, _Cause] = OrderedDict()
+        self._causes: OrderedDict[object, _Cause] = OrderedDict()
         self._timer: threading.Timer | None = None
 
-    def admit(self, identity: Hashable, level: int, event: str, **fields: object) -> bool:
+    def admit(self, identity: object, level: int, event: str, **fields: object) -> bool:
         """Whether the caller should log this record. If not, it has been counted."""
         with self._lock:
             now = time.monotonic()
@@ -141,7 +140,7 @@ class Repeats:
                 self._timer.start()
             return False
 
-    def log(self, identity: Hashable, level: int, event: str, **fields: object) -> None:
+    def log(self, identity: object, level: int, event: str, **fields: object) -> None:
         if self.admit(identity, level, event, **fields):
             structlog.get_logger().log(level, event, **fields)
 
