@@ -1,6 +1,7 @@
 """No Lua call grows with the load. Redis's own counters say how much each has done."""
 
 import base64
+import itertools
 import random
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -167,6 +168,25 @@ def test_a_long_list_is_read_in_pages(bench):
             assert names_in(reader.select(bench.source, clauses)) == expected(**wanted)
         found = reader.lookup(replace(bench.source, cluster=FLEET), ["l:a=1", "l:a=2"], partial=False)
         assert names_in(body for _, body in found) == expected(a=[1])
+
+
+@pytest.mark.parametrize("values", [2, 12])
+def test_no_object_is_missed_for_moving_between_the_values_of_a_selector_while_it_is_read(bench, values):
+    made, draw, versions = widgets(60, a=values), random.Random(0), itertools.count(2)
+    bench.list(1, *made)
+    bench.store.connection.budget = 40
+
+    def relabel_all(_script):
+        for obj in made:
+            obj["metadata"] |= {
+                "labels": {"a": str(draw.randrange(values))},
+                "resourceVersion": str(next(versions)),
+            }
+        bench.writer.commit(map(bench.change, made), made[-1]["metadata"]["resourceVersion"])
+
+    with bench.between_calls(relabel_all):
+        found = bench.store.reader().select(bench.source, [[f"l:a={one}" for one in range(values)]])
+    assert names_in(found) == sorted(obj["metadata"]["name"] for obj in made)
 
 
 def test_large_objects_are_stored_read_and_claimed_a_few_at_a_time(bench):

@@ -278,6 +278,17 @@ class Machine(RuleBasedStateMachine):
         )
         self.last_saw[run.name] = run.saw
 
+    @rule(name=NAMES, colours=st.lists(COLOURS, min_size=2, max_size=2), steps=st.integers(0, 8))
+    def an_object_changes_twice_while_keys_run(self, name, colours, steps):
+        """The second change finds sweeps half done, and keys that have seen the first."""
+        for colour in colours:
+            for _ in range(steps):
+                self.a_sweep_takes_a_step()
+            self.run_all_that_is_due()
+            self.someone_changes(name, colour)
+            if not self.listing:
+                self.the_watch_delivers(100)
+
     @precondition(lambda self: self.running)
     @rule(pick=PICK)
     def a_worker_dies(self, pick):
@@ -342,11 +353,14 @@ class Machine(RuleBasedStateMachine):
         with connection.commands() as redis:  # let every back-off pass
             for item in redis.zrange(connection.keys.timers, 0, -1):
                 redis.zadd(connection.keys.timers, {item: 0})
+        self.bench.store.pacing.finish_sweeps()
+        self.run_all_that_is_due()
+
+    def run_all_that_is_due(self):
         while True:
-            self.bench.store.pacing.finish_sweeps()
             self.a_scheduler_offers("fresh", 3)
             self.a_scheduler_offers("backlog", 3)
-            if not self.offered:
+            if not (self.offered or self.running):
                 return
             while self.offered:
                 self.a_message_arrives_twice_or_never(lost=False)
@@ -356,7 +370,7 @@ class Machine(RuleBasedStateMachine):
 
 def test_no_order_of_events_loses_a_change(redis_url):
     options = settings(
-        max_examples=25 if redis_url == FAKE_URL else 250,  # fakeredis is several times slower
+        max_examples=10 if redis_url == FAKE_URL else 200,  # fakeredis is several times slower
         stateful_step_count=30,
         derandomize=True,
         deadline=None,

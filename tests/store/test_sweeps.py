@@ -60,6 +60,16 @@ def test_a_key_that_is_swept_as_it_runs_returns_to_the_backlog_unless_it_was_edi
     assert ("a" in bench.dispatch("fresh")[1], "a" in bench.dispatch("backlog")[1]) == (edited, not edited)
 
 
+def test_a_change_during_a_round_wakes_again_those_that_the_round_has_passed(bench):
+    connection = bench.store.connection
+    bench.watch(widget("hot", 2))
+    connection.budget = 1
+    connection.run("workqueue/sweep", {})
+    assert connection.command("ZREM", connection.keys.sub_queue("c", "backlog", "mgmt"), "c:mgmt/ns/a")
+    bench.watch(widget("hot", 3))
+    assert bench.drain() == ["c:a", "c:b", "c:c", "c:hot"]
+
+
 def test_any_process_sweeps_what_no_scheduler_has(bench):
     bench.watch(widget("hot", 2))
     connection = bench.store.connection
