@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from weakref import WeakSet
 
 from pydantic import ValidationError
 
@@ -43,6 +44,12 @@ class FleetClient(Client):
         self._lock = threading.Lock()
         self._listed: tuple[float, dict[str, Object]] | None = None
         self._members: dict[str, tuple[Access, Client]] = {}
+        self._handed_out = WeakSet[Client]()  # A caller may still use one whose Secret has changed or gone.
+
+    def close(self) -> None:
+        super().close()
+        for member in list(self._handed_out):
+            member.close()
 
     def cluster_names(self) -> list[str]:
         """The home cluster's, and then the others in order."""
@@ -63,7 +70,8 @@ class FleetClient(Client):
             if name not in self._members or self._members[name][0] != access:
                 member = Client.__new__(Client)
                 member._open(access, self._backend.manager, self._backend.timeout, name)
-                self._on_close.add(member.close)
+                self._handed_out.add(member)
+                self._let_go(name)
                 self._members[name] = access, member
             return self._members[name][1]
 
@@ -82,4 +90,10 @@ class FleetClient(Client):
                     time.monotonic(),
                     {cluster_name(one, self._settings) or "": one for one in found},
                 )
+                for name in self._members.keys() - self._listed[1].keys():
+                    self._let_go(name)
             return self._listed[1]
+
+    def _let_go(self, name: str) -> None:
+        if known := self._members.pop(name, None):
+            known[1]._backend.close()  # Only its idle connections.

@@ -1,10 +1,7 @@
 """API clients for the members of the fleet. Credentials come from the home cluster, never from Redis."""
 
 import os
-import threading
-import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from ..client.read_only import WriteBlockingClient
 from ..client.scope import Scope
@@ -15,7 +12,10 @@ from ..model.errors import ApiError, Forbidden, NotFound, NotServed, Unreachable
 from ..model.kinds import NAMESPACE
 from ..model.objects import Object
 from ..settings import Settings
+from ..store import Store
+from ..store.membership.member_secrets import MemberSecrets
 from ..store.membership.registry import Member, SecretRef
+from .client_cache import ClientCache, Contents, Slot
 from .secret_formats import (
     SECRET,
     access_of,
@@ -29,8 +29,6 @@ from .secret_formats import (
 from .shared_caches import cluster_api_kinds, list_secrets
 
 HOME_TIMEOUT = 10.0
-_IDLE_LIFETIME = 3600.0  # Idle clients are closed, since nothing tells a worker that a member has left.
-_SWEEP_INTERVAL = 60.0
 
 
 def identity_of(client: KubeClient, *, timeout: float = 10) -> str:
@@ -47,34 +45,26 @@ def unusable_home(error: WireloomError) -> WireloomError:
     )
 
 
-@dataclass(frozen=True)
-class Contents:
-    """What a Secret holds: a cluster's name, and either a client or the reason why there is none."""
-
-    name: str = ""
-    client: KubeClient | None = None
-    error: str = ""
-
-
-@dataclass
-class _Slot:
-    contents: Contents = field(default_factory=Contents)
-    answers_for: tuple[SecretRef, ...] = ()
-    used: float = field(default_factory=time.monotonic)
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
 class Connections:
-    """One client for each cluster, remade when its Secret changes. Safe across threads and forks."""
+    """One client for each cluster, remade when its Secret changes. Safe across threads and forks.
 
-    def __init__(self, settings: Settings) -> None:
+    With a `store`, it lets go of a cluster's client and credentials once that has left the registry.
+    """
+
+    def __init__(self, settings: Settings, store: Store | None = None) -> None:
         trust(settings)  # This reports a bad --allow-exec at the start.
         self._scope = Scope.of(settings)
         self.home = self._connect(settings.cluster_name, load_home(settings.kubeconfig, settings.context))
         self._settings = settings
-        # The key includes the process id, since a fork can copy a lock that is locked.
-        self._slots: dict[tuple[int, str, str], _Slot] = {}
-        self._next_sweep = 0.0
+        self._member_secrets = store and MemberSecrets(store.connection)
+        self._caches: dict[
+            int, ClientCache
+        ] = {}  # by process id, since a fork can copy a lock that is locked
+        self.candidates = frozenset[str]()  # the UIDs of Secrets that are kept although they give no member
+
+    def close(self) -> None:
+        self.home.close()
+        self._cache().close()
 
     def check_home(self) -> str:
         """The home cluster's identity, or an error that says what to do."""
@@ -125,11 +115,7 @@ class Connections:
 
     def read(self, secret: SecretRef) -> Contents:
         """Asks the home cluster only for a version that is new to this process."""
-        key = (os.getpid(), secret.namespace, secret.name)
-        if (slot := self._slots.get(key)) is None:
-            self._forget_idle()
-            slot = self._slots.setdefault(key, _Slot())
-        slot.used = time.monotonic()
+        slot = self._cache().slot(secret)
         if not slot.lock.acquire(timeout=HOME_TIMEOUT):
             raise Unreachable("the home cluster is slow to answer")
         try:
@@ -140,7 +126,7 @@ class Connections:
         finally:
             slot.lock.release()
 
-    def _refresh(self, slot: _Slot, secret: SecretRef) -> None:
+    def _refresh(self, slot: Slot, secret: SecretRef) -> None:
         body = self.home.get(SECRET, secret.namespace, secret.name, timeout=HOME_TIMEOUT)
         if body["metadata"]["uid"] != secret.uid:  # A new Secret of that name may be for another cluster.
             raise NotFound(f"Secret {secret.namespace}/{secret.name} has been replaced", code=404)
@@ -158,12 +144,13 @@ class Connections:
     def _connect(self, cluster: str, access: Access) -> KubeClient:
         return KubeClient(access) if self._scope.may_write(cluster) else WriteBlockingClient(access)
 
-    def _forget_idle(self) -> None:
-        if time.monotonic() < self._next_sweep:
-            return
-        self._next_sweep = time.monotonic() + _SWEEP_INTERVAL
-        for key, slot in self._slots.copy().items():
-            if key[0] == os.getpid() and time.monotonic() - slot.used > _IDLE_LIFETIME:
-                self._slots.pop(key, None)
-                if client := slot.contents.client:
-                    client.close()
+    def _cache(self) -> ClientCache:
+        if (cache := self._caches.get(pid := os.getpid())) is None:
+            cache = self._caches.setdefault(pid, ClientCache(self._wanted if self._member_secrets else None))
+            for parent in self._caches.keys() - {pid}:
+                self._caches.pop(parent, None)
+        return cache
+
+    def _wanted(self) -> frozenset[str] | None:
+        uids = self._member_secrets.uids() if self._member_secrets else None
+        return None if uids is None else uids | self.candidates

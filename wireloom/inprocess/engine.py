@@ -39,7 +39,7 @@ class Engine:
         self.store, self.controller_registry = open_installation(settings, apps)
         # Plans and tests take no Lease.
         InstallationGuard("watcher", settings, self.store, self.controller_registry).join()
-        self.connections = Connections(settings)
+        self.connections = Connections(settings, self.store)
         self.runtime = Runtime(settings, self.store, self.controller_registry, self.connections)
         self._me = Heartbeat.here(
             "worker", 1, dict.fromkeys(self.controller_registry.controllers, ControllerInfo(""))
@@ -71,7 +71,7 @@ class Engine:
         self.stop_watcher()
         with suppress(StoreUnavailable):
             self.store.heartbeats.leave(self._me)
-        self.connections.home.close()
+        self.connections.close()
         self.store.connection.close()
 
     def controller(self, name: str) -> ControllerSpec:

@@ -25,7 +25,7 @@ def prepare(
 ) -> tuple[Store, ControllerRegistry, Connections]:
     """For a watcher or a worker. Raises, before anything is written to a cluster, if it must not run."""
     store, controller_registry = open_installation(settings, apps)
-    connections = Connections(settings)
+    connections = Connections(settings, store)
     guard = InstallationGuard(role, settings, store, controller_registry)
     guard.obtain(connections.home.access)
     guard.keep_in_background()

@@ -12,7 +12,8 @@ from ...kube.client import KubeClient
 from ...model.errors import Conflict, NotFound, Unreachable
 from ...model.objects import Object, finalizers_of
 from ...settings import Settings
-from ..connections import Connections, Contents, identity_of
+from ..client_cache import Contents
+from ..connections import Connections, identity_of
 from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, ref_of
 from . import events, secret_finalizer
 from .background_tasks import BackgroundTasks, TaskResult
@@ -36,18 +37,23 @@ class RegistrationActions:
         self._settings = settings
         self._scope = Scope.of(settings)
         self._graces = Graces(connections.home, settings)
+        self._has_graces = False
         self._recheck = _RECHECK
         self.yields = False  # Whether an installation of this name on another Redis manages the Secrets.
         # Members get threads of their own, so that silent ones cannot use up those that read Secrets.
         self._at_home = BackgroundTasks(16, on_news)
+        self._reads = BackgroundTasks(16, on_news)
         self._in_members = BackgroundTasks(64, on_news)
 
     def expect(self, clusters: int) -> None:
         self._recheck = max(_RECHECK, clusters / _RECHECKS_A_SECOND)
 
-    def keep_only(self, uids: Collection[str]) -> None:
-        for tasks in (self._at_home, self._in_members):
-            tasks.keep_only({_HOME, *uids})
+    def keep_only(self, registering: Collection[str] = (), leaving: Collection[str] = ()) -> None:
+        """Secrets, by UID. One that is leaving may stay for long, so its credentials are let go at once."""
+        self._at_home.keep_only({_HOME, *registering, *leaving})
+        for tasks in (self._reads, self._in_members):
+            tasks.keep_only(registering)
+        self._connections.candidates = frozenset(registering)
 
     def home_identity(self) -> TaskResult[str] | None:
         probe = partial(identity_of, self._connections.home)
@@ -60,9 +66,11 @@ class RegistrationActions:
 
     def store_graces(self, graces: Sequence[Grace]) -> bool:
         """Whether an attempt has ended, or none is needed."""
-        if not graces or self.yields or not self._scope.may_write(self._settings.cluster_name):
+        self._has_graces |= bool(graces)  # From then on, storing none takes the ended ones off the Lease.
+        if not self._has_graces or self.yields or not self._scope.may_write(self._settings.cluster_name):
             return True
-        return self._at_home.ask(_HOME, "store graces", graces, partial(self._graces.add, graces)) is not None
+        outcome = self._at_home.ask(_HOME, "store graces", graces, partial(self._graces.add, graces))
+        return outcome is not None or not graces
 
     def vet(self, secret: Object, inventory: Inventory) -> Candidate:
         """As far as is known by now. The steps are: finalizer, contents, identity."""
@@ -155,7 +163,7 @@ class RegistrationActions:
 
     def _read(self, secret: Object) -> TaskResult[Contents] | None:
         ref, every = ref_of(secret), self._recheck if self._settings.allow_files else math.inf
-        return self._at_home.ask(ref.uid, "read", ref, partial(self._connections.read, ref), every=every)
+        return self._reads.ask(ref.uid, "read", ref, partial(self._connections.read, ref), every=every)
 
     def _probe(self, secret: Object, client: KubeClient) -> TaskResult[str] | None:
         probe = partial(identity_of, client, timeout=PROBE_TIMEOUT)

@@ -7,7 +7,7 @@ so it does not matter which events were seen, or where an earlier watcher stoppe
 import dataclasses
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import structlog
 
@@ -94,7 +94,7 @@ class Registrar:
             if not self._stopping.is_set():
                 effort = time.thread_time() - cpu_before
                 self._news.wait(min(_LONGEST_REST, max(_TICK, effort / _IDLE_SHARE)))
-        self._actions.keep_only(())
+        self._actions.keep_only()
 
     def _make_pass(self) -> None:
         registry, actions = self._store.registry, self._actions
@@ -127,7 +127,7 @@ class Registrar:
             uid = secret["metadata"]["uid"]
             if uid not in lingering and self._departures.keys_have_stopped(uid):
                 actions.release(secret, self._departures.unfinished(uid))
-        actions.keep_only({one["metadata"]["uid"] for one in (*inventory.registering, *inventory.leaving)})
+        actions.keep_only(_uids(inventory.registering), _uids(inventory.leaving))
 
     def _current_inventory(self) -> Inventory | None:
         if self._inventory is None or self._caches_changed.is_set():
@@ -200,6 +200,10 @@ class Registrar:
         if rejections != self._rejections:
             self._store.registry.mark_synced(self._home, rejections)
             self._rejections = rejections
+
+
+def _uids(secrets: Iterable[Object]) -> set[str]:
+    return {one["metadata"]["uid"] for one in secrets}
 
 
 def _uid(member: Member) -> str:

@@ -20,7 +20,8 @@ def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> No
             for lane in get_args(Lane):
                 client.unlink(keys.sub_queue(controller, lane, cluster))
                 client.zrem(keys.turns(controller, lane), cluster)
-        client.unlink(keys.event_buckets(cluster))
+        client.unlink(keys.event_buckets(cluster), keys.request_buckets(cluster), keys.cooldowns(cluster))
+        client.hdel(keys.behind, cluster)
         client.srem(keys.purging, cluster)
 
 

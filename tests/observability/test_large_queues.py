@@ -1,0 +1,65 @@
+"""What people and Prometheus ask for is read in steps, however many keys wait or fail."""
+
+import json
+
+import pytest
+import redis
+
+from wireloom import Key
+from wireloom.cli.commands.queue import list_keys
+from wireloom.cli.commands.status import list_clusters, status
+from wireloom.observability.explanations import explain
+from wireloom.observability.fleet_page.overview import Overview
+from wireloom.observability.metrics import Exporter
+from wireloom.observability.queue_rows import controller_rows
+from wireloom.settings import ClusterFilter, ListingSettings, QueueListSettings, StoreSettings
+from wireloom.store import records
+from wireloom.store.work_items import LastFailure
+
+KEYS = 6000
+
+
+def elements(reply):
+    if isinstance(reply, dict):
+        return 2 * len(reply)
+    return sum(map(elements, reply)) if isinstance(reply, list | tuple | set) else 1
+
+
+@pytest.fixture
+def replies(monkeypatch):
+    """The number of elements in each of Redis's replies."""
+    sizes, read = [], redis.Connection.read_response
+
+    def counted(*args, **options):
+        sizes.append(elements(reply := read(*args, **options)))
+        return reply
+
+    monkeypatch.setattr(redis.Connection, "read_response", counted)
+    return sizes
+
+
+def test_no_reply_grows_with_the_keys_or_with_what_one_has_read(installation, replies, capsys):
+    store, keys = installation.store, installation.store.connection.keys
+    items = [f"c:mgmt/default/w{number}" for number in range(KEYS)]
+    store.registry.register_home("mgmt", "uid")
+    failure = records.encode(LastFailure("failing", "no", 1))
+    with store.connection.commands() as client:
+        client.sadd(keys.controllers, "c")
+        client.zadd(keys.turns("c", "backlog"), {"mgmt": 0})
+        for key in keys.timers, keys.sub_queue("c", "backlog", "mgmt"):
+            client.zadd(key, dict.fromkeys(items, 1))
+        client.hset(keys.last_failures, mapping=dict.fromkeys(items, failure))
+        client.zadd(keys.reads, {f"{items[0]}\0v1/Pod|mgmt|o|default/p{one}\0": 0 for one in range(KEYS)})
+
+    where, listing = (
+        StoreSettings(redis=store.connection.url, installation=installation.name),
+        ListingSettings(),
+    )
+    list_keys(where=where, options=QueueListSettings(output="json", limit=0))
+    assert len(json.loads(capsys.readouterr().out)) == KEYS
+    status(where=where, only=ClusterFilter(), listing=listing)
+    list_clusters(where=where, listing=listing)
+    assert controller_rows(store)[0]["failing"] == Overview(store, "").total.failing == KEYS
+    assert f" {KEYS}" in Exporter(where)()
+    assert len(explain(store, Key.parse("mgmt/default/w0"))[0].read) == KEYS
+    assert 1000 <= max(replies) < 2500
