@@ -18,7 +18,6 @@ class ConnectLimiter:
     """Paces all of one watcher's reflectors. A kind is `declared` if a controller names it."""
 
     def __init__(self) -> None:
-        self.page_turns = asyncio.Semaphore(4)  # a decoded page takes far more memory than its text
         self._size = 0
         self._starts, self._retries = _ConnectSlots(96, patience=4), _ConnectSlots(96, patience=4)
         self._polls = {True: Pacer(rate=10, burst=500), False: Pacer(rate=2, burst=500)}

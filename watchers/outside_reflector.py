@@ -15,7 +15,7 @@ import structlog
 
 from ..api.cache_specs import CacheSpec
 from ..kube.failures import pause_owed
-from ..kube.stream import BATCH_SIZE, Event, Query, StreamClient
+from ..kube.stream import Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, NotServed, WireloomError
 from ..model.objects import name_of, version_of
@@ -112,12 +112,11 @@ class OutsideReflector:
         versions = dict.fromkeys(names, "")
         queries = [query] if len(names) > _MOST_ASKED_BY_NAME else [_only(query, name) for name in names]
         for one in queries:
-            async with aclosing(
-                self._client.pages(one, turns=self._context.connect_limiter.page_turns)
-            ) as pages:
+            async with aclosing(self._client.pages(one)) as pages:
                 async for page in pages:
                     found = {name_of(obj): version_of(obj) for obj in page.items}
                     versions |= {name: found[name] for name in found if name in versions}
+                    page.items.clear()
         seen = [Sighting(*pair) for pair in versions.items()]
         await self._context.in_store(self._outside.commit, self._lock, seen, ordered=False, revised=revised)
 
@@ -126,11 +125,15 @@ class OutsideReflector:
         replay, short_watches = Replay(resource_version), 0
         while True:
             began = time.monotonic()
-            async with aclosing(self._client.watch(query, replay.start)) as batches:
+            async with aclosing(
+                self._client.watch(query, replay.start, pause=self._pacer.pause_after)
+            ) as batches:
                 async for batch in batches:
                     if events := replay.unseen(batch):
                         replay.advance(version_of(events[-1].object))
                         await self._commit(events)
+                    del events
+                    batch.clear()  # An idle watch must not keep its last objects.
             replay.advance(replay.resource_version)
             if not await self._context.in_store(self._outside.prune):
                 return
@@ -142,8 +145,6 @@ class OutsideReflector:
     async def _commit(self, events: list[Event]) -> None:
         seen = [_sighting(event) for event in events if event.type != "BOOKMARK"]
         await self._context.in_store(self._outside.commit, self._lock, seen, ordered=True)
-        if len(events) < BATCH_SIZE:
-            await asyncio.sleep(self._pacer.pause(time.monotonic(), len(events)))
 
 
 def _only(query: Query, stored_as: str) -> Query:

@@ -24,6 +24,9 @@ class Pacer:
         self._paid_until = min(max(self._paid_until, now) + actions / self.rate, free_until + self.longest)
         return max(0, self._paid_until - free_until)
 
+    def pause_after(self, actions: int) -> float:
+        return self.pause(time.monotonic(), actions)
+
 
 class PacedSelector(selectors.DefaultSelector):
     """An event loop's selector that, once it is woken often, naps instead of waiting for the next packet."""

@@ -12,7 +12,7 @@ import structlog
 from ..api.cache_specs import CacheSpec
 from ..kube.client import KubeClient
 from ..kube.failures import pause_owed
-from ..kube.stream import BATCH_SIZE, PAGE_TIMEOUT, Event, Query, StreamClient
+from ..kube.stream import PAGE_TIMEOUT, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, Forbidden, NotServed, UsageError, WireloomError
 from ..model.kinds import type_name
@@ -210,17 +210,12 @@ class Reflector:
         return saved
 
     async def _list(self, query: Query, *, origin: str, rebuild: bool, assume_revised: bool) -> str:
-        cache, began, count, version = self.cache, time.monotonic(), 0, ""
+        cache, began = self.cache, time.monotonic()
         release = await self._release.get(max_age=math.inf)
         await self._begin_list(query, cache.provides, rebuild=rebuild)
-        async with aclosing(self._client.pages(query, turns=self._connect_limiter.page_turns)) as pages:
-            async for page in pages:
-                if page.starts_over:  # An object that only the abandoned pages had must be pruned.
-                    await self._begin_list(query, cache.provides, rebuild=rebuild)
-                    count = 0
-                await self._add_page(page.items, assume_revised=assume_revised)
-                count, version = count + len(page.items), page.version
-                page.items.clear()  # This frees the page while the next one is fetched.
+        count, version = await self._store_pages(
+            query, cache.provides, rebuild=rebuild, assume_revised=assume_revised
+        )
         await self._context.in_store(
             self._writer.end_list, version, provides=cache.provides, origin=origin, server=release
         )
@@ -228,6 +223,27 @@ class Reflector:
         report = self._log.info if cache.full else self._log.debug
         report("rebuilt" if rebuild else "listed", objects=count, ms=round((time.monotonic() - began) * 1000))
         return version
+
+    async def _store_pages(
+        self,
+        query: Query,
+        provides: list[str],
+        *,
+        rebuild: bool,
+        assume_revised: bool = False,
+        versioned: bool = True,
+    ) -> tuple[int, str]:
+        """Store the objects of a list that has been begun, and return their number and the list's version."""
+        count, version = 0, ""
+        async with aclosing(self._client.pages(query, versioned=versioned)) as pages:
+            async for page in pages:
+                if page.starts_over:  # An object that only the abandoned pages had must be pruned.
+                    await self._begin_list(query, provides, rebuild=rebuild)
+                    count = 0
+                await self._add_page(page.items, assume_revised=assume_revised)
+                count, version = count + len(page.items), page.version
+                page.items.clear()  # This frees the page while the next one is fetched.
+        return count, version
 
     async def _begin_list(self, query: Query, provides: list[str], *, rebuild: bool) -> None:
         await self._context.in_store(
@@ -239,7 +255,7 @@ class Reflector:
             names=(query.resource.plural, *query.resource.short_names),
         )
 
-    async def _add_page(self, objects: list[Object], *, assume_revised: bool = False) -> None:
+    async def _add_page(self, objects: list[Object], *, assume_revised: bool) -> None:
         cache, cluster = self.cache, self._lock.cluster
         changes = (cache.stored(cluster, trimmed(obj)) for obj in objects if cache.keeps(obj))
         await self._context.in_store(self._writer.add_page, changes, assume_revised=assume_revised)
@@ -250,16 +266,7 @@ class Reflector:
         provides = [*cache.provides, POLLED] if can_list else [POLLED, UNLISTED]
         await self._begin_list(query, provides, rebuild=rebuild)
         if can_list:
-            objects = await asyncio.to_thread(  # The stream client refuses a list that has no version.
-                self._api.list,
-                cache.kind,
-                cache.namespace,
-                labels=query.labels,
-                fields=query.fields,
-                timeout=PAGE_TIMEOUT,
-            )
-            for start in range(0, len(objects), BATCH_SIZE):
-                await self._add_page(objects[start : start + BATCH_SIZE])
+            await self._store_pages(query, provides, rebuild=rebuild, versioned=False)
         await self._context.in_store(self._writer.end_list, "", provides=provides, origin=origin)
 
     async def _rest_between_polls(self, seconds: float) -> None:
@@ -272,18 +279,17 @@ class Reflector:
         began, stretch = time.monotonic(), self._connect_limiter.stretch(declared=self.cache.full)
         replay = self._replay
         start = replay.start if replay else resource_version
+        watch = self._client.watch(query, start, stretch=stretch, pause=self._pacer.pause_after)
         try:
-            async with aclosing(self._client.watch(query, start, stretch=stretch)) as batches:
+            async with aclosing(watch) as batches:
                 async for batch in batches:
                     self._last_contact = time.monotonic()
                     if events := replay.unseen(batch) if replay and start != resource_version else batch:
                         resource_version = await self._commit(events)
-                        if len(events) < BATCH_SIZE and (
-                            pause := self._pacer.pause(time.monotonic(), len(events))
-                        ):
-                            await asyncio.sleep(pause)
                     elif self.phase != "watching":
                         await self._enter("watching", "")
+                    del events
+                    batch.clear()  # An idle watch must not keep its last objects.
             self._last_contact = time.monotonic()
             if replay:
                 replay.advance(resource_version)

@@ -175,8 +175,11 @@ def test_burst_of_events_arrives_whole_and_in_order():
 
 
 def test_endless_line_fails_the_watch(monkeypatch):
-    monkeypatch.setattr("wireloom.kube.http.lines.LONGEST_LINE", 100)
-    with MockServer(chunks([b"x" * 200], then=silence)) as mock, pytest.raises(Unreachable, match="not end"):
+    monkeypatch.setattr("wireloom.kube.http.lines.LARGEST_OBJECT", 100)
+    with (
+        MockServer(chunks([b"x" * 200], then=silence)) as mock,
+        pytest.raises(Unreachable, match="more than 100 bytes"),
+    ):
         watch(mock)
 
 

@@ -4,7 +4,7 @@ import builtins
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,7 +17,6 @@ from ..model.errors import (
     Expired,
     Forbidden,
     NotFound,
-    Unreachable,
     UsageError,
     WireloomError,
 )
@@ -28,6 +27,9 @@ from .auth.access import Access
 from .failures import refusal, status_of
 from .http.http1 import Reply
 from .http.transport import Request, Transport
+from .lists.gathering import GatheredList, PageSink
+from .lists.guard import ListGuard
+from .log_sink import LogSink
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
@@ -133,28 +135,33 @@ class KubeClient:
     ) -> builtins.list[Object]:
         """Every match as of one moment, or the first `limit`. The narrowing of `kind` is not applied."""
         call = self._begin(kind, namespace, "", timeout)
-        path = call.resource.collection_path(namespace)
+        try:
+            return [call.resource.typed(item) for item in self._gather(call, labels, fields, limit)]
+        except Forbidden:
+            if not (call.resource.namespaced and self.lacks_namespace(namespace, call.deadline)):
+                raise
+            return []
+
+    def _gather(self, call: _Call, labels: str, fields: str, limit: int) -> builtins.list[Object]:
+        path = call.resource.collection_path(call.namespace)
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(limit or PAGE_SIZE)}
-        items: builtins.list[Object] = []
-        while True:
-            try:
-                page = self._decode(self._send(call, Request("GET", with_query(path, query))))
-            except Forbidden:
-                if not (call.resource.namespaced and self.lacks_namespace(namespace, call.deadline)):
-                    raise
-                return []
-            except Expired:
-                if not (query.get("continue") and query["limit"]):
-                    raise
-                # A list in one piece has no token that could expire again.
-                items, query = [], query | {"limit": "", "continue": ""}
-                continue
-            if "items" not in page:  # taking this for an empty list would present every object as absent
-                raise Unreachable(f"{self.access.server} answered a list with something else")
-            items += map(call.resource.typed, page["items"] or ())
-            query["continue"] = page.get("metadata", {}).get("continue", "")
-            if not query["continue"] or 0 < limit <= len(items):
-                return items
+        guard = ListGuard()
+        with closing(GatheredList(str(call))) as gathered:
+            while True:
+                try:
+                    with closing(PageSink(gathered, guard, self.access.server)) as sink:
+                        self._send(call, Request("GET", with_query(path, query), sink=sink))
+                        query["continue"] = sink.finish()
+                except Expired:
+                    if not (query.get("continue") and query["limit"]):
+                        raise
+                    # A list in one piece has no token that could expire again.
+                    query |= {"limit": "", "continue": ""}
+                    gathered.start_over()
+                    guard = ListGuard()
+                    continue
+                if not query["continue"] or 0 < limit <= guard.count:
+                    return gathered.objects()
 
     def create(
         self,
@@ -266,8 +273,10 @@ class KubeClient:
             "tailLines": "" if tail_lines is None else str(tail_lines),
             "previous": "true" if previous else "",
         }
-        request = Request("GET", with_query(call.path("log"), query), accept="application/json, */*")
-        return self._send(call, request).body.decode(errors="replace")
+        path = with_query(call.path("log"), query)
+        with closing(LogSink(str(call))) as sink:
+            self._send(call, Request("GET", path, accept="application/json, */*", sink=sink))
+            return sink.text()
 
     def openapi(self, path: str, *, timeout: float = 30) -> Object:
         """A document at or below /openapi/v3."""

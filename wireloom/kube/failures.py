@@ -24,6 +24,7 @@ from ..model.errors import (
 )
 from ..model.objects import Object
 from . import causes
+from .limits import OverLimit, Oversized, check_entries, oversized
 
 CONNECT_TIMEOUT = 5.0
 LARGEST_REQUEST = 3 << 20  # fixed in the API server
@@ -41,16 +42,29 @@ class Throttled(ApiError):
     retry_after = 0.0
 
 
+def parse(body: bytes) -> object:
+    """None unless it is JSON. Raises OverLimit."""
+    check_entries(body)
+    try:
+        return nesting.load(body)
+    except orjson.JSONDecodeError:  # which holds the body, so it must not be chained to anything
+        return None
+
+
 def parse_object(body: bytes) -> Object | None:
     try:
-        parsed = nesting.load(body)
-    except orjson.JSONDecodeError:  # which holds the body, so it must not be chained to anything
+        parsed = parse(body)
+    except OverLimit:
         return None
     return parsed if isinstance(parsed, dict) else None
 
 
 def decode(body: bytes, server: str) -> Object:
-    if (parsed := parse_object(body)) is None:
+    try:
+        parsed = parse(body)
+    except OverLimit as excess:
+        raise oversized(server, excess) from None
+    if not isinstance(parsed, dict):
         raise Unreachable(f"{server} did not answer in JSON: check that it is a Kubernetes API server")
     return parsed
 
@@ -128,7 +142,7 @@ def unauthenticated(message: str) -> ApiError:
 
 def pause_owed(error: BaseException) -> float:
     """The seconds that must pass before a request that has failed is sent again."""
-    return error.retry_after if isinstance(error, Throttled) else 0
+    return error.retry_after if isinstance(error, Throttled | Oversized) else 0
 
 
 def unreachable(server: str, error: BaseException, *, proxied: bool = False) -> Unreachable:

@@ -4,10 +4,12 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, nullcontext
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, closing, contextmanager
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Self, cast
 
 import aiohttp
 
@@ -17,16 +19,23 @@ from ..model.objects import Object
 from . import discovery, failures
 from .auth.access import Access
 from .auth.credentials import Authenticator
+from .cooldowns import Cooldowns
+from .http.download import Download
+from .http.inflater import BrokenReply
 from .http.lines import LineBuffer
+from .http.read_budget import SMALL
 from .http.retries import seconds_asked
-from .http.session import Refused, Session
+from .http.session import READ_BUFFER, Refused, Session
+from .limits import LARGEST_OBJECT
+from .lists.guard import FEWEST_PER_PAGE, ListGuard, token_of
+from .lists.paging import PageReader
+from .lists.splitter import BATCH_BYTES, batches
 from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 
-BATCH_SIZE = 500
 PROBE_TIMEOUT = 30.0
 PAGE_TIMEOUT = 90.0  # above the 60 s after which a server gives up by itself, and says why
 
-_LARGE_PAGE = 64 << 10
+_PAGE_BYTES = 32 << 20
 _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
@@ -49,7 +58,7 @@ class Query:
 @dataclass(frozen=True, slots=True, repr=False)
 class Page:
     items: list[Object]
-    version: str  # of the whole list, so the same on every page
+    version: str  # of the whole list. The last page has it, but others may not: a server can send it last.
     starts_over: bool = False  # The earlier pages are void: they were of a list that has expired.
 
 
@@ -68,6 +77,8 @@ class StreamClient:
         self.access = access
         self._watch_timeout = watch_timeout
         self._session = Session(access, authenticator or Authenticator(access))
+        self._cooldowns = Cooldowns(access.server)
+        self._page_sizes: dict[ApiResource, int] = {}  # for the kinds whose objects are large
 
     async def __aenter__(self) -> Self:
         return self
@@ -87,20 +98,28 @@ class StreamClient:
         return ApiResource.from_discovery(kind, document, self.access.server)
 
     async def current_version(self, query: Query) -> str:
-        page = await self._fetch_json(query.path({"limit": "1"}), _METADATA_LIST, query.resource)
+        path, budget = query.path({"limit": "1"}), self._session.budget
+        opening = partial(self._download, path, _METADATA_LIST, query.resource, PROBE_TIMEOUT)
+        # It is read like any page, since a server that ignores the limit sends every object.
+        with (
+            self._reading(query.path({})),
+            closing(PageReader(opening, budget, self.access.server)) as reader,
+        ):
+            async with aclosing(reader.read(ListGuard())) as parts:
+                async for items, rest in parts:
+                    items.clear()
+                    page = rest or {}
         return self._version_of(page)
 
-    async def pages(
-        self, query: Query, *, turns: asyncio.Semaphore | None = None
-    ) -> AsyncGenerator[Page, None]:
-        """A consistent list: at least one page.
+    async def pages(self, query: Query, *, versioned: bool = True) -> AsyncGenerator[Page, None]:
+        """A consistent list: at least one page, each of a few megabytes at most, or of one object.
 
         One that outlasts the server's history starts over in a single request, as client-go's pager does,
-        since new pages could expire in turn. A large page takes a slot of `turns` until it is consumed.
+        since new pages could expire in turn. Unless `versioned`, the list need not have a version.
         """
         has_begun = False
         try:
-            async with aclosing(self._pages(query, str(PAGE_SIZE), turns)) as pages:
+            async with aclosing(self._pages(query, paged=True, versioned=versioned)) as pages:
                 async for page in pages:
                     has_begun = True
                     yield page
@@ -109,46 +128,56 @@ class StreamClient:
             if not has_begun:
                 raise
         is_first = True
-        async with aclosing(self._pages(query, "", turns)) as pages:
-            async for whole in pages:
-                # It is cut into pages, since a consumer stores each in one step, which must be short.
-                while is_first or whole.items:
-                    items, whole.items[:PAGE_SIZE] = whole.items[:PAGE_SIZE], []
-                    yield Page(items, whole.version, starts_over=is_first)
-                    is_first = False
+        async with aclosing(self._pages(query, paged=False, versioned=versioned)) as pages:
+            async for page in pages:
+                yield Page(page.items, page.version, starts_over=is_first)
+                is_first = False
 
-    async def _pages(
-        self, query: Query, limit: str, turns: asyncio.Semaphore | None
-    ) -> AsyncGenerator[Page, None]:
+    async def _pages(self, query: Query, *, paged: bool, versioned: bool) -> AsyncGenerator[Page, None]:
         accept = _METADATA_LIST if query.metadata_only else _JSON
+        guard, budget = ListGuard(), self._session.budget
 
-        def fetch(token: str) -> asyncio.Task[bytes]:
-            path = query.path({"limit": limit, "continue": token})
-            return asyncio.create_task(self._fetch(path, accept, query.resource, PAGE_TIMEOUT))
+        def begin(token: str) -> PageReader:
+            limit = self._page_sizes.get(query.resource, PAGE_SIZE)
+            path = query.path({"limit": str(limit) if paged else "", "continue": token})
+            opening = partial(self._download, path, accept, query.resource, PAGE_TIMEOUT)
+            return PageReader(opening, budget, self.access.server)
 
-        upcoming = fetch("")
-        try:
-            while True:
-                body = await upcoming
-                async with turns if turns and len(body) > _LARGE_PAGE else nullcontext():
-                    page = failures.decode(body, self.access.server)
-                    version = self._version_of(page)
-                    if token := page["metadata"].get("continue"):
-                        upcoming = fetch(token)
-                        await asyncio.sleep(0)  # send the request before the consumer takes the loop
-                    yield Page([_typed(item, query) for item in page.pop("items", None) or ()], version)
-                if not token:
-                    return
-        finally:
-            if not upcoming.cancel() and not upcoming.cancelled():
-                upcoming.exception()  # or asyncio logs a failure that nobody was waiting for
+        with self._reading(query.path({})):
+            await budget.admit()
+            readers = deque([begin("")])
+            try:
+                while readers:
+                    async with aclosing(readers[0].read(guard)) as parts:
+                        async for items, rest in parts:
+                            self._fit_page_size(query.resource, guard)
+                            version = "" if rest is None else self._version_of(rest, versioned)
+                            if rest and (token := token_of(rest)):
+                                guard.turn_page(token)
+                                readers.append(begin(token))
+                                await asyncio.sleep(0)  # send the request before the consumer takes the loop
+                            items[:] = [_typed(item, query) for item in items]
+                            yield Page(items, version)
+                    readers.popleft().close()
+            finally:
+                for reader in readers:
+                    reader.close()
+
+    def _fit_page_size(self, resource: ApiResource, guard: ListGuard) -> None:
+        """Ask for fewer objects if they are large, since a server allows a page only a minute to be read."""
+        fitting = _PAGE_BYTES * guard.page_count // guard.page_size
+        if guard.page_size > BATCH_BYTES and fitting < PAGE_SIZE:
+            self._page_sizes[resource] = max(fitting, FEWEST_PER_PAGE)
+        else:
+            self._page_sizes.pop(resource, None)
 
     async def watch(
-        self, query: Query, version: str, *, stretch: float = 1
+        self, query: Query, version: str, *, stretch: float = 1, pause: Callable[[int], float] | None = None
     ) -> AsyncGenerator[list[Event], None]:
         """An empty batch once the server accepts, then the changes after `version` until it closes.
 
-        `stretch` multiplies the watch's timeout.
+        `stretch` multiplies the watch's timeout. `pause` is told how many events were passed on, and returns
+        the seconds for which to let more gather. It is not asked while more are already waiting.
         Raises Expired if `version` has left the server's history, and Unreachable if the server falls silent.
         """
         longest = max(1, int(self._watch_timeout * stretch))
@@ -157,55 +186,62 @@ class StreamClient:
         parameters = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         path = query.path(parameters | {"resourceVersion": version})
         accept = _METADATA if query.metadata_only else _JSON
-        response = await self._open(path, accept, query.resource, PAGE_TIMEOUT, (seconds + grace) / stretch)
-        try:
-            deadline = time.monotonic() + seconds + grace
-            yield []
-            buffer = LineBuffer()
-            # A consumer that is behind reads past the deadline, for as long as there is more to read.
-            while chunk := await self._next_chunk(response, max(deadline - time.monotonic(), grace)):
-                lines = buffer.feed(chunk)
-                for start in range(0, len(lines), BATCH_SIZE):
-                    events, error = self._events(lines[start : start + BATCH_SIZE], query)
-                    if events:
-                        yield events
-                    if error:
-                        raise error
-                if buffer.overflowing:
-                    raise Unreachable(f"{self.access.server} sent a watch event that does not end")
-        finally:
-            response.release()  # keeps the connection only if the stream was read to its end
-
-    async def _next_chunk(self, response: aiohttp.ClientResponse, timeout: float) -> bytes:
-        with self._session.network_faults():
-            try:
-                async with asyncio.timeout(timeout):
-                    return await response.content.readany()
-            except aiohttp.ClientPayloadError:
-                return b""  # closed without a last chunk, as proxies do; resuming loses nothing
+        budget, buffer = self._session.budget, LineBuffer()
+        with self._reading(query.path({})), closing(buffer):
+            response = await self._open(
+                path, accept, query.resource, PAGE_TIMEOUT, (seconds + grace) / stretch
+            )
+            with Download(response, budget, grace) as download:
+                deadline = time.monotonic() + seconds + grace
+                yield []
+                while True:
+                    # A consumer that is behind reads past the deadline, for as long as there is more to read.
+                    download.timeout = max(deadline - time.monotonic(), grace)
+                    chunk = await _next_chunk(download, len(buffer))
+                    if not chunk or (len(buffer) <= SMALL and budget.crowds_out(download)):
+                        return  # Resuming loses nothing.
+                    lines, is_behind = buffer.feed(chunk), len(chunk) >= 2 * READ_BUFFER
+                    del chunk  # Thousands of idle watches must not each keep their last.
+                    count = len(lines)
+                    for batch in batches(lines):
+                        async with budget.turn_to_parse(b"".join(batch), is_list=False):
+                            events, error = self._events(batch, query)
+                            batch.clear()
+                            if events:
+                                yield events
+                        if error:
+                            raise error
+                    if count and pause and not is_behind and (rest := pause(count)):
+                        await asyncio.sleep(rest)
 
     def _events(self, lines: list[bytes], query: Query) -> tuple[list[Event], WireloomError | None]:
         """The events up to the first failure, and that failure."""
         events: list[Event] = []
         for line in lines:
-            match failures.parse_object(line):
+            match failures.parse(line):
                 case {"type": "ERROR", "object": dict(status)}:
                     return events, self._refusal(status, query.resource)
-                case {"type": change, "object": {"metadata": dict()} as obj} if change in _EVENT_TYPES:
-                    events.append(Event(change, _typed(obj, query)))
+                case {"type": str(change), "object": {"metadata": dict()} as obj} if change in _EVENT_TYPES:
+                    events.append(Event(change, _typed(cast(Object, obj), query)))
                 case _:
                     return events, Unreachable(f"{self.access.server} sent a line that is not a watch event")
         return events, None
 
-    async def _fetch_json(self, path: str, accept: str, kind: Kind | ApiResource | None) -> Object:
-        return failures.decode(await self._fetch(path, accept, kind, PROBE_TIMEOUT), self.access.server)
+    @contextmanager
+    def _reading(self, subject: str) -> Iterator[None]:
+        with self._cooldowns.guarding(subject), self._session.network_faults():
+            yield
 
-    async def _fetch(self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float) -> bytes:
+    async def _fetch_json(self, path: str, accept: str, kind: Kind | ApiResource | None) -> Object:
+        with self._reading(path), await self._download(path, accept, kind, PROBE_TIMEOUT) as download:
+            return failures.decode(await download.read_all("a reply", LARGEST_OBJECT), self.access.server)
+
+    async def _download(
+        self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float
+    ) -> Download:
         deadline = time.monotonic() + timeout
-        async with await self._open(path, accept, kind, timeout, per_try=timeout) as response:
-            with self._session.network_faults():
-                async with asyncio.timeout(deadline - time.monotonic()):
-                    return await response.read()
+        response = await self._open(path, accept, kind, timeout, per_try=timeout)
+        return Download(response, self._session.budget, deadline - time.monotonic())
 
     async def _open(
         self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float, per_try: float
@@ -240,12 +276,21 @@ class StreamClient:
                 error.retry_after = seconds_asked(str(math.ceil(seconds)))
         return error
 
-    def _version_of(self, page: Object) -> str:
+    def _version_of(self, page: Object, required: bool = True) -> str:
         match page:
             case {"metadata": {"resourceVersion": str(version)}}:
                 return version
+            case {"items": _} if not required:
+                return ""
         # Taking this for an empty list would present every object as deleted.
         raise Unreachable(f"{self.access.server} answered a list with something that has no version")
+
+
+async def _next_chunk(download: Download, held: int) -> bytes:
+    try:
+        return await download.read(held)
+    except (aiohttp.ClientPayloadError, BrokenReply):
+        return b""  # closed without a last chunk, as proxies do
 
 
 def _typed(obj: Object, query: Query) -> Object:

@@ -4,7 +4,7 @@ import asyncio
 import queue
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, closing
 
 import structlog
 
@@ -17,6 +17,7 @@ from ..model.versions import is_older
 from .background import Background
 from .client import KubeClient
 from .failures import pause_owed, unreachable
+from .lists.gathering import GatheredList
 from .stream import Event, Query, StreamClient
 
 log = structlog.get_logger()
@@ -123,12 +124,14 @@ class _KnownObjects:
 
     async def relist(self) -> list[Event]:
         """List again, and return what changed. Deletions come first, as a name may have been reused."""
-        listed: dict[tuple[str, ...], Object] = {}
-        async with aclosing(self.client.pages(self.query)) as pages:
-            async for page in pages:
-                if page.starts_over:
-                    listed.clear()
-                listed |= {_identity(obj): trimmed(obj) for obj in page.items}
+        with closing(GatheredList(str(self.query.resource))) as gathered:
+            async with aclosing(self.client.pages(self.query)) as pages:
+                async for page in pages:
+                    if page.starts_over:
+                        gathered.start_over()
+                    items = [trimmed(obj) for obj in page.items]
+                    gathered.add(items, nesting.dump({"items": items}))
+            listed = {_identity(obj): obj for obj in gathered.objects()}
         before, self.version = self._known, page.version
         self._known = {identity: nesting.dump(obj) for identity, obj in listed.items()}
         gone = [Event("DELETED", nesting.load(seen)) for one, seen in before.items() if one not in listed]

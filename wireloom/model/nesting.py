@@ -8,7 +8,8 @@ import orjson
 DEEPEST = 200
 CUT = "(nested too deeply for Wireloom)"  # This replaces whatever is nested deeper.
 
-_TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[][{}]')
+# A string need not end, since looking for the end again from each of its quotes would take quadratic time.
+_TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[][{}]')
 
 
 def dump(value: Any) -> bytes:

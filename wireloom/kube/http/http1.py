@@ -3,16 +3,14 @@
 Sending through urllib3 costs much more CPU: see "What we wrote ourselves" in docs/performance.md.
 """
 
-import gzip
 import select
 import ssl
 import time
-import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.client import HTTPException
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
 import httptools
@@ -23,15 +21,24 @@ from urllib3.util import parse_url
 from ..auth.access import Access
 from ..auth.credentials import basic_auth
 from ..failures import CONNECT_TIMEOUT
+from ..limits import LARGEST_OBJECT, too_long
+from .allowance import Allowance
+from .inflater import BrokenReply, Inflater
 
 _READ_SIZE = 1 << 16
+_LONGEST_HEADERS = 1 << 18
 _PROBE_AFTER = 2.0  # seconds without a byte, after which we check that the server is still there
 _LAST_READ_TIMEOUT = 0.01
 _PORTS = {"http": 80, "https": 443}
 
 
-class BrokenReply(OSError):
-    """The reply was cut short, or was not HTTP."""
+class Sink(Protocol):
+    """Takes a successful reply's body as it arrives, for one that may be larger than any object."""
+
+    def write(self, piece: bytes) -> None: ...
+
+    def start_over(self) -> bool:
+        """Forget what was written, and return whether that was possible."""
 
 
 @dataclass(frozen=True, repr=False, slots=True)
@@ -69,15 +76,15 @@ class Http1Connection:
         """Whether the server has closed it, which is the only thing that makes an idle socket readable."""
         return bool(self._poller.poll(0))
 
-    def exchange(self, request: bytes, deadline: float) -> Reply:
+    def exchange(self, request: bytes, deadline: float, sink: Sink | None = None) -> Reply:
         self.reusable = False
         self._socket.settimeout(_time_left(deadline))
         self._socket.sendall(request)
-        reader = _ReplyReader()
-        while not reader.complete:
-            reader.feed(self._receive(deadline))
-        self.reusable = reader.keep_alive
-        return reader.reply()
+        with Allowance() as allowance, closing(_ReplyReader(sink, allowance)) as reader:
+            while not reader.complete:
+                reader.feed(self._receive(deadline))
+            self.reusable = reader.keep_alive
+            return reader.reply()
 
     def _receive(self, deadline: float) -> bytes:
         """A slow server has until the deadline. One that has vanished must not keep its caller that long."""
@@ -104,49 +111,80 @@ class Http1Connection:
 
 
 class _ReplyReader:
-    """Gathers one reply from the bytes that it is fed. The parser calls the `on_` methods."""
+    """Reads one reply from the bytes that it is fed. The parser calls the `on_` methods."""
 
-    def __init__(self) -> None:
+    def __init__(self, sink: Sink | None, allowance: Allowance) -> None:
         self.complete = False
         self.keep_alive = False
+        self._sink = sink
+        self._allowance = allowance
         self._code = 0
         self._headers: dict[bytes, bytes] = {}
         self._warnings: list[bytes] = []
+        self._inflater = Inflater("")
+        self._arrived: list[bytes] = []
         self._parts: list[bytes] = []
-        self.on_body = self._parts.append
+        self._size = 0
+        self._header_size = 0
+        self._since_body = 0  # the bytes that have come since the body last grew
+        self.on_body = self._arrived.append
         self._parser: Any = httptools.HttpResponseParser(self)
 
     def on_header(self, name: bytes, value: bytes) -> None:
+        self._header_size += len(name) + len(value)
         self._headers[name := name.lower()] = value
         if name == b"warning":
             self._warnings.append(value)
 
     def on_headers_complete(self) -> None:
         self._code, self.keep_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
+        self._inflater = Inflater(self._headers.get(b"content-encoding", b"").decode("latin-1"))
 
     def on_message_complete(self) -> None:
         self.complete = self._code >= 200  # A 1xx only precedes the real reply.
 
     def feed(self, data: bytes) -> None:
         if data:
-            with suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):
-                self._parser.feed_data(data)
-                return
+            self._parse(data)
         elif self._code >= 200 and not self._headers.keys() & {b"content-length", b"transfer-encoding"}:
             self.complete = True
+        else:
+            raise BrokenReply
+
+    def _parse(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            raise BrokenReply from None
+        self._inflater.feed(b"".join(self._arrived))
+        self._arrived.clear()
+        self._since_body += len(data)
+        while piece := self._inflater.take():
+            self._since_body = 0
+            self._keep(piece)
+        if max(self._since_body, self._header_size) > _LONGEST_HEADERS:
+            raise too_long("headers, trailers or padding", _LONGEST_HEADERS)
+
+    def _keep(self, piece: bytes) -> None:
+        is_ok = 200 <= self._code < 300
+        if is_ok and self._sink:
+            self._sink.write(piece)
             return
-        raise BrokenReply
+        self._size += len(piece)
+        if self._size > LARGEST_OBJECT:
+            raise too_long("a reply" if is_ok else f"an error ({self._code})", LARGEST_OBJECT)
+        self._allowance.hold(self._size)
+        self._parts.append(piece)
 
     def reply(self) -> Reply:
-        self._parser = None  # The parser refers back to this reader, and that cycle would keep the body.
-        body = b"".join(self._parts)
-        if self._headers.get(b"content-encoding", b"").lower() == b"gzip":
-            try:
-                body = gzip.decompress(body)
-            except (OSError, EOFError, zlib.error):
-                raise BrokenReply from None
+        if self._inflater.is_cut_short:
+            raise BrokenReply
         retry_after = self._headers.get(b"retry-after", b"").decode("latin-1") or None
-        return Reply(self._code, body, retry_after, self._warnings)
+        return Reply(self._code, b"".join(self._parts), retry_after, self._warnings)
+
+    def close(self) -> None:
+        self._parser = None  # The parser refers back to this reader, and that cycle would keep the body.
+        self._parts.clear()  # So would an error's traceback.
 
 
 def _connection(access: Access, context: ssl.SSLContext, timeout: float) -> HTTPConnection:

@@ -1,6 +1,6 @@
 """Cutting a byte stream into lines."""
 
-LONGEST_LINE = 64 << 20  # far above any object, and low enough that one server cannot fill a watcher's memory
+from ..limits import LARGEST_OBJECT, too_long
 
 
 class LineBuffer:
@@ -8,16 +8,23 @@ class LineBuffer:
 
     def __init__(self) -> None:
         self._unfinished = bytearray()
+        self._since_line = 0  # Blank lines count, or they could go on for ever.
 
-    @property
-    def overflowing(self) -> bool:
-        return len(self._unfinished) > LONGEST_LINE
+    def __len__(self) -> int:
+        return len(self._unfinished)
+
+    def close(self) -> None:
+        self._unfinished.clear()
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        """The lines that `chunk` completes, less blank ones."""
+        """The lines that `chunk` completes, less blank ones. Raises OverLimit."""
         *lines, rest = chunk.split(b"\n")
+        if self._since_line + len(lines[0] if lines else rest) > LARGEST_OBJECT:
+            raise too_long("a watch event", LARGEST_OBJECT)
         if lines and self._unfinished:
-            lines[0] = bytes(self._unfinished) + lines[0]
+            lines[0] = b"".join((self._unfinished, lines[0]))
             self._unfinished.clear()
         self._unfinished += rest
-        return [line for line in lines if line and not line.isspace()]
+        lines = [line for line in filter(None, lines) if not line.isspace()]
+        self._since_line = len(rest) if lines else self._since_line + len(chunk)
+        return lines

@@ -4,18 +4,28 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 import aiohttp
+import orjson
 from yarl import URL
 
 from ...model.errors import Unreachable
 from .. import failures
 from ..auth.access import Access
 from ..auth.credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
+from ..limits import OverLimit
+from .connector import LONGEST_HEADER, MOST_HEADERS, Connector
+from .download import Download
+from .read_budget import SMALL, ReadBudget
 from .retries import RetryPolicy, seconds_asked
 
 T = TypeVar("T")
+
+READ_BUFFER = 1 << 17  # aiohttp stops reading from a connection once it has twice this
+LONGEST_FRAME = 4 << 20
+_ERROR_TIMEOUT = 30.0
 
 
 class Refused(Exception):
@@ -39,6 +49,10 @@ class Session:
         self._http: aiohttp.ClientSession | None = None
         self._closed = False
 
+    @cached_property
+    def budget(self) -> ReadBudget:
+        return ReadBudget.of_running_loop()
+
     async def aclose(self) -> None:
         self._closed = True
         if self._http:
@@ -56,7 +70,8 @@ class Session:
         self, path: str, protocols: Sequence[str], *, timeout: float
     ) -> aiohttp.ClientWebSocketResponse:
         def attempt(credentials: Credentials) -> Awaitable[aiohttp.ClientWebSocketResponse]:
-            return self._client().ws_connect(protocols=protocols, **self._options(path, "*/*", credentials))
+            options = self._options(path, "*/*", credentials)
+            return self._client().ws_connect(protocols=protocols, max_msg_size=LONGEST_FRAME, **options)
 
         return await self._send(attempt, timeout, timeout, idempotent=False)
 
@@ -92,10 +107,13 @@ class Session:
         if self._closed:
             raise Unreachable(f"the connection to {self._access.server} has been closed")
         self._http = self._http or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=Connector(),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=failures.CONNECT_TIMEOUT),
-            read_bufsize=1 << 19,  # room for a full batch to gather while the consumer is busy
+            read_bufsize=READ_BUFFER,
+            auto_decompress=False,  # A `Download` inflates only as much as there is memory for.
+            max_headers=MOST_HEADERS,
+            max_field_size=LONGEST_HEADER,
             trust_env=False,
             middlewares=[_raise_refusals],
         )
@@ -126,5 +144,10 @@ async def _raise_refusals(
     response = await send(request)
     if response.status == (101 if "Upgrade" in request.headers else 200):
         return response
-    async with response:
-        raise Refused(response.status, await response.read(), response.headers.get("Retry-After"))
+    retry_after = response.headers.get("Retry-After")
+    try:
+        with Download(response, ReadBudget.of_running_loop(), _ERROR_TIMEOUT) as download:
+            body = await download.read_all("an error", SMALL)
+    except OverLimit as excess:  # The code still says what to do, as when a gateway sends a long page.
+        body = orjson.dumps({"kind": "Status", "message": f"the server sent {excess}"})
+    raise Refused(response.status, body, retry_after)

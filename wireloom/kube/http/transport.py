@@ -12,10 +12,13 @@ from urllib.parse import quote, urlsplit
 
 import urllib3
 
+from ...model.errors import Unreachable
 from ..auth.access import Access
 from ..auth.credentials import Authenticator, Credentials
 from ..failures import parse_object, unreachable
-from .http1 import BrokenReply, Http1Connection, Reply
+from ..limits import OverLimit, oversized
+from .http1 import Http1Connection, Reply, Sink
+from .inflater import BrokenReply
 from .rate_limiter import current_limiter
 from .retries import RetryPolicy
 
@@ -32,6 +35,7 @@ class Request:
     body: bytes | None = None
     content_type: str = "application/json"
     accept: str = "application/json"
+    sink: Sink | None = None
 
     def is_idempotent(self) -> bool:
         """A create with no name makes another object each time, and a JSON patch may append to a list."""
@@ -71,10 +75,13 @@ class Transport:
         while True:
             try:
                 return self._exchange(request, credentials, deadline)
+            except OverLimit as excess:
+                failure: Unreachable = oversized(self._access.server, excess)
+                closed = False
             except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
                 failure = unreachable(self._access.server, error, proxied=bool(self._access.proxy_url))
                 closed = isinstance(error, BrokenReply | ConnectionError | ssl.SSLEOFError)
-            if not (closed and may_repeat):
+            if not (closed and may_repeat) or (request.sink and not request.sink.start_over()):
                 raise failure  # outside the handler, so that nothing is chained
             may_repeat = False
             self.close()  # whatever closed one idle connection has probably closed the others
@@ -83,7 +90,7 @@ class Transport:
         owner = (os.getpid(), credentials.context)
         connection = self._take_idle(owner) or Http1Connection(self._access, credentials.context, deadline)
         try:
-            return connection.exchange(self._encode(request, credentials), deadline)
+            return connection.exchange(self._encode(request, credentials), deadline, request.sink)
         finally:
             if connection.reusable and len(self._idle) < _KEPT_CONNECTIONS:
                 self._idle.append((owner, connection))

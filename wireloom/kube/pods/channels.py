@@ -12,7 +12,8 @@ from ...model.errors import ApiError, Unreachable
 from ..client import KubeClient
 from ..discovery import stray_404
 from ..failures import refusal
-from ..http.session import Refused, Session
+from ..http.session import LONGEST_FRAME, Refused, Session
+from ..limits import OverLimit, too_long
 from .pod import Pod
 
 CHUNK = 1 << 15
@@ -22,7 +23,8 @@ _PING_INTERVAL = 15.0  # load balancers close connections that seem idle
 class Channels:
     """The numbered byte streams that share one websocket."""
 
-    def __init__(self, websocket: aiohttp.ClientWebSocketResponse) -> None:
+    def __init__(self, websocket: aiohttp.ClientWebSocketResponse, pod: Pod) -> None:
+        self._pod = pod
         self._websocket = websocket
         self.ended_cleanly = False
 
@@ -33,6 +35,8 @@ class Channels:
                 if message.data:
                     yield message.data[0], message.data[1:]
             self.ended_cleanly = message.type is aiohttp.WSMsgType.CLOSE
+            if getattr(message.data, "code", None) == aiohttp.WSCloseCode.MESSAGE_TOO_BIG:
+                raise _over_limit(self._pod, too_long("a message", LONGEST_FRAME))
 
     async def send(self, channel: int, data: bytes) -> None:
         """Ignores a broken connection. The reader reports that, as it may yet receive the reason."""
@@ -79,12 +83,14 @@ async def open_channels(
     async with aclosing(Session(api.access, api.authenticator)) as session:
         try:
             async with asyncio.timeout(time_left()):
-                channels = Channels(await session.websocket(path, protocols, timeout=timeout + 1))
+                channels = Channels(await session.websocket(path, protocols, timeout=timeout + 1), pod)
         except Refused as refused:
             status = refused.status
             if status["code"] == 404 and (status.get("details") or {}).get("name") != pod.name:
                 raise stray_404(pod) from None
             raise refusal(status, str(pod)) from None
+        except OverLimit as excess:
+            raise _over_limit(pod, excess) from None
         except TimeoutError:
             raise _too_slow(pod) from None
         await check_uid()  # again, in case the Pod was replaced while we connected
@@ -98,6 +104,10 @@ async def open_channels(
 def broken(pod: Pod) -> ApiError:
     """Not Unreachable, which is about the whole cluster: the fault may be one kubelet's."""
     return ApiError(f"the connection to {pod} broke", code=502, reason="BadGateway")
+
+
+def _over_limit(pod: Pod, excess: OverLimit) -> ApiError:
+    return ApiError(f"the connection to {pod} brought {excess}", code=502, reason="BadGateway")
 
 
 def _too_slow(pod: Pod) -> ApiError:

@@ -9,6 +9,8 @@ from ...model.objects import Object
 from ..background import Background
 from ..client import KubeClient
 from ..failures import parse_object, refusal
+from ..http.allowance import Allowance
+from ..limits import OverLimit
 from .channels import CHUNK, Channels, broken, open_channels
 from .pod import Pod
 
@@ -54,11 +56,16 @@ def run_command(
 
 async def _read(channels: Channels, received: dict[int, bytearray], pod: Pod) -> Object:
     """Gather each channel's data in `received`, and return the Status that ends the command."""
-    async for channel, data in channels:
-        received.get(channel, bytearray()).extend(data)
-        if sum(map(len, received.values())) > LONGEST_OUTPUT:
-            limit = f"{LONGEST_OUTPUT >> 20} MiB"
-            raise WireloomError(f"a command in {pod} printed more than {limit}: filter its output there")
+    try:
+        with Allowance() as allowance:
+            async for channel, data in channels:
+                received.get(channel, bytearray()).extend(data)
+                if (size := sum(map(len, received.values()))) > LONGEST_OUTPUT:
+                    raise OverLimit(f"more than {LONGEST_OUTPUT >> 20} MiB")
+                allowance.hold(size)
+    except OverLimit as excess:
+        received.clear()  # The error's traceback would keep it.
+        raise WireloomError(f"a command in {pod} printed {excess}: filter its output there") from None
     if status := parse_object(bytes(received[STATUS])):
         return status
     raise broken(pod)
