@@ -75,8 +75,8 @@ class ClusterBackend(Protocol):
     def call(self, request: Callable[[KubeApi, float], T]) -> T:
         """Make a request that changes no object, given a client and a timeout."""
 
-    def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
-        """Make a request that does, and pass on what became of the object."""
+    def write(self, kind: Kind, name: str, request: Callable[[KubeWriter, float], Written]) -> Object:
+        """Make a request that does, and pass on what became of the object `namespace/name`."""
 
     @property
     def memo(self) -> Memo: ...

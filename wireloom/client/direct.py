@@ -234,7 +234,7 @@ class _DirectBackend:
     def call(self, request: Callable[[KubeApi, float], T]) -> T:
         return request(self.api, self.timeout)
 
-    def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
+    def write(self, kind: Kind, name: str, request: Callable[[KubeWriter, float], Written]) -> Object:
         limits = write_limits.current()
         if limits.scope.read_only and not limits.dry_run_client:
             where = self.cluster or self.real_api.access.server

@@ -102,7 +102,7 @@ class Writer:
                 return _written(annotated, all_ours=False)
             return _written(obj, all_ours=created or _explained(manifest, current, trimmed(obj)))
 
-        stored = self._backend.write(kind, send)
+        stored = self._backend.write(kind, name_of(manifest), send)
         if manifest.keys() == _STATUS_ALONE:  # In a whole manifest a status is only noise.
             dropped_fields.check_status(self._backend, stored, manifest, before=None)
         return stored
@@ -128,7 +128,7 @@ class Writer:
         )
 
     def create(self, manifest: Object, owner: Object | None, *, allow_loss: bool) -> Object:
-        kind, _, _ = self._target(manifest, ["create"], needs_name=False)
+        kind, namespace, name = self._target(manifest, ["create"], needs_name=False)
         manifest = payloads.manifest_of(self._backend, kind, manifest)
         if owner and not self._backend.may_add_child(owner, recheck=True):
             return payloads.stand_in(manifest)
@@ -143,7 +143,7 @@ class Writer:
             )
             return _written(obj, all_ours=True)
 
-        return self._backend.write(kind, send)
+        return self._backend.write(kind, f"{namespace}/{name}", send)
 
     def patch(
         self,
@@ -183,7 +183,7 @@ class Writer:
                     result, all_ours=version == known or _explained(plain, current, trimmed(result))
                 )
 
-            stored = self._backend.write(kind, send)
+            stored = self._backend.write(kind, f"{namespace}/{name}", send)
             if allow_loss is not True:
                 dropped_fields.check(self._backend, stored, plain, dropped, allowed=allow_loss or ())
                 if not subresource:
@@ -276,7 +276,7 @@ class Writer:
                     return _written(left, all_ours=False)
             return Written(current, deleted=True, all_ours=True)
 
-        self._backend.write(kind, send)
+        self._backend.write(kind, f"{namespace}/{name}", send)
 
     def _target(
         self, obj: Object, verbs: Sequence[str], subresource: str = "", *, needs_name: bool = True

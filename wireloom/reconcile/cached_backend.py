@@ -1,7 +1,9 @@
 """One cluster, as a run sees it: read through the caches, and written only as declared."""
 
+import time
 from collections import ChainMap
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -19,9 +21,11 @@ from ..model.objects import Object, finalizers_of, is_terminating, name_of, vers
 from ..store.reads import Parked, change_cause
 from . import renaming
 from .declared_access import DeclaredAccess
+from .doubts import Write
 from .finalizers import namespace_access, remote_children
+from .read_ahead import Place
 from .reader import CachedReader
-from .run import Run
+from .run import Run, scope_of
 
 T = TypeVar("T")
 
@@ -72,18 +76,23 @@ class CachedBackend(CachedReader):
     def call(self, request: Callable[[KubeApi, float], T]) -> T:
         return self.run.call(self.name, request)
 
-    def write(self, kind: Kind, request: Callable[[KubeWriter, float], Written]) -> Object:
+    def write(self, kind: Kind, name: str, request: Callable[[KubeWriter, float], Written]) -> Object:
         self._require_scope()
         if self._scope.read_only:
             return self._withhold(kind, request)
-        run, was_doubtful = self.run, self.run.doubtful
+        run, place = self.run, Place(type_name(kind), self.name, *name.split("/", 1))
+        before = run.last_seen(self.name, kind, name)
+        write = Write(scope_of(self.name, kind), name, version_of(before) if before else "", time.time())
+        run.read_ahead.spoil(place)
         try:
-            written = run.call(self.name, request, writing=True)
+            with run.read_ahead.timing(place) if kind.sensitive and place.name else nullcontext():
+                written = run.call(self.name, request, write=write)
         except Conflict as conflict:
             raise renaming.explained(run, conflict) from None
         metadata = written.obj["metadata"]
         stamp = f"gone:{metadata.get('uid', '')}" if written.deleted else version_of(written.obj)
-        before = run.last_seen(self.name, kind, name_of(written.obj))
+        if name_of(written.obj) != name:
+            before = run.last_seen(self.name, kind, name_of(written.obj))
         # An unchanged version means that the write changed nothing.
         if not before or before["metadata"].get("resourceVersion") != stamp:
             run.wrote.append(change_cause(type_name(kind), self.name, name_of(written.obj), stamp))
@@ -91,7 +100,7 @@ class CachedBackend(CachedReader):
             if written.all_ours:  # The watch event for a write that is all ours need not wake this key.
                 version = version_of(written.obj) if change.body else f"gone:{metadata.get('uid', '')}"
                 run.forgiven.append(change_cause(change.cache, self.name, change.name, version))
-        run.doubtful = was_doubtful
+        run.doubts.answered(write)
         return run.note(self.name, kind, written.obj)
 
     def _require_scope(self) -> None:

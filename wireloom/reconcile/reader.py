@@ -1,5 +1,6 @@
 """A run's reads of one cluster. Even a live one goes through the cache first, which tracks it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,15 +9,17 @@ import orjson
 from ..api import terms
 from ..api.cache_specs import FULL, cache_ids, in_scope
 from ..client.indexes import Index, IndexQuery
-from ..model import nesting, selectors
+from ..model import selectors
 from ..model.errors import NotFound, UsageError
 from ..model.keys import Key
-from ..model.kinds import Kind, same_type
+from ..model.kinds import Kind, same_type, type_name
 from ..model.objects import Object, key_of, name_of, version_of
 from ..store.membership.registry import Health, Member
 from ..store.reads import FLEET, Parked, Source, Unwatched, object_topic
 from .declared_access import DeclaredAccess, Readable
-from .run import Run
+from .read_ahead import Place
+from .run import Run, scope_of
+from .sensitive_reads import SensitiveReads
 
 _UNKNOWN = b""
 
@@ -49,10 +52,11 @@ class CachedReader:
             stored_as, body = f"{namespace}/{name}", None  # The key is woken if the cache ever syncs.
         namespace = stored_as.partition("/")[0]
         obj: Object | None = orjson.loads(body) if body else None
-        if live or run.doubts(kind) or (obj is None and readable.is_filtered):
+        if live or run.doubts_object(self.name, kind, stored_as) or (obj is None and readable.is_filtered):
             return namespace, self.get_live(kind, namespace, name, cached=obj)
         if obj and kind.sensitive:
-            return namespace, self._whole(kind, obj)
+            reads = self._sensitive_reads(readable, readable.cache_for(namespace) or "")
+            return namespace, self._whole(kind, obj, reads.body(obj))
         if FULL in readable.needs:
             run.saw(self.name, kind, stored_as, body)
         return namespace, obj and run.note(self.name, kind, obj)
@@ -90,9 +94,30 @@ class CachedReader:
             run.saw(cluster, kind, f"{namespace}/{name}", None)
             if not cached:
                 self._note_absence(kind, namespace, name)
+                run.doubts.checked_object(scope_of(cluster, kind), f"{namespace}/{name}", "")
             return None
-        run.learn(cluster, kind, [obj])
-        return run.note(cluster, kind, obj)
+        return self._learned(kind, obj)
+
+    def _learned(self, kind: Kind, obj: Object) -> Object:
+        self.run.learn(self.name, kind, [obj])
+        return self.run.note(self.name, kind, obj)
+
+    def _get_uncached(
+        self, kind: Kind, namespace: str, name: str, stub: Object | None = None
+    ) -> Object | None:
+        """An object whose body Redis never has, and which may have been read ahead."""
+        run, place = self.run, Place(type_name(kind), self.name, namespace, name)
+
+        def get(one: Place) -> Object:
+            return run.call(
+                one.cluster, lambda api, timeout: api.get(kind, one.namespace, one.name, timeout=timeout)
+            )
+
+        with run.read_ahead.timing(place):
+            obj = run.read_ahead.take(place, get)
+            if obj and (not stub or version_of(obj) == version_of(stub)):
+                return self._learned(kind, obj)
+            return self.get_live(kind, namespace, name, cached=stub)
 
     def _note_absence(self, kind: Kind, namespace: str, name: str) -> None:
         """A narrowed cache would not see the object's creation outside its selectors."""
@@ -101,13 +126,15 @@ class CachedReader:
             if cache.may_lack(name):
                 run.batch.snapshot.learn(cluster, [cache.sighted(f"{namespace}/{name}")])
 
-    def _whole(self, kind: Kind, stub: Object, scope: str = "") -> Object | None:
-        run, key = self.run, key_of(self.name, stub)
-        scope = scope or run.runtime.body_scope(self.name, kind)
-        if version_of(stub) and (obj := run.runtime.bodies.get(scope, stub)):
-            run.saw(self.name, kind, name_of(obj), nesting.dump(obj))
-            return run.note(self.name, kind, obj)
-        return self.get_live(kind, key.namespace, key.name, cached=stub)
+    def _sensitive_reads(self, readable: Readable, cache: str) -> SensitiveReads:
+        return SensitiveReads(self.run, readable.kind, Source(cache, self.name, (), str(readable.kind)))
+
+    def _whole(self, kind: Kind, stub: Object, body: bytes | None) -> Object | None:
+        if body:
+            self.run.saw(self.name, kind, name_of(stub), body)
+            return self.run.note(self.name, kind, orjson.loads(body))
+        key = key_of(self.name, stub)
+        return self._get_uncached(kind, key.namespace, key.name, stub)
 
     def select(
         self, kind: Kind, namespace: str | None, labels: str, index: IndexQuery, *, live: bool
@@ -133,10 +160,12 @@ class CachedReader:
                 if not (live and parked.failing):
                     raise
             cached = [obj for obj in map(orjson.loads, bodies or ()) if _has_labels(obj, labels)]
-            if live or bodies is None or self.run.doubts(kind):
+            query = f"{cache} {namespace} {labels} {clauses}"
+            if live or bodies is None or self.run.doubts_list(self.name, kind, query):
                 found += self.list_live(readable.kind, namespace or scope, labels, cached)
+                self.run.doubts.checked_list(scope_of(self.name, kind), query)
             else:
-                found += self._completed(readable.kind, cached)
+                found += self._completed(readable, cache, cached, None if index else labels)
         by_name = {name_of(obj): obj for obj in found if _in_namespaces(kind, obj)}
         return [by_name[name] for name in sorted(by_name, key=lambda name: name.split("/"))]
 
@@ -159,10 +188,14 @@ class CachedReader:
                 self.get_live(kind, key.namespace, key.name, cached=obj)
         return [run.note(cluster, kind, obj) for obj in listed]
 
-    def _completed(self, kind: Kind, cached: list[Object]) -> list[Object]:
+    def _completed(
+        self, readable: Readable, cache: str, cached: list[Object], whole_list_of: str | None = None
+    ) -> list[Object]:
+        kind = readable.kind
         if kind.sensitive and cached:
-            scope = self.run.runtime.body_scope(self.name, kind)
-            return [obj for stub in cached if (obj := self._whole(kind, stub, scope)) and in_scope(kind, obj)]
+            bodies = self._sensitive_reads(readable, cache).bodies(cached, whole_list_of)
+            wholes = (self._whole(kind, *pair) for pair in zip(cached, bodies, strict=True))
+            return [obj for obj in wholes if obj and in_scope(kind, obj)]
         return [self.run.note(self.name, kind, obj) for obj in cached]
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
@@ -176,9 +209,12 @@ class CachedReader:
         found = {}
         for cache in readable.caches.values():
             source = self._source(readable, cache, index, cluster=FLEET)
+            by_cluster = defaultdict(list)
             for cluster, body in self.run.reader.lookup(source, clause, partial=partial):
+                by_cluster[cluster].append(orjson.loads(body))
+            for cluster, cached in by_cluster.items():
                 there = CachedReader(self.run, cluster, self.declared_access)
-                for obj in there._completed(readable.kind, [orjson.loads(body)]):
+                for obj in there._completed(readable, cache, cached):
                     if _in_namespaces(index._kind, obj):
                         found[key_of(cluster, obj)] = obj
         return dict(sorted(found.items()))
@@ -193,7 +229,7 @@ class CachedReader:
             return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
         if readable := self.declared_access.find(kind, namespace, at_home=self._at_home):
             return self.get_declared(readable, namespace, name, live=live)[1]
-        return self.get_live(kind, namespace, name)
+        return self.get_live(kind, namespace, name) if live else self._get_uncached(kind, namespace, name)
 
     def members(self) -> Sequence[tuple[Member, Health]]:
         return self.run.reader.members()

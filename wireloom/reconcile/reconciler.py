@@ -16,7 +16,7 @@ from ..store.reads import NamespaceNeeded, Parked
 from ..store.work_items import LastFailure, WorkItem, retry_delay
 from ..store.workqueue.counts import Usage
 from ..store.workqueue.tickets import Outcome
-from . import failure_log, renaming, schema_wait
+from . import doubts, failure_log, read_ahead, renaming, schema_wait
 from .cached_backend import CachedBackend
 from .finalizers import deselection, lifecycle, namespace_access, remote_children
 from .run import Run
@@ -83,9 +83,29 @@ def abandon(run: Run) -> Outcome:
     last_failure = LastFailure("failing", error, _failures(run) + 1)
     item, after = run.assignment.item, retry_delay(last_failure.failures)
     outcome = Outcome(
-        item, after=after, reset_timer=True, last_failure=last_failure, suspect=True, abandoned=True
+        item,
+        after=after,
+        reset_timer=True,
+        last_failure=last_failure,
+        suspect=True,
+        abandoned=True,
+        memo=memo_so_far(run, last_failure),
     )
     return _accounted(run, outcome)
+
+
+def memo_so_far(run: Run, last_failure: LastFailure, *, suspect: bool = True) -> dict[str, str]:
+    """What the retry of a run that is `over` needs, in order to go on where that run stopped."""
+    memo = run.assignment.memo | run.memo.copy()
+    memo.pop(doubts.SLOT, None)
+    return memo | _notes(run, last_failure, suspect=suspect)
+
+
+def _notes(run: Run, last_failure: LastFailure | None, *, suspect: bool) -> dict[str, str]:
+    notes = {doubts.SLOT: run.doubts.note(last_failure)} if suspect else {}
+    if reads := run.read_ahead.note(finished=last_failure is None):
+        notes[read_ahead.SLOT] = reads
+    return notes
 
 
 def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
@@ -95,6 +115,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
         raise _NotOurs
     if not run.runtime.scope.includes(key.cluster):
         raise Parked(f"--only-cluster leaves out cluster {key.cluster}")
+    run.doubts.take_up_note(run.runtime.store.tickets)
     renaming.wait_for_earlier_names(run)
     backend = CachedBackend(run, key.cluster, run.declared_access)
     if controller.kind is None:
@@ -189,15 +210,17 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     after = (run.controller.resync or None) if exists else None
     if requeue:
         after = min(requeue.after, after or requeue.after)
+    run.doubts.forget_earlier_runs()
+    memo = run.memo | _notes(run, None, suspect=bool(run.doubts))
     return Outcome(
         earlier.item,
         after=after,
         reset_timer=earlier.last_failure is not None or not exists,
-        suspect=run.doubtful,
+        suspect=bool(run.doubts),
         orphan=not exists and not requeue,
         forgiven=run.forgiven,
         unread=list(earlier.reads - run.reader.tracked),
-        memo=None if run.memo == earlier.memo else run.memo,
+        memo=None if memo == earlier.memo else memo,
     )
 
 
@@ -217,16 +240,17 @@ def _failed(run: Run, error: BaseException) -> Outcome:
 
 
 def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> Outcome:
-    earlier = run.assignment
+    earlier, run.over = run.assignment, True
+    memo = memo_so_far(run, last_failure, suspect=bool(run.doubts))
     return Outcome(
         earlier.item,
         after=after,
         reset_timer=last_failure.state != "parked",
         last_failure=last_failure,
-        suspect=run.doubtful or earlier.suspect,
+        suspect=bool(run.doubts),
         forgiven=run.forgiven,
         unread=list(earlier.reads - run.reader.tracked),
-        memo={**earlier.memo, **run.memo} if run.memo else None,
+        memo=None if memo == earlier.memo else memo,
     )
 
 

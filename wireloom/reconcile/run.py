@@ -1,7 +1,7 @@
 """One run of one key: what it has seen and done, and its way to the clusters."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import orjson
@@ -11,7 +11,7 @@ from ..api.controllers import ControllerSpec
 from ..kube.http.rate_limiter import current_limiter
 from ..kube.protocol import KubeApi
 from ..model import nesting, sensitive
-from ..model.errors import ApiError, Unreachable, WireloomError
+from ..model.errors import ApiError, Unreachable, UsageError, WireloomError
 from ..model.keys import Key
 from ..model.kinds import Kind, type_name
 from ..model.objects import Object, key_of, name_of, trimmed, version_of
@@ -20,7 +20,11 @@ from ..store.cache.writer import Change
 from ..store.membership.registry import Member
 from ..store.reads import Parked
 from ..store.workqueue.tickets import Assignment
+from . import read_ahead
+from .doubts import Doubts, Write
+from .read_ahead import ReadAhead
 from .runtime import Batch, Runtime
+from .sensitive_bodies import Listing
 from .throttle import Spending, Throttle
 
 CALL_TIMEOUT = 30.0
@@ -48,7 +52,8 @@ class Run:
         self.started = time.monotonic()
         self.deadline = self.started + controller.timeout
         self.over = False
-        self.doubtful = False  # Whether a write may have landed without reaching the cache.
+        self.doubts = Doubts(assignment, batch.claim)
+        self.read_ahead = ReadAhead(assignment.memo.get(read_ahead.SLOT), controller.timeout)
         self.finalizing = False  # the controller's finalizer function has been called
         self.live_owners: set[str] = set()  # UIDs that their API server has shown not to be terminating
         self.writes = 0
@@ -58,6 +63,10 @@ class Run:
         self.memo: dict[str, str] = {}
         self.secrets = Redactor(controller.secret_settings)
         self.origins: dict[str, Key] = {}  # by UID
+        # Of sensitive kinds, by cluster and cache: each listed UID's version and body, and what gets missed.
+        self.listed_bodies: dict[tuple[str, str], dict[str, tuple[str, bytes]]] = {}
+        self.missed_stubs: dict[tuple[str, str], list[Object]] = {}
+        self._listings: dict[str, Listing] = {}
         self._last_seen: dict[str, bytes | None] = {}
         self._spending: dict[str, Spending] = {}
 
@@ -65,9 +74,15 @@ class Run:
     def manager(self) -> str:
         return f"{self.runtime.installation}-{self.controller.name}"
 
-    def doubts(self, kind: Kind) -> bool:
-        """Whether a write of this key to this kind may be missing from the cache."""
-        return (self.assignment.suspect or self.doubtful) and self.declared_access.may_change(kind)
+    def doubts_object(self, cluster: str, kind: Kind, name: str) -> bool:
+        """Whether a write of this key to that object may be missing from the cache."""
+        return self._may_doubt(kind) and self.doubts.covers_object(scope_of(cluster, kind), name)
+
+    def doubts_list(self, cluster: str, kind: Kind, query: str) -> bool:
+        return self._may_doubt(kind) and self.doubts.covers_list(scope_of(cluster, kind), query)
+
+    def _may_doubt(self, kind: Kind) -> bool:
+        return bool(self.doubts) and self.declared_access.may_change(kind)
 
     def member(self, cluster: str) -> Member:
         """The record of a cluster. If the cluster is not registered, this parks the key or raises
@@ -83,18 +98,21 @@ class Run:
         cluster: str,
         request: Callable[[KubeApi, float], T],
         *,
-        writing: bool = False,
+        write: Write | None = None,
         counted: bool = True,
     ) -> T:
         """Make an API call, given a client and a timeout, if the run and the cluster are fit for it.
 
+        A `write` stays in doubt unless the call shows that it was not carried out.
         One that is nearly always answered from memory is not `counted` in the metrics.
         """
         client, throttle = self._client(cluster), self._throttle(cluster)
         throttle.wait_out_cooldown(self.deadline)  # Exec and port_forward bypass the rate limiter.
         self.require_key()
-        was_doubtful, self.doubtful = self.doubtful, self.doubtful or writing
-        self.writes += writing
+        if write:
+            self.doubts.sending(write)
+            self.require_key()  # If the run has just been given up, its note may lack this write.
+            self.writes += 1
         outer_limiter = current_limiter.set(throttle)
         ending = "ok"
         try:
@@ -107,8 +125,8 @@ class Run:
             raise
         except (WireloomError, Parked) as error:
             ending = "throttled" if isinstance(error, Parked) else str(getattr(error, "code", 0) or "error")
-            if not (throttle.saw_failure or (isinstance(error, ApiError) and error.code >= 500)):
-                self.doubtful = was_doubtful
+            if write and _is_refusal(error) and not throttle.saw_failure:
+                self.doubts.answered(write)
             raise
         finally:
             current_limiter.reset(outer_limiter)
@@ -155,6 +173,12 @@ class Run:
             self.secrets.add(sensitive.payload(obj, kind.secret_fields), obj["metadata"].get("uid", ""))
         return obj
 
+    def listing(self, cluster: str, kind: Kind) -> Listing:
+        """What the worker keeps a sensitive kind's bodies under."""
+        if (scope := scope_of(cluster, kind)) not in self._listings:
+            self._listings[scope] = self.runtime.bodies.listing(cluster, kind)
+        return self._listings[scope]
+
     def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:
         """Keep an object as it was read. The operator may change the dict that it was given."""
         self._last_seen[_place(cluster, kind, name)] = body
@@ -167,16 +191,16 @@ class Run:
         return orjson.loads(body) if body else None
 
     def learn(
-        self, cluster: str, kind: Kind, objects: Iterable[Object], *, deleted: bool = False
+        self, cluster: str, kind: Kind, objects: Sequence[Object], *, deleted: bool = False
     ) -> list[Change]:
         """Pass on what an API server has said to the caches, so that no later run knows less."""
         member, changes = self.member(cluster), []
         for obj in map(trimmed, objects):
-            self.saw(cluster, kind, name_of(obj), None if deleted else nesting.dump(obj))
+            self.saw(cluster, kind, name_of(obj), body := None if deleted else nesting.dump(obj))
             if not (version := version_of(obj)):  # No cache could tell whether it is news.
                 continue
-            if kind.sensitive and not deleted:
-                self.runtime.bodies.put(self.runtime.body_scope(cluster, kind), obj)
+            if kind.sensitive:
+                self.runtime.bodies.put(self.listing(cluster, kind), obj, body)
             for cache in self.runtime.controller_registry.caches_of(
                 member, kind, obj["metadata"].get("namespace") or ""
             ):
@@ -187,8 +211,21 @@ class Run:
                     uid = obj["metadata"].get("uid", "")
                     changes.append(cache.sighted(name_of(obj), "" if deleted else version, uid))
         self.batch.snapshot.learn(cluster, changes)
+        for obj in objects if self.doubts else ():
+            self.doubts.checked_object(
+                scope_of(cluster, kind), name_of(obj), "" if deleted else version_of(obj)
+            )
         return changes
 
 
+def scope_of(cluster: str, kind: Kind) -> str:
+    return f"{cluster} {type_name(kind)}"
+
+
 def _place(cluster: str, kind: Kind, name: str) -> str:
-    return f"{cluster} {type_name(kind)} {name}"
+    return f"{scope_of(cluster, kind)} {name}"
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """Any other error may have come after the server had stored the write, or a part of it."""
+    return error.code < 500 if isinstance(error, ApiError) else isinstance(error, Parked | UsageError)

@@ -10,7 +10,6 @@ from ..api.cache_specs import cache_ids
 from ..api.controller_registry import ControllerRegistry
 from ..api.controllers import ControllerSpec
 from ..kube.protocol import KubeApi
-from ..model.kinds import Kind, type_name
 from ..settings import Settings
 from ..store import Store
 from ..store.membership.registry import Member
@@ -42,17 +41,13 @@ class Runtime:
         self.home = settings.cluster_name
         self.removal_grace = settings.removal_grace
         self.request_rate = settings.request_rate
-        self.bodies = SensitiveBodies()
+        self.bodies = SensitiveBodies(store.caches)
         # The pytest plugin replaces this, to raise the error in the test.
         self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: None
         self.view_access = DeclaredAccess.of_views(registry)
         self.declared_access = {
             name: DeclaredAccess.of_controller(registry, one) for name, one in registry.controllers.items()
         }
-
-    def body_scope(self, cluster: str, kind: Kind) -> str:
-        """What `bodies` keeps a kind's objects under. A new schema changes bodies and no version."""
-        return f"{cluster} {self.store.caches.last_listed(cluster, type_name(kind))}"
 
     def claim(
         self, controller: ControllerSpec, ticket: str, worker: str, clock: "BatchClock | None" = None

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
+from weakref import ref
 
 from ..kube.protocol import KubeApi
 from ..kube.resources import discovery_path
@@ -71,22 +72,27 @@ def _schema(run: Run, cluster: str, kind: Kind) -> str:
     """A digest of the kind's schema. However many keys wait, a process asks once a second."""
 
     def look(api: KubeApi, _timeout: float) -> str:
-        documents = _documents(api, int(time.monotonic()))
+        documents = _documents(ref(api), int(time.monotonic()))
         address = documents.get(discovery_path(kind.api_version).lstrip("/"), {}).get("serverRelativeURL")
-        return _digest_at(api, address, kind) if address else ""
+        return _digest_at(ref(api), address, kind) if address else ""
 
     return run.call(cluster, look, counted=False)
 
 
+# These hold a client weakly, so that a removed cluster's credentials and connections can go.
 @lru_cache(maxsize=16)
-def _documents(api: KubeApi, _second: int) -> Object:
-    return api.openapi("/openapi/v3").get("paths") or {}
+def _documents(client: "ref[KubeApi]", _second: int) -> Object:
+    return _openapi(client, "/openapi/v3").get("paths") or {}
 
 
 @lru_cache(maxsize=64)
-def _digest_at(api: KubeApi, address: str, kind: Kind) -> str:
+def _digest_at(client: "ref[KubeApi]", address: str, kind: Kind) -> str:
     """The address ends in a hash of the document, which also has the group's other kinds."""
     if is_built_in(kind):  # Such a schema is in many pieces, and changes only with the server.
         return digest(address)
-    schemas = api.openapi(address).get("components", {}).get("schemas", {})
+    schemas = _openapi(client, address).get("components", {}).get("schemas", {})
     return digest([schema for name, schema in schemas.items() if name.endswith(f".{kind.kind}")])
+
+
+def _openapi(client: "ref[KubeApi]", path: str) -> Object:
+    return api.openapi(path) if (api := client()) else {}

@@ -33,7 +33,7 @@ def note_selected(run: Run) -> None:
 def confirm_deselection(backend: RunBackend, obj: Object, member: Member) -> None:
     """Park unless the object has been deselected for the whole grace, and the API servers say that it is."""
     run, controller = backend.run, backend.run.controller
-    noted = "" if run.assignment.suspect else run.assignment.memo.get(_DESELECTED_SINCE)
+    noted = "" if run.doubts.follows_lost_run else run.assignment.memo.get(_DESELECTED_SINCE)
     since = float(noted or time.time())
     run.memo[_DESELECTED_SINCE] = str(since)
     if (left := since + run.runtime.removal_grace - time.time()) > 0:

@@ -40,6 +40,7 @@ class Claim:
     assignments: Sequence[Assignment]
     prefetched: dict[str, bytes | None]  # bodies by topic; None for an object known to be absent
     registry_doubted: bool = False  # Redis has lost writes, and the Secrets have not been read since
+    caches_doubted: bool = False  # Redis has lost writes, and the watches may not have brought them back
 
 
 class Outcome(NamedTuple):
@@ -98,10 +99,15 @@ class Tickets(Repository):
         member = Member.decode(answer["member"]) if answer["member"] else None
         bodies = (body and unpack(body) for body in reply[1])
         prefetched = dict(zip(answer["topics"], bodies, strict=True))
-        return Claim(ticket, member, assignments, prefetched, answer["registry_doubted"])
+        return Claim(ticket, member, assignments, prefetched, answer["registry_doubted"], answer["doubted"])
 
     def reader(self, ticket: str, item: WorkItem) -> Reader:
         return Reader(self._connection, item, ticket)
+
+    def replace_memo(self, ticket: str, item: WorkItem, memo: Mapping[str, str]) -> str:
+        """While the work item runs. Returns the ticket of its last run that was settled."""
+        args = {"ticket": ticket, "item": str(item)}
+        return str(self._connection.run("workqueue/replace_memo", args, [orjson.dumps(memo)]).decode())
 
     def settle(
         self,
