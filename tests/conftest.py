@@ -17,6 +17,7 @@ from support.store.fake_redis import fake_redis
 from support.system.release import Release
 
 from wireloom.local import LocalFleet, RedisServer
+from wireloom.logs import repeats
 
 # Dozens of servers share the cores. With a thread for each core, they spend a fifth more on handing over.
 os.environ.setdefault("GOMAXPROCS", "1")
@@ -96,6 +97,7 @@ def start_rig(installation):
     yield start
     for rig in rigs:
         rig.stop_watcher()
+    repeats.flush()  # Its timer would log in the middle of a later test.
 
 
 @pytest.fixture

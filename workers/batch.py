@@ -10,8 +10,9 @@ import structlog
 
 from ..api.controllers import ControllerSpec
 from ..installation.process_health import ProcessHealth
+from ..logs import repeats
 from ..model.errors import WireloomError
-from ..reconcile.reconciler import abandon, reconcile
+from ..reconcile.reconciler import abandon, memo_so_far, reconcile
 from ..reconcile.run import Run
 from ..reconcile.runtime import Batch, Runtime
 from ..store.redis.connection import StoreUnavailable
@@ -182,6 +183,8 @@ class BatchRun:
             done = self._settle(news, pace) and done
         if self._report and not done and (progress := self._progress_at(now)) != self._progress:
             self._progress = progress
+            if progress.is_only_stuck:  # The main process may now kill this one.
+                repeats.flush()
             self._report(progress)
         return done
 
@@ -190,6 +193,8 @@ class BatchRun:
             if self._waiting or not (threads := len(self._running) + len(self._given_up)):
                 return self._progress
             stuck = [one.outcome for one in self._given_up.values() if now - one.since > _TIME_TO_NOTICE]
+            if self._batch.snapshot.has_unsent:  # An outcome vouches that the caches have its run's replies.
+                stuck = [outcome._replace(memo=None) for outcome in stuck]
             is_settled = self._settled == len(self.outcomes) and not self._unstarted
             is_idle = not self._running or (now - self._began > _LONG_WAIT and not self._cpu.is_computing)
         is_waiting = self._progress.is_waiting or is_idle
@@ -204,9 +209,8 @@ class BatchRun:
             failures = run.assignment.last_failure.failures if run.assignment.last_failure else 0
             last_failure = LastFailure("failing", "its worker was stopped before it had finished", failures)
             log.warning("reconcile cut short", controller=self._controller.name, key=str(run.key))
-            return Outcome(
-                run.assignment.item, after=0, last_failure=last_failure, suspect=True, abandoned=True
-            )
+            item, memo = run.assignment.item, memo_so_far(run, last_failure)
+            return Outcome(item, after=0, last_failure=last_failure, suspect=True, abandoned=True, memo=memo)
         return None
 
     def _hand_back(self) -> None:

@@ -16,6 +16,7 @@ from typing import NoReturn
 
 import structlog
 
+from ..logs import repeats
 from ..reconcile.runtime import BatchClock
 from ..store.work_items import RUN_LEASE
 from ..store.workqueue.allowances import Allowance
@@ -173,6 +174,7 @@ def _fork_under_subreaper(lifeline: socket.socket) -> None:
 
 
 def _exit(status: int) -> NoReturn:
+    repeats.flush()
     _flush()
     subreaper.kill_descendants(os.getpid())  # The subreaper may have been killed.
     os._exit(status)

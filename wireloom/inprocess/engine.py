@@ -10,6 +10,7 @@ from ..api.controllers import ControllerSpec
 from ..fleet.connections import Connections
 from ..installation.guard import InstallationGuard
 from ..installation.startup import open_installation
+from ..logs import repeats
 from ..model.errors import UsageError, WireloomError
 from ..reconcile.runtime import Batch, Runtime
 from ..scheduler import planning
@@ -69,6 +70,7 @@ class Engine:
 
     def close(self) -> None:
         self.stop_watcher()
+        repeats.flush()
         with suppress(StoreUnavailable):
             self.store.heartbeats.leave(self._me)
         self.connections.close()
