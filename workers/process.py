@@ -157,18 +157,17 @@ def _fork_under_subreaper(lifeline: socket.socket) -> None:
     """Returns in a new child of this process, which itself becomes the subreaper.
 
     The child stays in the worker's process group. The subreaper leaves it, to outlast a signal to the group.
+    It leaves the session too, or the child's death would bring SIGHUP on a group that is suspended.
     """
-    group = os.getpgrp()
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    os.setpgid(0, 0)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     if child := os.fork():
+        os.setsid()
         os.dup2(lifeline.fileno(), 0)
         os.execv(sys.executable, [sys.executable, "-I", "-S", subreaper.__file__, str(child)])
     lifeline.close()
-    os.setpgid(0, group)
     for number in (signal.SIGHUP, signal.SIGTERM):  # Ctrl-C reaches the whole group, and is the worker's.
         signal.signal(number, signal.SIG_DFL)
 

@@ -1,9 +1,11 @@
 """What goes wrong. Each fault begins on entering its block, and is over on leaving it."""
 
+import os
 import signal
 from contextlib import contextmanager
 from functools import partial
 
+import psutil
 from support.api import SECRET, WIDGET
 from support.installation import eventually
 from support.kube.fault_proxy import answering_404
@@ -33,11 +35,19 @@ def freeze(role, world, dice):
     """For longer than any lease."""
     process = world.any_process(role, dice)
     process.send_signal(signal.SIGSTOP, to_group=True)
+    # A worker's subreapers would end its runs, which would hide a missing lease check.
+    subreapers = psutil.Process(process.pid).children() if os.environ.get("CHAOS_SABOTAGE") == "lease" else []
     try:
+        for one in subreapers:
+            one.suspend()
         world.linger(8)
         yield
     finally:
         process.send_signal(signal.SIGCONT, to_group=True)
+        if subreapers:
+            world.linger(1)
+        for one in subreapers:
+            one.resume()
 
 
 @contextmanager

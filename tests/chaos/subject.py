@@ -102,9 +102,9 @@ def rewrite_lua(script, old, new):
 
 if os.environ.get("CHAOS_SABOTAGE") == "lease":  # the worker checks it, and so does Redis
     Batch.lease_end = property(lambda _: time.monotonic() + 4, lambda *_: None)
-    rewrite_lua("read_clusters", "if not may_read()", "if false")
+    rewrite_lua("reads/clusters", "if not may_read()", "if false")
 elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
-    rewrite_lua("settle", "if not outcome.abandoned then wake", "if false then wake")
+    rewrite_lua("workqueue/settle", "if not outcome.abandoned then wake", "if false then wake")
 elif os.environ.get("CHAOS_SABOTAGE") == "deselection":  # It counts as a deletion, at once.
     ControllerSpec.cleans_up_on_deselection = True
     deselection.confirm_deselection = lambda *_: None

@@ -150,3 +150,6 @@ def test_the_runs_of_a_frozen_worker_and_of_one_without_redis_end_before_their_r
         eventually(lambda: len(records(installation, "start")) >= 4)
         assert {one.seen for one in records(installation, "start")} == {"0"}
         assert not any(is_alive(one.worker) for one in first_runs)
+        os.kill(frozen.pid, signal.SIGCONT)
+        proxy.thaw()
+        eventually(lambda: len(installation.store.queue.snapshot().workers) == 3)
