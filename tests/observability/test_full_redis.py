@@ -13,7 +13,9 @@ from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store
 from wireloom.store.inspect.reports import Reports
+from wireloom.store.membership.purge import purge_controller
 from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.work_items import WorkItem
 
 pytestmark = pytest.mark.servers
 
@@ -88,3 +90,12 @@ def test_every_view_says_so_until_there_is_room_and_nothing_is_lost(servers_with
         server.admin.config_set("maxmemory", 0)
         eventually(lambda: ended() == {"old", *names})
         assert not any(answers := said()), answers
+
+
+def test_a_controller_can_be_forgotten_to_make_room(server):
+    store = Store(server.url, "x")
+    store.registry.register_home("mgmt", "uid")
+    store.queue.wake([WorkItem.parse("retired:mgmt/default/one")], "fresh", cause="test")
+    server.admin.config_set("maxmemory", 1)
+    purge_controller(store.connection, "retired")
+    assert Reports(store.connection).work_items() == []

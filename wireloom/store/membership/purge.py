@@ -15,20 +15,20 @@ def purge_cluster(connection: Connection, home: ClusterLock, cluster: str) -> No
         caches.drop(home, cluster, cache)
     remembered = _remembered(connection, f"*:{cluster}/*")
     _forget(connection, (item for item in remembered if item.key.cluster == cluster))
-    with connection.commands() as client:
+    with connection.commands() as client, client.pipeline(transaction=False) as batch:
         for controller in connection.smembers(keys.controllers):
             for lane in get_args(Lane):
-                client.unlink(keys.sub_queue(controller, lane, cluster))
-                client.zrem(keys.turns(controller, lane), cluster)
-        client.unlink(keys.event_buckets(cluster), keys.request_buckets(cluster), keys.cooldowns(cluster))
-        client.hdel(keys.behind, cluster)
+                batch.unlink(keys.sub_queue(controller, lane, cluster))
+                batch.zrem(keys.turns(controller, lane), cluster)
+        batch.unlink(keys.event_buckets(cluster), keys.request_buckets(cluster), keys.cooldowns(cluster))
+        batch.hdel(keys.behind, cluster).execute()
         client.srem(keys.purging, cluster)
 
 
 def purge_controller(connection: Connection, controller: str) -> None:
     """If the controller ever returns, it looks like a new revision, and so every key runs."""
     keys = connection.keys
-    connection.command("HSET", keys.revisions, controller, "forgotten")
+    connection.run("membership/forget_revision", {"controller": controller})
     _forget(connection, (item for item in _remembered(connection, "*") if item.controller == controller))
     with connection.commands() as client:
         for cluster in map(bytes.decode, client.hkeys(keys.clusters)):
@@ -37,7 +37,6 @@ def purge_controller(connection: Connection, controller: str) -> None:
             if counts := [field for field in fields if field.decode().startswith(f"{controller}|")]:
                 client.hdel(keys.counts(cluster), *counts)
         client.unlink(*(keys.turns(controller, lane) for lane in get_args(Lane)))
-        client.hdel(keys.paces, controller)
         client.srem(keys.controllers, controller)
 
 

@@ -1,4 +1,4 @@
--- uses: queue, records
+-- uses: tracking, records
 -- End a lease that was never claimed, or whose worker is gone. Returns the work items that were running.
 
 local lease = decode(call('HGET', keys.batch_leases, args.ticket))
@@ -22,6 +22,7 @@ for _, item in ipairs(items) do
   if was_running then call('SADD', keys.suspects, item) end
   if was_running and args.isolation then call('SET', keys.isolated(item), 1, 'EX', args.isolation) end
   if was_running and args.blame and #items == 1 then blame(item) else hand_back(item, args.ticket, lease) end
+  if not is_registered(lease.cluster) then forget(item) end  -- It may have read more since the purge.
 end
 end_lease(args.ticket)
 return was_running and items or NONE
