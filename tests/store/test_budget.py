@@ -201,6 +201,20 @@ def test_large_objects_are_stored_read_and_claimed_a_few_at_a_time(bench):
         assert len(bench.claim(bench.dispatch()[0]).assignments) == len(second)
 
 
+def test_a_failover_takes_back_many_batches_in_few_commands(bench):
+    bench.list(1, *widgets())
+    bench.store.pacing.finish_sweeps()
+    while ticket := bench.dispatch("backlog", 128)[0]:
+        bench.claim(ticket)
+    bench.watch(widget("w7", 2))
+    connection = bench.store.connection
+    connection.command("HSET", connection.keys.meta, "history", "another primary's")
+    with bounded(bench):
+        bench.store.heartbeats.beat(bench.watcher)
+    assert bench.dispatch("fresh")[1] == ["w7"]
+    assert len(bench.drain()) == MANY - 1
+
+
 def test_keys_that_have_read_much_are_claimed_and_forgotten_in_steps(bench):
     bench.list(1)
     track(bench, {f"r{n}": [get_of(bench, other) for other in range(MANY // 2)] for n in range(12)})

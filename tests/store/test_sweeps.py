@@ -1,5 +1,8 @@
 """What a sweep keeps of an immediate wake's meaning, and when keys with no object are forgotten."""
 
+from dataclasses import replace
+
+import orjson
 import pytest
 from support.store.bench import Bench, widget
 
@@ -68,6 +71,23 @@ def test_a_change_during_a_round_wakes_again_those_that_the_round_has_passed(ben
     assert connection.command("ZREM", connection.keys.sub_queue("c", "backlog", "mgmt"), "c:mgmt/ns/a")
     bench.watch(widget("hot", 3))
     assert bench.drain() == ["c:a", "c:b", "c:c", "c:hot"]
+
+
+@pytest.mark.parametrize("steps_before_the_edit", [None, 0, 1])
+def test_a_key_that_an_object_maps_to_is_spared_only_its_own_write(bench, steps_before_the_edit):
+    def mapped(version):
+        change = bench.change(widget("map", version))
+        return replace(change, entry=orjson.dumps(orjson.loads(change.entry) | {"routes": routes}))
+
+    routes, ticket = [str(item(name)) for name in READERS], start(bench, "a")
+    bench.store.caches.write_through("mgmt", [mapped(2)])
+    end(bench, ticket, "a", forgiven=[change_cause(bench.cache.id, "mgmt", "ns/map", "2")])
+    bench.store.connection.budget = 1
+    if steps_before_the_edit is not None:
+        for _ in range(steps_before_the_edit):
+            bench.store.connection.run("workqueue/sweep", {})
+        bench.writer.commit([mapped(3)], "3")
+    assert bench.drain() == ["c:a"] * (steps_before_the_edit is not None) + ["c:b", "c:c"]
 
 
 def test_any_process_sweeps_what_no_scheduler_has(bench):

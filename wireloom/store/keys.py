@@ -87,7 +87,6 @@ class Keys:
     sweeps = _Key("sweeps")  # sorted set: the ids of sweeps, by when their next step is due
     sweep_states = _Key("sweep-states")  # hash: each sweep's marks and cursor
     unswept = _Family("unswept:OBJECT")  # set: the many work items that an object's changes are yet to wake
-    sweeping = _Family("sweeping:SWEEP")  # set: what is left of the round of a sweep that covers a set
     echo = _Family("echo:CAUSE")  # string: the work item, if any, whose own write a sweep's cause is
     last_failures = _Key("troubles")  # hash: each work item's LastFailure
     suspects = _Key("suspects")  # set: work items that may have made a write which the caches lack

@@ -7,10 +7,8 @@ local function revoke_locks_and_leases()
   call('DEL', keys.cluster_locks)  -- First, since a full Redis lets a script write once it has deleted.
   for ticket, text in pairs(hash_of(keys.batch_leases)) do
     local lease = cjson.decode(text)
-    for _, item in ipairs(call('LRANGE', keys.batch(ticket), 0, -1)) do
-      if lease.worker and is_registered(lease.cluster) then call('SADD', keys.suspects, item) end
-      hand_back(item, ticket, lease)
-    end
+    local items = hand_back_batch(ticket, lease)
+    if lease.worker and is_registered(lease.cluster) then call_for(items, 'SADD', keys.suspects) end
     end_lease(ticket)
   end
 end

@@ -75,6 +75,22 @@ local function hand_back(item, ticket, lease)
   enqueue(item, lease.lane == 'fresh' and 'fresh' or lane, lease.since)
 end
 
+-- The same for all that is left of a batch, in a few commands.
+local function hand_back_batch(ticket, lease)
+  local items, lane = call('LRANGE', keys.batch(ticket), 0, -1), lease.lane == 'fresh' and 'fresh' or 'backlog'
+  local woken, scored = woken_among(items), {}
+  for _, item in ipairs(items) do
+    if woken[item] then hand_back(item, ticket, lease) else append(scored, lease.since or now, item) end
+  end
+  if is_registered(lease.cluster) and #scored > 0 then
+    call_for(scored, 'ZADD', keys.sub_queue(lease.controller, lane, lease.cluster))
+    call('ZADD', keys.turns(lease.controller, lane), 'NX', call('GET', keys.turn) or 0, lease.cluster)
+  end
+  call_for(items, 'HDEL', keys.dispatched)
+  call('DEL', keys.batch(ticket))
+  return items
+end
+
 local function end_lease(ticket)
   call('HDEL', keys.batch_leases, ticket)
   call('ZREM', keys.deadlines, ticket)

@@ -44,7 +44,10 @@ local function item_of(read)
 end
 
 local function next_items(id, sweep, most)
-  if sweep.source then return call('SPOP', keys.sweeping(id), most) end
+  if sweep.source then
+    sweep.cursor = sweep.cursor - most  -- A round ends though the set may keep filling.
+    return call('SPOP', sweep.source, math.max(0, math.min(most, sweep.cursor + most)))
+  end
   local reads = endings(keys.readers, id, most, sweep.cursor)
   sweep.cursor = reads[#reads]
   for i, read in ipairs(reads) do reads[i] = item_of(read) end
@@ -54,8 +57,10 @@ end
 local function step_sweep(id)
   local sweep = decode(call('HGET', keys.sweep_states, id)) or {marks = {'many'}}
   if not sweep.causes then
-    sweep.causes, sweep.marks, sweep.cursor, sweep.began = sweep.marks, nil, nil, now
-    if sweep.source and call('EXISTS', sweep.source) == 1 then call('RENAME', sweep.source, keys.sweeping(id)) end
+    sweep.causes, sweep.marks, sweep.began = sweep.marks, nil, now
+    sweep.cursor = sweep.source and call('SCARD', sweep.source)
+  elseif sweep.source and sweep.marks then  -- The set no longer shows which change has added which work item.
+    sweep.causes, sweep.marks = {'many'}, {'many'}
   end
   local most, author = math.ceil(PAGE / 2), sole_author(sweep.causes)
   local items = next_items(id, sweep, most)
