@@ -133,7 +133,7 @@ class BatchRun:
             if self._waiting:
                 run = Run(self._runtime, self._batch, self._controller, self._waiting.popleft())
                 self._running[run] = threading.current_thread()
-                self._batch.clock.deadline = run.deadline
+                self._batch.clock.deadline, self._batch.clock.has_begun = run.deadline, True
                 return run
             if not (self._running or self._given_up):
                 self._ended.set()

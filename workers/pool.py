@@ -269,7 +269,7 @@ class Pool:
 
 
 def _load_of(process: PoolProcess) -> tuple[int, int]:
-    progress = [task.progress for task in process.tasks.values()]
+    progress = [task.progress for task in process.tasks.values() if not task.is_finishing]
     return sum(not one.is_waiting for one in progress), sum(one.threads for one in progress)
 
 

@@ -51,6 +51,11 @@ class Task:
     def is_running(self) -> bool:
         return bool(self.clock.deadline)
 
+    @property
+    def is_finishing(self) -> bool:
+        """A scheduler can learn of a batch's end, and send the next, before the main process does."""
+        return self.clock.deadline == 0 and self.clock.has_begun
+
 
 class PoolProcess:
     """An executor under its subreaper. `lifeline` is readable once it and all descendants are gone."""
@@ -101,8 +106,8 @@ class PoolProcess:
             self._shared.pulse = time.monotonic()
         taken = {one.index for one in self.tasks.values()}
         task.index = next(index for index in itertools.count() if index not in taken)
+        self._shared.clocks[task.index] = BatchClock()
         task.clock = self._shared.clocks[task.index]
-        task.clock.lease_end = task.clock.deadline = 0
         self.tasks[task.ticket] = task
         with suppress(OSError):  # The process has died, which its lifeline is about to show.
             self.pipe.send(Start(task.ticket, task.controller, task.progress.threads, task.index))

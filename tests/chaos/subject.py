@@ -104,7 +104,7 @@ if os.environ.get("CHAOS_SABOTAGE") == "lease":  # the worker checks it, and so 
     Batch.lease_end = property(lambda _: time.monotonic() + 4, lambda *_: None)
     rewrite_lua("reads/clusters", "if not may_read()", "if false")
 elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
-    rewrite_lua("workqueue/settle", "if not outcome.abandoned then wake", "if false then wake")
+    rewrite_lua("workqueue/settle", "outcome.abandoned and NONE or causes", "NONE")
 elif os.environ.get("CHAOS_SABOTAGE") == "deselection":  # It counts as a deletion, at once.
     ControllerSpec.cleans_up_on_deselection = True
     deselection.confirm_deselection = lambda *_: None

@@ -74,6 +74,7 @@ class BatchClock(ctypes.Structure):
         ("lease_end", ctypes.c_double),
         # That of the key that started last. Zero while none of the operator's code runs for the batch.
         ("deadline", ctypes.c_double),
+        ("has_begun", ctypes.c_bool),  # Whether any of its keys has started.
     )
 
 

@@ -98,8 +98,9 @@ class WorkQueue(Repository):
     def snapshot(self) -> QueueSnapshot:
         text, heartbeats, leases = self._connection.run("workqueue/snapshot", {"lease_seconds": RUN_LEASE})
         reply = orjson.loads(text)
-        reply["sub_queues"] = [SubQueue(**sub_queue) for sub_queue in reply["sub_queues"]]
         reply["workers"] = list(map(_heartbeat, heartbeats))
+        served = {name for worker in reply["workers"] for name in worker.controllers}
+        reply["sub_queues"] = [SubQueue(**one) for one in reply["sub_queues"] if one["controller"] in served]
         reply["tickets"] = [records.decode(BatchLease, lease) for _, lease, _, _ in leases]
         reply["loads"] = [_load(ticket.decode(), size, bool(waiting)) for ticket, _, size, waiting in leases]
         reply["threads"] = dict(reply["threads"])
