@@ -6,11 +6,13 @@ import threading
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
-from .spellings import Spelling, as_decoded, as_quoted, as_stored
+from .spellings import Spelling, as_decoded, as_oddly_quoted, as_quoted, as_stored
 from .text import MARGIN, Text, utf8
 
 _SEGMENT = 16 * 1024  # A longer text is taken in segments, since its pieces need far more memory than it.
+_MANY_DECODED_PIECES = 2000
 _BASE64 = re.compile(rb"[A-Za-z0-9+/=]+")
+_ODD_ESCAPE = re.compile("\\\\'|\N{REPLACEMENT CHARACTER}".encode())
 _ESCAPE = re.compile("\\\\|\N{REPLACEMENT CHARACTER}".encode())
 
 
@@ -33,7 +35,8 @@ class Redactor:
         self._lock = threading.Lock()
         self._values = list(values)
         self._sources: dict[str, Sequence[str]] = {}
-        self._decoded, self._stored, self._quoted = map(Spelling, (as_decoded, as_stored, as_quoted))
+        self._decoded, self._stored = Spelling(as_decoded), Spelling(as_stored)
+        self._quoted, self._oddly_quoted = Spelling(as_quoted), Spelling(as_oddly_quoted)
 
     def add(self, values: Sequence[str], source: str = "") -> None:
         """A `source`, such as an object's UID, that gives the same values again adds nothing."""
@@ -66,11 +69,20 @@ class Redactor:
         return b"".join(parts).decode(errors="ignore")
 
     def _mask(self, text: Text) -> bytearray:
-        pieces = text.pieces | text.decoded_pieces
         with self._lock:
-            found = self._decoded.find(self._values, text, pieces)
-            if in_base64 := set(filter(_BASE64.fullmatch, pieces)):
-                found |= self._stored.find(self._values, text, in_base64)
-            if _ESCAPE.search(text.data):
-                found |= self._quoted.find(self._values, text, set(filter(_ESCAPE.search, text.pieces)))
-        return text.mask(found)
+            if len(text.decoded_pieces) < _MANY_DECODED_PIECES:
+                return text.mask(self._find(text, text.pieces, text.decoded_pieces))
+            # Decoded pieces cost the most, and a long run of base64 is nearly always a secret as it stands.
+            found = self._find(text, text.pieces, set())
+            if left := text.decoded_pieces_outside(text.mask(found)):
+                found |= self._find(text, set(), left)
+            return text.mask(found)
+
+    def _find(self, text: Text, pieces: set[bytes], decoded_pieces: set[bytes]) -> set[bytes]:
+        found = self._decoded.find(self._values, text, pieces | decoded_pieces)
+        if in_base64 := set(filter(_BASE64.fullmatch, pieces | decoded_pieces)) - found:
+            found |= self._stored.find(self._values, text, in_base64)
+        if _ESCAPE.search(text.data):
+            quoted = self._oddly_quoted if _ODD_ESCAPE.search(text.data) else self._quoted
+            found |= quoted.find(self._values, text, set(filter(_ESCAPE.search, pieces)) - found)
+        return found

@@ -98,15 +98,34 @@ def as_stored(values: Iterable[str]) -> _Block:
 
 
 def as_quoted(values: Iterable[str]) -> _Block:
-    data, parts = as_decoded(values)
-    return _Block(b"\0".join(_quotations(data)), {one for part in parts for one in _quotations(part)})
+    """As Python shows bytes, and text if they are that."""
+    return _respelled(values, _quotations)
 
 
-def _quotations(data: bytes) -> set[bytes]:
+def as_oddly_quoted(values: Iterable[str]) -> _Block:
+    """Also with single quotes escaped, and as text that bytes were forced into. Few texts call for those."""
+    return _respelled(values, _odd_quotations)
+
+
+def _respelled(values: Iterable[str], spell: Callable[[bytes], list[str]]) -> _Block:
+    blocks = [as_decoded([value]) for value in values]
+    parts = {utf8(one) for block in blocks for part in block.short_parts for one in spell(part)}
+    return _Block(b"\0".join(utf8(one) for block in blocks for one in spell(block.data)), parts)
+
+
+def _quotations(data: bytes) -> list[str]:
+    quoted = [repr(data)[2:-1]]
+    if not data.isascii():
+        with suppress(UnicodeDecodeError):
+            quoted.append(repr(data.decode())[1:-1])
+    return [one.replace("\\'", "'") for one in quoted]
+
+
+def _odd_quotations(data: bytes) -> list[str]:
     """Python escapes a single quote only in a text that has a double one too."""
     text = data.decode(errors="replace")
     quoted = {repr(data + b'"')[2:-2], repr(text + '"')[1:-2]}
-    return set(map(utf8, {text, *quoted, *(one.replace("\\'", "'") for one in quoted)})) - {data}
+    return [*{text, *quoted, *(one.replace("\\'", "'") for one in quoted)}]
 
 
 def _from_base64(raw: bytes) -> bytes | None:

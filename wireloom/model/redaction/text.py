@@ -44,7 +44,12 @@ class Text:
         self._readings = b"\0".join([self.data, *(one.data for one in self._decoded)])
         self._starts = set(_windows(self._readings, _SHORTEST_SECRET))
         self.pieces = set(map(utf8, _pieces(text)))
-        self.decoded_pieces = {piece for one in self._decoded for piece in _windows(one.data, DECODED_PIECE)}
+        self.decoded_pieces = self.decoded_pieces_outside(bytearray(len(self.data)))
+
+    def decoded_pieces_outside(self, mask: bytearray) -> set[bytes]:
+        """Of the runs of base64 that are not wholly hidden."""
+        shown = (one for one in self._decoded if mask.find(0, *one.run.span()) >= 0)
+        return {piece for one in shown for piece in _windows(one.data, DECODED_PIECE)}
 
     def among(self, parts: Iterable[bytes]) -> list[bytes]:
         """Those that the text has whole."""
@@ -55,7 +60,7 @@ class Text:
         mask = bytearray(len(self.data))
         for secret in secrets:
             spans = list(_spans(secret, self.data))
-            if self._readings.find(secret, len(self.data)) >= 0:
+            if secret not in self.pieces or secret in self.decoded_pieces:
                 spans += (one.span(*span) for one in self._decoded for span in _spans(secret, one.data))
             for start, end in spans:
                 mask[start:end] = b"\1" * (end - start)
