@@ -66,12 +66,12 @@ class Tries:
             response, upstream = handler.ask_server()
             response.read()
             upstream.close()
+            run.deadline = 0
             outcomes.append(self.settle(run, abandon(run)))
             faults.reset(handler)
 
         self.proxy.spoil(pattern, faults.relay, passing)
         self.proxy.spoil(pattern, give_up)
-        run.runtime.store.registry.trip = lambda cluster: None  # Only the watcher could reset the breaker.
         reconcile(run)
         return outcomes[0]
 
@@ -109,6 +109,12 @@ def test_each_try_of_a_run_that_times_out_gets_further(tries):
     outcome = tries.finish()
     assert (set(tries.names(GET)), tries.names(WRITE)) == ({NAMES[6]}, NAMES[6:])
     assert (outcome.last_failure, outcome.suspect) == (None, False)
+
+
+def test_the_back_off_grows_only_while_the_tries_get_no_further(tries):
+    create_missing(tries, [f"child-{number}" for number in range(20)])
+    assert max(tries.time_out(WRITE, 1).after for _ in range(6)) <= 2
+    assert tries.time_out(WRITE, 0).after > 20
 
 
 def test_after_a_lost_run_each_object_is_read_live_once(tries):

@@ -25,6 +25,7 @@ from .run_backend import invoke
 _LONGEST_ERROR = 1000
 _WRITES_NOTED = 20
 _READ_ONLY_REST = 60.0
+_FAILURES_WHILE_GAINING = 3  # The back-off of a run that keeps getting further stops growing here.
 
 log = structlog.get_logger()
 
@@ -81,7 +82,7 @@ def abandon(run: Run) -> Outcome:
     error = f"timed out after {run.controller.timeout:g} s"
     failure_log.abandoned(run, error)
     last_failure = LastFailure("failing", error, _failures(run) + 1)
-    item, after = run.assignment.item, retry_delay(last_failure.failures)
+    item, after = run.assignment.item, _retry_delay(run)
     outcome = Outcome(
         item,
         after=after,
@@ -229,7 +230,7 @@ def _failed(run: Run, error: BaseException) -> Outcome:
     summary = summary[:_LONGEST_ERROR].removesuffix(": ")
     summary = summary.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
     terminal, failures = isinstance(error, TerminalError), _failures(run) + 1
-    after = None if terminal else retry_delay(failures)
+    after = None if terminal else _retry_delay(run)
     details = {"failures": failures, "retry_in": after and round(after, 1)}
     if isinstance(error, FieldsDropped) and error.obj:
         schema_wait.begin(run, error)
@@ -252,6 +253,16 @@ def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> 
         unread=list(earlier.reads - run.reader.tracked),
         memo=None if memo == earlier.memo else memo,
     )
+
+
+def _retry_delay(run: Run) -> float:
+    """A long job may need many tries, and would otherwise wait minutes between the later ones."""
+    earlier, failures = run.assignment, _failures(run) + 1
+    noted = earlier.memo.keys() - {doubts.SLOT, read_ahead.SLOT}
+    got_further = len(run.reader.tracked) > len(earlier.reads) or len(run.memo) > len(noted)
+    if run.wrote and got_further and time.monotonic() >= run.deadline:
+        failures = min(failures, _FAILURES_WHILE_GAINING)
+    return retry_delay(failures)
 
 
 def _failures(run: Run) -> int:
