@@ -122,3 +122,8 @@ def test_many_texts_decode_each_value_at_most_twice(monkeypatch):
     for number in range(50):
         redactor.redact(f"step {number} is done")
     assert len(decoded) == 2 * len(STORED)
+
+
+def test_the_short_end_of_a_quoted_value_is_hidden_though_an_escape_sets_it_apart():
+    raw = ("a long beginning " * 3 + "é and so on").encode()
+    assert hides(Redactor([stored(raw)]), repr(raw)[2:-1])

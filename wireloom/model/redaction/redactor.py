@@ -84,5 +84,5 @@ class Redactor:
             found |= self._stored.find(self._values, text, in_base64)
         if _ESCAPE.search(text.data):
             quoted = self._oddly_quoted if _ODD_ESCAPE.search(text.data) else self._quoted
-            found |= quoted.find(self._values, text, set(filter(_ESCAPE.search, pieces)) - found)
+            found |= quoted.find(self._values, text, pieces - found)
         return found
