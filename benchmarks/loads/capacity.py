@@ -118,9 +118,11 @@ def distant_members(rig: "Rig") -> None:
     def ready() -> int:
         return sum(health.ready for health in rig.store.registry.health().values())
 
+    names = [f"far-{number}" for number in range(rig.size)]
     rig.start()
-    rig.join(*(f"far-{number}" for number in range(rig.size)), delay=0.15)
+    rig.join(*names)
     rig.wait_until(lambda: ready() > rig.size, "every member")
+    rig.behave(*names, delay=0.15)
     rig.put_at_home(config_map("source", members=rig.size))
     took = rig.wait_until(lambda: rig.journal.count("ended"), "the last member", at_most=70)
     rig.expect("tries", rig.journal.count("began"))

@@ -28,7 +28,8 @@ def _join_faulty(rig: "Rig", fault: str) -> list[str]:
     rig.start()
     rig.join(EDGE)
     rig.wait_for(f"bystander-{EDGE}")
-    rig.join(*names, fault=fault)
+    rig.behave(*names, fault=fault)
+    rig.join(*names)
     return names
 
 

@@ -26,7 +26,7 @@ from .journal import Journal
 from .load import BYSTANDERS, EDGE, Load, config_map
 from .table import CALL, LOST, WAIT, WATCHER, Row
 
-_DEADLINES = {1: 120, 10: 240}  # seconds for a whole load, by the multiple of its size
+_DEADLINES = {1: 150, 10: 240}  # seconds for a whole load, by the multiple of its size
 _SMALLEST = 4  # `--scale` makes no load smaller than this
 _SHORTEST = 0.2  # nor shorter than this share of its time
 
@@ -105,10 +105,13 @@ class Rig:
         """Stores copies of an object in a simulated member. `{n}` in it stands for the number of the copy."""
         self.members.ask(f"/control/{cluster}/put", {"object": obj, "count": count, "event": event})
 
-    def join(self, *clusters: str, **behaviour: object) -> None:
-        """Registers simulated members. EDGE has an unrelated key of its own, beside its load."""
-        for name in clusters if behaviour else ():
+    def behave(self, *clusters: str, **behaviour: object) -> None:
+        """Gives simulated members a `delay` or a `fault`."""
+        for name in clusters:
             self.members.ask(f"/control/{name}/behave", behaviour)
+
+    def join(self, *clusters: str) -> None:
+        """Registers simulated members. EDGE has an unrelated key of its own, beside its load."""
         self.home.create(kubeconfig_secret(name, self.members.kubeconfig(name)) for name in clusters)
         if EDGE in clusters:
             self._add_bystander(EDGE, self.put)
