@@ -86,6 +86,7 @@ class _WorkerGroup:
         self._reserve = sum(_reserve_of(worker.slots, self._widths[worker.id]) for worker in members)
         self._in_slots, self._new_in_slots, self._in_reserve = _Tally(), _Tally(), _Tally()
         self._threads: Counter[tuple[str, str, str]] = Counter()  # by sub-queue
+        self._running: set[str] = set()  # the controllers that have a batch
         loads = itertools.chain(snapshot.loads, itertools.repeat(BatchLoad()))
         for lease, load in zip(snapshot.tickets, loads, strict=False):
             self.count(lease, load)
@@ -95,6 +96,7 @@ class _WorkerGroup:
             return
         threads = min(load.threads, self._widths.get(lease.worker, self._width))
         self._threads[lease.controller, lease.lane, lease.cluster] += threads
+        self._running.add(lease.controller)
         if load.reserve:
             self._in_reserve.add(lease)
             return
@@ -121,14 +123,19 @@ class _WorkerGroup:
         return min(limits)
 
     def _may_use_reserve(self, sub_queue: SubQueue) -> bool:
-        """Half of it at most goes to one controller, to one cluster of several, or to the backlog."""
-        taken, half = self._in_reserve, max(1, self._reserve // 2)
+        """One controller, or one cluster of several, gets half of it at most.
+
+        Its last quarter is for the changes of controllers that have nothing running, and the backlog leaves
+        one thread more, for any change.
+        """
+        taken, half, quarter = self._in_reserve, self._reserve // 2, self._reserve // 4
+        is_shut_out = sub_queue.lane == "fresh" and sub_queue.controller not in self._running
         return (
-            taken.all < self._reserve
-            and self._threads[sub_queue.controller, sub_queue.lane, sub_queue.cluster] <= self._reserve // 4
+            taken.all < self._reserve - (0 if is_shut_out else quarter)
+            and self._threads[sub_queue.controller, sub_queue.lane, sub_queue.cluster] <= quarter
             and taken.controllers[sub_queue.controller] < half
             and not (self._is_fleet and taken.clusters[sub_queue.cluster] >= half)
-            and not (sub_queue.lane == "backlog" and taken.backlog >= half)
+            and not (sub_queue.lane == "backlog" and taken.backlog >= self._reserve - quarter - 1)
         )
 
 

@@ -128,7 +128,9 @@ class BatchRun:
 
     def _next_run(self) -> Run | None:
         with self._lock:
-            if self._health and self._health.is_stopping:
+            # A key that holds the GIL keeps the task's own thread from seeing that the batch is slow.
+            is_slow = self.outcomes and time.monotonic() - self._began > SLOW_BATCH
+            if is_slow or (self._health and self._health.is_stopping):
                 self._hand_back()
             if self._waiting:
                 run = Run(self._runtime, self._batch, self._controller, self._waiting.popleft())

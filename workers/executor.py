@@ -27,6 +27,7 @@ from ..store import Store
 from ..store.workqueue.tickets import Outcome
 from .batch import BatchRun
 from .messages import Done, LeaseLost, Ready, Report, Start, failures_of
+from .subprocesses import end_subprocesses
 
 MOST_TASKS = 4096  # of one process
 _PULSE_INTERVAL = 0.05
@@ -106,13 +107,13 @@ class Executor:
             self._pipe.send(message)
 
     def _run(self, runtime: Runtime, start: Start) -> None:
-        clock = self._shared.clocks[start.clock]
+        clock, began = self._shared.clocks[start.clock], time.monotonic()
         try:
             done = self._run_batch(runtime, start, clock)
         except Exception as error:
             if not isinstance(error, WireloomError):
                 log.exception("a task has crashed", controller=start.controller)
-            if clock.deadline:
+            if clock.deadline or (clock.has_begun and not end_subprocesses(began)):
                 self._send(LeaseLost(start.ticket))
                 return
             done = Done(start.ticket, f"the keys will run again: {error}", failed=True)

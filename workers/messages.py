@@ -45,7 +45,7 @@ class Done(NamedTuple):
 
 
 class LeaseLost(NamedTuple):
-    """A batch's code is running without a lease, so its process must be ended at once."""
+    """A batch's code or subprocesses run without a lease, so its process must be ended at once."""
 
     ticket: str
 

@@ -54,7 +54,7 @@ class Task:
     @property
     def is_finishing(self) -> bool:
         """A scheduler can learn of a batch's end, and send the next, before the main process does."""
-        return self.clock.deadline == 0 and self.clock.has_begun
+        return bool(self.clock.has_begun) and not self.is_running
 
 
 class PoolProcess:
