@@ -23,6 +23,7 @@ class Room(NamedTuple):
     threads: int
     slots: int  # how many the sub-queue may have when nothing else runs
     reserve: bool = False
+    share: float = 1  # of the threads that its controller's batches usually have
 
 
 class Capacity:
@@ -109,9 +110,10 @@ class _WorkerGroup:
     def room(self, sub_queue: SubQueue) -> Room | None:
         slots = self._free_slots(sub_queue, _Tally())
         if self._free_threads > 0 and self._free_slots(sub_queue, self._in_slots) > 0:
-            return Room(min(self._width, self._free_threads), slots)
+            threads = min(self._width, self._free_threads)
+            return Room(threads, slots, share=threads / self._width)
         if self._free_slots(sub_queue, self._new_in_slots) > 0 and self._may_use_reserve(sub_queue):
-            return Room(1, slots, reserve=True)
+            return Room(1, slots, reserve=True, share=1 / self._width)
         return None
 
     def _free_slots(self, sub_queue: SubQueue, taken: _Tally) -> int:

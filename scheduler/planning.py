@@ -53,7 +53,7 @@ def _batch_size(depth: int, room: Room, pace: float | None) -> int:
 
     It is no more than one slot's share, so that the last keys of a sub-queue do not all wait in one task.
     """
-    affordable = FIRST_BATCH if pace is None else int(BATCH_SECONDS / max(pace, 1e-6))
+    affordable = FIRST_BATCH if pace is None else int(BATCH_SECONDS * room.share / max(pace, 1e-6))
     return min(LARGEST_BATCH, max(affordable, room.threads), math.ceil(depth / room.slots))
 
 

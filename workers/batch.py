@@ -1,5 +1,6 @@
 """Running a ticket's keys. Runner threads take them in turn; the task's own thread watches over those."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -88,6 +89,11 @@ class BatchRun:
         self._failing_since: float | None = None  # of the calls to settle
         self._unstarted: list[WorkItem] = []
         self.outcomes: list[Outcome] = []
+
+    def keep_only(self, share: float) -> None:
+        """Hand back the last keys at once, which would be slow on fewer threads than were meant for them."""
+        for _ in range(len(self._waiting) - max(self._threads, math.ceil(len(self._waiting) * share))):
+            self._unstarted.append(self._waiting.pop().item)
 
     def run(self) -> None:
         """Returns once every key is settled or handed back. Raises if the lease is lost first."""

@@ -132,6 +132,7 @@ class Executor:
             threads=start.threads,
             report=lambda progress: self._send(Report(start.ticket, progress)),
         )
+        run.keep_only(start.share)
         run.run()
         failures = failures_of(run.outcomes)
         return Done(start.ticket, failures or _summary(run.outcomes), failed=bool(failures))

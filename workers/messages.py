@@ -12,6 +12,7 @@ class Start(NamedTuple):
     ticket: str
     controller: str
     threads: int
+    share: float  # of the threads that the batch was sized for, and so of its keys that are to run
     clock: int  # the index of the batch's clock in the process's shared memory
 
 

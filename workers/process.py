@@ -109,8 +109,10 @@ class PoolProcess:
         self._shared.clocks[task.index] = BatchClock()
         task.clock = self._shared.clocks[task.index]
         self.tasks[task.ticket] = task
+        threads = task.progress.threads
+        share = threads / (task.allowance.threads or threads)
         with suppress(OSError):  # The process has died, which its lifeline is about to show.
-            self.pipe.send(Start(task.ticket, task.controller, task.progress.threads, task.index))
+            self.pipe.send(Start(task.ticket, task.controller, threads, share, task.index))
 
     def postpone_kill(self, now: float) -> None:
         """Tell the subreaper until when the leases are safe. One that is claimed later lasts longer."""

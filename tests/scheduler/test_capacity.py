@@ -56,6 +56,12 @@ def test_quick_keys_go_in_one_large_batch_for_each_slot_and_leave_the_reserve_al
     assert [(one.size, one.reserve) for one in requests] == [(128, False)] * 4
 
 
+@pytest.mark.parametrize(("taken", "size"), [(48, 100), (60, 25), (64, 6)])
+def test_a_batch_with_few_threads_gets_as_few_keys(taken, size):
+    batches = [batch(4)] * (taken // 4)
+    assert plan([sub_queue("other")], batches, pace=0.01)[0].size == size
+
+
 @pytest.mark.parametrize(("age", "reserves"), [(0.1, []), (1, [True])])
 def test_batches_that_compute_keep_their_slots_and_open_the_reserve_once_they_are_slow(age, reserves):
     requests = plan([sub_queue("other", depth=1)], [batch(1, waiting=False, age=age)] * 4)
