@@ -11,6 +11,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from aiohttp.http import WS_KEY
@@ -26,7 +27,7 @@ from wireloom.kube.http.read_budget import ReadBudget
 from wireloom.kube.pods.commands import run_command
 from wireloom.kube.pods.pod import Pod
 from wireloom.kube.resources import ApiResource
-from wireloom.kube.stream import Query
+from wireloom.kube.stream import Query, StreamClient
 from wireloom.kube.watch import ListWatch
 from wireloom.model.errors import ApiError, Unreachable, WireloomError
 
@@ -343,3 +344,49 @@ def test_server_that_stops_inside_a_large_object_makes_way_for_others(monkeypatc
 
     with MockServer(chunks([b"x" * 2 * MIB], then=silence), page("a")) as mock:
         streaming(mock.access, use)
+
+
+def test_servers_that_hold_all_the_memory_do_not_keep_another_waiting(monkeypatch):
+    monkeypatch.setattr("wireloom.kube.http.read_budget.MOST_TEXT", 8 * MIB)
+    monkeypatch.setattr("wireloom.kube.http.read_budget._CROWD", 1)
+    monkeypatch.setattr("wireloom.kube.http.download.PATIENCE", 1000)
+
+    async def use(stream):
+        stuck = [asyncio.create_task(sizes_of_batches(stream)) for _ in range(2)]
+        while ReadBudget.of_running_loop()._overdrawn is None:
+            await asyncio.sleep(0.001)
+        async with StreamClient(sound.access) as other:
+            assert sum(await sizes_of_pages(other)) == sum(await sizes_of_batches(other)) == 3
+        assert not any(task.done() for task in stuck)
+
+    sizes = [200_000] * 3
+    with (
+        MockServer(*[chunks([b"x" * 10 * MIB], then=silence)] * 2) as flooding,
+        MockServer(floods.listing(sizes), floods.burst(sizes)) as sound,
+    ):
+        streaming(flooding.access, use)
+
+
+def test_lists_that_waited_for_a_crowd_do_not_all_go_at_once(monkeypatch):
+    monkeypatch.setattr("wireloom.kube.http.read_budget._CROWD", 2)
+    monkeypatch.setattr("wireloom.kube.http.read_budget._EXPECTED_FOR", 1000)
+
+    async def main():
+        budget, crowd = ReadBudget(), [Mock(server="busy") for _ in range(3)]
+        for reader in crowd:
+            budget.hold(reader, MIB)
+        lists = [asyncio.create_task(budget.admit("busy")) for _ in range(10)]
+
+        async def admitted():
+            for _ in range(100):
+                await asyncio.sleep(0)
+            return sum(task.done() for task in lists)
+
+        assert await admitted() == 0
+        for reader in crowd:
+            budget.hold(reader, 0)
+        assert await admitted() == 3
+        lists[0].result()()
+        assert await admitted() == 4
+
+    asyncio.run(main())

@@ -144,8 +144,9 @@ class StreamClient:
             return PageReader(opening, budget, self.access.server)
 
         with self._reading(query.path({})):
-            await budget.admit()
+            has_begun = await budget.admit(self.access.server)
             readers = deque([begin("")])
+            readers[0].beginning.add_done_callback(lambda _: has_begun())
             try:
                 while readers:
                     async with aclosing(readers[0].read(guard)) as parts:
@@ -191,7 +192,7 @@ class StreamClient:
             response = await self._open(
                 path, accept, query.resource, PAGE_TIMEOUT, (seconds + grace) / stretch
             )
-            with Download(response, budget, grace) as download:
+            with Download(response, self.access.server, grace) as download:
                 deadline = time.monotonic() + seconds + grace
                 yield []
                 while True:
@@ -241,7 +242,7 @@ class StreamClient:
     ) -> Download:
         deadline = time.monotonic() + timeout
         response = await self._open(path, accept, kind, timeout, per_try=timeout)
-        return Download(response, self._session.budget, deadline - time.monotonic())
+        return Download(response, self.access.server, deadline - time.monotonic())
 
     async def _open(
         self, path: str, accept: str, kind: Kind | ApiResource | None, timeout: float, per_try: float

@@ -20,10 +20,11 @@ class Download:
     `timeout` is for all reads together. It counts only the time spent waiting for the server.
     """
 
-    def __init__(self, response: aiohttp.ClientResponse, budget: ReadBudget, timeout: float) -> None:
+    def __init__(self, response: aiohttp.ClientResponse, server: str, timeout: float) -> None:
+        self.server = server
         self.timeout = timeout
         self._response = response
-        self._budget = budget
+        self._budget = ReadBudget.of_running_loop()
         self._inflater = Inflater(response.headers.get("Content-Encoding", ""))
         self._held = 0
         self._waited = 0.0  # while memory was short, since the caller last passed some text on

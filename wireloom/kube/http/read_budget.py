@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 from ..limits import entries_in, parsed_size
@@ -12,9 +13,15 @@ SMALL = 64 << 10
 MOST_TEXT = 32 << 20
 MOST_PARSED = 48 << 20
 _CROWD = 48  # A connection that is made to wait also fills about 1 MB of buffers, which we cannot count.
+_EXPECTED_FOR = 4.0  # seconds, after which a silent server no longer keeps others from asking
+_FEW_SERVERS = 16
 _TURNS = 3  # Fewer than a watcher has threads for Redis, so that lists leave one free.
 
 _by_loop: WeakValueDictionary[asyncio.AbstractEventLoop, "ReadBudget"] = WeakValueDictionary()
+
+
+class Reader(Protocol):
+    server: str
 
 
 class ReadBudget:
@@ -24,11 +31,14 @@ class ReadBudget:
     """
 
     def __init__(self) -> None:
-        self._held: dict[object, int] = {}  # the text of each reader that has more than a small amount
+        self._held: dict[Reader, int] = {}  # the text of each reader that has more than a small amount
+        self._by_server: dict[str, int] = {}
         self._text = 0
-        self._waiting: deque[tuple[object, asyncio.Future[None]]] = deque()
-        self._overdrawn: object = None
-        self._uncrowded = asyncio.Event()
+        self._waiting: deque[tuple[Reader, asyncio.Future[None]]] = deque()
+        self._overdrawn: Reader | None = None
+        self._released = asyncio.Event()
+        self._expected: set[asyncio.TimerHandle] = set()
+        self._next_to_ask = asyncio.Lock()
         self._parsed = 0
         self._consumed = asyncio.Event()
         self._next_to_parse = asyncio.Lock()
@@ -43,35 +53,60 @@ class ReadBudget:
     def is_short(self) -> bool:
         return self._text > MOST_TEXT or len(self._held) > _CROWD
 
-    def crowds_out(self, reader: object) -> bool:
+    def crowds_out(self, reader: Reader) -> bool:
         """Whether so many hold text that this one had better hang up, if it can resume later."""
-        return reader in self._held and len(self._held) > 2 * _CROWD
+        return reader in self._held and len(self._held) > 2 * _CROWD and not self._is_modest(reader.server)
 
-    async def admit(self) -> None:
-        """Wait until another large reply may be asked for."""
-        while len(self._held) > _CROWD:
-            self._uncrowded.clear()
-            await self._uncrowded.wait()
+    async def admit(self, server: str) -> Callable[[], None]:
+        """Wait until another large reply may be asked for. Call the result once that reply has begun.
 
-    def hold(self, reader: object, size: int) -> None:
+        Until then one that had to wait counts towards the crowd, or all that wait would go at once.
+        """
+        if len(self._held) <= _CROWD or self._is_modest(server):
+            return lambda: None
+        async with self._next_to_ask:
+            while len(self._held) + len(self._expected) > _CROWD:
+                self._released.clear()
+                await self._released.wait()
+
+        def has_begun() -> None:
+            timer.cancel()
+            self._expected.discard(timer)
+            self._released.set()
+
+        self._expected.add(timer := asyncio.get_running_loop().call_later(_EXPECTED_FOR, has_begun))
+        return has_begun
+
+    def hold(self, reader: Reader, size: int) -> None:
         """Note how much unparsed text a reader now has."""
         before, size = self._held.pop(reader, 0), size if size > SMALL else 0
-        self._text += size - before
         if size:
             self._held[reader] = size
+        self._text += size - before
+        if total := self._by_server.pop(reader.server, 0) + size - before:
+            self._by_server[reader.server] = total
         if size < before:
             if reader is self._overdrawn:
                 self._overdrawn = None
-            if len(self._held) <= _CROWD:
-                self._uncrowded.set()
+            if not size:
+                self._released.set()
             self._wake()
 
-    async def room_for(self, reader: object) -> None:
+    async def room_for(self, reader: Reader) -> None:
         """Wait until a reader may add to its text."""
-        if self._text > MOST_TEXT and reader in self._held and reader is not self._overdrawn:
+        if self._text <= MOST_TEXT or reader not in self._held or reader is self._overdrawn:
+            return
+        if not self._is_modest(reader.server):
             self._waiting.append((reader, room := asyncio.get_running_loop().create_future()))
             self._wake()
             await room
+
+    def _is_modest(self, server: str) -> bool:
+        """Whether a server holds little, and few others hold any. It need not wait for their floods."""
+        return (
+            len(self._by_server) <= _FEW_SERVERS
+            and self._by_server.get(server, 0) <= MOST_TEXT // _FEW_SERVERS
+        )
 
     def _wake(self) -> None:
         while self._waiting and (self._text <= MOST_TEXT or self._overdrawn is None):

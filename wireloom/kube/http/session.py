@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import aiohttp
@@ -115,7 +115,7 @@ class Session:
             max_headers=MOST_HEADERS,
             max_field_size=LONGEST_HEADER,
             trust_env=False,
-            middlewares=[_raise_refusals],
+            middlewares=[partial(_raise_refusals, self._access.server)],
         )
         return self._http
 
@@ -138,7 +138,7 @@ class Session:
 
 
 async def _raise_refusals(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    server: str, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
     """Left to itself, aiohttp follows a websocket's redirects and drops the body of its refusal."""
     response = await send(request)
@@ -146,7 +146,7 @@ async def _raise_refusals(
         return response
     retry_after = response.headers.get("Retry-After")
     try:
-        with Download(response, ReadBudget.of_running_loop(), _ERROR_TIMEOUT) as download:
+        with Download(response, server, _ERROR_TIMEOUT) as download:
             body = await download.read_all("an error", SMALL)
     except OverLimit as excess:  # The code still says what to do, as when a gateway sends a long page.
         body = orjson.dumps({"kind": "Status", "message": f"the server sent {excess}"})

@@ -25,18 +25,18 @@ class PageReader:
         self._splitter = ListSplitter()
         self._download: Download | None = None
         self._has_ended = False
-        self._beginning = asyncio.create_task(self._begin(opening))
+        self.beginning = asyncio.create_task(self._begin(opening))
 
     def close(self) -> None:
-        if not self._beginning.cancel() and not self._beginning.cancelled():
-            self._beginning.exception()  # or asyncio logs a failure that nobody was waiting for
+        if not self.beginning.cancel() and not self.beginning.cancelled():
+            self.beginning.exception()  # or asyncio logs a failure that nobody was waiting for
         self._splitter.clear()
         if self._download:
             self._download.close()
 
     async def read(self, guard: ListGuard) -> AsyncGenerator[tuple[list[Object], Object | None], None]:
         """Batches of objects. The last comes with the rest of the page, such as its metadata."""
-        download, splitter = await self._beginning, self._splitter
+        download, splitter = await self.beginning, self._splitter
         while not self._has_ended or splitter.has_cut or self._is_dense():
             for batch in batches(await self._cut()):
                 text = as_list(batch)
