@@ -1,4 +1,4 @@
-"""Celery's two pools that suit us, when the system is quiet, when a key hangs and when one crashes."""
+"""The two values of `--pool`, when the system is quiet, when a key hangs and when one crashes."""
 
 import statistics
 import time
