@@ -85,7 +85,10 @@ class CachedBackend(CachedReader):
         write = Write(scope_of(self.name, kind), name, version_of(before) if before else "", time.time())
         run.read_ahead.spoil(place)
         try:
-            with run.read_ahead.timing(place) if kind.sensitive and place.name else nullcontext():
+            with (
+                run.runtime.write_turns.turn(place, run.deadline) if place.name else nullcontext(),
+                run.read_ahead.timing(place) if kind.sensitive and place.name else nullcontext(),
+            ):
                 written = run.call(self.name, request, write=write)
         except Conflict as conflict:
             raise renaming.explained(run, conflict) from None

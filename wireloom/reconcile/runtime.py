@@ -18,6 +18,7 @@ from ..store.workqueue.tickets import Claim
 from .declared_access import DeclaredAccess
 from .sensitive_bodies import SensitiveBodies
 from .snapshot import Snapshot
+from .write_turns import WriteTurns
 
 
 class Clients(Protocol):
@@ -42,6 +43,7 @@ class Runtime:
         self.removal_grace = settings.removal_grace
         self.request_rate = settings.request_rate
         self.bodies = SensitiveBodies(store.caches)
+        self.write_turns = WriteTurns()
         # The pytest plugin replaces this, to raise the error in the test.
         self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: None
         self.view_access = DeclaredAccess.of_views(registry)
