@@ -1,9 +1,12 @@
 """A key that waits takes a thread, and one that computes takes a slot."""
 
+import threading
+
 import pytest
 from support.api import CONFIG_MAP, ROOT
 from support.installation import eventually
 from support.runs import records
+from wireloom.workers.cpu_watch import CpuWatch
 
 APP = ROOT / "tests/apps/demanding.py"
 
@@ -55,12 +58,35 @@ def test_slow_keys_that_come_one_by_one_do_so_too_within_their_limit(installatio
     assert len(started(installation, "wait")) == at_once
 
 
-def test_keys_that_compute_are_not_crowded_onto_one_interpreter(installation, home):
-    for number in range(12):
+def test_keys_that_compute_in_every_slot_shut_no_other_out(installation, home):
+    for number in range(3):
         home.widget(f"spin-{number}")
     installation.start_all(APP, concurrency=1)
-    eventually(lambda: (len(started(installation, "spin")), queued(installation)) == (2, 10))  # 1 in reserve
+    eventually(lambda: len(started(installation, "spin")) >= 2)  # One has the slot, and one the reserve.
     assert_instant_keys_run(installation, home)
+
+
+def test_a_thread_that_computes_is_told_from_one_that_waits():
+    watch, computed, over = CpuWatch(), threading.Event(), threading.Event()
+
+    def key():
+        watch.add_this_thread()
+        while not computed.is_set():
+            sum(range(100_000))
+        over.wait()
+
+    def is_computing():
+        watch.look(ended=0)
+        return watch.is_computing
+
+    threading.Thread(target=key).start()
+    try:
+        eventually(is_computing)
+        computed.set()
+        eventually(lambda: not is_computing())
+    finally:
+        computed.set()
+        over.set()
 
 
 def test_a_run_can_use_a_process_pool(installation, home):

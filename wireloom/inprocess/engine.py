@@ -1,6 +1,7 @@
 """The real watcher, queue and runs, with the caller in place of the scheduler and Celery."""
 
 import copy
+import dataclasses
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -83,8 +84,10 @@ class Engine:
         return self.controller_registry.controllers[name]
 
     def step(self) -> list[Outcome]:
-        """Run the task that a scheduler would send next, if any."""
+        """Run the task of its own controllers that a scheduler would send next, if any."""
         snapshot = self._survey()
+        own = [one for one in snapshot.sub_queues if one.controller in self._me.controllers]
+        snapshot = dataclasses.replace(snapshot, sub_queues=own)
         for ticket, work_items in self.store.queue.dispatch(
             planning.plan(snapshot), turn=snapshot.turn
         ).items():

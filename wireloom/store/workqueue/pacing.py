@@ -15,6 +15,6 @@ class Pacing(Repository):
             pass
 
     def slow(self, rests: Mapping[WorkItem, float]) -> None:
-        """Have each work item rest for so many seconds between runs, as `lua/lib/slowing.lua` describes."""
+        """Have each work item rest for so many seconds between runs, as `lua/lib/waking.lua` describes."""
         if named := {str(item): seconds for item, seconds in rests.items()}:
             self._connection.run("workqueue/slow", {"rests": named, "lifetime": _SLOWED_FOR})

@@ -1,4 +1,4 @@
--- uses: tracking, filters, versions
+-- uses: tracking, versions
 -- Changing a cache. Beside each body is an entry: version, UID, the terms that index it, and the work items
 -- that it wakes (`routes`, `held` and `gated`, which api/cache_specs.py describes). An entry with `gone` is a
 -- tombstone, which keeps a lagging watch from reviving a deleted object.

@@ -1,4 +1,4 @@
--- uses: reading, filters
+-- uses: reading
 -- A page of the objects that pass a filter, in one cluster or, for cluster *, in all. The first call tracks the
 -- list, so a change between two pages wakes the work item. Each object is judged at one moment, so one that
 -- passes all the while is never missed. The answer has a `cursor` if more may follow, and `rest` for the
