@@ -39,9 +39,14 @@ def slowing_hot_loops(store: Store) -> Iterator[None]:
 
 
 def slow_hot_loops(store: Store, known: Collection[WorkItem] = ()) -> Collection[WorkItem]:
-    """Each key rests for a second for every key in its loop. Returns the keys, and logs if any is new."""
+    """Each key rests a second for every key that its loop drives. Returns the loops' keys, and logs new ones.
+
+    A trail has only the first cause of a run, so a key that never writes first seems merely to follow its
+    loop. Followers are therefore slowed too, or their writes would pass for real edits and wake the rest.
+    """
     loops = RunHistory(store.connection).loops()
-    store.pacing.slow({item: min(_LONGEST_REST, len(loop.ring)) for item, loop in loops.items()})
+    groups = sorted({loop.drives for loop in loops.values()}, key=len)
+    store.pacing.slow({item: min(_LONGEST_REST, len(group)) for group in groups for item in group})
     if new := [item for item in loops if item not in known]:
         log.warning(
             "slowing a hot loop: see `wireloom why`",

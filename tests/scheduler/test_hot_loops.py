@@ -1,6 +1,7 @@
 """Keys that keep waking each other are slowed, and real edits are not."""
 
 import itertools
+from contextlib import closing
 
 import orjson
 import pytest
@@ -66,6 +67,23 @@ def test_each_key_of_a_loop_runs_once_for_each_rest_and_the_loop_stays_known(loo
         loop.shift_time(600)
         assert loop.run(30) == 2
     assert len(slow_hot_loops(loop.store)) == 2
+
+
+def test_a_key_that_keeps_writing_because_of_a_loop_is_slowed_with_it(redis_url):
+    bench = Bench(redis_url)
+    looper, follower = (WorkItem.parse(f"c:mgmt/ns/{name}") for name in ("looper", "follower"))
+
+    def write(item, version):
+        return change_cause(bench.cache.id, "mgmt", item.key.name, str(version))
+
+    for version, item in itertools.product(range(12), [looper, follower]):
+        bench.store.queue.wake([item], "fresh", cause=write(looper, version - 1))
+        ticket, _ = bench.dispatch("fresh", 1)
+        bench.claim(ticket)
+        bench.store.tickets.settle(ticket, [Outcome(item, wrote=[write(item, version)])])
+    assert list(slow_hot_loops(bench.store)) == [looper]
+    with closing(bench.store.connection) as connection, connection.commands() as redis:
+        assert [redis.get(connection.keys.slowed(str(item))) for item in (looper, follower)] == [b"2", b"2"]
 
 
 def test_a_real_edit_runs_at_once(loop):

@@ -53,6 +53,7 @@ class Entry:
 class Loop:
     item: WorkItem
     ring: frozenset[WorkItem]  # the work items that wake each other, with this one
+    drives: frozenset[WorkItem]  # the ring, and the work items that keep writing because it does
     objects: Sequence[str]  # whose changes wake it, as CACHE|CLUSTER|NAME; none if its timer does
 
     @property
@@ -155,12 +156,15 @@ def _loops_in(trails: Mapping[WorkItem, Sequence[_Step]]) -> dict[WorkItem, Loop
             woken[waker].append(item)
     explained = {item for item, some in wakers.items() if len(some) >= _PROOF}
     rings: dict[WorkItem, frozenset[WorkItem]] = {}
+    driven: dict[frozenset[WorkItem], frozenset[WorkItem]] = {}  # by ring
     for item in explained:
         if item not in rings:
-            ring = frozenset(_reached(item, wakers) & _reached(item, woken) & explained)
+            downstream = frozenset(_reached(item, woken) & explained)
+            ring = downstream & _reached(item, wakers)
             rings |= dict.fromkeys(ring, ring)
+            driven[ring] = downstream
     return {
-        item: Loop(item, ring, objects[item])
+        item: Loop(item, ring, driven[ring], objects[item])
         for item, ring in rings.items()
         if sum(one in ring for one in wakers[item]) >= _PROOF  # or it only follows another's loop
     }
