@@ -35,7 +35,7 @@ class ReadAhead:
 
     def __init__(self, note: str | None, timeout: float) -> None:
         self._expected = [Place(*place) for place in orjson.loads(note)] if note else []
-        self._positions = {place: position for position, place in enumerate(self._expected)}
+        self._positions = {place: position for position, place in enumerate(self._expected)} if note else {}
         self._patience = timeout * _WORTH_NOTING
         self._made: dict[Place, float] = {}  # with the seconds that each took
         self._spared = 0.0  # seconds that were spent on other threads
@@ -74,8 +74,10 @@ class ReadAhead:
 
     def note(self, *, finished: bool) -> str:
         """Empty if the GETs took too little time to matter."""
+        if len(self._made) <= _STREAK:
+            return ""
         made = self._made.copy()
-        if len(made) <= _STREAK or sum(made.values()) + self._spared < self._patience:
+        if sum(made.values()) + self._spared < self._patience:
             return ""
         places = [*dict.fromkeys([*made, *(() if finished else self._expected)])]
         return orjson.dumps([*map(tuple, places[:_MOST_NOTED])]).decode()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
-from .spellings import Spelling, as_decoded, as_oddly_quoted, as_quoted, as_stored
+from .spellings import Speller, Spelling, as_decoded, as_oddly_quoted, as_quoted, as_stored
 from .text import MARGIN, Text, utf8
 
 _SEGMENT = 16 * 1024  # A longer text is taken in segments, since its pieces need far more memory than it.
@@ -35,8 +35,7 @@ class Redactor:
         self._lock = threading.Lock()
         self._values = list(values)
         self._sources: dict[str, Sequence[str]] = {}
-        self._decoded, self._stored = Spelling(as_decoded), Spelling(as_stored)
-        self._quoted, self._oddly_quoted = Spelling(as_quoted), Spelling(as_oddly_quoted)
+        self._spellings: dict[Speller, Spelling] = {}  # made on demand, since most runs redact nothing
 
     def add(self, values: Sequence[str], source: str = "") -> None:
         """A `source`, such as an object's UID, that gives the same values again adds nothing."""
@@ -79,10 +78,13 @@ class Redactor:
             return text.mask(found)
 
     def _find(self, text: Text, pieces: set[bytes], decoded_pieces: set[bytes]) -> set[bytes]:
-        found = self._decoded.find(self._values, text, pieces | decoded_pieces)
+        found = self._find_spelled(as_decoded, text, pieces | decoded_pieces)
         if in_base64 := set(filter(_BASE64.fullmatch, pieces | decoded_pieces)) - found:
-            found |= self._stored.find(self._values, text, in_base64)
+            found |= self._find_spelled(as_stored, text, in_base64)
         if _ESCAPE.search(text.data):
-            quoted = self._oddly_quoted if _ODD_ESCAPE.search(text.data) else self._quoted
-            found |= quoted.find(self._values, text, pieces - found)
+            spell = as_oddly_quoted if _ODD_ESCAPE.search(text.data) else as_quoted
+            found |= self._find_spelled(spell, text, pieces - found)
         return found
+
+    def _find_spelled(self, spell: Speller, text: Text, pieces: set[bytes]) -> set[bytes]:
+        return self._spellings.setdefault(spell, Spelling(spell)).find(self._values, text, pieces)

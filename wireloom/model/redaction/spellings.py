@@ -25,6 +25,9 @@ class _Block(NamedTuple):
     short_parts: Collection[bytes]
 
 
+Speller = Callable[[Iterable[str]], _Block]
+
+
 class Spelling:
     """The values in one of the forms in which a text may quote them.
 
@@ -32,7 +35,7 @@ class Spelling:
     for the pieces that its last text did not have.
     """
 
-    def __init__(self, spell: Callable[[Iterable[str]], _Block]) -> None:
+    def __init__(self, spell: Speller) -> None:
         self._spell = spell
         self._blocks: list[_Block] = []
         self._kept = 0  # how many values those blocks hold
