@@ -1,8 +1,10 @@
 import base64
+import html
 import json
 import random
 import re
 import tracemalloc
+from urllib.parse import quote, quote_plus
 
 import pytest
 from hypothesis import given
@@ -63,6 +65,29 @@ def test_each_line_and_json_string_is_hidden_in_every_spelling(lines):
         for line in (one for one in lines if len(one) >= 4):
             for quoted in line, repr(line)[1:-1], repr(line.encode())[2:-1], stored(line.encode()):
                 assert hides(redactor, quoted), quoted
+
+
+ESCAPES = [
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("/", "\\/"),
+    lambda text: ascii(text)[1:-1],
+    quote,
+    quote_plus,
+    html.escape,
+]
+
+
+@seeded(200)
+@given(
+    st.lists(st.sampled_from([*"ab01 '\"\\/+&<\bä漢🔑", "%41", "&lt;", "\\n"]), min_size=4).map("".join),
+    st.lists(st.sampled_from(ESCAPES), min_size=1, max_size=3),
+)
+def test_a_value_is_hidden_under_layers_of_escapes(middle, escapes):
+    quoted = value = f"x{middle}z"
+    for escape in escapes:
+        quoted = escape(quoted)
+    shown = Redactor([stored(value.encode())]).redact(f"caf\\u00e9 %20 ?pin={quoted} &amp; \\ud800")
+    assert shown == "caf\\u00e9 %20 ?pin=[redacted] &amp; \\ud800"
 
 
 @seeded(60)

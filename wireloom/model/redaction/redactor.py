@@ -1,16 +1,19 @@
 """The values that must stay out of a run's errors, Events and conditions."""
 
 import base64
+import operator
 import re
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
+from .escapes import unescaped
 from .spellings import Speller, Spelling, as_decoded, as_oddly_quoted, as_quoted, as_stored
 from .text import MARGIN, Text, utf8
 
 _SEGMENT = 16 * 1024  # A longer text is taken in segments, since its pieces need far more memory than it.
 _MANY_DECODED_PIECES = 2000
+_LAYERS_OF_ESCAPES = 3  # such as a URL, in a reply's JSON, in an exception's repr
 _BASE64 = re.compile(rb"[A-Za-z0-9+/=]+")
 _ODD_ESCAPE = re.compile("\\\\'|\N{REPLACEMENT CHARACTER}".encode())
 _ESCAPE = re.compile("\\\\|\N{REPLACEMENT CHARACTER}".encode())
@@ -27,8 +30,8 @@ def quotes(text: str, values: Collection[str]) -> bool:
 class Redactor:
     """Hides values, their lines and JSON strings, and any long piece of one.
 
-    It knows them as they are, in and out of base64 (also of a longer text), and as Python quotes them.
-    Adding values costs nothing until a text is redacted.
+    It knows them as they are, in and out of base64 (also of a longer text), and escaped as in Python,
+    JSON, a URL or XML. Adding values costs nothing until a text is redacted.
     """
 
     def __init__(self, values: Iterable[str] = ()) -> None:
@@ -58,7 +61,7 @@ class Redactor:
         for first in range(start, end, _SEGMENT):
             last = min(first + _SEGMENT, end)
             before, own = utf8(text[max(0, first - MARGIN) : first]), utf8(text[first:last])
-            mask = self._mask(Text(text[max(0, first - MARGIN) : last + MARGIN]))
+            mask = self._mask_within_escapes(utf8(text[max(0, first - MARGIN) : last + MARGIN]), seen={})
             shown += own
             hidden += mask[len(before) : len(before) + len(own)]
         if 1 not in hidden:
@@ -66,6 +69,17 @@ class Redactor:
         stretches = re.finditer(rb"\0+|(\x01+)", hidden)
         parts = (b"[redacted]" if one[1] else shown[one.start() : one.end()] for one in stretches)
         return b"".join(parts).decode(errors="ignore")
+
+    def _mask_within_escapes(
+        self, data: bytes, seen: dict[bytes, bytes], layers: int = _LAYERS_OF_ESCAPES
+    ) -> bytes:
+        if data not in seen:  # Undoing two kinds of escape in either order mostly gives the same text.
+            seen[data] = bytes(self._mask(Text(data.decode())))
+        mask = seen[data]
+        for reading in unescaped(data) if layers else ():
+            within = self._mask_within_escapes(reading.data, seen, layers - 1)
+            mask = bytes(map(operator.or_, mask, reading.original(within)))
+        return mask
 
     def _mask(self, text: Text) -> bytearray:
         with self._lock:
