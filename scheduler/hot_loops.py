@@ -41,10 +41,11 @@ def slowing_hot_loops(store: Store) -> Iterator[None]:
 def slow_hot_loops(store: Store, known: Collection[WorkItem] = ()) -> Collection[WorkItem]:
     """Each key rests a second for every key that its loop drives. Returns the loops' keys, and logs new ones.
 
-    A trail has only the first cause of a run, so a key that never writes first seems merely to follow its
-    loop. Followers are therefore slowed too, or their writes would pass for real edits and wake the rest.
+    A run's history keeps only the first change that woke it, so a key in a loop can seem just to follow it.
+    Followers are therefore slowed too, or their writes would pass for real edits and wake the rest.
     """
     loops = RunHistory(store.connection).loops()
+    # The largest group comes last, so a key that several loops drive gets the longest of their rests.
     groups = sorted({loop.drives for loop in loops.values()}, key=len)
     store.pacing.slow({item: min(_LONGEST_REST, len(group)) for group in groups for item in group})
     if new := [item for item in loops if item not in known]:

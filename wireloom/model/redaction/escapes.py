@@ -20,6 +20,8 @@ _SIGN_OF_URL = re.compile(rb"(?i)%[\da-f]{2}|=[^\s=]*\+")
 
 
 class Unescaped:
+    """A text whose escapes of one kind are undone, and where each of them stood."""
+
     def __init__(self, data: bytes, pattern: re.Pattern[bytes], undo: Callable[[str], str]) -> None:
         self._escapes: list[tuple[int, int, int]] = []  # each one's start, its end, and its meaning's size
 
@@ -30,8 +32,8 @@ class Unescaped:
 
         self.data = pattern.sub(replace, data)
 
-    def original(self, mask: bytes) -> bytes:
-        """A mask of this text, as one of the text that had the escapes."""
+    def mask_of_original(self, mask: bytes) -> bytes:
+        """`mask` has a 1 for each byte of `data` to hide. An escape is hidden whole, or not at all."""
         original, position = bytearray(), 0
         for start, end, size in self._escapes:
             meaning = position + start - len(original)

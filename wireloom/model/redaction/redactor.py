@@ -78,7 +78,7 @@ class Redactor:
         mask = seen[data]
         for reading in unescaped(data) if layers else ():
             within = self._mask_within_escapes(reading.data, seen, layers - 1)
-            mask = bytes(map(operator.or_, mask, reading.original(within)))
+            mask = bytes(map(operator.or_, mask, reading.mask_of_original(within)))
         return mask
 
     def _mask(self, text: Text) -> bytearray:
@@ -101,4 +101,6 @@ class Redactor:
         return found
 
     def _find_spelled(self, spell: Speller, text: Text, pieces: set[bytes]) -> set[bytes]:
-        return self._spellings.setdefault(spell, Spelling(spell)).find(self._values, text, pieces)
+        if spell not in self._spellings:
+            self._spellings[spell] = Spelling(spell)
+        return self._spellings[spell].find(self._values, text, pieces)
