@@ -180,6 +180,9 @@ class WorkerSettings(Group):
     threads: int = Field(
         default=16, ge=1, description="How many keys run at once for each slot, if they wait."
     )
+    coroutines: int = Field(
+        default=256, ge=1, description="How many keys of async controllers run at once for each slot."
+    )
     pool: Literal["prefork", "threads"] = Field(
         default="prefork",
         description="prefork has a process for each slot, and threads one for all.",

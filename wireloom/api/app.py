@@ -1,9 +1,10 @@
 """Where an operator declares its controllers and indexes."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, overload
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeVar, overload
 
+from ..client.dependency import Dependency
 from ..client.indexes import Index, Indexed
 from ..fingerprints.functions import unwrapped
 from ..model.errors import UsageError
@@ -14,6 +15,8 @@ from ..model.typed.resources import KindLike, R, as_kind
 from .controllers import Controller, ControllerSpec, Reconciler, Watch
 from .declarations import HOME, Home, Mapper, Write
 
+T = TypeVar("T")
+
 
 class App:
     """A set of controllers and indexes, to be given to `wireloom run`."""
@@ -21,6 +24,7 @@ class App:
     def __init__(self) -> None:
         self._controllers: list[ControllerSpec] = []
         self._indexes: list[Index[Any]] = []
+        self._dependencies: list[Dependency[Any]] = []
 
     def controller(
         self,
@@ -113,6 +117,22 @@ class App:
             return self._indexes[-1]
 
         return register
+
+    @overload
+    def dependency(
+        self, function: Callable[[], Iterator[T] | AsyncIterator[T] | Coroutine[Any, Any, T]]
+    ) -> Dependency[T]: ...
+
+    @overload
+    def dependency(self, function: Callable[[], T]) -> Dependency[T]: ...
+
+    def dependency(self, function: Callable[[], Any]) -> Dependency[Any]:
+        """Declare a function, plain or async, that yields or returns something for `ctx.use`.
+
+        Each process calls it when a run first needs it. What follows the `yield` runs as that process ends.
+        """
+        self._dependencies.append(Dependency(function))
+        return self._dependencies[-1]
 
 
 def _listed(option: str, values: Iterable[Any]) -> tuple[Any, ...]:

@@ -48,6 +48,7 @@ class Keys:
     lease_keeper = _Family("lease-keeper:LEASE")  # string: the process that renews a Lease, for a few seconds
     full = _Key("full")  # string: exists for some seconds after Redis has refused a call for lack of memory
     threads = _Family("threads:WORKER")  # string: its threads for each slot; it expires with the heartbeat
+    coroutines = _Family("coroutines:WORKER")  # string: the same for async keys, and their controllers
     cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
     behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`
@@ -95,6 +96,7 @@ class Keys:
     event_buckets = _Family("event-debts:CLUSTER")  # sorted set: the token buckets for Events
     request_buckets = _Family("request-debts:CLUSTER")  # sorted set: those for requests, and the cooldown
     cooldowns = _Family("request-holds:CLUSTER")  # string: how many cooldowns there have been in a row
+    throttle = _Family("throttle:NAME")  # hash: the next turn of a `ctx.throttle`, and the end of its queue
     celery = _Key("celery:")  # the prefix of Celery's own keys
 
     woken = _Key("woken")  # hash: the first cause of each work item's next run
