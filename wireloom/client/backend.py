@@ -40,6 +40,10 @@ class ClusterBackend(Protocol):
     def name(self) -> str: ...
 
     @property
+    def identity(self) -> str:
+        """What tells this cluster from the process's others, and is known without asking any."""
+
+    @property
     def manager(self) -> str: ...
 
     @property
@@ -65,6 +69,12 @@ class ClusterBackend(Protocol):
 
     def resource(self, kind: Kind) -> ApiResource:
         """What discovery says of a kind."""
+
+    def kind_at(self, api_version: str, plural: str) -> Kind:
+        """The kind that a URL's path names, made sensitive if it is so anywhere."""
+
+    def require_real_writes(self, action: str) -> None:
+        """Raise under `plan`, `--read-only` and `--only-cluster`, for what can only be done for real."""
 
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
         """Raise if that is not declared. Returns the kind, made sensitive if it is so anywhere."""

@@ -6,9 +6,13 @@ import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, TypeVar, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
+from ..kube.config import export
+from ..kube.config.private_file import private_file
 from ..kube.pods.pod import Pod
+from ..kube.protocol import KubeApi
 from ..model import selectors
 from ..model.errors import InvalidObject, UsageError
 from ..model.keys import Key
@@ -17,10 +21,14 @@ from ..model.objects import Object, Patch, key_of
 from ..model.typed.conditions import Condition
 from ..model.typed.models import Model
 from ..model.typed.resources import KindLike, R, Resource, as_kind, as_object, typed
+from . import passthrough
 from .backend import ClusterBackend
 from .events import record_event
 from .indexes import Index, IndexQuery
 from .writer import Writer
+
+if TYPE_CHECKING:
+    from kubernetes.client import ApiClient
 
 Body = TypeVar("Body", bound=Object | Resource)
 Owner = Object | Resource | None
@@ -28,6 +36,7 @@ Labels = str | Mapping[str, str] | None
 SetAside = MutableMapping[Key, InvalidObject] | None
 
 POD = Kind("v1", "Pod")
+_LONGEST_USE_OF_KUBECONFIG = 3600.0  # A plugin is run again unless its last token lasts this long.
 
 
 class ClientBase:
@@ -311,6 +320,34 @@ class ClientBase:
         )
         with tunnel.use() as connection:
             yield connection
+
+    def api_client(self) -> "ApiClient":
+        """A client for the official `kubernetes` package, as in `CoreV1Api(ctx.api_client())`.
+
+        Its requests are limited like any other call here. Its reads are live, and are not tracked.
+        """
+        from ..kube.official_client import RoutedApiClient  # kubernetes is slow to import
+
+        return RoutedApiClient(self._backend.identity, partial(passthrough.send, self._backend))
+
+    @contextmanager
+    def kubeconfig(self) -> Iterator[str]:
+        """The path of a private kubeconfig for another program, such as helm, until the block ends.
+
+        Nothing limits what is done with it, so `plan`, `--read-only` and `--only-cluster` refuse it.
+        """
+        backend = self._backend
+        backend.require_real_writes("kubeconfig")
+        needed = min(backend.deadline - time.monotonic(), _LONGEST_USE_OF_KUBECONFIG)
+
+        def compose(api: KubeApi, timeout: float) -> str:
+            client = api.for_streams()
+            grant = client.authenticator.get(timeout, lasting=needed).grant
+            backend.hide(export.secrets_of(client.access, grant))
+            return export.kubeconfig_of(client.access, grant, backend.namespace or "default")
+
+        with private_file(backend.call(compose).encode()) as path:
+            yield path
 
     def _pod(self, pod: Object | Resource, subresource: str) -> Pod:
         match as_object(pod) if isinstance(pod, dict | Resource) else None:

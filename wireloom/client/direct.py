@@ -181,6 +181,7 @@ class _DirectBackend:
         """`cluster` is the server's name in the fleet, if that is known."""
         self.real_api = api
         self.cluster = cluster
+        self.identity = api.access.server
         self._read_only_api = WriteBlockingClient(api.access)
         self.manager = manager
         self.timeout = timeout
@@ -226,9 +227,16 @@ class _DirectBackend:
     def resource(self, kind: Kind) -> ApiResource:
         return self.api.resource(kind, timeout=self.timeout)
 
+    def kind_at(self, api_version: str, plural: str) -> Kind:
+        return self.api.kind_at(api_version, plural, timeout=self.timeout)
+
+    def require_real_writes(self, action: str) -> None:
+        if write_limits.current().dry_run_client or not self._may_write():
+            raise NotWritten(f"plan, --read-only and --only-cluster allow no {action} here")
+
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
-        if subresource in STREAMS and (write_limits.current().dry_run_client or not self._may_write()):
-            raise NotWritten(f"plan, --read-only and --only-cluster allow no {subresource} here")
+        if subresource in STREAMS:
+            self.require_real_writes(subresource)
         return kind
 
     def call(self, request: Callable[[KubeApi, float], T]) -> T:

@@ -10,7 +10,7 @@ from ..model import nesting, ownership, sensitive
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
-from ..model.objects import Object, key_of, timestamp, with_string_data_encoded
+from ..model.objects import Object, Patch, key_of, timestamp, with_string_data_encoded
 from ..model.typed.models import Model, to_json
 from .backend import ClusterBackend
 
@@ -74,12 +74,20 @@ def as_json(backend: ClusterBackend, kind: Kind, body: Any, *, keep_nulls: bool)
     if not isinstance(plain := orjson.loads(text), dict | list):
         raise UsageError("a patch is a dict, to merge, or a list of JSON Patch operations")
     if kind.sensitive:
-        parts = [plain] if isinstance(plain, dict) else [{"value": step.get("value")} for step in plain]
-        paths = kind.secret_fields if isinstance(plain, dict) else ()
-        backend.hide([value for part in parts for value in sensitive.payload(part, paths)])
+        hide(backend, kind, plain)
     if isinstance(plain, dict) and (kind.api_version, kind.kind) == ("v1", "Secret"):
         return with_string_data_encoded(plain)
     return plain
+
+
+def hide(backend: ClusterBackend, kind: Kind, body: Patch) -> None:
+    """Keep the values in an object or patch of a sensitive kind out of errors and Events."""
+    if isinstance(body, dict):
+        backend.hide(sensitive.payload(body, kind.secret_fields))
+    else:
+        backend.hide(
+            sensitive.payload({"values": [one.get("value") for one in body if isinstance(one, dict)]})
+        )
 
 
 def stand_in(manifest: Object) -> Object:

@@ -8,9 +8,11 @@ from typing import Any
 
 import structlog
 
+from ..kube import emulation
 from ..kube.client import KubeClient
 from ..kube.http.http1 import Reply
 from ..kube.http.transport import Request
+from ..kube.raw import RawRequest
 from ..model.errors import AlreadyExists, NotFound
 from ..model.kinds import Kind
 from ..model.objects import Object, Patch, name_of
@@ -51,6 +53,9 @@ class ReadOnlyClient:
     def delete(self, kind: Kind, namespace: str, name: str, **_: Any) -> None:
         self._tell("delete", self._existing(namespace, name))
 
+    def send(self, request: RawRequest, **_: Any) -> Reply:
+        return emulation.write(self, self._kind, request, 0)
+
     def _change(self, before: Object, patch: Patch) -> Object:
         after = patched(before, patch)
         if changes := difference(before, after):
@@ -82,6 +87,11 @@ def _fields(changes: Object) -> list[str]:
 
 class WriteBlockingClient(KubeClient):
     """The last barrier of `--read-only` and `--only-cluster`, under every API call that is not a stream."""
+
+    def send(self, request: RawRequest, **options: Any) -> Reply:
+        if request.may_change_something:
+            raise NotWritten(f"{request} was not sent, because of --read-only or --only-cluster")
+        return super().send(request, **options)
 
     def _send(self, call: Any, request: Request, **options: Any) -> Reply:
         if request.method != "GET" and "dryRun=All" not in request.path.partition("?")[2].split("&"):

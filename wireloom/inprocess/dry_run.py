@@ -13,12 +13,15 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from ..client.apply import after_hand_over
+from ..kube import emulation
 from ..kube.client import KubeClient
+from ..kube.http.http1 import Reply
+from ..kube.raw import RawRequest
 from ..model import selectors, sensitive
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
 from ..model.events import EVENT
 from ..model.kinds import Kind, kind_of, same_type
-from ..model.objects import Object, Patch, is_finished, is_terminating, timestamp, trimmed
+from ..model.objects import Object, Patch, StrategicPatch, is_finished, is_terminating, timestamp, trimmed
 from ..model.patching.edits import as_created, cut_to, difference, patched
 
 _DRY: dict[str, Any] = {"dry_run": True}
@@ -41,6 +44,11 @@ class ServerDryRunClient(KubeClient):
     def delete(self, *args: Any, **options: Any) -> Object | None:
         return super().delete(*args, **options | _DRY)
 
+    def send(self, request: RawRequest, **options: Any) -> Reply:
+        if request.may_change_something:
+            raise UsageError(f"a plan allows no {request}")
+        return super().send(request, **options)
+
 
 class _Place(NamedTuple):
     api_version: str
@@ -62,6 +70,7 @@ class DryRunClient:
         self._handed_over: dict[_Place, builtins.list[Object]] = {}
         self._versions = itertools.count(_NEWER_THAN_ANY)
         self.resource, self.log, self.openapi = api.resource, api.log, api.openapi
+        self.kind_at = api.kind_at
 
     def for_streams(self) -> KubeClient:
         raise UsageError("a plan cannot exec or forward a port, since neither has a dry run")
@@ -75,6 +84,14 @@ class DryRunClient:
     def changes(self) -> Iterator[tuple[Object | None, Object | None]]:
         """Each touched object as it is, and as it would be."""
         return ((self._stored[place], self._planned[place]) for place in sorted(self._planned))
+
+    def send(self, request: RawRequest, *, timeout: float = 30) -> Reply:
+        if request.kind and request.is_about_objects:
+            if request.method == "GET":
+                return emulation.read(self, request.kind, request, timeout)
+            if request.may_change_something:
+                return emulation.write(self, request.kind, request, timeout)
+        return self._api.send(request, timeout=timeout)
 
     def get(self, kind: Kind, namespace: str, name: str, *, timeout: float = 30) -> Object:
         if (place := self._place(kind, namespace, name)) in self._planned:
@@ -96,7 +113,7 @@ class DryRunClient:
 
     def create(self, obj: Object, **options: Any) -> Object:
         if same_type(kind_of(obj), EVENT):  # A plan leaves out Events, which change nothing.
-            return obj
+            return as_created(obj)
         if self._planned.get(place := self._place_of(obj)):
             raise AlreadyExists(f"{place.kind} {place.name} already exists", code=409, reason="AlreadyExists")
         return self._plan(self._new(obj, lambda: self._api.create(obj, **options)), stored=None)
@@ -134,10 +151,13 @@ class DryRunClient:
             if isinstance(patch, dict) and "managedFields" in (patch.get("metadata") or ()):
                 self._handed_over[place] = answer["metadata"].get("managedFields", [])
             return self._plan(answer, stored=self._fetch(place))
-        before = self._existing(place)
+        before, stored = self._existing(place), self._stored_form(place)
         result = patched(before, patch)
         _check_pins(before, result["metadata"])
-        if stored := self._stored_form(place):
+        if stored and isinstance(patch, StrategicPatch):  # Only the server knows how its lists merge.
+            answer = trimmed(ask(StrategicPatch(_without(patch, *_SERVER_FIELDS))))
+            result = patched(patched(result, difference(stored, answer)), cut_to(answer, patch))
+        if stored:
             result = trimmed(ask(_without(difference(stored, result), *_SERVER_FIELDS)))
         return self._plan(self._revised(before, result, subresource), stored=stored)
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import orjson
@@ -21,16 +21,17 @@ from ..model.errors import (
     WireloomError,
 )
 from ..model.kinds import NAMESPACE, Kind, kind_of
-from ..model.objects import Object, namespace_manifest
+from ..model.objects import Object, StrategicPatch, namespace_manifest
 from . import causes, discovery, failures
 from .auth.access import Access
+from .body_sink import BodySink
 from .failures import refusal, status_of
 from .http.http1 import Reply
 from .http.transport import Request, Transport
 from .lists.gathering import GatheredList, PageSink
 from .lists.guard import ListGuard
-from .log_sink import LogSink
-from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
+from .raw import RawRequest, Refused
+from .resources import PAGE_SIZE, ApiResource, discovery_path, kind_named, with_query
 
 DISCOVERY_LIFETIME = 300.0  # a CRD can gain a status subresource
 POD = Kind("v1", "Pod")
@@ -51,6 +52,7 @@ class _Call:
     name: str
     sensitive: bool
     deadline: float
+    is_raw: bool = False
 
     def __str__(self) -> str:
         namespace = self.namespace if self.resource.namespaced else ""
@@ -104,6 +106,30 @@ class KubeClient:
         resource = discovery.once_settled(lambda: self._discover(kind, now + timeout), now + timeout)
         self._resources[kind.api_version, kind.kind] = (resource, now + DISCOVERY_LIFETIME)
         return resource
+
+    def kind_at(self, api_version: str, plural: str, *, timeout: float = 30) -> Kind:
+        """The kind that a URL's path names. Raises NotServed."""
+        now = time.monotonic()
+        for known, expiry in builtins.list(self._resources.values()):
+            if (known.api_version, known.plural) == (api_version, plural) and now < expiry:
+                return Kind(api_version, known.kind)
+        wanted = Kind(api_version, plural)
+        document = discovery.once_settled(lambda: self._discovery(wanted, now + timeout), now + timeout)
+        kind = kind_named(wanted, document, self.access.server)
+        resource = ApiResource.from_discovery(kind, document, self.access.server)
+        self._resources[api_version, kind.kind] = (resource, now + DISCOVERY_LIFETIME)
+        return kind
+
+    def send(self, request: RawRequest, *, timeout: float = 30) -> Reply:
+        """The reply as it came. A refusal raises Refused, or another ApiError if it cannot be passed on."""
+        with closing(BodySink(str(request), "a reply", "ask for less, as with limit=")) as sink:
+            http = replace(request.for_transport(), sink=sink)
+            if request.kind and request.is_about_objects:
+                call = self._begin(request.kind, request.namespace, request.name, timeout)
+                reply = self._send(replace(call, is_raw=True), http)
+            elif not (reply := self._transport.send(http, time.monotonic() + timeout)).ok:
+                raise Refused(request, reply)
+            return replace(reply, body=bytes(sink.data))
 
     def get(self, kind: Kind, namespace: str, name: str, *, timeout: float = 30) -> Object:
         call = self._begin(kind, namespace, name, timeout)
@@ -229,7 +255,8 @@ class KubeClient:
         `dropped` is given the path of each field that the server does not know.
         """
         call = self._begin(kind, namespace, name, timeout)
-        content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
+        merge = "strategic-merge" if isinstance(patch, StrategicPatch) else "merge"
+        content_type = f"application/{merge if isinstance(patch, dict) else 'json'}-patch+json"
         reply = self._patch(call, patch, content_type, subresource, _write_options(manager, dry_run))
         if dropped is not None:
             dropped.update(*(causes.unknown_fields(causes.warning_text(one)) for one in reply.warnings))
@@ -274,9 +301,9 @@ class KubeClient:
             "previous": "true" if previous else "",
         }
         path = with_query(call.path("log"), query)
-        with closing(LogSink(str(call))) as sink:
+        with closing(BodySink(str(call), "a log", "ask for less with tail_lines")) as sink:
             self._send(call, Request("GET", path, accept="application/json, */*", sink=sink))
-            return sink.text()
+            return sink.data.decode(errors="replace")
 
     def openapi(self, path: str, *, timeout: float = 30) -> Object:
         """A document at or below /openapi/v3."""
@@ -292,12 +319,15 @@ class KubeClient:
         return self._decode(reply)
 
     def _discover(self, kind: Kind, deadline: float) -> ApiResource:
+        return ApiResource.from_discovery(kind, self._discovery(kind, deadline), self.access.server)
+
+    def _discovery(self, kind: Kind, deadline: float) -> Object:
         reply = self._transport.send(Request("GET", discovery_path(kind.api_version)), deadline)
         if reply.code == 404:
             raise self._explain_missing_version(kind, deadline)
         if not reply.ok:
             raise refusal(status_of(reply.code, reply.body), f"discovery of {kind}")
-        return ApiResource.from_discovery(kind, self._decode(reply), self.access.server)
+        return self._decode(reply)
 
     def _explain_missing_version(self, kind: Kind, deadline: float) -> WireloomError:
         for accept in discovery.ROOT_FORMATS:
@@ -382,7 +412,10 @@ class KubeClient:
             return reply
         if failures.is_too_large_to_store(status := status_of(reply.code, reply.body)):
             raise failures.too_large(str(call), size)
-        raise self._error(call, status, pinned)
+        error = self._error(call, status, pinned)
+        if call.is_raw and not (call.sensitive or isinstance(error, discovery.StrayNotFound)):
+            raise Refused(call, reply)
+        raise error
 
     def _error(self, call: _Call, status: Object, pinned: bool) -> ApiError:
         details = status.get("details") or {}

@@ -32,7 +32,7 @@ def root_path(kind: Kind) -> str:
 
 
 def leaves_out(root: Object, kind: Kind, server: str) -> bool:
-    """Whether the document at `root_path` shows that the server lacks the kind."""
+    """Whether the document at `root_path` shows that the server lacks the kind, or one of that plural."""
     match root:
         case {"versions": list(versions)}:
             return kind.api_version not in versions
@@ -41,7 +41,7 @@ def leaves_out(root: Object, kind: Kind, server: str) -> bool:
             return kind.api_version not in served
         case {"kind": "APIGroupDiscoveryList", "items": list(groups)}:
             return not any(
-                (resource.get("responseKind") or {}).get("kind") == kind.kind
+                kind.kind in ((resource.get("responseKind") or {}).get("kind"), resource.get("resource"))
                 for group in groups
                 if group["metadata"].get("name", "") == kind.group
                 for version in group["versions"]

@@ -9,7 +9,7 @@ from ..model.errors import ApiError, Unreachable
 # takes two bytes or more.
 LARGEST_OBJECT = 16 << 20
 MOST_ENTRIES = 1_000_000
-LONGEST_LOG = 64 << 20
+LONGEST_BODY = 64 << 20  # of a log, or of a reply to the official client
 
 _BYTES_PER_ENTRY = 80
 _NOT_SYNTAX = bytes(set(range(256)) - set(b'"{}[],:'))

@@ -10,6 +10,8 @@ from typing import Protocol
 from ..model.kinds import Kind
 from ..model.objects import Object, Patch
 from .client import KubeClient
+from .http.http1 import Reply
+from .raw import RawRequest
 from .resources import ApiResource
 
 
@@ -59,11 +61,15 @@ class KubeWriter(Protocol):
         timeout: float = ...,
     ) -> Object | None: ...
 
+    def send(self, request: RawRequest, *, timeout: float = ...) -> Reply: ...
+
 
 class KubeApi(KubeWriter, Hashable, Protocol):
     """Every request that a run or a `Client` can make."""
 
     def resource(self, kind: Kind, *, timeout: float = ...) -> ApiResource: ...
+
+    def kind_at(self, api_version: str, plural: str, *, timeout: float = ...) -> Kind: ...
 
     def openapi(self, path: str) -> Object: ...
 
@@ -90,4 +96,4 @@ class KubeApi(KubeWriter, Hashable, Protocol):
     ) -> str: ...
 
     def for_streams(self) -> KubeClient:
-        """The real client, for exec and port forwarding. A wrapper that allows neither raises."""
+        """The real client, for exec, port forwarding and kubeconfigs. A wrapper that allows none raises."""

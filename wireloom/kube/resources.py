@@ -60,6 +60,16 @@ class ApiResource:
         return item
 
 
+def kind_named(plural: Kind, document: Object, server: str) -> Kind:
+    """The kind in a discovery document whose plural `plural` has in place of a kind. Raises NotServed."""
+    if "resources" not in document:
+        raise no_discovery(server)
+    for entry in document["resources"] or ():
+        if entry["name"] == plural.kind:
+            return Kind(plural.api_version, entry["kind"])
+    raise not_served(plural)
+
+
 def discovery_path(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 

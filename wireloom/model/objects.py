@@ -14,6 +14,10 @@ Patch: TypeAlias = Object | list[Any]  # a merge patch, or JSON Patch operations
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
+class StrategicPatch(Object):
+    """A strategic merge patch. Only a server can merge its lists, so here it counts as a merge patch."""
+
+
 def key_of(cluster: str, obj: Mapping[str, Any]) -> Key:
     metadata = obj["metadata"]
     return Key(cluster, metadata.get("namespace") or "", metadata["name"])

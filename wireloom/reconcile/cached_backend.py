@@ -9,12 +9,13 @@ from typing import TypeVar
 
 import structlog
 
+from ..client import write_limits
 from ..client.backend import STREAMS, Memo, Written, fetch
 from ..client.read_only import ReadOnlyClient
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
 from ..model import nesting
-from ..model.errors import Conflict
+from ..model.errors import Conflict, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of, type_name
 from ..model.objects import Object, finalizers_of, is_terminating, name_of, version_of
@@ -38,6 +39,7 @@ class CachedBackend(CachedReader):
     def __init__(self, run: Run, cluster: str, declared_access: DeclaredAccess) -> None:
         super().__init__(run, cluster, declared_access)
         self.home = run.runtime.home
+        self.identity = f"{run.runtime.installation}/{cluster}"
         self.manager = run.manager
         self.namespace = run.key.namespace
         self.deadline = run.deadline
@@ -63,14 +65,27 @@ class CachedBackend(CachedReader):
             self.name, lambda api, timeout: api.resource(kind, timeout=timeout), counted=False
         )
 
+    def kind_at(self, api_version: str, plural: str) -> Kind:
+        kind = self.run.call(
+            self.name, lambda api, timeout: api.kind_at(api_version, plural, timeout=timeout), counted=False
+        )
+        return self.run.runtime.controller_registry.guarded(kind)
+
+    def require_real_writes(self, action: str) -> None:
+        self._park_unless_writable(action, cluster=self.name)
+        if write_limits.current().dry_run_client:
+            raise UsageError(f"a plan allows no {action}, since it could not show what that would change")
+
+    def _park_unless_writable(self, action: str, **details: str) -> None:
+        if not self.may_write:
+            self._require_scope()
+            log.info(f"read-only: would {action}", **details)
+            raise Parked(f"--read-only allows no {action}")
+
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
         self.declared_access.check_write(kind, verbs, subresource, namespace, name)
-        if subresource in STREAMS and not self.may_write:
-            self._require_scope()
-            log.info(
-                f"read-only: would {subresource}", kind=kind.kind, object=f"{self.name}/{namespace}/{name}"
-            )
-            raise Parked(f"--read-only allows no {subresource}")
+        if subresource in STREAMS:
+            self._park_unless_writable(subresource, kind=kind.kind, object=f"{self.name}/{namespace}/{name}")
         return self.run.runtime.controller_registry.guarded(kind)
 
     def call(self, request: Callable[[KubeApi, float], T]) -> T:

@@ -1,14 +1,18 @@
 """Noting each write that runs make."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import orjson
 
+from ..kube.http.http1 import Reply
 from ..kube.protocol import KubeApi
+from ..kube.raw import RawRequest
+from ..model.errors import ApiError
 from ..model.kinds import Kind, kind_of
-from ..model.objects import Object, Patch
+from ..model.objects import Object, Patch, version_of
 from ..reconcile.runtime import Clients
 from ..store.membership.registry import Member
 
@@ -47,6 +51,7 @@ class _RecordingClient:
         self._note = note
         self.get, self.list, self.log = api.get, api.list, api.log
         self.resource, self.openapi, self.for_streams = api.resource, api.openapi, api.for_streams
+        self.kind_at = api.kind_at
 
     def create(self, obj: Object, **options: Any) -> Object:
         result = self._api.create(obj, **options)
@@ -67,6 +72,25 @@ class _RecordingClient:
         result = self._api.delete(kind, namespace, name, **options)
         self._note("delete", kind, f"{namespace}/{name}", None, options)
         return result
+
+    def send(self, request: RawRequest, **options: Any) -> Reply:
+        """The official client skips no needless write, so one that changes nothing is not noted."""
+        if not ((kind := request.kind) and request.may_change_something):
+            return self._api.send(request, **options)
+        before = self._version(kind, request)
+        reply = self._api.send(request, **options)
+        if not before or before != self._version(kind, request):
+            body = request.document if request.is_about_objects else None
+            is_new = not request.name and isinstance(body, dict) and body.get("metadata")
+            name = _place(body).partition("/")[2] if is_new else request.name
+            place = f"{request.namespace}/{name}"
+            self._note(request.method, kind, place, body, {"subresource": request.subresource})
+        return reply
+
+    def _version(self, kind: Kind, request: RawRequest) -> str:
+        with suppress(ApiError):
+            return request.name and version_of(self._api.get(kind, request.namespace, request.name))
+        return ""
 
 
 def _place(obj: Object) -> str:

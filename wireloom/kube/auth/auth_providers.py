@@ -1,6 +1,6 @@
 """Tokens from a kubeconfig's `auth-provider`, by way of the official `kubernetes` package.
 
-That package is slow to import, so no other module uses it, and this one is imported on first need.
+That package is slow to import, so this module is imported on first need.
 """
 
 import ssl

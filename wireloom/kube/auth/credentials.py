@@ -32,7 +32,7 @@ class Credentials:
     headers: Pairs
     context: ssl.SSLContext
     refresh_at: float
-    expires: float
+    grant: Grant
 
 
 class Authenticator:
@@ -47,19 +47,20 @@ class Authenticator:
         self._failure = ""
         self._paused_until = 0.0
 
-    def fresh(self) -> Credentials | None:
+    def fresh(self, lasting: float = 0) -> Credentials | None:
         """The credentials, if they can be had without blocking."""
         current = self._current
-        return current if current and time.time() < current.refresh_at else None
+        return current if current and time.time() + lasting < current.refresh_at else None
 
-    def get(self, timeout: float) -> Credentials:
-        if current := self.fresh():
+    def get(self, timeout: float, *, lasting: float = 0) -> Credentials:
+        """Those that would be renewed within `lasting` seconds are renewed now."""
+        if current := self.fresh(lasting):
             return current
         deadline = time.monotonic() + timeout
         if not self._lock.acquire(timeout=max(timeout, 0)):
             raise unauthenticated("the cluster's credentials are still being refreshed")
         try:
-            return self.fresh() or self._refresh(min(deadline - time.monotonic(), PLUGIN_TIMEOUT))
+            return self.fresh(lasting) or self._refresh(min(deadline - time.monotonic(), PLUGIN_TIMEOUT))
         finally:
             self._lock.release()
 
@@ -78,7 +79,7 @@ class Authenticator:
             except ApiError as error:
                 self._failure = str(error)
                 self._paused_until = time.monotonic() + FAILURE_PAUSE
-        if (current := self._current) and time.time() < current.expires:
+        if (current := self._current) and time.time() < current.grant.expires:
             return current
         raise unauthenticated(self._failure)
 
@@ -104,7 +105,7 @@ class Authenticator:
             refresh_at = math.inf
         else:
             refresh_at = max(grant.expires - REFRESH_MARGIN, (now + grant.expires) / 2, now + FAILURE_PAUSE)
-        return Credentials(_headers(access, grant.token), self._context(grant), refresh_at, grant.expires)
+        return Credentials(_headers(access, grant.token), self._context(grant), refresh_at, grant)
 
     def _context(self, grant: Grant) -> ssl.SSLContext:
         """The same context for as long as the certificate is the same, so that connections are kept."""

@@ -4,11 +4,11 @@ Errors about the untrusted ones are raised outside their handlers. Even `from No
 parser's exception, which holds the input, as `__context__`.
 """
 
-from ...model.yaml_text import to_yaml
 from ..auth.access import Access
 from . import argocd, fields
 from .convert import inlined, to_access
 from .documents import KubeconfigError, parse_document
+from .export import one_context
 from .fields import Fields
 from .home import find_home
 from .trust import Trust
@@ -49,16 +49,7 @@ def self_contained(kubeconfig: str | None, context: str | None) -> str:
     """One context of the user's kubeconfig as a kubeconfig of its own, with its files inlined."""
     source, cluster, user = find_home(kubeconfig, context)
     _trusted_access(source, cluster, user)  # so that mistakes are reported here, with their file
-    cluster_fields, user_fields = inlined(cluster, user)
-    document = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "default",
-        "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
-        "clusters": [{"name": "default", "cluster": cluster_fields}],
-        "users": [{"name": "default", "user": user_fields}],
-    }
-    return to_yaml(document)
+    return one_context(*inlined(cluster, user))
 
 
 def _trusted_access(source: str, cluster: Fields, user: Fields) -> Access:

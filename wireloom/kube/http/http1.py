@@ -47,6 +47,7 @@ class Reply:
     body: bytes
     retry_after: str | None
     warnings: Sequence[bytes] = ()
+    content_type: str = ""
 
     @property
     def ok(self) -> bool:
@@ -180,7 +181,8 @@ class _ReplyReader:
         if self._inflater.is_cut_short:
             raise BrokenReply
         retry_after = self._headers.get(b"retry-after", b"").decode("latin-1") or None
-        return Reply(self._code, b"".join(self._parts), retry_after, self._warnings)
+        content_type = self._headers.get(b"content-type", b"").decode("latin-1")
+        return Reply(self._code, b"".join(self._parts), retry_after, self._warnings, content_type)
 
     def close(self) -> None:
         self._parser = None  # The parser refers back to this reader, and that cycle would keep the body.

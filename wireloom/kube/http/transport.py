@@ -40,7 +40,8 @@ class Request:
     def is_idempotent(self) -> bool:
         """A create with no name makes another object each time, and a JSON patch may append to a list."""
         if self.method == "POST":
-            return bool(((parse_object(self.body or b"") or {}).get("metadata") or {}).get("name"))
+            metadata = (parse_object(self.body or b"") or {}).get("metadata")
+            return isinstance(metadata, dict) and bool(metadata.get("name"))
         return self.content_type != "application/json-patch+json"
 
 

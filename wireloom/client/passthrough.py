@@ -1,0 +1,158 @@
+"""Sending the official client's requests through a backend, so that they are limited like our own."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import orjson
+
+from ..kube.http.http1 import Reply
+from ..kube.protocol import KubeWriter
+from ..kube.raw import JSON, RawRequest, json_reply
+from ..model import nesting, sensitive
+from ..model.errors import ApiError, Forbidden, NotFound, Unreachable
+from ..model.kinds import Kind
+from ..model.objects import Object, is_finished, is_terminating, trimmed
+from ..model.patching.managed_fields import creator
+from . import payloads
+from .backend import ClusterBackend, Written, fetch
+
+_TOKENS = ("spec.token", "status.token")  # in a TokenReview and a TokenRequest
+_CHANGE_NO_OBJECT = ("proxy", "token")
+_LIST_OPTIONS = ("labelSelector", "fieldSelector")
+
+
+def send(backend: ClusterBackend, request: RawRequest, timeout: float) -> Reply:
+    """Raises ApiError for a refusal, and TimeoutError if the caller's own `timeout` has passed."""
+    return _Exchange(backend, time.monotonic() + timeout).send(request)
+
+
+class _Exchange:
+    """One request, with the reads that keep the caches abreast of it."""
+
+    def __init__(self, backend: ClusterBackend, deadline: float) -> None:
+        self._backend = backend
+        self._deadline = deadline
+
+    def send(self, request: RawRequest) -> Reply:
+        if request.plural:
+            request = self._resolved(request)
+        self._hide(request, request.body)
+        if not request.may_change_something:
+            return self._call(request)
+        if not (request.kind and request.is_about_objects):
+            return self._act(request)
+        if request.method == "DELETE" and not request.name:
+            return self._delete_each(request.kind, request)
+        return self._write(request.kind, request)
+
+    def _resolved(self, request: RawRequest) -> RawRequest:
+        kind = self._backend.kind_at(request.api_version, request.plural)
+        namespaced = self._backend.resource(kind).namespaced
+        if namespaced != bool(request.namespace) and (request.namespace or request.name):
+            message = f"{request}: {kind} is {'namespaced' if namespaced else 'cluster-scoped'}"
+            raise NotFound(message, code=404, reason="NotFound")
+        request = replace(request, kind=kind)
+        if request.is_about_objects and (kind.sensitive or request.method != "GET"):
+            request = replace(request, accept=JSON)  # We read these replies too.
+        if request.method in ("POST", "PUT", "PATCH") and request.subresource != "proxy":
+            manager = self._backend.manager
+            return request.with_default("fieldManager", manager if request.name else creator(manager))
+        return request
+
+    def _call(self, request: RawRequest) -> Reply:
+        return self._backend.call(lambda api, timeout: self._deliver(api, request, timeout))
+
+    def _deliver(self, api: KubeWriter, request: RawRequest, timeout: float) -> Reply:
+        try:
+            reply = api.send(request, timeout=min(timeout, self._deadline - time.monotonic()))
+        except Unreachable:
+            if time.monotonic() >= self._deadline:  # A caller's impatience must not stop all calls there.
+                raise TimeoutError from None
+            raise
+        self._hide(request, reply.body)
+        return reply
+
+    def _act(self, request: RawRequest) -> Reply:
+        """For a request such as an eviction, whose reply does not show what became of any object."""
+        self._backend.require_real_writes(str(request))
+        reply = self._call(request)
+        if request.kind and request.name and request.subresource not in _CHANGE_NO_OBJECT:
+            with suppress(Forbidden):  # What we may not read is in no cache.
+                self._backend.current(request.kind, request.namespace, request.name, live=True)
+        return reply
+
+    def _write(self, kind: Kind, request: RawRequest, before: Object | None = None) -> Reply:
+        name = request.name or _name_in(request.document)
+        if request.method == "DELETE" and not before:  # A tombstone needs the version, which a Status lacks.
+            with suppress(Forbidden):
+                before = fetch(self._backend, kind, request.namespace, name)
+        replies: list[Reply] = []
+
+        def write(api: KubeWriter, timeout: float) -> Written:
+            replies.append(self._deliver(api, request, timeout))
+            obj = _parsed(replies[0].body)
+            if isinstance(obj, dict) and obj.get("kind") == kind.kind and _name_in(obj):
+                is_gone = is_finished(obj) or (request.method == "DELETE" and not is_terminating(obj))
+                return Written(trimmed(obj), deleted=is_gone, all_ours=is_gone or request.method == "POST")
+            # No cache takes an object that has no version.
+            metadata = {"namespace": request.namespace, "name": name}
+            unknown = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata}
+            return Written(trimmed(before or unknown), deleted=True, all_ours=True)
+
+        self._backend.write(kind, f"{request.namespace}/{name}", write)
+        return replies[0]
+
+    def _delete_each(self, kind: Kind, request: RawRequest) -> Reply:
+        """A server deletes a collection in this way too, but does not say what became of each object."""
+        labels, fields = map(request.option, _LIST_OPTIONS)
+        resource = self._backend.resource(kind)
+        if resource.namespaced and not request.namespace:
+            raise ApiError(f"{request}: give a namespace", code=405, reason="MethodNotAllowed")
+        items = self._backend.call(
+            lambda api, timeout: api.list(
+                kind, request.namespace, labels=labels, fields=fields, timeout=timeout
+            )
+        )
+        query = tuple(pair for pair in request.query if pair[0] not in _LIST_OPTIONS)
+        for obj in items:
+            one = replace(request, path=f"{request.path}/{_name_in(obj)}", name=_name_in(obj), query=query)
+            try:
+                self._write(kind, one, before=obj)
+            except ApiError as error:
+                if error.reason != "NotFound":
+                    raise
+        head = {"apiVersion": kind.api_version, "kind": f"{kind.kind}List", "metadata": {}}
+        self._hide(request, (reply := json_reply({**head, "items": items})).body)
+        return reply
+
+    def _hide(self, request: RawRequest, body: bytes | None) -> None:
+        """Keep the secrets in the request's body, or in its reply's, out of errors and Events."""
+        if not (body and (kind := request.kind)):
+            return
+        if request.is_review or request.subresource == "token":
+            kind = replace(kind, secret_fields=_TOKENS)
+        elif not (kind.sensitive and request.is_about_objects):
+            return
+        match request.document if body is request.body else _parsed(body):
+            case {"kind": "Status" | "DeleteOptions"}:
+                pass
+            case {"items": list(items), "kind": str(name)} if name == f"{kind.kind}List":
+                self._backend.hide(
+                    [one for obj in items for one in sensitive.payload(obj, kind.secret_fields)]
+                )
+            case dict() | list() as document:
+                payloads.hide(self._backend, kind, document)
+
+
+def _parsed(body: bytes) -> object:
+    with suppress(orjson.JSONDecodeError):
+        return nesting.load(body)
+    return None
+
+
+def _name_in(obj: object) -> str:
+    match obj:
+        case {"metadata": {"name": str(name)}}:
+            return name
+    return ""
