@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ..kube.config import export
 from ..kube.config.private_file import private_file
@@ -20,7 +20,8 @@ from ..model.kinds import Kind
 from ..model.objects import Object, Patch, key_of
 from ..model.typed.conditions import Condition
 from ..model.typed.models import Model
-from ..model.typed.resources import KindLike, R, Resource, as_kind, as_object, typed
+from ..model.typed.official import OfficialModel, is_model
+from ..model.typed.resources import KindLike, ObjectLike, R, Resource, as_kind, as_object, typed
 from . import passthrough
 from .backend import ClusterBackend
 from .events import record_event
@@ -30,8 +31,10 @@ from .writer import Writer
 if TYPE_CHECKING:
     from kubernetes.client import ApiClient
 
-Body = TypeVar("Body", bound=Object | Resource)
-Owner = Object | Resource | None
+Untyped = Object | OfficialModel  # A write of either returns a dict.
+Change = Patch | Model | OfficialModel
+Status = Object | Model | OfficialModel | None
+Owner = ObjectLike | None
 Labels = str | Mapping[str, str] | None
 SetAside = MutableMapping[Key, InvalidObject] | None
 
@@ -125,7 +128,7 @@ class ClientBase:
     @overload
     def apply(
         self,
-        manifest: Object,
+        manifest: Untyped,
         *,
         owner: Owner = None,
         adopt: bool = False,
@@ -146,7 +149,7 @@ class ClientBase:
 
     def apply(
         self,
-        manifest: Object | Resource,
+        manifest: ObjectLike,
         *,
         owner: Owner = None,
         adopt: bool = False,
@@ -166,7 +169,7 @@ class ClientBase:
 
     @overload
     def dry_run(
-        self, manifest: Object, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
+        self, manifest: Untyped, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
     ) -> Object: ...
 
     @overload
@@ -176,7 +179,7 @@ class ClientBase:
 
     def dry_run(
         self,
-        manifest: Object | Resource,
+        manifest: ObjectLike,
         *,
         owner: Owner = None,
         force: bool = False,
@@ -187,16 +190,24 @@ class ClientBase:
         return _like(manifest, stored)
 
     @overload
-    def create(self, manifest: Object, *, owner: Owner = None, allow_loss: bool = False) -> Object: ...
+    def create(self, manifest: Untyped, *, owner: Owner = None, allow_loss: bool = False) -> Object: ...
 
     @overload
     def create(self, manifest: R, *, owner: Owner = None, allow_loss: bool = False) -> R: ...
 
-    def create(self, manifest: Object | Resource, *, owner: Owner = None, allow_loss: bool = False) -> Any:
+    def create(self, manifest: ObjectLike, *, owner: Owner = None, allow_loss: bool = False) -> Any:
         """A field that the kind's schema lacks is refused, or with `allow_loss` left out."""
         return _like(manifest, self._writer.create(as_object(manifest), _owner(owner), allow_loss=allow_loss))
 
-    def patch(self, obj: Body, patch: Patch | Model, *, version: str = "", allow_loss: bool = False) -> Body:
+    @overload
+    def patch(
+        self, obj: Untyped, patch: Change, *, version: str = "", allow_loss: bool = False
+    ) -> Object: ...
+
+    @overload
+    def patch(self, obj: R, patch: Change, *, version: str = "", allow_loss: bool = False) -> R: ...
+
+    def patch(self, obj: ObjectLike, patch: Change, *, version: str = "", allow_loss: bool = False) -> Any:
         """Merge a dict or model into `obj`, or carry out a list of JSON Patch operations.
 
         Raises Conflict if the object has been replaced or, given a `version`, is no longer at that one.
@@ -205,24 +216,42 @@ class ClientBase:
         stored = self._writer.patch(as_object(obj), patch, version=version, allow_loss=bool(allow_loss))
         return _like(obj, stored)
 
+    @overload
     def patch_status(
         self,
-        obj: Body,
-        status: Object | Model | None = None,
+        obj: Untyped,
+        status: Status = None,
         *,
         conditions: Sequence[Condition] = (),
         version: str = "",
         allow_loss: bool = False,
-    ) -> Body:
+    ) -> Object: ...
+
+    @overload
+    def patch_status(
+        self,
+        obj: R,
+        status: Status = None,
+        *,
+        conditions: Sequence[Condition] = (),
+        version: str = "",
+        allow_loss: bool = False,
+    ) -> R: ...
+
+    def patch_status(
+        self,
+        obj: ObjectLike,
+        status: Status = None,
+        *,
+        conditions: Sequence[Condition] = (),
+        version: str = "",
+        allow_loss: bool = False,
+    ) -> Any:
         """Merge `status` into the object's status, and set `conditions` beside those of other types.
 
         Raises FieldsDropped if the server has stored only a part of that, unless `allow_loss`.
         """
-        if (
-            (status is None and not conditions)
-            or not isinstance(status, dict | Model | None)
-            or isinstance(status, Resource)
-        ):
+        if not (_is_status(status) or (status is None and conditions)):
             raise UsageError(
                 "patch_status takes what to write, as in patch_status(obj, obj.status), or conditions="
             )
@@ -234,7 +263,7 @@ class ClientBase:
 
     def delete(
         self,
-        obj: Object | Resource,
+        obj: ObjectLike,
         *,
         version: str = "",
         propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
@@ -242,13 +271,13 @@ class ClientBase:
         """An object that is already gone, or going, is no error."""
         self._writer.delete(as_object(obj), version=version, propagation=propagation)
 
-    def event(self, obj: Object | Resource, reason: str, message: str, *, warning: bool = False) -> None:
+    def event(self, obj: ObjectLike, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event on `obj`, unless the key's last run recorded the same or it has had too many."""
         record_event(self._backend, as_object(obj), reason, message, warning=warning)
 
     def log(
         self,
-        pod: Object | Resource,
+        pod: ObjectLike,
         *,
         container: str = "",
         tail_lines: int | None = None,
@@ -269,7 +298,7 @@ class ClientBase:
 
     def exec(
         self,
-        pod: Object | Resource,
+        pod: ObjectLike,
         command: Sequence[str],
         *,
         container: str = "",
@@ -305,7 +334,7 @@ class ClientBase:
         return done
 
     @contextmanager
-    def port_forward(self, pod: Object | Resource, port: int) -> Iterator[socket.socket]:
+    def port_forward(self, pod: ObjectLike, port: int) -> Iterator[socket.socket]:
         """A socket that is connected to a TCP port on the Pod's loopback, until the block or the run ends.
 
         If nothing listens there or the connection breaks, the stream ends and leaving the block says why.
@@ -349,8 +378,8 @@ class ClientBase:
         with private_file(backend.call(compose).encode()) as path:
             yield path
 
-    def _pod(self, pod: Object | Resource, subresource: str) -> Pod:
-        match as_object(pod) if isinstance(pod, dict | Resource) else None:
+    def _pod(self, pod: ObjectLike, subresource: str) -> Pod:
+        match as_object(pod) if isinstance(pod, dict | Resource) or is_model(pod) else None:
             case {"metadata": {"namespace": namespace, "name": name} as metadata} as obj if (
                 obj.get("kind", "Pod") == "Pod"
             ):
@@ -424,9 +453,15 @@ def _if_found(kind: KindLike, obj: Object, index: Index[Any], value: str) -> Any
     return indexed if kind is index._declared else typed(kind, obj)
 
 
-def _like(given: Body, result: Object) -> Body:
-    same: Body = typed(type(given), result)
-    return same
+def _like(given: ObjectLike, result: Object) -> Any:
+    return typed(type(given), result)
+
+
+def _is_status(given: object) -> bool:
+    """False for a whole object, which would be written below its own status."""
+    if is_model(given):
+        return "metadata" not in given.attribute_map
+    return isinstance(given, dict | Model) and not isinstance(given, Resource)
 
 
 def _owner(owner: Owner) -> Object | None:

@@ -21,7 +21,7 @@ from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, is_terminating, trimmed
-from ..model.typed.resources import KindLike, R, Resource, as_kind
+from ..model.typed.resources import KindLike, ObjectLike, R, as_kind
 from . import write_limits
 from .backend import STREAMS, Written, fetch
 from .base import ClientBase, Labels, SetAside, check_seconds, check_set_aside, checked_command
@@ -80,7 +80,7 @@ class Client(ClientBase):
         self._backend.close()
 
     def spawn(
-        self, pod: Object | Resource, command: Sequence[str], *, container: str = "", tty: bool = False
+        self, pod: ObjectLike, command: Sequence[str], *, container: str = "", tty: bool = False
     ) -> "Process":
         """Start a command in a container, and keep its streams open for as long as it runs."""
         from ..kube.pods.processes import Process  # aiohttp is slow to import

@@ -11,6 +11,7 @@ from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, Patch, key_of, timestamp, with_string_data_encoded
+from ..model.typed import official
 from ..model.typed.models import Model, to_json
 from .backend import ClusterBackend
 
@@ -55,7 +56,9 @@ def with_owner(
 def as_json(backend: ClusterBackend, kind: Kind, body: Any, *, keep_nulls: bool) -> Any:
     """A copy in JSON's own types, so that it compares with what servers send."""
 
-    def dump(value: object) -> Object:
+    def dump(value: object) -> Any:
+        if official.is_model(value):
+            return official.plain(value)
         if not isinstance(value, Model):
             raise TypeError
         return to_json(value, keep_nulls=keep_nulls)

@@ -22,6 +22,7 @@ from ..model.patching import patches
 from ..model.patching.managed_fields import Managers, creator
 from ..model.typed import conditions
 from ..model.typed.models import Model, to_json
+from ..model.typed.official import OfficialModel
 from . import drift, dropped_fields, payloads
 from .apply import Apply
 from .backend import ClusterBackend, Written
@@ -148,7 +149,7 @@ class Writer:
     def patch(
         self,
         obj: Object,
-        patch: Patch | Model,
+        patch: Patch | Model | OfficialModel,
         *,
         version: str,
         subresource: str = "",
@@ -200,7 +201,7 @@ class Writer:
     def patch_status(
         self,
         obj: Object,
-        status: Object | Model,
+        status: Object | Model | OfficialModel,
         updates: Sequence[conditions.Condition],
         *,
         version: str,

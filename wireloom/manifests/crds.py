@@ -32,14 +32,21 @@ def crds_of(apps: Iterable[App]) -> list[Object]:
 def crd_of(resource: type[Resource]) -> Object:
     kind, definition = as_kind(resource), resource.__wireloom_definition__
     schema = schema_of(resource)
-    version = {
-        "name": kind.api_version.rpartition("/")[2],
-        "served": True,
-        "storage": True,
-        "subresources": {"status": {}} if "status" in schema["properties"] else None,
-        "additionalPrinterColumns": _columns(resource, schema),
-        "schema": {"openAPIV3Schema": _root(resource, schema)},
-    }
+    version = _filled(
+        {
+            "name": kind.api_version.rpartition("/")[2],
+            "served": True,
+            "storage": True,
+            "subresources": {"status": {}} if "status" in schema["properties"] else None,
+            "additionalPrinterColumns": _columns(resource, schema),
+            "schema": {"openAPIV3Schema": _root(resource, schema)},
+        }
+    )
+    # With one schema, the server converts between versions by changing `apiVersion` alone.
+    previous = (
+        version | {"name": name, "storage": False, "deprecated": True}
+        for name in definition.previous_versions
+    )
     names = {
         "kind": kind.kind,
         "listKind": f"{kind.kind}List",
@@ -56,7 +63,7 @@ def crd_of(resource: type[Resource]) -> Object:
             "group": kind.group,
             "scope": definition.scope,
             "names": _filled(names),
-            "versions": [_filled(version)],
+            "versions": [version, *previous],
         },
     }
 

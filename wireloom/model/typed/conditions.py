@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 from ..errors import UsageError
 from ..objects import Object, timestamp
 from .models import STORED, Model, to_json
-from .resources import Resource, as_object
+from .resources import ObjectLike, as_object
 
 _WORDS = {True: "True", False: "False", None: "Unknown"}
 _VALUES = {word: value for value, word in _WORDS.items()}
@@ -40,7 +40,7 @@ class Condition(Model):
     """The generation of the object that it was set for."""
 
     @classmethod
-    def of(cls, obj: Object | Resource, type: str) -> "Condition":
+    def of(cls, obj: ObjectLike, type: str) -> "Condition":
         """The object's condition of that type. One that is absent has the status None."""
         found = next((one for one in conditions_in(as_object(obj)) if one.get("type") == type), None)
         return cls.model_validate(found, context=STORED) if found else cls(type=type, status=None)

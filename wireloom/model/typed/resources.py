@@ -1,6 +1,7 @@
 """Typed objects."""
 
 import dataclasses
+import re
 import types
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,11 +12,13 @@ from pydantic_core import CoreSchema
 
 from ..errors import InvalidObject, UsageError
 from ..kinds import Kind
-from ..objects import Object
+from ..objects import Object, trimmed
+from . import official
 from .models import STORED, Metadata, Model, has_path, to_json
 
 RULES = "x-kubernetes-validations"
 _PROBLEMS_SHOWN = 3
+_VERSION = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Rule:
 class Definition:
     """What a Resource's CRD says besides its fields."""
 
+    previous_versions: tuple[str, ...]
     scope: Literal["Namespaced", "Cluster"]
     short_names: tuple[str, ...]
     categories: tuple[str, ...]
@@ -67,6 +71,7 @@ class Resource(Model):
             spec: WidgetSpec
 
     `kind` is the class's name unless given. With `crd=False` its CRD is someone else's to install.
+    Its CRD also serves `previous_versions`, such as `["v1alpha1"]`, which must have had the same fields.
     """
 
     __wireloom_kind__: ClassVar[Kind]
@@ -78,6 +83,7 @@ class Resource(Model):
         cls,
         *,
         api_version: str = "",
+        previous_versions: Sequence[str] = (),
         kind: str = "",
         plural: str = "",
         scope: Literal["Namespaced", "Cluster"] = "Namespaced",
@@ -92,7 +98,7 @@ class Resource(Model):
         super().__init_subclass__()
         if not api_version:  # a base for others, or the same kind as its own base
             options = (kind, plural, short_names, categories, columns, rules, sensitive, secret_fields)
-            if any(options) or scope != "Namespaced" or not crd:
+            if any(options) or previous_versions or scope != "Namespaced" or not crd:
                 raise UsageError(
                     f"{cls.__name__} has class keywords, which are not inherited: add api_version="
                 )
@@ -103,6 +109,7 @@ class Resource(Model):
             api_version, kind or cls.__name__, sensitive=sensitive, secret_fields=secret_fields, plural=plural
         )
         cls.__wireloom_definition__ = Definition(
+            previous_versions=_previous_versions(cls.__name__, api_version, previous_versions),
             scope=scope,
             short_names=(short_names,) if isinstance(short_names, str) else tuple(short_names),
             categories=(categories,) if isinstance(categories, str) else tuple(categories),
@@ -139,8 +146,21 @@ class Resource(Model):
         return {"apiVersion": kind.api_version, "kind": kind.kind}
 
 
+def _previous_versions(name: str, api_version: str, given: Sequence[str]) -> tuple[str, ...]:
+    current = api_version.rpartition("/")[2]
+    versions = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
+    for version in versions:
+        if version == current or not (isinstance(version, str) and _VERSION.fullmatch(version)):
+            raise UsageError(
+                f"{name}: previous_versions= has {version!r}: give versions other than {current}, "
+                'without their group, as in ["v1alpha1"]'
+            )
+    return versions
+
+
 R = TypeVar("R", bound=Resource)
 KindLike: TypeAlias = Kind | type[Resource]
+ObjectLike: TypeAlias = Object | Resource | official.OfficialModel
 
 
 def as_kind(kind: object, *, where: str = "this") -> Kind:
@@ -156,8 +176,15 @@ def as_kind(kind: object, *, where: str = "this") -> Kind:
     return kind.__wireloom_kind__
 
 
-def as_object(obj: Object | Resource) -> Object:
-    return to_json(obj, keep_nulls=False) if isinstance(obj, Resource) else obj
+def as_object(obj: ObjectLike) -> Object:
+    """Official models deeper in a dict than its metadata stay as they are until it is sent."""
+    if isinstance(obj, Resource):
+        return to_json(obj, keep_nulls=False)
+    if official.is_model(obj):
+        return official.as_object(obj)
+    if isinstance(obj, dict) and official.is_model(obj.get("metadata")):
+        return trimmed(obj | {"metadata": official.plain(obj["metadata"])})
+    return obj
 
 
 def typed(kind: object, obj: Object) -> Any:

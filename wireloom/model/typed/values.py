@@ -10,6 +10,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from . import official
+
 INT64 = range(-(2**63), 2**63)
 HARMLESS = frozenset({str, bool, type(None)})
 _SCALARS = HARMLESS | {int, float}
@@ -18,6 +20,10 @@ _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 def in_order(value: Any, dumped: Any) -> Any:
     """`dumped`, the JSON of `value`, with each set sorted. A set's own order differs between processes."""
+    if official.is_model(
+        value
+    ):  # Pydantic would write its fields' Python names, and a null for each unset one.
+        return to_jsonable_python(official.plain(value))
     if not isinstance(dumped, dict | list):
         return dumped
     if isinstance(value, set | frozenset) and isinstance(dumped, list):
