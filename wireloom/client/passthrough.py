@@ -8,7 +8,7 @@ import orjson
 
 from ..kube.http.http1 import Reply
 from ..kube.protocol import KubeWriter
-from ..kube.raw import JSON, RawRequest, json_reply
+from ..kube.raw import JSON, RawRequest, json_reply, name_in
 from ..model import nesting, sensitive
 from ..model.errors import ApiError, Forbidden, NotFound, Unreachable
 from ..model.kinds import Kind
@@ -83,7 +83,7 @@ class _Exchange:
         return reply
 
     def _write(self, kind: Kind, request: RawRequest, before: Object | None = None) -> Reply:
-        name = request.name or _name_in(request.document)
+        name = request.object_name
         if request.method == "DELETE" and not before:  # A tombstone needs the version, which a Status lacks.
             with suppress(Forbidden):
                 before = fetch(self._backend, kind, request.namespace, name)
@@ -92,7 +92,7 @@ class _Exchange:
         def write(api: KubeWriter, timeout: float) -> Written:
             replies.append(self._deliver(api, request, timeout))
             obj = _parsed(replies[0].body)
-            if isinstance(obj, dict) and obj.get("kind") == kind.kind and _name_in(obj):
+            if isinstance(obj, dict) and obj.get("kind") == kind.kind and name_in(obj):
                 is_gone = is_finished(obj) or (request.method == "DELETE" and not is_terminating(obj))
                 return Written(trimmed(obj), deleted=is_gone, all_ours=is_gone or request.method == "POST")
             # No cache takes an object that has no version.
@@ -116,7 +116,7 @@ class _Exchange:
         )
         query = tuple(pair for pair in request.query if pair[0] not in _LIST_OPTIONS)
         for obj in items:
-            one = replace(request, path=f"{request.path}/{_name_in(obj)}", name=_name_in(obj), query=query)
+            one = replace(request, path=f"{request.path}/{name_in(obj)}", name=name_in(obj), query=query)
             try:
                 self._write(kind, one, before=obj)
             except ApiError as error:
@@ -149,10 +149,3 @@ def _parsed(body: bytes) -> object:
     with suppress(orjson.JSONDecodeError):
         return nesting.load(body)
     return None
-
-
-def _name_in(obj: object) -> str:
-    match obj:
-        case {"metadata": {"name": str(name)}}:
-            return name
-    return ""

@@ -68,7 +68,7 @@ def _replacing(current: Object, new: Object, subresource: str) -> Object:
 def _delete(api: KubeWriter, kind: Kind, request: RawRequest, timeout: float) -> Reply:
     """It answers with the object, since for some kinds the official client cannot read a Status."""
     before = api.get(kind, request.namespace, request.name, timeout=timeout)
-    options = request.document if request.body else dict(request.query)
+    options: Object = request.document if request.body else dict(request.query)
     pins = options.get("preconditions") or {}
     left = api.delete(
         kind,

@@ -71,7 +71,10 @@ class RawRequest:
             content_type=content_type,
             accept=accept,
             api_version=f"{parts['group']}/{parts['version']}".lstrip("/"),
-            **{field: parts[field] for field in ("plural", "namespace", "name", "subresource")},
+            plural=parts["plural"],
+            namespace=parts["namespace"],
+            name=parts["name"],
+            subresource=parts["subresource"],
         )._with_one_dry_run()
 
     def _with_one_dry_run(self) -> Self:
@@ -111,6 +114,11 @@ class RawRequest:
         raise UsageError(f"the body of {self} is neither JSON nor YAML")
 
     @property
+    def object_name(self) -> str:
+        """A create has it in its body, unless the server is to choose it."""
+        return self.name or (name_in(self.document) if self.is_about_objects else "")
+
+    @property
     def is_review(self) -> bool:
         return self.api_version.partition("/")[0] in _REVIEW_GROUPS
 
@@ -138,6 +146,13 @@ class Refused(ApiError):
         error = refusal(status_of(reply.code, reply.body), str(subject))
         super().__init__(str(error), code=error.code, reason=error.reason)
         self.reply = reply
+
+
+def name_in(obj: object) -> str:
+    match obj:
+        case {"metadata": {"name": str(name)}}:
+            return name
+    return ""
 
 
 def json_reply(document: Object, code: int = 200) -> Reply:

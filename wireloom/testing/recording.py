@@ -81,9 +81,7 @@ class _RecordingClient:
         reply = self._api.send(request, **options)
         if not before or before != self._version(kind, request):
             body = request.document if request.is_about_objects else None
-            is_new = not request.name and isinstance(body, dict) and body.get("metadata")
-            name = _place(body).partition("/")[2] if is_new else request.name
-            place = f"{request.namespace}/{name}"
+            place = f"{request.namespace}/{request.object_name}"
             self._note(request.method, kind, place, body, {"subresource": request.subresource})
         return reply
 

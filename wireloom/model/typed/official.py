@@ -50,7 +50,8 @@ class OfficialModel(Protocol):
 
 
 def is_model(value: object) -> "TypeIs[OfficialModel]":
-    return _generated_class(type(value)) is not None
+    cls: type = type(value)
+    return _generated_class(cls) is not None
 
 
 def plain(value: Any) -> Any:
