@@ -20,7 +20,7 @@ MAPPED := operators scheduler watchers workers
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-quick test-system test-lowest lint docs chart record chaos bench
+.PHONY: help demo test test-quick test-system test-lowest lint docs chart stubs record chaos bench
 .NOTPARALLEL:
 
 help:
@@ -33,6 +33,7 @@ help:
 	@echo "make docs    build the manual into site/"
 	@echo "make record  add new public names, flags and fields to what releases promise"
 	@echo "make chart   write the Helm chart's roles, CRDs and schema from the code"
+	@echo "make stubs   write the types of AsyncContext's calls from those of Context"
 	@echo "make chaos   ten minutes of edits and faults on local servers"
 	@echo "make bench   measure speed and memory, against kopf and the targets (an hour)"
 
@@ -79,6 +80,9 @@ record: .venv/installed-dev
 
 chart: .venv/installed-all
 	.venv/bin/python deploy/generate.py
+
+stubs: .venv/installed-dev
+	.venv/bin/python .ci/async_stubs.py > wireloom/client/asynchronous/calls.pyi
 
 chaos: .venv/installed-all
 	PYTHONPATH=tests .venv/bin/python -m chaos $(ARGS)

@@ -1,7 +1,8 @@
 """How much room the workers have for a sub-queue. They have three things to give:
 
 - A *slot* is a share of a CPU. A batch has one until its worker says that all of its keys only wait.
-- A *thread* runs one key. A worker has `--threads` of them for each slot.
+- A *thread* runs one key. A worker has `--threads` of them for each slot. Async controllers have
+  `--coroutines` in their place, which are counted in the same way, but apart.
 - The *reserve* is a quarter as many threads again. It is for a sub-queue that has next to nothing running,
   when slow keys have taken every slot or thread that it could use.
 """
@@ -33,11 +34,12 @@ class Capacity:
         self._tasks = Counter(lease.controller for lease in snapshot.tickets)
         self._limits: dict[str, int | None] = {}
         self._group_of: dict[str, _WorkerGroup] = {}
-        self._groups: dict[tuple[str, ...], _WorkerGroup] = {}
+        self._groups: dict[tuple[tuple[str, bool], ...], _WorkerGroup] = {}
         for name in {sub_queue.controller for sub_queue in snapshot.sub_queues}:
             members = [worker for worker in snapshot.workers if name in worker.controllers]
-            if (ids := tuple(worker.id for worker in members)) not in self._groups:
-                self._groups[ids] = _WorkerGroup(members, snapshot)
+            ids = tuple((one.id, _is_async(snapshot, one.id, name)) for one in members)
+            if ids not in self._groups:
+                self._groups[ids] = _WorkerGroup(members, name, snapshot)
             self._group_of[name] = self._groups[ids]
             limits = (worker.controllers[name].concurrency for worker in members)
             self._limits[name] = min(filter(None, limits), default=None)
@@ -76,15 +78,25 @@ class _Tally:
 class _WorkerGroup:
     """The workers that run one controller, and what they have been given of any controller."""
 
-    def __init__(self, members: Sequence[Heartbeat], snapshot: QueueSnapshot) -> None:
+    def __init__(self, members: Sequence[Heartbeat], controller: str, snapshot: QueueSnapshot) -> None:
         self._now, self._is_fleet = snapshot.now, snapshot.cluster_count > 1
         self._controllers = {name for worker in members for name in worker.controllers}
         # A worker that does not say how many threads it has is counted in slots alone.
-        self._widths: Mapping[str, int] = {one.id: snapshot.threads.get(one.id, 1) for one in members}
+        threads = {one.id: snapshot.threads.get(one.id, 1) for one in members}
+        self._widths: Mapping[str, int] = threads | {
+            id: snapshot.coroutines[id].coroutines for id in threads if _is_async(snapshot, id, controller)
+        }
+        # Those that draw on the same threads, or the same coroutines.
+        self._rivals = {
+            name
+            for one in members
+            for name in one.controllers
+            if _is_async(snapshot, one.id, name) == _is_async(snapshot, one.id, controller)
+        }
         self._width = max(self._widths.values(), default=1)
         self._slots = sum(worker.slots for worker in members)
         self._free_threads = sum(worker.slots * self._widths[worker.id] for worker in members)
-        self._reserve = sum(_reserve_of(worker.slots, self._widths[worker.id]) for worker in members)
+        self._reserve = sum(_reserve_of(worker.slots, threads[worker.id]) for worker in members)
         self._in_slots, self._new_in_slots, self._in_reserve = _Tally(), _Tally(), _Tally()
         self._threads: Counter[tuple[str, str, str]] = Counter()  # by sub-queue
         self._running: set[str] = set()  # the controllers that have a batch
@@ -101,7 +113,8 @@ class _WorkerGroup:
         if load.reserve:
             self._in_reserve.add(lease)
             return
-        self._free_threads -= threads
+        if lease.controller in self._rivals:
+            self._free_threads -= threads
         if not load.waiting:
             self._in_slots.add(lease)
             if not lease.worker or self._now - lease.started < SLOW_SLOT:
@@ -139,6 +152,10 @@ class _WorkerGroup:
             and not (self._is_fleet and taken.clusters[sub_queue.cluster] >= half)
             and not (sub_queue.lane == "backlog" and taken.backlog >= self._reserve - quarter - 1)
         )
+
+
+def _is_async(snapshot: QueueSnapshot, worker: str, controller: str) -> bool:
+    return worker in snapshot.coroutines and controller in snapshot.coroutines[worker].async_controllers
 
 
 def _reserve_of(slots: int, threads: int) -> int:

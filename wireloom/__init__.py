@@ -7,11 +7,14 @@ if TYPE_CHECKING:
     from .api.app import App
     from .api.controllers import Controller
     from .api.declarations import HOME, Requeue, Write
+    from .client.asynchronous.context import AsyncCluster, AsyncContext
     from .client.context import Cluster, ClusterInfo, Context
+    from .client.dependency import Dependency
     from .client.direct import Client
     from .client.indexes import Index
     from .fleet.client import FleetClient
     from .fleet.views.lookups import Views
+    from .installation.waking import wake
     from .kube.pods.processes import Process
     from .model.errors import (
         AlreadyExists,
@@ -51,6 +54,8 @@ else:
         ".model.typed.resources",
         ".model.yaml_text",
         ".kube.pods.processes",
+        ".client.asynchronous.context",
+        ".installation.waking",
     )
 
     def __getattr__(name):
@@ -69,6 +74,8 @@ __all__ = [
     "AlreadyExists",
     "ApiError",
     "App",
+    "AsyncCluster",
+    "AsyncContext",
     "Client",
     "Cluster",
     "ClusterGone",
@@ -78,6 +85,7 @@ __all__ = [
     "Conflict",
     "Context",
     "Controller",
+    "Dependency",
     "FieldsDropped",
     "FleetClient",
     "Forbidden",
@@ -99,4 +107,5 @@ __all__ = [
     "WireloomError",
     "Write",
     "to_yaml",
+    "wake",
 ]

@@ -4,7 +4,8 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import structlog
@@ -13,6 +14,7 @@ from ..api.controllers import ControllerSpec
 from ..installation.process_health import ProcessHealth
 from ..logs import repeats
 from ..model.errors import WireloomError
+from ..reconcile.failure_log import WORKER_STOPPED
 from ..reconcile.reconciler import abandon, memo_so_far, reconcile
 from ..reconcile.run import Run
 from ..reconcile.runtime import Batch, Runtime
@@ -31,7 +33,6 @@ _HEAD_START = 0.005
 _BUSY_PACE = 0.001  # Keys that end faster than this are bound by CPU, and gain nothing from threads.
 _LONG_WAIT = 0.09  # A batch whose keys have all started, and still wait after this long, needs no slot.
 _RENEWAL_INTERVAL = 1.0  # In a worker, the main process renews the lease before this is due.
-_TIME_TO_NOTICE = 0.2  # A run gets this long to end by itself once its calls are refused.
 _TIME_TO_LEAVE = 3.0
 
 log = structlog.get_logger()
@@ -41,7 +42,7 @@ class _GivenUp(NamedTuple):
     """A run that is over, but whose thread or subprocesses may not be."""
 
     outcome: Outcome
-    runner: threading.Thread
+    runner: threading.Thread | None
     since: float
 
 
@@ -57,6 +58,8 @@ class BatchRun:
     In a process of the pool, `report` tells the main process how the batch stands. A run that is given up
     then keeps its key until its thread and subprocesses have ended, or the main process has ended them.
     """
+
+    time_to_notice = 0.2  # A run gets this long to end by itself once its calls are refused.
 
     def __init__(
         self,
@@ -79,7 +82,7 @@ class BatchRun:
         self._began = time.monotonic()
         self._lock = threading.Lock()
         self._waiting = deque(batch.claim.assignments)
-        self._running: dict[Run, threading.Thread] = {}
+        self._running: dict[Run, threading.Thread | None] = {}
         self._runners = 0
         self._cpu = CpuWatch()
         self._ended = threading.Event()  # Set when every key has ended, or a thread has crashed.
@@ -109,30 +112,38 @@ class BatchRun:
             with self._lock:
                 self._waiting.clear()
                 for run in self._running:
-                    run.over = True
+                    run.cut_short()
             raise
 
     def _add_runner(self) -> None:
         self._runners += 1
+        self._start_runner()
+
+    def _start_runner(self) -> None:
         threading.Thread(target=self._run_keys, name=subprocesses.RUNNER, daemon=True).start()
 
     def _widen(self) -> None:
         is_quick = time.monotonic() - self._began <= len(self.outcomes) * _BUSY_PACE
         if not (is_quick or self._cpu.is_computing):
-            while self._waiting and self._runners < self._threads:
+            for _ in range(min(len(self._waiting), self._threads - self._runners)):
                 self._add_runner()
 
     def _run_keys(self) -> None:
         self._cpu.add_this_thread()
+        with self._noting_crash():
+            while run := self._next_run(runner := threading.current_thread()):
+                self._finish(run, reconcile(run), runner)
+
+    @contextmanager
+    def _noting_crash(self) -> Iterator[None]:
         try:
-            while run := self._next_run():
-                self._finish(run, reconcile(run))
+            yield
         except BaseException:
             self._crashed = True
             self._ended.set()
             raise
 
-    def _next_run(self) -> Run | None:
+    def _next_run(self, runner: threading.Thread | None) -> Run | None:
         with self._lock:
             # A key that holds the GIL keeps the task's own thread from seeing that the batch is slow.
             is_slow = self.outcomes and time.monotonic() - self._began > SLOW_BATCH
@@ -140,30 +151,41 @@ class BatchRun:
                 self._hand_back()
             if self._waiting:
                 run = Run(self._runtime, self._batch, self._controller, self._waiting.popleft())
-                self._running[run] = threading.current_thread()
+                self._running[run] = runner
                 self._batch.clock.deadline, self._batch.clock.has_begun = run.deadline, True
                 return run
             if not (self._running or self._given_up):
                 self._ended.set()
             return None
 
-    def _finish(self, run: Run, outcome: Outcome) -> None:
-        is_late = time.monotonic() > run.deadline or run in self._given_up
-        has_left_something = self._report and is_late and not subprocesses.end_subprocesses(run.started)
+    def _is_late(self, run: Run) -> bool:
+        return time.monotonic() > run.deadline or run in self._given_up
+
+    def _finish(self, run: Run, outcome: Outcome, runner: threading.Thread | None) -> None:
+        has_left_something = (
+            self._report
+            and self._is_late(run)
+            and not subprocesses.end_subprocesses(run.activity or runner, run.started)
+        )
         with self._lock:
-            if not self._running.pop(run, None):  # A run that was cut short already has its outcome.
-                if run not in self._given_up:
-                    return
+            if run in self._running:
+                del self._running[run]
+            elif run in self._given_up:  # A run that was cut short already has its outcome.
                 outcome = self._given_up.pop(run).outcome
+            else:
+                return
             if has_left_something:
-                self._given_up[run] = _GivenUp(outcome, threading.current_thread(), since=0)
+                self._given_up[run] = _GivenUp(outcome, runner, since=0)
                 self._hand_back()  # Otherwise the next key's subprocesses would count as this run's.
             else:
                 self.outcomes.append(outcome)
 
+    def _tick(self) -> float:
+        return TICK
+
     def _supervise(self) -> bool:
         """Wait a moment, tell the store what has happened, and return whether that was all."""
-        self._ended.wait(TICK)
+        self._ended.wait(self._tick())
         if self._crashed:
             raise WireloomError("a thread that runs the keys has crashed")
         now = time.monotonic()
@@ -184,7 +206,7 @@ class BatchRun:
         if self._report and not done:
             self._cpu.look(len(self.outcomes))
             for run, one in given_up.items():
-                subprocesses.kill_subprocesses(one.runner, run.started)
+                subprocesses.kill_subprocesses(run.activity or one.runner, run.started)
         renewal_is_due = now > self._batch.lease_end - RUN_LEASE + _RENEWAL_INTERVAL
         if news or self._unstarted or renewal_is_due or self._batch.snapshot.has_unsent:
             pace = (now - self._began) / len(self.outcomes) if done and self.outcomes else None
@@ -200,7 +222,7 @@ class BatchRun:
         with self._lock:
             if self._waiting or not (threads := len(self._running) + len(self._given_up)):
                 return self._progress
-            stuck = [one.outcome for one in self._given_up.values() if now - one.since > _TIME_TO_NOTICE]
+            stuck = [one.outcome for one in self._given_up.values() if now - one.since > self.time_to_notice]
             if self._batch.snapshot.has_unsent:  # An outcome vouches that the caches have its run's replies.
                 stuck = [outcome._replace(memo=None) for outcome in stuck]
             is_settled = self._settled == len(self.outcomes) and not self._unstarted
@@ -212,10 +234,10 @@ class BatchRun:
         if now > run.deadline:
             return abandon(run)
         if self._health and self._health.time_left < time_to_leave(self._health):
-            run.over = True
+            run.cut_short()
             # Not the key's fault, so its back-off does not grow.
             failures = run.assignment.last_failure.failures if run.assignment.last_failure else 0
-            last_failure = LastFailure("failing", "its worker was stopped before it had finished", failures)
+            last_failure = LastFailure("failing", WORKER_STOPPED, failures)
             log.warning("reconcile cut short", controller=self._controller.name, key=str(run.key))
             item, memo = run.assignment.item, memo_so_far(run, last_failure)
             return Outcome(item, after=0, last_failure=last_failure, suspect=True, abandoned=True, memo=memo)

@@ -16,7 +16,7 @@ from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..store import Store
 from ..store.broker.celery_app import queue_name
-from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat
+from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat, Width
 from ..store.redis.connection import StoreUnavailable
 from .pool import Pool
 
@@ -26,10 +26,10 @@ _LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
 log = structlog.get_logger()
 
 
-def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Pool, *, threads: int) -> type:
+def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Pool, width: Width) -> type:
     outages = Outages()
     queues = list(map(queue_name, me.controllers))
-    reserve_queues = [queue_name(name, reserve=True) for name in me.controllers if threads > 1]
+    reserve_queues = [queue_name(name, reserve=True) for name in me.controllers if width.threads > 1]
 
     def turn() -> None:
         health.progressed()
@@ -58,7 +58,7 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
             consumer.pool.maintain_pool()  # A reconnect drops the calls that the event loop was to make.
             if pool.has_started:  # Tickets would expire if slots were offered while the processes import.
                 with outages.tolerated():
-                    store.heartbeats.beat(me, threads=threads)
+                    store.heartbeats.beat(me, width)
                     health.announced()
 
         def stop(self, consumer: Any) -> None:

@@ -25,7 +25,8 @@ class CpuWatch:
 
     def add_this_thread(self) -> None:
         if hasattr(time, "pthread_getcpuclockid"):
-            self._used[threading.get_native_id(), time.pthread_getcpuclockid(threading.get_ident())] = 0
+            clock = time.pthread_getcpuclockid(threading.get_ident())
+            self._used.setdefault((threading.get_native_id(), clock), time.thread_time())
         else:  # macOS has only the clock of the whole process.
             self._used.setdefault((0, time.CLOCK_PROCESS_CPUTIME_ID), time.process_time())
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
@@ -18,6 +18,7 @@ from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
 from ..fleet.connections import Connections
 from ..fleet.shared_caches import always_on
+from ..installation import waking
 from ..installation.process_health import ProcessHealth
 from ..loading.outlines import loaded
 from ..model.errors import WireloomError
@@ -25,8 +26,10 @@ from ..reconcile.runtime import BatchClock, Runtime
 from ..settings import Settings
 from ..store import Store
 from ..store.workqueue.tickets import Outcome
+from .async_batch import AsyncBatchRun
 from .batch import BatchRun
-from .messages import Done, LeaseLost, Ready, Report, Start, failures_of
+from .loop_watch import LoopWatch
+from .messages import Done, LeaseLost, LoopBlocked, Ready, Report, Start, failures_of
 from .subprocesses import end_subprocesses
 
 MOST_TASKS = 4096  # of one process
@@ -71,15 +74,18 @@ class Executor:
         if not (runtime := self._load()):
             return 1
         self._send(Ready(os.getpid()))
-        with suppress(EOFError, OSError):
+        loop_watch = LoopWatch()
+        with waking.by_default_in(runtime.store), closing(runtime.dependencies), suppress(EOFError, OSError):
             while True:
-                if not self._clocks_in_use or self._pipe.poll(_PULSE_INTERVAL):
+                if not (self._clocks_in_use or loop_watch.is_blocked) or self._pipe.poll(_PULSE_INTERVAL):
                     start = self._pipe.recv()
                     self._clocks_in_use.add(start.clock)
                     threading.Thread(
                         target=self._run, args=(runtime, start), name="task", daemon=True
                     ).start()
                 self._shared.pulse = time.monotonic()
+                if loop_watch.look():
+                    self._send(LoopBlocked(loop_watch.is_blocked))
         return 0
 
     def _load(self) -> Runtime | None:
@@ -113,7 +119,7 @@ class Executor:
         except Exception as error:
             if not isinstance(error, WireloomError):
                 log.exception("a task has crashed", controller=start.controller)
-            if clock.deadline or (clock.has_begun and not end_subprocesses(began)):
+            if clock.deadline or (clock.has_begun and not end_subprocesses(None, began)):
                 self._send(LeaseLost(start.ticket))
                 return
             done = Done(start.ticket, f"the keys will run again: {error}", failed=True)
@@ -124,7 +130,7 @@ class Executor:
         controller = runtime.controller_registry.controllers[start.controller]
         if not (batch := runtime.claim(controller, start.ticket, self._worker.id, clock)):
             return Done(start.ticket, "nothing to do: the keys have gone to another task")
-        run = BatchRun(
+        run = (AsyncBatchRun if controller.is_async else BatchRun)(
             runtime,
             controller,
             batch,

@@ -45,6 +45,12 @@ class Done(NamedTuple):
     failed: bool = False
 
 
+class LoopBlocked(NamedTuple):
+    """The process's event loop has stopped turning, or turns again."""
+
+    is_blocked: bool
+
+
 class LeaseLost(NamedTuple):
     """A batch's code or subprocesses run without a lease, so its process must be ended at once."""
 

@@ -2,12 +2,13 @@
 
 Each runs many tasks, so a key that waits takes a thread and no more. A process is passed over while a key
 holds its GIL, while it has a stuck run, or while it isolates a key, and a spare one is started in its place.
+Async keys also pass over one whose event loop is blocked.
 """
 
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import wait
 
@@ -19,7 +20,7 @@ from ..store.workqueue.queue import DISPATCH_LEASE
 from .batch import time_to_leave
 from .executor import MOST_TASKS, Worker
 from .leases import Leases
-from .messages import Done, LeaseLost, Progress, Ready, Report, failures_of
+from .messages import Done, LeaseLost, LoopBlocked, Progress, Ready, Report, failures_of
 from .process import FROZEN, PoolProcess, Task
 
 _BUSY_TICK = 0.05
@@ -38,11 +39,15 @@ log = structlog.get_logger()
 class Pool:
     """Runs tasks in forked processes. One thread watches over those, and another renews their leases."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, is_async: Mapping[str, bool]) -> None:
+        """`is_async` is by controller."""
         settings = worker.settings
         self._worker = worker
         self._health = worker.health
         self._slots, self._threads = settings.concurrency, settings.threads
+        self._is_async = is_async
+        self._widths = {False: settings.threads, True: settings.coroutines}  # for each slot, by `is_async`
+        self._blocked: set[PoolProcess] = set()
         self._is_prefork = settings.pool == "prefork"
         self._size = self._slots if self._is_prefork else 1
         self._spares = max(_FEWEST_SPARES, self._size)
@@ -79,10 +84,11 @@ class Pool:
             return [process.pid for process in self._processes if process.is_ready]
 
     def has_room(self) -> bool:
-        """Whether a slot and a thread are free. If not, a task is better left to another worker."""
+        """Whether a slot and a thread or coroutine are free. If not, another worker should take a task."""
         tasks = [task for task in self._tasks() if not task.allowance.reserve]
         in_slots = sum(not task.progress.is_waiting for task in tasks)
-        return self.has_started and in_slots < self._slots and self._free_threads() > 0
+        has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
+        return self.has_started and in_slots < self._slots and has_thread
 
     def submit(self, ticket: str, controller: str, on_done: Callable[[Done], None]) -> int:
         """Returns the id of the process that has the task, or 0 if it must wait for one."""
@@ -91,7 +97,8 @@ class Pool:
             if any(task.ticket == ticket for task in self._tasks()):
                 on_done(Done(ticket, "nothing to do: the keys have gone to another task"))
                 return 0
-            threads = max(1, min(allowance.threads or self._threads, self._threads, self._free_threads()))
+            width = self._widths[is_async := self._is_async[controller]]
+            threads = max(1, min(allowance.threads or width, width, self._free_threads(is_async)))
             task = Task(ticket, controller, allowance, Progress(threads), on_done)
             if process := self._process_for(task, task.received):
                 process.start(task)
@@ -112,12 +119,16 @@ class Pool:
         with self._lock:
             return [*self._pending, *(task for one in self._processes for task in one.tasks.values())]
 
-    def _free_threads(self) -> int:
-        used = sum(task.progress.threads for task in self._tasks() if not task.allowance.reserve)
-        return self._slots * self._threads - used
+    def _free_threads(self, is_async: bool) -> int:
+        """For async controllers, the free coroutines."""
+        alike = (task for task in self._tasks() if self._is_async[task.controller] == is_async)
+        used = sum(task.progress.threads for task in alike if not task.allowance.reserve)
+        return self._slots * self._widths[is_async] - used
 
     def _process_for(self, task: Task, now: float) -> PoolProcess | None:
         usable = [one for one in self._processes if one.is_ready and self._takes_tasks(one, now)]
+        if self._is_async[task.controller]:
+            usable = [one for one in usable if one not in self._blocked]
         sound = [one for one in usable if not one.has_stuck_run]
         if task.allowance.isolated:
             leaves_another = len(sound) > 1 or now < self._next_start
@@ -229,6 +240,8 @@ class Pool:
                 self.on_room()
             case Report(ticket, progress):
                 self._note(process.tasks[ticket], progress)
+            case LoopBlocked(is_blocked):
+                (self._blocked.add if is_blocked else self._blocked.discard)(process)
             case LeaseLost():
                 process.kill("its lease was lost", is_at_fault=False)
             case Done(ticket):
@@ -256,6 +269,7 @@ class Pool:
             self._receive(process)
         why = process.reap()
         self._processes.remove(process)
+        self._blocked.discard(process)
         if not process.pid:
             self._next_start = time.monotonic() + _RETRY_PAUSE
         elif not (process.tasks or process.kill_reason):

@@ -1,7 +1,7 @@
 """Ending the subprocesses of one run, while others go on in the same process.
 
-Linux lists a process's children by the thread that started them. What cannot be traced to a run in that way
-is ended with the whole process, by its subreaper.
+Linux lists a process's children by the thread that started them, and the event loop notes an async run's.
+What cannot be traced to a run in either way is ended with the whole process, by its subreaper.
 """
 
 import os
@@ -9,40 +9,47 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
+from ..client.asynchronous.activity import Activity
 from .subreaper import ProcessEntry, kill, process_table, with_descendants
 
 RUNNER = "reconcile"  # the name of each thread that runs keys
 _CLOCK_TICK = 0.02  # A process's start time is rounded down by less than this.
 _TIME_TO_DIE = 0.5
 
+Origin: TypeAlias = threading.Thread | Activity | None
 
-def kill_subprocesses(runner: threading.Thread, since: float) -> set[int]:
-    """Kill what a thread has started since then, with all descendants. Returns their ids."""
-    if not (children := _children_of(runner)):
+
+def kill_subprocesses(origin: Origin, since: float) -> set[int]:
+    """Kill what a thread or an async run has started since then, with all descendants. Returns their ids."""
+    if not (children := _children_of(origin)):
         return set()
     table = process_table()
     kill(doomed := with_descendants(children & _started_since(since, table), table))
     return doomed
 
 
-def end_subprocesses(since: float) -> bool:
-    """The same for the calling thread. Returns whether nothing is left that its run may have started."""
-    me = threading.current_thread()
-    killed, give_up_at = kill_subprocesses(me, since), time.monotonic() + _TIME_TO_DIE
+def end_subprocesses(origin: Origin, since: float) -> bool:
+    """The same, and wait for them. Returns whether nothing is left that the run may have started."""
+    killed, give_up_at = kill_subprocesses(origin, since), time.monotonic() + _TIME_TO_DIE
     while killed & (table := process_table()).keys() and time.monotonic() < give_up_at:
         time.sleep(0.005)
-    others = (one for one in threading.enumerate() if one.name == RUNNER and one is not me)
+    others: set[Origin] = {one for one in threading.enumerate() if one.name == RUNNER}
+    others = (others | Activity.live.copy()) - {origin}
     theirs = with_descendants((pid for one in others for pid in _children_of(one)), table)
     subreaper = os.getppid()
     all_ours = with_descendants([subreaper], table) - {subreaper, os.getpid()}
     return not (all_ours - theirs) & _started_since(since, table)
 
 
-def _children_of(thread: threading.Thread) -> set[int]:
+def _children_of(origin: Origin) -> set[int]:
+    if isinstance(origin, Activity):
+        running = {one.get_pid() for one in origin.subprocesses.copy() if one.get_returncode() is None}
+        return running.union(*map(_children_of, origin.threads.copy()))
     with suppress(OSError):
-        if thread.is_alive():
-            return set(map(int, Path(f"/proc/self/task/{thread.native_id}/children").read_bytes().split()))
+        if origin and origin.is_alive():
+            return set(map(int, Path(f"/proc/self/task/{origin.native_id}/children").read_bytes().split()))
     return set()
 
 

@@ -16,7 +16,7 @@ from ..installation.startup import prepare
 from ..model.errors import UsageError, WireloomError
 from ..settings import Settings
 from ..store.broker.celery_app import celery_app, queue_name
-from ..store.membership.heartbeats import ControllerInfo, Heartbeat
+from ..store.membership.heartbeats import ControllerInfo, Heartbeat, Width
 from .celery_pool import add_task, pool_class
 from .consumer import consumer_class
 from .executor import Worker
@@ -34,7 +34,9 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     me = Heartbeat.here(
         "worker", settings.concurrency, {name: _info_of(c) for name, c in controllers.items()}
     )
-    pool = Pool(Worker(me.id, settings, apps, store, connections, health))
+    is_async = {name: controller.is_async for name, controller in controllers.items()}
+    pool = Pool(Worker(me.id, settings, apps, store, connections, health), is_async)
+    width = Width(settings.threads, settings.coroutines, [name for name in controllers if is_async[name]])
 
     app = celery_app(store.connection)
     for name in controllers:
@@ -47,7 +49,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     worker = app.Worker(
         hostname=me.id,
         queues=list(map(queue_name, controllers)),
-        consumer_cls=consumer_class(store, me, health, pool, threads=settings.threads),
+        consumer_cls=consumer_class(store, me, health, pool, width),
         pool_cls=pool_class(pool),
         concurrency=settings.concurrency,
         without_gossip=True,

@@ -7,9 +7,11 @@ import pytest
 from support.api import ROOT
 
 OPERATOR = """
+import asyncio
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, assert_type
 
-from wireloom import App, Client, Context, Key, Kind, Model, Resource
+from wireloom import App, AsyncContext, Client, Context, Key, Kind, Model, Resource
 
 Object = dict[str, Any]
 POD = Kind("v1", "Pod")
@@ -52,6 +54,27 @@ def reconcile(ctx: Context, key: Key) -> None:
     # Under --strict, an ignore that hides no error is one itself.
     ctx.get("Pod", key)  # type: ignore[call-overload]
     ctx.apply(widget).spec.colour  # type: ignore[attr-defined]
+
+@app.dependency
+def plain() -> Iterator[int]:
+    yield 1
+
+@app.dependency
+async def awaited() -> AsyncIterator[str]:
+    yield ""
+
+@app.controller(Widget)
+async def awaiting(ctx: AsyncContext, key: Key) -> None:
+    assert_type(await ctx.get(Widget, key), Widget | None)
+    assert_type(await asyncio.gather(ctx.home.list(POD), ctx.use(plain)), tuple[list[Object], int])
+    assert_type(await ctx.use(awaited), str)
+    assert_type(await ctx.run_sync(lambda ctx: ctx.use(plain)), int)
+    async with ctx.port_forward({}, 22) as connection:
+        assert_type(connection.fileno(), int)
+    ctx.apply({})  # type: ignore[unused-coroutine]
+
+@awaiting.finalizer("example.com/clean")
+async def clean(ctx: AsyncContext, key: Key) -> None: ...
 
 def script(client: Client) -> None:
     assert_type(client.get(Widget, "a"), Widget | None)

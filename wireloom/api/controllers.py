@@ -2,12 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
-from ..fingerprints.functions import code_fingerprint, function_fingerprint
+from ..fingerprints.functions import code_fingerprint, function_fingerprint, unwrapped
 from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
@@ -18,9 +18,13 @@ from ..store.membership.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
 
 if TYPE_CHECKING:  # Declaring an App must not import the HTTP client.
+    from ..client.asynchronous.context import AsyncContext
     from ..client.context import Context
 
-Reconciler: TypeAlias = Callable[["Context", Key], Requeue | None]
+Reconciler: TypeAlias = (
+    Callable[["Context", Key], Requeue | None] | Callable[["AsyncContext", Key], Awaitable[Requeue | None]]
+)
+CleanUp = TypeVar("CleanUp", bound=Reconciler)
 
 _NAME = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,62}")
 _FINALIZER = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
@@ -65,6 +69,7 @@ class ControllerSpec:
     resync: float | None
     singleton: Literal["cluster", "fleet", "departure"] | None
     finalizer: Finalizer | None = None
+    is_async: bool = False  # All of its functions are, so its keys take no thread while they wait.
     settings_fingerprint: str = ""
     secret_settings: tuple[str, ...] = field(default=(), repr=False)
 
@@ -163,16 +168,23 @@ class Controller:
 
     def __init__(self, spec: ControllerSpec) -> None:
         self._spec = spec
+        spec.is_async = is_async(spec.function)
         self.__doc__ = spec.function.__doc__
 
-    def __call__(self, ctx: "Context", key: Key) -> Requeue | None:
+    @overload
+    def __call__(self, ctx: "Context", key: Key) -> Requeue | None: ...
+
+    @overload
+    def __call__(self, ctx: "AsyncContext", key: Key) -> Awaitable[Requeue | None]: ...
+
+    def __call__(self, ctx: Any, key: Key) -> Any:
         return self._spec.function(ctx, key)
 
     @property
     def name(self) -> str:
         return self._spec.name
 
-    def finalizer(self, name: str, *, on_deselection: bool = False) -> Callable[[Reconciler], Reconciler]:
+    def finalizer(self, name: str, *, on_deselection: bool = False) -> Callable[[CleanUp], CleanUp]:
         """Declare what runs instead of the reconciler once an object is terminating.
 
         The finalizer is added before the first run. It goes when the function returns None.
@@ -186,18 +198,24 @@ class Controller:
             reason = "has no object" if spec.singleton else "already has one"
             raise UsageError(f"controller {self.name} cannot take the finalizer {name}: it {reason}")
 
-        def register(function: Reconciler) -> Reconciler:
+        def register(function: CleanUp) -> CleanUp:
             _check_reconciler(function)
             spec.finalizer = Finalizer(name, function, on_deselection)
+            spec.is_async &= is_async(function)
             return function
 
         return register
 
 
+def is_async(function: Callable[..., Any]) -> bool:
+    function = unwrapped(function)
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
 def _check_reconciler(function: Reconciler) -> None:
     name = getattr(function, "__name__", repr(function))
-    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
-        raise UsageError(f"{name} must be a plain function: remove async or yield")
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise UsageError(f"{name} must return, and not yield")
     try:
         inspect.signature(function).bind("ctx", "key")
     except TypeError:

@@ -1,14 +1,16 @@
 """What a reconciler is given to read and write with."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
 from .backend import FleetBackend
 from .base import ClientBase, Labels, SetAside, valid_matches
+from .dependency import Dependency
 from .indexes import Index
 
 T = TypeVar("T")
@@ -21,6 +23,17 @@ class ClusterInfo:
     name: str
     labels: Mapping[str, str]
     ready: bool
+
+
+class RunServices(Protocol):
+    """What a `Context` needs of its run that concerns no cluster."""
+
+    @property
+    def read_only(self) -> bool: ...
+
+    def use(self, dependency: Dependency[T]) -> T: ...
+
+    def await_turn(self, name: str, per_second: float) -> None: ...
 
 
 class Cluster(ClientBase):
@@ -44,6 +57,10 @@ class Cluster(ClientBase):
 class Context(Cluster):
     """The key's own cluster, and the way to the others."""
 
+    def __init__(self, backend: FleetBackend, run: RunServices) -> None:
+        super().__init__(backend)
+        self._run = run
+
     def cluster(self, name: str) -> Cluster:
         """Using one that is not registered raises ClusterGone, after a grace period if it just was."""
         if not isinstance(name, str) or not name.strip("*"):
@@ -53,6 +70,30 @@ class Context(Cluster):
     @property
     def home(self) -> Cluster:
         return self.cluster(self._backend.home)
+
+    @property
+    def read_only(self) -> bool:
+        """True under `plan` and `--read-only`. Only the operator can then withhold its outside writes."""
+        return self._run.read_only
+
+    def use(self, dependency: Dependency[T]) -> T:
+        """What a function with `@app.dependency` yields. All of this process's runs share it."""
+        if not isinstance(dependency, Dependency):
+            raise UsageError(
+                f"ctx.use takes a function with @app.dependency, not {type(dependency).__name__}"
+            )
+        return self._run.use(dependency)
+
+    def throttle(self, name: str, *, per_second: float) -> None:
+        """Wait for a turn at a budget that all workers share. Call it just before each call to the service.
+
+        If the run's first turn is far off, the key is parked until then.
+        """
+        if not (isinstance(name, str) and name):
+            raise UsageError('ctx.throttle takes the budget\'s name, as in ctx.throttle("dns", per_second=5)')
+        if not (isinstance(per_second, int | float) and 1e-6 < per_second < math.inf):
+            raise UsageError(f"per_second must be a number above 0, not {per_second!r}")
+        self._run.await_turn(name, per_second)
 
     def remember(self, name: str, value: str) -> None:
         """Note a step that should not be repeated, for the retries of a run that goes on to fail.
@@ -91,4 +132,6 @@ class Context(Cluster):
 
 def over_shared_caches(ctx: Context) -> Context:
     """The same run, reading the always-on caches instead of the kinds that its controller has declared."""
-    return Context(ctx._backend.over_shared_caches())
+    if not isinstance(ctx, Context):
+        raise UsageError("Views needs a plain Context: use `await ctx.run_sync(lambda ctx: Views(ctx)...)`")
+    return Context(ctx._backend.over_shared_caches(), ctx._run)

@@ -43,6 +43,7 @@ class Engine:
         InstallationGuard("watcher", settings, self.store, self.controller_registry).join()
         self.connections = Connections(settings, self.store)
         self.runtime = Runtime(settings, self.store, self.controller_registry, self.connections)
+        self.runtime.parks_for_turns = False
         self._me = Heartbeat.here(
             "worker", 1, dict.fromkeys(self.controller_registry.controllers, ControllerInfo(""))
         )
@@ -71,6 +72,7 @@ class Engine:
 
     def close(self) -> None:
         self.stop_watcher()
+        self.runtime.dependencies.close()
         repeats.flush()
         with suppress(StoreUnavailable):
             self.store.heartbeats.leave(self._me)

@@ -12,6 +12,7 @@ _CAUSES = {
     "": "a listing, or a new revision of its controller",
     "timer": "its timer: a Requeue, a resync or a retry",
     "retry": "`wireloom queue retry`",
+    "outside": "a call of `wake`",
     "many": "several changes to what it has read",
     "child": "a change to a child",
     "clusters": "a change to the list of clusters",

@@ -1,21 +1,37 @@
-"""Logging failed runs: the first few of each bug with their tracebacks, and then counts."""
+"""Reporting failed runs. The log gets the first few of each bug in full, and the key's object an Event."""
 
 import logging
+import time
 import traceback
 from collections.abc import Hashable
+from contextlib import suppress
 
 import structlog
 
+from ..client import asynchronous
+from ..client.events import event_for, send_event
 from ..logs import repeats
-from ..model.errors import ApiError, WireloomError
+from ..model.errors import ApiError, InvalidObject, WireloomError
+from ..model.names import digest
+from ..model.objects import Object
+from ..store.reads import Parked
 from .finalizers import lifecycle
 from .run import Run
-from .run_backend import invoke
+from .run_backend import RunBackend, invoke
 
+SLOT = "failure-event"  # of the memo
+WORKER_STOPPED = "its worker was stopped before it had finished"
+_EVENT_RENEWAL = 1200  # A cluster keeps an Event for an hour, and a key may fail for longer.
 _LONGEST_TRACEBACK = 16_000
 _DEEPEST_CAUSE = 8
 # The modules above an operator's function.
-_CALLERS = (f"{__package__}.reconciler", lifecycle.__name__, invoke.__module__)
+_CALLERS = (
+    f"{__package__}.reconciler",
+    lifecycle.__name__,
+    invoke.__module__,
+    asynchronous.__name__,
+    "concurrent.futures",
+)
 
 log = structlog.get_logger()
 
@@ -35,6 +51,37 @@ def abandoned(run: Run, error: str) -> None:
     repeats.log(run.manager, logging.ERROR, "reconcile abandoned", **_names(run), error=error)
 
 
+def warn_owner(backend: RunBackend, error: BaseException, summary: str) -> None:
+    """An object that is itself invalid has an Event that says so."""
+    subject = backend.run.subject
+    is_invalid = isinstance(error, InvalidObject) and subject and _uid(error.obj) == _uid(subject)
+    _record(backend, summary, only_note=bool(is_invalid))
+
+
+def catch_up(backend: RunBackend) -> None:
+    """A run that has timed out, or lost its process, could send no Event. Its retry sends it."""
+    earlier = backend.run.assignment
+    failure = earlier.last_failure
+    if not (failure and failure.state == "failing" and failure.error != WORKER_STOPPED):
+        return
+    if not earlier.memo.get(SLOT, "").startswith(digest(failure.error)):
+        _record(backend, failure.error)
+
+
+def _record(backend: RunBackend, summary: str, *, only_note: bool = False) -> None:
+    run, note = backend.run, f"{digest(summary)} {time.time() // _EVENT_RENEWAL:.0f}"
+    if run.subject and not run.read_only and backend.memo.get(SLOT) != note:
+        with suppress(WireloomError, Parked):  # The key's outcome must not depend on its Event.
+            run.require_key()
+            event = event_for(backend, run.subject, "ReconcileFailed", summary, warning=True)
+            if only_note or send_event(backend, event):
+                backend.memo[SLOT] = note
+
+
+def _uid(obj: Object) -> object:
+    return obj["metadata"].get("uid")
+
+
 def _names(run: Run) -> dict[str, object]:
     return {"controller": run.controller.name, "key": str(run.key)}
 
@@ -52,6 +99,6 @@ def _bug(error: BaseException, depth: int = _DEEPEST_CAUSE) -> Hashable:
 def _trace(error: BaseException) -> str:
     """From the operator's own function down."""
     frames = error.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _CALLERS:
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__", "").startswith(_CALLERS):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()

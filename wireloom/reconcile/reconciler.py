@@ -3,10 +3,14 @@
 import contextvars
 import logging
 import time
+from concurrent import futures
+from functools import partial
+from typing import Any
 
 import structlog
 
 from ..api.declarations import HOME, Requeue
+from ..client.asynchronous.activity import finished
 from ..logs import repeats
 from ..model.errors import FieldsDropped, TerminalError
 from ..model.keys import Key
@@ -20,12 +24,14 @@ from . import doubts, failure_log, read_ahead, renaming, schema_wait
 from .cached_backend import CachedBackend
 from .finalizers import deselection, lifecycle, namespace_access, remote_children
 from .run import Run
-from .run_backend import invoke
+from .run_backend import Steps, invoke
+from .throttling import services
 
 _LONGEST_ERROR = 1000
 _WRITES_NOTED = 20
 _READ_ONLY_REST = 60.0
 _FAILURES_WHILE_GAINING = 3  # The back-off of a run that keeps getting further stops growing here.
+_NO_PROGRESS = {doubts.SLOT, read_ahead.SLOT, failure_log.SLOT, services.SLOT}  # slots of the memo
 
 log = structlog.get_logger()
 
@@ -36,9 +42,33 @@ class _NotOurs(Exception):
 
 def reconcile(run: Run) -> Outcome:
     """Whatever the operator's code raises becomes part of the outcome."""
-    # The copy keeps the run's log fields from outlasting it.
-    outcome = contextvars.copy_context().run(_reconcile, run)
-    return _accounted(run, outcome)
+    context, steps = _context_of(run), _reconcile(run)
+    while not isinstance(step := context.run(_advance, steps), Outcome):
+        futures.wait([step])
+    return _accounted(run, step)
+
+
+async def reconcile_on_loop(run: Run) -> Outcome:
+    """The same, with a thread only for the steps before and after the operator's async function."""
+    advance = partial(_context_of(run).run, _advance, _reconcile(run))
+    while not isinstance(step := await run.batch.helper_threads.call(advance), Outcome):
+        await finished(step)
+    return _accounted(run, step)
+
+
+def _context_of(run: Run) -> contextvars.Context:
+    """A copy, which keeps the run's log fields from outlasting it."""
+    context = contextvars.copy_context()
+    context.run(structlog.contextvars.bind_contextvars, controller=run.controller.name, key=str(run.key))
+    return context
+
+
+def _advance(steps: Steps[Outcome]) -> futures.Future[Any] | Outcome:
+    try:
+        return next(steps)
+    except StopIteration as end:
+        outcome: Outcome = end.value
+        return outcome
 
 
 def _accounted(run: Run, outcome: Outcome) -> Outcome:
@@ -46,10 +76,9 @@ def _accounted(run: Run, outcome: Outcome) -> Outcome:
     return outcome._replace(wrote=run.wrote[:_WRITES_NOTED], usage=usage)
 
 
-def _reconcile(run: Run) -> Outcome:
-    structlog.contextvars.bind_contextvars(controller=run.controller.name, key=str(run.key))
+def _reconcile(run: Run) -> Steps[Outcome]:
     try:
-        requeue, exists = _dispatch(run)
+        requeue, exists = yield from _dispatch(run)
     except _NotOurs:
         return Outcome(run.assignment.item, forget=True, forgiven=run.forgiven)
     except schema_wait.StillWaiting:
@@ -78,8 +107,10 @@ def _reconcile(run: Run) -> Outcome:
 
 def abandon(run: Run) -> Outcome:
     """Give up on a run that is past its deadline, from another thread."""
-    run.over = True
     error = f"timed out after {run.controller.timeout:g} s"
+    if run.activity and (places := run.activity.describe()):
+        error += f", in {places}"
+    run.cut_short()
     failure_log.abandoned(run, error)
     last_failure = LastFailure("failing", error, _failures(run) + 1)
     item, after = run.assignment.item, _retry_delay(run)
@@ -109,7 +140,7 @@ def _notes(run: Run, last_failure: LastFailure | None, *, suspect: bool) -> dict
     return notes
 
 
-def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
+def _dispatch(run: Run) -> Steps[tuple[Requeue | None, bool]]:
     """What the function returned, and whether the key still has an object or needs none."""
     controller, key, member = run.controller, run.key, run.batch.claim.member
     if member is None or (controller.clusters is HOME and not member.is_home):
@@ -124,13 +155,14 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
             raise _NotOurs
         schema_wait.check(run, None)
         if controller.singleton == "departure":
-            return _run_departure(backend, member), True
+            return (yield from _run_departure(backend, member)), True
         _require_trusted_labels(run)
-        return invoke(controller.function, backend), True
+        return (yield from invoke(controller.function, backend)), True
 
     if not (controller.runs_in(member) or controller.finalizer or controller.owns):
         raise _NotOurs
-    obj = _own_object(backend)
+    obj = run.subject = _own_object(backend)
+    failure_log.catch_up(backend)
     schema_wait.check(run, obj)
     remote_children.collect_after_vanished_owners(backend, obj)
     selected = controller.runs_in(member) and (obj is None or deselection.selects_object(controller, obj))
@@ -141,7 +173,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
         namespace_access.release_if_unused(backend)
     if obj and is_terminating(obj):
         if controller.finalizer or remote_children.may_exist(run, obj):
-            if requeue := lifecycle.finalize(backend, obj, selected=selected):
+            if requeue := (yield from lifecycle.finalize(backend, obj, selected=selected)):
                 return requeue, True
             raise _NotOurs
     elif (
@@ -151,7 +183,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
         and controller.has_finalizer(obj["metadata"])
     ):
         deselection.confirm_deselection(backend, obj, member)
-        if requeue := lifecycle.run_clean_up(backend, obj):
+        if requeue := (yield from lifecycle.run_clean_up(backend, obj)):
             return requeue, True
         namespace_access.release_if_unused(backend)
     if not selected:
@@ -160,7 +192,7 @@ def _dispatch(run: Run) -> tuple[Requeue | None, bool]:
     _require_trusted_labels(run)
     if obj:
         lifecycle.prepare(backend, obj)
-    requeue = invoke(controller.function, backend)
+    requeue = yield from invoke(controller.function, backend)
     if obj and is_terminating(obj):
         requeue = requeue or renaming.report_abandoned_finalizer(backend, obj)
     return requeue, obj is not None
@@ -173,10 +205,10 @@ def _require_trusted_labels(run: Run) -> None:
         raise Parked("the list of clusters has just been read again", after=0)
 
 
-def _run_departure(backend: CachedBackend, member: Member) -> Requeue | None:
+def _run_departure(backend: CachedBackend, member: Member) -> Steps[Requeue | None]:
     if not member.leaving:
         raise _NotOurs
-    if not (requeue := invoke(backend.run.controller.function, backend)):
+    if not (requeue := (yield from invoke(backend.run.controller.function, backend))):
         backend.run.runtime.store.registry.note_clean_up(member.name, backend.run.controller.name)
     return requeue
 
@@ -212,6 +244,7 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
     if requeue:
         after = min(requeue.after, after or requeue.after)
     run.doubts.forget_earlier_runs()
+    run.memo.pop(failure_log.SLOT, None)
     memo = run.memo | _notes(run, None, suspect=bool(run.doubts))
     return Outcome(
         earlier.item,
@@ -237,6 +270,7 @@ def _failed(run: Run, error: BaseException) -> Outcome:
         summary, after = summary + schema_wait.NOTICE, schema_wait.RECHECK
     last_failure = LastFailure("terminal" if terminal else "failing", summary, failures)
     failure_log.failed(run, error, summary, **details)
+    failure_log.warn_owner(CachedBackend(run, run.key.cluster, run.declared_access), error, summary)
     return _unfinished(run, last_failure, after=after)
 
 
@@ -258,8 +292,8 @@ def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> 
 def _retry_delay(run: Run) -> float:
     """A long job may need many tries, and would otherwise wait minutes between the later ones."""
     earlier, failures = run.assignment, _failures(run) + 1
-    noted = earlier.memo.keys() - {doubts.SLOT, read_ahead.SLOT}
-    got_further = len(run.reader.tracked) > len(earlier.reads) or len(run.memo) > len(noted)
+    noted, noted_earlier = (len(memo.keys() - _NO_PROGRESS) for memo in (run.memo.copy(), earlier.memo))
+    got_further = len(run.reader.tracked) > len(earlier.reads) or noted > noted_earlier
     if run.wrote and got_further and time.monotonic() >= run.deadline:
         failures = min(failures, _FAILURES_WHILE_GAINING)
     return retry_delay(failures)

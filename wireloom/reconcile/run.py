@@ -1,5 +1,6 @@
 """One run of one key: what it has seen and done, and its way to the clusters."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -8,6 +9,8 @@ import orjson
 
 from ..api.cache_specs import in_scope
 from ..api.controllers import ControllerSpec
+from ..client.asynchronous.activity import Activity
+from ..client.dependency import Dependency
 from ..kube.http.rate_limiter import current_limiter
 from ..kube.protocol import KubeApi
 from ..model import nesting, sensitive
@@ -16,6 +19,7 @@ from ..model.keys import Key
 from ..model.kinds import Kind, type_name
 from ..model.objects import Object, key_of, name_of, trimmed, version_of
 from ..model.redaction.redactor import Redactor
+from ..model.versions import is_older
 from ..store.cache.writer import Change
 from ..store.membership.registry import Member
 from ..store.reads import Parked
@@ -25,7 +29,8 @@ from .doubts import Doubts, Write
 from .read_ahead import ReadAhead
 from .runtime import Batch, Runtime
 from .sensitive_bodies import Listing
-from .throttle import Spending, Throttle
+from .throttling.requests import Spending, Throttle
+from .throttling.services import ServiceThrottle
 
 CALL_TIMEOUT = 30.0
 
@@ -37,7 +42,10 @@ class RunEnded(WireloomError):
 
 
 class Run:
-    """The state that all of a run's calls share. Each request passes `call`, which checks its lease."""
+    """The state that all of a run's calls share. Each request passes `call`, which checks its lease.
+
+    The calls that an async reconciler gathers are made on several threads at once.
+    """
 
     def __init__(
         self, runtime: Runtime, batch: Batch, controller: ControllerSpec, assignment: Assignment
@@ -52,6 +60,9 @@ class Run:
         self.started = time.monotonic()
         self.deadline = self.started + controller.timeout
         self.over = False
+        self.activity: Activity | None = None  # of its async function
+        self.subject: Object | None = None  # the key's object, as the run found it
+        self.marking = threading.Lock()  # for the edits that list a remote child's cluster on its owner
         self.doubts = Doubts(assignment, batch.claim)
         self.read_ahead = ReadAhead(assignment.memo.get(read_ahead.SLOT), controller.timeout)
         self.finalizing = False  # the controller's finalizer function has been called
@@ -68,11 +79,31 @@ class Run:
         self.missed_stubs: dict[tuple[str, str], list[Object]] = {}
         self._listings: dict[str, Listing] = {}
         self._last_seen: dict[str, bytes | None] = {}
+        self._seeing = threading.Lock()
         self._spending: dict[str, Spending] = {}
+        self._service_throttle = ServiceThrottle(runtime, batch, assignment, self.require_key)
 
     @property
     def manager(self) -> str:
         return f"{self.runtime.installation}-{self.controller.name}"
+
+    @property
+    def read_only(self) -> bool:
+        return self.runtime.withholds_writes
+
+    def use(self, dependency: Dependency[T]) -> T:
+        value = self.runtime.dependencies.get(dependency, self.deadline)
+        self.require_key()
+        return value
+
+    def await_turn(self, name: str, per_second: float) -> None:
+        self._service_throttle.await_turn(name, per_second, self.deadline, self.memo)
+
+    def cut_short(self) -> None:
+        """From another thread: refuse the run's calls, and cancel its tasks."""
+        self.over = True
+        if self.activity:
+            self.activity.cancel(RunEnded(f"the run of {self.key} was cancelled"))
 
     def doubts_object(self, cluster: str, kind: Kind, name: str) -> bool:
         """Whether a write of this key to that object may be missing from the cache."""
@@ -181,7 +212,10 @@ class Run:
 
     def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:
         """Keep an object as it was read. The operator may change the dict that it was given."""
-        self._last_seen[_place(cluster, kind, name)] = body
+        place = _place(cluster, kind, name)
+        with self._seeing:
+            if not (self.activity and _is_overtaken(body, self._last_seen.get(place))):
+                self._last_seen[place] = body
 
     def has_seen(self, cluster: str, kind: Kind, name: str) -> bool:
         return _place(cluster, kind, name) in self._last_seen
@@ -224,6 +258,13 @@ def scope_of(cluster: str, kind: Kind) -> str:
 
 def _place(cluster: str, kind: Kind, name: str) -> str:
     return f"{scope_of(cluster, kind)} {name}"
+
+
+def _is_overtaken(body: bytes | None, known: bytes | None) -> bool:
+    """The answers to gathered calls come in any order."""
+    if not (body and known) or body == known:
+        return False
+    return is_older(version_of(orjson.loads(body)), version_of(orjson.loads(known)))
 
 
 def _is_refusal(error: BaseException) -> bool:

@@ -4,18 +4,23 @@ import ctypes
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from ..api.cache_specs import cache_ids
 from ..api.controller_registry import ControllerRegistry
 from ..api.controllers import ControllerSpec
+from ..client import write_limits
+from ..client.asynchronous.helper_threads import HelperThreads
 from ..kube.protocol import KubeApi
+from ..model.redaction.redactor import Redactor
 from ..settings import Settings
 from ..store import Store
 from ..store.membership.registry import Member
 from ..store.work_items import RUN_LEASE, WorkItem
 from ..store.workqueue.tickets import Claim
 from .declared_access import DeclaredAccess
+from .dependencies import Dependencies
 from .sensitive_bodies import SensitiveBodies
 from .snapshot import Snapshot
 from .write_turns import WriteTurns
@@ -44,12 +49,19 @@ class Runtime:
         self.request_rate = settings.request_rate
         self.bodies = SensitiveBodies(store.caches)
         self.write_turns = WriteTurns()
+        secrets = (secret for one in registry.controllers.values() for secret in one.secret_settings)
+        self.dependencies = Dependencies(Redactor(secrets).redact)
+        self.parks_for_turns = True  # `plan` and tests wait for a `ctx.throttle`, since they run no timers.
         # The pytest plugin replaces this, to raise the error in the test.
         self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: None
         self.view_access = DeclaredAccess.of_views(registry)
         self.declared_access = {
             name: DeclaredAccess.of_controller(registry, one) for name, one in registry.controllers.items()
         }
+
+    @property
+    def withholds_writes(self) -> bool:
+        return self.scope.read_only or write_limits.current().dry_run_client is not None
 
     def claim(
         self, controller: ControllerSpec, ticket: str, worker: str, clock: "BatchClock | None" = None
@@ -89,6 +101,10 @@ class Batch:
     clock: BatchClock
     reachable: dict[str, Member] = field(default_factory=dict)  # Members whose circuit breaker is closed.
     cooldowns: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests
+
+    @cached_property
+    def helper_threads(self) -> HelperThreads:
+        return HelperThreads()
 
     @property
     def lease_end(self) -> float:

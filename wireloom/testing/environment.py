@@ -11,6 +11,7 @@ from ..api.app import App
 from ..client.direct import Client
 from ..fleet.secret_formats import SUFFIX
 from ..inprocess.engine import Engine
+from ..installation import waking
 from ..installation.rbac import rbac_of
 from ..local import ApiServer
 from ..manifests.crds import crds_of
@@ -55,7 +56,7 @@ class Environment:
                 hint = ": call it with its settings" if callable(app) else ""
                 raise UsageError(f"wireloom_fleet takes Apps, not {app!r}{hint}")
         self._servers = servers
-        self._apps = apps
+        self.apps = apps
         self._rbac = rbac
         given = [*crds_of(apps), *read_crds(crds, beside)]  # the test's own come last, and so win
         self._crds = {crd["metadata"]["name"]: crd for crd in given}
@@ -84,7 +85,8 @@ class Environment:
             self.register(name, labels)
         self._kubeconfig.touch(mode=0o600)
         self._kubeconfig.write_text(self.clusters[HOME_NAME].operator_kubeconfig)
-        self.engine = Engine(self._settings, self._apps)
+        self.engine = Engine(self._settings, self.apps)
+        self._cleanup.enter_context(waking.by_default_in(self.engine.store))
         self._cleanup.callback(self.engine.close)
         # Only Redis needs a name for each test. Field managers are as they will be in production.
         self.engine.runtime.installation = Settings.model_fields["installation"].default
@@ -115,7 +117,7 @@ class Environment:
     def _furnish(self, server: ApiServer, *, at_home: bool) -> BorrowedCluster:
         admin = self._cleanup.enter_context(Client(server.kubeconfig))
         # Named after this test, since a server remembers an earlier account for a moment.
-        roles = rbac_of(self._apps, self._settings, at_home=at_home, installation=self._settings.installation)
+        roles = rbac_of(self.apps, self._settings, at_home=at_home, installation=self._settings.installation)
         for namespace in {one["metadata"].get("namespace") for one in roles} - {None, "default"}:
             admin.apply(namespace_manifest(namespace))
         login = install_account(server, roles) if self._rbac else server.kubeconfig_for("admin")

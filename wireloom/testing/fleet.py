@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..api.controllers import Controller
 from ..api.declarations import Requeue
+from ..client.dependency import Dependency
 from ..client.direct import Client
 from ..inprocess.lag import cache_lag, health_lag, registry_lag
 from ..local import wait_until
@@ -76,6 +78,16 @@ class Fleet:
             yield
         finally:
             server.start()
+
+    def replace(self, dependency: Dependency[Any] | str, value: object) -> None:
+        """Have `ctx.use` give `value` in this test. Name a dependency that is declared within a function."""
+        declared = [one for app in self._environment.apps for one in app._dependencies]
+        named = [one for one in declared if one.name == dependency]
+        found = [dependency] if isinstance(dependency, Dependency) else named
+        if not found:
+            known = ", ".join(sorted(one.name for one in declared)) or "none"
+            raise UsageError(f"no dependency is named {dependency!r}: the apps have {known}")
+        self._engine.runtime.dependencies.replaced.update(dict.fromkeys(found, value))
 
     def reconcile(self, key: Key | str, *, controller: Controller | str | None = None) -> Requeue | None:
         """Run one key once, on current caches, and return or raise what its reconciler does.

@@ -6,7 +6,7 @@ from ...client.events import record_event
 from ...model.errors import InvalidObject
 from ...model.objects import Object
 from .. import renaming
-from ..run_backend import RunBackend, invoke
+from ..run_backend import RunBackend, Steps, invoke
 from . import deselection, namespace_access, remote_children
 from .patches import add_finalizer, remove_finalizers
 
@@ -21,12 +21,12 @@ def prepare(backend: RunBackend, obj: Object) -> None:
         namespace_access.keep(backend)
 
 
-def finalize(backend: RunBackend, obj: Object, *, selected: bool) -> Requeue | None:
+def finalize(backend: RunBackend, obj: Object, *, selected: bool) -> Steps[Requeue | None]:
     """Clean up after a terminating object. Unless that asks to be called again, the key is done with."""
     controller, metadata = backend.run.controller, obj["metadata"]
     if not selected and controller.has_any_finalizer(metadata):
         deselection.leave_to_other_installation(backend)
-    if requeue := run_clean_up(backend, obj):
+    if requeue := (yield from run_clean_up(backend, obj)):
         return requeue
     if remote_children.may_exist(backend.run, obj) and (selected or controller.has_any_finalizer(metadata)):
         remote_children.collect(backend, obj)
@@ -35,13 +35,13 @@ def finalize(backend: RunBackend, obj: Object, *, selected: bool) -> Requeue | N
     return renaming.report_abandoned_finalizer(backend, obj)
 
 
-def run_clean_up(backend: RunBackend, obj: Object) -> Requeue | None:
+def run_clean_up(backend: RunBackend, obj: Object) -> Steps[Requeue | None]:
     controller = backend.run.controller
     if not (controller.finalizer and controller.has_finalizer(obj["metadata"])):
         return None
     backend.run.finalizing = True
     try:
-        if requeue := invoke(controller.finalizer.function, backend):
+        if requeue := (yield from invoke(controller.finalizer.function, backend)):
             return requeue
     except InvalidObject as error:
         notice = f"{controller.finalizer.name} stays until its clean-up can run. Mend this: {error}"

@@ -38,7 +38,8 @@ def expect(backend: RunBackend, owner: Object, kind: Kind, cluster: str) -> None
         )
     if not any(same_type(kind, owned) for owned in controller.owns):
         raise UsageError(f"controller {controller.name} gives a {kind.kind} an owner: add {kind} to owns=")
-    _mark(backend, owner, {cluster})
+    with run.marking:
+        _mark(backend, owner, {cluster})
 
 
 def restore_marks(backend: RunBackend, owner: Object) -> None:

@@ -45,6 +45,15 @@ class Heartbeat:
         return cls(role, f"{role}-{uuid.uuid4().hex[:8]}@{host}", host, os.getpid(), slots, controllers or {})
 
 
+@dataclass(frozen=True)
+class Width:
+    """How many keys a worker runs at once for each of its slots."""
+
+    threads: int
+    coroutines: int = 0
+    async_controllers: Sequence[str] = ()  # Their keys take coroutines, and no threads.
+
+
 def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
     """By watcher, the workers' controllers that it was not given. They get no keys from its clusters."""
     run = {name for one in alive if one.role == "worker" for name in one.controllers}
@@ -53,9 +62,12 @@ def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
 
 
 class Heartbeats(Repository):
-    def beat(self, me: Heartbeat, *, threads: int | None = None) -> None:
-        """`threads` is how many a worker has for each of its slots."""
-        self._announce(me, about=records.encode(me), lifetime=LIFETIME, threads=threads)
+    def beat(self, me: Heartbeat, width: Width | None = None) -> None:
+        threads = width and width.threads
+        coroutines = records.encode(width) if width and width.async_controllers else None
+        self._announce(
+            me, about=records.encode(me), lifetime=LIFETIME, threads=threads, coroutines=coroutines
+        )
 
     def leave(self, me: Heartbeat) -> None:
         self._announce(me)

@@ -66,6 +66,9 @@ class Registry(Repository):
         stored = self._connection.hgetall(self._keys.clusters)
         return {name: Member.decode(text) for name, text in stored.items()}
 
+    def has(self, name: str) -> bool:
+        return bool(self._connection.command("HEXISTS", self._keys.clusters, name))
+
     def health(self) -> dict[str, Health]:
         """What each cluster's watcher last reported. That watcher may since have died."""
         reports = self._connection.hgetall(self._keys.health)

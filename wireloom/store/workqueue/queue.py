@@ -8,7 +8,7 @@ from functools import lru_cache
 import orjson
 
 from .. import records
-from ..membership.heartbeats import Heartbeat
+from ..membership.heartbeats import Heartbeat, Width
 from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, Lane, WorkItem, retry_delay
 from .allowances import Allowance, new_ticket
@@ -81,6 +81,7 @@ class QueueSnapshot:
     next_timer: float | None = None
     loads: Sequence[BatchLoad] = ()  # of each of `tickets`
     threads: Mapping[str, int] = field(default_factory=dict)  # for each slot, of the workers that say so
+    coroutines: Mapping[str, Width] = field(default_factory=dict)  # of the workers with async controllers
 
 
 class WorkQueue(Repository):
@@ -104,6 +105,9 @@ class WorkQueue(Repository):
         reply["tickets"] = [records.decode(BatchLease, lease) for _, lease, _, _ in leases]
         reply["loads"] = [_load(ticket.decode(), size, bool(waiting)) for ticket, _, size, waiting in leases]
         reply["threads"] = dict(reply["threads"])
+        reply["coroutines"] = {
+            id: records.decode(Width, one) for id, one in dict(reply["coroutines"]).items()
+        }
         reply["expired"] = list(reply["expired"])
         reply["paces"] = {name: float(pace) for name, pace in reply["paces"].items()}
         reply["revisions"] = {name: frozenset(text.split()) for name, text in reply["revisions"].items()}

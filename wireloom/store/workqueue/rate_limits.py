@@ -32,6 +32,16 @@ class RateLimits(Repository):
         args = {"cluster": cluster, "interval": 1 / rate, "patience": patience}
         return Turn(**orjson.loads(self._connection.run("workqueue/take_request", args)))
 
+    def take_turn(
+        self, name: str, item: WorkItem, lane: str, *, interval: float, patience: float, may_queue: bool
+    ) -> Turn:
+        """At a `ctx.throttle`. With `may_queue`, a work item that is refused gets a place in its queue."""
+        args = {"name": name, "item": str(item), "lane": lane, "may_queue": may_queue}
+        reply = self._connection.run(
+            "workqueue/take_turn", args | {"interval": interval, "patience": patience}
+        )
+        return Turn(**orjson.loads(reply))
+
     def begin_cooldown(self, cluster: str, asked: float, backoffs: Sequence[float]) -> float:
         """Stop requests for `asked` seconds plus a back-off, the next one if a cooldown has just ended."""
         args = {"cluster": cluster, "asked": asked, "backoffs": backoffs}

@@ -13,7 +13,7 @@ from ..cache.compression import unpack
 from ..membership.registry import Member
 from ..reads import MOST_READS, Reader
 from ..redis.connection import Repository
-from ..work_items import RUN_LEASE, LastFailure, WorkItem
+from ..work_items import RUN_LEASE, Lane, LastFailure, WorkItem
 from .counts import BUCKETS, Usage
 
 ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what it read
@@ -41,6 +41,7 @@ class Claim:
     prefetched: dict[str, bytes | None]  # bodies by topic; None for an object known to be absent
     registry_doubted: bool = False  # Redis has lost writes, and the Secrets have not been read since
     caches_doubted: bool = False  # Redis has lost writes, and the watches may not have brought them back
+    lane: Lane = "fresh"
 
 
 class Outcome(NamedTuple):
@@ -99,7 +100,8 @@ class Tickets(Repository):
         member = Member.decode(answer["member"]) if answer["member"] else None
         bodies = (body and unpack(body) for body in reply[1])
         prefetched = dict(zip(answer["topics"], bodies, strict=True))
-        return Claim(ticket, member, assignments, prefetched, answer["registry_doubted"], answer["doubted"])
+        doubts = answer["registry_doubted"], answer["doubted"]
+        return Claim(ticket, member, assignments, prefetched, *doubts, lane=answer["lane"])
 
     def reader(self, ticket: str, item: WorkItem) -> Reader:
         return Reader(self._connection, item, ticket)

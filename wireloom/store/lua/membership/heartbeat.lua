@@ -12,10 +12,12 @@ if args.lifetime then
   review_catching_up()
   step_sweeps(now - 2)  -- Sweeps are the schedulers' work, but one of an earlier release does not know them.
   call('HSET', keys.processes, args.id, args.about)
-  if args.threads then call('SET', keys.threads(args.id), args.threads, 'PX', math.ceil(args.lifetime * 1000)) end
+  local lifetime = math.ceil(args.lifetime * 1000)
+  if args.threads then call('SET', keys.threads(args.id), args.threads, 'PX', lifetime) end
+  if args.coroutines then call('SET', keys.coroutines(args.id), args.coroutines, 'PX', lifetime) end
   if call('ZADD', alive, now + args.lifetime, args.id) == 1 then ring_scheduler() end
 else
   call('ZREM', alive, args.id)
-  call('DEL', keys.threads(args.id))
+  call('DEL', keys.threads(args.id), keys.coroutines(args.id))
   call('HDEL', keys.processes, args.id)
 end

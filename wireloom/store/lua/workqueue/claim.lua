@@ -81,6 +81,7 @@ for item in pairs(woken_among(items)) do call('UNLINK', keys.causes(item)) end
 local topics, bodies = fetched()
 return reply({
   items = items,
+  lane = lease.lane,
   reads = reads_by_item,
   memos = call_for(items, 'HMGET', keys.memos),
   last_failures = call_for(items, 'HMGET', keys.last_failures),

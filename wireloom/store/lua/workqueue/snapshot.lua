@@ -10,9 +10,10 @@ local next_upkeep = do_upkeep()
 call('HSETNX', keys.meta, 'opens_at', now + args.lease_seconds)
 
 local ids = call('ZRANGEBYSCORE', keys.alive('worker'), now, '+inf')
-local heartbeats, threads, slots = call_for(ids, 'HMGET', keys.processes), {}, 0
+local heartbeats, threads, coroutines, slots = call_for(ids, 'HMGET', keys.processes), {}, {}, 0
 for i, id in ipairs(ids) do
   threads[id] = tonumber(call('GET', keys.threads(id)) or '')
+  coroutines[id] = call('GET', keys.coroutines(id)) or nil
   slots = slots + heartbeats[i]:match('"slots":%s*(%d+)')
 end
 
@@ -74,6 +75,7 @@ return {cjson.encode({
   cluster_count = call('HLEN', keys.clusters) - #left_out,
   sub_queues = sub_queues,
   threads = threads,
+  coroutines = coroutines,
   expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now, 'LIMIT', 0, MOST_EXPIRED),
   paces = hash_of(keys.paces),
   revisions = hash_of(keys.revisions),

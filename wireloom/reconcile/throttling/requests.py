@@ -1,13 +1,13 @@
-"""A run's share of a cluster's request budget. A short wait keeps the slot, and a long one parks the key."""
+"""A run's share of a cluster's request budget."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..kube.http.rate_limiter import RateLimiter
-from ..kube.http.retries import Retry, throttle_backoff
-from ..store.reads import Parked
-from .runtime import Batch, Runtime
+from ...kube.http.rate_limiter import RateLimiter
+from ...kube.http.retries import Retry, throttle_backoff
+from ...store.reads import Parked
+from ..runtime import Batch, Runtime
 
 _PATIENCE_AT_FIRST = 0.25
 _PATIENCE_WITH_REFUSALS = 2.0  # The total wait of a run that, if parked, would repeat its requests.

@@ -1,0 +1,126 @@
+"""All that one async run has started: its tasks, its work on other threads, and its subprocesses."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent import futures
+from typing import Any, ClassVar, NoReturn, TypeVar
+
+T = TypeVar("T")
+
+
+class Activity:
+    """One call of an async reconciler. Only `cancel` and `describe` may be called from another thread."""
+
+    live: ClassVar[set["Activity"]] = set()
+    _of_tasks: ClassVar[dict[asyncio.Task[Any], "Activity"]] = {}
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, package: str) -> None:
+        self.package = package  # the top-level one of the operator's function
+        self.threads: set[threading.Thread] = set()  # those that work for it at this moment
+        self.subprocesses: list[asyncio.SubprocessTransport] = []
+        self._loop = loop
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._jobs: set[futures.Future[Any]] = set()
+        self._verdict: BaseException | None = None  # It ends the run, whatever the operator's code catches.
+
+    @classmethod
+    def current(cls) -> "Activity | None":
+        task = asyncio.current_task()
+        return cls._of_tasks.get(task) if task else None
+
+    async def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Returns once all has ended. The first error that nothing has caught cancels the other tasks."""
+        self.live.add(self)
+        try:
+            self.adopt(main := self._loop.create_task(coroutine))
+            await asyncio.wait([main])
+            self._judge(main)
+            while self._tasks:
+                ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+                for task in ended:
+                    if not task.cancelled():
+                        self._judge(task)
+            for job in list(self._jobs):
+                await finished(job)
+        finally:
+            self.live.remove(self)
+        if self._verdict:
+            raise self._verdict
+        return main.result()
+
+    def adopt(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.add(task)
+        self._of_tasks[task] = self
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._of_tasks.pop)
+
+    def submit(self, executor: futures.Executor, function: Callable[..., T], *args: Any) -> futures.Future[T]:
+        """A job cannot be cancelled once it runs, so the run waits for it."""
+        if isinstance(executor, futures.ThreadPoolExecutor):
+            job = executor.submit(self._on_thread, function, *args)
+        else:
+            job = executor.submit(function, *args)
+        self._jobs.add(job)
+        job.add_done_callback(self._jobs.discard)
+        return job
+
+    def cancel(self, reason: BaseException) -> None:
+        self._loop.call_soon_threadsafe(self._end, reason)
+
+    async def leave(self, reason: BaseException) -> NoReturn:
+        """End the run from within a task. `gather` and task groups pass on a cancellation, and no other."""
+        self._end(reason)
+        if (task := asyncio.current_task()) and not task.done():
+            task.cancel()
+        await asyncio.sleep(0)
+        raise asyncio.CancelledError
+
+    def describe(self) -> str:
+        """Where its tasks wait."""
+        places = (_waiting_place(task) for task in list(self._tasks))
+        return ", ".join(sorted(set(filter(None, places)))[:3])
+
+    def _judge(self, task: asyncio.Task[Any]) -> None:
+        try:
+            task.result()
+        except BaseException as error:
+            self._end(_sole(error))
+
+    def _end(self, reason: BaseException) -> None:
+        if self._verdict is None:
+            self._verdict = reason
+            for task in self._tasks:
+                task.cancel()
+
+    def _on_thread(self, function: Callable[..., T], *args: Any) -> T:
+        self.threads.add(thread := threading.current_thread())
+        try:
+            return function(*args)
+        finally:
+            self.threads.remove(thread)
+
+
+async def finished(job: futures.Future[Any], timeout: float | None = None) -> None:
+    """Wait for a job of another thread. Its result and its error stay with it."""
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    job.add_done_callback(lambda _: loop.call_soon_threadsafe(done.set))
+    timer = timeout and loop.call_later(timeout, done.set)
+    await done.wait()
+    if timer:
+        timer.cancel()
+
+
+def _sole(error: BaseException) -> BaseException:
+    """A task group wraps even a single error, which would hide that it is terminal, and its message."""
+    while isinstance(error, BaseExceptionGroup) and len({type(one) for one in error.exceptions}) == 1:
+        error = error.exceptions[0]
+    return error
+
+
+def _waiting_place(task: asyncio.Task[Any]) -> str:
+    coroutine: Any = task.get_coro()
+    if not (frame := getattr(coroutine, "cr_frame", None)):
+        return ""
+    is_ours = frame.f_globals.get("__package__") == __package__
+    return coroutine.__name__ if is_ours else f"{coroutine.__name__} (line {frame.f_lineno})"
