@@ -15,8 +15,8 @@ def reconciler(ctx, key):
     return None
 
 
-async def coroutine(ctx, key):
-    return None
+async def generator(ctx, key):
+    yield
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ async def coroutine(ctx, key):
         (lambda app: app.controller(WIDGET, timeout=0)(reconciler), "timeout must be a number above 0"),
         (lambda app: app.controller(WIDGET, clusters="a b")(reconciler), "label selector 'a b'"),
         (lambda app: app.controller(WIDGET)(lambda ctx, key: None), "pass name="),
-        (lambda app: app.controller(WIDGET)(coroutine), "must be a plain function"),
+        (lambda app: app.controller(WIDGET)(generator), "must return, and not yield"),
         (lambda app: app.controller(WIDGET, name="a")(lambda key: None), "must take two arguments"),
         (lambda app: app.controller(WIDGET)(reconciler).finalizer("clean"), "a finalizer needs a name"),
         (lambda app: Write(WIDGET, verbs=["get"]), "'get' is not a verb that writes"),

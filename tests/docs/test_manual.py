@@ -1,4 +1,7 @@
-"""The manual builds, and its code runs. That of client.md needs a Pod, and runs in kube/test_pods.py."""
+"""The manual builds, and its code runs. That of client.md needs a Pod, and runs in kube/test_pods.py.
+
+The recipes have tests of their own, in test_recipes.py.
+"""
 
 import ast
 import os
@@ -36,7 +39,15 @@ def test_it_builds_strictly_with_the_reference_and_nothing_from_elsewhere(tmp_pa
 
 
 def test_no_page_has_python_that_is_never_run():
-    covered = *TO_FOLLOW, *WHOLE_OPERATORS, *FRAGMENTS, "client.md", "resources.md", "testing.md"
+    covered = (
+        *TO_FOLLOW,
+        *WHOLE_OPERATORS,
+        *FRAGMENTS,
+        "client.md",
+        "outside.md",
+        "resources.md",
+        "testing.md",
+    )
     assert {page.name for page in PAGES if blocks(page, "python")} <= {Path(name).name for name in covered}
 
 
@@ -68,7 +79,7 @@ def test_its_files_and_commands_work_as_written(wireloom_fleet, tmp_path, page):
 
 @pytest.mark.parametrize("page", WHOLE_OPERATORS)
 def test_its_operators_give_a_widget_its_config_map(wireloom_fleet, page):
-    [text], names = blocks(page, "python"), {}
+    text, names = blocks(page, "python")[0], {}
     exec(text, names)
     fleet = wireloom_fleet(names["app"], crds=[WIDGET_CRD])
     widget = fleet.home.create(manifest(WIDGET, "blue", spec={"size": 3}))

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 T = TypeVar("T")
 
+_TIME_TO_BE_CANCELLED = 1.0
+
 
 class Activity:
     """One call of an async reconciler. Only `cancel` and `describe` may be called from another thread."""
@@ -20,9 +22,10 @@ class Activity:
         self.threads: set[threading.Thread] = set()  # those that work for it at this moment
         self.subprocesses: list[asyncio.SubprocessTransport] = []
         self._loop = loop
+        self._main: asyncio.Task[Any] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._jobs: set[futures.Future[Any]] = set()
-        self._verdict: BaseException | None = None  # It ends the run, whatever the operator's code catches.
+        self._errors: list[BaseException] = []  # The first ends the run, whatever the operator catches.
 
     @classmethod
     def current(cls) -> "Activity | None":
@@ -33,10 +36,14 @@ class Activity:
         """Returns once all has ended. The first error that nothing has caught cancels the other tasks."""
         self.live.add(self)
         try:
-            self.adopt(main := self._loop.create_task(coroutine))
+            main = self._main = self._loop.create_task(coroutine)
+            self.adopt(main)
             await asyncio.wait([main])
             self._judge(main)
             while self._tasks:
+                for task in self._tasks if self._errors else ():
+                    if not task.cancelling():  # A second cancellation would interrupt its `finally`.
+                        task.cancel()
                 ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
                 for task in ended:
                     if not task.cancelled():
@@ -45,8 +52,8 @@ class Activity:
                 await finished(job)
         finally:
             self.live.remove(self)
-        if self._verdict:
-            raise self._verdict
+        if self._errors:
+            raise self._errors[0]
         return main.result()
 
     def adopt(self, task: asyncio.Task[Any]) -> None:
@@ -66,14 +73,21 @@ class Activity:
         return job
 
     def cancel(self, reason: BaseException) -> None:
-        self._loop.call_soon_threadsafe(self._end, reason)
+        def cancel() -> None:
+            is_overdue = bool(self._errors) or not self._main or self._main.done()
+            self._errors.append(reason)
+            for task in self._tasks:  # Those that the main task awaits get their cancellation from it.
+                if is_overdue or task is self._main:
+                    task.cancel()
+
+        self._loop.call_soon_threadsafe(cancel)
 
     async def leave(self, reason: BaseException) -> NoReturn:
-        """End the run from within a task. `gather` and task groups pass on a cancellation, and no other."""
-        self._end(reason)
-        if (task := asyncio.current_task()) and not task.done():
-            task.cancel()
-        await asyncio.sleep(0)
+        """End the run from within one of its tasks, by cancelling the main one."""
+        if not self._errors:
+            self._errors.append(reason)
+            if self._main and self._main.cancel():
+                await asyncio.sleep(_TIME_TO_BE_CANCELLED)
         raise asyncio.CancelledError
 
     def describe(self) -> str:
@@ -85,13 +99,7 @@ class Activity:
         try:
             task.result()
         except BaseException as error:
-            self._end(_sole(error))
-
-    def _end(self, reason: BaseException) -> None:
-        if self._verdict is None:
-            self._verdict = reason
-            for task in self._tasks:
-                task.cancel()
+            self._errors.append(_sole(error))
 
     def _on_thread(self, function: Callable[..., T], *args: Any) -> T:
         self.threads.add(thread := threading.current_thread())
