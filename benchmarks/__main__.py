@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
-from . import against_kopf, backlog, fleet, growth, labs, pools, recovery, report, wiring
+from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, report
 from .figures import Figures
 from .libraries import exposition, http_client, quantities
 from .loads import catalog, harness, table
+from .shipped import labs, wiring
 
 BENCHMARKS = {
     "take-in": against_kopf.take_in,
@@ -16,6 +17,8 @@ BENCHMARKS = {
     "resync": backlog.resync,
     "behind": backlog.behind,
     "scaling": backlog.scaling,
+    "waiting": outside.waiting,
+    "throttled": outside.throttled,
     "fleet": fleet.grow,
     "objects": growth.objects,
     "reads": growth.reads,

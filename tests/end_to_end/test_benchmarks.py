@@ -16,6 +16,8 @@ NAMES = [
     "resync",
     "behind",
     "scaling",
+    "waiting",
+    "throttled",
     "fleet",
     "objects",
     "reads",

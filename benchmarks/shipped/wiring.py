@@ -7,9 +7,9 @@ from wireloom.cli.demo.environment import HOME
 from wireloom.cli.demo.wiring import WiringDemo, check_machine
 from wireloom.model.objects import Object
 
-from .cluster import PATIENCE, Cluster
-from .figures import Figures, Sample, alternate
-from .manifests import NAMESPACE
+from ..cluster import PATIENCE, Cluster
+from ..figures import Figures, Sample, alternate
+from ..manifests import NAMESPACE
 
 LINK = Kind("inv.nephio.org/v1alpha1", "Link")
 _RATE = "Links a second"

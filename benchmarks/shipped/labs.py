@@ -13,11 +13,11 @@ from wireloom import Client, Kind
 from wireloom.local import LocalFleet, wait_until
 from wireloom.model.objects import Object
 
-from .cluster import Cluster
-from .figures import Figures, Sample, alternate
-from .growth import LINEAR
-from .manifests import NAMESPACE
-from .roles import installed
+from ..cluster import Cluster
+from ..figures import Figures, Sample, alternate
+from ..growth import LINEAR
+from ..manifests import NAMESPACE
+from ..roles import installed
 
 _TIME = "Placed and created (s)"
 _MEMBERS = ("edge1", "edge2")

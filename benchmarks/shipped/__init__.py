@@ -1,0 +1,1 @@
+"""Benchmarks of the operators that come with Wireloom."""
