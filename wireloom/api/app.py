@@ -14,14 +14,22 @@ from ..model.selectors import selector_text
 from ..model.typed.resources import KindLike, R, as_kind
 from .controllers import Controller, ControllerSpec, Reconciler, Watch
 from .declarations import HOME, Home, Mapper, Write
+from .rules import policy_rules
 
 T = TypeVar("T")
 
 
 class App:
-    """A set of controllers and indexes, to be given to `wireloom run`."""
+    """A set of controllers and indexes, to be given to `wireloom run`.
 
-    def __init__(self) -> None:
+    Args:
+        rules: RBAC rules to grant beyond those that follow from the controllers, as a Role has them. One
+            holds in every cluster and namespace, unless it also has `"clusters": "home"` or `"members"`,
+            or `"namespaces": [...]`.
+    """
+
+    def __init__(self, *, rules: Iterable[Mapping[str, Any]] = ()) -> None:
+        self._rules = policy_rules(rules)
         self._controllers: list[ControllerSpec] = []
         self._indexes: list[Index[Any]] = []
         self._dependencies: list[Dependency[Any]] = []

@@ -1,6 +1,6 @@
 """What a whole installation needs in a cluster: its operators' permissions, and the runtime's own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from ..api.app import App
 from ..fleet.lease_notes import LEASE, lease_namespace
@@ -21,7 +21,7 @@ from ..settings import FleetSettings
 
 
 def rbac_of(
-    apps: Iterable[App],
+    apps: Sequence[App],
     settings: FleetSettings,
     *,
     at_home: bool,

@@ -7,6 +7,7 @@ from itertools import product
 from ..api.app import App
 from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
+from ..api.rules import PolicyRule
 from ..model.builtin_kinds import is_cluster_scoped, plural_of
 from ..model.events import EVENT
 from ..model.kinds import NAMESPACE, Kind, only_name
@@ -15,6 +16,7 @@ from ..reconcile.finalizers.clean_up_binding import ROLE_BINDING, binding_name
 from ..reconcile.finalizers.orphaning import WITNESS
 
 READ = ("get", "list", "watch")
+NON_RESOURCE = "/"  # The group of a Permission whose resource is a URL. No API group has this name.
 # A websocket opens with a GET, and since Kubernetes 1.35 needs create as well.
 _SUBRESOURCE_VERBS = {
     "status": ["patch"],
@@ -48,7 +50,7 @@ def in_namespaces(kind: Kind, namespaces: Sequence[str]) -> Kind:
     return Kind(kind.api_version, kind.kind, namespaces=namespaces, plural=kind.plural)
 
 
-def of_operators(apps: Iterable[App], *, at_home: bool, installation: str) -> Iterator[Permission]:
+def of_operators(apps: Sequence[App], *, at_home: bool, installation: str) -> Iterator[Permission]:
     """`clusters=` places only a controller's keys: it may use its other kinds in any cluster."""
     controllers = [controller for app in apps for controller in app._controllers]
     known = _Knowledge([kind for controller in controllers for kind in controller.declared])
@@ -57,6 +59,18 @@ def of_operators(apps: Iterable[App], *, at_home: bool, installation: str) -> It
         yield from _of_controller(controller, known, runs_here=runs_here)
         if runs_here and controller.kind and (controller.finalizer or controller.owns):
             yield from to_outlast_namespaces(known.complete(controller.kind), installation, at_home=at_home)
+    for rule in (rule for app in apps for rule in app._rules):
+        if rule.at_home if at_home else rule.in_members:
+            yield from _of_rule(rule)
+
+
+def _of_rule(rule: PolicyRule) -> Iterator[Permission]:
+    for parts in product(
+        rule.namespaces or [""], rule.groups, rule.resources, rule.names or [""], rule.verbs
+    ):
+        yield Permission(*parts)
+    for url, verb in product(rule.urls, rule.verbs):
+        yield Permission("", NON_RESOURCE, url, "", verb)
 
 
 def to_outlast_namespaces(kind: Kind, installation: str, *, at_home: bool) -> Iterator[Permission]:

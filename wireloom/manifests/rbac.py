@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
+from ..api.rules import STANDARD_VERBS
 from ..model.objects import Object
 from ..reconcile.finalizers.clean_up_binding import BOUND_IN, SUFFIX
-from .permissions import Permission
+from .permissions import NON_RESOURCE, Permission
 
 _GROUP = "rbac.authorization.k8s.io"
-_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
 
 
 def manifests(permissions: Iterable[Permission], *, role: str, namespace: str, account: str) -> list[Object]:
@@ -75,7 +75,15 @@ def _rules(permissions: Iterable[Permission]) -> Iterator[Object]:
     for (group, resource), of_resource in groupby(permissions, key=lambda one: (one.group, one.resource)):
         names_by_verbs = defaultdict(list)
         for name, of_name in groupby(of_resource, key=lambda one: one.name):
-            names_by_verbs[tuple(sorted((one.verb for one in of_name), key=_VERBS.index))].append(name)
+            names_by_verbs[_in_usual_order({one.verb for one in of_name})].append(name)
+        is_url = group == NON_RESOURCE
+        target = (
+            {"nonResourceURLs": [resource]} if is_url else {"apiGroups": [group], "resources": [resource]}
+        )
         for verbs, names in names_by_verbs.items():
             limit = {"resourceNames": names} if any(names) else {}
-            yield {"apiGroups": [group], "resources": [resource], **limit, "verbs": list(verbs)}
+            yield {**target, **limit, "verbs": list(verbs)}
+
+
+def _in_usual_order(verbs: set[str]) -> tuple[str, ...]:
+    return (*(verb for verb in STANDARD_VERBS if verb in verbs), *sorted(verbs.difference(STANDARD_VERBS)))
