@@ -23,7 +23,7 @@ from ..model.errors import (
     Unreachable,
 )
 from ..model.objects import Object
-from . import causes
+from . import causes, escalation
 from .limits import OverLimit, Oversized, check_entries, oversized
 
 CONNECT_TIMEOUT = 5.0
@@ -89,6 +89,7 @@ def refusal(
     elif code == 401:
         message += ": the server does not accept the credentials"
     elif status.get("message") and not sensitive:
+        message += escalation.advice(status)  # It goes first, since a long error loses its end.
         message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
     elif faults := "; ".join(causes.without_values(status)):
         message += f": {faults[:_LONGEST_MESSAGE]}"
