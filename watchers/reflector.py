@@ -133,7 +133,9 @@ class Reflector:
         saved = await self._open()
         resource = await self._client.resource(kind)
         if cache.namespace and not resource.namespaced:
-            raise UsageError(f"{kind} is cluster-scoped, so it cannot be narrowed to namespaces")
+            advice = ': to read it with --only-namespace, declare it as a Resource with scope="Cluster"'
+            advice = advice if self._context.settings.only_namespace else ""
+            raise UsageError(f"{kind} is cluster-scoped, so it cannot be narrowed to namespaces{advice}")
         query = Query(resource, cache.namespace, kind.labels, kind.fields, metadata_only=cache.metadata_only)
 
         replaced, origin = self._identity not in ("", saved.origin), self._identity or saved.origin

@@ -41,6 +41,12 @@ _Namespaces = Annotated[
     _split_at(","),
     Flag("NAMESPACE", expects=f"{_DNS_LABEL_IN_WORDS}, or * for all", separator=","),
 ]
+_NamespaceNames = Annotated[
+    tuple[Annotated[str, Field(pattern=rf"^{_DNS_LABEL}$")], ...],
+    NoDecode,
+    _split_at(","),
+    Flag("NAME", expects=_DNS_LABEL_IN_WORDS),
+]
 _ClusterNames = Annotated[
     tuple[Annotated[str, Field(pattern=CLUSTER_NAME)], ...],
     NoDecode,
@@ -102,7 +108,15 @@ class HomeSettings(Group):
     )
 
 
-class FleetSettings(Group):
+class NamespaceSettings(Group):
+    only_namespace: _NamespaceNames = Field(
+        default=(),
+        description="Work in this namespace, for which a Role is enough. "
+        "The first is the default --secret-namespace.",
+    )
+
+
+class FleetSettings(NamespaceSettings):
     """How clusters are registered, what their Secrets may ask for, and what is always cached."""
 
     secret_namespace: _Namespaces = Field(
@@ -146,8 +160,14 @@ class FleetSettings(Group):
         default=60, ge=0, description="Seconds to wait for the return of a cluster's Secret, or of a label."
     )
 
+    def model_post_init(self, context: object, /) -> None:
+        """With --only-namespace, no default needs a permission outside those namespaces."""
+        if only := self.only_namespace:
+            defaults = {"secret_namespace": only[:1], "clustername_configmap": "default" in only}
+            vars(self).update({name: defaults[name] for name in defaults.keys() - self.model_fields_set})
 
-class ScopeSettings(Group):
+
+class ScopeSettings(NamespaceSettings):
     take_over: bool = Field(
         default=False, description="Take the controllers from an installation that has another Redis."
     )
@@ -228,7 +248,8 @@ class RbacSettings(InstallationSettings):
     service_account: Annotated[str, Flag("NAMESPACE/NAME", expects="NAMESPACE/NAME, in lower case")] = Field(
         default="",
         pattern=rf"^({_DNS_LABEL}/{_DNS_LABEL}(\.{_DNS_LABEL})*)?$",
-        description="Who gets the roles. Default: the installation's name, in namespace wireloom.",
+        description="Who gets the roles. Default: the installation's name, in namespace wireloom "
+        "or the first --only-namespace.",
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, overload
 from ..client.dependency import Dependency
 from ..client.indexes import Index, Indexed
 from ..fingerprints.functions import unwrapped
+from ..model.builtin_kinds import is_cluster_scoped
 from ..model.errors import UsageError
 from ..model.kinds import Kind, namespace_names
 from ..model.objects import Object
@@ -31,6 +32,7 @@ class App:
     def __init__(self, *, rules: Iterable[Mapping[str, Any]] = ()) -> None:
         self._rules = policy_rules(rules)
         self._controllers: list[ControllerSpec] = []
+        self._cluster_scoped: set[tuple[str, str]] = set()  # each group and kind that is known to be so
         self._indexes: list[Index[Any]] = []
         self._dependencies: list[Dependency[Any]] = []
 
@@ -106,6 +108,8 @@ class App:
                 singleton=singleton,
             )
             self._controllers.append(spec)
+            for one in map(as_kind, filter(is_cluster_scoped, spec.declared)):
+                self._cluster_scoped.add((one.group, one.kind))
             return Controller(spec)
 
         return register

@@ -14,6 +14,7 @@ from .app import App
 from .cache_specs import CacheSpec, DeselectedCacheSpec, cache_ids, deselected_cache_ids
 from .controllers import ControllerSpec
 from .declarations import HOME
+from .namespace_limit import NamespaceLimit
 
 
 @dataclass(frozen=True)
@@ -23,21 +24,24 @@ class AlwaysOn:
     shared: Sequence[Kind] = ()  # in every cluster; a cluster is ready when these are
     indexes: Sequence[Index[Any]] = ()
     at_home: Sequence[Kind] = ()
+    declared_shared: Sequence[Kind] = ()  # what `shared` would be without --only-namespace
 
 
 class ControllerRegistry:
     """A process's controllers and indexes, and the caches that they need in each cluster."""
 
-    def __init__(self, apps: Iterable[App], always_on: AlwaysOn, scope: Scope | None = None) -> None:
+    def __init__(self, apps: Sequence[App], always_on: AlwaysOn, scope: Scope | None = None) -> None:
         self.scope = scope or Scope()
         self.always_on = always_on
-        self.controllers: dict[str, ControllerSpec] = {}
+        self.declared: dict[str, ControllerSpec] = {}  # the controllers before --only-namespace narrows them
         self.indexes = list(always_on.indexes)
         for app in apps:
             self.indexes += app._indexes
             for controller in app._controllers:
-                if self.controllers.setdefault(controller.name, controller) is not controller:
+                if self.declared.setdefault(controller.name, controller) is not controller:
                     raise UsageError(f"two controllers are named {controller.name!r}: give one a name=")
+        limit = NamespaceLimit(apps, self.scope.namespaces)
+        self.controllers = {name: limit.controller(one) for name, one in self.declared.items()}
         for controller in self.controllers.values():
             if taken := self.controllers.keys() & set(controller.previous_names):
                 raise UsageError(

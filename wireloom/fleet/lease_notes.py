@@ -12,6 +12,7 @@ from ..model.names import DOMAIN
 from ..settings import FleetSettings
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
+USUAL_NAMESPACE = "wireloom"
 _TIMEOUT = 5.0
 _ATTEMPTS = 10
 
@@ -20,7 +21,7 @@ Notes = dict[str, str]
 
 def lease_namespace(settings: FleetSettings) -> str:
     named = (namespace for namespace in settings.secret_namespace if namespace != "*")
-    return settings.lease_namespace or next(named, "wireloom")
+    return settings.lease_namespace or next(named, USUAL_NAMESPACE)
 
 
 class LeaseNotes:

@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from ..api.controller_registry import AlwaysOn
+from ..api.namespace_limit import within
 from ..kube.client import KubeClient
+from ..model.builtin_kinds import is_cluster_scoped
 from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object
@@ -12,13 +14,14 @@ from ..settings import FleetSettings
 from .views import indexes
 from .views.indexes import SHARED
 
-_CLUSTER_SCOPED = ("namespaces", "nodes")
 _CLUSTER_API_VERSIONS = ("v1beta1", "v1beta2")  # A release of Cluster API may serve only one.
 
 
 def always_on(settings: FleetSettings) -> AlwaysOn:
+    shared = _shared_kinds(settings.shared_cache)
     return AlwaysOn(
-        shared=_shared_kinds(settings.shared_cache),
+        shared=list(_limited(shared, settings.only_namespace)) if settings.only_namespace else shared,
+        declared_shared=shared,
         indexes=[
             indexes.TOPOLOGY_BY_NAME,
             indexes.POD_BY_NODE_NAME,
@@ -63,6 +66,13 @@ def _shared_kinds(rules: Sequence[str]) -> list[Kind]:
     return [kind for name, kind in kinds.items() if name not in off]
 
 
+def _limited(kinds: Sequence[Kind], only: Sequence[str]) -> Iterator[Kind]:
+    """A cluster is ready only once its shared caches are, so those that a Role cannot allow are off."""
+    for kind in kinds:
+        if not is_cluster_scoped(kind) and (namespaces := within(kind.namespaces, only)):
+            yield dataclasses.replace(kind, namespaces=namespaces)
+
+
 def _narrowed(name: str, kind: Kind, change: str) -> Kind:
     """A repeated option adds to the earlier one, as a comma would."""
     option, _, value = change.partition("=")
@@ -72,6 +82,6 @@ def _narrowed(name: str, kind: Kind, change: str) -> Kind:
         return dataclasses.replace(kind, labels=f"{kind.labels},{value}".removeprefix(","))
     if option == "fields":
         return dataclasses.replace(kind, fields=f"{kind.fields},{value}".removeprefix(","))
-    if name in _CLUSTER_SCOPED:
+    if is_cluster_scoped(kind):
         raise UsageError(f"{name} are in no namespace: narrow them by labels= or fields=")
     return dataclasses.replace(kind, namespaces=[*kind.namespaces, *map(str.strip, value.split(","))])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from ..api.namespace_limit import within
 from ..kube.client import KubeClient
 from ..model.errors import Conflict, NotFound, NotServed, WireloomError
 from ..model.kinds import Kind, kind_of, without_selectors
@@ -12,6 +13,14 @@ from ..reconcile.finalizers.clean_up_binding import CleanUpBinding
 from .lease_lock import FinalizerScope
 
 _ATTEMPTS = 10
+
+
+def limited(scope: FinalizerScope, only: Sequence[str]) -> list[FinalizerScope]:
+    """The parts of a scope that --only-namespace includes."""
+    if not only:
+        return [scope]
+    declared = [scope.namespace] if scope.namespace else []
+    return [scope._replace(namespace=one) for one in within(declared, only)]
 
 
 def objects_with_finalizer(
@@ -28,6 +37,8 @@ def objects_with_finalizer(
     with suppress(NotServed):
         for obj in api.list(kind, scope.namespace, fields=kind.fields):
             metadata = obj["metadata"]
+            if scope.namespace and not metadata.get("namespace"):  # The kind is cluster-scoped.
+                return
             managers = [entry.get("manager") for entry in metadata.get("managedFields") or ()]
             if scope.finalizer in (metadata.get("finalizers") or ()) and (
                 scope.selects(cluster, dict(labels), obj) or f"{installation}-{controller}" in managers

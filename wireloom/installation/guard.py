@@ -28,6 +28,7 @@ from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, Dispa
 from .home import WrongHome, cluster_id, require_home
 from .leader_election import LeaderElector
 from .lease_lock import RENEWAL_INTERVAL, Holder, LeaseLock, LeaseRecord
+from .overlap import refuse_overlap
 from .pauses import PauseMirror, Pauses
 
 _ON_THIS_MACHINE = re.compile(r"/|(localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?):")
@@ -115,6 +116,7 @@ class InstallationGuard:
     def _take_leases(self, home: KubeClient) -> None:
         settings = self._settings
         me = Holder(settings.installation, redis_address(self._store.connection), self._token)
+        refuse_overlap(home, settings, me, self._wanted)
         self._elector = LeaderElector(LeaseLock(home, settings), self._store.connection, me, self._wanted)
         self._elector.acquire(take_over=settings.take_over)
         if self._role == "watcher":  # Watchers copy the pauses, since nothing is queued without one.
@@ -178,7 +180,8 @@ class InstallationGuard:
 
     def _mismatch(self, in_force: str) -> str:
         theirs, ours = (
-            flags or "no --read-only or --only-cluster" for flags in (in_force, self._scope.flags)
+            flags or "no --read-only, --only-cluster or --only-namespace"
+            for flags in (in_force, self._scope.flags)
         )
         return (
             f"installation {self._settings.installation} runs on this Redis with {theirs}, and this process "

@@ -26,24 +26,31 @@ def rbac_of(
     *,
     at_home: bool,
     installation: str = "wireloom",
-    namespace: str = "wireloom",
+    namespace: str = "",
     account: str = "",
 ) -> list[Object]:
-    """Manifests for the home cluster or for a member. `account` defaults to the installation's name."""
+    """Manifests for the home cluster or for a member.
+
+    `account` defaults to the installation's name, and its `namespace` to the first --only-namespace, if any.
+    """
+    only = settings.only_namespace
     permissions = [
         *_of_runtime(settings, at_home=at_home),
-        *of_operators(apps, at_home=at_home, installation=installation),
+        *of_operators(apps, at_home=at_home, installation=installation, only=only),
     ]
-    if at_home and settings.secret_finalizer:
+    if at_home and settings.secret_finalizer and not only:
         permissions += to_outlast_namespaces(secret_kind(settings), installation, at_home=True)
     role = f"{installation}-{'home' if at_home else 'member'}"
-    return rbac.manifests(permissions, role=role, namespace=namespace, account=account or installation)
+    namespace = namespace or next(iter(only), "wireloom")
+    manifests = rbac.manifests(permissions, role=role, namespace=namespace, account=account or installation)
+    return [one for one in manifests if not (only and one["kind"] == "Namespace")]
 
 
 def _of_runtime(settings: FleetSettings, *, at_home: bool) -> Iterator[Permission]:
     for kind in always_on(settings).shared:
         yield from allow(kind, READ)
-    yield from allow(NAMESPACE, ["get"], names=["kube-system"])  # Its UID is the cluster's identity.
+    if not settings.only_namespace:  # No Role there allows this, and a cluster is then known by its address.
+        yield from allow(NAMESPACE, ["get"], names=["kube-system"])  # Its UID is the cluster's identity.
     if at_home:
         yield from _of_registration(settings)
         leases = in_namespaces(LEASE, [lease_namespace(settings)])

@@ -54,7 +54,7 @@ def check_for_all_roles(settings: Settings, apps: Sequence[App]) -> tuple[bool, 
 
     Returns whether there are controllers, and the home's identity.
     """
-    controller_registry = ControllerRegistry(apps, always_on(settings))
+    controller_registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))
     connections = Connections(settings)
     with connections.home:
         return bool(controller_registry.controllers), connections.check_home()

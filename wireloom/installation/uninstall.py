@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
+from ..client.scope import Scope
 from ..fleet.connections import Connections
 from ..fleet.registration.graces import Graces
 from ..fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, manager_of, tend_binding
@@ -16,7 +17,7 @@ from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import WireloomError
 from ..model.objects import Object, is_terminating, name_of
 from ..settings import Settings
-from .finalizer_release import objects_with_finalizer, release, release_bindings, strip
+from .finalizer_release import limited, objects_with_finalizer, release, release_bindings, strip
 from .lease_lock import DURATION, FinalizerScope, LeaseLock, LeaseRecord
 from .pauses import Pauses
 
@@ -31,9 +32,8 @@ class Uninstaller:
         self, settings: Settings, apps: Sequence[App], *, dry_run: bool, tell: Callable[[str], object]
     ) -> None:
         self._settings = settings
-        self._declared = map(
-            LeaseRecord.for_controller, ControllerRegistry(apps, always_on(settings)).controllers.values()
-        )
+        registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))
+        self._declared = map(LeaseRecord.for_controller, registry.controllers.values())
         self._dry_run = dry_run
         self._tell = tell
         self._connections = Connections(settings)
@@ -47,18 +47,26 @@ class Uninstaller:
         leases = self._lease_lock.read() if self._dry_run else self._once_stopped()
         ours = [record for record in leases.values() if self._is_ours(record)]
         # A Lease also knows of --only-cluster, which an APP does not.
-        recorded = {record.name for record in ours}
+        recorded, only = {record.name for record in ours}, self._settings.only_namespace
         for record in (*ours, *(one for one in self._declared if one.name not in recorded)):
             lease = leases.get(record.name)
             if lease and not (self._is_ours(lease) or lease.released or lease.age > DURATION):
                 self._tell(f"Left the finalizers of controller {record.controller} to {lease.holder}")
             else:
-                self._scopes.update((record.controller, scope) for scope in record.scopes)
+                self._scopes.update(
+                    (record.controller, part) for one in record.scopes for part in limited(one, only)
+                )
 
         at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
         with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
             failures = [one for one in (at_home, *pool.map(self._see_to, self._secrets())) if one]
         for record in () if failures else ours:
+            if any(limited(one, only) != [one] for one in record.scopes):
+                self._tell(
+                    f"Left the Lease {self._lease_lock.namespace}/{record.name}, "
+                    "and the finalizers outside --only-namespace that it records"
+                )
+                continue
             if not self._dry_run:
                 self._lease_lock.delete(record)
             self._removed(f"the Lease {self._lease_lock.namespace}/{record.name}")

@@ -7,6 +7,7 @@ from itertools import product
 from ..api.app import App
 from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
+from ..api.namespace_limit import NamespaceLimit, within
 from ..api.rules import PolicyRule
 from ..model.builtin_kinds import is_cluster_scoped, plural_of
 from ..model.events import EVENT
@@ -50,24 +51,33 @@ def in_namespaces(kind: Kind, namespaces: Sequence[str]) -> Kind:
     return Kind(kind.api_version, kind.kind, namespaces=namespaces, plural=kind.plural)
 
 
-def of_operators(apps: Sequence[App], *, at_home: bool, installation: str) -> Iterator[Permission]:
-    """`clusters=` places only a controller's keys: it may use its other kinds in any cluster."""
-    controllers = [controller for app in apps for controller in app._controllers]
+def of_operators(
+    apps: Sequence[App], *, at_home: bool, installation: str, only: Sequence[str] = ()
+) -> Iterator[Permission]:
+    """`clusters=` places only a controller's keys: it may use its other kinds in any cluster.
+
+    `only` has the namespaces of --only-namespace.
+    """
+    limit = NamespaceLimit(apps, only)
+    controllers = [limit.controller(one) for app in apps for one in app._controllers]
     known = _Knowledge([kind for controller in controllers for kind in controller.declared])
     for controller in controllers:
         runs_here = at_home or controller.clusters is not HOME
-        yield from _of_controller(controller, known, runs_here=runs_here)
-        if runs_here and controller.kind and (controller.finalizer or controller.owns):
+        needed = _of_controller(controller, known, runs_here=runs_here)
+        yield from (one for one in needed if not only or one.namespace in only)
+        if only:  # Outside those namespaces a controller only reads, and only what lies wholly there.
+            for kind in controller.related:
+                yield from allow(known.complete(kind), READ, names=only_name(kind))
+        elif runs_here and controller.kind and (controller.finalizer or controller.owns):
             yield from to_outlast_namespaces(known.complete(controller.kind), installation, at_home=at_home)
     for rule in (rule for app in apps for rule in app._rules):
         if rule.at_home if at_home else rule.in_members:
-            yield from _of_rule(rule)
+            yield from _of_rule(rule, only)
 
 
-def _of_rule(rule: PolicyRule) -> Iterator[Permission]:
-    for parts in product(
-        rule.namespaces or [""], rule.groups, rule.resources, rule.names or [""], rule.verbs
-    ):
+def _of_rule(rule: PolicyRule, only: Sequence[str]) -> Iterator[Permission]:
+    namespaces = within(rule.namespaces, only) or rule.namespaces or [""]
+    for parts in product(namespaces, rule.groups, rule.resources, rule.names or [""], rule.verbs):
         yield Permission(*parts)
     for url, verb in product(rule.urls, rule.verbs):
         yield Permission("", NON_RESOURCE, url, "", verb)

@@ -1,5 +1,6 @@
 """What a controller has declared that it reads and writes, and the errors for going beyond that."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,8 +9,10 @@ from ..api.cache_specs import FULL, cache_ids
 from ..api.controller_registry import ControllerRegistry
 from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
+from ..logs import repeats
 from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type
+from ..store.reads import Parked
 
 
 @dataclass(frozen=True)
@@ -41,17 +44,28 @@ class DeclaredAccess:
     @classmethod
     def of_controller(cls, registry: ControllerRegistry, controller: ControllerSpec) -> "DeclaredAccess":
         """Its own kind is the first that is readable."""
-        own = [controller.kind] if controller.kind else []
-        readable = [
-            *(Readable(registry.guarded(k), cache_ids(k), (FULL,), controller.clusters is HOME) for k in own),
-            *(Readable(registry.guarded(k), cache_ids(k), (FULL,)) for k in controller.related),
-        ]
-        return cls(readable, controller.changes, controller.name)
+
+        def readable(spec: ControllerSpec) -> list[Readable]:
+            own = [spec.kind] if spec.kind else []
+            return [
+                *(Readable(registry.guarded(k), cache_ids(k), (FULL,), spec.clusters is HOME) for k in own),
+                *(Readable(registry.guarded(k), cache_ids(k), (FULL,)) for k in spec.related),
+            ]
+
+        spec = registry.declared[controller.name]
+        declared = cls(readable(spec), spec.changes, spec.name)
+        only = registry.scope.namespaces
+        return _LimitedAccess(readable(controller), declared, only) if only else declared
 
     @classmethod
     def of_views(cls, registry: ControllerRegistry) -> "DeclaredAccess":
-        shared = registry.always_on.shared
-        return cls([Readable(registry.guarded(kind), cache_ids(kind), ()) for kind in shared], [], None)
+        def readable(kinds: Sequence[Kind]) -> list[Readable]:
+            return [Readable(registry.guarded(kind), cache_ids(kind), ()) for kind in kinds]
+
+        shared, only = readable(registry.always_on.shared), registry.scope.namespaces
+        if not only:
+            return cls(shared, [], None)
+        return _LimitedAccess(shared, cls(readable(registry.always_on.declared_shared), [], None), only)
 
     def find(
         self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False
@@ -116,3 +130,43 @@ class DeclaredAccess:
                 f"controller {self._controller} has not declared that it may {action} "
                 f"{kind.kind} {f'{namespace}/{name}'.lstrip('/')}: allow that in writes="
             )
+
+
+class _LimitedAccess(DeclaredAccess):
+    """Parks a run that goes beyond --only-namespace. Going beyond what is `declared` stays an error.
+
+    An operator could catch an error, and then take an object for absent or a clean-up for done.
+    """
+
+    def __init__(self, readable: Sequence[Readable], declared: DeclaredAccess, only: Sequence[str]) -> None:
+        super().__init__(readable, declared._writable, declared._controller)
+        self._declared = declared
+        self._only = only
+
+    def require(self, kind: Kind, namespace: str | None, *, at_home: bool, whole: bool = False) -> Readable:
+        declared = self._declared.require(kind, namespace, at_home=at_home, whole=whole)
+        if not (found := self.find(kind, namespace, at_home=at_home, whole=whole)):
+            raise self._parked(f"read {kind} {_place(namespace)}")
+        # A list that lacks the other namespaces' objects would show them as absent.
+        expected = kind.namespaces or declared.kind.namespaces or [""]
+        if whole and namespace is None and not all(map(found.cache_for, expected)):
+            raise self._parked(f"list {kind} in other namespaces", ": pass namespace=, or narrow the Kind")
+        return found
+
+    def check_write(
+        self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str
+    ) -> None:
+        super().check_write(kind, verbs, subresource, namespace, name)
+        if namespace not in self._only:
+            action = f"use the {subresource} of" if subresource else "write"
+            raise self._parked(f"{action} {kind} {_place(namespace)}")
+
+    def _parked(self, action: str, advice: str = "") -> Parked:
+        reason = f"it would {action}, which --only-namespace leaves out{advice}"
+        # No change in a cluster ends this wait, so the log shows it too.
+        repeats.log((self._controller, action), logging.WARNING, "a key is parked", reason=reason)
+        return Parked(reason)
+
+
+def _place(namespace: str | None) -> str:
+    return f"in namespace {namespace}" if namespace else "outside a namespace"

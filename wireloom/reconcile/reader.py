@@ -201,11 +201,11 @@ class CachedReader:
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
         """In every cluster, whichever this reading is of."""
         clause = self._index_clause(getattr(index, "_kind", None), index, value)
-        readable = self.declared_access.find(index._kind, None, at_home=False, whole=True)
-        if readable is None:
+        if not self.declared_access.find(index._kind, None, at_home=False, whole=True):
             home = CachedReader(self.run, self.run.runtime.home, self.declared_access)
             objects = home.select(index._kind, None, "", (index, value), live=False)
             return {key_of(home.name, obj): obj for obj in objects}
+        readable = self.declared_access.require(index._kind, None, at_home=False, whole=True)
         found = {}
         for cache in readable.caches.values():
             source = self._source(readable, cache, index, cluster=FLEET)

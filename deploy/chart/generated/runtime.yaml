@@ -119,6 +119,7 @@ grants:
     verbs:
     - get
 separators:
+  only-namespace: ','
   only-cluster: ','
   secret-namespace: ','
   allow-exec: |2+

@@ -1,6 +1,6 @@
 """`wireloom rbac`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 import typer
@@ -22,8 +22,25 @@ def rbac(apps: Apps, *, side: _Side = "home", options: RbacSettings, fleet: Flee
     """Print a service account, and the least that it needs to run the APPs.
 
     It needs no cluster. Give it the APPs and the settings that the roles will have.
+    With --only-namespace it prints only roles and their bindings, for an account that exists.
     """
-    output.print_manifests(account_manifests(apps, options, fleet, at_home=side == "home"))
+    manifests = account_manifests(apps, options, fleet, at_home=side == "home")
+    if fleet.only_namespace:
+        [account] = (one for one in manifests if one["kind"] == "ServiceAccount")
+        manifests.remove(account)
+        for note in _notes(account["metadata"], manifests, fleet.only_namespace):
+            output.note(note)
+    output.print_manifests(manifests)
+
+
+def _notes(account: Object, roles: Sequence[Object], only: Sequence[str]) -> Iterator[str]:
+    create = f"kubectl -n {account['namespace']} create serviceaccount {account['name']}"
+    yield f"The account must exist: `{create}` makes it."
+    for role in roles:
+        if "rules" in role and (namespace := role["metadata"].get("namespace")) not in only:
+            used = (one for rule in role["rules"] for one in rule.get("resources") or rule["nonResourceURLs"])
+            what = f"a Role in namespace {namespace}" if namespace else "a ClusterRole"
+            yield f"Beyond --only-namespace it needs {what}, for {', '.join(dict.fromkeys(used))}."
 
 
 def account_manifests(
@@ -31,7 +48,7 @@ def account_manifests(
 ) -> list[Object]:
     from ...installation.rbac import rbac_of
 
-    namespace, _, account = (options.service_account or "wireloom/").partition("/")
+    namespace, _, account = options.service_account.partition("/")
     return rbac_of(
         apps, fleet, at_home=at_home, installation=options.installation, namespace=namespace, account=account
     )

@@ -13,8 +13,8 @@ import yaml
 from ...fleet.secret_formats import SECRET
 from ...kube.client import KubeClient
 from ...kube.config.kubeconfig import Trust, load_home, parse_untrusted
-from ...model.errors import AlreadyExists, ApiError, Forbidden, NotFound, WireloomError
-from ...model.kinds import NAMESPACE, Kind
+from ...model.errors import AlreadyExists, ApiError, Forbidden, NotFound, UsageError, WireloomError
+from ...model.kinds import Kind
 from ...model.names import DOMAIN
 from ...model.objects import Object, namespace_manifest
 from ...model.yaml_text import to_yaml
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _MANAGER = "wireloom-cli"
 _RBAC = "rbac.authorization.k8s.io/v1"
+_ROLE_KINDS = [Kind(_RBAC, name) for name in ("RoleBinding", "Role", "ClusterRoleBinding", "ClusterRole")]
 _OURS = f"{DOMAIN}/member-account"  # The label of every object that `cluster add` makes in a member.
 _FILLING = 5.0  # How long a token controller, if there is one, gets to fill the Secret.
 _TAKING_EFFECT = 30.0
@@ -60,6 +61,9 @@ class MemberAccount:
         self._manifests = manifests
         [account] = (one["metadata"] for one in manifests if one["kind"] == "ServiceAccount")
         self._namespace, self._name = account["namespace"], account["name"]
+        if not (roles := [one["metadata"]["name"] for one in manifests if "rules" in one]):
+            raise UsageError("the account would have no permission at all: name the APPs that it is for")
+        self._role = roles[0]  # The roles of all places have one name, and clean-up roles come after them.
 
     def __str__(self) -> str:
         return f"{self._namespace}/{self._name}"
@@ -75,15 +79,16 @@ class MemberAccount:
                     self._apply(self._with_present_subjects(one) if "subjects" in one else one)
 
     def prune(self) -> None:
-        """Once the new token is stored: earlier accounts, and roles in namespaces that no APP needs now."""
-        [role] = (one["metadata"]["name"] for one in self._manifests if one["kind"] == "ClusterRoleBinding")
-        needed = {one["metadata"]["namespace"] for one in self._manifests if one["kind"] == "Role"}
+        """Once the new token is stored: earlier accounts, and the roles that no APP needs now."""
+        role = self._role
+        roles = (one["metadata"] for one in self._manifests if "rules" in one)
+        needed = {one.get("namespace", "") for one in roles if one["name"] == role}
         with _as_administrator():
             for binding in (one for one in self._manifests if "subjects" in one):
                 self._apply(binding)
-            for kind in (Kind(_RBAC, "RoleBinding"), Kind(_RBAC, "Role")):
+            for kind in _ROLE_KINDS:
                 for one in self._admin.list(kind, labels=_OURS, fields=f"metadata.name={role}"):
-                    if (namespace := one["metadata"]["namespace"]) not in needed:
+                    if (namespace := one["metadata"].get("namespace", "")) not in needed:
                         self._admin.delete(kind, namespace, role)
             self._prune_clean_up_bindings(role + SUFFIX)
 
@@ -116,7 +121,7 @@ class MemberAccount:
         with self._revoking(path, after=lambda _: True), _as_administrator():
             self._allow_revoking(secret)
             token = _await(lambda: self._token_in(name), _FILLING) or self._request_token(name)
-            self._try(login := with_token(kubeconfig, token))
+            self._try(login := with_token(kubeconfig, token), name)
         # After no answer, or a fault of the server's, it may have been stored.
         with self._revoking(path, after=lambda error: isinstance(error, ApiError) and error.code < 500):
             yield login, path
@@ -190,12 +195,13 @@ class MemberAccount:
             f"within {_FILLING:g} s, and {cause}. Check its kube-controller-manager, and try again"
         )
 
-    def _try(self, login: str) -> None:
+    def _try(self, login: str, secret: str) -> None:
+        """Its token's Secret is the one object that every account may read, and the last to be allowed."""
         refusals: list[ApiError] = []
 
         def works() -> bool:
             try:
-                return bool(client.get(NAMESPACE, "", "kube-system"))
+                return bool(client.get(SECRET, self._namespace, secret))
             except ApiError as error:  # a new token or role takes a moment to be known
                 refusals.append(error)
                 return False

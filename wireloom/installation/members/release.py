@@ -13,7 +13,7 @@ from ...model.errors import WireloomError
 from ...model.objects import Object
 from ...settings import FleetSettings
 from ...store.membership.home_pin import ClusterId
-from ..finalizer_release import objects_with_finalizer, release, release_bindings
+from ..finalizer_release import limited, objects_with_finalizer, release, release_bindings
 from ..home import cluster_id
 from ..lease_lock import FinalizerScope, LeaseLock
 from .kubeconfig_secrets import KubeconfigSecrets, path_of
@@ -61,7 +61,10 @@ class MemberRelease:
         for record in lease_lock.read().values():
             in_members = [scope for scope in sorted(record.scopes) if not scope.home_only]
             if record.holder and record.holder.installation == self._installation:
-                scopes += [(record.controller, scope) for scope in in_members]
+                only = self._fleet.only_namespace
+                scopes += [(record.controller, part) for one in in_members for part in limited(one, only)]
+                if any(limited(one, only) != [one] for one in in_members):
+                    output.note(f"Any finalizers of {record.controller} outside --only-namespace stay.")
                 has_leases = True
             elif in_members:
                 output.note(f"Any finalizers of controller {record.controller} are left to {record.holder}.")

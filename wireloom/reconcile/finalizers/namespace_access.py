@@ -28,6 +28,8 @@ def release_if_unused(backend: RunBackend) -> None:
 
 
 def _is_narrowed(backend: RunBackend) -> bool:
+    if backend.run.runtime.scope.namespaces:  # The binding needs a ClusterRole, so those roles have none.
+        return False
     controller = backend.run.controller
     has_finalizers = bool(controller.finalizer or controller.owns)
     return bool(controller.kind and controller.kind.namespaces) and has_finalizers and backend.may_write

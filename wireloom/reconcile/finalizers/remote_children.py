@@ -20,6 +20,7 @@ from .orphaning import Witness
 from .patches import remove_finalizers, with_finalizer
 
 _SLOT = "remote-children/"  # The owner's UID completes the name of this slot of the memo.
+_LEFT_OUT_RECHECK = 60.0  # No watch tells when a child outside --only-namespace has gone.
 
 
 class _Note(NamedTuple):
@@ -135,8 +136,25 @@ def _settle(backend: RunBackend, owner: Object) -> None:
                     Writer(there).patch(child, {"metadata": unmarked}, version="")
                 else:
                     Writer(there).delete(child, version="", propagation="Background")
+    for cluster in sorted(clusters) if run.runtime.scope.namespaces else ():
+        _wait_for_children_left_out(backend.in_cluster(cluster), selector)
     for witness in witnesses if backend.may_write else ():
         backend.call(witness.delete)
+
+
+def _wait_for_children_left_out(backend: RunBackend, selector: str) -> None:
+    """A run without --only-namespace may have made some. An account that may not look cannot wait."""
+    registry = backend.run.runtime.controller_registry
+    for owned in registry.declared[backend.run.controller.name].owns:
+        kind = without_selectors(registry.guarded(owned))
+        for namespace in set(kind.namespaces or [""]) - set(registry.scope.namespaces):
+            with suppress(ClusterGone, Forbidden, NotServed):
+                for child in backend.list_live(kind, namespace, selector):
+                    if (key := key_of(backend.name, child)).namespace not in registry.scope.namespaces:
+                        raise Parked(
+                            f"it has the child {kind.kind} {key}, which --only-namespace leaves out",
+                            after=_LEFT_OUT_RECHECK,
+                        )
 
 
 def _children(backend: RunBackend, kind: Kind, selector: str) -> list[Object]:

@@ -1,0 +1,64 @@
+"""What `--only-namespace` makes of an operator's declarations."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from ..model.errors import UsageError
+from ..model.kinds import Kind
+from .app import App
+from .controllers import ControllerSpec, Watch
+from .declarations import Write
+
+
+def within(declared: Sequence[str], only: Sequence[str]) -> tuple[str, ...]:
+    """Those of the `declared` namespaces that are among `only`. An empty argument stands for all."""
+    return tuple(one for one in declared if not only or one in only) if declared else tuple(only)
+
+
+class NamespaceLimit:
+    """Narrows kinds to some namespaces, so that caches, finalizers and roles all follow.
+
+    A kind with no object there, being cluster-scoped or declared for other namespaces, stays as it is
+    declared. It can then be read, and `DeclaredAccess` stops its writes.
+    """
+
+    def __init__(self, apps: Iterable[App], namespaces: Sequence[str]) -> None:
+        self._namespaces = namespaces
+        self._cluster_scoped = {kind for app in apps for kind in app._cluster_scoped}
+
+    def controller(self, spec: ControllerSpec) -> ControllerSpec:
+        """Raises if the controller would have no object to reconcile."""
+        if not self._namespaces:
+            return spec
+        if spec.kind and not self._overlap(spec.kind):
+            declared = f"declared for {', '.join(spec.kind.namespaces)}"
+            raise UsageError(
+                f"--only-namespace leaves controller {spec.name} no object, since {spec.kind} is "
+                f"{declared if spec.kind.namespaces else 'cluster-scoped'}: run its APP without that flag"
+            )
+        narrowed = dataclasses.replace(
+            spec,
+            kind=spec.kind and self._kind(spec.kind),
+            owns=tuple(map(self._kind, spec.owns)),
+            reads=tuple(map(self._kind, spec.reads)),
+            writes=tuple(map(self._write, spec.writes)),
+            watches=tuple(map(self._watch, spec.watches)),
+        )
+        vars(narrowed)["revision"] = spec.revision  # An outline has no code to work it out from.
+        return narrowed
+
+    def _overlap(self, kind: Kind) -> tuple[str, ...]:
+        is_cluster_scoped = (kind.group, kind.kind) in self._cluster_scoped
+        return () if is_cluster_scoped else within(kind.namespaces, self._namespaces)
+
+    def _kind(self, kind: Kind) -> Kind:
+        return dataclasses.replace(kind, namespaces=self._overlap(kind) or kind.namespaces)
+
+    def _write(self, write: Write) -> Write:
+        kind = self._kind(write.kind)
+        return Write(kind, verbs=write.verbs, subresources=write.subresources, names=write.names)
+
+    def _watch(self, watch: Watch) -> Watch:
+        narrowed = dataclasses.replace(watch, kind=self._kind(watch.kind))
+        vars(narrowed)["fingerprint"] = watch.fingerprint  # Its file may have changed since the start.
+        return narrowed
