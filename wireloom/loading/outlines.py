@@ -92,6 +92,7 @@ class Outline(App):
     def __init__(self, operator: Operator, flags: Flags, app: App, program: Program) -> None:
         super().__init__()
         self._program = program
+        self._rules, self._cluster_scoped = app._rules, app._cluster_scoped
         self._name, self._place, self._flags = operator.name, operator.place, flags
         self._controllers = list(map(_without_code, app._controllers))
         self._index_ids = [index._id for index in app._indexes]
