@@ -64,6 +64,8 @@ class CachedBackend(CachedReader):
         )
 
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
+        if self._scope.namespaces and not self.resource(kind).namespaced:
+            namespace = ""  # A server ignores the namespace of a cluster-scoped manifest.
         self.declared_access.check_write(kind, verbs, subresource, namespace, name)
         if subresource in STREAMS and not self.may_write:
             self._require_scope()
