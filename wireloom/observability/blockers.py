@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..client.scope import namespaces_in
 from ..store import Store
 from ..store.inspect.reports import Reports
 from ..store.membership.heartbeats import Heartbeat
@@ -23,7 +24,7 @@ class Blocker:
 
     @property
     def stops_keys(self) -> bool:
-        return self.reason not in ("registration", "read-only")
+        return self.reason not in ("registration", "read-only", "only-namespace")
 
     def stops(self, controller: str, cluster: str) -> bool:
         return self.stops_keys and self.controller in (None, controller) and self.cluster in (None, cluster)
@@ -53,6 +54,8 @@ def _installation_blockers(status: GateStatus) -> Iterator[Blocker]:
     if "--read-only" in status.scope.split():
         message = "The installation runs with --read-only, so nothing is written to a cluster."
         yield Blocker("read-only", message)
+    if only := ", ".join(namespaces_in(status.scope)):
+        yield Blocker("only-namespace", f"--only-namespace leaves out all namespaces but {only}.")
     if wait := math.ceil(status.opens_in):
         message = f"Redis is new or has lost writes, so keys wait {wait} s for earlier runs to end."
         yield Blocker("recovery", message)
