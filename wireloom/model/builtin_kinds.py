@@ -12,7 +12,10 @@ _IRREGULAR = {
 }
 _CLUSTER_SCOPED = {
     "": ("Namespace", "Node", "PersistentVolume"),
+    "admissionregistration.k8s.io": ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
     "apiextensions.k8s.io": ("CustomResourceDefinition",),
+    "apiregistration.k8s.io": ("APIService",),
+    "certificates.k8s.io": ("CertificateSigningRequest",),
     "networking.k8s.io": ("IngressClass", "IPAddress", "ServiceCIDR"),
     "node.k8s.io": ("RuntimeClass",),
     "rbac.authorization.k8s.io": ("ClusterRole", "ClusterRoleBinding"),
