@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, overload
 from ..client.dependency import Dependency
 from ..client.indexes import Index, Indexed
 from ..fingerprints.functions import unwrapped
+from ..model.builtin_kinds import is_cluster_scoped
 from ..model.errors import UsageError
 from ..model.kinds import Kind, namespace_names
 from ..model.objects import Object
@@ -14,15 +15,24 @@ from ..model.selectors import selector_text
 from ..model.typed.resources import KindLike, R, as_kind
 from .controllers import Controller, ControllerSpec, Reconciler, Watch
 from .declarations import HOME, Home, Mapper, Write
+from .rules import policy_rules
 
 T = TypeVar("T")
 
 
 class App:
-    """A set of controllers and indexes, to be given to `wireloom run`."""
+    """A set of controllers and indexes, to be given to `wireloom run`.
 
-    def __init__(self) -> None:
+    Args:
+        rules: RBAC rules to grant beyond those that follow from the controllers, as a Role has them. One
+            holds in every cluster and namespace, unless it also has `"clusters": "home"` or `"members"`,
+            or `"namespaces": [...]`.
+    """
+
+    def __init__(self, *, rules: Iterable[Mapping[str, Any]] = ()) -> None:
+        self._rules = policy_rules(rules)
         self._controllers: list[ControllerSpec] = []
+        self._cluster_scoped: set[tuple[str, str]] = set()  # each group and kind that is known to be so
         self._indexes: list[Index[Any]] = []
         self._dependencies: list[Dependency[Any]] = []
 
@@ -98,6 +108,8 @@ class App:
                 singleton=singleton,
             )
             self._controllers.append(spec)
+            for one in map(as_kind, filter(is_cluster_scoped, spec.declared)):
+                self._cluster_scoped.add((one.group, one.kind))
             return Controller(spec)
 
         return register

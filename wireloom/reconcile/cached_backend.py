@@ -83,6 +83,8 @@ class CachedBackend(CachedReader):
             raise Parked(f"--read-only allows no {action}")
 
     def permit(self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str) -> Kind:
+        if self._scope.namespaces and not self.resource(kind).namespaced:
+            namespace = ""  # A server ignores the namespace of a cluster-scoped manifest.
         self.declared_access.check_write(kind, verbs, subresource, namespace, name)
         if subresource in STREAMS:
             self._park_unless_writable(subresource, kind=kind.kind, object=f"{self.name}/{namespace}/{name}")
