@@ -32,7 +32,7 @@ class Greeter(Resource, api_version="example.com/v1"):
     spec: GreeterSpec = GreeterSpec()
 
 
-app = App()
+app = App(rules=RULES)
 
 
 @app.controller(Greeter, reads=[REVISIONS], timeout=300)

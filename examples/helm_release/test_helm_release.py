@@ -31,7 +31,7 @@ def greeting_in(cluster):
 
 
 def test_each_cluster_gets_its_release_which_follows_its_values_and_goes_with_it(wireloom_fleet):
-    fleet = wireloom_fleet(app, members=["edge1"], rbac=False)
+    fleet = wireloom_fleet(app, members=["edge1"])
     home, edge = fleet.home, fleet.cluster("edge1")
     home.apply(greeter())
     edge.apply(greeter(greeting="hej"))
@@ -49,14 +49,14 @@ def test_each_cluster_gets_its_release_which_follows_its_values_and_goes_with_it
 
 
 def test_helms_error_is_the_keys(wireloom_fleet):
-    fleet = wireloom_fleet(app, rbac=False)
+    fleet = wireloom_fleet(app)
     fleet.home.apply(greeter(greeting=""))
     with pytest.raises(RuntimeError, match="a greeting is required"):
         fleet.reconcile("mgmt/default/hi")
 
 
 def test_someone_elses_release_is_neither_upgraded_nor_uninstalled(wireloom_fleet):
-    fleet = wireloom_fleet(app, rbac=False)
+    fleet = wireloom_fleet(app)
     subprocess.run(["helm", "install", "hi", CHART, f"--kubeconfig={fleet.kubeconfig()}"], check=True)
     mine = fleet.home.apply(greeter(greeting="mine"))
     with pytest.raises(AssertionError, match="someone else's"):
@@ -68,7 +68,7 @@ def test_someone_elses_release_is_neither_upgraded_nor_uninstalled(wireloom_flee
 
 @pytest.mark.parametrize("earlier", [[], ["hej"]], ids=["install", "upgrade"])
 def test_a_release_that_a_killed_helm_left_locked_is_mended(wireloom_fleet, earlier):
-    fleet = wireloom_fleet(app, rbac=False)
+    fleet = wireloom_fleet(app)
     for greeting in (*earlier, "salut"):
         fleet.home.apply(greeter(greeting=greeting))
         fleet.settle()

@@ -1,6 +1,8 @@
 """`ctx.api_client()` and `ctx.kubeconfig()` keep a run's guarantees, and are no way round its limits."""
 
+import asyncio
 import base64
+import os
 import time
 from contextlib import suppress
 
@@ -251,6 +253,36 @@ def test_only_cluster_lets_it_read_elsewhere_and_no_more(start_rig, home, edge):
     rig = start_rig(widget_operator(body)[0], members=["edge1"], only_cluster="mgmt")
     assert rig.errors() == ["it would write to cluster edge1, which --only-cluster leaves out"] * 2
     assert edge.get(CONFIG_MAP, "c")
+
+
+def test_only_namespace_parks_a_key_that_would_write_elsewhere(start_rig, home):
+    def body(ctx, obj):
+        for namespace in (home.namespace, "default"):
+            with suppress(Exception):
+                core_of(ctx).create_namespaced_config_map(namespace, {"metadata": {"name": home.namespace}})
+
+    home.widget("w")
+    rig = start_rig(widget_operator(body)[0], only_namespace=home.namespace)
+    assert rig.errors() == [
+        "it would POST /api/v1/namespaces/default/configmaps, which --only-namespace leaves out"
+    ]
+    assert home.get(CONFIG_MAP, home.namespace)
+    assert home.get(CONFIG_MAP, home.namespace, namespace="default") is None
+
+
+def test_an_async_reconciler_has_both(start_rig, home):
+    app, seen = App(), []
+
+    @app.controller(WIDGET)
+    async def widget(ctx, key):
+        seen.append((await asyncio.to_thread(core_of(ctx).read_namespace, key.namespace)).metadata.name)
+        async with ctx.kubeconfig() as path:
+            seen.append(os.path.exists(path))
+        seen.append(os.path.exists(path))
+
+    home.widget("w")
+    assert start_rig(app).errors() == []
+    assert seen == [home.namespace, True, False]
 
 
 @pytest.mark.system

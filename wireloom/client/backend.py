@@ -73,6 +73,9 @@ class ClusterBackend(Protocol):
     def kind_at(self, api_version: str, plural: str) -> Kind:
         """The kind that a URL's path names, made sensitive if it is so anywhere."""
 
+    def require_namespace(self, namespace: str, action: str) -> None:
+        """Raise if `--only-namespace` leaves out a write that `permit` is not asked about."""
+
     def require_real_writes(self, action: str) -> None:
         """Raise under `plan`, `--read-only` and `--only-cluster`, for what can only be done for real."""
 

@@ -230,6 +230,9 @@ class _DirectBackend:
     def kind_at(self, api_version: str, plural: str) -> Kind:
         return self.api.kind_at(api_version, plural, timeout=self.timeout)
 
+    def require_namespace(self, namespace: str, action: str) -> None:
+        """That flag does not limit a Client."""
+
     def require_real_writes(self, action: str) -> None:
         if write_limits.current().dry_run_client or not self._may_write():
             raise NotWritten(f"plan, --read-only and --only-cluster allow no {action} here")

@@ -40,6 +40,7 @@ class _Exchange:
         self._hide(request, request.body)
         if not request.may_change_something:
             return self._call(request)
+        self._backend.require_namespace(request.namespace, str(request))
         if not (request.kind and request.is_about_objects):
             return self._act(request)
         if request.method == "DELETE" and not request.name:

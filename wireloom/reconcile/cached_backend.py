@@ -71,6 +71,10 @@ class CachedBackend(CachedReader):
         )
         return self.run.runtime.controller_registry.guarded(kind)
 
+    def require_namespace(self, namespace: str, action: str) -> None:
+        if self._scope.namespaces and namespace not in self._scope.namespaces:
+            raise Parked(f"it would {action}, which --only-namespace leaves out")
+
     def require_real_writes(self, action: str) -> None:
         self._park_unless_writable(action, cluster=self.name)
         if write_limits.current().dry_run_client:
