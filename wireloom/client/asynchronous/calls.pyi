@@ -7,13 +7,21 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, overload
 
+from kubernetes.client import ApiClient
+
 from ...model.keys import Key
 from ...model.kinds import Kind
-from ...model.objects import Object, Patch
+from ...model.objects import Object
 from ...model.typed.conditions import Condition
-from ...model.typed.models import Model
-from ...model.typed.resources import KindLike, R, Resource
-from ..base import Body, Labels, Owner, SetAside
+from ...model.typed.resources import KindLike, ObjectLike, R
+from ..base import (
+    Change,
+    Labels,
+    Owner,
+    SetAside,
+    Status,
+    Untyped,
+)
 from ..context import ClusterInfo, T
 from ..dependency import Dependency
 from ..indexes import Index, IndexQuery
@@ -59,7 +67,7 @@ class ClusterCalls(Wrapper):
     @overload
     async def apply(
         self,
-        manifest: Object,
+        manifest: Untyped,
         *,
         owner: Owner = None,
         adopt: bool = False,
@@ -78,49 +86,56 @@ class ClusterCalls(Wrapper):
     ) -> R: ...
     @overload
     async def dry_run(
-        self, manifest: Object, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
+        self, manifest: Untyped, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
     ) -> Object: ...
     @overload
     async def dry_run(
         self, manifest: R, *, owner: Owner = None, force: bool = False, supersede: Sequence[str] = ()
     ) -> R: ...
     @overload
-    async def create(self, manifest: Object, *, owner: Owner = None, allow_loss: bool = False) -> Object: ...
+    async def create(self, manifest: Untyped, *, owner: Owner = None, allow_loss: bool = False) -> Object: ...
     @overload
     async def create(self, manifest: R, *, owner: Owner = None, allow_loss: bool = False) -> R: ...
+    @overload
     async def patch(
-        self, obj: Body, patch: Patch | Model, *, version: str = "", allow_loss: bool = False
-    ) -> Body: ...
+        self, obj: Untyped, patch: Change, *, version: str = "", allow_loss: bool = False
+    ) -> Object: ...
+    @overload
+    async def patch(self, obj: R, patch: Change, *, version: str = "", allow_loss: bool = False) -> R: ...
+    @overload
     async def patch_status(
         self,
-        obj: Body,
-        status: Object | Model | None = None,
+        obj: Untyped,
+        status: Status = None,
         *,
         conditions: Sequence[Condition] = (),
         version: str = "",
         allow_loss: bool = False,
-    ) -> Body: ...
+    ) -> Object: ...
+    @overload
+    async def patch_status(
+        self,
+        obj: R,
+        status: Status = None,
+        *,
+        conditions: Sequence[Condition] = (),
+        version: str = "",
+        allow_loss: bool = False,
+    ) -> R: ...
     async def delete(
         self,
-        obj: Object | Resource,
+        obj: ObjectLike,
         *,
         version: str = "",
         propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
     ) -> None: ...
-    async def event(
-        self, obj: Object | Resource, reason: str, message: str, *, warning: bool = False
-    ) -> None: ...
+    async def event(self, obj: ObjectLike, reason: str, message: str, *, warning: bool = False) -> None: ...
     async def log(
-        self,
-        pod: Object | Resource,
-        *,
-        container: str = "",
-        tail_lines: int | None = None,
-        previous: bool = False,
+        self, pod: ObjectLike, *, container: str = "", tail_lines: int | None = None, previous: bool = False
     ) -> str: ...
     async def exec(
         self,
-        pod: Object | Resource,
+        pod: ObjectLike,
         command: Sequence[str],
         *,
         container: str = "",
@@ -128,9 +143,9 @@ class ClusterCalls(Wrapper):
         timeout: float | None = None,
         check: bool = True,
     ) -> subprocess.CompletedProcess[bytes]: ...
-    def port_forward(
-        self, pod: Object | Resource, port: int
-    ) -> AbstractAsyncContextManager[socket.socket]: ...
+    def port_forward(self, pod: ObjectLike, port: int) -> AbstractAsyncContextManager[socket.socket]: ...
+    def api_client(self) -> ApiClient: ...
+    def kubeconfig(self) -> AbstractAsyncContextManager[str]: ...
     @property
     def name(self) -> str: ...
 
