@@ -100,6 +100,18 @@ def test_an_unknown_read_parks_the_key_however_it_is_awaited(run_once, wait):
     assert steps == ["cancelled"]
 
 
+def test_a_call_on_one_of_the_operators_threads_parks_the_key_too(run_once):
+    steps = []
+
+    async def body(ctx, widget):
+        plain = await ctx.run_sync(lambda plain: plain)
+        await _gathering(asyncio.to_thread(plain.get, UNSERVED, "x"), until_cancelled(steps))
+        steps.append("went on")
+
+    assert run_once(body, reads=[UNSERVED]).last_failure.state == "parked"
+    assert steps == ["cancelled"]
+
+
 def test_an_error_cancels_the_other_tasks_and_waits_for_them_and_for_threads(run_once):
     steps, began, cancelled = [], threading.Event(), threading.Event()
 

@@ -43,7 +43,7 @@ def test_the_recipes_for_kopfs_habits(wireloom_fleet, monkeypatch, tmp_path, req
 
     fleet.home.patch(blue, {"spec": {"size": 4}})
     fleet.settle()
-    assert [one["message"] for one in events(fleet.home, "Resized")] == ["from 3 to 4"]
+    assert events(fleet.home, "Resized") == ["from 3 to 4"]
     assert REGISTRY.get_sample_value("widget_size_clashes_total") > 0
     blue_labels, red_labels = (one["metadata"]["labels"] for one in fleet.home.list(WIDGET))
     assert blue_labels == red_labels

@@ -4,11 +4,11 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent import futures
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, TypeVar
+
+from ...store.reads import Parked
 
 T = TypeVar("T")
-
-_TIME_TO_BE_CANCELLED = 1.0
 
 
 class Activity:
@@ -54,7 +54,8 @@ class Activity:
             self.live.remove(self)
         if self._errors:
             raise self._errors[0]
-        return main.result()
+        result: T = main.result()
+        return result
 
     def adopt(self, task: asyncio.Task[Any]) -> None:
         self._tasks.add(task)
@@ -82,14 +83,6 @@ class Activity:
 
         self._loop.call_soon_threadsafe(cancel)
 
-    async def leave(self, reason: BaseException) -> NoReturn:
-        """End the run from within one of its tasks, by cancelling the main one."""
-        if not self._errors:
-            self._errors.append(reason)
-            if self._main and self._main.cancel():
-                await asyncio.sleep(_TIME_TO_BE_CANCELLED)
-        raise asyncio.CancelledError
-
     def describe(self) -> str:
         """Where its tasks wait."""
         places = (_waiting_place(task) for task in list(self._tasks))
@@ -101,10 +94,18 @@ class Activity:
         except BaseException as error:
             self._errors.append(_sole(error))
 
+    def _park(self, parked: Parked) -> None:
+        if self._main and not self._errors:
+            self._errors.append(parked)
+            self._main.cancel()
+
     def _on_thread(self, function: Callable[..., T], *args: Any) -> T:
         self.threads.add(thread := threading.current_thread())
         try:
             return function(*args)
+        except Parked as parked:  # As a mere exception, `gather` could make it a result.
+            self._loop.call_soon_threadsafe(self._park, parked)
+            raise
         finally:
             self.threads.remove(thread)
 

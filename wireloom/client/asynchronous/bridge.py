@@ -1,5 +1,6 @@
 """Turning one run's blocking calls into awaitable ones."""
 
+import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractContextManager, asynccontextmanager
@@ -13,9 +14,11 @@ from .helper_threads import HelperThreads
 
 T = TypeVar("T")
 
+_TIME_TO_BE_CANCELLED = 1.0
+
 
 class Bridge:
-    """A call that parks the key cancels the run's tasks, since `gather` could swallow an exception."""
+    """To the operator's code, a call that parks the key looks like a cancellation."""
 
     def __init__(self, activity: Activity, helper_threads: HelperThreads) -> None:
         self._activity = activity
@@ -58,5 +61,8 @@ class Bridge:
     async def _call(self, function: Callable[[], T]) -> T:
         try:
             return await self._helper_threads.call(function, self._activity)
-        except Parked as parked:
-            await self._activity.leave(parked)
+        except Parked:
+            # The main task has been cancelled, and a task group takes a moment to pass that on.
+            if (task := asyncio.current_task()) and not task.cancelling():
+                await asyncio.sleep(_TIME_TO_BE_CANCELLED)
+            raise asyncio.CancelledError from None
