@@ -8,7 +8,8 @@ from typing import Any
 
 from ..loading.operators import find_operators
 from ..loading.options import Flags
-from ..loading.outlines import Outline, Program, pickled
+from ..loading.outlines import Outline, pickled
+from ..loading.programs import Program
 from ..model.errors import UsageError, WireloomError
 
 Parse = Callable[[], tuple[list[str], Flags]]

@@ -2,5 +2,5 @@
 
 `operators` imports a file, a module or an entry point, and `options` makes flags and variables of its
 settings, as of the runtime's. A process that forks workers must not import an operator, so it gets one of
-the `outlines` instead.
+the `outlines` instead. `programs` carries the compiled code to the processes that start later.
 """

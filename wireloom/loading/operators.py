@@ -21,6 +21,7 @@ from ..model.errors import UsageError, WireloomError
 from ..model.sensitive import secrets_in
 from ..settings import RunSettings, Settings
 from .options import Flags, Option, options_of, read_settings
+from .programs import APP_FILE_PREFIX, Program
 
 ENTRY_POINTS = "wireloom.operators"
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
@@ -147,7 +148,7 @@ def _import(source: str) -> ModuleType | None:
 
 def _import_file(path: Path) -> ModuleType | None:
     # The prefix keeps operator.py from replacing the standard library's, and a dot would imply a package.
-    name = f"wireloom_app_{path.stem.replace('.', '_')}"
+    name = f"{APP_FILE_PREFIX}{path.stem.replace('.', '_')}"
     while (loaded := sys.modules.get(name)) and loaded.__file__ != str(path):
         name += "_"
     if loaded:
@@ -162,6 +163,7 @@ def _import_file(path: Path) -> ModuleType | None:
     except BaseException:
         del sys.modules[name]
         raise
+    Program.of([name]).install()  # A process that the operator spawns could not find that name otherwise.
     return module
 
 

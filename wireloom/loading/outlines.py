@@ -8,82 +8,18 @@ the operator for itself.
 import dataclasses
 import importlib
 import io
-import marshal
 import pickle
-import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import spec_from_file_location
-from pathlib import Path
-from types import CodeType
+from collections.abc import Sequence
 from typing import Any
 
 from ..api.app import App
 from ..api.controllers import ControllerSpec, Watch
-from ..fingerprints.sources import is_installed
 from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.typed.resources import Resource, as_kind
 from .operators import Operator, explain, operator_in
 from .options import Flags
-
-
-@dataclass(frozen=True)
-class _CompiledModule:
-    file: str
-    folders: list[str] | None  # of a package
-    code: bytes
-
-
-@dataclass(frozen=True, eq=False)
-class Program:
-    """The operators' modules as they were at the start, and an import finder for those.
-
-    A process that is replaced later must run the revision that its worker has announced, whatever is on disk.
-    """
-
-    modules: dict[str, _CompiledModule]
-    path: list[str]
-
-    @classmethod
-    def of(cls, names: Iterable[str]) -> "Program":
-        modules = {name: one for name in names if (one := _compiled(name))}
-        return cls(modules, list(sys.path))
-
-    def install(self) -> None:
-        if self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-            sys.path[:] = self.path
-
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        if not (module := self.modules.get(name)):
-            return None
-        loader = _Loader(name, module)
-        return spec_from_file_location(
-            name, module.file, loader=loader, submodule_search_locations=module.folders
-        )
-
-
-class _Loader(SourceFileLoader):
-    def __init__(self, name: str, module: _CompiledModule) -> None:
-        super().__init__(name, module.file)
-        self._code = module.code
-
-    def get_code(self, fullname: str) -> CodeType:
-        code: CodeType = marshal.loads(self._code)
-        return code
-
-
-def _compiled(name: str) -> _CompiledModule | None:
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    if not (spec and spec.name == name and type(spec.loader) is SourceFileLoader):
-        return None
-    is_library = name.partition(".")[0] in sys.stdlib_module_names or is_installed(Path(spec.origin))
-    if is_library and not name.startswith("wireloom_app_"):  # Only `Program` can find an APP file.
-        return None
-    folders = spec.submodule_search_locations
-    return _CompiledModule(spec.origin, folders and list(folders), marshal.dumps(spec.loader.get_code(name)))
+from .programs import Program
 
 
 class Outline(App):
