@@ -1,6 +1,7 @@
-"""Celery's consumer, extended to send the worker's heartbeat only while it can receive tasks.
+"""Celery's consumer, extended to send the worker's heartbeat only while it can receive and run tasks.
 
-It takes a task from a controller's queue only while the pool has room, and one for the reserve at any time.
+It takes a task from a controller's queue only while the pool has room, and one for the reserve even if not.
+While no process of the pool is ready it takes none, and so leaves them to other workers.
 """
 
 from collections.abc import Sequence
@@ -31,6 +32,9 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
     queues = list(map(queue_name, me.controllers))
     reserve_queues = [queue_name(name, reserve=True) for name in me.controllers if width.threads > 1]
 
+    def can_run() -> bool:
+        return bool(pool.pids)
+
     def turn() -> None:
         health.progressed()
         if health.is_stopping:
@@ -45,8 +49,9 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
         def start(self, consumer: Any) -> None:
             # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.
             consumer.task_consumer.channel.do_restore = False
-            consumer.task_consumer.channel.qos.can_consume = pool.has_room
+            consumer.task_consumer.channel.qos.can_consume = lambda: can_run() and pool.has_room()
             self.reserve = _consume(consumer, reserve_queues)
+            self.reserve.channel.qos.can_consume = can_run
             self.beat(consumer)
             self.timers = [
                 consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,)),
@@ -56,7 +61,8 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
         def beat(self, consumer: Any) -> None:
             turn()
             consumer.pool.maintain_pool()  # A reconnect drops the calls that the event loop was to make.
-            if pool.has_started:  # Tickets would expire if slots were offered while the processes import.
+            health.found_pool(is_ready=(is_ready := can_run()))
+            if is_ready:  # Tickets would expire if slots were offered while no process can use them.
                 with outages.tolerated():
                     store.heartbeats.beat(me, width)
                     health.announced()
@@ -111,7 +117,7 @@ class _IdleWatchdog:
 
     def check(self) -> None:
         taken = state.all_total_count[0]
-        is_idle = self._pool.has_started and not state.reserved_requests
+        is_idle = bool(self._pool.pids) and not state.reserved_requests
         missed = is_idle and any(map(self._has_messages, self._queues))
         if missed and taken == self._taken_when_missed:
             self._consumer.app.amqp.queues.select(self._queues)

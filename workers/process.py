@@ -153,6 +153,8 @@ class PoolProcess:
             subreaper.kill(subreaper.with_descendants([self.pid], subreaper.process_table()))
         self.close()
         cause = f"exit status {status}" if status >= 0 else f"signal {-status} ({signal.strsignal(-status)})"
+        if not (self.pid or self.kill_reason):  # A crash in an import leaves no other trace.
+            log.error("a process of the pool has ended before it was ready", cause=cause)
         return self.kill_reason or f"its process died: {cause}"
 
     def close(self) -> None:

@@ -16,7 +16,9 @@ _LONGEST_START = 120.0
 class _Moments(ctypes.Structure):
     """On the monotonic clock, which all processes of a machine share. Zero is never."""
 
-    _fields_ = tuple((name, ctypes.c_double) for name in ("born", "progressed", "announced", "stop_by"))
+    _fields_ = tuple(
+        (name, ctypes.c_double) for name in ("born", "progressed", "announced", "found_no_pool", "stop_by")
+    )
 
 
 class ProcessHealth:
@@ -32,7 +34,8 @@ class ProcessHealth:
 
     def begin(self) -> None:
         """From here on, a stop signal ends this process within the grace period."""
-        self._at.born, self._at.progressed, self._at.announced, self._at.stop_by = time.monotonic(), 0, 0, 0
+        self._at.born = time.monotonic()
+        self._at.progressed = self._at.announced = self._at.found_no_pool = self._at.stop_by = 0
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
 
@@ -63,6 +66,10 @@ class ProcessHealth:
         """The role has told Redis that it takes work."""
         self._at.announced = time.monotonic()
 
+    def found_pool(self, *, is_ready: bool) -> None:
+        """A worker has looked whether any process of its pool can run keys."""
+        self._at.found_no_pool = 0 if is_ready else time.monotonic()
+
     def liveness_problem(self) -> str:
         """Why the process should be restarted, if it should."""
         silence = time.monotonic() - (self._at.progressed or self._at.born)
@@ -74,6 +81,9 @@ class ProcessHealth:
         """Why the process takes no work now, if it does not."""
         if self.is_stopping:
             return "is stopping"
+        if self._at.found_no_pool:
+            # The cause stays in the log, since a probe needs no login and an error may quote a password.
+            return "has no process that can run keys: if one has failed to start, the log says why"
         if not self._at.announced:
             return "is starting"
         silence = time.monotonic() - self._at.announced
