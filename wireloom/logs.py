@@ -18,6 +18,11 @@ from structlog.typing import EventDict, Processor
 from .model.text import TRACEBACK_MARGIN, printable, printable_json, printable_lines
 
 _CHATTY = ("celery", "kombu", "amqp", "redis", "urllib3", "asyncio", "tornado.access")
+# The fields that we write or that structlog acts on, whether or not a given record has them.
+_OUR_FIELDS = frozenset(
+    "controller event exc_info exception key level logger logger_name role stack stack_info timestamp".split()
+)
+_RECORD_ATTRIBUTES = frozenset([*vars(logging.makeLogRecord({})), "asctime", "message"])
 _IN_FULL = 3  # So many records of one cause are logged before the rest are counted.
 _COUNT_INTERVAL = 10.0
 _QUIET = 900.0  # A cause is new again after this long, which is well over the longest back-off.
@@ -42,12 +47,27 @@ def configure(level: str, style: str, *, role: str) -> None:
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=enrich))
+    foreign = [*enrich, _add_extra]
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=foreign))
     logging.basicConfig(handlers=[handler], level=threshold, force=True)
     logging.captureWarnings(True)
     threading.excepthook = sys.unraisablehook = _log_uncaught  # Python's own hooks print an error's text raw.
     for name in _CHATTY:
         logging.getLogger(name).setLevel(max(threshold, logging.WARNING))
+
+
+def _add_extra(_logger: object, _method: str, record: EventDict) -> EventDict:
+    """Keep the `extra=` of a call to `logging`. A name that is taken gets the prefix `extra_`."""
+    source: logging.LogRecord = record["_record"]
+    if source.name.partition(".")[0] == "celery":  # Its extra repeats the message, with the task's arguments.
+        return record
+    for attribute, value in vars(source).items():
+        if attribute not in _RECORD_ATTRIBUTES:
+            name = str(attribute)
+            while name in _OUR_FIELDS or name in record:
+                name = f"extra_{name}"
+            record[name] = value
+    return record
 
 
 def _log_uncaught(failure: Any) -> None:
@@ -58,10 +78,25 @@ def _log_uncaught(failure: Any) -> None:
 
 def _render_json(_logger: object, _method: str, record: EventDict) -> str:
     try:
-        text = orjson.dumps(record, default=repr).decode()
-    except TypeError:  # orjson refuses lone surrogates, huge numbers and keys that are not text.
-        text = json.dumps(record, default=repr, skipkeys=True, ensure_ascii=False, separators=(",", ":"))
+        text = orjson.dumps(record, default=_repr).decode()
+    except TypeError:  # orjson refuses lone surrogates, huge numbers, circles and keys that are not text.
+        text = "{" + ",".join(f"{_json(name)}:{_json(value)}" for name, value in record.items()) + "}"
     return printable_json(text)
+
+
+def _json(value: object) -> str:
+    """A value that JSON cannot hold is given as its `repr`, so that it costs the record no other field."""
+    try:
+        return json.dumps(value, default=_repr, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError):
+        return json.dumps(_repr(value), ensure_ascii=False)
+
+
+def _repr(value: object) -> str:
+    try:
+        return repr(value)
+    except Exception:
+        return object.__repr__(value)
 
 
 def _text_renderer() -> Processor:
@@ -93,7 +128,7 @@ class _Repr:
         self._value = value
 
     def __repr__(self) -> str:
-        return printable(repr(self._value))
+        return printable(_repr(self._value))
 
 
 @dataclass
