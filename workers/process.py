@@ -18,11 +18,13 @@ import structlog
 
 from ..logs import repeats
 from ..reconcile.runtime import BatchClock
+from ..store import Store
 from ..store.work_items import RUN_LEASE
 from ..store.workqueue.allowances import Allowance
 from . import subreaper
 from .executor import Executor, SharedState, Worker
 from .messages import Done, Progress, Start
+from .metric_reporter import reporting_metrics
 
 FROZEN = 0.3  # A process whose interpreter has not run for this long has a key that holds the GIL.
 _KILL_MARGIN = 0.5  # A process is killed this long before one of its leases could lapse.
@@ -78,7 +80,11 @@ class PoolProcess:
                     for one in (self, *siblings):  # An open copy would hide the main process's death.
                         one.close()
                     _fork_under_subreaper(lifeline)
-                    _exit(Executor(worker, pipe, self._shared).serve())
+                    # Another thread may have held a lock of the main process's store at the fork.
+                    store = Store(worker.store.connection.url, worker.settings.installation)
+                    with reporting_metrics(store, worker.id):
+                        status = Executor(worker, pipe, self._shared).serve()
+                    _exit(status)
                 except Exception:
                     log.exception("a process of the pool has crashed")
                 finally:

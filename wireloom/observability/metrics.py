@@ -11,11 +11,13 @@ from ..store import Store
 from ..store.inspect.reports import Reports
 from ..store.inspect.run_history import RunHistory
 from ..store.membership.heartbeats import Heartbeat, Role
+from ..store.operator_metrics import OperatorMetrics
 from ..store.workqueue.counts import BUCKETS, Count, read_counts
 from . import cluster_rows
 from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
 from .exposition import Family, Histogram, render
+from .operator_metrics import read_operator_metrics
 from .status_rows import workers_by_controller
 
 _RESULTS = ("success", "failing", "terminal", "parked")
@@ -27,15 +29,22 @@ class Exporter:
         self._settings = settings
 
     def __call__(self) -> str:
-        store = self._store
+        store, installation = self._store, self._settings.installation
+        of_operators, incomplete = read_operator_metrics(OperatorMetrics(store.connection), installation)
         clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
         families = [
             *_cluster_families(store, clusters),
             *_process_families(store, alive),
             *_queue_families(store, find_blockers(store, clusters, alive)),
             *run_families(list(read_counts(store.connection, [one.name for one in clusters]))),
+            _gauge(
+                "operator_metric_incomplete",
+                "1 for an operator's own metric that is left out, wholly or in part.",
+                ["metric"],
+                {(name,): 1 for name in sorted(incomplete)},
+            ),
         ]
-        return render(families, installation=self._settings.installation)
+        return render(families, installation=installation) + of_operators
 
     @cached_property
     def _store(self) -> Store:

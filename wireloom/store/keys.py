@@ -110,5 +110,12 @@ class Keys:
     unattributed = _Key("unattributed")  # sorted set: `item \0 cause`, by when it counts as a real edit
     counts = _Family("counts:CLUSTER")  # hash: the counters behind the metrics
 
+    metric_definitions = _Key("metric-definitions")  # sorted set: operators' metrics, by their last report
+    metric_totals = _Family("metric-totals:METRIC")  # hash: the sums over all processes, by set of labels
+    metric_seen = _Family("metric-seen:METRIC")  # sorted set: those sets of labels, by their last report
+    metric_progress = _Family("metric-progress:PROCESS")  # string: how many of its rows have been added
+    metric_report = _Family("metric-report:PROCESS")  # string: its Report, which has its gauges, and expires
+    metric_reporters = _Key("metric-reporters")  # sorted set: processes, by when their Report expires
+
 
 PATTERNS = {name: value for name, value in vars(Keys).items() if isinstance(value, Pattern)}
