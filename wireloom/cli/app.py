@@ -12,6 +12,7 @@ from .demo import demo
 from .flags import takes_apps, with_flags
 from .operator_commands import WithOperatorCommands
 from .operator_flags import WithOperatorFlags
+from .reloading import WithReload
 
 
 def _examples(*lines: str) -> str:
@@ -29,7 +30,7 @@ def _group(cls: type[TyperGroup] = TyperGroup) -> typer.Typer:
 
 
 def _add(group: typer.Typer, name: str, function: Callable[..., None], *examples: str) -> None:
-    cls = WithOperatorFlags if takes_apps(function) else None
+    cls = WithReload if function is run.run else WithOperatorFlags if takes_apps(function) else None
     group.command(name, cls=cls, epilog=_examples(*examples))(with_flags(function))
 
 
@@ -55,7 +56,14 @@ def _wireloom(
     """
 
 
-_add(app, "run", run.run, "run operator.py --workers 2", "run operator.py --redis redis://localhost:6379")
+_add(
+    app,
+    "run",
+    run.run,
+    "run operator.py --workers 2",
+    "run operator.py --reload",
+    "run operator.py --redis redis://localhost:6379",
+)
 _add(app, "watcher", roles.watcher, "watcher operator.py --redis redis://localhost:6379")
 _add(app, "scheduler", roles.scheduler, "scheduler --redis redis://localhost:6379")
 _add(app, "worker", roles.worker, "worker operator.py --redis redis://localhost:6379 --concurrency 8")

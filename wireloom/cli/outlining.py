@@ -13,13 +13,14 @@ from ..loading.programs import Program
 from ..model.errors import UsageError, WireloomError
 
 Parse = Callable[[], tuple[list[str], Flags]]
+GIVE_UP = "wireloom.give_up"  # in the context's `meta`: a function that says when to abandon the import
 
 
 def parse_in_fork(ctx: Any, parse: Parse) -> list[str]:
     """Fill in the parameters of Click's context, and return the arguments that are left over."""
     from ..local.process.forks import result_of  # Other commands need none of its imports.
 
-    if not (result := result_of(lambda: pickled(_attempt(ctx, parse)))):
+    if not (result := result_of(lambda: pickled(_attempt(ctx, parse)), give_up=ctx.meta.get(GIVE_UP))):
         raise WireloomError("the process that imports the APPs has ended: see any output above")
     match pickle.loads(result):
         case WireloomError() as error:

@@ -34,8 +34,11 @@ class Fork(Child):
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def result_of(function: Callable[[], bytes]) -> bytes | None:
-    """Call a function in a fork, so that all that it opens or starts ends with it. None if the fork dies."""
+def result_of(function: Callable[[], bytes], *, give_up: Callable[[], bool] | None = None) -> bytes | None:
+    """Call a function in a fork, so that all that it opens or starts ends with it.
+
+    None if the fork dies, or `give_up` becomes true first.
+    """
 
     def answer() -> None:
         receiver.close()
@@ -49,7 +52,8 @@ def result_of(function: Callable[[], bytes]) -> bytes | None:
             fork = Fork(answer)
         try:
             while not receiver.poll(0.1) and fork.running:  # Its own forks keep the pipe open.
-                pass
+                if give_up and give_up():
+                    return None
             with suppress(EOFError):
                 return receiver.recv_bytes() if receiver.poll() else None
             return None

@@ -1,8 +1,9 @@
 """Restarting children that exit, as `wireloom run` does for its roles and its Redis."""
 
+import signal
 import time
 from collections.abc import Callable
-from typing import NoReturn, Self
+from typing import Self
 
 import structlog
 
@@ -51,22 +52,35 @@ class Supervisor:
     def __init__(self, grace: float) -> None:
         self._grace = grace + _EXTRA_GRACE
         self._supervised: list[_Supervised] = []
+        self._forks: list[_Supervised] = []
+        self._retired: dict[Child, float] = {}  # each with the time when it is killed
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        stop_all(one.child for one in self._supervised if isinstance(one.child, Fork))
+        stop_all([*self._retired, *(one.child for one in self._forks if one.child)])
 
     def keep(self, name: str, start: Callable[[], Child]) -> None:
         """Call `start` now, and again whenever its process has ended."""
         self._supervised.append(_Supervised(name, start))
 
     def fork(self, name: str, function: Callable[[], object]) -> None:
-        self.keep(name, lambda: Fork(function, self._grace))
+        self._forks.append(_Supervised(name, lambda: Fork(function, self._grace)))
 
-    def watch(self) -> NoReturn:
-        while True:
+    def retire_forks(self) -> None:
+        """Tell the forks to stop, and do not wait for them. They are not started again."""
+        for child in filter(None, (one.child for one in self._forks)):
+            child.send_signal(signal.SIGTERM)
+            self._retired[child] = time.monotonic() + self._grace
+        self._forks = []
+
+    def watch(self, *, until: Callable[[], bool] = lambda: False) -> None:
+        while not until():
             time.sleep(_POLL_INTERVAL)
-            for one in self._supervised:
+            for one in *self._supervised, *self._forks:
                 one.restart_if_due(time.monotonic())
+            for child, deadline in list(self._retired.items()):
+                if not child.running or time.monotonic() >= deadline:
+                    child.kill()
+                    del self._retired[child]
