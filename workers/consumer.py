@@ -4,8 +4,10 @@ It takes a task from a controller's queue only while the pool has room, and one 
 While no process of the pool is ready it takes none, and so leaves them to other workers.
 """
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from queue import Empty
 from typing import Any
 
 import structlog
@@ -76,6 +78,8 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
                     self.reserve.cancel()
                 with suppress(StoreUnavailable):
                     store.heartbeats.leave(me)
+                    if health.is_stopping:
+                        _stop_receiving(consumer, [consumer.task_consumer, self.reserve])
 
         shutdown = stop
 
@@ -104,6 +108,19 @@ def _consume(consumer: Any, queues: Sequence[str]) -> Any:
     further = amqp.Consumer(channel, declared, accept=["json"], on_message=consumer.create_task_handler())
     further.consume()
     return further
+
+
+def _stop_receiving(consumer: Any, task_consumers: Sequence[Any]) -> None:
+    """Put back any task that Redis still hands to a cancelled consumer, whose last BRPOP stays open.
+
+    kombu does that only after the running keys have finished, by when the task's ticket may have expired.
+    """
+    logging.getLogger("kombu.transport.virtual.base").setLevel(logging.ERROR)  # It warns of each such task.
+    for one in task_consumers:
+        with suppress(Empty, *consumer.connection_errors, *consumer.channel_errors):
+            one.cancel()
+            if one.channel._in_poll:
+                one.channel._brpop_read()
 
 
 class _IdleWatchdog:

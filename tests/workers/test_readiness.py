@@ -7,8 +7,12 @@ import pytest
 import urllib3
 from support.api import WIDGET
 from support.installation import eventually
+from support.runs import RECORDING, records
 
+from wireloom import Key
 from wireloom.local import free_port
+from wireloom.store.broker.celery_app import Dispatcher, queue_name
+from wireloom.store.work_items import WorkItem
 
 APP = """
 import os, pathlib, signal
@@ -69,3 +73,17 @@ def test_a_run_whose_processes_cannot_start_any_more(installation, home, tmp_pat
 
     (tmp_path / "raise").unlink()
     eventually(lambda: probe()[0] == 200 and "status" in home.get(WIDGET, "blue"))
+
+
+def test_a_worker_that_is_finishing_its_keys_keeps_no_new_task(installation, home):
+    home.widget("w", annotations={"do": "wait"})
+    *_, worker = installation.start_all(RECORDING, grace_period=300)
+    eventually(lambda: records(installation))
+    connection = installation.store.connection
+    dispatcher, item = Dispatcher(connection), WorkItem("recording", Key("mgmt", "default", "other"))
+
+    worker.send_signal(signal.SIGTERM)
+    eventually(lambda: not installation.store.queue.snapshot().workers)
+    dispatcher.send("late", [item])
+    queue = connection.keys.celery + queue_name("recording")
+    eventually(lambda: b'"late"' in b"".join(connection.command("LRANGE", queue, 0, -1)), timeout=5)
