@@ -22,6 +22,7 @@ from ..model.sensitive import secrets_in
 from ..settings import RunSettings, Settings
 from .options import Flags, Option, options_of, read_settings
 from .programs import APP_FILE_PREFIX, Program
+from .source_files import is_library
 
 ENTRY_POINTS = "wireloom.operators"
 _DOTTED = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
@@ -179,4 +180,5 @@ def explain(error: BaseException) -> str:
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)
     ]
+    frames = [frame for frame in frames if not is_library(frame.filename)] or frames
     return f"{text} (at {frames[-1].filename}, line {frames[-1].lineno})" if frames else text

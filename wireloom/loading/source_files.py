@@ -22,6 +22,10 @@ _QUIET = 0.05  # An editor may save in several steps, and several files at once.
 _Version = list[int] | None  # None for a file that is absent
 
 
+def is_library(file: str) -> bool:
+    return file.startswith(_NOT_AN_OPERATORS) or is_installed(Path(file))
+
+
 class SourceFiles:
     """Notes each file, but for libraries, that this process or any later fork of it compiles or runs.
 
@@ -72,9 +76,9 @@ class SourceFiles:
             self._note(arguments[0].co_filename)
 
     def _note(self, file: object) -> None:
-        if not (isinstance(file, str) and file.endswith(".py")) or file.startswith(_NOT_AN_OPERATORS):
+        if not isinstance(file, str) or not file.endswith(".py") or is_library(file):
             return
-        if not is_installed(Path(file)) and (version := _version_of(file)):
+        if version := _version_of(file):
             with suppress(OSError), self._journal.open("a") as journal:
                 journal.write(json.dumps([os.path.abspath(file), version]) + "\n")
 
