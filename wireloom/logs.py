@@ -19,9 +19,10 @@ from .model.text import TRACEBACK_MARGIN, printable, printable_json, printable_l
 
 _CHATTY = ("celery", "kombu", "amqp", "redis", "urllib3", "asyncio", "tornado.access")
 # The fields that we write or that structlog acts on, whether or not a given record has them.
-_OUR_FIELDS = frozenset(
-    "controller event exc_info exception key level logger logger_name role stack stack_info timestamp".split()
-)
+_OUR_FIELDS = {
+    *("controller", "event", "key", "level", "role", "timestamp"),
+    *("exc_info", "exception", "logger", "logger_name", "stack", "stack_info"),
+}
 _RECORD_ATTRIBUTES = frozenset([*vars(logging.makeLogRecord({})), "asctime", "message"])
 _IN_FULL = 3  # So many records of one cause are logged before the rest are counted.
 _COUNT_INTERVAL = 10.0

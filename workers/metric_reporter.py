@@ -90,7 +90,8 @@ def reporting_metrics(store: Store, worker: str) -> Iterator[None]:
                         reporter.leave()
             except Exception:
                 log.exception("reporting the operators' metrics broke, and starts again")
-            interval = max(_INTERVAL, (time.thread_time() - began) / _CPU_SHARE)
+            affordable = (time.thread_time() - began) / _CPU_SHARE
+            interval = max(_INTERVAL, min(affordable, 2 * interval))  # The last report must outlast it.
 
     thread = threading.Thread(target=serve, name="metrics", daemon=True)
     thread.start()

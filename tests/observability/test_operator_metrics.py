@@ -12,13 +12,13 @@ from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram
 from prometheus_client.parser import text_string_to_metric_families
 from support.api import WIDGET
 from support.installation import eventually
+from wireloom.workers.metric_reporter import MetricReporter
 
 from wireloom.local import free_port
 from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store, operator_metrics
 from wireloom.store.redis.connection import StoreUnavailable
-from wireloom.workers.metric_reporter import MetricReporter
 
 INCOMPLETE = "wireloom_operator_metric_incomplete"
 APP = """

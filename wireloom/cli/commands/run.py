@@ -19,7 +19,7 @@ def run(
     registers clusters and fills the shared caches.
     """
     from ...local.process.forks import STOP_SIGNALS
-    from ..all_roles import AllRoles
+    from .all_roles import AllRoles
 
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)

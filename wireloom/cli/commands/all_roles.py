@@ -7,16 +7,16 @@ from functools import partial
 
 import structlog
 
-from ..api.app import App
-from ..installation import private_redis
-from ..installation.process_health import ProcessHealth
-from ..installation.startup import check_for_all_roles, enter_for_all_roles
-from ..local import RedisServer
-from ..local.process.supervisor import Supervisor
-from ..observability.http_server import wanted_servers
-from ..settings import Settings
-from ..store.membership.heartbeats import Role
-from .commands.roles import import_role, run_role
+from ...api.app import App
+from ...installation import private_redis
+from ...installation.process_health import ProcessHealth
+from ...installation.startup import check_for_all_roles, enter_for_all_roles
+from ...local import RedisServer
+from ...local.process.supervisor import Supervisor
+from ...observability.http_server import wanted_servers
+from ...settings import Settings
+from ...store.membership.heartbeats import Role
+from .roles import import_role, run_role
 
 log = structlog.get_logger()
 
