@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import mmap
 import multiprocessing
+import multiprocessing.util
 import os
 import signal
 import socket
@@ -188,6 +189,8 @@ def _fork_under_subreaper(lifeline: socket.socket) -> None:
 
 
 def _exit(status: int) -> NoReturn:
+    # `os._exit` would leave the named semaphores and the folder of an operator's multiprocessing behind.
+    multiprocessing.util._run_finalizers()  # type: ignore[attr-defined]
     repeats.flush()
     _flush()
     subreaper.kill_descendants(os.getpid())  # The subreaper may have been killed.

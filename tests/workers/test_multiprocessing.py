@@ -2,6 +2,7 @@
 
 import shutil
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,13 @@ print("the default is spawn", flush=True)
 """
 
 pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def temporary():
+    """Not `tmp_path`, which is too long for the fork server's socket."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
 
 
 def start(installation, *args, **variables):
@@ -42,12 +50,12 @@ def results_of(home):
 
 
 def test_run_works_where_spawn_is_the_default_and_runs_the_code_that_it_began_with(
-    installation, home, tmp_path
+    installation, home, tmp_path, temporary
 ):
     (site := tmp_path / "site").mkdir()
     (site / "sitecustomize.py").write_text(AS_ON_MACOS)
     app = shutil.copy(APP, tmp_path / "my.operator.py")
-    run = start(installation, "run", app, PYTHONPATH=str(site))
+    run = start(installation, "run", app, PYTHONPATH=str(site), TMPDIR=temporary)
     eventually(lambda: len(installation.store.heartbeats.alive()) == 3)
     assert "the default is spawn" in run.output()
 
@@ -55,12 +63,14 @@ def test_run_works_where_spawn_is_the_default_and_runs_the_code_that_it_began_wi
     assert results_of(home) == {"first 4, first 6"}
 
 
-def test_a_worker_whose_app_is_a_module(installation, home, tmp_path):
+def test_a_worker_whose_app_is_a_module_and_which_leaves_no_files(installation, home, tmp_path, temporary):
     app = shutil.copy(APP, tmp_path / "in_processes.py")
-    start(installation, "worker", "in_processes:app")
+    worker = start(installation, "worker", "in_processes:app", TMPDIR=temporary)
     installation.start("watcher", app)
     installation.start("scheduler")
     assert results_of(home) == {"first 4, first 6"}
+    worker.stop()
+    assert list(Path(temporary).iterdir()) == []
 
 
 @pytest.mark.parametrize("app", ["op.py", "op:app"])
