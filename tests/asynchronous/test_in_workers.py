@@ -11,7 +11,7 @@ from support.runs import records
 
 from wireloom.store.inspect.reports import Reports
 
-APP = ROOT / "tests/apps/awaiting.py"
+APP = ROOT / "tests/asynchronous/awaiting.py"
 
 pytestmark = pytest.mark.system
 

@@ -1,4 +1,4 @@
-"""An async and a plain controller that record each run, as those of demanding.py do."""
+"""An async and a plain controller that record each run, as those of apps/demanding.py do."""
 
 import asyncio
 import os
