@@ -17,7 +17,10 @@ from wireloom.loading.options import settings_of
 
 OPERATORS = sorted(entry_points(group="wireloom.operators").names)
 
-_NEVER_BUILT_BY_USERS = ("Cluster", "Context", "Controller", "Fleet", "Index", "InvalidObject")
+_NEVER_BUILT_BY_USERS = (
+    *("AsyncCluster", "AsyncContext", "Cluster", "Context", "Controller"),
+    *("Dependency", "Fleet", "Index", "InvalidObject"),
+)
 _SPECIAL = ("__init__", "__init_subclass__", "__call__", "__enter__")
 
 
