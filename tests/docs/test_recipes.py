@@ -6,7 +6,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 from prometheus_client import REGISTRY
-from support.api import CONFIG_MAP, WIDGET, WIDGET_CRD
+from support.api import CONFIG_MAP, SECRET, WIDGET, WIDGET_CRD
 from support.deployed import events, manifest
 from support.manual import blocks
 
@@ -41,10 +41,13 @@ def test_the_recipes_for_kopfs_habits(wireloom_fleet, monkeypatch, tmp_path, req
     assert not events(fleet.home, "Resized")
     assert REGISTRY.get_sample_value("widget_size_clashes_total") == 0
 
+    [password, _] = fleet.home.list(SECRET, namespace="default")
+
     fleet.home.patch(blue, {"spec": {"size": 4}})
     fleet.settle()
     assert events(fleet.home, "Resized") == ["from 3 to 4"]
     assert REGISTRY.get_sample_value("widget_size_clashes_total") > 0
+    assert fleet.home.get(SECRET, "blue", namespace="default") == password
     blue_labels, red_labels = (one["metadata"]["labels"] for one in fleet.home.list(WIDGET))
     assert blue_labels == red_labels
     assert blue_labels.keys() == {"example.com/fits", "example.com/colour"}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 from ..fingerprints.functions import code_fingerprint, function_fingerprint, unwrapped
 from ..model import selectors
+from ..model.builtin_kinds import is_built_in
 from ..model.errors import UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, without_selectors
@@ -27,7 +28,8 @@ Reconciler: TypeAlias = (
 CleanUp = TypeVar("CleanUp", bound=Reconciler)
 
 _NAME = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,62}")
-_FINALIZER = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_FINALIZER = re.compile(r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_KUBERNETES_FINALIZERS = ("foregroundDeletion", "kubernetes", "orphan")
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,11 @@ class Controller:
         """
         spec = self._spec
         if not (isinstance(name, str) and _FINALIZER.fullmatch(name)):
-            raise UsageError(f'a finalizer needs a name, as in @{self.name}.finalizer("example.com/clean")')
+            raise UsageError(
+                f'a finalizer needs a valid name, as in @{self.name}.finalizer("example.com/clean")'
+            )
+        if "/" not in name and (name in _KUBERNETES_FINALIZERS or (spec.kind and is_built_in(spec.kind))):
+            raise UsageError(f'the finalizer {name} needs a domain, as in "example.com/{name}"')
         if spec.singleton or spec.finalizer:
             reason = "has no object" if spec.singleton else "already has one"
             raise UsageError(f"controller {self.name} cannot take the finalizer {name}: it {reason}")

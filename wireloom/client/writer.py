@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
+from ..kube.failures import no_status
 from ..kube.protocol import KubeWriter
 from ..model import ownership
 from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
@@ -23,7 +24,7 @@ from ..model.patching.managed_fields import Managers, creator
 from ..model.typed import conditions
 from ..model.typed.models import Model, to_json
 from ..model.typed.official import OfficialModel
-from . import drift, dropped_fields, payloads
+from . import drift, dropped_fields, payloads, write_limits
 from .apply import Apply
 from .backend import ClusterBackend, Written
 from .dropped_fields import Loss
@@ -208,6 +209,12 @@ class Writer:
         allow_loss: bool,
     ) -> Object:
         kind, _, _ = self._target(obj, ["patch"], "status")
+        # A status that is already right is not sent, and a plan would miss that no other ever could be.
+        if (
+            write_limits.current().dry_run_client
+            and not (resource := self._backend.resource(kind)).has_status
+        ):
+            raise no_status(resource)
         fields = payloads.as_json(self._backend, kind, {"status": status}, keep_nulls=True)["status"]
         if not updates and not conditions.are_standard(fields.get("conditions")):
             return self.patch(

@@ -376,9 +376,7 @@ class KubeClient:
     def _require_status(self, call: _Call) -> None:
         """Without this, the server's 404 would say that the object is gone."""
         if not self._discover_again(call).has_status:
-            raise UsageError(
-                f"{call.resource} has no status subresource: add one to its CRD, or write the object itself"
-            )
+            raise failures.no_status(call.resource)
 
     def _send_pinned(self, call: _Call, body: Any, send: Callable[[Any], Reply]) -> Reply:
         """A custom kind's subresources ignore the UID in a patch, so pin that object's resourceVersion."""

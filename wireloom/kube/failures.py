@@ -21,6 +21,7 @@ from ..model.errors import (
     NotFound,
     NotServed,
     Unreachable,
+    UsageError,
 )
 from ..model.objects import Object
 from . import causes, escalation
@@ -108,6 +109,12 @@ def refusal(
 
 def is_too_large_to_store(status: Object) -> bool:
     return status["code"] == 500 and bool(_STORAGE_REFUSAL.search(str(status.get("message"))))
+
+
+def no_status(resource: object) -> UsageError:
+    return UsageError(
+        f'{resource} has no status subresource: add one to its CRD, or use patch(obj, {{"status": ...}})'
+    )
 
 
 def too_large(subject: str, size: int) -> ApiError:

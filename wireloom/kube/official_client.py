@@ -5,6 +5,7 @@ That package is slow to import, so this module is imported on first need.
 
 import io
 import math
+import sys
 from collections.abc import Callable, Mapping
 from http.client import responses
 from typing import Any, NoReturn
@@ -20,6 +21,8 @@ from .raw import JSON, RawRequest, reply_for
 Send = Callable[[RawRequest, float], Reply]  # The number is the caller's own timeout, which may be infinite.
 
 _HEADERS = ("accept", "content-type", "user-agent")
+_ASYNC_LIBRARIES = ("kubernetes.aio.", "kubernetes_asyncio.")
+_FIRST_USED = ("call_api", "param_serialize")  # by a call of one of the async libraries
 _NO_STREAMS = (
     "api_client() cannot exec, attach or forward a port: use exec or port_forward, "
     "or load kubeconfig() into a client of your own"
@@ -40,6 +43,16 @@ class RoutedApiClient(ApiClient):  # type: ignore[misc]
         if name == "call_api" and value != self.call_api:
             raise UsageError(_NO_STREAMS)
         super().__setattr__(name, value)
+
+    def __getattribute__(self, name: str) -> Any:
+        # The async libraries have classes of the same names, which would fail with an obscure TypeError.
+        caller = sys._getframe(1).f_globals.get("__name__", "") if name in _FIRST_USED else ""
+        if caller.startswith(_ASYNC_LIBRARIES):
+            raise UsageError(
+                "api_client() is for kubernetes.client: call that in asyncio.to_thread, "
+                "or give an async library the path from kubeconfig()"
+            )
+        return super().__getattribute__(name)
 
     def _get_pool(self) -> NoReturn:
         """A run that parks would end one of the pool's threads, and leave its caller waiting."""

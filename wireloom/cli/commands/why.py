@@ -48,7 +48,8 @@ def why(
             raise WireloomError(f"no controller has the key {wanted}: {cause}")
         raise WireloomError(
             f"no controller has the key {wanted}: check the name with `wireloom get`, and the selectors. "
-            "A cluster-scoped object's key is cluster//name"
+            "A cluster-scoped object's key is cluster//name. "
+            "A terminating object may be waiting for a finalizer that no controller declares"
         )
     if options.output == "json":
         output.print_json(found)
