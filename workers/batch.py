@@ -46,9 +46,14 @@ class _GivenUp(NamedTuple):
     since: float
 
 
-def time_to_leave(health: ProcessHealth) -> float:
+def time_to_leave(health: ProcessHealth, *, extra: float = 0) -> float:
     """No key runs in this last part of a worker's grace period."""
-    return min(_TIME_TO_LEAVE, health.grace * 0.75)
+    return min(_TIME_TO_LEAVE + extra, health.grace * 0.75)
+
+
+def time_until_killed(health: ProcessHealth) -> float:
+    """How long a stopping worker still lets the processes of its pool live."""
+    return health.time_left - time_to_leave(health) / 2
 
 
 class BatchRun:
@@ -233,7 +238,8 @@ class BatchRun:
     def _cut_short(self, run: Run, now: float) -> Outcome | None:
         if now > run.deadline:
             return abandon(run)
-        if self._health and self._health.time_left < time_to_leave(self._health):
+        extra = self._runtime.dependencies.time_to_close
+        if self._health and self._health.time_left < time_to_leave(self._health, extra=extra):
             run.cut_short()
             # Not the key's fault, so its back-off does not grow.
             failures = run.assignment.last_failure.failures if run.assignment.last_failure else 0

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
@@ -27,13 +27,14 @@ from ..settings import Settings
 from ..store import Store
 from ..store.workqueue.tickets import Outcome
 from .async_batch import AsyncBatchRun
-from .batch import BatchRun
+from .batch import BatchRun, time_until_killed
 from .loop_watch import LoopWatch
 from .messages import Done, LeaseLost, LoopBlocked, Ready, Report, Start, failures_of
 from .subprocesses import end_subprocesses
 
 MOST_TASKS = 4096  # of one process
 _PULSE_INTERVAL = 0.05
+_TIME_TO_EXIT = 0.2
 
 log = structlog.get_logger()
 
@@ -75,7 +76,7 @@ class Executor:
             return 1
         self._send(Ready(os.getpid()))
         loop_watch = LoopWatch()
-        with waking.by_default_in(runtime.store), closing(runtime.dependencies), suppress(EOFError, OSError):
+        with waking.by_default_in(runtime.store), suppress(EOFError, OSError):
             while True:
                 if not (self._clocks_in_use or loop_watch.is_blocked) or self._pipe.poll(_PULSE_INTERVAL):
                     start = self._pipe.recv()
@@ -86,6 +87,7 @@ class Executor:
                 self._shared.pulse = time.monotonic()
                 if loop_watch.look():
                     self._send(LoopBlocked(loop_watch.is_blocked))
+        runtime.dependencies.close(within=time_until_killed(self._worker.health) - _TIME_TO_EXIT)
         return 0
 
     def _load(self) -> Runtime | None:

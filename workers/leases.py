@@ -52,7 +52,7 @@ class Leases:
     def withdraw(self, task: Task) -> None:
         self._calls.put(lambda: self._store.queue.withdraw(task.ticket))
 
-    def release(self, task: Task, error: str, *, blame: bool, isolate: bool) -> None:
+    def release(self, task: Task, error: str, *, blame: bool, isolate: int) -> None:
         """The task's process is gone, so its keys need not wait for their lease to end."""
 
         def release() -> None:

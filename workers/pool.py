@@ -17,7 +17,7 @@ import structlog
 from ..reconcile.runtime import BatchClock
 from ..store.workqueue.allowances import Allowance
 from ..store.workqueue.queue import DISPATCH_LEASE
-from .batch import time_to_leave
+from .batch import time_until_killed
 from .executor import MOST_TASKS, Worker
 from .leases import Leases
 from .messages import Done, LeaseLost, LoopBlocked, Progress, Ready, Report, failures_of
@@ -32,6 +32,8 @@ _LONGEST_IMPORT = 120.0
 _WAIT_FOR_SPARE = 0.5  # A task that has waited this long goes to a process that has a stuck run.
 _TIME_TO_NOTICE = 1.0  # A frozen process is killed this long after the last of its runs has timed out.
 _BACKSTOP = 10.0  # It is killed this long after the first, though the GIL may be held by another.
+_MOST_ISOLATED_ALONE = 64  # More keys of a process that has died are first isolated in groups.
+_ISOLATED_GROUPS = 8
 
 log = structlog.get_logger()
 
@@ -186,7 +188,7 @@ class Pool:
         tasks = process.tasks.values()
         if tasks and all(task.progress.is_only_stuck for task in tasks):
             process.kill("its runs were over", is_at_fault=False)
-        elif self._health.time_left < time_to_leave(self._health) / 2:
+        elif time_until_killed(self._health) < 0:
             process.kill("its worker was stopped before it had finished", is_at_fault=False)
         elif (frozen_for := process.frozen_for(now)) > FROZEN:
             for task in tasks:
@@ -275,9 +277,12 @@ class Pool:
         elif not (process.tasks or process.kill_reason):
             log.warning("an idle process of the pool has ended", why=why)
         is_known_whose = sum(task.is_running for task in process.tasks.values()) == 1
+        # Hundreds of async keys, each in a process of its own, would take many minutes.
+        keys = sum(task.progress.threads for task in process.tasks.values() if task.is_running)
+        group = 1 if keys <= _MOST_ISOLATED_ALONE else keys // _ISOLATED_GROUPS
         for task in process.tasks.values():
             is_suspect = process.is_at_fault and task.is_running
-            self._leases.release(task, why, blame=is_suspect and is_known_whose, isolate=is_suspect)
+            self._leases.release(task, why, blame=is_suspect and is_known_whose, isolate=is_suspect * group)
             text = failures_of(task.progress.stuck) or f"the keys will run again: {why}"
             task.on_done(Done(task.ticket, text, failed=True))
 

@@ -21,11 +21,30 @@ _TIME_TO_DIE = 0.5
 Origin: TypeAlias = threading.Thread | Activity | None
 
 
+class _ProcessTables:
+    """Lets threads share a reading of /proc, since hundreds of async runs may end at once."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._read_at = 0.0
+        self._table: dict[int, ProcessEntry] = {}
+
+    def current(self) -> dict[int, ProcessEntry]:
+        asked = time.monotonic()
+        with self._lock:
+            if self._read_at <= asked:
+                self._read_at, self._table = time.monotonic(), process_table()
+            return self._table
+
+
+_tables = _ProcessTables()
+
+
 def kill_subprocesses(origin: Origin, since: float) -> set[int]:
     """Kill what a thread or an async run has started since then, with all descendants. Returns their ids."""
     if not (children := _children_of(origin)):
         return set()
-    table = process_table()
+    table = _tables.current()
     kill(doomed := with_descendants(children & _started_since(since, table), table))
     return doomed
 
@@ -33,7 +52,7 @@ def kill_subprocesses(origin: Origin, since: float) -> set[int]:
 def end_subprocesses(origin: Origin, since: float) -> bool:
     """The same, and wait for them. Returns whether nothing is left that the run may have started."""
     killed, give_up_at = kill_subprocesses(origin, since), time.monotonic() + _TIME_TO_DIE
-    while killed & (table := process_table()).keys() and time.monotonic() < give_up_at:
+    while killed & (table := _tables.current()).keys() and time.monotonic() < give_up_at:
         time.sleep(0.005)
     others: set[Origin] = {one for one in threading.enumerate() if one.name == RUNNER}
     others = (others | Activity.live.copy()) - {origin}

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -39,6 +40,7 @@ async def go():
     record("opened", "go")
     yield event
     watching.cancel()
+    await asyncio.sleep(float(os.environ.get("WIRELOOM_TEST_CLOSING", 0)))
     record("closed", "go")
 
 
@@ -66,6 +68,8 @@ async def act(ctx, name):
             record("spawned", name, os.getpid())
             while True:
                 await survive()
+        elif action == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
         elif action == "throttled":
             await ctx.throttle("service", per_second=0.01)
     record("end", name)

@@ -67,6 +67,30 @@ def test_a_retry_meets_nothing_of_the_run_that_timed_out(installation, home):
         assert len({one.worker for one in starts}) == processes
 
 
+@pytest.mark.parametrize(("seconds", "closes"), [(1.6, True), (600, False)])
+def test_a_worker_that_stops_while_keys_wait_closes_its_dependencies_or_says_so(
+    installation, home, seconds, closes
+):
+    *_, worker = installation.start_all(APP, concurrency=1, grace_period=8, test_closing=seconds)
+    home.widget("wait")
+    eventually(lambda: records(installation, "start"))
+    worker.stop()
+    assert bool(records(installation, "closed")) == closes
+    assert ("a dependency has not closed in time" in worker.output()) != closes
+
+
+def test_the_many_keys_of_a_process_that_has_died_run_in_groups_and_the_culprit_is_found(installation, home):
+    for number in range(80):
+        home.widget(f"wait-{number}")
+    installation.start_all(APP, concurrency=1)
+    eventually(lambda: len(records(installation, "start")) == 80)
+    home.widget("crash")
+    eventually(lambda: len(records(installation, "start")) >= 81 + 20)  # Only four would, each alone.
+    (installation.folder / "go").touch()
+    eventually(lambda: len(records(installation, "end")) == 80 and last_failures(installation))
+    assert last_failures(installation).keys() == {"crash"}
+
+
 def test_new_keys_pass_over_a_blocked_event_loop_and_the_log_names_the_line(installation, home):
     *_, worker = installation.start_all(APP, concurrency=1)
     home.widget("block")

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+import time
 
 import pytest
 import structlog
@@ -170,11 +171,42 @@ def test_a_timeout_cancels_the_task_and_says_where_it_waited(run_once):
     steps = []
 
     async def body(ctx, widget):
-        await asyncio.gather(until_cancelled(steps))
+        await until_cancelled(steps)
 
     error = run_once(body, timeout=1.5).last_failure.error
-    assert error.startswith("timed out after 1.5 s, in until_cancelled (line ")
+    assert error == f"timed out after 1.5 s, at test_runs.py:{until_cancelled.__code__.co_firstlineno + 2}"
     eventually(lambda: steps == ["cancelled"])
+
+
+def test_the_clean_up_of_a_run_that_has_timed_out_can_use_a_dependency(run_once):
+    steps = []
+    service = App().dependency(lambda: steps)
+
+    async def body(ctx, widget):
+        await ctx.use(service)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            (await ctx.use(service)).append("unlocked")
+
+    run_once(body, timeout=1.5)
+    eventually(lambda: steps == ["unlocked"])
+
+
+def test_turns_that_were_missed_while_the_loop_stalled_do_not_come_at_once(run_once):
+    turns = []
+
+    async def call(ctx):
+        await ctx.throttle("service", per_second=5)
+        turns.append(time.monotonic())
+        if len(turns) == 1:
+            time.sleep(1.1)
+
+    async def body(ctx, widget):
+        await asyncio.gather(*(call(ctx) for _ in range(5)))
+
+    assert run_once(body).last_failure is None
+    assert turns[-1] - turns[1] > 0.4
 
 
 async def _terminal_in_a_group(ctx, widget):
@@ -197,6 +229,15 @@ async def _forget_a_read(ctx, widget):
     ctx.get(WIDGET, "a")["spec"]
 
 
+async def _plain_with(ctx, widget):
+    with ctx.kubeconfig():
+        pass
+
+
+async def _called_dependency(ctx, widget):
+    await ctx.use(App().dependency(list)())
+
+
 async def _views(ctx, widget):
     Views(ctx)
 
@@ -212,6 +253,8 @@ def test_each_mistake_fails_only_its_own_key_and_is_named(start_rig, home):
         _exit: ("failing", "SystemExit: 3"),
         _forget_a_write: ("failing", "ctx.patch_status was called but not awaited"),
         _forget_a_read: ("failing", "ctx.get was called but not awaited"),
+        _plain_with: ("failing", "async with ctx.kubeconfig"),
+        _called_dependency: ("failing", "write ctx.use(list)"),
         _views: ("failing", "ctx.run_sync"),
         _stop_iteration: ("failing", "StopIteration"),
     }
@@ -237,7 +280,7 @@ def test_an_error_is_redacted(run_once, home):
     assert run_once(body, reads=[SECRET]).last_failure.error == "ValueError: {'password': '[redacted]'}"
 
 
-@pytest.mark.parametrize("async_ones", [{"reconciler", "finalizer"}, {"reconciler"}, {"finalizer"}], ids=str)
+@pytest.mark.parametrize("async_ones", ["reconciler finalizer", "reconciler", "finalizer"])
 def test_reconcilers_and_finalizers_mix(start_rig, home, async_ones):
     app, calls = App(), []
 

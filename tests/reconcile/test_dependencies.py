@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from structlog.testing import capture_logs
 from support.installation import eventually
 
 from wireloom import App, UsageError, WireloomError
@@ -78,7 +79,7 @@ def test_a_set_up_that_hangs_is_tried_again_once_its_run_has_timed_out(dependenc
     released.set()
 
 
-def test_one_whose_own_task_crashes_is_made_anew(dependencies):
+def test_one_whose_own_task_crashes_is_logged_and_made_anew(dependencies):
     crash, numbers = threading.Event(), iter(range(2))
 
     async def reader():
@@ -93,8 +94,10 @@ def test_one_whose_own_task_crashes_is_made_anew(dependencies):
             yield number
 
     assert get(dependencies, connection) == 0
-    crash.set()
-    eventually(lambda: get(dependencies, connection) == 1)
+    with capture_logs() as logged:
+        crash.set()
+        assert "OSError: lost" in eventually(lambda: logged)[0]["exception"]
+    assert get(dependencies, connection) == 1
 
 
 def test_mistakes_are_named(dependencies):

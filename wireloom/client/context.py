@@ -1,6 +1,7 @@
 """What a reconciler is given to read and write with."""
 
 import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -14,6 +15,9 @@ from .dependency import Dependency
 from .indexes import Index
 
 T = TypeVar("T")
+
+# Runs that have stalled past their turns would all call at once, so they take new ones, but not for ever.
+TURNS_TRIED = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +37,8 @@ class RunServices(Protocol):
 
     def use(self, dependency: Dependency[T]) -> T: ...
 
-    def await_turn(self, name: str, per_second: float) -> None: ...
+    def await_turn(self, name: str, per_second: float) -> float:
+        """Returns until when the turn may be used, on the monotonic clock."""
 
 
 class Cluster(ClientBase):
@@ -79,9 +84,8 @@ class Context(Cluster):
     def use(self, dependency: Dependency[T]) -> T:
         """What a function with `@app.dependency` yields. All of this process's runs share it."""
         if not isinstance(dependency, Dependency):
-            raise UsageError(
-                f"ctx.use takes a function with @app.dependency, not {type(dependency).__name__}"
-            )
+            given = getattr(dependency, "__name__", type(dependency).__name__)
+            raise UsageError(f"ctx.use takes a function that has @app.dependency, which {given} is not")
         return self._run.use(dependency)
 
     def throttle(self, name: str, *, per_second: float) -> None:
@@ -89,11 +93,16 @@ class Context(Cluster):
 
         If the run's first turn is far off, the key is parked until then.
         """
+        for _ in range(TURNS_TRIED):
+            if self._await_turn(name, per_second) > time.monotonic():
+                break
+
+    def _await_turn(self, name: str, per_second: float) -> float:
         if not (isinstance(name, str) and name):
             raise UsageError('ctx.throttle takes the budget\'s name, as in ctx.throttle("dns", per_second=5)')
         if not (isinstance(per_second, int | float) and 1e-6 < per_second < math.inf):
             raise UsageError(f"per_second must be a number above 0, not {per_second!r}")
-        self._run.await_turn(name, per_second)
+        return self._run.await_turn(name, per_second)
 
     def remember(self, name: str, value: str) -> None:
         """Note a step that should not be repeated, for the retries of a run that goes on to fail.

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 from ..model.errors import UsageError
 
@@ -20,6 +20,9 @@ class Dependency(Generic[T_co]):
             inspect.signature(function).bind()
         except TypeError:
             raise UsageError(f"the dependency {self.name} must be a function with no arguments") from None
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise UsageError(f"{self.name} is a dependency: do not call it, but write ctx.use({self.name})")
 
     def __repr__(self) -> str:
         return f"<dependency {self.name}>"

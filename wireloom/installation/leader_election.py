@@ -80,7 +80,8 @@ class LeaderElector:
         except Forbidden as error:
             raise WireloomError(
                 f"the Leases in namespace {self._lease_lock.namespace} of the home cluster cannot be used "
-                f"({error}): apply what `wireloom rbac` prints, or choose another --lease-namespace"
+                f"({error}): apply what `wireloom rbac` prints, or choose another --lease-namespace. "
+                "An account with only a Role needs --only-namespace"
             ) from None
 
     def _find_foreign_tokens(self) -> None:

@@ -5,6 +5,7 @@ import contextvars
 import inspect
 import threading
 import time
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent import futures
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
@@ -37,7 +38,7 @@ class Dependencies:
         self._redact = redact
         self._lock = threading.Lock()
         self._set_ups: dict[Dependency[Any], _SetUp] = {}
-        self._open: list[tuple[futures.Future[None], threading.Thread]] = []  # each with its signal to close
+        self._open: list[tuple[str, futures.Future[None], threading.Thread]] = []  # with the signal to close
         self.replaced: dict[Dependency[Any], Any] = {}  # by tests
 
     def get(self, dependency: Dependency[T], deadline: float) -> T:
@@ -57,14 +58,20 @@ class Dependencies:
         value = set_up.value.result()
         return value
 
-    def close(self) -> None:
+    @property
+    def time_to_close(self) -> float:
+        return _TIME_TO_CLOSE if self._open else 0
+
+    def close(self, within: float = _TIME_TO_CLOSE) -> None:
         """The latest first."""
-        deadline = time.monotonic() + _TIME_TO_CLOSE
+        deadline = time.monotonic() + min(within, _TIME_TO_CLOSE)
         while self._open:
-            closing, holder = self._open.pop()
+            name, closing, holder = self._open.pop()
             with suppress(futures.InvalidStateError):
                 closing.set_result(None)
             holder.join(max(0, deadline - time.monotonic()))
+            if holder.is_alive():
+                log.warning("a dependency has not closed in time", dependency=name)
 
     def _hold(self, dependency: Dependency[Any], set_up: _SetUp) -> None:
         closing, holder, is_open = futures.Future[None](), threading.current_thread(), False
@@ -72,7 +79,7 @@ class Dependencies:
         def opened(value: object) -> None:
             nonlocal is_open
             is_open = True
-            self._open.append((closing, holder))
+            self._open.append((dependency.name, closing, holder))
             with suppress(futures.InvalidStateError):  # An overdue attempt and its successor both succeeded.
                 set_up.value.set_result(value)
 
@@ -85,8 +92,8 @@ class Dependencies:
             with suppress(futures.InvalidStateError):
                 set_up.value.set_exception(error)
             if is_open:
-                text = self._redact(f"{type(error).__name__}: {error}")
-                log.error("a dependency has ended with an error", dependency=dependency.name, error=text)
+                trace = self._redact("".join(traceback.format_exception(error)).rstrip())
+                log.error("a dependency has ended with an error", dependency=dependency.name, exception=trace)
 
 
 def _keep_open(

@@ -11,6 +11,7 @@ import structlog
 
 from ..api.declarations import HOME, Requeue
 from ..client.asynchronous.activity import finished
+from ..client.asynchronous.event_loop import shared_loop
 from ..logs import repeats
 from ..model.errors import FieldsDropped, TerminalError
 from ..model.keys import Key
@@ -29,6 +30,7 @@ from .throttling import services
 
 _LONGEST_ERROR = 1000
 _WRITES_NOTED = 20
+_PLACES_NAMED = 3
 _READ_ONLY_REST = 60.0
 _FAILURES_WHILE_GAINING = 3  # The back-off of a run that keeps getting further stops growing here.
 _NO_PROGRESS = {doubts.SLOT, read_ahead.SLOT, failure_log.SLOT, services.SLOT}  # slots of the memo
@@ -108,8 +110,10 @@ def _reconcile(run: Run) -> Steps[Outcome]:
 def abandon(run: Run) -> Outcome:
     """Give up on a run that is past its deadline, from another thread."""
     error = f"timed out after {run.controller.timeout:g} s"
-    if run.activity and (places := run.activity.describe()):
-        error += f", in {places}"
+    if run.activity and (culprit := shared_loop().blocked_at()):
+        error += f", while {culprit} blocked the event loop"
+    elif run.activity and (places := run.activity.waiting_places()):
+        error += f", at {', '.join(places[:_PLACES_NAMED])}"
     run.cut_short()
     failure_log.abandoned(run, error)
     last_failure = LastFailure("failing", error, _failures(run) + 1)

@@ -92,12 +92,11 @@ class Run:
         return self.runtime.withholds_writes
 
     def use(self, dependency: Dependency[T]) -> T:
-        value = self.runtime.dependencies.get(dependency, self.deadline)
-        self.require_key()
-        return value
+        """It serves also a run that has timed out, whose `finally` may have to undo something."""
+        return self.runtime.dependencies.get(dependency, self.deadline)
 
-    def await_turn(self, name: str, per_second: float) -> None:
-        self._service_throttle.await_turn(name, per_second, self.deadline, self.memo)
+    def await_turn(self, name: str, per_second: float) -> float:
+        return self._service_throttle.await_turn(name, per_second, self.deadline, self.memo)
 
     def cut_short(self) -> None:
         """From another thread: refuse the run's calls, and cancel its tasks."""

@@ -80,7 +80,9 @@ class Keys:
     deadlines = _Key("deadlines")  # sorted set: tickets, by when their lease expires
     batch = _Family("batch:TICKET")  # list: the batch's work items that are not settled yet
     waiting = _Family("waiting:TICKET")  # string: exists while the batch's keys only wait, and need no slot
-    isolated = _Family("isolated:ITEM")  # string: exists for a while after a work item's process has died
+    isolated = _Family(
+        "isolated:ITEM"
+    )  # string: after a work item's process has died, how many may share its next
     dispatched = _Key("held")  # hash: the ticket of each work item that is in a batch
     causes = _Family("causes:ITEM")  # set: what has woken a work item since it was dispatched
     readers = _Key("readers")  # sorted set: tracked reads, as `topic \0 filter \0 item`

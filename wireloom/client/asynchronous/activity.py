@@ -1,18 +1,20 @@
 """All that one async run has started: its tasks, its work on other threads, and its subprocesses."""
 
 import asyncio
+import contextvars
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent import futures
 from typing import Any, ClassVar, TypeVar
 
 from ...store.reads import Parked
+from . import places
 
 T = TypeVar("T")
 
 
 class Activity:
-    """One call of an async reconciler. Only `cancel` and `describe` may be called from another thread."""
+    """One call of an async reconciler. Only `cancel` and `waiting_places` are for other threads."""
 
     live: ClassVar[set["Activity"]] = set()
     _of_tasks: ClassVar[dict[asyncio.Task[Any], "Activity"]] = {}
@@ -66,7 +68,7 @@ class Activity:
     def submit(self, executor: futures.Executor, function: Callable[..., T], *args: Any) -> futures.Future[T]:
         """A job cannot be cancelled once it runs, so the run waits for it."""
         if isinstance(executor, futures.ThreadPoolExecutor):
-            job = executor.submit(self._on_thread, function, *args)
+            job = executor.submit(self._on_thread, contextvars.copy_context().run, function, *args)
         else:
             job = executor.submit(function, *args)
         self._jobs.add(job)
@@ -83,10 +85,9 @@ class Activity:
 
         self._loop.call_soon_threadsafe(cancel)
 
-    def describe(self) -> str:
-        """Where its tasks wait."""
-        places = (_waiting_place(task) for task in list(self._tasks))
-        return ", ".join(sorted(set(filter(None, places)))[:3])
+    def waiting_places(self) -> list[str]:
+        found = (places.of_coroutine(task.get_coro(), self.package) for task in list(self._tasks))
+        return sorted(set(filter(None, found)))
 
     def _judge(self, task: asyncio.Task[Any]) -> None:
         try:
@@ -125,11 +126,3 @@ def _sole(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup) and len({type(one) for one in error.exceptions}) == 1:
         error = error.exceptions[0]
     return error
-
-
-def _waiting_place(task: asyncio.Task[Any]) -> str:
-    coroutine: Any = task.get_coro()
-    if not (frame := getattr(coroutine, "cr_frame", None)):
-        return ""
-    is_ours = frame.f_globals.get("__package__") == __package__
-    return coroutine.__name__ if is_ours else f"{coroutine.__name__} (line {frame.f_lineno})"

@@ -2,10 +2,10 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractContextManager, asynccontextmanager
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 from ...model.errors import UsageError
 from ...store.reads import Parked
@@ -26,24 +26,15 @@ class Bridge:
         self._unawaited: dict[object, tuple[str, Coroutine[Any, Any, Any]]] = {}
 
     def call(self, name: str, function: Callable[[], T]) -> Coroutine[Any, Any, T]:
+        return self.to_be_awaited(name, partial(self.on_thread, function))
+
+    def to_be_awaited(self, name: str, function: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
         async def awaited() -> T:
             self._unawaited.pop(awaited, None)
-            return await self._call(function)
+            return await function()
 
-        awaited.__name__ = f"ctx.{name}"  # for the error of a timeout
         self._unawaited[awaited] = name, (coroutine := awaited())
         return coroutine
-
-    @asynccontextmanager
-    async def entered(self, manager: AbstractContextManager[T]) -> AsyncIterator[T]:
-        value = await self._call(manager.__enter__)
-        try:
-            yield value
-        except BaseException as error:
-            if not await self._call(partial(manager.__exit__, type(error), error, error.__traceback__)):
-                raise
-        else:
-            await self._call(partial(manager.__exit__, None, None, None))
 
     def close(self, cause: BaseException | None) -> None:
         """Raise if a call was never awaited, which would lose a write in silence. `cause` ended the run."""
@@ -58,7 +49,7 @@ class Bridge:
             name = next(iter(forgotten.values()))
             raise UsageError(f"ctx.{name} was called but not awaited: put await before it") from cause
 
-    async def _call(self, function: Callable[[], T]) -> T:
+    async def on_thread(self, function: Callable[[], T]) -> T:
         try:
             return await self._helper_threads.call(function, self._activity)
         except Parked:
@@ -66,3 +57,23 @@ class Bridge:
             if (task := asyncio.current_task()) and not task.cancelling():
                 await asyncio.sleep(_TIME_TO_BE_CANCELLED)
             raise asyncio.CancelledError from None
+
+
+class AsyncBlock(Generic[T]):
+    """The context manager of a blocking call, for `async with`."""
+
+    def __init__(self, bridge: Bridge, name: str, manager: AbstractContextManager[T]) -> None:
+        self._bridge = bridge
+        self._name = name
+        self._manager = manager
+
+    async def __aenter__(self) -> T:
+        return await self._bridge.on_thread(self._manager.__enter__)
+
+    async def __aexit__(self, *error: Any) -> bool | None:
+        return await self._bridge.on_thread(partial(self._manager.__exit__, *error))
+
+    def __enter__(self, *_: object) -> NoReturn:
+        raise UsageError(f"in async code, write `async with ctx.{self._name}(...)`")
+
+    __exit__ = __enter__

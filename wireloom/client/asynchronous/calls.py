@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..context import Cluster, Context
-from .bridge import Bridge
+from .bridge import AsyncBlock, Bridge
 
 NEVER_WAIT = ("name", "read_only", "remember", "recall", "api_client")
 GIVE_CLUSTERS = ("cluster", "home")  # `AsyncContext` has these, as they must give async ones.
@@ -34,7 +34,7 @@ def _awaitable(name: str, method: Any) -> Any:
 
     def call(self: Wrapper, *args: Any, **kwargs: Any) -> Any:
         bound = functools.partial(method, self._blocking, *args, **kwargs)
-        return self._bridge.entered(bound()) if opens_block else self._bridge.call(name, bound)
+        return AsyncBlock(self._bridge, name, bound()) if opens_block else self._bridge.call(name, bound)
 
     return functools.wraps(method)(call)
 

@@ -13,10 +13,12 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from ...fingerprints.sources import is_installed
+from . import places
 from .activity import Activity
 
 T = TypeVar("T")
 
+_BLOCKED = 1.0  # seconds
 _MOST_THREADS = 256  # for `asyncio.to_thread`. The usual few would let slow keys hold up every name lookup.
 
 
@@ -49,13 +51,12 @@ class EventLoop(asyncio.SelectorEventLoop):
         self.call_soon_threadsafe(start)
         return result
 
-    def lag(self) -> float:
-        """For how long the loop has not got to a callback. Call it often, from another thread."""
-        if probed_at := self._probed_at:
-            return time.monotonic() - probed_at
-        self._probed_at = time.monotonic()
-        self.call_soon_threadsafe(setattr, self, "_probed_at", 0.0)
-        return 0
+    def blocked_at(self) -> str:
+        """The line that has kept the loop from turning for long, if any. Poll it from another thread."""
+        if not (probed_at := self._probed_at):
+            self._probed_at = time.monotonic()
+            self.call_soon_threadsafe(setattr, self, "_probed_at", 0.0)
+        return places.of_thread(self.thread) if probed_at and time.monotonic() - probed_at > _BLOCKED else ""
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         """A task that a library makes is not the run's, since it may serve a client that all runs share."""

@@ -1,10 +1,8 @@
 """The threads on which async runs make their blocking calls to Redis and the API servers."""
 
 import asyncio
-import contextvars
 from collections.abc import Callable
 from concurrent import futures
-from functools import partial
 from typing import TypeVar
 
 from .activity import Activity, finished
@@ -25,9 +23,8 @@ class HelperThreads:
 
     async def call(self, function: Callable[[], T], activity: Activity | None = None) -> T:
         """A call that has begun goes on if its caller is cancelled, and `activity` then waits for it."""
-        work = partial(contextvars.copy_context().run, function)
         async with self._turns:
-            job = activity.submit(_pool, work) if activity else _pool.submit(work)
+            job = activity.submit(_pool, function) if activity else _pool.submit(function)
             await finished(job, timeout=_SLOW_CALL)
         if not job.done():
             await finished(job)

@@ -13,6 +13,7 @@ SLOT = "throttled"  # of the memo: the lane in which the key began to wait, sinc
 _PATIENCE_AT_FIRST = 0.25
 # Turns are this much further apart than the rate asks, so that a late call and the next stay within it.
 _MARGIN = 1.05
+_LEAST_LEEWAY = 0.1
 _LONGEST_SLEEP = 0.1
 
 
@@ -29,8 +30,11 @@ class ServiceThrottle:
         self._begun: set[str] = set()  # the budgets at which the run has had a turn
         self._lane = assignment.memo.get(SLOT) or batch.claim.lane
 
-    def await_turn(self, name: str, per_second: float, deadline: float, memo: dict[str, str]) -> None:
-        """Only a run's first turn can park it. Parked at a later one, it might never get to its last."""
+    def await_turn(self, name: str, per_second: float, deadline: float, memo: dict[str, str]) -> float:
+        """Returns until when the turn may be used.
+
+        Only a run's first turn at a budget can park it. Otherwise it might never get to its last.
+        """
         self._require_key()
         with self._lock:
             may_park = self._runtime.parks_for_turns and name not in self._begun
@@ -57,3 +61,4 @@ class ServiceThrottle:
         while (wait := due - time.monotonic()) > 0:
             time.sleep(min(wait, _LONGEST_SLEEP))
             self._require_key()
+        return due + max(_LEAST_LEEWAY, 0.5 / per_second)

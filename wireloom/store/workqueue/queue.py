@@ -126,16 +126,16 @@ class WorkQueue(Repository):
         return {ticket.decode(): list(map(WorkItem.parse, items)) for ticket, items in batches if items}
 
     def expire(
-        self, ticket: str, *, error: str, known_dead: bool = False, blame: bool = True, isolate: bool = False
+        self, ticket: str, *, error: str, known_dead: bool = False, blame: bool = True, isolate: int = 0
     ) -> list[WorkItem]:
         """Take back a batch whose lease is over, and return the work items that were running.
 
-        With `blame`, a work item that was alone in the batch fails with `error`. With `isolate`, each next
-        runs in a process of its own.
+        With `blame`, a work item that was alone in the batch fails with `error`. With `isolate`, they next
+        run in groups of that many, each in a process of its own.
         """
         delays = [retry_delay(failures) for failures in range(1, _FAILURES_TO_LONGEST_DELAY)]
         args = {"ticket": ticket, "error": error, "known_dead": known_dead, "delays": delays}
-        args |= {"blame": blame, "isolation": isolate and _ISOLATION}
+        args |= {"blame": blame, "isolation": isolate > 0 and _ISOLATION, "group": int(isolate)}
         return list(map(WorkItem.parse, self._connection.run("workqueue/expire", args)))
 
     def withdraw(self, ticket: str) -> None:

@@ -7,12 +7,22 @@ for _, request in ipairs(args.requests) do
   if not may_run(request.controller) or is_paused(request.cluster) then return false end
 end
 
+local function group_size(item)
+  return tonumber(call('GET', keys.isolated(item)) or 0)
+end
+
 local function take(sub_queue, size)
   local heads, items, is_isolated = call('ZRANGE', sub_queue, 0, size - 1), {}, false
-  for i, suspect in ipairs(call_for(heads, 'SMISMEMBER', keys.suspects)) do
+  local suspects = call_for(heads, 'SMISMEMBER', keys.suspects)
+  for i, suspect in ipairs(suspects) do
     if suspect == 0 or i == 1 then items[i] = heads[i] end
     if suspect == 1 then  -- A suspect runs alone, as it may have killed a worker.
-      is_isolated = i == 1 and call('EXISTS', keys.isolated(heads[i])) == 1
+      local group = i == 1 and group_size(heads[1]) or 0
+      is_isolated = group > 0
+      for j = 2, math.min(group, #heads) do  -- Very many suspects first run in groups.
+        if suspects[j] == 0 or group_size(heads[j]) < 2 then break end
+        items[j] = heads[j]
+      end
       break
     end
   end

@@ -20,7 +20,7 @@ local was_running = lease.worker and is_registered(lease.cluster)
 for _, item in ipairs(items) do
   -- Any of them may have killed the worker, or written something that the cache has not seen.
   if was_running then call('SADD', keys.suspects, item) end
-  if was_running and args.isolation then call('SET', keys.isolated(item), 1, 'EX', args.isolation) end
+  if was_running and args.isolation then call('SET', keys.isolated(item), args.group, 'EX', args.isolation) end
   if was_running and args.blame and #items == 1 then blame(item) else hand_back(item, args.ticket, lease) end
   if not is_registered(lease.cluster) then forget(item) end  -- It may have read more since the purge.
 end

@@ -1,0 +1,40 @@
+"""Naming the line of the operator's own code at which async code waits or blocks."""
+
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from ...fingerprints.sources import is_installed
+
+
+def of_coroutine(coroutine: Any, package: str) -> str:
+    """Empty if none of what it awaits is the operator's, whose top-level package is `package`."""
+    own = [frame for frame in _awaiting_frames(coroutine) if _is_own(frame, package)]
+    return _place(own[-1]) if own else ""
+
+
+def of_thread(thread: threading.Thread) -> str:
+    """With no line of an operator's on its stack, it gives the innermost of all."""
+    frames = [frame for frame, _ in traceback.walk_stack(sys._current_frames()[thread.ident or 0])]
+    return _place(next((frame for frame in frames if _is_own(frame)), frames[0]))
+
+
+def _awaiting_frames(coroutine: Any) -> Iterator[FrameType]:
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame
+        coroutine = coroutine.cr_await
+
+
+def _is_own(frame: FrameType, package: str = "") -> bool:
+    top = frame.f_globals.get("__name__", "").partition(".")[0]
+    if top == "wireloom" or top in sys.stdlib_module_names:
+        return False
+    return top == package or not is_installed(Path(frame.f_code.co_filename))
+
+
+def _place(frame: FrameType) -> str:
+    return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
