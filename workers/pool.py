@@ -107,7 +107,7 @@ class Pool:
                 return process.pid
             self._pending.append(task)
             if allowance.isolated:  # It may wait long for a process, and must not keep a slot meanwhile.
-                self._note(task, Progress(1, is_waiting=True))
+                self._note(task, Progress(threads, is_waiting=True))
         os.write(self._ringer, b".")
         return 0
 

@@ -9,7 +9,7 @@ class Allowance(NamedTuple):
 
     threads: int = 0  # How many of its keys may run at once. With 0, the worker decides.
     reserve: bool = False  # It runs beyond the workers' slots and threads.
-    isolated: bool = False  # Its key may have killed a process, and gets one to itself: see dispatch.lua.
+    isolated: bool = False  # It may have killed a process, and gets one to itself: see dispatch.lua.
 
     @classmethod
     def of(cls, ticket: str) -> "Allowance":

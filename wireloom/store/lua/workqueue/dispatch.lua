@@ -34,7 +34,9 @@ for i, request in ipairs(args.requests) do
   local sub_queue = keys.sub_queue(request.controller, request.lane, request.cluster)
   local turns = keys.turns(request.controller, request.lane)
   local items, since, is_isolated = take(sub_queue, request.size)
-  if is_isolated then request.ticket = request.ticket .. '.isolated' end  -- See workqueue/allowances.py.
+  if is_isolated then  -- See workqueue/allowances.py. It is allowed no more threads than it has keys.
+    request.ticket = request.ticket:gsub('%.%d+', '.' .. math.min(#items, request.threads), 1) .. '.isolated'
+  end
   batches[i] = {request.ticket, items}
   if #items > 0 then
     local tickets = {}
