@@ -23,7 +23,7 @@ def waiting(runs: int, scale: float) -> Figures:
     def measure() -> Sample:
         calls, threads = _run(count, wait=max(0.5, 5 * scale), rate=0)
         at_once = max(sum(called <= moment < answered for called, answered in calls) for moment, _ in calls)
-        return {_AT_ONCE: at_once, _TIME: _span(calls), "Most threads of the worker": threads}
+        return {_AT_ONCE: at_once, _TIME: _span(calls), "Most threads of the worker's pool": threads}
 
     figures = alternate(f"{count:,} async keys that each wait 5 s", runs, {"One worker": measure})
     figures.expect("Async keys at once", figures.median("One worker", _AT_ONCE), at_least=count)

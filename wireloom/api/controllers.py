@@ -106,6 +106,11 @@ class ControllerSpec:
         return None
 
     @cached_property
+    def async_functions(self) -> tuple[Reconciler, ...]:
+        functions = (self.function, *([self.finalizer.function] if self.finalizer else []))
+        return tuple(filter(_is_async, functions))
+
+    @cached_property
     def related(self) -> tuple[Kind, ...]:
         """The kinds, beside its own, that are cached for it."""
         return (*self.owns, *self.reads, *(watch.kind for watch in self.watches))
@@ -170,7 +175,7 @@ class Controller:
 
     def __init__(self, spec: ControllerSpec) -> None:
         self._spec = spec
-        spec.is_async = is_async(spec.function)
+        spec.is_async = _is_async(spec.function)
         self.__doc__ = spec.function.__doc__
 
     @overload
@@ -207,13 +212,13 @@ class Controller:
         def register(function: CleanUp) -> CleanUp:
             _check_reconciler(function)
             spec.finalizer = Finalizer(name, function, on_deselection)
-            spec.is_async &= is_async(function)
+            spec.is_async &= _is_async(function)
             return function
 
         return register
 
 
-def is_async(function: Callable[..., Any]) -> bool:
+def _is_async(function: Callable[..., Any]) -> bool:
     function = unwrapped(function)
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 

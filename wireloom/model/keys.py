@@ -14,12 +14,13 @@ class Key:
     name: str
 
     def __post_init__(self) -> None:
-        if not (
-            isinstance(self.cluster, str) and isinstance(self.namespace, str) and isinstance(self.name, str)
-        ):
-            raise UsageError(f'{self!r} takes three strings: a cluster-scoped object has the namespace ""')
+        try:
+            parts = self.cluster + self.namespace + self.name
+        except TypeError:
+            raise UsageError(
+                f'{self!r} takes strings: a cluster-scoped object has the namespace ""'
+            ) from None
         # Kubernetes allows nearly anything in a name except a slash, so slashes separate unambiguously.
-        parts = self.cluster + self.namespace + self.name
         if not self.cluster or not self.name or "/" in parts or "\0" in parts:
             raise UsageError(f"{self!r} needs a cluster and a name, and no part may contain '/'")
 

@@ -79,9 +79,9 @@ class Run:
         self.missed_stubs: dict[tuple[str, str], list[Object]] = {}
         self._listings: dict[str, Listing] = {}
         self._last_seen: dict[str, bytes | None] = {}
-        self._seeing = threading.Lock()
+        self._lock = threading.Lock()
         self._spending: dict[str, Spending] = {}
-        self._service_throttle = ServiceThrottle(runtime, batch, assignment, self.require_key)
+        self._service_throttle: ServiceThrottle | None = None
 
     @property
     def manager(self) -> str:
@@ -96,6 +96,11 @@ class Run:
         return self.runtime.dependencies.get(dependency, self.deadline)
 
     def await_turn(self, name: str, per_second: float) -> float:
+        with self._lock:
+            if not self._service_throttle:
+                self._service_throttle = ServiceThrottle(
+                    self.runtime, self.batch, self.assignment, self.require_key
+                )
         return self._service_throttle.await_turn(name, per_second, self.deadline, self.memo)
 
     def cut_short(self) -> None:
@@ -212,8 +217,11 @@ class Run:
     def saw(self, cluster: str, kind: Kind, name: str, body: bytes | None) -> None:
         """Keep an object as it was read. The operator may change the dict that it was given."""
         place = _place(cluster, kind, name)
-        with self._seeing:
-            if not (self.activity and _is_overtaken(body, self._last_seen.get(place))):
+        if not self.activity:
+            self._last_seen[place] = body
+            return
+        with self._lock:
+            if not _is_overtaken(body, self._last_seen.get(place)):
                 self._last_seen[place] = body
 
     def has_seen(self, cluster: str, kind: Kind, name: str) -> bool:

@@ -1,11 +1,10 @@
 """What the runtime's own work on a key needs of a cluster, and how that work calls the operator."""
 
-import inspect
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from types import CoroutineType
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from ..api.controllers import is_async
 from ..api.declarations import Requeue
 from ..client.asynchronous.activity import Activity
 from ..client.asynchronous.bridge import Bridge
@@ -42,12 +41,12 @@ class RunBackend(FleetBackend, Protocol):
 def invoke(function: Callable[..., Any], backend: RunBackend) -> Steps[Requeue | None]:
     """Call an operator's reconciler or finalizer for the run's key."""
     run, ctx = backend.run, Context(backend, backend.run)
-    if is_async(function):
+    if function in run.controller.async_functions:
         result = yield from _invoke_on_loop(function, ctx, run)
     else:
         run.require_key()  # The process may have been frozen since its claim, and lost the key.
         result = function(ctx, run.key)
-    if inspect.iscoroutine(result):
+    if isinstance(result, CoroutineType):
         result.close()
         raise UsageError("a reconciler has returned a coroutine: await it, in an `async def`")
     if result is not None and not isinstance(result, Requeue):
