@@ -152,6 +152,20 @@ def test_a_run_lasts_until_its_tasks_have_ended_and_fails_with_them(run_once, ho
     assert home.get(WIDGET, "a")["status"] == {"observedGeneration": 1}
 
 
+@pytest.mark.parametrize("looks", [False, True])
+def test_an_error_of_a_task_fails_the_run_unless_the_reconciler_has_looked_at_it(run_once, looks):
+    async def fail():
+        raise ValueError("no")
+
+    async def body(ctx, widget):
+        [task], _ = await asyncio.wait([asyncio.create_task(fail())])
+        if looks:
+            task.exception()
+
+    failure = run_once(body).last_failure
+    assert (failure and failure.error) == (None if looks else "ValueError: no")
+
+
 def test_the_task_of_a_library_outlives_the_run_that_happened_to_start_it(run_once):
     library = {"__name__": "a_client", "asyncio": asyncio}
     source = "def connect(): return asyncio.create_task(asyncio.Event().wait())"

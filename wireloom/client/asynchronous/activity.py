@@ -26,6 +26,7 @@ class Activity:
         self._loop = loop
         self._main: asyncio.Task[Any] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._failed: list[asyncio.Task[Any]] = []  # Nothing had looked at their errors when they ended.
         self._jobs: set[futures.Future[Any]] = set()
         self._errors: list[BaseException] = []  # The first ends the run, whatever the operator catches.
 
@@ -42,6 +43,8 @@ class Activity:
             self.adopt(main)
             await asyncio.wait([main])
             self._judge(main)
+            for task in filter(_has_unseen_error, self._failed):  # as after `asyncio.wait`
+                self._judge(task)
             while self._tasks:
                 for task in self._tasks if self._errors else ():
                     if not task.cancelling():  # A second cancellation would interrupt its `finally`.
@@ -62,8 +65,7 @@ class Activity:
     def adopt(self, task: asyncio.Task[Any]) -> None:
         self._tasks.add(task)
         self._of_tasks[task] = self
-        task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(self._of_tasks.pop)
+        task.add_done_callback(self._forget)
 
     def submit(self, executor: futures.Executor, function: Callable[..., T], *args: Any) -> futures.Future[T]:
         """A job cannot be cancelled once it runs, so the run waits for it."""
@@ -88,6 +90,12 @@ class Activity:
     def waiting_places(self) -> list[str]:
         found = (places.of_coroutine(task.get_coro(), self.package) for task in list(self._tasks))
         return sorted(set(filter(None, found)))
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.remove(task)
+        del self._of_tasks[task]
+        if _has_unseen_error(task):
+            self._failed.append(task)
 
     def _judge(self, task: asyncio.Task[Any]) -> None:
         try:
@@ -119,6 +127,11 @@ async def finished(job: futures.Future[Any], timeout: float | None = None) -> No
     await done.wait()
     if timer:
         timer.cancel()
+
+
+def _has_unseen_error(task: asyncio.Task[Any]) -> bool:
+    """asyncio keeps this flag for its own warning. Any public way to ask counts as seeing the error."""
+    return getattr(task, "_log_traceback", False)
 
 
 def _sole(error: BaseException) -> BaseException:
