@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -71,6 +72,7 @@ class User:
         }
         self.demo = None
         self.family = set()
+        self.names = {}  # so that a failure says what was left
 
     def start(self, *command):
         self.demo = Process("demo", command, env=self.environment, log=self.log, cwd=self.home)
@@ -81,6 +83,9 @@ class User:
 
         def note_and_check():
             self.family |= {pid for pid, parent in living_processes().items() if parent in self.family}
+            for one in self.family - self.names.keys():
+                with suppress(psutil.Error):
+                    self.names[one] = " ".join(psutil.Process(one[0]).cmdline())
             return check()
 
         eventually(note_and_check, "the demo", timeout=300)
@@ -96,7 +101,8 @@ class User:
 
     def leftovers(self):
         assert len(self.family) > 5  # or this would prove nothing
-        return [*self.family & living_processes().keys(), *self.temporary.iterdir(), *self.home.iterdir()]
+        alive = [self.names.get(one, one) for one in self.family & living_processes().keys()]
+        return [*alive, *self.temporary.iterdir(), *self.home.iterdir()]
 
     def paste(self, *lines):
         """Into a shell with no `wireloom` on its PATH."""

@@ -1,8 +1,8 @@
-"""The recipes of the kopf guide, and the code of outside.md, do what those pages say."""
+"""The recipes of the kopf guide, and the code of outside.md and client.md, do what those pages say."""
 
 import os
 from pathlib import Path
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from prometheus_client import REGISTRY
@@ -10,7 +10,7 @@ from support.api import CONFIG_MAP, SECRET, WIDGET, WIDGET_CRD
 from support.deployed import events, manifest
 from support.manual import blocks
 
-from wireloom import Kind, Requeue
+from wireloom import App, Kind, Requeue
 from wireloom.local import find
 
 pytestmark = pytest.mark.system
@@ -66,3 +66,21 @@ def test_the_async_operator_registers_a_widget_and_is_woken_by_a_message(wireloo
     names["on_message"]({"cluster": "mgmt", "namespace": "default", "name": "blue"})
     fleet.settle()
     assert session.put.await_count == 2
+
+
+def test_the_code_for_other_tools_runs_in_a_reconciler(wireloom_fleet):
+    app, helm = App(rules=[{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["delete"]}]), Mock()
+
+    @app.controller(WIDGET, owns=[CONFIG_MAP])
+    def widget(ctx, key):
+        if obj := ctx.get(WIDGET, key):
+            for text in blocks("client.md", "python")[2:-2]:
+                exec(text, {"ctx": ctx, "key": key, "widget": obj, "subprocess": helm})
+
+    fleet = wireloom_fleet(app, crds=[WIDGET_CRD])
+    fleet.home.create(manifest(CONFIG_MAP, "old"))
+    fleet.home.create(manifest(WIDGET, "blue", spec={"size": 3}))
+    fleet.settle()
+    assert fleet.home.get(CONFIG_MAP, "old", namespace="default") is None
+    assert fleet.home.get(CONFIG_MAP, "blue", namespace="default")["data"] == {"size": "3"}
+    assert helm.run.call_args.args[0][:2] == ["helm", "--kubeconfig"]

@@ -352,7 +352,7 @@ def test_the_manuals_code_runs(node, client, monkeypatch, capsys):
     api = Api(node.server, "lab")
     api.create(NAMESPACE, "lab")
     start_pod(api, node, "leaf1", main="exec nc -ll -p 22 -e echo banner")
-    first, watching, streams, spawning = blocks("client.md", "python")
+    first, watching, *_other_tools, streams, spawning = blocks("client.md", "python")
     names = {"config": b"text"}
     try:
         exec(first, names)

@@ -130,9 +130,9 @@ def test_a_placement_is_announced_only_once_it_is_written(contest, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(Context, "patch_status", fail)
         contest.settle(check=False)
-    assert contest.events(lab) == {}
+    assert contest.events(lab).keys() == {"Warning ReconcileFailed"}
     contest.settle()
-    assert contest.events(lab) == {"Normal Scheduled": 1}
+    assert contest.events(lab)["Normal Scheduled"] == 1
 
 
 def test_a_terminating_lab_is_left_to_the_agent(contest):
