@@ -18,6 +18,8 @@ from wireloom.local import Process, find
 
 pytestmark = pytest.mark.servers
 
+PF_EXITING = 0x4
+
 FAILING_DEMO = """
 import sys
 from wireloom.cli import main
@@ -52,6 +54,15 @@ def living_processes():
     return {
         known[row["pid"]]: known.get(row["ppid"]) for row in table if row["status"] != psutil.STATUS_ZOMBIE
     }
+
+
+def is_exiting(pid):
+    """A node's init that has been killed lasts until the machine's own init collects the node's orphans."""
+    try:
+        flags = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[6])
+    except OSError:
+        return not psutil.pid_exists(pid)
+    return bool(flags & PF_EXITING)
 
 
 class User:
@@ -101,7 +112,8 @@ class User:
 
     def leftovers(self):
         assert len(self.family) > 5  # or this would prove nothing
-        alive = [self.names.get(one, one) for one in self.family & living_processes().keys()]
+        left = self.family & living_processes().keys()
+        alive = [self.names.get(one, one) for one in left if not is_exiting(one[0])]
         return [*alive, *self.temporary.iterdir(), *self.home.iterdir()]
 
     def paste(self, *lines):
