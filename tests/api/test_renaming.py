@@ -63,6 +63,7 @@ def test_an_owner_that_was_deleted_before_the_rename_is_cleaned_up(renamed, home
 
 
 @pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.system
 def test_without_it_the_error_and_status_name_the_option_which_then_mends_all(
     renamed, installation, home, deleted
 ):

@@ -90,6 +90,7 @@ def test_other_commands_find_the_private_redis_of_a_live_run_only(installation, 
     start_private(installation, state_file, processes=2)
 
 
+@pytest.mark.system
 def test_roles_and_the_private_redis_are_restarted_when_they_die(installation, state_file):
     run, store = start_private(installation, state_file, APP, "--concurrency", "1", processes=3)
     everyone, roles = living(), {process.pid for process in store.heartbeats.alive()}

@@ -109,6 +109,7 @@ def test_the_key_fails_and_waits_for_the_object_the_crd_or_a_request(start_rig, 
         (lambda c, obj, **o: c.patch(obj, [{"op": "add", "path": "/status", "value": {}}], **o), ("status",)),
     ],
 )
+@pytest.mark.system
 def test_each_way_to_lose_a_field_fails_unless_it_is_allowed(home, client, kind, write, fields):
     with pytest.raises(FieldsDropped) as dropped:
         write(client, home.create(kind, "v", spec={"size": "1"}))

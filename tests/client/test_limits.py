@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support.api import CONFIG_MAP, GADGET, WIDGET
 from support.installation import eventually
 
@@ -40,6 +41,7 @@ def test_reads_of_one_run(start_rig, home):
     assert "at most 20,000 different reads" in rig.errors()[0]
 
 
+@pytest.mark.system
 def test_a_selector_with_very_many_values_finds_only_what_it_selects(start_rig, home):
     seen, selector = [], f"a in ({','.join(map(str, range(30_000)))})"
     home.create(CONFIG_MAP, "outside", metadata={"labels": {"a": "30000"}})

@@ -151,6 +151,7 @@ def test_a_kind_that_is_not_installed_parks_past_except_exception_until_it_is(st
     assert seen == [False, True, []]
 
 
+@pytest.mark.system
 def test_the_list_of_clusters_is_tracked_and_a_removed_one_parks_and_then_is_gone(start_rig, installation):
     def body(ctx, key):
         if key.name == "lists":

@@ -79,6 +79,7 @@ def variables(deployment):
     return {one["name"]: one.get("value", one.get("valueFrom")) for one in container["env"]}
 
 
+@pytest.mark.system
 def test_the_generated_files_are_those_of_the_code():
     wanted = runpy.run_path(str(ROOT / "deploy/generate.py"))["files"]()
     paths = [CHART / "values.schema.json", *(CHART / "generated").rglob("*.yaml")]

@@ -76,6 +76,7 @@ def test_a_change_in_one_cluster_wakes_a_key_in_another_that_read_it(installatio
     ]
 
 
+@pytest.mark.system
 def test_a_thousand_edits_during_a_run_give_one_more_run(installation, home):
     installation.start_all(RECORDING, workers=2)
     home.widget("w", 0, annotations={"do": "wait"})

@@ -1,5 +1,6 @@
 """`wireloom cluster remove`, and controllers with singleton="departure"."""
 
+import pytest
 from support.api import CONFIG_MAP, ROOT, SECRET, WIDGET, manifest
 from support.fleet import Fleet
 from support.installation import eventually
@@ -181,6 +182,7 @@ def test_remove_finishes_for_a_dead_member_and_says_what_it_could_not_do(install
     assert "finalizers" not in installation["edge1"].get(WIDGET, "w")["metadata"]
 
 
+@pytest.mark.system
 def test_remove_needs_no_running_installation(installation):
     running_in_edge1(installation)
     for process in installation.processes:

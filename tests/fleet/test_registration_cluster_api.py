@@ -68,6 +68,7 @@ def test_labels_that_may_not_be_read_are_unknown_to_the_live_check(installation,
 
 
 @pytest.mark.parametrize("code", [500, 503])
+@pytest.mark.system
 def test_a_fault_does_not_register_a_member_without_its_labels(installation, management, tmp_path, code):
     with FaultProxy(management) as proxy:
         outage = proxy.spoil("/clusters", status(code, "Broken"), ALWAYS)

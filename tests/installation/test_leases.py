@@ -48,6 +48,7 @@ def admit(installation, /, kind=WIDGET, name="sync", **options):
     return guard
 
 
+@pytest.mark.system
 def test_a_second_controller_is_refused_and_takes_over_only_when_asked(installation, home, other_redis):
     old = installation.start("run", STAMPING, take_over=True, **SMALL)
     home.widget("busy", annotations={"busy": "old"})
@@ -101,6 +102,7 @@ def test_one_redis_is_one_holder_when_emptied_or_reached_by_another_address(inst
         admit(installation, installation=f"{installation.name}-twin")
 
 
+@pytest.mark.system
 def test_another_redis_under_the_same_address_is_another_holder(installation, other_redis, monkeypatch):
     """As redis:6379 is, in two Compose projects."""
     first = installation.start("watcher", STAMPING)

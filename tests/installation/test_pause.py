@@ -96,6 +96,7 @@ def test_a_paused_cluster_waits_while_the_others_run(fleet):
     eventually(lambda: is_reconciled(fleet, "edge1", "held"))
 
 
+@pytest.mark.system
 def test_a_pause_survives_an_emptied_redis_even_while_the_home_cluster_is_silent(fleet, redis, way_home):
     """The command cannot reach Redis, so the watcher has passed the pause on, and knows it."""
     unheard = succeed(fleet, "pause", "--controller", "widget", redis=f"redis://127.0.0.1:{free_port()}")

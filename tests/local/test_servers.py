@@ -99,6 +99,7 @@ def test_rbac_is_on(servers, user, status):
     assert status_of(servers["mgmt"].kubeconfig_for(user), "GET", CONFIG_MAPS) == status
 
 
+@pytest.mark.system
 def test_a_cluster_comes_back_with_its_address_credentials_and_objects():
     with LocalFleet(["solo"]) as fleet:
         server = fleet["solo"]

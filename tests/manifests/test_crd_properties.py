@@ -120,7 +120,7 @@ def test_a_value_that_was_assigned_is_not_lost_on_its_way(api, client):
     assert api.get(KIND, "b")["spec"] == {"any": {"a": {"it": 1}}}
 
 
-@pytest.mark.servers
+@pytest.mark.system
 def test_every_process_writes_the_same_values_and_prints_the_same_crd(examples):
     here = sent(examples).splitlines()
     for seed, zone in [("1", "UTC"), ("2", "XYZ-5:45")]:

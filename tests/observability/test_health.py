@@ -58,6 +58,7 @@ def test_without_redis_roles_are_healthy_but_not_ready(servers_with_crds, tmp_pa
         assert [ended(role) for role in roles] == [0, 0, 0]
 
 
+@pytest.mark.system
 def test_a_stuck_watcher_is_unhealthy_and_gives_up_its_clusters(installation):
     stuck, *_ = installation.start_all(STALLING, **PROBED)
     installation.register("edge1")

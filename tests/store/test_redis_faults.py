@@ -92,6 +92,7 @@ def test_no_live_object_is_seen_as_absent_while_redis_is_flushed_under_load(inst
     assert not records(installation, "absent")
 
 
+@pytest.mark.system
 def test_a_long_delay_runs_once_and_survives_the_death_of_every_worker(installation, server, home):
     *_, worker = installation.start_all(APP, concurrency=1)
     home.widget("w", annotations={"again": str(RUN_LEASE + 1)})

@@ -143,6 +143,7 @@ def show_differently(proxy, pattern, old, new):
     proxy.spoil(pattern, faults.rewriting(lambda lines: (line.replace(old, new) for line in lines)), ALWAYS)
 
 
+@pytest.mark.system
 def test_an_upgraded_server_is_listed_again_though_its_watch_could_go_on(start_rig, installation, proxy):
     maps, app, seen = Kind("v1", "ConfigMap", namespaces=[installation.namespace]), App(), []
     app.controller(maps, name="c")(lambda ctx, key: seen.append(ctx.get(maps, key)["data"]))

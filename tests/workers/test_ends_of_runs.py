@@ -55,6 +55,7 @@ def test_a_key_that_holds_the_gil_for_longer_than_a_lease_runs_once_and_writes(i
 
 
 @pytest.mark.parametrize("name", ["daemon-child", "daemon-hog", "daemon-crash"])
+@pytest.mark.system
 def test_a_retry_meets_no_subprocess_of_the_run_before(installation, home, name):
     installation.start_all(APP, concurrency=1, test_timeout=0.5)
     home.widget(name)

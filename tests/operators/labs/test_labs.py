@@ -85,6 +85,7 @@ def test_an_api_server_accepts_the_samples_as_they_render(labs):
         assert (kinds.count("Pod") + kinds.count("Srlinux"), kinds.count("Link")) == (nodes, links)
 
 
+@pytest.mark.system
 def test_a_lab_waits_for_room_spreads_stays_put_and_goes_without_a_trace(labs):
     text = topology("a b c d E_5", *chain([*"abcd", "E_5"]), kinds=ONE_CPU)
     labs.add_host("edge1", 3)
@@ -214,6 +215,7 @@ def test_a_cluster_that_loses_its_label_keeps_its_nodes_and_gets_no_new_pod(wire
     assert labs.pods() == {"a": "edge1", "b": "edge2", "c": "edge2"}
 
 
+@pytest.mark.system
 def test_home_takes_nodes_only_while_it_is_alone_and_keeps_those(wireloom_fleet):
     apps = app(Settings()), srlinux(SrlinuxSettings())
     labs = Labs(wireloom_fleet(*apps, crds=printed("crds", "wiring")), members=())

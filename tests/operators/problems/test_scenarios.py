@@ -12,6 +12,8 @@ BAR = [{"matchLabels": {"class": "bar"}}]
 # For the scenarios that between them make every kind of write.
 on_published_crds_too = pytest.mark.parametrize("crds", ["ours", *upstream.CRDS], indirect=True)
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture(scope="module", params=["ours", "stated"])
 def crds(request):

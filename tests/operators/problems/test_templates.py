@@ -17,6 +17,8 @@ RUNNING_LAB = Kind("labs.wireloom.io/v1alpha1", "Lab")
 FILES = {"configFiles": [{"configMapRef": {"name": "configs", "key": "r1"}}]}
 MENDED = {"topologyFile": {"configMapRef": {"name": "ospf", "key": "mended.yml"}}}
 
+pytestmark = pytest.mark.system
+
 
 def encoded(content):
     return base64.b64encode(content).decode()

@@ -97,6 +97,7 @@ def start(wireloom_fleet):
     return start
 
 
+@pytest.mark.system
 def test_a_link_says_what_it_waits_for_until_it_is_wired_across_clusters(start):
     wiring = start("edge1")
     wiring.wire("l", "a:e1", "b:e1")
@@ -288,6 +289,7 @@ def test_our_crd_refuses_what_can_never_be_wired(start):
         home.create(link("l", "a:e1", "a:e2", mtu=10))
 
 
+@pytest.mark.system
 def test_under_the_upstream_crds_those_are_explained_and_the_rest_is_wired(start):
     wiring = start(crds=lax_crds())
     wiring.pod("a")
@@ -424,6 +426,7 @@ def test_a_node_keeps_its_ports_and_says_so_when_its_model_is_invalid(start):
     assert uids(wiring.ports()) == before
 
 
+@pytest.mark.system
 def test_a_nodes_ports_stay_while_nodes_are_not_served(start):
     wiring = start()
     add_device(wiring)
