@@ -63,7 +63,6 @@ class Pool:
         self._supervisor = threading.Thread(target=_vital, args=[self._supervise], name="pool", daemon=True)
         self._renewer = threading.Thread(target=_vital, args=[self._leases.serve], name="leases", daemon=True)
         self._bell, self._ringer = os.pipe()
-        self.has_started = False  # Whether any process has got as far as to run keys.
         self.on_room: Callable[[], object] = lambda: None  # called when `has_room` may have become true
 
     def start(self) -> None:
@@ -90,7 +89,7 @@ class Pool:
         tasks = [task for task in self._tasks() if not task.allowance.reserve]
         in_slots = sum(not task.progress.is_waiting for task in tasks)
         has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
-        return self.has_started and in_slots < self._slots and has_thread
+        return in_slots < self._slots and has_thread
 
     def submit(self, ticket: str, controller: str, on_done: Callable[[Done], None]) -> int:
         """Returns the id of the process that has the task, or 0 if it must wait for one."""
@@ -237,7 +236,7 @@ class Pool:
         process.last_used = time.monotonic()
         match message:
             case Ready(pid):
-                process.pid, self.has_started = pid, True
+                process.pid = pid
                 process.postpone_kill(time.monotonic())
                 self.on_room()
             case Report(ticket, progress):

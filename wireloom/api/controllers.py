@@ -71,7 +71,7 @@ class ControllerSpec:
     resync: float | None
     singleton: Literal["cluster", "fleet", "departure"] | None
     finalizer: Finalizer | None = None
-    is_async: bool = False  # All of its functions are, so its keys take no thread while they wait.
+    is_async: bool = False  # Its reconciler and any finalizer are both async. An outline keeps this.
     settings_fingerprint: str = ""
     secret_settings: tuple[str, ...] = field(default=(), repr=False)
 
@@ -105,10 +105,13 @@ class ControllerSpec:
                 return f"{option} must be a number above 0, not {value!r}"
         return None
 
+    @property
+    def _functions(self) -> list[Reconciler]:
+        return [self.function, *([self.finalizer.function] if self.finalizer else [])]
+
     @cached_property
     def async_functions(self) -> tuple[Reconciler, ...]:
-        functions = (self.function, *([self.finalizer.function] if self.finalizer else []))
-        return tuple(filter(_is_async, functions))
+        return tuple(filter(_is_async, self._functions))
 
     @cached_property
     def related(self) -> tuple[Kind, ...]:
@@ -123,9 +126,8 @@ class ControllerSpec:
 
     @cached_property
     def revision(self) -> str:
-        functions = [self.function, *([self.finalizer.function] if self.finalizer else [])]
         options = (self.kind, self.related, self.writes, self.clusters, self.labels, self.resync)
-        prints = [*map(code_fingerprint, functions), repr(options), self.settings_fingerprint]
+        prints = [*map(code_fingerprint, self._functions), repr(options), self.settings_fingerprint]
         return digest([*prints, self.cleans_up_on_deselection, self.previous_names])
 
     @property

@@ -59,9 +59,8 @@ class Reloader:
         self._ctx = ctx
         self._parse = parse
         self._files = files
-        self._replaced: dict[
-            str, str | None
-        ] = {}  # the variables that the APPs have set, as they were before
+        # The environment variables that the APPs have set, with the values that they had before.
+        self._replaced: dict[str, str | None] = {}
         self.is_due = ctx.meta[GIVE_UP] = files.have_changed
 
     def load_first(self) -> None:

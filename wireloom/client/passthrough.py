@@ -8,7 +8,7 @@ import orjson
 
 from ..kube.http.http1 import Reply
 from ..kube.protocol import KubeWriter
-from ..kube.raw import JSON, RawRequest, json_reply, name_in
+from ..kube.raw import JSON, RawRequest, list_reply, name_in
 from ..model import nesting, sensitive
 from ..model.errors import ApiError, Forbidden, NotFound, Unreachable
 from ..model.kinds import Kind
@@ -123,8 +123,7 @@ class _Exchange:
             except ApiError as error:
                 if error.reason != "NotFound":
                     raise
-        head = {"apiVersion": kind.api_version, "kind": f"{kind.kind}List", "metadata": {}}
-        self._hide(request, (reply := json_reply({**head, "items": items})).body)
+        self._hide(request, (reply := list_reply(kind, items)).body)
         return reply
 
     def _hide(self, request: RawRequest, body: bytes | None) -> None:

@@ -49,15 +49,12 @@ def open_installation(settings: Settings, apps: Sequence[App]) -> tuple[Store, C
     return store, controller_registry
 
 
-def check_for_all_roles(settings: Settings, apps: Sequence[App]) -> tuple[bool, str]:
-    """Raise once what each role of `wireloom run` would.
-
-    Returns whether there are controllers, and the home's identity.
-    """
-    controller_registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))
+def check_for_all_roles(settings: Settings, apps: Sequence[App]) -> str:
+    """Raise once what each role of `wireloom run` would. Returns the home cluster's identity."""
+    ControllerRegistry(apps, always_on(settings), Scope.of(settings))  # It refuses APPs that do not fit.
     connections = Connections(settings)
     with connections.home:
-        return bool(controller_registry.controllers), connections.check_home()
+        return connections.check_home()
 
 
 def enter_for_all_roles(

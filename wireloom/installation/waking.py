@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from pydantic import ValidationError
-
 from ..api.controllers import Controller
 from ..client import write_limits
+from ..loading.options import read_group
 from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
 from ..settings import StoreSettings
@@ -52,11 +51,7 @@ def _store(redis: str | None, installation: str | None) -> Store:
     given = {name: value for name, value in (("redis", redis), ("installation", installation)) if value}
     if _own_stores and not given:
         return _own_stores[-1]
-    try:
-        settings = StoreSettings(**given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise UsageError(f"bad {problem['loc'][0]}: {problem['msg']}") from None
+    settings = read_group(StoreSettings, given)
     return _opened(redis_url(settings), settings.installation, os.getpid())
 
 

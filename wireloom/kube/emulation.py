@@ -8,7 +8,7 @@ from ..model.objects import Object, StrategicPatch, trimmed
 from ..model.patching.edits import difference
 from .http.http1 import Reply
 from .protocol import KubeApi, KubeWriter
-from .raw import RawRequest, json_reply
+from .raw import RawRequest, json_reply, list_reply
 
 _KEPT_BY_UPDATE = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp")
 
@@ -19,8 +19,7 @@ def read(api: KubeApi, kind: Kind, request: RawRequest, timeout: float) -> Reply
         return json_reply(api.get(kind, request.namespace, request.name, timeout=timeout))
     labels, fields = request.option("labelSelector"), request.option("fieldSelector")
     items = api.list(kind, request.namespace, labels=labels, fields=fields, timeout=timeout)
-    head = {"apiVersion": kind.api_version, "kind": f"{kind.kind}List", "metadata": {}}
-    return json_reply({**head, "items": items})
+    return list_reply(kind, items)
 
 
 def write(api: KubeWriter, kind: Kind, request: RawRequest, timeout: float) -> Reply:

@@ -159,6 +159,11 @@ def json_reply(document: Object, code: int = 200) -> Reply:
     return Reply(code, orjson.dumps(document), None, content_type=JSON)
 
 
+def list_reply(kind: Kind, items: list[Object]) -> Reply:
+    head = {"apiVersion": kind.api_version, "kind": f"{kind.kind}List", "metadata": {}}
+    return json_reply({**head, "items": items})
+
+
 def reply_for(error: ApiError) -> Reply:
     """The server's own reply if the error has kept that, and otherwise a Status with the error's words."""
     if isinstance(error, Refused):

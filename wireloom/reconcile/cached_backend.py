@@ -39,11 +39,14 @@ class CachedBackend(CachedReader):
     def __init__(self, run: Run, cluster: str, declared_access: DeclaredAccess) -> None:
         super().__init__(run, cluster, declared_access)
         self.home = run.runtime.home
-        self.identity = f"{run.runtime.installation}/{cluster}"
         self.manager = run.manager
         self.namespace = run.key.namespace
         self.deadline = run.deadline
         self._scope = run.runtime.scope
+
+    @property
+    def identity(self) -> str:
+        return f"{self.run.runtime.installation}/{self.name}"
 
     @property
     def previous_managers(self) -> tuple[str, ...]:

@@ -52,7 +52,7 @@ def abandoned(run: Run, error: str) -> None:
 
 
 def warn_owner(backend: RunBackend, error: BaseException, summary: str) -> None:
-    """An object that is itself invalid has an Event that says so."""
+    """Record a Warning on the key's object, unless its own `Invalid` Event already has this error."""
     subject = backend.run.subject
     is_invalid = isinstance(error, InvalidObject) and subject and _uid(error.obj) == _uid(subject)
     _record(backend, summary, only_note=bool(is_invalid))

@@ -80,9 +80,7 @@ class Keys:
     deadlines = _Key("deadlines")  # sorted set: tickets, by when their lease expires
     batch = _Family("batch:TICKET")  # list: the batch's work items that are not settled yet
     waiting = _Family("waiting:TICKET")  # string: exists while the batch's keys only wait, and need no slot
-    isolated = _Family(
-        "isolated:ITEM"
-    )  # string: after a work item's process has died, how many may share its next
+    isolated = _Family("isolated:ITEM")  # string: the size of its next batch, after its process has died
     dispatched = _Key("held")  # hash: the ticket of each work item that is in a batch
     causes = _Family("causes:ITEM")  # set: what has woken a work item since it was dispatched
     readers = _Key("readers")  # sorted set: tracked reads, as `topic \0 filter \0 item`
@@ -98,7 +96,7 @@ class Keys:
     event_buckets = _Family("event-debts:CLUSTER")  # sorted set: the token buckets for Events
     request_buckets = _Family("request-debts:CLUSTER")  # sorted set: those for requests, and the cooldown
     cooldowns = _Family("request-holds:CLUSTER")  # string: how many cooldowns there have been in a row
-    throttle = _Family("throttle:NAME")  # hash: the next turn of a `ctx.throttle`, and the end of its queue
+    throttle = _Family("throttle:NAME")  # sorted set: a `ctx.throttle`'s next turn, and the keys in line
     celery = _Key("celery:")  # the prefix of Celery's own keys
 
     woken = _Key("woken")  # hash: the first cause of each work item's next run

@@ -32,7 +32,7 @@ class AllRoles:
         if not settings.redis:
             publish = stack.enter_context(private_redis.reserved(settings.installation))
         self._is_private = bool(publish)
-        _, self._identity = check_for_all_roles(settings, apps)
+        self._identity = check_for_all_roles(settings, apps)
         self._http_servers = wanted_servers(settings, self._roles)
         redis = stack.enter_context(RedisServer()) if publish else None
         self._after_the_roles = stack.enter_context(ExitStack())

@@ -8,11 +8,9 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent import futures
 from contextlib import suppress
-from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
-from ...fingerprints.sources import is_installed
 from . import places
 from .activity import Activity
 
@@ -61,7 +59,7 @@ class EventLoop(asyncio.SelectorEventLoop):
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         """A task that a library makes is not the run's, since it may serve a client that all runs share."""
         task = super().create_task(coro, **options)
-        if (activity := Activity.current()) and _is_operators(sys._getframe(1), activity.package):
+        if (activity := Activity.current()) and _is_called_by_operator(sys._getframe(1), activity.package):
             activity.adopt(task)
         return task
 
@@ -88,12 +86,11 @@ def _noted(started: tuple[asyncio.SubprocessTransport, Any]) -> Any:
     return started
 
 
-def _is_operators(frame: FrameType | None, package: str) -> bool:
+def _is_called_by_operator(frame: FrameType | None, package: str) -> bool:
     """Whether the nearest caller outside asyncio is the operator's own code."""
     while frame:
-        module = frame.f_globals.get("__name__", "")
-        if module != __name__ and (top := module.partition(".")[0]) != "asyncio":
-            return top == package or not is_installed(Path(frame.f_code.co_filename))
+        if frame.f_globals is not globals() and places.top_package(frame) != "asyncio":
+            return places.is_operators(frame, package)
         frame = frame.f_back
     return True
 

@@ -23,6 +23,15 @@ def of_thread(thread: threading.Thread) -> str:
     return _place(next((frame for frame in frames if _is_own(frame)), frames[0]))
 
 
+def is_operators(frame: FrameType, package: str) -> bool:
+    """False for an installed library, unless that is `package`, the operator's own top-level package."""
+    return top_package(frame) == package or not is_installed(Path(frame.f_code.co_filename))
+
+
+def top_package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
 def _awaiting_frames(coroutine: Any) -> Iterator[FrameType]:
     while frame := getattr(coroutine, "cr_frame", None):
         yield frame
@@ -30,10 +39,8 @@ def _awaiting_frames(coroutine: Any) -> Iterator[FrameType]:
 
 
 def _is_own(frame: FrameType, package: str = "") -> bool:
-    top = frame.f_globals.get("__name__", "").partition(".")[0]
-    if top == "wireloom" or top in sys.stdlib_module_names:
-        return False
-    return top == package or not is_installed(Path(frame.f_code.co_filename))
+    top = top_package(frame)
+    return top != "wireloom" and top not in sys.stdlib_module_names and is_operators(frame, package)
 
 
 def _place(frame: FrameType) -> str:

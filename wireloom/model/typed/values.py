@@ -20,9 +20,8 @@ _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 def in_order(value: Any, dumped: Any) -> Any:
     """`dumped`, the JSON of `value`, with each set sorted. A set's own order differs between processes."""
-    if official.is_model(
-        value
-    ):  # Pydantic would write its fields' Python names, and a null for each unset one.
+    # Pydantic would write an official model's Python field names, and a null for each unset field.
+    if official.is_model(value):
         return to_jsonable_python(official.plain(value))
     if not isinstance(dumped, dict | list):
         return dumped

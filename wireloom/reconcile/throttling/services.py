@@ -13,8 +13,8 @@ SLOT = "throttled"  # of the memo: the lane in which the key began to wait, sinc
 _PATIENCE_AT_FIRST = 0.25
 # Turns are this much further apart than the rate asks, so that a late call and the next stay within it.
 _MARGIN = 1.05
-_LEAST_LEEWAY = 0.1
-_LONGEST_SLEEP = 0.1
+_LEAST_LEEWAY = 0.1  # A turn stays usable for this long, or for half the interval if that is longer.
+_LONGEST_SLEEP = 0.1  # A run that is cut short stops waiting within this time.
 
 
 class ServiceThrottle:
