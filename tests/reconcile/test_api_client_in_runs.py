@@ -162,6 +162,33 @@ def test_secret_values_stay_out_of_errors_events_and_redis(installation, start_r
     assert values[0] not in installation.redis_dump()
 
 
+def test_the_events_and_conditions_that_it_writes_are_redacted(start_rig, home):
+    ns, stored, text = home.namespace, [], f"refused {PLANTED}"
+    condition = {"type": "Ready", "status": "False", "message": text}
+    patches = [
+        {"status": {"conditions": [condition]}},
+        [{"op": "add", "path": "/status/conditions", "value": [condition]}],
+        [{"op": "add", "path": "/status/conditions/0", "value": condition | {"type": "Other"}}],
+        [{"op": "replace", "path": "/status/conditions/0/message", "value": text}],
+    ]
+
+    def body(ctx, obj):
+        core_of(ctx).read_namespaced_secret("s", ns)
+        event = {"metadata": {"name": "e"}, "involvedObject": {"namespace": ns}, "message": text}
+        stored.append(core_of(ctx).create_namespaced_event(ns, event).message)
+        for patch in patches:
+            web = k8s.AppsV1Api(ctx.api_client()).patch_namespaced_deployment_status("web", ns, patch)
+            stored.append(web.status.conditions[0].message)
+
+    home.create(SECRET, "s", stringData={"password": PLANTED})
+    deployment(home)
+    home.widget("w")
+    rig = start_rig(widget_operator(body)[0])
+    rig.catch_up()
+    assert run(rig, home).last_failure is None
+    assert stored == ["refused [redacted]"] * 5
+
+
 def test_a_kubeconfigs_credentials_stay_out_of_errors(start_rig, home):
     def body(ctx, obj):
         with ctx.kubeconfig() as path, open(path) as file:

@@ -1,6 +1,8 @@
 """Sending the official client's requests through a backend, so that they are limited like our own."""
 
+import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,6 +20,7 @@ from . import payloads
 from .backend import ClusterBackend, Written, fetch
 
 _TOKENS = ("spec.token", "status.token")  # in a TokenReview and a TokenRequest
+_CONDITION_MESSAGE = re.compile("/status/conditions/[^/]+/message")
 _CHANGE_NO_OBJECT = ("proxy", "token")
 _LIST_OPTIONS = ("labelSelector", "fieldSelector")
 
@@ -36,7 +39,7 @@ class _Exchange:
 
     def send(self, request: RawRequest) -> Reply:
         if request.plural:
-            request = self._resolved(request)
+            request = self._redacted(self._resolved(request))
         self._hide(request, request.body)
         if not request.may_change_something:
             return self._call(request)
@@ -60,6 +63,17 @@ class _Exchange:
             manager = self._backend.manager
             return request.with_default("fieldManager", manager if request.name else creator(manager))
         return request
+
+    def _redacted(self, request: RawRequest) -> RawRequest:
+        """The messages of Events and conditions lose their secrets, as in `event` and `patch_status`."""
+        if not (request.body and request.is_about_objects):
+            return request
+        document, is_changed = request.document, False
+        for holder, field in _messages(document, is_event=request.plural == "events"):
+            if isinstance(text := holder.get(field), str):
+                holder[field] = self._backend.redact(text)
+                is_changed |= holder[field] != text
+        return replace(request, body=orjson.dumps(document)) if is_changed else request
 
     def _call(self, request: RawRequest) -> Reply:
         return self._backend.call(lambda api, timeout: self._deliver(api, request, timeout))
@@ -143,6 +157,30 @@ class _Exchange:
                 )
             case dict() | list() as document:
                 payloads.hide(self._backend, kind, document)
+
+
+def _messages(value: object, path: str = "", *, is_event: bool) -> Iterator[tuple[Object, str]]:
+    """Each dict and field that has an Event's or a condition's message, in an object or any patch."""
+    match value:
+        case list(steps) if not path:  # a JSON Patch
+            for step in (one for one in steps if isinstance(one, dict)):
+                if _is_message(target := str(step.get("path")), is_event):
+                    yield step, "value"
+                elif target.startswith("/status"):
+                    yield from _messages(step.get("value"), target, is_event=is_event)
+        case list(items):
+            for number, item in enumerate(items):
+                yield from _messages(item, f"{path}/{number}", is_event=is_event)
+        case dict(fields):
+            for name, part in fields.items():
+                if _is_message(f"{path}/{name}", is_event):
+                    yield fields, name
+                elif f"{path}/{name}" in ("/status", "/status/conditions"):
+                    yield from _messages(part, f"{path}/{name}", is_event=is_event)
+
+
+def _is_message(path: str, is_event: bool) -> bool:
+    return path in ("/message", "/note") if is_event else bool(_CONDITION_MESSAGE.fullmatch(path))
 
 
 def _parsed(body: bytes) -> object:
