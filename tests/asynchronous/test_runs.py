@@ -285,6 +285,30 @@ def test_each_mistake_fails_only_its_own_key_and_is_named(start_rig, home):
         assert text in failures[number].error
 
 
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_a_clean_up_whose_helper_is_not_awaited_keeps_its_finalizer(start_rig, home):
+    app = App()
+
+    async def unpublish():
+        pass
+
+    @app.controller(WIDGET)
+    async def widget(ctx, key):
+        unused = [unpublish()]  # Only a statement that drops its coroutine is surely a mistake.
+        unused.clear()
+
+    @widget.finalizer("example.com/clean")
+    async def clean(ctx, key):
+        unpublish()
+
+    home.widget("a")
+    rig = start_rig(app)
+    assert rig.errors() == []
+    home.delete(WIDGET, "a")
+    assert "unpublish was called but not awaited, at test_runs.py:" in rig.errors()[0]
+    assert home.get(WIDGET, "a")["metadata"]["finalizers"] == ["example.com/clean"]
+
+
 def test_an_error_is_redacted(run_once, home):
     home.create(SECRET, "login", stringData={"password": "correct horse battery"})
 

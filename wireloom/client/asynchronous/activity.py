@@ -87,6 +87,12 @@ class Activity:
 
         self._loop.call_soon_threadsafe(cancel)
 
+    def fail(self, reason: BaseException) -> None:
+        """End the run at its next `await`, from the event loop's thread."""
+        if self._main and not self._errors:
+            self._errors.append(reason)
+            self._main.cancel()
+
     def waiting_places(self) -> list[str]:
         found = (places.of_coroutine(task.get_coro(), self.package) for task in list(self._tasks))
         return sorted(set(filter(None, found)))
@@ -103,17 +109,12 @@ class Activity:
         except BaseException as error:
             self._errors.append(_sole(error))
 
-    def _park(self, parked: Parked) -> None:
-        if self._main and not self._errors:
-            self._errors.append(parked)
-            self._main.cancel()
-
     def _on_thread(self, function: Callable[..., T], *args: Any) -> T:
         self.threads.add(thread := threading.current_thread())
         try:
             return function(*args)
         except Parked as parked:  # As a mere exception, `gather` could make it a result.
-            self._loop.call_soon_threadsafe(self._park, parked)
+            self._loop.call_soon_threadsafe(self.fail, parked)
             raise
         finally:
             self.threads.remove(thread)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, TypeVar
 
-from . import places
+from . import missing_awaits, places
 from .activity import Activity
 
 T = TypeVar("T")
@@ -29,6 +29,7 @@ class EventLoop(asyncio.SelectorEventLoop):
         self.set_default_executor(self._threads)
         self._submitted: set[asyncio.Task[None]] = set()  # A loop itself keeps no task alive.
         self._probed_at = 0.0
+        missing_awaits.install()
         self.thread = threading.Thread(target=self._serve, name="event loop", daemon=True)
         self.thread.start()
 

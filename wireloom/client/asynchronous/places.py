@@ -14,13 +14,13 @@ from ...fingerprints.sources import is_installed
 def of_coroutine(coroutine: Any, package: str) -> str:
     """Empty if none of what it awaits is the operator's, whose top-level package is `package`."""
     own = [frame for frame in _awaiting_frames(coroutine) if _is_own(frame, package)]
-    return _place(own[-1]) if own else ""
+    return of_frame(own[-1]) if own else ""
 
 
 def of_thread(thread: threading.Thread) -> str:
     """With no line of an operator's on its stack, it gives the innermost of all."""
     frames = [frame for frame, _ in traceback.walk_stack(sys._current_frames()[thread.ident or 0])]
-    return _place(next((frame for frame in frames if _is_own(frame)), frames[0]))
+    return of_frame(next((frame for frame in frames if _is_own(frame)), frames[0]))
 
 
 def is_operators(frame: FrameType, package: str) -> bool:
@@ -43,5 +43,5 @@ def _is_own(frame: FrameType, package: str = "") -> bool:
     return top != "wireloom" and top not in sys.stdlib_module_names and is_operators(frame, package)
 
 
-def _place(frame: FrameType) -> str:
+def of_frame(frame: FrameType) -> str:
     return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
