@@ -258,10 +258,10 @@ class FlowerSettings(Group):
         default="127.0.0.1", min_length=1, description="The address that Flower listens on."
     )
     port: int = Field(default=5555, ge=0, le=65535, description="Flower's port; 0 takes any that is free.")
-    basic_auth: Annotated[str, Flag("USER:PASSWORD", expects="USER:PASSWORD, both in ASCII")] = Field(
+    basic_auth: Annotated[str, Flag("USER:PASSWORD", expects="USER:PASSWORD")] = Field(
         default="",
         repr=False,
-        pattern=r"^([!-9;-~]+:[ -~]+)?$",
+        pattern=r"^([^:\s\p{Cc}]+:\P{Cc}+)?$",
         description="Flower's login. Default: the user wireloom, with a new password that is printed once.",
     )
     max_tasks: int = Field(default=10_000, ge=1, description="How many of the latest tasks Flower keeps.")

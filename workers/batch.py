@@ -23,7 +23,7 @@ from ..store.work_items import RUN_LEASE, LastFailure, WorkItem
 from ..store.workqueue.tickets import Outcome
 from . import subprocesses
 from .cpu_watch import CpuWatch
-from .messages import Progress
+from .messages import Progress, results_of
 
 TICK = 0.05  # A finished key waits this long at most to be settled.
 SLOW_KEY = 0.25  # Once every thread's key has taken this long, the waiting keys go back to the queue.
@@ -232,8 +232,9 @@ class BatchRun:
                 stuck = [outcome._replace(memo=None) for outcome in stuck]
             is_settled = self._settled == len(self.outcomes) and not self._unstarted
             is_idle = not self._running or (now - self._began > _LONG_WAIT and not self._cpu.is_computing)
+            results = results_of([*self.outcomes, *stuck]) if stuck else None
         is_waiting = self._progress.is_waiting or is_idle
-        return Progress(threads, is_waiting, stuck, is_only_stuck=is_settled and len(stuck) == threads)
+        return Progress(threads, is_waiting, stuck, is_settled and len(stuck) == threads, results)
 
     def _cut_short(self, run: Run, now: float) -> Outcome | None:
         if now > run.deadline:

@@ -6,26 +6,30 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from billiard.einfo import ExceptionInfo
 from celery.concurrency.base import BasePool
-from celery.utils.saferepr import saferepr
+from celery.worker.request import Request
 
 from ..store.broker.celery_app import controller_of, task_name
+from ..store.broker.run_results import event_fields
 from .messages import Done
 from .pool import Pool
 
-_LONGEST_RESULT = 1024
 
+class _Request(Request):  # type: ignore[misc]
+    """Celery has one result for a task. This puts each key's result into the task's last event."""
 
-class ReconcileFailed(Exception):
-    """A key of the task failed. Its error has been logged, and its retry is in our queue."""
+    def send_event(self, type: str, **fields: Any) -> None:
+        if isinstance(done := fields.get("result"), Done):
+            fields |= event_fields({**dict.fromkeys(self.args, done.rest), **done.results})
+            type = "task-failed" if fields["exception"] else type
+        super().send_event(type, **fields)
 
 
 def add_task(app: Any, controller: str) -> None:
     def run_ticket(*_keys: str, **_of_later_releases: object) -> None:
         """The keys are there for people to read. The pool runs the ticket, which is the task's id."""
 
-    app.task(run_ticket, name=task_name(controller), shared=False, lazy=False)
+    app.task(run_ticket, name=task_name(controller), shared=False, lazy=False, Request=_Request)
 
 
 def pool_class(pool: Pool) -> type:
@@ -67,9 +71,8 @@ def pool_class(pool: Pool) -> type:
             (name, ticket, *_rest), began = args, time.monotonic()
 
             def on_done(done: Done) -> None:
-                self._results.append(
-                    partial(callback, (done.failed, _result(done), time.monotonic() - began))
-                )
+                # Celery is told of no failure, since our queue has the retries.
+                self._results.append(partial(callback, (False, done, time.monotonic() - began)))
                 self._wake()
 
             accept_callback(pool.submit(ticket, controller_of(name), on_done), began)
@@ -81,14 +84,3 @@ def pool_class(pool: Pool) -> type:
             return {**super()._get_info(), "processes": pool.pids}
 
     return TaskPool
-
-
-def _result(done: Done) -> Any:
-    if not done.failed:
-        return saferepr(done.text, _LONGEST_RESULT)
-    try:
-        raise ReconcileFailed(done.text)
-    except ReconcileFailed as error:
-        info = ExceptionInfo()
-        info.exception = error  # in place of a wrapper that is meant to be pickled
-        return info

@@ -69,6 +69,10 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
                     store.heartbeats.beat(me, width)
                     health.announced()
 
+        def info(self, _consumer: Any) -> dict[str, Any]:
+            """For the worker's stats, in which Celery would give the stand-in that it knows the broker by."""
+            return {"broker": {"transport": "redis", "hostname": store.connection.broker.address}}
+
         def stop(self, consumer: Any) -> None:
             timers, self.timers = self.timers, ()
             for timer in timers:

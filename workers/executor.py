@@ -4,7 +4,6 @@ import ctypes
 import os
 import threading
 import time
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,11 +24,11 @@ from ..model.errors import WireloomError
 from ..reconcile.runtime import BatchClock, Runtime
 from ..settings import Settings
 from ..store import Store
-from ..store.workqueue.tickets import Outcome
+from ..store.broker.run_results import interrupted
 from .async_batch import AsyncBatchRun
 from .batch import BatchRun, time_until_killed
 from .loop_watch import LoopWatch
-from .messages import Done, LeaseLost, LoopBlocked, Ready, Report, Start, failures_of
+from .messages import Done, LeaseLost, LoopBlocked, Ready, Report, Start, results_of
 from .subprocesses import end_subprocesses
 
 MOST_TASKS = 4096  # of one process
@@ -124,14 +123,14 @@ class Executor:
             if clock.deadline or (clock.has_begun and not end_subprocesses(None, began)):
                 self._send(LeaseLost(start.ticket))
                 return
-            done = Done(start.ticket, f"the keys will run again: {error}", failed=True)
+            done = Done(start.ticket, rest=interrupted(str(error)))
         self._clocks_in_use.remove(start.clock)
         self._send(done)
 
     def _run_batch(self, runtime: Runtime, start: Start, clock: BatchClock) -> Done:
         controller = runtime.controller_registry.controllers[start.controller]
         if not (batch := runtime.claim(controller, start.ticket, self._worker.id, clock)):
-            return Done(start.ticket, "nothing to do: the keys have gone to another task")
+            return Done(start.ticket)
         run = (AsyncBatchRun if controller.is_async else BatchRun)(
             runtime,
             controller,
@@ -142,10 +141,4 @@ class Executor:
         )
         run.keep_only(start.share)
         run.run()
-        failures = failures_of(run.outcomes)
-        return Done(start.ticket, failures or _summary(run.outcomes), failed=bool(failures))
-
-
-def _summary(outcomes: Sequence[Outcome]) -> str:
-    ends = Counter(f"parked ({o.last_failure.error})" if o.last_failure else "reconciled" for o in outcomes)
-    return ", ".join(f"{count} {end}" for end, count in ends.items()) or "handed back"
+        return Done(start.ticket, results_of(run.outcomes))

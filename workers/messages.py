@@ -1,8 +1,9 @@
 """What a worker's main process and the processes of its pool tell each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..store.broker.run_results import HANDED_BACK, RECONCILED, RunResult
 from ..store.workqueue.tickets import Outcome
 
 
@@ -30,6 +31,8 @@ class Progress(NamedTuple):
     # Of runs that are over, while their code or subprocesses go on. They are settled once the process dies.
     stuck: Sequence[Outcome] = ()
     is_only_stuck: bool = False  # Every other key is settled.
+    # How its keys have ended so far, since a process with a stuck run is killed before it can send `Done`.
+    results: Mapping[str, RunResult] | None = None
 
 
 class Report(NamedTuple):
@@ -38,11 +41,11 @@ class Report(NamedTuple):
 
 
 class Done(NamedTuple):
-    """A task has ended. `text` is what Flower shows."""
+    """A task has ended. Flower shows each key's result, which is `rest` for a key that `results` lacks."""
 
     ticket: str
-    text: str
-    failed: bool = False
+    results: Mapping[str, RunResult] = {}
+    rest: RunResult = HANDED_BACK
 
 
 class LoopBlocked(NamedTuple):
@@ -57,9 +60,14 @@ class LeaseLost(NamedTuple):
     ticket: str
 
 
-def failures_of(outcomes: Sequence[Outcome]) -> str:
-    return "; ".join(
-        f"{o.item.key}: {o.last_failure.error}"
-        for o in outcomes
-        if o.last_failure and o.last_failure.state != "parked"
-    )
+def results_of(outcomes: Sequence[Outcome]) -> dict[str, RunResult]:
+    return {str(one.item.key): _result_of(one) for one in outcomes}
+
+
+def _result_of(outcome: Outcome) -> RunResult:
+    if not (failure := outcome.last_failure):
+        return RECONCILED
+    result, traceback = RunResult(failure.state, failure.error), outcome.traceback
+    if traceback and traceback.key != outcome.item.key:
+        return result._replace(same_bug_as=str(traceback.key))
+    return result._replace(traceback=traceback.text) if traceback else result

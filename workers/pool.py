@@ -15,12 +15,13 @@ from multiprocessing.connection import wait
 import structlog
 
 from ..reconcile.runtime import BatchClock
+from ..store.broker.run_results import HANDED_BACK, interrupted
 from ..store.workqueue.allowances import Allowance
 from ..store.workqueue.queue import DISPATCH_LEASE
 from .batch import time_until_killed
 from .executor import MOST_TASKS, Worker
 from .leases import Leases
-from .messages import Done, LeaseLost, LoopBlocked, Progress, Ready, Report, failures_of
+from .messages import Done, LeaseLost, LoopBlocked, Progress, Ready, Report
 from .process import FROZEN, PoolProcess, Task
 
 _BUSY_TICK = 0.05
@@ -96,7 +97,7 @@ class Pool:
         allowance = Allowance.of(ticket)
         with self._lock:
             if any(task.ticket == ticket for task in self._tasks()):
-                on_done(Done(ticket, "nothing to do: the keys have gone to another task"))
+                on_done(Done(ticket))
                 return 0
             width = self._widths[is_async := self._is_async[controller]]
             threads = max(1, min(allowance.threads or width, width, self._free_threads(is_async)))
@@ -170,7 +171,7 @@ class Pool:
         for task in list(self._pending):
             if self._is_closing or now - task.received > DISPATCH_LEASE:
                 self._leases.withdraw(task)
-                task.on_done(Done(task.ticket, "handed back"))
+                task.on_done(Done(task.ticket))
             elif process := self._process_for(task, now):
                 process.start(task)
             else:
@@ -282,8 +283,9 @@ class Pool:
         for task in process.tasks.values():
             is_suspect = process.is_at_fault and task.is_running
             self._leases.release(task, why, blame=is_suspect and is_known_whose, isolate=is_suspect * group)
-            text = failures_of(task.progress.stuck) or f"the keys will run again: {why}"
-            task.on_done(Done(task.ticket, text, failed=True))
+            is_known = task.progress.is_only_stuck or not task.clock.has_begun
+            rest = HANDED_BACK if is_known else interrupted(why)
+            task.on_done(Done(task.ticket, task.progress.results or {}, rest))
 
 
 def _load_of(process: PoolProcess) -> tuple[int, int]:

@@ -28,7 +28,7 @@ _SERVER.set_forkserver_preload(
             for name in (
                 "cli.app",
                 "local",
-                "observability.flower_server",
+                "observability.flower.server",
                 "observability.http_server",
                 "scheduler",
                 "watchers",

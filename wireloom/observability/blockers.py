@@ -1,15 +1,19 @@
-"""Why keys that are due do not run, although the installation's processes are alive."""
+"""Why keys that are due do not run."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from ..client.scope import namespaces_in
 from ..store import Store
 from ..store.inspect.reports import Reports
-from ..store.membership.heartbeats import Heartbeat
+from ..store.membership.heartbeats import Heartbeat, Role, unwatched
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates, GateStatus
 from .cluster_rows import REDIS_FULL, ClusterRow
+from .status_rows import workers_by_controller
+
+_HARMLESS_TO_THE_QUEUE = ("registration", "read-only", "only-namespace", "no-watcher", "unwatched")
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,14 @@ class Blocker:
 
     @property
     def stops_keys(self) -> bool:
-        return self.reason not in ("registration", "read-only", "only-namespace")
+        return self.reason not in _HARMLESS_TO_THE_QUEUE
 
     def stops(self, controller: str, cluster: str) -> bool:
         return self.stops_keys and self.controller in (None, controller) and self.cluster in (None, cluster)
 
 
 def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]) -> list[Blocker]:
+    """What keeps keys back although the installation's processes are alive."""
     status = DispatchGates(store.connection).status()
     if all(one.role == "scheduler" for one in alive):
         # The other gates were set by processes that have ended.
@@ -43,6 +48,34 @@ def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[
         *_controller_blockers(status, controllers),
         *_cluster_blockers(status, clusters),
     ]
+
+
+def missing_roles(alive: Sequence[Heartbeat]) -> Iterator[Blocker]:
+    needs_worker = any(one.controllers for one in alive)
+    for role in get_args(Role):
+        if (role != "worker" or needs_worker) and all(one.role != role for one in alive):
+            yield Blocker(f"no-{role}", f"No {role} is running: start `wireloom {role}`.")
+    for watcher, controllers in unwatched(alive).items():
+        message = (
+            f"{watcher} lacks {', '.join(controllers)}, which its clusters do not run: give it every APP."
+        )
+        yield Blocker("unwatched", message)
+
+
+def controllers_without_workers(controllers: Iterable[str], alive: Sequence[Heartbeat]) -> Iterator[Blocker]:
+    for name in sorted(set(controllers) - set(workers_by_controller(alive))):
+        message = (
+            f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
+            f"or if it has gone for good, `wireloom queue forget {name}`."
+        )
+        yield Blocker("no-worker", message, name)
+
+
+def unready_clusters(clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:
+    for one in clusters:
+        if not one.ready and one.error != REDIS_FULL:  # That is a blocker of its own.
+            message = f"Cluster {one.name} is not ready: {one.error or 'syncing'}"
+            yield Blocker("unready", message, cluster=one.name)
 
 
 def redis_blockers(store: Store) -> Iterator[Blocker]:

@@ -1,13 +1,14 @@
 """The clusters of the fleet, as the commands that read Redis see them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from .. import output
 from ..model.errors import WireloomError
 from ..store import Store
 from ..store.inspect.reports import Reports
 from ..store.membership.registry import Health
+from ..store.workqueue.dispatch_gates import DispatchGates
 
 NO_WATCHER = "no live watcher has this cluster: start `wireloom watcher`"
 REDIS_FULL = "Redis is full, so caches fall behind and keys wait: raise its maxmemory"
@@ -29,6 +30,17 @@ class ClusterRow:
     def caches_are_followed(self) -> bool:
         """If they are not, their stored states are out of date, and `error` says why."""
         return bool(self.watcher) and self.error != REDIS_FULL
+
+    @property
+    def marks(self) -> list[str]:
+        """Its state in a word or two."""
+        state = "ready" if self.ready else "unready" if self.error else "syncing"
+        return [state if self.registered else "refused", *["paused"] * self.paused]
+
+    def matches(self, word: str) -> bool:
+        """Whether a word in lower case begins its state, or is in its name, labels, error or warnings."""
+        texts = [self.name, self.error, *self.warnings, *map("=".join, self.labels.items())]
+        return any(mark.startswith(word) for mark in self.marks) or word in "\n".join(texts).lower()
 
 
 def member_rows(store: Store) -> list[ClusterRow]:
@@ -60,6 +72,13 @@ def rejected_rows(store: Store) -> list[ClusterRow]:
         ClusterRow(one.name, False, one.error, one.secret, registered=False)
         for one in store.registry.rejections()
     ]
+
+
+def listed_rows(store: Store, members: Sequence[ClusterRow]) -> list[ClusterRow]:
+    """The members and the refused Secrets, by name. Here `paused` also covers `wireloom pause --cluster`."""
+    pauses = DispatchGates(store.connection).status().pauses
+    rows = (replace(row, paused=True) if f"cluster/{row.name}" in pauses else row for row in members)
+    return sorted([*rows, *rejected_rows(store)], key=lambda row: row.name)
 
 
 def require_cluster(store: Store, name: str) -> None:

@@ -1,24 +1,21 @@
-"""A key's state in words, for `wireloom why` and the fleet's page."""
+"""A key's state in words, for `wireloom why` and Flower."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from .. import output
+from ..client.scope import namespaces_in
 from ..model.keys import Key
 from ..model.objects import timestamp
 from ..store import Store
-from ..store.inspect.reports import Reports
-from ..store.inspect.run_history import Entry, Loop, RunHistory
-from ..store.membership.heartbeats import Heartbeat
+from ..store.inspect.run_history import Entry, RunHistory
 from ..store.work_items import WorkItem
-from . import cluster_rows, words
-from .blockers import Blocker, find_blockers
-from .cluster_rows import REDIS_FULL, ClusterRow
-from .status_rows import workers_by_controller
+from ..store.workqueue.dispatch_gates import DispatchGates
+from . import words
+from .situation import Situation
 
-_MOST_LINES = 25
+_GONE = "gone: it has been deleted, never existed, or is outside the controller's selectors"
+_MOST_LINES, _MOST_IN_SUMMARY = 25, 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +25,13 @@ class Explanation:
     controller: str
     key: str
     state: str
+    paused: bool
+    gone: bool  # it has no object
     loop: str
     last_run: str | None
     task: str | None  # the id of the last run's Celery task
     woken_by: str
+    queued_by: str  # what its next run is for, while it waits
     read: list[str]
     last_write: str | None
     wrote: list[str]
@@ -42,89 +42,112 @@ class Explanation:
     _next_run_in_words: str  # orjson leaves out what begins with an underscore
 
     @property
+    def next_run_in_words(self) -> str:
+        return self._next_run_in_words
+
+    @property
+    def marks(self) -> list[str]:
+        """Its state in a few words, the most urgent first."""
+        return [*["looping"] * bool(self.loop), self.state, *["paused"] * self.paused, *["gone"] * self.gone]
+
+    @property
+    def summary(self) -> list[str]:
+        """What is wrong with it, or else what it waits to do, or else what it last did."""
+        if problems := [*filter(None, [self.loop, self.error]), *self.waits_for[: self.state == "parked"]]:
+            return problems
+        if self.queued_by or not self.last_run:
+            return [f"Queued by {self.queued_by or self.woken_by}"]
+        wrote = f"Wrote {', '.join(words.abridged(self.wrote, _MOST_IN_SUMMARY)) or 'nothing'}"
+        return [f"Woken by {self.woken_by}", wrote + self._earlier_run]
+
+    @property
+    def _earlier_run(self) -> str:
+        wrote_at = self.last_write
+        return f", in a run {words.ago(wrote_at)}" if wrote_at and wrote_at != self.last_run else ""
+
+    @property
     def lines(self) -> list[tuple[str, list[str]]]:
         failures = f", after {self.failures} failed runs" if self.failures > 1 else ""
-        wrote_at = self.last_write
-        earlier = f", in a run {_ago(wrote_at)}" if wrote_at and wrote_at != self.last_run else ""
         parts = {
             "State": [self.state + failures],
+            "Object": [_GONE if self.gone else ""],
             "Hot loop": [self.loop],
             "Error": [self.error],
             "Waits for": self.waits_for,
-            "Next run": [self._next_run_in_words],
-            "Last run": [f"{_ago(self.last_run)}, at {self.last_run}" if self.last_run else "none yet"],
+            "Queued by": [self.queued_by],
+            "Next run": [self.next_run_in_words],
+            "Last run": [f"{words.ago(self.last_run)}, at {self.last_run}" if self.last_run else "none yet"],
             "Woken by": [self.woken_by],
             "Read": self.read,
-            "Wrote": [one + earlier for one in self.wrote] or ["nothing" if self.last_run else ""],
+            "Wrote": [one + self._earlier_run for one in self.wrote] or ["nothing" if self.last_run else ""],
         }
         return [
             (heading, words.abridged(texts, _MOST_LINES)) for heading, texts in parts.items() if any(texts)
         ]
 
 
-def explain(store: Store, key: Key, controller: str = "") -> list[Explanation]:
+def explain(situation: Situation, key: Key, controller: str = "") -> list[Explanation]:
     """One for each controller that knows the key."""
-    history = RunHistory(store.connection)
-    alive, clusters = store.heartbeats.alive(), cluster_rows.member_rows(store)
-    names = [controller] if controller else sorted(Reports(store.connection).controllers())
-    entries = [entry for name in names if (entry := history.entry(WorkItem(name, key))).is_known]
-    blocked_by = [
-        *find_blockers(store, clusters, alive),
-        *_outages(names, clusters, alive),
-    ]
-    own_caches = {
-        name: cache for one in alive for name, has in one.controllers.items() for cache in has.caches
-    }
-    loops = history.loops()
-    return [_explained(entry, blocked_by, loops, own_caches) for entry in entries]
+    history = RunHistory(situation.store.connection)
+    items = (WorkItem(name, key) for name in ([controller] if controller else situation.controllers))
+    entries = (entry for entry in map(history.entry, items) if entry.is_known)
+    return [_explained(situation, one, history.topics_read(one.report.item)) for one in entries]
 
 
-def _outages(
-    names: Sequence[str], clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]
-) -> Iterator[Blocker]:
-    for name in set(names) - set(workers_by_controller(alive)):
-        yield Blocker("no-worker", f"No worker runs the controller {name}.", name)
-    if all(one.role != "scheduler" for one in alive):
-        yield Blocker("no-scheduler", "No scheduler is running.")
-    for one in clusters:
-        if not one.ready and one.error != REDIS_FULL:  # That is a blocker of its own.
-            message = f"Cluster {one.name} is not ready: {one.error or 'syncing'}"
-            yield Blocker("unready", message, cluster=one.name)
+def explain_briefly(situation: Situation, items: Iterable[WorkItem]) -> list[Explanation]:
+    """Without tracked reads, of which a key may have thousands."""
+    history = RunHistory(situation.store.connection)
+    return [_explained(situation, history.entry(item), ()) for item in items]
 
 
-def _explained(
-    entry: Entry, blocked_by: Sequence[Blocker], loops: Mapping[WorkItem, Loop], own_caches: Mapping[str, str]
-) -> Explanation:
+def why_unknown(store: Store, key: Key) -> str:
+    only = namespaces_in(DispatchGates(store.connection).status().scope)
+    if only and key.namespace not in only:
+        return f"no controller has the key {key}: --only-namespace leaves out all but {', '.join(only)}"
+    return (
+        f"no controller has the key {key}: check the name with `wireloom get`, and the selectors. "
+        "A cluster-scoped object's key is cluster//name. A key is forgotten once its object has been "
+        "finalized, or an hour after it has gone. "
+        "A terminating object may be waiting for a finalizer that no controller declares"
+    )
+
+
+def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Explanation:
     report, run, writes = entry.report, entry.last_run, entry.last_writes
     item, last_failure = report.item, report.last_failure
-    is_parked = bool(last_failure and last_failure.state == "parked")
+    is_parked, blockers = bool(last_failure and last_failure.state == "parked"), situation.blockers_of(item)
     waits = [last_failure.error] if last_failure and is_parked else []
-    waits += (blocker.message for blocker in blocked_by if blocker.stops(item.controller, item.key.cluster))
-    own = own_caches.get(item.controller)  # a key's own object wakes it anyway, so that read is not tracked
-    reads = [f"{words.kind_of(own)} {item.key}"] if own and run else []
-    reads += map(words.for_read, entry.reads)
+    own = _own_caches(situation, item.controller)
+    # A key's own object wakes it anyway, so that read is not tracked.
+    reads = [f"{words.kind_of(own[0])} {item.key}"] if own and run else []
+    has_object = situation.store.caches.has(item.key.cluster, own, f"{item.key.namespace}/{item.key.name}")
     return Explanation(
         controller=item.controller,
         key=str(item.key),
-        state=report.state if report.activity or last_failure else "idle",
-        loop=words.for_loop(loops[item]) if item in loops else "",
+        state=report.state,
+        paused=situation.is_paused(item.controller, item.key.cluster),
+        gone=entry.is_orphan if has_object is None else not has_object,
+        loop=words.for_loop(situation.loops[item]) if item in situation.loops else "",
         last_run=_moment(run.at) if run else None,
         task=run.task if run else None,
         woken_by=words.for_cause(run.cause if run else entry.woken_by),
-        read=list(dict.fromkeys(reads)),
+        queued_by=words.for_cause(entry.woken_by) if run and report.activity == "waiting" else "",
+        read=list(dict.fromkeys([*reads, *map(words.for_read, topics)])),
         last_write=_moment(writes.at) if writes else None,
         wrote=list(dict.fromkeys(map(words.for_write, writes.objects if writes else ()))),
         error=last_failure.error if last_failure and not is_parked else "",
         failures=last_failure.failures if last_failure else 0,
-        waits_for=waits,
+        waits_for=[*waits, *(blocker.message for blocker in blockers)],
         next_run=None if report.due_in is None else words.time_after(report.due_in),
-        _next_run_in_words=words.next_run_in_words(report),
+        _next_run_in_words=words.next_run_in_words(report, blockers),
     )
+
+
+def _own_caches(situation: Situation, controller: str) -> Sequence[str]:
+    """Empty for a controller that has no kind, or that no process has."""
+    infos = (one.controllers[controller] for one in situation.alive if controller in one.controllers)
+    return next((info.caches for info in infos), ())
 
 
 def _moment(seconds: float) -> str:
     return timestamp(datetime.fromtimestamp(int(seconds), UTC))
-
-
-def _ago(moment: str) -> str:
-    return f"{output.duration(time.time() - datetime.fromisoformat(moment).timestamp())} ago"

@@ -1,12 +1,14 @@
 """Wording for people: what woke a key, what it read and wrote, and the loop that it is in."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from .. import output
 from ..model.objects import timestamp
-from ..store.inspect.reports import ItemReport
+from ..store.inspect.queue_scan import ItemReport
 from ..store.inspect.run_history import Loop
+from .blockers import Blocker
 
 _CAUSES = {
     "": "a listing, or a new revision of its controller",
@@ -82,13 +84,25 @@ def abridged(texts: Sequence[str], most: int) -> list[str]:
     return [*texts[:most], f"and {len(texts) - most} more"] if len(texts) > most else list(texts)
 
 
+def ago(moment: str | float) -> str:
+    """`moment` is a timestamp, or the seconds since 1970."""
+    seconds = datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
+    return f"{output.duration(time.time() - seconds)} ago"
+
+
 def time_after(seconds: float) -> str:
     now = datetime.now(UTC)
     latest = datetime.max.replace(tzinfo=UTC) - timedelta(days=1)  # an operator may ask for any delay
     return timestamp(now + timedelta(seconds=min(seconds, (latest - now).total_seconds())))
 
 
-def next_run_in_words(report: ItemReport) -> str:
+def next_run_in_words(report: ItemReport, blockers: Sequence[Blocker]) -> str:
+    """`blockers` are those that stop this key."""
     if report.due_in is None:
         return "" if report.activity == "running" else "on change"
-    return f"in {output.duration(report.due_in)}" if report.due_in >= 1 else "now"
+    delay = f"in {output.duration(report.due_in)}" if report.due_in >= 1 else ""
+    if any(one.reason == "paused" for one in blockers):
+        return f"{delay}, if resumed" if delay else "once resumed"
+    if any(one.reason != "unready" for one in blockers):  # The keys of an unready cluster are still tried.
+        return f"{delay}, if unblocked" if delay else "once unblocked"
+    return delay or "now"

@@ -15,6 +15,7 @@ from ..model.errors import ApiError, InvalidObject, WireloomError
 from ..model.names import digest
 from ..model.objects import Object
 from ..store.reads import Parked
+from ..store.workqueue.tickets import Traceback
 from .finalizers import lifecycle
 from .run import Run
 from .run_backend import RunBackend, invoke
@@ -43,8 +44,14 @@ def failed(run: Run, error: BaseException, summary: str, **details: object) -> N
     if isinstance(error, WireloomError):
         repeats.log(identity, logging.WARNING, "reconcile failed", **fields)
     elif repeats.admit(identity, logging.ERROR, "reconcile failed", **fields):
-        trace = run.secrets.redact(_trace(error), longest=_LONGEST_TRACEBACK)
-        log.error("reconcile failed", exception=trace, **fields)
+        log.error("reconcile failed", exception=_trace(run, error), **fields)
+
+
+def traceback_of(run: Run, error: BaseException) -> Traceback:
+    """Formatting takes longer than a run, so the keys of a batch that meet one bug share a traceback."""
+    if (bug := _bug(error)) not in run.batch.tracebacks:
+        run.batch.tracebacks.setdefault(bug, Traceback(run.key, _trace(run, error)))
+    return run.batch.tracebacks[bug]
 
 
 def abandoned(run: Run, error: str) -> None:
@@ -96,9 +103,10 @@ def _bug(error: BaseException, depth: int = _DEEPEST_CAUSE) -> Hashable:
     return hash((type(error).__qualname__, refusal, lines, below))
 
 
-def _trace(error: BaseException) -> str:
-    """From the operator's own function down."""
+def _trace(run: Run, error: BaseException) -> str:
+    """From the operator's own function down, and redacted."""
     frames = error.__traceback__
     while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__", "").startswith(_CALLERS):
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    return run.secrets.redact(text, longest=_LONGEST_TRACEBACK)

@@ -275,7 +275,9 @@ def _failed(run: Run, error: BaseException) -> Outcome:
     last_failure = LastFailure("terminal" if terminal else "failing", summary, failures)
     failure_log.failed(run, error, summary, **details)
     failure_log.warn_owner(CachedBackend(run, run.key.cluster, run.declared_access), error, summary)
-    return _unfinished(run, last_failure, after=after)
+    return _unfinished(run, last_failure, after=after)._replace(
+        traceback=failure_log.traceback_of(run, error)
+    )
 
 
 def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> Outcome:

@@ -2,7 +2,7 @@
 
 import ctypes
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -18,7 +18,7 @@ from ..settings import Settings
 from ..store import Store
 from ..store.membership.registry import Member
 from ..store.work_items import RUN_LEASE, WorkItem
-from ..store.workqueue.tickets import Claim
+from ..store.workqueue.tickets import Claim, Traceback
 from .declared_access import DeclaredAccess
 from .dependencies import Dependencies
 from .sensitive_bodies import SensitiveBodies
@@ -101,6 +101,7 @@ class Batch:
     clock: BatchClock
     reachable: dict[str, Member] = field(default_factory=dict)  # Members whose circuit breaker is closed.
     cooldowns: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests
+    tracebacks: dict[Hashable, Traceback] = field(default_factory=dict)  # by bug
 
     @cached_property
     def helper_threads(self) -> HelperThreads:

@@ -12,19 +12,18 @@ _USER = "wireloom"
 def flower(
     *, options: FlowerSettings, where: StoreSettings, celery: BrokerSettings, log: LogSettings
 ) -> None:
-    """Serve Flower, to search reconciles by key, and the fleet's page.
+    """Serve Flower, which shows the fleet's clusters, queues and workers, and explains any key.
 
-    It is read-only and always asks for a login. It shows only tasks that run while it does.
+    It is read-only and always asks for a login. It knows only the tasks that run while it does.
     """
     logs.configure(log.log_level, log.log_format, role="flower")
     store = open_store(where, broker=celery.broker)
     store.connection.check()
 
-    from ...observability.flower_server import FlowerServer
+    from ...observability.flower.server import FlowerServer
 
     password = secrets.token_urlsafe(18)
     server = FlowerServer(store, options, login=options.basic_auth or f"{_USER}:{password}")
     login = "" if options.basic_auth else f" (user {_USER}, password {password})"
-    output.say(f"Flower is at {(url := server.listen())}{login}")
-    output.say(f"The fleet's page is at {url}/fleet")
+    output.say(f"Flower is at {server.listen()}{login}")
     server.serve()

@@ -9,18 +9,18 @@ from ...installation.private_redis import open_store
 from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...observability import words
-from ...observability.blockers import pause_blockers, redis_blockers
 from ...observability.cluster_rows import require_cluster
-from ...observability.queue_rows import COUNTED, check_filter, controller_rows, find_items, passes
+from ...observability.key_search import KeyQuery, find_keys
+from ...observability.queue_rows import COUNTED, check_filter, controller_rows, passes
+from ...observability.situation import Situation
 from ...observability.words import next_run_in_words, time_after
 from ...settings import KeyFilter, ListingSettings, QueueListSettings, RetrySettings, StoreSettings
-from ...store.inspect.reports import ItemReport, Reports
-from ...store.inspect.run_history import RunHistory
+from ...store.inspect.queue_scan import ItemReport
+from ...store.inspect.reports import Reports
 from ...store.membership.purge import purge_controller
 from ...store.work_items import WorkItem
-from ...store.workqueue.dispatch_gates import DispatchGates
 
-_MOST_LOOPS = 10
+_MOST_NOTES = 10
 
 
 def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSettings) -> None:
@@ -33,27 +33,22 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
         if any(context.params.values()):  # which the command would never see
             raise UsageError(f"put the flags after the command, as in `wireloom queue {command} --redis URL`")
         return
-    store = open_store(where)
-    rows = controller_rows(store)
+    situation = Situation(open_store(where))
+    rows = controller_rows(situation)
     if listing.output == "json":
         output.print_json(rows)
     elif rows:
         output.print_columns(rows, "controller", "workers", *COUNTED)
     else:
         output.note("No controller is known yet: start `wireloom worker APP`.")
-    for row in rows:
-        if not row["workers"] and any(row[state] for state in COUNTED):
-            name = row["controller"]
-            output.note(
-                f"No worker runs the controller {name}: start `wireloom worker` with its APP, "
-                f"or if it has gone for good, `wireloom queue forget {name}`."
-            )
-    for blocker in *redis_blockers(store), *pause_blockers(DispatchGates(store.connection).status()):
-        output.note(blocker.message)
-    loops = sorted(RunHistory(store.connection).loops().items(), key=lambda pair: pair[0])
+    with_keys = {row["controller"] for row in rows if any(row[state] for state in COUNTED)}
+    for blocker in situation.blockers:
+        if blocker.reason in ("redis-full", "paused") or blocker.controller in with_keys:
+            output.note(blocker.message)
+    loops = sorted(situation.loops.items(), key=lambda pair: pair[0])
     for text in words.abridged(
         [f"Hot loop: {item.controller} {item.key}: {words.for_loop(loop)}." for item, loop in loops],
-        _MOST_LOOPS,
+        _MOST_NOTES,
     ):
         output.note(text)
 
@@ -62,19 +57,28 @@ def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
     """List keys with their state, last error and next run, failing ones first."""
     store = open_store(where)
     check_filter(store, options)
-    found = find_items(store, options)
-    shown = found[: options.limit or None]
+    situation = Situation(store)
+    found = find_keys(situation, KeyQuery("", options.state or "", options.controller, options.cluster))
+    shown = list(map(situation.queue.report, found[: options.limit or None]))
     if options.output == "json":
         output.print_json(map(_row, shown))
     elif shown:
-        rows = (_row(report) | {"next_run": next_run_in_words(report)} for report in shown)
+        rows = (
+            _row(one) | {"next_run": next_run_in_words(one, situation.blockers_of(one.item))} for one in shown
+        )
         output.print_columns(rows, "controller", "key", "state", "failures", "next_run", "error")
     else:
         output.note("No such keys are in the queue.")
     if len(shown) < len(found):
         output.note(f"These are {len(shown)} of {len(found)} keys: --limit 0 lists all.")
-    for blocker in redis_blockers(store):
-        output.note(blocker.message)
+    places = {(one.item.controller, one.item.key.cluster) for one in shown}
+    in_the_way = [
+        blocker.message
+        for blocker in situation.blockers
+        if blocker.reason == "redis-full" or any(blocker.stops(*place) for place in places)
+    ]
+    for message in words.abridged(in_the_way, _MOST_NOTES):
+        output.note(message)
 
 
 def retry(

@@ -1,30 +1,22 @@
 """`wireloom status` and `wireloom cluster list`: how the installation is doing."""
 
-from dataclasses import asdict, replace
-from typing import get_args
+from dataclasses import asdict
 
 from ... import output
 from ...installation.private_redis import open_store
 from ...observability import cluster_rows
-from ...observability.blockers import find_blockers, redis_blockers
+from ...observability.blockers import find_blockers, missing_roles, redis_blockers
 from ...observability.cluster_rows import ClusterRow
 from ...observability.status_rows import cache_rows, process_row
 from ...reconcile.renaming import advice_in
 from ...settings import ClusterFilter, ListingSettings, StoreSettings
 from ...store.inspect.reports import Reports
-from ...store.membership.heartbeats import Role, unwatched
-from ...store.workqueue.dispatch_gates import DispatchGates
 
 
 def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
     """List the clusters with their health, and the Secrets that were refused."""
     store = open_store(where)
-    pauses = DispatchGates(store.connection).status().pauses
-    rows = [
-        replace(row, paused=row.paused or f"cluster/{row.name}" in pauses)
-        for row in cluster_rows.member_rows(store)
-    ]
-    rows = sorted([*rows, *cluster_rows.rejected_rows(store)], key=lambda row: row.name)
+    rows = cluster_rows.listed_rows(store, cluster_rows.member_rows(store))
     if listing.output == "json":
         output.print_json(rows)
     elif rows:
@@ -57,14 +49,8 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
             output.note(blocker.message)
     for advice in advice_in(Reports(store.connection).last_failures()):
         output.note(advice)
-    needs_worker = any(one.controllers for one in alive)
-    for role in get_args(Role):
-        if (role != "worker" or needs_worker) and all(one.role != role for one in alive):
-            output.note(f"No {role} is running: start `wireloom {role}`.")
-    for watcher, controllers in unwatched(alive).items():
-        output.note(
-            f"{watcher} lacks {', '.join(controllers)}, which its clusters do not run: give it every APP."
-        )
+    for blocker in missing_roles(alive):
+        output.note(blocker.message)
 
 
 def _notes(row: ClusterRow) -> str:

@@ -7,16 +7,15 @@ from typing import Annotated
 import typer
 
 from ... import output
-from ...client.scope import namespaces_in
 from ...installation.private_redis import open_store
 from ...loading.options import read_group
 from ...model.errors import WireloomError
 from ...model.keys import Key
-from ...observability.explanations import explain
+from ...observability.explanations import explain, why_unknown
 from ...observability.queue_rows import check_filter
+from ...observability.situation import Situation
 from ...settings import KeyFilter, StoreSettings, WhySettings
 from ...store.inspect.run_history import RunHistory
-from ...store.workqueue.dispatch_gates import DispatchGates
 
 _MOST_COMPLETIONS = 1000
 
@@ -41,16 +40,8 @@ def why(
     """Explain a key: what woke it, what it read and wrote, and what it waits for."""
     wanted, store = Key.parse(key), open_store(where)
     check_filter(store, KeyFilter(cluster=wanted.cluster, controller=options.controller))
-    if not (found := explain(store, wanted, options.controller)):
-        only = namespaces_in(DispatchGates(store.connection).status().scope)
-        if only and wanted.namespace not in only:
-            cause = f"--only-namespace leaves out all but {', '.join(only)}"
-            raise WireloomError(f"no controller has the key {wanted}: {cause}")
-        raise WireloomError(
-            f"no controller has the key {wanted}: check the name with `wireloom get`, and the selectors. "
-            "A cluster-scoped object's key is cluster//name. "
-            "A terminating object may be waiting for a finalizer that no controller declares"
-        )
+    if not (found := explain(Situation(store), wanted, options.controller)):
+        raise WireloomError(why_unknown(store, wanted))
     if options.output == "json":
         output.print_json(found)
         return

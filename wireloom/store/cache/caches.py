@@ -87,6 +87,17 @@ class Caches(Repository):
                 states[cluster].append(CacheState(cluster, cache, kind, status, error, version, count, *more))
         return states
 
+    def has(self, cluster: str, caches: Sequence[str], name: str) -> bool | None:
+        """Whether one of the caches has that `namespace/name`. None if none has, but not all have synced."""
+        with self._connection.commands() as client, client.pipeline(transaction=False) as batch:
+            for cache in caches:
+                batch.hexists(self._keys.bodies(cache, cluster), name)
+                batch.hget(self._keys.state(cache, cluster), "status")
+            replies = batch.execute()
+        if any(replies[::2]):
+            return True
+        return False if set(replies[1::2]) == {b"synced"} else None
+
     def objects(self, cluster: str, cache: str) -> Iterator[Object]:
         """Each stored object once, a few at a time, so not as of one moment. Check `states` first."""
         return (orjson.loads(unpack(body)) for _, body in self._bodies(cluster, cache))

@@ -1,35 +1,11 @@
-"""The queue as people look at it. It is scanned in short steps, so a huge one does not block Redis."""
+"""The queue in figures, and what else people ask of the installation as a whole."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, get_args
 
 from .. import records
 from ..redis.connection import Repository
-from ..redis.pipelines import read_together
-from ..work_items import Lane, LastFailure, WorkItem
+from ..work_items import LastFailure, WorkItem
 from ..workqueue.queue import BatchLease
-
-_STEP = 1000
-
-
-@dataclass(slots=True)
-class ItemReport:
-    item: WorkItem
-    activity: Literal["running", "waiting", "scheduled"] | None = None
-    last_failure: LastFailure | None = None
-    due_in: float | None = None  # seconds; None while it runs, or if only a change will wake it
-
-    @property
-    def state(self) -> str:
-        """Why it is not finished, unless it is running at this moment."""
-        failure = self.last_failure
-        return failure.state if failure and self.activity != "running" else str(self.activity)
-
-    def is_in(self, state: str) -> bool:
-        """A work item that fails counts as failing while it is tried again, too."""
-        return self.state == state or bool(self.last_failure and self.last_failure.state == state)
 
 
 @dataclass(frozen=True)
@@ -42,7 +18,7 @@ class Backlog:
 
 
 class Reports(Repository):
-    """Lists the work items that wait, run or fail, and the depth of each sub-queue."""
+    """Lists the work items that fail, the batches that run, and the depth of each sub-queue."""
 
     def registry_is_synced(self) -> bool:
         return bool(self._connection.hget(self._keys.meta, "registry_synced"))
@@ -68,35 +44,13 @@ class Reports(Repository):
         found = self._connection.hscan(self._keys.last_failures)
         return {WorkItem.parse(item): LastFailure.decode(text) for item, text in found}
 
-    def work_items(self) -> list[ItemReport]:
-        """Each work item that waits, runs or has failed. One that moves meanwhile has its later state."""
-        reports: dict[WorkItem, ItemReport] = {}
-        waiting = partial(ItemReport, activity="waiting", due_in=0)
-        now = self._connection.now()
-        with self._connection.commands() as client:
-            for name, due in client.zscan_iter(self._keys.timers, count=_STEP):
-                item = WorkItem.parse(name)
-                reports[item] = ItemReport(item, "scheduled", due_in=max(due - now, 0))
-            for item in self._queued(client):
-                reports[item] = waiting(item)
-            for item, claimed in self._dispatched(client):
-                reports[item] = ItemReport(item, "running") if claimed else waiting(item)
-        for item, last_failure in self.last_failures().items():
-            reports.setdefault(item, ItemReport(item)).last_failure = last_failure
-        return list(reports.values())
+    def batch_leases(self) -> dict[str, BatchLease]:
+        """By ticket. Those that have expired are left out, though only a scheduler removes them."""
+        leases, now = self._connection.hgetall(self._keys.batch_leases), self._connection.now()
+        expired = self._connection.command("ZRANGEBYSCORE", self._keys.deadlines, "-inf", now)
+        live = leases.keys() - {ticket.decode() for ticket in expired}
+        return {ticket: records.decode(BatchLease, leases[ticket]) for ticket in sorted(live)}
 
-    def _queued(self, client: Any) -> Iterator[WorkItem]:
-        for controller in self.controllers():
-            for lane in get_args(Lane):
-                for cluster in client.zrange(self._keys.turns(controller, lane), 0, -1):
-                    key = self._keys.sub_queue(controller, lane, cluster.decode())
-                    yield from (WorkItem.parse(name) for name, _ in client.zscan_iter(key, count=_STEP))
-
-    def _dispatched(self, client: Any) -> Iterator[tuple[WorkItem, bool]]:
-        """The work items in batches, and whether each is claimed. The workers' slots keep them few."""
-        with client.pipeline() as batch:
-            items, leases = read_together(
-                batch.hgetall(self._keys.dispatched).hgetall(self._keys.batch_leases)
-            )
-        claimed = {ticket for ticket, text in leases.items() if records.decode(BatchLease, text).worker}
-        return ((WorkItem.parse(name), ticket in claimed) for name, ticket in items.items())
+    def unsettled(self, ticket: str) -> list[WorkItem]:
+        """The work items of a batch that have yet to end."""
+        return list(map(WorkItem.parse, self._connection.command("LRANGE", self._keys.batch(ticket), 0, -1)))

@@ -10,7 +10,7 @@ from ..redis.connection import Repository, seconds_of
 from ..redis.pipelines import read_together
 from ..work_items import Lane, LastFailure, WorkItem
 from ..workqueue.queue import BatchLease
-from .reports import ItemReport
+from .queue_scan import ItemReport
 
 # A loop must explain _PROOF of a work item's latest _JUDGED steps. The newest may not be settled yet.
 _JUDGED, _PROOF = 10, 8
@@ -42,7 +42,7 @@ class Entry:
     last_run: LastRun | None
     last_writes: LastWrites | None
     woken_by: str  # what its next run is for
-    reads: Sequence[str]
+    is_orphan: bool  # its last run found no object
 
     @property
     def is_known(self) -> bool:
@@ -77,14 +77,14 @@ class RunHistory(Repository):
     def entry(self, item: WorkItem) -> Entry:
         keys, name = self._keys, str(item)
         with self._connection.commands() as client, client.pipeline() as batch:
-            batch.time().hgetall(keys.batch_leases).zscore(keys.timers, name)
+            batch.time().zscore(keys.timers, name).zscore(keys.orphans, name)
             for key in keys.dispatched, keys.last_failures, keys.last_runs, keys.last_writes, keys.woken:
                 batch.hget(key, name)
             for lane in get_args(Lane):
                 batch.zscore(keys.sub_queue(item.controller, lane, item.key.cluster), name)
-            clock, tickets, due, ticket, last_failure, run, writes, woken, *places = read_together(batch)
+            clock, due, orphan, ticket, last_failure, run, writes, woken, *places = read_together(batch)
         report = ItemReport(item, last_failure=LastFailure.decode(last_failure) if last_failure else None)
-        if ticket in tickets and records.decode(BatchLease, tickets[ticket]).worker:
+        if ticket and self._is_running(ticket.decode(), seconds_of(clock)):
             report.activity = "running"
         elif ticket or any(places):
             report.activity, report.due_in = "waiting", 0
@@ -95,10 +95,15 @@ class RunHistory(Repository):
             records.decode(LastRun, run) if run else None,
             records.decode(LastWrites, writes) if writes else None,
             (woken or b"").decode(),
-            list(dict.fromkeys(self._topics_read(item))),
+            is_orphan=orphan is not None,
         )
 
-    def _topics_read(self, item: WorkItem) -> Iterator[str]:
+    def _is_running(self, ticket: str, now: float) -> bool:
+        lease = self._connection.hget(self._keys.batch_leases, ticket)
+        deadline = self._connection.command("ZSCORE", self._keys.deadlines, ticket)
+        return bool(lease and records.decode(BatchLease, lease).worker and float(deadline or 0) > now)
+
+    def topics_read(self, item: WorkItem) -> Iterator[str]:
         start = f"{item}\0".encode()
         after, end = b"[" + start, b"(" + start + b"\xff"
         with self._connection.commands() as client:
@@ -110,12 +115,14 @@ class RunHistory(Repository):
         """The first cause of the work item's current or next run."""
         return self._connection.hget(self._keys.woken, str(item))
 
-    def last_tasks(self, work_items: Sequence[WorkItem]) -> dict[WorkItem, str]:
+    def have_run(self) -> set[str]:
+        """The work items that have run, as text."""
+        return {name for name, _ in self._connection.hscan(self._keys.last_runs)}
+
+    def orphans(self) -> set[str]:
+        """The work items whose last run found no object, as text."""
         with self._connection.commands() as client:
-            runs = client.hmget(self._keys.last_runs, list(map(str, work_items))) if work_items else []
-        return {
-            item: records.decode(LastRun, run).task for item, run in zip(work_items, runs, strict=True) if run
-        }
+            return {name.decode() for name, _ in client.zscan_iter(self._keys.orphans, count=_STEP)}
 
     def keys_beginning(self, start: str) -> Iterator[str]:
         """The keys that have run and begin with `start`, once for each controller."""

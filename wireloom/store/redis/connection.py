@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -165,6 +165,15 @@ class Connection:
             except redis.RedisError as error:
                 raise StoreUnavailable(preflight.explain(error, location)) from None
         self.run("redis/greet", self.failover_args)
+
+    def check_broker(self) -> None:
+        """Raise StoreUnavailable if Celery has a Redis of its own, and that does not answer."""
+        if self.broker is not self.location:
+            try:
+                with closing(self.broker.client()) as client:
+                    client.ping()
+            except redis.RedisError as error:
+                raise StoreUnavailable(preflight.explain(error, self.broker)) from None
 
 
 class Repository:

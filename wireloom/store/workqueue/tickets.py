@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import orjson
 
+from ...model.keys import Key
 from .. import records
 from ..cache.compression import unpack
 from ..membership.registry import Member
@@ -44,6 +45,13 @@ class Claim:
     lane: Lane = "fresh"
 
 
+class Traceback(NamedTuple):
+    """Of the first key of a batch to meet a bug, from the operator's function down, and redacted."""
+
+    key: Key
+    text: str
+
+
 class Outcome(NamedTuple):
     """How a run ended, and what to keep for the next."""
 
@@ -60,6 +68,7 @@ class Outcome(NamedTuple):
     memo: Mapping[str, str] | None = None  # None keeps the stored one
     wrote: Sequence[str] = ()  # the first few objects, in the form of causes
     usage: Usage | None = None
+    traceback: Traceback | None = None  # for Flower; it is not stored
 
 
 @dataclass(frozen=True)
@@ -142,6 +151,7 @@ class Tickets(Repository):
 def _encode(outcome: Outcome) -> dict[str, object]:
     fields: dict[str, object] = {name: value for name, value in outcome._asdict().items() if value}
     fields.pop("usage", None)
+    fields.pop("traceback", None)
     fields["item"] = str(outcome.item)
     if outcome.after is not None:
         fields["after"] = outcome.after

@@ -1,0 +1,91 @@
+"""Finding keys by state, controller, cluster or words, for `wireloom queue list` and Flower."""
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from ..model.errors import UsageError
+from ..store.inspect.run_history import RunHistory
+from .situation import Situation
+
+_QUEUE_STATES = ("failing", "terminal", "parked", "running", "waiting", "scheduled")  # most urgent first
+STATES = ("looping", *_QUEUE_STATES, "paused", "idle", "gone")
+TROUBLED = "troubled"  # stands for the states that need a look
+_TROUBLED_STATES = ("looping", "failing", "terminal", "parked")
+_SHORTEST_STATE_WORD = 4  # "fail" finds the failing keys, but "g" is no reason to list those that are gone.
+
+
+@dataclass(frozen=True)
+class KeyQuery:
+    """With no text and no state, it finds the keys that are in the queue."""
+
+    text: str = ""  # Each word must be in the key's controller, name or error, or begin its state's name.
+    state: str = ""
+    controller: str = ""
+    cluster: str = ""
+
+    def __post_init__(self) -> None:
+        if self.state not in ("", TROUBLED, *STATES):
+            raise UsageError(f"{self.state!r} is no state of a key: there are {', '.join(STATES)}")
+
+
+def find_keys(situation: Situation, query: KeyQuery) -> list[str]:
+    """Work items as text: first those that a word names in full, then the most urgent, then by name."""
+    known, words = _KnownKeys(situation), query.text.lower().split()
+    found = known.in_state(query.state) if query.state else known.every if words else known.in_queue
+    if query.controller:
+        found = {name for name in found if name.partition(":")[0] == query.controller}
+    if query.cluster:
+        found = {name for name in found if name.partition("/")[0].partition(":")[2] == query.cluster}
+    for word in words:
+        found = known.matching(word, found)
+    endings = tuple(separator + word for word in words for separator in ":/")
+    named = {name for name in found if name.lower().endswith(endings)} if words else set()
+    order = _TROUBLED_STATES + _QUEUE_STATES if query.state == TROUBLED or words else _QUEUE_STATES
+    return _in_order(found, [named, *map(known.in_state, order)])
+
+
+def _in_order(names: Set[str], groups: Iterable[Set[str]]) -> list[str]:
+    ordered, rest = [], set(names)
+    for group in groups:
+        ordered += sorted(first := rest & group)
+        rest -= first
+    return ordered + sorted(rest)
+
+
+class _KnownKeys:
+    def __init__(self, situation: Situation) -> None:
+        self._situation = situation
+        self._queue = situation.queue
+        self._history = RunHistory(situation.store.connection)
+
+    @cached_property
+    def in_queue(self) -> Set[str]:
+        return set[str]().union(*self._queue.by_state.values())
+
+    @cached_property
+    def every(self) -> Set[str]:
+        return self._history.have_run() | self.in_queue
+
+    def in_state(self, state: str) -> Set[str]:
+        match state:
+            case "troubled":
+                return set[str]().union(*map(self.in_state, _TROUBLED_STATES))
+            case "looping":
+                return set(map(str, self._situation.loops))
+            case "paused":
+                is_paused = cache(lambda place: self._situation.is_paused(*place.split(":", 1)))
+                return {name for name in self._queue.queued if is_paused(name.partition("/")[0])}
+            case "idle":
+                return self.every - self.in_queue
+            case "gone":
+                return self._history.orphans()
+        return self._queue.by_state[state]
+
+    def matching(self, word: str, among: Set[str]) -> Set[str]:
+        found = {name for name in among if word in name.lower()}
+        has_word = cache(lambda error: word in error.lower())
+        found.update(name for name, failure in self._queue.failures.items() if has_word(failure.error))
+        if len(word) >= _SHORTEST_STATE_WORD:
+            found.update(*(self.in_state(state) for state in STATES if state.startswith(word)))
+        return found & among

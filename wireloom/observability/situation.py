@@ -1,0 +1,73 @@
+"""One look at an installation, from which a command or a page takes all that it shows."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from ..store import Store
+from ..store.inspect.queue_scan import QueueScan, scan_queue
+from ..store.inspect.reports import Reports
+from ..store.inspect.run_history import Loop, RunHistory
+from ..store.membership.heartbeats import Heartbeat
+from ..store.work_items import WorkItem
+from . import blockers, cluster_rows
+from .blockers import Blocker
+from .cluster_rows import ClusterRow
+
+
+class Situation:
+    """Each part is read from Redis when it is first used, and only once."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @cached_property
+    def alive(self) -> list[Heartbeat]:
+        return self.store.heartbeats.alive()
+
+    @cached_property
+    def members(self) -> list[ClusterRow]:
+        return cluster_rows.member_rows(self.store)
+
+    @cached_property
+    def controllers(self) -> list[str]:
+        """Those that a worker has, or that have had a key."""
+        known = Reports(self.store.connection).controllers()
+        return sorted(known.union(*(one.controllers for one in self.alive if one.role == "worker")))
+
+    @cached_property
+    def queue(self) -> QueueScan:
+        return scan_queue(self.store.connection)
+
+    @cached_property
+    def loops(self) -> dict[WorkItem, Loop]:
+        return RunHistory(self.store.connection).loops()
+
+    @cached_property
+    def blockers(self) -> list[Blocker]:
+        """All that stands in the way of some key, missing processes first and unready clusters last."""
+        missing = list(blockers.missing_roles(self.alive))
+        if all(one.reason != "no-worker" for one in missing):
+            missing += blockers.controllers_without_workers(self.controllers, self.alive)
+        return [
+            *missing,
+            *blockers.find_blockers(self.store, self.members, self.alive),
+            *blockers.unready_clusters(self.members),
+        ]
+
+    def blockers_of(self, item: WorkItem) -> list[Blocker]:
+        return self.blockers_in(item.controller, item.key.cluster)
+
+    def blockers_in(self, controller: str, cluster: str) -> list[Blocker]:
+        """With an empty name, those that stop every controller, or every cluster."""
+        candidates = (*self._blockers_by_cluster[None], *self._blockers_by_cluster[cluster])
+        return [one for one in candidates if one.stops(controller, cluster)]
+
+    def is_paused(self, controller: str, cluster: str) -> bool:
+        return any(one.reason == "paused" for one in self.blockers_in(controller, cluster))
+
+    @cached_property
+    def _blockers_by_cluster(self) -> defaultdict[str | None, list[Blocker]]:
+        found = defaultdict(list)
+        for blocker in self.blockers:
+            found[blocker.cluster].append(blocker)
+        return found

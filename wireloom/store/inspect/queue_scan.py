@@ -1,0 +1,124 @@
+"""The state of every work item in the queue. It is read in short steps, so Redis is never blocked.
+
+Work items stay text here, since parsing 100,000 of them would take longer than reading them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, get_args
+
+from ..redis.connection import Connection
+from ..work_items import FailureState, LastFailure, WorkItem
+from .reports import Backlog, Reports
+
+_STEP = 1000
+
+
+@dataclass(slots=True)
+class ItemReport:
+    item: WorkItem
+    activity: Literal["running", "waiting", "scheduled"] | None = None
+    last_failure: LastFailure | None = None
+    due_in: float | None = None  # seconds; None while it runs, or if only a change will wake it
+
+    @property
+    def state(self) -> str:
+        """Why it is not finished, unless it is running at this moment."""
+        failure = self.last_failure
+        return failure.state if failure and self.activity != "running" else self.activity or "idle"
+
+
+@dataclass
+class Load:
+    """The keys of a controller, of a cluster, or of all."""
+
+    keys: Counter[str] = field(default_factory=Counter)  # by state
+    longest_wait: float = 0
+
+
+class Loads:
+    def __init__(self) -> None:
+        self.total = Load()
+        self.of_controller, self.of_cluster = defaultdict[str, Load](Load), defaultdict[str, Load](Load)
+
+    def containing(self, controller: str, cluster: str) -> tuple[Load, ...]:
+        return self.total, self.of_controller[controller], self.of_cluster[cluster]
+
+
+@dataclass(frozen=True)
+class QueueScan:
+    """A work item that moves during the scan has its later state."""
+
+    now: float
+    timers: Mapping[str, float]
+    backlog: Sequence[Backlog]
+    queued: Set[str]
+    running: Set[str]
+    failures: Mapping[str, LastFailure]
+
+    @cached_property
+    def by_state(self) -> dict[str, Set[str]]:
+        """A work item that fails counts as failing while it is tried again, too."""
+        failed: dict[str, set[str]] = {state: set() for state in get_args(FailureState)}
+        for name, failure in self.failures.items():
+            failed[failure.state].add(name)
+        return {
+            **failed,
+            "running": self.running,
+            "waiting": set(self.queued).difference(self.running, self.failures),
+            "scheduled": set(self.timers).difference(self.queued, self.running, self.failures),
+        }
+
+    @cached_property
+    def loads(self) -> Loads:
+        loads = Loads()
+        for state, names in self.by_state.items():
+            for place, count in Counter(name.partition("/")[0] for name in names).items():
+                for load in loads.containing(*place.split(":", 1)):
+                    load.keys[state] += count
+        for sub_queue in self.backlog:
+            for load in loads.containing(sub_queue.controller, sub_queue.cluster):
+                load.longest_wait = max(load.longest_wait, sub_queue.age)
+        return loads
+
+    def report(self, name: str) -> ItemReport:
+        report = ItemReport(WorkItem.parse(name), last_failure=self.failures.get(name))
+        if name in self.running:
+            report.activity = "running"
+        elif name in self.queued:
+            report.activity, report.due_in = "waiting", 0
+        elif name in self.timers:
+            report.activity, report.due_in = "scheduled", max(self.timers[name] - self.now, 0)
+        return report
+
+
+def scan_queue(connection: Connection) -> QueueScan:
+    reports, keys, now = Reports(connection), connection.keys, connection.now()
+    with connection.commands() as client:
+        timers = {name.decode(): due for name, due in client.zscan_iter(keys.timers, count=_STEP)}
+        backlog = reports.backlog()
+        queued = {name.decode() for name in _members(client, connection, backlog)}
+    claimed = {ticket for ticket, lease in reports.batch_leases().items() if lease.worker}
+    dispatched = dict(connection.hscan(keys.dispatched))
+    running = {name for name, ticket in dispatched.items() if ticket.decode() in claimed}
+    decode = cache(LastFailure.decode)  # An outage gives thousands of work items the same error.
+    failures = {name: decode(text) for name, text in connection.hscan(keys.last_failures)}
+    return QueueScan(now, timers, backlog, queued.union(dispatched), running, failures)
+
+
+def _members(client: Any, connection: Connection, backlog: Sequence[Backlog]) -> Iterator[bytes]:
+    """Short sub-queues share a round trip, since a fleet has thousands of them."""
+    with client.pipeline(transaction=False) as batch:
+        asked = 0
+        for one in backlog:
+            sub_queue = connection.keys.sub_queue(one.controller, one.lane, one.cluster)
+            if one.depth > _STEP:
+                yield from (name for name, _ in client.zscan_iter(sub_queue, count=_STEP))
+                continue
+            batch.zrange(sub_queue, 0, 2 * _STEP)
+            if (asked := asked + one.depth) >= _STEP:
+                yield from (name for names in batch.execute() for name in names)
+                asked = 0
+        yield from (name for names in batch.execute() for name in names)
