@@ -8,14 +8,15 @@ from support.api import ROOT, WIDGET
 from support.installation import Installation, eventually
 
 from wireloom import Key
-from wireloom.store.inspect.reports import Reports
+from wireloom.store.inspect.queue_scan import scan_queue
 from wireloom.store.work_items import WorkItem
 
 APP = ROOT / "tests/apps/cli_widgets.py"
 
 
 def states(installation):
-    return {one.item.key.name: one.state for one in Reports(installation.store.connection).work_items()}
+    queue = scan_queue(installation.store.connection)
+    return {one.item.key.name: one.state for one in map(queue.report, set().union(*queue.by_state.values()))}
 
 
 def is_refused(installation, cluster, kind):

@@ -8,6 +8,7 @@ from support.api import CONFIG_MAP, WIDGET, crd, manifest
 from support.installation import eventually
 
 from wireloom import ApiError, App, Client, Condition, FieldsDropped, Key, Kind, Requeue
+from wireloom.store.inspect.queue_scan import scan_queue
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.work_items import WorkItem
 
@@ -79,7 +80,8 @@ def test_the_key_fails_and_waits_for_the_object_the_crd_or_a_request(start_rig, 
     assert installation.cli("queue", "retry", "--all").returncode == 0
     assert (rig.errors(), len(made)) == ([error], 3)
 
-    [report] = Reports(rig.store.connection).work_items()
+    queue = scan_queue(rig.store.connection)
+    [report] = map(queue.report, queue.failures)
     assert report.due_in <= 10
     home.client.apply(volume_crd(kind, volumeId=TEXT), manager="test", force=True)
     eventually(lambda: on_timer() is None)

@@ -14,7 +14,8 @@ from wireloom.operators.problems.gateway.server import Gateway
 
 import wireloom
 import wireloom.testing
-from wireloom.observability import fleet_page, http_server
+from wireloom.observability import http_server
+from wireloom.observability.flower.server import ROUTES
 from wireloom.settings import Settings
 
 from . import interface, promises
@@ -52,7 +53,7 @@ def test_routes_and_the_answers_of_running_labs(monkeypatch):
                 for name, app in servers.items()
                 for one in app.router.routes()
             ),
-            *(f"flower GET {route[0]}" for route in fleet_page.routes(None)),
+            *(f"flower GET {route[0]}" for route in ROUTES),
             *(f"roles GET {path}" for paths in pages for path in paths),
             *(f"problems gateway answers .{field.name}" for field in dataclasses.fields(allocator.Login)),
             *(f"lab exec answers [].{field.name}" for field in dataclasses.fields(nodes.Result)),

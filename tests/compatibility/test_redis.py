@@ -12,8 +12,9 @@ from support.store.bench import Bench, widget
 
 from wireloom import cli
 from wireloom.installation.lease_lock import FinalizerScope, Holder
-from wireloom.observability.fleet_page.overview import Overview
+from wireloom.observability.flower.overview import Overview
 from wireloom.observability.metrics import Exporter
+from wireloom.observability.situation import Situation
 from wireloom.settings import StoreSettings
 from wireloom.store import Store
 from wireloom.store.inspect.run_history import LastRun, LastWrites
@@ -123,7 +124,7 @@ def test_commands_and_metrics_ignore_what_a_later_release_has_added(played, ask,
         shown = [
             [ask(played, line) for line in lines],
             sorted(metrics.splitlines()),
-            Overview(played, "").keys,
+            Overview(Situation(played), "").keys,
         ]
         return re.sub(r"\d+(\.\d+)?(e-\d+)?", "0", str(shown))  # Times move on.
 

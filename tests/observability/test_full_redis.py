@@ -12,6 +12,7 @@ from support.store.redis_servers import TunedRedis
 from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store
+from wireloom.store.inspect.queue_scan import scan_queue
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.membership.purge import purge_controller
 from wireloom.store.redis.connection import StoreUnavailable
@@ -98,4 +99,4 @@ def test_a_controller_can_be_forgotten_to_make_room(server):
     store.queue.wake([WorkItem.parse("retired:mgmt/default/one")], "fresh", cause="test")
     server.admin.config_set("maxmemory", 1)
     purge_controller(store.connection, "retired")
-    assert Reports(store.connection).work_items() == []
+    assert not any(scan_queue(store.connection).by_state.values())

@@ -9,9 +9,12 @@ from wireloom import Key
 from wireloom.cli.commands.queue import list_keys
 from wireloom.cli.commands.status import list_clusters, status
 from wireloom.observability.explanations import explain
-from wireloom.observability.fleet_page.overview import Overview
+from wireloom.observability.flower.overview import Overview
+from wireloom.observability.flower.overview import list_keys as page_of_keys
+from wireloom.observability.key_search import KeyQuery
 from wireloom.observability.metrics import Exporter
 from wireloom.observability.queue_rows import controller_rows
+from wireloom.observability.situation import Situation
 from wireloom.settings import ClusterFilter, ListingSettings, QueueListSettings, StoreSettings
 from wireloom.store import records
 from wireloom.store.work_items import LastFailure
@@ -59,7 +62,9 @@ def test_no_reply_grows_with_the_keys_or_with_what_one_has_read(installation, re
     assert len(json.loads(capsys.readouterr().out)) == KEYS
     status(where=where, only=ClusterFilter(), listing=listing)
     list_clusters(where=where, listing=listing)
-    assert controller_rows(store)[0]["failing"] == Overview(store, "").total.failing == KEYS
+    assert controller_rows(Situation(store))[0]["failing"] == KEYS
+    assert Overview(Situation(store), "").total.keys["failing"] == KEYS
+    assert page_of_keys(Situation(store), KeyQuery("DEFAULT/w")).total == KEYS
     assert f" {KEYS}" in Exporter(where)()
-    assert len(explain(store, Key.parse("mgmt/default/w0"))[0].read) == KEYS
+    assert len(explain(Situation(store), Key.parse("mgmt/default/w0"))[0].read) == KEYS
     assert 1000 <= max(replies) < 2500

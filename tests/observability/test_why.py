@@ -15,6 +15,7 @@ from support.system.programs import needs
 
 from wireloom import Key
 from wireloom.observability.explanations import explain
+from wireloom.observability.situation import Situation
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def explained(fleet, name, condition):
     """Without the command, which is too slow to poll."""
 
     def check():
-        return next(filter(condition, explain(fleet.store, Key.parse(key(fleet, name)))), None)
+        return next(filter(condition, explain(Situation(fleet.store), Key.parse(key(fleet, name)))), None)
 
     return eventually(check, f"{name} to be explained")
 

@@ -81,7 +81,7 @@ class Overview:
 
 def notices_of(situation: Situation) -> list[str]:
     """What is wrong, for the top of every page. The pages of tasks need no Redis, so its failure is one."""
-    notices = []
+    notices: list[str] = []
     try:
         notices += (blocker.message for blocker in situation.blockers)
         situation.store.connection.check_broker()

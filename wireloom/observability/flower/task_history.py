@@ -76,7 +76,8 @@ class TaskHistory(EventsState):  # type: ignore[misc]
 
     def event(self, event: dict[str, Any]) -> None:
         super().event(event)
-        if event["type"] in ("task-succeeded", "task-failed") and (task := self.task(event["uuid"])).name:
+        task = self.task(event["uuid"]) if event["type"] in ("task-succeeded", "task-failed") else None
+        if task and task.name:
             self._trends.note_runs(time.time(), controller_of(task.name), runs_of(task).values())
 
     def task(self, id: str) -> Task | None:
@@ -99,7 +100,8 @@ class TaskHistory(EventsState):  # type: ignore[misc]
         """A task must lack its lease in two calls in a row, since its last event may be on its way."""
         unfinished = {id for id, task in self.tasks.data.items() if task.state in _UNFINISHED}
         earlier, self._without_lease = self._without_lease, unfinished - leased
-        for task in map(self.task, earlier & self._without_lease):
+        for id in earlier & self._without_lease:
+            task = self.tasks.data[id]
             task.state, task.result = LOST, _LOST_RUN.error
             self.search_engine.upsert(task)
 
