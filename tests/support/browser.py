@@ -4,6 +4,7 @@ import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
+from support.installation import eventually
 
 MARKUP = '<img src="/planted" id="planted"> & <b>bold</b>'
 
@@ -31,6 +32,8 @@ def logged_in(browser, flower, **options):
         context.on("weberror", lambda failure: errors.append(str(failure.error)))
         context.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
         context.clock.install()
+        # `refresh` moves the clock on, which must not time a request out.
+        context.add_init_script("AbortSignal.timeout = () => undefined")
         yield context.new_page()
     assert errors == []
     assert [url for url in asked if not url.startswith(flower.url) or "planted" in url.split("?")[0]] == []
@@ -38,13 +41,14 @@ def logged_in(browser, flower, **options):
 
 def refresh(page):
     """Moves the page's clock on until it has refreshed itself once, which it would do in some seconds."""
+
+    def has_refreshed():
+        page.clock.fast_forward(5000)
+        return not page.locator("#notices hr").count() or page.locator("#silence").count()
+
     page.evaluate("document.getElementById('notices').append(document.createElement('hr'))")
-    for _ in range(600):
-        page.clock.fast_forward(200)
-        page.wait_for_timeout(0)
-        if not page.locator("#notices hr").count() or page.locator("#silence").count():
-            return
-    raise AssertionError("the page does not refresh itself")
+    page.evaluate("document.getElementById('silence')?.remove()")
+    eventually(has_refreshed, "the page to refresh itself")
 
 
 def search(page, text):

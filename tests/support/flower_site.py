@@ -8,7 +8,7 @@ from support.installation import eventually
 
 class Flower:
     def __init__(self, installation, **options):
-        self.process = installation.start("flower", port=0, **options)
+        self.process = installation.start("flower", **{"port": 0} | options)
         started = eventually(
             lambda: re.search(r"Flower is at (\S+)(.*)\n", self.process.output()), timeout=60
         )

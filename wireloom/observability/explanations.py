@@ -25,7 +25,7 @@ class Explanation:
     controller: str
     key: str
     state: str
-    paused: bool
+    paused: bool  # it is due, and a pause holds it back
     gone: bool  # it has no object
     loop: str
     last_run: str | None
@@ -117,7 +117,7 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
     item, last_failure = report.item, report.last_failure
     is_parked, blockers = bool(last_failure and last_failure.state == "parked"), situation.blockers_of(item)
     waits = [last_failure.error] if last_failure and is_parked else []
-    own = _own_caches(situation, item.controller)
+    own, is_due = _own_caches(situation, item.controller), report.activity == "waiting"
     # A key's own object wakes it anyway, so that read is not tracked.
     reads = [f"{words.kind_of(own[0])} {item.key}"] if own and run else []
     has_object = situation.store.caches.has(item.key.cluster, own, f"{item.key.namespace}/{item.key.name}")
@@ -125,13 +125,13 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
         controller=item.controller,
         key=str(item.key),
         state=report.state,
-        paused=situation.is_paused(item.controller, item.key.cluster),
+        paused=is_due and situation.is_paused(item.controller, item.key.cluster),
         gone=entry.is_orphan if has_object is None else not has_object,
         loop=words.for_loop(situation.loops[item]) if item in situation.loops else "",
         last_run=_moment(run.at) if run else None,
         task=run.task if run else None,
         woken_by=words.for_cause(run.cause if run else entry.woken_by),
-        queued_by=words.for_cause(entry.woken_by) if run and report.activity == "waiting" else "",
+        queued_by=words.for_cause(entry.woken_by) if run and is_due else "",
         read=list(dict.fromkeys([*reads, *map(words.for_read, topics)])),
         last_write=_moment(writes.at) if writes else None,
         wrote=list(dict.fromkeys(map(words.for_write, writes.objects if writes else ()))),
@@ -144,9 +144,9 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
 
 
 def _own_caches(situation: Situation, controller: str) -> Sequence[str]:
-    """Empty for a controller that has no kind, or that no process has."""
+    """Empty for a controller that has no kind, or that no worker has."""
     infos = (one.controllers[controller] for one in situation.alive if controller in one.controllers)
-    return next((info.caches for info in infos), ())
+    return next((info.caches for info in infos if info.caches), ())
 
 
 def _moment(seconds: float) -> str:

@@ -1,14 +1,19 @@
 """Real Flower, beside real workers."""
 
+import html
 import json
+import re
 import socket
+from itertools import product
 
 import pytest
+from flower import urls
 from support.api import ROOT
 from support.flower_site import Flower
 from support.installation import Installation, eventually
 
 from wireloom import Key
+from wireloom.observability.flower.server import ROUTES
 from wireloom.store.work_items import WorkItem
 
 APP = ROOT / "tests/apps/cli_widgets.py"
@@ -55,12 +60,41 @@ def test_a_failure_is_shown_as_failed_with_its_error(fleet, flower):
     assert "it will never fit" in task["exception"]
 
 
+def test_a_request_without_the_login_is_refused(flower):
+    patterns = [one[0] if isinstance(one, tuple) else one.regex.pattern for one in [*ROUTES, *urls.handlers]]
+    paths = {re.sub(r"\(\.[*+]\)|^\.\*", "/x", one).strip("$?").replace("//", "/") for one in patterns}
+    assert {"/", "/metrics", "/api/tasks", "/fleet/why", "/x"} < paths
+    for path in paths - {"/healthcheck", "/static/x"}:
+        for method, login in product(["GET", "POST", "OPTIONS"], ["", "wireloom:wrong", "wireloom:pässword"]):
+            assert flower.ask(path, method=method, login=login).status == 401, (method, path, login)
+    assert flower.ask("/healthcheck", login="").status == 200
+
+
+def test_the_documented_routes_answer(fleet, flower):
+    fleet["mgmt"].widget("green")
+    task, *_ = eventually(lambda: flower.finished_tasks(f"mgmt/{fleet.namespace}/green"))
+    pages = ["/", "/fleet", "/fleet/", f"/fleet/why?key={task['args']}", "/workers?json=1", "/metrics"]
+    api = ["tasks", "task/types", f"task/info/{task['uuid']}", "workers", "queues/length"]
+    for path in [*pages, *(f"/api/{one}" for one in api)]:
+        assert flower.ask(path).status == 200, path
+
+
 @pytest.mark.parametrize(
-    "path",
-    ["/", "/tasks", "/broker", "/api/tasks", "/api/workers", "/metrics", "/fleet", "/fleet/why?key=mgmt/a/b"],
+    ("path", "status", "cause"),
+    [
+        ("/fleet/why?key=<b>", 400, "'<b>' is not a key"),
+        ("/fleet/why", 400, "is not a key"),
+        ("/fleet/why?key=mgmt/a/b", 404, "no controller has the key mgmt/a/b"),
+        ("/fleet/why?key=typo/a/b", 404, "no cluster named 'typo' is registered"),
+        ("/fleet/keys?state=stuck", 400, "'stuck' is no state of a key"),
+        ("/fleet/keys?controller=typo", 404, "no controller is named 'typo'"),
+        ("/task/<b>", 404, "Flower has no task <b>"),
+        ("/worker/<b>", 404, "No worker <b> is running"),
+    ],
 )
-def test_a_request_without_the_login_is_refused(flower, path):
-    assert [flower.ask(path, login=login).status for login in ("", "wireloom:wrong", None)] == [401, 401, 200]
+def test_a_mistake_in_an_address_is_explained_as_text(flower, path, status, cause):
+    answer = flower.ask(path)
+    assert (answer.status, html.escape(cause) in answer.data.decode()) == (status, True)
 
 
 def test_flower_is_on_loopback_and_cannot_stop_a_worker(flower):
@@ -78,11 +112,11 @@ def test_no_page_has_the_redis_password(flower, redis_server):
 
 
 def test_a_given_login_is_used_and_not_printed(installation):
-    flower = Flower(installation, basic_auth="ada:pass,word")
+    flower = Flower(installation, basic_auth="ada:päss,word")
     assert flower.ask("/api/tasks").status == 200
     flower.process.stop()
     assert flower.process.returncode == 0
-    assert "pass,word" not in flower.process.output()
+    assert "ss,word" not in flower.process.output()
 
 
 def test_a_port_that_is_taken_is_one_message(installation):

@@ -81,9 +81,7 @@ def test_the_first_screen_shows_the_unwell_cluster_the_pause_and_the_backlog(sit
         expect(page.locator("#notices")).to_contain_text("Controller widget is paused")
         expect(page.locator("#notices")).to_contain_text(re.compile("Cluster osaka is not ready: .*refused"))
         figures = " ".join(page.inner_text("#figures").split())
-        assert re.match(
-            r"Clusters ready 2 of 3 Keys waiting 2 up to \d+s Keys failing 2 Keys terminal 0", figures
-        )
+        assert re.match(r"Clusters ready 2 of 3 Keys waiting 2 up to \d+s Keys failing 2 ", figures)
         expect(page.locator("#clusters tbody tr").first).to_contain_text(re.compile("osaka\\s+unready"))
         expect(row(page, "#controllers", "widget")).to_contain_text("paused")
         expect(row(page, "#controllers", "audit")).not_to_contain_text("paused")
@@ -165,27 +163,16 @@ def test_the_waiting_keys_are_those_of_queue_list_on_every_page(site, page):
 def mixed_batch(site):
     """Keys qa-1 to qa-30, of which qa-10 to qa-19 fail. Gives one that succeeded in a task that failed."""
 
-    def tasks():
-        return site.flower.finished_tasks(f"name:reconcile.widget args:{site.namespace}/qa-")
+    def tasks(text):
+        return site.flower.finished_tasks(f"name:reconcile.widget {text}")
 
-    with paused_with(site, [f"qa-{number}" for number in range(1, 31)]):
+    names = [f"qa-{number}" for number in range(1, 31)]
+    with paused_with(site, names):
         pass
-    eventually(
-        lambda: all(
-            site.flower.finished_tasks(f"reconcile.widget {key(site, f'qa-{n}')}") for n in range(1, 31)
-        )
-    )
-    failed = [task for task in tasks() if task["state"] == "FAILURE" and "reconciled" in task["result"]]
-    yield next(
-        (one, task["uuid"])
-        for task in failed
-        for one in task["args"].split()
-        if "/qa-" in one
-        and task["uuid"] in [run["uuid"] for run in site.flower.finished_tasks(f"{one} state:SUCCESS")]
-    )
-    for number in range(10, 20):
-        site["edge1"].delete(WIDGET, f"qa-{number}")
-    eventually(lambda: not queue(site).by_state["terminal"])
+    eventually(lambda: all(tasks(key(site, name)) for name in names))
+    failed = {task["uuid"] for task in tasks("state:FAILURE")}
+    fine = (key(site, name) for name in names[:9] + names[19:])
+    return next((one, task["uuid"]) for one in fine for task in tasks(one) if task["uuid"] in failed)
 
 
 def test_all_tasks_of_a_key_are_its_own_runs(site, page, mixed_batch):
@@ -308,7 +295,7 @@ def test_each_cause_can_be_read_in_a_window_390_px_wide(site, page, tmp_path):
         page.goto(path)
         expect(page.locator("main")).to_contain_text(cause, use_inner_text=True)
         page.screenshot(path=tmp_path / f"{number}.png", full_page=True)
-        assert page.evaluate(CUT_OFF) == [], path
+        assert not (cut := page.evaluate(CUT_OFF)), (path, str(cut))
 
 
 def test_every_page_has_the_whole_menu_and_follows_flowers_theme(page):

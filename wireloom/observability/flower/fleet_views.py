@@ -18,6 +18,7 @@ class FleetView(Page):
     async def get(self) -> None:
         text = self.text_argument("q")
         fleet = await self.look(lambda situation: Overview(situation, text))
+        self.application.trends.note_backlog(time.time(), self.situation.queue.backlog)
         trends = {one.name: self.application.trends.of(one.name, time.time()) for one in fleet.controllers}
         await self.show("fleet.html", fleet=fleet, trends=trends, text=text)
 
@@ -50,4 +51,4 @@ class WhyView(Page):
         if not (found := explain(situation, key, controller)):
             check_filter(situation.store, KeyFilter(controller=controller, cluster=key.cluster))
             raise Problem(404, why_unknown(situation.store, key))
-        return found
+        return sorted(found, key=lambda one: one.state in ("idle", "scheduled"))

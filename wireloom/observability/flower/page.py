@@ -8,6 +8,7 @@ from flower.views import BaseHandler
 from tornado.web import HTTPError
 
 from ...model.errors import UsageError, WireloomError
+from ...store.redis.connection import StoreUnavailable
 from ..situation import Situation
 from .overview import notices_of
 from .task_history import TaskHistory
@@ -37,8 +38,13 @@ class ReadsRedis(BaseHandler):  # type: ignore[misc]
         try:
             found: T = await self.application.read(partial(query, self.situation))
         except WireloomError as error:
-            raise Problem(400 if isinstance(error, UsageError) else 503, str(error)) from None
+            raise Problem(_status_of(error), str(error)) from None
         return found
+
+
+def _status_of(error: WireloomError) -> int:
+    """Apart from Redis, a query can only fail for a bad argument, or for a name that nothing has."""
+    return 503 if isinstance(error, StoreUnavailable) else 400 if isinstance(error, UsageError) else 404
 
 
 class Page(ReadsRedis):

@@ -1,6 +1,12 @@
-// Links the keys in Flower's table of tasks to their pages. The server puts each key on a line of its own.
+// Additions to Flower's table of tasks.
 "use strict";
 
+// A link's search begins on the first page, and not on that of the last visit, which may be past its end.
+$("#tasks-table").on("stateLoadParams.dt", (_event, _settings, saved) => {
+  if (location.search) saved.start = 0;
+});
+
+// Each key leads to its own page. The server puts one on each line.
 $("#tasks-table").on("draw.dt", function () {
   const column = $("#tasks-table thead th").index($("#tasks-table thead th[data-column=args]"));
   for (const row of this.tBodies[0].rows) {

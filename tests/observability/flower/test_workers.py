@@ -1,0 +1,66 @@
+"""The pages of workers in a browser, while a real one works and dies."""
+
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+from support.browser import fact, logged_in, refresh, row
+from support.flower_site import Flower
+from support.installation import eventually
+from support.system.programs import needs
+
+pytestmark = needs("chromium")
+
+
+def test_a_workers_figures_are_current_and_its_tasks_end_with_it(browser, installation, tmp_path):
+    def started():
+        return flower.ask("/api/tasks", state="STARTED", taskname="reconcile.widget").json()
+
+    def taken():
+        return int(fact(page, "Tasks taken").inner_text())
+
+    flower, home, slow = Flower(installation), installation["mgmt"], f"mgmt/{installation.namespace}/slow"
+    *_, worker = installation.start_all(Path(__file__).with_name("shop.py"), concurrency=2)
+    flower.wait_for_a_worker()
+    [name] = flower.ask("/api/workers").json()
+    with logged_in(browser, flower) as page:
+        page.goto("/workers")
+        page.get_by_role("link", name=name).click()
+        before = taken()
+        home.widget("slow")
+        [task] = eventually(started)
+        page.reload()
+        assert taken() > before
+        eventually(
+            lambda: page.reload() and page.locator("#tasks").get_by_role("link", name=slow).count() == 1
+        )
+        address = installation.store.connection.address
+        expect(fact(page, "Broker")).to_have_text(f"Redis at {address}")
+        assert (
+            flower.ask("/api/workers", workername=name).json()[name]["stats"]["broker"]["hostname"] == address
+        )
+        expect(page.locator("#content").locator("input, button")).to_have_count(0)
+        page.screenshot(path=tmp_path / "worker.png")
+
+        page.goto("/workers")
+        active = row(page, "#workers", name).locator('[data-label="Active tasks"]')
+        eventually(lambda: refresh(page) or active.inner_text() == "1")
+        worker.kill()
+        eventually(lambda: refresh(page) or "gone" in row(page, "#workers", name).inner_text())
+        expect(active).to_have_text("0")
+        expect(page.locator("#notices")).to_contain_text("No worker is running")
+        page.screenshot(path=tmp_path / "workers.png")
+        page.get_by_role("link", name=name).click()
+        expect(fact(page, "State")).to_contain_text(re.compile(r"gone It has stopped.* last heard \d+s ago"))
+        expect(page.locator("#tasks")).to_contain_text("None.")
+
+        eventually(lambda: not started(), "the task to be given up")
+        page.goto(f"/task/{task}")
+        expect(fact(page, "State")).to_have_text("LOST")
+        expect(row(page, "#keys", slow)).to_contain_text("its worker died")
+    assert flower.ask("/api/workers").json() == {}
+    assert [one["active"] for one in flower.ask("/workers", json="1").json()["data"]] == [0]
+    gauges = re.findall(
+        r"^flower_worker_(?:online|number_of)\S+ (.*)", flower.ask("/metrics").data.decode(), re.M
+    )
+    assert gauges == ["0.0", "0.0"]
