@@ -54,6 +54,7 @@ nav:
       - Deploying: deploying.md
       - The Helm chart: helm.md
       - Monitoring: monitoring.md
+      - Flower: flower.md
       - Troubleshooting: troubleshooting.md
       - Upgrading: upgrading.md
       - Changelog: changelog.md
