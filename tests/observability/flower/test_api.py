@@ -17,6 +17,19 @@ from wireloom.observability.flower.server import ROUTES
 from wireloom.store.work_items import WorkItem
 
 APP = ROOT / "tests/apps/cli_widgets.py"
+RECKLESS = """
+import os, time
+from wireloom import App, Kind
+
+app = App()
+
+@app.controller(Kind("example.com/v1", "Widget", namespaces=["ns"]), timeout=1)
+def reckless(ctx, key):
+    if key.name == "crash":
+        os._exit(7)
+    if key.name.endswith("stuck"):
+        time.sleep(60)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +137,32 @@ def test_a_port_that_is_taken_is_one_message(installation):
         done = installation.cli("flower", port=taken.getsockname()[1])
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "choose another --port" in done.stderr
+
+
+@pytest.mark.system
+def test_a_key_keeps_its_result_when_its_process_ends_later(installation, tmp_path):
+    app = tmp_path / "reckless.py"
+    app.write_text(RECKLESS)
+    flower = Flower(installation)
+    installation.start_all(app, concurrency=1, threads=1)
+    flower.wait_for_a_worker()
+    installation.wait_ready("mgmt")
+
+    def result_of(name):
+        task, *_ = eventually(lambda: flower.finished_tasks(f"mgmt/ns/{name}"))
+        return task["state"], task["result"]
+
+    def wake(*names):
+        items = [WorkItem("reckless", Key("mgmt", "ns", name)) for name in names]
+        installation.store.queue.wake(items, "fresh", cause="test")
+
+    installation.store.connection.command("HSET", installation.store.connection.keys.paces, "reckless", 0.001)
+    wake("a-fine", "b-stuck")  # At that pace they share a batch.
+    assert result_of("b-stuck") == ("FAILURE", "1 failing\nmgmt/ns/b-stuck: timed out after 1 s")
+    assert result_of("a-fine") == ("SUCCESS", "1 reconciled")
+    assert flower.finished_tasks("args:a-fine args:b-stuck")
+
+    wake("crash")
+    state, result = result_of("crash")
+    assert (state, result.partition("\n")[0]) == ("FAILURE", "1 interrupted")
+    assert "status 7" in result

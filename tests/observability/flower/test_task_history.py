@@ -8,7 +8,7 @@ import pytest
 
 from wireloom.observability.flower import links
 from wireloom.observability.flower.task_history import TaskHistory, runs_of
-from wireloom.observability.flower.task_search import tasks_for
+from wireloom.observability.flower.task_search import tasks_for, words_of
 from wireloom.observability.flower.trends import Trends
 from wireloom.store.broker.run_results import HANDED_BACK, RECONCILED, RunResult, event_fields
 from wireloom.store.inspect.reports import Backlog
@@ -40,7 +40,7 @@ def run(history, id, runs):
 
 
 def found(history, query):
-    state = tasks_for(history, query)
+    state = tasks_for(history, words_of(query))
     ids = state.search_engine.search(state.tasks, query).task_ids
     return {id: (state.tasks[id].state, state.tasks[id].args) for id in ids}
 
@@ -81,7 +81,7 @@ def test_the_link_to_a_keys_tasks_finds_them_whatever_its_name(history, name):
 def test_a_key_that_shares_a_traceback_has_it_when_it_is_shown_alone(history):
     run(history, "one", {"a/ns/qa-10": FIRST, "a/ns/qa-11": SECOND})
     assert history.task("one").traceback == "Traceback: line 7"
-    alone = tasks_for(history, "a/ns/qa-11").tasks["one"]
+    alone = tasks_for(history, ["a/ns/qa-11"]).tasks["one"]
     assert alone.traceback == "The same lines failed for a/ns/qa-10:\nTraceback: line 7"
 
 

@@ -12,7 +12,7 @@ from flower.events import EventsState
 
 from ...model.text import printable
 from ...store.broker.celery_app import controller_of, task_name
-from ...store.broker.run_results import HANDED_BACK, RECONCILED, RunResult, event_fields
+from ...store.broker.run_results import HANDED_BACK, RECONCILED, RunResult, decode_runs, event_fields
 from .trends import Trends
 
 Task: TypeAlias = Any  # celery.events.state.Task
@@ -40,7 +40,7 @@ def runs_of(task: Task) -> dict[str, RunResult]:
     else:
         usual = RECONCILED
     keys = _BETWEEN_KEYS.split(task.args) if task.args else []
-    unusual = {printable(key): RunResult(*run[: len(RunResult._fields)]) for key, run in (told or {}).items()}
+    unusual = {printable(key): run for key, run in decode_runs(told or "").items()}
     return dict.fromkeys(keys, usual) | unusual
 
 

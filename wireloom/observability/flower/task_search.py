@@ -1,53 +1,63 @@
 """Searching tasks by key. Flower's search knows only a task's text, and one state for all its keys."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from flower.events import EventsState
 from flower.utils.search import QuerySyntaxError, Term, parse_query
 
-from ...store.broker.run_results import HANDED_BACK, RunResult
-from .task_history import TaskHistory, narrowed, runs_of
+from ...store.broker.run_results import HANDED_BACK
+from .task_history import Task, TaskHistory, narrowed, runs_of
 
 _WHOLE_KEY = re.compile(r"[^/\s]+/[^/\s]*/[^/]+")
 
 
-def tasks_for(history: TaskHistory, query: str) -> EventsState:
-    """The tasks for Flower to search, each with only the keys that the query's plain words ask for.
+def words_of(query: str) -> list[str]:
+    """Its terms that name no field, in lower case. Flower's handlers say what is wrong with a bad query."""
+    with suppress(QuerySyntaxError):
+        return [word.lower() for word in _plain_terms(parse_query(query))]
+    return []
 
-    A word that is a whole key leaves that key's own runs, and so not those of a key with a longer name.
-    """
-    try:
-        words = [word.casefold() for word in _plain_words(parse_query(query))]
-    except QuerySyntaxError:  # Flower's handler will say what is wrong.
-        return history
+
+def _plain_terms(expression: Any) -> Iterator[str]:
+    if isinstance(expression, Term) and not expression.field:
+        yield expression.value
+    for child in getattr(expression, "children", ()):
+        yield from _plain_terms(child)
+
+
+def tasks_for(history: TaskHistory, words: list[str]) -> EventsState:
+    """The tasks for Flower to search, with the state and result of the keys that the words ask for."""
     if not words:
         return history
-    whole_keys = set(filter(_WHOLE_KEY.fullmatch, words))
+    keys = set(filter(_WHOLE_KEY.fullmatch, words))
     state = EventsState(max_tasks_in_memory=history.max_tasks_in_memory)
     for id, task in history.tasks.data.items():
-        text = f"{task.args} {getattr(task, 'runs', '')}".casefold()
-        present = [word for word in whole_keys or words if word in text]
-        runs = runs_of(task) if present else {}
-        keys = _own_runs(runs, whole_keys) if whole_keys else _runs_with(runs, present)
-        if keys or not whole_keys:
-            state.tasks[id] = narrowed(task, runs, keys) if 0 < len(keys) < len(runs) else task
+        if part := _runs_of_keys(task, keys) if keys else _runs_with_words(task, words):
+            state.tasks[id] = part
     state.search_engine.rebuild(state.tasks.data.items())
     return state
 
 
-def _plain_words(expression: Any) -> Iterator[str]:
-    if isinstance(expression, Term) and not expression.field:
-        yield expression.value
-    for child in getattr(expression, "children", ()):
-        yield from _plain_words(child)
+def _runs_of_keys(task: Task, keys: set[str]) -> Task | None:
+    """None unless one of these very keys ran in the task. Flower would also match a longer name."""
+    if not any(key in (task.args or "").lower() for key in keys):
+        return None
+    runs = runs_of(task)
+    own = {key for key, run in runs.items() if key.lower() in keys and run != HANDED_BACK}
+    return narrowed(task, runs, own) if own else None
 
 
-def _own_runs(runs: Mapping[str, RunResult], keys: set[str]) -> set[str]:
-    return {key for key, run in runs.items() if key.casefold() in keys and run != HANDED_BACK}
-
-
-def _runs_with(runs: Mapping[str, RunResult], words: Sequence[str]) -> set[str]:
-    texts = {key: f"{key} {run.error}".casefold() for key, run in runs.items()}
-    return {key for key, text in texts.items() if all(word in text for word in words)}
+def _runs_with_words(task: Task, words: list[str]) -> Task:
+    if not getattr(task, "runs", ""):  # All its keys have the task's own result.
+        return task
+    whole = f"{task.args} {task.runs}".lower()
+    if not (present := [word for word in words if word in whole]):
+        return task
+    runs = runs_of(task)
+    matching = set(runs)
+    for word in present:
+        matching = {key for key in matching if word in key.lower() or word in runs[key].error.lower()}
+    return narrowed(task, runs, matching) if 0 < len(matching) < len(runs) else task

@@ -12,7 +12,7 @@ from ...store.broker.celery_app import controller_of
 from ..words import abridged
 from .page import Page, Problem
 from .task_history import Task, runs_of
-from .task_search import tasks_for
+from .task_search import tasks_for, words_of
 
 _KEYS_IN_A_ROW = 3
 
@@ -23,10 +23,10 @@ class _SearchesByKey(BaseHandler):  # type: ignore[misc]
     search_argument: str
 
     def prepare(self) -> Any:
-        query = self.get_argument(self.search_argument, "", escape=False)
+        self.words = words_of(self.get_argument(self.search_argument, "", escape=False))
         self.application: Any = copy.copy(self.application)
         events = self.application.events = copy.copy(self.application.events)
-        events.state = tasks_for(events.state, query)
+        events.state = tasks_for(events.state, self.words)
         return super().prepare()
 
 
@@ -40,7 +40,8 @@ class TasksTable(_SearchesByKey, TasksDataTable):  # type: ignore[misc]
     def format_task(self, task: tuple[str, Task]) -> tuple[str, Task]:
         """Flower's script escapes HTML, but not a control character or a bidi override."""
         id, row = task[0], copy.copy(task[1])
-        row.args = "\n".join(abridged(list(runs_of(task[1])), _KEYS_IN_A_ROW))
+        keys = sorted(runs_of(row), key=lambda key: -sum(word in key.lower() for word in self.words))
+        row.args = "\n".join(abridged(keys, _KEYS_IN_A_ROW))
         row.result = printable_lines(row.result or row.exception or "", "")
         row.traceback = None  # The table has no such column.
         return id, row

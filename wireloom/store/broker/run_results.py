@@ -1,5 +1,6 @@
 """How each key of a task ended, as a worker tells Flower in the task's last event."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -31,7 +32,10 @@ def interrupted(why: str) -> RunResult:
 
 
 def event_fields(runs: Mapping[str, RunResult]) -> dict[str, Any]:
-    """Celery's own fields for a task with these keys, and `runs`, which leaves out the reconciled ones."""
+    """Celery's own fields for a task with these keys, and `runs`, which leaves out the reconciled ones.
+
+    That is one text, which takes far less of Flower's memory than objects would, and is quick to search.
+    """
     counts = ", ".join(f"{count} {state}" for state, count in Counter(r.state for r in runs.values()).items())
     unusual = {key: run for key, run in runs.items() if run != RECONCILED}
     failed = {key: run for key, run in unusual.items() if run.has_failed}
@@ -40,5 +44,10 @@ def event_fields(runs: Mapping[str, RunResult]) -> dict[str, Any]:
         "result": "\n".join([counts, *errors]),
         "exception": "; ".join(errors) if failed else None,
         "traceback": "\n\n".join(run.traceback for run in failed.values() if run.traceback) or None,
-        "runs": unusual,
+        "runs": json.dumps(unusual, ensure_ascii=False) if unusual else "",
     }
+
+
+def decode_runs(text: str) -> dict[str, RunResult]:
+    """A later release may append to a RunResult."""
+    return {key: RunResult(*run[: len(RunResult._fields)]) for key, run in json.loads(text or "{}").items()}
