@@ -53,7 +53,7 @@ def test_routes_and_the_answers_of_running_labs(monkeypatch):
                 for name, app in servers.items()
                 for one in app.router.routes()
             ),
-            *(f"flower GET {route[0]}" for route in ROUTES),
+            *(f"flower GET {path}" for path, _ in ROUTES if path.startswith("/fleet")),
             *(f"roles GET {path}" for paths in pages for path in paths),
             *(f"problems gateway answers .{field.name}" for field in dataclasses.fields(allocator.Login)),
             *(f"lab exec answers [].{field.name}" for field in dataclasses.fields(nodes.Result)),

@@ -152,7 +152,7 @@ def test_each_released_format_opens_whole(redis_server, ask, snapshot):
     assert states == {
         "failing": ("failing", "it broke"),
         "parked": ("parked", "it waits"),
-        "running": ("running", ""),
+        "running": ("waiting", ""),  # Its lease has expired.
         "timed": ("scheduled", ""),
         "waiting": ("waiting", ""),
     }
@@ -161,6 +161,9 @@ def test_each_released_format_opens_whole(redis_server, ask, snapshot):
 
     # Its workers are long gone, and new ones carry on.
     [ticket] = eventually(lambda: store.queue.snapshot().expired)
+    store.connection.command("ZADD", store.connection.keys.deadlines, 2**40, ticket)
+    assert [one["key"] for one in ask(store, "queue list --state running")] == ["mgmt/ns/running"]
+    store.connection.command("ZADD", store.connection.keys.deadlines, 1, ticket)
     assert [item.key.name for item in store.queue.expire(ticket, error="its worker has gone")] == ["running"]
     store.queue.open_now()
     offered = store.queue.dispatch(

@@ -11,6 +11,7 @@ from wireloom import Key
 from wireloom.fleet.lease_notes import LEASE
 from wireloom.local import RedisServer, free_port
 from wireloom.observability.explanations import explain
+from wireloom.observability.situation import Situation
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.reads import Parked
 from wireloom.store.workqueue.dispatch_gates import DispatchGates
@@ -84,7 +85,7 @@ def test_a_paused_cluster_waits_while_the_others_run(fleet):
     assert_held_back(fleet, "edge1", "held")
     fleet["mgmt"].widget("free")
     eventually(lambda: is_reconciled(fleet, "mgmt", "free"))
-    [told] = explain(fleet.store, Key("edge1", fleet.namespace, "held"))
+    [told] = explain(Situation(fleet.store), Key("edge1", fleet.namespace, "held"))
     assert (told.state, told.last_run) == ("waiting", None)
     assert "Cluster edge1 is paused (new switch, since " in told.waits_for[0]
     assert {row["name"]: row["paused"] for row in fleet.cli_json("cluster", "list")} == {
