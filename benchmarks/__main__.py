@@ -7,6 +7,7 @@ from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, re
 from .figures import Figures
 from .libraries import exposition, http_client, quantities
 from .loads import catalog, harness, table
+from .monitoring import flower
 from .shipped import labs, wiring
 
 BENCHMARKS = {
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "waiting": outside.waiting,
     "throttled": outside.throttled,
     "fleet": fleet.grow,
+    "flower": flower.browse,
     "objects": growth.objects,
     "reads": growth.reads,
     "memory": growth.memory,

@@ -19,6 +19,7 @@ NAMES = [
     "waiting",
     "throttled",
     "fleet",
+    "flower",
     "objects",
     "reads",
     "memory",

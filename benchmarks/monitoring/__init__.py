@@ -1,0 +1,1 @@
+"""Benchmarks of what people watch an installation with."""
