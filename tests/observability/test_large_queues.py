@@ -17,6 +17,7 @@ from wireloom.observability.queue_rows import controller_rows
 from wireloom.observability.situation import Situation
 from wireloom.settings import ClusterFilter, ListingSettings, QueueListSettings, StoreSettings
 from wireloom.store import records
+from wireloom.store.inspect.queue_scan import scan_queue
 from wireloom.store.work_items import LastFailure
 
 KEYS = 6000
@@ -68,3 +69,22 @@ def test_no_reply_grows_with_the_keys_or_with_what_one_has_read(installation, re
     assert f" {KEYS}" in Exporter(where)()
     assert len(explain(Situation(store), Key.parse("mgmt/default/w0"))[0].read) == KEYS
     assert 1000 <= max(replies) < 2500
+
+
+def test_a_scan_that_fails_leaves_no_reply_for_the_next_call(installation):
+    connection = installation.store.connection
+    with connection.commands() as client:
+        client.hset(connection.keys.last_runs, mapping={b"\xff%d" % number: "" for number in range(KEYS)})
+    with pytest.raises(UnicodeDecodeError):
+        connection.scan_all("HSCAN", connection.keys.last_runs)
+    assert connection.command("ECHO", "mine") == b"mine"
+
+
+def test_a_state_of_a_later_release_counts_as_failing(installation):
+    connection, item = installation.store.connection, "c:mgmt/default/w"
+    connection.command(
+        "HSET", connection.keys.last_failures, item, records.encode(LastFailure("new", "No", 1))
+    )
+    queue = scan_queue(connection)
+    assert queue.by_state["failing"] == queue.with_error("no") == {item}
+    assert queue.report(item).state == "failing"

@@ -65,7 +65,9 @@ class _KnownKeys:
 
     @cached_property
     def every(self) -> Set[str]:
-        return self._history.have_run() | self.in_queue
+        found = self._history.have_run()
+        found.update(*self._queue.by_state.values())  # A union would copy each of these large sets.
+        return found
 
     def in_state(self, state: str) -> Set[str]:
         match state:
@@ -84,8 +86,9 @@ class _KnownKeys:
 
     def matching(self, word: str, among: Set[str]) -> Set[str]:
         found = {name for name in among if word in name.lower()}
-        has_word = cache(lambda error: word in error.lower())
-        found.update(name for name, failure in self._queue.failures.items() if has_word(failure.error))
+        if len(found) == len(among):
+            return among
+        found |= self._queue.with_error(word)
         if len(word) >= _SHORTEST_STATE_WORD:
             found.update(*(self.in_state(state) for state in STATES if state.startswith(word)))
         return found & among

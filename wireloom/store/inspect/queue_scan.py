@@ -1,19 +1,20 @@
 """The state of every work item in the queue. It is read in short steps, so Redis is never blocked.
 
-Work items stay text here, since parsing 100,000 of them would take longer than reading them.
+Work items and failures stay text here, since parsing 100,000 would take longer than reading them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Any, Literal, get_args
+from functools import cached_property
+from itertools import chain
+from typing import Literal, get_args
 
-from ..redis.connection import Connection
+import orjson
+
+from ..redis.connection import SCAN_STEP, Connection
 from ..work_items import FailureState, LastFailure, WorkItem
 from .reports import Backlog, Reports
-
-_STEP = 1000
 
 
 @dataclass(slots=True)
@@ -52,18 +53,19 @@ class QueueScan:
     """A work item that moves during the scan has its later state."""
 
     now: float
-    timers: Mapping[str, float]
+    timers: Mapping[str, bytes]
     backlog: Sequence[Backlog]
     queued: Set[str]
     running: Set[str]
-    failures: Mapping[str, LastFailure]
+    failures: Mapping[str, bytes]  # Each is a LastFailure as it is stored.
 
     @cached_property
     def by_state(self) -> dict[str, Set[str]]:
         """A work item that fails counts as failing while it is tried again, too."""
         failed: dict[str, set[str]] = {state: set() for state in get_args(FailureState)}
-        for name, failure in self.failures.items():
-            failed[failure.state].add(name)
+        failing = failed["failing"]  # A state that only a later release has counts as this one.
+        for name, text in self.failures.items():
+            failed.get(orjson.loads(text)["state"], failing).add(name)
         return {
             **failed,
             "running": self.running,
@@ -83,42 +85,47 @@ class QueueScan:
                 load.longest_wait = max(load.longest_wait, sub_queue.age)
         return loads
 
+    def with_error(self, word: str) -> set[str]:
+        """The work items whose error has a word, which is given in lower case."""
+        return {name for name, text in self.failures.items() if word in orjson.loads(text)["error"].lower()}
+
     def report(self, name: str) -> ItemReport:
-        report = ItemReport(WorkItem.parse(name), last_failure=self.failures.get(name))
+        failure = self.failures.get(name)
+        report = ItemReport(
+            WorkItem.parse(name), last_failure=LastFailure.decode(failure) if failure else None
+        )
         if name in self.running:
             report.activity = "running"
         elif name in self.queued:
             report.activity, report.due_in = "waiting", 0
         elif name in self.timers:
-            report.activity, report.due_in = "scheduled", max(self.timers[name] - self.now, 0)
+            report.activity, report.due_in = "scheduled", max(float(self.timers[name]) - self.now, 0)
         return report
 
 
 def scan_queue(connection: Connection) -> QueueScan:
     reports, keys, now = Reports(connection), connection.keys, connection.now()
-    with connection.commands() as client:
-        timers = {name.decode(): due for name, due in client.zscan_iter(keys.timers, count=_STEP)}
-        backlog = reports.backlog()
-        queued = {name.decode() for name in _members(client, connection, backlog)}
+    timers = connection.scan_all("ZSCAN", keys.timers)
+    backlog = reports.backlog()
+    queued = set(chain.from_iterable(_members(connection, backlog)))
     claimed = {ticket for ticket, lease in reports.batch_leases().items() if lease.worker}
-    dispatched = dict(connection.hscan(keys.dispatched))
+    dispatched = connection.scan_all("HSCAN", keys.dispatched)
+    queued.update(dispatched)
     running = {name for name, ticket in dispatched.items() if ticket.decode() in claimed}
-    decode = cache(LastFailure.decode)  # An outage gives thousands of work items the same error.
-    failures = {name: decode(text) for name, text in connection.hscan(keys.last_failures)}
-    return QueueScan(now, timers, backlog, queued.union(dispatched), running, failures)
+    return QueueScan(now, timers, backlog, queued, running, connection.scan_all("HSCAN", keys.last_failures))
 
 
-def _members(client: Any, connection: Connection, backlog: Sequence[Backlog]) -> Iterator[bytes]:
-    """Short sub-queues share a round trip, since a fleet has thousands of them."""
-    with client.pipeline(transaction=False) as batch:
+def _members(connection: Connection, backlog: Sequence[Backlog]) -> Iterator[Iterable[str]]:
+    """Those of each sub-queue. Short ones share a round trip, since a fleet has thousands of them."""
+    with connection.commands() as client, client.pipeline(transaction=False) as batch:
         asked = 0
         for one in backlog:
             sub_queue = connection.keys.sub_queue(one.controller, one.lane, one.cluster)
-            if one.depth > _STEP:
-                yield from (name for name, _ in client.zscan_iter(sub_queue, count=_STEP))
+            if one.depth > SCAN_STEP:
+                yield connection.scan_all("ZSCAN", sub_queue)
                 continue
-            batch.zrange(sub_queue, 0, 2 * _STEP)
-            if (asked := asked + one.depth) >= _STEP:
-                yield from (name for names in batch.execute() for name in names)
+            batch.zrange(sub_queue, 0, 2 * SCAN_STEP)
+            if (asked := asked + one.depth) >= SCAN_STEP:
+                yield from (map(bytes.decode, names) for names in batch.execute())
                 asked = 0
-        yield from (name for names in batch.execute() for name in names)
+        yield from (map(bytes.decode, names) for names in batch.execute())

@@ -117,12 +117,11 @@ class RunHistory(Repository):
 
     def have_run(self) -> set[str]:
         """The work items that have run, as text."""
-        return {name for name, _ in self._connection.hscan(self._keys.last_runs)}
+        return set(self._connection.scan_all("HSCAN", self._keys.last_runs))
 
     def orphans(self) -> set[str]:
         """The work items whose last run found no object, as text."""
-        with self._connection.commands() as client:
-            return {name.decode() for name, _ in client.zscan_iter(self._keys.orphans, count=_STEP)}
+        return set(self._connection.scan_all("ZSCAN", self._keys.orphans))
 
     def keys_beginning(self, start: str) -> Iterator[str]:
         """The keys that have run and begin with `start`, once for each controller."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 import redis
@@ -22,6 +22,7 @@ from .locations import Location
 from .scripts import Scripts, run_on
 
 FORMAT = 1
+SCAN_STEP = 1000
 CATCH_UP = 30.0  # how long a cluster is watched, after Redis has lost writes, before its caches are trusted
 _FULL_WARNING_INTERVAL = 30.0
 _FULL_NOTE_INTERVAL, _FULL_NOTE_LIFETIME = 1.0, 10  # A note outlasts a reflector's wait between two attempts.
@@ -77,6 +78,19 @@ class Connection:
         except redis.RedisError as error:
             raise self._explained(error) from None
 
+    @contextmanager
+    def _link(self) -> Iterator[Any]:
+        """A socket for the caller alone."""
+        with self.commands() as client:
+            link = client.connection_pool.get_connection()
+            try:
+                yield link
+            except BaseException:
+                link.disconnect()  # Its next user would get a reply that is still on its way.
+                raise
+            finally:
+                client.connection_pool.release(link)
+
     def command(self, *words: str | float) -> Any:
         with self.commands() as client:
             return client.execute_command(*words)
@@ -88,10 +102,28 @@ class Connection:
     def hgetall(self, key: str) -> dict[str, str]:
         return {field.decode(): text.decode() for field, text in sorted(self.command("HGETALL", key).items())}
 
-    def hscan(self, key: str, *, match: str | None = None, count: int = 1000) -> Iterator[tuple[str, bytes]]:
+    def hscan(
+        self, key: str, *, match: str | None = None, count: int = SCAN_STEP
+    ) -> Iterator[tuple[str, bytes]]:
         """A large hash in short steps, so not as of one moment. A field may come twice."""
         with self.commands() as client:
             yield from ((field.decode(), value) for field, value in client.hscan_iter(key, match, count))
+
+    def scan_all(self, command: Literal["HSCAN", "ZSCAN"], key: str) -> dict[str, bytes]:
+        """All values of a hash, or scores of a sorted set, in short steps, so not as of one moment.
+
+        Each step is asked for before the last is decoded, so that Redis and this process work at once.
+        """
+        found: dict[str, bytes] = {}
+        with self._link() as link:
+            link.send_command(command, key, 0, "COUNT", SCAN_STEP)
+            has_more = True
+            while has_more:
+                cursor, step = link.read_response()
+                if has_more := cursor != b"0":
+                    link.send_command(command, key, cursor, "COUNT", SCAN_STEP)
+                found.update(zip(map(bytes.decode, step[::2]), step[1::2], strict=True))
+        return found
 
     def smembers(self, key: str) -> set[str]:
         return {member.decode() for member in self.command("SMEMBERS", key)}
