@@ -75,7 +75,7 @@ def test_the_wheel_holds_every_module_and_lua_script_and_the_example(wheel, tree
         f"{package.replace('.', '/')}/{path.relative_to(tree / folder)}"
         for package, folder in folders.items()
         for path in (tree / folder).rglob("*")
-        if path.suffix in (".py", ".lua", ".yaml", ".typed")
+        if path.suffix in (".py", ".lua", ".yaml", ".typed", ".html", ".css", ".js")
     }
     assert {"wireloom/store/lua/workqueue/claim.lua", "wireloom/examples/widget/crd.yaml"} <= sources
     with zipfile.ZipFile(wheel) as archive:

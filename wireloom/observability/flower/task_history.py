@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Set
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
-from celery import states
 from flower.events import EventsState
 
 from ...model.text import printable
@@ -19,7 +18,7 @@ Task: TypeAlias = Any  # celery.events.state.Task
 
 LOST = "LOST"
 _LOST_RUN = RunResult("lost", "its worker died or lost the broker, so it runs again unless it had finished")
-_UNFINISHED = (states.RECEIVED, states.STARTED)
+_UNFINISHED = ("RECEIVED", "STARTED")
 _BETWEEN_KEYS = re.compile(r" (?=[^ /]+/)")  # A name may have spaces, but no slash.
 
 
@@ -60,7 +59,7 @@ def narrowed(task: Task, runs: Mapping[str, RunResult], keys: Set[str]) -> Task:
         for key, run in kept.items():
             kept[key] = run if run.same_bug_as in keys else with_traceback(run, runs)
         vars(part).update(event_fields(kept))
-        part.state = states.FAILURE if part.exception else states.SUCCESS
+        part.state = "FAILURE" if part.exception else "SUCCESS"
         ended = task.failed or task.succeeded
         part.failed, part.succeeded = (ended, None) if part.exception else (None, ended)
     return part
