@@ -37,9 +37,13 @@ class ClusterRow:
         state = "ready" if self.ready else "unready" if self.error else "syncing"
         return [state if self.registered else "refused", *["paused"] * self.paused]
 
+    @property
+    def label_words(self) -> list[str]:
+        return [f"{name}={value}".lower() for name, value in self.labels.items()]
+
     def matches(self, word: str) -> bool:
         """Whether a word in lower case begins its state, or is in its name, labels, error or warnings."""
-        texts = [self.name, self.error, *self.warnings, *map("=".join, self.labels.items())]
+        texts = [self.name, self.error, *self.warnings, *self.label_words]
         return any(mark.startswith(word) for mark in self.marks) or word in "\n".join(texts).lower()
 
 

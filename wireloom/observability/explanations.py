@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from ..client.scope import namespaces_in
 from ..model.keys import Key
 from ..model.objects import timestamp
-from ..store import Store
 from ..store.inspect.run_history import Entry, RunHistory
 from ..store.work_items import WorkItem
 from ..store.workqueue.dispatch_gates import DispatchGates
@@ -46,9 +45,22 @@ class Explanation:
         return self._next_run_in_words
 
     @property
+    def last_run_in_words(self) -> str:
+        """A run that loses its process leaves only a failure."""
+        return words.ago(self.last_run) if self.last_run else "none has ended" if self.error else "none yet"
+
+    @property
     def marks(self) -> list[str]:
         """Its state in a few words, the most urgent first."""
-        return [*["looping"] * bool(self.loop), self.state, *["paused"] * self.paused, *["gone"] * self.gone]
+        is_retry = self.state == "running" and self.error
+        applies = {
+            "looping": self.loop,
+            "failing": is_retry,
+            self.state: True,
+            "paused": self.paused,
+            "gone": self.gone,
+        }
+        return [mark for mark, is_so in applies.items() if is_so]
 
     @property
     def summary(self) -> list[str]:
@@ -76,7 +88,7 @@ class Explanation:
             "Waits for": self.waits_for,
             "Queued by": [self.queued_by],
             "Next run": [self.next_run_in_words],
-            "Last run": [f"{words.ago(self.last_run)}, at {self.last_run}" if self.last_run else "none yet"],
+            "Last run": [self.last_run_in_words + (f", at {self.last_run}" if self.last_run else "")],
             "Woken by": [self.woken_by],
             "Read": self.read,
             "Wrote": [one + self._earlier_run for one in self.wrote] or ["nothing" if self.last_run else ""],
@@ -100,8 +112,20 @@ def explain_briefly(situation: Situation, items: Iterable[WorkItem]) -> list[Exp
     return [_explained(situation, history.entry(item), ()) for item in items]
 
 
-def why_unknown(store: Store, key: Key) -> str:
-    only = namespaces_in(DispatchGates(store.connection).status().scope)
+def is_gone(situation: Situation, item: WorkItem) -> bool | None:
+    """Whether the controller's caches lack the key's object. None if they cannot tell."""
+    key, own = item.key, _own_caches(situation, item.controller)
+    has_object = situation.store.caches.has(key.cluster, own, f"{key.namespace}/{key.name}")
+    return None if has_object is None else not has_object
+
+
+def why_unknown(situation: Situation, key: Key) -> str:
+    for blocker in situation.blockers_in("", key.cluster):
+        if blocker.reason == "unready":
+            return (
+                f"no controller has the key {key}, and its object may not have been seen. {blocker.message}"
+            )
+    only = namespaces_in(DispatchGates(situation.store.connection).status().scope)
     if only and key.namespace not in only:
         return f"no controller has the key {key}: --only-namespace leaves out all but {', '.join(only)}"
     return (
@@ -120,13 +144,12 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
     own, is_due = _own_caches(situation, item.controller), report.activity == "waiting"
     # A key's own object wakes it anyway, so that read is not tracked.
     reads = [f"{words.kind_of(own[0])} {item.key}"] if own and run else []
-    has_object = situation.store.caches.has(item.key.cluster, own, f"{item.key.namespace}/{item.key.name}")
     return Explanation(
         controller=item.controller,
         key=str(item.key),
         state=report.state,
         paused=is_due and situation.is_paused(item.controller, item.key.cluster),
-        gone=entry.is_orphan if has_object is None else not has_object,
+        gone=entry.is_orphan if (gone := is_gone(situation, item)) is None else gone,
         loop=words.for_loop(situation.loops[item]) if item in situation.loops else "",
         last_run=_moment(run.at) if run else None,
         task=run.task if run else None,

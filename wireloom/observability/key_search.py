@@ -12,6 +12,7 @@ _QUEUE_STATES = ("failing", "terminal", "parked", "running", "waiting", "schedul
 STATES = ("looping", *_QUEUE_STATES, "paused", "idle", "gone")
 TROUBLED = "troubled"  # stands for the states that need a look
 _TROUBLED_STATES = ("looping", "failing", "terminal", "parked")
+_AROUND_WORDS = "\"'`\u2018\u2019\u201c\u201d:,;"
 _SHORTEST_STATE_WORD = 4  # "fail" finds the failing keys, but "g" is no reason to list those that are gone.
 
 
@@ -19,7 +20,9 @@ _SHORTEST_STATE_WORD = 4  # "fail" finds the failing keys, but "g" is no reason 
 class KeyQuery:
     """With no text and no state, it finds the keys that are in the queue."""
 
-    text: str = ""  # Each word must be in the key's controller, name or error, or begin its state's name.
+    text: str = (
+        ""  # Each word must be in the key's name or error, begin its state, or be its cluster's label.
+    )
     state: str = ""
     controller: str = ""
     cluster: str = ""
@@ -29,20 +32,30 @@ class KeyQuery:
             raise UsageError(f"{self.state!r} is no state of a key: there are {', '.join(STATES)}")
 
 
+def words_in(text: str) -> list[str]:
+    """In lower case, and without the quotes and punctuation that come with pasted text."""
+    words = (word.strip(_AROUND_WORDS).removeprefix("state:") for word in text.lower().split())
+    return list(filter(None, words))
+
+
 def find_keys(situation: Situation, query: KeyQuery) -> list[str]:
     """Work items as text: first those that a word names in full, then the most urgent, then by name."""
-    known, words = _KnownKeys(situation), query.text.lower().split()
+    known, words = _KnownKeys(situation), words_in(query.text)
     found = known.in_state(query.state) if query.state else known.every if words else known.in_queue
     if query.controller:
         found = {name for name in found if name.partition(":")[0] == query.controller}
     if query.cluster:
-        found = {name for name in found if name.partition("/")[0].partition(":")[2] == query.cluster}
+        found = {name for name in found if _cluster_of(name) == query.cluster}
     for word in words:
         found = known.matching(word, found)
     endings = tuple(separator + word for word in words for separator in ":/")
     named = {name for name in found if name.lower().endswith(endings)} if words else set()
     order = _TROUBLED_STATES + _QUEUE_STATES if query.state == TROUBLED or words else _QUEUE_STATES
     return _in_order(found, [named, *map(known.in_state, order)])
+
+
+def _cluster_of(name: str) -> str:
+    return name.partition("/")[0].partition(":")[2]
 
 
 def _in_order(names: Set[str], groups: Iterable[Set[str]]) -> list[str]:
@@ -89,6 +102,8 @@ class _KnownKeys:
         if len(found) == len(among):
             return among
         found |= self._queue.with_error(word)
+        if clusters := {one.name for one in self._situation.members if word in one.label_words}:
+            found.update(name for name in among if _cluster_of(name) in clusters)
         if len(word) >= _SHORTEST_STATE_WORD:
             found.update(*(self.in_state(state) for state in STATES if state.startswith(word)))
         return found & among

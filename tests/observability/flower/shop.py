@@ -1,4 +1,4 @@
-"""Two controllers. A Widget's name says how the runs of `widget` end."""
+"""Three controllers. A Widget's name says how the runs of `widget` end."""
 
 import base64
 import os
@@ -51,3 +51,13 @@ def widget(ctx, key):
 @app.controller(WIDGET)
 def audit(ctx, key):
     ctx.get(WIDGET, key)
+
+
+@app.controller(Kind("example.com/v1", "Widget", namespaces=HERE, labels="tidy"))
+def tidy(ctx, key):
+    pass
+
+
+@tidy.finalizer("example.com/tidy")
+def tidy_up(ctx, key):
+    pass

@@ -26,7 +26,7 @@ LONG_ERROR = f"{MARKUP} no rack has room: {'https://racks.example/' + 'r12/' * 6
 def site(servers_with_crds, redis_server, tmp_path_factory):
     with Installation(servers_with_crds, redis_server.url, tmp_path_factory.mktemp("keys")) as site:
         site.flower, edge = Flower(site), site["edge1"]
-        site.register("edge1")
+        site.register("edge1", labels={"region": "eu"})
         closed = site.servers["edge2"].kubeconfig_for("admin")
         closed = closed.replace(site.servers["edge2"].url, f"https://127.0.0.1:{free_port()}")
         site["mgmt"].create(SECRET, "osaka-kubeconfig", stringData={"value": closed})
@@ -125,7 +125,11 @@ def test_a_key_at_rest_is_found_with_what_woke_it_and_what_it_wrote(site, page):
         ("FAILING", ["broken", "indiscreet"], []),
         ("permissionerror", ["indiscreet"], []),
         ("fail has ROOM", ["broken"], []),
+        ("state:failing “indiscreet”", ["indiscreet"], []),
+        ("failing Region=EU PermissionError:", ["indiscreet"], []),
+        ("region=eu room", ["broken"], []),
         ("Unready", [], ["osaka"]),
+        ("not ready", [], ["osaka"]),
         ("connection refused", [], ["osaka"]),
     ],
 )
@@ -150,11 +154,12 @@ def test_the_waiting_keys_are_those_of_queue_list_on_every_page(site, page):
 
         page.get_by_role("link", name="Broker").click()
         expect(row(page, "#queues", "widget")).to_contain_text("paused")
-        expect(page.locator("#queues .name a")).to_have_text(["audit", "widget"])
+        expect(page.locator("#queues .name a")).to_have_text(["audit", "tidy", "widget"])
         row(page, "#queues", "widget").get_by_role("link", name="40").click()
         expect(page.locator("#keys .name")).to_have_text(listed)
         assert site.flower.ask("/api/queues/length").json()["active_queues"] == [
             {"name": "audit", "messages": 0, "consumers": 1, "paused": False},
+            {"name": "tidy", "messages": 0, "consumers": 1, "paused": False},
             {"name": "widget", "messages": 40, "consumers": 1, "paused": True},
         ]
 
@@ -217,6 +222,35 @@ def test_a_failed_task_has_the_error_in_its_row_and_the_operators_traceback(site
     assert PASSWORD not in page.content() + site.flower.ask("/api/tasks").data.decode()
 
 
+def test_the_search_of_tasks_takes_a_pasted_error_and_outlasts_the_back_button(site, page):
+    page.goto("/tasks?name=reconcile.audit")
+    box, rows = page.get_by_label("Search tasks"), page.locator("#tasks-table tbody tr")
+    box.fill(key(site, "widget-0"))
+    expect(page.locator("#task-search-error")).to_contain_text("put args: before it")
+    expect(rows).to_have_text("No tasks match your search.")
+    box.fill("no rack has room: https://racks.example/r12")
+    expect(rows.first).to_contain_text(key(site, "broken"))
+    rows.first.locator('a[href^="/task/"]').click()
+    expect(fact(page, "State")).to_have_text("FAILURE")
+    page.go_back()
+    expect(box).to_have_value("no rack has room: https://racks.example/r12")
+
+
+def test_a_key_that_redis_does_not_know_is_still_explained(site, page):
+    page.goto("/fleet/why?key=osaka/default/new")
+    expect(page.locator("#problem")).to_contain_text("Cluster osaka is not ready")
+    expect(page.locator("#notices")).to_contain_text("Cluster osaka is not ready")
+
+    site["edge1"].widget("brief", labels={"tidy": "yes"})
+    eventually(lambda: len(site["edge1"].get(WIDGET, "brief")["metadata"].get("finalizers", ())) == 1)
+    site["edge1"].delete(WIDGET, "brief")
+    page.goto(f"/fleet/why?key={key(site, 'brief')}&controller=tidy")
+    eventually(lambda: page.reload() and page.locator(".state.gone").count())
+    expect(page.locator("main")).to_contain_text("Its object is gone")
+    page.get_by_role("link", name="All tasks").click()
+    expect(page.locator("#tasks-table tbody tr").first).to_contain_text(key(site, "brief"))
+
+
 def test_a_looping_key_comes_first_and_a_deleted_one_says_that_it_is_gone(site, page):
     site["edge1"].widget("hasty")
     eventually(RunHistory(site.store.connection).loops)
@@ -269,7 +303,7 @@ def test_a_refresh_brings_new_rows_and_the_focus_stays_with_its_own(site, page):
 
 
 CUT_OFF = """[...document.querySelectorAll('main *')].filter((element) => {
-    const mayBeCut = element.closest('.visually-hidden, .task-state-filters, .worker-name-link');
+    const mayBeCut = element.closest('input, .visually-hidden, .task-state-filters, .worker-name-link');
     const isClipped = element.scrollWidth > element.clientWidth + 1 && element.clientWidth > 0;
     const isOutside = element.getBoundingClientRect().right > 391;
     return element.checkVisibility() && !mayBeCut && (isOutside || isClipped);

@@ -58,7 +58,7 @@ def test_a_dying_cluster_a_missing_role_and_a_restart_of_flower(browser, install
         expect(fact(page, "Error")).to_contain_text("rack 10 is full")
         expect(page.locator("main")).to_contain_text("none from before it started")
         assert page.goto(f"/task/{task['uuid']}").status == 404
-        expect(page.locator(".notice")).to_contain_text("since it started")
+        expect(page.locator("#problem")).to_contain_text("since it started")
         page.goto("/workers")
         expect(page.locator("#workers .state")).to_have_text("ready")
 

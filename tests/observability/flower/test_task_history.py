@@ -56,13 +56,15 @@ def found(history, query):
         ("a/ns/qa", {}),
         ("qa-2", {"mixed": ("SUCCESS", "a/ns/qa-2")}),
         ('"rack 11"', {"mixed": ("FAILURE", "a/ns/qa-11")}),
+        ("a/ns/qa-11:", {"mixed": ("FAILURE", "a/ns/qa-11")}),
+        ("apps/v1/Deployment", {"other": ("FAILURE", "a/ns/qa-12")}),
         ("args:a/ns/qa-12", {"other": ("FAILURE", "a/ns/qa-12 a/ns/qa-1 aa/ns/qa-1")}),
     ],
 )
 def test_a_search_gives_the_results_of_the_keys_that_it_asks_for(history, query, expected):
     fine = dict.fromkeys(["a/ns/qa-1", "a/ns/qa-2"], RECONCILED)
     run(history, "mixed", fine | {"a/ns/qa-10": FIRST, "a/ns/qa-11": SECOND})
-    about_qa_1 = RunResult("terminal", "a/ns/qa-1 is in the way")
+    about_qa_1 = RunResult("terminal", "the apps/v1/Deployment a/ns/qa-1 is in the way")
     run(history, "other", {"a/ns/qa-12": about_qa_1, "a/ns/qa-1": HANDED_BACK, "aa/ns/qa-1": RECONCILED})
     assert found(history, query) == expected
     assert history.task("mixed").state == "FAILURE"

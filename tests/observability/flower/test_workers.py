@@ -1,6 +1,8 @@
 """The pages of workers in a browser, while a real one works and dies."""
 
+import os
 import re
+import signal
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -8,6 +10,8 @@ from support.browser import fact, logged_in, refresh, row
 from support.flower_site import Flower
 from support.installation import eventually
 from support.system.programs import needs
+
+from wireloom.store.inspect.queue_scan import scan_queue
 
 pytestmark = needs("chromium")
 
@@ -64,3 +68,19 @@ def test_a_workers_figures_are_current_and_its_tasks_end_with_it(browser, instal
         r"^flower_worker_(?:online|number_of)\S+ (.*)", flower.ask("/metrics").data.decode(), re.M
     )
     assert gauges == ["0.0", "0.0"]
+
+
+def test_a_worker_that_is_stopping_keeps_its_task_until_that_ends(browser, installation):
+    flower, slow = Flower(installation), f"mgmt/{installation.namespace}/slow"
+    *_, worker = installation.start_all(Path(__file__).with_name("shop.py"), concurrency=2)
+    eventually(lambda: flower.ask("/api/workers").json(), "Flower to ask the new worker by itself")
+    installation["mgmt"].widget("slow")
+    [task] = eventually(lambda: flower.ask("/api/tasks", state="STARTED", taskname="reconcile.widget").json())
+    eventually(lambda: scan_queue(installation.store.connection).running == {f"widget:{slow}"})
+    with logged_in(browser, flower) as page:
+        os.kill(worker.pid, signal.SIGTERM)
+        eventually(lambda: page.goto("/workers") and page.inner_text("#workers .state") == "stopping")
+        expect(page.locator('[data-label="Active tasks"]')).to_have_text("1")
+        (installation.folder / "go").touch()
+        eventually(lambda: page.goto(f"/task/{task}") and fact(page, "State").inner_text() != "STARTED")
+        expect(row(page, "#keys", slow)).to_contain_text("reconciled")

@@ -40,8 +40,9 @@ def why(
     """Explain a key: what woke it, what it read and wrote, and what it waits for."""
     wanted, store = Key.parse(key), open_store(where)
     check_filter(store, KeyFilter(cluster=wanted.cluster, controller=options.controller))
-    if not (found := explain(Situation(store), wanted, options.controller)):
-        raise WireloomError(why_unknown(store, wanted))
+    situation = Situation(store)
+    if not (found := explain(situation, wanted, options.controller)):
+        raise WireloomError(why_unknown(situation, wanted))
     if options.output == "json":
         output.print_json(found)
         return

@@ -2,8 +2,8 @@
 
 from urllib.parse import quote, urlencode
 
-from ...model.text import printable
 from ...store.broker.celery_app import task_name
+from .task_search import as_phrase
 
 
 def why(key: object, controller: str = "") -> str:
@@ -27,9 +27,12 @@ def worker(name: str) -> str:
 
 
 def tasks_of_controller(controller: str, key: str = "") -> str:
-    """Flower's script puts `name:` and this argument into its search box, where a quoted key can follow."""
-    quoted = printable(key).replace("\\", "\\\\").replace('"', '\\"')
-    return _with_query("/tasks", name=task_name(controller) + (f' "{quoted}"' if key else ""))
+    """Flower's script puts `name:` and this argument into its search box, where a phrase can follow."""
+    return _with_query("/tasks", name=task_name(controller) + (f" {as_phrase(key)}" if key else ""))
+
+
+def tasks_with(text: str) -> str:
+    return tasks_of_controller("", text)
 
 
 def tasks_of_worker(name: str, state: str = "") -> str:

@@ -7,9 +7,10 @@ from functools import cache
 from typing import Any
 
 from flower.views import BaseHandler
-from flower.views.auth import LogoutHandler
 from flower.views.monitor import Healthcheck
 from tornado.web import HTTPError
+
+from .page import Page
 
 
 class Login:
@@ -54,14 +55,8 @@ def behind_login(handler: type) -> type:
     return type(handler.__name__, (_BehindLogin, handler), {})
 
 
-class LogoutView(LogoutHandler):  # type: ignore[misc]
+class LogoutView(Page):
     """Flower's own page says that a session has ended, and there is none."""
 
     def get(self) -> None:
-        self.render("problem.html", problem=_NO_LOGOUT)
-
-
-_NO_LOGOUT = (
-    "You are still logged in. Your browser sends the login with every request, and only it can forget that: "
-    "close all its windows. To lock everyone out, start Flower again with another password."
-)
+        self.render("logout.html")

@@ -12,7 +12,7 @@ from ...store.work_items import WorkItem
 from .. import cluster_rows
 from ..cluster_rows import ClusterRow
 from ..explanations import Explanation, explain_briefly
-from ..key_search import TROUBLED, KeyQuery, find_keys
+from ..key_search import TROUBLED, KeyQuery, find_keys, words_in
 from ..queue_rows import check_filter
 from ..situation import Situation
 from ..status_rows import workers_by_controller
@@ -80,10 +80,9 @@ class Overview:
 
 
 def notices_of(situation: Situation) -> list[str]:
-    """What is wrong, for the top of every page. The pages of tasks need no Redis, so its failure is one."""
-    notices: list[str] = []
+    """What is wrong, for the top of every page."""
+    notices = [blocker.message for blocker in situation.blockers]
     try:
-        notices += (blocker.message for blocker in situation.blockers)
         situation.store.connection.check_broker()
     except StoreUnavailable as error:
         notices.insert(0, str(error))
@@ -118,7 +117,7 @@ def list_keys(
 def list_clusters(
     situation: Situation, text: str, *, start: int = 0, most: int = ROWS_IN_PAGE
 ) -> Listing[ClusterView]:
-    loads, words = situation.queue.loads.of_cluster, text.lower().split()
+    loads, words = situation.queue.loads.of_cluster, words_in(text.lower().replace("not ready", "unready"))
 
     def urgency(cluster: ClusterRow) -> tuple[int, ...]:
         keys = loads[cluster.name].keys

@@ -1,6 +1,6 @@
 """What the handlers of all our pages share: reading Redis, the notices at the top, and error pages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -48,6 +48,9 @@ def _status_of(error: WireloomError) -> int:
 
 
 class Page(ReadsRedis):
+    _notices: Sequence[str] = ()
+    outage: Problem | None = None
+
     @property
     def history(self) -> TaskHistory:
         history: TaskHistory = self.application.events.state
@@ -62,11 +65,23 @@ class Page(ReadsRedis):
         """Flower's `get_argument` would escape it, which is the template's job."""
         return str(self.get_query_argument(name, ""))
 
-    async def show(self, template: str, **values: Any) -> None:
-        self.render(template, notices=await self.look(notices_of), **values)
+    async def prepare(self) -> None:
+        """The pages of tasks need no Redis, so for them its failure is only a notice."""
+        try:
+            self._notices = await super().look(notices_of)
+        except Problem as outage:
+            self._notices, self.outage = [outage.get_message()], outage
+
+    async def look(self, query: Callable[[Situation], T]) -> T:
+        if self.outage:  # A silent Redis would be waited for a second time.
+            raise self.outage
+        return await super().look(query)
+
+    def get_template_namespace(self) -> dict[str, Any]:
+        return {**super().get_template_namespace(), "notices": self._notices}
 
     def write_error(self, status_code: int, **details: Any) -> None:
         if isinstance(error := details.get("exc_info", [None, None])[1], Problem):
-            self.render("problem.html", problem=error.get_message())
+            self.render("problem.html", problem="" if error is self.outage else error.get_message())
         else:
             super().write_error(status_code, **details)

@@ -13,7 +13,7 @@ from .page import Page, ReadsRedis
 class BrokerPage(Page, BrokerView):  # type: ignore[misc]
     async def get(self) -> None:
         connection = self.application.store.connection
-        await self.show("broker.html", queues=await self.look(controller_views), connection=connection)
+        self.render("broker.html", queues=await self.look(controller_views), connection=connection)
 
 
 class QueueLengths(ReadsRedis, GetQueueLengths):  # type: ignore[misc]

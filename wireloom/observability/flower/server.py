@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -29,7 +30,7 @@ from .task_history import TaskHistory
 from .trends import Trends
 
 _SAMPLE_INTERVAL = 2.0
-_READERS = 4
+_READERS = 8
 
 ROUTES = [
     ("/", fleet_views.FleetView),
@@ -79,12 +80,16 @@ class _Application(Flower):  # type: ignore[misc]
     async def sample(self) -> None:
         """Follow what no event tells of: the backlog, and the workers and tasks that have gone."""
         history, reports = self.events.state, Reports(self.store.connection)
-        for name in history.retire_silent_workers():
+        heard = {name for name, worker in history.workers.data.items() if worker.alive}
+        for name in history.workers.data.keys() - heard:
             self.workers.pop(name, None)
+        if heard - self.workers.keys():  # Flower asks only those that were there when it started.
+            self.update_workers()
         with suppress(StoreUnavailable):  # Each page says so.
             backlog, leases = await self.read(lambda: (reports.backlog(), reports.batch_leases()))
             self.trends.note_backlog(time.time(), backlog)
             history.close_lost_tasks(leases.keys())
+            history.correct_silent_workers(Counter(lease.worker for lease in leases.values()))
 
 
 class FlowerServer:

@@ -3,6 +3,7 @@
 import copy
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
@@ -104,11 +105,10 @@ class TaskHistory(EventsState):  # type: ignore[misc]
             task.state, task.result = LOST, _LOST_RUN.error
             self.search_engine.upsert(task)
 
-    def retire_silent_workers(self) -> list[str]:
-        """Flower would keep the figures of a worker's last heartbeat for ever. Returns their names."""
-        silent = [worker for worker in self.workers.data.values() if not worker.alive]
-        for worker in silent:
-            worker.active = 0
-            self.metrics.worker_online.labels(worker.hostname).set(0)
-            self.metrics.worker_number_of_currently_executing_tasks.labels(worker.hostname).set(0)
-        return [worker.hostname for worker in silent]
+    def correct_silent_workers(self, active: Counter[str]) -> None:
+        """Flower would keep the figures of a worker's last heartbeat for ever. `active` counts the tasks."""
+        for name, worker in self.workers.data.items():
+            if not worker.alive:
+                worker.active = active[name]
+                self.metrics.worker_online.labels(name).set(0)
+                self.metrics.worker_number_of_currently_executing_tasks.labels(name).set(active[name])

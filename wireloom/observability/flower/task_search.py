@@ -6,12 +6,28 @@ from contextlib import suppress
 from typing import Any
 
 from flower.events import EventsState
-from flower.utils.search import QuerySyntaxError, Term, parse_query
+from flower.utils.search import SEARCH_FIELDS, QuerySyntaxError, Term, parse_query
 
+from ...model.text import printable
 from ...store.broker.run_results import HANDED_BACK
 from .task_history import Task, TaskHistory, narrowed, runs_of
 
 _WHOLE_KEY = re.compile(r"[^/\s]+/[^/\s]*/[^/]+")
+
+
+def as_phrase(text: str) -> str:
+    """The query that finds this very text."""
+    return '"{}"'.format(printable(text).replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def as_query(typed: str) -> str:
+    """Text that Flower would refuse, such as an error with a short word in it, is searched as a phrase."""
+    try:
+        parse_query(typed)
+    except QuerySyntaxError:
+        if not any(f"{field}:" in typed.lower() for field in SEARCH_FIELDS):
+            return as_phrase(typed)
+    return typed
 
 
 def words_of(query: str) -> list[str]:
@@ -28,11 +44,22 @@ def _plain_terms(expression: Any) -> Iterator[str]:
         yield from _plain_terms(child)
 
 
+def whole_keys(history: TaskHistory, words: list[str]) -> set[str]:
+    """A word such as apps/v1/Deployment looks like a key too, but begins with no task's cluster."""
+    clusters = {word: f" {word.partition('/')[0]}/" for word in words if _WHOLE_KEY.fullmatch(word)}
+    tasks = history.tasks.data.values()
+    return {
+        word.removesuffix(":")  # as it is in front of an error
+        for word, cluster in clusters.items()
+        if any(cluster in f" {task.args}".lower() for task in tasks)
+    }
+
+
 def tasks_for(history: TaskHistory, words: list[str]) -> EventsState:
     """The tasks for Flower to search, with the state and result of the keys that the words ask for."""
     if not words:
         return history
-    keys = set(filter(_WHOLE_KEY.fullmatch, words))
+    keys = whole_keys(history, words)
     state = EventsState(max_tasks_in_memory=history.max_tasks_in_memory)
     for id, task in history.tasks.data.items():
         if part := _runs_of_keys(task, keys) if keys else _runs_with_words(task, words):

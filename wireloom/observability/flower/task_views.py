@@ -12,9 +12,10 @@ from ...store.broker.celery_app import controller_of
 from ..words import abridged
 from .page import Page, Problem
 from .task_history import Task, runs_of
-from .task_search import tasks_for, words_of
+from .task_search import as_query, tasks_for, whole_keys, words_of
 
 _KEYS_IN_A_ROW = 3
+_ONLY_WHOLE_KEYS = "Only that very key was looked for. To find keys that begin so, put args: before it."
 
 
 class _SearchesByKey(BaseHandler):  # type: ignore[misc]
@@ -37,6 +38,19 @@ class TaskList(_SearchesByKey, ListTasks):  # type: ignore[misc]
 class TasksTable(_SearchesByKey, TasksDataTable):  # type: ignore[misc]
     search_argument = "search[value]"
 
+    def prepare(self) -> Any:
+        self._history = self.application.events.state
+        typed = self.get_argument(self.search_argument, "", escape=False)
+        self.request.arguments[self.search_argument] = [as_query(typed).encode()]
+        return super().prepare()
+
+    def write(self, answer: Any) -> None:
+        if isinstance(answer, dict):
+            answer["recordsTotal"] = len(self._history.tasks)  # Flower has counted those of `tasks_for`.
+            if not answer["recordsFiltered"] and whole_keys(self._history, self.words):
+                answer["searchError"] = _ONLY_WHOLE_KEYS
+        super().write(answer)
+
     def format_task(self, task: tuple[str, Task]) -> tuple[str, Task]:
         """Flower's script escapes HTML, but not a control character or a bidi override."""
         id, row = task[0], copy.copy(task[1])
@@ -48,18 +62,18 @@ class TasksTable(_SearchesByKey, TasksDataTable):  # type: ignore[misc]
 
 
 class TasksPage(Page, TasksView):  # type: ignore[misc]
-    async def get(self) -> None:
+    def get(self) -> None:
         columns = [
             (name, "Keys" if name == "args" else heading)
             for name, heading in visible_task_columns(self.application.options.tasks_columns)
         ]
-        await self.show("task_list.html", columns=columns, time="time")
+        self.render("task_list.html", columns=columns, time="time")
 
 
 class TaskPage(Page, TaskView):  # type: ignore[misc]
-    async def get(self, task_id: str) -> None:
+    def get(self, task_id: str) -> None:
         if not (task := self.history.task(task_id)):
             most = self.history.max_tasks_in_memory
             raise Problem(404, f"Flower has no task {task_id}. It keeps the last {most:,} since it started.")
         runs = sorted(runs_of(task).items(), key=lambda pair: (not pair[1].has_failed, pair[0]))
-        await self.show("task.html", task=task, runs=runs, controller=controller_of(task.name or ""))
+        self.render("task.html", task=task, runs=runs, controller=controller_of(task.name or ""))

@@ -36,12 +36,16 @@ class WorkerRow:
 
     @property
     def state(self) -> str:
-        return "ready" if self.heartbeat else "unready" if self.is_heard else "gone"
+        if self.heartbeat:
+            return "ready"
+        return "stopping" if self.tickets else "unready" if self.is_heard else "gone"
 
     @property
     def explanation(self) -> str:
+        if self.state == "stopping":
+            return "It takes no more tasks, and still has the lease on some."
         if self.state == "unready":
-            return "It takes no tasks: it is stopping, or no process of its pool has started."
+            return "It takes no tasks, as when no process of its pool has started."
         silence = f" It was last heard {output.duration(self.silent_for)} ago." if self.silent_for else ""
         return "" if self.heartbeat else f"It has stopped, died or lost Redis.{silence}"
 
@@ -55,10 +59,11 @@ class Processes:
             process_row(one, situation.members) for one in situation.alive if one.role != "worker"
         ]
         self.leases: Mapping[str, BatchLease] = Reports(situation.store.connection).batch_leases()
+        self.names = {*self.workers, *(lease.worker for lease in self.leases.values() if lease.worker)}
 
 
 def worker_rows(processes: Processes, history: TaskHistory) -> list[WorkerRow]:
-    rows = (worker_row(name, processes, history) for name in {*processes.workers, *history.workers.data})
+    rows = (worker_row(name, processes, history) for name in {*processes.names, *history.workers.data})
     recent = (one for one in rows if one.state != "gone" or (one.silent_for or 0) < _REMEMBERED)
     return sorted(recent, key=lambda one: (one.state == "gone", one.name))
 
@@ -74,9 +79,7 @@ def worker_row(name: str, processes: Processes, history: TaskHistory) -> WorkerR
         silent_for=last_heard and time.time() - last_heard,
         load=heard.loadavg or () if is_heard else (),
         events=Counter(history.counter.get(name)),
-        tickets=[
-            id for id, lease in processes.leases.items() if lease.worker == name and (heartbeat or is_heard)
-        ],
+        tickets=[id for id, lease in processes.leases.items() if lease.worker == name],
     )
 
 

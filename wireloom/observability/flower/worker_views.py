@@ -18,18 +18,18 @@ class WorkersPage(Page, WorkersView):  # type: ignore[misc]
             await WorkersView.get(self)
             return
         processes = await self.look(Processes)
-        await self.show("workers.html", workers=worker_rows(processes, self.history), others=processes.others)
+        self.render("workers.html", workers=worker_rows(processes, self.history), others=processes.others)
 
 
 class WorkerPage(Page, WorkerView):  # type: ignore[misc]
     async def get(self, name: str) -> None:
         stats = await self._stats(name)
         processes = await self.look(Processes)
-        if name not in processes.workers and name not in self.history.workers:
+        if name not in processes.names and name not in self.history.workers:
             raise Problem(404, f"No worker {name} is running, and Flower has heard of none since it started.")
         worker = worker_row(name, processes, self.history)
         tasks = await self.look(lambda situation: running_tasks(situation, processes, worker))
-        await self.show("worker.html", worker=worker, tasks=tasks, stats=stats)
+        self.render("worker.html", worker=worker, tasks=tasks, stats=stats)
 
     async def _stats(self, name: str) -> dict[str, Any]:
         """The worker's answer to this very request. Flower would show that to the one before."""

@@ -64,6 +64,7 @@ var autorefresh = 0;
     document.getElementById("notices").prepend(notice);
   }
 
+  // Returns whether the page came with its figures.
   async function refresh() {
     let page, answer;
     try {
@@ -72,10 +73,12 @@ var autorefresh = 0;
       answer = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT) });
       page = new DOMParser().parseFromString(await answer.text(), "text/html");
     } catch {
-      return showSilence("Flower does not answer");
+      showSilence("Flower does not answer");
+      return false;
     }
     if (page.getElementById("notices")) show(page);
     else showSilence(answer.status === 401 ? "Flower refuses the login" : `Flower answers ${answer.status}`);
+    return answer.ok && !page.querySelector("#notices[data-outage]");
   }
 
   async function refreshForEver() {
@@ -84,8 +87,7 @@ var autorefresh = 0;
       await new Promise((wake) => setTimeout(wake, pause));
       if (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
       const began = performance.now();
-      await refresh();
-      took = performance.now() - began;
+      took = (await refresh()) ? performance.now() - began : 0;
     }
   }
 
