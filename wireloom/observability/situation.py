@@ -1,7 +1,8 @@
 """One look at an installation, from which a command or a page takes all that it shows."""
 
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 from ..store import Store
 from ..store.inspect.queue_scan import QueueScan, scan_queue
@@ -13,6 +14,19 @@ from . import blockers, cluster_rows
 from .blockers import Blocker
 from .cluster_rows import ClusterRow
 
+T = TypeVar("T")
+
+
+class _read_once(Generic[T]):
+    """Python 3.11's `cached_property` has one lock for all instances, so pages would wait for each other."""
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read = read
+
+    def __get__(self, instance: object, _: type) -> T:
+        value = vars(instance)[self._read.__name__] = self._read(instance)
+        return value
+
 
 class Situation:
     """Each part is read from Redis when it is first used, and only once."""
@@ -20,29 +34,29 @@ class Situation:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    @cached_property
+    @_read_once
     def alive(self) -> list[Heartbeat]:
         return self.store.heartbeats.alive()
 
-    @cached_property
+    @_read_once
     def members(self) -> list[ClusterRow]:
         return cluster_rows.member_rows(self.store)
 
-    @cached_property
+    @_read_once
     def controllers(self) -> list[str]:
         """Those that a worker has, or that have had a key."""
         known = Reports(self.store.connection).controllers()
         return sorted(known.union(*(one.controllers for one in self.alive if one.role == "worker")))
 
-    @cached_property
+    @_read_once
     def queue(self) -> QueueScan:
         return scan_queue(self.store.connection)
 
-    @cached_property
+    @_read_once
     def loops(self) -> dict[WorkItem, Loop]:
         return RunHistory(self.store.connection).loops()
 
-    @cached_property
+    @_read_once
     def blockers(self) -> list[Blocker]:
         """All that stands in the way of some key, missing processes first and unready clusters last."""
         missing = list(blockers.missing_roles(self.alive))
@@ -65,7 +79,7 @@ class Situation:
     def is_paused(self, controller: str, cluster: str) -> bool:
         return any(one.reason == "paused" for one in self.blockers_in(controller, cluster))
 
-    @cached_property
+    @_read_once
     def _blockers_by_cluster(self) -> defaultdict[str | None, list[Blocker]]:
         found = defaultdict(list)
         for blocker in self.blockers:

@@ -9,6 +9,7 @@ from ...installation.private_redis import open_store
 from ...model.errors import UsageError, WireloomError
 from ...model.keys import Key
 from ...observability import words
+from ...observability.blockers import controllers_without_workers
 from ...observability.cluster_rows import require_cluster
 from ...observability.key_search import KeyQuery, find_keys
 from ...observability.queue_rows import COUNTED, check_filter, controller_rows, passes
@@ -42,8 +43,10 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
     else:
         output.note("No controller is known yet: start `wireloom worker APP`.")
     with_keys = {row["controller"] for row in rows if any(row[state] for state in COUNTED)}
+    for blocker in controllers_without_workers(with_keys, situation.alive):
+        output.note(blocker.message)
     for blocker in situation.blockers:
-        if blocker.reason in ("redis-full", "paused") or blocker.controller in with_keys:
+        if blocker.reason in ("redis-full", "paused"):
             output.note(blocker.message)
     loops = sorted(situation.loops.items(), key=lambda pair: pair[0])
     for text in words.abridged(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from flower import urls
 from tornado import escape, template
+from tornado.web import StaticFileHandler
 
 from ... import output
 from ...model.text import printable
@@ -12,7 +13,7 @@ from ..words import abridged, ago
 from . import links
 from .overview import ROWS_IN_PAGE
 
-STATIC_FOLDER = Path(__file__).with_name("static")
+STATIC_FOLDER, STATIC_PREFIX = Path(__file__).with_name("static"), "/fleet/static/"
 _CHART_HEIGHT = 20
 # Flower's frame has no blocks for these. Each of our templates goes before the first such text in Flower's.
 _INSERTS = [("base.html", "</head>", "_head.html"), ("navbar.html", "<li ", "_tabs.html")]
@@ -28,12 +29,19 @@ def template_loader() -> template.BaseLoader:
         "as_text": lambda value: escape.xhtml_escape(printable(value.decode())),
         "abridged": abridged,
         "ago": ago,
+        "asset": _asset,
         "bars": _bars,
         "duration": output.duration,
         "links": links,
         "rows_in_page": ROWS_IN_PAGE,
     }
     return template.DictLoader(texts, autoescape="as_text", namespace=helpers)
+
+
+def _asset(name: str) -> str:
+    """The address has a hash of the file, so that no browser keeps that of an earlier release."""
+    settings = {"static_path": str(STATIC_FOLDER), "static_url_prefix": STATIC_PREFIX}
+    return StaticFileHandler.make_static_url(settings, name)
 
 
 def _bars(values: Sequence[int], highest: int) -> str:

@@ -25,7 +25,7 @@ from ...store.inspect.reports import Reports
 from ...store.redis.connection import StoreUnavailable
 from . import fleet_views, queue_views, task_views, worker_views
 from .login import Login, LogoutView, behind_login
-from .rendering import STATIC_FOLDER, template_loader
+from .rendering import STATIC_FOLDER, STATIC_PREFIX, template_loader
 from .task_history import TaskHistory
 from .trends import Trends
 
@@ -63,7 +63,9 @@ class _Application(Flower):  # type: ignore[misc]
         super().__init__(
             capp=celery, options=flower_options, template_loader=template_loader(), **urls.settings
         )
-        self.add_handlers(".*", [*ROUTES, ("/fleet/static/(.*)", StaticFileHandler, {"path": STATIC_FOLDER})])
+        self.add_handlers(
+            ".*", [*ROUTES, (f"{STATIC_PREFIX}(.*)", StaticFileHandler, {"path": STATIC_FOLDER})]
+        )
         self.store, self.login, self.trends = store, Login(login), Trends()
         self.events.state = TaskHistory(self.trends, max_tasks_in_memory=flower_options.max_tasks)
         self.broker_uri = f"Redis at {store.connection.broker.address}"
