@@ -9,7 +9,6 @@ from support.installation import eventually
 from support.rig import widget_operator
 
 from wireloom import TerminalError, logs
-from wireloom.reconcile import failure_log
 
 NAMES = [f"w{number}" for number in range(8)]
 
@@ -40,13 +39,25 @@ def test_one_bug_is_logged_thrice_and_then_counted(start_rig, home, records, mon
     def body(ctx, obj):
         raise error(obj["metadata"]["name"])
 
-    formatted = []
     monkeypatch.setattr(logs, "_COUNT_INTERVAL", 600)
-    monkeypatch.setattr(failure_log, "_trace", lambda error: formatted.append(error) or "")
     outcomes = run_all(start_rig(widget_operator(body)[0]), home)
     assert failures(records) == [None, None, None, 5]
-    assert len(formatted) == tracebacks
+    assert sum("exception" in one for one in records) == tracebacks
     assert all(one.item.key.name in one.last_failure.error for one in outcomes)
+
+
+def test_the_keys_of_a_batch_that_meet_one_bug_share_a_traceback(start_rig, home, monkeypatch):
+    def body(ctx, obj):
+        raise TerminalError(obj["metadata"]["name"])
+
+    for limit in "SLOW_KEY", "SLOW_BATCH":  # or a slow machine would split the batch
+        monkeypatch.setattr(f"wireloom.workers.batch.{limit}", 600)
+    rig = start_rig(widget_operator(body)[0])
+    for name in NAMES:
+        home.widget(name)
+    rig.catch_up()
+    [(key, text)] = {outcome.traceback for outcome in rig.settle()}
+    assert text.endswith(f"TerminalError: {key.name}")
 
 
 def test_another_bug_shows_at_once(start_rig, home, records):

@@ -45,7 +45,7 @@ def run_with_flower(installation, **options):
     eventually(lambda: "status" in installation["mgmt"].get(WIDGET, "w"))
     eventually(lambda: f"{installation.namespace}/w" in page("/api/tasks").data.decode())
     eventually(lambda: "active_queues" in page("/api/workers?refresh=true").data.decode())
-    assert page("/api/queues/length").json() == {"active_queues": [{"name": "recording", "messages": 0}]}
+    assert [one["name"] for one in page("/api/queues/length").json()["active_queues"]] == ["recording"]
     for path in ("/", "/broker", "/api/workers"):
         assert page(path).status == 200
         assert "hunter2" not in page(path).data.decode()

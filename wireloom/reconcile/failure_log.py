@@ -37,21 +37,19 @@ _CALLERS = (
 log = structlog.get_logger()
 
 
-def failed(run: Run, error: BaseException, summary: str, **details: object) -> None:
-    """`summary` has been redacted."""
-    fields = _names(run) | {"error": summary} | details
-    identity = run.manager, _bug(error)
+def failed(run: Run, error: BaseException, summary: str, **details: object) -> Traceback:
+    """`summary` has been redacted. Returns the traceback for Flower."""
+    fields, bug = _names(run) | {"error": summary} | details, _bug(error)
+    # Formatting takes longer than a run, so the keys of a batch that meet one bug share a traceback.
+    shared = run.batch.tracebacks.get(bug) or Traceback(run.key, _trace(run, error))
+    run.batch.tracebacks.setdefault(bug, shared)
+    identity = run.manager, bug
     if isinstance(error, WireloomError):
         repeats.log(identity, logging.WARNING, "reconcile failed", **fields)
     elif repeats.admit(identity, logging.ERROR, "reconcile failed", **fields):
-        log.error("reconcile failed", exception=_trace(run, error), **fields)
-
-
-def traceback_of(run: Run, error: BaseException) -> Traceback:
-    """Formatting takes longer than a run, so the keys of a batch that meet one bug share a traceback."""
-    if (bug := _bug(error)) not in run.batch.tracebacks:
-        run.batch.tracebacks.setdefault(bug, Traceback(run.key, _trace(run, error)))
-    return run.batch.tracebacks[bug]
+        own = shared.text if shared.key == run.key else _trace(run, error)
+        log.error("reconcile failed", exception=own, **fields)
+    return shared
 
 
 def abandoned(run: Run, error: str) -> None:

@@ -273,11 +273,9 @@ def _failed(run: Run, error: BaseException) -> Outcome:
         schema_wait.begin(run, error)
         summary, after = summary + schema_wait.NOTICE, schema_wait.RECHECK
     last_failure = LastFailure("terminal" if terminal else "failing", summary, failures)
-    failure_log.failed(run, error, summary, **details)
+    traceback = failure_log.failed(run, error, summary, **details)
     failure_log.warn_owner(CachedBackend(run, run.key.cluster, run.declared_access), error, summary)
-    return _unfinished(run, last_failure, after=after)._replace(
-        traceback=failure_log.traceback_of(run, error)
-    )
+    return _unfinished(run, last_failure, after=after)._replace(traceback=traceback)
 
 
 def _unfinished(run: Run, last_failure: LastFailure, *, after: float | None) -> Outcome:

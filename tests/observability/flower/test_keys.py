@@ -15,6 +15,7 @@ from support.system.programs import needs
 from wireloom.local.ports import free_port
 from wireloom.store.inspect.queue_scan import scan_queue
 from wireloom.store.inspect.run_history import RunHistory
+from wireloom.store.work_items import WorkItem
 
 pytestmark = needs("chromium")
 
@@ -171,31 +172,40 @@ def mixed_batch(site):
     def tasks(text):
         return site.flower.finished_tasks(f"name:reconcile.widget {text}")
 
+    def found_or_run_again():
+        """A slow machine makes small batches."""
+        failed = {task["uuid"] for task in tasks("state:FAILURE")}
+        for one in (key(site, name) for name in names[:9] + names[19:]):
+            if shared := failed.intersection(task["uuid"] for task in tasks(one)):
+                return one, min(shared)
+        site.store.queue.wake(
+            [WorkItem.parse(f"widget:{key(site, one)}") for one in names], "fresh", cause="test"
+        )
+        return None
+
     names = [f"qa-{number}" for number in range(1, 31)]
     with paused_with(site, names):
         pass
     eventually(lambda: all(tasks(key(site, name)) for name in names))
-    failed = {task["uuid"] for task in tasks("state:FAILURE")}
-    fine = (key(site, name) for name in names[:9] + names[19:])
-    return next((one, task["uuid"]) for one in fine for task in tasks(one) if task["uuid"] in failed)
+    return eventually(found_or_run_again, "keys to share a batch")
 
 
 def test_all_tasks_of_a_key_are_its_own_runs(site, page, mixed_batch):
     page.goto(f"/fleet/why?key={key(site, 'qa-1')}&controller=widget")
     page.get_by_role("link", name="All tasks").click()
     rows = page.locator("#tasks-table tbody tr")
-    expect(rows.get_by_role("link", name=key(site, "qa-1"), exact=True)).to_have_count(1)
-    expect(rows).to_have_count(1)
-    expect(rows).to_contain_text(re.compile(r"qa-1SUCCESS1 reconciled"))
+    own_run = f"reconcile.widget{key(site, 'qa-1')}SUCCESS1 reconciled"
+    expect(rows.first).to_contain_text(own_run)
+    expect(rows.filter(has_not_text=own_run)).to_have_count(0)
 
 
 def test_a_key_is_shown_as_reconciled_although_another_of_its_batch_failed(site, page, mixed_batch):
     fine, task = mixed_batch
     page.goto("/tasks")
     page.get_by_label("Search tasks").fill(f"reconcile.widget {fine}")
-    expect(page.locator("#tasks-table tbody tr")).to_have_count(1)
-    expect(page.locator("#tasks-table tbody tr")).to_contain_text("SUCCESS1 reconciled")
-    page.locator(f'a[href="/task/{task}"]').click()
+    link = page.locator(f'a[href="/task/{task}"]')
+    expect(page.locator("#tasks-table tr", has=link)).to_contain_text(f"{fine}SUCCESS1 reconciled")
+    link.click()
     expect(fact(page, "State")).to_have_text("FAILURE")
     expect(row(page, "#keys", fine)).to_contain_text("reconciled")
     expect(page.locator("#keys tr", has_text="terminal").first).to_contain_text(

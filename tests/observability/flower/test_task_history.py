@@ -54,6 +54,7 @@ def found(history, query):
         ("a/ns/qa-11", {"mixed": ("FAILURE", "a/ns/qa-11")}),
         ("a/ns/qa-1 OR a/ns/qa-2", {"mixed": ("SUCCESS", "a/ns/qa-1 a/ns/qa-2")}),
         ("a/ns/qa", {}),
+        ("aa/ns/qa-", {"other": ("SUCCESS", "aa/ns/qa-1")}),
         ("qa-2", {"mixed": ("SUCCESS", "a/ns/qa-2")}),
         ('"rack 11"', {"mixed": ("FAILURE", "a/ns/qa-11")}),
         ("a/ns/qa-11:", {"mixed": ("FAILURE", "a/ns/qa-11")}),

@@ -200,11 +200,21 @@ def test_ssh_reaches_the_management_namespace_and_the_node_checks_the_password(f
 
 
 def test_on_request_the_config_goes_by_port_forward(fleet):
-    fleet.operator.stop()
+    def is_cached():
+        store = fleet.installation.store
+        pods = [one.cache for one in store.caches.states("mgmt") if one.kind == "v1/Pod"]
+        return not any("0/loaded/done" in str(list(store.caches.objects("mgmt", cache))) for cache in pods)
+
+    # A run that found the earlier Pod in the cache would write its progress back.
+    assert fleet.installation.cli("pause", "--controller", "srlinux-config").returncode == 0
+    eventually(lambda: not fleet.installation.cli_json("queue", "list", "--state", "running"))
     fleet.home.patch(pod(fleet), {"metadata": {"annotations": {"srlinux.wireloom.io/config": "0/pending"}}})
+    eventually(is_cached)
+    fleet.operator.stop()
     with fleet.installation.store.connection.commands() as redis:  # The operator remembers its progress too.
         redis.unlink(f"{fleet.installation.name}:v1:memos")
     fleet.words += ("--srlinux-reach=forward", "--srlinux-ssh-port=2022")
+    assert fleet.installation.cli("resume", "--controller", "srlinux-config").returncode == 0
     fleet.start(workers=1)
     eventually(lambda: progress(fleet) == "0/loaded/done", timeout=60)
     assert "admin: enter candidate private\nadmin: source /opt/lab/config.cli" in read(

@@ -12,7 +12,7 @@ from ...model.text import printable
 from ...store.broker.run_results import HANDED_BACK
 from .task_history import Task, TaskHistory, narrowed, runs_of
 
-_WHOLE_KEY = re.compile(r"[^/\s]+/[^/\s]*/[^/]+")
+_WHOLE_KEY = re.compile(r"[^/\s]+/[^/\s]*/[^/]*[^/.-]")  # A hyphen or a dot at the end makes it a prefix.
 
 
 def as_phrase(text: str) -> str:
