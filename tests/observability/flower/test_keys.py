@@ -1,4 +1,4 @@
-"""Finding and explaining keys in a browser, beside real workers. Screenshots are in each test's folder."""
+"""Finding and explaining keys in a browser, beside real workers."""
 
 import re
 from contextlib import contextmanager
@@ -42,11 +42,20 @@ def site(servers_with_crds, redis_server, tmp_path_factory):
         yield site
 
 
-@pytest.fixture
-def page(browser, site, tmp_path):
+@pytest.fixture(scope="module")
+def shared_page(browser, site):
+    """A new context for each test would fetch and compile Flower's scripts again."""
     with logged_in(browser, site.flower) as page:
         yield page
-        page.screenshot(path=tmp_path / "last.png", full_page=True)
+
+
+@pytest.fixture
+def page(shared_page):
+    size = shared_page.viewport_size
+    yield shared_page
+    shared_page.evaluate("localStorage.clear()")  # It has the theme, and the last search of tasks.
+    shared_page.goto("about:blank")
+    shared_page.set_viewport_size(size)
 
 
 def queue(site):
@@ -76,7 +85,7 @@ def paused_with(site, names):
         eventually(lambda: not waiting())
 
 
-def test_the_first_screen_shows_the_unwell_cluster_the_pause_and_the_backlog(site, page, tmp_path):
+def test_the_first_screen_shows_the_unwell_cluster_the_pause_and_the_backlog(site, page):
     with paused_with(site, ["first-1", "first-2"]):
         page.goto("/")
         expect(page.locator("#notices")).to_contain_text("Controller widget is paused")
@@ -88,7 +97,6 @@ def test_the_first_screen_shows_the_unwell_cluster_the_pause_and_the_backlog(sit
         expect(row(page, "#controllers", "audit")).not_to_contain_text("paused")
         expect(row(page, "#keys", key(site, "parked"))).to_contain_text("does not serve Policy")
         expect(row(page, "#keys", key(site, "broken"))).to_contain_text(f"ValueError: {LONG_ERROR}")
-        page.screenshot(path=tmp_path / "fleet.png", full_page=True)
 
 
 def test_each_controller_has_charts_of_its_runs_failures_and_backlog(site, page):
@@ -320,7 +328,7 @@ CUT_OFF = """[...document.querySelectorAll('main *')].filter((element) => {
 }).map((element) => element.outerHTML.slice(0, 80))"""
 
 
-def test_each_cause_can_be_read_in_a_window_390_px_wide(site, page, tmp_path):
+def test_each_cause_can_be_read_in_a_window_390_px_wide(site, page):
     broken = key(site, "broken")
     [task, *_] = site.flower.finished_tasks(f"{broken} state:FAILURE")
     page.set_viewport_size({"width": 390, "height": 800})
@@ -335,10 +343,9 @@ def test_each_cause_can_be_read_in_a_window_390_px_wide(site, page, tmp_path):
         f"/worker/{task['worker']}": "Redis at",
         "/broker": "widget",
     }
-    for number, (path, cause) in enumerate(causes.items()):
+    for path, cause in causes.items():
         page.goto(path)
         expect(page.locator("main")).to_contain_text(cause, use_inner_text=True)
-        page.screenshot(path=tmp_path / f"{number}.png", full_page=True)
         assert not (cut := page.evaluate(CUT_OFF)), (path, str(cut))
 
 
