@@ -32,7 +32,7 @@ class ClusterRow:
         return bool(self.watcher) and self.error != REDIS_FULL
 
     @property
-    def marks(self) -> list[str]:
+    def badges(self) -> list[str]:
         """Its state in a word or two."""
         state = "ready" if self.ready else "unready" if self.error else "syncing"
         return [state if self.registered else "refused", *["paused"] * self.paused]
@@ -44,7 +44,7 @@ class ClusterRow:
     def matches(self, word: str) -> bool:
         """Whether a word in lower case begins its state, or is in its name, labels, error or warnings."""
         texts = [self.name, self.error, *self.warnings, *self.label_words]
-        return any(mark.startswith(word) for mark in self.marks) or word in "\n".join(texts).lower()
+        return any(badge.startswith(word) for badge in self.badges) or word in "\n".join(texts).lower()
 
 
 def member_rows(store: Store) -> list[ClusterRow]:

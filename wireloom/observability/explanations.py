@@ -50,7 +50,7 @@ class Explanation:
         return words.ago(self.last_run) if self.last_run else "none has ended" if self.error else "none yet"
 
     @property
-    def marks(self) -> list[str]:
+    def badges(self) -> list[str]:
         """Its state in a few words, the most urgent first."""
         is_retry = self.state == "running" and self.error
         applies = {
@@ -60,7 +60,7 @@ class Explanation:
             "paused": self.paused,
             "gone": self.gone,
         }
-        return [mark for mark, is_so in applies.items() if is_so]
+        return [badge for badge, is_so in applies.items() if is_so]
 
     @property
     def summary(self) -> list[str]:

@@ -18,11 +18,12 @@ _SHORTEST_STATE_WORD = 4  # "fail" finds the failing keys, but "g" is no reason 
 
 @dataclass(frozen=True)
 class KeyQuery:
-    """With no text and no state, it finds the keys that are in the queue."""
+    """With no text and no state, it finds the keys that are in the queue.
 
-    text: str = (
-        ""  # Each word must be in the key's name or error, begin its state, or be its cluster's label.
-    )
+    Each word of the text must be in the key's name or error, begin its state, or be its cluster's label.
+    """
+
+    text: str = ""
     state: str = ""
     controller: str = ""
     cluster: str = ""
@@ -50,7 +51,7 @@ def find_keys(situation: Situation, query: KeyQuery) -> list[str]:
         found = known.matching(word, found)
     endings = tuple(separator + word for word in words for separator in ":/")
     named = {name for name in found if name.lower().endswith(endings)} if words else set()
-    order = _TROUBLED_STATES + _QUEUE_STATES if query.state == TROUBLED or words else _QUEUE_STATES
+    order = ("looping", *_QUEUE_STATES) if query.state == TROUBLED or words else _QUEUE_STATES
     return _in_order(found, [named, *map(known.in_state, order)])
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from ..model.errors import WireloomError
 from ..settings import KeyFilter
-from ..store import Store
 from ..store.work_items import WorkItem
 from .cluster_rows import require_cluster
 from .situation import Situation
@@ -22,11 +21,11 @@ def controller_rows(situation: Situation) -> list[dict[str, Any]]:
     ]
 
 
-def check_filter(store: Store, only: KeyFilter) -> None:
+def check_filter(situation: Situation, only: KeyFilter) -> None:
     """A mistyped filter must not look like an empty queue."""
     if only.cluster:
-        require_cluster(store, only.cluster)
-    if only.controller and only.controller not in (known := Situation(store).controllers):
+        require_cluster(situation.store, only.cluster)
+    if only.controller and only.controller not in (known := situation.controllers):
         raise WireloomError(
             f"no controller is named {only.controller!r}: there are {', '.join(known) or 'none yet'}"
         )

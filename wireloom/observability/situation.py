@@ -43,6 +43,11 @@ class Situation:
         return cluster_rows.member_rows(self.store)
 
     @_read_once
+    def clusters(self) -> list[ClusterRow]:
+        """The members and the refused Secrets, as `wireloom cluster list` shows them."""
+        return cluster_rows.listed_rows(self.store, self.members)
+
+    @_read_once
     def controllers(self) -> list[str]:
         """Those that a worker has, or that have had a key."""
         known = Reports(self.store.connection).controllers()

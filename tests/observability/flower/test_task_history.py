@@ -8,7 +8,7 @@ import pytest
 
 from wireloom.observability.flower import links
 from wireloom.observability.flower.task_history import TaskHistory, runs_of
-from wireloom.observability.flower.task_search import tasks_for, words_of
+from wireloom.observability.flower.task_search import plain_words, tasks_for
 from wireloom.observability.flower.trends import Trends
 from wireloom.store.broker.run_results import HANDED_BACK, RECONCILED, RunResult, event_fields
 from wireloom.store.inspect.reports import Backlog
@@ -40,7 +40,7 @@ def run(history, id, runs):
 
 
 def found(history, query):
-    state = tasks_for(history, words_of(query))
+    state = tasks_for(history, plain_words(query))
     ids = state.search_engine.search(state.tasks, query).task_ids
     return {id: (state.tasks[id].state, state.tasks[id].args) for id in ids}
 

@@ -7,6 +7,7 @@ from ... import output
 from ...installation.private_redis import open_store
 from ...model.errors import UsageError, WireloomError
 from ...observability.queue_rows import check_filter
+from ...observability.situation import Situation
 from ...settings import FleetSettings, HomeSettings, PauseSettings, PauseTarget, StoreSettings
 from ...store import Store
 
@@ -20,7 +21,7 @@ def pause(*, target: PauseSettings, where: StoreSettings, home: HomeSettings, fl
 
     name, store = _name(target), _store_if_known(where)
     if store:
-        check_filter(store, target)
+        check_filter(Situation(store), target)
     reason = ", ".join(filter(None, [target.reason, f"since {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]))
     change_pauses(where.installation, home, fleet, store, lambda reasons: reasons | {name: reason})
     output.say(f"Paused {name.replace('/', ' ')}.")

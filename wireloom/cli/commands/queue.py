@@ -58,9 +58,8 @@ def summary(context: typer.Context, *, where: StoreSettings, listing: ListingSet
 
 def list_keys(*, where: StoreSettings, options: QueueListSettings) -> None:
     """List keys with their state, last error and next run, failing ones first."""
-    store = open_store(where)
-    check_filter(store, options)
-    situation = Situation(store)
+    situation = Situation(open_store(where))
+    check_filter(situation, options)
     found = find_keys(situation, KeyQuery("", options.state or "", options.controller, options.cluster))
     shown = list(map(situation.queue.report, found[: options.limit or None]))
     if options.output == "json":
@@ -98,7 +97,7 @@ def retry(
         raise UsageError("say what to retry: give a KEY, --controller, --cluster or --all")
     wanted = Key.parse(key) if key else None
     store = open_store(where)
-    check_filter(store, options)
+    check_filter(Situation(store), options)
     if wanted:
         require_cluster(store, wanted.cluster)
     if wanted and options.controller:
@@ -126,7 +125,7 @@ def forget(
 ) -> None:
     """Drop the keys, errors and metrics of a controller that has been removed or renamed."""
     store = open_store(where)
-    check_filter(store, KeyFilter(controller=controller, cluster=""))
+    check_filter(Situation(store), KeyFilter(controller=controller, cluster=""))
     if users := [one.id for one in store.heartbeats.alive() if controller in one.controllers]:
         raise WireloomError(f"{users[0]} still has the controller {controller}: restart it without that APP")
     purge_controller(store.connection, controller)

@@ -7,6 +7,7 @@ from ...installation.private_redis import open_store
 from ...observability import cluster_rows
 from ...observability.blockers import find_blockers, missing_roles, redis_blockers
 from ...observability.cluster_rows import ClusterRow
+from ...observability.situation import Situation
 from ...observability.status_rows import cache_rows, process_row
 from ...reconcile.renaming import advice_in
 from ...settings import ClusterFilter, ListingSettings, StoreSettings
@@ -16,7 +17,7 @@ from ...store.inspect.reports import Reports
 def list_clusters(*, where: StoreSettings, listing: ListingSettings) -> None:
     """List the clusters with their health, and the Secrets that were refused."""
     store = open_store(where)
-    rows = cluster_rows.listed_rows(store, cluster_rows.member_rows(store))
+    rows = Situation(store).clusters
     if listing.output == "json":
         output.print_json(rows)
     elif rows:

@@ -38,9 +38,8 @@ def why(
     options: WhySettings,
 ) -> None:
     """Explain a key: what woke it, what it read and wrote, and what it waits for."""
-    wanted, store = Key.parse(key), open_store(where)
-    check_filter(store, KeyFilter(cluster=wanted.cluster, controller=options.controller))
-    situation = Situation(store)
+    wanted, situation = Key.parse(key), Situation(open_store(where))
+    check_filter(situation, KeyFilter(cluster=wanted.cluster, controller=options.controller))
     if not (found := explain(situation, wanted, options.controller)):
         raise WireloomError(why_unknown(situation, wanted))
     if options.output == "json":

@@ -53,5 +53,5 @@ class WhyView(Page):
             self.render("forgotten.html", key=str(key), gone=gone, runs=runs)
         else:
             only = KeyFilter(controller=controller, cluster=key.cluster)
-            await self.look(lambda situation: check_filter(situation.store, only))
+            await self.look(lambda situation: check_filter(situation, only))
             raise Problem(404, await self.look(lambda situation: why_unknown(situation, key)))

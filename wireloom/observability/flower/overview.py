@@ -9,7 +9,6 @@ from ...store.cache.caches import CacheState
 from ...store.inspect.queue_scan import Load
 from ...store.redis.connection import StoreUnavailable
 from ...store.work_items import WorkItem
-from .. import cluster_rows
 from ..cluster_rows import ClusterRow
 from ..explanations import Explanation, explain_briefly
 from ..key_search import TROUBLED, KeyQuery, find_keys, words_in
@@ -35,7 +34,7 @@ class Listing(Generic[T]):
         return self.start + len(self.rows)
 
 
-class ControllerView(NamedTuple):
+class ControllerSummary(NamedTuple):
     name: str
     workers: int
     load: Load
@@ -47,7 +46,7 @@ class ControllerView(NamedTuple):
         return "paused" if self.paused else "blocked" if self.blockers else ""
 
 
-class ClusterView(NamedTuple):
+class ClusterSummary(NamedTuple):
     cluster: ClusterRow
     load: Load
     caches: Sequence[CacheState]
@@ -70,11 +69,11 @@ class Overview:
     """The first screen. With a `text`, it lists the keys and clusters that match, else the unwell ones."""
 
     def __init__(self, situation: Situation, text: str) -> None:
-        every = cluster_rows.listed_rows(situation.store, situation.members)
         self.total = situation.queue.loads.total
-        self.ready, self.cluster_count = sum(one.ready for one in every), len(every)
+        self.ready = sum(one.ready for one in situation.clusters)
+        self.cluster_count = len(situation.clusters)
         self.workers = sum(one.role == "worker" for one in situation.alive)
-        self.controllers = controller_views(situation)
+        self.controllers = controller_summaries(situation)
         self.keys = list_keys(situation, KeyQuery(text, "" if text else TROUBLED), most=_ROWS_IN_OVERVIEW)
         self.clusters = list_clusters(situation, text, most=_ROWS_IN_OVERVIEW)
 
@@ -89,10 +88,10 @@ def notices_of(situation: Situation) -> list[str]:
     return notices
 
 
-def controller_views(situation: Situation) -> list[ControllerView]:
+def controller_summaries(situation: Situation) -> list[ControllerSummary]:
     loads, workers = situation.queue.loads.of_controller, workers_by_controller(situation.alive)
     return [
-        ControllerView(
+        ControllerSummary(
             name,
             workers[name],
             loads[name],
@@ -106,7 +105,7 @@ def controller_views(situation: Situation) -> list[ControllerView]:
 def list_keys(
     situation: Situation, query: KeyQuery, *, start: int = 0, most: int = ROWS_IN_PAGE
 ) -> Listing[Explanation]:
-    check_filter(situation.store, KeyFilter(controller=query.controller, cluster=query.cluster))
+    check_filter(situation, KeyFilter(controller=query.controller, cluster=query.cluster))
     found = find_keys(situation, query)
     start = _within(start, most, len(found))
     return Listing(
@@ -116,7 +115,7 @@ def list_keys(
 
 def list_clusters(
     situation: Situation, text: str, *, start: int = 0, most: int = ROWS_IN_PAGE
-) -> Listing[ClusterView]:
+) -> Listing[ClusterSummary]:
     loads, words = situation.queue.loads.of_cluster, words_in(text.lower().replace("not ready", "unready"))
 
     def urgency(cluster: ClusterRow) -> tuple[int, ...]:
@@ -130,18 +129,19 @@ def list_clusters(
             -keys["waiting"],
         )
 
-    every = cluster_rows.listed_rows(situation.store, situation.members)
-    found = sorted((one for one in every if all(map(one.matches, words))), key=urgency)
+    found = sorted((one for one in situation.clusters if all(map(one.matches, words))), key=urgency)
     start = _within(start, most, len(found))
     shown = found[start : start + most]
     caches = situation.store.caches.states_of([one.name for one in shown if one.registered])
-    views = [
-        ClusterView(one, loads[one.name], [cache for cache in caches[one.name] if cache.status != "absent"])
+    summaries = [
+        ClusterSummary(
+            one, loads[one.name], [cache for cache in caches[one.name] if cache.status != "absent"]
+        )
         if one.registered
-        else ClusterView(one, Load(), [])
+        else ClusterSummary(one, Load(), [])
         for one in shown
     ]
-    return Listing(views, len(found), start)
+    return Listing(summaries, len(found), start)
 
 
 def _within(start: int, most: int, total: int) -> int:

@@ -6,14 +6,15 @@ Celery's own are next to empty, since a scheduler sends a task only when a worke
 from flower.api.tasks import GetQueueLengths
 from flower.views.broker import BrokerView
 
-from .overview import controller_views
+from ..queue_rows import COUNTED
+from .overview import controller_summaries
 from .page import Page, ReadsRedis
 
 
 class BrokerPage(Page, BrokerView):  # type: ignore[misc]
     async def get(self) -> None:
-        connection = self.application.store.connection
-        self.render("broker.html", queues=await self.look(controller_views), connection=connection)
+        queues, connection = await self.look(controller_summaries), self.application.store.connection
+        self.render("broker.html", queues=queues, states=COUNTED, connection=connection)
 
 
 class QueueLengths(ReadsRedis, GetQueueLengths):  # type: ignore[misc]
@@ -25,6 +26,6 @@ class QueueLengths(ReadsRedis, GetQueueLengths):  # type: ignore[misc]
                 "consumers": one.workers,
                 "paused": one.paused,
             }
-            for one in await self.look(controller_views)
+            for one in await self.look(controller_summaries)
         ]
         self.write({"active_queues": queues})

@@ -4,7 +4,7 @@ import copy
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -83,15 +83,12 @@ class TaskHistory(EventsState):  # type: ignore[misc]
     def task(self, id: str) -> Task | None:
         return self.tasks.data.get(id)
 
-    def newest_first(self) -> Iterator[Task]:
-        return iter(sorted(self.tasks.data.values(), key=lambda task: task.timestamp or 0, reverse=True))
-
     def runs_of_key(self, controller: str, key: str, most: int) -> list[KeyRun]:
         name, key = task_name(controller), printable(key)
-        tasks = (task for task in self.newest_first() if task.name == name and key in (task.args or ""))
+        tasks = (task for task in self.tasks.data.values() if task.name == name and key in (task.args or ""))
         found = (
             KeyRun(task, with_traceback(runs[key], runs))
-            for task in tasks
+            for task in sorted(tasks, key=lambda task: task.timestamp or 0, reverse=True)
             if (runs := runs_of(task)).get(key, HANDED_BACK) != HANDED_BACK
         )
         return list(islice(found, most))

@@ -30,7 +30,7 @@ def as_query(typed: str) -> str:
     return typed
 
 
-def words_of(query: str) -> list[str]:
+def plain_words(query: str) -> list[str]:
     """Its terms that name no field, in lower case. Flower's handlers say what is wrong with a bad query."""
     with suppress(QuerySyntaxError):
         return [word.lower() for word in _plain_terms(parse_query(query))]

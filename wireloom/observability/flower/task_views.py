@@ -12,7 +12,7 @@ from ...store.broker.celery_app import controller_of
 from ..words import abridged
 from .page import Page, Problem
 from .task_history import Task, runs_of
-from .task_search import as_query, tasks_for, whole_keys, words_of
+from .task_search import as_query, plain_words, tasks_for, whole_keys
 
 _KEYS_IN_A_ROW = 3
 _ONLY_WHOLE_KEYS = "Only that very key was looked for. To find keys that begin so, put args: before it."
@@ -24,7 +24,7 @@ class _SearchesByKey(BaseHandler):  # type: ignore[misc]
     search_argument: str
 
     def prepare(self) -> Any:
-        self.words = words_of(self.get_argument(self.search_argument, "", escape=False))
+        self.words = plain_words(self.get_argument(self.search_argument, "", escape=False))
         self.application: Any = copy.copy(self.application)
         events = self.application.events = copy.copy(self.application.events)
         events.state = tasks_for(events.state, self.words)

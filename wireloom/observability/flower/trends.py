@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...store.broker.run_results import HANDED_BACK, RunResult
 from ...store.inspect.reports import Backlog
 
-STEPS, _STEP_SECONDS = 60, 10
+_STEPS, _STEP_SECONDS = 60, 10
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Trends:
         runs, failures, backlog = (
             [step[controller, figure] for step in steps] for figure in ("runs", "failures", "backlog")
         )
-        return Trend(runs, failures, backlog, min(now - self._began, STEPS * _STEP_SECONDS))
+        return Trend(runs, failures, backlog, min(now - self._began, _STEPS * _STEP_SECONDS))
 
     def _step_at(self, now: float) -> Counter[tuple[str, str]]:
         kept = _numbers_until(now)
@@ -55,4 +55,4 @@ class Trends:
 
 def _numbers_until(now: float) -> range:
     latest = int(now // _STEP_SECONDS)
-    return range(latest - STEPS + 1, latest + 1)
+    return range(latest - _STEPS + 1, latest + 1)

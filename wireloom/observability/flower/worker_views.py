@@ -32,7 +32,7 @@ class WorkerPage(Page, WorkerView):  # type: ignore[misc]
         self.render("worker.html", worker=worker, tasks=tasks, stats=stats)
 
     async def _stats(self, name: str) -> dict[str, Any]:
-        """The worker's answer to this very request. Flower would show that to the one before."""
+        """The worker's answer to this very request. Flower's own page shows the previous answer."""
         heard, asked = self.history.workers.data.get(name), time.time()
         if heard and heard.alive:
             await asyncio.wait([self.application.update_workers(name)], timeout=_LONGEST_INSPECTION)
