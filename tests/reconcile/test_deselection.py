@@ -12,7 +12,8 @@ from support.rig import Rig
 from support.store.redis_servers import TunedRedis
 
 from wireloom import App, Key, Kind
-from wireloom.fleet.connections import Connections, identity_of
+from wireloom.fleet.connections import Connections
+from wireloom.fleet.identity import identity_of
 from wireloom.local import LocalFleet
 from wireloom.reconcile.finalizers import deselection
 from wireloom.store.redis.connection import StoreUnavailable

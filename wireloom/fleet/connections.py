@@ -8,14 +8,14 @@ from ..client.scope import Scope
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import KubeconfigError, load_home
-from ..model.errors import ApiError, Forbidden, NotFound, NotServed, Unreachable, WireloomError
-from ..model.kinds import NAMESPACE
+from ..model.errors import ApiError, NotFound, NotServed, Unreachable, WireloomError
 from ..model.objects import Object
 from ..settings import Settings
 from ..store import Store
 from ..store.membership.member_secrets import MemberSecrets
 from ..store.membership.registry import Member, SecretRef
 from .client_cache import ClientCache, Contents, Slot
+from .identity import identity_of
 from .secret_formats import (
     SECRET,
     access_of,
@@ -29,14 +29,6 @@ from .secret_formats import (
 from .shared_caches import cluster_api_kinds, list_secrets
 
 HOME_TIMEOUT = 10.0
-
-
-def identity_of(client: KubeClient, *, timeout: float = 10) -> str:
-    """What tells one cluster from another, or "" if its credentials may not see that."""
-    try:
-        return str(client.get(NAMESPACE, "", "kube-system", timeout=timeout)["metadata"]["uid"])
-    except (Forbidden, NotFound):
-        return ""
 
 
 def unusable_home(error: WireloomError) -> WireloomError:

@@ -13,7 +13,8 @@ from pathlib import Path
 import structlog
 
 from ..api.controller_registry import ControllerRegistry
-from ..fleet.connections import identity_of, unusable_home
+from ..fleet.connections import unusable_home
+from ..fleet.identity import identity_of
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import load_home

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from .. import output
-from ..fleet.connections import identity_of, unusable_home
+from ..fleet.connections import unusable_home
+from ..fleet.identity import identity_of
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import load_home
 from ..model.errors import NotFound, Unreachable, WireloomError

@@ -13,7 +13,8 @@ from ...model.errors import Conflict, NotFound, Unreachable
 from ...model.objects import Object, finalizers_of
 from ...settings import Settings
 from ..client_cache import Contents
-from ..connections import Connections, identity_of
+from ..connections import Connections
+from ..identity import identity_of
 from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, ref_of
 from . import events, secret_finalizer
 from .background_tasks import BackgroundTasks, TaskResult

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ... import output
 from ...fleet import secret_formats
-from ...fleet.connections import identity_of
+from ...fleet.identity import identity_of
 from ...kube.auth.access import Access
 from ...kube.client import KubeClient
 from ...model.errors import WireloomError
