@@ -127,6 +127,12 @@ class FleetSettings(NamespaceSettings):
         description="The label of Secrets in multicluster-runtime's convention.",
     )
     kubeconfig_key: str = Field(default="kubeconfig", description="The data key of those Secrets.")
+    clusterprofile_provider_file: Annotated[str, Flag("FILE")] = Field(
+        default="", description="Also register ClusterProfiles, with the credential plugins of this file."
+    )
+    clusterprofile_namespace: _Namespaces = Field(
+        default=(), description="Where ClusterProfiles are, or * for everywhere. Default: --secret-namespace."
+    )
     qualify_names: bool = Field(
         default=False, description="Name each cluster NAMESPACE.NAME, after the namespace of its Secret."
     )

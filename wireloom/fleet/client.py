@@ -13,8 +13,8 @@ from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ClusterGone, UsageError
 from ..model.objects import Object
 from ..settings import FleetSettings, HomeSettings
-from .secret_formats import SECRET, access_of, cluster_name, is_registering
-from .shared_caches import secret_kind
+from .secret_formats import access_of, name_asked_by
+from .shared_caches import list_secrets_and_profiles
 
 _FRESH_FOR = 10.0
 
@@ -65,7 +65,7 @@ class FleetClient(Client):
         try:
             access = access_of(secret, self._settings)
         except KubeconfigError as error:
-            raise KubeconfigError(f"the Secret of cluster {name} cannot be used: {error}") from None
+            raise KubeconfigError(f"the {secret['kind']} of cluster {name} cannot be used: {error}") from None
         with self._lock:
             if name not in self._members or self._members[name][0] != access:
                 member = Client.__new__(Client)
@@ -79,17 +79,13 @@ class FleetClient(Client):
         """As for the roles, a name goes to the oldest Secret that asks for it."""
         with self._lock:
             if not self._listed or time.monotonic() - self._listed[0] > _FRESH_FOR:
-                found = [
-                    secret
-                    for namespace in secret_kind(self._settings).namespaces or [""]
-                    for secret in self.list(SECRET, namespace=namespace)
-                    if is_registering(secret, self._settings)
-                ]
-                found.sort(key=lambda secret: secret["metadata"]["creationTimestamp"], reverse=True)
-                self._listed = (
-                    time.monotonic(),
-                    {cluster_name(one, self._settings) or "": one for one in found},
+                backend, settings = self._backend, self._settings
+                found = list_secrets_and_profiles(backend.real_api, settings, timeout=backend.timeout)
+                newest_first = sorted(
+                    found, key=lambda one: one["metadata"]["creationTimestamp"], reverse=True
                 )
+                named = {name: one for one in newest_first if (name := name_asked_by(one, settings))}
+                self._listed = time.monotonic(), named
                 for name in self._members.keys() - self._listed[1].keys():
                     self._let_go(name)
             return self._listed[1]

@@ -21,6 +21,8 @@ class Contents:
     name: str = ""
     client: KubeClient | None = None
     error: str = ""
+    ref: SecretRef | None = None  # what was read, as the registry names it
+    stands_for_home: bool = False
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 
 from ..client.read_only import WriteBlockingClient
 from ..client.scope import Scope
@@ -13,8 +14,9 @@ from ..model.objects import Object
 from ..settings import Settings
 from ..store import Store
 from ..store.membership.member_secrets import MemberSecrets
-from ..store.membership.registry import Member, SecretRef
+from ..store.membership.registry import Member, SecretRef, title_of
 from .client_cache import ClientCache, Contents, Slot
+from .cluster_profiles import DIGEST_MARK, get_profile, is_profile, providers
 from .identity import identity_of
 from .secret_formats import (
     SECRET,
@@ -23,10 +25,13 @@ from .secret_formats import (
     cluster_name,
     is_registering,
     labels_of,
+    may_label_home,
+    published_ref,
     ref_of,
+    stands_for_home,
     trust,
 )
-from .shared_caches import cluster_api_kinds, list_secrets
+from .shared_caches import cluster_api_kinds, list_secrets_and_profiles
 
 HOME_TIMEOUT = 10.0
 
@@ -44,7 +49,9 @@ class Connections:
     """
 
     def __init__(self, settings: Settings, store: Store | None = None) -> None:
-        trust(settings)  # This reports a bad --allow-exec at the start.
+        # These two report a bad --allow-exec or provider file at the start.
+        trust(settings)
+        providers(settings)
         self._scope = Scope.of(settings)
         self.home = self._connect(settings.cluster_name, load_home(settings.kubeconfig, settings.context))
         self._settings = settings
@@ -75,30 +82,37 @@ class Connections:
             # Never a NotFound, which the caller would take for the answer to its own request.
             raise Unreachable(f"cannot read the credentials of cluster {member.name}: {error}") from None
         if contents.client is None:
-            raise KubeconfigError(f"Secret {member.secret.namespace}/{member.secret.name}: {contents.error}")
+            raise KubeconfigError(f"{title_of(member.secret.place)}: {contents.error}")
         return contents.client
 
     def labels_now(self, member: Member) -> dict[str, str]:
         """A member's labels as the home cluster has them, whatever the registry says."""
         settings = self._settings
         if ref := member.secret:
-            secrets = self.home.list(
-                SECRET, ref.namespace, fields=f"metadata.name={ref.name}", timeout=HOME_TIMEOUT
-            )
+            secrets = []
+            with suppress(NotFound, NotServed):
+                secrets.append(self._get(ref))
             if not any(is_registering(one, settings) for one in secrets):
-                raise Unreachable(f"the Secret of cluster {member.name} has gone, and may yet return")
-        else:  # The home cluster has the labels of the Secrets that give its name.
+                raise Unreachable(f"{title_of(ref.place)} has gone, and may yet return")
+        else:
             secrets = [
                 one
-                for one in list_secrets(self.home, settings, timeout=HOME_TIMEOUT)
-                if is_registering(one, settings) and cluster_name(one, settings) == member.name
+                for one in list_secrets_and_profiles(self.home, settings, timeout=HOME_TIMEOUT)
+                if is_registering(one, settings) and self._labels_home(one)
             ]
         labels: dict[str, str] = {}
         for secret in secrets:
             labels |= labels_of(secret, self._cluster_beside(secret))
         return labels
 
+    def _labels_home(self, secret: Object) -> bool:
+        if stands_for_home(secret, self._settings):
+            return may_label_home(secret, self._settings)
+        return cluster_name(secret, self._settings) == self._settings.cluster_name
+
     def _cluster_beside(self, secret: Object) -> Object:
+        if is_profile(secret):
+            return {}
         namespace, named = secret["metadata"]["namespace"], f"metadata.name={cluster_api_name(secret)}"
         for kind in cluster_api_kinds(self._settings):
             with suppress(NotServed):  # Any other error leaves the labels unknown.
@@ -119,19 +133,30 @@ class Connections:
             slot.lock.release()
 
     def _refresh(self, slot: Slot, secret: SecretRef) -> None:
-        body = self.home.get(SECRET, secret.namespace, secret.name, timeout=HOME_TIMEOUT)
+        body = self._get(secret)
         if body["metadata"]["uid"] != secret.uid:  # A new Secret of that name may be for another cluster.
-            raise NotFound(f"Secret {secret.namespace}/{secret.name} has been replaced", code=404)
+            raise NotFound(f"{title_of(secret.place)} has been replaced", code=404)
         name, old = cluster_name(body, self._settings) or "", slot.contents.client
+        read = Contents(name, ref=published_ref(body), stands_for_home=stands_for_home(body, self._settings))
         try:
             access = access_of(body, self._settings)
             same = old and (slot.contents.name, old.access) == (name, access)
-            slot.contents = Contents(name, old if same else self._connect(name, access))
+            slot.contents = replace(read, client=old if same else self._connect(name, access))
         except KubeconfigError as error:
-            slot.contents = Contents(name, error=str(error))
-        slot.answers_for = (secret, ref_of(body))
+            slot.contents = replace(read, error=str(error))
+        slot.answers_for = (ref_of(body), published_ref(body))
+        # An older resource version never returns, but the digest that a ClusterProfile is published with can.
+        if not secret.version.startswith(DIGEST_MARK):
+            slot.answers_for += (secret,)
         if old and old is not slot.contents.client:
             old.close()
+
+    def _get(self, ref: SecretRef) -> Object:
+        if ref.is_profile:
+            return get_profile(
+                self.home, self._settings, ref.namespace, ref.object_name, timeout=HOME_TIMEOUT
+            )
+        return self.home.get(SECRET, ref.namespace, ref.name, timeout=HOME_TIMEOUT)
 
     def _connect(self, cluster: str, access: Access) -> KubeClient:
         return KubeClient(access) if self._scope.may_write(cluster) else WriteBlockingClient(access)

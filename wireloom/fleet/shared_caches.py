@@ -11,6 +11,7 @@ from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object
 from ..settings import FleetSettings
+from .cluster_profiles import list_profiles, profile_kinds
 from .views import indexes
 from .views.indexes import SHARED
 
@@ -28,7 +29,7 @@ def always_on(settings: FleetSettings) -> AlwaysOn:
             indexes.DAEMON_BY_HOST,
             indexes.ENDPOINT_BY_PORT,
         ],
-        at_home=[secret_kind(settings), *cluster_api_kinds(settings)],
+        at_home=[secret_kind(settings), *cluster_api_kinds(settings), *profile_kinds(settings)],
     )
 
 
@@ -43,6 +44,14 @@ def list_secrets(home: KubeClient, settings: FleetSettings, *, timeout: float = 
     kind = secret_kind(settings)
     for namespace in kind.namespaces or [""]:
         yield from home.list(kind, namespace, timeout=timeout)
+
+
+def list_secrets_and_profiles(
+    home: KubeClient, settings: FleetSettings, *, timeout: float = 30
+) -> Iterator[Object]:
+    """All that may register a cluster, read live."""
+    yield from list_secrets(home, settings, timeout=timeout)
+    yield from list_profiles(home, settings, timeout=timeout)
 
 
 def cluster_api_kinds(settings: FleetSettings) -> list[Kind]:

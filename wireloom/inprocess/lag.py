@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..api.cache_specs import CacheSpec
-from ..fleet.secret_formats import is_registering, ref_of
-from ..fleet.shared_caches import list_secrets
+from ..fleet.secret_formats import is_registering, published_ref, stands_for_home
+from ..fleet.shared_caches import list_secrets_and_profiles
 from ..kube.client import KubeClient
 from ..model import nesting
 from ..model.errors import NotServed, WireloomError
@@ -13,7 +13,7 @@ from ..model.versions import is_older
 from ..store.cache.caches import CacheState
 from ..store.cache.outside_reads import OutsideReads
 from ..store.inspect.reports import Reports
-from ..store.membership.registry import Member
+from ..store.membership.registry import Member, title_of
 from .engine import Engine
 
 _TIMEOUT = 5.0
@@ -79,13 +79,13 @@ def registry_lag(engine: Engine) -> Iterator[str]:
         yield "the list of clusters"
     members, refused = store.registry.members().values(), {one.secret for one in store.registry.rejections()}
     secrets = {
-        ref_of(secret)
-        for secret in list_secrets(engine.connections.home, settings)
-        if is_registering(secret, settings)
+        published_ref(secret)
+        for secret in list_secrets_and_profiles(engine.connections.home, settings)
+        if is_registering(secret, settings) and not stands_for_home(secret, settings)
     }
     for secret in secrets ^ {member.secret for member in members if member.secret}:
-        if (name := f"{secret.namespace}/{secret.name}") not in refused:
-            yield f"the cluster of Secret {name}"
+        if secret.place not in refused:
+            yield f"the cluster of {title_of(secret.place)}"
 
 
 def health_lag(engine: Engine) -> Iterator[str]:

@@ -16,7 +16,7 @@ from ..model.keys import Key
 from ..model.kinds import kind_of
 from ..settings import PlanSettings, Settings
 from ..store.inspect.reports import Reports
-from ..store.membership.registry import Member
+from ..store.membership.registry import Member, title_of
 from ..store.work_items import WorkItem
 from .diffs import Change, Plan, change_of
 from .dry_run import DryRunClient, ServerDryRunClient
@@ -101,7 +101,7 @@ def _gaps(engine: Engine, cluster: str) -> Iterator[str]:
         raise WireloomError(f"no cluster named {cluster!r} is registered: choose from {', '.join(members)}")
     for one in refused:
         if cluster in ("", one.name) and one.name not in members:
-            yield f"Secret {one.secret} gives no cluster: {one.error}"
+            yield f"{title_of(one.secret)} gives no cluster: {one.error}"
     for member in members.values():
         if cluster in ("", member.name) and not member.paused and (problem := _problem(engine, member)):
             yield f"cluster {member.name}: {problem}"

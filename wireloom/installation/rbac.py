@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..api.app import App
+from ..fleet.cluster_profiles import profile_kinds
 from ..fleet.lease_notes import LEASE, lease_namespace
 from ..fleet.shared_caches import always_on, cluster_api_kinds, secret_kind
 from ..manifests import rbac
@@ -68,3 +69,6 @@ def _of_registration(settings: FleetSettings) -> Iterator[Permission]:
     yield from allow(in_namespaces(EVENT, secret.namespaces), ["get", "create"])
     for kind in cluster_api_kinds(settings):
         yield from allow(kind, ["list", "watch"])
+    for kind in profile_kinds(settings):
+        yield from allow(kind, READ)
+        yield from allow(in_namespaces(EVENT, kind.namespaces), ["get", "create"])

@@ -11,8 +11,9 @@ from ..fleet.connections import Connections
 from ..fleet.registration.graces import Graces
 from ..fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, manager_of, tend_binding
 from ..fleet.secret_formats import access_of, cluster_name, format_of
-from ..fleet.shared_caches import always_on, list_secrets
+from ..fleet.shared_caches import always_on, list_secrets_and_profiles
 from ..kube.client import KubeClient
+from ..kube.config.cluster_profile import NoProvider
 from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import WireloomError
 from ..model.objects import Object, is_terminating, name_of
@@ -101,7 +102,7 @@ class Uninstaller:
         return record.holder is not None and record.holder.installation == self._settings.installation
 
     def _secrets(self) -> Iterable[Object]:
-        for secret in list_secrets(self._home, self._settings):
+        for secret in list_secrets_and_profiles(self._home, self._settings):
             if format_of(secret, self._settings) or manager_of(secret) == self._settings.installation:
                 yield secret
 
@@ -118,8 +119,10 @@ class Uninstaller:
     def _attempt(self, cluster: str, work: Callable[[], None]) -> str:
         try:
             work()
+        except NoProvider as error:
+            self._tell(f"Passed over cluster {cluster}, whose ClusterProfile gives no way to it: {error}")
         except KubeconfigError as error:
-            return f"cluster {cluster}: its Secret cannot be used: {error}"
+            return f"cluster {cluster}: its credentials cannot be used: {error}"
         except WireloomError as error:
             return f"cluster {cluster}: {error}"
         return ""

@@ -61,7 +61,7 @@ def member_rows(store: Store) -> list[ClusterRow]:
                 name,
                 health.ready,
                 health.error,
-                secret=f"{member.secret.namespace}/{member.secret.name}" if member.secret else None,
+                secret=member.secret.place if member.secret else None,
                 paused=member.paused,
                 watcher=lock.watcher if lock else None,
                 labels=member.labels,

@@ -17,6 +17,7 @@ from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
 from ..reconcile.reconciler import singleton_key
 from ..store.inspect.reports import Reports
+from ..store.membership.registry import title_of
 from ..store.work_items import LastFailure, WorkItem
 from .environment import HOME_NAME, BorrowedCluster, Environment
 from .recording import RecordingClients
@@ -181,7 +182,9 @@ class Fleet:
         __tracebackhide__ = True
         store, last_failures = self._engine.store, sorted(self._reports.last_failures().items())
         lines = [_describe(item, last_failure) for item, last_failure in last_failures]
-        lines += (f"Secret {one.secret} gives no cluster: {one.error}" for one in store.registry.rejections())
+        lines += (
+            f"{title_of(one.secret)} gives no cluster: {one.error}" for one in store.registry.rejections()
+        )
         lines += (
             f"{state.kind} cannot be watched in cluster {name}: {state.error}"
             for name in store.registry.members()

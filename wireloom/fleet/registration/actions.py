@@ -15,7 +15,7 @@ from ...settings import Settings
 from ..client_cache import Contents
 from ..connections import Connections
 from ..identity import identity_of
-from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, ref_of
+from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, may_label_home, ref_of
 from . import events, secret_finalizer
 from .background_tasks import BackgroundTasks, TaskResult
 from .decision import Candidate, Problem
@@ -77,7 +77,11 @@ class RegistrationActions:
         """As far as is known by now. The steps are: finalizer, contents, identity."""
         metadata, cluster = secret["metadata"], inventory.cluster_beside(secret)
         name = cluster_name(secret, self._settings) or ""
-        name_is_in_data = format_of(secret, self._settings) is SecretFormat.ARGO_CD
+        # Only their contents show which name these two ask for, if any.
+        must_be_read = format_of(secret, self._settings) in (
+            SecretFormat.ARGO_CD,
+            SecretFormat.CLUSTER_PROFILE,
+        )
         so_far = partial(
             Candidate,
             secret=ref_of(secret),
@@ -88,10 +92,16 @@ class RegistrationActions:
         reading = self._mark(secret) and self._read(secret)
         if not reading or not (contents := reading.value):
             if not reading or isinstance(reading.error, NotFound | Unreachable):
-                return so_far(pending=True, name="" if name_is_in_data else name)
-            return so_far(name=name, error=f"the Secret cannot be read: {reading.error}")
+                return so_far(pending=True, name="" if must_be_read else name)
+            return so_far(name=name, error=f"the {secret['kind']} cannot be read: {reading.error}")
+        if contents.stands_for_home:
+            home = so_far(name=self._settings.cluster_name, is_home=True)
+            return home if may_label_home(secret, self._settings) else dataclasses.replace(home, labels={})
         candidate = so_far(
-            name=contents.name or name, error=contents.error, pending=not inventory.clusters_known
+            secret=contents.ref or ref_of(secret),
+            name=contents.name or name,
+            error=contents.error,
+            pending=not inventory.clusters_known,
         )
         if contents.client is None:
             return candidate
@@ -127,9 +137,7 @@ class RegistrationActions:
     def report(self, secret: Object, problem: Problem) -> None:
         """In the log, and as an Event on the Secret."""
         ref, source = ref_of(secret), self._settings.installation
-        say = partial(
-            log.warning, problem.message, secret=f"{ref.namespace}/{ref.name}", reason=problem.reason
-        )
+        say = partial(log.warning, problem.message, secret=ref.place, reason=problem.reason)
         send = partial(
             events.warn, self._connections.home, secret, problem.reason, problem.message, source=source
         )

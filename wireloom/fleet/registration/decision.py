@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ...store.membership.registry import Member, Rejection, SecretRef
+from ...store.membership.registry import Member, Rejection, SecretRef, title_of
 
 UNUSABLE, NAME_TAKEN, DUPLICATE = "UnusableKubeconfig", "NameTaken", "DuplicateCluster"
 
@@ -22,10 +22,11 @@ class Candidate:
     identity: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     paused: bool = False
+    is_home: bool = False  # Argo CD's Secret for its own cluster, which needs no credentials
 
     @property
     def place(self) -> str:
-        return f"{self.secret.namespace}/{self.secret.name}"
+        return self.secret.place
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ def decide(candidates: Iterable[Candidate], present: Iterable[Member], home: Mem
     by_age = [_completed(one, incumbents.get(one.secret.uid)) for one in by_age]
 
     decision = Decision({home.name: home})
-    _settle_home_name([one for one in by_age if one.name == home.name], home, decision)
-    named = _settle_names([one for one in by_age if one.name != home.name], decision)
+    may_be_home = [one for one in by_age if one.name == home.name or (one.pending and not one.name)]
+    _settle_home_name(may_be_home, home, decision)
+    named = _settle_names([one for one in by_age if one.name != home.name], incumbents, decision)
     usable = _settle_credentials(named, incumbents, decision)
     _settle_identities(usable, incumbents, home, decision)
     return decision
@@ -81,7 +83,7 @@ def _settle_home_name(namesakes: list[Candidate], home: Member, decision: Decisi
         if one.pending:
             decision.undecided.add(one.place)
             labels = {**home.labels, **labels}
-        elif one.identity and one.identity == home.identity:
+        elif one.is_home or (one.identity and one.identity == home.identity):
             labels = {**one.labels, **labels}
         else:
             message = f"{home.name} is the home cluster's name: choose another, or change --cluster-name"
@@ -89,12 +91,16 @@ def _settle_home_name(namesakes: list[Candidate], home: Member, decision: Decisi
     decision.members[home.name] = dataclasses.replace(home, labels=labels)
 
 
-def _settle_names(by_age: list[Candidate], decision: Decision) -> list[Candidate]:
+def _settle_names(
+    by_age: list[Candidate], incumbents: Mapping[str, Member], decision: Decision
+) -> list[Candidate]:
     owners: dict[str, Candidate] = {}
     winners = []
     for one in by_age:
-        if one.name and (owner := owners.setdefault(one.name, one)) is not one:
-            message = f"the older Secret {owner.place} also names cluster {one.name}: rename or delete one"
+        # An inventory also lists clusters that are not meant for us. Those leave their names to Secrets.
+        is_bystander = one.secret.is_profile and one.error and one.secret.uid not in incumbents
+        if one.name and not is_bystander and (owner := owners.setdefault(one.name, one)) is not one:
+            message = f"the older {title_of(owner.place)} also names cluster {one.name}: rename or delete one"
             decision.reject(one, NAME_TAKEN, message)
         else:
             winners.append(one)

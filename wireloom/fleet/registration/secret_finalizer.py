@@ -8,6 +8,7 @@ from ...model.names import DOMAIN
 from ...model.objects import Object, is_terminating
 from ...reconcile.finalizers.clean_up_binding import CleanUpBinding
 from ...settings import Settings
+from ..cluster_profiles import is_profile
 from ..connections import HOME_TIMEOUT
 from ..secret_formats import SECRET, format_of, is_marked_for_removal, is_registering
 from ..shared_caches import secret_kind
@@ -29,7 +30,7 @@ def patch_for(secret: Object, settings: Settings, unfinished: Sequence[str] = ()
     metadata, manager = secret["metadata"], manager_of(secret)
     wants_marks = settings.secret_finalizer or settings.clustername_configmap
     is_unclaimed = manager is None and wants_marks and format_of(secret, settings) is not None
-    if manager != settings.installation and not is_unclaimed:
+    if is_profile(secret) or (manager != settings.installation and not is_unclaimed):
         return None
 
     staying, finalizers = is_registering(secret, settings), metadata.get("finalizers") or []

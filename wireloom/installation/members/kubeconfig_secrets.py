@@ -4,10 +4,11 @@ import base64
 from collections.abc import Mapping
 
 from ...fleet import secret_formats
+from ...fleet.cluster_profiles import is_profile
 from ...fleet.connections import Connections
 from ...fleet.registration.secret_finalizer import REMOVED
 from ...fleet.secret_formats import SECRET, SUFFIX
-from ...fleet.shared_caches import list_secrets
+from ...fleet.shared_caches import list_secrets_and_profiles
 from ...kube.config.kubeconfig import KubeconfigError, self_contained
 from ...model.errors import UsageError, WireloomError
 from ...model.names import DOMAIN
@@ -71,6 +72,12 @@ class KubeconfigSecrets:
                 f"no Secret in {', '.join(self._fleet.secret_namespace)} registers {name!r} "
                 f"(there are {known}): correct the name, or --secret-namespace"
             )
+        if matches and all(map(is_profile, matches)):
+            raise WireloomError(
+                f"{name} is registered by the ClusterProfile {path_of(matches[0])}, which is its manager's: "
+                "once that has deleted it, run this again with --from-kubeconfig to take our finalizers off"
+            )
+        matches = [one for one in matches if not is_profile(one)]
         if len(matches) > 1:
             raise WireloomError(
                 f"several Secrets name {name}: remove {' or '.join(map(path_of, matches))} by that name"
@@ -83,6 +90,10 @@ class KubeconfigSecrets:
         if not rivals:
             return None
         own = [one for one in rivals if _is_alike(one, secret, self._fleet)]
+        if not own and is_profile(rivals[0]):
+            raise WireloomError(
+                f"{cluster} is registered by the ClusterProfile {path_of(rivals[0])}: choose another name"
+            )
         if not own:
             raise WireloomError(
                 f"{cluster} is registered by the Secret {path_of(rivals[0])}, in another tool's convention: "
@@ -120,12 +131,14 @@ class KubeconfigSecrets:
         return cluster
 
     def all(self) -> list[Object]:
-        """Those that name a cluster, oldest first."""
+        """Those that name a cluster, with the usable ClusterProfiles, oldest first."""
         self._connections.check_home()
-        secrets = list_secrets(self.home, self._fleet)
-        return sorted(filter(self._cluster_of, secrets), key=lambda one: one["metadata"]["creationTimestamp"])
+        named = filter(self._cluster_of, list_secrets_and_profiles(self.home, self._fleet))
+        return sorted(named, key=lambda one: one["metadata"]["creationTimestamp"])
 
     def _cluster_of(self, secret: Object) -> str | None:
+        if is_profile(secret):
+            return secret_formats.name_asked_by(secret, self._fleet)
         return secret_formats.cluster_name(secret, self._fleet)
 
 

@@ -86,7 +86,7 @@ class MemberRelease:
 
         with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
             verdicts = zip(others, pool.map(leads_there, others), strict=True)
-            return next((f"the Secret {path_of(one)}" for one, is_same in verdicts if is_same), "")
+            return next((f"the {one['kind']} {path_of(one)}" for one, is_same in verdicts if is_same), "")
 
 
 def stored_access(secret: Object, fleet: FleetSettings) -> Access | None:

@@ -26,11 +26,11 @@ _CLUSTER_FIELDS = {
 _USER_FIELDS = {
     *("client-certificate-data", "client-key-data", "token", "username", "password", "exec", "extensions"),
 }
-_EXEC_FIELDS = {
+EXEC_FIELDS = {
     *("apiVersion", "command", "args", "env", "installHint", "interactiveMode", "provideClusterInfo"),
 }
 _EXEC_VERSIONS = [f"client.authentication.k8s.io/{version}" for version in ("v1beta1", "v1", "v1alpha1")]
-_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+EXEC_EXTENSION = "client.authentication.k8s.io/exec"
 _URL = re.compile(r"[-A-Za-z0-9._~:/@%!$&'()*+,;=\[\]]+")
 _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f.]*:[0-9A-Fa-f:.]+", re.ASCII)
 LARGEST_FILE = 4 << 20
@@ -80,9 +80,9 @@ def inlined(cluster: Fields, user: Fields) -> tuple[Object, Object]:
     if token := _token_in_file(user):
         new_user["token"] = token
     if "exec" in user:
-        new_user["exec"] = user.child("exec").only(_EXEC_FIELDS)
+        new_user["exec"] = user.child("exec").only(EXEC_FIELDS)
     if config := _plugin_config(cluster, user):
-        new_cluster["extensions"] = [{"name": _EXEC_EXTENSION, "extension": config}]
+        new_cluster["extensions"] = [{"name": EXEC_EXTENSION, "extension": config}]
     return new_cluster, new_user
 
 
@@ -118,7 +118,7 @@ def _enforce(trust: Trust, route: Route, cluster: Fields, user: Fields) -> None:
                 problem = "names a local file: inline its content, or allow files in kubeconfigs"
                 raise fields.error(field, problem)
         fields.allow_only({*inline, *files})
-    user.child("exec").allow_only(_EXEC_FIELDS)
+    user.child("exec").allow_only(EXEC_FIELDS)
     for field in USER_FILES:  # The certificate counts too, since its file may hold the key as well.
         if field in user:
             trust.check_file(field, user.text(field), route)
@@ -208,7 +208,7 @@ def _token_in_file(user: Fields) -> str:
 def _plugin_config(cluster: Fields, user: Fields) -> Any:
     """What the cluster's extensions tell a plugin that asks for the cluster's details."""
     extensions = cluster.children("extensions") if user.child("exec").flag("provideClusterInfo") else []
-    configs = (one.values.get("extension") for one in extensions if one.text("name") == _EXEC_EXTENSION)
+    configs = (one.values.get("extension") for one in extensions if one.text("name") == EXEC_EXTENSION)
     return next(configs, None)
 
 

@@ -9,6 +9,9 @@ from ..cache.cluster_locks import ClusterLock
 from ..redis.connection import Repository
 from .purge import purge_cluster
 
+# A ClusterProfile is stored as a Secret whose name begins with this. No real Secret's name has a colon.
+PROFILE_PREFIX = "clusterprofile:"
+
 
 @dataclass(frozen=True)
 class SecretRef:
@@ -18,6 +21,24 @@ class SecretRef:
     name: str
     uid: str
     version: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def is_profile(self) -> bool:
+        return self.name.startswith(PROFILE_PREFIX)
+
+    @property
+    def object_name(self) -> str:
+        return self.name.removeprefix(PROFILE_PREFIX)
+
+
+def title_of(place: str) -> str:
+    """The `place` of a SecretRef or a Rejection, with its kind, for messages."""
+    kind = "ClusterProfile" if PROFILE_PREFIX in place else "Secret"
+    return f"{kind} {place.replace(PROFILE_PREFIX, '')}"
 
 
 @dataclass(frozen=True)
