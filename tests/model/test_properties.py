@@ -162,7 +162,7 @@ def test_any_value_anywhere_gives_an_access_or_an_error_that_quotes_nothing(vali
 )
 def test_any_damaged_text_gives_an_access_or_an_error_that_quotes_nothing(valid, parse, edits):
     lines = yaml.dump(valid, Dumper=yaml.CSafeDumper).splitlines()
-    assert parse("\n".join(lines).encode()).token == PLANTED
+    assert parse("\n".join(lines).encode()).key == PAIR.key
     for row, column, length, text in edits:
         line = lines[row % len(lines)]
         lines[row % len(lines)] = line[:column] + text + line[column + length :]

@@ -32,7 +32,7 @@ def parse_untrusted(data: bytes, trust: Trust) -> Access:
 
 
 def parse_argocd(server: str, config: bytes, trust: Trust) -> Access:
-    """The `server` and `config` keys of an Argo CD cluster Secret.
+    """The `server` and `config` keys of an Argo CD cluster Secret. `config` may be empty.
 
     `awsAuthConfig` stands for `aws eks get-token --cluster-name NAME [--role-arn ARN] [--profile NAME]`.
     """
