@@ -119,7 +119,9 @@ class ClusterWatch:
             return
         await self._stop_reflectors()
         await context.in_store(self._prepare, caches, singletons)
-        self._client = StreamClient(access, watch_timeout=context.settings.watch_timeout)
+        self._client = StreamClient(
+            access, watch_timeout=context.settings.watch_timeout, authenticator=api.authenticator
+        )
         release = ServerRelease(self._client)
         registration = {
             id for kind in context.controller_registry.always_on.at_home for id in cache_ids(kind).values()

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
+from support.installation import eventually
 from support.kube.cluster import BOTH_CLIENTS, streaming
 from support.kube.configs import PLANTED, b64, everything_in, kubeconfig, printing, script
 from support.kube.mock import MockServer, reply, status
@@ -90,7 +91,8 @@ def test_plugin_runs_again_only_shortly_before_its_token_expires(mock, clock, wi
     with KubeClient(with_plugin(counting(expirationTimestamp=in_seconds(600)))) as client:
         for clock.ahead in (0, 400, 570):
             client.version()
-    assert mock.logins == ["Bearer x", "Bearer x", "Bearer xx"]
+        assert mock.logins == ["Bearer x"] * 3  # No call waits for a renewal while the token is good.
+        eventually(lambda: client.authenticator.get(0).grant.token == "xx")
 
 
 def test_token_outlives_a_broken_plugin_until_it_expires(mock, clock, with_plugin):
@@ -159,13 +161,14 @@ def test_hanging_plugin_is_ended_with_its_children(mock, version, with_plugin, t
     assert mock.seen == []
 
 
-def test_broken_plugin_does_not_run_once_per_request(with_plugin, tmp_path, monkeypatch):
-    monkeypatch.setattr("wireloom.kube.auth.credentials.FAILURE_PAUSE", 60)
+def test_broken_plugin_runs_ever_more_rarely(with_plugin, tmp_path, monkeypatch, clock):
+    monkeypatch.setattr("wireloom.kube.auth.credentials.FAILURE_PAUSE", 600)
+    monkeypatch.setattr("wireloom.kube.auth.credentials.LONGEST_PAUSE", 1200)
     client = KubeClient(with_plugin(counting() + "\nexit 1"))
-    for _ in range(3):
+    for clock.ahead, runs in (0, 1), (0, 1), (600, 2), (1200, 2), (1800, 3), (3000, 4):
         with pytest.raises(ApiError, match="status 1"):
             client.version()
-    assert (tmp_path / "login.runs").read_text() == "x"
+        assert (tmp_path / "login.runs").read_text() == "x" * runs
 
 
 def test_allowed_plugin_gets_its_arguments_environment_and_cluster(mock, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.servers  # it starts Python
 
 # The child interrupts the caller once the plugin has exited. It shares the caller's stderr, which stays open
-# for as long as it lives.
+# for as long as it lives. As in an Authenticator, the plugin runs on a thread that Ctrl-C does not reach.
 PLUGIN = """
 import os, signal, time
 caller, plugin = os.getppid(), os.getpid()
@@ -20,10 +20,12 @@ if os.fork() == 0:
     os.write(2, b"the child survived")
 """
 CALLER = """
-import signal, subprocess, sys
-from wireloom.kube.auth.exec_plugins import _output
+import os, signal, sys, threading
+from wireloom.kube.auth.plugin_process import run
 signal.signal(signal.SIGINT, signal.default_int_handler)
-_output(subprocess.Popen([sys.executable, "-c", sys.argv[1]], stdout=subprocess.PIPE, process_group=0), 60)
+login = lambda: run([sys.executable, "-c", sys.argv[1]], os.environ, 60, share_stderr=True)
+threading.Thread(target=login, daemon=True).start()
+threading.Event().wait(60)
 """
 
 

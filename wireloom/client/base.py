@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from ..kube.auth.credentials import secrets_of
 from ..kube.config import export
 from ..kube.config.private_file import private_file
 from ..kube.pods.pod import Pod
@@ -372,7 +373,7 @@ class ClientBase:
         def compose(api: KubeApi, timeout: float) -> str:
             client = api.for_streams()
             grant = client.authenticator.get(timeout, lasting=needed).grant
-            backend.hide(export.secrets_of(client.access, grant))
+            backend.hide(secrets_of(client.access, grant))
             return export.kubeconfig_of(client.access, grant, backend.namespace or "default")
 
         with private_file(backend.call(compose).encode()) as path:

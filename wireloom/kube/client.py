@@ -71,7 +71,8 @@ class _Call:
 class KubeClient:
     """Reads and writes one cluster's objects, and remembers its discovery. Thread-safe.
 
-    A call's `timeout` covers all of it: credentials, discovery, pages and retries.
+    A call's `timeout` covers all of it: credentials, discovery, pages and retries. A credential plugin that
+    takes longer goes on, for the next call.
     Errors about a sensitive kind name the object and its faulty fields, and quote no value.
     """
 
@@ -95,6 +96,8 @@ class KubeClient:
         return self
 
     def version(self, *, timeout: float = 30) -> Object:
+        """This probes whether the server answers, so `timeout` begins once there are credentials."""
+        self.authenticator.log_in(timeout)
         return self._document(Request("GET", "/version"), time.monotonic() + timeout)
 
     def resource(self, kind: Kind, *, timeout: float = 30) -> ApiResource:

@@ -16,7 +16,8 @@ class ExecPlugin:
     api_version: str = "client.authentication.k8s.io/v1beta1"
     wants_cluster_info: bool = False
     cluster_config: bytes = b""  # the cluster's extension for plugins, as JSON
-    # Only the user's own plugin may be named in errors and write to our stderr.
+    private_args: tuple[str, ...] = ()  # those that a Secret chose, which no error may quote
+    # Only the user's own plugin may be named in errors and write to our terminal.
     trusted: bool = False
 
 

@@ -3,11 +3,7 @@
 import base64
 import math
 import os
-import selectors
-import signal
-import subprocess
-import time
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,6 +11,7 @@ import orjson
 
 from ...model.objects import Object
 from ..failures import unauthenticated
+from . import plugin_process, plugin_stderr
 from .access import Access, ExecPlugin
 
 
@@ -28,49 +25,35 @@ class Grant:
     expires: float = math.inf
 
 
-def run_plugin(plugin: ExecPlugin, access: Access, timeout: float) -> Grant:
+def run_plugin(plugin: ExecPlugin, access: Access, timeout: float, secrets: Iterable[str]) -> Grant:
+    """An error quotes the plugin's stderr, without `secrets` or any other credential."""
     who = f"the exec plugin {plugin.command!r}" if plugin.trusted else "the kubeconfig's exec plugin"
     info = orjson.dumps(_exec_info(plugin, access)).decode()
+    env = {**os.environ, **dict(plugin.env), "KUBERNETES_EXEC_INFO": info}
+    is_watched = plugin.trusted and os.isatty(2)  # A person may have to follow a link that it prints.
     try:
-        process = subprocess.Popen(
-            [plugin.command, *plugin.args],
-            env={**os.environ, **dict(plugin.env), "KUBERNETES_EXEC_INFO": info},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=None if plugin.trusted else subprocess.DEVNULL,
-            process_group=0,
-        )
+        outcome = plugin_process.run([plugin.command, *plugin.args], env, timeout, share_stderr=is_watched)
     except OSError as error:
-        raise unauthenticated(f"{who} cannot start ({error.strerror}): install it on PATH") from None
-    output = _output(process, timeout)
-    if output is None:
-        raise unauthenticated(f"{who} did not finish in {timeout:.3g} s: run it by hand to see why")
-    if process.returncode:
-        raise unauthenticated(f"{who} exited with status {process.returncode}: run it by hand to see why")
-    if grant := _grant(output):
+        advice = ": install it on PATH" if isinstance(error, FileNotFoundError) else ""
+        raise unauthenticated(f"{who} cannot start ({error.strerror}){advice}") from None
+    if outcome.status == 0 and (grant := _grant(outcome.stdout)):
         return grant
-    raise unauthenticated(f"{who} did not print an ExecCredential with a token, or a certificate and key")
+    # Another HOME would hide the configuration that a plugin reads from this one, so the user must choose.
+    home = "" if os.access(env.get("HOME", ""), os.W_OK) else " (its HOME is not writable, as many need)"
+    said = plugin_stderr.excerpt(outcome, plugin, secrets)
+    raise unauthenticated(f"{who} {_fault(outcome, timeout)}{home}: {said or 'run it by hand to see why'}")
 
 
-def _output(process: "subprocess.Popen[bytes]", timeout: float) -> bytes | None:
-    """None if the plugin has not ended in time. On Ctrl-C, `communicate` would reap it before the kill."""
-    assert process.stdout is not None
-    output, deadline = b"", time.monotonic() + timeout
-    with process, selectors.DefaultSelector() as selector:
-        try:
-            selector.register(process.stdout, selectors.EVENT_READ)
-            while (left := deadline - time.monotonic()) > 0 and selector.select(left):
-                if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(deadline - time.monotonic())
-                        return output
-                output += chunk
-        finally:
-            # A plugin is often a script with children. Their group's number is ours until it is reaped.
-            if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    return None
+def _fault(outcome: plugin_process.Outcome, timeout: float) -> str:
+    if len(outcome.stdout) > plugin_process.LARGEST_OUTPUT:
+        return f"printed over {plugin_process.LARGEST_OUTPUT >> 20} MiB"
+    if outcome.status is None:
+        return f"did not finish in {timeout:.3g} s"
+    if outcome.status < 0:
+        return f"was killed by signal {-outcome.status}"
+    if outcome.status:
+        return f"exited with status {outcome.status}"
+    return "did not print an ExecCredential with a token, or a certificate and key"
 
 
 def _exec_info(plugin: ExecPlugin, access: Access) -> Object:

@@ -1,7 +1,7 @@
 """Writing a kubeconfig for other programs."""
 
 import base64
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from ...model.objects import Object
 from ...model.yaml_text import to_yaml
@@ -29,13 +29,6 @@ def kubeconfig_of(access: Access, grant: Grant, namespace: str) -> str:
         **_impersonation(access.impersonation),
     }
     return one_context(_filled(cluster), _filled(user), namespace)
-
-
-def secrets_of(access: Access, grant: Grant) -> list[str]:
-    """What of that kubeconfig is secret."""
-    proxy_password = unquote(urlsplit(access.proxy_url).password or "")
-    keys = (key.decode(errors="replace") for key in (access.key, grant.key))
-    return [one for one in (grant.token, access.password, proxy_password, *keys) if one]
 
 
 def one_context(cluster: Object, user: Object, namespace: str = "") -> str:

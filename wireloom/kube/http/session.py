@@ -14,7 +14,7 @@ from yarl import URL
 from ...model.errors import Unreachable
 from .. import failures
 from ..auth.access import Access
-from ..auth.credentials import PLUGIN_TIMEOUT, Authenticator, Credentials
+from ..auth.credentials import Authenticator, Credentials
 from ..limits import OverLimit
 from .connector import LONGEST_HEADER, MOST_HEADERS, Connector
 from .download import Download
@@ -45,7 +45,6 @@ class Session:
     def __init__(self, access: Access, authenticator: Authenticator) -> None:
         self._access = access
         self._authenticator = authenticator
-        self._refreshing = asyncio.Lock()
         self._http: aiohttp.ClientSession | None = None
         self._closed = False
 
@@ -92,7 +91,9 @@ class Session:
         deadline = time.monotonic() + timeout
         retries = RetryPolicy(self._authenticator, lambda: idempotent)
         while True:
-            credentials = await self._credentials()
+            began = time.monotonic()
+            credentials = await self._authenticator.get_async()
+            deadline += time.monotonic() - began  # A slow plugin takes none of the server's time.
             try:
                 with self.network_faults():
                     async with asyncio.timeout(min(per_try, deadline - time.monotonic())):
@@ -127,14 +128,6 @@ class Session:
             "server_hostname": self._access.tls_server_name or None,
             "proxy": self._access.proxy_url or None,
         }
-
-    async def _credentials(self) -> Credentials:
-        if fresh := self._authenticator.fresh():
-            return fresh
-        async with self._refreshing:  # one thread per cluster, however many watches wait for its plugin
-            return self._authenticator.fresh() or await asyncio.to_thread(
-                self._authenticator.get, PLUGIN_TIMEOUT
-            )
 
 
 async def _raise_refusals(
