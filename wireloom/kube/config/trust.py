@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...model.errors import UsageError
 from ..auth.access import ExecPlugin
 from .addresses import Address, address, host, host_covers
+from .allowed_commands import AllowedCommand
 from .documents import KubeconfigError
 
 _SERVER = re.compile(r"[A-Za-z]+://")
@@ -17,6 +18,8 @@ _OPTION = re.compile(r"(proxy-url|tls-server-name|credential-file)=")
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 _LOGIN = re.compile(r"(?<=://)[^/]*@")
 _EXAMPLE = "'https://prod.example.com aws eks get-token --cluster-name prod'"
+_NOT_ALLOWED = "user.exec runs a command that is not allowed"
+_MOST_DIFFERENCES = 3  # After a missing argument, all the rest differ.
 _WILDCARD = "a * stands only for a whole label of a host name, and not for one of the last two"
 
 
@@ -36,16 +39,7 @@ class _Rule:
     proxies: tuple[Address, ...]
     server_names: tuple[str, ...]
     files: tuple[str, ...]
-    plugin: ExecPlugin | None
-
-    def runs(self, asked: ExecPlugin) -> bool:
-        return (
-            self.plugin is not None
-            and asked.command == self.plugin.command
-            and set(asked.env) <= set(self.plugin.env)
-            and len(asked.args) == len(self.plugin.args)
-            and all(map(_matches, self.plugin.args, asked.args))
-        )
+    command: AllowedCommand | None
 
     def has_server(self, route: Route) -> bool:
         return any(one.covers(address(route.server)) for one in self.servers)
@@ -72,8 +66,8 @@ class Trust:
 
         SERVER... [proxy-url=URL] [tls-server-name=NAME] [credential-file=PATH] [NAME=value] [COMMAND ARG...]
 
-    A `*` argument matches one that does not begin with '-'. The NAME=value words are the plugin's
-    environment; a kubeconfig may repeat them and add nothing.
+    A `*` argument matches one plain value. The NAME=value words are the plugin's environment, which a
+    kubeconfig may repeat. It may add only the variables that the rule has as NAME=*.
     """
 
     allow_insecure: bool = False  # plain HTTP and skipped TLS checks
@@ -93,14 +87,28 @@ class Trust:
 
     def permit(self, plugin: ExecPlugin, route: Route) -> ExecPlugin:
         """`plugin` with the environment that it is allowed. Raises KubeconfigError if it may not run."""
-        rules = [rule for rule in self._rules if rule.runs(plugin)]
-        if not rules:
+        commands = {
+            rule: rule.command
+            for rule in self._rules
+            if rule.command and rule.command.program == plugin.command
+        }
+        if not commands:
             raise KubeconfigError(
-                "user.exec runs a command that is not allowed: use a token or a client certificate, or add "
+                f"{_NOT_ALLOWED}, as no rule has its program: use a token or a client certificate, or add "
                 "an --allow-exec rule with the server, and the command with its arguments and environment"
             )
-        allowed = _rule_for(route, rules, "its command").plugin
-        return dataclasses.replace(plugin, env=allowed.env if allowed else ())
+        # A rule for this server says more about a mismatch than one that fits but is another cluster's.
+        candidates = [rule for rule in commands if rule.has_server(route)] or list(commands)
+        differences = {rule: commands[rule].differences(plugin) for rule in candidates}
+        if fitting := [rule for rule in candidates if not differences[rule]]:
+            return commands[_rule_for(route, fitting, "its command")].granted(plugin)
+        nearest = min(candidates, key=lambda rule: len(differences[rule]))
+        found = differences[nearest][:_MOST_DIFFERENCES]
+        found += [] if nearest.has_server(route) else ["its server is not the rule's"]
+        raise KubeconfigError(
+            f"{_NOT_ALLOWED}: correct the Secret, or add an --allow-exec rule. "
+            f"The nearest is rule {self._rules.index(nearest) + 1}, but {'; '.join(found)}"
+        )
 
     def check_file(self, field: str, path: str, route: Route) -> None:
         """Raises KubeconfigError unless the credential in the user's `field` may be used on `route`."""
@@ -126,10 +134,6 @@ def _rule_for(route: Route, rules: list[_Rule], credential: str) -> _Rule:
                 f"correct the Secret, or give the rule {word}"
             )
     return rules[0]
-
-
-def _matches(pattern: str, argument: str) -> bool:
-    return not argument.startswith("-") if pattern == "*" else argument == pattern
 
 
 def _parse(line: str) -> _Rule:
@@ -169,8 +173,7 @@ def _parse(line: str) -> _Rule:
             "has a word that is unknown or out of place: give the servers, then any proxy-url=, "
             "tls-server-name= and credential-file=, then any NAME=value, and then the command"
         )
-    plugin = ExecPlugin(command=command, args=tuple(args), env=env)
-    return _Rule(servers, proxies, server_names, files, plugin)
+    return _Rule(servers, proxies, server_names, files, AllowedCommand.of(command, args, env))
 
 
 def _address(url: str, what: str) -> Address:
