@@ -150,7 +150,7 @@ class FleetSettings(NamespaceSettings):
     allow_exec: _Lines = Field(
         default=(),
         description="Server URLs, and then the credential command that Secrets may ask for to reach them; "
-        "* stands for one argument.",
+        "* stands for one argument, and NAME=* for a variable's value.",
     )
     shared_cache: _Lines = Field(
         default=(),

@@ -8,25 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from support.api import ROOT
 
-NAMES = [
-    "take-in",
-    "converge",
-    "latency",
-    "restart",
-    "resync",
-    "behind",
-    "scaling",
-    "waiting",
-    "throttled",
-    "fleet",
-    "flower",
-    "objects",
-    "reads",
-    "memory",
-    "http",
-    "exposition",
-    "quantities",
-]
+# One of each module that needs no root. `make bench ARGS=--quick` runs them all.
+NAMES = ["latency", "resync", "waiting", "fleet", "flower", "reads", "http", "exposition", "quantities"]
 
 
 @pytest.mark.system
