@@ -11,6 +11,8 @@ from ..model.objects import Object
 from ..model.typed.resources import RULES, Column, Resource, as_kind
 from .schemas import FREE_FORM, schema_of
 
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+
 _AGE = Column("Age", ".metadata.creationTimestamp")
 _STEP = re.compile(r"\.(?P<field>(?:\\.|[^.\[\\])+)|\['(?P<key>[^']+)'\]|\[[^\]]+\]")
 
@@ -66,6 +68,16 @@ def crd_of(resource: type[Resource]) -> Object:
             "versions": [version, *previous],
         },
     }
+
+
+def schema_in(crd: Object, version: str) -> Object | None:
+    """What a CRD keeps of an object of that version. None if it has no such version."""
+    for one in crd["spec"]["versions"]:
+        if one["name"] == version:
+            schema: Object = one.get("schema", {}).get("openAPIV3Schema", {})
+            is_unpruned = crd["spec"].get("preserveUnknownFields")  # as a CRD made with v1beta1 may still be
+            return {FREE_FORM: True} if is_unpruned else schema
+    return None
 
 
 def _resources_of(apps: Iterable[App]) -> Iterator[type[Resource]]:
