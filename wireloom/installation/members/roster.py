@@ -1,0 +1,117 @@
+"""The fleet as registration would find it, read from the home cluster and not from Redis."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from ...fleet.connections import Connections
+from ...fleet.identity import identity_of
+from ...fleet.registration.decision import UNUSABLE, Candidate, decide
+from ...fleet.secret_formats import cluster_name, is_registering, labels_of, ref_of
+from ...fleet.shared_caches import list_secrets
+from ...kube.auth.credentials import PLUGIN_TIMEOUT
+from ...kube.client import KubeClient
+from ...model.errors import UsageError, WireloomError
+from ...model.objects import Object
+from ...settings import FleetSettings
+from ...store.membership.registry import Member
+from ..parallel import map_in_parallel
+
+CLUSTERS_AT_ONCE = 64
+_PLUGINS = threading.Semaphore(4)  # Each is a process, and a Pod has little memory to spare.
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A member with its client. `error` is why it has not answered."""
+
+    member: Member
+    client: KubeClient
+    source: str = ""  # what registers it, as in "Secret wireloom/edge1-kubeconfig"; empty at home
+    error: WireloomError | None = None
+
+    @property
+    def name(self) -> str:
+        return self.member.name
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A Secret that asks for a cluster and gives none. `reason` is that of registration's Event."""
+
+    name: str
+    source: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Roster:
+    clusters: list[Cluster]  # home first, and then by name
+    refusals: list[Refusal]
+
+
+def probe(member: Member, client: KubeClient, timeout: float, source: str = "") -> Cluster:
+    """Ask a cluster for its identity. A slow credential plugin does not count against `timeout`."""
+    try:
+        with _PLUGINS if client.access.plugin else nullcontext():
+            client.authenticator.get(PLUGIN_TIMEOUT)
+        return Cluster(replace(member, identity=identity_of(client, timeout=timeout)), client, source)
+    except WireloomError as error:
+        return Cluster(member, client, source, error)
+
+
+def find_roster(
+    connections: Connections,
+    settings: FleetSettings,
+    home: Cluster,
+    *,
+    timeout: float,
+    present: Iterable[Member] = (),
+    only: str = "",
+) -> Roster:
+    """`present` are the members in Redis, if it is known. With `only`, no other member is asked anything."""
+    known = {one.secret.uid: one for one in present if one.secret}
+    secrets = [
+        one for one in list_secrets(home.client, settings, timeout=timeout) if is_registering(one, settings)
+    ]
+    if only:
+        names = {home.name, *(str(cluster_name(one, settings)) for one in secrets)}
+        if only not in names:
+            raise UsageError(f"no cluster is named {only!r}: choose from {', '.join(sorted(names))}")
+        secrets = [one for one in secrets if cluster_name(one, settings) == only]
+
+    def vet(secret: Object) -> tuple[Candidate, Cluster | None]:
+        ref, name = ref_of(secret), cluster_name(secret, settings) or ""
+        # Only the registry has the labels of the Cluster API object beside a Secret.
+        labels = {**(known[ref.uid].labels if ref.uid in known else {}), **labels_of(secret, {})}
+        candidate = Candidate(
+            secret=ref, created=secret["metadata"]["creationTimestamp"], name=name, labels=labels
+        )
+        try:
+            contents = connections.read(ref)
+        except WireloomError as error:
+            return replace(candidate, error=f"the Secret cannot be read: {error}"), None
+        if contents.client is None:
+            return replace(candidate, error=contents.error), None
+        cluster = probe(Member(name, ref), contents.client, timeout, _source(candidate))
+        server = contents.client.access.server
+        return replace(candidate, server=server, identity=cluster.member.identity), cluster
+
+    vetted = map_in_parallel(vet, secrets, at_once=CLUSTERS_AT_ONCE)
+    decision = decide((candidate for candidate, _ in vetted), known.values(), home.member)
+    clusters, refusals = [], []
+    for candidate, cluster in sorted(vetted, key=lambda pair: (pair[0].name, pair[0].place)):
+        problem = decision.problems.get(candidate.secret.uid)
+        if problem or not cluster:
+            reason, message = (problem.reason, problem.message) if problem else (UNUSABLE, candidate.error)
+            refusals.append(Refusal(candidate.name, _source(candidate), reason, message))
+        elif candidate.name != home.name:
+            clusters.append(replace(cluster, member=decision.members[candidate.name]))
+    at_home = [replace(home, member=decision.members[home.name])] if only in ("", home.name) else []
+    return Roster([*at_home, *clusters], refusals)
+
+
+def _source(candidate: Candidate) -> str:
+    return f"Secret {candidate.place}"
