@@ -55,6 +55,7 @@ nav:
       - The Helm chart: helm.md
       - Monitoring: monitoring.md
       - Flower: flower.md
+      - The doctor: doctor.md
       - Troubleshooting: troubleshooting.md
       - Upgrading: upgrading.md
       - Changelog: changelog.md

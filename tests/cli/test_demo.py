@@ -192,6 +192,7 @@ def test_it_stays_up_with_commands_that_work_until_ctrl_c(user):
         return command
 
     assert all(name in answers[command_with("cluster list")] for name in ("mgmt", "edge1", "edge2"))
+    assert answers[command_with("doctor")].endswith("Faults: 0. Warnings: 0. Unchecked: 0.\n")
     assert "worker" in answers[command_with("status")]
     assert "widget-20" in answers[command_with("get widgets")]
     eventually(lambda: 'size: "42"' in user.paste(cd, command_with("configmap widget-01")))

@@ -14,6 +14,7 @@ from wireloom.operators.problems.gateway.server import Gateway
 
 import wireloom
 import wireloom.testing
+from wireloom.doctor.findings import Finding
 from wireloom.observability import http_server
 from wireloom.observability.flower.server import ROUTES
 from wireloom.settings import Settings
@@ -30,6 +31,10 @@ def test_commands_and_flags():
     settings = {name: interface.operator_options(name) for name in interface.OPERATORS}
     lines = (line for owner, options in settings.items() for line in interface.of_settings(owner, options))
     keep("commands", [*interface.of_commands(), *lines])
+
+
+def test_the_doctors_json():
+    keep("doctor", (f"doctor[].{field.name}" for field in dataclasses.fields(Finding)))
 
 
 def test_custom_resources():

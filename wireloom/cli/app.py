@@ -7,7 +7,22 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
-from .commands import cluster, crds, flower, get, pause, plan, queue, rbac, roles, run, status, uninstall, why
+from .commands import (
+    cluster,
+    crds,
+    doctor,
+    flower,
+    get,
+    pause,
+    plan,
+    queue,
+    rbac,
+    roles,
+    run,
+    status,
+    uninstall,
+    why,
+)
 from .demo import demo
 from .flags import takes_apps, with_flags
 from .operator_commands import WithOperatorCommands
@@ -80,7 +95,15 @@ _add(app, "status", status.status, "status", "status --cluster edge1 -o json")
 _add(app, "why", why.why, "why edge1/default/blue", "why mgmt//node-1 --controller bgp-host-endpoint -o json")
 _add(app, "pause", pause.pause, "pause --controller widget --reason 'bad release'", "pause --cluster edge1")
 _add(app, "resume", pause.resume, "resume --controller widget", "resume --all")
-_add(app, "crds", crds.crds, "crds operator.py | kubectl apply --server-side -f -")
+_add(app, "doctor", doctor.doctor, "doctor operator.py", "doctor operator.py --cluster edge1 -o json")
+_add(
+    app,
+    "crds",
+    crds.crds,
+    "crds operator.py | kubectl apply --server-side -f -",
+    "crds operator.py --apply --dry-run",
+    "crds operator.py --apply --from-kubeconfig admins.yaml",
+)
 _add(app, "rbac", rbac.rbac, "rbac operator.py | kubectl apply -f -", "rbac operator.py --for member")
 _add(app, "plan", plan.plan, "plan operator.py", "plan operator.py --cluster edge1 --controller widget")
 _add(app, "uninstall", uninstall.uninstall, "uninstall operator.py --dry-run", "uninstall operator.py")

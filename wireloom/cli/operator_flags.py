@@ -18,6 +18,7 @@ from .flags import parameter, with_signature
 from .outlining import parse_in_fork
 
 _PREFIX = "operator_"  # so that no field's name clashes with a parameter's, or is a Python keyword
+_ROLES = ("run", "watcher", "scheduler", "worker")
 
 
 class WithOperatorFlags(TyperCommand):
@@ -35,7 +36,7 @@ class WithOperatorFlags(TyperCommand):
         ctx.ignore_unknown_options = False
         settings = read_group(LogSettings, known)
         logs.configure(settings.log_level, settings.log_format, role=str(self.name))  # an import may log
-        is_role = any(one.name == "read_only" for one in self.params)  # Other commands only look at the APPs.
+        is_role = self.name in _ROLES  # Other commands only look at the APPs.
         self._limits = ClientLimits(
             Scope.of(read_group(ScopeSettings, known)) if is_role else Scope(read_only=True)
         )

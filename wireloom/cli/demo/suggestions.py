@@ -13,7 +13,7 @@ from rich.console import Console
 
 from ...local import find
 from ...model.errors import WireloomError
-from .environment import WIRELOOM, Demo
+from .environment import APP, WIRELOOM, Demo
 
 _WIRELOOM_COMMANDS = ("cluster list", "status", "get widgets --cluster edge1", "queue list")
 _KUBECTL_COMMANDS = (
@@ -30,6 +30,7 @@ def print_suggestions(demo: Demo, console: Console) -> None:
     commands = [
         f"cd {shlex.quote(str(demo.folder))}",
         *(f"{wireloom} {args}" for args in _WIRELOOM_COMMANDS),
+        f"{wireloom} doctor {shlex.quote(str(APP))}",
     ]
     try:
         kubectl = _write_kubectl(demo)

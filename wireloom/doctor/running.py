@@ -1,0 +1,130 @@
+"""What Redis knows of an installation that has been started."""
+
+from collections.abc import Collection, Iterator
+
+from ..client.scope import Scope
+from ..installation.home import WrongHome, cluster_id, require_home
+from ..installation.members.roster import Cluster
+from ..observability.blockers import Blocker, controllers_without_workers
+from ..observability.cluster_rows import ClusterRow
+from ..observability.situation import Situation
+from ..settings import Settings
+from ..store import Store
+from ..store.workqueue.dispatch_gates import DispatchGates
+from .findings import Finding, Status, from_message
+
+# A blocker that is not named here is a fault. These pass by themselves, or are someone's choice.
+_REMEDIES = {
+    "paused": "If that is no longer wanted, end it with `wireloom resume`, or on its Cluster API Cluster.",
+    "recovery": "Wait for that long.",
+    "handover": "Wait for that long.",
+    "registration": "Stop that installation, if this one is to look after the Secrets.",
+}
+# Other checks report the scope, a cluster's health and a rival's Lease, and know more of each.
+_REPORTED_ELSEWHERE = ("read-only", "only-namespace", "out-of-scope", "unmatched", "unready")
+
+
+def check_home(store: Store, home: Cluster) -> Iterator[Finding]:
+    try:
+        require_home(store, cluster_id(home.client.access, home.member.identity), pin=False)
+    except WrongHome as error:
+        yield from_message("fault", "home", str(error), "Correct --kubeconfig and --context.")
+        return
+    for member in store.registry.members().values():
+        if member.is_home and member.name != home.name:
+            message = f"This installation calls its home cluster {member.name}, and not {home.name}."
+            remedy = f"Pass --cluster-name {member.name}, or use another --installation."
+            yield Finding("fault", "home", message, remedy)
+
+
+class RunningCheck:
+    """`controllers` are those of the APPs that the doctor was given."""
+
+    def __init__(self, store: Store, settings: Settings, controllers: Collection[str]) -> None:
+        self._situation = Situation(store)
+        self._settings = settings
+        self._controllers = controllers
+
+    def processes(self, *, has_rival: bool) -> list[Finding]:
+        situation = self._situation
+        findings = [
+            _of_blocker(one)
+            for one in situation.blockers
+            if one.reason not in _REPORTED_ELSEWHERE
+            and not (one.reason == "ceded" and has_rival)
+            and (situation.alive or not one.reason.startswith("no-"))
+        ]
+        if not situation.alive and situation.members:
+            message = "The installation has run on this Redis, and no process is alive now."
+            remedy = "Start the roles. If they should be running, read their logs."
+            return [Finding("warning", "processes", message, remedy), *findings]
+        if not situation.alive:
+            message = f"Installation {self._settings.installation} has not been started on this Redis."
+            return [Finding("ok", "processes", message), *findings]
+        roles = sorted({one.role for one in situation.alive})
+        counts = ", ".join(f"{role} {sum(one.role == role for one in situation.alive)}" for role in roles)
+        return [*findings, *self._differences()] or [Finding("ok", "processes", f"Alive: {counts}.")]
+
+    def _differences(self) -> Iterator[Finding]:
+        """Between what runs, and what the doctor was asked about."""
+        alive = [one for one in self._situation.alive if one.role != "scheduler"]
+        running = {name for one in alive for name in one.controllers}
+        if unnamed := ", ".join(sorted(running.difference(self._controllers))):
+            message = (
+                f"The permissions and CRDs of {unnamed} are not checked: no APP that was named has them."
+            )
+            yield Finding("unchecked", "apps", message, "Name every APP that the roles have.")
+        if any(one.role == "worker" for one in alive) or not running:
+            unknown = set(self._controllers).difference(self._situation.controllers)
+            for blocker in controllers_without_workers(unknown if alive else (), alive):
+                message = f"No worker runs the controller {blocker.controller} yet."
+                yield Finding("warning", "processes", message, "Give its APP to the watchers and workers.")
+        theirs, ours = (
+            DispatchGates(self._situation.store.connection).status().scope,
+            Scope.of(self._settings),
+        )
+        if alive and theirs != ours.flags:
+            message = f"The roles run with {theirs or 'no limit'}, and this with {ours.flags or 'none'}."
+            remedy = "Give both the same --read-only, --only-cluster and --only-namespace."
+            yield Finding("warning", "processes", message, remedy)
+
+    def clusters(self, sound: Collection[str], seen: Collection[str] | None) -> Iterator[Finding]:
+        """The watchers' view of the `sound` clusters. `seen` are all that the Secrets name, if known."""
+        rows = self._situation.members
+        yield from (finding for row in rows if row.name in sound for finding in self._health(row))
+        if seen is not None and (unseen := ", ".join(row.name for row in rows if row.name not in seen)):
+            message = f"Redis has members that no Secret registers under these settings: {unseen}."
+            remedy = "Give the roles' --secret-namespace and --qualify-names."
+            yield Finding("unchecked", "members", message, remedy)
+
+    def _health(self, row: ClusterRow) -> Iterator[Finding]:
+        if not any(one.role == "watcher" for one in self._situation.alive):
+            return
+        if not row.watcher:
+            remedy = "Run this again in a moment. If it stays so, read the watchers' logs."
+            yield Finding("warning", "caches", "No watcher has taken it yet.", remedy, cluster=row.name)
+        if not row.caches_are_followed:
+            return
+        states = self._situation.store.caches.states(row.name)
+        errors = tuple(
+            dict.fromkeys(filter(None, [row.error, *(one.error for one in states if one.status != "absent")]))
+        )
+        if errors:
+            remedy = "Compare the watchers' network, account and settings with those that this was run with."
+            message = "Its watcher meets errors that this command does not."
+            status: Status = "warning" if row.ready else "fault"
+            yield Finding(status, "caches", message, remedy, errors, row.name)
+        elif not row.ready:
+            remedy = "Run this again in a moment. `wireloom status` shows each cache."
+            yield Finding("warning", "caches", "Its caches are still syncing.", remedy, cluster=row.name)
+        for warning in row.warnings:
+            remedy = "See the Events of its Secret."
+            yield from_message("warning", "registration", warning, remedy, row.name)
+
+
+def _of_blocker(blocker: Blocker) -> Finding:
+    if remedy := _REMEDIES.get(blocker.reason):
+        return Finding("warning", "processes", blocker.message, remedy, cluster=blocker.cluster)
+    check = "redis" if blocker.reason == "redis-full" else "processes"
+    remedy = "Stop that installation, or pass --take-over." if blocker.reason == "ceded" else ""
+    return from_message("fault", check, blocker.message, remedy or "See `wireloom status`.", blocker.cluster)
