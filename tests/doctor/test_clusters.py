@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support.api import EXAMPLE
 from support.fleet import Fleet, argo_data, kubeconfig, token_of
+from support.kube.fault_proxy import ALWAYS
 from support.proxy import Proxy
 
 from wireloom import Kind
@@ -122,18 +123,21 @@ def test_silent_members_are_waited_for_together(installation, doctor):
 
 def test_a_member_that_stops_answering_is_one_fault(installation, doctor, proxy):
     proxy.register(installation)
-    proxy.spoil("accessreviews", lambda handler: setattr(handler, "close_connection", True), float("inf"))
+    proxy.spoil("accessreviews", lambda handler: setattr(handler, "close_connection", True), ALWAYS)
     report = doctor(EXAMPLE)
     assert report.having("fault") == ["edge1 reach"]
     assert "permissions and CRDs are not checked" in report.texts("edge1 reach")[-1]
 
 
 def test_a_home_that_cannot_be_used_leaves_redis_checked(installation, doctor):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": str(installation.folder / "login")}
     (home := installation.folder / "home.yaml").write_text(
-        kubeconfig(installation.servers["mgmt"], token="hunter2")
+        kubeconfig(installation.servers["mgmt"], token="", exec=plugin)
     )
-    for path, check in (home, "credentials"), (installation.folder / "missing", "kubeconfig"):
+    cases = (home, "credentials", "cannot start"), (installation.folder / "none", "kubeconfig", "not exist")
+    for path, check, cause in cases:
         report = doctor(EXAMPLE, kubeconfig=path)
+        assert cause in report[f"mgmt {check}"]
         assert (report.having("fault"), report.having("unchecked")) == ([f"mgmt {check}"], ["members"])
         assert "redis" in report.having("ok")
 

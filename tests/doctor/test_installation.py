@@ -2,9 +2,12 @@
 
 import socket
 
+import yaml
 from support.api import EXAMPLE
+from support.fleet import Fleet
 from support.installation import eventually
-from support.kube.fault_proxy import FaultProxy
+from support.kube.fault_proxy import ALWAYS, FaultProxy
+from support.kube.mock import reply
 from support.store.redis_servers import TunedRedis, documented_acl
 
 from wireloom.installation.home import cluster_id, require_home
@@ -81,8 +84,8 @@ def test_before_the_start_no_redis_is_no_fault_but_another_home_or_installation_
     assert text.startswith("unchecked: The installation rival with the Redis at elsewhere:6379/0 is running")
 
 
-def test_after_the_start_it_names_missing_roles_and_holds(installation, doctor):
-    installation.register("edge1")
+def test_after_the_start_it_names_what_the_roles_lack_or_meet(installation, doctor, proxy):
+    proxy.register(installation)
     installation.options["clustername_configmap"] = False
     installation.wait_alive(watcher := installation.start("watcher", EXAMPLE))
     installation.wait_ready("mgmt", "edge1")
@@ -102,9 +105,28 @@ def test_after_the_start_it_names_missing_roles_and_holds(installation, doctor):
     assert "CRDs of widget are not checked" in eventually(with_watcher)["apps"]
     assert "no Secret registers under these settings: edge1" in doctor(secret_namespace="none").printed
 
+    assert "and this with --read-only." in doctor(EXAMPLE, "--read-only").printed
+
+    config = yaml.safe_load(installation.servers["edge2"].kubeconfig_for("admin"))
+    config["clusters"][0]["cluster"] = {
+        "server": installation.servers["edge2"].url,
+        "insecure-skip-tls-verify": True,
+    }
+    Fleet(installation).add("edge2", yaml.safe_dump(config))
+    proxy.spoil("GET /api/v1/pods", reply(b"", 403), ALWAYS)
+    proxy.cut("GET /api/v1/pods")
+
+    def with_two_more():
+        report = doctor(EXAMPLE, "--allow-insecure")
+        return report.having("fault")[2:] == ["edge1 caches", "edge2 registration"] and report
+
+    report = eventually(with_two_more, "the watcher's own faults")
+    assert "watcher meets errors that this command does not" in report["edge1 caches"]
+    assert "insecure-skip-tls-verify" in report["edge2 registration"]
+
     watcher.kill()
     eventually(lambda: not installation.store.heartbeats.alive(), "its heartbeat to end")
-    report = doctor(EXAMPLE)
+    report = doctor(EXAMPLE, "--allow-insecure")
     assert (report.having("fault"), "no process is alive" in report["processes"]) == ([], True)
 
 

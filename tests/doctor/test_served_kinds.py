@@ -6,6 +6,7 @@ import re
 from support.api import SECRET
 from support.fleet import Fleet
 from support.installation import eventually
+from support.kube.fault_proxy import ALWAYS
 from support.kube.mock import reply
 
 from wireloom.loading.operators import load_apps
@@ -85,13 +86,13 @@ def test_each_mismatch_is_named_also_to_an_account_that_may_not_read_crds(instal
     assert report["edge2 crds"].startswith("ok: ")  # No controller runs there.
     nowhere, elsewhere = report.texts("mgmt crds")
     assert re.match(r"fault: .* Nowhere \S+ for survey Run `wireloom crds", nowhere)
-    assert re.match(r"warning: .* Sound \S+ for central Optional \S+ for survey Install", elsewhere)
+    assert re.match(r"warning: .* Sound \S+ for central Optional \S+ for survey Run", elsewhere)
 
     limited = {"stringData": {"value": proxy.kubeconfig_for("limited")}}
     fleet.home.patch(SECRET, "edge1-kubeconfig", limited)
     eventually(lambda: doctor(app, "-c", "edge1").texts("edge1 crds") == found, "OpenAPI to say the same")
     assert proxy.requests(f"GET /openapi/v3/apis/{group}/v1")
 
-    proxy.spoil("/openapi/", reply(b"", 404), float("inf"))
+    proxy.spoil("/openapi/", reply(b"", 404), ALWAYS)
     blind = doctor(app, "-c", "edge1").texts("edge1 crds")
     assert f"unchecked: The fields of Pruned ({group}/v1) cannot be compared" in "\n".join(blind)

@@ -28,7 +28,7 @@ class _Expiry(NamedTuple):
 
 
 def check(cluster: Cluster) -> Iterator[Finding]:
-    error, expiries = cluster.error, sorted(_expiries(cluster.client))
+    error, expiries = cluster.error, sorted(_expiries(cluster))
     is_refused = isinstance(error, ApiError) and error.code == 401
     if error and not is_refused:
         where = cluster.source or "--kubeconfig and --context"
@@ -72,11 +72,10 @@ def _is_renewed(client: KubeClient) -> bool:
     return bool(client.access.plugin or client.access.token_file or client.access.auth_provider)
 
 
-def _expiries(client: KubeClient) -> Iterator[_Expiry]:
-    access, credentials = client.access, client.authenticator.fresh()
-    grant = credentials.grant if credentials else None
+def _expiries(cluster: Cluster) -> Iterator[_Expiry]:
+    access, grant = cluster.client.access, cluster.grant
     if at := _token_expiry(grant.token if grant else access.token):
-        yield _Expiry(at, "token", _is_renewed(client))
+        yield _Expiry(at, "token", _is_renewed(cluster.client))
     issued = grant.certificate if grant else b""
     if chain := _certificate_expiries(issued or access.certificate):
         yield _Expiry(chain[0], "client certificate", bool(issued))

@@ -14,7 +14,7 @@ from ..installation.members.roster import CLUSTERS_AT_ONCE, Cluster, Refusal, Ro
 from ..installation.parallel import map_in_parallel
 from ..installation.startup import allow_many_sockets
 from ..kube.config.kubeconfig import KubeconfigError
-from ..model.errors import ApiError, Unreachable, UsageError, WireloomError
+from ..model.errors import ApiError, Forbidden, Unreachable, WireloomError
 from ..settings import Settings
 from ..store import Store
 from ..store.membership.registry import Member
@@ -108,9 +108,13 @@ class _Examination:
             roster = find_roster(
                 connections, settings, home, timeout=self._timeout, present=present, only=self._only
             )
-        except (ApiError, Unreachable) as error:
+        except Forbidden as error:
             remedy = "Run this as an account that may list them, or correct --secret-namespace."
             return self._without_members([home], f"the Secrets cannot be listed ({error})", remedy)
+        except (ApiError, Unreachable) as error:
+            remedy = "Check the home cluster, or raise --cluster-timeout."
+            self._findings.append(Finding("fault", "members", f"None can be found: {error}.", remedy))
+            return Roster([home], [])
         self._findings += map(_of_refusal, roster.refusals)
         if not self._only:
             self._seen = {one.name for one in roster.clusters} | {one.name for one in roster.refusals}
@@ -166,8 +170,6 @@ class _Examination:
             )
             crds.run()
             visit.crds = crds
-        except UsageError:
-            raise
         except WireloomError as error:
             remedy = "Check the cluster and the way to it, or raise --cluster-timeout."
             visit.findings.append(Finding("fault", "reach", f"It stopped answering: {error}.", remedy))

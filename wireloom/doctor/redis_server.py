@@ -16,22 +16,15 @@ from ..store.redis.locations import Location
 from .findings import Finding, from_message, has_fault
 
 
-def is_known(settings: Settings) -> bool:
-    """Whether a Redis is given, or a `wireloom run` on this machine has a private one."""
-    try:
-        return bool(redis_url(settings))
-    except WireloomError:
-        return False
-
-
 def check(settings: Settings) -> tuple[list[Finding], Store | None]:
     """The store too, if it can be read. Call it before starting any thread, since it diverts the logs."""
     broker = list(_check_server("broker", settings.broker, "--broker")) if settings.broker else []
-    if not is_known(settings):
+    try:
+        url = redis_url(settings)
+    except WireloomError:
         message = "No Redis is given or running here. `wireloom run` starts a private one."
         remedy = "If the roles have another, give it in WIRELOOM_REDIS."
         return [Finding("unchecked", "redis", message, remedy), *broker], None
-    url = redis_url(settings)
     if has_fault(findings := list(_check_server("redis", url, "--redis"))):
         return [*findings, *broker], None
     store = _without_greeting(Store(url, settings.installation))

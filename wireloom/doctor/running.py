@@ -1,11 +1,12 @@
 """What Redis knows of an installation that has been started."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from ..client.scope import Scope
 from ..installation.home import WrongHome, cluster_id, require_home
 from ..installation.members.roster import Cluster
-from ..observability.blockers import Blocker, controllers_without_workers
+from ..observability.blockers import Blocker
 from ..observability.cluster_rows import ClusterRow
 from ..observability.situation import Situation
 from ..settings import Settings
@@ -74,35 +75,42 @@ class RunningCheck:
                 f"The permissions and CRDs of {unnamed} are not checked: no APP that was named has them."
             )
             yield Finding("unchecked", "apps", message, "Name every APP that the roles have.")
-        if any(one.role == "worker" for one in alive) or not running:
-            unknown = set(self._controllers).difference(self._situation.controllers)
-            for blocker in controllers_without_workers(unknown if alive else (), alive):
-                message = f"No worker runs the controller {blocker.controller} yet."
+        if not alive:
+            return
+        if not any(one.reason == "no-worker" and not one.controller for one in self._situation.blockers):
+            # A controller that has had a key and has lost its worker is among the blockers.
+            for name in sorted(set(self._controllers).difference(self._situation.controllers)):
+                message = f"No worker runs the controller {name} yet."
                 yield Finding("warning", "processes", message, "Give its APP to the watchers and workers.")
-        theirs, ours = (
-            DispatchGates(self._situation.store.connection).status().scope,
-            Scope.of(self._settings),
-        )
-        if alive and theirs != ours.flags:
-            message = f"The roles run with {theirs or 'no limit'}, and this with {ours.flags or 'none'}."
+        theirs = DispatchGates(self._situation.store.connection).status().scope
+        if theirs != (ours := Scope.of(self._settings).flags):
+            message = f"The roles run with {theirs or 'no limit'}, and this with {ours or 'none'}."
             remedy = "Give both the same --read-only, --only-cluster and --only-namespace."
             yield Finding("warning", "processes", message, remedy)
 
     def clusters(self, sound: Collection[str], seen: Collection[str] | None) -> Iterator[Finding]:
         """The watchers' view of the `sound` clusters. `seen` are all that the Secrets name, if known."""
         rows = self._situation.members
-        yield from (finding for row in rows if row.name in sound for finding in self._health(row))
+        if any(one.role == "watcher" for one in self._situation.alive):
+            # A member's own row wins over that of a refused Secret with its name.
+            by_name = {row.name: row for row in (*self._situation.clusters, *rows)}
+            for name in sound:
+                yield from (replace(one, cluster=name) for one in self._health(by_name.get(name)))
         if seen is not None and (unseen := ", ".join(row.name for row in rows if row.name not in seen)):
             message = f"Redis has members that no Secret registers under these settings: {unseen}."
             remedy = "Give the roles' --secret-namespace and --qualify-names."
             yield Finding("unchecked", "members", message, remedy)
 
-    def _health(self, row: ClusterRow) -> Iterator[Finding]:
-        if not any(one.role == "watcher" for one in self._situation.alive):
+    def _health(self, row: ClusterRow | None) -> Iterator[Finding]:
+        if row and not row.registered:
+            message = "The watchers refuse a Secret that these settings accept."
+            remedy = "Give the watchers the same settings, or correct the Secret."
+            yield Finding("fault", "registration", message, remedy, (f"{row.secret}: {row.error}",))
             return
-        if not row.watcher:
+        if not (row and row.watcher):
             remedy = "Run this again in a moment. If it stays so, read the watchers' logs."
-            yield Finding("warning", "caches", "No watcher has taken it yet.", remedy, cluster=row.name)
+            yield Finding("warning", "caches", "No watcher has taken it yet.", remedy)
+            return
         if not row.caches_are_followed:
             return
         states = self._situation.store.caches.states(row.name)
@@ -113,13 +121,13 @@ class RunningCheck:
             remedy = "Compare the watchers' network, account and settings with those that this was run with."
             message = "Its watcher meets errors that this command does not."
             status: Status = "warning" if row.ready else "fault"
-            yield Finding(status, "caches", message, remedy, errors, row.name)
+            yield Finding(status, "caches", message, remedy, errors)
         elif not row.ready:
             remedy = "Run this again in a moment. `wireloom status` shows each cache."
-            yield Finding("warning", "caches", "Its caches are still syncing.", remedy, cluster=row.name)
+            yield Finding("warning", "caches", "Its caches are still syncing.", remedy)
         for warning in row.warnings:
             remedy = "See the Events of its Secret."
-            yield from_message("warning", "registration", warning, remedy, row.name)
+            yield from_message("warning", "registration", warning, remedy)
 
 
 def _of_blocker(blocker: Blocker) -> Finding:

@@ -1,8 +1,6 @@
 """The fleet as registration would find it, read from the home cluster and not from Redis."""
 
-import threading
 from collections.abc import Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from ...fleet.connections import Connections
@@ -10,7 +8,7 @@ from ...fleet.identity import identity_of
 from ...fleet.registration.decision import UNUSABLE, Candidate, decide
 from ...fleet.secret_formats import cluster_name, is_registering, labels_of, ref_of
 from ...fleet.shared_caches import list_secrets
-from ...kube.auth.credentials import PLUGIN_TIMEOUT
+from ...kube.auth.exec_plugins import Grant
 from ...kube.client import KubeClient
 from ...model.errors import UsageError, WireloomError
 from ...model.objects import Object
@@ -19,7 +17,7 @@ from ...store.membership.registry import Member
 from ..parallel import map_in_parallel
 
 CLUSTERS_AT_ONCE = 64
-_PLUGINS = threading.Semaphore(4)  # Each is a process, and a Pod has little memory to spare.
+_TURN_PATIENCE = 120.0  # Credential plugins run a few at a time, and a command gets no second attempt.
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Cluster:
     client: KubeClient
     source: str = ""  # what registers it, as in "Secret wireloom/edge1-kubeconfig"; empty at home
     error: WireloomError | None = None
+    grant: Grant | None = None  # the credentials that it was asked with, if there were any to be had
 
     @property
     def name(self) -> str:
@@ -54,12 +53,14 @@ class Roster:
 
 def probe(member: Member, client: KubeClient, timeout: float, source: str = "") -> Cluster:
     """Ask a cluster for its identity. A slow credential plugin does not count against `timeout`."""
+    grant = None
     try:
-        with _PLUGINS if client.access.plugin else nullcontext():
-            client.authenticator.get(PLUGIN_TIMEOUT)
-        return Cluster(replace(member, identity=identity_of(client, timeout=timeout)), client, source)
+        client.authenticator.log_in(_TURN_PATIENCE)
+        grant = client.authenticator.get(timeout).grant
+        member = replace(member, identity=identity_of(client, timeout=timeout))
     except WireloomError as error:
-        return Cluster(member, client, source, error)
+        return Cluster(member, client, source, error, grant)
+    return Cluster(member, client, source, grant=grant)
 
 
 def find_roster(
