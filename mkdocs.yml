@@ -65,6 +65,7 @@ nav:
       - Architecture: architecture.md
       - Guarantees: guarantees.md
       - Clusters: clusters.md
+      - Credentials: credentials.md
       - Installations: installations.md
       - Redis: redis.md
       - Performance: performance.md

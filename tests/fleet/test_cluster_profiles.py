@@ -16,6 +16,7 @@ from wireloom.fleet.client import FleetClient
 from wireloom.fleet.cluster_profiles import profile_kinds
 from wireloom.fleet.connections import Connections
 from wireloom.fleet.registration.inventory import take_inventory
+from wireloom.fleet.secret_formats import ARGO_CD_LABEL
 from wireloom.fleet.shared_caches import secret_kind
 from wireloom.installation.rbac import rbac_of
 from wireloom.loading.operators import load_apps
@@ -120,6 +121,16 @@ def test_commands_and_clients_know_a_profiles_cluster(installation, monkeypatch)
     with FleetClient(installation.servers["mgmt"].kubeconfig) as client:
         assert client.cluster_names() == ["mgmt", "edge1"]
         assert client.cluster("edge1").get(WIDGET, "blue", namespace=edge.namespace)
+
+    installation["mgmt"].create(PROFILE, "theirs", status=status_for(edge.server, provider="another"))
+    Fleet(installation).secret(
+        "local", {"server": "https://kubernetes.default.svc"}, labels={ARGO_CD_LABEL: "cluster"}
+    )
+    findings = {
+        (one["cluster"], one["check"]): one["status"] for one in installation.cli_json("doctor", EXAMPLE)
+    }
+    assert findings.pop(("theirs", "registration")) == "warning"
+    assert (findings["edge1", "crds"], set(findings.values())) == ("ok", {"ok"})
 
     for command in ("remove", "edge1"), ("add", "edge1", "--from-kubeconfig", edge.server.kubeconfig):
         done = installation.cli("cluster", *command)

@@ -10,7 +10,15 @@ from ..client.scope import Scope
 from ..fleet.connections import Connections
 from ..fleet.registration.decision import DUPLICATE, UNUSABLE
 from ..fleet.shared_caches import always_on
-from ..installation.members.roster import CLUSTERS_AT_ONCE, Cluster, Refusal, Roster, find_roster, probe
+from ..installation.members.roster import (
+    CLUSTERS_AT_ONCE,
+    NO_PROVIDER,
+    Cluster,
+    Refusal,
+    Roster,
+    find_roster,
+    probe,
+)
 from ..installation.parallel import map_in_parallel
 from ..installation.startup import allow_many_sockets
 from ..kube.config.kubeconfig import KubeconfigError
@@ -138,7 +146,8 @@ class _Examination:
         return []
 
     def _check_members(self, roster: Roster, seen: set[str]) -> Iterator[Finding]:
-        places = ", ".join(self._settings.secret_namespace)
+        settings = self._settings
+        places = ", ".join(dict.fromkeys([*settings.secret_namespace, *settings.clusterprofile_namespace]))
         yield Finding(
             "ok", "members", f"Members beside home: {len(roster.clusters) - 1}, from namespace {places}."
         )
@@ -216,6 +225,9 @@ def _cut_short(visit: _Visit) -> _Visit:
 def _of_refusal(refusal: Refusal) -> Finding:
     text = f"The {refusal.source} is refused: {refusal.message}"
     if refusal.reason == DUPLICATE:  # The cluster itself is served, under its other name.
-        return from_message("warning", "registration", text, "Delete one of the two Secrets.", refusal.name)
-    remedy = "Correct the Secret." if refusal.reason == UNUSABLE else "Rename or delete the Secret."
+        return from_message("warning", "registration", text, "Delete one of the two.", refusal.name)
+    if refusal.reason == NO_PROVIDER:
+        remedy = "If it is to be a member, have its manager list a provider of the file."
+        return from_message("warning", "registration", text, remedy, refusal.name)
+    remedy = f"{'Correct' if refusal.reason == UNUSABLE else 'Rename or delete'} the {refusal.source}."
     return from_message("fault", "registration", text, remedy, refusal.name)
