@@ -4,7 +4,7 @@ import re
 import socketserver
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 import redis
@@ -19,6 +19,8 @@ from wireloom import WireloomError
 from wireloom.local.ports import free_port
 from wireloom.model.errors import UsageError
 from wireloom.store import Store
+from wireloom.store.redis.locations import Location
+from wireloom.store.redis.preflight import check_server
 from wireloom.store.workqueue.dispatch_gates import DispatchGates
 
 pytestmark = pytest.mark.servers
@@ -152,20 +154,50 @@ def test_a_policy_that_cannot_be_checked_is_warned_of():
     assert "does not tell its maxmemory-policy" in logs[0]["event"]
 
 
-class OldRedis(socketserver.StreamRequestHandler):
-    """Redis 6.0, with INFO withheld."""
+@contextmanager
+def answering(**replies):
+    """The URL of a server that takes one connection, and knows only PING and these commands."""
 
-    def handle(self):
-        replies = {b"PING": b"+PONG", b"HELLO": b"*2\r\n+version\r\n+6.0.16"}
-        while count := self.rfile.readline():
-            words = [self.rfile.readline().strip() for _ in range(2 * int(count[1:]))]
-            self.wfile.write(replies.get(words[1], b"-ERR unknown command") + b"\r\n")
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            while count := self.rfile.readline():
+                words = [self.rfile.readline().strip().decode() for _ in range(2 * int(count[1:]))]
+                reply = ({"PING": "+PONG"} | replies).get(words[1], "-ERR unknown command")
+                self.wfile.write(f"{reply}\r\n".encode())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        yield f"redis://127.0.0.1:{server.server_address[1]}"
 
 
 def test_too_old_a_server_is_named():
-    with socketserver.TCPServer(("127.0.0.1", 0), OldRedis) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        assert "is version 6.0.16: use 6.2" in refusal(f"redis://127.0.0.1:{server.server_address[1]}")
+    with answering(HELLO="*2\r\n+version\r\n+6.0.16") as url:
+        assert "is version 6.0.16: use 6.2" in refusal(url)
+
+
+@pytest.mark.parametrize(
+    ("error", "setting"),
+    [
+        ("@user_script:2: script tried accessing undeclared key", "=allow-undeclared-keys"),
+        ("Lua scripts without any input keys are not supported.", "cluster mode disabled, not Serverless"),
+        ("Lua script attempted to access a non local key in a cluster node", "policy to NoCluster"),
+        ("Script attempted to access keys that do not hash to the same slot", "policy to NoCluster"),
+    ],
+)
+def test_a_server_that_wants_keys_declared_is_named_with_its_setting(error, setting, redis_server):
+    with answering(EVAL=f"-ERR {error}") as url:
+        assert re.search(f"do not declare their keys.*{setting}", refusal(url))
+    with answering(EVAL=f"-ERR {error}") as url:
+        Store(redis_server.url, "wireloom", broker=url).connection.check()
+
+
+def test_checking_a_server_runs_a_script_and_writes_nothing():
+    with TunedRedis() as server:
+        url = server.add_user("user", *documented_acl("wireloom"))
+        check_server(Location(url, "--redis"), "wireloom:v1:")
+        assert server.admin.info("commandstats")["cmdstat_exists"]["calls"] > 1
+        assert server.admin.info()["rdb_changes_since_last_save"] == 0
+        check_server(Location(url, "--redis"))  # The ACL refuses its keys, which is no fault of the server's.
 
 
 def check_while(server, *, told, then):

@@ -107,16 +107,23 @@ def test_a_replaced_primary_is_left_while_it_still_takes_writes():
             assert "hunter2" not in str(caught.value)
 
 
-def test_a_demoted_primary_is_dialled_again(tmp_path):
+@pytest.mark.parametrize("withheld", ["-debug", "-info"])
+def test_a_demoted_primary_is_dialled_again_and_its_sockets_hide_no_failover(tmp_path, withheld):
     with replicated(sentinels=0) as (primary, replica, _):
+        for server in primary, replica:
+            server.add_user("user", "~*", "+@all", withheld)
         name = tmp_path / "primary"  # as a DNS name would be moved
         name.symlink_to(primary.socket)
-        bench = Bench(socket_url(name))
+        bench = Bench(socket_url(name).replace("//", "//user", 1))
+        bench.store.queue.open_now()
+        written = primary.admin.info()["master_repl_offset"]
+        eventually(lambda: replica.admin.info()["slave_repl_offset"] >= written)
         replica.admin.replicaof("NO", "ONE")
         primary.admin.replicaof("127.0.0.1", replica.port)
         name.unlink()
         name.symlink_to(replica.socket)
-        once_it_answers(bench.snapshot)
+        once_it_answers(lambda: bench.store.heartbeats.beat(bench.watcher))
+        assert bench.store.queue.snapshot().opens_at > 0
 
 
 @pytest.mark.parametrize("withheld", [(), ("-info",)])
@@ -152,6 +159,28 @@ def test_a_broken_connection_alone_ends_no_lease():
         server.admin.client_kill_filter(_type="normal")
         assert once_it_answers(bench.snapshot).opens_at == 0
         bench.open_writer()
+
+
+def test_with_no_replication_id_an_idle_close_ends_no_lease_and_a_later_restart_does():
+    def idle_sockets():
+        """Those that a timeout of a second would close, once that is all but any that is being pinged."""
+        ours = [one for one in server.admin.client_list() if one["user"] == "user"]
+        idle = [one["id"] for one in ours if int(one["idle"]) > 1]
+        return idle if idle == [one["id"] for one in ours if one["cmd"] != "ping"] else None
+
+    with TunedRedis() as server:
+        bench = Bench(server.add_user("user", "~*", "+@all", "-info"))
+        bench.store.queue.open_now()
+        for id in eventually(idle_sockets):
+            server.admin.client_kill_filter(_id=id)
+        assert once_it_answers(bench.store.queue.snapshot).opens_at == 0
+        assert server.admin.exists(bench.store.connection.keys.cluster_locks)
+        assert not server.admin.keys("*vouched*")
+
+        server.admin.save()
+        restart(server)
+        assert once_it_answers(bench.store.queue.snapshot).opens_at > 0
+        assert not server.admin.exists(bench.store.connection.keys.cluster_locks)
 
 
 def test_keys_doubt_the_caches_until_their_cluster_has_been_watched_for_a_while(monkeypatch):

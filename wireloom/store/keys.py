@@ -52,6 +52,7 @@ class Keys:
     cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
     behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`
+    vouched = _Family("vouched:TOKEN")  # string: written on an old socket, for a new one to find
 
     caches = _Family("caches:CLUSTER")  # set: the ids of the cluster's caches
     state = _Family("state:CACHE:CLUSTER")  # hash: sync status, last error, and resource version (`position`)

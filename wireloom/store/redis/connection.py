@@ -18,6 +18,7 @@ from ..keys import Keys
 from ..work_items import RUN_LEASE
 from . import preflight
 from .budget import BUDGET, Row, step_of
+from .greeting import Greeter
 from .locations import Location
 from .scripts import Scripts, run_on
 
@@ -55,8 +56,9 @@ class Connection:
         self.location = Location(url, "--redis")
         self.broker = Location(broker, "--broker") if broker else self.location
         self.installation = installation
+        self._greeter = Greeter(self.location, partial(_run_on, self.keys.prefix, self.failover_args))
         self._client = self.location.client(
-            redis_connect_func=partial(_greet, self.keys.prefix, self.failover_args),
+            redis_connect_func=self._greeter.greet,
             retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
         )
         self._scripts = Scripts(self._client.connection_pool)
@@ -69,6 +71,7 @@ class Connection:
 
     def close(self) -> None:
         self._client.close()
+        self._greeter.close()
 
     @contextmanager
     def commands(self) -> Iterator[Any]:
@@ -193,7 +196,7 @@ class Connection:
         """Refuse a server that cannot keep our guarantees, or whose data is of a newer format."""
         for location in dict.fromkeys([self.location, self.broker]):
             try:
-                preflight.check_server(location)
+                preflight.check_server(location, self.keys.prefix)
             except redis.RedisError as error:
                 raise StoreUnavailable(preflight.explain(error, location)) from None
         self.run("redis/greet", self.failover_args)
@@ -221,11 +224,8 @@ def seconds_of(clock: tuple[int, int]) -> float:
     return clock[0] + clock[1] / 1e6
 
 
-def _greet(prefix: str, args: dict[str, Any], link: Any) -> None:
-    """Open a socket. A restart or a failover breaks the old ones, so this is where lost writes show."""
-    link.on_connect()
-    arguments: list[bytes | str] = [prefix, _encode(args | {"greeted_at": link.greeted_at})]
-    link.greeted_at = float(run_on(link, "redis/greet", arguments))
+def _run_on(prefix: str, common: dict[str, Any], link: Any, script: str, args: dict[str, Any]) -> Any:
+    return run_on(link, script, [prefix, _encode(common | args)])
 
 
 def _encode(args: dict[str, Any], budget: int = BUDGET) -> bytes:

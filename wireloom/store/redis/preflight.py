@@ -13,25 +13,43 @@ from .locations import Location
 
 _OLDEST_SERVER = (6, 2)
 _PATIENCE = 60.0  # how long to wait for a server that is loading its data, or running a script
+# Our scripts work out their keys as they run. So does this, for enough keys that no one shard has them all.
+_PROBE = "for i = 1, 16 do redis.call('EXISTS', ARGV[1] .. 'probe:' .. i) end"
+_UNSHARDED = (
+    "On ElastiCache use a node-based cache with cluster mode disabled, not Serverless. "
+    "On Azure set the clustering policy to NoCluster"
+)
+# By the words in which each kind of server refuses such a script.
+_KEY_REMEDIES = {
+    "undeclared key": "start Dragonfly with --default_lua_flags=allow-undeclared-keys",
+    "without any input keys|non local key|hash to the same slot": f"give an unsharded server. {_UNSHARDED}",
+}
 
 log = structlog.get_logger()
 
 
-def check_server(location: Location) -> None:
-    """Refuse an unfit server, as far as it lets us ask. Raises redis-py's errors if it does not answer."""
+def check_server(location: Location, prefix: str = "") -> None:
+    """Refuse an unfit server, as far as it lets us ask. Raises redis-py's errors if it does not answer.
+
+    It writes nothing. `prefix` is that of the installation's keys, to which an ACL may confine the user.
+    """
     with closing(location.client(db=0)) as client:  # Cluster mode has no other database.
         _wait_until_free(client, location)
         facts = _facts(client)
+        # Celery declares its keys, so a server that is only the broker need not run our scripts.
+        script_problem = _script_problem(client, prefix) if location.flag == "--redis" else None
     problem = None
     version, policy = str(facts.get("redis_version", "")), facts.get("maxmemory_policy")
     if version and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_SERVER:
         problem = f"is version {version}: use 6.2 or later"
     elif facts.get("mode") == "cluster" or facts.get("cluster_enabled"):
-        problem = "is in cluster mode, which Celery cannot use: give a standalone server"
+        problem = f"is in cluster mode, which Celery cannot use: give a standalone server. {_UNSHARDED}"
     elif facts.get("mode") == "sentinel":
         problem = f"is a sentinel: write {location.flag} as redis+sentinel://HOST:PORT/SERVICE"
     elif facts.get("role") in ("replica", "slave"):
         problem = f"is a read-only replica: give its primary in {location.flag}"
+    elif script_problem:
+        problem = script_problem
     elif policy not in (None, "noeviction"):
         problem = f"may evict keys ({policy}), and so lose work: set maxmemory-policy to noeviction"
     if problem:
@@ -79,6 +97,22 @@ def _facts(client: Any) -> dict[str, Any]:
     return facts
 
 
+def _script_problem(client: Any, prefix: str) -> str | None:
+    """Any other refusal is left for the first real script, whose error `explain` names."""
+    try:
+        client.eval(_PROBE, 0, prefix)
+    except redis.ResponseError as error:
+        return _undeclared_keys_problem(error)
+    return None
+
+
+def _undeclared_keys_problem(error: Exception) -> str | None:
+    for words, remedy in _KEY_REMEDIES.items():
+        if re.search(words, str(error)):
+            return f"refuses scripts that do not declare their keys, as ours cannot: {remedy}"
+    return None
+
+
 def _is_occupied(error: Exception) -> bool:
     return isinstance(error, redis.BusyLoadingError) or str(error).startswith("BUSY")
 
@@ -95,6 +129,8 @@ def explain(error: Exception, location: Location) -> str:
         return f"{server} is {'busy with a script' if cause.startswith('BUSY') else 'loading its data'}"
     if is_full(error):
         return f"{server} is full: raise its maxmemory, and work will go on"
+    if problem := _undeclared_keys_problem(error):
+        return f"{server} {problem}"
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return (
             f"cannot trust the certificate of {server} ({cause}): "

@@ -55,8 +55,6 @@ class Sentinels:
 class Link:
     """Mixed into one of redis-py's connection classes, to drop a socket whose server has been demoted."""
 
-    greeted_at: float | None = None  # when this link last opened a socket, on Redis's clock
-
     def read_response(self: Any, *args: Any, **options: Any) -> Any:
         try:
             return super().read_response(*args, **options)  # type: ignore[misc]

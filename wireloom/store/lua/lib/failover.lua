@@ -36,14 +36,15 @@ local function recover_from_loss()
   for _, cluster in ipairs(call('HKEYS', keys.clusters)) do call('HSET', keys.behind, cluster, now) end
 end
 
--- A primary takes a new replication id when it starts or is promoted. Nil if INFO is not allowed.
+-- A primary takes a new replication id when it starts or is promoted. Nil if INFO does not tell it.
 local function replication_id()
   local info = redis.pcall('INFO', 'replication')
   return type(info) == 'string' and info:match('master_replid:(%x+)') or nil
 end
 
 -- Returns the error to reply with, or else nil and the server's replication id.
-local function verify_data()
+-- `unsure_since` is for a caller that cannot tell whether the server has been the same since that time.
+local function verify_data(unsure_since)
   local format = call('GET', args.format_key)
   if format and not (format:find('^%d+$') and tonumber(format) <= args.format) then
     revoke_locks_and_leases()
@@ -53,8 +54,8 @@ local function verify_data()
   if id and stored[1] and id ~= stored[1] then
     recover_from_loss()
     call('HSET', keys.meta, 'history', id)
-  elseif not id and args.greeted_at and args.greeted_at >= (tonumber(stored[2]) or 0) then
-    recover_from_loss()  -- With no id to compare, a broken socket may have been a failover.
+  elseif not id and unsure_since and unsure_since >= (tonumber(stored[2]) or 0) then
+    recover_from_loss()
   end
   return nil, id
 end
