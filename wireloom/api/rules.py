@@ -22,6 +22,7 @@ _LISTS = {
 }
 _KEYS = (*_LISTS, "clusters")
 STANDARD_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+_LOOK_ALIKES = ("updatepsa",)  # other projects' verbs that would pass for a misspelling: this is Rancher's
 _VERBS = (*STANDARD_VERBS, "bind", "escalate", "impersonate", "use", "approve", "sign", "attest", "proxy")
 
 
@@ -98,7 +99,7 @@ def _check_verb(verb: str, groups: Iterable[str]) -> None:
     if verb in _VERBS or not verb.isalpha():
         return
     is_built_in = all(one != "*" and ("." not in one or one.endswith(".k8s.io")) for one in groups)
-    if is_built_in or get_close_matches(verb, STANDARD_VERBS, cutoff=0.75):
+    if is_built_in or (verb not in _LOOK_ALIKES and get_close_matches(verb, STANDARD_VERBS, cutoff=0.75)):
         raise UsageError(f"{verb!r} is not a verb: {_advice(verb, _VERBS)}")
 
 
