@@ -38,7 +38,7 @@ volumeMounts: []
 pod:
   securityContext:
     runAsNonRoot: true
-    runAsUser: 1000
+    runAsUser: 1000  # On OpenShift, which chooses its own, a user or group of 1000 is left out.
     runAsGroup: 1000
     seccompProfile: {type: RuntimeDefault}
 containerSecurityContext:
@@ -85,7 +85,7 @@ redis:
 
   # The bundled one's password, of letters and digits. Default: one that is generated in the cluster, and kept.
   passwordSecret: {name: "", key: password}
-  image: redis:8.8
+  image: docker.io/library/redis:8.8
   port: 6379
   maxmemory: 1gb  # keep it well below any limit in `resources`
   resources: {requests: {cpu: 50m, memory: 128Mi}}

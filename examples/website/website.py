@@ -10,7 +10,7 @@ from wireloom import App, Column, Condition, Context, Key, Kind, Metadata, Model
 class WebsiteSpec(Model):
     host: Annotated[str, Field(pattern=r"^[a-z0-9.-]+$", max_length=253), Rule("self == oldSelf")]
     """The name that it is served under. It cannot be changed."""
-    image: str = "nginx"
+    image: str = "docker.io/library/nginx"
     replicas: int = Field(default=1, ge=0, le=10)
 
 

@@ -56,6 +56,7 @@ def app(settings: Settings) -> App:
             HOST_ENDPOINT,
             name="bgp-host-endpoint",
             watches=[(NODE, host_endpoint.of_node)],
-            writes=[Write(HOST_ENDPOINT, verbs=["create"])],
+            # It deletes none, but OpenShift lets only those who may delete an object change its owners.
+            writes=[Write(HOST_ENDPOINT, verbs=["create", "delete"])],
         )(partial(host_endpoint.reconcile, settings))
     return app

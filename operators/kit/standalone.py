@@ -1,8 +1,9 @@
 """A whole installation in one Pod, for a cluster that runs an operator by itself."""
 
-from . import manifests
+from . import manifests, platforms
 
-REDIS_IMAGE = "redis:8"
+REDIS_IMAGE = "docker.io/library/redis:8"
+_HOME = "/home/wireloom"
 _UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -41,7 +42,9 @@ def installation(
         "env": [
             {"name": "WIRELOOM_REDIS", "value": "redis://127.0.0.1:6379"},
             {"name": "WIRELOOM_INSTALLATION", "value": app},
+            {"name": "HOME", "value": _HOME},
         ],
+        "volumeMounts": [{"name": "home", "mountPath": _HOME}],  # where credential plugins keep their caches
         "ports": [
             {"name": "metrics", "containerPort": metrics_port},
             {"name": "health", "containerPort": health_port},
@@ -54,12 +57,17 @@ def installation(
         "serviceAccountName": name,
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": 1000,
+            "runAsUser": 1000,  # Redis's image, and ours for pxe, would otherwise run as root.
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [redis, operator],
+        "volumes": [{"name": "home", "emptyDir": {}}],
     }
     deployment = manifests.workload(
         "Deployment", name, namespace, pod, replicas=1, strategy={"type": "Recreate"}
     )
-    return [manifests.namespace(namespace), deployment]
+    return [
+        manifests.namespace(namespace),
+        *platforms.constraint_role(name, namespace, "nonroot-v2"),
+        deployment,
+    ]

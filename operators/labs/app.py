@@ -6,6 +6,7 @@ from wireloom import HOME, App, Write
 
 from ..apis.netcon.heartbeat import Lease
 from ..apis.netcon.kinds import ProblemEnvironment, Worker
+from ..kit import platforms
 from .controllers import environment, lab, startup, worker
 from .resources import CLUSTER_LABEL, CONFIG_MAP, LINK, NAMESPACE, NETWORK_POLICY, POD, SECRET, SRLINUX, Lab
 from .settings import Settings
@@ -16,7 +17,7 @@ def app(settings: Settings) -> App:
     leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
     parts = [POD, SRLINUX, CONFIG_MAP, SECRET, NETWORK_POLICY]
 
-    app = App()
+    app = App(rules=[platforms.use_constraint("privileged"), platforms.SET_POD_SECURITY])
     labs = app.controller(
         Lab,
         name="lab-topology",

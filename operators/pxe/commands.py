@@ -118,7 +118,7 @@ def print_manifests(
     host: Annotated[str, typer.Option(help="The Node that has the server-ip of boot-options.")],
     interface: Annotated[str, typer.Option(help="Its interface on the boot network.")],
     image: Annotated[str, typer.Option(help="One that has `wireloom`, dnsmasq and iPXE's loaders.")],
-    nginx_image: Annotated[str, typer.Option(help="For the file server.")] = "nginx:stable",
+    nginx_image: Annotated[str, typer.Option(help="For the file server.")] = "docker.io/library/nginx:stable",
     images_path: Annotated[
         str, typer.Option(help="The host's folder that is served as /images.")
     ] = "/srv/images",

@@ -1,6 +1,6 @@
 """A site's boot services, scaled to zero until a machine needs them, and the roles for importing machines."""
 
-from ..kit import manifests
+from ..kit import manifests, platforms
 from ..kit.manifests import Manifest, manifest
 from . import dnsmasq
 from .decisions import file_server
@@ -18,11 +18,14 @@ def site(
     pinned = {"hostNetwork": True, "nodeSelector": {"kubernetes.io/hostname": host}}
     pods = {
         DHCP_SERVER: _dhcp_server(namespace, image, interface),
-        FILE_SERVER: file_server.pod(nginx_image, image, images_path),
+        FILE_SERVER: file_server.pod(nginx_image, image, images_path) | {"serviceAccountName": FILE_SERVER},
     }
     return [
         manifests.namespace(namespace, privileged=True),
         *manifests.account(DHCP_SERVER, namespace, here=rules),
+        *manifests.account(FILE_SERVER, namespace),
+        # No lesser constraint allows root on the host's network.
+        *(one for name in pods for one in platforms.constraint_role(name, namespace, "privileged")),
         manifest("v1", "Secret", SCRIPTS, namespace),
         manifest("v1", "ConfigMap", SERVER_CONFIG, namespace),
         *(

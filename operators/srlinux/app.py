@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from wireloom import App, UsageError, Write
 
 from ..apis.srlinux.kinds import Srlinux
+from ..kit import platforms
 from .controllers import config, node
 from .decisions import config_maps
 from .resources import CONFIG_MAP, LICENCE_SECRET, POD
@@ -18,7 +19,7 @@ def app(settings: Settings) -> App:
     """Run an SR Linux Pod for each Srlinux, and load its startup config."""
     if settings.uses_ssh and not find_spec("paramiko"):
         raise UsageError(f"--srlinux-reach={settings.srlinux_reach} needs: pip install 'wireloom[srlinux]'")
-    app = App()
+    app = App(rules=[platforms.use_constraint("privileged")])
     app.controller(
         Srlinux,
         name="srlinux-node",

@@ -1,10 +1,11 @@
 """The agent's DaemonSet, with the least that it needs of Kubernetes."""
 
-from ..kit import manifests
+from ..kit import manifests, platforms
 from ..kit.manifests import Manifest, allow
 from .resources import GROUP
 
 _NAME = "wireloom-wiring-agent"
+_PRIORITY = "system-node-critical"
 
 
 def agent(namespace: str, image: str, *, underlay: str, runtime_socket: str) -> list[Manifest]:
@@ -12,6 +13,8 @@ def agent(namespace: str, image: str, *, underlay: str, runtime_socket: str) -> 
     return [
         manifests.namespace(namespace, privileged=True),
         *manifests.account(_NAME, namespace, everywhere=rules),
+        *platforms.constraint_role(_NAME, namespace, "privileged"),
+        platforms.priority_quota(_NAME, namespace, _PRIORITY),
         manifests.workload("DaemonSet", _NAME, namespace, _pod(image, underlay, runtime_socket)),
     ]
 
@@ -38,7 +41,7 @@ def _pod(image: str, underlay: str, runtime_socket: str) -> Manifest:
         "serviceAccountName": _NAME,
         "hostNetwork": True,
         "hostPID": True,
-        "priorityClassName": "system-node-critical",
+        "priorityClassName": _PRIORITY,
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "tolerations": [{"operator": "Exists"}],
         "containers": [container],

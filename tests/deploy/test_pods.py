@@ -39,7 +39,9 @@ class Site:
 
     def __init__(self, stack, folder):
         pool = stack.enter_context(ThreadPoolExecutor(1))
-        built = pool.submit(lambda: [redis_image("redis:8.8"), wireloom_image("wireloom:0.1.0")])
+        built = pool.submit(
+            lambda: [redis_image("docker.io/library/redis:8.8"), wireloom_image("wireloom:0.1.0")]
+        )
         etcd = stack.enter_context(Etcd())
         self.servers = home, member = ServerWithAccounts(etcd, "mgmt"), ApiServer(etcd, "edge1")
         for server in self.servers:

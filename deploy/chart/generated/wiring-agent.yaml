@@ -42,6 +42,45 @@ manifests:
   - kind: ServiceAccount
     name: wireloom-wiring-agent
     namespace: ${namespace}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    name: wireloom-wiring-agent-scc
+    namespace: ${namespace}
+  rules:
+  - apiGroups:
+    - security.openshift.io
+    resources:
+    - securitycontextconstraints
+    verbs:
+    - use
+    resourceNames:
+    - privileged
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    name: wireloom-wiring-agent-scc
+    namespace: ${namespace}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: wireloom-wiring-agent-scc
+  subjects:
+  - kind: ServiceAccount
+    name: wireloom-wiring-agent
+    namespace: ${namespace}
+- apiVersion: v1
+  kind: ResourceQuota
+  metadata:
+    name: wireloom-wiring-agent
+    namespace: ${namespace}
+  spec:
+    scopeSelector:
+      matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values:
+        - system-node-critical
 - apiVersion: apps/v1
   kind: DaemonSet
   metadata:

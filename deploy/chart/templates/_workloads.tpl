@@ -13,7 +13,9 @@ A Deployment, from a dict of:
 {{- define "wireloom.deployment" -}}
 {{- $id := list .root .part -}}
 {{- $onHost := and .onHost .root.Values.hostNetwork -}}
-{{- $pod := mergeOverwrite (deepCopy .root.Values.pod) (deepCopy (.values.pod | default dict)) }}
+{{- $pod := mergeOverwrite (deepCopy .root.Values.pod) (deepCopy (.values.pod | default dict)) -}}
+{{- with $pod.securityContext }}{{ $_ := set $pod "securityContext" (include "wireloom.podSecurity" (list $.root .) | fromJson) }}{{ end -}}
+{{- include "wireloom.priorityQuota" (list .root .part ($pod.priorityClassName | default "")) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -75,6 +77,17 @@ spec:
 {{- $_ := set $container "workingDir" "/app" -}}
 {{- end -}}
 {{- end -}}
+{{- /* Credential plugins keep caches under HOME. Any user may write to an emptyDir, unless the values mount their own there. */ -}}
+{{- if ne .part "redis" -}}
+{{- $home := "/home/wireloom" -}}
+{{- $env = append $env (dict "name" "HOME" "value" $home) -}}
+{{- $taken := list -}}
+{{- range concat $mounts (.values.volumeMounts | default list) }}{{ $taken = append $taken (clean .mountPath) }}{{ end -}}
+{{- if not (has $home $taken) -}}
+{{- $volumes = append $volumes (dict "name" "wireloom-home" "emptyDir" dict) -}}
+{{- $mounts = prepend $mounts (dict "name" "wireloom-home" "mountPath" $home) -}}
+{{- end -}}
+{{- end -}}
 {{- /* The user's variables replace ours, since server-side apply refuses a name that comes twice. */ -}}
 {{- $env = concat $env ($container.env | default list) -}}
 {{- range $one := $given -}}
@@ -94,7 +107,7 @@ spec:
 {{- if and .likeRoles (include "wireloom.bundlesRedis" .root) -}}
 {{- $first = append $first (include "wireloom.waitContainer" .root | fromYaml) -}}
 {{- end -}}
-{{- with $account }}
+{{- with $account | default (and .onHost (include "wireloom.hostAccount" .root)) }}
 serviceAccountName: {{ quote . }}
 {{- end }}
 automountServiceAccountToken: {{ not (empty .account) }}

@@ -38,7 +38,7 @@
 {{- fail "a port is used twice: metrics.port, redis.port and each healthPort must differ" }}
 {{- end }}
 {{- range $part, $command := .commands }}
-{{- if has $part (list "watcher" "scheduler" "worker" "redis" "flower" "metrics" "passwords") }}
+{{- if has $part (list "watcher" "scheduler" "worker" "redis" "flower" "metrics" "passwords" "host-network") }}
 {{- fail (printf "commands.%s has the name of one of the chart's own parts: choose another" $part) }}
 {{- end }}
 {{- if and .likeRoles .rbac }}

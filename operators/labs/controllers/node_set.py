@@ -17,6 +17,7 @@ from ..topology.model import Node
 
 # An ended Pod is kept until it is this old, or one that its kubelet rejects would be recreated in a loop.
 _SHORTEST_LIFE = timedelta(seconds=30)
+_RANCHERS_WEBHOOK = "rancher.cattle.io.namespaces"
 
 
 class NodeSet:
@@ -122,6 +123,13 @@ class NodeSet:
         except AlreadyExists:
             place = f"Namespace {renderer.namespace} in cluster {self.cluster.name}"
             raise WireloomError(f"{place} is not this lab's: delete it, or rename the lab") from None
+        except ApiError as refusal:
+            if _RANCHERS_WEBHOOK not in str(refusal):  # whose own message says only "Unauthorized"
+                raise
+            raise WireloomError(  # The remedy comes first, since a node's message is cut short.
+                "Rancher wants the verb updatepsa on projects.management.cattle.io for a namespace's "
+                f"Pod Security label: apply what `wireloom rbac labs` prints. {refusal}"
+            ) from None
         return True
 
     def _outdated(self, wanted: Mapping[str, NodeObjects]) -> Iterator[Object]:

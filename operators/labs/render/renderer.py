@@ -9,6 +9,7 @@ from ...kit import manifests
 from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import is_label_key, is_label_value, json_digest
 from ...kit.objects import annotation
+from ...kit.platforms import full_image_name
 from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY
 from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
 from . import names, pods, startup
@@ -82,6 +83,7 @@ class Renderer:
         if not node.is_srlinux:  # CLAB_INTFS is outside the digest, so a new link restarts nothing.
             [container] = workload["spec"]["containers"]
             container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
+        _name_image_in_full(node, workload)
         if not plan.secret:
             return NodeObjects(files, None, workload, metadata, counts)
         values.attach_to(workload, plan.secret)
@@ -125,6 +127,13 @@ class Renderer:
         if node.is_srlinux:
             ours |= given(**{LIMITS: ",".join(pods.limited(node))})
         return {"labels": labels | self.labels, "annotations": annotations | ours}
+
+
+def _name_image_in_full(node: Node, workload: Manifest) -> None:
+    """The digests are of the name as it was written, so a Pod that runs with that name is not replaced."""
+    holder = workload["spec"]["config"] if node.is_srlinux else workload["spec"]["containers"][0]
+    if holder.get("imagePullPolicy") != "Never":  # CRI-O keeps an image built on the host under localhost/.
+        holder["image"] = full_image_name(holder["image"])
 
 
 def metadata_patch(obj: Manifest, metadata: Manifest) -> Manifest:

@@ -24,6 +24,23 @@ def container(settings, **options):
     return rendered(topology({"a": settings}), **options)["Pod/a"]["spec"]["containers"][0]
 
 
+@pytest.mark.parametrize(
+    ("image", "prefix"),
+    [
+        ("alpine:3.20", "docker.io/library/"),
+        ("team/router@sha256:0a", "docker.io/"),
+        ("registry.example/router", ""),
+        ("registry:5000/router", ""),
+        ("localhost/router", ""),
+    ],
+)
+def test_an_image_gets_its_full_name_unless_it_is_never_pulled(image, prefix):
+    assert container({"image": image})["image"] == prefix + image
+    router = rendered(topology({"a": SRL | {"image": image}}))["Srlinux/a"]
+    assert router["spec"]["config"]["image"] == prefix + image
+    assert container({"image": image, "image-pull-policy": "Never"})["image"] == image
+
+
 def lab_command(*words, cwd=None):
     return forked.run("lab", *words, cwd=cwd)
 

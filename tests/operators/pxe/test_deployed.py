@@ -100,7 +100,8 @@ class Site:
         [container] = get(self.client, DEPLOYMENT, "dnsmasq-controller")["spec"]["template"]["spec"][
             "containers"
         ]
-        roles = [one for one in manifests("--no-operator") if one["kind"] != "Deployment"]
+        own = (one for one in manifests("--no-operator") if one["metadata"]["name"] == "dnsmasq-controller")
+        roles = [one for one in own if one["kind"] != "Deployment"]
         login = {"WIRELOOM_KUBECONFIG": str(fleet.account("edge1", "dnsmasq", roles))}
         command = [*confined(container), *WIRELOOM, *container["command"][1:], *container["args"]]
         self.dhcp = self.start("dhcp", *command, env=os.environ | login)

@@ -63,10 +63,9 @@ def test_the_scripts_move_to_a_secret_that_the_file_server_mounts(fleet):
     for server in home.list(DEPLOYMENT):
         home.delete(server)
     install(home)
-    assert (file_server(home) | {"nodeSelector": None}, scripts(home)) == (
-        migrated | {"nodeSelector": None},
-        SCRIPTS,
-    )
+    migrated["containers"][0]["image"] = "docker.io/library/nginx:stable"  # The migration keeps the site's.
+    own = dict.fromkeys(["nodeSelector", "serviceAccount", "serviceAccountName"])
+    assert (file_server(home) | own, scripts(home)) == (migrated | own, SCRIPTS)
 
 
 @pytest.mark.system

@@ -120,6 +120,7 @@ grants:
     - watch
     - create
     - patch
+    - delete
   - apiGroups:
     - projectcalico.org
     resources:
@@ -175,6 +176,33 @@ companions:
     apiGroup: rbac.authorization.k8s.io
     kind: Role
     name: ${service-account-name}
+  subjects:
+  - kind: ServiceAccount
+    name: ${service-account-name}
+    namespace: ${namespace}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    name: ${service-account-name}-scc
+    namespace: ${namespace}
+  rules:
+  - apiGroups:
+    - security.openshift.io
+    resources:
+    - securitycontextconstraints
+    verbs:
+    - use
+    resourceNames:
+    - privileged
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    name: ${service-account-name}-scc
+    namespace: ${namespace}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: ${service-account-name}-scc
   subjects:
   - kind: ServiceAccount
     name: ${service-account-name}

@@ -149,6 +149,12 @@ grants:
     verbs:
     - patch
   - apiGroups:
+    - management.cattle.io
+    resources:
+    - projects
+    verbs:
+    - updatepsa
+  - apiGroups:
     - netcon.janog.gr.jp
     resources:
     - problemenvironments
@@ -202,6 +208,14 @@ grants:
     - networkpolicies/status
     verbs:
     - patch
+  - apiGroups:
+    - security.openshift.io
+    resources:
+    - securitycontextconstraints
+    resourceNames:
+    - privileged
+    verbs:
+    - use
 - namespace: ${problems-heartbeat-namespace}
   rules:
   - apiGroups:

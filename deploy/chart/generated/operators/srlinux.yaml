@@ -102,6 +102,14 @@ grants:
     - srlinuxes/status
     verbs:
     - patch
+  - apiGroups:
+    - security.openshift.io
+    resources:
+    - securitycontextconstraints
+    resourceNames:
+    - privileged
+    verbs:
+    - use
 crds:
 - srlinuxes.kne.srlinux.dev
 companions: []
