@@ -53,6 +53,7 @@ nav:
       - Using the command line: cli.md
       - Deploying: deploying.md
       - The Helm chart: helm.md
+      - Managed platforms: platforms.md
       - Monitoring: monitoring.md
       - Flower: flower.md
       - The doctor: doctor.md
