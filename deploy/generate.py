@@ -20,7 +20,7 @@ from wireloom.operators.bgp import install as bgp_jobs
 from wireloom.operators.wiring import install as wiring
 
 from wireloom import App, to_yaml
-from wireloom.installation.rbac import rbac_of
+from wireloom.installation.rbac import of_profiles, rbac_of
 from wireloom.loading.operators import ENTRY_POINTS, Operator, find_operators
 from wireloom.loading.options import Option, options_of
 from wireloom.manifests import permissions, rbac
@@ -43,7 +43,7 @@ Values = Mapping[str, Any]
 def files() -> dict[str, str]:
     """By their paths in the chart."""
     operators = find_operators(sorted(entry_points(group=ENTRY_POINTS).names))
-    documents = {"runtime": _of_runtime(), "wiring-agent": _of_wiring_agent()}
+    documents = {"runtime": _of_runtime(), "profiles": _of_profiles(), "wiring-agent": _of_wiring_agent()}
     for operator in operators:
         documents[f"operators/{operator.name}"] = _of_operator(operator)
     for crd in crds_of(_app(operator, {}) for operator in operators):
@@ -62,6 +62,14 @@ def _of_runtime() -> Object:
     return _access(FleetSettings, roles, marks, switches) | {
         "separators": {_name(one): _separator(one) for one in lists}
     }
+
+
+def _of_profiles() -> Object:
+    def roles(values: Values) -> list[Object]:
+        granted = of_profiles(FleetSettings(clusterprofile_provider_file="any", **values))
+        return rbac.manifests(granted, role="any", namespace="any", account="any")
+
+    return _access(FleetSettings, roles, {"clusterprofile_namespace": "mark-profiles"}, {})
 
 
 def _separator(option: Option) -> str:

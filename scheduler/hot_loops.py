@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 import structlog
 
 from ..store import Store
+from ..store.errors import StoreUnavailable
 from ..store.inspect.run_history import RunHistory
-from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import WorkItem
 
 _INTERVAL = 0.25

@@ -15,8 +15,8 @@ from ..reconcile.reconciler import singleton_key
 from ..settings import Settings
 from ..store import Store
 from ..store.broker.celery_app import Dispatcher
+from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat
-from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import WorkItem
 from ..store.workqueue.queue import QueueSnapshot
 from . import planning

@@ -15,8 +15,8 @@ from ..model.errors import ApiError, WireloomError
 from ..model.kinds import NAMESPACE
 from ..reconcile.reconciler import singleton_key
 from ..store.cache.cluster_locks import ClusterLock
+from ..store.errors import Fenced, StoreUnavailable
 from ..store.membership.registry import Health, Member
-from ..store.redis.connection import Fenced, StoreUnavailable
 from ..store.work_items import WorkItem
 from .context import WatcherContext
 from .outside_reflector import OutsideReflector

@@ -22,7 +22,7 @@ from ..model.objects import name_of, version_of
 from ..model.versions import is_older
 from ..store.cache.cluster_locks import ClusterLock
 from ..store.cache.outside_reads import OutsideReads, Sighting
-from ..store.redis.connection import Fenced, StoreUnavailable
+from ..store.errors import Fenced, StoreUnavailable
 from .context import WatcherContext
 from .pacing import Pacer
 from .staleness import Replay, may_be_custom

@@ -20,7 +20,7 @@ from ..model.objects import Object, trimmed
 from ..model.versions import is_older
 from ..store.cache.cluster_locks import ClusterLock
 from ..store.cache.writer import POLLED, UNLISTED, Change, Checkpoint
-from ..store.redis.connection import Fenced, StoreUnavailable
+from ..store.errors import Fenced, StoreUnavailable
 from .context import WatcherContext
 from .pacing import Pacer
 from .staleness import Replay, ServerRelease, may_be_custom

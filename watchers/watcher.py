@@ -18,9 +18,9 @@ from ..installation.startup import prepare
 from ..settings import Settings
 from ..store.cache.cluster_locks import ClusterLock, Roster
 from ..store.cache.outside_reads import with_unchecked_reads
+from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import ControllerInfo, Heartbeat, unwatched
 from ..store.membership.registry import Member
-from ..store.redis.connection import StoreUnavailable
 from .cluster import ClusterWatch
 from .context import WatcherContext
 from .pacing import PacedSelector

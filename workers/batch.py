@@ -18,7 +18,7 @@ from ..reconcile.failure_log import WORKER_STOPPED
 from ..reconcile.reconciler import abandon, memo_so_far, reconcile
 from ..reconcile.run import Run
 from ..reconcile.runtime import Batch, Runtime
-from ..store.redis.connection import StoreUnavailable
+from ..store.errors import StoreUnavailable
 from ..store.work_items import RUN_LEASE, LastFailure, WorkItem
 from ..store.workqueue.tickets import Outcome
 from . import subprocesses

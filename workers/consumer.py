@@ -19,8 +19,8 @@ from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..store import Store
 from ..store.broker.celery_app import queue_name
+from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat, Width
-from ..store.redis.connection import StoreUnavailable
 from .pool import Pool
 
 _LISTENING_CHECK = 2.0

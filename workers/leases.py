@@ -8,7 +8,7 @@ from contextlib import suppress
 import structlog
 
 from ..store import Store
-from ..store.redis.connection import Fenced, StoreUnavailable
+from ..store.errors import Fenced, StoreUnavailable
 from ..store.work_items import RUN_LEASE
 from .process import Task
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 import structlog
 
 from ..store import Store
+from ..store.errors import StoreUnavailable
 from ..store.operator_metrics import Definition, Metric, OperatorMetrics, Report, numbers_text
-from ..store.redis.connection import StoreUnavailable
 from .metric_registry import MetricRegistry, Reading, Series
 
 _INTERVAL = 1.0

@@ -14,7 +14,7 @@ import orjson
 from wireloom import Kind, WireloomError
 from wireloom.local import Process, wait_until
 from wireloom.model.objects import Object
-from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.errors import StoreUnavailable
 
 from ..cluster import fresh_cluster
 from ..figures import Target

@@ -182,7 +182,11 @@ def allowed(manifests, account):
     ("operators", "settings"),
     [
         *(([one], {}) for one in OPERATORS),
-        ([], {"secret-namespace": ["*"], "secret-finalizer": False}),
+        (
+            [],
+            {"secret-namespace": ["*"], "secret-finalizer": False, "clusterprofile-provider-file": "a.json"},
+        ),
+        ([], {"clusterprofile-provider-file": "a.json", "clusterprofile-namespace": ["fleet", "hub"]}),
         ([], {"secret-finalizer": False, "clustername-configmap": False, "lease-namespace": "123"}),
         (
             OPERATORS,

@@ -46,6 +46,17 @@ def account(installation):
         installation[cluster].delete(kind_of(one), one["metadata"]["name"])
 
 
+def test_a_verb_of_another_platform_is_not_missed(installation, doctor, account, tmp_path):
+    rules = [
+        {"apiGroups": ["management.cattle.io"], "resources": ["projects"], "verbs": ["updatepsa"]},
+        {"apiGroups": ["rbac.authorization.k8s.io"], "resources": ["roles"], "verbs": ["bind"]},
+    ]
+    (app := tmp_path / "special.py").write_text(f"from wireloom import App\napp = App(rules={rules})")
+    home = account("mgmt")
+    eventually(lambda: "fault: 1 of" in doctor(app, kubeconfig=home)["mgmt permissions"])
+    assert "bind on roles" in doctor(app, kubeconfig=home)["mgmt permissions"]
+
+
 def test_the_derived_roles_pass_and_each_lack_is_named(installation, doctor, account):
     name = installation.name
 

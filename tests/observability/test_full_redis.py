@@ -12,10 +12,10 @@ from support.store.redis_servers import TunedRedis
 from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store
+from wireloom.store.errors import StoreUnavailable
 from wireloom.store.inspect.queue_scan import scan_queue
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.membership.purge import purge_controller
-from wireloom.store.redis.connection import StoreUnavailable
 from wireloom.store.work_items import WorkItem
 
 pytestmark = pytest.mark.servers

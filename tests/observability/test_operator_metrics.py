@@ -18,7 +18,7 @@ from wireloom.local import free_port
 from wireloom.observability.metrics import Exporter
 from wireloom.settings import StoreSettings
 from wireloom.store import Store, operator_metrics
-from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.errors import StoreUnavailable
 
 INCOMPLETE = "wireloom_operator_metric_incomplete"
 APP = """

@@ -6,7 +6,7 @@ from support.api import CONFIG_MAP, GADGET, SECRET, WIDGET, manifest
 from support.installation import eventually
 
 from wireloom import HOME, App, Key, Requeue, TerminalError
-from wireloom.store.redis.connection import Fenced
+from wireloom.store.errors import Fenced
 
 CLEAN = "example.com/clean"
 

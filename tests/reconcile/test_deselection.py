@@ -16,7 +16,7 @@ from wireloom.fleet.connections import Connections
 from wireloom.fleet.identity import identity_of
 from wireloom.local import LocalFleet
 from wireloom.reconcile.finalizers import deselection
-from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.errors import StoreUnavailable
 from wireloom.store.work_items import WorkItem
 
 CLEAN = "example.com/clean"

@@ -5,9 +5,9 @@ from wireloom import WireloomError
 from wireloom.api.terms import index_term
 from wireloom.local import RedisServer, free_port
 from wireloom.store import Store
+from wireloom.store.errors import Fenced
 from wireloom.store.membership.heartbeats import Heartbeat
 from wireloom.store.reads import Parked
-from wireloom.store.redis.connection import Fenced
 from wireloom.store.workqueue.tickets import Outcome
 
 

@@ -25,9 +25,9 @@ from support.store.bench import Bench, widget
 from support.store.fake_redis import FAKE_URL
 
 from wireloom.api.terms import label_term
+from wireloom.store.errors import Fenced
 from wireloom.store.reads import change_cause
 from wireloom.store.redis.budget import BUDGET
-from wireloom.store.redis.connection import Fenced
 from wireloom.store.workqueue.tickets import Outcome
 
 NAMES = st.sampled_from("ab")

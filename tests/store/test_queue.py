@@ -3,7 +3,7 @@ from support.installation import eventually
 from support.store.bench import Bench, widget
 
 from wireloom import Key
-from wireloom.store.redis.connection import Fenced
+from wireloom.store.errors import Fenced
 from wireloom.store.work_items import RUN_LEASE, WorkItem
 from wireloom.store.workqueue import queue
 from wireloom.store.workqueue.queue import DispatchRequest

@@ -197,7 +197,9 @@ def test_checking_a_server_runs_a_script_and_writes_nothing():
         check_server(Location(url, "--redis"), "wireloom:v1:")
         assert server.admin.info("commandstats")["cmdstat_exists"]["calls"] > 1
         assert server.admin.info()["rdb_changes_since_last_save"] == 0
-        check_server(Location(url, "--redis"))  # The ACL refuses its keys, which is no fault of the server's.
+        check_server(
+            Location(url, "--redis"), ""
+        )  # The ACL refuses its keys, which is no fault of the server's.
 
 
 def check_while(server, *, told, then):

@@ -13,8 +13,8 @@ from support.store.redis_servers import Sentinel, TunedRedis, sentinel_url, sock
 
 from wireloom import Key, WireloomError
 from wireloom.store import Store
+from wireloom.store.errors import Fenced, StoreUnavailable
 from wireloom.store.membership.registry import Health
-from wireloom.store.redis.connection import Fenced, StoreUnavailable
 from wireloom.store.work_items import RUN_LEASE, WorkItem
 from wireloom.store.workqueue.tickets import Outcome
 

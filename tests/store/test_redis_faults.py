@@ -12,7 +12,7 @@ from support.runs import is_idle, records
 from support.store.bench import Bench, widget
 from support.store.redis_servers import TunedRedis, socket_url
 
-from wireloom.store.redis.connection import StoreUnavailable
+from wireloom.store.errors import StoreUnavailable
 from wireloom.store.work_items import RUN_LEASE
 
 pytestmark = pytest.mark.servers

@@ -25,8 +25,8 @@ from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ApiError, Forbidden, Unreachable, WireloomError
 from ..settings import Settings
 from ..store import Store
+from ..store.errors import StoreUnavailable
 from ..store.membership.registry import Member
-from ..store.redis.connection import StoreUnavailable
 from . import credentials, leases, redis_server, running
 from .crds import CrdCheck
 from .declared_kinds import uses_in

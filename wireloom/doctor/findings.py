@@ -10,7 +10,7 @@ Status: TypeAlias = Literal["ok", "warning", "fault", "unchecked"]
 # The runtime's messages have the form "cause: what to do".
 _ADVICE = re.compile(
     r": (?=(?:add|allow|apply|check|choose|correct|delete|give|install|keep|pass|raise|rename|run|set|start"
-    r"|stop|use|write) )"
+    r"|stop|upgrade|use|write)[ ,])"
 )
 
 

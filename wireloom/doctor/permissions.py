@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 
 from ..api.app import App
+from ..api.rules import STANDARD_VERBS
 from ..client.scope import Scope
 from ..fleet.lease_notes import LEASE, USUAL_NAMESPACE, lease_namespace
 from ..fleet.shared_caches import cluster_api_kinds
@@ -21,6 +22,7 @@ from ..settings import Settings
 from .credentials import renewal
 from .findings import Finding, Status
 from .reviews import ANONYMOUS, Reviews, account_of
+from .served_schemas import ServedSchemas
 
 _SERVICE_ACCOUNT = Kind("v1", "ServiceAccount")
 _IDENTITY = Permission("", "", "namespaces", "kube-system", "get")
@@ -103,7 +105,14 @@ class PermissionCheck:
                 return not scope.read_only  # --only-cluster does not withhold leader election's writes.
             return scope.may_write(cluster.name) or (one.verb in READ and not _is_stream(one))
 
-        return sorted(filter(is_needed, set(_granted_by(manifests))))
+        def is_another_platforms(one: Permission) -> bool:
+            """Such as OpenShift's `use`, in a cluster that is no OpenShift."""
+            is_special = one.group not in ("", "*", NON_RESOURCE) and one.verb not in (*STANDARD_VERBS, "*")
+            return is_special and not ServedSchemas(cluster.client, self._timeout).has_group(one.group)
+
+        return sorted(
+            one for one in set(_granted_by(manifests)) if is_needed(one) and not is_another_platforms(one)
+        )
 
     def _is_optional(self, permission: Permission) -> bool:
         groups = {kind.group for kind in cluster_api_kinds(self._settings)}

@@ -20,6 +20,9 @@ class ServedSchemas:
         self._timeout = timeout
         self._documents: dict[str, Object] = {}
 
+    def has_group(self, group: str) -> bool:
+        return any(one["name"] == group for one in self._get("/apis").get("groups", ()))
+
     def other_versions(self, kind: Kind) -> list[str]:
         """Those in which the cluster serves a kind that it lacks in the declared one."""
         found = []

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from ..kube.client import KubeClient
+from ..store.errors import StoreUnavailable
 from ..store.membership.registry import SecretRef
-from ..store.redis.connection import StoreUnavailable
 
 _SWEEP_INTERVAL = 2.0
 _SWEEP_SHARE = 0.02  # At most this share of the time goes to sweeps, however fast clusters come and go.

@@ -16,8 +16,8 @@ from ..model.errors import UsageError, WireloomError
 from ..reconcile.runtime import Batch, Runtime
 from ..scheduler import planning
 from ..settings import Settings
+from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import ControllerInfo, Heartbeat
-from ..store.redis.connection import StoreUnavailable
 from ..store.work_items import WorkItem
 from ..store.workqueue.queue import DispatchRequest, QueueSnapshot
 from ..store.workqueue.tickets import Outcome

@@ -22,9 +22,10 @@ from ..model.errors import ApiError, Unreachable, WireloomError
 from ..model.names import digest
 from ..settings import Settings
 from ..store import Store
+from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import Role
 from ..store.membership.home_pin import ClusterId
-from ..store.redis.connection import Connection, StoreUnavailable
+from ..store.redis.connection import Connection
 from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, DispatchGates
 from .home import WrongHome, cluster_id, require_home
 from .leader_election import LeaderElector

@@ -14,8 +14,9 @@ import structlog
 
 from ..model.errors import AlreadyExists, Conflict, Forbidden, NotFound, WireloomError
 from ..model.names import digest
+from ..store.errors import StoreUnavailable
 from ..store.membership.lease_keepers import LeaseKeepers
-from ..store.redis.connection import Connection, StoreUnavailable
+from ..store.redis.connection import Connection
 from ..store.work_items import RUN_LEASE
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from .lease_lock import DURATION, RENEWAL_INTERVAL, FinalizerScope, Holder, LeaseLock, LeaseRecord

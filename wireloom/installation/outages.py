@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from ..store.redis.connection import StoreUnavailable
+from ..store.errors import StoreUnavailable
 
 log = structlog.get_logger()
 

@@ -69,6 +69,10 @@ def _of_registration(settings: FleetSettings) -> Iterator[Permission]:
     yield from allow(in_namespaces(EVENT, secret.namespaces), ["get", "create"])
     for kind in cluster_api_kinds(settings):
         yield from allow(kind, ["list", "watch"])
+    yield from of_profiles(settings)
+
+
+def of_profiles(settings: FleetSettings) -> Iterator[Permission]:
     for kind in profile_kinds(settings):
         yield from allow(kind, READ)
         yield from allow(in_namespaces(EVENT, kind.namespaces), ["get", "create"])

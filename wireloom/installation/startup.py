@@ -12,8 +12,8 @@ from ..fleet.shared_caches import always_on
 from ..model.names import digest
 from ..settings import Settings
 from ..store import Store
+from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import Role
-from ..store.redis.connection import StoreUnavailable
 from . import private_redis
 from .guard import InstallationGuard, this_machine
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..model.kinds import Kind, type_name
 from ..model.objects import Object, version_of
 from ..store.cache.caches import Caches
-from ..store.redis.connection import StoreUnavailable
+from ..store.errors import StoreUnavailable
 
 _CAPACITY = 256 * 1024 * 1024
 _OVERHEAD = 400  # bytes that an entry needs beside its body

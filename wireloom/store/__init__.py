@@ -21,8 +21,8 @@ from .workqueue.tickets import Tickets
 class Store:
     """One installation's state. Nothing connects until it is first used."""
 
-    def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
-        self.connection = Connection(url, installation, broker=broker)
+    def __init__(self, url: str, installation: str, *, broker: str = "", onlooker: bool = False) -> None:
+        self.connection = Connection(url, installation, broker=broker, onlooker=onlooker)
         self.rate_limits = RateLimits(self.connection)
         self.caches = Caches(self.connection)
         self.locks = ClusterLocks(self.connection)

@@ -122,6 +122,7 @@ separators:
   only-namespace: ','
   only-cluster: ','
   secret-namespace: ','
+  clusterprofile-namespace: ','
   allow-exec: |2+
 
   shared-cache: |2+

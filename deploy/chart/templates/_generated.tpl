@@ -79,6 +79,14 @@
 {{- $runtime := include "wireloom.under" (list ($.Files.Get "generated/runtime.yaml") $one) | fromJson -}}
 {{- $grants = concat $grants $runtime.grants -}}
 {{- end -}}
+{{- if get $settings "clusterprofile-provider-file" -}}
+{{- $namespaces = get $settings "clusterprofile-namespace" | default $namespaces -}}
+{{- range ternary (list "") $namespaces (has "*" $namespaces) -}}
+{{- $one := dict "clusterprofile-namespace" . -}}
+{{- $profiles := include "wireloom.under" (list ($.Files.Get "generated/profiles.yaml") $one) | fromJson -}}
+{{- $grants = concat $grants $profiles.grants -}}
+{{- end -}}
+{{- end -}}
 {{- range include "wireloom.operators" . | fromJsonArray }}{{ $grants = concat $grants .grants }}{{ end -}}
 {{- $accounts := dict "" $grants -}}
 {{- range $part, $command := .Values.commands -}}

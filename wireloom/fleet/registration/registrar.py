@@ -16,8 +16,8 @@ from ...model.objects import Object, is_terminating
 from ...settings import Settings
 from ...store import Store
 from ...store.cache.cluster_locks import ClusterLock
+from ...store.errors import Fenced, StoreUnavailable
 from ...store.membership.registry import Member, Rejection
-from ...store.redis.connection import Fenced, StoreUnavailable
 from ...store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from ..connections import Connections
 from ..secret_formats import SecretFormat, cluster_name, format_of, labels_of, ref_of

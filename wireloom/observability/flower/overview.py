@@ -6,8 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ...settings import KeyFilter
 from ...store.cache.caches import CacheState
+from ...store.errors import StoreUnavailable
 from ...store.inspect.queue_scan import Load
-from ...store.redis.connection import StoreUnavailable
 from ...store.work_items import WorkItem
 from ..cluster_rows import ClusterRow
 from ..explanations import Explanation, explain_briefly

@@ -8,7 +8,7 @@ from flower.views import BaseHandler
 from tornado.web import HTTPError
 
 from ...model.errors import UsageError, WireloomError
-from ...store.redis.connection import StoreUnavailable
+from ...store.errors import StoreUnavailable
 from ..situation import Situation
 from .overview import notices_of
 from .task_history import TaskHistory

@@ -21,8 +21,8 @@ from ...model.errors import WireloomError
 from ...settings import FlowerSettings
 from ...store import Store
 from ...store.broker.celery_app import celery_app
+from ...store.errors import StoreUnavailable
 from ...store.inspect.reports import Reports
-from ...store.redis.connection import StoreUnavailable
 from . import fleet_views, queue_views, task_views, worker_views
 from .login import Login, LogoutView, behind_login
 from .rendering import STATIC_FOLDER, STATIC_PREFIX, template_loader

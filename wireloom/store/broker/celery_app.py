@@ -11,7 +11,8 @@ from kombu.exceptions import KombuError
 from redis import RedisError
 
 from ...model.text import printable
-from ..redis.connection import Connection, StoreUnavailable
+from ..errors import StoreUnavailable
+from ..redis.connection import Connection
 from ..redis.preflight import explain
 from ..work_items import WorkItem
 from ..workqueue.allowances import Allowance

@@ -14,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ...model.errors import WireloomError
+from ..errors import Fenced, StoreUnavailable
 from ..keys import Keys
 from ..work_items import RUN_LEASE
 from . import preflight
@@ -32,18 +33,13 @@ _NEWER_FORMAT = re.compile(r"^NEWER (\S+)")
 log = structlog.get_logger()
 
 
-class StoreUnavailable(WireloomError):
-    """Redis gave no answer, or refused the call. A change that was sent may have been made."""
-
-
-class Fenced(WireloomError):
-    """The caller no longer has the lock or lease that the call needs, so nothing was changed."""
-
-
 class Connection:
-    """Runs commands and scripts on one installation's keys. Thread-safe, and safe to carry across a fork."""
+    """Runs commands and scripts on one installation's keys. Thread-safe, and safe to carry across a fork.
 
-    def __init__(self, url: str, installation: str, *, broker: str = "") -> None:
+    A socket's greeting revokes every lock and lease after a failover. An `onlooker` sends none.
+    """
+
+    def __init__(self, url: str, installation: str, *, broker: str = "", onlooker: bool = False) -> None:
         self.url = url
         self.budget = BUDGET
         self.keys = Keys(installation, FORMAT)
@@ -58,7 +54,7 @@ class Connection:
         self.installation = installation
         self._greeter = Greeter(self.location, partial(_run_on, self.keys.prefix, self.failover_args))
         self._client = self.location.client(
-            redis_connect_func=self._greeter.greet,
+            redis_connect_func=None if onlooker else self._greeter.greet,
             retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
         )
         self._scripts = Scripts(self._client.connection_pool)
@@ -172,14 +168,17 @@ class Connection:
         if str(error).startswith("FENCED"):
             return Fenced("the lease has passed to another process")
         if newer := _NEWER_FORMAT.match(str(error)):
-            return StoreUnavailable(
-                f"a newer Wireloom keeps the installation {self.installation!r} in Redis at {self.address} "
-                f"(format {newer[1]}, and this one knows {FORMAT}): upgrade, or see docs/redis.md to go back"
-            )
+            return self._too_new(newer[1])
         explanation = preflight.explain(error, self.location)
         if preflight.is_full(error):
             self._report_full(explanation)
         return StoreUnavailable(explanation)
+
+    def _too_new(self, found: str) -> StoreUnavailable:
+        return StoreUnavailable(
+            f"a newer Wireloom keeps the installation {self.installation!r} in Redis at {self.address} "
+            f"(format {found}, and this one knows {FORMAT}): upgrade, or see docs/redis.md to go back"
+        )
 
     def _report_full(self, explanation: str) -> None:
         """Heartbeats still pass, so a caller that just retries would leave no trace."""
@@ -195,11 +194,15 @@ class Connection:
     def check(self) -> None:
         """Refuse a server that cannot keep our guarantees, or whose data is of a newer format."""
         for location in dict.fromkeys([self.location, self.broker]):
-            try:
-                preflight.check_server(location, self.keys.prefix)
-            except redis.RedisError as error:
-                raise StoreUnavailable(preflight.explain(error, location)) from None
+            if warning := preflight.check_server(location, self.keys.prefix):
+                log.warning(warning, redis=location.address)
         self.run("redis/greet", self.failover_args)
+
+    def check_format(self) -> None:
+        """Refuse data of a newer format, as the greeting would, but change nothing."""
+        found = str(self.command("GET", self.keys.format) or b"0", "utf-8", "replace")
+        if not (found.isdecimal() and int(found) <= FORMAT):
+            raise self._too_new(found)
 
     def check_broker(self) -> None:
         """Raise StoreUnavailable if Celery has a Redis of its own, and that does not answer."""

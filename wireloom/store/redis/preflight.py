@@ -9,6 +9,7 @@ import redis
 import structlog
 
 from ...model.errors import WireloomError
+from ..errors import StoreUnavailable
 from .locations import Location
 
 _OLDEST_SERVER = (6, 2)
@@ -28,16 +29,19 @@ _KEY_REMEDIES = {
 log = structlog.get_logger()
 
 
-def check_server(location: Location, prefix: str = "") -> None:
-    """Refuse an unfit server, as far as it lets us ask. Raises redis-py's errors if it does not answer.
+def check_server(location: Location, prefix: str) -> str:
+    """Refuse a server that is unfit or does not answer. Returns a warning if it hides a setting, or else "".
 
     It writes nothing. `prefix` is that of the installation's keys, to which an ACL may confine the user.
     """
-    with closing(location.client(db=0)) as client:  # Cluster mode has no other database.
-        _wait_until_free(client, location)
-        facts = _facts(client)
-        # Celery declares its keys, so a server that is only the broker need not run our scripts.
-        script_problem = _script_problem(client, prefix) if location.flag == "--redis" else None
+    try:
+        with closing(location.client(db=0)) as client:  # Cluster mode has no other database.
+            _wait_until_free(client, location)
+            facts = _facts(client)
+            # Celery declares its keys, so a server that is only the broker need not run our scripts.
+            script_problem = _script_problem(client, prefix) if location.flag == "--redis" else None
+    except redis.RedisError as error:
+        raise StoreUnavailable(explain(error, location)) from None
     problem = None
     version, policy = str(facts.get("redis_version", "")), facts.get("maxmemory_policy")
     if version and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_SERVER:
@@ -55,10 +59,8 @@ def check_server(location: Location, prefix: str = "") -> None:
     if problem:
         raise WireloomError(f"Redis at {location.address} {problem}")
     if policy is None:
-        log.warning(
-            "Redis does not tell its maxmemory-policy: allow INFO, or make sure that it is noeviction",
-            redis=location.address,
-        )
+        return "Redis does not tell its maxmemory-policy: allow INFO, or make sure that it is noeviction"
+    return ""
 
 
 def _wait_until_free(client: Any, location: Location) -> None:
