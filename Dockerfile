@@ -1,12 +1,15 @@
-FROM python:3.11-slim AS build
+FROM docker.io/library/python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/wireloom \
     && /opt/wireloom/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[all]"
 
-FROM python:3.11-slim AS base
+FROM docker.io/library/python:3.11-slim AS base
 COPY --from=build /opt/wireloom /opt/wireloom
-RUN useradd --uid 1000 --user-group --create-home wireloom
-ENV PATH=/opt/wireloom/bin:$PATH
+# Credential plugins keep caches in HOME, and Compose or OpenShift may choose a uid that /etc/passwd lacks.
+# So any uid may write there, and HOME and USER give what programs would otherwise look up in that file.
+RUN useradd --uid 1000 --user-group --home-dir /home/wireloom --no-create-home wireloom \
+    && mkdir --mode 1777 /home/wireloom
+ENV PATH=/opt/wireloom/bin:$PATH HOME=/home/wireloom USER=wireloom
 ENTRYPOINT ["wireloom"]
 CMD ["--help"]
 
