@@ -1,4 +1,4 @@
-# Wireloom against the cluster in your kubeconfig. docs/deploying.md explains each variable.
+# Wireloom against the cluster in your kubeconfig. docs/compose.md explains each variable.
 #
 #   printf 'REDIS_PASSWORD=%s\nFLOWER_PASSWORD=%s\nRUN_AS=%s\n' \
 #       "$(openssl rand -hex 24)" "$(openssl rand -hex 12)" "$(id -u):$(id -g)" >> .env
@@ -6,15 +6,36 @@
 
 name: wireloom
 
-x-redis-url: &redis-url
+x-installation: &installation
+  WIRELOOM_INSTALLATION: ${INSTALLATION:-}
   WIRELOOM_REDIS: redis://:${REDIS_PASSWORD:?put one in .env, of letters and digits only}@redis:6379/0
 
-x-wireloom: &wireloom
-  build: .
+# The image has no curl. This passes if its argument, HOST:PORT/PATH, answers 200, and prints the answer.
+# It runs every few seconds, and urllib would triple its cost and use any proxy that Docker sets.
+x-probe: &probe |
+  import socket, sys
+  address, _, path = sys.argv[1].partition("/")
+  connection = socket.create_connection(address.encode().split(b":"))
+  connection.sendall(f"GET /{path} HTTP/1.0\r\nHost: {address}\r\n\r\n".encode())
+  head, _, body = connection.makefile().read().partition("\n\n")
+  print(body)
+  sys.exit(head.split()[1:2] != ["200"])
+
+x-probe-timing: &probe-timing
+  interval: 5s
+  timeout: 3s
+  retries: 3
+  start_period: 2m  # A check that passes ends this period early.
+
+x-service: &service
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+x-wireloom: &wireloom
+  <<: *service
+  build: ${IMAGE_FOLDER:-.}
   depends_on:
     redis: {condition: service_healthy}
 
@@ -23,10 +44,15 @@ x-role: &role
   user: ${RUN_AS:-1000:1000}  # usually, only its owner can read a kubeconfig
   working_dir: /app
   stop_grace_period: 30s  # a role ends within its --grace-period of 25 s
+  env_file: ${SETTINGS_FILE:-/dev/null}
   environment:
-    <<: *redis-url
+    <<: *installation
     WIRELOOM_KUBECONFIG: /kubeconfig
     WIRELOOM_CONTEXT: ${KUBE_CONTEXT:-}
+    WIRELOOM_HEALTH_PROBE_BIND_ADDRESS: 127.0.0.1:8081
+  healthcheck:
+    <<: *probe-timing
+    test: [CMD, python, -I, -S, -c, *probe, "127.0.0.1:8081/readyz"]
   volumes:
     - type: bind
       source: ${KUBECONFIG:-~/.kube/config}
@@ -41,23 +67,28 @@ x-role: &role
 
 services:
   redis:
-    image: redis:8.8
+    <<: *service
+    image: docker.io/library/redis:8.8
+    user: "65534:65534"
     # It saves nothing, since all that it holds is rebuilt from the clusters.
-    command: [
-      redis-server,
-      --bind, 0.0.0.0,
-      --port, "6379",
-      --requirepass, "${REDIS_PASSWORD:?put one in .env, of letters and digits only}",
-      --maxmemory-policy, noeviction,
-      --save, "",
-    ]
+    # The password is kept off the command line, which every user of the host can read.
+    command:
+      - sh
+      - -ec
+      - |
+        case $$REDISCLI_AUTH in *[!-._~A-Za-z0-9]*)
+            echo "REDIS_PASSWORD goes into a URL: use letters and digits only" >&2; exit 1
+        esac
+        exec redis-server --dir /tmp --save "" --maxmemory-policy noeviction - <<END
+        requirepass $$REDISCLI_AUTH
+        END
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:-}
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?put one in .env, of letters and digits only}
     healthcheck:
-      test: [CMD, redis-cli, -e, -p, "6379", ping]
+      test: [CMD, redis-cli, -e, ping]
       interval: 2s
+      timeout: 3s
       retries: 15
-    restart: unless-stopped
 
   watcher:
     <<: *role
@@ -76,7 +107,10 @@ services:
     <<: *wireloom
     command: flower --address 0.0.0.0 --port 5555
     environment:
-      <<: *redis-url
+      <<: *installation
       WIRELOOM_BASIC_AUTH: admin:${FLOWER_PASSWORD:?put one in .env}
+    healthcheck:
+      <<: *probe-timing
+      test: [CMD, python, -I, -S, -c, *probe, "127.0.0.1:5555/healthcheck"]
     ports:
       - 127.0.0.1:${FLOWER_PORT:-5555}:5555

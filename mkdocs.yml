@@ -52,6 +52,7 @@ nav:
       - Testing: testing.md
       - Using the command line: cli.md
       - Deploying: deploying.md
+      - The image and Compose: compose.md
       - The Helm chart: helm.md
       - Managed platforms: platforms.md
       - Monitoring: monitoring.md
