@@ -12,12 +12,13 @@ import zoneinfo
 from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from support.api import ROOT
 from support.system.images import PATH, libraries
 
 from wireloom.local.node import images
 from wireloom.local.servers import programs
+
+from .requirements import libraries_for
 
 _HOME = f"usr/local/lib/python{sysconfig.get_python_version()}"
 _SITE = "opt/wireloom"
@@ -72,22 +73,12 @@ def _standard_library():
 
 def _packages():
     """All that `wireloom[all]` brings."""
-    project, files, seen = _PROJECT["project"], {}, set()
-    extras = {
-        name: one for name, one in project["optional-dependencies"].items() if name not in ("dev", "bench")
+    files = {
+        f"{_SITE}/{one}": Path(one.locate())
+        for name in libraries_for(["wireloom[all]"], without=_UNUSED_PACKAGES)
+        for one in metadata.files(name)
+        if ".." not in one.parts
     }
-    wanted = [(line, "") for lines in (project["dependencies"], *extras.values()) for line in lines]
-    for line, extra in wanted:  # which grows
-        need = Requirement(line)
-        if need.name in {"wireloom", *_UNUSED_PACKAGES} or (
-            need.marker and not need.marker.evaluate({"extra": extra})
-        ):
-            continue
-        for part in {(need.name, one) for one in ("", *need.extras)} - seen:
-            seen.add(part)
-            package = metadata.distribution(need.name)
-            wanted += ((more, part[1]) for more in package.requires or ())
-            files |= {f"{_SITE}/{one}": Path(one.locate()) for one in package.files if ".." not in one.parts}
     compiled = importlib.util.cache_from_source
     files |= {compiled(name): Path(compiled(path)) for name, path in files.items() if path.suffix == ".py"}
     return {name: path for name, path in files.items() if path.is_file()}
