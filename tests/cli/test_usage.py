@@ -172,7 +172,7 @@ def settings_table():
                 users.setdefault(f"| `{one.flag}` | `{one.variable}` | {default} | {meaning} |", []).append(
                     name
                 )
-    rows = [f"{row} {', '.join(names)} |" for row, names in users.items()]
+    rows = [f"{row} {', '.join(dict.fromkeys(names))} |" for row, names in users.items()]
     return "\n".join(rows).replace("run, watcher, scheduler, worker", "roles")
 
 

@@ -103,7 +103,7 @@ def test_a_token_that_ends_soon_is_a_warning_unless_it_is_renewed(installation, 
     report = doctor(kubeconfig=home)
     assert report["mgmt credentials"].startswith("ok: ")
     assert report.having("fault") == ["mgmt permissions"]
-    assert "the Secrets cannot be listed" in report["members"]
+    assert "the kubeconfig Secrets may not be listed" in report["members"]
 
 
 def test_silent_members_are_waited_for_together(installation, doctor):

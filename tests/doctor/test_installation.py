@@ -4,8 +4,9 @@ import socket
 
 import yaml
 from support.api import EXAMPLE
-from support.fleet import Fleet
+from support.fleet import Fleet, kubeconfig, token_of
 from support.installation import eventually
+from support.kube.configs import printing, script
 from support.kube.fault_proxy import ALWAYS, FaultProxy
 from support.kube.mock import reply
 from support.store.redis_servers import TunedRedis, documented_acl
@@ -14,6 +15,7 @@ from wireloom.installation.home import cluster_id, require_home
 from wireloom.installation.lease_lock import Holder, LeaseLock, LeaseRecord
 from wireloom.loading.operators import load_apps
 from wireloom.store import Store
+from wireloom.store.inspect.reports import Reports
 
 WRITES_AT_IMPORT = """
 import os
@@ -103,7 +105,9 @@ def test_after_the_start_it_names_what_the_roles_lack_or_meet(installation, doct
     assert "is paused (a: stop $(it), since" in report["edge1 processes"]
     assert report.having("unchecked") == []
     assert "CRDs of widget are not checked" in eventually(with_watcher)["apps"]
-    assert "no Secret registers under these settings: edge1" in doctor(secret_namespace="none").printed
+    misspelt = doctor(secret_namespace="none").printed
+    assert "nothing registers under these settings: edge1" in misspelt
+    assert "The namespace none does not exist" in misspelt
 
     assert "and this with --read-only." in doctor(EXAMPLE, "--read-only").printed
 
@@ -130,6 +134,21 @@ def test_after_the_start_it_names_what_the_roles_lack_or_meet(installation, doct
     assert (report.having("fault"), "no process is alive" in report["processes"]) == ([], True)
 
 
+def test_a_worker_that_lacks_the_watchers_rule_is_a_fault(installation, doctor, edge, tmp_path):
+    plugin = script(tmp_path / "login", printing(token=token_of(edge.server)))
+    Fleet(installation).add("edge1", kubeconfig(edge.server, token=None, exec={"command": plugin}))
+    installation.options["clustername_configmap"] = False
+    rule = f"{edge.server.url} {plugin}"
+    installation.start("watcher", EXAMPLE, allow_exec=rule)
+    installation.start("scheduler")
+    installation.start("worker", EXAMPLE)
+    edge.widget("blue")
+    eventually(Reports(installation.store.connection).last_failures, "the key to fail")
+    [text] = eventually(lambda: doctor(EXAMPLE, allow_exec=rule).texts("edge1 keys"))
+    assert text.startswith("fault: ")
+    assert "A worker cannot use the cluster's credentials. widget: KubeconfigError" in text
+
+
 def test_it_writes_nothing_even_to_a_redis_that_has_failed_over(installation, doctor, proxy):
     proxy.register(installation)
     (app := installation.folder / "writing.py").write_text(WRITES_AT_IMPORT)
@@ -138,13 +157,13 @@ def test_it_writes_nothing_even_to_a_redis_that_has_failed_over(installation, do
         store.registry.register_home("mgmt", "")
         store.connection.close()
         server.admin.hset(store.connection.keys.meta, "history", "of another primary")
-        (kubeconfig := installation.folder / "home.yaml").write_text(home.kubeconfig_for("admin"))
+        (proxied := installation.folder / "home.yaml").write_text(home.kubeconfig_for("admin"))
 
         def changes():
             return server.admin.info("persistence")["rdb_changes_since_last_save"]
 
         before = changes()
-        report = doctor(EXAMPLE, app, redis=server.url, kubeconfig=kubeconfig)
+        report = doctor(EXAMPLE, app, redis=server.url, kubeconfig=proxied)
         assert {"redis", "mgmt permissions", "edge1 permissions", "edge1 crds"} <= set(report.having("ok"))
         assert changes() == before
         assert installation.cli("status", redis=server.url).returncode == 0

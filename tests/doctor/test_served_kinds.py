@@ -13,11 +13,13 @@ from wireloom.loading.operators import load_apps
 from wireloom.manifests.crds import CRD, crds_of
 
 APP = """
+from typing import Literal
 from wireloom import HOME, App, Kind, Model, Resource
 
 class Part(Model):
     size: int = 0
     depth: int = 0
+    colour: Literal["red", "blue"] = "red"
 
 class Base(Resource):
     spec: Part
@@ -27,7 +29,7 @@ class Nowhere(Base, api_version="{group}/v1"):
     pass
 
 app = App()
-for name in ("Sound", "Missing", "Old", "Pruned", "Statusless", "Unspaced", "Mouse", "Retyped"):
+for name in ("Sound", "Missing", "Old", "Pruned", "Statusless", "Unspaced", "Mouse", "Retyped", "Stale"):
     model = type(Base)(name, (Base,), {{"__module__": __name__}}, api_version="{group}/v1")
     app.controller(model, name=name.lower(), clusters="site=edge")(lambda ctx, key: None)
 
@@ -55,6 +57,7 @@ def test_each_mismatch_is_named_also_to_an_account_that_may_not_read_crds(instal
     )
     version["Old"]["name"] = "v1alpha1"
     spec["Retyped"]["properties"]["size"] = {"type": "string"}
+    spec["Stale"]["properties"]["colour"]["enum"] = ["red"]
     crds["Unspaced"]["spec"]["scope"] = "Cluster"
     crds["Mouse"]["spec"]["names"]["plural"], crds["Mouse"]["metadata"]["name"] = "mice", f"mice.{group}"
     central = copy.deepcopy(crds["Sound"])
@@ -73,12 +76,13 @@ def test_each_mismatch_is_named_also_to_an_account_that_may_not_read_crds(instal
     report = doctor(app)
     expected = [
         "fault: Controllers need kinds that are not served. Missing, for missing "
-        "Old, for old: only v1alpha1 is served Run `wireloom crds APP... --apply --cluster edge1`.",
+        "Old, for old: only v1alpha1 is served Run `wireloom crds APP... --apply --cluster edge1` with",
         "fault: The server would drop fields of the model of Pruned. spec.depth Run",
         "fault: Statusless has no status subresource",
         "fault: Unspaced has the scope Cluster",
         "fault: Mouse has the plural mice here, and the derived roles name mouses.",
         "warning: The CRD of Retyped is narrower than its model. spec.size (integer to string)",
+        'fault: The server would refuse values of the model of Stale. spec.colour (refuses "blue")',
     ]
     found = report.texts("edge1 crds")
     brief = [text.replace(f" ({group}/v1)", "") for text in found]

@@ -66,7 +66,8 @@ def test_uninstall_takes_off_only_what_is_ours_and_can_be_run_again(installation
     assert [finalizers(home, SECRET, f"edge{n}-kubeconfig") for n in (1, 2)] == [[], [FINALIZER]]
 
     point_edge2_at(None)
-    assert uninstall().returncode == 0  # with no APP, since the Leases know the finalizers
+    done = uninstall()  # with no APP, since the Leases know the finalizers
+    assert (done.returncode, "Looked for finalizers in edge1, " in done.stderr) == (0, True)
     assert (finalizers(edge2, WIDGET, "far"), finalizers(home, SECRET, "edge2-kubeconfig")) == ([], [])
     assert leases(installation) == {}
     assert "nothing to remove" in uninstall(STAMPING).stdout

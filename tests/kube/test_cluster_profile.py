@@ -123,9 +123,9 @@ def test_a_file_saved_on_windows_is_read(tmp_path, encoding):
         ([provider(command="")], "execConfig.command is missing"),
         ([provider() | {"name": ""}], "name is missing"),
         ([provider(args="token")], "args must be a list"),
-        ([provider(arguments=["token"])], "execConfig has an unknown field"),
+        ([provider(arguments=["token"])], "execConfig.arguments is unknown"),
         ([provider(policies={"profileSourcedCLIArgsPolicy": "Replace"})], "must be one of Ignore, Append"),
-        ([provider(policies={"argsPolicy": "Append"})], "has an unknown field"),
+        ([provider(policies={"argsPolicy": "Append"})], "argsPolicy is unknown"),
     ],
 )
 def test_a_bad_file_is_named_with_its_fault(tmp_path, providers, cause):

@@ -126,14 +126,19 @@ class CrdCheck:
             # A narrower type only refuses some values, and a kind that is only read loses nothing of ours.
             status: Status = "warning"
             message = f"The CRD of {use.kind} is narrower than its model."
-            if use.is_written and any(one.is_certain and not one.retyped for one in lost):
+            if use.is_written and any(one.is_certain and not (one.retyped or one.refused) for one in lost):
                 status, message = "fault", f"The server would drop fields of the model of {use.kind}."
+            elif use.is_written and any(one.refused for one in lost):
+                status, message = "fault", f"The server would refuse values of the model of {use.kind}."
             yield Finding(status, "crds", message, self._remedy([use]), tuple(map(str, lost)))
 
     def _remedy(self, uses: Sequence[Use]) -> str:
         steps = []
         if any(use.has_own_crd for use in uses):
-            steps.append(f"Run `wireloom crds APP... --apply --cluster {shlex.quote(self._cluster.name)}`.")
+            command = f"wireloom crds APP... --apply --cluster {shlex.quote(self._cluster.name)}"
+            admin = "--kubeconfig" if self._cluster.member.is_home else "--from-kubeconfig"
+            steps.append(f"Run `{command}` with the roles' settings and an administrator's {admin}.")
+            steps.append("If another tool has installed the CRD, upgrade it with that.")
         if theirs := ", ".join(use.kind.kind for use in uses if not use.has_own_crd):
             steps.append(f"Install or upgrade what defines {theirs}.")
         return " ".join(steps)

@@ -43,6 +43,9 @@ def check(cluster: Cluster) -> Iterator[Finding]:
         message = f"The {expired[0].what} expired at {_date(expired[0].at)}."
         if not (error and expired[0].what == "CA certificate" and "expired" in str(error)):
             yield Finding("fault", "credentials", message, renew)
+    elif is_refused and cluster.client.access.plugin and not cluster.grant:
+        remedy = "Run the credential plugin by hand, where and as whom the roles run."
+        yield Finding("fault", "credentials", f"{str(error).rstrip('.')}.", remedy)
     elif is_refused:
         yield from_message("fault", "credentials", str(error), renew)
     elif due:
@@ -57,7 +60,9 @@ def check(cluster: Cluster) -> Iterator[Finding]:
 def renewal(cluster: Cluster) -> str:
     if cluster.member.is_home:
         return "Renew the credentials in the home kubeconfig."
-    return f"Renew them in the {cluster.source}, with the tool that made it or `wireloom cluster add`."
+    if cluster.client.access.plugin:
+        return "Renew the login that the credential plugin uses, and see that the cluster knows that user."
+    return f"Renew them in the {cluster.source}, with the tool that made it, such as `wireloom cluster add`."
 
 
 def _lifetime(client: KubeClient, expiries: list[_Expiry]) -> str:

@@ -1,12 +1,14 @@
 """Running every check, in an order in which one cause gives one finding."""
 
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
+from ..fleet.cluster_profiles import profile_kinds
 from ..fleet.connections import Connections
 from ..fleet.registration.decision import DUPLICATE, UNUSABLE
 from ..fleet.shared_caches import always_on
@@ -21,6 +23,7 @@ from ..installation.members.roster import (
 )
 from ..installation.parallel import map_in_parallel
 from ..installation.startup import allow_many_sockets
+from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ApiError, Forbidden, Unreachable, WireloomError
 from ..settings import Settings
@@ -32,6 +35,7 @@ from .crds import CrdCheck
 from .declared_kinds import uses_in
 from .findings import Finding, from_message, has_fault
 from .permissions import PermissionCheck
+from .served_schemas import ServedSchemas
 
 
 def examine(
@@ -117,8 +121,9 @@ class _Examination:
                 connections, settings, home, timeout=self._timeout, present=present, only=self._only
             )
         except Forbidden as error:
-            remedy = "Run this as an account that may list them, or correct --secret-namespace."
-            return self._without_members([home], f"the Secrets cannot be listed ({error})", remedy)
+            message = f"No member is checked, since {error}"
+            self._findings.append(from_message("unchecked", "members", message, "Use another account."))
+            return Roster([home], [])
         except (ApiError, Unreachable) as error:
             remedy = "Check the home cluster, or raise --cluster-timeout."
             self._findings.append(Finding("fault", "members", f"None can be found: {error}.", remedy))
@@ -151,6 +156,7 @@ class _Examination:
         yield Finding(
             "ok", "members", f"Members beside home: {len(roster.clusters) - 1}, from namespace {places}."
         )
+        yield from _check_places(roster.clusters[0].client, settings, self._timeout)
         for name in sorted(set(self._scope.only) - seen):
             message = f"--only-cluster {name} matches no cluster."
             yield Finding("fault", "members", message, f"Choose from {', '.join(sorted(seen))}, or add it.")
@@ -199,6 +205,7 @@ class _Examination:
         self._findings += (one for one in found if not self._only or one.cluster in (None, self._only))
         if not self._is_pinned_elsewhere:
             self._findings += check.clusters(set(visited) - faulty, self._seen)
+            self._findings += check.failing_keys(set(visited) - faulty)
 
     @contextmanager
     def _reading_redis(self) -> Iterator[None]:
@@ -208,6 +215,24 @@ class _Examination:
         except StoreUnavailable as error:
             self._store = None
             self._findings.append(from_message("fault", "redis", str(error), "Check the server and --redis."))
+
+
+def _check_places(home: KubeClient, settings: Settings, timeout: float) -> Iterator[Finding]:
+    """A misspelt namespace, or a missing CRD, looks like a fleet with no members."""
+    for flag, names in (
+        ("--secret-namespace", settings.secret_namespace),
+        ("--clusterprofile-namespace", settings.clusterprofile_namespace),
+    ):
+        for name in names:
+            if name != "*" and home.lacks_namespace(name, time.monotonic() + timeout):
+                message = f"The namespace {name} does not exist, so no member is registered there."
+                yield Finding("warning", "members", message, f"Create it, or correct {flag}.")
+    with suppress(WireloomError):  # The cluster's own checks report that it has stopped answering.
+        for kind in profile_kinds(settings)[:1]:
+            if not ServedSchemas(home, timeout).other_versions(kind):
+                message = "The home cluster does not serve ClusterProfiles."
+                remedy = "Install their CRD, or leave out --clusterprofile-provider-file."
+                yield Finding("warning", "members", message, remedy)
 
 
 def _cut_short(visit: _Visit) -> _Visit:

@@ -1,16 +1,19 @@
 """What Redis knows of an installation that has been started."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ..client.scope import Scope
 from ..installation.home import WrongHome, cluster_id, require_home
 from ..installation.members.roster import Cluster
+from ..kube.config.kubeconfig import KubeconfigError
 from ..observability.blockers import Blocker
 from ..observability.cluster_rows import ClusterRow
 from ..observability.situation import Situation
 from ..settings import Settings
 from ..store import Store
+from ..store.inspect.reports import Reports
 from ..store.workqueue.dispatch_gates import DispatchGates
 from .findings import Finding, Status, from_message
 
@@ -23,6 +26,7 @@ _REMEDIES = {
 }
 # Other checks report the scope, a cluster's health and a rival's Lease, and know more of each.
 _REPORTED_ELSEWHERE = ("read-only", "only-namespace", "out-of-scope", "unmatched", "unready")
+_ERRORS_SHOWN = 3
 
 
 def check_home(store: Store, home: Cluster) -> Iterator[Finding]:
@@ -97,9 +101,25 @@ class RunningCheck:
             for name in sound:
                 yield from (replace(one, cluster=name) for one in self._health(by_name.get(name)))
         if seen is not None and (unseen := ", ".join(row.name for row in rows if row.name not in seen)):
-            message = f"Redis has members that no Secret registers under these settings: {unseen}."
-            remedy = "Give the roles' --secret-namespace and --qualify-names."
+            message = f"Redis has members that nothing registers under these settings: {unseen}."
+            remedy = "Give the roles' --secret-namespace, --qualify-names and --clusterprofile-* flags."
             yield Finding("unchecked", "members", message, remedy)
+
+    def failing_keys(self, clusters: Collection[str]) -> Iterator[Finding]:
+        """Only these show what a worker meets, whose settings, network and plugins may be its own."""
+        errors: dict[str, Counter[str]] = defaultdict(Counter)
+        for item, last in Reports(self._situation.store.connection).last_failures().items():
+            if last.state == "failing" and item.key.cluster in clusters:
+                errors[item.key.cluster][f"{item.controller}: {last.error}"] += 1
+        for cluster, counts in errors.items():
+            status: Status = "warning"
+            message = f"Keys that fail: {counts.total()}."
+            remedy = "See `wireloom queue list --state failing`, and `wireloom why` for each."
+            if refused := [error for error in counts if KubeconfigError.__name__ in error]:
+                status, message = "fault", f"{message} A worker cannot use the cluster's credentials."
+                remedy = "Give the workers the watchers' settings, such as --allow-exec."
+            details = refused or [error for error, _ in counts.most_common()]
+            yield Finding(status, "keys", message, remedy, tuple(details[:_ERRORS_SHOWN]), cluster)
 
     def _health(self, row: ClusterRow | None) -> Iterator[Finding]:
         if row and not row.registered:

@@ -7,7 +7,7 @@ from ..api.controller_registry import AlwaysOn
 from ..api.namespace_limit import within
 from ..kube.client import KubeClient
 from ..model.builtin_kinds import is_cluster_scoped
-from ..model.errors import UsageError
+from ..model.errors import Forbidden, UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object
 from ..settings import FleetSettings
@@ -50,8 +50,15 @@ def list_secrets_and_profiles(
     home: KubeClient, settings: FleetSettings, *, timeout: float = 30
 ) -> Iterator[Object]:
     """All that may register a cluster, read live."""
-    yield from list_secrets(home, settings, timeout=timeout)
-    yield from list_profiles(home, settings, timeout=timeout)
+    for listing, what, flag in (
+        (list_secrets, "kubeconfig Secrets", "--secret-namespace"),
+        (list_profiles, "ClusterProfiles", "--clusterprofile-namespace"),
+    ):
+        try:
+            yield from listing(home, settings, timeout=timeout)
+        except Forbidden as error:
+            message = f"the {what} may not be listed ({error}): use an account that may, or correct {flag}"
+            raise Forbidden(message, code=error.code, reason=error.reason) from None
 
 
 def cluster_api_kinds(settings: FleetSettings) -> list[Kind]:

@@ -41,6 +41,7 @@ class Uninstaller:
         self._home = self._connections.home
         self._lease_lock = LeaseLock(self._home, settings)
         self._scopes: set[tuple[str, FinalizerScope]] = set()  # each with its controller
+        self.visited: list[str] = []  # the clusters that have been searched for finalizers
 
     def run(self) -> list[str]:
         """Returns what could not be done. The Leases, and those clusters' Secrets, then stay as they are."""
@@ -135,6 +136,7 @@ class Uninstaller:
         installation = self._settings.installation
         with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
             api.version(timeout=_REACH_TIMEOUT)
+            self.visited.append(cluster)
             for controller, scope in scopes:
                 for obj in objects_with_finalizer(
                     api, controller, scope, installation=installation, cluster=cluster, labels=labels

@@ -1,5 +1,6 @@
 """What a server would drop or refuse of one structural schema's objects, if its CRD had another."""
 
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,9 +15,12 @@ _ANYTHING: Object = {FREE_FORM: True}
 
 class Loss(NamedTuple):
     path: str  # as in spec.ports[].name
-    retyped: str = ""  # as in "integer to string". If it is empty, the field is pruned.
+    retyped: str = ""  # as in "integer to string"
+    refused: str = ""  # the values that its enum lacks. With neither of the two, the field is pruned.
 
     def __str__(self) -> str:
+        if self.refused:
+            return f"{self.path} (refuses {self.refused})"
         return f"{self.path} ({self.retyped})" if self.retyped else self.path
 
     @property
@@ -26,7 +30,7 @@ class Loss(NamedTuple):
 
 
 def losses(written: Object, stored: Object) -> list[Loss]:
-    """The fields that the root schema `written` allows, and that `stored` prunes or gives another type."""
+    """The fields that the root schema `written` allows, and that `stored` prunes, retypes or narrows."""
     return list(_compare(written, stored | {_EMBEDDED: True}, ""))
 
 
@@ -34,6 +38,9 @@ def _compare(written: Object, stored: Object, path: str) -> Iterator[Loss]:
     types = _types(written), _types(stored)
     if all(types) and not types[0] <= types[1]:
         yield Loss(path, f"{_type_name(written)} to {_type_name(stored)}")
+    elif "enum" in stored:
+        if refused := [one for one in written.get("enum", ()) if one not in (*stored["enum"], None)]:
+            yield Loss(path, refused=", ".join(map(json.dumps, refused)))
     elif "array" in types[1] or "items" in written:
         if items := stored.get("items"):
             # On a list, this mark keeps the unknown fields of its items.

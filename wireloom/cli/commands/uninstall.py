@@ -24,8 +24,14 @@ def uninstall(apps: Apps, *, options: UninstallSettings, home: HomeSettings, fle
             told.append(line)
             output.say(line)
 
-    if failures := Uninstaller(settings, apps, dry_run=options.dry_run, tell=tell).run():
+    uninstaller = Uninstaller(settings, apps, dry_run=options.dry_run, tell=tell)
+    if failures := uninstaller.run():
         advice = "finalizers may be left: run this again once these answer, or delete their Secrets first"
         raise WireloomError("\n  ".join([advice, *failures]))
+    if uninstaller.visited:
+        output.note(
+            f"Looked for finalizers in {', '.join(sorted(uninstaller.visited))}. For any other member, "
+            "run this again with the APPs, and the roles' --secret-namespace and --clusterprofile-* flags."
+        )
     if not told:
         output.say(f"Installation {options.installation} has left nothing to remove.")

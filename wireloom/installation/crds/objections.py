@@ -33,7 +33,8 @@ def other_owners(present: Object) -> list[str]:
         for entry in present["metadata"].get("managedFields") or ()
         if "f:versions" in entry.get("fieldsV1", {}).get("f:spec", {})
     }
-    if managers == {MANAGER}:
+    # A manager that repeats what we wrote shares the field. Unlike other tools, kubectl will not set it back.
+    if MANAGER in managers and managers <= {MANAGER, "kubectl"}:
         return []
     if release := (present["metadata"].get("annotations") or {}).get("meta.helm.sh/release-name"):
         return [f"the Helm release {release}"]
@@ -53,4 +54,5 @@ def _removals(present: Object, wanted: Object) -> Iterator[str]:
             if (schema := schema_in(wanted, name)) is None:
                 yield f"version {name}"
             else:
-                yield from map(str, losses(schema_in(present, name) or {}, schema))
+                lost = losses(schema_in(present, name) or {}, schema)
+                yield from (str(one) for one in lost if not one.refused)  # A stored value outlasts its enum.

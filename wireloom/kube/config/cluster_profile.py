@@ -25,6 +25,11 @@ _EXTRA_ARGS = "clusterprofiles.multicluster.x-k8s.io/exec/additional-args"
 _EXTRA_ENV = "clusterprofiles.multicluster.x-k8s.io/exec/additional-envs"
 _ARGS_POLICY, _ENV_POLICY = "profileSourcedCLIArgsPolicy", "profileSourcedEnvVarsPolicy"
 _POLICIES = {_ARGS_POLICY: ("Ignore", "Append"), _ENV_POLICY: ("Ignore", "AppendIfNotExists", "Replace")}
+_PROFILE_TERMS = {
+    "user.exec": "execConfig",
+    "Secret": "ClusterProfile",
+    "use a token or a client certificate, or ": "",
+}
 
 
 class NoProvider(KubeconfigError):
@@ -64,7 +69,8 @@ def load_providers(path: str) -> list[Provider]:
     except OSError as error:
         raise UsageError(f"--clusterprofile-provider-file {path} cannot be read: {error.strerror}") from None
     except KubeconfigError as error:
-        raise UsageError(f"--clusterprofile-provider-file {path}: {error}") from None
+        cause = str(error).removesuffix(": export it again")  # That advice is for a kubeconfig.
+        raise UsageError(f"--clusterprofile-provider-file {path}: {cause}") from None
     return providers
 
 
@@ -76,7 +82,7 @@ def parse_cluster_profile(profile: Object, providers: Sequence[Provider], trust:
     if provider is None:
         known = ", ".join(one.name for one in providers)
         raise NoProvider(
-            f"status.accessProviders has none of the provider file's ({known}): add the one that it has"
+            f"status.accessProviders has none of the provider file's ({known}): add its provider to that file"
             if offered
             else "status.accessProviders is empty: the cluster's manager must fill it"
         )
@@ -87,7 +93,9 @@ def parse_cluster_profile(profile: Object, providers: Sequence[Provider], trust:
     try:
         access = to_access(Fields("cluster", {**cluster.values, "extensions": None}), user, trust)
     except KubeconfigError as error:
-        message = str(error).replace("user.exec", "execConfig").replace("Secret", "ClusterProfile")
+        message = str(error)
+        for ours, theirs in _PROFILE_TERMS.items():
+            message = message.replace(ours, theirs)
         raise KubeconfigError(f"with provider {provider.name}, {message}") from None
     # A Secret may not configure a plugin. Here it is the provider file that asks for the cluster's details.
     if access.plugin and access.plugin.wants_cluster_info and (config := by_name.get(EXEC_EXTENSION)):
@@ -97,9 +105,9 @@ def parse_cluster_profile(profile: Object, providers: Sequence[Provider], trust:
 
 
 def _provider(entry: Fields) -> Provider:
-    entry.allow_only({"name", "execConfig", *_POLICIES})
+    _refuse_unknown(entry, {"name", "execConfig", *_POLICIES})
     exec_config = entry.child("execConfig")
-    exec_config.allow_only(EXEC_FIELDS)
+    _refuse_unknown(exec_config, EXEC_FIELDS)
     if not entry.text("name"):
         raise entry.error("name", "is missing: give the name that the profiles have in accessProviders")
     if not exec_config.text("command"):
@@ -111,6 +119,13 @@ def _provider(entry: Fields) -> Provider:
     provider = Provider(entry.text("name"), exec_config, policies[_ARGS_POLICY], policies[_ENV_POLICY])
     provider.plugin(Fields("", {}))  # This reports bad arguments now, and not for each profile.
     return provider
+
+
+def _refuse_unknown(fields: Fields, known: set[str]) -> None:
+    """The file is the administrator's own, so unlike a Secret it may be quoted."""
+    for field in fields.values:
+        if field in fields and field not in known:
+            raise fields.error(field, f"is unknown: keep only {', '.join(sorted(known))}")
 
 
 def _env_of(exec_config: Fields) -> dict[str, str]:
