@@ -61,7 +61,7 @@ test-system: .venv/installed-dev
 	WIRELOOM_TEST_TIERS=system $(PYTEST) --numprocesses $(JOBS) $(ARGS)
 
 # In a venv that is thrown away. The test tools have no lower bounds, so they are installed apart.
-LOWEST_TESTS := tests/kube/test_credentials.py tests/end_to_end/test_secrecy.py \
+LOWEST_TESTS := tests/kube/credentials/test_credentials.py tests/end_to_end/test_secrecy.py \
 	tests/end_to_end/test_roles.py::test_the_example_over_a_fleet
 test-lowest: | .venv/bin/pip
 	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \

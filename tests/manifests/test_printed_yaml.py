@@ -13,11 +13,11 @@ from support.api import CONFIG_MAP, WIDGET, Api, manifest
 from support.properties import seeded
 
 from wireloom import App, Model, Resource, UsageError, output, to_yaml
-from wireloom.cli.commands.crds import crds
 from wireloom.inprocess.diffs import change_of
 from wireloom.installation.members.account import with_token
 from wireloom.kube.config.kubeconfig import self_contained
 from wireloom.local import find
+from wireloom.manifests.crds import crds_of
 from wireloom.testing.crds import read_crds
 
 WORDS = [
@@ -88,7 +88,7 @@ def test_a_model_with_x_and_y_is_stored_with_x_and_y(servers, capsys):
 
     app, api = App(), Api(servers["mgmt"])
     app.controller(Dot, name="dot")(lambda ctx, key: None)
-    crds([app])
+    output.print_manifests(crds_of([app]))
     flags, printed = ["--kubeconfig", api.server.kubeconfig, "--cache-dir=", "-f-"], capsys.readouterr().out
     kubectl("apply", *flags, given=printed)
     api.install(yaml.safe_load(printed))
