@@ -194,6 +194,7 @@ def _describe_field(schema: Object, field: FieldInfo, model: type[Model]) -> Non
         return
     annotation: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
     options = {name: value for name, value in model.model_config.items() if name != "json_schema_extra"}
+    options["use_attribute_docstrings"] = False  # Pydantic would search each frame's source for this class.
     alone = create_model(
         "Default", __base__=Model, __cls_kwargs__=options, it=(annotation, Field(alias="it"))
     )
