@@ -2,7 +2,7 @@
 
 import functools
 from collections import deque
-from collections.abc import Iterator, Mapping, MutableSequence, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence, Set
 from contextlib import suppress
 from datetime import datetime
 from types import MappingProxyType, NoneType, UnionType
@@ -124,7 +124,7 @@ class Model(BaseModel):
         if name in self.model_fields_set and not is_null:
             return False
         value = getattr(self, name)
-        if value == field.get_default(call_default_factory=True, validated_data=self.__dict__):
+        if value == _default_maker(field)(self.__dict__):
             return True
         # A null must be said where absent would mean a default, or be refused.
         is_meant = field.default not in (None, PydanticUndefined) or admits_none(field.annotation)
@@ -132,6 +132,15 @@ class Model(BaseModel):
 
     def _type_fields(self) -> Object:
         return {}
+
+
+@functools.lru_cache(maxsize=4096)
+def _default_maker(field: FieldInfo) -> Callable[[Object], Any]:
+    """It takes the model's values. `get_default` would inspect a factory's signature at each call."""
+    factory: Callable[..., Any] | None = field.default_factory
+    if factory is None:
+        return lambda values: field.default
+    return factory if field.default_factory_takes_validated_data else lambda values: factory()
 
 
 class _Write(NamedTuple):
