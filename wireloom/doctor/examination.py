@@ -1,41 +1,34 @@
 """Running every check, in an order in which one cause gives one finding."""
 
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
-from ..fleet.cluster_profiles import profile_kinds
 from ..fleet.connections import Connections
-from ..fleet.registration.decision import DUPLICATE, UNUSABLE
 from ..fleet.shared_caches import always_on
 from ..installation.members.roster import (
     CLUSTERS_AT_ONCE,
-    NO_PROVIDER,
     Cluster,
-    Refusal,
     Roster,
     find_roster,
     probe,
 )
 from ..installation.parallel import map_in_parallel
 from ..installation.startup import allow_many_sockets
-from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ApiError, Forbidden, Unreachable, WireloomError
 from ..settings import Settings
 from ..store import Store
 from ..store.errors import StoreUnavailable
 from ..store.membership.registry import Member
-from . import credentials, leases, redis_server, running
+from . import credentials, leases, redis_server, registration, running
 from .crds import CrdCheck
 from .declared_kinds import uses_in
 from .findings import Finding, from_message, has_fault
 from .permissions import PermissionCheck
-from .served_schemas import ServedSchemas
 
 
 def examine(
@@ -128,10 +121,10 @@ class _Examination:
             remedy = "Check the home cluster, or raise --cluster-timeout."
             self._findings.append(Finding("fault", "members", f"None can be found: {error}.", remedy))
             return Roster([home], [])
-        self._findings += map(_of_refusal, roster.refusals)
+        self._findings += map(registration.of_refusal, roster.refusals)
         if not self._only:
             self._seen = {one.name for one in roster.clusters} | {one.name for one in roster.refusals}
-            self._findings += self._check_members(roster, self._seen)
+            self._findings += registration.check_members(roster, self._seen, settings, self._timeout)
         return roster
 
     def _without_members(self, home: list[Cluster], cause: str, remedy: str) -> Roster:
@@ -149,17 +142,6 @@ class _Examination:
                 self._is_pinned_elsewhere = bool(found)
                 return [] if found else list(self._store.registry.members().values())
         return []
-
-    def _check_members(self, roster: Roster, seen: set[str]) -> Iterator[Finding]:
-        settings = self._settings
-        places = ", ".join(dict.fromkeys([*settings.secret_namespace, *settings.clusterprofile_namespace]))
-        yield Finding(
-            "ok", "members", f"Members beside home: {len(roster.clusters) - 1}, from namespace {places}."
-        )
-        yield from _check_places(roster.clusters[0].client, settings, self._timeout)
-        for name in sorted(set(self._scope.only) - seen):
-            message = f"--only-cluster {name} matches no cluster."
-            yield Finding("fault", "members", message, f"Choose from {', '.join(sorted(seen))}, or add it.")
 
     def _visit_all(self, roster: Roster) -> list[_Visit]:
         visits = map_in_parallel(self._visit, roster.clusters, at_once=CLUSTERS_AT_ONCE)
@@ -217,24 +199,6 @@ class _Examination:
             self._findings.append(from_message("fault", "redis", str(error), "Check the server and --redis."))
 
 
-def _check_places(home: KubeClient, settings: Settings, timeout: float) -> Iterator[Finding]:
-    """A misspelt namespace, or a missing CRD, looks like a fleet with no members."""
-    for flag, names in (
-        ("--secret-namespace", settings.secret_namespace),
-        ("--clusterprofile-namespace", settings.clusterprofile_namespace),
-    ):
-        for name in names:
-            if name != "*" and home.lacks_namespace(name, time.monotonic() + timeout):
-                message = f"The namespace {name} does not exist, so no member is registered there."
-                yield Finding("warning", "members", message, f"Create it, or correct {flag}.")
-    with suppress(WireloomError):  # The cluster's own checks report that it has stopped answering.
-        for kind in profile_kinds(settings)[:1]:
-            if not ServedSchemas(home, timeout).other_versions(kind):
-                message = "The home cluster does not serve ClusterProfiles."
-                remedy = "Install their CRD, or leave out --clusterprofile-provider-file."
-                yield Finding("warning", "members", message, remedy)
-
-
 def _cut_short(visit: _Visit) -> _Visit:
     """The fault says what it has kept from being checked, in place of a finding for each."""
     done = {one.check for one in visit.findings}
@@ -245,14 +209,3 @@ def _cut_short(visit: _Visit) -> _Visit:
     fault = visit.findings[place]
     visit.findings[place] = replace(fault, message=f"{fault.message} Its {left} are not checked.")
     return visit
-
-
-def _of_refusal(refusal: Refusal) -> Finding:
-    text = f"The {refusal.source} is refused: {refusal.message}"
-    if refusal.reason == DUPLICATE:  # The cluster itself is served, under its other name.
-        return from_message("warning", "registration", text, "Delete one of the two.", refusal.name)
-    if refusal.reason == NO_PROVIDER:
-        remedy = "If it is to be a member, have its manager list a provider of the file."
-        return from_message("warning", "registration", text, remedy, refusal.name)
-    remedy = f"{'Correct' if refusal.reason == UNUSABLE else 'Rename or delete'} the {refusal.source}."
-    return from_message("fault", "registration", text, remedy, refusal.name)

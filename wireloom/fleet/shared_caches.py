@@ -39,7 +39,7 @@ def secret_kind(settings: FleetSettings) -> Kind:
     )
 
 
-def list_secrets(home: KubeClient, settings: FleetSettings, *, timeout: float = 30) -> Iterator[Object]:
+def _list_secrets(home: KubeClient, settings: FleetSettings, *, timeout: float = 30) -> Iterator[Object]:
     """Every Secret in the namespaces where kubeconfig Secrets may be, read live."""
     kind = secret_kind(settings)
     for namespace in kind.namespaces or [""]:
@@ -51,7 +51,7 @@ def list_secrets_and_profiles(
 ) -> Iterator[Object]:
     """All that may register a cluster, read live."""
     for listing, what, flag in (
-        (list_secrets, "kubeconfig Secrets", "--secret-namespace"),
+        (_list_secrets, "kubeconfig Secrets", "--secret-namespace"),
         (list_profiles, "ClusterProfiles", "--clusterprofile-namespace"),
     ):
         try:

@@ -6,8 +6,8 @@ from pathlib import Path
 from ...kube.client import KubeClient
 from ...kube.config import fields
 from ...kube.config.addresses import address
-from ...kube.config.documents import IN_FILE, KubeconfigError, parse_document
-from ...kube.config.fields import Fields
+from ...kube.config.documents import KubeconfigError
+from ...kube.config.home import read_kubeconfig
 from ...kube.config.kubeconfig import load_home
 from ...model.errors import WireloomError
 from ..members.roster import Cluster, probe
@@ -69,15 +69,10 @@ def _is_same_server(server: str, cluster: Cluster) -> bool:
 
 def _servers_in(kubeconfig: str) -> dict[str, str]:
     """By context."""
-    files = [_read(Path(name).expanduser()) for name in kubeconfig.split(os.pathsep) if name]
+    try:
+        files = [read_kubeconfig(Path(name).expanduser()) for name in kubeconfig.split(os.pathsep) if name]
+    except KubeconfigError as error:
+        raise KubeconfigError(f"{error}: correct --from-kubeconfig") from None
     servers = {name: one.text("server") for name, one in fields.entries(files, "cluster").items()}
     contexts = fields.entries(files, "context")
     return {name: servers.get(one.text("cluster"), "") for name, one in contexts.items()}
-
-
-def _read(path: Path) -> Fields:
-    try:
-        with path.open("rb") as file:
-            return Fields("", parse_document(file.read(IN_FILE.size + 1), f"the kubeconfig {path}", IN_FILE))
-    except OSError as error:
-        raise KubeconfigError(f"cannot read {path} ({error.strerror}): correct --from-kubeconfig") from None

@@ -1,7 +1,6 @@
 """Taking an installation's finalizers off a cluster that has left the fleet."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ... import output
@@ -16,10 +15,11 @@ from ...store.membership.home_pin import ClusterId
 from ..finalizer_release import limited, objects_with_finalizer, release, release_bindings
 from ..home import cluster_id
 from ..lease_lock import FinalizerScope, LeaseLock
+from ..parallel import map_in_parallel
 from .kubeconfig_secrets import KubeconfigSecrets, path_of
+from .roster import CLUSTERS_AT_ONCE
 
 PROBE_TIMEOUT = 5.0
-_PROBES_AT_ONCE = 64
 
 
 class MemberRelease:
@@ -84,9 +84,8 @@ class MemberRelease:
         def leads_there(secret: Object) -> bool:
             return bool((access := stored_access(secret, self._fleet)) and are_same(member, identify(access)))
 
-        with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
-            verdicts = zip(others, pool.map(leads_there, others), strict=True)
-            return next((f"the {one['kind']} {path_of(one)}" for one, is_same in verdicts if is_same), "")
+        verdicts = zip(others, map_in_parallel(leads_there, others, at_once=CLUSTERS_AT_ONCE), strict=True)
+        return next((f"the {one['kind']} {path_of(one)}" for one, is_same in verdicts if is_same), "")
 
 
 def stored_access(secret: Object, fleet: FleetSettings) -> Access | None:

@@ -113,29 +113,25 @@ def find_roster(
             return replace(candidate, error=f"the {secret['kind']} cannot be read: {error}"), None
         if contents.client is None:
             return replace(candidate, error=contents.error), None
-        cluster = probe(Member(name, ref), contents.client, timeout, _source(candidate))
+        cluster = probe(Member(name, ref), contents.client, timeout, title_of(ref.place))
         server = contents.client.access.server
         return replace(candidate, server=server, identity=cluster.member.identity), cluster
 
     vetted = map_in_parallel(vet, secrets, at_once=CLUSTERS_AT_ONCE)
     decision = decide((candidate for candidate, _ in vetted), known.values(), home.member)
     clusters, refusals = [], []
-    foreign = {ref_of(one) for one in secrets if _has_no_provider(one, settings)}
+    by_uid = {one["metadata"]["uid"]: one for one in secrets}
     for candidate, cluster in sorted(vetted, key=lambda pair: (pair[0].name, pair[0].place)):
         problem = decision.problems.get(candidate.secret.uid)
         if problem or not cluster:
             reason, message = (problem.reason, problem.message) if problem else (UNUSABLE, candidate.error)
-            if candidate.secret in foreign and candidate.secret.uid not in known:
+            if (uid := candidate.secret.uid) not in known and _has_no_provider(by_uid[uid], settings):
                 reason = NO_PROVIDER
-            refusals.append(Refusal(candidate.name, _source(candidate), reason, message))
+            refusals.append(Refusal(candidate.name, title_of(candidate.place), reason, message))
         elif candidate.name != home.name:
             clusters.append(replace(cluster, member=decision.members[candidate.name]))
     at_home = [replace(home, member=decision.members[home.name])] if only in ("", home.name) else []
     return Roster([*at_home, *clusters], refusals)
-
-
-def _source(candidate: Candidate) -> str:
-    return title_of(candidate.place)
 
 
 def _has_no_provider(secret: Object, settings: FleetSettings) -> bool:

@@ -21,7 +21,7 @@ def find_home(kubeconfig: str | None, context: str | None) -> tuple[str, Fields,
             )
         return "the Pod's service account", *_service_account()
     source = os.pathsep.join(map(str, paths))
-    files = [_read(path) for path in paths]
+    files = [read_kubeconfig(path) for path in paths]
     try:
         names = fields.entries(files, "context")
         if context and context not in names:
@@ -43,7 +43,7 @@ def _paths(kubeconfig: str | None) -> list[Path]:
     return paths
 
 
-def _read(path: Path) -> Fields:
+def read_kubeconfig(path: Path) -> Fields:
     try:
         with path.open("rb") as opened:
             file = Fields("", parse_document(opened.read(IN_FILE.size + 1), "the kubeconfig", IN_FILE))
