@@ -34,7 +34,7 @@ def app(settings: Settings) -> App:
         Srlinux,
         name="srlinux-config",
         generation_only=True,
-        reads=[POD],
+        reads=[POD, CONFIG_MAP],
         writes=[Write(POD, verbs=["patch"], subresources=["exec", "portforward"])],
         timeout=_TIMEOUTS_IN_A_SESSION * settings.srlinux_ssh_timeout,
     )(partial(config.reconcile, settings))

@@ -1,4 +1,4 @@
-"""Loads a ready node's startup config and makes its checkpoint, once for each start of its container.
+"""Loads a ready node's default and startup configs and makes its checkpoint, at each start of its container.
 
 This is apart from the controller of the Pod, so that a slow node's status keeps moving.
 """
@@ -21,6 +21,7 @@ from ..device.session import NoAnswer, Rejected, Session
 from ..progress import ANNOTATION, FAILED, LOADED, NOT_PROVIDED, PENDING, Progress, container
 from ..resources import POD
 from ..settings import Settings
+from . import defaults
 
 
 def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
@@ -36,12 +37,16 @@ def reconcile(settings: Settings, ctx: Context, key: Key) -> None:
         progress = unwritten
     _note(ctx, pod, progress)
     is_up = container(pod).get("ready") and pod["status"].get("podIP") and not is_terminating(pod)
-    if progress.done or not is_up:
+    if not is_up:
         return
 
+    by_exec = ExecSession(ctx, pod, 2 * settings.srlinux_ssh_timeout)
     try:
+        defaults.ensure(ctx, node, pod, by_exec, progress)
+        if progress.done:
+            return
         command = load_command(node, pod) if progress.phase == PENDING else None
-        with _session(settings, ctx, pod) as session:
+        with _session(settings, ctx, pod, by_exec) as session:
             _configure(ctx, node, pod, session, progress, command)
     except Unloadable as cause:
         _fail(ctx, node, pod, progress, cause)
@@ -80,9 +85,8 @@ def _note(ctx: Context, pod: Object, progress: Progress) -> None:
 
 
 @contextmanager
-def _session(settings: Settings, ctx: Context, pod: Object) -> Iterator[Session]:
+def _session(settings: Settings, ctx: Context, pod: Object, by_exec: ExecSession) -> Iterator[Session]:
     address, port, timeout = pod["status"]["podIP"], settings.srlinux_ssh_port, settings.srlinux_ssh_timeout
-    by_exec = ExecSession(ctx, pod, 2 * timeout)
     if not settings.uses_ssh:
         yield by_exec
         return

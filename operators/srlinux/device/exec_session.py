@@ -15,6 +15,7 @@ from .session import NoAnswer, Rejected, Session, failure
 _SERVER_STATE = "info from state system app-management application mgmt_server state"
 _BOOTED = "loaded initial configuration"
 _NOT_RUN = 126  # From this exit status up, the shell could not start the program or a signal ended it.
+_SCRATCH_FILE = "/tmp/default-config.cli"
 _HOST_KEYS = "cat /etc/ssh/ssh_host_*_key.pub /etc/sr_ssh/ssh_host_*_key.pub"
 
 
@@ -25,7 +26,7 @@ class ExecSession(Session):
         self._ctx, self._pod, self._timeout = ctx, pod, timeout
 
     def load(self, command: str) -> None:
-        self._check_booted()
+        self.check_booted()
         try:
             self.run(command, in_candidate=True)
             self.run("commit save", in_candidate=True)
@@ -33,6 +34,20 @@ class ExecSession(Session):
             with suppress(Rejected):  # NoAnswer is retried, or the next commit would save half a config.
                 self.run("discard now", in_candidate=True)
             raise
+
+    def load_text(self, text: str) -> None:
+        """The text goes by standard input, since an API server's audit log records an exec's words."""
+        script = f"cat >{_SCRATCH_FILE} && chmod 644 {_SCRATCH_FILE}"
+        if (done := self._exec(["sh", "-c", script], script, text.encode())).returncode:
+            raise NoAnswer(f"{_SCRATCH_FILE} cannot be written: {done.stderr.strip()[:500]}")
+        try:
+            self.load(f"source {_SCRATCH_FILE}")
+        finally:  # The text may have a private key.
+            self._exec(["rm", "-f", _SCRATCH_FILE], f"rm {_SCRATCH_FILE}")
+
+    def has_uncommitted_changes(self) -> bool:
+        """Whether the shared candidate has edits, which a load would commit or discard with its own."""
+        return bool(self.run("diff", in_candidate=True).strip())
 
     def run(self, command: str, *, in_candidate: bool = False) -> str:
         """sr_cli exits with 0 after some failed commits, so what it prints counts too."""
@@ -51,7 +66,7 @@ class ExecSession(Session):
             return keys
         raise NoAnswer("the container has no SSH host key to check, in /etc/ssh or /etc/sr_ssh")
 
-    def _check_booted(self) -> None:
+    def check_booted(self) -> None:
         """A ready Pod may still be booting, and an error at that stage must not be blamed on the config."""
         stage = self._exec(["cat", READY_FILE], f"cat {READY_FILE}")
         if stage.returncode or (stage.stdout.strip() and _BOOTED not in stage.stdout):
@@ -61,10 +76,12 @@ class ExecSession(Session):
         except Rejected as error:
             raise NoAnswer(str(error)) from None
 
-    def _exec(self, words: list[str], title: str) -> subprocess.CompletedProcess[str]:
+    def _exec(self, words: list[str], title: str, stdin: bytes = b"") -> subprocess.CompletedProcess[str]:
         name = self._pod["spec"]["containers"][0]["name"]
         try:
-            done = self._ctx.exec(self._pod, words, container=name, timeout=self._timeout, check=False)
+            done = self._ctx.exec(
+                self._pod, words, container=name, stdin=stdin, timeout=self._timeout, check=False
+            )
         except subprocess.TimeoutExpired as late:
             raise NoAnswer(f"`{title}` was not answered in {late.timeout:g} s") from None
         out, err = (

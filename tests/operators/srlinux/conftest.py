@@ -29,8 +29,8 @@ class Bench:
         self.home = self.fleet.home
         self._addresses = (f"127.0.7.{number}" for number in itertools.count(1))
 
-    def _exec(self, api, pod, words, *, container, **_):
-        return self.containers[container].run(words)
+    def _exec(self, api, pod, words, *, container, stdin, **_):
+        return self.containers[container].run(words, stdin)
 
     def pod(self, name, namespace="default"):
         return self.home.get(POD, name, namespace=namespace)

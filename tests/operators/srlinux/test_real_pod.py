@@ -29,6 +29,7 @@ obey() {
     echo "$(id -un): $1" >>/var/cli/heard
     case $1 in
         source*) cat "${1#source }" >>/var/cli/heard ;;
+        *generate-self-signed) printf -- '-----BEGIN %s-----own-----END X-----\n' 'PRIVATE KEY' CERTIFICATE ;;
         size) stty size </dev/tty ;;
         quit) exit 7 ;;
     esac
@@ -101,7 +102,9 @@ def fleet(tmp_path_factory):
             "env": {"FROM_SPEC": "one", "FROM_SECRET": "$(FROM_SECRET)"},
         }
         spec = {"config": config, "constraints": {}, "model": "ixr-d3l"}
-        home.create(manifest(SRLINUX, "real", annotations={"srlinux.wireloom.io/env-from": "env"}, spec=spec))
+        home.create(manifest(CONFIG_MAP, "base", data={"tls": 'key "__TLS_KEY__" # $HOME'}))
+        marks = {"srlinux.wireloom.io/env-from": "env", "srlinux.wireloom.io/defaults": "base"}
+        home.create(manifest(SRLINUX, "real", annotations=marks, spec=spec))
         eventually(lambda: progress(fleet).endswith("done") or events(home, "ConfigPending"), timeout=90)
         yield fleet
 
@@ -122,7 +125,9 @@ def test_the_scripts_run_and_the_config_is_loaded_by_exec(fleet):
     assert (events(fleet.home, "ConfigPending"), events(fleet.home, "ConfigFailed")) == ([], [])
     eventually(lambda: phase(fleet.home, "real") == "loaded")
     heard = read(fleet, "/var/cli/heard")
-    assert "admin: source /opt/lab/config.cli\nset / systemadmin: commit save\n" in heard
+    before, found, _ = heard.partition("admin: source /opt/lab/config.cli\nset / systemadmin: commit save\n")
+    assert found
+    assert 'key "-----BEGIN PRIVATE KEY-----own-----END X-----" # $HOME\nadmin: commit save\n' in before
     assert CHECKPOINT in heard
     assert read(fleet, "/etc/opt/srlinux/config.cli") == "set / system"
     assert read(fleet, "/opt/srlinux/etc/license.key") == "paid"
