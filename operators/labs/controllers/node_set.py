@@ -152,7 +152,7 @@ class NodeSet:
 
     def _build(self, name: str, desired: NodeObjects) -> None:
         """A Pod must not start on the files, or beside the Pod, that it replaces."""
-        if not all(self._ensure(one) for one in (desired.files, desired.secret) if one):
+        if not all(self._ensure(one) for one in (desired.files, desired.defaults, desired.secret) if one):
             return
         if self.pod(name) and (desired.workload["kind"], name) not in self._objects:
             return

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from wireloom import Condition
 from wireloom.model.objects import Object
 
+from ...apis.srlinux import defaults
 from ...kit.manifests import given
+from ...kit.objects import annotation
 from ..render.startup import Plan, Progress, container_of
 from ..resources import READY, LinkStatus, NodeState, NodeStatus
 from ..topology.model import Link, Node
@@ -90,4 +92,6 @@ def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
             return "Starting", "Its startup config is being loaded"
         case "failed":
             return "Failed", "Its startup config was rejected: see the Events of its Srlinux"
+    if not progress.failure and (rejected := annotation(pod, defaults.REJECTED)):
+        return "Ready", f"It rejected these parts of its default config: {rejected}"
     return "Ready", progress.failure

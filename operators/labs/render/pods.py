@@ -1,4 +1,4 @@
-"""A node's Pod or Srlinux, and the ConfigMap of its files."""
+"""A node's Pod, and the ConfigMap of its files."""
 
 import math
 import re
@@ -6,7 +6,7 @@ import re
 from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import digest
 from ...kit.quantities import Amount
-from ..resources import SRLINUX, File
+from ..resources import File
 from ..topology import startup_configs
 from ..topology.model import Bind, Node
 from ..topology.nodes import PULL_POLICIES
@@ -31,7 +31,7 @@ def limited(node: Node) -> list[str]:
 def config_map(node: Node, namespace: str) -> Manifest | None:
     files = {_key(bind, path): file for bind in node.binds for path, file in bind.files.items()}
     if node.startup_config:
-        files[_config_file(node)] = File(path="", text=node.startup_config)
+        files[config_file(node)] = File(path="", text=node.startup_config)
     if not files:
         return None
     data = {key: file.text for key, file in files.items() if not file.base64}
@@ -41,34 +41,16 @@ def config_map(node: Node, namespace: str) -> Manifest | None:
     )
 
 
-def srlinux(node: Node, namespace: str) -> Manifest:
-    settings = node.settings
-    config = given(
-        image=settings.image,
-        command=list(map(_literal, settings.entrypoint)),
-        args=list(map(_literal, settings.cmd)),
-        env={name: _literal(value) for name, value in settings.env.items()},
-        sleep=settings.startup_delay,
-        config_data_present=bool(node.startup_config),
-        config_file=node.startup_config and _config_file(node),
-    )
-    tag = re.search(r":(\w[-\w.]*)(@|$)", settings.image)
-    spec = given(
-        model=settings.type, version=tag and tag[1], constraints=_quantities(needs(node)), config=config
-    )
-    return manifest(SRLINUX.api_version, SRLINUX.kind, node.pod, namespace, spec=spec)
-
-
 def pod(node: Node, namespace: str) -> Manifest:
-    settings, requests = node.settings, _quantities(needs(node))
+    settings, requests = node.settings, quantities(needs(node))
     limits = {resource: requests[resource] for resource in limited(node)}
     container = given(
         name=CONTAINER,
         image=settings.image,
         imagePullPolicy=PULL_POLICIES[settings.image_pull_policy.lower()],
-        command=list(map(_literal, settings.entrypoint)),
-        args=list(map(_literal, settings.cmd)),
-        env=[{"name": name, "value": _literal(value)} for name, value in sorted(settings.env.items())],
+        command=list(map(literal, settings.entrypoint)),
+        args=list(map(literal, settings.cmd)),
+        env=[{"name": name, "value": literal(value)} for name, value in sorted(settings.env.items())],
         resources=given(requests=requests, limits=limits),
         securityContext=_rights(settings),
         readinessProbe=settings.healthcheck and _probe(settings.healthcheck),
@@ -96,7 +78,7 @@ def _rights(settings: NodeSettings) -> Manifest:
 
 
 def _probe(check: Healthcheck) -> Manifest:
-    form, *words = map(_literal, check.test)
+    form, *words = map(literal, check.test)
     return given(
         exec={"command": ["/bin/sh", "-c", " ".join(words)] if form == "CMD-SHELL" else words},
         initialDelaySeconds=min(check.start_period, check.interval),  # Docker does not wait it out either
@@ -137,16 +119,16 @@ def _key(bind: Bind, path: str) -> str:
     )
 
 
-def _config_file(node: Node) -> str:
+def config_file(node: Node) -> str:
     return "config.json" if startup_configs.is_json(node.startup_config) else "config.cli"
 
 
-def _quantities(amount: Amount) -> dict[str, str]:
+def quantities(amount: Amount) -> dict[str, str]:
     mebibytes, rest = divmod(int(amount.memory), 1 << 20)
     memory = str(int(amount.memory)) if rest else f"{mebibytes}Mi"
     return {"cpu": f"{math.ceil(round(amount.cpu * 1000, 6))}m", "memory": memory}
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """The kubelet would otherwise expand $(NAME), and halve $$."""
     return re.sub(r"\$(?=[$(])", "$$", text)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...apis.srlinux.kinds import LIMITS
 from ...kit import manifests
 from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import is_label_key, is_label_value, json_digest
@@ -12,7 +11,7 @@ from ...kit.objects import annotation
 from ...kit.platforms import full_image_name
 from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY
 from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
-from . import names, pods, startup
+from . import names, pods, srlinux, startup
 from .secrets import NodeSecret
 
 DIGEST = f"{DOMAIN}/digest"  # an annotation. Pods are immutable, so an object with another is replaced
@@ -25,6 +24,7 @@ class NodeObjects:
     """The desired objects of one node. `metadata` and `counts` can change without a restart."""
 
     files: Manifest | None
+    defaults: Manifest | None  # an SR Linux node's default config
     secret: Manifest | None
     workload: Manifest  # a Pod or an Srlinux
     metadata: Manifest  # its Pod's labels and annotations
@@ -32,7 +32,7 @@ class NodeObjects:
 
     @property
     def manifests(self) -> list[Manifest]:
-        return [one for one in (self.files, self.secret, self.workload) if one]
+        return [one for one in (self.files, self.defaults, self.secret, self.workload) if one]
 
 
 class Renderer:
@@ -63,7 +63,8 @@ class Renderer:
     def objects_of(self, node: Node) -> NodeObjects:
         links = sorted(self._links_of[node.name])
         files = pods.config_map(node, self.namespace)
-        workload = (pods.srlinux if node.is_srlinux else pods.pod)(node, self.namespace)
+        defaults = srlinux.default_config(node, self.topology.links, self.namespace)
+        workload = (srlinux.workload if node.is_srlinux else pods.pod)(node, self.namespace)
         # Running Pods carry this digest. It is of the values themselves, however they reach the node.
         whole = json_digest([files, workload, startup.Plan.for_node(node, links).commands])
         values = NodeSecret(node)
@@ -71,8 +72,8 @@ class Renderer:
         plan = startup.Plan.for_node(node, links, values)
         if values.data:
             plan.secret = names.secret(node, json_digest([whole, workload, plan.commands]))
-        if files:
-            files["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: json_digest(files)}}
+        for one in filter(None, (files, defaults)):
+            one["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: json_digest(one)}}
         metadata = self._metadata(node, plan)
         workload["metadata"] |= {
             "labels": metadata["labels"],
@@ -85,12 +86,12 @@ class Renderer:
             container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
         _name_image_in_full(node, workload)
         if not plan.secret:
-            return NodeObjects(files, None, workload, metadata, counts)
+            return NodeObjects(files, defaults, None, workload, metadata, counts)
         values.attach_to(workload, plan.secret)
         workload["metadata"]["annotations"][SECRET_NAME] = plan.secret
         own = {"labels": self.labels}
         secret = manifest("v1", "Secret", plan.secret, self.namespace, metadata=own, stringData=values.data)
-        return NodeObjects(files, secret, workload, metadata, counts)
+        return NodeObjects(files, defaults, secret, workload, metadata, counts)
 
     def isolation_manifest(self) -> Manifest:
         """A NetworkPolicy that admits only the lab's own Pods. Wires, exec and port-forwards bypass it."""
@@ -125,7 +126,7 @@ class Renderer:
         annotations = {name: value for name, value in own.items() if name not in labels}
         ours = {"nephio.org/wiring": "true", startup.PLAN: str(plan), TOPOLOGY_LABELS: ",".join(sorted(own))}
         if node.is_srlinux:
-            ours |= given(**{LIMITS: ",".join(pods.limited(node))})
+            ours |= srlinux.annotations(node)
         return {"labels": labels | self.labels, "annotations": annotations | ours}
 
 

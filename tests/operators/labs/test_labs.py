@@ -151,7 +151,7 @@ def test_an_edit_changes_only_what_differs_and_a_bad_one_nothing(labs):
     del nodes["c"], nodes["a"]["labels"]["tier"]
     links = [{"endpoints": ["a:e1", "b:e1"], "mtu": 1400}, "b:e2 s:e1-1"]
     assert edit(nodes, *links, a="2", s="set / b")[1:] == (
-        {"Pod/c", "Link/t-b-c", "Link/t-b-s"},
+        {"Pod/c", "Link/t-b-c", "Link/t-b-s", "ConfigMap/s-defaults"},
         {"Pod/a", "Link/t-a-b", "Srlinux/s"},
     )
     marks = labs.clusters["edge1"].get(POD, "a", namespace="clab-t")["metadata"]
