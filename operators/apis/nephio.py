@@ -15,6 +15,9 @@ from ..kit.conditions import condition_column
 API_VERSION = "inv.nephio.org/v1alpha1"
 READY, WIRED, EP_READY = "Ready", "Wired", "EPReady"
 
+# A Link with this annotation and no spec.mtu gets that MTU, or the most that its path carries.
+# It is an annotation because the upstream CRD drops spec.mtu.
+PREFERRED_MTU = "wiring.wireloom.io/preferred-mtu"
 SMALLEST_MTU, LARGEST_MTU = 68, 65_000
 # Printable ASCII but for what Linux refuses in a name, and %, which it would take for a pattern.
 INTERFACE_NAME = "^[!-$&-.0-9;-~]{1,15}$"
@@ -83,7 +86,7 @@ class LinkSpec(Model):
         list[Annotated[LinkEnd, _NAME_SUITS_LINUX]], Field(min_length=2, max_length=2), _ENDS_DIFFER
     ]
     mtu: int | None = Field(default=None, json_schema_extra={"minimum": SMALLEST_MTU, "maximum": LARGEST_MTU})
-    """Of both ends. The default is the operator's --wiring-mtu."""
+    """Of both ends. The default is the annotation wiring.wireloom.io/preferred-mtu, or --wiring-mtu."""
 
 
 class EndStatus(Model):
@@ -95,11 +98,15 @@ class EndStatus(Model):
     pod_uid: str = ""
     device: str = ""
     tunnel: str = ""
+    interface_id: str = ""
+    """Opaque. It changes when the interface is made anew, and is empty while that is not known."""
 
 
 class LinkStatus(Model):
     conditions: list[Condition] = Field(default_factory=list)
     vni: int | None = None
+    mtu: int | None = None
+    """The MTU in force."""
     ends: list[EndStatus] | None = None
 
 
