@@ -8,14 +8,26 @@ from ..apis.netcon.heartbeat import Lease
 from ..apis.netcon.kinds import ProblemEnvironment, Worker
 from ..kit import platforms
 from .controllers import environment, lab, startup, worker
-from .resources import CLUSTER_LABEL, CONFIG_MAP, LINK, NAMESPACE, NETWORK_POLICY, POD, SECRET, SRLINUX, Lab
+from .resources import (
+    CLUSTER_LABEL,
+    CONFIG_MAP,
+    ENDPOINT_SLICE,
+    LINK,
+    NAMESPACE,
+    NETWORK_POLICY,
+    POD,
+    SECRET,
+    SERVICE,
+    SRLINUX,
+    Lab,
+)
 from .settings import Settings
 
 
 def app(settings: Settings) -> App:
     """Run each Lab across the fleet, and the ProblemEnvironments of clusters that are Workers."""
     leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
-    parts = [POD, SRLINUX, CONFIG_MAP, SECRET, NETWORK_POLICY]
+    parts = [POD, SRLINUX, CONFIG_MAP, SECRET, SERVICE, ENDPOINT_SLICE, NETWORK_POLICY]
 
     app = App(rules=[platforms.use_constraint("privileged"), platforms.SET_POD_SECURITY])
     labs = app.controller(
@@ -32,11 +44,11 @@ def app(settings: Settings) -> App:
     app.controller(
         POD,
         name="lab-startup",
-        reads=[LINK, SECRET],
+        reads=[LINK, SECRET, SRLINUX],
         # The gateway reaches a member with the operator's kubeconfig, and forwards logins by SSH.
         writes=[Write(POD, verbs=[], subresources=["exec", "portforward"])],
         timeout=startup.TIMEOUT,
-    )(startup.reconcile)
+    )(partial(startup.reconcile, settings))
 
     app.controller(
         singleton="cluster",

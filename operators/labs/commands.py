@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import shlex
 import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Literal
@@ -36,7 +37,7 @@ from .render.renderer import Renderer
 from .resources import API_VERSION, Lab, LabSpec, LabStatus, Placement
 
 _ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
-_NODE_COLUMNS = ("name", "kind", "image", "state", "cluster", "host", "pod", "address", "detail")
+_NODE_COLUMNS = ("name", "kind", "image", "state", "cluster", "host", "pod", "address", "ports", "detail")
 
 commands = command_group("Run containerlab topologies across the fleet.")
 
@@ -92,7 +93,9 @@ def deploy(
             deploying.await_gone(client, old, timeout=timeout)
         lab = client.apply(lab, force=True)
         if wait:
-            _print_nodes(deploying.await_ready(client, lab, timeout=timeout))
+            lab = deploying.await_ready(client, lab, timeout=timeout)
+            _print_nodes(lab)
+            _warn(one for one in lab.status.warnings if one not in topology.warnings)
 
 
 @commands.command("list")
@@ -140,6 +143,7 @@ def inspect(
         output.print_json(node.model_dump(by_alias=True) | place for node in lab.status.nodes)
         return
     _print_nodes(lab)
+    _warn(lab.status.warnings)
     for link in lab.status.links:
         if not link.wired:
             output.note(f"{' to '.join(link.endpoints)} is not wired: {link.message}")
@@ -291,10 +295,16 @@ def print_rbac(
 
 def _print_nodes(lab: Lab) -> None:
     rows = (
-        node.model_dump() | {"pod": f"{lab.status.namespace}/{node.pod}", "detail": node.message}
+        node.model_dump()
+        | {"pod": f"{lab.status.namespace}/{node.pod}", "ports": node.ports or "", "detail": node.message}
         for node in lab.status.nodes
     )
     output.print_columns(rows, *_NODE_COLUMNS)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        output.note(f"Warning: {warning}")
 
 
 def _words(line: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The Lab, and the kinds that one is made of."""
 
 import base64
+import stat
 from typing import Literal, Self
 
 import webencodings
@@ -9,10 +10,14 @@ from pydantic import Field, model_validator
 from wireloom import Column, Condition, Kind, Model, Resource
 
 from ..kit.conditions import condition_column
+from ..kit.manifests import given
 
 DOMAIN = "labs.wireloom.io"
 API_VERSION = f"{DOMAIN}/v1alpha1"
 LAB_LABEL = f"{DOMAIN}/lab"  # on all that a lab is made of; the value is its nodes' namespace
+NODE_LABEL = f"{DOMAIN}/node"  # on a node's Pod, for its Services to select; the value is the Pod's name
+POD_NETWORK_LABEL = f"{DOMAIN}/pod-network"  # on the Secrets of clusters whose Pods reach each other
+MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
 CLUSTER_LABEL = f"{DOMAIN}/cluster"  # on a pool's Worker, and on its environments
 READY = "Ready"
 
@@ -20,6 +25,9 @@ NAMESPACE = Kind("v1", "Namespace", labels=LAB_LABEL)
 POD = Kind("v1", "Pod", labels=LAB_LABEL)
 CONFIG_MAP = Kind("v1", "ConfigMap", metadata_only=True)  # a node's files may have passwords
 SECRET = Kind("v1", "Secret", labels=LAB_LABEL)
+SERVICE = Kind("v1", "Service", labels=LAB_LABEL)
+# Kubernetes copies a Service's labels to the slices that it makes itself.
+ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", labels=f"{MANAGED_BY}={DOMAIN}")
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", labels=LAB_LABEL)
 SRLINUX = Kind("kne.srlinux.dev/v1", "Srlinux")
 LINK = Kind("inv.nephio.org/v1alpha1", "Link")
@@ -32,13 +40,16 @@ class File(Model):
     base64: str = Field(default="", pattern="^[A-Za-z0-9+/]*={0,2}$")
     """In place of text, for what is not UTF-8."""
     executable: bool = False
+    private: bool = False
+    """Whether only its owner may read it, as ssh demands of a key."""
 
     @classmethod
-    def of(cls, path: str, content: bytes, *, executable: bool = False) -> Self:
+    def of(cls, path: str, content: bytes, mode: int = 0o644) -> Self:
+        rights = given(executable=bool(mode & stat.S_IXUSR), private=not mode & 0o077)
         try:
-            return cls(path=path, text=content.decode(), executable=executable)
+            return cls(path=path, text=content.decode(), **rights)
         except UnicodeDecodeError:
-            return cls(path=path, base64=base64.b64encode(content).decode(), executable=executable)
+            return cls(path=path, base64=base64.b64encode(content).decode(), **rights)
 
     def as_text(self) -> str | None:
         """The content, for a file that the operator parses, with Unix line ends. None if it is no text."""
@@ -95,6 +106,8 @@ class NodeStatus(Model):
     host: str | None = None
     address: str | None = None
     container_id: str | None = Field(default=None, alias="containerID")
+    ports: list[str] | None = None
+    """Where its published ports are reached, as in 192.0.2.1:31080->80/tcp."""
 
 
 class LinkStatus(Model):

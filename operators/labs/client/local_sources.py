@@ -93,7 +93,7 @@ class LocalSources:
     def _take(self, name: str, place: Path) -> File:
         if name not in self.taken:
             content = self._bytes(place, name)
-            file = File.of(name, content, executable=bool(place.stat().st_mode & stat.S_IXUSR))
+            file = File.of(name, content, place.stat().st_mode)
             self._use(file.size)
             self.taken[name] = file
         return self.taken[name]

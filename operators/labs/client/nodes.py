@@ -33,11 +33,7 @@ def labels_of(lab: Lab) -> dict[str, dict[str, str]]:
         nodes = read_lab(lab).nodes
     except BadTopology as bad:
         raise WireloomError(f"the topology of lab {lab.metadata.name} cannot be read: {bad}") from None
-    return {
-        name: node.settings.labels
-        | {"containerlab": lab.metadata.name, "clab-node-name": name, "clab-node-kind": node.settings.kind}
-        for name, node in nodes.items()
-    }
+    return {name: node.labels for name, node in nodes.items()}
 
 
 def locate(fleet: FleetClient, lab: Lab, node: NodeStatus) -> Target:

@@ -12,10 +12,12 @@ from ..render.renderer import NodeObjects, Renderer
 from ..resources import API_VERSION, LINK, READY, Lab, LabStatus, NodeStatus
 from ..settings import Settings
 from ..topology.findings import BadTopology
+from ..topology.model import Node
 from ..topology.reader import read_lab
 from .link_set import LinkSet
 from .node_set import NodeSet
 from .placer import UNSCHEDULABLE_TIMEOUT, Placer, rules_digest
+from .pod_networks import PodNetworks
 
 FINALIZER = "labs.wireloom.io/destroy"
 
@@ -70,12 +72,15 @@ class _LabSync:
         self._placed, self._unplaced_reason = Placer(settings, ctx, lab, self._node_sets).place(topology)
         self._node_sets |= _node_sets(ctx, lab, set(self._placed.values()) - self._node_sets.keys())
         of_a_pool = any(owner["kind"] == "ProblemEnvironment" for owner in lab.metadata.owner_references)
-        self._renderer = Renderer(topology, lab.metadata.namespace, lab.metadata.name, isolated=of_a_pool)
+        self._renderer = Renderer(
+            topology, lab.metadata.namespace, lab.metadata.name, settings, isolated=of_a_pool
+        )
         self._desired = {name: self._renderer.objects_of(self._nodes[name]) for name in self._placed}
         # Only an edit replaces a node, and not a release that reads the same spec differently.
         for name in _up_to_date(lab).keys() & self._placed.keys():
             node_set = self._node_sets[self._placed[name]]
             self._desired[name] = node_set.as_it_runs(self._nodes[name], self._desired[name])
+        self._networks = PodNetworks(ctx, lab, self._nodes, self._placed, self._node_sets)
         self._link_set = LinkSet(ctx, self._renderer.namespace, _as_owner(lab))
 
     def run(self) -> Requeue | None:
@@ -100,20 +105,19 @@ class _LabSync:
             wanted[cluster][self._nodes[name].pod] = self._desired[name]
         for cluster, node_set in self._node_sets.items():
             if node_set.reachable:
-                node_set.converge(self._renderer, wanted[cluster])
+                local = {name for name, where in self._placed.items() if where == cluster}
+                services = self._renderer.services(local, self._networks.addresses_reached_from(cluster))
+                node_set.converge(self._renderer, wanted[cluster], list(services))
 
     def _failures(self) -> Iterator[WireloomError]:
         for node_set in self._node_sets.values():
-            yield from filter(None, [node_set.failure, *node_set.refusals.values()])
+            yield from filter(
+                None, [node_set.failure, *node_set.refusals.values(), *node_set.refused_services]
+            )
         yield from self._link_set.failures.values()
 
     def _report(self) -> list[NodeStatus]:
-        nodes = [
-            self._node_sets[self._placed[name]].status_of(node, self._desired[name])
-            if name in self._placed
-            else status.of_absent_node(node, None, "Unplaced", self._unplaced_reason)
-            for name, node in self._nodes.items()
-        ]
+        nodes = list(map(self._status_of, self._nodes.values()))
         hosts = _up_to_date(self._lab)
         for node in nodes:
             if node.state == "Unreachable" and (host := hosts.get(node.name)):
@@ -130,11 +134,24 @@ class _LabSync:
             wired_links=f"{sum(link.wired for link in links)}/{len(links)}",
             nodes=nodes,
             links=links,
-            warnings=self._renderer.topology.warnings,
+            warnings=[
+                *self._renderer.topology.warnings,
+                *self._networks.warnings(),
+                *self._link_set.warnings(),
+            ],
         )
-        ready = status.readiness(nodes, links, self._link_set.broken(), self._unplaced_reason)
+        refusals = [str(one) for node_set in self._node_sets.values() for one in node_set.refused_services]
+        ready = status.readiness(nodes, links, self._link_set.broken(), self._unplaced_reason, refusals)
         self._ctx.patch_status(self._lab, whole, conditions=[ready])
         return nodes
+
+    def _status_of(self, node: Node) -> NodeStatus:
+        if node.name not in self._placed:
+            return status.of_absent_node(node, None, "Unplaced", self._unplaced_reason)
+        node_set = self._node_sets[self._placed[node.name]]
+        return node_set.status_of(
+            node, self._desired[node.name], self._link_set.of_pod(node_set.pod(node.pod))
+        )
 
 
 def _up_to_date(lab: Lab) -> dict[str, str | None]:

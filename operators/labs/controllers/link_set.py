@@ -1,13 +1,16 @@
 """A lab's Links, which are beside it in the home cluster."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from wireloom import ApiError, Condition, Context
 from wireloom.model.objects import Object
 from wireloom.model.ownership import is_owned_by
 
+from ...apis.nephio import PREFERRED_MTU
+from ...kit.objects import annotation
 from ..decisions import status
 from ..render.renderer import Renderer, is_made_from
+from ..render.startup import Plan
 from ..resources import LAB_LABEL, LINK, LinkStatus
 
 
@@ -41,6 +44,18 @@ class LinkSet:
             status.of_link(name, link, self._links.get(name), str(self.failures.get(name, "")))
             for name, link in renderer.links.items()
         ]
+
+    def of_pod(self, pod: Object | None) -> list[Object]:
+        """The Links that the Pod's start-up commands wait for."""
+        wanted = (name.partition("/")[2] for name in Plan.of(pod).links) if pod else ()
+        return [self._links[name] for name in wanted if name in self._links]
+
+    def warnings(self) -> Iterator[str]:
+        mtus = (
+            (annotation(one, PREFERRED_MTU), one.get("status", {}).get("mtu")) for one in self._links.values()
+        )
+        if short := [mtu for wanted, mtu in mtus if wanted.isdecimal() and mtu and mtu < int(wanted)]:
+            yield f"the MTU of {len(short)} of its links is as low as {min(short)}: their paths carry no more"
 
     def broken(self) -> list[str]:
         refused = (

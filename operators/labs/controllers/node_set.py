@@ -1,7 +1,7 @@
 """The objects that one lab has in one cluster."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -10,9 +10,20 @@ from wireloom.model.objects import Object, is_terminating
 from wireloom.model.ownership import is_owned_by
 
 from ..decisions import status
-from ..render import names
+from ..render import names, services
 from ..render.renderer import NodeObjects, Renderer, is_made_from, metadata_patch
-from ..resources import CONFIG_MAP, LAB_LABEL, NAMESPACE, POD, SECRET, SRLINUX, NodeStatus
+from ..render.startup import PLAN, Plan
+from ..resources import (
+    CONFIG_MAP,
+    ENDPOINT_SLICE,
+    LAB_LABEL,
+    NAMESPACE,
+    POD,
+    SECRET,
+    SERVICE,
+    SRLINUX,
+    NodeStatus,
+)
 from ..topology.model import Node
 
 # An ended Pod is kept until it is this old, or one that its kubelet rejects would be recreated in a loop.
@@ -30,6 +41,7 @@ class NodeSet:
         self.cluster, self.reachable = cluster, reachable
         self.failure: WireloomError | None = None  # one that concerns all the nodes
         self.refusals: dict[str, ApiError] = {}  # by Pod name
+        self.refused_services: list[ApiError] = []
         self.has_deleted = False
         self._owner = owner
         self._objects: dict[tuple[str, str], Object] = {}
@@ -38,7 +50,14 @@ class NodeSet:
         self._namespace = next(iter(cluster.list(NAMESPACE, labels=labels)), None) if reachable else None
         self._has_srlinux = self.is_ours and cluster.has(SRLINUX)
         if self.is_ours:
-            for kind in *([SRLINUX] if self._has_srlinux else []), POD, CONFIG_MAP, SECRET:
+            for kind in (
+                *([SRLINUX] if self._has_srlinux else []),
+                POD,
+                CONFIG_MAP,
+                SECRET,
+                SERVICE,
+                ENDPOINT_SLICE,
+            ):
                 for obj in cluster.list(kind, namespace=namespace, labels=labels):
                     self._objects[kind.kind, obj["metadata"]["name"]] = obj
 
@@ -60,24 +79,32 @@ class NodeSet:
         return not self.reachable or self.pod(node.pod) is not None
 
     def as_it_runs(self, node: Node, desired: NodeObjects) -> NodeObjects:
-        """`desired`, with the running workload and files in place of theirs, so that neither is replaced."""
+        """`desired`, with the running workload, files and commands in place of theirs, so that they stay."""
         workload = self._objects.get((desired.workload["kind"], node.pod))
         if not workload or is_terminating(workload) or is_made_from(workload, desired.workload):
             return desired
         files = self._objects.get(("ConfigMap", names.config_map(node)))
-        return replace(desired, workload=workload, files=files)
+        annotations, plan = desired.metadata["annotations"], Plan.of(workload)
+        plan.links = plan.links and Plan.of(desired.workload).links
+        metadata = desired.metadata | {"annotations": annotations | {PLAN: str(plan)}}
+        secret = self._objects.get(("Secret", plan.secret), desired.secret)
+        return replace(desired, workload=workload, files=files, secret=secret, metadata=metadata)
 
-    def converge(self, renderer: Renderer, wanted: Mapping[str, NodeObjects]) -> None:
+    def converge(
+        self, renderer: Renderer, wanted: Mapping[str, NodeObjects], shared: Sequence[Object]
+    ) -> None:
         """One node's refusal holds up no other. What has just been deleted is made by a later run."""
         if not wanted:
             self.clear()
             return
         with self._attempt():
-            for obj in self._outdated(wanted):
+            for obj in self._outdated(wanted, shared):
                 self._delete(obj)
             if self._ensure_namespace(renderer):
                 if renderer.isolated:  # If this is refused, no Pod is made.
                     self.cluster.apply(renderer.isolation_manifest(), force=True)
+                for service in shared:
+                    self._serve(service)
                 for name, desired in wanted.items():
                     try:
                         self._build(name, desired)
@@ -91,13 +118,19 @@ class NodeSet:
             if self._namespace and self.is_ours:
                 self._delete(self._namespace)
 
-    def status_of(self, node: Node, desired: NodeObjects) -> NodeStatus:
+    def status_of(self, node: Node, desired: NodeObjects, links: Sequence[Object]) -> NodeStatus:
         name, pod = self.cluster.name, self.pod(node.pod)
         if not self.reachable:
             return status.of_absent_node(node, name, "Unreachable", f"Cluster {name} does not answer")
         workload = self._objects.get((desired.workload["kind"], node.pod))
         if pod and workload and not is_terminating(pod) and is_made_from(workload, desired.workload):
-            return status.of_node(node, name, pod, workload if node.is_srlinux else None)
+            found = status.of_node(node, name, pod, workload if node.is_srlinux else None, links)
+            published = filter(
+                None, (self._objects.get(("Service", one)) for one in services.port_services(node))
+            )
+            if ports := [line for service in published for line in services.published(service, pod)]:
+                found.ports = ports
+            return found
         if failure := self.refusals.get(node.pod) or self.failure:
             return status.of_absent_node(node, name, "Failed", str(failure))
         if self._namespace and is_terminating(self._namespace):
@@ -132,8 +165,8 @@ class NodeSet:
             ) from None
         return True
 
-    def _outdated(self, wanted: Mapping[str, NodeObjects]) -> Iterator[Object]:
-        each = (one for desired in wanted.values() for one in desired.manifests)
+    def _outdated(self, wanted: Mapping[str, NodeObjects], shared: Sequence[Object]) -> Iterator[Object]:
+        each = [*shared, *(one for desired in wanted.values() for one in desired.manifests)]
         manifests = {(one["kind"], one["metadata"]["name"]): one for one in each}
         for (kind, name), obj in self._objects.items():
             if kind == "Pod" and (SRLINUX.kind, name) in manifests:  # made by the srlinux operator
@@ -149,6 +182,13 @@ class NodeSet:
                 or _has_ended(obj)
             ):
                 yield obj
+
+    def _serve(self, manifest: Object) -> None:
+        try:
+            with suppress(AlreadyExists):  # Someone's own Service of that name is left to serve it.
+                self._ensure(manifest)
+        except ApiError as refusal:
+            self.refused_services.append(refusal)
 
     def _build(self, name: str, desired: NodeObjects) -> None:
         """A Pod must not start on the files, or beside the Pod, that it replaces."""

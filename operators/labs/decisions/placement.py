@@ -7,7 +7,6 @@ room. A lab is so split only when it does not fit, and then into connected parts
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..render import pods
 from ..topology.model import Topology
 from .capacity import Capacity
 
@@ -31,7 +30,7 @@ def place(
     used = set(placed.values())
 
     def put(name: str) -> None:
-        need = pods.needs(topology.nodes[name])
+        need = topology.nodes[name].needs
         near = Counter(placed[other] for other in neighbours[name] if other in placed)
         roomy = [cluster for cluster in allowed[name] if capacity_of(cluster).count_fitting(need)]
         if not roomy:

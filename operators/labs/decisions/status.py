@@ -8,9 +8,11 @@ from wireloom.model.objects import Object
 from ...apis.srlinux import defaults
 from ...kit.manifests import given
 from ...kit.objects import annotation
-from ..render.startup import Plan, Progress, container_of
+from ..render import init_containers
+from ..render.startup import Plan, container_of
 from ..resources import READY, LinkStatus, NodeState, NodeStatus
 from ..topology.model import Link, Node
+from .progress import Progress, is_wired
 
 ENDED = ("Failed", "Succeeded")
 
@@ -23,13 +25,15 @@ def of_absent_node(node: Node, cluster: str | None, state: NodeState, message: s
     return NodeStatus.model_validate(given(**known, state=state, message=message[:_LONGEST], cluster=cluster))
 
 
-def of_node(node: Node, cluster: str, pod: Object, srlinux: Object | None) -> NodeStatus:
+def of_node(
+    node: Node, cluster: str, pod: Object, srlinux: Object | None, links: Sequence[Object] = ()
+) -> NodeStatus:
     found = given(
         host=pod["spec"].get("nodeName"),
         address=pod["status"].get("podIP"),
         container_id=container_of(pod).get("containerID"),
     )
-    return of_absent_node(node, cluster, *_state(pod, srlinux)).model_copy(update=found)
+    return of_absent_node(node, cluster, *_state(pod, srlinux, links)).model_copy(update=found)
 
 
 def of_link(name: str, link: Link, obj: Object | None, refusal: str = "") -> LinkStatus:
@@ -39,20 +43,24 @@ def of_link(name: str, link: Link, obj: Object | None, refusal: str = "") -> Lin
     return LinkStatus(name=name, endpoints=list(map(str, link.ends)), wired=wired, **given(message=message))
 
 
-def is_wired(link: Object) -> bool:
-    wired = Condition.of(link, "Wired")
-    return bool(wired.status) and wired.observed_generation == link["metadata"]["generation"]
+def config_phase(srlinux: Object) -> str:
+    return str(srlinux.get("status", {}).get("startup-config", {}).get("phase", "pending"))
 
 
 def readiness(
-    nodes: Sequence[NodeStatus], links: Sequence[LinkStatus], broken: Sequence[str], unplaced_reason: str
+    nodes: Sequence[NodeStatus],
+    links: Sequence[LinkStatus],
+    broken: Sequence[str],
+    unplaced_reason: str,
+    refusals: Sequence[str],
 ) -> Condition:
-    """The Ready condition. `broken` names the links that cannot be made."""
+    """The Ready condition. `broken` names the links that cannot be made, and `refusals` are of Services."""
     faults: dict[str, Sequence[str | None]] = {
         "NoRoom": [unplaced_reason] if unplaced_reason else [],
         "Unreachable": [node.message for node in nodes if node.state == "Unreachable"],
         "Failed": [f"{node.name}: {node.message}" for node in nodes if node.state == "Failed"]
-        + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if link.name in broken],
+        + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if link.name in broken]
+        + list(refusals),
         "Starting": [f"{node.name}: {node.message}" for node in nodes if node.state != "Ready"]
         + [f"{' to '.join(link.endpoints)}: {link.message}" for link in links if not link.wired],
     }
@@ -65,7 +73,7 @@ def readiness(
     )
 
 
-def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
+def _state(pod: Object, srlinux: Object | None, links: Sequence[Object]) -> tuple[NodeState, str]:
     container = container_of(pod)
     if pod["status"].get("phase") in ENDED:
         return (
@@ -74,24 +82,31 @@ def _state(pod: Object, srlinux: Object | None) -> tuple[NodeState, str]:
         )
     if not pod["spec"].get("nodeName"):
         return "Pending", Condition.of(pod, "PodScheduled").message or "Its Pod waits for a host"
+    for one in init_containers.statuses(pod):
+        if "running" in one.get("state", {}) and not init_containers.failure(one):
+            return "Starting", "It waits for its wires, or is being set up"
+        if not init_containers.lacks_programs(one) and (failed := init_containers.failure(one)):
+            return "Failed", f"Its set-up failed: {failed.get('message', '').strip() or failed['reason']}"
     for one in (*pod["status"].get("initContainerStatuses", ()), container):
         waiting = one.get("state", {}).get("waiting", {})
         if waiting.get("reason") not in (None, *_USUAL_WAITS):
             return "Failed", f"{waiting['reason']}: {waiting.get('message', '')}".removesuffix(": ")
     if "running" not in container.get("state", {}):
         return "Starting", "Its container is starting"
-    progress = Progress.of(pod)
-    if left := Plan.of(pod).steps[progress.done :]:
+    progress = Progress.of(pod, links)
+    if (left := Plan.of(pod).steps[progress.done :]) and not left[0].healthy:
         return "Starting", "Its exec lines wait for its wires" if left[0].wired else "It is being set up"
     if not container.get("ready"):
         return "Starting", "It is not healthy yet"
     if Condition.of(pod, "Ready").status is False:  # which is all that changes when a host dies
         return "Starting", "Its Pod is not ready: its host may be down"
-    match srlinux and srlinux.get("status", {}).get("startup-config", {}).get("phase", "pending"):
+    match srlinux and config_phase(srlinux):
         case "pending":
             return "Starting", "Its startup config is being loaded"
         case "failed":
             return "Failed", "Its startup config was rejected: see the Events of its Srlinux"
+    if left:
+        return "Starting", "Its exec lines are running"
     if not progress.failure and (rejected := annotation(pod, defaults.REJECTED)):
         return "Ready", f"It rejected these parts of its default config: {rejected}"
     return "Ready", progress.failure

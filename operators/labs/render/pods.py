@@ -1,4 +1,7 @@
-"""A node's Pod, and the ConfigMap of its files."""
+"""A node's plain Pod, and the ConfigMap of its files.
+
+A node's digest is made of these, so a field that is added for every node belongs in the renderer.
+"""
 
 import math
 import re
@@ -7,20 +10,13 @@ from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import digest
 from ...kit.quantities import Amount
 from ..resources import File
-from ..topology import startup_configs
+from ..topology.checks import PULL_POLICIES
+from ..topology.files import startup_configs
 from ..topology.model import Bind, Node
-from ..topology.nodes import PULL_POLICIES
 from ..topology.schema import Dns, Healthcheck, NodeSettings
 from . import names
 
 CONTAINER = "node"
-
-_LINUX_NEEDS, _SRLINUX_NEEDS = Amount(cpu=0.02, memory=64 << 20), Amount(cpu=0.5, memory=2 << 30)
-
-
-def needs(node: Node) -> Amount:
-    usual = _SRLINUX_NEEDS if node.is_srlinux else _LINUX_NEEDS
-    return Amount(cpu=node.settings.cpu or usual.cpu, memory=node.settings.memory or usual.memory)
 
 
 def limited(node: Node) -> list[str]:
@@ -42,7 +38,7 @@ def config_map(node: Node, namespace: str) -> Manifest | None:
 
 
 def pod(node: Node, namespace: str) -> Manifest:
-    settings, requests = node.settings, quantities(needs(node))
+    settings, requests = node.settings, quantities(node.needs)
     limits = {resource: requests[resource] for resource in limited(node)}
     container = given(
         name=CONTAINER,
@@ -96,19 +92,26 @@ def _resolver(dns: Dns) -> Manifest:
 
 
 def _volume(node: Node, bind: Bind) -> Manifest:
+    if bind.of_the_host:
+        return {"name": volume_name(bind), "hostPath": {"path": bind.target}}
     items = [
         {"key": _key(bind, path), "path": path or "file", "mode": 0o755 if file.executable else 0o644}
         for path, file in sorted(bind.files.items())
     ]
     source = {"configMap": {"name": names.config_map(node), "items": items}} if items else {"emptyDir": {}}
-    return {"name": _volume_name(bind), **source}
+    return {"name": volume_name(bind), **source}
 
 
 def _mount(bind: Bind) -> Manifest:
-    return given(name=_volume_name(bind), mountPath=bind.target, subPath="" in bind.files and "file")
+    return given(
+        name=volume_name(bind),
+        mountPath=bind.target,
+        subPath="" in bind.files and "file",
+        readOnly=bind.of_the_host,
+    )
 
 
-def _volume_name(bind: Bind) -> str:
+def volume_name(bind: Bind) -> str:
     return f"bind-{digest(bind.target)}"
 
 

@@ -1,22 +1,28 @@
 """All the objects of a lab, wherever its nodes go."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from ...apis.nephio import PREFERRED_MTU
 from ...kit import manifests
 from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import is_label_key, is_label_value, json_digest
 from ...kit.objects import annotation
 from ...kit.platforms import full_image_name
-from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY
+from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY, NODE_LABEL
+from ..settings import HELPER_IMAGE, Settings
+from ..topology import naming
 from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
-from . import names, pods, srlinux, startup
+from . import environment, init_containers, names, pods, services, srlinux, startup
 from .secrets import NodeSecret
 
 DIGEST = f"{DOMAIN}/digest"  # an annotation. Pods are immutable, so an object with another is replaced
+SET_UP_DIGEST = f"{DOMAIN}/set-up-digest"  # an annotation: the same, for what its init containers go by
 SECRET_NAME = f"{DOMAIN}/secret"  # an annotation, on a node that takes values from a Secret
 TOPOLOGY_LABELS = f"{DOMAIN}/labels"  # an annotation that lists the topology's labels, for pruning
+
+_CONTAINERLAB_MTU = 9500
 
 
 @dataclass(frozen=True)
@@ -38,19 +44,29 @@ class NodeObjects:
 class Renderer:
     """Makes the manifests of one lab: its Namespace, each node's objects, and its Links."""
 
-    def __init__(self, topology: Topology, home_namespace: str, lab: str, *, isolated: bool = False) -> None:
-        self.topology, self.isolated = topology, isolated
+    def __init__(
+        self,
+        topology: Topology,
+        home_namespace: str,
+        lab: str,
+        settings: Settings | None = None,
+        *,
+        isolated: bool = False,
+    ) -> None:
+        self.topology, self.isolated, self._settings = topology, isolated, settings or Settings()
         self.namespace = names.namespace(home_namespace, lab)
         self.labels = {LAB_LABEL: self.namespace}
         self.links = {names.link(lab, topology, link): link for link in topology.links}
         self._home_namespace = home_namespace
-        self._links_of: dict[str, list[str]] = defaultdict(list)
+        self._names = naming.owners(topology.nodes)
+        self._ends_of: dict[str, list[tuple[str, str]]] = defaultdict(list)  # each one's Link and interface
         for name, link in self.links.items():
             for end in link.ends:
-                self._links_of[end.node].append(f"{home_namespace}/{name}")
+                self._ends_of[end.node].append((f"{home_namespace}/{name}", end.interface))
 
     def manifests(self) -> Iterator[Manifest]:
         yield self.namespace_manifest()
+        yield from self.services(self.topology.nodes, {})
         for objects in map(self.objects_of, self.topology.nodes.values()):
             yield from objects.manifests
         yield from (self.link_manifest(name, link) for name, link in self.links.items())
@@ -61,7 +77,7 @@ class Renderer:
         return made
 
     def objects_of(self, node: Node) -> NodeObjects:
-        links = sorted(self._links_of[node.name])
+        links = sorted(link for link, _ in self._ends_of[node.name])
         files = pods.config_map(node, self.namespace)
         defaults = srlinux.default_config(node, self.topology.links, self.namespace)
         workload = (srlinux.workload if node.is_srlinux else pods.pod)(node, self.namespace)
@@ -69,29 +85,40 @@ class Renderer:
         whole = json_digest([files, workload, startup.Plan.for_node(node, links).commands])
         values = NodeSecret(node)
         values.take_from(workload)
-        plan = startup.Plan.for_node(node, links, values)
+        plan, secret = startup.Plan.for_node(node, links, values), None
         if values.data:
             plan.secret = names.secret(node, json_digest([whole, workload, plan.commands]))
-        for one in filter(None, (files, defaults)):
-            one["metadata"] |= {"labels": self.labels, "annotations": {DIGEST: json_digest(one)}}
-        metadata = self._metadata(node, plan)
+        metadata = self._metadata(node, plan, links)
         workload["metadata"] |= {
             "labels": metadata["labels"],
             "annotations": metadata["annotations"] | {DIGEST: whole},
         }
+        if plan.secret:
+            values.attach_to(workload, plan.secret)
+            workload["metadata"]["annotations"][SECRET_NAME] = plan.secret
+            own = {"labels": self.labels}
+            secret = manifest(
+                "v1", "Secret", plan.secret, self.namespace, metadata=own, stringData=values.data
+            )
         counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
         workload["spec"] |= counts
-        if not node.is_srlinux:  # CLAB_INTFS is outside the digest, so a new link restarts nothing.
-            [container] = workload["spec"]["containers"]
-            container["env"] = [{"name": "CLAB_INTFS", "value": str(len(links))}, *container.get("env", ())]
-        _name_image_in_full(node, workload)
-        if not plan.secret:
-            return NodeObjects(files, defaults, None, workload, metadata, counts)
-        values.attach_to(workload, plan.secret)
-        workload["metadata"]["annotations"][SECRET_NAME] = plan.secret
-        own = {"labels": self.labels}
-        secret = manifest("v1", "Secret", plan.secret, self.namespace, metadata=own, stringData=values.data)
-        return NodeObjects(files, defaults, secret, workload, metadata, counts)
+        self._complete(node, workload, values)
+        return NodeObjects(
+            *(one and self._marked(one) for one in (files, defaults)), secret, workload, metadata, counts
+        )
+
+    def services(self, local: Collection[str], remote: Mapping[str, str]) -> Iterator[Manifest]:
+        """Those of one cluster, given its own nodes and the addresses of the others that it reaches."""
+        public_type = "ClusterIP" if self.isolated else self._settings.lab_service_type
+        for name, node in self._names.items():
+            if node.name in local:
+                yield self._marked(services.for_name(name, node, self.namespace))
+            elif address := remote.get(node.name):
+                yield from map(self._marked, services.for_remote_name(name, address, self.namespace))
+        for name in sorted(local):
+            yield from map(
+                self._marked, services.for_ports(self.topology.nodes[name], self.namespace, public_type)
+            )
 
     def isolation_manifest(self) -> Manifest:
         """A NetworkPolicy that admits only the lab's own Pods. Wires, exec and port-forwards bypass it."""
@@ -112,10 +139,11 @@ class Renderer:
             for end in link.ends
         ]
         spec = {"endpoints": ends, **given(mtu=link.mtu)}
-        metadata = {"labels": self.labels, "annotations": {DIGEST: json_digest(spec)}}
+        annotations = {DIGEST: json_digest(spec), PREFERRED_MTU: str(link.mtu or _CONTAINERLAB_MTU)}
+        metadata = {"labels": self.labels, "annotations": annotations}
         return manifest(LINK.api_version, LINK.kind, name, self._home_namespace, metadata=metadata, spec=spec)
 
-    def _metadata(self, node: Node, plan: startup.Plan) -> Manifest:
+    def _metadata(self, node: Node, plan: startup.Plan, links: list[str]) -> Manifest:
         """A label whose value Kubernetes would refuse becomes an annotation."""
         own = {
             name: str(value)
@@ -127,14 +155,36 @@ class Renderer:
         ours = {"nephio.org/wiring": "true", startup.PLAN: str(plan), TOPOLOGY_LABELS: ",".join(sorted(own))}
         if node.is_srlinux:
             ours |= srlinux.annotations(node)
-        return {"labels": labels | self.labels, "annotations": annotations | ours}
+        else:
+            ours[init_containers.INTERFACES] = " ".join(sorted(name for _, name in self._ends_of[node.name]))
+            ours[SET_UP_DIGEST] = json_digest(
+                [init_containers.inputs(node), [] if node.kind.hot_plug else links]
+            )
+        return {"labels": labels | self.labels | {NODE_LABEL: node.pod}, "annotations": annotations | ours}
 
+    def _complete(self, node: Node, workload: Manifest, values: NodeSecret) -> None:
+        """Adds what is outside the digest, so that a Pod which runs without it is not replaced."""
+        added = environment.of(node, len(self._ends_of[node.name]), self.topology.nodes)
+        added = {name: pods.literal(value) for name, value in added.items()}
+        holder = workload["spec"]["config"] if node.is_srlinux else workload["spec"]["containers"][0]
+        if holder["image"] == HELPER_IMAGE == node.kind.image:
+            holder["image"] = self._settings.lab_helper_image
+        if (
+            holder.get("imagePullPolicy") != "Never"
+        ):  # CRI-O keeps an image built on the host under localhost/.
+            holder["image"] = full_image_name(holder["image"])
+        if node.is_srlinux:
+            holder["env"] = holder.get("env", {}) | added
+            return
+        own = [one for one in holder.get("env", ()) if one["name"] not in added]
+        holder["env"] = [*({"name": name, "value": value} for name, value in added.items()), *own]
+        sysctls = node.settings.sysctls if node.settings.privileged else {}
+        init_containers.add(workload, node, values.command(startup.paths_and_values(sysctls)))
 
-def _name_image_in_full(node: Node, workload: Manifest) -> None:
-    """The digests are of the name as it was written, so a Pod that runs with that name is not replaced."""
-    holder = workload["spec"]["config"] if node.is_srlinux else workload["spec"]["containers"][0]
-    if holder.get("imagePullPolicy") != "Never":  # CRI-O keeps an image built on the host under localhost/.
-        holder["image"] = full_image_name(holder["image"])
+    def _marked(self, made: Manifest) -> Manifest:
+        metadata, digest = made["metadata"], json_digest(made)
+        metadata |= {"labels": metadata.get("labels", {}) | self.labels, "annotations": {DIGEST: digest}}
+        return made
 
 
 def metadata_patch(obj: Manifest, metadata: Manifest) -> Manifest:
@@ -145,6 +195,7 @@ def metadata_patch(obj: Manifest, metadata: Manifest) -> Manifest:
 
 
 def is_made_from(obj: Manifest, manifest: Manifest) -> bool:
-    """Whether `obj` is up to date. A node with the same values in its own spec, and no Secret, is too."""
-    has_its_secret = annotation(obj, SECRET_NAME) in ("", annotation(manifest, SECRET_NAME))
-    return annotation(obj, DIGEST) == annotation(manifest, DIGEST) and has_its_secret
+    """Whether `obj` is up to date. A node that has the same settings and no Secret or set-up is too."""
+    return annotation(obj, DIGEST) == annotation(manifest, DIGEST) and all(
+        annotation(obj, name) in ("", annotation(manifest, name)) for name in (SECRET_NAME, SET_UP_DIGEST)
+    )

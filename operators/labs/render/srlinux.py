@@ -7,7 +7,7 @@ from ...apis.srlinux import defaults
 from ...apis.srlinux.kinds import LIMITS
 from ...kit.manifests import Manifest, given, manifest
 from ..resources import SRLINUX
-from ..topology import startup_configs
+from ..topology.files import startup_configs
 from ..topology.model import Link, Node
 from . import pods, srlinux_defaults
 
@@ -23,7 +23,7 @@ def workload(node: Node, namespace: str) -> Manifest:
         config_data_present=bool(node.startup_config),
         config_file=node.startup_config and pods.config_file(node),
     )
-    constraints = pods.quantities(pods.needs(node))
+    constraints = pods.quantities(node.needs)
     spec = given(model=settings.type, version=_tag(node), constraints=constraints, config=config)
     return manifest(SRLINUX.api_version, SRLINUX.kind, node.pod, namespace, spec=spec)
 

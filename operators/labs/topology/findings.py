@@ -1,6 +1,7 @@
 """What is wrong with a topology, or ignored in it. It is gathered, so that one attempt shows it all."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 from wireloom import TerminalError
@@ -20,7 +21,8 @@ class Findings:
     """The errors and warnings of one reading. Each is noted once, however many nodes inherit its key."""
 
     def __init__(self, *, is_running: bool = False) -> None:
-        self._is_running = is_running
+        self.is_running = is_running
+        self._first_users: dict[str, str] = {}
         self.errors: list[str] = []
         self.warnings: list[str] = []
 
@@ -29,16 +31,26 @@ class Findings:
 
     def refuse_if_new(self, key: str, cause: str) -> None:
         """A lab that already runs gets a warning, since a refused one would no longer be repaired."""
-        _note(self.warnings if self._is_running else self.errors, f"{key}: {cause}")
+        _note(self.warnings if self.is_running else self.errors, f"{key}: {cause}")
 
     def warn(self, key: str, cause: str) -> None:
         _note(self.warnings, f"{key}: {cause}")
+
+    def recurs(self, subject: str, user: str) -> bool:
+        """Whether another user has asked about `subject` before."""
+        return self._first_users.setdefault(subject, user) != user
 
     def give_up(self) -> NoReturn:
         refused = {error.partition(": ")[0] for error in self.errors}
         raise BadTopology(
             self.errors, [one for one in self.warnings if one.partition(": ")[0] not in refused]
         )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Empty unless `name` looks like a misspelling of one that is known."""
+    similar = difflib.get_close_matches(name.lower().replace("_", "-"), known, 1, 0.8)
+    return f"did you mean {similar[0]}?" if similar else ""
 
 
 def _note(noted: list[str], line: str) -> None:

@@ -1,10 +1,10 @@
 """containerlab's precedence: a node, then its group, then its kind, then the defaults."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .model import KINDS
-from .schema import Body, NodeSettings
+from .findings import Findings
+from .schema import Body, NodeKind, NodeSettings
 
 _NONE = NodeSettings()
 _MERGED = ("env", "labels", "sysctls")
@@ -14,14 +14,16 @@ _JOINED = ("exec", "cap_add")
 class Layers:
     """The sections that speak of one node, from the most general, each under its key in the file."""
 
-    def __init__(self, body: Body, name: str) -> None:
+    def __init__(self, body: Body, name: str, kinds: Mapping[str, NodeKind]) -> None:
         self.key = f"topology.nodes.{name}"
         node, defaults = body.nodes[name], body.defaults
         groups = [body.groups.get(one.group, _NONE) for one in (node, defaults)]
         written = next(filter(None, (one.kind for one in (node, *groups, defaults))), "")
-        self.kind = KINDS.get(written, written)
-        spellings = [written, *(spelling for spelling, kind in KINDS.items() if kind == self.kind)]
+        self.written_kind, self.kind = written, kinds.get(written.lower())
+        spellings = [written, *(self.kind.names if self.kind else ())]
         kind = next((one for one in spellings if one in body.kinds), written)
+        if self.kind and self.kind.passive:
+            defaults = _NONE.model_copy(update={"labels": defaults.labels, "group": defaults.group})
         self.group = group = node.group or body.kinds.get(kind, _NONE).group or defaults.group
         self.sections = {
             "topology.defaults": defaults,
@@ -38,7 +40,7 @@ class Layers:
 
     def key_of(self, field: str) -> str:
         """The key, in the file, of the value that wins."""
-        return [f"{self.key}.{field}", *(key for key, _ in self.each(field))][-1]
+        return [f"{self.key}.{field.replace('_', '-')}", *(key for key, _ in self.each(field))][-1]
 
     def other(self, name: str) -> tuple[str, list[Any]]:
         """Where a key that NodeSettings lacks is last given, and its value or the items of all its lists."""
@@ -58,4 +60,20 @@ class Layers:
                 values[field] = [part for value in given for part in value if part]
             elif given:
                 values[field] = given[-1]
-        return _NONE.model_copy(update=values | {"kind": self.kind})
+        return _NONE.model_copy(update=values | {"kind": self.kind.name if self.kind else ""})
+
+
+class NodeFindings:
+    """Notes a finding about a field of one node, under the key of the value that wins."""
+
+    def __init__(self, layers: Layers, findings: Findings) -> None:
+        self._key_of, self._findings = layers.key_of, findings
+
+    def refuse(self, field: str, cause: str) -> None:
+        self._findings.refuse(self._key_of(field), cause)
+
+    def refuse_if_new(self, field: str, cause: str) -> None:
+        self._findings.refuse_if_new(self._key_of(field), cause)
+
+    def warn(self, field: str, cause: str) -> None:
+        self._findings.warn(self._key_of(field), cause)

@@ -1,27 +1,42 @@
 """From the links as they are written to those that are wired."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from ...apis.nephio import INTERFACE_NAME_ADVICE, is_interface_name, is_unicast
+from ...kit.names import digest
 from . import schema
 from .findings import Findings
-from .model import End, Link, Node
+from .kinds.port_names import interface_of
+from .model import End, Link
 
+_DUMMY_NODE = "clab-dummy-ends"
+_VETH = ("veth", "brief", "veth-stitch")
 _OUTSIDE = ("host", "mgmt-net", "macvlan")  # what a brief link may name in place of a node
-_OTHER_TYPES = (*_OUTSIDE, "vxlan", "vxlan-stitch", "veth-stitch", "dummy", "bridge")
-_LEFT_OUT = "is left out: only veth links between two nodes are supported"
-_SRLINUX_PORT = re.compile(r"e([0-9]+(?:-[0-9]+){1,2})|ethernet-([0-9]+(?:/[0-9]+){1,2})")
+_OTHER_TYPES = (*_OUTSIDE, "vxlan", "vxlan-stitch", "bridge")
+_NO_HOST = "cannot be wired: it ends on the machine that runs containerlab, and a lab here has no one host"
+
+Kinds = Mapping[str, schema.NodeKind | None]  # by node. None stands for a kind that is refused.
 
 
-def read_links(written: Sequence[schema.Link], nodes: Mapping[str, Node], findings: Findings) -> list[Link]:
+def end_dummies(body: schema.Body) -> None:
+    """Makes each dummy link a wire to a node that does nothing, which works for every kind of node."""
+    for link in body.links:
+        if link.type == "dummy" and (near := link.endpoint):
+            body.nodes.setdefault(_DUMMY_NODE, schema.NodeSettings(kind="dummy"))
+            far = schema.Endpoint(node=_DUMMY_NODE, interface=digest(f"{near.node}:{near.interface}"))
+            link.type, link.endpoints = "veth", [near, far]
+
+
+def read_links(written: Sequence[schema.Link], kinds: Kinds, findings: Findings) -> list[Link]:
     links, users = [], dict[str, str]()
     for index, link in enumerate(written):
         key = f"topology.links[{index}]"
-        outside = [end.node for end in link.endpoints if end.node in _OUTSIDE and end.node not in nodes]
+        outside = [end.node for end in link.endpoints if end.node in _OUTSIDE and end.node not in kinds]
         if link.type in _OTHER_TYPES or outside:
-            findings.warn(key, f"this {[*outside, link.type][0]} link {_LEFT_OUT}")
-        elif link.type != "veth":
+            findings.refuse_if_new(key, f"this {[*outside, link.type][0]} link {_NO_HOST}")
+        elif link.type == "dummy":
+            findings.refuse_if_new(f"{key}.endpoint", "is missing")
+        elif link.type not in _VETH:
             findings.refuse(f"{key}.type", f"containerlab has no links of type {link.type}")
         elif len(link.endpoints) != 2:
             findings.refuse(f"{key}.endpoints", f"a link has two, and this has {len(link.endpoints)}")
@@ -30,7 +45,7 @@ def read_links(written: Sequence[schema.Link], nodes: Mapping[str, Node], findin
             for side, endpoint in enumerate(link.endpoints):
                 here = f"{key}.endpoints[{side}]"
                 try:
-                    ends.append(end := _end(endpoint, nodes))
+                    ends.append(end := _end(endpoint, kinds))
                 except ValueError as cause:
                     findings.refuse(here, str(cause))
                     continue
@@ -41,18 +56,16 @@ def read_links(written: Sequence[schema.Link], nodes: Mapping[str, Node], findin
     return links
 
 
-def _end(endpoint: schema.Endpoint, nodes: Mapping[str, Node]) -> End:
-    interface, mac = endpoint.interface, endpoint.mac.lower()
-    if not (node := nodes.get(endpoint.node)):
+def _end(endpoint: schema.Endpoint, kinds: Kinds) -> End:
+    if endpoint.node not in kinds:
         raise ValueError(f"there is no node {endpoint.node}")
-    if node.is_srlinux:
-        if not (port := _SRLINUX_PORT.fullmatch(interface)):
-            raise ValueError(f"{interface} is no port of SR Linux, such as e1-1 or ethernet-1/1")
-        interface = f"e{port[1] or port[2].replace('/', '-')}"
+    if not (kind := kinds[endpoint.node]):
+        return End(endpoint.node, endpoint.interface)
+    interface, mac = interface_of(kind, endpoint.interface), endpoint.mac.lower()
     if interface in ("eth0", "lo"):
         raise ValueError(f"{interface} is in use: every Pod has it")
     if not is_interface_name(interface):
         raise ValueError(INTERFACE_NAME_ADVICE)
     if mac and not is_unicast(mac):
         raise ValueError(f"{mac} is not a unicast MAC address")
-    return End(node.name, interface, mac)
+    return End(endpoint.node, interface, mac)

@@ -1,31 +1,29 @@
 """From a node's layers to the node."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from ...apis.srlinux.hardware import MODELS
 from ...kit import names
+from ...kit.quantities import Amount
 from ..resources import File
-from . import env_files, restrictions, startup_configs
+from . import checks, ports, restrictions, stages
+from .files import binds, env_files, startup_configs
+from .files.loader import FileLoader
 from .findings import Findings
-from .layers import Layers
-from .model import LINUX, SRLINUX, Bind, Node
-from .schema import NodeSettings
-from .sources import Sources, UnreadableFile
-from .variables import Private, filled, is_one_variable, marker, spelled
-
-PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
+from .kinds import catalog
+from .kinds.filling import FilledKind
+from .layers import Layers, NodeFindings
+from .model import SRLINUX, Node
+from .schema import NodeKind, NodeSettings
+from .sources import Sources
+from .variables import filled, is_one_variable, marker, spelled
 
 _LONGEST_POD_NAME = 56  # it is also part of the names of a container and a ConfigMap
-_LEAST_MEMORY = 6_000_000  # in bytes, about what Docker demands
-_SECRET_KEY = re.compile(r"\w[-.\w]{0,252}", re.ASCII)
-_RESERVED = re.compile(r"([^/]*\.)?(wireloom\.io|nephio\.org)/")
-_NOT_FOR = {
-    LINUX: ("type", "startup_config", "startup_delay"),
-    SRLINUX: ("binds", "healthcheck", "dns", "user", "privileged", "cap_add", "image_pull_policy"),
-}
+_LONGEST_HOSTNAME = 64
+_NOT_FOR_SRLINUX = "binds healthcheck dns user privileged cap_add image_pull_policy hostname credentials"
 
 
 def pod_names(nodes: Collection[str]) -> dict[str, str]:
@@ -42,99 +40,197 @@ def pod_names(nodes: Collection[str]) -> dict[str, str]:
     return chosen
 
 
+@dataclass(frozen=True)
+class Identity:
+    """What a node is called, and where it stands in its lab."""
+
+    lab: str
+    name: str
+    pod: str
+    long_name: str
+    index: int  # among the nodes' sorted names
+    interfaces: list[str]
+
+
 class NodeReader:
-    """Makes one Node of its layers: checks the settings, and loads its binds, env files and config."""
+    """Makes one Node of its kind and its layers: checks the settings, and loads its files."""
 
-    def __init__(self, lab: str, name: str, layers: Layers, sources: Sources, findings: Findings) -> None:
-        self._lab, self._name, self._layers = lab, name, layers
+    def __init__(
+        self, identity: Identity, kind: NodeKind, layers: Layers, sources: Sources, findings: Findings
+    ) -> None:
+        self._identity, self._kind, self._layers = identity, kind, layers
         self._sources, self._findings = sources, findings
-        self._magic = {
-            "__clabNodeDir__": f"clab-{lab}/{name}",
-            "__clabDir__": f"clab-{lab}",
-            "__clabLabName__": f"clab-{lab}",
-            "__clabNodeName__": name,
-        }
+        self._report = NodeFindings(layers, findings)
+        self._loader = FileLoader(identity.lab, identity.name, sources, findings)
 
-    def read(self, pod: str) -> Node:
-        settings = self._layers.flattened()
-        if settings.kind not in _NOT_FOR:
-            kind = f"{settings.kind} is not supported" if settings.kind else "is missing"
-            self._refuse("kind", f"{kind}: the kinds are {LINUX} and {SRLINUX}")
-            return Node(self._name, pod, settings, [], "")
-        for field in _NOT_FOR[settings.kind]:
-            for key, _ in self._layers.each(field):
-                self._findings.warn(key, f"is ignored on a node of kind {settings.kind}")
-        settings.env = self._from_env_files() | settings.env
-        settings.exec = [list(map(self._with_magic_variables, line)) for line in settings.exec]
-        settings.user = re.sub(r"(?<![^:])root(?![^:])", "0", settings.user)
+    def read(self) -> Node:
+        identity, own = self._identity, self._layers.flattened()
+        own.type = self._choose_type(own.type)
+        self._warn_of_ignored_keys()
+        own.env = self._from_env_files() | own.env
+        own.user = re.sub(r"(?<![^:])root(?![^:])", "0", own.user)
+        from_kind = FilledKind(self._kind, own, self._facts(own), identity.interfaces)
+        settings = from_kind.settings()
+        settings.exec, lines_before_health = self._exec_lines(own, from_kind)
         for key, cause in restrictions.of_node(self._layers, settings):
             self._findings.refuse_if_new(key, cause)
-        self._check(settings)
-        if settings.kind == SRLINUX:
-            settings.type = self._model(settings.type)
-            return Node(self._name, pod, settings, [], self._startup_config(settings))
-        self._check_linux(settings)
-        return Node(self._name, pod, settings, self._binds(), "")
+        checks.of_any_node(settings, self._report)
+        labels = settings.labels | self._containerlab_labels(settings)
+        config = self._startup_config(settings, labels)
+        if is_srlinux := self._kind.name == SRLINUX:
+            files = []
+        else:
+            checks.of_a_container(settings, self._report)
+            settings.hostname = self._hostname(settings)
+            written = binds.read(self._layers, self._loader, self._findings, privileged=settings.privileged)
+            files = binds.with_files(written, self._files_of_its_kind(settings, from_kind, config))
+        return Node(
+            identity.name,
+            identity.pod,
+            identity.long_name,
+            self._kind,
+            settings,
+            labels,
+            self._needs(settings, from_kind),
+            binds=files,
+            startup_config=config if is_srlinux else "",
+            ports=ports.read(self._layers.key_of("ports"), settings.ports, self._findings),
+            lines_before_health=lines_before_health,
+        )
 
-    def _check(self, settings: NodeSettings) -> None:
-        if not re.fullmatch(r"\S+", settings.image):
-            self._refuse("image", "has a space" if settings.image else "is missing")
-        elif "$" in settings.image:
-            self._warn("image", "has a variable with no value, so it cannot be pulled")
-        if 0 < settings.memory < _LEAST_MEMORY:
-            cause = "is too little for a container: give a unit, as in 512MB"
-            self._findings.refuse_if_new(self._layers.key_of("memory"), cause)
-        for name, value in settings.env.items():
-            if not re.fullmatch(r"[ -<>-~]+", name):
-                self._refuse("env", f"{name!r} cannot be a variable's name")
-            elif isinstance(value, Private) and not _SECRET_KEY.fullmatch(name):
-                cause = f"{name!r} cannot be a Secret's key: use letters, digits, _, - and ."
-                self._findings.refuse_if_new(self._layers.key_of("env"), cause)
-                settings.env[name] = str(value)
-        if settings.env.pop("__IMPORT_ENVS", None):
-            self._warn("env", "__IMPORT_ENVS is ignored: name each variable, as in HOME: ${HOME}")
-        for name in list(settings.sysctls):
-            if not re.fullmatch(r"net([./][-\w]+)+", name):
-                self._warn("sysctls", f"{name} is ignored: only those under net. belong to a node")
-                del settings.sysctls[name]
-        for name in list(settings.labels):
-            if not names.is_label_key(name):
-                self._warn("labels", f"Kubernetes refuses the name {name!r}, so the Pod goes without")
-            elif _RESERVED.match(name):
-                self._warn("labels", f"{name} is ignored: the operators set those")
-                del settings.labels[name]
+    def _choose_type(self, written: str) -> str:
+        """Returns the node's type, and narrows its kind to that."""
+        kind = self._kind
+        if kind.name == SRLINUX:
+            model = written.lower().replace("-", "")
+            if model and model not in MODELS:
+                self._report.refuse("type", f"{written} is not supported: the types are {', '.join(MODELS)}")
+            return model
+        if not kind.types:
+            return written
+        if not (narrowed := catalog.of_type(kind, written or kind.type)):
+            cause = f"{written} is not supported" if written else "is missing"
+            self._report.refuse(
+                "type", f"{cause}: {kind.name} takes {', '.join(' '.join(kind.types).split())}"
+            )
+        self._kind = narrowed or kind
+        return written or kind.type
 
-    def _check_linux(self, settings: NodeSettings) -> None:
-        if settings.image_pull_policy.lower() not in PULL_POLICIES:
-            self._refuse("image_pull_policy", "choose Always, IfNotPresent or Never")
-        if not restrictions.NUMERIC_USER.fullmatch(settings.user):
-            settings.user = ""
-        match settings.healthcheck and settings.healthcheck.test:
-            case None | ["CMD" | "CMD-SHELL", _, *_]:
-                pass
-            case ["NONE"]:
-                settings.healthcheck = None
-            case _:
-                self._refuse("healthcheck", "its test starts with CMD or CMD-SHELL, and then has a command")
+    def _warn_of_ignored_keys(self) -> None:
+        kind = self._kind
+        is_ignored = {
+            "type": not kind.types,
+            "startup_config": not kind.startup_config_path,
+            "license": not kind.license_path,
+            "credentials": not kind.credentials,
+            "entrypoint": bool(kind.entrypoint),
+            "cmd": bool(kind.cmd),
+        }
+        if kind.name == SRLINUX:
+            is_ignored = dict.fromkeys(_NOT_FOR_SRLINUX.split(), True)
+            for key, _ in self._layers.each("license"):
+                self._findings.warn(
+                    key, "is ignored: SR Linux takes its licence from the Secret srlinux-licenses"
+                )
+            for key, _ in self._layers.each("sysctls"):
+                self._findings.warn(key, "are set once SR Linux has started, and not before")
+        for field in filter(is_ignored.get, is_ignored):
+            for key, _ in self._layers.each(field):
+                self._findings.warn(key, f"is ignored on a node of kind {kind.name}")
+        if kind.warning:
+            self._report.warn("kind", kind.warning)
 
-    def _model(self, written: str) -> str:
-        model = written.lower().replace("-", "")
-        if model and model not in MODELS:
-            self._refuse("type", f"{written} is not supported: the types are {', '.join(MODELS)}")
-        return model
+    def _facts(self, own: NodeSettings) -> dict[str, str]:
+        identity, has_config = self._identity, own.startup_config and not own.suppress_startup_config
+        return {
+            "NODE": identity.name,
+            "TYPE": own.type,
+            "NUMBER": str(identity.index + 1),
+            "MAC_SUFFIX": bytes.fromhex(names.digest(f"{identity.lab}/{identity.name}", 6)).hex(":"),
+            "STARTUP_CONFIG": (has_config and self._kind.startup_config_path) or "",
+        }
 
-    def _startup_config(self, settings: NodeSettings) -> str:
+    def _containerlab_labels(self, settings: NodeSettings) -> dict[str, str]:
+        identity = self._identity
+        return {
+            "containerlab": identity.lab,
+            "clab-node-name": identity.name,
+            "clab-node-longname": identity.long_name,
+            "clab-node-kind": self._kind.name,
+            "clab-node-type": settings.type if self._kind.types else self._layers.flattened().type,
+            "clab-node-group": self._layers.group,
+            "clab-node-lab-dir": f"clab-{identity.lab}/{identity.name}",
+        }
+
+    def _exec_lines(self, own: NodeSettings, from_kind: FilledKind) -> tuple[list[list[str]], int]:
+        """Every command in order, and how many do not wait for the node to be healthy."""
+
+        def of_stages(*names: stages.StageName, phase: str = "") -> Iterator[list[str]]:
+            return stages.lines(self._layers, self._findings, *names, phase=phase)
+
+        early, late = [*of_stages("create", "create-links")], [*of_stages("healthy", "exit", phase="on-exit")]
+        middle = [*from_kind.commands(), *of_stages("configure"), *own.exec]
+        middle += of_stages("healthy", phase="on-enter")
+        # A kind's health check says when it takes commands. A topology's may depend on its exec lines.
+        boots_first = self._kind.name == SRLINUX or (self._kind.healthcheck and not own.healthcheck)
+        lines = [list(map(self._loader.with_magic_variables, line)) for line in (*early, *middle, *late)]
+        return lines, len(early) + (0 if boots_first else len(middle))
+
+    def _needs(self, settings: NodeSettings, from_kind: FilledKind) -> Amount:
+        try:
+            return Amount(settings.cpu or self._kind.cpu_request, settings.memory or from_kind.memory())
+        except ValueError as cause:
+            self._report.refuse("env", str(cause))
+            return Amount()
+
+    def _hostname(self, settings: NodeSettings) -> str:
+        """Kubernetes gives a Pod only a lower-case DNS label. A privileged one can then rename itself."""
+        wanted = settings.hostname or self._identity.name
+        if names.is_valid(wanted) or (settings.privileged and len(wanted.encode()) <= _LONGEST_HOSTNAME):
+            return wanted
+        if not self._kind.passive:
+            self._report.warn("hostname", f"is {self._identity.pod}, since its Pod cannot be called {wanted}")
+        return self._identity.pod
+
+    def _startup_config(self, settings: NodeSettings, labels: dict[str, str]) -> str:
         key, given = self._layers.key_of("startup_config"), settings.startup_config
-        if settings.suppress_startup_config or not given:
+        takes_one = self._kind.name == SRLINUX or self._kind.startup_config_path
+        if settings.suppress_startup_config or not (given and takes_one):
             return ""
         if is_one_variable(given) and "\n" in given:
-            return self._with_magic_variables(str(given))  # One variable holds the whole config.
+            return self._loader.with_magic_variables(str(given))  # One variable holds the whole config.
         if "\n" in given:  # An inline config's variables were expanded with the topology's.
-            return startup_configs.with_values(
-                spelled(self._with_magic_variables(given)), key, self._findings
+            marked = spelled(self._loader.with_magic_variables(given))
+            return startup_configs.with_values(marked, key, self._findings)
+        fields = startup_configs.fields_of(self._identity.index, self._kind, settings, labels)
+        text = self._loader.text(key, given)
+        return startup_configs.rendered(text, fields, self._sources, key, self._findings)
+
+    def _files_of_its_kind(self, settings: NodeSettings, from_kind: FilledKind, config: str) -> list[File]:
+        kind, key = self._kind, self._layers.key_of("startup_config")
+        files = {file.path: file for file in from_kind.files()}
+        is_partial = config and (
+            "\n" in settings.startup_config or ".partial" in settings.startup_config.lower()
+        )
+        if is_partial and kind.partial_configs == "refused":
+            self._report.refuse(
+                "startup_config", f"{kind.name} takes only a whole config, from a file without .partial"
             )
-        fields = startup_configs.fields_of(self._lab, self._name, settings)
-        return startup_configs.rendered(self._text(key, given), fields, self._sources, key, self._findings)
+        if (
+            not config or (is_partial and kind.partial_configs == "merged")
+        ) and not settings.suppress_startup_config:
+            default = spelled(from_kind.fill(kind.default_config))
+            config = startup_configs.with_values(default, key, self._findings).replace("$(PARTIAL)", config)
+        if config and (path := kind.startup_config_path):
+            files[path] = File(path=path, text=config)
+        if settings.license and (path := kind.license_path):
+            licence = self._loader.file(self._layers.key_of("license"), settings.license)
+            files[path] = File(path=path, text=licence.text, base64=licence.base64)
+        elif kind.needs_license:
+            self._report.warn(
+                "license", f"is missing, and {kind.name} does not start unless its image has one"
+            )
+        return list(files.values())
 
     def _from_env_files(self) -> dict[str, str]:
         """A file that is named twice counts where it is first named."""
@@ -144,57 +240,5 @@ class NodeReader:
                 keys.setdefault(path, f"{section}[{index}]")
         values: dict[str, str] = {}
         for path, key in keys.items():
-            values |= env_files.read(self._text(key, path), f"{key}: {path}", self._findings)
+            values |= env_files.read(self._loader.text(key, path), f"{key}: {path}", self._findings)
         return {name: filled(marker(value)) for name, value in values.items()}
-
-    def _binds(self) -> list[Bind]:
-        """Of two binds with one target the more specific wins, and the other's file need not exist."""
-        written: dict[str, tuple[str, str, bool]] = {}
-        for section, lines in self._layers.each("binds"):
-            for index, line in enumerate(lines):
-                key, parts = f"{section}[{index}]", line.split(":")
-                source, target, *options = parts if len(parts) > 1 else ("", line)
-                if not target.startswith("/") or not target.strip("/") or len(options) > 1:
-                    self._findings.refuse(key, "write it as SOURCE:/PATH/IN/THE/NODE")
-                elif options and "rw" in options[0].split(","):
-                    self._findings.warn(key, "rw is ignored: a node gets read-only copies of its files")
-                read_only = bool(options) and "ro" in options[0].split(",")
-                written[posixpath.normpath(self._with_magic_variables(target))] = key, source, read_only
-        return [self._bind(target, *how) for target, how in sorted(written.items())]
-
-    def _bind(self, target: str, key: str, source: str, read_only: bool) -> Bind:
-        files = self._files(key, source) if source else {}
-        if read_only and not files:
-            self._findings.refuse_if_new(
-                key, restrictions.cannot("an empty folder is writable scratch space")
-            )
-        return Bind(target, files)
-
-    def _text(self, key: str, path: str) -> str:
-        files = self._files(key, path)
-        if "" not in files or (text := files[""].as_text()) is None:
-            self._findings.refuse(key, f"{path} is not a file of UTF-8 text")
-            return ""
-        return text
-
-    def _files(self, key: str, path: str) -> dict[str, File]:
-        """What cannot be read is refused, and counts as an empty file so that no second error follows."""
-        try:
-            if "://" in path:
-                raise UnreadableFile("nothing is downloaded: save the file beside the topology")
-            return self._sources.files(posixpath.normpath(self._with_magic_variables(path)))
-        except UnreadableFile as cause:
-            self._findings.refuse(key, str(cause))
-            return {"": File(path=path)}
-
-    def _with_magic_variables(self, text: str) -> str:
-        def replaced(written: str) -> str:
-            return re.sub("|".join(self._magic), lambda found: self._magic[found[0]], written)
-
-        return filled(spelled(text, written=replaced))
-
-    def _refuse(self, field: str, cause: str) -> None:
-        self._findings.refuse(self._layers.key_of(field), cause)
-
-    def _warn(self, field: str, cause: str) -> None:
-        self._findings.warn(self._layers.key_of(field), cause)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .findings import suggestion
 from .layers import Layers
 from .model import LOGIN_PREFIX, SRLINUX
-from .other_keys import suggestion
 from .schema import Body, NodeSettings
 
 NUMERIC_USER = re.compile(r"([0-9]{1,9}(:[0-9]{1,9})?)?")
@@ -34,6 +34,9 @@ def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]
         key, values = layers.other(name)
         if any(value and not re.fullmatch(harmless, str(value)) for value in values):
             yield key, cannot(why)
+    key, modes = layers.other("network-mode")
+    if any(str(mode).startswith("container:") for mode in modes):
+        yield key, "cannot be honoured: each node is a Pod, with a network namespace of its own"
     for label in settings.labels:
         for meant in _RESTRICTING_LABELS:
             if label != LOGIN_PREFIX + meant and suggestion(label.rpartition("/")[2], [meant.lower()]):
@@ -54,12 +57,16 @@ def of_node(layers: Layers, settings: NodeSettings) -> Iterator[tuple[str, str]]
     elif not NUMERIC_USER.fullmatch(settings.user):
         yield layers.key_of("user"), cannot("Kubernetes takes only numbers, such as 65534:65534 for nobody")
     if settings.sysctls and not settings.privileged:
-        yield layers.key_of("sysctls"), cannot("only a privileged node can set them")
+        if any(layers.each("sysctls")):
+            yield layers.key_of("sysctls"), cannot("only a privileged node can set them")
+        else:
+            yield layers.key_of("privileged"), cannot(f"{settings.kind} needs sysctls, and so privilege")
 
 
 def of_management_network(mgmt: Any) -> Iterator[tuple[str, str]]:
     why = cannot("what reaches a node's eth0 is up to its cluster's network policies")
-    for name, value in mgmt.items() if isinstance(mgmt, dict) else ():
+    networks = (one for one in (mgmt if isinstance(mgmt, list) else [mgmt]) if isinstance(one, dict))
+    for name, value in (item for network in networks for item in network.items()):
         options = value.values() if name == "driver-opts" and isinstance(value, dict) else ()
         values = [value] if suggestion(name, ["external-access"]) else options
         if any(str(one).lower() in _OFF for one in values):

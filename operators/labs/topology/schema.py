@@ -1,7 +1,7 @@
 """The keys that we act on. Any other is kept, for `other_keys` to judge."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -12,6 +12,7 @@ from pydantic import (
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    field_validator,
     model_validator,
 )
 
@@ -39,6 +40,7 @@ def _may_stay_private(value: Any, as_plain_text: ValidatorFunctionWrapHandler) -
 Text = Annotated[str, WrapValidator(_may_stay_private)]
 Command = Annotated[list[Text], BeforeValidator(words_of)]
 Texts = dict[str, Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]]
+Size = Annotated[int, BeforeValidator(_bytes)]
 Seconds = Annotated[int, Field(ge=0, le=86_400)]
 
 
@@ -71,6 +73,32 @@ class Dns(Section):
     options: list[str] = []
 
 
+class Credentials(Section):
+    username: Text = ""
+    password: Text = ""
+
+
+class StageCommand(Section):
+    command: Command
+    target: Literal["container", "host"] = "container"
+    phase: Literal["on-enter", "on-exit"] = "on-enter"
+
+
+class Stage(Section):
+    exec: list[StageCommand] = []
+
+    @field_validator("exec", mode="before")
+    @classmethod
+    def _may_be_by_phase(cls, given: Any) -> Any:
+        """containerlab's first form of it: a list of commands under each phase."""
+        if not isinstance(given, dict) or not all(isinstance(one, list) for one in given.values()):
+            return given
+        return [{"command": line, "phase": phase} for phase, lines in given.items() for line in lines]
+
+
+StageName = Literal["create", "create-links", "configure", "healthy", "exit"]
+
+
 class NodeSettings(Section):
     """The settings of a node, a group, a kind or the defaults."""
 
@@ -88,7 +116,7 @@ class NodeSettings(Section):
     sysctls: Texts = {}
     binds: list[str] = []
     cpu: float = Field(default=0, ge=0, le=10_000)
-    memory: Annotated[int, BeforeValidator(_bytes)] = 0
+    memory: Size = 0
     healthcheck: Healthcheck | None = None
     dns: Dns | None = None
     user: str = ""
@@ -97,6 +125,78 @@ class NodeSettings(Section):
     startup_config: Text = ""
     suppress_startup_config: bool = False
     startup_delay: Seconds = 0
+    license: str = ""
+    credentials: Credentials | None = None
+    hostname: str = ""
+    aliases: list[str] = []
+    ports: list[str] = []
+    stages: dict[StageName, Stage] = {}
+
+
+Path = Annotated[str, Field(pattern="^/.*[^/].*$")]
+PortName = Annotated[str, Field(pattern=r"^[^{}]*(\{[0-9]{1,3}\}([^{}0-9][^{}]*)?)+$", max_length=60)]
+
+
+class NodeKind(Section):
+    """A kind of node. In its `env`, commands and files, $(NAME) stands for one of the node's variables."""
+
+    names: list[str] = []
+    """Other names for it. In a catalog, the kind's own comes first."""
+    extends: str = ""
+    type: str = ""
+    types: dict[str, "NodeKind"] = {}
+    """What differs by type. A key has patterns such as sr-2s*, with spaces between them."""
+    passive: bool = False
+    """Whether it is only cabling, as a bridge is. It gets no DNS name, and only labels of `defaults`."""
+    warning: str = ""
+    """How it differs from containerlab's kind of that name."""
+    variables: Texts = {}
+    """For $(NAME) and for {{ .NAME }} in a startup config. The node does not see them."""
+
+    image: str = ""
+    entrypoint: Command = []
+    cmd: Command = []
+    env: Texts = {}
+    env_as_argument: str = ""
+    """Each variable is added to the `cmd` after this prefix."""
+    sysctls: Texts = {}
+    privileged: bool = True
+    credentials: Credentials | None = None
+    """The defaults of $(USERNAME) and $(PASSWORD)."""
+
+    cpu_request: float = Field(default=0.02, gt=0, le=10_000)
+    memory_request: Size = 64 << 20
+    vm_memory: str = ""
+    """The MiB of the virtual machine in it, which are requested as well."""
+
+    interfaces: list[PortName] = []
+    """The names that Linux may know its ports by, if not any. {1} is a number from 1 on."""
+    port_aliases: list[PortName] = []
+    """Other names of ethN. Each is written with the number of eth1."""
+    ports_per_slot: int = Field(default=0, ge=0, le=1_000)
+    each_port: Texts = {}
+    """Variables whose text is repeated for each linked port, with its $(INTERFACE), $(SLOT) and $(PORT)."""
+    hot_plug: bool = True
+    """Whether it finds ports that come after its start. If not, it is replaced when its links change."""
+
+    files: dict[Path, Text] = {}
+    """Writable. A path that ends in / is a folder."""
+    startup_config_path: Path | None = None
+    default_config: Text = ""
+    partial_configs: Literal["whole", "merged", "refused"] = "whole"
+    """What becomes of an inline or `.partial` config. `merged` puts it at $(PARTIAL) in the default."""
+    license_path: Path | None = None
+    needs_license: bool = False
+
+    prepare: str = ""
+    """A shell script that runs before each start, with the node's wires, variables and files."""
+    healthcheck: Healthcheck | None = None
+    exec: list[Command] = []
+    """Run once it is healthy, before the topology's own."""
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
 
 
 class Endpoint(Section):
@@ -118,7 +218,18 @@ class Endpoint(Section):
 class Link(Section):
     type: str = "veth"
     endpoints: list[Endpoint] = []
+    endpoint: Endpoint | None = None
     mtu: int | None = Field(default=None, ge=SMALLEST_MTU, le=LARGEST_MTU)
+
+    @field_validator("type")
+    @classmethod
+    def _in_any_case(cls, given: str) -> str:
+        return given.strip().lower()
+
+    @field_validator("mtu", mode="before")
+    @classmethod
+    def _zero_is_the_default(cls, given: Any) -> Any:
+        return None if given == "0" else given
 
 
 class Body(Section):
@@ -131,7 +242,9 @@ class Body(Section):
 
 class Document(Section):
     name: str = ""
+    prefix: str = "clab"
     topology: Body
+    x_wireloom_kinds: dict[str, NodeKind] = {}
 
 
 def validated(content: Any, findings: Findings) -> Document:

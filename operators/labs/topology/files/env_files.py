@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from dotenv.parser import Binding, parse_stream
 
-from .findings import Findings
-from .sources import LARGEST
+from ..findings import Findings
+from ..sources import LARGEST
 
 _COLON_FORM = re.compile(r"\A(\s*(?:export\s+)?[\w.]+[ \t]*):")
 _SINGLE_QUOTED = re.compile(r"[^=]*=[ \t]*'(.*?)(?<!\\)'", re.DOTALL)
