@@ -23,19 +23,21 @@ class Progress(BaseModel):
     done: int = 0
     failure: str = ""
     interfaces: dict[str, Origin] | None = None
-    """Those that the commands have met, even if they have gone since."""
+    """Those that the commands have met, even if they have gone since. None if that was not recorded."""
 
     @classmethod
     def of(cls, pod: Object, links: Iterable[Object], noted: str | None = None) -> Self:
         """The progress on the container and the interfaces that are there now. Any other is ignored."""
-        present = dict(interfaces_in(pod, links))
-        fresh = cls(container=container_of(pod).get("containerID", ""), interfaces=present or None)
+        present, plan = dict(interfaces_in(pod, links)), Plan.of(pod)
+        fresh = cls(container=container_of(pod).get("containerID", ""), interfaces=present)
         try:
             found = cls.model_validate_json(noted or annotation(pod, PROGRESS))
         except ValidationError:
             return fresh
-        if found.container != fresh.container or found._misses(present, Plan.of(pod)):
+        if found.container != fresh.container or found._misses(present, plan):
             return fresh
+        if found.interfaces is None and len(present) < len(plan.links):  # The rest would later count as new.
+            return found
         known = {name: origin for name, origin in present.items() if origin[1]}
         found.interfaces = present | (found.interfaces or {}) | known
         return found

@@ -103,9 +103,8 @@ class Renderer:
         counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
         workload["spec"] |= counts
         self._complete(node, workload, values)
-        return NodeObjects(
-            *(one and self._marked(one) for one in (files, defaults)), secret, workload, metadata, counts
-        )
+        files, defaults = (one and self._marked(one) for one in (files, defaults))
+        return NodeObjects(files, defaults, secret, workload, metadata, counts)
 
     def services(self, local: Collection[str], remote: Mapping[str, str]) -> Iterator[Manifest]:
         """Those of one cluster, given its own nodes and the addresses of the others that it reaches."""

@@ -17,7 +17,7 @@ from .kinds import catalog
 from .kinds.filling import FilledKind
 from .layers import Layers, NodeFindings
 from .model import SRLINUX, Node
-from .schema import NodeKind, NodeSettings
+from .schema import NodeKind, NodeSettings, StageName
 from .sources import Sources
 from .variables import filled, is_one_variable, marker, spelled
 
@@ -165,7 +165,7 @@ class NodeReader:
     def _exec_lines(self, own: NodeSettings, from_kind: FilledKind) -> tuple[list[list[str]], int]:
         """Every command in order, and how many do not wait for the node to be healthy."""
 
-        def of_stages(*names: stages.StageName, phase: str = "") -> Iterator[list[str]]:
+        def of_stages(*names: StageName, phase: str = "") -> Iterator[list[str]]:
             return stages.lines(self._layers, self._findings, *names, phase=phase)
 
         early, late = [*of_stages("create", "create-links")], [*of_stages("healthy", "exit", phase="on-exit")]

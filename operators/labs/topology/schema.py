@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -133,8 +134,26 @@ class NodeSettings(Section):
     stages: dict[StageName, Stage] = {}
 
 
-Path = Annotated[str, Field(pattern="^/.*[^/].*$")]
-PortName = Annotated[str, Field(pattern=r"^[^{}]*(\{[0-9]{1,3}\}([^{}0-9][^{}]*)?)+$", max_length=60)]
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(checked)
+
+
+Path = Annotated[
+    str, _matching(r"(/(?!\.\.?(/|$))[^/]+)+/?", "give a path that begins with /, such as /etc/motd")
+]
+PortName = Annotated[
+    str,
+    Field(max_length=60),
+    _matching(
+        r"[^{}]*(\{[0-9]{1,3}\}[^{}0-9][^{}]*)*\{[0-9]{1,3}\}[^{}]*",
+        "write it as ge-0/0/{0}, with the first port's number in braces",
+    ),
+]
 
 
 class NodeKind(Section):

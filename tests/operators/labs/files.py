@@ -46,6 +46,31 @@ def rendered(text, **options):
     return {f"{one['kind']}/{one['metadata']['name']}": one for one in manifests}
 
 
+def container(settings, *links, **options):
+    """That of the node `a`. Its links may end on `b`."""
+    objects = rendered(topology({"a": settings} | ({"b": None} if links else {}), *links), **options)
+    return objects["Pod/a"]["spec"]["containers"][0]
+
+
+def env_of(container):
+    return {one["name"]: one["value"] for one in container["env"]}
+
+
+def files_in(objects, pod="a"):
+    """The text of each file that the node finds, by its path. An empty folder's is None."""
+    data, spec = objects.get(f"ConfigMap/{pod}-config", {}).get("data"), objects[f"Pod/{pod}"]["spec"]
+    items = {volume["name"]: volume.get("configMap", {}).get("items") for volume in spec["volumes"]}
+    found = {}
+    for mount in spec["containers"][0].get("volumeMounts", ()):
+        inside = mount.get("subPath", "")
+        volume, _, file = inside.partition("/") if mount["name"] == "copies" else (mount["name"], "", inside)
+        if not items[volume]:
+            found[mount["mountPath"]] = None
+        for item in items[volume] or ():
+            found[mount["mountPath"] + ("" if file else f"/{item['path']}")] = data[item["key"]]
+    return found
+
+
 def errors(text, **options):
     with pytest.raises(BadTopology) as caught:
         read(text, **options)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from support.system import images
 
+from wireloom.local.node import images as layers
+
 FRR = next(
     (one for one in map(Path, ["/usr/lib/frr", "/usr/local/lib/frr"]) if one.exists()), Path("/usr/lib/frr")
 )
@@ -21,6 +23,11 @@ for daemon in zebra ospfd ldpd bgpd; do
     if eval "[ \\$$daemon = yes ]"; then eval "/usr/lib/frr/$daemon \\$${daemon}_options"; fi
 done
 vtysh -b
+exec sleep 9999
+"""
+_LAUNCH = """#!/bin/sh
+echo "$@" $(ls /sys/class/net) $CLAB_INTFS >/started
+echo "0 running" >/health
 exec sleep 9999
 """
 
@@ -42,6 +49,27 @@ def router():
     files = programs | libraries | accounts | {"/start": _START_FRR, "/etc/frr/vtysh.conf": ""}
     settings = {"Cmd": ["/start"], "Env": [images.PATH, f"LD_LIBRARY_PATH={folder}"]}
     return images.image(["quay.io/frrouting/frr:10.5.1"], files, **settings)
+
+
+def helper():
+    return images.image(["docker.io/library/busybox:1.37"])
+
+
+def without_a_shell():
+    files = {"bin/sleep": Path(shutil.which("busybox")).read_bytes()}
+    return layers.archive(
+        ["docker.io/library/bare:1"], [layers.tar(files, links={})], Cmd=["/bin/sleep", "9999"]
+    )
+
+
+def launcher():
+    """As vrnetlab's launcher does, it looks for its interfaces once, and reports its health in a file."""
+    return images.image(["docker.io/library/launcher:1"], {"/launch.py": _LAUNCH}, Entrypoint=["/launch.py"])
+
+
+def ceos():
+    files = {"/sbin/init": '#!/bin/sh\necho "$@" >/started\nexec sleep 9999', "/bin/wfw": "#!/bin/sh"}
+    return images.image(["docker.io/library/ceos:1"], files)
 
 
 def host():

@@ -8,7 +8,16 @@ from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
 from support.deployed import manifest, printed, public
 from support.wiring.objects import unserved
 from wireloom.operators.labs.app import app
-from wireloom.operators.labs.resources import API_VERSION, LINK, NETWORK_POLICY, SRLINUX, Lab, Placement
+from wireloom.operators.labs.resources import (
+    API_VERSION,
+    ENDPOINT_SLICE,
+    LINK,
+    NETWORK_POLICY,
+    SERVICE,
+    SRLINUX,
+    Lab,
+    Placement,
+)
 from wireloom.operators.labs.settings import Settings
 from wireloom.operators.srlinux.app import app as srlinux
 from wireloom.operators.srlinux.settings import Settings as SrlinuxSettings
@@ -278,9 +287,42 @@ def test_a_scheduled_pod_is_replaced_only_by_an_edit_even_after_an_outage(labs):
 
 
 @pytest.mark.system
+def test_names_and_ports_follow_the_nodes_and_cross_only_joined_pod_networks(labs):
+    def served(cluster):
+        found = labs.clusters[cluster].list(SERVICE)
+        slices = labs.clusters[cluster].list(ENDPOINT_SLICE)
+        remote = {one["metadata"]["name"]: one["endpoints"][0]["addresses"][0] for one in slices}
+        return {one["metadata"]["name"]: remote.get(one["metadata"]["name"], "here") for one in found}
+
+    def give_b(address):
+        client = labs.clusters["edge2"]
+        client.patch_status(client.get(POD, "b", namespace="clab-t"), {"podIP": address, "podIPs": None})
+        return labs.settle()
+
+    labs.add_host("edge1", 8)
+    labs.add_host("edge2", 4)
+    apart = [Placement(nodes="b", cluster="edge2"), Placement(nodes="*", cluster="edge1")]
+    labs.apply(topology({"a": {"ports": ["8080:80"]}, "b": None}), placements=apart)
+    [warning] = (result := give_b("10.2.0.5")).status.warnings
+    assert "do not resolve between the clusters edge1, edge2" in warning
+    assert served("edge1") == dict.fromkeys(["a", "clab-t-a", "ports--a"], "here")
+    assert result.status.nodes[0].ports[0].endswith(":8080->80/tcp")
+
+    before = labs.versions()
+    for name in "edge1", "edge2":
+        labs.fleet.register(name, labels={"labs.wireloom.io/pod-network": "flat"})
+    assert labs.apply(topology("a b"), placements=apart).status.warnings == []
+    assert served("edge1") == {"a": "here", "clab-t-a": "here", "b": "10.2.0.5", "clab-t-b": "10.2.0.5"}
+    assert labs.versions() == before
+    give_b("10.2.0.6")
+    assert served("edge1")["b"] == "10.2.0.6"
+    labs.fleet.assert_idempotent()
+
+
+@pytest.mark.system
 def test_a_pools_lab_admits_only_its_own_nodes(labs):
     labs.add_host("edge1", 8)
-    client, pooled = labs.clusters["edge1"], lab(topology("a"), "pooled")
+    client, pooled = labs.clusters["edge1"], lab(topology({"a": {"ports": ["80"]}}), "pooled")
     owner = {
         "apiVersion": "netcon.janog.gr.jp/v1alpha1",
         "kind": "ProblemEnvironment",
@@ -290,6 +332,7 @@ def test_a_pools_lab_admits_only_its_own_nodes(labs):
     pooled.metadata.owner_references = [owner]
     labs.home.create(pooled)
     labs.apply(topology("a"))
+    assert {one["spec"]["type"] for one in client.list(SERVICE)} == {"ClusterIP"}
     [policy] = client.list(NETWORK_POLICY)
     own_nodes_only = {
         "podSelector": {},

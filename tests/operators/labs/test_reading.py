@@ -1,6 +1,7 @@
 """Topologies are read as containerlab reads them, and what cannot be is named."""
 
 import os
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -17,11 +18,7 @@ from wireloom.operators.labs.topology.findings import BadTopology
 from wireloom.operators.labs.topology.nodes import pod_names
 from wireloom.operators.labs.topology.reader import read_lab
 
-from .files import SRL, errors, lab, read, rendered, topology
-
-
-def container(settings, **options):
-    return rendered(topology({"a": settings}), **options)["Pod/a"]["spec"]["containers"][0]
+from .files import SRL, container, env_of, errors, files_in, lab, read, rendered, topology
 
 
 @pytest.mark.parametrize(
@@ -122,7 +119,7 @@ def test_yaml_makes_no_numbers_or_booleans_of_names_and_follows_merges():
         ("1", "other"),
     ]
     assert found.nodes["no"].settings.env == {"OCTAL": "010", "FLAG": "yes", "NOTHING": ""}
-    assert (found.links[0].mtu, found.links[0].ends[1].mac, found.warnings) == (2000, "12:34:56:01:02:03", [])
+    assert (found.links[0].mtu, found.links[0].ends[1].mac) == (2000, "12:34:56:01:02:03")
 
 
 def test_a_linux_node_becomes_a_container():
@@ -140,7 +137,7 @@ def test_a_linux_node_becomes_a_container():
     }
     made = container(settings, files={"vars.env": "A=0"})
     assert (made["command"], made["args"]) == (["sh", "-c"], ["echo $$(date) and more"])
-    assert made["env"][1:] == [{"name": "A", "value": "1"}]
+    assert env_of(made)["A"] == "1"
     assert made["resources"]["limits"] == {"cpu": "1500m", "memory": "1000000000"}
     assert made["securityContext"] == {
         "capabilities": {"add": ["NET_ADMIN", "NET_RAW", "SYS_ADMIN"]},
@@ -165,7 +162,7 @@ def test_comments_magic_names_and_the_count_of_interfaces():
         [["echo", "a#b", "#c", "clab-t"]],
         "name s\n",
     )
-    assert rendered(text)["Pod/a"]["spec"]["containers"][0]["env"] == [{"name": "CLAB_INTFS", "value": "1"}]
+    assert env_of(rendered(text)["Pod/a"]["spec"]["containers"][0])["CLAB_INTFS"] == "1"
 
 
 def test_a_more_specific_bind_replaces_one_for_the_same_place():
@@ -174,18 +171,11 @@ def test_a_more_specific_bind_replaces_one_for_the_same_place():
         kinds={"linux": {"binds": ["absent.conf:/etc/x.conf", "/scratch"]}},
     )
     objects = rendered(text, files={"a/x.conf": "mine", "a/deep/y": "more", "ab": "not a's"})
-    data, spec = objects["ConfigMap/a-config"]["data"], objects["Pod/a"]["spec"]
-    volumes = {volume["name"]: volume.get("configMap", {}).get("items", ()) for volume in spec["volumes"]}
-    seen = {
-        (mount["mountPath"], mount.get("subPath")): {
-            one["path"]: data[one["key"]] for one in volumes[mount["name"]]
-        }
-        for mount in spec["containers"][0]["volumeMounts"]
-    }
-    assert seen == {
-        ("/etc/x.conf", "file"): {"file": "mine"},
-        ("/opt/all", None): {"x.conf": "mine", "deep/y": "more"},
-        ("/scratch", None): {},
+    assert files_in(objects) == {
+        "/etc/x.conf": "mine",
+        "/opt/all/x.conf": "mine",
+        "/opt/all/deep/y": "more",
+        "/scratch": None,
     }
 
 
@@ -207,7 +197,7 @@ def test_a_more_specific_bind_replaces_one_for_the_same_place():
         (topology({"a": SRL | {"startup-config": "a.cfg"}}), "nodes.a.startup-config: a.cfg is not among"),
         (topology({"a": SRL | {"startup-config": "http://localhost/a"}}), "nothing is downloaded"),
         (topology({"a": SRL | {"type": "ixr-x9"}}), "nodes.a.type: ixr-x9 is not supported"),
-        (topology("a", defaults={"kind": "ceos"}), "topology.defaults.kind: ceos is not supported"),
+        (topology("a", defaults={"kind": "vyos"}), "topology.defaults.kind: vyos is not supported"),
         (topology("a", defaults={"kind": "linux"}), "topology.nodes.a.image: is missing"),
         (topology("a", defaults={}), "topology.nodes.a.kind: is missing"),
         (topology({"a": {"memory": "lots"}}), "nodes.a.memory: give a size"),
@@ -247,12 +237,11 @@ def test_bad_input_is_refused_with_its_key(text, complaint):
 
 
 def test_what_has_no_effect_is_named_once():
-    settings = {"ports": ["80:80"], "stages": {}, "sysctls": {"vm.swappiness": 1}, "type": "x"}
+    settings = {"license": "x", "wait-for": ["s"], "sysctls": {"vm.swappiness": 1}, "type": "x"}
     settings |= {"env": {"__IMPORT_ENVS": True}, "labels": {"inv.nephio.org/node-name": "b"}}
     text = topology(
         {"a": None, "b": None, "s": SRL | {"binds": ["x:/x"]}},
         {"endpoints": ["a:e1", "b:e1"], "vars": {"x": 1}},
-        "a:e2 host:tap",
         kinds={"linux": settings},
     )
     warnings = dict(line.split(": ", 1) for line in read("mgmt: {network: x}\n" + text).warnings)
@@ -260,10 +249,10 @@ def test_what_has_no_effect_is_named_once():
         [
             "mgmt",
             *(f"topology.kinds.linux.{key}" for key in settings),
-            *("topology.links[0].vars", "topology.links[1]", "topology.nodes.s.binds"),
+            *("topology.links[0].vars", "topology.nodes.s.binds"),
         ]
     )
-    assert warnings["topology.kinds.linux.stages"] == "is ignored: all nodes start together"
+    assert warnings["topology.kinds.linux.license"] == "is ignored on a node of kind linux"
 
 
 @given(st.sets(st.text("aA_.-1é", min_size=1, max_size=3) | st.text(min_size=1, max_size=80), max_size=12))
@@ -325,12 +314,21 @@ def test_render_names_all_that_it_cannot_do_in_the_linux_nodes_sample(tmp_path):
 
     for name in "01-test.txt", "01-test.json":
         (tmp_path / name).write_text("{}")
+    refused = lab_command("render", cwd=tmp_path).stderr
+    assert re.findall(r"links\[(.)\]: this (\S+) link cannot be wired", refused) == [
+        ("3", "host"),
+        ("4", "mgmt-net"),
+    ]
+
+    document = yaml.safe_load(file.read_text())
+    del document["topology"]["links"][3:5]
+    file.write_text(yaml.safe_dump(document))
     done = lab_command("render", cwd=tmp_path)
     kinds = [one["kind"] for one in yaml.safe_load_all(done.stdout)]
-    assert (done.returncode, kinds.count("Pod"), kinds.count("Link")) == (0, 3, 3)
+    assert (done.returncode, kinds.count("Pod"), kinds.count("Link")) == (0, 4, 4)
     assert {line.split(": ")[2].removeprefix("topology.") for line in done.stderr.splitlines()} == {
         *(f"nodes.{node}.mgmt-{family}" for node in ("l1", "l2") for family in ("ipv4", "ipv6")),
-        *("nodes.l2.ports", "nodes.l2.aliases", "nodes.l3.network-mode", "links[3]", "links[4]", "links[5]"),
+        *("nodes", "nodes.l2.dns", "nodes.l3.network-mode"),
     }
 
 

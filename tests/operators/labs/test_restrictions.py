@@ -43,6 +43,21 @@ REFUSED = [
     (topology({"a": {"group": "$G"}}, groups={"guests": UNPRIVILEGED}), "its variable has no value"),
     (topology({"a": {"user": "$UID"}}), "nodes.a.user: has a variable with no value"),
     (topology({"a": {"labels": {"netcon.janog.gr.jp/adminonly": "true"}}}), "adminonly restricts nothing"),
+    (topology({"a": {"network-mode": "container:b"}}), "nodes.a.network-mode: cannot be honoured"),
+    ("mgmt: [{external-access: false}]\n" + topology("a"), f"mgmt.external-access: {CANNOT}"),
+    (topology({"a": UNPRIVILEGED | {"kind": "frr"}}), f"nodes.a.privileged: {CANNOT}"),
+    (topology("a", "a:e1 host:tap"), "links[0]: this host link cannot be wired"),
+    (topology("a", "macvlan:eno1 a:e1"), "links[0]: this macvlan link cannot be wired"),
+    (topology("a", {"type": "VXLAN", "vni": 1}), "links[0]: this vxlan link cannot be wired"),
+    (topology({"a": {"ports": ["80:http"]}}), "nodes.a.ports[0]: write 80:http as 8080:80"),
+    (topology({"a": {"ports": ["80:1", "80:2"]}}), "nodes.a.ports[1]: port 80 is published twice"),
+    (topology({"a": {"ports": ["1-2:1-3"]}}), "nodes.a.ports[0]: its two ranges differ"),
+    (topology({"a": {"ports": ["70000"]}}), "70000 is not within the ports"),
+    (topology({"a": {"ports": ["1-65535"]}}), "a node may publish 200 ports"),
+    (
+        topology({"a": {"stages": {"create": {"exec": [{"command": "id", "target": "host"}]}}}}),
+        "nodes.a.stages.create.exec[0]: cannot run on the host",
+    ),
     (topology({"a": {"memory": 512}}), "nodes.a.memory: is too little"),
 ]
 

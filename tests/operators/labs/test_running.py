@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from contextlib import ExitStack, contextmanager
 from xml.etree import ElementTree
 
@@ -10,9 +11,10 @@ import asyncssh
 import paramiko
 import pytest
 from support import forked
-from support.api import CONFIG_MAP, NAMESPACE, POD
+from support.api import CONFIG_MAP, NAMESPACE, POD, SECRET
 from support.deployed import events, manifest, printed, public
 from support.installation import eventually
+from support.system import services
 from support.system.pods import needs_node, start_control_plane
 from support.system.programs import needs
 from support.wiring import lab as wiring_lab
@@ -38,11 +40,12 @@ def running(tmp_path_factory):
     with ExitStack() as stack:
         port = free_port()
         words = "labs", "problems", f"--lab-gateway=127.0.0.1:{port}", "--lab-clusters=!no-labs"
+        stack.enter_context(services.kubelets_use_dns())
         fleet = wiring_lab.Lab(stack, tmp_path_factory.mktemp("labs"), *words, hosts=["h1", "h3"])
         fleet.port = port
         for server in fleet.servers:
-            start_control_plane(stack, server)
-        for image in images.router(), images.host():
+            start_control_plane(stack, server, "endpointslice")
+        for image in images.router(), images.host(), images.helper():
             for host in fleet.hosts.values():
                 host.load(image)
         yield fleet
@@ -153,7 +156,89 @@ def test_exec_lines_run_once_for_each_start_after_the_wires_exist(fleet, tmp_pat
     )
     lab_command(fleet, "deploy", file, "--timeout=500")
     eventually(lambda: lines() == ["w1", "w1", "w2"], timeout=60)
+
+    fleet[cluster].exec(pod, ["ip", "link", "delete", "w1"])  # The agent makes it anew.
+    eventually(lambda: lines() == ["w1", "w1", "w2", "w1", "w2"], timeout=60)
     assert "exec line 2 (false) exited with 1: " in events(fleet[cluster], "ExecFailed")
+    lab_command(fleet, "destroy", "--all")
+    eventually(lambda: nothing_is_left(fleet), timeout=120)
+
+
+def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_clusters(fleet, tmp_path):
+    def said(node, script):
+        done = sh(fleet, "mixed", node, script)
+        return (done.stdout + done.stderr).decode().strip()
+
+    h1, h3 = fleet.hosts.values()
+    for image in images.launcher(), images.ceos(), images.without_a_shell():
+        h3.load(image)
+    services.route_pods_between(h1, h3)
+    services.start_dns(fleet.stack, h1)
+    services.start_proxy(fleet.stack, h3)
+    own_secret = manifest(
+        SECRET, "mgmt-kubeconfig", "wireloom", stringData={"value": (fleet.folder / "mgmt").read_text()}
+    )
+
+    emulated = {} if os.path.exists("/dev/kvm") else {"QEMU_CPU": "max"}
+    nodes = {
+        "Client": {
+            "cmd": "sh -c 'cd /proc/sys/net/ipv4; cat ip_forward conf/e1/arp_ignore >/first; sh'",
+            "sysctls": {"net.ipv4.ip_forward": 0, "net.ipv4.conf.default.arp_ignore": 1},
+            "exec": ["ip address add 10.0.0.1/24 dev e1"],
+        },
+        "near": {"user": "1000", "binds": ["www:/www", "page:/rw", "page:/ro:ro", "key:/key:ro"]},
+        "store": {
+            "cmd": "httpd -f -h /www",
+            "binds": ["www:/www"],
+            "ports": ["8080:80"],
+            "exec": ["ip address add 10.0.0.2/24 dev e1"],
+        },
+        "switch": {"kind": "bridge"},
+        "bare": {"image": "bare:1", "binds": ["page:/page"]},
+        "vm": {
+            "kind": "juniper_vjunosswitch",
+            "image": "launcher:1",
+            "cpu": 0.1,
+            "env": {"QEMU_MEMORY": 1} | emulated,
+        },
+        "eos": {"kind": "arista_ceos", "image": "ceos:1", "cpu": 0.1, "memory": "64MB"},
+    }
+    links = "Client:e1 switch:p1", "store:e1 switch:p2", "vm:ge-0/0/1 eos:eth1", "vm:ge-0/0/0 switch:p3"
+    (tmp_path / "www").mkdir()
+    for name in "page", "key", "www/index.html", "www/.hidden":
+        (tmp_path / name).write_text("old")
+    (tmp_path / "key").chmod(0o600)
+    (file := tmp_path / "mixed.clab.yml").write_text(topology(nodes, *links, name="mixed", defaults=HOSTS))
+    places = "--place=Client=mgmt", "--place=near=mgmt", "--place=*=edge1"
+    done = lab_command(fleet, "deploy", file, "--timeout=300", *places)
+
+    assert said("Client", "hostname; cat /first").split() == ["Client", "0", "1"]
+    eventually(lambda: "1 packets received" in said("Client", "ping -c 1 -W 1 -s 9000 10.0.0.2"), timeout=60)
+    saving = "for file in /www/.hidden /www/new /rw /ro; do (echo new >$file) 2>&-; cat $file; echo; done"
+    assert said("near", saving).split() == ["new", "new", "new", "old"]
+    assert said("near", "stat -c %a:%u /key") == "600:1000"
+    assert said("vm", "cat /started") == (
+        "--username admin --password admin@123 --hostname vm --connection-mode tc --trace eth0 eth1 eth2 lo 2"
+    )
+    found = {one["name"]: one for one in json.loads(lab_command(fleet, "inspect", file, "-o", "json").stdout)}
+    assert "systemd.setenv=CEOS=1" in said("eos", "cat /started")
+    config = said("eos", "cat /mnt/flash/startup-config")
+    assert config.endswith(f"interface Management0\n   ip address {found['eos']['address']}/24\nend")
+    assert f"ip route 0.0.0.0/0 {found['eos']['address'].rpartition('.')[0]}.1\n" in config
+
+    [published] = found["store"]["ports"]
+    assert published in done.stdout
+    fetch = "busybox", "wget", "-qO-", "-T5", f"http://{published.removesuffix('->80/tcp')}"
+    eventually(
+        lambda: subprocess.run([*h1.entering, *fetch], capture_output=True).stdout == b"old", timeout=60
+    )
+
+    eventually(lambda: f"({found['near']['address']})" in said("Client", "ping -c 1 near"), timeout=60)
+    assert "names do not resolve between the clusters edge1, mgmt" in done.stderr
+    for secret in fleet.secret, fleet.home.create(own_secret):
+        fleet.home.patch(secret, {"metadata": {"labels": {"labs.wireloom.io/pod-network": "flat"}}})
+    both = "wget -qO- -T5 http://store && wget -qO- -T5 http://clab-mixed-store"
+    eventually(lambda: said("Client", both) == "oldold", timeout=60)
     lab_command(fleet, "destroy", "--all")
     eventually(lambda: nothing_is_left(fleet), timeout=120)
 

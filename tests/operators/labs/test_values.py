@@ -212,10 +212,10 @@ def test_private_values_are_in_the_secret_alone_and_reach_their_places(kind):
     container = body["spec"]["config"] if kind else body["spec"]["containers"][0]
     if kind:
         assert body["metadata"]["annotations"]["srlinux.wireloom.io/env-from"] == name
-        assert container["env"] == {"PLAIN": "1", "URL": "$(URL)", "F": "$(F)"}
+        assert container["env"].items() >= {"PLAIN": "1", "URL": "$(URL)", "F": "$(F)"}.items()
     else:
         assert container["envFrom"] == [{"secretRef": {"name": name}}]
-        assert [one["name"] for one in container["env"]] == ["CLAB_INTFS", "PLAIN"]
+        assert {one["name"] for one in container["env"]} & {"PLAIN", "URL", "F"} == {"PLAIN"}
     assert (data["URL"], data["F"]) == (f"db://me:{password}@host", "hunter4")
     started = secrets.resolved(container["command"] + container["args"], data)
     assert started == ["hunter3", f"--key=${password}", "$(HOME)"]

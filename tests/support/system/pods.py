@@ -9,11 +9,14 @@ from wireloom.local.servers import programs
 needs_node = pytest.mark.system(missing=Node.missing())
 
 
-def start_control_plane(stack, server):
+def start_control_plane(stack, server, *more_controllers):
     """A scheduler, and the controllers that make Pods, collect garbage and finish deleting namespaces."""
     common = [f"--kubeconfig={server.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
     controllers = "deployment,replicaset,statefulset,daemonset,garbagecollector,namespace,nodelifecycle"
-    more = {"kube-scheduler": [], "kube-controller-manager": [f"--controllers={controllers}"]}
+    more = {
+        "kube-scheduler": [],
+        "kube-controller-manager": [f"--controllers={','.join([controllers, *more_controllers])}"],
+    }
     for name, flags in more.items():
         command = [programs.find(name), *common, *flags]
         stack.enter_context(Process(name, command, log=server.folder / f"{name}.log", grace=0))

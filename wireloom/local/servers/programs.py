@@ -15,11 +15,13 @@ CHANNEL = "conda-forge"
 
 # Program: its package, and the release series that we test with.
 PACKAGES = {
+    "coredns": ("coredns", "1"),
     "docker-compose": ("docker-compose", "5"),
     "etcd": ("etcd", "3"),
     "helm": ("kubernetes-helm", "4"),
     "kube-apiserver": ("kubernetes-server", "1.34"),
     "kube-controller-manager": ("kubernetes-server", "1.34"),
+    "kube-proxy": ("kubernetes-server", "1.34"),
     "kube-scheduler": ("kubernetes-server", "1.34"),
     "kubectl": ("kubernetes-client", "1.34"),
     "kubelet": ("kubernetes-server", "1.34"),
