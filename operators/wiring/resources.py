@@ -63,6 +63,15 @@ class PortSpec(Interface):
     """The far host's address or, with no VNI, the far end's device. Without one there is no carrier."""
 
 
+class PortDetails(Model):
+    """What only some agents report, and only some CRDs store."""
+
+    observed_generation: int = 0
+    """If the status has another, these are left over from an earlier agent."""
+    interface_id: str = ""
+    """It changes when the interface is made anew."""
+
+
 class PortStatus(Model):
     state: State
     """The interface exists if it is Up, Down (with no wire) or Failed (to get its wire)."""
@@ -72,6 +81,7 @@ class PortStatus(Model):
     address: str = ""
     """The host's end of its tunnels."""
     observed_generation: int = 0
+    details: PortDetails | None = None
 
     @property
     def has_interface(self) -> bool:

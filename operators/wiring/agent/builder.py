@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ...kit.names import digest
 from ..decisions import devices, names
 from ..resources import PortSpec, State
 from .cri import ContainerRuntime, RuntimeUnavailable
@@ -81,6 +82,14 @@ class DeviceBuilder:
                 sink = self._devices[neighbour] if neighbour in present else self._put_tunnel(veths[name])
                 results[name] = self._put_wire(self._devices[name], sink)
         return results
+
+    def interface_id(self, name: str) -> str:
+        """Identifies this veth among all that have had its name. It is empty if there is none."""
+        if not ((veth := self._devices.get(name)) and veth.is_ours):
+            return ""
+        # An index is not used twice until the host reboots. The alias adds the sandbox.
+        purpose = veth.alias.partition(" mtu=")[0]
+        return digest(f"{self._kernel.boot_id} {veth.index} {purpose}")
 
     @contextmanager
     def _noting(self, results: dict[str, PortResult], name: str, state: State) -> Iterator[None]:

@@ -60,6 +60,7 @@ class Kernel:
             socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE
         )
         self._notifications.bind((0, _RTMGRP_LINK | _RTMGRP_TC))
+        self.boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
     def has_changed(self) -> bool:
         """Whether anybody has touched a device or a filter since this was last asked."""

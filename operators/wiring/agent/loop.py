@@ -11,7 +11,7 @@ import structlog
 from wireloom import Client, Conflict, InvalidObject, Key, NotFound, WireloomError
 
 from ..decisions import devices, names
-from ..resources import HOST_LABEL, Port, PortStatus
+from ..resources import HOST_LABEL, Port, PortDetails, PortStatus
 from .builder import DeviceBuilder, PortResult
 from .cri import ContainerRuntime
 from .kernel import Kernel
@@ -137,9 +137,13 @@ class Agent:
             pod_uid=port.spec.pod_uid,
             address=underlay.address if underlay else "",
             observed_generation=port.metadata.generation,
+            details=PortDetails(
+                observed_generation=port.metadata.generation,
+                interface_id=self._builder.interface_id(names.veth(port.spec)),
+            ),
         )
         if status != self._reported[port.metadata.uid]:
             with suppress(NotFound, Conflict, InvalidObject):  # The watch will say what became of the Port.
-                self._client.patch_status(port, status.model_dump())
+                self._client.patch_status(port, status.model_dump(), allow_loss=True)
                 self._reported[port.metadata.uid] = status
                 log.info("port changed", port=port.spec.title, state=result.state, detail=result.message)

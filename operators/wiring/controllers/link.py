@@ -166,12 +166,14 @@ def _claim_vni(
 
 
 def _report(ctx: Context, link: Link, status: LinkStatus, conditions: Sequence[Condition]) -> None:
-    """Writes the status if a condition has changed. The upstream CRD drops the rest, so that cannot tell."""
+    """Writes the status if it has changed. Under the upstream CRD, only the conditions can show that."""
 
     def is_shown(wanted: Condition) -> bool:
         shown = Condition.of(link, wanted.type)
         said = (shown.status, shown.reason, shown.message, shown.observed_generation)
         return said == (wanted.status, wanted.reason, wanted.message, link.metadata.generation)
 
-    if not all(map(is_shown, conditions)):
+    stored, given = link.status.model_dump(), status.model_dump(include=status.model_fields_set)
+    is_outdated = link.status.ends and any(stored[field] != given[field] for field in given)
+    if is_outdated or not all(map(is_shown, conditions)):
         ctx.patch_status(link, status, conditions=conditions, allow_loss=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from wireloom import Condition
 
 from ...apis.nephio import WIRED, EndStatus, Interface, LinkEnd
-from ..resources import Holder, Port, PortSpec, PortStatus
+from ..resources import Holder, Port, PortDetails, PortSpec, PortStatus
 from . import names
 
 
@@ -40,6 +40,14 @@ class End:
         status, place = self.port and self.port.status, self.where.place
         is_current = status and place and (status.host, status.pod_uid) == (place.host, place.pod_uid)
         return status if status and is_current and status.state != "Removed" else None
+
+    @property
+    def details(self) -> PortDetails | None:
+        """The report's details, unless its agent or its CRD is too old to have any."""
+        report = self.report
+        if report and report.details and report.details.observed_generation == report.observed_generation:
+            return report.details
+        return None
 
     @property
     def is_refused(self) -> bool:
@@ -123,6 +131,7 @@ def end_status(end: End) -> EndStatus:
         pod_uid=spec.pod_uid,
         device=names.veth(spec),
         tunnel=tunnel,
+        interface_id=end.details.interface_id if end.details else "",
     )
 
 

@@ -91,8 +91,10 @@ def test_a_link_has_its_own_mtu_and_macs_and_no_checksum_offload(lab):
     with lab.python("a", OFFLOAD) as asker:
         assert finished(asker) == "offload 0\n"
 
+    ids = lab.interface_ids("l")
     lab.home.patch(obj, {"spec": {"mtu": 4000}})
     lab.wait_wired("l")
+    assert lab.interface_ids("l") == ids
     assert lab.sh("near", "cat /sys/class/net/e1/mtu") == "4000"
     lab.ping("a", "10.1.0.2")  # the interfaces have kept their addresses
 
@@ -149,7 +151,7 @@ def test_a_wire_returns_after_its_pod_is_made_anew_or_moves(lab):
 
 def test_what_is_broken_by_hand_is_repaired(lab):
     near = lab.wire("l", "a:e1", "far:e1")["status"]["ends"][0]
-    veth, tunnel = near["device"], near["tunnel"]
+    veth, tunnel, ids = near["device"], near["tunnel"], lab.interface_ids("l")
     for harm in (
         f"ip link delete {tunnel}",
         f"tc qdisc delete dev {veth} ingress",
@@ -157,10 +159,13 @@ def test_what_is_broken_by_hand_is_repaired(lab):
         f"ip link set {tunnel} type vxlan remote 192.0.2.250",
         f"ip link delete {veth}",
     ):
+        assert lab.interface_ids("l") == ids
         lab.hosts["h1"].run(*harm.split())
         eventually(lambda: "e1" in lab.sh("a", "ls /sys/class/net").split())
         lab.address("10.1.0", "a:e1", "far:e1")
         eventually(lambda: lab.reaches("a", "10.1.0.2"), f"the wire to return after `{harm}`")
+    eventually(lambda: lab.interface_ids("l")[0] not in ("", ids[0]))
+    assert lab.interface_ids("l")[1] == ids[1]
 
 
 def test_a_wire_returns_in_a_pods_new_sandbox(lab):
@@ -170,7 +175,7 @@ def test_a_wire_returns_in_a_pods_new_sandbox(lab):
     def sandbox():
         return lab.hosts["h2"].run("sh", "-c", f"cat /sys/class/net/{device}/ifalias || true").split()[1:2]
 
-    [old] = sandbox()
+    [old], ids = sandbox(), lab.interface_ids("l")
     [task] = (
         one
         for one in lab.hosts["h2"].run("ctr", "-n=k8s.io", "task", "ls", "-q").split()
@@ -178,7 +183,9 @@ def test_a_wire_returns_in_a_pods_new_sandbox(lab):
     )
     lab.hosts["h2"].run("ctr", "-n=k8s.io", "task", "kill", "--signal=9", task)
     eventually(lambda: sandbox() not in ([], [old]), timeout=90)
+    eventually(lambda: lab.interface_ids("l")[1] not in ("", ids[1]))
     lab.wait_wired("l")
+    assert lab.interface_ids("l")[0] == ids[0]
 
 
 def test_an_agent_removes_what_was_left_while_it_was_away_and_cannot_instruct_another(lab):

@@ -91,6 +91,12 @@ class Lab(Deployed):
     def wait_told(self, name, text):
         eventually(lambda: text in condition(self.home, name).message, f"Link {name} to say {text!r}")
 
+    def status(self, name):
+        return self.home.get(LINK, name, namespace="default")["status"]
+
+    def interface_ids(self, name):
+        return [one["interfaceId"] for one in self.status(name)["ends"]]
+
     def address(self, subnet, *ends):
         for number, one in enumerate(ends, 1):
             pod, _, interface = one.partition(":")
