@@ -75,6 +75,7 @@ nav:
   - Operators:
       - Wiring: wiring.md
       - Labs: labs.md
+      - Kinds of lab node: lab-kinds.md
       - SR Linux: srlinux.md
       - BGP peer discovery: bgp.md
       - PXE: pxe.md

@@ -11,13 +11,11 @@ from .controllers import environment, lab, startup, worker
 from .resources import (
     CLUSTER_LABEL,
     CONFIG_MAP,
-    ENDPOINT_SLICE,
     LINK,
     NAMESPACE,
-    NETWORK_POLICY,
+    PARTS,
     POD,
     SECRET,
-    SERVICE,
     SRLINUX,
     Lab,
 )
@@ -27,7 +25,7 @@ from .settings import Settings
 def app(settings: Settings) -> App:
     """Run each Lab across the fleet, and the ProblemEnvironments of clusters that are Workers."""
     leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
-    parts = [POD, SRLINUX, CONFIG_MAP, SECRET, SERVICE, ENDPOINT_SLICE, NETWORK_POLICY]
+    parts = [SRLINUX, *PARTS]
 
     app = App(rules=[platforms.use_constraint("privileged"), platforms.SET_POD_SECURITY])
     labs = app.controller(

@@ -31,6 +31,7 @@ ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", labels=f"{MANAGED_
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", labels=LAB_LABEL)
 SRLINUX = Kind("kne.srlinux.dev/v1", "Srlinux")
 LINK = Kind("inv.nephio.org/v1alpha1", "Link")
+PARTS = (POD, CONFIG_MAP, SECRET, SERVICE, ENDPOINT_SLICE, NETWORK_POLICY)  # of a lab, in any cluster
 
 
 class File(Model):

@@ -10,17 +10,14 @@ from wireloom.model.objects import Object, is_terminating
 from wireloom.model.ownership import is_owned_by
 
 from ..decisions import status
-from ..render import names, services
+from ..render import names, policies, services
 from ..render.renderer import NodeObjects, Renderer, is_made_from, metadata_patch
 from ..render.startup import PLAN, Plan
 from ..resources import (
-    CONFIG_MAP,
-    ENDPOINT_SLICE,
     LAB_LABEL,
     NAMESPACE,
-    POD,
-    SECRET,
-    SERVICE,
+    NETWORK_POLICY,
+    PARTS,
     SRLINUX,
     NodeStatus,
 )
@@ -50,16 +47,12 @@ class NodeSet:
         self._namespace = next(iter(cluster.list(NAMESPACE, labels=labels)), None) if reachable else None
         self._has_srlinux = self.is_ours and cluster.has(SRLINUX)
         if self.is_ours:
-            for kind in (
-                *([SRLINUX] if self._has_srlinux else []),
-                POD,
-                CONFIG_MAP,
-                SECRET,
-                SERVICE,
-                ENDPOINT_SLICE,
-            ):
+            for kind in [SRLINUX, *PARTS] if self._has_srlinux else PARTS:
                 for obj in cluster.list(kind, namespace=namespace, labels=labels):
                     self._objects[kind.kind, obj["metadata"]["name"]] = obj
+            self._objects.pop(
+                (NETWORK_POLICY.kind, policies.WHOLE_LAB), None
+            )  # It is applied, and never pruned.
 
     @property
     def is_ours(self) -> bool:
@@ -192,7 +185,7 @@ class NodeSet:
 
     def _build(self, name: str, desired: NodeObjects) -> None:
         """A Pod must not start on the files, or beside the Pod, that it replaces."""
-        if not all(self._ensure(one) for one in (desired.files, desired.defaults, desired.secret) if one):
+        if not all(map(self._ensure, desired.prerequisites)):
             return
         if self.pod(name) and (desired.workload["kind"], name) not in self._objects:
             return

@@ -10,11 +10,11 @@ from ...kit.manifests import Manifest, given, manifest
 from ...kit.names import is_label_key, is_label_value, json_digest
 from ...kit.objects import annotation
 from ...kit.platforms import full_image_name
-from ..resources import DOMAIN, LAB_LABEL, LINK, NETWORK_POLICY, NODE_LABEL
+from ..resources import DOMAIN, LAB_LABEL, LINK, NODE_LABEL
 from ..settings import HELPER_IMAGE, Settings
 from ..topology import naming
 from ..topology.model import LOGIN_PREFIX, Link, Node, Topology
-from . import environment, init_containers, names, pods, services, srlinux, startup
+from . import environment, init_containers, names, pods, policies, services, srlinux, startup
 from .secrets import NodeSecret
 
 DIGEST = f"{DOMAIN}/digest"  # an annotation. Pods are immutable, so an object with another is replaced
@@ -30,15 +30,19 @@ class NodeObjects:
     """The desired objects of one node. `metadata` and `counts` can change without a restart."""
 
     files: Manifest | None
-    defaults: Manifest | None  # an SR Linux node's default config
+    extras: list[Manifest]  # what can change under a running node: a default config, or a NetworkPolicy
     secret: Manifest | None
     workload: Manifest  # a Pod or an Srlinux
     metadata: Manifest  # its Pod's labels and annotations
     counts: Manifest  # the fields of an Srlinux's spec that follow its links
 
     @property
+    def prerequisites(self) -> list[Manifest]:
+        return [one for one in (self.files, *self.extras, self.secret) if one]
+
+    @property
     def manifests(self) -> list[Manifest]:
-        return [one for one in (self.files, self.defaults, self.secret, self.workload) if one]
+        return [*self.prerequisites, self.workload]
 
 
 class Renderer:
@@ -79,7 +83,6 @@ class Renderer:
     def objects_of(self, node: Node) -> NodeObjects:
         links = sorted(link for link, _ in self._ends_of[node.name])
         files = pods.config_map(node, self.namespace)
-        defaults = srlinux.default_config(node, self.topology.links, self.namespace)
         workload = (srlinux.workload if node.is_srlinux else pods.pod)(node, self.namespace)
         # Running Pods carry this digest. It is of the values themselves, however they reach the node.
         whole = json_digest([files, workload, startup.Plan.for_node(node, links).commands])
@@ -103,8 +106,8 @@ class Renderer:
         counts = {"num-interfaces": len(links)} if node.is_srlinux else {}
         workload["spec"] |= counts
         self._complete(node, workload, values)
-        files, defaults = (one and self._marked(one) for one in (files, defaults))
-        return NodeObjects(files, defaults, secret, workload, metadata, counts)
+        extras = list(map(self._marked, self._extras(node)))
+        return NodeObjects(files and self._marked(files), extras, secret, workload, metadata, counts)
 
     def services(self, local: Collection[str], remote: Mapping[str, str]) -> Iterator[Manifest]:
         """Those of one cluster, given its own nodes and the addresses of the others that it reaches."""
@@ -120,12 +123,9 @@ class Renderer:
             )
 
     def isolation_manifest(self) -> Manifest:
-        """A NetworkPolicy that admits only the lab's own Pods. Wires, exec and port-forwards bypass it."""
-        spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}]}]}
-        kind, own = NETWORK_POLICY, {"labels": self.labels}
-        return manifest(
-            kind.api_version, kind.kind, "own-nodes-only", self.namespace, metadata=own, spec=spec
-        )
+        made = policies.for_whole_lab(self.namespace)
+        made["metadata"]["labels"] = self.labels
+        return made
 
     def link_manifest(self, name: str, link: Link) -> Manifest:
         ends = [
@@ -160,6 +160,12 @@ class Renderer:
                 [init_containers.inputs(node), [] if node.kind.hot_plug else links]
             )
         return {"labels": labels | self.labels | {NODE_LABEL: node.pod}, "annotations": annotations | ours}
+
+    def _extras(self, node: Node) -> Iterator[Manifest]:
+        if defaults := srlinux.default_config(node, self.topology.links, self.namespace):
+            yield defaults
+        if node.kind.vm_memory and not self.isolated:  # Policies add up, so this one would open a pool's lab.
+            yield policies.for_virtual_machine(node, self.namespace)
 
     def _complete(self, node: Node, workload: Manifest, values: NodeSecret) -> None:
         """Adds what is outside the digest, so that a Pod which runs without it is not replaced."""

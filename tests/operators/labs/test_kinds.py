@@ -94,6 +94,19 @@ def test_a_password_reaches_the_launcher_by_the_secret_alone(node):
     assert "a b" not in json.dumps(objects["Pod/a"])
 
 
+def test_only_its_lab_reaches_a_virtual_machines_consoles():
+    def rules(nodes, **options):
+        manifests = Renderer(read(topology(nodes)), "default", "t", **options).manifests()
+        return [one["spec"]["ingress"] for one in manifests if one["kind"] == "NetworkPolicy"]
+
+    nodes, own = (
+        {"a": VJUNOS, "b": VJUNOS | {"ports": ["2222:22"]}, "c": None},
+        {"from": [{"podSelector": {}}]},
+    )
+    assert rules(nodes) == [[own], [own, {"ports": [{"port": 22, "protocol": "TCP"}]}]]
+    assert rules(nodes, isolated=True) == []
+
+
 def test_sros_gets_its_variant_as_one_word_and_its_licence():
     node = {"kind": "nokia_sros", "type": "cpu=2 ram=4", "license": "l", "startup-config": "c"}
     objects = rendered(topology({"a": node}), files={"l": "key", "c": "configure"})

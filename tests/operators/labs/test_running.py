@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from contextlib import ExitStack, contextmanager
 from xml.etree import ElementTree
 
@@ -169,6 +168,9 @@ def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_cl
         done = sh(fleet, "mixed", node, script)
         return (done.stdout + done.stderr).decode().strip()
 
+    def fetching(host, port):
+        return rf"printf 'GET / HTTP/1.0\r\n\r\n' | busybox nc -w 5 {host} {port} || true"
+
     h1, h3 = fleet.hosts.values()
     for image in images.launcher(), images.ceos(), images.without_a_shell():
         h3.load(image)
@@ -214,6 +216,7 @@ def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_cl
 
     assert said("Client", "hostname; cat /first").split() == ["Client", "0", "1"]
     eventually(lambda: "1 packets received" in said("Client", "ping -c 1 -W 1 -s 9000 10.0.0.2"), timeout=60)
+    assert said("Client", "cat /sys/class/net/e1/mtu") == "9500"
     saving = "for file in /www/.hidden /www/new /rw /ro; do (echo new >$file) 2>&-; cat $file; echo; done"
     assert said("near", saving).split() == ["new", "new", "new", "old"]
     assert said("near", "stat -c %a:%u /key") == "600:1000"
@@ -228,17 +231,28 @@ def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_cl
 
     [published] = found["store"]["ports"]
     assert published in done.stdout
-    fetch = "busybox", "wget", "-qO-", "-T5", f"http://{published.removesuffix('->80/tcp')}"
-    eventually(
-        lambda: subprocess.run([*h1.entering, *fetch], capture_output=True).stdout == b"old", timeout=60
-    )
+    from_outside = fetching(*published.removesuffix("->80/tcp").split(":"))
+    eventually(lambda: h1.run("sh", "-c", from_outside).endswith("old"), timeout=60)
 
     eventually(lambda: f"({found['near']['address']})" in said("Client", "ping -c 1 near"), timeout=60)
     assert "names do not resolve between the clusters edge1, mgmt" in done.stderr
     for secret in fleet.secret, fleet.home.create(own_secret):
         fleet.home.patch(secret, {"metadata": {"labels": {"labs.wireloom.io/pod-network": "flat"}}})
-    both = "wget -qO- -T5 http://store && wget -qO- -T5 http://clab-mixed-store"
-    eventually(lambda: said("Client", both) == "oldold", timeout=60)
+    for name in "store", "clab-mixed-store":
+        eventually(lambda name=name: said("Client", fetching(name, 80)).endswith("old"), timeout=60)
+
+    # A host's reboot gives a Pod a new sandbox, whose interfaces have no addresses.
+    said("store", "echo saved >/www/index.html")
+    sandbox = 'labels."io.kubernetes.pod.name"==store,labels."io.cri-containerd.kind"==sandbox'
+    ctr = "ctr", "-n=k8s.io"
+    h3.run(*ctr, "tasks", "kill", "--signal=KILL", h3.run(*ctr, "containers", "list", "-q", sandbox).strip())
+
+    def has_restarted():
+        [status] = fleet["edge1"].get(POD, "store", namespace="clab-mixed")["status"]["containerStatuses"]
+        return status["restartCount"] and "running" in status["state"]
+
+    eventually(has_restarted, timeout=90)
+    eventually(lambda: said("Client", fetching("10.0.0.2", 80)).endswith("saved"), timeout=90)
     lab_command(fleet, "destroy", "--all")
     eventually(lambda: nothing_is_left(fleet), timeout=120)
 

@@ -4,7 +4,7 @@ from support.api import POD, SECRET
 from support.deployed import deployed, printed
 from support.installation import eventually
 from support.system.programs import needs
-from wireloom.operators.labs.resources import SRLINUX, Lab
+from wireloom.operators.labs.resources import LINK, SERVICE, SRLINUX, Lab
 
 from .files import SRL, lab, topology
 from .test_placement import host
@@ -41,12 +41,14 @@ def test_an_upgrade_replaces_no_node_and_still_repairs_a_lab_that_would_be_refus
         old = release.start(fleet.installation, "run", "labs", workers=1)
         deploy(NODES)
         before = eventually(lambda: len(uids()) == 4 and uids())
+        [link] = eventually(lambda: home.list(LINK))
         old.stop()
 
         fleet.start(workers=1)
         eventually(lambda: "privilged: is an unknown key" in str(stored().status.warnings), timeout=90)
         eventually(lambda: len(home.list(SECRET, namespace="clab-t")) == 3)
-        assert uids() == before
+        eventually(lambda: len(home.list(SERVICE, namespace="clab-t")) == 8)
+        assert (uids(), home.list(LINK)) == (before, [link])
 
         # No member has a host, so the nodes are made again at home.
         for name in "misread", "refused":
