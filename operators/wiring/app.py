@@ -7,7 +7,7 @@ from wireloom import HOME, App, Write
 
 from ..apis.nephio import VXLAN_INDEX, Endpoint, Link, Node, NodeModel
 from .controllers import departure, link, node, orphan
-from .indexes import Indexes
+from .indexes import HOST, Indexes
 from .resources import Port, VniClaim
 from .settings import Settings
 
@@ -25,7 +25,7 @@ def app(settings: Settings) -> App:
         Link,
         name="wiring-link",
         clusters=HOME,
-        reads=[VniClaim, Port, Endpoint, Node, pools],
+        reads=[VniClaim, Port, Endpoint, Node, HOST, pools],
         writes=[VniClaim, Port, _CLAIMS],
     )(partial(link.reconcile, settings, indexes))
     links.finalizer(link.FINALIZER)(partial(link.clean, indexes))

@@ -9,6 +9,8 @@ from ..apis.nephio import Interface
 GROUP = "wiring.wireloom.io"
 API_VERSION = f"{GROUP}/v1alpha1"
 HOST_LABEL = f"{GROUP}/host"
+# On a VniClaim, this annotation records its Link's UDP port. On a Link, it chooses that port.
+UDP_PORT = f"{GROUP}/udp-port"
 
 State = Literal["Up", "Down", "Failed", "Waiting", "Refused", "Removed"]
 
@@ -46,6 +48,14 @@ class VniClaim(
     spec: VniClaimSpec
 
 
+class Probe(Model):
+    """What to prove of the path between two hosts. Each is named CLUSTER/HOST."""
+
+    near: str
+    far: str
+    mtu: int
+
+
 class PortSpec(Interface):
     holder: Holder
     host: str = ""
@@ -61,6 +71,8 @@ class PortSpec(Interface):
     udp_port: int = 0
     peer: str = ""
     """The far host's address or, with no VNI, the far end's device. Without one there is no carrier."""
+    probe: Probe | None = None
+    """Absent unless there is a tunnel whose agents can both probe."""
 
 
 class PortDetails(Model):
@@ -70,6 +82,10 @@ class PortDetails(Model):
     """If the status has another, these are left over from an earlier agent."""
     interface_id: str = ""
     """It changes when the interface is made anew."""
+    path_mtu: int | None = None
+    """The largest MTU, up to the probe's, that passes both ways. It is 0 if none does."""
+    probe_error: str = ""
+    """Why the agent cannot probe."""
 
 
 class PortStatus(Model):
@@ -99,6 +115,7 @@ class Port(
         Column("Host", ".spec.host"),
         Column("VNI", ".spec.vni"),
         Column("State", ".status.state"),
+        Column("Path-MTU", ".status.details.pathMtu", wide=True),
         Column("Detail", ".status.message", wide=True),
     ],
 ):

@@ -8,6 +8,7 @@ from ..apis.nephio import LARGEST_MTU, SMALLEST_MTU
 from ..kit.names import NAMESPACE_PATTERN
 
 LAST_VNI = 2**24 - 1
+LAST_UDP_PORT = 65535
 
 
 class Settings(BaseModel, frozen=True):
@@ -20,7 +21,10 @@ class Settings(BaseModel, frozen=True):
         default=100_000, ge=1, le=LAST_VNI, description="The lowest VNI for Links. CNI plugins use low ones."
     )
     wiring_last_vni: int = Field(default=LAST_VNI, ge=1, le=LAST_VNI, description="The highest.")
-    wiring_vxlan_port: int = Field(default=4789, ge=1, le=65535, description="The UDP port of the tunnels.")
+    # Calico drops packets for the standard port, 4789, that come from hosts outside its cluster.
+    wiring_vxlan_port: int = Field(
+        default=14789, ge=1, le=LAST_UDP_PORT, description="The UDP port of new Links' tunnels."
+    )
     wiring_mtu: int = Field(
         default=1450, ge=SMALLEST_MTU, le=LARGEST_MTU, description="The MTU of a Link that names none."
     )

@@ -8,19 +8,15 @@ from typing import NamedTuple
 
 from ...kit.names import digest
 from ..decisions import devices, names
-from ..resources import PortSpec, State
+from ..resources import UDP_PORT, PortSpec, State
 from .cri import ContainerRuntime, RuntimeUnavailable
 from .kernel import Device, Kernel, Tunnel, os_errors
+from .probe_devices import ProbeDevices
 
 
 class PortResult(NamedTuple):
     state: State
     message: str = ""
-
-
-class Underlay(NamedTuple):
-    device: Device
-    address: str
 
 
 class _Unbuildable(Exception):
@@ -51,12 +47,14 @@ class DeviceBuilder:
     def __init__(self, kernel: Kernel, runtime: ContainerRuntime, underlay: str) -> None:
         self._kernel = kernel
         self._runtime = runtime
-        self._wanted_underlay = underlay
+        self._underlay = underlay
         self._devices: dict[str, Device] = {}
         self._redirects: dict[int, int | None] = {}  # by index, as last seen or set
         self._sandboxes: Mapping[str, str] | RuntimeUnavailable = {}
         self._namespaces: dict[str, str | None] = {}  # by sandbox, for one pass
-        self.underlay: Underlay | None = None
+        self._addresses: set[str] = set()
+        self.address = ""  # the underlay's, if the host has it
+        self.probe_devices = ProbeDevices(kernel)
 
     def build(
         self, veths: Mapping[str, PortSpec], *, spared: Set[str], thorough: bool
@@ -105,14 +103,12 @@ class DeviceBuilder:
             results[name] = PortResult(state, f"the kernel answered: {error.strerror}")
 
     def _read_devices(self) -> None:
-        self._devices, self._redirects = self._kernel.devices(), {}
-        by_index = {device.index: device for device in self._devices.values()}
-        candidates = (
-            Underlay(by_index[index], ip) for index, ip in self._kernel.addresses() if index in by_index
-        )
-        self.underlay = next(
-            (one for one in candidates if self._wanted_underlay in (one.address, one.device.name)), None
-        )
+        found, addresses = self._kernel.devices(), self._kernel.addresses()
+        self.probe_devices.adopt(found)
+        self._devices = {name: one for name, one in found.items() if not name.startswith(names.PROBE)}
+        self._redirects, self._addresses = {}, {address for _, address in addresses}
+        name_of = {device.index: name for name, device in found.items()}
+        self.address = next((ip for index, ip in addresses if self._underlay in (ip, name_of.get(index))), "")
 
     def _ask_runtime(self) -> None:
         self._namespaces.clear()
@@ -133,7 +129,8 @@ class DeviceBuilder:
         veth = self._own(name)
         try:
             sandbox = self._sandbox_of(spec)
-            self._check_underlay(spec, is_built=bool(veth))
+            if spec.vni and not (self.address or veth):
+                raise _Unbuildable("Waiting", f"the host to have the underlay {self._underlay}")
             purpose = f"{spec.title} {sandbox[:12] or 'host'} "
             alias = f"{purpose}mtu={spec.mtu} {spec.mac}".rstrip()
             if veth and (veth.alias, veth.mtu) == (alias, spec.mtu):
@@ -168,29 +165,20 @@ class DeviceBuilder:
             raise _Unbuildable("Refused", f"Pod {spec.pod} is on the host's network")
         return namespace
 
-    def _check_underlay(self, spec: PortSpec, *, is_built: bool) -> None:
-        if self.underlay:
-            device, address = self.underlay
-            if too_large := devices.mtu_error(
-                spec, address=address, underlay=device.name, underlay_mtu=device.mtu
-            ):
-                raise _Unbuildable("Refused", too_large)
-        elif spec.vni and not is_built:
-            raise _Unbuildable("Waiting", f"the host to have the underlay {self._wanted_underlay}")
-
     def _put_tunnel(self, spec: PortSpec) -> Device | None:
         if not (spec.vni and spec.peer):
             return None
-        if not self.underlay:
-            raise _Unbuildable("Failed", f"the host has lost the underlay {self._wanted_underlay}")
+        if not self.address:
+            raise _Unbuildable("Failed", f"the host has lost the underlay {self._underlay}")
         try:
-            local, remote = ipaddress.ip_address(self.underlay.address), ipaddress.ip_address(spec.peer)
+            local, remote = ipaddress.ip_address(self.address), ipaddress.ip_address(spec.peer)
         except ValueError:  # The address comes from another cluster's agent.
             raise _Unbuildable("Failed", f"the far host's address {spec.peer!r} is none") from None
-        if local.version != remote.version or local == remote:
+        if local.version != remote.version or str(remote) in self._addresses:
             raise _Unbuildable("Failed", f"no tunnel can lead from {local} to {remote}")
         name, wanted = names.tunnel(spec), Tunnel(spec.vni, spec.udp_port, str(local), str(remote))
-        if (device := self._own(name, "Failed")) and (device.tunnel, device.mtu) == (wanted, spec.mtu):
+        if (device := self._own(name, "Failed")) and device.tunnel == wanted:
+            self._kernel.set_mtu(device, spec.mtu)
             return device
         self._remove(name)
         taken = f"another device has VNI {spec.vni} on UDP port {spec.udp_port}"
@@ -205,7 +193,9 @@ class DeviceBuilder:
             return PortResult("Down")
         if sink.tunnel:
             self._redirect(sink, veth)
-            in_use = f"UDP port {sink.tunnel.udp_port} is in use: change --wiring-vxlan-port"
+            in_use = (
+                f"UDP port {sink.tunnel.udp_port} is in use: choose another with the annotation {UDP_PORT}"
+            )
             with _explaining(errno.EADDRINUSE, "Failed", in_use):
                 self._kernel.set_up(sink, True)
         self._redirect(veth, sink)
@@ -214,7 +204,7 @@ class DeviceBuilder:
 
     def _redirect(self, source: Device, sink: Device | None) -> None:
         if source.index not in self._redirects:
-            self._redirects[source.index] = self._kernel.redirect_of(source)
+            self._redirects[source.index] = next(iter(self._kernel.redirects_of(source)), None)
         if self._redirects[source.index] != (wanted := sink.index if sink else None):
             if self._redirects.pop(source.index) is not None:
                 self._kernel.remove_redirect(source)

@@ -17,6 +17,7 @@ from .netns import entered, opened, set_up_interface
 
 # The device group that marks ours. Unlike an alias, it is set in the step that makes the device.
 GROUP = 0x776C6F6F
+PROBE_ETHERTYPE = 0x88B5  # IEEE 802's for local experiments
 
 _INGRESS = 0xFFFF0000
 _ETH_P_ALL = 3
@@ -28,7 +29,7 @@ class Tunnel(NamedTuple):
     vni: int
     udp_port: int
     local: str
-    remote: str
+    remote: str | None  # None if each MAC address has its own
 
 
 @dataclass
@@ -100,10 +101,10 @@ class Kernel:
         veth.mtu, veth.alias = mtu, alias
 
     def add_tunnel(self, name: str, tunnel: Tunnel, *, mtu: int) -> Device:
-        six = "6" if ipaddress.ip_address(tunnel.remote).version == 6 else ""
+        six = "6" if ipaddress.ip_address(tunnel.local).version == 6 else ""
         options = {"id": tunnel.vni, "port": tunnel.udp_port, "learning": 0}
         ends = {f"local{six}": tunnel.local, f"group{six}": tunnel.remote}
-        vxlan = {f"vxlan_{option}": value for option, value in (options | ends).items()}
+        vxlan = {f"vxlan_{option}": value for option, value in (options | ends).items() if value is not None}
         self._netlink.link("add", ifname=name, kind="vxlan", group=GROUP, mtu=mtu, **vxlan)
         return self._added(name)
 
@@ -116,13 +117,18 @@ class Kernel:
             self._netlink.link("set", index=device.index, state="up" if up else "down")
             device.is_up = up
 
-    def redirect_of(self, device: Device) -> int | None:
-        """The index of the device that its frames go to."""
-        for one in self._netlink.get_filters(index=device.index, parent=_INGRESS):
-            path = ("TCA_OPTIONS", "TCA_U32_ACT", "TCA_ACT_PRIO_1", "TCA_ACT_OPTIONS", "TCA_MIRRED_PARMS")
-            if parameters := one.get_nested(*path):
-                return int(parameters["ifindex"])
-        return None
+    def set_mtu(self, device: Device, mtu: int) -> None:
+        if device.mtu != mtu:
+            self._netlink.link("set", index=device.index, mtu=mtu)
+            device.mtu = mtu
+
+    def redirects_of(self, device: Device) -> list[int]:
+        """The index of the device that each of its filters sends frames to."""
+        path = ("TCA_OPTIONS", "TCA_U32_ACT", "TCA_ACT_PRIO_1", "TCA_ACT_OPTIONS", "TCA_MIRRED_PARMS")
+        found = (
+            one.get_nested(*path) for one in self._netlink.get_filters(index=device.index, parent=_INGRESS)
+        )
+        return [int(parameters["ifindex"]) for parameters in found if parameters]
 
     def remove_redirect(self, source: Device) -> None:
         with _unless(errno.ENOENT, errno.EINVAL):
@@ -130,11 +136,30 @@ class Kernel:
 
     def add_redirect(self, source: Device, sink: Device) -> None:
         """Sends every frame of `source` to `sink`, also those that a bridge would keep, such as LLDP's."""
+        self._add_filter(source, sink, _ETH_P_ALL, "0x0/0x0+0")
+
+    def add_reflector(self, device: Device, tag: bytes) -> None:
+        """Sends the probes that begin with `tag` out again, to the peer that their MAC address has."""
+        self._add_filter(device, device, PROBE_ETHERTYPE, f"0x{tag.hex()}/0xffffffff+0")
+
+    def peers_of(self, tunnel: Device) -> dict[bytes, str]:
+        """Where it sends the frames for each MAC address."""
+        entries = self._netlink.fdb("dump", ifindex=tunnel.index)
+        return {bytes.fromhex(one.get("NDA_LLADDR").replace(":", "")): one.get("NDA_DST") for one in entries}
+
+    def add_peer(self, tunnel: Device, mac: bytes, address: str) -> None:
+        self._netlink.fdb("add", ifindex=tunnel.index, lladdr=mac.hex(":"), dst=address)
+
+    def shut_out_ip(self, device: Device) -> None:
+        """Keeps what strangers send to the device from the host: with no address, it fails this check."""
+        Path("/proc/sys/net/ipv4/conf", device.name, "rp_filter").write_text("1")
+
+    def _add_filter(self, source: Device, sink: Device, protocol: int, key: str) -> None:
         action = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": sink.index}
-        match = {"protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"], "target": 0x10001}
+        match = {"protocol": protocol, "keys": [key], "target": 0x10001}
         with _unless(errno.EEXIST):
             self._netlink.tc("add", "ingress", source.index, _INGRESS)
-        self._netlink.tc("add-filter", "u32", source.index, parent=_INGRESS, action=action, **match)
+        self._netlink.tc("add-filter", "u32", source.index, parent=_INGRESS, prio=1, action=action, **match)
 
     def _added(self, name: str) -> Device:
         with suppress(FileNotFoundError):  # With IPv6, the host's neighbour discovery would go down the wire.
@@ -144,7 +169,7 @@ class Kernel:
 
 def _device(message: Any) -> Device:
     name = message.get("IFLA_IFNAME")
-    is_ours = message.get("IFLA_GROUP") == GROUP and name.startswith((names.VETH, names.TUNNEL))
+    is_ours = message.get("IFLA_GROUP") == GROUP and name.startswith((names.VETH, names.TUNNEL, names.PROBE))
     tunnel = None
     if is_ours and message.get_nested("IFLA_LINKINFO", "IFLA_INFO_KIND") == "vxlan":
         data = message.get_nested("IFLA_LINKINFO", "IFLA_INFO_DATA")

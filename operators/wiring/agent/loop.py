@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
@@ -11,10 +12,11 @@ import structlog
 from wireloom import Client, Conflict, InvalidObject, Key, NotFound, WireloomError
 
 from ..decisions import devices, names
-from ..resources import HOST_LABEL, Port, PortDetails, PortStatus
+from ..resources import HOST_LABEL, Port, PortDetails, PortSpec, PortStatus
 from .builder import DeviceBuilder, PortResult
 from .cri import ContainerRuntime
 from .kernel import Kernel
+from .prober import Prober, Target
 
 _TICK = 0.25
 _SWEEP_INTERVAL = 30.0  # seconds between full passes, for changes that the kernel does not announce
@@ -30,6 +32,10 @@ class _WatchEvent(NamedTuple):
     invalid: dict[str, str]  # The problem of each Port that is invalid at this point, by the Port's name.
 
 
+class _PathChanged:
+    """The prober has a new finding."""
+
+
 class Agent:
     """One host's control loop. It builds when a Port or a device changes, and retries with backoff."""
 
@@ -38,7 +44,8 @@ class Agent:
         self._host = host
         self._kernel = Kernel()
         self._builder = DeviceBuilder(self._kernel, ContainerRuntime(runtime_socket), underlay)
-        self._events: queue.SimpleQueue[_WatchEvent | Exception] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[_WatchEvent | _PathChanged | Exception] = queue.SimpleQueue()
+        self._prober = Prober(on_change=lambda: self._events.put(_PathChanged()))
         self._ports: dict[str, Port] = {}
         self._reported: dict[str, PortStatus | None] = {}  # by UID
         self._invalid: dict[str, str] = {}
@@ -46,7 +53,8 @@ class Agent:
 
     def run(self) -> NoReturn:
         """The devices stay when it ends, so that an upgrade stops no traffic."""
-        threading.Thread(target=self._watch, name="watch", daemon=True).start()
+        self._start_thread("watch", self._watch)
+        self._start_thread("probe", self._prober.run)
         # A pass before the first list would remove devices whose Ports are unseen.
         while not self._is_synced:
             self._take_events()
@@ -67,26 +75,37 @@ class Agent:
             retry = _TICK if has_changes or is_settled else min(_LONGEST_RETRY, retry * 2)
             next_pass = time.monotonic() + (_SWEEP_INTERVAL if is_settled else retry)
 
+    def _start_thread(self, name: str, work: Callable[[], None]) -> None:
+        """If the thread fails, so does the agent."""
+
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:
+                self._events.put(error)
+
+        threading.Thread(target=run, name=name, daemon=True).start()
+
     def _watch(self) -> None:
         labels = {HOST_LABEL: names.host_label(self._host)}
         set_aside: dict[Key, InvalidObject] = {}
-        try:
-            for what, port in self._client.watch(Port, labels=labels, set_aside=set_aside):
-                invalid = {key.name: str(error) for key, error in set_aside.items()}
-                self._events.put(_WatchEvent(what, port, invalid))
-        except Exception as error:
-            self._events.put(error)
+        for what, port in self._client.watch(Port, labels=labels, set_aside=set_aside):
+            invalid = {key.name: str(error) for key, error in set_aside.items()}
+            self._events.put(_WatchEvent(what, port, invalid))
 
     def _take_events(self) -> bool:
-        """Drains the watch, waiting up to a tick. Returns whether more than our own reports has changed."""
+        """Drains the queue, waiting up to a tick. Returns whether more than our own reports has changed."""
         has_changes, timeout = False, _TICK
         with suppress(queue.Empty):
             while not isinstance(event := self._events.get(timeout=timeout), Exception):
+                timeout = 0
+                if isinstance(event, _PathChanged):
+                    has_changes = True
+                    continue
                 what, port, invalid = event
                 self._is_synced |= what == "SYNCED"
                 has_changes |= self._note_invalid(invalid)
                 has_changes |= port is not None and self._note(port, is_gone=what == "DELETED")
-                timeout = 0
             raise event
         return has_changes
 
@@ -118,32 +137,67 @@ class Agent:
         frozen = devices.frozen((one.spec for one in self._ports.values()), self._invalid)
         ports = [one for one in self._ports.values() if not frozen or names.veth(one.spec) not in frozen]
         veths = devices.wanted_veths(one.spec for one in ports)
+        if thorough:  # A CRD that dropped the details may have been replaced since.
+            self._reported |= {
+                uid: None for uid, one in self._ports.items() if one.status and not one.status.details
+            }
         results = self._builder.build(veths, spared=frozen, thorough=thorough)
+        probed = self._probe({name: spec for name, spec in veths.items() if results[name].state == "Up"})
         try:
             for port in ports:
-                self._report(
-                    port, results[names.veth(port.spec)] if port.spec.built else PortResult("Removed")
-                )
+                name = names.veth(port.spec)
+                result = results[name] if port.spec.built else PortResult("Removed")
+                self._report(port, result, self._details(port, *probed.get(name, (None, ""))))
         except WireloomError as error:
             log.warning("cannot report, and will try again", error=str(error))
             return False
         return all(result.state in ("Up", "Down") for result in results.values())
 
-    def _report(self, port: Port, result: PortResult) -> None:
-        underlay = self._builder.underlay
+    def _probe(self, wired: dict[str, PortSpec]) -> dict[str, tuple[Target, str]]:
+        """Probes what the Ports ask for. Returns each veth's target, and why that cannot be probed."""
+        targets = {
+            name: (devices.route_of(spec.udp_port, spec.peer, spec.probe), spec.probe.mtu)
+            for name, spec in wired.items()
+            if spec.vni and spec.probe
+        }
+        errors = self._builder.probe_devices.build(
+            {route for route, _ in targets.values()}, self._builder.address
+        )
+        self._prober.follow({target for target in targets.values() if target[0].udp_port not in errors})
+        return {name: (target, errors.get(target[0].udp_port, "")) for name, target in targets.items()}
+
+    def _details(self, port: Port, target: Target | None, probe_error: str) -> PortDetails:
+        details = PortDetails(
+            observed_generation=port.metadata.generation,
+            interface_id=self._builder.interface_id(names.veth(port.spec)),
+            probe_error=probe_error,
+        )
+        if target and not probe_error:
+            details.path_mtu = self._prober.path_mtu(target)
+            last = (status := self._reported[port.metadata.uid]) and status.details
+            # After a restart, the last finding stands until there is a new one.
+            if details.path_mtu is None and last and last.observed_generation == port.metadata.generation:
+                details.path_mtu = last.path_mtu
+        return details
+
+    def _report(self, port: Port, result: PortResult, details: PortDetails) -> None:
         status = PortStatus(
             **result._asdict(),
             host=self._host,
             pod_uid=port.spec.pod_uid,
-            address=underlay.address if underlay else "",
+            address=self._builder.address,
             observed_generation=port.metadata.generation,
-            details=PortDetails(
-                observed_generation=port.metadata.generation,
-                interface_id=self._builder.interface_id(names.veth(port.spec)),
-            ),
+            details=details,
         )
         if status != self._reported[port.metadata.uid]:
             with suppress(NotFound, Conflict, InvalidObject):  # The watch will say what became of the Port.
+                # A CRD that is too old drops the details, and the Link then says so.
                 self._client.patch_status(port, status.model_dump(), allow_loss=True)
                 self._reported[port.metadata.uid] = status
-                log.info("port changed", port=port.spec.title, state=result.state, detail=result.message)
+                log.info(
+                    "port changed",
+                    port=port.spec.title,
+                    state=result.state,
+                    detail=result.message,
+                    path_mtu=details.path_mtu,
+                )

@@ -8,9 +8,11 @@ from wireloom import AlreadyExists, Condition, Context, InvalidObject, Key, Requ
 
 from ...apis.nephio import READY, WIRED, Link, LinkEnd, LinkStatus
 from ..decisions import names, validation
-from ..decisions.ends import End, end_status, port_for, wired
-from ..indexes import Indexes
-from ..resources import Holder, Port, VniClaim
+from ..decisions.ends import End, port_for
+from ..decisions.status import link_status, not_wired, wired
+from ..decisions.terms import BadAnnotation, terms_of
+from ..indexes import HOST, Indexes
+from ..resources import UDP_PORT, Holder, Port, VniClaim
 from ..settings import Settings
 from . import ports, vnis
 from .locating import locate
@@ -50,22 +52,23 @@ def _converge(settings: Settings, indexes: Indexes, ctx: Context, link: Link) ->
     for spare in claims[1:]:  # A run that had lost its lease may have made a second.
         ctx.delete(spare)
     try:
-        _wire(settings, ctx, link, claim, ports.of_claim(indexes, ctx, claim) if claim else {})
+        _wire(settings, indexes, ctx, link, claim)
     except AlreadyExists:
         return _UNTIL_THE_WINNER_IS_CACHED
+    except BadAnnotation as cause:  # A typing error must not cost a Link its wire.
+        _report(ctx, link, LinkStatus(), [not_wired("Failure", f"The Link stays as it is: {cause}")])
     except _Unclaimable as cause:
         if claim and isinstance(cause, _NoPorts) and cause.cluster in claim.spec.clusters:
             # The Link has had a Port there, and nothing shows that the Port has gone.
-            waiting = Condition(type=WIRED, status=False, reason="Wiring", message=str(cause))
-            _report(ctx, link, LinkStatus(), [waiting])
+            _report(ctx, link, LinkStatus(), [not_wired("Wiring", str(cause))])
             return None
         if claim:
             ports.release_all(indexes, ctx, claim)
         conditions = [
             Condition(type=READY, status=False, reason="Failed", message=str(cause)),
-            Condition(type=WIRED, status=False, reason="Unknown", message=str(cause)),
+            not_wired("Unknown", str(cause)),
         ]
-        _report(ctx, link, LinkStatus(vni=None, ends=None), conditions)
+        _report(ctx, link, LinkStatus(vni=None, mtu=None, ends=None), conditions)
     return None
 
 
@@ -79,10 +82,7 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
                 f"{port.spec.title} waits for the agent on {cluster}/{port.spec.host}"
                 for (cluster, _), port in left
             )
-            going = Condition(
-                type=WIRED, status=False, reason="Wiring", message=f"Unwiring: {'; '.join(waits)}"
-            )
-            _report(ctx, link, LinkStatus(), [going])
+            _report(ctx, link, LinkStatus(), [not_wired("Wiring", f"Unwiring: {'; '.join(waits)}")])
             return Requeue(after=300)  # The agent's report wakes the key sooner.
     if _INHERITED_FINALIZER in link.metadata.finalizers:
         others = [one for one in link.metadata.finalizers if one != _INHERITED_FINALIZER]
@@ -90,25 +90,27 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
     return None
 
 
-def _wire(
-    settings: Settings, ctx: Context, link: Link, claim: VniClaim | None, claimed: ports.PortsOfClaim
-) -> None:
+def _wire(settings: Settings, indexes: Indexes, ctx: Context, link: Link, claim: VniClaim | None) -> None:
+    claimed = ports.of_claim(indexes, ctx, claim) if claim else {}
     if problem := validation.error_in(link.spec):
         raise _Unclaimable(problem)
-    holder = Holder.of("Link", link)
-    ends = [_claimable_end(ctx, link, interface, claimed) for interface in link.spec.endpoints]
+    holder, terms = Holder.of("Link", link), terms_of(link, claim, claimed.values(), settings)
+    ends = [_claimable_end(indexes, ctx, link, interface, claimed) for interface in link.spec.endpoints]
     wanted = [(end.where.cluster, names.end_port(end.interface)) for end in ends]
     leaving = [
         where for where in claimed if where not in wanted and not ports.release(ctx, where[0], claimed[where])
     ]
-    claim = _claim_vni(settings, ctx, claim, holder, sorted({cluster for cluster, _ in wanted + leaving}))
+    clusters = sorted({cluster for cluster, _ in wanted + leaving})
+    if claim:
+        claim = ctx.patch(claim, {"spec": {"clusters": clusters}})
+    else:
+        claim = _allocate_vni(settings, ctx, holder, clusters, terms.udp_port)
 
-    terms = {
-        "mtu": link.spec.mtu or settings.wiring_mtu,
-        "vni": claim.spec.vni,
-        "udp_port": settings.wiring_vxlan_port,
-    }
-    specs = [port_for(near, far, holder, **terms) for near, far in (ends, reversed(ends))]
+    vni = claim.spec.vni
+    specs = [port_for(near, far, holder, vni, terms) for near, far in (ends, reversed(ends))]
+    # A Port has the UDP port only while it has a tunnel, so the claim is where the Link keeps it.
+    if any(spec.udp_port for spec in (*specs, *(port.spec for port in claimed.values()))):
+        ctx.patch(claim, {"metadata": {"annotations": {UDP_PORT: str(terms.udp_port)}}})
 
     def write(side: int) -> None:
         cluster, name = wanted[side]
@@ -125,13 +127,17 @@ def _wire(
 
     def report() -> None:
         if present := [end for end in ends if end.port]:
-            status = LinkStatus(vni=claim.spec.vni, ends=list(map(end_status, ends)))
-            _report(ctx, link, status, [*[_CLAIMED] * (present == ends), wired(ends, claim.spec.vni)])
+            shown = Condition.of(link, WIRED)
+            is_current = shown.observed_generation == link.metadata.generation
+            condition = wired(ends, vni, terms, shown=shown if is_current else None)
+            _report(ctx, link, link_status(ends, vni), [*[_CLAIMED] * (present == ends), condition])
 
     ports.attempt_all(*(partial(write, side) for side in (0, 1) if ends[side].port), create_the_rest, report)
 
 
-def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, claimed: ports.PortsOfClaim) -> End:
+def _claimable_end(
+    indexes: Indexes, ctx: Context, link: Link, interface: LinkEnd, claimed: ports.PortsOfClaim
+) -> End:
     name = names.end_port(interface)
     had = sorted(
         ((cluster, port) for (cluster, its), port in claimed.items() if its == name),
@@ -146,7 +152,10 @@ def _claimable_end(ctx: Context, link: Link, interface: LinkEnd, claimed: ports.
     holder, of_endpoint = Holder.of("Link", link), _claims_endpoints(link)
     if conflict := ports.conflict(ctx, where.cluster, interface, holder, of_endpoint=of_endpoint):
         raise _Unclaimable(f"{interface.title}: {conflict}")
-    return End(interface, where, claimed.get((where.cluster, name)))
+    unready = where.place and ctx.cluster(where.cluster).list(
+        HOST, index=(indexes.unready_hosts, where.place.host)
+    )
+    return End(interface, where, claimed.get((where.cluster, name)), is_host_down=bool(unready))
 
 
 def _claims_endpoints(link: Link) -> bool:
@@ -154,13 +163,11 @@ def _claims_endpoints(link: Link) -> bool:
     return not any(owner.get("kind") == "LogicalInterconnect" for owner in link.metadata.owner_references)
 
 
-def _claim_vni(
-    settings: Settings, ctx: Context, claim: VniClaim | None, holder: Holder, clusters: list[str]
+def _allocate_vni(
+    settings: Settings, ctx: Context, holder: Holder, clusters: list[str], udp_port: int
 ) -> VniClaim:
-    if claim:
-        return ctx.patch(claim, {"spec": {"clusters": clusters}})
     pool = vnis.pool(settings, ctx)
-    if claim := vnis.allocate(ctx, pool, holder, clusters):
+    if claim := vnis.allocate(ctx, pool, holder, clusters, udp_port):
         return claim
     raise _Unclaimable(f"every VNI from {pool.start} to {pool.stop - 1} is taken")
 

@@ -53,11 +53,14 @@ def conflict(ctx: Context, cluster: str, interface: Interface, holder: Holder, *
 
 
 def write(there: Cluster, name: str, spec: PortSpec, present: Port | None) -> Port:
-    """Raises AlreadyExists if another holder has been quicker."""
+    """Raises AlreadyExists if another holder has been quicker.
+
+    A CRD that is too old drops the probe. It drops the agent's details too, and the Link then says so.
+    """
     labels = {HOST_LABEL: names.host_label(spec.host)}
     if not present:
-        return there.create(Port(metadata=Metadata(name=name, labels=labels), spec=spec))
-    return there.patch(present, {"metadata": {"labels": labels}, "spec": spec.model_dump()})
+        return there.create(Port(metadata=Metadata(name=name, labels=labels), spec=spec), allow_loss=True)
+    return there.patch(present, {"metadata": {"labels": labels}, "spec": spec.model_dump()}, allow_loss=True)
 
 
 def claim_endpoint(ctx: Context, cluster: str, spec: PortSpec) -> None:

@@ -9,7 +9,7 @@ from wireloom import AlreadyExists, Context, Metadata
 from ...apis.nephio import VXLAN_INDEX
 from ...kit.names import digest
 from ...kit.unreadable import find, list_all
-from ..resources import Holder, VniClaim, VniClaimSpec
+from ..resources import UDP_PORT, Holder, VniClaim, VniClaimSpec
 from ..settings import LAST_VNI, Settings
 
 _POOL_NAME = "wirer"
@@ -25,12 +25,15 @@ def pool(settings: Settings, ctx: Context) -> range:
     return range(max(1, spec.get("offset") or 0), min(LAST_VNI + 1, spec.get("maxEntryID") or 0))
 
 
-def allocate(ctx: Context, numbers: range, holder: Holder, clusters: list[str]) -> VniClaim | None:
+def allocate(
+    ctx: Context, numbers: range, holder: Holder, clusters: list[str], udp_port: int
+) -> VniClaim | None:
     """None if the pool is exhausted. A VNI that is freed then wakes the key."""
     for vni in _candidates(ctx, numbers, holder):
         spec = VniClaimSpec(vni=vni, holder=holder, clusters=clusters)
+        metadata = Metadata(name=_name(vni), annotations={UDP_PORT: str(udp_port)})
         with suppress(AlreadyExists):
-            return ctx.create(VniClaim(metadata=Metadata(name=_name(vni)), spec=spec))
+            return ctx.create(VniClaim(metadata=metadata, spec=spec))
     return None
 
 

@@ -2,11 +2,19 @@
 
 import ipaddress
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from ..resources import PortSpec
+from ..resources import PortSpec, Probe
 from . import names
 
-_VXLAN_OVERHEAD = {4: 50, 6: 70}
+
+class Route(NamedTuple):
+    """The way to another host, which all tunnels to that host on one UDP port share."""
+
+    udp_port: int
+    peer: str
+    tag: bytes  # of this host's probes
+    far_tag: bytes  # of the far host's, which this host returns
 
 
 def wanted_veths(specs: Iterable[PortSpec]) -> dict[str, PortSpec]:
@@ -31,8 +39,6 @@ def neighbour(spec: PortSpec, veths: Mapping[str, PortSpec]) -> str:
     return spec.peer if far and (far.peer, far.holder) == (names.veth(spec), spec.holder) else ""
 
 
-def mtu_error(spec: PortSpec, *, address: str, underlay: str, underlay_mtu: int) -> str:
-    most = underlay_mtu - _VXLAN_OVERHEAD[ipaddress.ip_address(address).version]
-    if not spec.vni or spec.mtu <= most:
-        return ""
-    return f"an MTU of {spec.mtu} is above the {most} that fit a tunnel over {underlay} (MTU {underlay_mtu})"
+def route_of(udp_port: int, peer: str, probe: Probe) -> Route:
+    tags = names.probe_tag(probe.near, probe.far), names.probe_tag(probe.far, probe.near)
+    return Route(udp_port, str(ipaddress.ip_address(peer)), *tags)

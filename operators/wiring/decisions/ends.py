@@ -1,12 +1,11 @@
-"""Each end's Port and the Link's status, given all that is known of both ends."""
+"""Each end's Port, given all that is known of both ends."""
 
 from dataclasses import dataclass
 
-from wireloom import Condition
-
-from ...apis.nephio import WIRED, EndStatus, Interface, LinkEnd
-from ..resources import Holder, Port, PortDetails, PortSpec, PortStatus
+from ...apis.nephio import Interface, LinkEnd
+from ..resources import Holder, Port, PortDetails, PortSpec, PortStatus, Probe
 from . import names
+from .terms import Terms
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,12 @@ class End:
     interface: LinkEnd
     where: EndLocation
     port: Port | None
+    is_host_down: bool = False
+
+    @property
+    def host(self) -> str:
+        """Its host's name in the fleet."""
+        return f"{self.where.cluster}/{self.where.place.host}" if self.where.place else ""
 
     @property
     def report(self) -> PortStatus | None:
@@ -48,6 +53,18 @@ class End:
         if report and report.details and report.details.observed_generation == report.observed_generation:
             return report.details
         return None
+
+    @property
+    def path_mtu(self) -> int | None:
+        return self.details.path_mtu if self.details else None
+
+    @property
+    def is_up(self) -> bool:
+        """Whether the agent has built the wire as the Port now stands."""
+        port, report = self.port, self.report
+        return bool(
+            port and report and (report.state, report.observed_generation) == ("Up", port.metadata.generation)
+        )
 
     @property
     def is_refused(self) -> bool:
@@ -67,6 +84,9 @@ class End:
         if self.report:
             return self.report.address
         return self.where.place.address if self.where.place else ""
+
+    def shares_host_with(self, other: "End") -> bool:
+        return bool(self.host) and self.host == other.host
 
     def is_there_for(self, other: "End") -> bool:
         """Whether the interface exists or, in a ready Pod, is about to. Counting on that saves two writes."""
@@ -88,9 +108,9 @@ def unwired_port(interface: Interface, holder: Holder, place: Place | None, *, m
     return spec
 
 
-def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_port: int) -> PortSpec:
+def port_for(near: End, far: End, holder: Holder, vni: int, terms: Terms) -> PortSpec:
     here, there = near.where.place, far.where.place
-    spec = unwired_port(near.interface, holder, here, mtu=mtu)
+    spec = unwired_port(near.interface, holder, here, mtu=_mtu_for(near, far, terms))
     spec.mac = (near.interface.mac or "").lower()
     if not here:
         if near.port:  # The Port stays with its last host, so that the agent there confirms the removal.
@@ -100,56 +120,27 @@ def port_for(near: End, far: End, holder: Holder, *, mtu: int, vni: int, udp_por
         spec.built = near.was_built  # The interface stays but loses its carrier, as with a pulled cable.
     elif far.is_refused and not near.is_refused:
         spec.built = False
-    elif (near.where.cluster, here.host) == (far.where.cluster, there.host):
+    elif near.shares_host_with(far):
         spec.peer = names.veth(far.interface) if far.is_there_for(near) else ""
     else:
-        spec.vni, spec.udp_port, spec.peer = vni, udp_port, far.address if far.is_there_for(near) else ""
+        spec.vni, spec.udp_port = vni, terms.udp_port
+        spec.peer = far.address if far.is_there_for(near) else ""
+        if spec.peer and _can_probe(near, far):
+            spec.probe = Probe(near=near.host, far=far.host, mtu=terms.mtu)
     return spec
 
 
-def wired(ends: list[End], vni: int) -> Condition:
-    """The Wired condition. `ends` have their Ports as last written."""
-    if failures := [one for one in ends if one.report and one.report.state in ("Refused", "Failed")]:
-        message = "; ".join(f"{one.interface.title}: {one.report and one.report.message}" for one in failures)
-        return Condition(type=WIRED, status=False, reason="Failure", message=message)
-    for cause in _lack_of_a_place, _lack_of_an_interface, _lack_of_a_wire:
-        if waits := [f"{one.interface.title} waits for {what}" for one in ends if (what := cause(one))]:
-            return Condition(type=WIRED, status=False, reason="Wiring", message="; ".join(waits))
-    sides = (f"{one.device} on {one.cluster}/{one.host}" for one in map(end_status, ends))
-    return Condition(type=WIRED, status=True, reason="Success", message=f"VNI {vni}: {' to '.join(sides)}")
+def _can_probe(near: End, far: End) -> bool:
+    """An agent that has yet to report is taken to be able, which saves a new wire two writes."""
+    return all(end.details or not end.report for end in (near, far))
 
 
-def end_status(end: End) -> EndStatus:
-    if not (end.port and end.port.spec.built):
-        return EndStatus(cluster=end.where.cluster)
-    spec = end.port.spec
-    tunnel = names.tunnel(spec) if spec.vni and spec.peer else ""
-    return EndStatus(
-        cluster=end.where.cluster,
-        host=spec.host,
-        pod=spec.pod,
-        pod_uid=spec.pod_uid,
-        device=names.veth(spec),
-        tunnel=tunnel,
-        interface_id=end.details.interface_id if end.details else "",
-    )
-
-
-def _lack_of_a_place(end: End) -> str:
-    return end.where.lack
-
-
-def _lack_of_an_interface(end: End) -> str:
-    if not end.report:
-        return _the_agent(end)
-    return "" if end.report.has_interface else end.report.message
-
-
-def _lack_of_a_wire(end: End) -> str:
-    port, report = end.port, end.report
-    is_up = port and report and (report.state, report.observed_generation) == ("Up", port.metadata.generation)
-    return "" if is_up else _the_agent(end)
-
-
-def _the_agent(end: End) -> str:
-    return f"the agent on host {end.where.place and end.where.place.host} of cluster {end.where.cluster}"
+def _mtu_for(near: End, far: End, terms: Terms) -> int:
+    """A preferred MTU follows the probes. While they show nothing, as in a cut, the MTU stays as it is."""
+    if terms.unproven_mtu is None or near.shares_host_with(far):
+        return terms.mtu
+    # An agent that cannot probe refuses an MTU that is too large for its underlay.
+    if not (near.port and near.report and _can_probe(near, far)):
+        return terms.unproven_mtu
+    found = [end.path_mtu for end in (near, far) if end.path_mtu is not None] if far.report else []
+    return min(terms.mtu, min(found, default=0) or near.port.spec.mtu)

@@ -5,7 +5,7 @@ import json
 from ...apis.nephio import Interface
 from ...kit.names import digest
 
-VETH, TUNNEL = "wire-", "wtun-"
+VETH, TUNNEL, PROBE = "wire-", "wtun-", "probe-"
 _LONGEST_LABEL = 63
 _DEVICE_HASH = 10
 
@@ -25,6 +25,19 @@ def veth(interface: Interface) -> str:
 
 def tunnel(interface: Interface) -> str:
     return TUNNEL + _hash(interface, _DEVICE_HASH)
+
+
+def probe_device(udp_port: int) -> str:
+    return f"{PROBE}{udp_port}"
+
+
+def probe_tag(sender: str, reflector: str) -> bytes:
+    """The four bytes that begin the probes from one host to another."""
+    return bytes.fromhex(digest(json.dumps([sender, reflector]), 8))
+
+
+def probe_mac(tag: bytes) -> bytes:
+    return b"\x02\x00" + tag
 
 
 def devices_of_port(name: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
-import pytest
 from wireloom.operators.apis.nephio import LinkEnd
 from wireloom.operators.wiring.decisions import devices, names
 from wireloom.operators.wiring.decisions.ends import End, EndLocation, Place, port_for, unwired_port
+from wireloom.operators.wiring.decisions.terms import Terms
 from wireloom.operators.wiring.resources import Holder, Port, PortStatus
 
 from wireloom import Metadata
@@ -22,22 +22,13 @@ def end(node, state=None, *, host="h1", built=True, address="192.0.2.1"):
 
 
 def wanted(near, far):
-    return port_for(near, far, HOLDER, mtu=1450, vni=7, udp_port=4789)
+    return port_for(near, far, HOLDER, 7, Terms(udp_port=14789, mtu=1450))
 
 
 def test_names_that_join_alike_get_different_devices():
     one, other = interface("c", "a-b"), interface("b-c", "a")
     assert names.veth(one) != names.veth(other)
     assert len(names.veth(one)) == len(names.tunnel(one)) == 15
-
-
-@pytest.mark.parametrize(("address", "most"), [("192.0.2.1", 1450), ("2001:db8::1", 1430)])
-def test_a_tunnels_mtu_leaves_room_for_its_headers(address, most):
-    def flaw(mtu):
-        spec = wanted(end("a"), end("b", host="h2")).model_copy(update={"mtu": mtu})
-        return devices.mtu_error(spec, address=address, underlay="eth0", underlay_mtu=1500)
-
-    assert (flaw(most), f"above the {most}" in flaw(most + 1)) == ("", True)
 
 
 def test_a_late_refusal_does_not_bring_back_the_end_that_gave_way():

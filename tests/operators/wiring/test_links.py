@@ -12,6 +12,8 @@ from support.wiring.objects import (
     HOST,
     LINK,
     PORT,
+    PREFERRED_MTU,
+    UDP_PORT,
     UPSTREAM,
     VNI_CLAIM,
     WIRING,
@@ -85,7 +87,7 @@ def lax_crds():
         for part in ("spec", "status")
     )
     del spec["endpoints"]["x-kubernetes-validations"], spec["endpoints"]["items"]["x-kubernetes-validations"]
-    del status["vni"], status["ends"]
+    del status["vni"], status["mtu"], status["ends"]
     return [crd]
 
 
@@ -255,7 +257,7 @@ def test_an_unreachable_cluster_is_not_clean_and_does_not_keep_the_other_end_up(
         assert wiring.vnis()
 
 
-def test_a_pods_change_runs_only_its_own_links(start, monkeypatch):
+def test_a_pods_change_runs_only_its_own_links_and_a_hosts_heartbeat_runs_none(start, monkeypatch):
     wiring, seen, error_in = start(), [], validation.error_in
     pod, _ = wiring.pod("a"), wiring.pod("b")
     for name in "ab":
@@ -266,6 +268,36 @@ def test_a_pods_change_runs_only_its_own_links(start, monkeypatch):
     wiring.home.patch(pod, {"metadata": {"labels": {"changed": "yes"}}})
     wiring.settle()
     assert seen == ["a"]
+
+    def report_host(ready, time):
+        beat = {"type": "Ready", "status": ready, "lastHeartbeatTime": f"2030-01-01T{time}:00Z"}
+        wiring.home.patch_status(wiring.home.get(HOST, "h1"), {"conditions": [beat]})
+        wiring.settle()
+
+    for time in "10:00", "10:05":
+        report_host("True", time)
+    assert seen == ["a"]
+    report_host("Unknown", "10:05")
+    assert condition(wiring.home, "b").reason == "HostNotReady"
+
+
+def test_a_link_keeps_its_udp_port_and_a_bad_annotation_changes_nothing(start):
+    wiring = start()
+    wiring.pod("a")
+    pod = wiring.pod("b", "h2")
+    obj = wiring.wire("l", "a:e1", "b:e1", annotations={UDP_PORT: "4789"})
+    before = wiring.ports()
+    wiring.home.patch(obj, {"metadata": {"annotations": {UDP_PORT: None, PREFERRED_MTU: "9k"}}})
+    wiring.settle()
+    assert "must be a whole number from 68 to 65000, not '9k'" in condition(wiring.home, "l").message
+    assert wiring.ports() == before
+
+    wiring.home.patch(obj, {"metadata": {"annotations": None}})
+    for host, udp_port in ("h1", 0), ("h3", 4789):
+        wiring.home.delete(pod)
+        pod = wiring.pod("b", host)
+        wiring.settle()
+        assert [port["spec"]["udpPort"] for port in wiring.ports()] == [udp_port, udp_port]
 
 
 FLAWS = {

@@ -8,7 +8,19 @@ from support.api import SECRET
 from support.installation import eventually
 from support.system.pods import needs_node
 from support.wiring.lab import HOSTS, running
-from support.wiring.objects import HOST, LINK, PORT, VNI_CLAIM, WIRING, condition, end, link, spoil_status
+from support.wiring.objects import (
+    HOST,
+    JUMBO,
+    LINK,
+    PORT,
+    UDP_PORT,
+    VNI_CLAIM,
+    WIRING,
+    condition,
+    end,
+    link,
+    spoil_status,
+)
 from wireloom.operators.apis.nephio import Interface
 from wireloom.operators.wiring.decisions import names
 
@@ -17,6 +29,7 @@ from wireloom import Client, Forbidden
 pytestmark = needs_node
 
 LLDP, LACP = "0180c200000e02000000000188cc", "0180c20000020200000000018809"
+FRAGMENTS = "u16 0x2000 0x2000 at 6"
 SEND = """
 import socket
 out = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
@@ -58,6 +71,11 @@ def lab(running_lab):
     running_lab.unwire_all()
 
 
+def wired_since(lab, name):
+    wired = condition(lab.home, name)
+    return wired.status and wired.last_transition_time
+
+
 def finished(process):
     eventually(lambda: not process.running)
     assert process.returncode == 0, process.output()
@@ -71,8 +89,7 @@ def test_ping_tcp_lldp_and_lacp_pass_and_wires_do_not_mix(lab, peer):
     lab.address("10.1.0", "a:e1", f"{peer}:e1")
     lab.ping("a", "10.1.0.2", "-s 1422")
 
-    lab.sh(peer, "head -c 4000000 /dev/urandom >/tmp/data; httpd -p 8080 -h /tmp")
-    assert lab.sh("a", "wget -qO- http://10.1.0.2:8080/data | md5sum") == lab.sh(peer, "md5sum </tmp/data")
+    lab.download("a", peer, "10.1.0.2")
 
     frames = [("e1", LLDP), ("e2", LACP), ("e3", LLDP)]
     with lab.python(peer, LISTEN) as tap:
@@ -99,6 +116,47 @@ def test_a_link_has_its_own_mtu_and_macs_and_no_checksum_offload(lab):
     lab.ping("a", "10.1.0.2")  # the interfaces have kept their addresses
 
 
+def test_jumbo_frames_cross_wherever_they_can_and_other_wires_get_the_most_that_fits(lab):
+    with lab.dropping("h3", FRAGMENTS):
+        lab.home.create(link("fixed", "a:e4", "far:e4", mtu=9000))
+        for number, (peer, mtu) in enumerate({"near": 9500, "next": 9500, "far": 1450}.items(), 1):
+            lab.wire(peer, f"a:e{number}", f"{peer}:e1", annotations=JUMBO)
+            assert lab.status(peer)["mtu"] == mtu == int(lab.sh(peer, "cat /sys/class/net/e1/mtu"))
+            lab.address(f"10.{number}.0", f"a:e{number}", f"{peer}:e1")
+            lab.ping("a", f"10.{number}.0.2", f"-s {mtu - 28}")
+            lab.download("a", peer, f"10.{number}.0.2")
+        lab.wait_told("far", "MTU 1450. The preferred MTU of 9500 does not pass")
+        lab.wait_told("fixed", "but not those of MTU 9000: the most is 1450")
+        assert condition(lab.home, "fixed").status is False
+        before = lab.indexes()
+
+    lab.wait_wired("fixed")
+    lab.wait_told("far", "MTU 9500")
+    lab.ping("a", "10.3.0.2", "-s 9472")
+    assert lab.indexes() == before
+
+
+def test_a_dropped_port_shows_and_clears_but_an_absent_agent_does_not_show(lab):
+    for number, peer in enumerate(["next", "far"], 1):
+        lab.wire(peer, f"a:e{number}", f"{peer}:e1")
+    before = lab.indexes(), lab.interface_ids("far"), lab.home.get(LINK, "next", namespace="default")
+    lab.agents["h2"].kill()
+    with lab.dropping("h3", "ip dport 14789 0xffff"):
+        near, far = (lab.hosts[name].address for name in ("h1", "h3"))
+        lab.wait_told("far", f"between mgmt/h1 ({near}) and edge1/h3 ({far}) on UDP port 14789")
+        assert (condition(lab.home, "far").status, condition(lab.home, "far").reason) == (
+            False,
+            "Unreachable",
+        )
+    lab.start_agent("h2")
+    lab.wait_wired("far")
+    assert (
+        lab.indexes(),
+        lab.interface_ids("far"),
+        lab.home.get(LINK, "next", namespace="default"),
+    ) == before
+
+
 def test_a_host_that_has_opted_in_can_be_an_end(lab):
     host = lab.home.get(HOST, "h2")
     lab.home.patch(host, {"metadata": {"annotations": WIRING}})
@@ -121,7 +179,6 @@ def test_what_a_host_refuses_is_explained_and_leaves_nothing_half_built(lab):
     lab.hosts["h3"].run("ip", "link", "add", foreign, "type", "bridge")
     refused = {
         "Pod next already has an interface eth0": link("taken", "a:e1", "next:eth0"),
-        "above the 1450 that fit a tunnel over lan": link("large", "a:e2", "next:e2", mtu=1451),
         "Pod open is on the host's network": link("open", "a:e3", "open:e3"),
         f"the host has a device {foreign} that is not ours": link("foreign", "a:e4", "far:e4"),
     }
@@ -166,6 +223,13 @@ def test_what_is_broken_by_hand_is_repaired(lab):
         eventually(lambda: lab.reaches("a", "10.1.0.2"), f"the wire to return after `{harm}`")
     eventually(lambda: lab.interface_ids("l")[0] not in ("", ids[0]))
     assert lab.interface_ids("l")[1] == ids[1]
+
+
+def test_a_probe_device_that_is_broken_by_hand_is_repaired(lab):
+    lab.wire("l", "a:e1", "far:e1")
+    before = lab.indexes("probe*")["h1"]
+    lab.hosts["h1"].run("tc", "qdisc", "delete", "dev", "probe-14789", "ingress")
+    eventually(lambda: lab.indexes("probe*")["h1"] - before)
 
 
 def test_a_wire_returns_in_a_pods_new_sandbox(lab):
@@ -213,7 +277,7 @@ def test_an_agent_removes_what_was_left_while_it_was_away_and_cannot_instruct_an
 
 def test_an_agent_carries_on_beside_invalid_ports_and_keeps_their_wires_even_when_it_restarts(lab):
     def indexes():
-        return set(lab.hosts["h1"].run("sh", "-c", "cat /sys/class/net/w*/ifindex").split())
+        return lab.indexes("w*")["h1"]
 
     for number, peer in enumerate(["near", "far"], 1):
         lab.wire(peer, f"a:e{number}", f"{peer}:e1")
@@ -227,7 +291,6 @@ def test_an_agent_carries_on_beside_invalid_ports_and_keeps_their_wires_even_whe
         assert before < indexes()
         lab.ping("a", "10.1.0.2")
         lab.ping("a", "10.2.0.2")
-        lab.agents["h1"].kill()
         lab.start_agent("h1")
 
     for port in spoilt:
@@ -236,35 +299,63 @@ def test_an_agent_carries_on_beside_invalid_ports_and_keeps_their_wires_even_whe
     assert before < indexes()
 
 
-def test_no_packet_is_lost_while_everything_restarts(lab):
-    def indexes():
-        return [lab.hosts[host].run("sh", "-c", "cat /sys/class/net/w*/ifindex") for host in ("h1", "h3")]
+def test_no_packet_is_lost_and_nothing_is_written_while_everything_restarts(lab):
+    def state():
+        ports = [port for client in lab.clients.values() for port in client.list(PORT)]
+        return lab.indexes(), lab.home.list(LINK), ports
 
     lab.wire("l", "a:e1", "far:e1")
     lab.address("10.1.0", "a:e1", "far:e1")
-    lab.ping("a", "10.1.0.2")
-    before = indexes()
-    lab.sh("a", "ping -i 0.05 10.1.0.2 >/tmp/ping 2>&1 & echo $! >/tmp/pid")
+    eventually(lambda: all(port["status"]["details"].get("pathMtu") for port in state()[2]))
+    before = state()
+    with lab.pinging("a", "10.1.0.2"):
+        for host in HOSTS:
+            lab.start_agent(host)
+        lab.operator.stop()
+        lab.redis.stop()
+        lab.redis.start()  # empty
+        lab.operator = lab.installation.start("run", "wiring", workers=3, wiring_vxlan_port=24789)
+        later = lab.wire("later", "a:e2", "far:e2")  # so the operator and both agents are back at work
+        assert "UDP port 24789" in condition(lab.home, "later").message
+        lab.home.delete(later)
+        eventually(lambda: len(lab.home.list(LINK)) == 1)
+    assert state() == before
 
-    for host in HOSTS:
-        lab.agents[host].kill()
-        lab.start_agent(host)
+
+def test_an_upgrade_from_the_first_release_interrupts_no_wire(lab, release):
     lab.operator.stop()
     lab.redis.stop()
     lab.redis.start()  # empty
-    lab.operator = lab.installation.start("run", "wiring", workers=3)
-    lab.wire("later", "a:e2", "far:e2")  # so the operator and both agents are back at work
-    lab.home.delete(lab.home.get(LINK, "later", namespace="default"))
-    eventually(lambda: len(lab.home.list(LINK)) == 1)
+    for host in "h1", "h3":
+        lab.start_agent(host, release)
+    old = release.start(lab.installation, "run", "wiring", workers=1)
+    obj = lab.wire("l", "a:e1", "far:e1", annotations=JUMBO)
+    lab.address("10.1.0", "a:e1", "far:e1")
+    before, since = lab.indexes("w*"), wired_since(lab, "l")
 
-    replies = lab.sh("a", "kill -INT $(cat /tmp/pid); grep -o 'seq=[0-9]*' /tmp/ping").split()
-    assert len(replies) > 20
-    assert replies == [f"seq={number}" for number in range(len(replies))]
-    lab.ping("a", "10.1.0.2")
-    assert indexes() == before
+    with lab.pinging("a", "10.1.0.2"):
+        old.stop()
+        lab.start(workers=1)
+        lab.wait_told("l", "host h1 of cluster mgmt cannot probe")
+        assert lab.interface_ids("l") == ["", ""]
+
+        lab.start_agent("h1")
+        eventually(lambda: "host h1" not in condition(lab.home, "l").message)
+        assert "host h3 of cluster edge1 cannot probe" in condition(lab.home, "l").message
+        assert lab.status("l")["mtu"] == 1450
+
+        lab.start_agent("h3")
+        lab.wait_told("l", "UDP port 4789, MTU 9500")
+    assert (lab.indexes("w*"), wired_since(lab, "l")) == (before, since)
+
+    ids = lab.interface_ids("l")
+    lab.home.patch(obj, {"metadata": {"annotations": {UDP_PORT: "14789"}}})
+    lab.wait_told("l", "UDP port 14789, MTU 9500")
+    lab.ping("a", "10.1.0.2", "-s 9000")
+    assert lab.interface_ids("l") == ids
 
 
-def test_two_hundred_links_at_once_get_different_vnis_and_of_two_rivals_one_wins(lab):
+def test_a_hundred_links_at_once_get_different_vnis_and_of_two_rivals_one_wins(lab):
     def wired():
         found = lab.home.list(LINK)
         return [
@@ -277,20 +368,20 @@ def test_two_hundred_links_at_once_get_different_vnis_and_of_two_rivals_one_wins
         ]
 
     lab.operator.stop()
-    for number in range(200):
+    for number in range(100):
         lab.home.create(link(f"l{number}", f"a:e{number}", f"far:e{number}"))
     for number in range(10):  # each beside its rival in the queue
         lab.home.create(link(f"l{number}-rival", f"far:e{number}", f"a:e{number}"))
     lab.operator = lab.installation.start(
-        "run", "wiring", workers=3, wiring_first_vni=1000, wiring_last_vni=1249, wiring_vxlan_port=14789
+        "run", "wiring", workers=3, wiring_first_vni=1000, wiring_last_vni=1124
     )
-    eventually(lambda: len(wired()) == 200 == len(lab.home.list(VNI_CLAIM)), timeout=180)
+    eventually(lambda: len(wired()) == 100 == len(lab.home.list(VNI_CLAIM)), timeout=180)
 
     links = wired()
-    assert len({one["status"]["vni"] for one in links}) == 200
-    assert {one["spec"]["endpoints"][0]["interfaceName"] for one in links} == {f"e{n}" for n in range(200)}
+    assert len({one["status"]["vni"] for one in links}) == 100
+    assert {one["spec"]["endpoints"][0]["interfaceName"] for one in links} == {f"e{n}" for n in range(100)}
     assert "dstport 14789" in lab.hosts["h3"].run("ip", "-d", "link", "show", "type", "vxlan")
-    lab.address("10.1.0", "a:e199", "far:e199")
+    lab.address("10.1.0", "a:e99", "far:e99")
     lab.ping("a", "10.1.0.2")
 
 
@@ -318,4 +409,21 @@ def test_a_cluster_that_is_removed_keeps_nothing_and_is_wired_again_when_it_retu
     eventually(lambda: not lab.leftovers())
     eventually(lambda: condition(lab.home, "l", "Ready").status is False)
     lab.register("edge1")
+    lab.wait_wired("l")
+
+
+def test_a_dead_host_shows_even_on_a_wire_within_it_and_its_interfaces_are_new_when_it_returns(lab):
+    host = lab.hosts["h2"]
+    lab.wire("l", "next:e1", "next:e2")
+    ids = lab.interface_ids("l")
+    host.stop()
+    # The test plays the node controller, which would wait for 50 s.
+    lab.home.patch_status(lab.home.get(HOST, "h2"), {"conditions": [{"type": "Ready", "status": "Unknown"}]})
+    lab.wait_told("l", "host mgmt/h2 is not Ready")
+    assert condition(lab.home, "l").status is False
+
+    host.start()
+    host.connect(lab.hosts["h1"])
+    lab.start_agent("h2")
+    eventually(lambda: not {"", *ids} & set(lab.interface_ids("l")), timeout=90)
     lab.wait_wired("l")

@@ -27,14 +27,16 @@ class Lab(Deployed):
                 host.connect(self.hosts["h1"])
             self.start_agent(name)
 
-    def start_agent(self, name):
-        host = self.hosts[name]
+    def start_agent(self, name, release=None):
+        """Replaces the host's agent with today's, or with that of `release`."""
+        if name in self.agents:
+            self.agents[name].kill()
+        host, env = self.hosts[name], os.environ | ({"PYTHONPATH": str(release.site)} if release else {})
+        program = [sys.executable, release.site / "bin/wireloom"] if release else WIRELOOM
         underlay = "lan" if name == "h2" else host.address
         flags = f"--host={name}", f"--underlay={underlay}", f"--kubeconfig={self.folder}/{HOSTS[name]}-agent"
-        command = [*host.entering, *WIRELOOM, "wiring", "agent", *flags]
-        self.agents[name] = Process(
-            name, command, env=dict(os.environ), log=self.folder / f"agent-{name}.log"
-        )
+        command = [*host.entering, *program, "wiring", "agent", *flags]
+        self.agents[name] = Process(name, command, env=env, log=self.folder / f"agent-{name}.log")
         self.stack.callback(self.agents[name].kill)
 
     def start_pods(self, hosts, **spec):
@@ -80,6 +82,44 @@ class Lab(Deployed):
         finally:
             process.kill()
 
+    @contextmanager
+    def dropping(self, host, match):
+        """The host loses the packets that arrive and match these words of a u32 filter."""
+        run = self.hosts[host].run
+        run("tc", "qdisc", "add", "dev", "lan", "ingress")
+        # Not every kernel has the action `drop`. The loopback device takes the frames for another host's.
+        action = "mirred egress redirect dev lo"
+        run(*f"tc filter add dev lan ingress protocol ip u32 match {match} action {action}".split())
+        try:
+            yield
+        finally:
+            run("tc", "qdisc", "delete", "dev", "lan", "ingress")
+
+    @contextmanager
+    def pinging(self, pod, address):
+        """Fails if a packet is lost meanwhile."""
+        self.ping(pod, address)
+        self.sh(pod, f"ping -i 0.05 {address} >/tmp/ping 2>&1 & echo $! >/tmp/pid")
+        yield
+        replies = self.sh(pod, "kill -INT $(cat /tmp/pid); grep -o 'seq=[0-9]*' /tmp/ping").split()
+        assert len(replies) > 20
+        assert replies == [f"seq={number}" for number in range(len(replies))]
+        self.ping(pod, address)
+
+    def download(self, pod, server, address):
+        """Fails unless a large file crosses the wire whole, by TCP."""
+        self.sh(
+            server, "test -e /tmp/data || { head -c 4000000 /dev/urandom >/tmp/data; httpd -p 8080 -h /tmp; }"
+        )
+        assert self.sh(pod, f"wget -qO- http://{address}:8080/data | md5sum") == self.sh(
+            server, "md5sum </tmp/data"
+        )
+
+    def indexes(self, pattern="[wp]*"):
+        """Of each host's devices, which get new ones when they are made anew."""
+        script = f"cat /sys/class/net/{pattern}/ifindex 2>/dev/null || true"
+        return {name: set(host.run("sh", "-c", script).split()) for name, host in self.hosts.items()}
+
     def wire(self, name, *ends, **spec):
         self.home.create(link(name, *ends, **spec))
         self.wait_wired(name)
@@ -117,7 +157,8 @@ class Lab(Deployed):
 
     def leftovers(self):
         ports = [port for client in self.clients.values() for port in client.list(PORT)]
-        return self.home.list(VNI_CLAIM) + ports + self.devices()
+        tunnels = [host.run("ip", "link", "show", "type", "vxlan") for host in self.hosts.values()]
+        return self.home.list(VNI_CLAIM) + ports + self.devices() + list(filter(None, tunnels))
 
     def unwire_all(self):
         for obj in self.home.list(LINK):

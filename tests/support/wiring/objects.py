@@ -12,6 +12,8 @@ PORT, VNI_CLAIM = (Kind("wiring.wireloom.io/v1alpha1", kind) for kind in ("Port"
 HOST = Kind("v1", "Node")
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 WIRING = {"nephio.org/wiring": "true"}
+PREFERRED_MTU, UDP_PORT = "wiring.wireloom.io/preferred-mtu", "wiring.wireloom.io/udp-port"
+JUMBO = {PREFERRED_MTU: "9500"}
 UPSTREAM = COMPAT / "wiring"
 
 
@@ -22,9 +24,9 @@ def end(text, **more):
     return {"topology": topology or "default", "nodeName": node, "interfaceName": interface, **more}
 
 
-def link(name, *ends, **spec):
+def link(name, *ends, annotations=None, **spec):
     endpoints = [end(one) if isinstance(one, str) else one for one in ends]
-    return manifest(LINK, name, spec={"endpoints": endpoints, **spec})
+    return manifest(LINK, name, annotations=annotations, spec={"endpoints": endpoints, **spec})
 
 
 def condition(client, name, type="Wired"):
@@ -48,9 +50,14 @@ def play_agent(client, port):
         "podUid": spec["podUid"],
         "address": f"192.0.2.{spec['host'][-1]}",
         "observedGeneration": port["metadata"]["generation"],
+        "details": {
+            "observedGeneration": port["metadata"]["generation"],
+            "interfaceId": spec["podUid"][:10] if spec["built"] else "",
+            "pathMtu": spec.get("probe", {}).get("mtu"),
+            "probeError": "",
+        },
     }
-    client.patch_status(port, status)
-    return status != port.get("status")
+    return client.patch_status(port, status)["status"] != port.get("status")
 
 
 @contextmanager
