@@ -413,17 +413,18 @@ def test_a_cluster_that_is_removed_keeps_nothing_and_is_wired_again_when_it_retu
 
 
 def test_a_dead_host_shows_even_on_a_wire_within_it_and_its_interfaces_are_new_when_it_returns(lab):
-    host = lab.hosts["h2"]
-    lab.wire("l", "next:e1", "next:e2")
+    host = lab.hosts["h3"]
+    lab.wire("l", "far:e1", "far:e2")
     ids = lab.interface_ids("l")
     host.stop()
     # The test plays the node controller, which would wait for 50 s.
-    lab.home.patch_status(lab.home.get(HOST, "h2"), {"conditions": [{"type": "Ready", "status": "Unknown"}]})
-    lab.wait_told("l", "host mgmt/h2 is not Ready")
+    silent = {"conditions": [{"type": "Ready", "status": "Unknown"}]}
+    lab["edge1"].patch_status(lab["edge1"].get(HOST, "h3"), silent)
+    lab.wait_told("l", "host edge1/h3 is not Ready")
     assert condition(lab.home, "l").status is False
 
     host.start()
     host.connect(lab.hosts["h1"])
-    lab.start_agent("h2")
+    lab.start_agent("h3")
     eventually(lambda: not {"", *ids} & set(lab.interface_ids("l")), timeout=90)
     lab.wait_wired("l")
