@@ -105,7 +105,7 @@ spec:
                   rule: size(self) != 2 || self[0].topology != self[1].topology || self[0].nodeName != self[1].nodeName || self[0].interfaceName != self[1].interfaceName
               mtu:
                 type: integer
-                description: Of both ends. The default is the operator's --wiring-mtu.
+                description: Of both ends. The default is the annotation wiring.wireloom.io/preferred-mtu, or --wiring-mtu.
                 maximum: 65000
                 minimum: 68
             required:
@@ -161,6 +161,9 @@ spec:
                 - type
               vni:
                 type: integer
+              mtu:
+                type: integer
+                description: The MTU in force.
               ends:
                 items:
                   description: Where an end is, and the devices on that host that serve it.
@@ -182,6 +185,10 @@ spec:
                       type: string
                     tunnel:
                       default: ''
+                      type: string
+                    interfaceId:
+                      default: ''
+                      description: Opaque. It changes when the interface is made anew, and is empty while that is not known.
                       type: string
                   type: object
                 type: array

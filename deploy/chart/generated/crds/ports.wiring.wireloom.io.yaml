@@ -36,6 +36,10 @@ spec:
     - name: State
       type: string
       jsonPath: .status.state
+    - name: Path-MTU
+      type: integer
+      jsonPath: .status.details.pathMtu
+      priority: 1
     - name: Detail
       type: string
       jsonPath: .status.message
@@ -119,6 +123,20 @@ spec:
                 default: ''
                 description: The far host's address or, with no VNI, the far end's device. Without one there is no carrier.
                 type: string
+              probe:
+                description: Absent unless there is a tunnel whose agents can both probe.
+                properties:
+                  near:
+                    type: string
+                  far:
+                    type: string
+                  mtu:
+                    type: integer
+                required:
+                - near
+                - far
+                - mtu
+                type: object
             required:
             - topology
             - nodeName
@@ -153,6 +171,25 @@ spec:
               observedGeneration:
                 default: 0
                 type: integer
+              details:
+                description: What only some agents report, and only some CRDs store.
+                properties:
+                  observedGeneration:
+                    default: 0
+                    description: If the status has another, these are left over from an earlier agent.
+                    type: integer
+                  interfaceId:
+                    default: ''
+                    description: It changes when the interface is made anew.
+                    type: string
+                  pathMtu:
+                    type: integer
+                    description: The largest MTU, up to the probe's, that passes both ways. It is 0 if none does.
+                  probeError:
+                    default: ''
+                    description: Why the agent cannot probe.
+                    type: string
+                type: object
             required:
             - state
             type: object

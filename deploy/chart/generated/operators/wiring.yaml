@@ -22,6 +22,14 @@ grants:
     verbs:
     - get
   - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
     - apps
     resources:
     - controllerrevisions
