@@ -13,6 +13,8 @@ from ..render.renderer import Renderer, is_made_from
 from ..render.startup import Plan
 from ..resources import LAB_LABEL, LINK, LinkStatus
 
+_FAULTS = ("Failure", "Unreachable", "HostNotReady")  # reasons of Wired that waiting does not mend
+
 
 class LinkSet:
     """The Links that one Lab owns, as read at the start of a run and then changed by it."""
@@ -59,7 +61,7 @@ class LinkSet:
 
     def broken(self) -> list[str]:
         refused = (
-            name for name, link in self._links.items() if Condition.of(link, "Wired").reason == "Failure"
+            name for name, link in self._links.items() if Condition.of(link, "Wired").reason in _FAULTS
         )
         return [*self.failures, *refused]
 

@@ -67,6 +67,10 @@ spec:
                     executable:
                       default: false
                       type: boolean
+                    private:
+                      default: false
+                      description: Whether only its owner may read it, as ssh demands of a key.
+                      type: boolean
                   required:
                   - path
                   type: object
@@ -194,6 +198,11 @@ spec:
                       type: string
                     containerID:
                       type: string
+                    ports:
+                      items:
+                        type: string
+                      type: array
+                      description: Where its published ports are reached, as in 192.0.2.1:31080->80/tcp.
                   required:
                   - name
                   - kind

@@ -90,6 +90,23 @@ grants:
     verbs:
     - patch
   - apiGroups:
+    - ''
+    resources:
+    - services
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - ''
+    resources:
+    - services/status
+    verbs:
+    - patch
+  - apiGroups:
     - apps
     resources:
     - controllerrevisions
@@ -97,6 +114,23 @@ grants:
     - get
     - create
     - delete
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices/status
+    verbs:
+    - patch
   - apiGroups:
     - inv.nephio.org
     resources:
