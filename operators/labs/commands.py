@@ -31,10 +31,10 @@ from ..kit.unreadable import Unreadable, list_all, list_partitioned
 from . import install
 from .client import deploying, drawing, nodes, options
 from .client.options import FileArgument, Name, Namespace, Timeout, Topo
-from .render import names
 from .render.names import DEFAULT_NAMESPACE
 from .render.renderer import Renderer
 from .resources import API_VERSION, Lab, LabSpec, LabStatus, Placement
+from .topology import naming
 
 _ADMIN_VARIABLE = "WIRELOOM_LAB_ADMIN_PASSWORD"
 _NODE_COLUMNS = ("name", "kind", "image", "state", "cluster", "host", "pod", "address", "ports", "detail")
@@ -48,7 +48,7 @@ def render(
 ) -> None:
     """Print the objects that a topology becomes. It needs no cluster."""
     _, topology = options.read(file, topo, name)
-    output.print_manifests(Renderer(topology, namespace, names.lab(topology.name)).manifests())
+    output.print_manifests(Renderer(topology, namespace, naming.lab_name(topology.name)).manifests())
 
 
 @commands.command()
@@ -81,7 +81,7 @@ def deploy(
         cluster_selector=cluster_selector,
         placements=[Placement(nodes=pattern, cluster=cluster) for pattern, cluster in pins.items()],
     )
-    lab = Lab(metadata=Metadata(name=names.lab(topology.name), namespace=namespace), spec=spec)
+    lab = Lab(metadata=Metadata(name=naming.lab_name(topology.name), namespace=namespace), spec=spec)
     if print_only:
         fields = lab.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         output.print_manifests([{"apiVersion": API_VERSION, "kind": "Lab"} | fields])

@@ -24,7 +24,12 @@ MIGRATED = {
     "ConfigMap pxe/static-file-server-config",
     "Deployment pxe/static-file-server",
     "DnsmasqOptions pxe/pxe-boot",
-    "Secret pxe/ipxe-files",
+}
+ADDED = {"Secret pxe/ipxe-files", "ConfigMap clab-pair/leaf-defaults"}
+# A lab's running nodes are given these. The start-up plan has the same commands, which its digest covers.
+NEW_MARKS = {
+    *(f"labs.wireloom.io/{name}" for name in ("node", "interfaces", "set-up-digest", "startup")),
+    "srlinux.wireloom.io/defaults",
 }
 LISTINGS = "wiring list", "pxe list", "lab list", "lab inspect --name=pair"
 
@@ -32,6 +37,14 @@ LISTINGS = "wiring list", "pxe list", "lab list", "lab inspect --name=pair"
 @pytest.fixture
 def fleet(wireloom_fleet):
     return wireloom_fleet(*load_apps(OPERATORS), crds=[crd(stored.BGP_PEER, scope="Cluster", status=False)])
+
+
+def lasting(obj):
+    marks = {
+        part: {name: value for name, value in obj["metadata"].get(part, {}).items() if name not in NEW_MARKS}
+        for part in ("labels", "annotations")
+    }
+    return obj | {"status": None, "metadata": obj["metadata"] | marks}
 
 
 if IS_RECORDING and not FIRST.exists():
@@ -58,9 +71,9 @@ def test_stored_objects_open_whole_and_stay_as_they_are(fleet, file):
         assert set(fields(expected[name], "")) <= set(fields(obj, "")), name
     fleet.settle(timeout=600)
     after = present()
-    assert sorted(after) == sorted({*expected, "Secret pxe/ipxe-files"})
-    for name in sorted(after.keys() - MIGRATED):
-        assert after[name] | {"status": None} == expected[name] | {"status": None}, name
+    assert sorted(after) == sorted({*expected, *ADDED})
+    for name in sorted(expected.keys() - MIGRATED):
+        assert lasting(after[name]) == lasting(expected[name]), name
 
     def listing(line):
         env = os.environ | {"KUBECONFIG": str(fleet.kubeconfig())}

@@ -11,7 +11,7 @@ from wireloom import WireloomError, output
 from wireloom.model.text import printable
 
 from ...kit.options import namespace_option
-from ..render import names
+from ..topology import naming
 from ..topology.findings import BadTopology
 from ..topology.model import Topology
 from .local_sources import LocalSources, find
@@ -30,7 +30,7 @@ Timeout = Annotated[float, typer.Option(min=1, max=86_400, metavar="SECONDS", he
 def read(file: Path | None, topo: Path | None, name: str) -> tuple[LocalSources, Topology]:
     """Reads the topology file, and prints every warning and error under the file's name."""
     with _sources(file, topo) as sources:
-        topology = sources.read(name=name)
+        topology = sources.read(name=name and naming.lab_name(name))
     _warn(sources, topology.warnings)
     return sources, topology
 
@@ -38,9 +38,9 @@ def read(file: Path | None, topo: Path | None, name: str) -> tuple[LocalSources,
 def lab_name(file: Path | None, topo: Path | None, name: str) -> str:
     """Only `name:` is read from the file, so that a lab can be destroyed after the rest has gone wrong."""
     if name:
-        return names.lab(name)
+        return naming.lab_name(name)
     with _sources(file, topo) as sources:
-        return names.lab(sources.name())
+        return naming.lab_name(sources.name())
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:

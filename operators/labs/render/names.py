@@ -1,15 +1,9 @@
 """The names of a lab's objects."""
 
-import unicodedata
-
 from ...kit.names import digest, fitted
 from ..topology.model import Link, Node, Topology
 
 DEFAULT_NAMESPACE = "default"
-
-
-def lab(written: str) -> str:
-    return fitted(unicodedata.normalize("NFC", written), dots=True)
 
 
 def namespace(home_namespace: str, lab: str) -> str:

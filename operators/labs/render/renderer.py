@@ -117,10 +117,8 @@ class Renderer:
                 yield self._marked(services.for_name(name, node, self.namespace))
             elif address := remote.get(node.name):
                 yield from map(self._marked, services.for_remote_name(name, address, self.namespace))
-        for name in sorted(local):
-            yield from map(
-                self._marked, services.for_ports(self.topology.nodes[name], self.namespace, public_type)
-            )
+        for node in map(self.topology.nodes.__getitem__, sorted(local)):
+            yield from map(self._marked, services.for_ports(node, self.namespace, public_type))
 
     def isolation_manifest(self) -> Manifest:
         made = policies.for_whole_lab(self.namespace)
@@ -174,9 +172,8 @@ class Renderer:
         holder = workload["spec"]["config"] if node.is_srlinux else workload["spec"]["containers"][0]
         if holder["image"] == HELPER_IMAGE == node.kind.image:
             holder["image"] = self._settings.lab_helper_image
-        if (
-            holder.get("imagePullPolicy") != "Never"
-        ):  # CRI-O keeps an image built on the host under localhost/.
+        # CRI-O keeps an image that was built on the host under localhost/.
+        if holder.get("imagePullPolicy") != "Never":
             holder["image"] = full_image_name(holder["image"])
         if node.is_srlinux:
             holder["env"] = holder.get("env", {}) | added

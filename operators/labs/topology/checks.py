@@ -5,15 +5,37 @@ import re
 from ...kit import names
 from . import restrictions
 from .layers import NodeFindings
-from .schema import NodeSettings
+from .model import SRLINUX
+from .schema import NodeKind, NodeSettings
 from .variables import Private
 
 PULL_POLICIES = {"": "IfNotPresent", "ifnotpresent": "IfNotPresent", "always": "Always", "never": "Never"}
 
+_NOT_FOR_SRLINUX = "binds healthcheck dns user privileged cap_add image_pull_policy hostname credentials"
 _LEAST_MEMORY = 6_000_000  # in bytes, about what Docker demands
 _SECRET_KEY = re.compile(r"\w[-.\w]{0,252}", re.ASCII)
 _RESERVED = re.compile(r"([^/]*\.)?(wireloom\.io|nephio\.org)/")
 _OWN_SYSCTL = re.compile(r"(net|fs[./]mqueue)([./][-\w]+)+|kernel[./](shm\w+|msg\w+|sem)")
+
+
+def of_keys(kind: NodeKind, report: NodeFindings) -> None:
+    """Warns of the keys that have no effect on this kind."""
+    ignored = {
+        "type": not kind.types,
+        "startup_config": not kind.startup_config_path,
+        "license": not kind.license_path,
+        "credentials": not kind.credentials,
+        "entrypoint": bool(kind.entrypoint),
+        "cmd": bool(kind.cmd),
+    }
+    if kind.name == SRLINUX:
+        ignored = dict.fromkeys(_NOT_FOR_SRLINUX.split(), True)
+        report.warn_if_given("license", "is ignored: SR Linux takes it from the Secret srlinux-licenses")
+        report.warn_if_given("sysctls", "are set once SR Linux has started, and not before")
+    for field in filter(ignored.get, ignored):
+        report.warn_if_given(field, f"is ignored on a node of kind {kind.name}")
+    if kind.warning:
+        report.warn("kind", kind.warning)
 
 
 def of_any_node(settings: NodeSettings, report: NodeFindings) -> None:

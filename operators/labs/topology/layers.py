@@ -67,13 +67,17 @@ class NodeFindings:
     """Notes a finding about a field of one node, under the key of the value that wins."""
 
     def __init__(self, layers: Layers, findings: Findings) -> None:
-        self._key_of, self._findings = layers.key_of, findings
+        self._layers, self._findings = layers, findings
 
     def refuse(self, field: str, cause: str) -> None:
-        self._findings.refuse(self._key_of(field), cause)
+        self._findings.refuse(self._layers.key_of(field), cause)
 
     def refuse_if_new(self, field: str, cause: str) -> None:
-        self._findings.refuse_if_new(self._key_of(field), cause)
+        self._findings.refuse_if_new(self._layers.key_of(field), cause)
 
     def warn(self, field: str, cause: str) -> None:
-        self._findings.warn(self._key_of(field), cause)
+        self._findings.warn(self._layers.key_of(field), cause)
+
+    def warn_if_given(self, field: str, cause: str) -> None:
+        for key, _ in self._layers.each(field):
+            self._findings.warn(key, cause)

@@ -1,13 +1,20 @@
-"""The names by which a lab's nodes reach each other. Each is a Service, so it must be a DNS label."""
+"""A lab's name, and those by which its nodes reach each other. Each of the latter is a Service."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 
+from ...kit.names import fitted
 from .findings import Findings
 from .model import Node
 
 _SERVICE_NAME = re.compile("(?!ports--|local--)[a-z]([-a-z0-9]{0,61}[a-z0-9])?")  # Those two publish ports.
 _DEFAULT_NETWORK = re.compile(r"\b172\.20\.20\.[0-9]+\b|\b3fff:172:20:20:[0-9a-f:]+")
+
+
+def lab_name(written: str) -> str:
+    """The name of the Lab for a topology of this name."""
+    return fitted(unicodedata.normalize("NFC", written), dots=True)
 
 
 def owners(nodes: Mapping[str, Node]) -> dict[str, Node]:

@@ -2,28 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...apis.srlinux.hardware import MODELS
 from ...kit import names
 from ...kit.quantities import Amount
-from ..resources import File
 from . import checks, ports, restrictions, stages
-from .files import binds, env_files, startup_configs
-from .files.loader import FileLoader
+from .files import startup_configs
+from .files.node_files import NodeFiles
 from .findings import Findings
 from .kinds import catalog
 from .kinds.filling import FilledKind
 from .layers import Layers, NodeFindings
 from .model import SRLINUX, Node
-from .schema import NodeKind, NodeSettings, StageName
+from .schema import NodeKind, NodeSettings
 from .sources import Sources
-from .variables import filled, is_one_variable, marker, spelled
 
 _LONGEST_POD_NAME = 56  # it is also part of the names of a container and a ConfigMap
 _LONGEST_HOSTNAME = 64
-_NOT_FOR_SRLINUX = "binds healthcheck dns user privileged cap_add image_pull_policy hostname credentials"
 
 
 def pod_names(nodes: Collection[str]) -> dict[str, str]:
@@ -53,92 +50,65 @@ class Identity:
 
 
 class NodeReader:
-    """Makes one Node of its kind and its layers: checks the settings, and loads its files."""
+    """Makes one Node of its kind and its layers."""
 
     def __init__(
         self, identity: Identity, kind: NodeKind, layers: Layers, sources: Sources, findings: Findings
     ) -> None:
-        self._identity, self._kind, self._layers = identity, kind, layers
-        self._sources, self._findings = sources, findings
+        self._identity, self._kind, self._layers, self._findings = identity, kind, layers, findings
         self._report = NodeFindings(layers, findings)
-        self._loader = FileLoader(identity.lab, identity.name, sources, findings)
+        self._files = NodeFiles(identity.lab, identity.name, layers, sources, findings)
 
     def read(self) -> Node:
         identity, own = self._identity, self._layers.flattened()
-        own.type = self._choose_type(own.type)
-        self._warn_of_ignored_keys()
-        own.env = self._from_env_files() | own.env
+        own.type = own.type or self._kind.type
+        self._kind = self._kind_of_type(own.type)
+        checks.of_keys(self._kind, self._report)
+        own.env = self._files.env() | own.env
         own.user = re.sub(r"(?<![^:])root(?![^:])", "0", own.user)
-        from_kind = FilledKind(self._kind, own, self._facts(own), identity.interfaces)
-        settings = from_kind.settings()
-        settings.exec, lines_before_health = self._exec_lines(own, from_kind)
+        filled_kind = FilledKind(self._kind, own, self._facts(own), identity.interfaces)
+        settings = filled_kind.settings()
+        at_once, once_healthy = self._commands(own, filled_kind)
+        settings.exec = at_once + once_healthy
         for key, cause in restrictions.of_node(self._layers, settings):
             self._findings.refuse_if_new(key, cause)
         checks.of_any_node(settings, self._report)
         labels = settings.labels | self._containerlab_labels(settings)
-        config = self._startup_config(settings, labels)
-        if is_srlinux := self._kind.name == SRLINUX:
-            files = []
+        fields = startup_configs.fields_of(identity.index, self._kind, settings, labels)
+        if self._kind.name == SRLINUX:
+            settings.type = self._model(settings.type)
+            binds, config = [], self._files.startup_config(settings, fields)
         else:
             checks.of_a_container(settings, self._report)
             settings.hostname = self._hostname(settings)
-            written = binds.read(self._layers, self._loader, self._findings, privileged=settings.privileged)
-            files = binds.with_files(written, self._files_of_its_kind(settings, from_kind, config))
+            binds, config = self._files.binds(settings, filled_kind, fields), ""
         return Node(
-            identity.name,
-            identity.pod,
-            identity.long_name,
-            self._kind,
-            settings,
-            labels,
-            self._needs(settings, from_kind),
-            binds=files,
-            startup_config=config if is_srlinux else "",
+            name=identity.name,
+            pod=identity.pod,
+            long_name=identity.long_name,
+            kind=self._kind,
+            settings=settings,
+            labels=labels,
+            needs=self._needs(settings, filled_kind),
+            binds=binds,
+            startup_config=config,
             ports=ports.read(self._layers.key_of("ports"), settings.ports, self._findings),
-            lines_before_health=lines_before_health,
+            lines_before_health=len(at_once),
         )
 
-    def _choose_type(self, written: str) -> str:
-        """Returns the node's type, and narrows its kind to that."""
+    def _kind_of_type(self, type: str) -> NodeKind:
         kind = self._kind
-        if kind.name == SRLINUX:
-            model = written.lower().replace("-", "")
-            if model and model not in MODELS:
-                self._report.refuse("type", f"{written} is not supported: the types are {', '.join(MODELS)}")
-            return model
-        if not kind.types:
-            return written
-        if not (narrowed := catalog.of_type(kind, written or kind.type)):
-            cause = f"{written} is not supported" if written else "is missing"
-            self._report.refuse(
-                "type", f"{cause}: {kind.name} takes {', '.join(' '.join(kind.types).split())}"
-            )
-        self._kind = narrowed or kind
-        return written or kind.type
+        if not (narrowed := catalog.of_type(kind, type)) and kind.types:
+            cause = f"{type} is not supported" if type else "is missing"
+            known = ", ".join(" ".join(kind.types).split())
+            self._report.refuse("type", f"{cause}: {kind.name} takes {known}")
+        return narrowed or kind
 
-    def _warn_of_ignored_keys(self) -> None:
-        kind = self._kind
-        is_ignored = {
-            "type": not kind.types,
-            "startup_config": not kind.startup_config_path,
-            "license": not kind.license_path,
-            "credentials": not kind.credentials,
-            "entrypoint": bool(kind.entrypoint),
-            "cmd": bool(kind.cmd),
-        }
-        if kind.name == SRLINUX:
-            is_ignored = dict.fromkeys(_NOT_FOR_SRLINUX.split(), True)
-            for key, _ in self._layers.each("license"):
-                self._findings.warn(
-                    key, "is ignored: SR Linux takes its licence from the Secret srlinux-licenses"
-                )
-            for key, _ in self._layers.each("sysctls"):
-                self._findings.warn(key, "are set once SR Linux has started, and not before")
-        for field in filter(is_ignored.get, is_ignored):
-            for key, _ in self._layers.each(field):
-                self._findings.warn(key, f"is ignored on a node of kind {kind.name}")
-        if kind.warning:
-            self._report.warn("kind", kind.warning)
+    def _model(self, written: str) -> str:
+        model = written.lower().replace("-", "")
+        if model and model not in MODELS:
+            self._report.refuse("type", f"{written} is not supported: the types are {', '.join(MODELS)}")
+        return model
 
     def _facts(self, own: NodeSettings) -> dict[str, str]:
         identity, has_config = self._identity, own.startup_config and not own.suppress_startup_config
@@ -157,28 +127,22 @@ class NodeReader:
             "clab-node-name": identity.name,
             "clab-node-longname": identity.long_name,
             "clab-node-kind": self._kind.name,
-            "clab-node-type": settings.type if self._kind.types else self._layers.flattened().type,
+            "clab-node-type": settings.type,
             "clab-node-group": self._layers.group,
             "clab-node-lab-dir": f"clab-{identity.lab}/{identity.name}",
         }
 
-    def _exec_lines(self, own: NodeSettings, from_kind: FilledKind) -> tuple[list[list[str]], int]:
-        """Every command in order, and how many do not wait for the node to be healthy."""
-
-        def of_stages(*names: StageName, phase: str = "") -> Iterator[list[str]]:
-            return stages.lines(self._layers, self._findings, *names, phase=phase)
-
-        early, late = [*of_stages("create", "create-links")], [*of_stages("healthy", "exit", phase="on-exit")]
-        middle = [*from_kind.commands(), *of_stages("configure"), *own.exec]
-        middle += of_stages("healthy", phase="on-enter")
+    def _commands(self, own: NodeSettings, filled_kind: FilledKind) -> list[stages.Lines]:
         # A kind's health check says when it takes commands. A topology's may depend on its exec lines.
-        boots_first = self._kind.name == SRLINUX or (self._kind.healthcheck and not own.healthcheck)
-        lines = [list(map(self._loader.with_magic_variables, line)) for line in (*early, *middle, *late)]
-        return lines, len(early) + (0 if boots_first else len(middle))
+        boots_first = self._kind.name == SRLINUX or bool(self._kind.healthcheck and not own.healthcheck)
+        parts = stages.in_order(
+            self._layers, filled_kind.commands(), own.exec, self._findings, boots_first=boots_first
+        )
+        return [[list(map(self._files.loader.with_magic_variables, line)) for line in part] for part in parts]
 
-    def _needs(self, settings: NodeSettings, from_kind: FilledKind) -> Amount:
+    def _needs(self, settings: NodeSettings, filled_kind: FilledKind) -> Amount:
         try:
-            return Amount(settings.cpu or self._kind.cpu_request, settings.memory or from_kind.memory())
+            return Amount(settings.cpu or self._kind.cpu_request, settings.memory or filled_kind.memory())
         except ValueError as cause:
             self._report.refuse("env", str(cause))
             return Amount()
@@ -191,54 +155,3 @@ class NodeReader:
         if not self._kind.passive:
             self._report.warn("hostname", f"is {self._identity.pod}, since its Pod cannot be called {wanted}")
         return self._identity.pod
-
-    def _startup_config(self, settings: NodeSettings, labels: dict[str, str]) -> str:
-        key, given = self._layers.key_of("startup_config"), settings.startup_config
-        takes_one = self._kind.name == SRLINUX or self._kind.startup_config_path
-        if settings.suppress_startup_config or not (given and takes_one):
-            return ""
-        if is_one_variable(given) and "\n" in given:
-            return self._loader.with_magic_variables(str(given))  # One variable holds the whole config.
-        if "\n" in given:  # An inline config's variables were expanded with the topology's.
-            marked = spelled(self._loader.with_magic_variables(given))
-            return startup_configs.with_values(marked, key, self._findings)
-        fields = startup_configs.fields_of(self._identity.index, self._kind, settings, labels)
-        text = self._loader.text(key, given)
-        return startup_configs.rendered(text, fields, self._sources, key, self._findings)
-
-    def _files_of_its_kind(self, settings: NodeSettings, from_kind: FilledKind, config: str) -> list[File]:
-        kind, key = self._kind, self._layers.key_of("startup_config")
-        files = {file.path: file for file in from_kind.files()}
-        is_partial = config and (
-            "\n" in settings.startup_config or ".partial" in settings.startup_config.lower()
-        )
-        if is_partial and kind.partial_configs == "refused":
-            self._report.refuse(
-                "startup_config", f"{kind.name} takes only a whole config, from a file without .partial"
-            )
-        if (
-            not config or (is_partial and kind.partial_configs == "merged")
-        ) and not settings.suppress_startup_config:
-            default = spelled(from_kind.fill(kind.default_config))
-            config = startup_configs.with_values(default, key, self._findings).replace("$(PARTIAL)", config)
-        if config and (path := kind.startup_config_path):
-            files[path] = File(path=path, text=config)
-        if settings.license and (path := kind.license_path):
-            licence = self._loader.file(self._layers.key_of("license"), settings.license)
-            files[path] = File(path=path, text=licence.text, base64=licence.base64)
-        elif kind.needs_license:
-            self._report.warn(
-                "license", f"is missing, and {kind.name} does not start unless its image has one"
-            )
-        return list(files.values())
-
-    def _from_env_files(self) -> dict[str, str]:
-        """A file that is named twice counts where it is first named."""
-        keys: dict[str, str] = {}
-        for section, paths in self._layers.each("env_files"):
-            for index, path in enumerate(paths):
-                keys.setdefault(path, f"{section}[{index}]")
-        values: dict[str, str] = {}
-        for path, key in keys.items():
-            values |= env_files.read(self._loader.text(key, path), f"{key}: {path}", self._findings)
-        return {name: filled(marker(value)) for name, value in values.items()}

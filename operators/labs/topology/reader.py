@@ -55,7 +55,9 @@ def read(
     other_keys.check(document, kinds, findings)
     for key, cause in restrictions.of_management_network((document.model_extra or {}).get("mgmt")):
         findings.refuse_if_new(key, cause)
-    body, name = document.topology, name or document.name
+    body = document.topology
+    if not name or name == naming.lab_name(document.name):  # Long names and paths have it as it is written.
+        name = document.name
     if not name:
         findings.refuse("name", "is missing")
     elif re.search("__git(Branch|Hash)__", name):

@@ -143,6 +143,13 @@ def _matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(checked)
 
 
+def _without_variables(script: str) -> str:
+    """A value would be in the Pod's spec, and the shell would run it."""
+    if isinstance(script, Private):
+        raise ValueError('has a variable of the topology: give it in `env`, and write "$$NAME" here')
+    return script
+
+
 Path = Annotated[
     str, _matching(r"(/(?!\.\.?(/|$))[^/]+)+/?", "give a path that begins with /, such as /etc/motd")
 ]
@@ -207,7 +214,7 @@ class NodeKind(Section):
     license_path: Path | None = None
     needs_license: bool = False
 
-    prepare: str = ""
+    prepare: Annotated[Text, AfterValidator(_without_variables)] = ""
     """A shell script that runs before each start, with the node's wires, variables and files."""
     healthcheck: Healthcheck | None = None
     exec: list[Command] = []

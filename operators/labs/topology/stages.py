@@ -1,4 +1,4 @@
-"""The commands of a node's `stages`, which run before or after its `exec` lines."""
+"""The order of a node's commands: its kind's, those of its `stages`, and its `exec` lines."""
 
 from collections.abc import Iterator
 
@@ -6,19 +6,32 @@ from .findings import Findings
 from .layers import Layers
 from .schema import Stage, StageName
 
-Line = list[str]
+Lines = list[list[str]]
+
+_PHASES = "on-enter", "on-exit"
 
 
-def lines(layers: Layers, findings: Findings, *stages: StageName, phase: str = "") -> Iterator[Line]:
-    """In containerlab's order: by stage, then by phase, and from the defaults to the node."""
-    for name in stages:
-        for when in [phase] if phase else ["on-enter", "on-exit"]:
-            for section, given in layers.each("stages"):
-                for index, one in enumerate(given.get(name, Stage()).exec):
-                    key = f"{section}.{name}.exec[{index}]"
-                    if one.target == "host":
-                        findings.refuse_if_new(key, "cannot run on the host: a lab here has no one host")
-                    elif name == "exit":
-                        findings.warn(key, "is ignored: a node that ends is restarted")
-                    elif one.phase == when and one.command:
-                        yield one.command
+def in_order(
+    layers: Layers, of_its_kind: Lines, own: Lines, findings: Findings, *, boots_first: bool
+) -> tuple[Lines, Lines]:
+    """The commands that run at once, and those that wait until the node is healthy."""
+
+    def of(stage: StageName, *phases: str) -> Lines:
+        return [line for phase in phases or _PHASES for line in _commands(layers, stage, phase, findings)]
+
+    first = of("create") + of("create-links")
+    then = of_its_kind + of("configure") + own + of("healthy", "on-enter")
+    last = of("healthy", "on-exit") + of("exit")
+    return (first, then + last) if boots_first else (first + then, last)
+
+
+def _commands(layers: Layers, stage: StageName, phase: str, findings: Findings) -> Iterator[list[str]]:
+    for section, given in layers.each("stages"):
+        for index, one in enumerate(given.get(stage, Stage()).exec):
+            key = f"{section}.{stage}.exec[{index}]"
+            if one.target == "host":
+                findings.refuse_if_new(key, "cannot run on the host: a lab here has no one host")
+            elif stage == "exit":
+                findings.warn(key, "is ignored: a node that ends is restarted")
+            elif one.phase == phase and one.command:
+                yield one.command

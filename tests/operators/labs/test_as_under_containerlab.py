@@ -5,6 +5,7 @@ from wireloom.operators.labs.client.local_sources import LocalSources
 from wireloom.operators.labs.render.renderer import Renderer, is_made_from
 from wireloom.operators.labs.render.startup import Plan
 from wireloom.operators.labs.settings import Settings
+from wireloom.operators.labs.topology.naming import lab_name
 
 from .files import SRL, container, env_of, errors, files_in, read, rendered, topology
 
@@ -29,6 +30,14 @@ def test_each_of_a_nodes_names_is_a_headless_service(prefix, long_name):
     assert found.keys() == {"store", long_name, "db", "pg"}
     assert all(
         one["clusterIP"] == "None" and one["selector"].items() <= labels.items() for one in found.values()
+    )
+
+
+def test_long_names_have_the_labs_name_as_it_is_written():
+    text = topology({"a": {"binds": ["__clabNodeDir__/x:/x"]}}, name="MyLab")
+    assert (
+        read(text, name=lab_name("MyLab"), files={"clab-MyLab/a/x": ""}).nodes["a"].long_name
+        == "clab-MyLab-a"
     )
 
 

@@ -221,6 +221,11 @@ def test_a_topology_declares_a_kind_of_its_own_or_changes_one_of_ours():
     assert read(smaller).nodes["a"].needs.cpu == 3
 
 
+def test_no_variable_goes_into_a_kinds_script():
+    text = declaring({"linux": {"prepare": "echo $V"}}, "a")
+    assert "linux.prepare: has a variable of the topology" in errors(text, variables={"V": "; reboot"})
+
+
 def test_a_bridge_is_unprivileged_and_takes_only_labels_from_the_defaults():
     defaults = {"kind": "linux", "image": "router", "exec": ["x"], "binds": ["/x"], "labels": {"a": "b"}}
     objects = rendered(topology({"a": {"kind": "bridge"}}, defaults=defaults))

@@ -12,9 +12,9 @@ from support import forked
 from support.deployed import public
 from wireloom.operators.kit import names
 from wireloom.operators.labs.client.local_sources import LocalSources
-from wireloom.operators.labs.render import names as lab_names
 from wireloom.operators.labs.resources import LabSpec
 from wireloom.operators.labs.topology.findings import BadTopology
+from wireloom.operators.labs.topology.naming import lab_name
 from wireloom.operators.labs.topology.nodes import pod_names
 from wireloom.operators.labs.topology.reader import read_lab
 
@@ -264,7 +264,7 @@ def test_any_nodes_get_valid_and_distinct_pod_names(nodes):
 
 
 def test_an_accent_gives_one_lab_however_it_is_encoded():
-    assert lab_names.lab("caf\xe9") == lab_names.lab("cafe\u0301")
+    assert lab_name("caf\xe9") == lab_name("cafe\u0301")
 
 
 def test_a_topology_in_a_cluster_reads_no_file_or_variable_of_the_process(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ class FilledKind:
         self, kind: NodeKind, own: NodeSettings, facts: Mapping[str, str], interfaces: Iterable[str]
     ) -> None:
         """`own` has the topology's settings, and `facts` the variables that describe the node."""
-        self._kind, self._own = kind, own
+        self.kind, self._own = kind, own
         usual, asked = kind.credentials or Credentials(), own.credentials or Credentials()
         self._variables = {
             **facts,
@@ -39,7 +39,7 @@ class FilledKind:
         self._variables |= self.env
 
     def _env(self) -> dict[str, str]:
-        return {name: self.fill(text) for name, text in self._kind.env.items()} | self._own.env
+        return {name: self.fill(text) for name, text in self.kind.env.items()} | self._own.env
 
     def fill(self, text: str, **more: str) -> str:
         """A value that is private keeps the result private."""
@@ -50,14 +50,14 @@ class FilledKind:
             if (value := known.get(use[1])) is None:
                 return use[0]
             if (room := room - len(value)) < 0:
-                raise BadTopology([f"the variables of kind {self._kind.name} add over {LARGEST >> 10} KiB"])
+                raise BadTopology([f"the variables of kind {self.kind.name} add over {LARGEST >> 10} KiB"])
             return "0" * (int(use[2] or 0) - len(value)) + spelled(value)
 
         return filled(_VARIABLE.sub(value_of, spelled(text)))
 
     def settings(self) -> NodeSettings:
         """The topology's settings over the kind's. A kind's own entrypoint and cmd stand."""
-        kind, own, prefix = self._kind, self._own, self._kind.env_as_argument
+        kind, own, prefix = self.kind, self._own, self.kind.env_as_argument
         as_arguments = [
             filled(f"{prefix}{name}={spelled(text)}") for name, text in self.env.items() if prefix
         ]
@@ -73,19 +73,19 @@ class FilledKind:
         return own.model_copy(update=merged)
 
     def commands(self) -> list[list[str]]:
-        return [list(map(self.fill, line)) for line in self._kind.exec]
+        return [list(map(self.fill, line)) for line in self.kind.exec]
 
     def files(self) -> list[File]:
         return [
             File(path=str(self.fill(path)), text=str(self.fill(text)), executable=text.startswith("#!"))
-            for path, text in self._kind.files.items()
+            for path, text in self.kind.files.items()
         ]
 
     def memory(self) -> int:
         """The bytes to request. Raises ValueError if the size of its virtual machine is no number."""
-        if not self._kind.vm_memory:
-            return self._kind.memory_request
-        mebibytes = self.env.get("QEMU_MEMORY") or self.fill(self._kind.vm_memory)
+        if not self.kind.vm_memory:
+            return self.kind.memory_request
+        mebibytes = self.env.get("QEMU_MEMORY") or self.fill(self.kind.vm_memory)
         if not re.fullmatch("[0-9]{1,7}", mebibytes):  # The launcher would read 4G as 4 MiB.
             raise ValueError("give the virtual machine's memory as a number of MiB, such as 4096")
         return (int(mebibytes) << 20) + _VM_OVERHEAD
