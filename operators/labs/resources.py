@@ -41,7 +41,7 @@ class File(Model):
     base64: str = Field(default="", pattern="^[A-Za-z0-9+/]*={0,2}$")
     """In place of text, for what is not UTF-8."""
     executable: bool = False
-    private: bool = False
+    private: bool | None = None
     """Whether only its owner may read it, as ssh demands of a key."""
 
     @classmethod

@@ -68,9 +68,8 @@ spec:
                       default: false
                       type: boolean
                     private:
-                      default: false
-                      description: Whether only its owner may read it, as ssh demands of a key.
                       type: boolean
+                      description: Whether only its owner may read it, as ssh demands of a key.
                   required:
                   - path
                   type: object
