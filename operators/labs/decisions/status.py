@@ -1,5 +1,6 @@
 """A Lab's status, from its Pods, Srlinuxes and Links."""
 
+import re
 from collections.abc import Sequence
 
 from wireloom import Condition
@@ -17,6 +18,8 @@ from .progress import Progress, is_wired
 ENDED = ("Failed", "Succeeded")
 
 _LONGEST = 200  # every node and link may have a message, and all must fit in one object
+_LONGEST_CAUSE = 170  # so that a long one keeps its end, which says the most
+_RUNTIMES_PREFIX = re.compile(".*(unable to start container process|error during container init): ")
 _USUAL_WAITS = ("ContainerCreating", "PodInitializing")
 
 
@@ -86,11 +89,12 @@ def _state(pod: Object, srlinux: Object | None, links: Sequence[Object]) -> tupl
         if "running" in one.get("state", {}) and not init_containers.failure(one):
             return "Starting", "It waits for its wires, or is being set up"
         if not init_containers.lacks_programs(one) and (failed := init_containers.failure(one)):
-            return "Failed", f"Its set-up failed: {failed.get('message', '').strip() or failed['reason']}"
+            return "Failed", f"Its set-up failed: {_cause(failed)}"
     for one in (*pod["status"].get("initContainerStatuses", ()), container):
         waiting = one.get("state", {}).get("waiting", {})
         if waiting.get("reason") not in (None, *_USUAL_WAITS):
-            return "Failed", f"{waiting['reason']}: {waiting.get('message', '')}".removesuffix(": ")
+            last = waiting["reason"] == "CrashLoopBackOff" and one.get("lastState", {}).get("terminated")
+            return "Failed", f"{waiting['reason']}: {_cause(last or waiting)}".removesuffix(": ")
     if "running" not in container.get("state", {}):
         return "Starting", "Its container is starting"
     progress = Progress.of(pod, links)
@@ -110,3 +114,9 @@ def _state(pod: Object, srlinux: Object | None, links: Sequence[Object]) -> tupl
     if not progress.failure and (rejected := annotation(pod, defaults.REJECTED)):
         return "Ready", f"It rejected these parts of its default config: {rejected}"
     return "Ready", progress.failure
+
+
+def _cause(state: Object) -> str:
+    """What a container's state says, without the layers that the runtime wraps it in."""
+    said = _RUNTIMES_PREFIX.sub("", state.get("message", "")).strip()
+    return said[-_LONGEST_CAUSE:] or (f"it exited with {state['exitCode']}" if "exitCode" in state else "")

@@ -20,6 +20,8 @@ COPY, SET_UP = "copy-files", "set-up"
 INTERFACES = f"{DOMAIN}/interfaces"  # an annotation: those that the node waits for, with spaces between
 
 _COPIES = "copies"
+# A command that a kind's script lacks must not count as an image with no shell.
+_BEFORE_PREPARE = "set +f\ntrap '[ $? = 0 ] || exit 1' EXIT\n"
 _NO_SUCH_PROGRAM = (126, 127, 128)  # from the shell, or from containerd if the shell itself is missing
 
 
@@ -68,8 +70,8 @@ def lacks_programs(status: Object) -> bool:
 
 
 def _is_copied(bind: Bind) -> bool:
-    """A ConfigMap is mounted read-only, and its files belong to root."""
-    return bool(bind.files and (not bind.read_only or _private_files(bind)))
+    """A ConfigMap is read-only and belongs to root, and its folders have links in place of files."""
+    return bool(bind.files and (not bind.read_only or "" not in bind.files or _private_files(bind)))
 
 
 def _private_files(bind: Bind) -> list[str]:
@@ -103,7 +105,7 @@ def _set_up(main: Manifest, node: Node, sysctls: Sequence[str]) -> Manifest:
     script = _script("set-up") + (_script("management") if needs_address else "")
     if kind.prepare or needs_address:
         env, mounts = [*main["env"], *env], [*main.get("volumeMounts", ()), *mounts]
-        script += f"set +f\n{kind.prepare}"
+        script += _BEFORE_PREPARE + kind.prepare
     as_root = {"privileged": True, "runAsUser": 0}
     return _container(SET_UP, main, script, sysctls) | given(
         env=env,

@@ -53,6 +53,9 @@ def of_any_node(settings: NodeSettings, report: NodeFindings) -> None:
             cause = f"{name!r} cannot be a Secret's key: use letters, digits, _, - and ."
             report.refuse_if_new("env", cause)
             settings.env[name] = str(value)
+    password = settings.credentials.password if settings.credentials else ""
+    if "${" in password and not isinstance(password, Private):
+        report.refuse_if_new("credentials", "its password has a variable with no value: export it")
     if settings.env.pop("__IMPORT_ENVS", None):
         report.warn("env", "__IMPORT_ENVS is ignored: name each variable, as in HOME: ${HOME}")
     for name in list(settings.sysctls):

@@ -9,7 +9,7 @@ from .findings import Findings
 from .kinds.port_names import interface_of
 from .model import End, Link
 
-_DUMMY_NODE = "clab-dummy-ends"
+DUMMY_NODE = "clab-dummy-ends"
 _VETH = ("veth", "brief", "veth-stitch")
 _OUTSIDE = ("host", "mgmt-net", "macvlan")  # what a brief link may name in place of a node
 _OTHER_TYPES = (*_OUTSIDE, "vxlan", "vxlan-stitch", "bridge")
@@ -22,8 +22,8 @@ def end_dummies(body: schema.Body) -> None:
     """Makes each dummy link a wire to a node that does nothing, which works for every kind of node."""
     for link in body.links:
         if link.type == "dummy" and (near := link.endpoint):
-            body.nodes.setdefault(_DUMMY_NODE, schema.NodeSettings(kind="dummy"))
-            far = schema.Endpoint(node=_DUMMY_NODE, interface=digest(f"{near.node}:{near.interface}"))
+            body.nodes.setdefault(DUMMY_NODE, schema.NodeSettings(kind="dummy"))
+            far = schema.Endpoint(node=DUMMY_NODE, interface=digest(f"{near.node}:{near.interface}"))
             link.type, link.endpoints = "veth", [near, far]
 
 
@@ -67,5 +67,5 @@ def _end(endpoint: schema.Endpoint, kinds: Kinds) -> End:
     if not is_interface_name(interface):
         raise ValueError(INTERFACE_NAME_ADVICE)
     if mac and not is_unicast(mac):
-        raise ValueError(f"{mac} is not a unicast MAC address")
+        raise ValueError(f"{mac} is not a unicast MAC address in the form 02:00:00:00:00:01")
     return End(endpoint.node, interface, mac)

@@ -10,7 +10,7 @@ from . import documents, naming, other_keys, restrictions, schema, variables
 from .findings import BadTopology, Findings
 from .kinds import catalog
 from .layers import Layers
-from .links import end_dummies, read_links
+from .links import DUMMY_NODE, end_dummies, read_links
 from .model import Link, Node, Topology
 from .nodes import Identity, NodeReader, pod_names
 from .sources import LARGEST, TOO_LARGE, EmbeddedSources, Sources
@@ -100,7 +100,9 @@ def _identities(lab: str, prefix: str, body: schema.Body, links: list[Link]) -> 
     for end in (end for link in links for end in link.ends):
         interfaces[end.node].append(end.interface)
     start = {"": "", "__lab-name": f"{lab}-"}.get(prefix, f"{prefix}-{lab}-")
-    indexes = {node: index for index, node in enumerate(sorted(body.nodes))}
+    indexes = {
+        node: index for index, node in enumerate([*sorted(body.nodes.keys() - {DUMMY_NODE}), DUMMY_NODE])
+    }
     for node, pod in pod_names(body.nodes).items():
         yield Identity(lab, node, pod, start + node, indexes[node], interfaces[node])
 

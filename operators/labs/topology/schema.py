@@ -158,7 +158,7 @@ PortName = Annotated[
     Field(max_length=60),
     _matching(
         r"[^{}]*(\{[0-9]{1,3}\}[^{}0-9][^{}]*)*\{[0-9]{1,3}\}[^{}]*",
-        "write it as ge-0/0/{0}, with the first port's number in braces",
+        "write it as swp{1} or ge-0/0/{0}, with the first port's number in braces",
     ),
 ]
 

@@ -192,8 +192,10 @@ def test_what_still_differs_gets_a_warning(nodes, warning):
         ("/var/run/docker.sock:/d", "is part of the machine that runs containerlab"),
         ("/sys/fs/cgroup:/sys/fs/cgroup:ro", "is part of the machine that runs containerlab"),
         ("__clabDir__/.tls/ca:/ca", "containerlab would generate it"),
+        ("C:\\Users\\d:/d", "is a Windows path"),
+        ("d:/first/inner", "/first is bound as a file"),
         ("d:/d:readonly", "the option readonly has no effect"),
     ],
 )
 def test_a_bind_that_cannot_work_names_its_cause(bind, cause):
-    assert cause in errors(topology({"a": {"binds": [bind]}}), files={"d": ""})
+    assert cause in errors(topology({"a": {"binds": ["d:/first", bind]}}), files={"d": ""})

@@ -192,7 +192,13 @@ def test_port_aliases(kind, written, interface):
         (declaring({"x": {"extends": "vrnetlb"}}, "a"), "x.extends: there is no kind vrnetlb: did you mean"),
         (declaring({"x": {"extends": "srl"}}, "a"), "SR Linux is run by its own operator"),
         (declaring({"x": {"hotplug": False}}, "a"), "x.hotplug: is an unknown key: did you mean hot-plug?"),
-        (declaring({"x": {"port-aliases": ["swp"]}}, "a"), "x.port-aliases[0]: write it as ge-0/0/{0}"),
+        (declaring({"x": {"port-aliases": ["swp"]}}, "a"), "x.port-aliases[0]: write it as swp{1}"),
+        (declaring({"x": {"port-aliases": ["Gi{0}/{1}"]}}, "a"), "x.port-aliases: an alias has one number"),
+        (declaring({"x": {"partial-configs": "merged"}}, "a"), "x.default-config: needs $(PARTIAL)"),
+        (declaring({"x": {"startup-config-path": "/c/"}}, "a"), "x.startup-config-path: is a folder"),
+        (declaring({"x": {"types": {"y": {"memory-request": 512}}}}, "a"), "x.memory-request: is too little"),
+        (declaring({"x": {"vm-memory": "2GB"}}, "a"), "x.vm-memory: give a number of MiB"),
+        (topology({"a": VJUNOS | {"credentials": {"password": "${P}"}}}), "has a variable with no value"),
         (declaring({"x": {"files": {"a": ""}}}, "a"), "give a path that begins with /"),
         (
             declaring({"linux": {"env": {"A": "x" * 9000, "B": "$(A)" * 99}}}, "a"),
@@ -219,6 +225,11 @@ def test_a_topology_declares_a_kind_of_its_own_or_changes_one_of_ours():
         {"nokia_sros": {"extends": "nokia_sros", "cpu-request": 3}}, {"a": {"kind": "vr-sros"}}
     )
     assert read(smaller).nodes["a"].needs.cpu == 3
+
+
+def test_a_dummy_link_changes_no_nodes_number():
+    dummy = {"type": "dummy", "endpoint": {"node": "r", "interface": "eth1"}}
+    assert read(topology({"r": {"kind": "cisco_iol"}}, dummy)).nodes["r"].settings.env["IOL_PID"] == "1"
 
 
 def test_no_variable_goes_into_a_kinds_script():

@@ -188,7 +188,17 @@ def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_cl
             "sysctls": {"net.ipv4.ip_forward": 0, "net.ipv4.conf.default.arp_ignore": 1},
             "exec": ["ip address add 10.0.0.1/24 dev e1"],
         },
-        "near": {"user": "1000", "binds": ["www:/www", "page:/rw", "page:/ro:ro", "key:/key:ro"]},
+        "near": {
+            "user": "1000",
+            "binds": [
+                "www:/www",
+                "page:/rw",
+                "page:/ro:ro",
+                "key:/key:ro",
+                "www:/fixed:ro",
+                "page:/fixed/.hidden",
+            ],
+        },
         "store": {
             "cmd": "httpd -f -h /www",
             "binds": ["www:/www"],
@@ -217,8 +227,8 @@ def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_cl
     assert said("Client", "hostname; cat /first").split() == ["Client", "0", "1"]
     eventually(lambda: "1 packets received" in said("Client", "ping -c 1 -W 1 -s 9000 10.0.0.2"), timeout=60)
     assert said("Client", "cat /sys/class/net/e1/mtu") == "9500"
-    saving = "for file in /www/.hidden /www/new /rw /ro; do (echo new >$file) 2>&-; cat $file; echo; done"
-    assert said("near", saving).split() == ["new", "new", "new", "old"]
+    saving = "for file in /www/.hidden /www/new /rw /ro /fixed/index.html; do (echo new >$file) 2>&-; cat $file; echo; done"
+    assert said("near", saving).split() == ["new", "new", "new", "old", "old"]
     assert said("near", "stat -c %a:%u /key") == "600:1000"
     assert said("vm", "cat /started") == (
         "--username admin --password admin@123 --hostname vm --connection-mode tc --trace eth0 eth1 eth2 lo 2"

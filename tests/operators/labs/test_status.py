@@ -8,6 +8,16 @@ from .files import read, topology
 
 RUNNING = {"containerStatuses": [{"name": "node", "ready": True, "state": {"running": {}}}]}
 NO_IMAGE = {"containerStatuses": [{"name": "node", "state": {"waiting": {"reason": "ErrImagePull"}}}]}
+NO_PROGRAM = "failed to create task: " * 10 + 'unable to start container process: exec: "x": not found'
+
+
+def crashing(name, **last):
+    status = {
+        "name": name,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": last},
+    }
+    return {"containerStatuses" if name == "node" else "initContainerStatuses": [status]}
 
 
 @pytest.mark.parametrize(
@@ -22,6 +32,14 @@ NO_IMAGE = {"containerStatuses": [{"name": "node", "state": {"waiting": {"reason
         ),
         ({"phase": "Failed", "reason": "OutOfcpu"}, None, "Failed", "OutOfcpu"),
         (NO_IMAGE, None, "Failed", "ErrImagePull"),
+        (crashing("node", exitCode=3), None, "Failed", "CrashLoopBackOff: it exited with 3"),
+        (crashing("node", exitCode=128, message=NO_PROGRAM), None, "Failed", 'Off: exec: "x": not found'),
+        (
+            crashing("set-up", exitCode=1, message="no /dev/kvm\n"),
+            None,
+            "Failed",
+            "set-up failed: no /dev/kvm",
+        ),
         (RUNNING, "pending", "Starting", "being loaded"),
         (RUNNING, "failed", "Failed", "was rejected"),
         (RUNNING, "loaded", "Ready", ""),

@@ -51,6 +51,10 @@ def read(layers: Layers, loader: FileLoader, findings: Findings, *, privileged: 
         ):
             cause = f"each node gets its own copy of {source}, and does not see what the others write there"
             findings.warn(one.key, cause)
+        if outer := next(
+            (bind for bind in binds if "" in bind.files and target.startswith(f"{bind.target}/")), None
+        ):
+            findings.refuse_if_new(one.key, f"{outer.target} is bound as a file, so nothing can be inside it")
         binds.append(Bind(target, files, one.read_only))
     return binds
 
@@ -79,6 +83,9 @@ def _written(layers: Layers, loader: FileLoader, findings: Findings) -> Iterator
             key, parts = f"{section}[{index}]", line.split(":")
             source, target, *rest = parts if len(parts) > 1 else ("", line)
             options = set(rest[0].split(",") if rest else ())
+            if re.match(r"[A-Za-z]:\\", line):
+                findings.refuse(key, "is a Windows path: give one that is relative to the topology, with /")
+                continue
             if not target.startswith("/") or not target.strip("/") or len(rest) > 1:
                 findings.refuse(key, "write it as SOURCE:/PATH/IN/THE/NODE")
             elif others := sorted(options - _HARMLESS_OPTIONS):

@@ -68,6 +68,11 @@ def rendered(text: str, fields: Mapping[str, str], sources: Sources, key: str, f
                 conditions.pop()
             case [field] if field in fields or not all(conditions):
                 value = variables.marker(fields.get(field, ""))
+            case [field] if field.startswith((".Env.", ".Labels.")) and field.isascii():
+                findings.refuse_if_new(
+                    key, f"{{{{ {field} }}}} cannot be filled in: the node has no such value"
+                )
+                value = action[0]
             case _:
                 known = ".ShortName, .LongName, .Env.NAME and the others in the manual"
                 written = variables.spelled(variables.filled(action[0]), value=lambda _: "...").strip()

@@ -1,7 +1,8 @@
 """The kinds that a topology can use: ours, and those that it declares."""
 
 import functools
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from importlib import resources
 
@@ -39,11 +40,15 @@ def with_own(declared: Mapping[str, NodeKind], findings: Findings) -> Catalog:
         key, names = f"{OWN_KINDS}.{name}", {one.lower() for one in (name, kind.extends, *kind.names)}
         if names & set(catalog[SRLINUX].names):
             findings.refuse(key, "SR Linux is run by its own operator, so it cannot be declared or extended")
-        elif kind.extends and kind.extends.lower() not in catalog:
+            continue
+        if kind.extends and kind.extends.lower() not in catalog:
             advice = suggestion(kind.extends, catalog) or "declare it first"
             findings.refuse(f"{key}.extends", f"there is no kind {kind.extends}: {advice}")
-        else:
-            _add(catalog, name, kind)
+            kind.extends = ""
+        whole = _add(catalog, name, kind)
+        for variant in whole, *(_overlaid(whole, differences) for differences in whole.types.values()):
+            for field, cause in _faults(variant):
+                findings.refuse(f"{key}.{field}", cause)
     return catalog
 
 
@@ -65,12 +70,29 @@ def of_type(kind: NodeKind, type: str) -> NodeKind | None:
     return None
 
 
-def _add(catalog: dict[str, NodeKind], name: str, kind: NodeKind) -> None:
-    names = [one.lower() for one in (name, *kind.names)]
+def _faults(kind: NodeKind) -> Iterator[tuple[str, str]]:
+    """The key and the cause of whatever would lose a node's input, or cannot be meant."""
+    if kind.partial_configs == "merged" and "$(PARTIAL)" not in kind.default_config:
+        yield "default-config", "needs $(PARTIAL), at the place for a partial config"
+    for field, path in ("startup-config-path", kind.startup_config_path), ("license-path", kind.license_path):
+        if path and path.endswith("/"):
+            yield field, "is a folder: give the file's name too"
+    most_numbers = 2 if kind.ports_per_slot else 1
+    if any(alias.count("{") > most_numbers for alias in kind.port_aliases):
+        yield "port-aliases", "an alias has one number in braces, or with ports-per-slot a slot and a port"
+    if kind.memory_request < 1 << 20:
+        yield "memory-request", "is too little: give a unit, as in 512MiB"
+    if not re.fullmatch(r"[0-9]*|\$\(\w+\)", kind.vm_memory):
+        yield "vm-memory", "give a number of MiB, such as 4096, or a variable such as $(RAM)"
+
+
+def _add(catalog: dict[str, NodeKind], name: str, kind: NodeKind) -> NodeKind:
+    """A kind that takes the name of another replaces it under all of its names."""
     whole = _overlaid(catalog[kind.extends.lower()], kind) if kind.extends else kind
-    if (replaced := catalog.get(names[0])) and replaced.name == names[0]:
-        names += replaced.names[1:]
-    catalog |= dict.fromkeys(names, whole.model_copy(update={"names": names}))
+    taken = catalog[name.lower()].names if name.lower() in catalog else [name]
+    whole = whole.model_copy(update={"names": [one.lower() for one in (*taken, *kind.names)]})
+    catalog |= dict.fromkeys(whole.names, whole)
+    return whole
 
 
 def _overlaid(base: NodeKind, over: NodeKind) -> NodeKind:
