@@ -227,7 +227,8 @@ def test_a_lab_with_a_bridge_names_a_port_binds_and_other_kinds_runs_over_two_cl
     assert said("Client", "hostname; cat /first").split() == ["Client", "0", "1"]
     eventually(lambda: "1 packets received" in said("Client", "ping -c 1 -W 1 -s 9000 10.0.0.2"), timeout=60)
     assert said("Client", "cat /sys/class/net/e1/mtu") == "9500"
-    saving = "for file in /www/.hidden /www/new /rw /ro /fixed/index.html; do (echo new >$file) 2>&-; cat $file; echo; done"
+    files = "/www/.hidden /www/new /rw /ro /fixed/index.html"
+    saving = f"for file in {files}; do (echo new >$file) 2>&-; cat $file; echo; done"
     assert said("near", saving).split() == ["new", "new", "new", "old", "old"]
     assert said("near", "stat -c %a:%u /key") == "600:1000"
     assert said("vm", "cat /started") == (
