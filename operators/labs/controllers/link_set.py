@@ -9,6 +9,7 @@ from wireloom.model.ownership import is_owned_by
 from ...apis.nephio import PREFERRED_MTU
 from ...kit.objects import annotation
 from ..decisions import status
+from ..decisions.progress import is_wired
 from ..render.renderer import Renderer, is_made_from
 from ..render.startup import Plan
 from ..resources import LAB_LABEL, LINK, LinkStatus
@@ -53,11 +54,10 @@ class LinkSet:
         return [self._links[name] for name in wanted if name in self._links]
 
     def warnings(self) -> Iterator[str]:
-        mtus = (
-            (annotation(one, PREFERRED_MTU), one.get("status", {}).get("mtu")) for one in self._links.values()
-        )
+        wired = filter(is_wired, self._links.values())
+        mtus = ((annotation(link, PREFERRED_MTU), link["status"].get("mtu")) for link in wired)
         if short := [mtu for wanted, mtu in mtus if wanted.isdecimal() and mtu and mtu < int(wanted)]:
-            yield f"the MTU of {len(short)} of its links is as low as {min(short)}: their paths carry no more"
+            yield f"the MTU of {len(short)} of its links is as low as {min(short)}: no more is proven to pass"
 
     def broken(self) -> list[str]:
         refused = (

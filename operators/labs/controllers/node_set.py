@@ -9,22 +9,18 @@ from wireloom import AlreadyExists, ApiError, Cluster, WireloomError
 from wireloom.model.objects import Object, is_terminating
 from wireloom.model.ownership import is_owned_by
 
+from ...kit.objects import annotation
 from ..decisions import status
-from ..render import names, policies, services
-from ..render.renderer import NodeObjects, Renderer, is_made_from, metadata_patch
+from ..render import names, services
+from ..render.renderer import DIGEST, NodeObjects, Renderer, is_made_from, metadata_patch
 from ..render.startup import PLAN, Plan
-from ..resources import (
-    LAB_LABEL,
-    NAMESPACE,
-    NETWORK_POLICY,
-    PARTS,
-    SRLINUX,
-    NodeStatus,
-)
+from ..resources import LAB_LABEL, NAMESPACE, NETWORK_POLICY, PARTS, SERVICE, SRLINUX, NodeStatus
 from ..topology.model import Node
 
 # An ended Pod is kept until it is this old, or one that its kubelet rejects would be recreated in a loop.
 _SHORTEST_LIFE = timedelta(seconds=30)
+# `kubectl expose` copies a Pod's labels, so of these kinds we manage only what has our digest too.
+_OTHERS_MAKE_TOO = (SERVICE, NETWORK_POLICY)
 _RANCHERS_WEBHOOK = "rancher.cattle.io.namespaces"
 
 
@@ -49,10 +45,8 @@ class NodeSet:
         if self.is_ours:
             for kind in [SRLINUX, *PARTS] if self._has_srlinux else PARTS:
                 for obj in cluster.list(kind, namespace=namespace, labels=labels):
-                    self._objects[kind.kind, obj["metadata"]["name"]] = obj
-            self._objects.pop(
-                (NETWORK_POLICY.kind, policies.WHOLE_LAB), None
-            )  # It is applied, and never pruned.
+                    if kind not in _OTHERS_MAKE_TOO or annotation(obj, DIGEST):
+                        self._objects[kind.kind, obj["metadata"]["name"]] = obj
 
     @property
     def is_ours(self) -> bool:
@@ -118,10 +112,7 @@ class NodeSet:
         workload = self._objects.get((desired.workload["kind"], node.pod))
         if pod and workload and not is_terminating(pod) and is_made_from(workload, desired.workload):
             found = status.of_node(node, name, pod, workload if node.is_srlinux else None, links)
-            published = filter(
-                None, (self._objects.get(("Service", one)) for one in services.port_services(node))
-            )
-            if ports := [line for service in published for line in services.published(service, pod)]:
+            if ports := list(self._published_ports(node, pod)):
                 found.ports = ports
             return found
         if failure := self.refusals.get(node.pod) or self.failure:
@@ -133,6 +124,11 @@ class NodeSet:
         else:
             wait = "Its Pod is being made"
         return status.of_absent_node(node, name, "Pending", wait)
+
+    def _published_ports(self, node: Node, pod: Object) -> Iterator[str]:
+        for name in services.port_services(node):
+            if service := self._objects.get((SERVICE.kind, name)):
+                yield from services.published(service, pod)
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:

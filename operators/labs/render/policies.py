@@ -4,13 +4,11 @@ from ...kit.manifests import Manifest, manifest
 from ..resources import NETWORK_POLICY, NODE_LABEL
 from ..topology.model import Node
 
-WHOLE_LAB = "own-nodes-only"
-
 _FROM_THE_LAB: Manifest = {"from": [{"podSelector": {}}]}
 
 
 def for_whole_lab(namespace: str) -> Manifest:
-    return _policy(WHOLE_LAB, namespace, {}, [_FROM_THE_LAB])
+    return _policy("own-nodes-only", namespace, {}, [_FROM_THE_LAB])
 
 
 def for_virtual_machine(node: Node, namespace: str) -> Manifest:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .findings import Findings, suggestion
 from .kinds.catalog import Catalog
-from .schema import Document, Endpoint, Link, NodeSettings, Section, Stage
+from .schema import Credentials, Document, Endpoint, Link, NodeSettings, Section, Stage
 
 _NO_MANAGEMENT_NETWORK = "a node's eth0 is on its cluster's Pod network"
 _NOT_ON_A_HOST = "Kubernetes chooses the host and how a container runs on it"
@@ -38,6 +38,7 @@ _WHY_IGNORED: dict[type[Section], dict[str, str]] = {
         "enforce-startup-config": "a new Pod always gets its startup config",
         "restart-policy": "a node that ends is always restarted",
     },
+    Credentials: {"identity-file": "no SSH config is generated"},
     Stage: {"wait-for": _NO_ORDER},
     Link: {**_all("ipv4 ipv6 vars", _NO_ADDRESSES), "labels": _NOT_SUPPORTED},
     Endpoint: _all("ipv4 ipv6 vars", _NO_ADDRESSES),

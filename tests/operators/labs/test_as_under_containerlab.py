@@ -178,6 +178,7 @@ def test_a_startup_config_may_use_conditions_and_the_management_address():
         ({"a": {"binds": ["d:/d:rshared"]}}, "the option rshared has no effect"),
         ({"a": {"binds": ["__clabDir__/topology-data.json:/t"]}}, "its addresses are wrong here"),
         ({"a": {"stages": {"create": {"wait-for": [{"node": "b"}]}}}}, "create.wait-for: is ignored"),
+        ({"a": {"kind": "freebsd", "credentials": {"identity-file": "k"}}}, "identity-file: is ignored"),
         ({"a": {"kind": "ovs-bridge", "restart-policy": "always"}}, "is a Linux bridge here"),
     ],
 )

@@ -22,7 +22,7 @@ from wireloom.operators.labs.settings import Settings
 from wireloom.operators.srlinux.app import app as srlinux
 from wireloom.operators.srlinux.settings import Settings as SrlinuxSettings
 
-from wireloom import Kind
+from wireloom import Condition, Kind
 
 from .files import chain, lab, rendered, topology
 from .test_placement import ONE_CPU, host
@@ -314,8 +314,18 @@ def test_names_and_ports_follow_the_nodes_and_cross_only_joined_pod_networks(lab
     assert labs.apply(topology("a b"), placements=apart).status.warnings == []
     assert served("edge1") == {"a": "here", "clab-t-a": "here", "b": "10.2.0.5", "clab-t-b": "10.2.0.5"}
     assert labs.versions() == before
+    client = labs.clusters["edge1"]
+    as_kubectl_exposes_it = {"labels": client.get(POD, "a", namespace="clab-t")["metadata"]["labels"]}
+    client.create(manifest(SERVICE, "mine", "clab-t", **as_kubectl_exposes_it, spec={"clusterIP": "None"}))
     give_b("10.2.0.6")
-    assert served("edge1")["b"] == "10.2.0.6"
+    assert served("edge1").items() >= {"b": "10.2.0.6", "mine": "here"}.items()
+
+    [link] = labs.apply(topology("a b", "a:e1 b:e1"), placements=apart).status.links
+    wired = Condition(type="Wired", status=True, reason="Success")
+    labs.home.patch_status(
+        labs.home.get(LINK, link.name, namespace="default"), {"mtu": 1450}, conditions=[wired]
+    )
+    assert "the MTU of 1 of its links is as low as 1450" in labs.settle().status.warnings[0]
     labs.fleet.assert_idempotent()
 
 
