@@ -22,6 +22,9 @@ mkdir -p /var/run/frr /var/tmp && chown frr:frr /var/run/frr
 for daemon in zebra ospfd ldpd bgpd; do
     if eval "[ \\$$daemon = yes ]"; then eval "/usr/lib/frr/$daemon \\$${daemon}_options"; fi
 done
+for port in eth1 eth2; do  # OSPF would spend 40 s on electing a designated router.
+    vtysh -c configure -c "interface $port" -c "ip ospf network point-to-point" -c "ip ospf hello-interval 1"
+done
 vtysh -b
 exec sleep 9999
 """
