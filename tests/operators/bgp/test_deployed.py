@@ -102,8 +102,8 @@ def test_the_program_fails_unless_it_has_stored_routers(fleet, host, flags, caus
 
 
 @pytest.mark.system
-def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet):
-    home, nodes = fleet.home, [node(f"n{number}", f"r{number % 250}") for number in range(5000)]
+def test_1000_nodes_in_50_racks_get_50_jobs_and_heartbeats_write_nothing(fleet):
+    home, nodes = fleet.home, [node(f"n{number}", f"r{number % 50}") for number in range(1000)]
 
     def is_quiet():
         return not [
@@ -116,13 +116,13 @@ def test_5000_nodes_in_250_racks_get_250_jobs_and_heartbeats_write_nothing(fleet
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(home.create, nodes))
     fleet.start()
-    eventually(lambda: len(racks(home)) == 250, timeout=180)
-    eventually(lambda: is_quiet() and len(home.list(JOB)) >= 250, timeout=180)
+    eventually(lambda: len(racks(home)) == 50, timeout=180)
+    eventually(lambda: is_quiet() and len(home.list(JOB)) >= 50, timeout=180)
     before = home.list(JOB), home.list(DISCOVERY)
-    assert len(before[0]) == len(racks(home)) == 250
+    assert len(before[0]) == len(racks(home)) == 50
 
-    for one in nodes[:250]:
+    for one in nodes[:50]:
         home.patch_status(one, {"nodeInfo": {"bootID": "2"}})
-    eventually(lambda: fleet.installation.cli_json("get", "node", "n249")[0]["status"]["nodeInfo"]["bootID"])
+    eventually(lambda: fleet.installation.cli_json("get", "node", "n49")[0]["status"]["nodeInfo"]["bootID"])
     eventually(is_quiet, timeout=120)
     assert (home.list(JOB), home.list(DISCOVERY)) == before

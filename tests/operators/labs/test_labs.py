@@ -28,6 +28,8 @@ from .files import chain, lab, rendered, topology
 from .test_placement import ONE_CPU, host
 
 HOST = Kind("v1", "Node")
+REGIONS = {"edge1": {"region": "eu"}, "edge2": {"region": "us"}}
+two_members = pytest.mark.parametrize("labs", [REGIONS], indirect=True, ids=["two"])
 
 
 class Labs:
@@ -47,10 +49,13 @@ class Labs:
         """A deletion is followed up by a timer, which `settle` does not wait for."""
         for _ in range(2):
             self.fleet.settle(timeout=600, check=check)
-            for one in self.home.list(Lab) if check else ():
+            before = self.home.list(Lab)
+            for one in before if check else ():
                 self.fleet.reconcile(
                     f"mgmt/{one.metadata.namespace}/{one.metadata.name}", controller="lab-topology"
                 )
+            if self.home.list(Lab) == before:
+                break
         return self.home.get(Lab, "t", namespace="default")
 
     def pods(self):
@@ -81,10 +86,10 @@ class Labs:
 
 
 @pytest.fixture
-def labs(wireloom_fleet):
-    members = {"edge1": {"region": "eu"}, "edge2": {"region": "us"}}
+def labs(wireloom_fleet, request):
+    members = getattr(request, "param", {"edge1": {}})
     apps = app(Settings()), srlinux(SrlinuxSettings())
-    return Labs(wireloom_fleet(*apps, members=members, crds=printed("crds", "wiring")))
+    return Labs(wireloom_fleet(*apps, members=members, crds=printed("crds", "wiring")), members)
 
 
 def test_an_api_server_accepts_the_samples_as_they_render(labs):
@@ -95,6 +100,7 @@ def test_an_api_server_accepts_the_samples_as_they_render(labs):
 
 
 @pytest.mark.system
+@two_members
 def test_a_lab_waits_for_room_spreads_stays_put_and_goes_without_a_trace(labs):
     text = topology("a b c d E_5", *chain([*"abcd", "E_5"]), kinds=ONE_CPU)
     labs.add_host("edge1", 3)
@@ -172,6 +178,7 @@ def test_an_edit_changes_only_what_differs_and_a_bad_one_nothing(labs):
 
 
 @pytest.mark.system
+@two_members
 def test_selectors_move_nodes_as_does_a_cluster_that_leaves_but_an_outage_does_not(labs):
     text = topology("leaf1 leaf2 spine")
     labs.add_host("edge1", 8)
@@ -287,6 +294,7 @@ def test_a_scheduled_pod_is_replaced_only_by_an_edit_even_after_an_outage(labs):
 
 
 @pytest.mark.system
+@two_members
 def test_names_and_ports_follow_the_nodes_and_cross_only_joined_pod_networks(labs):
     def served(cluster):
         found = labs.clusters[cluster].list(SERVICE)
@@ -398,6 +406,7 @@ def test_a_name_in_wide_characters_keeps_the_columns_aligned_and_is_readable_in_
 
 
 @pytest.mark.system
+@two_members
 def test_a_pod_that_no_host_takes_moves_on(labs):
     labs.add_host("edge1", 8)
     labs.add_host("edge2", 4)
