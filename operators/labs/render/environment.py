@@ -20,7 +20,7 @@ def of(node: Node, links: int, nodes: Iterable[str]) -> dict[str, str]:
     if node.settings.hostname != node.pod and not node.is_srlinux and "HOSTNAME" not in own:
         found["HOSTNAME"] = node.settings.hostname
     given = [own[name] for name in _NO_PROXY if own.get(name)]
-    if not any(isinstance(value, Private) for value in given):  # which would be in the clear here
+    if not any(isinstance(value, Private) for value in given):  # A private value must stay in the Secret.
         hosts = [*(given[0].split(",") if given else ()), *_NEVER_PROXIED, *sorted(nodes)]
         found |= dict.fromkeys(_NO_PROXY, ",".join(dict.fromkeys(hosts)))
     return found

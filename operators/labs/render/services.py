@@ -7,6 +7,7 @@ from wireloom.model.objects import Object
 from ...kit.manifests import Manifest, manifest
 from ..resources import DOMAIN, ENDPOINT_SLICE, MANAGED_BY, NODE_LABEL
 from ..topology.model import Node
+from ..topology.naming import LOCAL_PORTS, PUBLIC_PORTS
 
 
 def for_name(name: str, node: Node, namespace: str) -> Manifest:
@@ -47,8 +48,8 @@ def for_ports(node: Node, namespace: str, public_type: str) -> Iterator[Manifest
 
 
 def port_services(node: Node) -> tuple[str, str]:
-    """The names for its public ports and for the rest. A valid name begins with a letter."""
-    return f"ports--{node.pod}", f"local--{node.pod}"
+    """The names of the Services for the node's public ports, and for the rest."""
+    return PUBLIC_PORTS + node.pod, LOCAL_PORTS + node.pod
 
 
 def published(service: Object, pod: Object) -> Iterator[str]:

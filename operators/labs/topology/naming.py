@@ -8,7 +8,10 @@ from ...kit.names import fitted
 from .findings import Findings
 from .model import Node
 
-_SERVICE_NAME = re.compile("(?!ports--|local--)[a-z]([-a-z0-9]{0,61}[a-z0-9])?")  # Those two publish ports.
+# The Services that publish a node's ports have these prefixes, so no node's name may.
+PUBLIC_PORTS, LOCAL_PORTS = "ports--", "local--"
+
+_SERVICE_NAME = re.compile(f"(?!{PUBLIC_PORTS}|{LOCAL_PORTS})[a-z]([-a-z0-9]{{0,61}}[a-z0-9])?")
 _DEFAULT_NETWORK = re.compile(r"\b172\.20\.20\.[0-9]+\b|\b3fff:172:20:20:[0-9a-f:]+")
 
 
