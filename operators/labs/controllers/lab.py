@@ -106,7 +106,9 @@ class _LabSync:
         for cluster, node_set in self._node_sets.items():
             if node_set.reachable:
                 local = {name for name, where in self._placed.items() if where == cluster}
-                services = self._renderer.services(local, self._networks.addresses_reached_from(cluster))
+                unexposed = {name for name in local if not node_set.may_publish(self._nodes[name])}
+                remote = self._networks.addresses_reached_from(cluster)
+                services = self._renderer.services(local, remote, unexposed)
                 node_set.converge(self._renderer, wanted[cluster], list(services))
 
     def _failures(self) -> Iterator[WireloomError]:

@@ -12,7 +12,7 @@ from wireloom.model.ownership import is_owned_by
 from ...kit.objects import annotation
 from ..decisions import status
 from ..render import names, services
-from ..render.renderer import DIGEST, NodeObjects, Renderer, is_made_from, metadata_patch
+from ..render.renderer import DIGEST, MAY_PUBLISH, NodeObjects, Renderer, is_made_from, metadata_patch
 from ..render.startup import PLAN, Plan
 from ..resources import LAB_LABEL, NAMESPACE, NETWORK_POLICY, PARTS, SERVICE, SRLINUX, NodeStatus
 from ..topology.model import Node
@@ -64,6 +64,11 @@ class NodeSet:
     def may_run(self, node: Node) -> bool:
         """Whether the node has a Pod here, or might have one in a cluster that does not answer."""
         return not self.reachable or self.pod(node.pod) is not None
+
+    def may_publish(self, node: Node) -> bool:
+        """An upgrade must not open the ports of a node that was started while they were closed."""
+        workload = self._objects.get((SRLINUX.kind if node.is_srlinux else "Pod", node.pod))
+        return not workload or bool(annotation(workload, MAY_PUBLISH))
 
     def as_it_runs(self, node: Node, desired: NodeObjects) -> NodeObjects:
         """`desired`, with the running workload, files and commands in place of theirs, so that they stay."""

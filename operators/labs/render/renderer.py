@@ -20,6 +20,8 @@ from .secrets import NodeSecret
 DIGEST = f"{DOMAIN}/digest"  # an annotation. Pods are immutable, so an object with another is replaced
 SET_UP_DIGEST = f"{DOMAIN}/set-up-digest"  # an annotation: the same, for what its init containers go by
 SECRET_NAME = f"{DOMAIN}/secret"  # an annotation, on a node that takes values from a Secret
+# An annotation that a node gets when it is made. One that was started with `ports` ignored lacks it.
+MAY_PUBLISH = f"{DOMAIN}/may-publish"
 TOPOLOGY_LABELS = f"{DOMAIN}/labels"  # an annotation that lists the topology's labels, for pruning
 
 _CONTAINERLAB_MTU = 9500
@@ -94,7 +96,7 @@ class Renderer:
         metadata = self._metadata(node, plan, links)
         workload["metadata"] |= {
             "labels": metadata["labels"],
-            "annotations": metadata["annotations"] | {DIGEST: whole},
+            "annotations": metadata["annotations"] | {DIGEST: whole, MAY_PUBLISH: "true"},
         }
         if plan.secret:
             values.attach_to(workload, plan.secret)
@@ -109,15 +111,21 @@ class Renderer:
         extras = list(map(self._marked, self._extras(node)))
         return NodeObjects(files and self._marked(files), extras, secret, workload, metadata, counts)
 
-    def services(self, local: Collection[str], remote: Mapping[str, str]) -> Iterator[Manifest]:
-        """Those of one cluster, given its own nodes and the addresses of the others that it reaches."""
-        public_type = "ClusterIP" if self.isolated else self._settings.lab_service_type
+    def services(
+        self, local: Collection[str], remote: Mapping[str, str], unexposed: Collection[str] = ()
+    ) -> Iterator[Manifest]:
+        """Those of one cluster, given its own nodes and the addresses of the others that it reaches.
+
+        The ports of the `unexposed` nodes stay inside the cluster.
+        """
         for name, node in self._names.items():
             if node.name in local:
                 yield self._marked(services.for_name(name, node, self.namespace))
             elif address := remote.get(node.name):
                 yield from map(self._marked, services.for_remote_name(name, address, self.namespace))
         for node in map(self.topology.nodes.__getitem__, sorted(local)):
+            stays_inside = self.isolated or node.name in unexposed
+            public_type = "ClusterIP" if stays_inside else self._settings.lab_service_type
             yield from map(self._marked, services.for_ports(node, self.namespace, public_type))
 
     def isolation_manifest(self) -> Manifest:

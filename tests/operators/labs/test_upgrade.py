@@ -13,7 +13,7 @@ pytestmark = needs("git")
 
 NODES = {
     "same": {"env": {"A": "$PLAIN"}, "cmd": "login $PLAIN", "exec": ["echo $PLAIN"], "binds": ["e:/e"]},
-    "misread": {"env": {"A": "$CUT"}, "env-files": ["e"]},
+    "misread": {"ports": ["22"], "env": {"A": "$CUT"}, "env-files": ["e"]},
     "refused": {"user": "nobody", "network-mode": "none", "privilged": False},
     "router": SRL | {"env": {"A": "$PLAIN"}, "startup-config": "c"},
 }
@@ -31,6 +31,9 @@ def test_an_upgrade_replaces_no_node_and_still_repairs_a_lab_that_would_be_refus
     def stored():
         return home.get(Lab, "t", namespace="default")
 
+    def published_as():
+        return (home.get(SERVICE, "ports--misread", namespace="clab-t") or {}).get("spec", {}).get("type")
+
     def deploy(nodes):
         home.apply(lab(topology(nodes, "same:e1 misread:e1"), **GIVEN), force=True)
         eventually(lambda: stored().readiness.reason != "Unseen", timeout=90)
@@ -47,7 +50,8 @@ def test_an_upgrade_replaces_no_node_and_still_repairs_a_lab_that_would_be_refus
         fleet.start(workers=1)
         eventually(lambda: "privilged: is an unknown key" in str(stored().status.warnings), timeout=90)
         eventually(lambda: len(home.list(SECRET, namespace="clab-t")) == 3)
-        eventually(lambda: len(home.list(SERVICE, namespace="clab-t")) == 8)
+        eventually(lambda: len(home.list(SERVICE, namespace="clab-t")) == 9)
+        assert published_as() == "ClusterIP"
         assert (uids(), home.list(LINK)) == (before, [link])
 
         # No member has a host, so the nodes are made again at home.
@@ -55,6 +59,7 @@ def test_an_upgrade_replaces_no_node_and_still_repairs_a_lab_that_would_be_refus
             home.delete(home.get(POD, name, namespace="clab-t"))
         after = eventually(lambda: len(uids()) == 4 and uids())
         assert {name for name in before if before[name] == after[name]} == {"same", "router"}
+        eventually(lambda: published_as() == "NodePort")
         [container] = home.get(POD, "misread", namespace="clab-t")["spec"]["containers"]
         secret = home.get(SECRET, container["envFrom"][0]["secretRef"]["name"], namespace="clab-t")
         assert secret["data"] == {"A": "YWJjICNkZWY=", "B": "MQ=="}
