@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import structlog
@@ -86,10 +86,13 @@ class Scheduler:
         caches = {cache for info in infos for cache in info.caches}
         for member in self._store.registry.members().values():
             for cache in caches:
-                work_items = self._store.caches.routed_items(member.name, cache, controller)
-                while some := list(itertools.islice(work_items, _RESYNC_STEP)):
-                    self._store.queue.wake(some, "backlog", cause="revision")
-                    self._dispatch(self._store.queue.snapshot())  # Changes must not wait for it.
+                self._wake_in_steps(self._store.caches.routed_items(member.name, cache, controller))
             if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in infos):
                 item = WorkItem(controller, singleton_key(controller, member.name))
                 self._store.queue.wake([item], "backlog", cause="revision")
+        self._wake_in_steps(self._store.placements.items_of(controller))
+
+    def _wake_in_steps(self, work_items: Iterator[str]) -> None:
+        while some := list(itertools.islice(work_items, _RESYNC_STEP)):
+            self._store.queue.wake(some, "backlog", cause="revision")
+            self._dispatch(self._store.queue.snapshot())  # Changes must not wait for it.

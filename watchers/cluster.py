@@ -1,23 +1,25 @@
 """Watching one cluster, for as long as this watcher has its lock."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import structlog
 
-from ..api.cache_specs import cache_ids
+from ..api.cache_specs import CacheSpec, cache_ids
+from ..api.child_caches import is_child_cache
 from ..fleet.registration.registrar import Registrar
 from ..kube.config.kubeconfig import KubeconfigError
 from ..kube.stream import StreamClient
 from ..model.backoff import backoff
 from ..model.errors import ApiError, WireloomError
-from ..model.kinds import NAMESPACE
+from ..model.kinds import NAMESPACE, Kind
 from ..reconcile.reconciler import singleton_key
 from ..store.cache.cluster_locks import ClusterLock
 from ..store.errors import Fenced, StoreUnavailable
 from ..store.membership.registry import Health, Member
 from ..store.work_items import WorkItem
+from .child_reflectors import ChildReflectors
 from .context import WatcherContext
 from .outside_reflector import OutsideReflector
 from .reflector import Reflector
@@ -50,6 +52,7 @@ class ClusterWatch:
         self._watched: object = None  # What the reflectors were started for.
         self._reflectors: dict[Reflector, asyncio.Task[None]] = {}
         self._outside_reflectors: dict[str, tuple[OutsideReflector, asyncio.Task[None]]] = {}  # by cache
+        self._child_reflectors: asyncio.Task[None] | None = None
 
     def update(self, member: Member, *, tripped: bool) -> None:
         if member != self._member:
@@ -98,10 +101,13 @@ class ClusterWatch:
 
     def _redact_caches(self) -> None:
         """Another revision may have stored more than this one would, and a dead cluster is not relisted."""
-        store, caches = self._context.store, self._context.controller_registry.caches(self._member)
+        store, registry = self._context.store, self._context.controller_registry
         for state in store.caches.states(self._lock.cluster):
-            if (cache := caches.get(state.cache)) and cache.withholds and state.shape != cache.shape:
-                store.caches.redact(self._lock, cache.id, cache.body)
+            cache = registry.caches(self._member).get(state.cache)
+            if registry.child_caches and is_child_cache(state.cache):
+                cache = registry.child_caches.of(Kind(*state.kind.rsplit("/", 1)), "")
+            if cache and cache.withholds and state.shape != cache.shape:
+                store.caches.redact(self._lock, state.cache, cache.body)
         self._has_redacted = True
 
     async def _watch(self, member: Member) -> None:
@@ -119,25 +125,34 @@ class ClusterWatch:
             return
         await self._stop_reflectors()
         await context.in_store(self._prepare, caches, singletons)
-        self._client = StreamClient(
+        self._client = client = StreamClient(
             access, watch_timeout=context.settings.watch_timeout, authenticator=api.authenticator
         )
         release = ServerRelease(self._client)
         registration = {
             id for kind in context.controller_registry.always_on.at_home for id in cache_ids(kind).values()
         }
-        for id, cache in caches.items():
-            reflector = Reflector(
+
+        def reflector_of(cache: CacheSpec, on_change: Callable[[], None] = lambda: None) -> Reflector:
+            return Reflector(
                 context,
                 self._lock,
                 member.identity,
                 cache,
-                self._client,
+                client,
                 api=api,
                 release=release,
                 on_health=self._unsettled.set,
-                on_change=self._registrar.poke if self._registrar and id in registration else lambda: None,
+                on_change=on_change,
             )
+
+        listeners = dict.fromkeys(registration, self._registrar.poke) if self._registrar else {}
+        if child_caches := context.controller_registry.child_caches:
+            children = ChildReflectors(context, self._lock, child_caches, reflector_of)
+            listeners[child_caches.inventories.id] = children.poke
+            self._child_reflectors = asyncio.create_task(children.run())
+        for id, cache in caches.items():
+            reflector = reflector_of(cache, listeners.get(id, lambda: None))
             self._reflectors[reflector] = asyncio.create_task(reflector.run())
             if cache.has_selectors:
                 outside = OutsideReflector(context, self._lock, cache, self._client)
@@ -147,13 +162,15 @@ class ClusterWatch:
     def _prepare(self, caches: Iterable[str], singletons: Iterable[str]) -> None:
         store, cluster = self._context.store, self._lock.cluster
         for unwanted in set(store.caches.ids(cluster)) - set(caches):
-            store.caches.drop(self._lock, cluster, unwanted)  # An unwatched cache would go stale.
+            if not (self._context.controller_registry.child_caches and is_child_cache(unwanted)):
+                store.caches.drop(self._lock, cluster, unwanted)  # An unwatched cache would go stale.
         work_items = (WorkItem(name, singleton_key(name, cluster)) for name in singletons)
         store.queue.wake(work_items, "backlog", cause="watcher")
 
     async def _stop_reflectors(self) -> None:
         tasks = [*self._reflectors.values(), *(task for _, task in self._outside_reflectors.values())]
-        self._reflectors, self._outside_reflectors, self._watched = {}, {}, None
+        tasks += filter(None, [self._child_reflectors])
+        self._reflectors, self._outside_reflectors, self._child_reflectors, self._watched = {}, {}, None, None
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

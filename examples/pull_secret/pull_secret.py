@@ -2,15 +2,12 @@
 
     wireloom run pull_secret.py --source registry-login --clusters pull-secret=yes
 
-Each cluster has a key of its own, so one that is down holds up no other. That is also why the copies are
-marked with a label and not with `owner=`, whose clean-up is one run for all clusters.
+Each cluster has a key of its own, so one that is down holds up no other. The copies go with their source.
 """
 
 from pydantic import BaseModel, Field
 
-from wireloom import App, Context, Key, Kind, TerminalError, Write
-
-COPY_OF = "example.com/copy-of"
+from wireloom import App, Context, Key, Kind
 
 
 class Settings(BaseModel):
@@ -26,32 +23,12 @@ def app(settings: Settings) -> App:
     copies = Kind("v1", "Secret", namespaces=[settings.target_namespace], fields=named)
     operator = App()
 
-    # It runs in every cluster, since one that is no longer selected has a copy to lose.
-    @operator.controller(
-        singleton="cluster", reads=[sources, copies], writes=[Write(copies, names=[settings.source])]
-    )
+    @operator.controller(sources, fan_out=lambda _: settings.clusters, owns=[copies])
     def pull_secret(ctx: Context, key: Key) -> None:
-        if key.cluster == ctx.home.name:
-            return
-        # Reads are tracked, so a rotation, a new label or an edit of the copy runs this again.
-        is_selected = any(cluster.name == key.cluster for cluster in ctx.clusters(settings.clusters))
-        source = ctx.home.get(sources, settings.source, namespace=settings.source_namespace)
-        wanted = source if is_selected else None
-        copy = ctx.get(copies, settings.source, namespace=settings.target_namespace)
-
-        if copy and COPY_OF not in copy["metadata"].get("labels", {}):
-            if wanted:
-                raise TerminalError(f"Secret {settings.source} is someone else's: delete it to get a copy")
-            return
-        if copy and (not wanted or wanted["type"] != copy["type"]):  # a Secret's type cannot be changed
-            ctx.delete(copy)
-        if wanted:
-            metadata = {
-                "name": settings.source,
-                "namespace": settings.target_namespace,
-                "labels": {COPY_OF: settings.source_namespace},
-            }
-            content = {"type": wanted["type"], "data": wanted.get("data", {})}
-            ctx.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, **content}, force=True)
+        if source := ctx.home.get(sources, key.name):
+            metadata = {"name": key.name, "namespace": settings.target_namespace}
+            content = {"type": source["type"], "data": source.get("data", {})}
+            copy = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, **content}
+            ctx.apply_all([copy], owner=source)
 
     return operator

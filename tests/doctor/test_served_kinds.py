@@ -10,7 +10,8 @@ from support.kube.fault_proxy import ALWAYS
 from support.kube.mock import reply
 
 from wireloom.loading.operators import load_apps
-from wireloom.manifests.crds import CRD, crds_of
+from wireloom.manifests.crds import crds_of
+from wireloom.model.kinds import CRD
 
 APP = """
 from typing import Literal

@@ -11,7 +11,7 @@ from support.fleet import kubeconfig
 from support.racks import Racks
 
 from wireloom import Kind, NotFound
-from wireloom.manifests.crds import CRD
+from wireloom.model.kinds import CRD
 
 
 @pytest.fixture

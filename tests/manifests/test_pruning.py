@@ -4,8 +4,8 @@ import pytest
 from support.api import crd, manifest
 
 from wireloom import Kind
-from wireloom.manifests.crds import CRD
 from wireloom.manifests.pruning import losses
+from wireloom.model.kinds import CRD
 
 FREE = {"x-kubernetes-preserve-unknown-fields": True}
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}

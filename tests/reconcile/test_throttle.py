@@ -18,7 +18,7 @@ def start(start_rig, home):
         for name in names:
             home.widget(name)
         rig = start_rig(app)
-        rig.runtime.parks_for_turns = True
+        rig.runtime.has_timers = True
         rig.catch_up()
         return rig, seen
 

@@ -1,6 +1,7 @@
 """Where an operator declares its controllers and indexes."""
 
 import dataclasses
+import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar, overload
 
@@ -15,6 +16,7 @@ from ..model.selectors import selector_text
 from ..model.typed.resources import KindLike, R, as_kind
 from .controllers import Controller, ControllerSpec, Reconciler, Watch
 from .declarations import HOME, Home, Mapper, Write
+from .fan_out import FanOut, Selector
 from .rules import policy_rules
 
 T = TypeVar("T")
@@ -54,6 +56,9 @@ class App:
         timeout: float = 60,
         resync: float | None = None,
         singleton: Literal["cluster", "fleet", "departure"] | None = None,
+        fan_out: Callable[[Any], Selector] | None = None,
+        include_home: bool = False,
+        withdraw: bool = True,
     ) -> Callable[[Reconciler], Controller]:
         """Declare that a function `(ctx, key)` reconciles each object of `kind`.
 
@@ -61,6 +66,7 @@ class App:
             name: Names its queue, its tasks and its field manager. The default is the function's name.
             previous_names: Its earlier names, whose fields and finalizers it takes over.
             owns: Kinds that it makes with `owner=`. A change to such a child wakes its owner.
+                `Kind.ANY` stands for those that are known only at run time.
             reads: Other kinds that it looks at. Whatever a run has read wakes that key.
             writes: Other kinds that it changes.
             watches: Pairs of a kind and a pure function from an object's key and body to the keys to wake.
@@ -73,9 +79,15 @@ class App:
             resync: Run each key at least this often, in seconds.
             singleton: Have no `kind`, and one key for each "cluster", for the "fleet", or for each
                 "departure" of a cluster, to clean up in it while its Secret is being deleted.
+            fan_out: A pure function from an object of the home cluster to a selector of clusters. Each of
+                those has a key for that object, and `ctx` is that cluster.
+            include_home: Let `fan_out` select the home cluster too.
+            withdraw: Remove the children from a cluster that `fan_out` no longer selects.
         """
         own = None if kind is None else _narrowed(as_kind(kind, where="its first argument"), namespaces)
         owned, read = _listed("owns", owns), _listed("reads", reads)
+        owns_any, owned = Kind.ANY in owned, tuple(one for one in owned if one is not Kind.ANY)
+        _check_fan_out(fan_out, own, clusters, has_options=include_home or not withdraw)
         earlier = _listed("previous_names", previous_names)
         written = tuple(map(_as_write, _listed("writes", writes)))
         if singleton and namespaces:
@@ -86,14 +98,33 @@ class App:
         if not all(isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1]) for pair in mappers):
             raise UsageError("watches= takes pairs, as in watches=[(NODE, keys_for_node)]")
         watched = tuple(Watch(as_kind(one, where="watches="), one, function) for one, function in mappers)
-        declared = (kind, *owned, *read, *(one.declared for one in watched), *(w._declared for w in written))
+        declared = (
+            None if fan_out else kind,
+            *owned,
+            *read,
+            *(one.declared for one in watched),
+            *(w._declared for w in written),
+        )
 
         def register(function: Reconciler) -> Controller:
+            called, fanned = name or str(getattr(unwrapped(function), "__name__", "")), None
+            if fan_out and kind and own:
+                fanned = FanOut(
+                    controller=called,
+                    previous_names=earlier,
+                    kind=own,
+                    declared=kind,
+                    function=fan_out,
+                    include_home=include_home,
+                    withdraw=withdraw,
+                )
             spec = ControllerSpec(
-                name=name or str(getattr(unwrapped(function), "__name__", "")),
+                name=called,
                 previous_names=earlier,
                 function=function,
-                kind=own,
+                kind=None if fanned else own,
+                fan_out=fanned,
+                owns_any=owns_any,
                 owns=tuple(as_kind(one, where="owns=") for one in owned),
                 reads=tuple(as_kind(one, where="reads=") for one in read),
                 writes=written,
@@ -107,10 +138,11 @@ class App:
                 resync=resync,
                 singleton=singleton,
             )
-            self._controllers.append(spec)
-            for one in map(as_kind, filter(is_cluster_scoped, spec.declared)):
-                self._cluster_scoped.add((one.group, one.kind))
-            return Controller(spec)
+            specs = [spec, spec.coordinator()] if fanned else [spec]
+            self._controllers += specs
+            for one in filter(is_cluster_scoped, (one for each in specs for one in each.declared)):
+                self._cluster_scoped.add((as_kind(one).group, as_kind(one).kind))
+            return Controller(*specs)
 
         return register
 
@@ -145,6 +177,20 @@ class App:
         """
         self._dependencies.append(Dependency(function))
         return self._dependencies[-1]
+
+
+def _check_fan_out(function: object, kind: Kind | None, clusters: object, *, has_options: bool) -> None:
+    if function is None:
+        if has_options:
+            raise UsageError("include_home= and withdraw= apply only with fan_out=")
+    elif not callable(function):
+        raise UsageError('fan_out= takes a function of the object, as in fan_out=lambda obj: "region=eu"')
+    elif inspect.iscoroutinefunction(unwrapped(function)):
+        raise UsageError("fan_out= takes a plain function, and not an async one")
+    elif kind is None:
+        raise UsageError("fan_out= needs the kind of the object at home, and a singleton has none")
+    elif clusters is not None:
+        raise UsageError("fan_out= selects the clusters, so clusters= does not apply")
 
 
 def _listed(option: str, values: Iterable[Any]) -> tuple[Any, ...]:

@@ -113,7 +113,7 @@ class CacheSpec:
         routing: list[object] = [
             *(("own", c.name, c.labels, c.generation_only, _finalizer(c)) for c in self.reconcilers),
             *(("held", c.name, _finalizer(c)) for c in self.finalizers),
-            *(("owned", c.name, c.kind and type_name(c.kind), c.singleton) for c in self.owners),
+            *(("owned", c.name, c.kind and type_name(c.kind), _keyed_by(c)) for c in self.owners),
             *(("mapped", c.name, watch.fingerprint) for c, watch in self.mappers),
         ]
         return digest([_ENTRY_FORMAT, self.provides, self.kind.sensitive, sorted(map(repr, routing))], 8)
@@ -250,6 +250,11 @@ def _finalizer(controller: ControllerSpec) -> tuple[list[str], bool]:
     return sorted(controller.finalizer_names), controller.cleans_up_on_deselection
 
 
+def _keyed_by(controller: ControllerSpec) -> str | None:
+    """What a controller without a `kind` has keys for."""
+    return type_name(controller.fan_out.kind) if controller.fan_out else controller.singleton
+
+
 def _index_terms(index: Index[Any], obj: Object) -> list[str]:
     try:
         values = index._values(obj, typed(index._declared, obj))
@@ -262,6 +267,9 @@ def _index_terms(index: Index[Any], obj: Object) -> list[str]:
 
 
 def _owners(controller: ControllerSpec, cluster: str, metadata: Object) -> Iterable[Key]:
+    if fan_out := controller.fan_out:
+        owners = ownership.marked_owners(metadata, fan_out.kind)
+        return (Key(cluster, owner.namespace, owner.name) for owner in owners)
     return ownership.owner_keys(cluster, metadata, controller.kind) if controller.kind else ()
 
 

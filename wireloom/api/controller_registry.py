@@ -7,11 +7,13 @@ from typing import Any
 
 from ..client.indexes import Index
 from ..client.scope import Scope
+from ..model.builtin_kinds import is_built_in
 from ..model.errors import UsageError
 from ..model.kinds import Kind, same_type, type_name
 from ..store.membership.registry import Member
 from .app import App
 from .cache_specs import CacheSpec, DeselectedCacheSpec, cache_ids, deselected_cache_ids
+from .child_caches import ChildCaches
 from .controllers import ControllerSpec
 from .declarations import HOME
 from .namespace_limit import NamespaceLimit
@@ -48,6 +50,7 @@ class ControllerRegistry:
                     f"controller {controller.name} has {min(taken)!r} in previous_names=, "
                     "and a controller of that name still exists: remove one of the two"
                 )
+        _check_fan_outs(self.controllers.values())
         named = [index._kind for index in self.indexes]
         for controller in self.controllers.values():
             named += filter(
@@ -56,10 +59,19 @@ class ControllerRegistry:
         self._sensitive: dict[tuple[str, str], list[Sequence[str]]] = {}
         for kind in (kind for kind in named if kind.sensitive):
             self._sensitive.setdefault((kind.group, kind.kind), []).append(kind.secret_fields)
+        self.child_caches = self._child_caches(apps)
         self._plans: dict[tuple[object, ...], dict[str, CacheSpec]] = {}
         # Fingerprints are taken now, before any of the functions has run and changed what it refers to.
         for cache in self._plan(at_home=True, running=[]).values():
             _ = cache.shape
+
+    def _child_caches(self, apps: Sequence[App]) -> ChildCaches | None:
+        if not (owners := [one for one in self.controllers.values() if one.owns_any]):
+            return None
+        rules = (rule for app in apps if any(one.owns_any for one in app._controllers) for rule in app._rules)
+        only = self.scope.namespaces
+        is_limited = bool(only) or any(rule.namespaces for rule in rules)
+        return ChildCaches(owners, self.guarded, only_namespaces=only, by_namespace=is_limited)
 
     def guarded(self, kind: Kind) -> Kind:
         """`kind`, made sensitive if any declaration of it is: the careless one must not leak it."""
@@ -95,10 +107,12 @@ class ControllerRegistry:
                     shared=_includes(id, self.always_on.shared),
                     indexes=[index for index in self.indexes if same_type(index._kind, kind)],
                     reconcilers=[c for c in primary if c in running],
-                    finalizers=[c for c in primary if c not in running and (c.finalizer or c.owns)],
+                    finalizers=[c for c in primary if c not in running and c.has_finalizers],
                     owners=[c for c in controllers if _includes(id, c.owns)],
                     mappers=[(c, one) for c in controllers for one in c.watches if _includes(id, [one.kind])],
                 )
+        if self.child_caches:
+            caches[self.child_caches.inventories.id] = self.child_caches.inventories
         return caches
 
     def _deselected_caches(self, controllers: Sequence[ControllerSpec]) -> dict[str, CacheSpec]:
@@ -117,11 +131,25 @@ class ControllerRegistry:
     def caches_of(self, member: Member, kind: Kind, namespace: str) -> list[CacheSpec]:
         """Those that an object of this type and namespace could be in."""
         wanted = type_name(kind)
-        return [
+        planned = [
             cache
             for cache in self.caches(member).values()
             if cache.namespace in ("", namespace) and type_name(cache.kind) == wanted
         ]
+        return [*planned, self.child_caches.of(kind, namespace)] if self.child_caches else planned
+
+
+def _check_fan_outs(controllers: Iterable[ControllerSpec]) -> None:
+    """A built-in kind gets Events and no status, so any number of fan-outs can share one."""
+    by_kind: dict[tuple[str, str], str] = {}
+    for one in controllers:
+        if not (one.is_delivery and (kind := one.owner_kind)) or is_built_in(kind):
+            continue
+        if (other := by_kind.setdefault((kind.group, kind.kind), one.name)) != one.name:
+            raise UsageError(
+                f"controllers {other} and {one.name} both fan out {kind.kind}, "
+                "which has one status for the two: make them one controller"
+            )
 
 
 def _includes(id: str, kinds: Iterable[Kind | None]) -> bool:

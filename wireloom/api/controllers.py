@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
@@ -17,6 +17,7 @@ from ..model.names import children_finalizer, digest
 from ..model.typed.resources import KindLike
 from ..store.membership.registry import Member
 from .declarations import HOME, Home, Mapper, Requeue, Write
+from .fan_out import FanOut, coordinator_of
 
 if TYPE_CHECKING:  # Declaring an App must not import the HTTP client.
     from ..client.asynchronous.context import AsyncContext
@@ -30,6 +31,7 @@ CleanUp = TypeVar("CleanUp", bound=Reconciler)
 _NAME = re.compile(r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,62}")
 _FINALIZER = re.compile(r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _KUBERNETES_FINALIZERS = ("foregroundDeletion", "kubernetes", "orphan")
+_COORDINATOR_TIMEOUT = 60
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class ControllerSpec:
     timeout: float
     resync: float | None
     singleton: Literal["cluster", "fleet", "departure"] | None
+    owns_any: bool = False  # It has Kind.ANY in `owns=`.
+    fan_out: FanOut | None = None
     finalizer: Finalizer | None = None
     is_async: bool = False  # Its reconciler and any finalizer are both async. An outline keeps this.
     settings_fingerprint: str = ""
@@ -93,8 +97,10 @@ class ControllerSpec:
                 return f"previous_names= takes the other names that it has had, and {name!r} cannot be one"
         if self.singleton not in (None, "cluster", "fleet", "departure"):
             return f'singleton must be "cluster", "fleet" or "departure", not {self.singleton!r}'
-        if (self.kind is None) == (self.singleton is None):
+        if (self.owner_kind is None) == (self.singleton is None):
             return "give either the kind that it reconciles or singleton="
+        if self.singleton and self.owns_any:
+            return "a singleton has no object to own the children of Kind.ANY: name their kinds"
         if self.singleton and (self.labels or self.generation_only):
             return "a singleton has no object, so labels and generation_only do not apply"
         for option in ("concurrency", "timeout", "resync"):
@@ -104,6 +110,50 @@ class ControllerSpec:
             ):
                 return f"{option} must be a number above 0, not {value!r}"
         return None
+
+    @property
+    def is_coordinator(self) -> bool:
+        return self.fan_out is not None and self.kind is not None
+
+    @property
+    def is_delivery(self) -> bool:
+        """Its keys are named after an object at home, so it has no `kind` in their own clusters."""
+        return self.fan_out is not None and self.kind is None
+
+    @property
+    def owner_kind(self) -> Kind | None:
+        """The kind of the object that a key is named after."""
+        return self.fan_out.kind if self.fan_out else self.kind
+
+    @property
+    def has_children(self) -> bool:
+        return bool(self.owns or self.owns_any or self.is_coordinator)
+
+    @property
+    def has_finalizers(self) -> bool:
+        """Whether the objects of its `kind` may get any."""
+        return self.kind is not None and (self.finalizer is not None or self.has_children)
+
+    def coordinator(self) -> "ControllerSpec":
+        """For the delivery controller of a fan-out. It never calls `function`, but shares its revisions."""
+        assert self.fan_out
+        return replace(
+            self,
+            name=self.fan_out.coordinator,
+            previous_names=tuple(map(coordinator_of, self.previous_names)),
+            kind=self.fan_out.kind,
+            declared=(self.fan_out.declared,),
+            clusters=HOME,
+            owns=(),
+            owns_any=False,
+            reads=(),
+            writes=(),
+            watches=(),
+            generation_only=False,
+            concurrency=None,
+            timeout=_COORDINATOR_TIMEOUT,
+            resync=None,
+        )
 
     @property
     def _functions(self) -> list[Reconciler]:
@@ -128,6 +178,10 @@ class ControllerSpec:
     def revision(self) -> str:
         options = (self.kind, self.related, self.writes, self.clusters, self.labels, self.resync)
         prints = [*map(code_fingerprint, self._functions), repr(options), self.settings_fingerprint]
+        if fan_out := self.fan_out:
+            choices = (fan_out.kind, fan_out.include_home, fan_out.withdraw, self.generation_only)
+            prints += [function_fingerprint(fan_out.function, fan_out.declared), repr(choices)]
+        prints += ["Kind.ANY"] * self.owns_any
         return digest([*prints, self.cleans_up_on_deselection, self.previous_names])
 
     @property
@@ -137,7 +191,7 @@ class ControllerSpec:
     @cached_property
     def widened_kind(self) -> Kind | None:
         """Its kind without the selectors, if an object can leave those with one of its finalizers on."""
-        if not (self.kind and (self.finalizer or self.owns)):
+        if not (self.kind and self.has_finalizers):
             return None
         widened = without_selectors(self.kind)
         return None if widened == self.kind else widened
@@ -145,6 +199,8 @@ class ControllerSpec:
     def runs_in(self, member: Member) -> bool:
         if self.clusters is HOME:
             return member.is_home
+        if self.fan_out:
+            return self.fan_out.include_home or not member.is_home
         return selectors.labels_match(self.clusters, member.labels)
 
     def selects(self, metadata: Mapping[str, Any]) -> bool:
@@ -157,7 +213,14 @@ class ControllerSpec:
     @cached_property
     def children_finalizers(self) -> tuple[str, ...]:
         """The finalizer for its remote children, and then those of its earlier names."""
-        return tuple(map(children_finalizer, (self.name, *self.previous_names)))
+        return tuple(map(children_finalizer, self.declared_names))
+
+    @property
+    def declared_names(self) -> tuple[str, ...]:
+        """Its name and its earlier ones. A coordinator has those of its fan-out."""
+        if self.fan_out:
+            return self.fan_out.controller, *self.fan_out.previous_names
+        return self.name, *self.previous_names
 
     @property
     def finalizer_names(self) -> set[str]:
@@ -175,8 +238,9 @@ class ControllerSpec:
 class Controller:
     """What `@app.controller` makes of a function. Calling it calls the function."""
 
-    def __init__(self, spec: ControllerSpec) -> None:
+    def __init__(self, spec: ControllerSpec, coordinator: ControllerSpec | None = None) -> None:
         self._spec = spec
+        self._coordinator = coordinator
         spec.is_async = _is_async(spec.function)
         self.__doc__ = spec.function.__doc__
 
@@ -199,13 +263,14 @@ class Controller:
         The finalizer is added before the first run. It goes when the function returns None.
         With `on_deselection` the function also runs for a live object, once it or its cluster has been
         outside the controller's selectors for `--removal-grace` seconds.
+        With `fan_out=` it runs in each cluster, before the object's children are removed from that.
         """
-        spec = self._spec
+        spec, kind = self._spec, self._spec.owner_kind
         if not (isinstance(name, str) and _FINALIZER.fullmatch(name)):
             raise UsageError(
                 f'a finalizer needs a valid name, as in @{self.name}.finalizer("example.com/clean")'
             )
-        if "/" not in name and (name in _KUBERNETES_FINALIZERS or (spec.kind and is_built_in(spec.kind))):
+        if "/" not in name and (name in _KUBERNETES_FINALIZERS or (kind and is_built_in(kind))):
             raise UsageError(f'the finalizer {name} needs a domain, as in "example.com/{name}"')
         if spec.singleton or spec.finalizer:
             reason = "has no object" if spec.singleton else "already has one"
@@ -215,6 +280,8 @@ class Controller:
             _check_reconciler(function)
             spec.finalizer = Finalizer(name, function, on_deselection)
             spec.is_async &= _is_async(function)
+            if self._coordinator:
+                self._coordinator.finalizer = spec.finalizer
             return function
 
         return register

@@ -30,15 +30,16 @@ class NamespaceLimit:
         """Raises if the controller would have no object to reconcile."""
         if not self._namespaces:
             return spec
-        if spec.kind and not self._overlap(spec.kind):
-            declared = f"declared for {', '.join(spec.kind.namespaces)}"
+        if (kind := spec.owner_kind) and not self._overlap(kind):
+            declared = f"declared for {', '.join(kind.namespaces)}"
             raise UsageError(
-                f"--only-namespace leaves controller {spec.name} no object, since {spec.kind} is "
-                f"{declared if spec.kind.namespaces else 'cluster-scoped'}: run its APP without that flag"
+                f"--only-namespace leaves controller {spec.name} no object, since {kind} is "
+                f"{declared if kind.namespaces else 'cluster-scoped'}: run its APP without that flag"
             )
         narrowed = dataclasses.replace(
             spec,
             kind=spec.kind and self._kind(spec.kind),
+            fan_out=spec.fan_out and dataclasses.replace(spec.fan_out, kind=self._kind(spec.fan_out.kind)),
             owns=tuple(map(self._kind, spec.owns)),
             reads=tuple(map(self._kind, spec.reads)),
             writes=tuple(map(self._write, spec.writes)),

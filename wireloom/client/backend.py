@@ -103,7 +103,10 @@ class ClusterBackend(Protocol):
         With `recheck` the child may just have been collected, of which its owner's cache can learn later.
         """
 
-    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
+    def can_refer(self, kind: Kind, child: Key, owner: Key) -> bool:
+        """Whether an owner reference will do for a child of that kind."""
+
+    def claim_remote_child(self, owner: Object, kind: Kind, namespace: str) -> None:
         """Before a child that Kubernetes will not collect is written here, see to it that we will."""
 
     def hide(self, values: Sequence[str]) -> None:
@@ -126,6 +129,11 @@ class FleetBackend(ClusterBackend, Protocol):
     def in_cluster(self, cluster: str) -> Self: ...
 
     def over_shared_caches(self) -> Self: ...
+
+    def place_of(self, kind: Kind, key: Key) -> Key:
+        """Where the object of a key is. That of a fan-out's key is at home."""
+
+    def apply_all(self, manifests: Sequence[Object], owner: Object, *, adopt: bool) -> list[Object]: ...
 
     def members(self) -> Sequence[tuple[Member, Health]]: ...
 

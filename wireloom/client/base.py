@@ -65,16 +65,23 @@ class ClientBase:
 
         In a run, a bare name is looked for in the key's namespace.
         """
+        backend = self._backend
         if not isinstance(key, Key):
-            key = Key(self._backend.name, self._backend.namespace if namespace is None else namespace, key)
+            key = Key(backend.name, backend.namespace if namespace is None else namespace, key)
         elif namespace is not None:
             raise UsageError("a Key has its own namespace: pass a name with namespace=")
-        self._check_cluster(key)
-        obj = self._backend.get(as_kind(kind, where="reading"), key.namespace, key.name, live=live)
-        return obj and checked(self._backend, kind, obj)
+        else:
+            backend = self._backend_of(as_kind(kind, where="reading"), key)
+        obj = backend.get(as_kind(kind, where="reading"), key.namespace, key.name, live=live)
+        return obj and checked(backend, kind, obj)
 
-    def _check_cluster(self, key: Key) -> None:
-        """Raise if the key is of another cluster."""
+    def _backend_of(self, kind: Kind, key: Key) -> ClusterBackend:
+        """Raises if the key is of another cluster."""
+        return self._backend
+
+    def _backend_with(self, obj: Object) -> ClusterBackend:
+        """That of the cluster from which the object was read."""
+        return self._backend
 
     @overload
     def list(
@@ -164,7 +171,7 @@ class ClientBase:
         `supersede` become ours, so those that the manifest leaves out go.
         """
         stored = self._writer.apply(
-            as_object(manifest), _owner(owner), adopt=adopt, force=force, supersede=supersede
+            as_object(manifest), checked_owner(owner), adopt=adopt, force=force, supersede=supersede
         )
         return _like(manifest, stored)
 
@@ -187,7 +194,9 @@ class ClientBase:
         supersede: Sequence[str] = (),
     ) -> Any:
         """What the server would store for this `apply`, with its defaults, or its refusal."""
-        stored = self._writer.dry_run(as_object(manifest), _owner(owner), force=force, supersede=supersede)
+        stored = self._writer.dry_run(
+            as_object(manifest), checked_owner(owner), force=force, supersede=supersede
+        )
         return _like(manifest, stored)
 
     @overload
@@ -198,7 +207,9 @@ class ClientBase:
 
     def create(self, manifest: ObjectLike, *, owner: Owner = None, allow_loss: bool = False) -> Any:
         """A field that the kind's schema lacks is refused, or with `allow_loss` left out."""
-        return _like(manifest, self._writer.create(as_object(manifest), _owner(owner), allow_loss=allow_loss))
+        return _like(
+            manifest, self._writer.create(as_object(manifest), checked_owner(owner), allow_loss=allow_loss)
+        )
 
     @overload
     def patch(
@@ -274,7 +285,8 @@ class ClientBase:
 
     def event(self, obj: ObjectLike, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event on `obj`, unless the key's last run recorded the same or it has had too many."""
-        record_event(self._backend, as_object(obj), reason, message, warning=warning)
+        subject = as_object(obj)
+        record_event(self._backend_with(subject), subject, reason, message, warning=warning)
 
     def log(
         self,
@@ -465,7 +477,7 @@ def _is_status(given: object) -> bool:
     return isinstance(given, dict | Model) and not isinstance(given, Resource)
 
 
-def _owner(owner: Owner) -> Object | None:
+def checked_owner(owner: Owner) -> Object | None:
     if owner is None:
         return None
     if not (obj := as_object(owner)).get("metadata", {}).get("uid"):

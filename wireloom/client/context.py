@@ -1,16 +1,20 @@
 """What a reconciler is given to read and write with."""
 
+import builtins
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from ..model import selectors
 from ..model.errors import UsageError
 from ..model.keys import Key
+from ..model.kinds import Kind
+from ..model.objects import Object
+from ..model.typed.resources import ObjectLike, Resource, as_object
 from .backend import FleetBackend
-from .base import ClientBase, Labels, SetAside, valid_matches
+from .base import ClientBase, Labels, SetAside, checked_owner, valid_matches
 from .dependency import Dependency
 from .indexes import Index
 
@@ -54,9 +58,38 @@ class Cluster(ClientBase):
     def name(self) -> str:
         return self._backend.name
 
-    def _check_cluster(self, key: Key) -> None:
+    def apply_all(
+        self,
+        manifests: Iterable[ObjectLike | None],
+        *,
+        owner: ObjectLike,
+        adopt: bool = False,
+        allow_empty: bool = False,
+    ) -> builtins.list[Object]:
+        """Apply a set of objects in a safe order, take back edited fields, and prune what has left the set.
+
+        Returns each object as it is stored, in the order given. If any fails, the others are still applied,
+        nothing is pruned, and the call raises. An existing object that is someone else's fails, unless
+        `adopt`. An empty set would prune everything, and so raises unless `allow_empty`.
+        """
+        if not (own := checked_owner(owner)):
+            raise UsageError("apply_all needs owner=, the key's own object")
+        if not (objects := _flattened(manifests)) and not allow_empty:
+            raise UsageError(
+                "apply_all was given no manifest, and would prune all: pass allow_empty=True if that is meant"
+            )
+        return self._backend.apply_all(objects, own, adopt=adopt)
+
+    def _backend_of(self, kind: Kind, key: Key) -> FleetBackend:
+        if (place := self._backend.place_of(kind, key)) != key:
+            return self._backend.in_cluster(place.cluster)
         if key.cluster != self.name:
             raise UsageError(f"{key} is not in cluster {self.name}: use ctx.cluster({key.cluster!r}).get")
+        return self._backend
+
+    def _backend_with(self, obj: Object) -> FleetBackend:
+        origin = self._backend.origin(obj.get("metadata", {}).get("uid", ""))
+        return self._backend.in_cluster(origin.cluster) if origin else self._backend
 
 
 class Context(Cluster):
@@ -137,6 +170,22 @@ class Context(Cluster):
         found = self._backend.lookup(index, value, partial=partial)
         located = ((self.cluster(key.cluster)._backend, obj) for key, obj in found.items())
         return valid_matches(located, index._declared, (index, value), set_aside)
+
+
+def _flattened(manifests: object) -> list[Object]:
+    """As YAML gives them: an empty document is None, and a List has its objects in `items`."""
+    if isinstance(manifests, str | bytes | Mapping | Resource) or not isinstance(manifests, Iterable):
+        raise UsageError(
+            f"apply_all takes a list of manifests, not {type(manifests).__name__}: "
+            "put one in brackets, or read text with yaml.safe_load_all"
+        )
+    objects = []
+    for manifest in (as_object(one) for one in manifests if one is not None):
+        if not isinstance(manifest, dict):
+            raise UsageError(f"a manifest is a dict or a Resource, not {type(manifest).__name__}")
+        is_list = str(manifest.get("kind")).endswith("List") and isinstance(manifest.get("items"), list)
+        objects += _flattened(manifest["items"]) if is_list else [manifest]
+    return objects
 
 
 def over_shared_caches(ctx: Context) -> Context:

@@ -15,7 +15,7 @@ from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import load_home
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
-from ..model import selectors
+from ..model import ownership, selectors
 from ..model.errors import Conflict, NotServed, UsageError
 from ..model.events import EVENT_BURST, EVENT_INTERVAL
 from ..model.keys import Key
@@ -261,7 +261,10 @@ class _DirectBackend:
             raise Conflict(message, code=409, reason="Conflict")
         return True
 
-    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
+    def can_refer(self, kind: Kind, child: Key, owner: Key) -> bool:
+        return ownership.can_refer(child, owner)
+
+    def claim_remote_child(self, owner: Object, kind: Kind, namespace: str) -> None:
         raise UsageError(
             f"a Client cannot give a {kind.kind} an owner in another namespace: nothing would clean up"
         )

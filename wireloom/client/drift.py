@@ -93,7 +93,7 @@ class DriftCheck:
         owned: object = owned_values(obj, managers.own)
         if self._kind.sensitive:
             if contradicts(obj, manifest | {"metadata": {}}):
-                payload = _costly_digest(digest([manifest, metadata.get("uid")], 64))
+                payload = costly_digest(digest([manifest, metadata.get("uid")], 64))
             manifest = sensitive.blanked(manifest) | {"metadata": manifest["metadata"]}
             content: object = version_of(obj)
             owned = _outline(owned)
@@ -115,11 +115,11 @@ def owned_values(obj: Object, manager: str) -> Object:
 
 def lasting_receipt(manifest: Object, obj: Object, manager: str) -> str:
     """The value of APPLIED, which `kubectl describe` shows even of a Secret."""
-    return _costly_digest(digest([manifest, obj["metadata"].get("uid"), owned_values(obj, manager)], 64))
+    return costly_digest(digest([manifest, obj["metadata"].get("uid"), owned_values(obj, manager)], 64))
 
 
 @lru_cache(maxsize=4096)
-def _costly_digest(text: str) -> str:
+def costly_digest(text: str) -> str:
     """It covers secrets, so each guess at one is made costly."""
     return hashlib.scrypt(text.encode(), salt=b"wireloom apply", n=2**12, r=8, p=1, dklen=10).hex()
 

@@ -46,10 +46,10 @@ def with_owner(
     if owner is None:
         return body
     owner_key = backend.origin(owner["metadata"]["uid"]) or key_of(backend.name, owner)
-    if ownership.can_refer(child, owner_key):
+    if backend.can_refer(kind, child, owner_key):
         return ownership.with_reference(body, owner)
     if for_real:
-        backend.claim_remote_child(owner, kind)
+        backend.claim_remote_child(owner, kind, child.namespace)
     return ownership.with_mark(body, owner, owner_key)
 
 

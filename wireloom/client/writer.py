@@ -87,12 +87,29 @@ class Writer:
                 code=409,
                 reason="AlreadyExists",
             )
+        # The collector may just have orphaned the child of a terminating owner.
+        if_unchanged = bool(owner and is_terminating(owner))
+        return self.apply_over(
+            kind, manifest, current, managers, force=force, only_new=bool(guard), if_unchanged=if_unchanged
+        )
 
+    def apply_over(
+        self,
+        kind: Kind,
+        manifest: Object,
+        current: Object | None,
+        managers: Managers,
+        *,
+        force: bool,
+        only_new: bool,
+        if_unchanged: bool = False,
+    ) -> Object:
+        """For a caller that has checked the manifest, and that `current` is its to change."""
         check = drift.DriftCheck(self._backend, kind, manifest, managers, force=force)
         if current and check.is_applied(current):
             return current
-        body = _pinned_manifest(manifest, current, only_new=bool(guard))
-        if current and owner and is_terminating(owner):  # The collector may just have orphaned the child.
+        body = _pinned_manifest(manifest, current, only_new=only_new)
+        if current and if_unchanged:
             body["metadata"].setdefault("resourceVersion", version_of(current))
 
         def send(api: KubeWriter, timeout: float) -> Written:

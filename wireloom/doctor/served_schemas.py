@@ -6,9 +6,9 @@ from ..kube.client import KubeClient
 from ..kube.failures import decode
 from ..kube.raw import JSON, RawRequest
 from ..kube.resources import ApiResource, discovery_path
-from ..manifests.crds import CRD, schema_in
+from ..manifests.crds import schema_in
 from ..model.errors import ApiError, Forbidden, NotFound, NotServed
-from ..model.kinds import Kind
+from ..model.kinds import CRD, Kind
 from ..model.objects import Object
 
 

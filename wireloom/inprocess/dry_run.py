@@ -17,10 +17,11 @@ from ..kube import emulation
 from ..kube.client import KubeClient
 from ..kube.http.http1 import Reply
 from ..kube.raw import RawRequest
+from ..kube.resources import ApiResource
 from ..model import selectors, sensitive
-from ..model.errors import AlreadyExists, Conflict, NotFound, UsageError
+from ..model.errors import AlreadyExists, Conflict, NotFound, NotServed, UsageError
 from ..model.events import EVENT
-from ..model.kinds import Kind, kind_of, same_type
+from ..model.kinds import CRD, Kind, kind_of, same_type
 from ..model.objects import Object, Patch, StrategicPatch, is_finished, is_terminating, timestamp, trimmed
 from ..model.patching.edits import as_created, cut_to, difference, patched
 
@@ -69,8 +70,17 @@ class DryRunClient:
         # Each object's managedFields after a planned hand-over.
         self._handed_over: dict[_Place, builtins.list[Object]] = {}
         self._versions = itertools.count(_NEWER_THAN_ANY)
-        self.resource, self.log, self.openapi = api.resource, api.log, api.openapi
-        self.kind_at = api.kind_at
+        self.log, self.openapi, self.kind_at = api.log, api.openapi, api.kind_at
+
+    def resource(self, kind: Kind, *, timeout: float = 30) -> ApiResource:
+        """A kind counts as served once the plan has its CRD."""
+        try:
+            return self._api.resource(kind, timeout=timeout)
+        except NotServed:
+            for obj in filter(None, self._planned.values()):
+                if same_type(kind_of(obj), CRD) and (planned := ApiResource.from_crd(kind, obj)):
+                    return planned
+            raise
 
     def for_streams(self) -> KubeClient:
         raise UsageError("a plan cannot exec or forward a port, since neither has a dry run")
@@ -96,12 +106,18 @@ class DryRunClient:
     def get(self, kind: Kind, namespace: str, name: str, *, timeout: float = 30) -> Object:
         if (place := self._place(kind, namespace, name)) in self._planned:
             return copy.deepcopy(self._existing(place))
-        return self._noted(self._api.get(kind, namespace, name, timeout=timeout))
+        with suppress(NotServed):  # `_place` has raised that, unless the plan has the CRD.
+            return self._noted(self._api.get(kind, namespace, name, timeout=timeout))
+        raise NotFound(f"{kind.kind} {name} would not exist yet", code=404, reason="NotFound")
 
     def list(
         self, kind: Kind, namespace: str = "", *, labels: str = "", fields: str = "", **options: Any
     ) -> builtins.list[Object]:
-        live = self._api.list(kind, namespace, labels=labels, fields=fields, **options)
+        try:
+            live = self._api.list(kind, namespace, labels=labels, fields=fields, **options)
+        except NotServed:
+            self.resource(kind)  # This raises too, unless the plan has the CRD.
+            live = []
         return [self._noted(obj) for obj in live if self._place_of(obj) not in self._planned] + [
             copy.deepcopy(obj)
             for place, obj in self._planned.items()
@@ -199,13 +215,15 @@ class DryRunClient:
         except NotFound:
             if not self._planned.get(_Place("v1", "Namespace", "", place.namespace)):
                 raise
+        except NotServed:
+            self.resource(kind_of(obj))  # This raises too, unless the plan has the CRD.
         return as_created(obj)
 
     def _revised(self, before: Object, result: Object, subresource: str) -> Object:
         """As much of `result` as a server would take from that write."""
         if subresource:
             return _with_part(before, "status", result)
-        if self._api.resource(kind_of(before)).has_status:
+        if self.resource(kind_of(before)).has_status:
             result = _with_part(result, "status", before)
         metadata = {name: before["metadata"].get(name) for name in _SERVER_FIELDS}
         if metadata["generation"] and difference(before, result).keys() - {"metadata"}:
@@ -223,7 +241,7 @@ class DryRunClient:
         return stored if stored and stored["metadata"]["uid"] == uid else None
 
     def _fetch(self, place: _Place) -> Object | None:
-        with suppress(NotFound):
+        with suppress(NotFound, NotServed):
             kind = self._guarded(Kind(place.api_version, place.kind))
             return self._noted(trimmed(self._api.get(kind, place.namespace, place.name)))
         return None

@@ -43,7 +43,7 @@ class Engine:
         InstallationGuard("watcher", settings, self.store, self.controller_registry).join()
         self.connections = Connections(settings, self.store)
         self.runtime = Runtime(settings, self.store, self.controller_registry, self.connections)
-        self.runtime.parks_for_turns = False
+        self.runtime.has_timers = False
         self._me = Heartbeat.here(
             "worker", 1, dict.fromkeys(self.controller_registry.controllers, ControllerInfo(""))
         )
@@ -136,6 +136,7 @@ class Engine:
     def _survey(self) -> QueueSnapshot:
         self.store.heartbeats.beat(self._me)
         self.store.pacing.finish_sweeps()
+        self.store.placements.hasten_reports()
         return self.store.queue.snapshot()
 
     def _claim(self, controller: ControllerSpec, ticket: str) -> Batch:

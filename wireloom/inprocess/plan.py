@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ..api.app import App
@@ -17,7 +18,7 @@ from ..model.kinds import kind_of
 from ..settings import PlanSettings, Settings
 from ..store.inspect.reports import Reports
 from ..store.membership.registry import Member, title_of
-from ..store.work_items import WorkItem
+from ..store.work_items import LastFailure, WorkItem
 from .diffs import Change, Plan, change_of
 from .dry_run import DryRunClient, ServerDryRunClient
 from .engine import Engine
@@ -35,22 +36,35 @@ def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) ->
         engine.runtime.clients = dry_runs = _DryRunClients(engine)
         _list_fleet(engine, options.sync_timeout)
         gaps = list(_gaps(engine, cluster))
+
+        def is_asked_for(item: WorkItem) -> bool:
+            return (
+                cluster in ("", item.key.cluster)
+                and options.controller in ("", item.controller)
+                and key in (None, item.key)
+            )
+
+        def leads_to_it(item: WorkItem) -> bool:
+            """A fan-out's keys exist only once its coordinator has run."""
+            spec = engine.controller(item.controller)
+            if not (spec.fan_out and spec.is_coordinator):
+                return False
+            return is_asked_for(item) or is_asked_for(
+                WorkItem(spec.fan_out.controller, replace(item.key, cluster=cluster or item.key.cluster))
+            )
+
+        due = engine.take_due()
+        coordinators = list(filter(leads_to_it, due))
         work_items = [
-            item
-            for item in engine.take_due()
-            if cluster in ("", item.key.cluster)
-            if options.controller in ("", item.controller)
-            if key in (None, item.key)
+            item for item in due if is_asked_for(item) and not engine.controller(item.controller).fan_out
         ]
-        if key and not (work_items or gaps):
-            raise WireloomError(f"no controller has the key {key}: check it with `wireloom get`")
         with limited(ClientLimits(dry_run_client=dry_runs.stand_in_for)):
-            last_failures = {
-                item: last_failure
-                for item in _in_turn(engine, work_items)
-                if (last_failure := engine.run(item).last_failure)
-            }
-        return Plan(len(work_items), list(dry_runs.changes()), last_failures, gaps)
+            last_failures = _run_once(engine, coordinators)
+            work_items += filter(is_asked_for, _placed(engine))
+            if key and not (work_items or gaps or any(map(is_asked_for, coordinators)) or last_failures):
+                raise WireloomError(f"no controller has the key {key}: check it with `wireloom get`")
+            last_failures |= _run_once(engine, work_items)
+        return Plan(len(coordinators) + len(work_items), list(dry_runs.changes()), last_failures, gaps)
 
 
 def _passive_engine(settings: Settings, apps: Sequence[App]) -> Engine:
@@ -118,10 +132,19 @@ def _problem(engine: Engine, member: Member) -> str:
     return ""
 
 
-def _in_turn(engine: Engine, work_items: Sequence[WorkItem]) -> Iterator[WorkItem]:
+def _run_once(engine: Engine, work_items: Sequence[WorkItem]) -> dict[WorkItem, LastFailure]:
+    last_failures = {}
     for item in work_items:
         engine.take_due()  # Keys that planned writes have woken would lengthen each claim.
-        yield item
+        if last_failure := engine.run(item).last_failure:
+            last_failures[item] = last_failure
+    return last_failures
+
+
+def _placed(engine: Engine) -> list[WorkItem]:
+    """The delivery keys that coordinators have asked for."""
+    names = (one.name for one in engine.controller_registry.controllers.values() if one.is_delivery)
+    return sorted({WorkItem.parse(item) for name in names for item in engine.store.placements.items_of(name)})
 
 
 class _DryRunClients:

@@ -69,7 +69,9 @@ def finalizer_scopes(controller: ControllerSpec, only: Sequence[str]) -> Iterato
         controller.clusters if isinstance(controller.clusters, str) else "",
         ",".join(only),
     )
-    for finalizer in [*finalizers, *controller.children_finalizers] if controller.owns else finalizers:
+    for finalizer in (
+        [*finalizers, *controller.children_finalizers] if controller.has_children else finalizers
+    ):
         for namespace in kind.namespaces or [""]:
             yield FinalizerScope(
                 kind.api_version, kind.kind, namespace, labels, home_only, finalizer, *limits

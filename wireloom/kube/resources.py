@@ -40,6 +40,18 @@ class ApiResource:
                 return cls(kind.api_version, kind.kind, name, namespaced, has_status, short, verbs)
         raise not_served(kind)
 
+    @classmethod
+    def from_crd(cls, kind: Kind, crd: Object) -> "ApiResource | None":
+        """As a server would describe `kind` once it had that CRD. None if the CRD does not serve it."""
+        spec, names = crd["spec"], crd["spec"]["names"]
+        for version in spec["versions"] if names["kind"] == kind.kind else ():
+            if version.get("served") and f"{spec['group']}/{version['name']}" == kind.api_version:
+                has_status = "status" in (version.get("subresources") or ())
+                return cls(
+                    kind.api_version, kind.kind, names["plural"], spec["scope"] == "Namespaced", has_status
+                )
+        return None
+
     def collection_path(self, namespace: str = "") -> str:
         """The objects of one namespace, or of all."""
         scope = f"/namespaces/{_segment(namespace, 'namespace')}" if namespace and self.namespaced else ""

@@ -72,7 +72,10 @@ def _not_loaded(*_: object) -> Any:
 def _without_code(controller: ControllerSpec) -> ControllerSpec:
     watches = tuple(Watch(watch.kind, watch.kind, _not_loaded) for watch in controller.watches)
     finalizer = controller.finalizer and dataclasses.replace(controller.finalizer, function=_not_loaded)
-    bare = dataclasses.replace(controller, function=_not_loaded, watches=watches, finalizer=finalizer)
+    fan_out = controller.fan_out and dataclasses.replace(controller.fan_out, function=_not_loaded)
+    bare = dataclasses.replace(
+        controller, function=_not_loaded, watches=watches, finalizer=finalizer, fan_out=fan_out
+    )
     vars(bare)["revision"] = controller.revision
     return bare
 

@@ -8,22 +8,32 @@ from ..model.builtin_kinds import is_built_in, plural_of
 from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object
+from ..model.typed.fan_out_status import FIELD, READY, FanOutStatus
 from ..model.typed.resources import RULES, Column, Resource, as_kind
 from .schemas import FREE_FORM, schema_of
 
-CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-
 _AGE = Column("Age", ".metadata.creationTimestamp")
+_FAN_OUT_COLUMNS = (
+    Column("Ready", f'.status.conditions[?(@.type=="{READY}")].status'),
+    *(Column(name.title(), f".status.{FIELD}.{name}") for name in ("selected", "current", "failing")),
+)
 _STEP = re.compile(r"\.(?P<field>(?:\\.|[^.\[\\])+)|\['(?P<key>[^']+)'\]|\[[^\]]+\]")
 
 
 def crds_of(apps: Iterable[App]) -> list[Object]:
     """One for each Resource that the apps declare, unless it is built in or says `crd=False`."""
     crds: dict[str, Object] = {}
+    apps = list(apps)
+    fanned = {
+        (one.fan_out.kind.group, one.fan_out.kind.kind)
+        for app in apps
+        for one in app._controllers
+        if one.fan_out
+    }
     for resource in dict.fromkeys(_resources_of(apps)):
         kind = as_kind(resource)
         if resource.__wireloom_definition__.crd and not is_built_in(kind):
-            crd = crd_of(resource)
+            crd = crd_of(resource, fans_out=(kind.group, kind.kind) in fanned)
             if crds.setdefault(f"{kind.kind}.{kind.group}", crd) != crd:
                 raise UsageError(
                     f"two Resources define {kind.kind}.{kind.group} differently: give one of them crd=False"
@@ -31,16 +41,17 @@ def crds_of(apps: Iterable[App]) -> list[Object]:
     return list(crds.values())
 
 
-def crd_of(resource: type[Resource]) -> Object:
+def crd_of(resource: type[Resource], *, fans_out: bool = False) -> Object:
     kind, definition = as_kind(resource), resource.__wireloom_definition__
-    schema = schema_of(resource)
+    schema = _with_fan_out_status(schema_of(resource)) if fans_out else schema_of(resource)
+    columns = definition.columns or (_FAN_OUT_COLUMNS if fans_out else ())
     version = _filled(
         {
             "name": kind.api_version.rpartition("/")[2],
             "served": True,
             "storage": True,
             "subresources": {"status": {}} if "status" in schema["properties"] else None,
-            "additionalPrinterColumns": _columns(resource, schema),
+            "additionalPrinterColumns": _columns(resource, list(columns), schema),
             "schema": {"openAPIV3Schema": _root(resource, schema)},
         }
     )
@@ -101,8 +112,17 @@ def _root(resource: type[Resource], schema: Object) -> Object:
     )
 
 
-def _columns(resource: type[Resource], schema: Object) -> list[Object]:
-    columns = list(resource.__wireloom_definition__.columns)
+def _with_fan_out_status(schema: Object) -> Object:
+    """The runtime writes these fields, so the author's model need not have them."""
+    ours = schema_of(FanOutStatus)
+    status = schema["properties"].get("status", {"type": "object"})
+    if "additionalProperties" in status:  # A map can have no named fields beside its own.
+        return schema
+    fields = ours["properties"] | status.get("properties", {}) | {FIELD: ours["properties"][FIELD]}
+    return schema | {"properties": schema["properties"] | {"status": status | {"properties": fields}}}
+
+
+def _columns(resource: type[Resource], columns: list[Column], schema: Object) -> list[Object]:
     if columns and not any(column.name.lower() == "age" for column in columns):
         columns.append(_AGE)  # A server adds this column only to a CRD that has no others.
     printed = []

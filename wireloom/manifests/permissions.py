@@ -9,6 +9,7 @@ from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
 from ..api.namespace_limit import NamespaceLimit, within
 from ..api.rules import PolicyRule
+from ..model.apply_sets.inventory import inventory_kind
 from ..model.builtin_kinds import is_cluster_scoped, plural_of
 from ..model.events import EVENT
 from ..model.kinds import NAMESPACE, Kind, only_name
@@ -65,10 +66,12 @@ def of_operators(
         runs_here = at_home or controller.clusters is not HOME
         needed = _of_controller(controller, known, runs_here=runs_here)
         yield from (one for one in needed if not only or one.namespace in only)
+        if controller.owns_any:
+            yield from allow(inventory_kind(only), [*READ, "create", "patch", "delete"])
         if only:  # Outside those namespaces a controller only reads, and only what lies wholly there.
             for kind in controller.related:
                 yield from allow(known.complete(kind), READ, names=only_name(kind))
-        elif runs_here and controller.kind and (controller.finalizer or controller.owns):
+        elif runs_here and controller.kind and controller.has_finalizers:
             yield from to_outlast_namespaces(known.complete(controller.kind), installation, at_home=at_home)
     for rule in (rule for app in apps for rule in app._rules):
         if rule.at_home if at_home else rule.in_members:
@@ -123,9 +126,9 @@ def _of_controller(controller: ControllerSpec, known: _Knowledge, *, runs_here: 
         yield from _of_write(write, known.complete(write.kind), write.names or only_name(write.kind))
     for kind in [*read, *(write.kind for write in changes)]:
         yield from allow(known.beside(kind, EVENT), ["get", "create", "patch"])
-    for kind in own if controller.owns else ():
+    for kind in own if controller.has_children else ():
         yield from allow(known.beside(kind, WITNESS), ["get", "create", "delete"])
-    if controller.owns or any("create" in write.verbs for write in controller.writes):
+    if controller.has_children or any("create" in write.verbs for write in controller.writes):
         # For blockOwnerDeletion. A singleton has no object, so its children's owner is one that it reads.
         for owner in controller.reads if controller.singleton and controller.owns else own:
             yield from allow(known.complete(owner), ["update"], subresource="finalizers")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from . import selectors
 from .errors import UsageError
@@ -24,7 +24,12 @@ class Kind:
     `secret_fields`, such as `["status.password"]`, make a kind sensitive and blank only those.
     `metadata_only` keeps its bodies out of Redis and of plans in the same way, and blanks nothing.
     `plural` is for `wireloom rbac`, which asks no cluster and would guess an irregular one wrong.
+
+    In `owns=`, `Kind.ANY` stands for kinds that are known only at run time. It watches only the
+    controller's children, and grants no permission: `App(rules=)` does.
     """
+
+    ANY: ClassVar["Kind"]
 
     api_version: str
     kind: str
@@ -98,7 +103,9 @@ def namespace_names(namespaces: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
+Kind.ANY = Kind("any.wireloom.io/v1", "Any")
 NAMESPACE = Kind("v1", "Namespace")
+CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 
 
 def type_name(kind: Kind) -> str:

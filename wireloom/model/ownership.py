@@ -12,6 +12,8 @@ OWNER = f"{DOMAIN}/owner"  # an annotation: Kind.group:cluster/namespace/name
 OWNER_UID = f"{DOMAIN}/owner-uid"  # a label
 # An annotation with an owner's UID. Its reference does not say that the owner has no namespace.
 CLUSTER_SCOPED_OWNER = f"{DOMAIN}/cluster-scoped-owner"
+# With an apply set's id: a label of its members, and on one with several owners an annotation like OWNER.
+SET_PREFIX = f"set.{DOMAIN}/"
 
 
 def can_refer(child: Key, owner: Key) -> bool:
@@ -38,10 +40,14 @@ def with_reference(manifest: Object, owner: Object) -> Object:
     return {**manifest, "metadata": {**metadata, "ownerReferences": [*others, reference]}}
 
 
+def mark_for(kind: Kind, owner: Key) -> str:
+    return f"{kind.kind}.{kind.group}:{owner}"
+
+
 def with_mark(manifest: Object, owner: Object, owner_key: Key) -> Object:
-    kind, metadata = kind_of(owner), manifest["metadata"]
+    metadata = manifest["metadata"]
     labels = {**(metadata.get("labels") or {}), OWNER_UID: owner["metadata"]["uid"]}
-    annotations = {**(metadata.get("annotations") or {}), OWNER: f"{kind.kind}.{kind.group}:{owner_key}"}
+    annotations = {**(metadata.get("annotations") or {}), OWNER: mark_for(kind_of(owner), owner_key)}
     return {**manifest, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
 
 
@@ -59,6 +65,13 @@ def owner_keys(cluster: str, metadata: Mapping[str, Any], kind: Kind) -> Iterato
         if reference["kind"] == kind.kind and reference["apiVersion"].rpartition("/")[0] == kind.group:
             cluster_scoped = annotations.get(CLUSTER_SCOPED_OWNER) == reference["uid"]
             yield Key(cluster, "" if cluster_scoped else metadata.get("namespace") or "", reference["name"])
-    marked_kind, _, key = annotations.get(OWNER, "").partition(":")
-    if marked_kind == f"{kind.kind}.{kind.group}":
-        yield Key.parse(key)
+    yield from marked_owners(metadata, kind)
+
+
+def marked_owners(metadata: Mapping[str, Any], kind: Kind) -> Iterator[Key]:
+    """The owners of `kind` that its annotations name."""
+    for name, mark in (metadata.get("annotations") or {}).items():
+        if name == OWNER or name.startswith(SET_PREFIX):
+            marked_kind, _, key = mark.partition(":")
+            if marked_kind == f"{kind.kind}.{kind.group}":
+                yield Key.parse(key)

@@ -16,6 +16,13 @@ _EXISTS = re.compile(rf"(?P<op>!?)\s*(?P<key>{_LABEL})")
 _EQUALS = re.compile(rf"(?P<key>{_LABEL})\s*(?P<op>==?|!=)(?P<values>{_VALUE})")
 _IN_SET = re.compile(rf"(?P<key>{_LABEL})\s+(?P<op>in|notin)\s*\((?P<values>{_VALUE}(?:,{_VALUE})*)\)")
 _COMPARES = re.compile(rf"(?P<key>{_LABEL})\s*(?P<op>[<>])\s*(?P<bound>[0-9]{{1,63}})")
+_PARTS = ("matchLabels", "matchExpressions")
+_OPERATORS = {
+    "In": "{key} in ({values})",
+    "NotIn": "{key} notin ({values})",
+    "Exists": "{key}",
+    "DoesNotExist": "!{key}",
+}
 _INTEGER_LIMIT = 2**63
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 _FIELD_TERM = re.compile(r"(?:\\.?|[^\\,])+")  # a backslash escapes a comma, an equals sign or itself
@@ -44,6 +51,40 @@ def selector_text(labels: str | Mapping[str, str] | None) -> str:
     if labels is None or isinstance(labels, str):
         return labels or ""
     return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
+
+
+def text_of_label_selector(selector: Mapping[str, Any]) -> str:
+    """From a LabelSelector, or from plain labels. As in Kubernetes, an empty one matches everything."""
+    given = {name: part for name, part in selector.items() if part is not None}
+    if selector.keys().isdisjoint(_PARTS) and not any(
+        isinstance(one, Mapping | list) for one in given.values()
+    ):
+        given = {"matchLabels": selector}
+    labels, expressions = given.pop("matchLabels", {}), given.pop("matchExpressions", [])
+    if given or not (isinstance(labels, Mapping) and isinstance(expressions, list)):
+        found = f", and not {min(map(str, given))!r}" if given else ""
+        raise UsageError(f"a LabelSelector has a dict in matchLabels and a list in matchExpressions{found}")
+    equalities = [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()]
+    return ",".join(map(_text_of_expression, [*equalities, *expressions]))
+
+
+def _text_of_expression(expression: object) -> str:
+    """Each part is checked by itself, so that none can change the meaning of the others."""
+    fields = expression if isinstance(expression, Mapping) else {}
+    key, operator, values = fields.get("key"), fields.get("operator"), fields.get("values") or []
+    if not (isinstance(key, str) and re.fullmatch(_LABEL, key)):
+        raise UsageError(f"{key!r} in a LabelSelector is not the key of a label")
+    if not (isinstance(operator, str) and operator in _OPERATORS):
+        raise UsageError(f"the operator for {key} is {operator!r}: choose from {', '.join(_OPERATORS)}")
+    if not isinstance(values, list) or bool(values) != ("{values}" in _OPERATORS[operator]):
+        raise UsageError(
+            f"{operator} for {key}: In and NotIn need a list of values, and the others take none"
+        )
+    for value in values:
+        if not (isinstance(value, str) and re.fullmatch(f"({_WORD})?", value)):
+            advice = "" if isinstance(value, str) else ": put it in quotes"
+            raise UsageError(f"{value!r} cannot be a value of the label {key}{advice}")
+    return _OPERATORS[operator].format(key=key, values=",".join(values))
 
 
 def both(selector: str, other: str) -> str:

@@ -12,7 +12,8 @@ from .typed.models import SECRETS
 _PUBLIC = ("apiVersion", "kind", "metadata", "type")
 # Tools such as kopf, kapp and OpenShift copy a payload into an annotation, so only these count as public.
 _PUBLIC_ANNOTATION = re.compile(
-    r"wireloom\.io/(owner|cluster-scoped-owner|reconcile|managed-by|member-token|remove|removed|.+-children)"
+    r"wireloom\.io/(owner|cluster-scoped-owner|reconcile|kinds|managed-by|member-token|remove|removed|.+-children)"
+    r"|set\.wireloom\.io/[0-9a-f]+"
     r"|kubernetes\.io/service-account\.(name|uid)"
     r"|meta\.helm\.sh/release-(name|namespace)"
     r"|argocd\.argoproj\.io/tracking-id"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from ..api.fan_out import is_coordinator
 from ..client.scope import namespaces_in
 from ..model.keys import Key
 from ..model.objects import timestamp
@@ -37,6 +38,7 @@ class Explanation:
     error: str
     failures: int
     waits_for: list[str]
+    clusters: list[str]  # how far a fan-out has got, for its coordinator
     next_run: str | None
     _next_run_in_words: str  # orjson leaves out what begins with an underscore
 
@@ -85,6 +87,7 @@ class Explanation:
             "Object": [_GONE if self.gone else ""],
             "Hot loop": [self.loop],
             "Error": [self.error],
+            "Clusters": self.clusters,
             "Waits for": self.waits_for,
             "Queued by": [self.queued_by],
             "Next run": [self.next_run_in_words],
@@ -161,6 +164,9 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
         error=last_failure.error if last_failure and not is_parked else "",
         failures=last_failure.failures if last_failure else 0,
         waits_for=[*waits, *(blocker.message for blocker in blockers)],
+        clusters=RunHistory(situation.store.connection).fan_out_report(item)
+        if is_coordinator(item.controller)
+        else [],
         next_run=None if report.due_in is None else words.time_after(report.due_in),
         _next_run_in_words=words.next_run_in_words(report, blockers),
     )

@@ -18,6 +18,8 @@ _CAUSES = {
     "many": "several changes to what it has read",
     "child": "a change to a child",
     "clusters": "a change to the list of clusters",
+    "placement": "a change to its object at home, or to the clusters that this selects",
+    "reports": "news from the keys of its clusters",
     "departure": "the removal of its cluster",
 }
 _TERMS = {"n": "in namespace", "l": "with the label", "i": "with the index value"}  # see api/terms.py

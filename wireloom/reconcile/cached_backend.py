@@ -14,13 +14,15 @@ from ..client.backend import STREAMS, Memo, Written, fetch
 from ..client.read_only import ReadOnlyClient
 from ..kube.protocol import KubeApi, KubeWriter
 from ..kube.resources import ApiResource
-from ..model import nesting
+from ..model import nesting, ownership
 from ..model.errors import Conflict, UsageError
 from ..model.keys import Key
-from ..model.kinds import Kind, kind_of, type_name
+from ..model.kinds import Kind, kind_of, same_type, type_name
 from ..model.objects import Object, finalizers_of, is_terminating, name_of, version_of
 from ..store.reads import Parked, change_cause
 from . import renaming
+from .apply_sets import applying
+from .apply_sets.stored_inventory import record_child
 from .declared_access import DeclaredAccess
 from .doubts import Write
 from .finalizers import namespace_access, remote_children
@@ -150,7 +152,7 @@ class CachedBackend(CachedReader):
     def may_add_child(self, owner: Object, *, recheck: bool) -> bool:
         run, uid = self.run, owner["metadata"]["uid"]
         where = self.origin(uid)
-        if run.finalizing and where == run.key:  # A clean-up may need a child, such as a Job.
+        if run.finalizing and where == run.owner_key:  # A clean-up may need a child, such as a Job.
             if {"foregroundDeletion", "orphan"} & set(finalizers_of(owner)):
                 raise Parked("its clean-up makes a child once the garbage collector has finished", after=2)
             return True
@@ -168,10 +170,42 @@ class CachedBackend(CachedReader):
             self.run.live_owners.add(uid)
         return uid in self.run.live_owners
 
-    def claim_remote_child(self, owner: Object, kind: Kind) -> None:
-        own_backend = self.in_cluster(self.run.key.cluster)
-        remote_children.expect(own_backend, owner, kind, self.name)
-        namespace_access.keep(own_backend)
+    def can_refer(self, kind: Kind, child: Key, owner: Key) -> bool:
+        """Only marks let a fan-out be withdrawn from the home cluster, and `Kind.ANY` find a child."""
+        run, access = self.run, self.declared_access
+        is_delivered = run.controller.is_delivery and self.name == run.key.cluster
+        is_undeclared = access.child_caches is not None and not access.names_owned(kind, child.namespace)
+        needs_marks = owner == run.owner_key and (is_delivered or is_undeclared)
+        return ownership.can_refer(child, owner) and not needs_marks
+
+    def claim_remote_child(self, owner: Object, kind: Kind, namespace: str) -> None:
+        self.run.require_own_object(owner, f"a {kind.kind} in another namespace or cluster")
+        self.declared_access.require_owned(kind, namespace)
+        self.expect_children(owner)
+        if not self.declared_access.names_owned(kind, namespace):
+            record_child(self, owner["metadata"]["uid"], kind, namespace)
+
+    def expect_children(self, owner: Object) -> None:
+        own_cluster = self.run.key.cluster
+        if not self.run.controller.is_delivery:
+            remote_children.expect(own_backend := self.in_cluster(own_cluster), owner, self.name)
+            namespace_access.keep(own_backend)
+        elif self.name != own_cluster:  # The coordinator has listed the key's own cluster on the owner.
+            raise UsageError(
+                f"the key of cluster {own_cluster} cannot give its object a child in cluster {self.name}, "
+                "which nothing would withdraw: let fan_out= select that cluster"
+            )
+
+    def apply_all(self, manifests: Sequence[Object], owner: Object, *, adopt: bool) -> list[Object]:
+        return applying.apply_all(self, manifests, owner, adopt=adopt)
+
+    def place_of(self, kind: Kind, key: Key) -> Key:
+        run, own = self.run, self.run.controller.owner_kind
+        if not (own and key == run.key and run.controller.is_delivery and same_type(kind, own)):
+            return key
+        spec = run.runtime.controller_registry.declared[run.controller.name]
+        is_copy = kind != spec.owner_kind and kind in spec.related and self.name == key.cluster
+        return key if is_copy else run.owner_key
 
     def in_cluster(self, cluster: str) -> "CachedBackend":
         return CachedBackend(self.run, cluster, self.declared_access)

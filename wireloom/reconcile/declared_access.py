@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..api.cache_specs import FULL, cache_ids
+from ..api.child_caches import ChildCaches
 from ..api.controller_registry import ControllerRegistry
 from ..api.controllers import ControllerSpec
 from ..api.declarations import HOME, Write
@@ -34,9 +35,16 @@ class DeclaredAccess:
     """Finds the declaration that covers a read or a write, or says what to declare."""
 
     def __init__(
-        self, readable: Sequence[Readable], writable: Sequence[Write], controller: str | None
+        self,
+        readable: Sequence[Readable],
+        writable: Sequence[Write],
+        controller: ControllerSpec | None,
+        child_caches: ChildCaches | None = None,
     ) -> None:
-        self._controller = controller
+        """A controller has `child_caches` if it owns `Kind.ANY`."""
+        self._spec = controller
+        self._controller = controller.name if controller else None
+        self.child_caches = child_caches
         self._writable = writable
         self.readable = readable
         self._remembered = lru_cache(maxsize=4096)(self._find)
@@ -46,14 +54,19 @@ class DeclaredAccess:
         """Its own kind is the first that is readable."""
 
         def readable(spec: ControllerSpec) -> list[Readable]:
-            own = [spec.kind] if spec.kind else []
+            own, home_only = filter(None, [spec.owner_kind]), spec.clusters is HOME or spec.is_delivery
             return [
-                *(Readable(registry.guarded(k), cache_ids(k), (FULL,), spec.clusters is HOME) for k in own),
+                *(Readable(registry.guarded(k), cache_ids(k), (FULL,), home_only) for k in own),
                 *(Readable(registry.guarded(k), cache_ids(k), (FULL,)) for k in spec.related),
             ]
 
         spec = registry.declared[controller.name]
-        declared = cls(readable(spec), spec.changes, spec.name)
+        # A delivery key may change its object at home as the coordinator may.
+        at_home = (
+            registry.declared[spec.fan_out.coordinator].changes if spec.fan_out and not spec.kind else ()
+        )
+        child_caches = registry.child_caches if spec.owns_any else None
+        declared = cls(readable(spec), (*at_home, *spec.changes), spec, child_caches)
         only = registry.scope.namespaces
         return _LimitedAccess(readable(controller), declared, only) if only else declared
 
@@ -100,19 +113,50 @@ class DeclaredAccess:
         if not any(same_type(readable.kind, kind) for readable in self.readable):
             problem = f"has not declared {kind}: add it to reads="
         elif not self.find(kind, None, at_home=at_home):
-            problem = f"has declared {kind} only for the home cluster: add it to reads="
+            problem = f"has declared {kind} only for the home cluster: "
+            problem += (
+                "use ctx.home, or add it to reads="
+                if self._spec and self._spec.fan_out
+                else "add it to reads="
+            )
         elif not self.find(kind, namespace, at_home=at_home):
             problem = f"has not declared {kind}{where}: add that to its namespaces, or a wider Kind to reads="
         else:
             problem = f"has declared {kind} with other selectors: list that Kind, or add this one to reads="
         raise UsageError(f"controller {self._controller} {problem}")
 
+    def for_child(self, kind: Kind, namespace: str) -> Readable | None:
+        """The cache of an inventory, or of a child of `Kind.ANY`. It may not be watched yet."""
+        if not (caches := self.child_caches):
+            return None
+        is_inventory = same_type(kind, caches.inventories.kind) and namespace == caches.inventories.namespace
+        cache = caches.inventories if is_inventory else caches.of(kind, namespace)
+        return Readable(cache.kind, {cache.namespace: cache.id}, (FULL,))
+
+    def names_owned(self, kind: Kind, namespace: str) -> bool:
+        """Whether `owns=` covers such a child without `Kind.ANY`."""
+        owned = self._spec.owns if self._spec else ()
+        return any(same_type(one, kind) and namespace in (one.namespaces or [namespace]) for one in owned)
+
+    def require_owned(self, kind: Kind, namespace: str) -> None:
+        if not (self.child_caches or self.names_owned(kind, namespace)):
+            where = (
+                f" in namespace {namespace}"
+                if self._spec and any(same_type(one, kind) for one in self._spec.owns)
+                else ""
+            )
+            raise UsageError(
+                f"controller {self._controller} gives a {kind.kind}{where} an owner: add {kind} to owns="
+            )
+
     def may_change(self, kind: Kind) -> bool:
-        return any(same_type(write.kind, kind) for write in self._writable)
+        return self.child_caches is not None or any(same_type(write.kind, kind) for write in self._writable)
 
     def check_write(
         self, kind: Kind, verbs: Sequence[str], subresource: str, namespace: str, name: str
     ) -> None:
+        if self.child_caches and subresource in ("", "status"):
+            return
         declared = [write for write in self._writable if same_type(write.kind, kind)]
         if not declared and subresource not in ("", "status"):
             raise UsageError(
@@ -139,7 +183,7 @@ class _LimitedAccess(DeclaredAccess):
     """
 
     def __init__(self, readable: Sequence[Readable], declared: DeclaredAccess, only: Sequence[str]) -> None:
-        super().__init__(readable, declared._writable, declared._controller)
+        super().__init__(readable, declared._writable, declared._spec, declared.child_caches)
         self._declared = declared
         self._only = only
 

@@ -16,6 +16,7 @@ from ..model.names import digest
 from ..model.objects import Object
 from ..store.reads import Parked
 from ..store.workqueue.tickets import Traceback
+from .fan_out import delivery
 from .finalizers import lifecycle
 from .run import Run
 from .run_backend import RunBackend, invoke
@@ -29,6 +30,7 @@ _DEEPEST_CAUSE = 8
 _CALLERS = (
     f"{__package__}.reconciler",
     lifecycle.__name__,
+    delivery.__name__,
     invoke.__module__,
     asynchronous.__name__,
     "concurrent.futures",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -42,6 +43,8 @@ class CachedReader:
     ) -> tuple[str, Object | None]:
         """The object's namespace, which is empty if its kind has none, and the object."""
         run, kind = self.run, readable.kind
+        if run.controller.is_delivery and not live and self._is_pinned(kind, namespace, name):
+            return namespace, run.last_seen(self.name, kind, f"{namespace}/{name}")
         try:
             stored_as, body = self._cached(readable, namespace, name)
         except Unwatched as unwatched:
@@ -61,6 +64,14 @@ class CachedReader:
             run.saw(self.name, kind, stored_as, body)
         return namespace, obj and run.note(self.name, kind, obj)
 
+    def _is_pinned(self, kind: Kind, namespace: str, name: str) -> bool:
+        """A delivery keeps to its object as it first read it. A later version may be for other clusters."""
+        key, own = self.run.owner_key, self.run.declared_access.readable[0].kind
+        is_own = (self.name, namespace, name) == (key.cluster, key.namespace, key.name) and same_type(
+            kind, own
+        )
+        return is_own and self.run.has_seen(self.name, kind, f"{namespace}/{name}")
+
     def _cached(self, readable: Readable, namespace: str, name: str) -> tuple[str, bytes | None]:
         run, cluster = self.run, self.name
         cache = readable.cache_for(namespace) or ""
@@ -77,7 +88,7 @@ class CachedReader:
     def _routed_name(self, cache: str) -> str:
         """The key's own object wakes it anyway, on the controller's terms, and so needs no tracking."""
         run = self.run
-        if run.controller.kind is None or self.name != run.key.cluster:
+        if run.controller.owner_kind is None or self.name != run.owner_key.cluster:
             return ""
         is_own_cache = run.declared_access.readable[0].cache_for(run.key.namespace) == cache
         return f"{run.key.namespace}/{run.key.name}" if is_own_cache else ""
@@ -140,6 +151,24 @@ class CachedReader:
         self, kind: Kind, namespace: str | None, labels: str, index: IndexQuery, *, live: bool
     ) -> list[Object]:
         readable = self.declared_access.require(kind, namespace, at_home=self._at_home, whole=True)
+        return self._select(readable, kind, namespace, labels, index, live=live)
+
+    def select_children(self, kind: Kind, namespace: str, selectors: Sequence[str]) -> list[Object]:
+        readable = self.declared_access.for_child(kind, namespace)
+        assert readable
+        found = (self._select(readable, kind, namespace or None, one, None, live=False) for one in selectors)
+        return [obj for some in found for obj in some]
+
+    def _select(
+        self,
+        readable: Readable,
+        kind: Kind,
+        namespace: str | None,
+        labels: str,
+        index: IndexQuery,
+        *,
+        live: bool,
+    ) -> list[Object]:
         clauses = terms.label_clauses(labels) if FULL in readable.needs else []
         if index:
             clauses.append(self._index_clause(kind, *index))
@@ -229,6 +258,9 @@ class CachedReader:
             return self.run.last_seen(self.name, kind, f"{namespace}/{name}")
         if readable := self.declared_access.find(kind, namespace, at_home=self._at_home):
             return self.get_declared(readable, namespace, name, live=live)[1]
+        if readable := self.declared_access.for_child(kind, namespace):
+            with suppress(Parked):  # The key is woken once the cache has synced.
+                return self.get_declared(readable, namespace, name, live=live)[1]
         return self.get_live(kind, namespace, name) if live else self._get_uncached(kind, namespace, name)
 
     def members(self) -> Sequence[tuple[Member, Health]]:

@@ -23,6 +23,8 @@ from ..store.workqueue.counts import Usage
 from ..store.workqueue.tickets import Outcome
 from . import doubts, failure_log, read_ahead, renaming, schema_wait
 from .cached_backend import CachedBackend
+from .fan_out import delivery
+from .fan_out.coordinator import Coordinator
 from .finalizers import deselection, lifecycle, namespace_access, remote_children
 from .run import Run
 from .run_backend import Steps, invoke
@@ -75,6 +77,10 @@ def _advance(steps: Steps[Outcome]) -> futures.Future[Any] | Outcome:
 
 def _accounted(run: Run, outcome: Outcome) -> Outcome:
     usage = Usage(time.monotonic() - run.started, tuple(run.calls))
+    if run.assignment.placement:
+        outcome = outcome._replace(
+            fulfilled=run.fulfilled.text if run.fulfilled and not outcome.last_failure else ""
+        )
     return outcome._replace(wrote=run.wrote[:_WRITES_NOTED], usage=usage)
 
 
@@ -83,6 +89,8 @@ def _reconcile(run: Run) -> Steps[Outcome]:
         requeue, exists = yield from _dispatch(run)
     except _NotOurs:
         return Outcome(run.assignment.item, forget=True, forgiven=run.forgiven)
+    except delivery.Outdated:
+        return Outcome(run.assignment.item, suspect=run.assignment.suspect)
     except schema_wait.StillWaiting:
         earlier = run.assignment
         return Outcome(
@@ -154,6 +162,8 @@ def _dispatch(run: Run) -> Steps[tuple[Requeue | None, bool]]:
     run.doubts.take_up_note(run.runtime.store.tickets)
     renaming.wait_for_earlier_names(run)
     backend = CachedBackend(run, key.cluster, run.declared_access)
+    if controller.fan_out:
+        return (yield from _dispatch_fan_out(backend))
     if controller.kind is None:
         if not controller.runs_in(member) or key != singleton_key(controller.name, key.cluster):
             raise _NotOurs
@@ -163,7 +173,7 @@ def _dispatch(run: Run) -> Steps[tuple[Requeue | None, bool]]:
         _require_trusted_labels(run)
         return (yield from invoke(controller.function, backend)), True
 
-    if not (controller.runs_in(member) or controller.finalizer or controller.owns):
+    if not (controller.runs_in(member) or controller.has_finalizers):
         raise _NotOurs
     obj = run.subject = _own_object(backend)
     failure_log.catch_up(backend)
@@ -200,6 +210,22 @@ def _dispatch(run: Run) -> Steps[tuple[Requeue | None, bool]]:
     if obj and is_terminating(obj):
         requeue = requeue or renaming.report_abandoned_finalizer(backend, obj)
     return requeue, obj is not None
+
+
+def _dispatch_fan_out(backend: CachedBackend) -> Steps[tuple[Requeue | None, bool]]:
+    run = backend.run
+    if run.controller.is_coordinator:
+        obj = run.subject = _own_object(backend)
+        coordinator = Coordinator(backend, obj)
+        requeue = coordinator.run()
+        if not coordinator.has_work:
+            raise _NotOurs
+        return requeue, obj is not None
+    if not (placement := run.assignment.placement):
+        raise _NotOurs
+    schema_wait.check(run, None)
+    obj = _own_object(backend.in_cluster(run.runtime.home))
+    return (yield from delivery.carry_out(backend, placement, obj)), placement.action == "deliver"
 
 
 def _require_trusted_labels(run: Run) -> None:

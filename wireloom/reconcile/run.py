@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import orjson
@@ -16,13 +17,14 @@ from ..kube.protocol import KubeApi
 from ..model import nesting, sensitive
 from ..model.errors import ApiError, Unreachable, UsageError, WireloomError
 from ..model.keys import Key
-from ..model.kinds import Kind, type_name
+from ..model.kinds import Kind, kind_of, same_type, type_name
 from ..model.objects import Object, key_of, name_of, trimmed, version_of
 from ..model.redaction.redactor import Redactor
 from ..model.versions import is_older
 from ..store.cache.writer import Change
 from ..store.membership.registry import Member
 from ..store.reads import Parked
+from ..store.workqueue.placements import Placement
 from ..store.workqueue.tickets import Assignment
 from . import read_ahead
 from .doubts import Doubts, Write
@@ -55,6 +57,8 @@ class Run:
         self.controller = controller
         self.assignment = assignment
         self.key = assignment.item.key
+        # A delivery key is named after an object at home.
+        self.owner_key = replace(self.key, cluster=runtime.home) if controller.is_delivery else self.key
         self.declared_access = runtime.declared_access[controller.name]
         self.reader = runtime.store.tickets.reader(batch.claim.ticket, assignment.item)
         self.started = time.monotonic()
@@ -62,7 +66,9 @@ class Run:
         self.over = False
         self.activity: Activity | None = None  # of its async function
         self.subject: Object | None = None  # the key's object, as the run found it
-        self.marking = threading.Lock()  # for the edits that list a remote child's cluster on its owner
+        self.marking = threading.Lock()  # for the edits that record where a child is about to be
+        self.applied_sets: set[str] = set()  # the clusters for which `apply_all` has been called
+        self.fulfilled: Placement | None = None  # what a delivery key has carried out
         self.doubts = Doubts(assignment, batch.claim)
         self.read_ahead = ReadAhead(assignment.memo.get(read_ahead.SLOT), controller.timeout)
         self.finalizing = False  # the controller's finalizer function has been called
@@ -102,6 +108,15 @@ class Run:
                     self.runtime, self.batch, self.assignment, self.require_key
                 )
         return self._service_throttle.await_turn(name, per_second, self.deadline, self.memo)
+
+    def require_own_object(self, owner: Object, child: str) -> None:
+        """For a `child` that the runtime, and not Kubernetes, is to collect."""
+        kind, uid = self.controller.owner_kind, owner["metadata"]["uid"]
+        where = self.origins.get(uid) or key_of(self.owner_key.cluster, owner)
+        if not (kind and same_type(kind, kind_of(owner)) and where == self.owner_key):
+            raise UsageError(
+                f"only the key's own object can own {child}, since no other would be cleaned up after"
+            )
 
     def cut_short(self) -> None:
         """From another thread: refuse the run's calls, and cancel its tasks."""

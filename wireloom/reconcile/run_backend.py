@@ -1,6 +1,6 @@
 """What the runtime's own work on a key needs of a cluster, and how that work calls the operator."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from types import CoroutineType
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -33,6 +33,12 @@ class RunBackend(FleetBackend, Protocol):
     def may_write(self) -> bool: ...
 
     def list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]: ...
+
+    def select_children(self, kind: Kind, namespace: str, selectors: Sequence[str]) -> list[Object]:
+        """Of `Kind.ANY`, from their cache. This parks until the watcher has filled that."""
+
+    def expect_children(self, owner: Object) -> None:
+        """See to it that the children which are about to be written here are collected."""
 
     def clusters_with(self, kind: Kind, labels: str, *, partial: bool) -> set[str]:
         """Those whose cache has a match. Unless `partial`, it waits until all have synced."""

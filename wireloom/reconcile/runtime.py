@@ -51,7 +51,7 @@ class Runtime:
         self.write_turns = WriteTurns()
         secrets = (secret for one in registry.controllers.values() for secret in one.secret_settings)
         self.dependencies = Dependencies(Redactor(secrets).redact)
-        self.parks_for_turns = True  # `plan` and tests wait for a `ctx.throttle`, since they run no timers.
+        self.has_timers = True  # `plan` and tests run none, so there a key waits where it would park.
         # The pytest plugin replaces this, to raise the error in the test.
         self.on_error: Callable[[WorkItem, BaseException], None] = lambda item, error: None
         self.view_access = DeclaredAccess.of_views(registry)
@@ -66,10 +66,11 @@ class Runtime:
     def claim(
         self, controller: ControllerSpec, ticket: str, worker: str, clock: "BatchClock | None" = None
     ) -> "Batch | None":
-        primaries = self.declared_access[controller.name].readable[0].caches if controller.kind else {}
+        primaries = self.declared_access[controller.name].readable[0].caches if controller.owner_kind else {}
         owned = [cache_ids(kind) for kind in controller.owns] if controller.kind else []
+        home = self.home if controller.is_delivery else None
         asked = time.monotonic()
-        if not (claim := self.store.tickets.claim(ticket, worker, primaries, owned)):
+        if not (claim := self.store.tickets.claim(ticket, worker, primaries, owned, home=home)):
             return None
         snapshot = Snapshot(self.store.caches, claim.prefetched, confirmable=not controller.generation_only)
         batch = Batch(claim, snapshot, clock or BatchClock())

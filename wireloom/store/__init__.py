@@ -12,6 +12,7 @@ from .membership.registry import Registry
 from .reads import Reader
 from .redis.connection import Connection
 from .workqueue.pacing import Pacing
+from .workqueue.placements import Placements
 from .workqueue.queue import WorkQueue
 from .workqueue.rate_limits import RateLimits
 from .workqueue.renewals import Renewals
@@ -28,6 +29,7 @@ class Store:
         self.locks = ClusterLocks(self.connection)
         self.heartbeats = Heartbeats(self.connection)
         self.pacing = Pacing(self.connection)
+        self.placements = Placements(self.connection)
         self.queue = WorkQueue(self.connection)
         self.registry = Registry(self.connection)
         self.renewals = Renewals(self.connection)

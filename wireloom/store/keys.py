@@ -94,6 +94,9 @@ class Keys:
     suspects = _Key("suspects")  # set: work items that may have made a write which the caches lack
     memos = _Key("memos")  # hash: each work item's memo
     orphans = _Key("orphans")  # sorted set: work items with no object, by when they are forgotten
+    placements = _Key("placements")  # hash: the Placement of each delivery key of a fan-out
+    fulfilled = _Key("fulfilled")  # hash: the Placement that each one's last run has carried out
+    reports = _Key("reports")  # sorted set: coordinators that have news of their keys, by when they are due
     event_buckets = _Family("event-debts:CLUSTER")  # sorted set: the token buckets for Events
     request_buckets = _Family("request-debts:CLUSTER")  # sorted set: those for requests, and the cooldown
     cooldowns = _Family("request-holds:CLUSTER")  # string: how many cooldowns there have been in a row

@@ -98,6 +98,11 @@ class Fleet:
         __tracebackhide__ = True
         item = WorkItem(self._name_of(controller), key if isinstance(key, Key) else Key.parse(key))
         self._catch_up()
+        spec = self._engine.controller(item.controller)
+        if spec.fan_out and spec.is_delivery:  # Its coordinator says whether the cluster is selected.
+            self._engine.run(
+                WorkItem(spec.fan_out.coordinator, Key(HOME_NAME, item.key.namespace, item.key.name))
+            )
         self._errors.pop(item, None)
         outcome = self._engine.run(item, timed=False)
         self._have_run.add(item)
@@ -146,7 +151,8 @@ class Fleet:
     def _name_of(self, controller: Controller | str | None) -> str:
         if controller is not None:
             return controller if isinstance(controller, str) else controller.name
-        if len(names := sorted(self._engine.controller_registry.controllers)) != 1:
+        declared = self._engine.controller_registry.controllers.values()
+        if len(names := sorted(one.name for one in declared if not one.is_coordinator)) != 1:
             raise UsageError(f"say which controller= is to run: the apps have {', '.join(names) or 'none'}")
         return names[0]
 

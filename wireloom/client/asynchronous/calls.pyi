@@ -3,7 +3,7 @@
 import builtins
 import socket
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, overload
 
@@ -148,6 +148,14 @@ class ClusterCalls(Wrapper):
     def kubeconfig(self) -> AbstractAsyncContextManager[str]: ...
     @property
     def name(self) -> str: ...
+    async def apply_all(
+        self,
+        manifests: Iterable[ObjectLike | None],
+        *,
+        owner: ObjectLike,
+        adopt: bool = False,
+        allow_empty: bool = False,
+    ) -> builtins.list[Object]: ...
 
 class ContextCalls(ClusterCalls):
     @property

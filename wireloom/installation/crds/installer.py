@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 
 from ...kube.client import KubeClient
 from ...kube.discovery import StrayNotFound
-from ...manifests.crds import CRD
 from ...model.errors import ApiError, Conflict, Forbidden, NotFound, NotServed
-from ...model.kinds import Kind
+from ...model.kinds import CRD, Kind
 from ...model.objects import Object
 from . import objections
 from .objections import MANAGER

@@ -164,6 +164,8 @@ ObjectLike: TypeAlias = Object | Resource | official.OfficialModel
 
 
 def as_kind(kind: object, *, where: str = "this") -> Kind:
+    if kind is Kind.ANY:
+        raise UsageError(f"{where} cannot take Kind.ANY, which is only for owns=: name the kind")
     if isinstance(kind, Kind):
         return kind
     if not (isinstance(kind, type) and issubclass(kind, Resource)):

@@ -31,8 +31,11 @@ def _is_narrowed(backend: RunBackend) -> bool:
     if backend.run.runtime.scope.namespaces:  # The binding needs a ClusterRole, so those roles have none.
         return False
     controller = backend.run.controller
-    has_finalizers = bool(controller.finalizer or controller.owns)
-    return bool(controller.kind and controller.kind.namespaces) and has_finalizers and backend.may_write
+    return (
+        bool(controller.kind and controller.kind.namespaces)
+        and controller.has_finalizers
+        and backend.may_write
+    )
 
 
 def _on_binding(backend: RunBackend, action: Callable[[CleanUpBinding], None]) -> None:

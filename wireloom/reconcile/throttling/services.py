@@ -37,7 +37,7 @@ class ServiceThrottle:
         """
         self._require_key()
         with self._lock:
-            may_park = self._runtime.parks_for_turns and name not in self._begun
+            may_park = self._runtime.has_timers and name not in self._begun
             left = deadline - time.monotonic()
             turn = self._runtime.store.rate_limits.take_turn(
                 name,

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+import orjson
+
 from .. import records
 from ..redis.connection import Repository, seconds_of
 from ..redis.pipelines import read_together
@@ -17,6 +19,7 @@ _JUDGED, _PROOF = 10, 8
 _MOST_HOT = 2000
 _STEP = 1000
 _SCOPE = re.compile(r"~[0-9a-f]+(?=\|)")  # a narrowed cache's id has this after its kind
+FAN_OUT_SLOT = "fan-out"  # of a coordinator's memo
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,11 @@ class RunHistory(Repository):
             while reads := client.zrangebylex(self._keys.reads, after, end, 0, _STEP):
                 yield from (read[len(start) :].partition(b"\0")[0].decode() for read in reads)
                 after = b"(" + reads[-1]
+
+    def fan_out_report(self, coordinator: WorkItem) -> list[str]:
+        """What the last run of a fan-out's coordinator has made of its clusters, in words."""
+        memo = orjson.loads(self._connection.hget(self._keys.memos, str(coordinator)) or "{}")
+        return list(orjson.loads(memo.get(FAN_OUT_SLOT, "[]")))
 
     def woken_by(self, item: WorkItem) -> str:
         """The first cause of the work item's current or next run."""

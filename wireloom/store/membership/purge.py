@@ -49,7 +49,7 @@ def _remembered(connection: Connection, pattern: str) -> Iterator[WorkItem]:
     keys, scan = connection.keys, {"match": pattern, "count": 5000}
     with connection.commands() as client:
         found = set(client.sscan_iter(keys.suspects, **scan))
-        for key in keys.memos, keys.last_failures, keys.last_runs, keys.woken:
+        for key in keys.memos, keys.last_failures, keys.last_runs, keys.woken, keys.placements:
             found.update(item for item, _ in client.hscan_iter(key, **scan))
         for key in keys.timers, keys.orphans, keys.reads:
             found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key, **scan))

@@ -16,6 +16,7 @@ from ..reads import MOST_READS, Reader
 from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, Lane, LastFailure, WorkItem
 from .counts import BUCKETS, Usage
+from .placements import Placement
 
 ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what it read
 _PREFETCH_PER_ITEM = 16
@@ -30,6 +31,7 @@ class Assignment(NamedTuple):
     memo: dict[str, str]
     last_failure: LastFailure | None
     suspect: bool  # the caches may lack a write of an earlier run
+    placement: Placement | None = None  # of a delivery key
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Outcome(NamedTuple):
     unread: Sequence[str] = ()  # tracked reads of earlier runs that this one did not repeat
     memo: Mapping[str, str] | None = None  # None keeps the stored one
     wrote: Sequence[str] = ()  # the first few objects, in the form of causes
+    fulfilled: str | None = None  # of a delivery key: the placement that it has carried out, or ""
     usage: Usage | None = None
     traceback: Traceback | None = None  # for Flower; it is not stored
 
@@ -83,19 +86,27 @@ class Tickets(Repository):
     """Claims a batch's lease for a worker, renews it, and records how each work item's run ended."""
 
     def claim(
-        self, ticket: str, worker: str, primaries: Mapping[str, str], owned: Sequence[Mapping[str, str]] = ()
+        self,
+        ticket: str,
+        worker: str,
+        primaries: Mapping[str, str],
+        owned: Sequence[Mapping[str, str]] = (),
+        *,
+        home: str | None = None,
     ) -> Claim | None:
         """None if the ticket has expired or been claimed.
 
         `primaries` gives the caches of the keys' own kind by namespace, and `owned` those of each child kind.
+        Delivery keys have their objects in the cluster `home`.
         """
-        args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned}
+        args = {"ticket": ticket, "worker": worker, "primaries": primaries, "owned": owned, "home": home}
         limits = {"lease_seconds": RUN_LEASE, "prefetch": _PREFETCH_PER_ITEM, "most_reads": MOST_READS}
         reply = self._connection.run("workqueue/claim", args | limits)
         if reply is None:
             return None
         answer = orjson.loads(reply[0])
         columns = (answer[name] for name in ("items", "reads", "memos", "last_failures", "suspects"))
+        placements = answer.get("placements") or [None] * len(answer["items"])
         assignments = [
             Assignment(
                 WorkItem.parse(item),
@@ -103,8 +114,9 @@ class Tickets(Repository):
                 orjson.loads(memo) if memo else {},
                 LastFailure.decode(last_failure) if last_failure else None,
                 answer["doubted"] or bool(suspect),
+                Placement.decode(placement) if placement else None,
             )
-            for item, reads, memo, last_failure, suspect in zip(*columns, strict=True)
+            for item, reads, memo, last_failure, suspect, placement in zip(*columns, placements, strict=True)
         ]
         member = Member.decode(answer["member"]) if answer["member"] else None
         bodies = (body and unpack(body) for body in reply[1])
@@ -155,6 +167,8 @@ def _encode(outcome: Outcome) -> dict[str, object]:
     fields["item"] = str(outcome.item)
     if outcome.after is not None:
         fields["after"] = outcome.after
+    if outcome.fulfilled is not None:
+        fields["fulfilled"] = outcome.fulfilled
     if outcome.last_failure:
         fields["last_failure"] = records.encode(outcome.last_failure)
     if outcome.memo is not None:

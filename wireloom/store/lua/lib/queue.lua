@@ -30,6 +30,26 @@ local function enqueue(item, lane, since)
   end
 end
 
+local function is_about_to_run(item)
+  local controller, cluster = parts_of(item)
+  return call('HEXISTS', keys.dispatched, item) == 1
+    or call('ZSCORE', keys.sub_queue(controller, 'fresh', cluster), item)
+    or call('ZSCORE', keys.sub_queue(controller, 'backlog', cluster), item)
+end
+
+-- A fan-out's coordinator gathers its keys' reports for this long, so that many give one write of the status.
+local REPORT_DELAY = 1
+
+-- If the work item is a delivery key, note which placement its run has `fulfilled`: '' stands for none.
+local function report_delivery(item, fulfilled)
+  local placement = call('HGET', keys.placements, item)
+  if not placement or call('HGET', keys.fulfilled, item) == fulfilled then return end
+  if fulfilled == '' then call('HDEL', keys.fulfilled, item) else call('HSET', keys.fulfilled, item, fulfilled) end
+  if call('ZADD', keys.reports, 'NX', seconds_on(REPORT_DELAY), decode(placement).coordinator) == 1 then
+    ring_scheduler()
+  end
+end
+
 -- What wakes a dispatched work item is noted in its `causes`, with this in front if it is for the backlog.
 local BACKLOG_MARK, MOST_BACKLOG_CAUSES = '*', 64
 

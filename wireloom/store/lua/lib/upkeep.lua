@@ -1,17 +1,10 @@
 -- uses: tracking
--- Work that has come due: timers, orphans, departures and sweeps. Each call does a step of each.
+-- Work that has come due: timers, reports, orphans, departures and sweeps. Each call does a step of each.
 
 local function take_due(name, most)
   local due = call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, most)
   call_for(due, 'ZREM', name)
   return due
-end
-
-local function is_about_to_run(item)
-  local controller, cluster = parts_of(item)
-  return call('HEXISTS', keys.dispatched, item) == 1
-    or call('ZSCORE', keys.sub_queue(controller, 'fresh', cluster), item)
-    or call('ZSCORE', keys.sub_queue(controller, 'backlog', cluster), item)
 end
 
 local function forget_due_orphans()
@@ -29,6 +22,7 @@ end
 -- Returns when the next step is due, if one is.
 local function do_upkeep()
   for _, item in ipairs(take_due(keys.timers, PAGE)) do wake(item, 'backlog', 'timer', true) end
+  for _, item in ipairs(take_due(keys.reports, PAGE)) do wake(item, 'fresh', 'reports') end
   for _, member in ipairs(take_due(keys.unattributed, PAGE)) do review_unattributed(member) end
   local departed = take_due(keys.departed, PAGE)
   call_for(departed, 'HDEL', keys.departed_members)
@@ -36,6 +30,7 @@ local function do_upkeep()
   forget_due_orphans()
   step_sweeps(now)
   local due = math.min(
-    first_score(keys.timers), first_score(keys.unattributed), first_score(keys.orphans), first_score(keys.sweeps))
+    first_score(keys.timers), first_score(keys.reports),
+    first_score(keys.unattributed), first_score(keys.orphans), first_score(keys.sweeps))
   return due < math.huge and due or nil
 end

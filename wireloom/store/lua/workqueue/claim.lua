@@ -44,10 +44,10 @@ local function fetched()
   return topics, bodies
 end
 
--- Which of a kind's caches would have an object of that namespace in the batch's cluster.
-local function cache_for(caches, namespace)
+-- Which of a kind's caches would have an object of that namespace in a cluster.
+local function cache_for(caches, namespace, cluster)
   local cache = caches[namespace] or caches['']
-  local state = cache and readable(cache, lease.cluster)
+  local state = cache and readable(cache, cluster)
   return state and state.namespaced == (namespace ~= '') and cache
 end
 
@@ -55,6 +55,7 @@ end
 local doubted = call('EXISTS', keys.behind) == 1
   and (call('HEXISTS', keys.meta, 'doubted') == 1 or call('HEXISTS', keys.behind, lease.cluster) == 1)
 
+local own_cluster = args.home or lease.cluster  -- A delivery key's object is at home.
 local items, reads_by_item = call('LRANGE', keys.batch(args.ticket), 0, -1), {}
 for i, item in ipairs(items) do
   if i > 1 and is_spent() then  -- The first work items have read so much that the rest need another batch.
@@ -62,12 +63,12 @@ for i, item in ipairs(items) do
     break
   end
   local name, namespace = item:match('^[^/]+/(([^/]*)/.+)$')
-  local primary = cache_for(args.primaries, namespace)
-  if primary then fetch(primary, lease.cluster, name) end
+  local primary = cache_for(args.primaries, namespace, own_cluster)
+  if primary then fetch(primary, own_cluster, name) end
   local reads = reads_of(item, args.most_reads)
   for _, caches in ipairs(#reads == 0 and args.owned or NONE) do
     -- A work item with no earlier reads is likely to look for children of its own name.
-    local cache = cache_for(caches, namespace)
+    local cache = cache_for(caches, namespace, lease.cluster)
     if cache then reads[#reads + 1] = track_for(item, topic_of(cache, lease.cluster, 'o', name)) end
   end
   for j = 1, math.min(#reads, args.prefetch) do
@@ -86,6 +87,7 @@ return reply({
   memos = call_for(items, 'HMGET', keys.memos),
   last_failures = call_for(items, 'HMGET', keys.last_failures),
   suspects = call_for(items, 'SMISMEMBER', keys.suspects),
+  placements = args.home and call_for(items, 'HMGET', keys.placements),
   doubted = doubted,
   registry_doubted = call('HEXISTS', keys.meta, 'lost_at') == 1 and not registry_is_synced(),
   topics = topics,

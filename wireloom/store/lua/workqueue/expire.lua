@@ -13,6 +13,7 @@ local function blame(item)
   call('HSET', keys.last_failures, item, rewritten(stored, cjson.encode(last_failure)))
   call('ZADD', keys.timers, 'LT', now + args.delays[math.min(failures, #args.delays)], item)
   release(item, args.ticket)
+  report_delivery(item, '')
 end
 
 local items = call('LRANGE', keys.batch(args.ticket), 0, -1)
