@@ -27,7 +27,7 @@ def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
         except WireloomError:
             continue  # The watcher cannot use this cluster either.
         states = {state.cache: state for state in engine.store.caches.states(member.name)}
-        for cache in engine.controller_registry.caches(member).values():
+        for cache in _caches_of(engine, member):
             wanted, state = cache.is_declared or (shared and cache.shared), states.get(cache.id)
             if wanted and not (state and _is_current(engine, client, cache, state)):
                 yield f"{cache.kind} in cluster {member.name}"
@@ -70,6 +70,15 @@ def _outside_is_current(engine: Engine, client: KubeClient, cache: CacheSpec, cl
         return True  # The watcher cannot follow them either.
     live, known = {name_of(obj): version_of(obj) for obj in listed}, outside.versions()
     return all(known.get(name) == live.get(name, "") for name in names)
+
+
+def _caches_of(engine: Engine, member: Member) -> Iterator[CacheSpec]:
+    """Those of children come last, since the cache of inventories names them."""
+    yield from engine.controller_registry.caches(member).values()
+    if children := engine.controller_registry.child_caches:
+        yield from children.named_by(
+            engine.store.caches.objects(member.name, children.inventories.id)
+        ).values()
 
 
 def registry_lag(engine: Engine) -> Iterator[str]:
