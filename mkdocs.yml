@@ -47,6 +47,7 @@ nav:
       - Tutorial: tutorial.md
       - Writing an operator: operators.md
       - Typed resources: resources.md
+      - One object, many clusters: fan-out.md
       - Async code and outside services: outside.md
       - Client: client.md
       - Testing: testing.md

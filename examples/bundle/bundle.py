@@ -1,4 +1,7 @@
-"""Delivers any manifests to the clusters that a selector picks: see README.md beside this file."""
+"""Delivers any manifests to the clusters that a selector picks.
+
+Whoever can create a Bundle has this operator's rights, which are all rights in every member.
+"""
 
 from typing import Any
 

@@ -44,6 +44,7 @@ def test_no_page_has_python_that_is_never_run():
         *WHOLE_OPERATORS,
         *FRAGMENTS,
         "client.md",
+        "fan-out.md",
         "outside.md",
         "resources.md",
         "testing.md",
@@ -135,7 +136,7 @@ def test_the_first_test_of_the_reference_passes_and_fits_in_ten_lines(wireloom_f
 
 def test_an_api_server_accepts_its_objects(wireloom_fleet):
     operators = [folder.parent.name for folder in (ROOT / "operators").glob("*/app.py")]
-    home = wireloom_fleet(crds=printed("crds", *operators)).home
+    home = wireloom_fleet(crds=printed("crds", *operators, ROOT / "examples/bundle/bundle.py")).home
     texts = (text for page in PAGES if page.name not in TO_FOLLOW for text in blocks(page, "yaml"))
     objects = [one for text in texts for one in yaml.safe_load_all(text) if "apiVersion" in one]
     assert len(objects) >= len(operators)

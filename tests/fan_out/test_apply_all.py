@@ -8,10 +8,10 @@ from support.installation import eventually
 from support.parcels import ACCOUNT, PARCEL, apply_all, parcel_operator
 from support.rig import widget_operator
 
-from wireloom import Key, Kind
+from wireloom import ApiError, Key, Kind
 from wireloom.local.ports import free_port
 from wireloom.model.kinds import CRD
-from wireloom.reconcile.run import Run
+from wireloom.reconcile.run import Run, RunEnded
 from wireloom.store.work_items import WorkItem
 
 WEBHOOK = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
@@ -68,6 +68,26 @@ def test_manifests_are_taken_as_kubectl_and_yaml_give_them(rig, edge):
     assert (rig.names("edge1"), stored["data"]) == (["exported", "listed"], {"a": "b"})
     assert stored["metadata"].keys().isdisjoint(metadata)
     assert stored["metadata"]["labels"]["wireloom.io/owner-uid"] == parcel["metadata"]["uid"]
+
+
+def test_a_placeholder_is_left_for_the_controller_that_fills_it_in(rig, edge):
+    role = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
+    aggregated = {"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}, "rules": []}
+    hook = unanswered_webhook(rig.namespace)
+    hook["clientConfig"]["caBundle"] = "Cg=="
+    rig.put(manifest(role, rig.namespace, **aggregated), manifest(WEBHOOK, rig.namespace, webhooks=[hook]))
+    rig.settle()
+    filled = [
+        edge.patch(role, rig.namespace, {"rules": [{"nonResourceURLs": ["/a"], "verbs": ["get"]}]}),
+        edge.patch(
+            WEBHOOK,
+            rig.namespace,
+            [{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "eA=="}],
+        ),
+    ]
+    assert (rig.errors(), [edge.get(kind, rig.namespace) for kind in (role, WEBHOOK)]) == ([], filled)
+    rig.home.delete(PARCEL, "p")
+    assert (rig.errors(), edge.get(WEBHOOK, rig.namespace)) == ([], None)
 
 
 def test_it_takes_and_prunes_only_what_is_its_own(rig, edge):
@@ -151,7 +171,7 @@ def test_a_crd_is_waited_for_with_no_thread_and_its_versions_do_not_matter(rig, 
     rig.put(*gizmos, definition(v1=False))
     [waiting, *_] = (one for one in rig.settle() if one.last_failure)
     assert (waiting.last_failure.state, waiting.after <= 5) == ("parked", True)
-    assert rig.status()["problems"][0]["message"].endswith(f"waits for the cluster to serve {gizmo}")
+    assert waiting.last_failure.error.endswith(f"waits for the cluster to serve {gizmo}")
 
     def deliver(*manifests):
         generation = rig.put(*manifests)["metadata"]["generation"]
@@ -159,7 +179,6 @@ def test_a_crd_is_waited_for_with_no_thread_and_its_versions_do_not_matter(rig, 
 
     deliver(*gizmos, definition(v1=True, v2=True))
     uid, newer = edge.get(gizmo, "a")["metadata"]["uid"], Kind(f"{gizmo.group}/v2", "Gizmo")
-    edge.patch(CRD, crd(gizmo)["metadata"]["name"], definition(v1=True, v2=True))
     deliver(manifest(newer, "a", rig.namespace), definition(v1=False, v2=True))
     assert [one["metadata"]["uid"] for one in edge.list(newer)] == [uid]
 
@@ -175,24 +194,28 @@ def test_custom_resources_are_finalized_before_the_rest_is_deleted(rig, edge):
     assert (rig.names("edge1"), rig.home.get(PARCEL, "p")) == ([], None)
 
 
-def test_what_a_starting_webhook_refuses_is_retried(rig, edge):
-    hook = {
+def unanswered_webhook(namespace):
+    return {
         "name": "starting.example.com",
         "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
         "rules": [
             {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}
         ],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": rig.namespace}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
     }
-    edge.create(WEBHOOK, rig.namespace, webhooks=[hook])
+
+
+def test_what_a_starting_webhook_refuses_is_retried(rig, edge):
+    edge.create(WEBHOOK, rig.namespace, webhooks=[unanswered_webhook(rig.namespace)])
 
     def refuses():
-        with pytest.raises(Exception, match=r"webhook|admitted") as raised:  # noqa: PT012
+        try:
             edge.client.create(rig.config("probe"), manager="test", dry_run=True)
-            raise AssertionError("admitted")
-        return "webhook" in str(raised.value)
+        except ApiError:
+            return True
+        return False
 
     eventually(refuses)
     rig.put(rig.config("a"), rig.account("b"))
@@ -207,11 +230,11 @@ def test_a_crash_after_any_write_leaks_nothing(rig, monkeypatch):
 
     def crashing(run, *args, write=None, **options):
         if left[0] < 0:
-            raise SystemExit
+            raise RunEnded("crashed")
         reply = call(run, *args, write=write, **options)
         left[0] -= bool(write)
         if left[0] < 0:
-            raise SystemExit  # The reply is lost too.
+            raise RunEnded("crashed")  # The reply is lost too.
         return reply
 
     for survived in itertools.count():

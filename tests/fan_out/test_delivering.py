@@ -69,17 +69,23 @@ def test_one_clusters_failure_is_in_the_status_and_in_its_own_key(start):
     assert (rig.counts(), rig.status()["problems"], rig.ready().status) == ((2, 2, 0, 0), [], True)
 
 
-def test_a_bad_selector_leaves_the_targets_as_they_were_even_without_redis(start):
+def test_a_bad_selector_leaves_the_targets_as_they_were(start):
     rig = start(removal_grace=3600)
     rig.put(rig.config("a"))
     rig.settle()
     rig.label("edge2", region="us")
     rig.settle()
     rig.put(rig.config("a"), rig.config("b"), clusters="region==(eu")
-    rig.lose_redis()
     rig.settle()
     assert (rig.names("edge1"), rig.names("edge2"), rig.counts()) == (["a", "b"], ["a"], (1, 1, 0, 1))
     assert (rig.ready().reason, "region==(eu" in rig.ready().message) == ("InvalidSelector", True)
+
+    forged = {"annotations": {"wireloom.io/deliver-children": "edge1,edge2,mgmt"}}
+    rig.home.patch(PARCEL, "p", {"metadata": forged})
+    rig.lose_redis()
+    rig.runtime.removal_grace = 0
+    rig.settle()
+    assert [rig.names(name) for name in ("mgmt", "edge1", "edge2")] == [[], ["a", "b"], ["a"]]
 
 
 def test_an_edit_that_moves_it_elsewhere_never_reaches_the_cluster_that_it_leaves(start):

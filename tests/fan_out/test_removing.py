@@ -1,31 +1,26 @@
 """When a fan-out's children leave a cluster, and when they must stay."""
 
 import shlex
-import subprocess
 from contextlib import closing
 
 import pytest
 from support.api import CONFIG_MAP, SECRET
 from support.installation import Installation, eventually
 from support.kube.collector import collecting_server
-from support.parcels import CLAIM, EU, PARCEL, Parcels, leaving_no_inventory, parcel_operator
+from support.parcels import (
+    ACCOUNT,
+    CLAIM,
+    EU,
+    PARCEL,
+    Parcels,
+    kubectl,
+    leaving_no_inventory,
+    parcel_operator,
+)
 
-from wireloom import Key, Requeue, Unreachable
-from wireloom.local import find
+from wireloom import App, Key, Kind, Requeue, Unreachable
 from wireloom.reconcile.run import Run
 from wireloom.store.work_items import WorkItem
-
-
-def kubectl(server, *words):
-    command = [
-        find("kubectl"),
-        "--kubeconfig",
-        server.kubeconfig,
-        "--cache-dir",
-        server.kubeconfig.parent,
-        *words,
-    ]
-    subprocess.run(command, check=True, capture_output=True)
 
 
 def rerun(rig, cluster):
@@ -83,6 +78,22 @@ def test_without_withdrawal_a_deselected_cluster_is_left_until_the_object_is_del
     )
     rig.home.delete(PARCEL, "p")
     assert (rig.errors(), rig.names("edge1"), rig.names("edge2")) == ([], [], [])
+
+
+def test_a_withdrawal_spares_what_another_controller_has_given_the_same_owner(start):
+    app = App()
+    for name, selector in ("deliver", lambda obj: obj["data"]["clusters"]), ("other", lambda _: "region=eu"):
+
+        @app.controller(Kind("v1", "ConfigMap", labels="spread"), name=name, fan_out=selector, owns=[ACCOUNT])
+        def give(ctx, key, name=name):
+            ctx.apply(rig.account(name), owner=ctx.get(CONFIG_MAP, key))
+
+    rig = start(app, members=["edge1"])
+    rig.home.create(CONFIG_MAP, "p", metadata={"labels": {"spread": ""}}, data={"clusters": "region=eu"})
+    rig.settle()
+    before = rig.installation["edge1"].get(ACCOUNT, "other")
+    rig.home.patch(CONFIG_MAP, "p", {"data": {"clusters": " "}})
+    assert (rig.errors(), rig.installation["edge1"].list(ACCOUNT)) == ([], [before])
 
 
 def test_an_object_that_leaves_the_controllers_labels_keeps_its_children_until_it_is_deleted(start):

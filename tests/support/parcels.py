@@ -1,5 +1,6 @@
 """A fan-out for tests: a Parcel at home has a selector in `clusters`, and objects in `manifests`."""
 
+import subprocess
 from contextlib import contextmanager
 
 from support.api import CONFIG_MAP, SECRET, Api, crd, manifest
@@ -8,6 +9,7 @@ from support.rig import Rig
 
 from wireloom import App, Condition, Kind
 from wireloom.inprocess.lag import registry_lag
+from wireloom.local import find
 from wireloom.model.apply_sets.inventory import inventory_kind
 
 PARCEL = Kind("example.com/v1", "Parcel")
@@ -114,3 +116,15 @@ def leaving_no_inventory(installation):
         for name in installation.servers:
             for one in inventories_of(installation[name], installation.namespace):
                 installation[name].delete(INVENTORY, one["metadata"]["name"], namespace="default")
+
+
+def kubectl(server, *words):
+    command = [
+        find("kubectl"),
+        "--kubeconfig",
+        server.kubeconfig,
+        "--cache-dir",
+        server.kubeconfig.parent,
+        *words,
+    ]
+    subprocess.run(command, check=True, capture_output=True)

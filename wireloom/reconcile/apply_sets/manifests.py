@@ -24,6 +24,7 @@ _SERVER_FIELDS = (
 )
 # On a copy of a stored object, these would have it collected, or never let it go.
 _OF_THE_ORIGINAL = ("ownerReferences", "finalizers")
+_WITH_CA_BUNDLES = ("admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io")
 
 
 class Manifest(NamedTuple):
@@ -74,7 +75,25 @@ def _body(backend: RunBackend, given: Object, number: int) -> Object:
         metadata.pop(field, None)
     for annotation in list(filter(is_children_finalizer, metadata.get("annotations") or ())):
         del metadata["annotations"][annotation]
+    _drop_placeholders(kind, body)
     return body
+
+
+def _drop_placeholders(kind: Kind, body: Object) -> None:
+    """Published manifests have these for a controller to fill in. Taking them back would undo its work."""
+    if kind.group == "rbac.authorization.k8s.io" and body.get("aggregationRule"):
+        body.pop("rules", None)
+    if kind.group in _WITH_CA_BUNDLES:
+        match body:
+            case {"webhooks": list(hooks)}:
+                configs = [hook.get("clientConfig") for hook in hooks if isinstance(hook, dict)]
+            case {"spec": {"conversion": {"webhook": {"clientConfig": config}}}} | {"spec": config}:
+                configs = [config]
+            case _:
+                configs = []
+        for config in configs:
+            if isinstance(config, dict) and config.get("caBundle") in (None, "", "Cg=="):
+                config.pop("caBundle", None)
 
 
 def _placed(backend: RunBackend, body: Object, own_scope: str | None) -> Manifest:

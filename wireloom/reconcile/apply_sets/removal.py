@@ -14,6 +14,7 @@ from ...model.errors import Conflict, Forbidden, NotFound, NotServed
 from ...model.kinds import NAMESPACE, Kind, kind_of, without_selectors
 from ...model.objects import Object, is_terminating, key_of, version_of
 from ...model.ownership import OWNER_UID
+from ...model.patching.managed_fields import entries_of
 from ...store.reads import Parked
 from ..run_backend import RunBackend
 from .stored_inventory import StoredInventory, apply_set_in
@@ -36,7 +37,10 @@ def remove_children(backend: RunBackend, owner_uid: str, *, orphan: bool, has_he
     def is_child(obj: Object) -> bool:
         if marks.sets_of(obj):
             return apply_set.has(obj)
-        return bool(obj["metadata"].get("labels", {}).get(OWNER_UID) == owner_uid)
+        is_marked = obj["metadata"].get("labels", {}).get(OWNER_UID) == owner_uid
+        return is_marked and not (
+            backend.run.controller.is_delivery and _is_another_controllers(backend, obj)
+        )
 
     children: list[Object] = []
     for owned in backend.run.controller.owns:
@@ -47,6 +51,15 @@ def remove_children(backend: RunBackend, owner_uid: str, *, orphan: bool, has_he
         children += listed_live(backend, entry, selectors(entry.kind))
     remove(backend, apply_set, children, is_child, orphan=orphan)
     inventory.delete()
+
+
+def _is_another_controllers(backend: RunBackend, child: Object) -> bool:
+    """The marks name only the owner, which may have children of other controllers that still want them."""
+    kind, key = backend.run.runtime.controller_registry.guarded(kind_of(child)), key_of(backend.name, child)
+    live, prefix = fetch(backend, kind, key.namespace, key.name), f"{backend.run.runtime.installation}-"
+    managers = {entry.get("manager", "").partition("/")[0] for entry in entries_of(live or child)}
+    is_ours = not managers.isdisjoint([backend.manager, *backend.previous_managers])
+    return not is_ours and any(manager.startswith(prefix) for manager in managers)
 
 
 def listed_live(backend: RunBackend, entry: Entry, selectors: Iterable[str]) -> list[Object]:

@@ -85,14 +85,16 @@ class Coordinator:
         delivery, now = about(action="deliver"), time.time()
         for cluster, is_target in list(listed.items()):
             earlier, is_fulfilled, _ = self._progress[cluster]
-            since = earlier.since if earlier and earlier.uid == delivery.uid else 0
-            is_withdrawn = since and is_fulfilled and not self._run.read_only
+            if earlier and earlier.uid != delivery.uid:
+                earlier = None
             if is_target:
-                wanted[cluster] = delivery
-            elif is_withdrawn or cluster in abandoned:
+                # Whoever may edit the object may edit its list, which must not stand in for the selector.
+                if not error or (earlier and earlier.action == "deliver"):
+                    wanted[cluster] = delivery
+            elif cluster in abandoned or (earlier and is_fulfilled and _has_removed_all(earlier)):
                 del listed[cluster]
             elif self._fan_out.withdraw:
-                wanted[cluster] = about(action="withdraw", since=since or now)
+                wanted[cluster] = about(action="withdraw", since=(earlier and earlier.since) or now)
         wanted = {cluster: one for cluster, one in wanted.items() if cluster in self._members}
         for cluster in sorted(one for one in listed if one not in self._members)[_MOST_UNREGISTERED:]:
             del listed[cluster]
@@ -166,6 +168,7 @@ class Coordinator:
             if controller.finalizer and not controller.has_finalizer(obj["metadata"]):
                 add_finalizer(backend, obj, controller.finalizer.name)
             namespace_access.keep(backend)
+            child_marks.note(self._run, obj, entries)  # With --read-only, this is all the record there is.
             return
         if controller.has_any_finalizer(obj["metadata"]) or child_marks.annotated(self._run, obj):
             child_marks.delete_witnesses(backend, obj)
@@ -212,6 +215,10 @@ class Coordinator:
             ClusterState.of(*self._members[cluster], wanted[cluster], self._progress[cluster])
             for cluster in sorted(wanted)
         ]
+
+
+def _has_removed_all(fulfilled: Placement) -> bool:
+    return fulfilled.action == "withdraw" and not fulfilled.withheld
 
 
 def _abandoned(obj: Object) -> set[str]:
