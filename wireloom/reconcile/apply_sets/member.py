@@ -1,6 +1,7 @@
 """Applying one member of a set: whether the object is ours to write, and what a refusal means."""
 
 import re
+from contextlib import suppress
 from http import HTTPStatus
 
 from ...client.backend import fetch
@@ -26,22 +27,23 @@ class NotYet(WireloomError):
 def apply_member(
     backend: RunBackend, apply_set: ApplySet, manifest: Manifest, owner: Object, *, adopt: bool
 ) -> Object:
+    current = None
+
     def attempt(*, live: bool) -> Object:
+        nonlocal current
         current = backend.current(manifest.kind, manifest.namespace, manifest.name, live=live)
         if current and not adopt:
             _require_ours(backend, apply_set, manifest, current, owner)
         if current and is_terminating(current):
             raise NotYet(f"{manifest} is being deleted, and is made again once it has gone")
-        try:
-            return _send(backend, apply_set, manifest, current)
-        except Conflict as conflict:
-            if live or conflict.managers:
-                raise
-        except ApiError as error:
-            raise _explained(error, manifest, exists=current is not None) from None
-        return attempt(live=True)  # The cache has not seen the object's creation or replacement.
+        return _send(backend, apply_set, manifest, current)
 
-    return attempt(live=False)
+    try:
+        with suppress(Conflict):  # The cache has not seen the object's creation or replacement.
+            return attempt(live=False)
+        return attempt(live=True)
+    except ApiError as error:
+        raise _explained(error, manifest, exists=current is not None) from None
 
 
 def _require_ours(

@@ -82,10 +82,11 @@ class Summary:
     @cached_property
     def ready(self) -> Condition:
         reason, message = self._verdict()
-        if self.counts.removing:
-            leaving = [one.cluster for one in self.states if not (one.is_selected or one.is_done)]
-            message += f" Its objects are yet to be removed from {_some(leaving)}."
-        if stuck := [one.cluster for one in self.states if one.is_stuck and not one.is_selected]:
+        if leaving := [one for one in self.states if not (one.is_selected or one.is_done)]:
+            message += f" Its objects are yet to be removed from {_some([one.cluster for one in leaving])}."
+        # A cluster that `wireloom pause` or --only-cluster leaves out holds up a deletion with no error.
+        silent = leaving if is_terminating(self.obj) else []
+        if stuck := [one.cluster for one in [one for one in leaving if one.is_stuck] or silent]:
             message += f" To give up on {_some(stuck)} and leave them there: {self._abandoning(stuck)}"
         return Condition(type=READY, status=reason == "Current", reason=reason, message=message)
 
