@@ -9,6 +9,7 @@ from support.parcels import ACCOUNT, PARCEL, apply_all, parcel_operator
 from support.rig import widget_operator
 
 from wireloom import ApiError, Key, Kind
+from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
 from wireloom.local.ports import free_port
 from wireloom.model.kinds import CRD
 from wireloom.reconcile.run import Run, RunEnded
@@ -51,9 +52,10 @@ def test_after_a_partial_failure_the_rest_is_applied_and_nothing_is_pruned(rig):
     rig.put(rig.account("old"))
     rig.settle()
     misspelt = manifest(Kind("v1", "ConfigMpa"), "b", rig.namespace)
-    rig.put(rig.config("Not_A_Name"), misspelt, rig.config("good"))
+    secret = manifest(SECRET, "s", rig.namespace, stringdata={"a": "b"})
+    rig.put(rig.config("Not_A_Name"), misspelt, secret, rig.config("good"))
     message = problem(rig)
-    assert all(words in message for words in ("2 of 3 objects failed", "ConfigMpa", "Not_A_Name"))
+    assert all(words in message for words in ("3 of 4 objects failed", "ConfigMpa", "Not_A_Name"))
     assert rig.names("edge1") == ["good", "old"]
 
 
@@ -151,6 +153,16 @@ def test_two_owners_share_a_namespace_which_goes_only_with_the_last_and_if_told(
     assert edge.get(NAMESPACE, name)["metadata"]["deletionTimestamp"]
 
 
+def test_a_namespace_that_was_there_before_is_never_deleted(rig, edge):
+    rig.put(manifest(NAMESPACE, rig.namespace), {})
+    rig.settle()
+    rig.put(manifest(NAMESPACE, rig.namespace, metadata={"annotations": {"wireloom.io/keep": "false"}}))
+    rig.settle()
+    rig.home.delete(PARCEL, "p")
+    assert (rig.errors(), rig.home.get(PARCEL, "p")) == ([], None)
+    assert "deletionTimestamp" not in edge.get(NAMESPACE, rig.namespace)["metadata"]
+
+
 @pytest.fixture
 def gizmo(rig, edge):
     """A kind that only this test has."""
@@ -199,7 +211,7 @@ def unanswered_webhook(namespace):
         "name": "starting.example.com",
         "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
         "rules": [
-            {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}
+            {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["CREATE"]}
         ],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         "sideEffects": "None",
@@ -212,17 +224,17 @@ def test_what_a_starting_webhook_refuses_is_retried(rig, edge):
 
     def refuses():
         try:
-            edge.client.create(rig.config("probe"), manager="test", dry_run=True)
+            edge.client.create(manifest(SECRET, "probe", rig.namespace), manager="test", dry_run=True)
         except ApiError:
             return True
         return False
 
     eventually(refuses)
-    rig.put(rig.config("a"), rig.account("b"))
+    rig.put(manifest(SECRET, "a", rig.namespace), rig.account("b"))
     assert "failed calling webhook" in problem(rig)
     assert (rig.counts(), rig.names("edge1")) == ((1, 0, 0, 0), ["b"])
     edge.delete(WEBHOOK, rig.namespace)
-    rig.run_until(lambda: rig.names("edge1") == ["a", "b"], 20)
+    rig.run_until(lambda: edge.get(SECRET, "a"), 20)
 
 
 def test_a_crash_after_any_write_leaks_nothing(rig, monkeypatch):
@@ -271,6 +283,8 @@ def test_only_children_are_watched_and_only_while_an_inventory_names_their_kind(
     edge.create(ACCOUNT, "theirs")
     rig.put(rig.account("mine"))
     assert (rig.errors(), cached()) == ([], {"v1/ServiceAccount": before + 1})
+    of_others = ControllerRegistry([parcel_operator(name="other")], AlwaysOn()).child_caches
+    assert of_others.named_by(rig.inventories("edge1")) == {}
     edge.delete(ACCOUNT, "mine")
     assert (rig.errors(), rig.names("edge1")) == ([], ["mine", "theirs"])
     rig.home.delete(PARCEL, "p")

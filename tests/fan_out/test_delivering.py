@@ -1,6 +1,7 @@
 """Which clusters get a home object, which keys run for that, and what its status says."""
 
 import base64
+import itertools
 
 import pytest
 from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
@@ -10,6 +11,7 @@ from wireloom import App, Key, Kind
 from wireloom.model.events import EVENT
 from wireloom.observability.explanations import explain
 from wireloom.observability.situation import Situation
+from wireloom.store.inspect.run_history import RunHistory
 from wireloom.store.work_items import WorkItem
 
 
@@ -124,6 +126,19 @@ def test_looking_for_the_object_in_the_wrong_cluster_says_where_it_is(start, mis
     rig.catch_up()
     rig.put(rig.config("a"))
     assert advice in rig.errors()[0]
+
+
+def test_keys_that_fight_over_the_home_status_are_found_as_a_hot_loop(start):
+    rig = start(
+        parcel_operator(
+            lambda ctx, parcel: ctx.home.patch_status(parcel, {"last": ctx.name + str(next(runs))}) and None
+        )
+    )
+    runs = itertools.count()
+    rig.put(rig.config("a"))
+    rig.run_until(
+        lambda: any(item.controller == "deliver" for item in RunHistory(rig.store.connection).loops()), 10
+    )
 
 
 def test_an_async_reconciler_delivers_and_its_event_is_at_home(start):

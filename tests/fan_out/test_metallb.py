@@ -88,21 +88,32 @@ def test_it_is_planned_delivered_repaired_pruned_and_removed(wireloom_fleet):
     assert (sorted(present()), fleet.home.list(Bundle)) == ([CRD.kind] * 9 + ["Namespace"], [])
 
 
-@pytest.mark.parametrize("verbs", [["*"], ["get", "create", "patch", "delete"]], ids=["all", "no watch"])
-def test_rules_for_one_namespace_are_enough_if_they_allow_a_watch(wireloom_fleet, verbs):
-    rule = {"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs, "namespaces": ["apps"]}
-    limited = App(rules=[rule])
+def test_narrow_rules_are_enough_and_a_kind_beyond_them_fails_only_while_it_is_in_the_set(wireloom_fleet):
+    def rule(resource, *verbs):
+        return {"apiGroups": [""], "resources": [resource], "verbs": verbs, "namespaces": ["apps"]}
+
+    limited = App(
+        rules=[rule("configmaps", "*"), rule("serviceaccounts", "get", "list", "create", "patch", "delete")]
+    )
     limited.controller(Bundle, name="deliver", fan_out=lambda one: one.spec.clusters, owns=[Kind.ANY])(
         app._controllers[0].function
     )
-    fleet = wireloom_fleet(limited, members={"edge1": {"region": "eu"}})
-    fleet.home.apply(bundle([manifest(CONFIG_MAP, "a", "apps")]))
-    if verbs != ["*"]:
-        with pytest.raises(AssertionError, match="Forbidden"):
+    fleet, config = (
+        wireloom_fleet(limited, members={"edge1": {"region": "eu"}}),
+        manifest(CONFIG_MAP, "a", "apps"),
+    )
+    edge = fleet.cluster("edge1")
+    for kind, words in (
+        (SECRET, "may not list Secret"),
+        (Kind("v1", "ServiceAccount"), "no drift is repaired"),
+    ):
+        fleet.home.apply(bundle([config, manifest(kind, "b", "apps")]))
+        with pytest.raises(AssertionError, match=words):
             fleet.settle()
         assert ready(fleet).status is False
-        return
+
+    fleet.home.apply(bundle([config]))
     fleet.reconcile("edge1/default/metallb")
-    fleet.cluster("edge1").delete(fleet.cluster("edge1").get(CONFIG_MAP, "a", namespace="apps"))
+    edge.delete(edge.get(CONFIG_MAP, "a", namespace="apps"))
     fleet.settle()
-    assert (len(fleet.cluster("edge1").list(CONFIG_MAP, namespace="apps")), ready(fleet).status) == (1, True)
+    assert (len(edge.list(CONFIG_MAP, namespace="apps")), ready(fleet).status) == (1, True)

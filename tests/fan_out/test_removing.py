@@ -164,6 +164,18 @@ def test_an_owner_that_has_lost_its_finalizer_is_cleaned_up_before_its_heir_is_d
     assert (rig.errors(), rig.names("edge1"), rig.counts()) == ([], ["both", "new"], (1, 1, 0, 0))
 
 
+def test_children_are_found_though_the_list_was_replaced_and_redis_was_lost(start):
+    rig = start(members=["edge1"])
+    rig.put(rig.config("a"))
+    rig.settle()
+    rig.home.patch(
+        PARCEL, "p", {"metadata": {"finalizers": None, "annotations": None}, "spec": {"clusters": ""}}
+    )
+    rig.lose_redis()
+    rig.settle()
+    assert (rig.names("edge1"), rig.inventories("edge1")) == ([], [])
+
+
 @pytest.mark.parametrize(("labels", "left"), [(EU, ["b"]), ({}, [])], ids=["selected", "deselected"])
 def test_a_member_that_is_removed_and_registered_again_catches_up(start, installation, labels, left):
     rig = start(members=["edge1"], secret_finalizer=False)

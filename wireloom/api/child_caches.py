@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from ..model.apply_sets.inventory import Inventory, inventory_kind
+from ..model.apply_sets.inventory import Inventory, inventory_kind, is_written_by
 from ..model.kinds import Kind
 from ..model.objects import Object
 from ..model.ownership import OWNER_UID
@@ -59,7 +59,10 @@ class ChildCaches:
         return self._remembered(kind.api_version, kind.kind, namespace if self._by_namespace else "")
 
     def named_by(self, inventories: Iterable[Object]) -> dict[str, CacheSpec]:
-        entries = {entry for obj in inventories for entry in Inventory.of(obj).entries}
+        """Another installation's inventories are left out, since it may have other rights."""
+        names = [name for owner in self._owners for name in owner.declared_names]
+        ours = (obj for obj in inventories if is_written_by(obj, names))
+        entries = {entry for obj in ours for entry in Inventory.of(obj).entries}
         return {cache.id: cache for cache in (self.of(one.kind, one.namespace) for one in entries)}
 
     def _spec(self, api_version: str, kind: str, namespace: str) -> CacheSpec:

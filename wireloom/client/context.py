@@ -173,14 +173,14 @@ class Context(Cluster):
 
 
 def _flattened(manifests: object) -> list[Object]:
-    """As YAML gives them: an empty document is None, and a List has its objects in `items`."""
+    """As YAML gives them: an empty document is None or {}, and a List has its objects in `items`."""
     if isinstance(manifests, str | bytes | Mapping | Resource) or not isinstance(manifests, Iterable):
         raise UsageError(
             f"apply_all takes a list of manifests, not {type(manifests).__name__}: "
             "put one in brackets, or read text with yaml.safe_load_all"
         )
     objects = []
-    for manifest in (as_object(one) for one in manifests if one is not None):
+    for manifest in (as_object(one) for one in manifests if one not in (None, {})):
         if not isinstance(manifest, dict):
             raise UsageError(f"a manifest is a dict or a Resource, not {type(manifest).__name__}")
         is_list = str(manifest.get("kind")).endswith("List") and isinstance(manifest.get("items"), list)

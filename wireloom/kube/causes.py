@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..model.objects import Object
 
+WEBHOOK_FAILURE = "failed calling webhook"  # in a server's words
 _UNKNOWN = re.compile(r'unknown field "((?:[^"\\]|\\.)+)"')
 _UNDECLARED = re.compile(r"\.(\S+): field not declared in schema")  # an apply's words for an unknown field
 _MISTYPED = re.compile(r"(?:^|: |\n +)\.([-\w./]+): expected (string|numeric|boolean|list|map)")
@@ -59,6 +60,8 @@ def without_values(status: Object) -> Iterator[str]:
     match status:
         case {"code": 404, "details": {"kind": "namespaces"}}:
             yield "its namespace does not exist"
+    if WEBHOOK_FAILURE in message:
+        yield WEBHOOK_FAILURE
     if "illegal base64 data" in message:
         yield "a value is not in base64"
 

@@ -221,10 +221,14 @@ def _dispatch_fan_out(backend: CachedBackend) -> Steps[tuple[Requeue | None, boo
         if not coordinator.has_work:
             raise _NotOurs
         return requeue, obj is not None
-    if not (placement := run.assignment.placement):
+    if not ((placement := run.assignment.placement) or run.controller.runs_in(run.member(backend.name))):
         raise _NotOurs
     schema_wait.check(run, None)
     obj = _own_object(backend.in_cluster(run.runtime.home))
+    if not placement:
+        if obj:
+            delivery.report_if_unlisted(backend, obj)
+        raise _NotOurs
     return (yield from delivery.carry_out(backend, placement, obj)), placement.action == "deliver"
 
 

@@ -96,6 +96,7 @@ class Keys:
     orphans = _Key("orphans")  # sorted set: work items with no object, by when they are forgotten
     placements = _Key("placements")  # hash: the Placement of each delivery key of a fan-out
     fulfilled = _Key("fulfilled")  # hash: the Placement that each one's last run has carried out
+    unlisted = _Family("unlisted:ITEM")  # set: clusters with children that a coordinator does not know of
     reports = _Key("reports")  # sorted set: coordinators that have news of their keys, by when they are due
     event_buckets = _Family("event-debts:CLUSTER")  # sorted set: the token buckets for Events
     request_buckets = _Family("request-debts:CLUSTER")  # sorted set: those for requests, and the cooldown

@@ -8,14 +8,14 @@ import orjson
 
 from ..errors import UsageError
 from ..kinds import Kind
-from ..names import DOMAIN
+from ..names import DOMAIN, digest
 from ..objects import Object
 from ..ownership import OWNER, OWNER_UID
 from .marks import ApplySet
 
 # An annotation, since a ControllerRevision's data cannot be changed. A ConfigMap would need wider rights.
 KINDS = f"{DOMAIN}/kinds"
-_LABEL = f"{DOMAIN}/inventory"
+_LABEL = f"{DOMAIN}/inventory"  # Its value stands for the controller.
 
 
 def inventory_kind(only_namespaces: Sequence[str]) -> Kind:
@@ -25,6 +25,10 @@ def inventory_kind(only_namespaces: Sequence[str]) -> Kind:
 
 def name_for(set_id: str) -> str:
     return f"wireloom-inventory-{set_id}"
+
+
+def is_written_by(obj: Object, controllers: Iterable[str]) -> bool:
+    return (obj["metadata"].get("labels") or {}).get(_LABEL) in map(digest, controllers)
 
 
 class Entry(NamedTuple):
@@ -69,7 +73,7 @@ class Inventory:
     def metadata(self, apply_set: ApplySet) -> Object:
         parts = {"applied": sorted(map(tuple, self.applied)), "others": sorted(map(tuple, self.others))}
         return {
-            "labels": {_LABEL: "true", OWNER_UID: apply_set.uid},
+            "labels": {_LABEL: digest(apply_set.controllers[0]), OWNER_UID: apply_set.uid},
             "annotations": {OWNER: apply_set.owner_mark, KINDS: orjson.dumps(parts).decode()},
         }
 

@@ -15,6 +15,7 @@ from ..ownership import OWNER, OWNER_UID, SET_PREFIX
 KEEP = f"{DOMAIN}/keep"  # an annotation: "false" lets a protected kind be deleted, and any other value keeps
 # An annotation with a digest of the object's own name. Controllers copy labels, and a copy is no member.
 APPLIED_AS = f"{DOMAIN}/applied-as"
+_FOUND = f"{DOMAIN}/found"  # an annotation of a Namespace that was there before any set named it
 _MEMBER = "member"
 _SHARED = "shared"  # in place of an owner's UID
 # Deleting one of these takes data or other objects with it.
@@ -32,7 +33,17 @@ def is_shareable(kind: Kind) -> bool:
 
 def is_protected(obj: Object) -> bool:
     kind, keep = kind_of(obj), _annotations(obj).get(KEEP)
+    if _FOUND in _annotations(obj):
+        return True
     return (kind.group, kind.kind) in _PROTECTED if keep is None else keep.strip().lower() != "false"
+
+
+def noting_origin(manifest: Object, current: Object | None) -> Object:
+    """A shareable object needs no adoption, so one that no set has made must never be deleted by one."""
+    if not current or (sets_of(current) and _FOUND not in _annotations(current)):
+        return manifest
+    annotations = _annotations(manifest) | {_FOUND: "true"}
+    return manifest | {"metadata": manifest["metadata"] | {"annotations": annotations}}
 
 
 def identity_of(obj: Object) -> tuple[str, str, str]:

@@ -1,7 +1,7 @@
 """One call of `apply_all`: record the kinds, apply each object, and prune only if all went well."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 import structlog
@@ -10,7 +10,7 @@ from ...client import payloads
 from ...model.apply_sets.inventory import Entry, Inventory
 from ...model.apply_sets.marks import identity_of
 from ...model.apply_sets.order import is_custom, rank_of
-from ...model.errors import NotServed, Unreachable, UsageError, WireloomError
+from ...model.errors import Forbidden, NotServed, Unreachable, UsageError, WireloomError
 from ...model.objects import Object
 from ...store.errors import Fenced, StoreUnavailable
 from ...store.reads import Parked
@@ -69,9 +69,7 @@ class _SetApply:
         in_order = sorted(self._manifests, key=lambda one: rank_of(one.body))
         # Custom kinds are recorded in a step of their own, since they may be served only after the rest.
         for _, step in groupby(in_order, key=lambda one: is_custom(one.body)):
-            served = list(filter(self._is_served, step))
-            self._record(served)
-            for manifest in served:
+            for manifest in self._recorded(list(filter(self._is_served, step))):
                 self._apply(manifest)
         self._raise_errors()
         self._prune()
@@ -101,11 +99,19 @@ class _SetApply:
         else:
             self._errors.append(NotYet(f"{manifest} waits for the cluster to serve {manifest.kind}"))
 
-    def _record(self, manifests: Iterable[Manifest]) -> None:
-        access = self._backend.run.declared_access
+    def _recorded(self, manifests: Sequence[Manifest]) -> list[Manifest]:
+        """Those that may be written, now that the inventory has their kinds or needs none."""
+        access, refused = self._backend.run.declared_access, set()
         entries = {Entry.of(one.body) for one in manifests if not access.names_owned(one.kind, one.namespace)}
-        self._entries |= entries
-        self._inventory.add(Inventory(applied=frozenset(entries)))
+        for entry in sorted(entries):
+            try:
+                self._inventory.require_listable(entry)
+            except (Forbidden, NotServed) as error:
+                self._errors.append(error)
+                refused.add(entry)
+        self._entries |= entries - refused
+        self._inventory.add(Inventory(applied=frozenset(entries - refused)))
+        return [one for one in manifests if Entry.of(one.body) not in refused]
 
     def _apply(self, manifest: Manifest) -> None:
         try:
@@ -156,7 +162,7 @@ class _SetApply:
         removal.remove(backend, self._set, found, self._is_dropped)
         self._inventory.narrow(frozenset(self._entries))
         if unwatched:
-            raise Parked(f"no drift is repaired unless rules= allows list and watch. {unwatched[0]}")
+            raise Parked(f"no drift is repaired unless rules= allows a watch. {unwatched[0]}")
 
     def _is_dropped(self, obj: Object) -> bool:
         """The UID shows an object that two API groups serve."""

@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 from ...client.backend import fetch
 from ...client.writer import Writer
+from ...kube.causes import WEBHOOK_FAILURE
 from ...model import ownership
 from ...model.apply_sets import marks
 from ...model.apply_sets.marks import ApplySet
@@ -36,7 +37,9 @@ def apply_member(
             _require_ours(backend, apply_set, manifest, current, owner)
         if current and is_terminating(current):
             raise NotYet(f"{manifest} is being deleted, and is made again once it has gone")
-        return _send(backend, apply_set, manifest, current)
+        is_borrowed = marks.is_shareable(manifest.kind) and not adopt
+        body = marks.noting_origin(manifest.body, current) if is_borrowed else manifest.body
+        return _send(backend, apply_set, manifest._replace(body=body), current)
 
     try:
         with suppress(Conflict):  # The cache has not seen the object's creation or replacement.
@@ -102,11 +105,9 @@ def _explained(error: ApiError, manifest: Manifest, *, exists: bool) -> Wireloom
         advice = "undo the edit, give the object a new name, or delete it in the cluster to have it made anew"
         message = f"{manifest} has a field that cannot be changed: {advice}. {error}"
         return ApiError(message, code=error.code, reason=error.reason)
-    # The error for a sensitive kind lacks the server's words.
-    may_be_webhook = "failed calling webhook" in str(error) or manifest.kind.sensitive
     is_starting = (
         error.code == HTTPStatus.SERVICE_UNAVAILABLE
-        or (error.code == HTTPStatus.INTERNAL_SERVER_ERROR and may_be_webhook)
+        or (error.code == HTTPStatus.INTERNAL_SERVER_ERROR and WEBHOOK_FAILURE in str(error))
         or (error.code == HTTPStatus.NOT_FOUND and manifest.has_own_crd and not isinstance(error, NotFound))
     )
     return NotYet(str(error)) if is_starting else error

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from ...client.backend import fetch
 from ...client.writer import Writer
@@ -17,7 +18,7 @@ from ...model.ownership import OWNER_UID
 from ...model.patching.managed_fields import entries_of
 from ...store.reads import Parked
 from ..run_backend import RunBackend
-from .stored_inventory import StoredInventory, apply_set_in
+from .stored_inventory import StoredInventory, apply_set_in, unlistable
 
 PATIENCE = 120.0  # how long one object of a set is waited for
 _RECHECK = 5.0
@@ -27,30 +28,48 @@ _ATTEMPTS = 5
 def remove_children(backend: RunBackend, owner_uid: str, *, orphan: bool, has_heir: bool) -> None:
     """All of an owner's. With `orphan` each is released. A new owner of that name is its heir."""
     apply_set = apply_set_in(backend, owner_uid)
-    inventory = StoredInventory(backend, apply_set)
+    candidates, refusals = _candidates(backend, apply_set, has_heir=has_heir)
+    remove(backend, apply_set, candidates, partial(_is_child, backend, apply_set), orphan=orphan)
+    if refusals:
+        raise refusals[0]
+    StoredInventory(backend, apply_set).delete()
+
+
+def has_children(backend: RunBackend, owner_uid: str) -> bool:
+    """Whether the owner has any here that are not going already."""
+    apply_set = apply_set_in(backend, owner_uid)
+    candidates, _ = _candidates(backend, apply_set, has_heir=False)
+    return any(not is_terminating(obj) and _is_child(backend, apply_set, obj) for obj in candidates)
+
+
+def _candidates(
+    backend: RunBackend, apply_set: ApplySet, *, has_heir: bool
+) -> tuple[list[Object], list[Forbidden]]:
+    """The objects with the owner's labels, and the errors for the entries that may no longer be listed."""
 
     def selectors(kind: Kind) -> list[str]:
         """A shared object has no owner's UID, so it may by now be the heir's."""
         shared = apply_set.selectors if marks.is_shareable(kind) and not has_heir else []
-        return [f"{OWNER_UID}={owner_uid}", *shared]
+        return [f"{OWNER_UID}={apply_set.uid}", *shared]
 
-    def is_child(obj: Object) -> bool:
-        if marks.sets_of(obj):
-            return apply_set.has(obj)
-        is_marked = obj["metadata"].get("labels", {}).get(OWNER_UID) == owner_uid
-        return is_marked and not (
-            backend.run.controller.is_delivery and _is_another_controllers(backend, obj)
-        )
-
-    children: list[Object] = []
+    found, refusals = list[Object](), list[Forbidden]()
     for owned in backend.run.controller.owns:
         for namespace in owned.namespaces or [""]:
             with suppress(NotServed):
-                children += _listed(backend, owned, namespace, selectors(owned))
-    for entry in sorted(inventory.read(live=True).entries):
-        children += listed_live(backend, entry, selectors(entry.kind))
-    remove(backend, apply_set, children, is_child, orphan=orphan)
-    inventory.delete()
+                found += _listed(backend, owned, namespace, selectors(owned))
+    for entry in sorted(StoredInventory(backend, apply_set).read(live=True).entries):
+        try:
+            found += listed_live(backend, entry, selectors(entry.kind))
+        except Forbidden as error:
+            refusals.append(error)
+    return found, refusals
+
+
+def _is_child(backend: RunBackend, apply_set: ApplySet, obj: Object) -> bool:
+    if marks.sets_of(obj):
+        return apply_set.has(obj)
+    is_marked = obj["metadata"].get("labels", {}).get(OWNER_UID) == apply_set.uid
+    return is_marked and not (backend.run.controller.is_delivery and _is_another_controllers(backend, obj))
 
 
 def _is_another_controllers(backend: RunBackend, child: Object) -> bool:
@@ -65,8 +84,12 @@ def _is_another_controllers(backend: RunBackend, child: Object) -> bool:
 def listed_live(backend: RunBackend, entry: Entry, selectors: Iterable[str]) -> list[Object]:
     """In any version that the cluster serves, since the entry's own may have been retired."""
     for kind in _versions_of(backend, entry.kind):
-        with suppress(NotServed):
+        try:
             return _listed(backend, kind, entry.namespace, selectors)
+        except NotServed:
+            continue
+        except Forbidden as error:
+            raise unlistable(entry, error) from None
     return []
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...client.writer import Writer
 from ...model.apply_sets.inventory import Entry, Inventory, name_for
 from ...model.apply_sets.marks import ApplySet
+from ...model.errors import Forbidden
 from ...model.kinds import Kind
 from ...model.objects import Object, version_of
 from ...model.ownership import OWNER_UID
@@ -20,7 +21,18 @@ def apply_set_in(backend: RunBackend, owner_uid: str) -> ApplySet:
 def record_child(backend: RunBackend, owner_uid: str, kind: Kind, namespace: str) -> None:
     """Call this before a child of `Kind.ANY` is written outside `apply_all`."""
     entry = Entry(kind.api_version, kind.kind, namespace)
-    StoredInventory(backend, apply_set_in(backend, owner_uid)).add(Inventory(others=frozenset([entry])))
+    inventory = StoredInventory(backend, apply_set_in(backend, owner_uid))
+    inventory.require_listable(entry)
+    inventory.add(Inventory(others=frozenset([entry])))
+
+
+def unlistable(entry: Entry, error: Forbidden) -> Forbidden:
+    where = f" in namespace {entry.namespace}" if entry.namespace else ""
+    advice = (
+        "give rules= get, list, watch, create, patch and delete on it, and apply what `wireloom rbac` prints"
+    )
+    message = f"the operator may not list {entry.kind}{where}: {advice}. {error}"
+    return Forbidden(message, code=error.code, reason=error.reason)
 
 
 class StoredInventory:
@@ -34,6 +46,21 @@ class StoredInventory:
 
     def read(self, *, live: bool = False) -> Inventory:
         return _union(self._objects(live=live))
+
+    def require_listable(self, entry: Entry) -> None:
+        """An entry that cannot be listed could never be shown to be empty, and so would never go."""
+        if entry in self.read().entries:
+            return
+        kind, labels = (
+            self._backend.run.runtime.controller_registry.guarded(entry.kind),
+            f"{OWNER_UID}={self._set.uid}",
+        )
+        try:
+            self._backend.call(
+                lambda api, timeout: api.list(kind, entry.namespace, labels=labels, limit=1, timeout=timeout)
+            )
+        except Forbidden as error:
+            raise unlistable(entry, error) from None
 
     def add(self, more: Inventory) -> None:
         """Call this before any object of those entries is written."""

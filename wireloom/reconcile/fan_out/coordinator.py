@@ -15,18 +15,18 @@ from ...client.writer import Writer
 from ...model import selectors
 from ...model.errors import TerminalError
 from ...model.keys import Key
-from ...model.objects import Object, finalizers_of, is_terminating
+from ...model.objects import Object, finalizers_of, is_terminating, name_of, version_of
 from ...store.membership.registry import Health, Member
+from ...store.reads import change_cause
 from ...store.work_items import WorkItem
 from ...store.workqueue.placements import Action, Placement, Progress
 from ..finalizers import child_marks, deselection, namespace_access
 from ..finalizers.patches import add_finalizer
 from ..run_backend import RunBackend
 from . import status
-from .stamps import ABANDON, stamp_of
+from .stamps import DESELECTED, abandoned_by, stamp_of
 from .summary import ClusterState, Summary
 
-_DESELECTED = "!"  # In the object's list, this precedes a cluster that has children and is not selected.
 _MOST_UNREGISTERED = 1000  # So many clusters that have left the fleet stay listed, in case they return.
 _RECHECK = 60.0  # A worker of a release without fan-out reports nothing.
 
@@ -48,7 +48,10 @@ class Coordinator:
     def run(self) -> Requeue | None:
         owed = {cluster: one for owner in self._vanished() for cluster, one in self._owed_for(owner).items()}
         obj, controller, summary = self._obj, self._run.controller, None
-        listed = self._listed(obj) if obj else {}
+        placements, item = self._run.runtime.store.placements, self._run.assignment.item
+        unlisted = placements.unlisted(item) if obj else set()
+        listed = dict.fromkeys(unlisted, False) | self._listed(obj) if obj else {}
+        self._read_progress(unlisted)
         is_selected = obj is not None and deselection.selects_object(controller, obj)
         has_finalizer = obj is not None and controller.has_any_finalizer(obj["metadata"])
         if obj and is_terminating(obj) and (is_selected or has_finalizer):
@@ -59,6 +62,8 @@ class Coordinator:
             summary = self._deliver(obj, listed, owed, is_selected=is_selected)
         else:
             self._place(owed)
+        if not (obj and is_terminating(obj) and summary):  # A terminating object's list is not written.
+            placements.forget_unlisted(item, unlisted)
         self.has_work = bool(summary or owed)
         if obj and summary:
             rest = status.report(self._backend, obj, summary)
@@ -79,7 +84,7 @@ class Coordinator:
         if not error:
             listed = dict.fromkeys(listed, False) | dict.fromkeys(self._selected_by(selector), True)
         self._read_progress(listed)
-        abandoned, wanted = _abandoned(obj), dict[str, Placement]()
+        abandoned, wanted = abandoned_by(obj), dict[str, Placement]()
         stamp = stamp_of(self._run, obj) if listed else ""
         about = partial(self._placement, uid=obj["metadata"]["uid"], stamp=stamp)
         delivery, now = about(action="deliver"), time.time()
@@ -107,7 +112,7 @@ class Coordinator:
         self, obj: Object, listed: Collection[str], owed: Mapping[str, Placement]
     ) -> Summary | None:
         """None once the object has been let go."""
-        abandoned = _abandoned(obj)
+        abandoned = abandoned_by(obj)
         wanted = self._removals(obj, set(listed) - abandoned)
         self._place(wanted | dict(owed))
         if states := [one for one in self._states(wanted) if not one.is_done]:
@@ -115,6 +120,10 @@ class Coordinator:
             return Summary(obj, states, abandoned)
         if not self._run.read_only:  # The object stays as it is, and would have them placed again.
             self._remove_placements(keep=owed)
+        if listed and set(finalizers_of(obj)) - self._run.controller.finalizer_names:
+            status.report(
+                self._backend, obj, Summary(obj, [], abandoned)
+            )  # Another finalizer keeps it in sight.
         self._list(obj, {})
         return None
 
@@ -154,7 +163,7 @@ class Coordinator:
     def _listed(self, owner: Object) -> dict[str, bool]:
         """The clusters that may have children, and whether each was selected."""
         entries = (*child_marks.noted(self._run, owner), *child_marks.annotated(self._run, owner))
-        listed = {entry.removeprefix(_DESELECTED): not entry.startswith(_DESELECTED) for entry in entries}
+        listed = {entry.removeprefix(DESELECTED): not entry.startswith(DESELECTED) for entry in entries}
         listed = {cluster: was for cluster, was in listed.items() if re.fullmatch(r"[^/\0\s]+", cluster)}
         self._read_progress(listed)
         return listed
@@ -163,7 +172,7 @@ class Coordinator:
         """An object has our finalizers only while some cluster may have its children."""
         backend, controller = self._backend, self._run.controller
         if listed:
-            entries = {name if is_target else _DESELECTED + name for name, is_target in listed.items()}
+            entries = {name if is_target else DESELECTED + name for name, is_target in listed.items()}
             child_marks.put(backend, obj, lambda _: entries)
             if controller.finalizer and not controller.has_finalizer(obj["metadata"]):
                 add_finalizer(backend, obj, controller.finalizer.name)
@@ -208,7 +217,21 @@ class Coordinator:
         if placements:
             run.batch.snapshot.write_through()  # The keys must find the object as this run has seen it.
             by_item = {self._item(cluster): one for cluster, one in placements.items()}
-            run.runtime.store.placements.place(claim.ticket, run.assignment.item, by_item, claim.lane)
+            run.runtime.store.placements.place(
+                claim.ticket, run.assignment.item, by_item, claim.lane, cause=self._cause()
+            )
+
+    def _cause(self) -> str:
+        """Naming the change to the object lets keys that keep editing it be found as a hot loop."""
+        obj, key, stamps = (
+            self._obj,
+            self._run.key,
+            {one.placement.stamp for one in self._progress.values() if one.placement},
+        )
+        if not (obj and stamps - {stamp_of(self._run, obj)}):
+            return "placement"
+        cache = self._run.declared_access.readable[0].cache_for(key.namespace) or ""
+        return change_cause(cache, key.cluster, name_of(obj), version_of(obj))
 
     def _states(self, wanted: Mapping[str, Placement]) -> list[ClusterState]:
         return [
@@ -219,7 +242,3 @@ class Coordinator:
 
 def _has_removed_all(fulfilled: Placement) -> bool:
     return fulfilled.action == "withdraw" and not fulfilled.withheld
-
-
-def _abandoned(obj: Object) -> set[str]:
-    return set((obj["metadata"].get("annotations") or {}).get(ABANDON, "").replace(",", " ").split())

@@ -8,12 +8,13 @@ from ...client.backend import fetch
 from ...model import selectors
 from ...model.objects import Object, is_terminating, trimmed
 from ...store.reads import Parked
+from ...store.work_items import WorkItem
 from ...store.workqueue.placements import Placement
-from ..apply_sets.removal import remove_children
-from ..finalizers import deselection
+from ..apply_sets.removal import has_children, remove_children
+from ..finalizers import child_marks, deselection
 from ..finalizers.remote_children import wait_for_children_left_out
 from ..run_backend import RunBackend, Steps, invoke
-from .stamps import stamp_of
+from .stamps import DESELECTED, abandoned_by, stamp_of
 
 _RECHECK = 10.0
 
@@ -49,6 +50,18 @@ def carry_out(backend: RunBackend, placement: Placement, obj: Object | None) -> 
     wait_for_children_left_out(backend, placement.uid)
     run.fulfilled = placement
     return None
+
+
+def report_if_unlisted(backend: RunBackend, obj: Object) -> None:
+    """For a key with no placement. `kubectl replace` drops the list of clusters, and Redis may lack it too."""
+    run, fan_out, cluster = backend.run, backend.run.controller.fan_out, backend.name
+    assert fan_out
+    coordinator = run.runtime.controller_registry.controllers[fan_out.coordinator]
+    known = {one.removeprefix(DESELECTED) for one in child_marks.annotated(run, obj)} | abandoned_by(obj)
+    if cluster in known or not deselection.selects_object(coordinator, obj):
+        return
+    if has_children(backend, obj["metadata"]["uid"]):
+        run.runtime.store.placements.report_unlisted(WorkItem(coordinator.name, run.owner_key), cluster)
 
 
 def _confirm_withdrawal(backend: RunBackend, placement: Placement) -> None:

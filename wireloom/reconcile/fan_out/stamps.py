@@ -7,6 +7,7 @@ from ...model.typed.fan_out_status import FIELD, READY
 from ..run import Run
 
 ABANDON = f"{DOMAIN}/abandon"  # an annotation: the clusters in which the children are to be left
+DESELECTED = "!"  # In the object's list, this precedes a cluster that has children and is not selected.
 
 
 def stamp_of(run: Run, obj: Object) -> str:
@@ -24,6 +25,10 @@ def stamp_of(run: Run, obj: Object) -> str:
     }
     is_sensitive = run.declared_access.readable[0].kind.sensitive
     return costly_digest(digest(edited, 64)) if is_sensitive else digest(edited)
+
+
+def abandoned_by(obj: Object) -> set[str]:
+    return set((obj["metadata"].get("annotations") or {}).get(ABANDON, "").replace(",", " ").split())
 
 
 def _is_ours(annotation: str) -> bool:

@@ -1,6 +1,6 @@
 """What a fan-out's coordinator asks of each cluster's key, and how far each has got."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -15,6 +15,7 @@ from .queue import WorkQueue
 Action: TypeAlias = Literal["deliver", "withdraw", "delete", "orphan"]
 
 _STEP = 1000
+_UNLISTED_LIFETIME = 7 * 86400  # It ends the report for an object that has gone meanwhile.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,12 +61,32 @@ class Placements(Repository):
                 yield Progress(placement, is_fulfilled, LastFailure.decode(failure) if failure else None)
 
     def place(
-        self, ticket: str, coordinator: WorkItem, placements: Mapping[WorkItem, Placement | None], lane: Lane
+        self,
+        ticket: str,
+        coordinator: WorkItem,
+        placements: Mapping[WorkItem, Placement | None],
+        lane: Lane,
+        *,
+        cause: str,
     ) -> None:
         """Set each placement and wake its key. None removes it. Raises Fenced once the lease has ended."""
         rows = [(str(item), one.text if one else "") for item, one in placements.items()]
-        args = {"ticket": ticket, "item": str(coordinator), "lane": lane}
+        args = {"ticket": ticket, "item": str(coordinator), "lane": lane, "cause": cause}
         self._connection.run_all("workqueue/place", args, rows)
+
+    def report_unlisted(self, coordinator: WorkItem, cluster: str) -> None:
+        """Tell a coordinator of a cluster in which its object has children."""
+        key = self._keys.unlisted(str(coordinator))
+        with self._connection.commands() as client, client.pipeline() as batch:
+            batch.sadd(key, cluster).expire(key, _UNLISTED_LIFETIME).execute()
+        WorkQueue(self._connection).wake([coordinator], "backlog", cause="reports")
+
+    def unlisted(self, coordinator: WorkItem) -> set[str]:
+        return self._connection.smembers(self._keys.unlisted(str(coordinator)))
+
+    def forget_unlisted(self, coordinator: WorkItem, clusters: Collection[str]) -> None:
+        if clusters:
+            self._connection.command("SREM", self._keys.unlisted(str(coordinator)), *clusters)
 
     def items_of(self, controller: str) -> Iterator[str]:
         """The controller's work items that have a placement, as text."""

@@ -14,7 +14,7 @@ return {each_row(2, function(i)
     call('HSET', keys.placements, item, placement)
     call('HDEL', keys.fulfilled, item)
     call('HDEL', keys.last_failures, item)  -- The status must not blame an edit for an earlier failure.
-    wake(item, args.lane, 'placement', true)
+    wake(item, args.lane, args.cause, true)
   elseif not is_about_to_run(item) and call('HGET', keys.fulfilled, item) ~= placement
       and call('HEXISTS', keys.last_failures, item) == 0 then
     -- Its run found the placement out of date, or its cluster was removed for a while.
