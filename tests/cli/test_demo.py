@@ -1,4 +1,7 @@
-"""`wireloom demo`, run as a user runs it. A run is slow, so each test takes all that it can from one."""
+"""`wireloom demo`, run as a user runs it. A run is slow, so each test takes all that it can from one.
+
+deploy/test_install.py runs `wireloom demo --once`, from the wheel.
+"""
 
 import os
 import re
@@ -26,7 +29,10 @@ from wireloom.cli import main
 from wireloom.cli.demo import environment
 
 def impatient(self, check, what, timeout=120, wait=environment.Demo.wait):
-    return wait(self, check, what, 15 if "reconciled" in what else timeout)
+    if "reconciled" in what:
+        wait(self, lambda: "out of sprockets" in str(self.log_tails()), "a run to fail")
+        timeout = 0
+    return wait(self, check, what, timeout)
 
 environment.APP, environment.Demo.wait = sys.argv.pop(), impatient
 main()
@@ -136,13 +142,6 @@ def user(tmp_path):
         print(someone.demo.output())  # pytest shows it if the test failed
 
 
-def test_once_passes_and_leaves_nothing(user):
-    user.start(*WIRELOOM, "demo", "--once")
-    assert user.exit_status() == 0
-    assert user.leftovers() == []
-    assert len(re.findall(r"^  ok +\d+\.\d+ s ", user.demo.output(), re.MULTILINE)) == 8
-
-
 @needs_node
 def test_the_wiring_demo_pings_and_leaves_nothing(user):
     def own_mounts():
@@ -178,11 +177,11 @@ def test_a_failing_step_ends_it_with_the_logs_and_leaves_nothing(user, tmp_path)
     assert "Every step passed" not in output
 
 
-@pytest.mark.system
-def test_it_stays_up_with_commands_that_work_until_ctrl_c(user):
+def test_it_passes_and_stays_up_with_commands_that_work_until_ctrl_c(user):
     user.start(*WIRELOOM, "demo")
     user.wait_for("Ctrl-C stops")
     output = user.demo.output()
+    assert len(re.findall(r"^  ok +\d+\.\d+ s ", output, re.MULTILINE)) == 9  # the last replaces a worker
 
     cd, *commands = output.partition("another shell\n")[2].partition("\n\n")[0].splitlines()
     answers = {command: user.paste(cd, command) for command in commands}
