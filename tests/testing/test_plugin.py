@@ -6,12 +6,13 @@ import sys
 import traceback
 
 import pytest
-from support.api import CONFIG_MAP, GADGET, NAMESPACE, SECRET, WIDGET, WIDGET_CRD, crd, manifest
+from support.api import CONFIG_MAP, GADGET, NAMESPACE, SECRET, WIDGET, WIDGET_CRD, Api, crd, manifest
 
 import wireloom.testing
 from wireloom import App, Forbidden, Key, Kind, Requeue, TerminalError, UsageError
 from wireloom.kube.client import KubeClient
 from wireloom.local import wait_until
+from wireloom.testing.servers import Stamps
 
 
 def widget(name, size=1):
@@ -163,6 +164,46 @@ def test_a_test_finds_nothing_of_the_one_before(wireloom_fleet, monkeypatch, tur
     home.patch(manifest(NAMESPACE, "default"), {"metadata": {"labels": {"left": "over"}}})
     home.create(crd(GADGET))
     wait_until(lambda: home.has(GADGET), timeout=30, what="the CRD")
+
+
+def test_a_kinds_stamp_changes_with_its_own_objects_and_no_others(_wireloom_servers):  # noqa: PT019
+    """A stamp that missed a change would let `settle` run keys on a cache that is behind."""
+    pod = {"containers": [{"name": "main", "image": "none"}], "restartPolicy": "Never"}
+    template = {"metadata": {"labels": {"a": "b"}}, "spec": pod | {"restartPolicy": "Always"}}
+    kinds = {
+        WIDGET: {"spec": {"size": 1}},
+        CONFIG_MAP: {},
+        SECRET: {},
+        NAMESPACE: {},
+        Kind("v1", "Node"): {},
+        Kind("v1", "Pod"): {"spec": pod},
+        Kind("v1", "Service"): {"spec": {"ports": [{"port": 80}]}},
+        Kind("apps/v1", "Deployment"): {
+            "spec": {"selector": {"matchLabels": {"a": "b"}}, "template": template}
+        },
+        Kind("batch/v1", "Job"): {"spec": {"template": {"spec": pod}}},
+        Kind("discovery.k8s.io/v1", "EndpointSlice"): {"addressType": "IPv4"},
+        Kind("networking.k8s.io/v1", "NetworkPolicy"): {},
+    }
+    [borrowed] = _wireloom_servers.borrow(1)
+    api = Api(borrowed.server)
+
+    def changed_by(call, *args, **options):
+        before = Stamps(borrowed.server)
+        call(*args, **options)
+        after, resources = Stamps(borrowed.server), {kind: api.client.resource(kind) for kind in kinds}
+        return [kind for kind, resource in resources.items() if before(resource) != after(resource)]
+
+    try:
+        borrowed.crds.serve_only({WIDGET_CRD["metadata"]["name"]: WIDGET_CRD})
+        for kind, parts in kinds.items():
+            assert changed_by(api.create, kind, "one", **parts) == [kind]
+            assert changed_by(api.patch, kind, "one", {"metadata": {"labels": {"c": "d"}}}) == [kind]
+            assert changed_by(api.delete, kind, "one") == [kind]
+        assert Stamps(borrowed.server)(api.client.resource(Kind("v1", "Endpoints"))) is None
+    finally:
+        api.client.close()
+        _wireloom_servers.give_back([borrowed])
 
 
 def test_mistakes_say_what_to_do(wireloom_fleet, start):

@@ -1,14 +1,15 @@
 """Whether the watcher has delivered all that the API servers hold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..api.cache_specs import CacheSpec
 from ..fleet.secret_formats import is_registering, published_ref, stands_for_home
 from ..fleet.shared_caches import list_secrets_and_profiles
 from ..kube.client import KubeClient
+from ..kube.resources import ApiResource
 from ..model import nesting
 from ..model.errors import NotServed, WireloomError
-from ..model.objects import name_of, trimmed, version_of
+from ..model.objects import Object, name_of, trimmed, version_of
 from ..model.versions import is_older
 from ..store.cache.caches import CacheState
 from ..store.cache.outside_reads import OutsideReads
@@ -19,41 +20,71 @@ from .engine import Engine
 _TIMEOUT = 5.0
 
 
-def cache_lag(engine: Engine, *, shared: bool) -> Iterator[str]:
+class Comparisons:
+    """Spares the list for a cache that was current, if neither it nor its kind has changed since.
+
+    `stamps_of(cluster)` gives a function of a kind. Its value must differ after any change to what a list of
+    that kind would hold, and is None where that cannot be told.
+    """
+
+    def __init__(self, stamps_of: Callable[[str], Callable[[ApiResource], object]]) -> None:
+        self.stamps_of = stamps_of
+        self.matched: dict[tuple[str, str], object] = {}  # by cluster and cache
+
+
+def cache_lag(engine: Engine, *, shared: bool, earlier: Comparisons | None = None) -> Iterator[str]:
     """What is behind, in words: of the kinds that controllers declare, and perhaps the `shared` ones."""
+    earlier = earlier or Comparisons(lambda cluster: lambda resource: None)
     for member in engine.store.registry.members().values():
         try:
             client = engine.connections.client(member)
         except WireloomError:
             continue  # The watcher cannot use this cluster either.
+        stamp_of = earlier.stamps_of(member.name)  # before the lists, so that no change falls in between
         states = {state.cache: state for state in engine.store.caches.states(member.name)}
         for cache in _caches_of(engine, member):
             wanted, state = cache.is_declared or (shared and cache.shared), states.get(cache.id)
-            if wanted and not (state and _is_current(engine, client, cache, state)):
+            if wanted and not (state and _is_current(engine, client, cache, state, stamp_of, earlier)):
                 yield f"{cache.kind} in cluster {member.name}"
 
 
-def _is_current(engine: Engine, client: KubeClient, cache: CacheSpec, state: CacheState) -> bool:
+def _is_current(
+    engine: Engine,
+    client: KubeClient,
+    cache: CacheSpec,
+    state: CacheState,
+    stamp_of: Callable[[ApiResource], object],
+    earlier: Comparisons,
+) -> bool:
     """A cache that cannot be filled is current once it says so."""
     kind, is_failing = cache.kind, state.status == "absent" or bool(state.error)
     try:
-        if "watch" not in client.resource(kind, timeout=_TIMEOUT).verbs:  # Its objects may never hold still.
+        resource = client.resource(kind, timeout=_TIMEOUT)
+        if "watch" not in resource.verbs:  # Its objects may never hold still.
             return is_failing or (state.status == "synced" and state.shape == cache.shape)
+        place, stamp = (state.cluster, cache.id), stamp_of(resource)
+        if stamp is not None and earlier.matched.get(place) == (stamp, state, client):
+            return _outside_is_current(engine, client, cache, state.cluster)
         listed = client.list(kind, cache.namespace, labels=kind.labels, fields=kind.fields, timeout=_TIMEOUT)
     except NotServed:
         return state.status == "absent" and not state.error
     except WireloomError:
         return is_failing
+    if is_failing or not _holds(engine, cache, state, listed):
+        return False
+    earlier.matched[place] = stamp, state, client
+    return _outside_is_current(engine, client, cache, state.cluster)
+
+
+def _holds(engine: Engine, cache: CacheSpec, state: CacheState, listed: list[Object]) -> bool:
     live = {name_of(obj): cache.body(trimmed(obj)) for obj in listed if cache.keeps(obj)}
     stored = {name_of(obj): obj for obj in engine.store.caches.objects(state.cluster, cache.id)}
     return (
-        not is_failing
-        and bool(state.resource_version)
+        bool(state.resource_version)
         and state.shape == cache.shape
         and live.keys() == stored.keys()
         and all(nesting.same_content(nesting.dump(live[name]), nesting.dump(stored[name])) for name in live)
         and not any(is_older(state.resource_version, version_of(obj)) for obj in live.values())
-        and _outside_is_current(engine, client, cache, state.cluster)
     )
 
 

@@ -11,7 +11,7 @@ from ..api.controllers import Controller
 from ..api.declarations import Requeue
 from ..client.dependency import Dependency
 from ..client.direct import Client
-from ..inprocess.lag import cache_lag, health_lag, registry_lag
+from ..inprocess.lag import Comparisons, cache_lag, health_lag, registry_lag
 from ..local import wait_until
 from ..model.errors import UsageError, WireloomError
 from ..model.keys import Key
@@ -21,6 +21,7 @@ from ..store.membership.registry import title_of
 from ..store.work_items import LastFailure, WorkItem
 from .environment import HOME_NAME, BorrowedCluster, Environment
 from .recording import RecordingClients
+from .servers import Stamps
 
 _CATCH_UP_TIMEOUT = 60
 _MOST_LINES = 20
@@ -39,6 +40,7 @@ class Fleet:
         self._reports = Reports(engine.store.connection)
         self._errors: dict[WorkItem, BaseException] = {}
         self._have_run: set[WorkItem] = set()
+        self._comparisons = Comparisons(self._stamps_of)
         self._recording = RecordingClients(engine.connections, engine.controller_registry.guarded)
         engine.runtime.clients = self._recording
         engine.runtime.on_error = self._errors.__setitem__
@@ -159,11 +161,15 @@ class Fleet:
     def _wake(self, work_items: Iterable[WorkItem]) -> None:
         self._engine.store.queue.wake(work_items, "fresh", cause="asked")
 
+    def _stamps_of(self, name: str) -> Stamps:
+        borrowed = self._environment.clusters.get(name)
+        return Stamps(borrowed.server if borrowed else None)
+
     def _catch_up(self) -> None:
         def behind() -> Iterator[str]:
             """In this order, since each follows from the one before."""
             yield from registry_lag(self._engine)
-            yield from cache_lag(self._engine, shared=True)
+            yield from cache_lag(self._engine, shared=True, earlier=self._comparisons)
             yield from health_lag(self._engine)
 
         try:
