@@ -1,6 +1,7 @@
 """A test's own hands on an API server, apart from anything that Wireloom caches."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,7 @@ from wireloom.kube.config.kubeconfig import load_home
 from wireloom.local import wait_until
 from wireloom.model.errors import NotServed
 from wireloom.model.kinds import kind_of
+from wireloom.testing.crds import _established
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/widget/widget.py"
@@ -60,10 +62,13 @@ class Api:
         self._created = []
 
     def install(self, *crds):
+        """They are backdated, since a server holds each create for 2 s while a CRD is young."""
         for one in crds:
             with suppress(AlreadyExists):
                 self.client.create(one, manager="test")
-        for spec in (one["spec"] for one in crds):
+        for one in crds:
+            name, spec = one["metadata"]["name"], one["spec"]
+            wait_until(partial(_established, self.client, name), timeout=30, what=f"CRD {name}")
             kind = Kind(f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["kind"])
             wait_until(lambda kind=kind: self._serves(kind), timeout=30, what=f"{kind} to be served")
 
