@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+import sys
 import urllib.error
 import urllib.request
 
@@ -13,11 +14,20 @@ from support.installation import Installation, eventually
 from support.proxy import Proxy
 from support.runs import RECORDING, records
 
-from wireloom.local import RedisServer
+from wireloom.local import Process, RedisServer
 from wireloom.store.broker.celery_app import celery_app
 
 STALLING = ROOT / "tests/apps/stalling.py"
 PROBED = {"health_probe_bind_address": "127.0.0.1:0"}
+
+# The parent of `run` answers the probes and loads no app, so STALLING cannot shorten its patience.
+IMPATIENT_WIRELOOM = """
+from wireloom.cli import main
+from wireloom.installation import process_health
+
+process_health.STALL = 4
+main()
+"""
 
 
 def probe(process, path):
@@ -76,7 +86,9 @@ def test_a_stuck_watcher_is_unhealthy_and_gives_up_its_clusters(installation):
 
 @pytest.mark.system
 def test_run_answers_for_all_of_its_roles(installation):
-    run = installation.start("run", STALLING, **PROBED)
+    command = [sys.executable, "-c", IMPATIENT_WIRELOOM, "run", RECORDING]
+    run = Process("run", command, env=installation.environment(**PROBED), log=installation.folder / "run.log")
+    installation.processes.append(run)
     eventually(lambda: probe(run, "/readyz")[0] == 200)
     [scheduler] = [one.pid for one in installation.store.heartbeats.alive() if one.role == "scheduler"]
     os.kill(scheduler, signal.SIGSTOP)
