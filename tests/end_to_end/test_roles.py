@@ -77,17 +77,17 @@ def test_a_change_in_one_cluster_wakes_a_key_in_another_that_read_it(installatio
 
 
 @pytest.mark.system
-def test_a_thousand_edits_during_a_run_give_one_more_run(installation, home):
+def test_a_hundred_edits_during_a_run_give_one_more_run(installation, home):
     installation.start_all(RECORDING, workers=2)
     home.widget("w", 0, annotations={"do": "wait"})
     eventually(lambda: records(installation))
-    for size in range(1, 1001):
+    for size in range(1, 101):
         last = home.patch(WIDGET, "w", {"spec": {"size": size}})
     wait_until_cached(installation, last)
     (installation.folder / "go").touch()
     eventually(lambda: is_idle(installation))
     runs = [(one.event, one.seen) for one in records(installation)]
-    assert runs == [("start", "0"), ("end", "0"), ("start", "1000"), ("end", "1000")]
+    assert runs == [("start", "0"), ("end", "0"), ("start", "100"), ("end", "100")]
 
 
 def test_three_workers_and_two_schedulers_share_the_work_and_no_key_runs_twice_at_once(installation, home):

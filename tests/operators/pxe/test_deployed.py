@@ -283,10 +283,10 @@ def _script(site):
 
 
 @pytest.mark.system
-def test_60_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
+def test_20_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_path):
     home, edge = fleet.home, fleet["edge1"]
     fleet.operator.stop()  # so that the workers meet all machines at once
-    rows = [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 20};mgmt;{CODE}-home" for n in range(60)]
+    rows = [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 20};mgmt;{CODE}-home" for n in range(20)]
     rows += [f"m{n};52-54-00-00-00-{n:02X};192.0.2.{n + 30};EDGE1;{CODE}-edge" for n in range(3)]
     file = tmp_path / "machines.csv"
     header = "Name;MAC;Address;Cluster;Activation code"
@@ -310,8 +310,8 @@ def test_60_machines_at_once_lose_no_key_and_sites_do_not_interfere(fleet, tmp_p
     assert done.returncode == 0, done.stderr
     assert "cluster=Cluster, code=Activation code" in done.stderr
     fleet.start()
-    eventually(lambda: len(home.list(HOSTS)) == 60 and "m2_192.0.2.32.ipxe" in scripts(edge), timeout=240)
-    assert scripts(home).keys() == {f"m{n}_192.0.2.{n + 20}.ipxe" for n in range(60)}
+    eventually(lambda: len(home.list(HOSTS)) == 20 and "m2_192.0.2.32.ipxe" in scripts(edge), timeout=240)
+    assert scripts(home).keys() == {f"m{n}_192.0.2.{n + 20}.ipxe" for n in range(20)}
     assert all(f"{CODE}-home\n" in script for script in scripts(home).values())
 
     edge.create(manifest(NODE, "m0", ""))

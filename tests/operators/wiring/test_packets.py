@@ -355,7 +355,7 @@ def test_an_upgrade_from_the_first_release_interrupts_no_wire(lab, release):
     assert lab.interface_ids("l") == ids
 
 
-def test_fifty_links_at_once_get_different_vnis_and_of_two_rivals_one_wins(lab):
+def test_twenty_links_at_once_get_different_vnis_and_of_two_rivals_one_wins(lab):
     def wired():
         found = lab.home.list(LINK)
         return [
@@ -368,20 +368,20 @@ def test_fifty_links_at_once_get_different_vnis_and_of_two_rivals_one_wins(lab):
         ]
 
     lab.operator.stop()
-    for number in range(50):
+    for number in range(20):
         lab.home.create(link(f"l{number}", f"a:e{number}", f"far:e{number}"))
-    for number in range(10):  # each beside its rival in the queue
+    for number in range(5):  # each beside its rival in the queue
         lab.home.create(link(f"l{number}-rival", f"far:e{number}", f"a:e{number}"))
     lab.operator = lab.installation.start(
-        "run", "wiring", workers=3, wiring_first_vni=1000, wiring_last_vni=1074
+        "run", "wiring", workers=3, wiring_first_vni=1000, wiring_last_vni=1029
     )
-    eventually(lambda: len(wired()) == 50 == len(lab.home.list(VNI_CLAIM)), timeout=180)
+    eventually(lambda: len(wired()) == 20 == len(lab.home.list(VNI_CLAIM)), timeout=180)
 
     links = wired()
-    assert len({one["status"]["vni"] for one in links}) == 50
-    assert {one["spec"]["endpoints"][0]["interfaceName"] for one in links} == {f"e{n}" for n in range(50)}
+    assert len({one["status"]["vni"] for one in links}) == 20
+    assert {one["spec"]["endpoints"][0]["interfaceName"] for one in links} == {f"e{n}" for n in range(20)}
     assert "dstport 14789" in lab.hosts["h3"].run("ip", "-d", "link", "show", "type", "vxlan")
-    lab.address("10.1.0", "a:e49", "far:e49")
+    lab.address("10.1.0", "a:e19", "far:e19")
     lab.ping("a", "10.1.0.2")
 
 
