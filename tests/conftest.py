@@ -11,6 +11,7 @@ import structlog
 from support import tiers
 from support.api import GADGET_CRD, WIDGET_CRD, Api
 from support.installation import Installation
+from support.kube import handshakes
 from support.kube.fault_proxy import FaultProxy
 from support.rig import Rig
 from support.store.fake_redis import fake_redis
@@ -26,6 +27,7 @@ os.environ.setdefault("GOGC", "300")
 
 def pytest_configure(config):
     config.pluginmanager.register(tiers)
+    handshakes.use_p256()
 
 
 def pytest_collection_finish():

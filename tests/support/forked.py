@@ -14,6 +14,8 @@ from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from support.kube import handshakes
+
 from wireloom.cli import main
 from wireloom.local import Process
 from wireloom.local.process import reaper
@@ -106,6 +108,7 @@ def _become_wireloom(connection, args, env, cwd, out, errors):
     not_pytests = [path for path in sys.path if not Path(path).is_relative_to(_ROOT / "tests")]
     sys.path[:] = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *not_pytests]
     sys.argv = ["wireloom", *args]
+    handshakes.use_p256()
     try:
         main()
     finally:
