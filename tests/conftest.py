@@ -30,6 +30,19 @@ def pytest_configure(config):
     handshakes.use_p256()
 
 
+@pytest.hookimpl(trylast=True)  # after the tiers have made their choice
+def pytest_collection_modifyitems(items):
+    """Put off the files that start shared API servers, since each costs 1% of a core from then to the end.
+
+    The files with servers of their own are also the longest, so the run does not end by waiting for one.
+    """
+    ranks = {}
+    for item in items:
+        rank = 2 if "_wireloom_servers" in item.fixturenames else int("servers" in item.fixturenames)
+        ranks[item.path] = max(rank, ranks.get(item.path, 0))
+    items.sort(key=lambda item: ranks[item.path])
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk every module and test
 
