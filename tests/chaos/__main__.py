@@ -14,7 +14,7 @@ parser.add_argument("--minutes", type=float, default=10)
 parser.add_argument("--fault", action="append", choices=FAULTS, help="only this one; repeatable")
 parser.add_argument(
     "--sabotage",
-    choices=["lease", "rerun", "deselection", "404"],
+    choices=["lease", "rerun", "deselection", "404", "inventory", "prune"],
     help="switch off a safeguard; the run must fail",
 )
 parser.add_argument("--patience", type=float, default=60, help="seconds after which a change counts as lost")
@@ -27,6 +27,7 @@ report = play(
     folder, seed=options.seed, seconds=options.minutes * 60, faults=faults, patience=options.patience
 )
 print(f"\nSeed {options.seed}: {report.rounds} faults, {report.edits} edits, {report.runs} runs")
+print(f"Children of the fan-out that had to outlast a fault: {report.steady_children}")
 for name, found in report.findings.items():
     print(f"{name.replace('_', ' ')}: {len(found)}", *sorted(set(found)))
 if any(report.findings.values()):

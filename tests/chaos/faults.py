@@ -110,6 +110,11 @@ def _unlabelled(api, kind, name):
     api.patch(kind, name, {"metadata": {"labels": GUARDED}})
 
 
+def _unguarded(world, cluster):
+    world.parcels.excuse_guarded_in(cluster)
+    return _unlabelled(world.installation["mgmt"], SECRET, f"{cluster}-kubeconfig")
+
+
 @contextmanager
 def flip_object_label(world, dice):
     with _unlabelled(world.installation[dice.choice(["edge1", "edge2"])], WIDGET, dice.choice(GUARDED_NAMES)):
@@ -119,7 +124,7 @@ def flip_object_label(world, dice):
 
 @contextmanager
 def flip_cluster_label(world, dice):
-    with _unlabelled(world.installation["mgmt"], SECRET, f"{dice.choice(['edge1', 'edge2'])}-kubeconfig"):
+    with _unguarded(world, dice.choice(["edge1", "edge2"])):
         world.linger(3)
         yield
 
@@ -144,9 +149,10 @@ def answer_404(world, dice):
 def restore_old_snapshot(world, dice):
     """Redis comes back from before a cluster had its label, while the home cluster is away."""
     cluster, store = dice.choice(["edge1", "edge2"]), world.installation.store
-    with _unlabelled(world.installation["mgmt"], SECRET, f"{cluster}-kubeconfig"):
+    with _unguarded(world, cluster):
         eventually(
-            lambda: (one := store.registry.members().get(cluster)) and not one.labels, "the label to go"
+            lambda: (one := store.registry.members().get(cluster)) and "guarded" not in one.labels,
+            "the label to go",
         )
         with store.connection.commands() as redis:
             redis.save()

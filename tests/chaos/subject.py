@@ -2,6 +2,7 @@
 
 `subject` keeps one child, with a generated name, in step with two sources. `guarded` has selectors, a
 finalizer and a child in another cluster, and so has things to lose. No Widget is ever deleted.
+`deliver` fans each Parcel's manifests out to the members that it selects.
 
 CHAOS_SABOTAGE switches off a safeguard of the runtime, to show that the checker notices.
 """
@@ -17,6 +18,7 @@ from wireloom import ApiError, App, Kind
 from wireloom.api.controllers import ControllerSpec
 from wireloom.kube import failures
 from wireloom.kube.stream import StreamClient
+from wireloom.reconcile.apply_sets import applying, removal
 from wireloom.reconcile.finalizers import deselection
 from wireloom.reconcile.runtime import Batch
 from wireloom.store.redis import scripts
@@ -25,6 +27,7 @@ NAMESPACE = os.environ["TEST_NAMESPACE"]
 WIDGET = Kind("example.com/v1", "Widget", namespaces=[NAMESPACE])
 CONFIG_MAP = Kind("v1", "ConfigMap", namespaces=[NAMESPACE])
 GUARDED = Kind("example.com/v1", "Widget", namespaces=[NAMESPACE], labels="guarded")
+PARCEL = Kind("example.com/v1", "Parcel", namespaces=[NAMESPACE])
 NEIGHBOUR = {"mgmt": "edge1", "edge1": "edge2", "edge2": "mgmt"}
 WORK = 0.05  # between reading and writing, so that faults and edits fall inside runs
 app = App()
@@ -94,6 +97,13 @@ def write_child(ctx, widget, children, data):
         )
 
 
+@app.controller(PARCEL, fan_out=lambda parcel: parcel["spec"]["clusters"], owns=[Kind.ANY])
+def deliver(ctx, key):
+    if parcel := ctx.get(PARCEL, key):
+        time.sleep(WORK)
+        ctx.apply_all(parcel["spec"]["manifests"], owner=parcel)
+
+
 def rewrite_lua(script, old, new):
     sources = scripts._sources
     assert old in "".join(sources(script))
@@ -108,6 +118,21 @@ elif os.environ.get("CHAOS_SABOTAGE") == "rerun":
 elif os.environ.get("CHAOS_SABOTAGE") == "deselection":  # It counts as a deletion, at once.
     ControllerSpec.cleans_up_on_deselection = True
     deselection.confirm_deselection = lambda *_: None
+elif os.environ.get("CHAOS_SABOTAGE") == "inventory":  # It forgets a kind as soon as that is dropped.
+    prune = applying._SetApply._prune
+
+    def forget_and_prune(self):
+        self._inventory.narrow(frozenset(self._entries))
+        prune(self)
+
+    applying._SetApply._prune = forget_and_prune
+elif os.environ.get("CHAOS_SABOTAGE") == "prune":  # A dropped object takes the rest of its set with it.
+    remove = removal.remove
+
+    def remove_all(backend, apply_set, candidates, is_due, **options):
+        remove(backend, apply_set, candidates, lambda _: any(map(is_due, candidates)), **options)
+
+    removal.remove = remove_all
 elif os.environ.get("CHAOS_SABOTAGE") == "404":  # Watchers believe it.
 
     async def believe(_client, kind):

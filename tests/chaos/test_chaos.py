@@ -16,6 +16,7 @@ def test_a_short_run_finds_nothing(tmp_path):
     ]
     report = play(tmp_path, seed=1, faults=faults)
     assert report.runs > 100
+    assert report.steady_children > 10
     assert not any(report.findings.values()), report
 
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support.api import CONFIG_MAP, SECRET, WIDGET, WIDGET_CRD, Api
+from support.api import CONFIG_MAP, GADGET_CRD, SECRET, WIDGET, WIDGET_CRD, Api, crd
 from support.installation import Installation, eventually
 from support.kube.fault_proxy import FaultProxy
 
@@ -20,10 +20,14 @@ from wireloom.local import LocalFleet, RedisServer, wait_until
 
 from . import checker
 from .faults import FAULTS, GUARDED, GUARDED_NAMES
+from .parcels import PARCEL, Parcels
 
 SUBJECT = Path(__file__).with_name("subject.py")
 NAMES = [f"w{number}" for number in range(6)]
 EDIT_INTERVAL = 0.02
+PARCEL_SHARE = 0.1  # of the edits
+# Workers alone get the short grace, since a watcher would also apply it to a member's Secret.
+OPTIONS = {"watcher": {}, "scheduler": {}, "worker": {"removal_grace": 0.5}}
 
 
 @dataclass
@@ -31,11 +35,14 @@ class Report:
     rounds: int = 0
     edits: int = 0
     runs: int = 0
+    steady_children: int = 0
     lost_changes: list[str] = field(default_factory=list)
     overlapping_runs: list[str] = field(default_factory=list)
     seen_as_absent: list[str] = field(default_factory=list)
     duplicate_children: set[str] = field(default_factory=set)
     cleanups_of_live_objects: list[str] = field(default_factory=list)
+    leaked_children: set[str] = field(default_factory=set)
+    wrongly_pruned_children: list[str] = field(default_factory=list)
     crashes: list[str] = field(default_factory=list)
 
     @property
@@ -60,7 +67,10 @@ def play(folder, *, seed, seconds=0, faults=tuple(FAULTS), patience=60):
                         world.linger(dice.uniform(0, 2))
                     world.linger(dice.uniform(0, 0.5))
                 world.report.rounds += 1
-                print(f"{name}: converged {world.check(patience=patience)}", flush=True)
+                # A status follows its children by a second, which a short run spends only once.
+                with_status = seconds > 0 or world.report.rounds == len(faults)
+                verdict = world.check(patience=patience, with_status=with_status)
+                print(f"{name}: converged {verdict}", flush=True)
                 world.replace_the_dead()
         return world.finish()
 
@@ -70,7 +80,7 @@ class World:
         self.servers = stack.enter_context(LocalFleet(["mgmt", "edge1", "edge2"]))
         self.redis = stack.enter_context(RedisServer())
         for server in self.servers:
-            Api(server).install(WIDGET_CRD)
+            Api(server).install(WIDGET_CRD, GADGET_CRD, crd(PARCEL))
         self.installation = stack.enter_context(Installation(self.servers, self.redis.url, folder))
         self.proxy = stack.enter_context(FaultProxy(self.servers["edge2"]))
         self.report, self.users = Report(), {}
@@ -79,9 +89,10 @@ class World:
         for api, name in itertools.product(self._apis.values(), NAMES):
             api.widget(name, 0, labels=GUARDED if name in GUARDED_NAMES else None)
             api.create(CONFIG_MAP, f"source-{name}", data={"value": "0"})
+        self.parcels = Parcels(self._apis, editors_dice)
         self.register("edge1")
         self.register("edge2")
-        self._processes = {role: [] for role in ("watcher", "scheduler", "worker")}
+        self._processes = {role: [] for role in OPTIONS}
         self.replace_the_dead()
 
     def kubeconfig(self, cluster):
@@ -90,9 +101,9 @@ class World:
         return server.kubeconfig_for(self.users.get(cluster, "admin"))
 
     def register(self, cluster):
-        data = {"value": self.kubeconfig(cluster)}
+        data, labels = {"value": self.kubeconfig(cluster)}, GUARDED | {"site": cluster}
         self._apis["mgmt"].create(
-            SECRET, f"{cluster}-kubeconfig", metadata={"labels": GUARDED}, stringData=data
+            SECRET, f"{cluster}-kubeconfig", metadata={"labels": labels}, stringData=data
         )
 
     def note_claims(self):
@@ -110,7 +121,9 @@ class World:
         for role, processes in self._processes.items():
             self.report.crashes += [one.name for one in processes if one.returncode not in (None, -9)]
             processes[:] = [one for one in processes if one.running]
-            processes += [self.installation.start(role, SUBJECT) for _ in range(2 - len(processes))]
+            processes += [
+                self.installation.start(role, SUBJECT, **OPTIONS[role]) for _ in range(2 - len(processes))
+            ]
         everyone = {one.pid for processes in self._processes.values() for one in processes}
         eventually(lambda: everyone <= self._announced(), "every process to be back at work", timeout=60)
 
@@ -126,6 +139,7 @@ class World:
     @contextmanager
     def edits(self):
         stopping = threading.Event()
+        self.parcels.begin_round()
 
         def keep_editing():
             while not stopping.wait(EDIT_INTERVAL):
@@ -142,6 +156,12 @@ class World:
             editor.join()
 
     def _edit(self):
+        if self._dice.random() < PARCEL_SHARE:
+            self.parcels.edit()
+        else:
+            self._edit_for_subject()
+
+    def _edit_for_subject(self):
         api, name = self._dice.choice(list(self._apis.values())), self._dice.choice(NAMES)
         choice, value = self._dice.random(), next(self._values)
         if choice < 0.45:
@@ -155,22 +175,30 @@ class World:
             for child in children:
                 api.delete(CONFIG_MAP, child["metadata"]["name"])
 
-    def check(self, *, patience):
-        began, stale = time.monotonic(), {"the API servers do not answer"}
+    def check(self, *, patience, with_status=False):
+        began, stale, leaked = time.monotonic(), {"the API servers do not answer"}, set()
 
         def has_converged():
-            nonlocal stale
+            nonlocal stale, leaked
             with suppress(WireloomError):
-                stale, duplicated = checker.inspect(self._apis)
+                behind, duplicated = checker.inspect(self._apis)
                 self.report.duplicate_children |= duplicated
-            return not stale
+                lost, leaked = self.parcels.inspect(with_status=with_status)
+                stale = behind | lost
+            return not (stale or leaked)
 
         try:
             wait_until(has_converged, timeout=patience, what="every child")
         except WireloomError:
             self.report.lost_changes += stale
-            return f"NEVER: {', '.join(sorted(stale))}"
-        return f"in {time.monotonic() - began:.1f} s"
+            self.report.leaked_children |= leaked
+            verdict = f"NEVER: {', '.join(sorted(stale | leaked))}"
+        else:
+            verdict = f"in {time.monotonic() - began:.1f} s"
+        steady, pruned = self.parcels.end_round()
+        self.report.steady_children += len(steady)
+        self.report.wrongly_pruned_children += pruned
+        return verdict + (f", but PRUNED {', '.join(pruned)}" if pruned else "")
 
     def finish(self):
         runs, mishaps = checker.read_log(self.installation.folder / "runs")
