@@ -11,7 +11,7 @@ import structlog
 from ..client import asynchronous
 from ..client.events import event_for, send_event
 from ..logs import repeats
-from ..model.errors import ApiError, InvalidObject, WireloomError
+from ..model.errors import ApiError, InvalidObject, Unreachable, WireloomError
 from ..model.names import digest
 from ..model.objects import Object
 from ..store.reads import Parked
@@ -43,7 +43,10 @@ def failed(run: Run, error: BaseException, summary: str, **details: object) -> T
     """`summary` has been redacted. Returns the traceback for Flower."""
     fields, bug = _names(run) | {"error": summary} | details, _bug(error)
     # Formatting takes longer than a run, so the keys of a batch that meet one bug share a traceback.
-    shared = run.batch.tracebacks.get(bug) or Traceback(run.key, _trace(run, error))
+    # A dead cluster is no bug, and fails a batch of its own at each retry.
+    shared = run.batch.tracebacks.get(bug) or Traceback(
+        run.key, summary if isinstance(error, Unreachable) else _trace(run, error)
+    )
     run.batch.tracebacks.setdefault(bug, shared)
     identity = run.manager, bug
     if isinstance(error, WireloomError):
