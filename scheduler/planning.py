@@ -26,8 +26,15 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
     capacity = Capacity(snapshot)
     # Each lane is a heap by turn. The last number is how many of the sub-queue's keys are not planned yet.
     lanes: dict[str, list[tuple[int, int, SubQueue, int]]] = {"fresh": [], "backlog": []}
+    clusters = {sub_queue.cluster for sub_queue in snapshot.sub_queues}
+    is_crowded = len(clusters) > sum(worker.slots for worker in snapshot.workers)
+    running = {lease.controller for lease in snapshot.tickets}
     for order, sub_queue in enumerate(snapshot.sub_queues):
-        heapq.heappush(lanes[sub_queue.lane], (sub_queue.turn, order, sub_queue, sub_queue.depth))
+        # A controller with nothing running would otherwise wait for another's turn in every cluster.
+        head_start = snapshot.turn + 1 if is_crowded and sub_queue.controller not in running else 0
+        heapq.heappush(
+            lanes[sub_queue.lane], (sub_queue.turn - head_start, order, sub_queue, sub_queue.depth)
+        )
     requests: list[DispatchRequest] = []
     while lanes["fresh"] or lanes["backlog"]:
         turn = snapshot.turn + len(requests) + 1
@@ -39,7 +46,13 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
         threads = min(size, room.threads)
         requests.append(
             DispatchRequest(
-                sub_queue.controller, sub_queue.lane, sub_queue.cluster, size, threads, room.reserve
+                sub_queue.controller,
+                sub_queue.lane,
+                sub_queue.cluster,
+                size,
+                threads,
+                room.reserve,
+                is_crowded,
             )
         )
         capacity.take(requests[-1])

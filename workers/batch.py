@@ -20,6 +20,7 @@ from ..reconcile.run import Run
 from ..reconcile.runtime import Batch, Runtime
 from ..store.errors import StoreUnavailable
 from ..store.work_items import RUN_LEASE, LastFailure, WorkItem
+from ..store.workqueue.allowances import Allowance
 from ..store.workqueue.tickets import Outcome
 from . import subprocesses
 from .cpu_watch import CpuWatch
@@ -32,6 +33,7 @@ SLOW_BATCH = 2.0  # Keys that have not started by this time go back too.
 _HEAD_START = 0.005
 _BUSY_PACE = 0.001  # Keys that end faster than this are bound by CPU, and gain nothing from threads.
 _LONG_WAIT = 0.09  # A batch whose keys have all started, and still wait after this long, needs no slot.
+_SHORT_WAIT = 0.01  # The same while many clusters wait, since each needs a batch and so a slot of its own.
 _RENEWAL_INTERVAL = 1.0  # In a worker, the main process renews the lease before this is due.
 _TIME_TO_LEAVE = 3.0
 
@@ -85,6 +87,7 @@ class BatchRun:
         self._report = report
         self._progress = Progress(threads)
         self._began = time.monotonic()
+        self._long_wait = _SHORT_WAIT if Allowance.of(batch.claim.ticket).crowded else _LONG_WAIT
         self._lock = threading.Lock()
         self._waiting = deque(batch.claim.assignments)
         self._running: dict[Run, threading.Thread | None] = {}
@@ -190,7 +193,8 @@ class BatchRun:
 
     def _supervise(self) -> bool:
         """Wait a moment, tell the store what has happened, and return whether that was all."""
-        self._ended.wait(self._tick())
+        until_long = self._began + self._long_wait - time.monotonic()
+        self._ended.wait(until_long if 0 < until_long <= _SHORT_WAIT else self._tick())
         if self._crashed:
             raise WireloomError("a thread that runs the keys has crashed")
         now = time.monotonic()
@@ -231,7 +235,9 @@ class BatchRun:
             if self._batch.snapshot.has_unsent:  # An outcome vouches that the caches have its run's replies.
                 stuck = [outcome._replace(memo=None) for outcome in stuck]
             is_settled = self._settled == len(self.outcomes) and not self._unstarted
-            is_idle = not self._running or (now - self._began > _LONG_WAIT and not self._cpu.is_computing)
+            is_idle = not self._running or (
+                now - self._began >= self._long_wait and not self._cpu.is_computing
+            )
             results = results_of([*self.outcomes, *stuck]) if stuck else None
         is_waiting = self._progress.is_waiting or is_idle
         return Progress(threads, is_waiting, stuck, is_settled and len(stuck) == threads, results)

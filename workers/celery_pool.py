@@ -68,14 +68,15 @@ def pool_class(pool: Pool) -> type:
         def on_apply(
             self, _target: Any, args: Any, _kwargs: Any, *, callback: Any, accept_callback: Any, **_: Any
         ) -> None:
-            (name, ticket, *_rest), began = args, time.monotonic()
+            (name, ticket, request, *_rest), began = args, time.monotonic()
+            cluster = (request.get("argsrepr") or "").partition("/")[0]  # That has the batch's keys.
 
             def on_done(done: Done) -> None:
                 # Celery is told of no failure, since our queue has the retries.
                 self._results.append(partial(callback, (False, done, time.monotonic() - began)))
                 self._wake()
 
-            accept_callback(pool.submit(ticket, controller_of(name), on_done), began)
+            accept_callback(pool.submit(ticket, controller_of(name), cluster, on_done), began)
 
         def terminate_job(self, pid: int, _signal: int | None = None) -> None:
             pool.kill(pid)

@@ -31,6 +31,7 @@ _SPARE_LIFETIME = 10.0  # A spare process that has been idle for this long is en
 _RETRY_PAUSE = 3.0  # after a process has failed to start
 _LONGEST_IMPORT = 120.0
 _WAIT_FOR_SPARE = 0.5  # A task that has waited this long goes to a process that has a stuck run.
+_LONG_IN_SLOT = 0.15  # A task that has kept its slot for this long is taken to compute.
 _TIME_TO_NOTICE = 1.0  # A frozen process is killed this long after the last of its runs has timed out.
 _BACKSTOP = 10.0  # It is killed this long after the first, though the GIL may be held by another.
 _MOST_ISOLATED_ALONE = 64  # More keys of a process that has died are first isolated in groups.
@@ -92,7 +93,7 @@ class Pool:
         has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
         return in_slots < self._slots and has_thread
 
-    def submit(self, ticket: str, controller: str, on_done: Callable[[Done], None]) -> int:
+    def submit(self, ticket: str, controller: str, cluster: str, on_done: Callable[[Done], None]) -> int:
         """Returns the id of the process that has the task, or 0 if it must wait for one."""
         allowance = Allowance.of(ticket)
         with self._lock:
@@ -101,7 +102,7 @@ class Pool:
                 return 0
             width = self._widths[is_async := self._is_async[controller]]
             threads = max(1, min(allowance.threads or width, width, self._free_threads(is_async)))
-            task = Task(ticket, controller, allowance, Progress(threads), on_done)
+            task = Task(ticket, controller, cluster, allowance, Progress(threads), on_done)
             if process := self._process_for(task, task.received):
                 process.start(task)
                 return process.pid
@@ -138,7 +139,9 @@ class Pool:
             return next(idle, None)
         if not sound and usable and now - task.received > _WAIT_FOR_SPARE:
             return usable[-1]  # Always the youngest, so that the others come to an end.
-        return min(sound, key=_load_of, default=None)
+        # A first call from another process takes the credentials, two handshakes and discovery.
+        connected = [one for one in sound if task.cluster in one.clusters and not _computes(one, now)]
+        return min(connected if connected and task.allowance.crowded else sound, key=_load_of, default=None)
 
     def _takes_tasks(self, process: PoolProcess, now: float) -> bool:
         is_full = len(process.tasks) >= self._most_tasks
@@ -286,6 +289,13 @@ class Pool:
             is_known = task.progress.is_only_stuck or not task.clock.has_begun
             rest = HANDED_BACK if is_known else interrupted(why)
             task.on_done(Done(task.ticket, task.progress.results or {}, rest))
+
+
+def _computes(process: PoolProcess, now: float) -> bool:
+    return any(
+        not task.progress.is_waiting and now - task.received > _LONG_IN_SLOT
+        for task in process.tasks.values()
+    )
 
 
 def _load_of(process: PoolProcess) -> tuple[int, int]:

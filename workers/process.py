@@ -41,6 +41,7 @@ class Task:
 
     ticket: str
     controller: str
+    cluster: str
     allowance: Allowance
     progress: Progress
     on_done: Callable[[Done], None]
@@ -65,6 +66,7 @@ class PoolProcess:
 
     def __init__(self, worker: Worker, siblings: Iterable["PoolProcess"]) -> None:
         self.tasks: dict[str, Task] = {}
+        self.clusters: set[str] = set()  # It has run their keys, and so is likely to be connected to them.
         self.pid = 0  # the executor's, once it is ready
         self.born = self.last_used = time.monotonic()
         self.is_ending = False
@@ -116,6 +118,7 @@ class PoolProcess:
         self._shared.clocks[task.index] = BatchClock()
         task.clock = self._shared.clocks[task.index]
         self.tasks[task.ticket] = task
+        self.clusters.add(task.cluster)
         threads = task.progress.threads
         share = threads / (task.allowance.threads or threads)
         with suppress(OSError):  # The process has died, which its lifeline is about to show.

@@ -47,6 +47,19 @@ def test_fresh_keys_go_first_and_the_backlog_keeps_a_share():
     assert lanes == [*["fresh"] * 4, "backlog"] * 2
 
 
+@pytest.mark.parametrize(("clusters", "is_crowded"), [(4, False), (5, True)])
+def test_batches_are_told_when_more_clusters_wait_than_there_are_slots(clusters, is_crowded):
+    lines = [line(1, f"c{number}") for number in range(clusters)]
+    assert {one.crowded for one in planning.plan(snapshot(lines, cluster_count=clusters))} == {is_crowded}
+
+
+def test_a_controller_with_nothing_running_does_not_wait_for_another_in_every_cluster():
+    lines = [*(line(1, f"c{number}") for number in range(20)), line(1, controller="other", turn=9)]
+    tickets = [BatchLease("c", "fresh", f"d{number}", worker="w") for number in range(3)]
+    state = snapshot(lines, [worker(4, "c", "other")], tickets=tickets, turn=10, cluster_count=24)
+    assert [dispatch.controller for dispatch in planning.plan(state)] == ["other"]
+
+
 def test_clusters_take_turns_however_long_their_sub_queues():
     lines = [line(100_000, "busy"), line(500, "b"), line(500, "c")]
     offers = planning.plan(snapshot(lines, [worker(6)], cluster_count=3))

@@ -10,14 +10,15 @@ class Allowance(NamedTuple):
     threads: int = 0  # How many of its keys may run at once. With 0, the worker decides.
     reserve: bool = False  # It runs beyond the workers' slots and threads.
     isolated: bool = False  # It may have killed a process, and gets one to itself: see dispatch.lua.
+    crowded: bool = False  # More clusters waited than there are slots, as after an edit that is fanned out.
 
     @classmethod
     def of(cls, ticket: str) -> "Allowance":
         _, *words = ticket.split(".")
         threads = int(words[0]) if words and words[0].isdecimal() else 0
-        return cls(threads, "reserve" in words, "isolated" in words)
+        return cls(threads, "reserve" in words, "isolated" in words, "crowded" in words)
 
 
-def new_ticket(threads: int, *, reserve: bool) -> str:
-    words = [uuid.uuid4(), threads, reserve and "reserve"]
+def new_ticket(threads: int, *, reserve: bool, crowded: bool = False) -> str:
+    words = [uuid.uuid4(), threads, reserve and "reserve", crowded and "crowded"]
     return ".".join(str(word) for word in words if word)

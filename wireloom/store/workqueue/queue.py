@@ -60,8 +60,9 @@ class DispatchRequest:
     lane: Lane
     cluster: str
     size: int
-    threads: int = 0  # with `reserve`, the batch's Allowance
+    threads: int = 0  # with `reserve` and `crowded`, the batch's Allowance
     reserve: bool = False
+    crowded: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class WorkQueue(Repository):
         reply["workers"] = list(map(_heartbeat, heartbeats))
         served = {name for worker in reply["workers"] for name in worker.controllers}
         reply["sub_queues"] = [SubQueue(**one) for one in reply["sub_queues"] if one["controller"] in served]
-        reply["tickets"] = [records.decode(BatchLease, lease) for _, lease, _, _ in leases]
+        reply["tickets"] = [_lease(lease) for _, lease, _, _ in leases]
         reply["loads"] = [_load(ticket.decode(), size, bool(waiting)) for ticket, _, size, waiting in leases]
         reply["threads"] = dict(reply["threads"])
         reply["coroutines"] = {
@@ -115,7 +116,10 @@ class WorkQueue(Repository):
 
     def dispatch(self, requests: Sequence[DispatchRequest], *, turn: int) -> dict[str, list[WorkItem]]:
         """The new batches by ticket. It stops if another scheduler has acted since the snapshot's `turn`."""
-        named = [asdict(one) | {"ticket": new_ticket(one.threads, reserve=one.reserve)} for one in requests]
+        named = [
+            asdict(one) | {"ticket": new_ticket(one.threads, reserve=one.reserve, crowded=one.crowded)}
+            for one in requests
+        ]
         batches = []
         for first in range(0, len(named), _DISPATCH_STEP):
             step = named[first : first + _DISPATCH_STEP]
@@ -169,6 +173,13 @@ def _heartbeat(text: bytes) -> Heartbeat:
     return records.decode(Heartbeat, text)
 
 
+@lru_cache(maxsize=1024)
+def _lease(text: bytes) -> BatchLease:
+    """A batch that waits is in many snapshots."""
+    return records.decode(BatchLease, text)
+
+
+@lru_cache(maxsize=1024)
 def _load(ticket: str, size: int, waiting: bool) -> BatchLoad:
     allowance = Allowance.of(ticket)
     return BatchLoad(min(size, allowance.threads or size), waiting, allowance.reserve)
