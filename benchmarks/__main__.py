@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, report
+from .fan_out import delivery
 from .figures import Figures
 from .libraries import exposition, http_client, quantities
 from .loads import catalog, harness, table
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "waiting": outside.waiting,
     "throttled": outside.throttled,
     "fleet": fleet.grow,
+    "fan-out": delivery.deliver,
     "flower": flower.browse,
     "objects": growth.objects,
     "reads": growth.reads,

@@ -26,7 +26,10 @@ from .manifests import NAMESPACE, POD, WIDGET, pod
 EXAMPLE = Path(__file__).parents[1] / "examples/widget/widget.py"
 PATIENCE = 300
 
-_REQUESTS = re.compile(r'^apiserver_request_total\{.*,resource="(\w+)".*verb="(\w+)".* (\S+)$', re.MULTILINE)
+_REQUESTS = re.compile(
+    r'^apiserver_request_total\{.*,resource="(\w+)".*,subresource="(\w*)".*verb="(\w+)".* (\S+)$',
+    re.MULTILINE,
+)
 
 T = TypeVar("T")
 
@@ -59,27 +62,36 @@ class Cluster:
 
         in_parallel(run, map(pod, range(count)))
 
-    def writes_to(self, plural: str) -> int:
+    def writes_to(self, plural: str, *, subresource: str | None = None) -> int:
         """By the server's own count, which includes those that changed nothing."""
-        return self.requests_for(plural, "POST", "PUT", "PATCH", "APPLY", "DELETE")
+        return self.requests_for(plural, "POST", "PUT", "PATCH", "APPLY", "DELETE", subresource=subresource)
 
-    def requests_for(self, plural: str, *verbs: str) -> int:
+    def requests_for(self, plural: str, *verbs: str, subresource: str | None = None) -> int:
         with closing(Transport(self.client.access)) as transport:
             metrics = transport.send(Request("GET", "/metrics", accept="text/plain"), time.monotonic() + 30)
         counts = _REQUESTS.findall(metrics.body.decode())
-        return round(sum(float(n) for kind, verb, n in counts if kind == plural and verb in verbs))
+        return round(
+            sum(
+                float(n)
+                for kind, part, verb, n in counts
+                if kind == plural and verb in verbs and subresource in (None, part)
+            )
+        )
 
-    def install_widgets(self) -> None:
+    def install(self, kind: Kind, crd: Object) -> None:
         def is_served() -> bool:
             with suppress(NotServed, NotFound):
-                return self.client.list(WIDGET) == []
+                return self.client.list(kind) == []
             return False
 
+        self.create([crd])
+        wait_until(is_served, timeout=30, what=f"{kind} to be served")
+
+    def install_widgets(self) -> None:
         crd = yaml.safe_load(EXAMPLE.with_name("crd.yaml").read_text())
         status = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
         status["x-kubernetes-preserve-unknown-fields"] = True  # kopf keeps its own state there
-        self.create([crd])
-        wait_until(is_served, timeout=30, what="Widgets to be served")
+        self.install(WIDGET, crd)
 
     @contextmanager
     def observer(self, kind: Kind, note: Callable[[Object], str | None]) -> Iterator["Observer"]:

@@ -51,6 +51,8 @@ _KINDS = {
 class Simulator:
     """Answers discovery, lists and watches for many clusters from objects in memory."""
 
+    kinds = _KINDS
+
     def __init__(self) -> None:
         self._versions = itertools.count(2)
         self._pods = [pod(number) for number in range(PODS)]
@@ -110,12 +112,14 @@ class Simulator:
         )
 
     async def _groups(self, request: web.Request) -> web.Response:
-        return json_reply({"groups": [{"versions": [{"groupVersion": one}]} for one in _KINDS if "/" in one]})
+        return json_reply(
+            {"groups": [{"versions": [{"groupVersion": one}]} for one in self.kinds if "/" in one]}
+        )
 
     async def _discover(self, request: web.Request) -> web.Response:
         resources = [
             {"name": plural, "kind": kind, "namespaced": plural not in ("namespaces", "nodes")}
-            for plural, kind in _KINDS.get(request.match_info["group"], {}).items()
+            for plural, kind in self.kinds.get(request.match_info["group"], {}).items()
         ]
         return json_reply({"resources": resources})
 

@@ -26,7 +26,7 @@ _ITEM = b'{"metadata":{"name":"p","namespace":"default","uid":"1","resourceVersi
 _LIST = b'{"metadata":{"resourceVersion":"1"},"items":['
 
 
-class _Event(NamedTuple):
+class Event(NamedTuple):
     version: int
     type: bytes
     body: bytes
@@ -36,15 +36,15 @@ class _Collection:
     """One kind in one cluster. It keeps each object's last event, from which watches resume."""
 
     def __init__(self) -> None:
-        self.namespaces: dict[str, dict[str, _Event]] = defaultdict(dict)
-        self.watches: dict[asyncio.Queue[_Event], str] = {}  # with the namespace of each
+        self.namespaces: dict[str, dict[str, Event]] = defaultdict(dict)
+        self.watches: dict[asyncio.Queue[Event], str] = {}  # with the namespace of each
 
-    def events(self, namespace: str) -> Iterator[_Event]:
+    def events(self, namespace: str) -> Iterator[Event]:
         for name, events in self.namespaces.items():
             if namespace in ("", name):
                 yield from events.values()
 
-    def add(self, namespace: str, name: str, event: _Event) -> None:
+    def add(self, namespace: str, name: str, event: Event) -> None:
         self.namespaces[namespace][name] = event
         for watch, wanted in self.watches.items():
             if wanted in ("", namespace):
@@ -88,7 +88,7 @@ class LoadedMembers(Simulator):
             version = next(self._versions)
             body = template.replace(b"{n}", b"%d" % number).replace(b"{version}", b"%d" % version)
             name = metadata["name"].replace("{n}", str(number))
-            collection.add(metadata["namespace"], name, _Event(version, event, body))
+            collection.add(metadata["namespace"], name, Event(version, event, body))
             if number % (1 + _CHUNK // len(template)) == 0:
                 await asyncio.sleep(0)
         return json_reply(None)
@@ -135,7 +135,7 @@ class LoadedMembers(Simulator):
         if (obj := _merged(old, patch)) != old:
             version = next(self._versions)
             obj["metadata"] = {"uid": str(uuid.uuid4())} | obj["metadata"] | {"resourceVersion": str(version)}
-            collection.add(namespace, name, _Event(version, b"MODIFIED", orjson.dumps(obj)))
+            collection.add(namespace, name, Event(version, b"MODIFIED", orjson.dumps(obj)))
         return web.json_response(obj, status=200 if old else 201)
 
     async def _list(
@@ -156,7 +156,7 @@ class LoadedMembers(Simulator):
     async def _watch(
         self, request: web.Request, collection: _Collection, namespace: str
     ) -> web.StreamResponse:
-        stream, events = web.StreamResponse(), asyncio.Queue[_Event]()
+        stream, events = web.StreamResponse(), asyncio.Queue[Event]()
         since = int(request.query["resourceVersion"])
         for missed in sorted(one for one in collection.events(namespace) if one.version > since):
             events.put_nowait(missed)

@@ -10,6 +10,7 @@ from support.api import ROOT
 
 # One of each module that needs no root. `make bench ARGS=--quick` runs them all.
 NAMES = ["latency", "resync", "waiting", "fleet", "flower", "reads", "http", "exposition", "quantities"]
+NAMES += ["fan-out"]
 
 
 @pytest.mark.system

@@ -1,0 +1,1 @@
+"""One object that is delivered to a large fleet."""
