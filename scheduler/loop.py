@@ -23,6 +23,7 @@ from . import planning
 from .hot_loops import slowing_hot_loops
 
 _RESYNC_STEP = 1000
+_REST_IN_CROWD = 0.005
 
 log = structlog.get_logger()
 
@@ -71,7 +72,10 @@ class Scheduler:
             if change.resync:
                 self._resync(change.controller, change.resync)
             queue.record_revisions(change.controller, change.live)
-        return planning.poll_interval(snapshot) if self._dispatch(snapshot) else 0
+        is_as_planned = self._dispatch(snapshot)
+        if planning.is_crowded(snapshot):  # Each batch that ends would otherwise cost two snapshots.
+            time.sleep(_REST_IN_CROWD)
+        return planning.poll_interval(snapshot) if is_as_planned else 0
 
     def _dispatch(self, snapshot: QueueSnapshot) -> bool:
         """Whether all went as planned."""

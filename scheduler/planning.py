@@ -26,12 +26,11 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
     capacity = Capacity(snapshot)
     # Each lane is a heap by turn. The last number is how many of the sub-queue's keys are not planned yet.
     lanes: dict[str, list[tuple[int, int, SubQueue, int]]] = {"fresh": [], "backlog": []}
-    clusters = {sub_queue.cluster for sub_queue in snapshot.sub_queues}
-    is_crowded = len(clusters) > sum(worker.slots for worker in snapshot.workers)
+    crowded = is_crowded(snapshot)
     running = {lease.controller for lease in snapshot.tickets}
     for order, sub_queue in enumerate(snapshot.sub_queues):
         # A controller with nothing running would otherwise wait for another's turn in every cluster.
-        head_start = snapshot.turn + 1 if is_crowded and sub_queue.controller not in running else 0
+        head_start = snapshot.turn + 1 if crowded and sub_queue.controller not in running else 0
         heapq.heappush(
             lanes[sub_queue.lane], (sub_queue.turn - head_start, order, sub_queue, sub_queue.depth)
         )
@@ -52,13 +51,19 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
                 size,
                 threads,
                 room.reserve,
-                is_crowded,
+                crowded,
             )
         )
         capacity.take(requests[-1])
         if left > size:
             heapq.heappush(heap, (turn, order, sub_queue, left - size))
     return requests
+
+
+def is_crowded(snapshot: QueueSnapshot) -> bool:
+    """Whether more clusters wait than there are slots."""
+    clusters = {sub_queue.cluster for sub_queue in snapshot.sub_queues}
+    return len(clusters) > sum(worker.slots for worker in snapshot.workers)
 
 
 def _batch_size(depth: int, room: Room, pace: float | None) -> int:

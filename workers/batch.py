@@ -33,7 +33,7 @@ SLOW_BATCH = 2.0  # Keys that have not started by this time go back too.
 _HEAD_START = 0.005
 _BUSY_PACE = 0.001  # Keys that end faster than this are bound by CPU, and gain nothing from threads.
 _LONG_WAIT = 0.09  # A batch whose keys have all started, and still wait after this long, needs no slot.
-_SHORT_WAIT = 0.01  # The same while many clusters wait, since each needs a batch and so a slot of its own.
+_SHORT_WAIT = 0.003  # The same while many clusters wait, since each needs a batch and so a slot of its own.
 _RENEWAL_INTERVAL = 1.0  # In a worker, the main process renews the lease before this is due.
 _TIME_TO_LEAVE = 3.0
 
@@ -87,7 +87,8 @@ class BatchRun:
         self._report = report
         self._progress = Progress(threads)
         self._began = time.monotonic()
-        self._long_wait = _SHORT_WAIT if Allowance.of(batch.claim.ticket).crowded else _LONG_WAIT
+        self._is_crowded = Allowance.of(batch.claim.ticket).crowded
+        self._long_wait = _SHORT_WAIT if self._is_crowded else _LONG_WAIT
         self._lock = threading.Lock()
         self._waiting = deque(batch.claim.assignments)
         self._running: dict[Run, threading.Thread | None] = {}
@@ -239,7 +240,8 @@ class BatchRun:
                 now - self._began >= self._long_wait and not self._cpu.is_computing
             )
             results = results_of([*self.outcomes, *stuck]) if stuck else None
-        is_waiting = self._progress.is_waiting or is_idle
+        # In a crowd the slot is given back too early to be sure, so a batch that computes takes it again.
+        is_waiting = is_idle or (self._progress.is_waiting and not self._is_crowded)
         return Progress(threads, is_waiting, stuck, is_settled and len(stuck) == threads, results)
 
     def _cut_short(self, run: Run, now: float) -> Outcome | None:

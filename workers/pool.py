@@ -257,8 +257,9 @@ class Pool:
     def _note(self, task: Task, progress: Progress) -> None:
         """With one thread for each slot, a task keeps its slot, since that is all that it takes."""
         was_waiting, is_waiting = task.progress.is_waiting, progress.is_waiting and self._threads > 1
-        task.progress = progress._replace(is_waiting=was_waiting or is_waiting)
-        if is_waiting and not was_waiting:
+        stays_waiting = was_waiting and not task.allowance.crowded
+        task.progress = progress._replace(is_waiting=stays_waiting or is_waiting)
+        if task.progress.is_waiting != was_waiting:
             self._leases.announce_waiting(task)
         self.on_room()
 

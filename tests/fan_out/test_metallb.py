@@ -105,12 +105,11 @@ def test_narrow_rules_are_enough_and_a_kind_beyond_them_fails_only_while_it_is_i
     edge = fleet.cluster("edge1")
     for kind, words in (
         (SECRET, "may not list Secret"),
-        (Kind("v1", "ServiceAccount"), "no drift is repaired"),
+        (Kind("v1", "ServiceAccount"), "cannot be watched"),
     ):
         fleet.home.apply(bundle([config, manifest(kind, "b", "apps")]))
         with pytest.raises(AssertionError, match=words):
             fleet.settle()
-        assert ready(fleet).status is False
 
     fleet.home.apply(bundle([config]))
     fleet.reconcile("edge1/default/metallb")

@@ -1,12 +1,17 @@
 """A key that waits takes a thread, and one that computes takes a slot."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.api import CONFIG_MAP, ROOT
 from support.installation import eventually
+from support.rig import widget_operator
 from support.runs import records
+from wireloom.workers.batch import BatchRun
 from wireloom.workers.cpu_watch import CpuWatch
+
+from wireloom.store.workqueue.queue import DispatchRequest
 
 APP = ROOT / "tests/apps/demanding.py"
 
@@ -87,6 +92,39 @@ def test_a_thread_that_computes_is_told_from_one_that_waits():
     finally:
         computed.set()
         over.set()
+
+
+def test_a_batch_in_a_crowd_takes_its_slot_again_once_it_computes(start_rig, home):
+    reports, may_compute, may_end = [], threading.Event(), threading.Event()
+
+    def body(ctx, widget):
+        may_compute.wait()
+        while not may_end.is_set():
+            sum(range(100_000))
+
+    rig = start_rig(widget_operator(body)[0])
+    home.widget("a")
+    rig.catch_up()
+    [waiting] = (snapshot := rig._survey()).sub_queues
+    request = DispatchRequest("widget", waiting.lane, "mgmt", 1, threads=1, crowded=True)
+    [ticket] = rig.store.queue.dispatch([request], turn=snapshot.turn)
+    controller = rig.controller("widget")
+    batch = BatchRun(rig.runtime, controller, rig._claim(controller, ticket), report=reports.append)
+
+    def is_counted_as_waiting():
+        is_waiting = bool(reports) and reports[-1].is_waiting
+        rig.store.renewals.renew(rig._me.id, [ticket], waiting=[ticket] * is_waiting)
+        return rig.store.queue.snapshot().loads[0].waiting
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(batch.run)
+        try:
+            eventually(is_counted_as_waiting)
+            may_compute.set()
+            eventually(lambda: not is_counted_as_waiting())
+        finally:
+            may_compute.set()
+            may_end.set()
 
 
 def test_a_run_can_use_a_process_pool(installation, home):

@@ -20,7 +20,7 @@ from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, Patch, key_of
 from ..model.typed.conditions import Condition
-from ..model.typed.models import Model
+from ..model.typed.models import Model, to_json
 from ..model.typed.official import OfficialModel, is_model
 from ..model.typed.resources import KindLike, ObjectLike, R, Resource, as_kind, as_object, typed
 from . import passthrough
@@ -480,6 +480,12 @@ def _is_status(given: object) -> bool:
 def checked_owner(owner: Owner) -> Object | None:
     if owner is None:
         return None
-    if not (obj := as_object(owner)).get("metadata", {}).get("uid"):
+    # The rest of an owner is never needed, and can be large.
+    obj = (
+        owner._type_fields() | {"metadata": to_json(owner.metadata, keep_nulls=False)}
+        if isinstance(owner, Resource)
+        else as_object(owner)
+    )
+    if not obj.get("metadata", {}).get("uid"):
         raise UsageError("owner= needs an object that exists: pass one that was read or written")
     return obj

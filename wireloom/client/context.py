@@ -154,7 +154,7 @@ class Context(Cluster):
         One whose Secret has just gone is listed as not ready until `--removal-grace` has passed.
         """
         return [
-            ClusterInfo(name=member.name, labels=member.labels, ready=health.ready)
+            ClusterInfo(name=member.name, labels=dict(member.labels), ready=health.ready)
             for member, health in self._backend.members()
             if selectors.labels_match(selectors.selector_text(selector), member.labels)
         ]

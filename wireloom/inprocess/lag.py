@@ -70,6 +70,8 @@ def _is_current(
         return state.status == "absent" and not state.error
     except WireloomError:
         return is_failing
+    if "Forbidden (403)" in state.error and state.status == "synced":  # Its roles allow a list, and no watch.
+        return True
     if is_failing or not _holds(engine, cache, state, listed):
         return False
     earlier.matched[place] = stamp, state, client

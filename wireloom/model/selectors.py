@@ -24,7 +24,7 @@ _OPERATORS = {
     "DoesNotExist": "!{key}",
 }
 _INTEGER_LIMIT = 2**63
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
+_TERM = re.compile(r"(?:^|,)((?:[^,(]+|\([^()]*\)|\()*+)")  # up to the next comma outside brackets
 _FIELD_TERM = re.compile(r"(?:\\.?|[^\\,])+")  # a backslash escapes a comma, an equals sign or itself
 _FIELD = re.compile(r"\s*(?P<path>[\w.]+)\s*(?P<op>==?|!=)\s*(?P<value>(?:\\[\\,=]|[^\\=])*?)\s*")
 
@@ -96,7 +96,7 @@ def both(selector: str, other: str) -> str:
 def parse_labels(selector: str) -> tuple[Requirement, ...]:
     if not selector.strip():
         return ()
-    return tuple(_requirement(part.strip(), selector) for part in _COMMA_OUTSIDE_BRACKETS.split(selector))
+    return tuple(_requirement(part.strip(), selector) for part in _TERM.findall(selector))
 
 
 def labels_match(selector: str, labels: Mapping[str, str] | None) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import orjson
@@ -58,6 +59,11 @@ def object_topic(cache: str, cluster: str, name: str) -> str:
 def change_cause(cache: str, cluster: str, name: str, version: str) -> str:
     """How a change is noted as the cause of a wake. A removal's version is `gone:UID`."""
     return f"{cache}|{cluster}|{name}@{version}"
+
+
+# A fan-out's coordinator reads every cluster's records each second, and they seldom change.
+_member = lru_cache(maxsize=16_384)(Member.decode)
+_health = lru_cache(maxsize=1024)(partial(records.decode, Health))
 
 
 class Reader:
@@ -127,8 +133,8 @@ class Reader:
 
     def members(self) -> list[tuple[Member, Health]]:
         answer, bodies = self._run("reads/clusters", {})
-        members = sorted(map(Member.decode, bodies), key=lambda member: member.name)
-        return [(one, records.decode(Health, answer["health"].get(one.name, "{}"))) for one in members]
+        members = sorted(map(_member, bodies), key=lambda member: member.name)
+        return [(one, _health(answer["health"].get(one.name, "{}"))) for one in members]
 
     def _ask(self, script: str, source: Source, **args: Any) -> tuple[dict[str, Any], list[Any]]:
         where = {"cache": source.cache, "cluster": source.cluster, "needs": source.needs}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import orjson
@@ -62,11 +63,10 @@ class Inventory:
         return self.applied | self.others
 
     @classmethod
-    def of(cls, obj: Object | None) -> Self:
+    def of(cls, obj: Object | None) -> "Inventory":
         """One that has been damaged reads as empty, and so is written again."""
         try:
-            parts = orjson.loads(obj["metadata"]["annotations"][KINDS]) if obj else {}
-            return cls(_entries(parts.get("applied", ())), _entries(parts.get("others", ())))
+            return _parsed(obj["metadata"]["annotations"][KINDS]) if obj else cls()
         except (AttributeError, KeyError, TypeError, ValueError, UsageError):
             return cls()
 
@@ -86,6 +86,12 @@ class Inventory:
             "revision": 1,
             "data": {"purpose": "Tells Wireloom in which kinds and namespaces its owner has children."},
         }
+
+
+@lru_cache(maxsize=1024)  # The clusters of a fan-out all have the same.
+def _parsed(text: str) -> Inventory:
+    parts = orjson.loads(text)
+    return Inventory(_entries(parts.get("applied", ())), _entries(parts.get("others", ())))
 
 
 def _entries(rows: Iterable[Sequence[str]]) -> frozenset[Entry]:

@@ -9,6 +9,7 @@ from ...model.errors import Forbidden
 from ...model.kinds import Kind
 from ...model.objects import Object, version_of
 from ...model.ownership import OWNER_UID
+from ...model.patching.patches import changes_nothing
 from ..run_backend import RunBackend
 
 
@@ -91,9 +92,9 @@ class StoredInventory:
         if not self._kind:
             return
         writer, (own, *earlier) = Writer(self._backend), objects
-        if own:
-            writer.patch(own, {"metadata": inventory.metadata(self._set)}, version=version_of(own))
-        elif inventory.entries:
+        if own and not changes_nothing(own, patch := {"metadata": inventory.metadata(self._set)}):
+            writer.patch(own, patch, version=version_of(own))
+        elif not own and inventory.entries:
             writer.create(inventory.manifest(self._set, self._kind), None, allow_loss=False)
         for obj in filter(None, earlier):
             writer.delete(obj, version=version_of(obj), propagation="Background")

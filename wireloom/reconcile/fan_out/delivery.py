@@ -53,7 +53,7 @@ def carry_out(backend: RunBackend, placement: Placement, obj: Object | None) -> 
 
 
 def report_if_unlisted(backend: RunBackend, obj: Object) -> None:
-    """For a key with no placement. `kubectl replace` drops the list of clusters, and Redis may lack it too."""
+    """For a key with no placement. `kubectl replace` drops the list of clusters, which Redis may lack."""
     run, fan_out, cluster = backend.run, backend.run.controller.fan_out, backend.name
     assert fan_out
     coordinator = run.runtime.controller_registry.controllers[fan_out.coordinator]

@@ -16,6 +16,8 @@ for i, stored in ipairs(call_for(args.tickets, 'HMGET', keys.batch_leases)) do
     if waiting[ticket] then
       if call('DEL', keys.waiting(ticket)) == 0 then ring_scheduler() end
       call('SET', keys.waiting(ticket), 1, 'PX', math.ceil(args.lease_seconds * 1000))
+    elseif ticket:find('.crowded', 1, true) then  -- Only such a batch can take its slot again.
+      call('DEL', keys.waiting(ticket))
     end
   end
 end
