@@ -27,9 +27,9 @@ def ready(fleet):
     return Condition.of(fleet.home.get(Bundle, "metallb", namespace="default"), "Ready")
 
 
-def planned(fleet):
+def planned(fleet, **only):
     plan = make_plan(
-        fleet._engine.settings.model_copy(update={"installation": "wireloom"}), [app], PlanSettings()
+        fleet._engine.settings.model_copy(update={"installation": "wireloom"}), [app], PlanSettings(**only)
     )
     assert (plan.last_failures, plan.gaps) == ({}, [])
     return plan.changes
@@ -63,7 +63,7 @@ def test_it_is_planned_delivered_repaired_pruned_and_removed(wireloom_fleet):
         ]
 
     fleet.home.apply(bundle(manifests))
-    there = [one for one in planned(fleet) if " edge1/" in one.diff[1]]
+    there = [one for one in planned(fleet, key="edge1/default/metallb") if " edge1/" in one.diff[1]]
     assert {one.action for one in there} == {"create"}
     assert (len(there), edge.get(NAMESPACE, THERE)) == (len(manifests) + 1, None)  # with the inventory
 

@@ -5,9 +5,11 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..api.app import App
+from ..api.controllers import ControllerSpec
 from ..client.write_limits import ClientLimits, limited
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
@@ -26,6 +28,27 @@ from .engine import Engine
 _POLL = 0.05
 
 
+class _Choice(NamedTuple):
+    """The keys that a plan is for. What is empty stands for any."""
+
+    cluster: str
+    controller: str
+    key: Key | None
+
+    def has(self, item: WorkItem) -> bool:
+        is_there = self.cluster in ("", item.key.cluster) and self.key in (None, item.key)
+        return is_there and self.controller in ("", item.controller)
+
+    def needs_coordinator(self, item: WorkItem, spec: ControllerSpec) -> bool:
+        """A fan-out's keys exist only once its coordinator has run."""
+        if not (spec.fan_out and spec.is_coordinator):
+            return False
+        delivery = WorkItem(
+            spec.fan_out.controller, replace(item.key, cluster=self.cluster or item.key.cluster)
+        )
+        return self.has(item) or self.has(delivery)
+
+
 def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) -> Plan:
     """`settings.redis` must be a Redis that nothing else uses."""
     key = Key.parse(options.key) if options.key else None
@@ -36,32 +59,17 @@ def make_plan(settings: Settings, apps: Sequence[App], options: PlanSettings) ->
         engine.runtime.clients = dry_runs = _DryRunClients(engine)
         _list_fleet(engine, options.sync_timeout)
         gaps = list(_gaps(engine, cluster))
-
-        def is_asked_for(item: WorkItem) -> bool:
-            return (
-                cluster in ("", item.key.cluster)
-                and options.controller in ("", item.controller)
-                and key in (None, item.key)
-            )
-
-        def leads_to_it(item: WorkItem) -> bool:
-            """A fan-out's keys exist only once its coordinator has run."""
-            spec = engine.controller(item.controller)
-            if not (spec.fan_out and spec.is_coordinator):
-                return False
-            return is_asked_for(item) or is_asked_for(
-                WorkItem(spec.fan_out.controller, replace(item.key, cluster=cluster or item.key.cluster))
-            )
-
-        due = engine.take_due()
-        coordinators = list(filter(leads_to_it, due))
+        choice, due = _Choice(cluster, options.controller, key), engine.take_due()
+        coordinators = [
+            item for item in due if choice.needs_coordinator(item, engine.controller(item.controller))
+        ]
         work_items = [
-            item for item in due if is_asked_for(item) and not engine.controller(item.controller).fan_out
+            item for item in filter(choice.has, due) if not engine.controller(item.controller).fan_out
         ]
         with limited(ClientLimits(dry_run_client=dry_runs.stand_in_for)):
             last_failures = _run_once(engine, coordinators)
-            work_items += filter(is_asked_for, _placed(engine))
-            if key and not (work_items or gaps or any(map(is_asked_for, coordinators)) or last_failures):
+            work_items += filter(choice.has, _placed(engine))
+            if key and not (work_items or gaps or any(map(choice.has, coordinators)) or last_failures):
                 raise WireloomError(f"no controller has the key {key}: check it with `wireloom get`")
             last_failures |= _run_once(engine, work_items)
         return Plan(len(coordinators) + len(work_items), list(dry_runs.changes()), last_failures, gaps)

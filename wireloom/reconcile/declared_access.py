@@ -62,9 +62,8 @@ class DeclaredAccess:
 
         spec = registry.declared[controller.name]
         # A delivery key may change its object at home as the coordinator may.
-        at_home = (
-            registry.declared[spec.fan_out.coordinator].changes if spec.fan_out and not spec.kind else ()
-        )
+        coordinator = spec.fan_out.coordinator if spec.fan_out and spec.is_delivery else None
+        at_home = registry.declared[coordinator].changes if coordinator else ()
         child_caches = registry.child_caches if spec.owns_any else None
         declared = cls(readable(spec), (*at_home, *spec.changes), spec, child_caches)
         only = registry.scope.namespaces
@@ -113,12 +112,8 @@ class DeclaredAccess:
         if not any(same_type(readable.kind, kind) for readable in self.readable):
             problem = f"has not declared {kind}: add it to reads="
         elif not self.find(kind, None, at_home=at_home):
-            problem = f"has declared {kind} only for the home cluster: "
-            problem += (
-                "use ctx.home, or add it to reads="
-                if self._spec and self._spec.fan_out
-                else "add it to reads="
-            )
+            or_home = "use ctx.home, or " if self._spec and self._spec.fan_out else ""
+            problem = f"has declared {kind} only for the home cluster: {or_home}add it to reads="
         elif not self.find(kind, namespace, at_home=at_home):
             problem = f"has not declared {kind}{where}: add that to its namespaces, or a wider Kind to reads="
         else:
@@ -135,16 +130,14 @@ class DeclaredAccess:
 
     def names_owned(self, kind: Kind, namespace: str) -> bool:
         """Whether `owns=` covers such a child without `Kind.ANY`."""
-        owned = self._spec.owns if self._spec else ()
-        return any(same_type(one, kind) and namespace in (one.namespaces or [namespace]) for one in owned)
+        return any(namespace in (one.namespaces or [namespace]) for one in self._owned(kind))
+
+    def _owned(self, kind: Kind) -> list[Kind]:
+        return [one for one in (self._spec.owns if self._spec else ()) if same_type(one, kind)]
 
     def require_owned(self, kind: Kind, namespace: str) -> None:
         if not (self.child_caches or self.names_owned(kind, namespace)):
-            where = (
-                f" in namespace {namespace}"
-                if self._spec and any(same_type(one, kind) for one in self._spec.owns)
-                else ""
-            )
+            where = f" in namespace {namespace}" if self._owned(kind) else ""
             raise UsageError(
                 f"controller {self._controller} gives a {kind.kind}{where} an owner: add {kind} to owns="
             )

@@ -29,7 +29,7 @@ def name_for(set_id: str) -> str:
 
 
 def is_written_by(obj: Object, controllers: Iterable[str]) -> bool:
-    return (obj["metadata"].get("labels") or {}).get(_LABEL) in map(digest, controllers)
+    return (obj["metadata"].get("labels") or {}).get(_LABEL) in set(map(digest, controllers))
 
 
 class Entry(NamedTuple):

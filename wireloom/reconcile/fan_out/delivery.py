@@ -11,10 +11,11 @@ from ...store.reads import Parked
 from ...store.work_items import WorkItem
 from ...store.workqueue.placements import Placement
 from ..apply_sets.removal import has_children, remove_children
-from ..finalizers import child_marks, deselection
+from ..finalizers import deselection
 from ..finalizers.remote_children import wait_for_children_left_out
 from ..run_backend import RunBackend, Steps, invoke
-from .stamps import DESELECTED, abandoned_by, stamp_of
+from . import cluster_list
+from .stamps import stamp_of
 
 _RECHECK = 10.0
 
@@ -57,7 +58,7 @@ def report_if_unlisted(backend: RunBackend, obj: Object) -> None:
     run, fan_out, cluster = backend.run, backend.run.controller.fan_out, backend.name
     assert fan_out
     coordinator = run.runtime.controller_registry.controllers[fan_out.coordinator]
-    known = {one.removeprefix(DESELECTED) for one in child_marks.annotated(run, obj)} | abandoned_by(obj)
+    known = {*cluster_list.read(run, obj), *cluster_list.abandoned_by(obj)}
     if cluster in known or not deselection.selects_object(coordinator, obj):
         return
     if has_children(backend, obj["metadata"]["uid"]):

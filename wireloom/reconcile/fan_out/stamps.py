@@ -1,13 +1,11 @@
 """Telling an edit of a home object from what the runtime itself writes there."""
 
 from ...client.drift import costly_digest
-from ...model.names import DOMAIN, RUN_NOW, digest, is_children_finalizer
+from ...model.names import RUN_NOW, digest, is_children_finalizer
 from ...model.objects import Object
 from ...model.typed.fan_out_status import FIELD, READY
 from ..run import Run
-
-ABANDON = f"{DOMAIN}/abandon"  # an annotation: the clusters in which the children are to be left
-DESELECTED = "!"  # In the object's list, this precedes a cluster that has children and is not selected.
+from .cluster_list import ABANDON
 
 
 def stamp_of(run: Run, obj: Object) -> str:
@@ -25,10 +23,6 @@ def stamp_of(run: Run, obj: Object) -> str:
     }
     is_sensitive = run.declared_access.readable[0].kind.sensitive
     return costly_digest(digest(edited, 64)) if is_sensitive else digest(edited)
-
-
-def abandoned_by(obj: Object) -> set[str]:
-    return set((obj["metadata"].get("annotations") or {}).get(ABANDON, "").replace(",", " ").split())
 
 
 def _is_ours(annotation: str) -> bool:

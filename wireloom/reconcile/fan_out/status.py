@@ -22,9 +22,9 @@ _WRITTEN_AT, _NO_ROOM = "status-written", "status-has-no-room"  # slots of the m
 _INTERVAL = 0.9  # This is just less than the time for which reports are gathered.
 
 
-def report(backend: RunBackend, obj: Object, summary: Summary) -> float:
+def report(backend: RunBackend, summary: Summary) -> float:
     """Returns the seconds after which to report again, if a write has been put off."""
-    run, lines = backend.run, list(map(backend.redact, summary.lines))
+    run, obj, lines = backend.run, summary.obj, list(map(backend.redact, summary.lines))
     run.memo[FAN_OUT_SLOT] = orjson.dumps(lines).decode()
     if run.read_only:  # Nothing was delivered, so the counts would be false.
         return 0

@@ -12,7 +12,7 @@ from ...model.typed.conditions import Condition
 from ...model.typed.fan_out_status import READY, ClusterProblem, FanOutCounts
 from ...store.membership.registry import Health, Member
 from ...store.workqueue.placements import Placement, Progress
-from .stamps import ABANDON
+from .cluster_list import ABANDON
 
 _MOST_NAMED = 10
 _LONGEST_CAUSE = 500
