@@ -129,16 +129,17 @@ def test_looking_for_the_object_in_the_wrong_cluster_says_where_it_is(start, mis
 
 
 def test_keys_that_fight_over_the_home_status_are_found_as_a_hot_loop(start):
-    rig = start(
-        parcel_operator(
-            lambda ctx, parcel: ctx.home.patch_status(parcel, {"last": ctx.name + str(next(runs))}) and None
-        )
-    )
-    runs = itertools.count()
+    def body(ctx, parcel):
+        ctx.home.patch_status(parcel, {"last": f"{ctx.name} {next(runs)}"})
+
+    def is_found():
+        for _ in range(20):
+            rig.step()
+        return any(item.controller == "deliver" for item in RunHistory(rig.store.connection).loops())
+
+    rig, runs = start(parcel_operator(body)), itertools.count()
     rig.put(rig.config("a"))
-    rig.run_until(
-        lambda: any(item.controller == "deliver" for item in RunHistory(rig.store.connection).loops()), 10
-    )
+    rig.run_until(is_found, 10)
 
 
 def test_an_async_reconciler_delivers_and_its_event_is_at_home(start):
