@@ -6,8 +6,11 @@ The groups exist so that a command can offer only the flags that it uses.
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from .model.errors import UsageError
+from .model.selectors import parse_labels
 
 CLUSTER_NAME = r"^[A-Za-z0-9]([-A-Za-z0-9_.]{0,251}[A-Za-z0-9])?$"
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
@@ -34,6 +37,15 @@ def _split_at(separator: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
+def _checked_selector(text: str) -> str:
+    try:
+        if not parse_labels(text):
+            raise ValueError("an empty selector would put every cluster into one stage")
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    return text.strip()
+
+
 # A repeatable flag. Its variable has the values separated by commas, or one to a line.
 _Namespaces = Annotated[
     tuple[Annotated[str, Field(pattern=rf"^(\*|{_DNS_LABEL})$")], ...],
@@ -54,6 +66,9 @@ _ClusterNames = Annotated[
     Flag("NAME", expects=CLUSTER_NAME_IN_WORDS),
 ]
 _Lines = Annotated[tuple[str, ...], NoDecode, _split_at("\n")]
+_Selectors = Annotated[
+    tuple[Annotated[str, AfterValidator(_checked_selector)], ...], NoDecode, _split_at("\n"), Flag("SELECTOR")
+]
 _Seconds = Annotated[float, Flag("SECONDS")]
 
 _PORT = r"([0-9]{1,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
@@ -181,6 +196,25 @@ class ScopeSettings(NamespaceSettings):
     only_cluster: _ClusterNames = Field(default=(), description="Work in this cluster, and leave the rest.")
 
 
+class RevisionSettings(Group):
+    rollout_revision: Annotated[str, Flag("NAME", expects=f"up to 63 {CLUSTER_NAME_IN_WORDS}")] = Field(
+        default="",
+        pattern=r"^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$",
+        description="The name of the workers' revision, such as an image's tag. A new name is a new revision.",
+    )
+
+
+class RolloutSettings(RevisionSettings):
+    rollout_stage: _Selectors = Field(
+        default=(),
+        description="A new revision or a fan-out's edit reaches these clusters first, stage by stage. "
+        "The rest are the last stage.",
+    )
+    rollout_bake: _Seconds = Field(
+        default=300, ge=0, description="Seconds for which a stage must stay healthy, once its keys have run."
+    )
+
+
 class ProcessSettings(Group):
     health_probe_bind_address: _BindAddress = Field(
         default="0", description="Where to serve /healthz and /readyz, such as :8081. 0 is nowhere."
@@ -235,6 +269,7 @@ class Settings(
     HomeSettings,
     FleetSettings,
     ScopeSettings,
+    RolloutSettings,
     ProcessSettings,
     WatcherSettings,
     WorkerSettings,

@@ -11,6 +11,7 @@ from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
 from .reads import Reader
 from .redis.connection import Connection
+from .rollouts.routes import Routing
 from .workqueue.pacing import Pacing
 from .workqueue.placements import Placements
 from .workqueue.queue import WorkQueue
@@ -33,6 +34,7 @@ class Store:
         self.queue = WorkQueue(self.connection)
         self.registry = Registry(self.connection)
         self.renewals = Renewals(self.connection)
+        self.routing = Routing(self.connection)
         self.tickets = Tickets(self.connection)
 
     def reader(self) -> Reader:

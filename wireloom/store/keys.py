@@ -49,6 +49,7 @@ class Keys:
     full = _Key("full")  # string: exists for some seconds after Redis has refused a call for lack of memory
     threads = _Family("threads:WORKER")  # string: its threads for each slot; it expires with the heartbeat
     coroutines = _Family("coroutines:WORKER")  # string: its Width, if it has async controllers
+    profile = _Family("profile:PROCESS")  # string: its Profile, which expires with its heartbeat
     cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
     behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`

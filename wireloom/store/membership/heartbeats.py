@@ -2,13 +2,18 @@
 
 import os
 import socket
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
+from ...model.stages import Stages
 from .. import records
 from ..redis.connection import Repository
+
+if TYPE_CHECKING:  # This keeps pydantic-settings out of `import wireloom`.
+    from ...settings import Settings
 
 Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
 
@@ -54,6 +59,26 @@ class Width:
     async_controllers: Sequence[str] = ()  # Their keys take coroutines, and no threads.
 
 
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """What a process says beyond its Heartbeat. One of a release that has no rollouts has none."""
+
+    started: float
+    revision_name: str = ""
+    stages: Stages = field(default_factory=Stages)
+    previous_names: Sequence[str] = ()  # of a worker's controllers
+
+    @classmethod
+    def here(cls, settings: "Settings", previous_names: Sequence[str] = ()) -> "Profile":
+        """A read-only installation harms no cluster and may write no Lease, so it has no stages."""
+        return cls(
+            started=time.time(),
+            revision_name=settings.rollout_revision,
+            stages=Stages(() if settings.read_only else settings.rollout_stage, settings.rollout_bake),
+            previous_names=previous_names,
+        )
+
+
 def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
     """By watcher, the workers' controllers that it was not given. They get no keys from its clusters."""
     run = {name for one in alive if one.role == "worker" for name in one.controllers}
@@ -62,11 +87,17 @@ def unwatched(alive: Sequence[Heartbeat]) -> dict[str, list[str]]:
 
 
 class Heartbeats(Repository):
-    def beat(self, me: Heartbeat, width: Width | None = None) -> None:
+    def beat(self, me: Heartbeat, width: Width | None = None, profile: Profile | None = None) -> None:
         threads = width and width.threads
         coroutines = records.encode(width) if width and width.async_controllers else None
         self._announce(
-            me, about=records.encode(me), lifetime=LIFETIME, threads=threads, coroutines=coroutines
+            me,
+            about=records.encode(me),
+            lifetime=LIFETIME,
+            threads=threads,
+            coroutines=coroutines,
+            profile=profile and records.encode(profile),
+            has_stages=bool(profile and profile.stages.selectors),
         )
 
     def leave(self, me: Heartbeat) -> None:
@@ -84,3 +115,8 @@ class Heartbeats(Repository):
             ids = [id for key in alive for id in client.zrangebyscore(key, now, "+inf")]
             texts = ids and client.hmget(self._keys.processes, ids)
         return [records.decode(Heartbeat, text) for text in texts if text]
+
+    def profiles(self, alive: Sequence[Heartbeat]) -> dict[str, Profile]:
+        """By the ids of those processes that have one."""
+        texts = alive and self._connection.command("MGET", *(self._keys.profile(one.id) for one in alive))
+        return {one.id: records.decode(Profile, text) for one, text in zip(alive, texts, strict=True) if text}

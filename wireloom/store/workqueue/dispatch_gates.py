@@ -74,8 +74,8 @@ class DispatchGates(Repository):
     def mirror_pauses(self, pauses: Mapping[str, str], *, before: str) -> bool:
         """Replace the copy of the pauses. Returns False, and does not, if it is no longer `before`."""
         text = orjson.dumps(pauses).decode()
-        args = {"pauses": text, "before": before}
-        return text == before or bool(self._connection.run("workqueue/mirror_pauses", args))
+        args = {"field": "pauses", "text": text, "before": before}
+        return text == before or bool(self._connection.run("workqueue/replace_gate", args))
 
     def note_lease_namespace(self, namespace: str) -> None:
         self._connection.command("HSET", self._keys.meta, "lease_namespace", namespace)

@@ -15,9 +15,11 @@ if args.lifetime then
   local lifetime = math.ceil(args.lifetime * 1000)
   if args.threads then call('SET', keys.threads(args.id), args.threads, 'PX', lifetime) end
   if args.coroutines then call('SET', keys.coroutines(args.id), args.coroutines, 'PX', lifetime) end
+  if args.profile then call('SET', keys.profile(args.id), args.profile, 'PX', lifetime) end
+  if args.has_stages then call('HSETNX', keys.meta, 'routes', '{}') end  -- No key runs until they are known.
   if call('ZADD', alive, now + args.lifetime, args.id) == 1 then ring_scheduler() end
 else
   call('ZREM', alive, args.id)
-  call('DEL', keys.threads(args.id), keys.coroutines(args.id))
+  call('DEL', keys.threads(args.id), keys.coroutines(args.id), keys.profile(args.id))
   call('HDEL', keys.processes, args.id)
 end
