@@ -33,19 +33,21 @@ class Capacity:
     def __init__(self, snapshot: QueueSnapshot) -> None:
         self._tasks = Counter(lease.controller for lease in snapshot.tickets)
         self._limits: dict[str, int | None] = {}
-        self._group_of: dict[str, _WorkerGroup] = {}
+        self._group_of: dict[tuple[str, str], _WorkerGroup] = {}  # by controller and revision
         self._groups: dict[tuple[tuple[str, bool], ...], _WorkerGroup] = {}
-        for name in {sub_queue.controller for sub_queue in snapshot.sub_queues}:
-            members = [worker for worker in snapshot.workers if name in worker.controllers]
+        for name, revision in {(one.controller, one.revision) for one in snapshot.sub_queues}:
+            members = [worker for worker in snapshot.workers if worker.runs(name, revision)]
             ids = tuple((one.id, _is_async(snapshot, one.id, name)) for one in members)
             if ids not in self._groups:
                 self._groups[ids] = _WorkerGroup(members, name, snapshot)
-            self._group_of[name] = self._groups[ids]
-            limits = (worker.controllers[name].concurrency for worker in members)
+            self._group_of[name, revision] = self._groups[ids]
+            limits = (
+                worker.controllers[name].concurrency for worker in snapshot.workers if worker.runs(name)
+            )
             self._limits[name] = min(filter(None, limits), default=None)
 
     def room(self, sub_queue: SubQueue) -> Room | None:
-        room = self._group_of[sub_queue.controller].room(sub_queue)
+        room = self._group_of[sub_queue.controller, sub_queue.revision].room(sub_queue)
         if not (room and (limit := self._limits[sub_queue.controller])):
             return room
         # `concurrency=` is kept by counting tasks, each of which runs one key at a time.
@@ -57,7 +59,7 @@ class Capacity:
         self._tasks[request.controller] += 1
         lease = BatchLease(request.controller, request.lane, request.cluster)
         for group in self._groups.values():
-            group.count(lease, BatchLoad(request.threads, reserve=request.reserve))
+            group.count(lease, BatchLoad(request.threads, reserve=request.reserve, revision=request.revision))
 
 
 class _Tally:
@@ -80,7 +82,7 @@ class _WorkerGroup:
 
     def __init__(self, members: Sequence[Heartbeat], controller: str, snapshot: QueueSnapshot) -> None:
         self._now, self._is_fleet = snapshot.now, snapshot.cluster_count > 1
-        self._controllers = {name for worker in members for name in worker.controllers}
+        self._members = members
         # A worker that does not say how many threads it has is counted in slots alone.
         threads = {one.id: snapshot.threads.get(one.id, 1) for one in members}
         self._widths: Mapping[str, int] = threads | {
@@ -105,7 +107,8 @@ class _WorkerGroup:
             self.count(lease, load)
 
     def count(self, lease: BatchLease, load: BatchLoad) -> None:
-        if not (lease.worker in self._widths if lease.worker else lease.controller in self._controllers):
+        takers = (worker.runs(lease.controller, load.revision) for worker in self._members)
+        if not (lease.worker in self._widths if lease.worker else any(takers)):
             return
         threads = min(load.threads, self._widths.get(lease.worker, self._width))
         self._threads[lease.controller, lease.lane, lease.cluster] += threads

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import structlog
@@ -10,14 +10,13 @@ import structlog
 from ..api.app import App
 from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
+from ..installation.resync import work_items_of
 from ..installation.startup import prepare_scheduler
-from ..reconcile.reconciler import singleton_key
 from ..settings import Settings
 from ..store import Store
 from ..store.broker.celery_app import Dispatcher
 from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat
-from ..store.work_items import WorkItem
+from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat, Profile
 from ..store.workqueue.queue import QueueSnapshot
 from . import planning
 from .hot_loops import slowing_hot_loops
@@ -32,10 +31,10 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     """Until it is told to stop. What it needs to know of controllers, it learns from the workers."""
     store = prepare_scheduler(settings, apps)
     with slowing_hot_loops(store):
-        _keep_scheduling(store, health)
+        _keep_scheduling(store, Profile.here(settings), health)
 
 
-def _keep_scheduling(store: Store, health: ProcessHealth) -> None:
+def _keep_scheduling(store: Store, profile: Profile, health: ProcessHealth) -> None:
     scheduler, me, outages = Scheduler(store), Heartbeat.here("scheduler"), Outages()
     log.info("scheduler started", id=me.id)
     next_beat = 0.0
@@ -43,7 +42,7 @@ def _keep_scheduling(store: Store, health: ProcessHealth) -> None:
         health.progressed()
         with outages.tolerated():
             if time.monotonic() >= next_beat:
-                store.heartbeats.beat(me)
+                store.heartbeats.beat(me, profile=profile)
                 health.announced()
                 next_beat = time.monotonic() + BEAT_INTERVAL
             if pause := scheduler.step():
@@ -87,16 +86,7 @@ class Scheduler:
 
     def _resync(self, controller: str, infos: Sequence[ControllerInfo]) -> None:
         log.info("the operator has changed: queueing every key", controller=controller)
-        caches = {cache for info in infos for cache in info.caches}
-        for member in self._store.registry.members().values():
-            for cache in caches:
-                self._wake_in_steps(self._store.caches.routed_items(member.name, cache, controller))
-            if any(one.singleton == "cluster" or (one.singleton and member.is_home) for one in infos):
-                item = WorkItem(controller, singleton_key(controller, member.name))
-                self._store.queue.wake([item], "backlog", cause="revision")
-        self._wake_in_steps(self._store.placements.items_of(controller))
-
-    def _wake_in_steps(self, work_items: Iterator[str]) -> None:
+        work_items = work_items_of(self._store, controller, infos, self._store.registry.members().values())
         while some := list(itertools.islice(work_items, _RESYNC_STEP)):
             self._store.queue.wake(some, "backlog", cause="revision")
             self._dispatch(self._store.queue.snapshot())  # Changes must not wait for it.

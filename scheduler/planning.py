@@ -52,6 +52,7 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
                 threads,
                 room.reserve,
                 crowded,
+                sub_queue.revision,
             )
         )
         capacity.take(requests[-1])
@@ -83,14 +84,20 @@ class RevisionChange:
 
 
 def revision_changes(snapshot: QueueSnapshot) -> Iterator[RevisionChange]:
-    """A controller's keys must all run again once a revision that may have run any of them has gone."""
+    """A controller's keys must all run again once a revision that may have run any of them has gone.
+
+    While stages are set, a revision has gone when it is routed no keys, whether or not it has workers.
+    """
     infos: dict[str, list[ControllerInfo]] = {}
     for worker in snapshot.workers:
         for name, info in worker.controllers.items():
             infos.setdefault(name, []).append(info)
     for name, running in infos.items():
-        live, known = frozenset(one.revision for one in running), snapshot.revisions.get(name, frozenset())
-        if live != known:
+        live = frozenset(one.revision for one in running)
+        if snapshot.routes:
+            live = frozenset(snapshot.routes.revisions_of(name))
+            running = [one for one in running if one.revision in live]
+        if running and live != (known := snapshot.revisions.get(name, frozenset())):
             yield RevisionChange(name, live, resync=running if known - live else ())
 
 

@@ -14,12 +14,13 @@ import structlog
 from ..api.app import App
 from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
+from ..installation.rollouts.manager import RolloutManager
 from ..installation.startup import prepare
 from ..settings import Settings
 from ..store.cache.cluster_locks import ClusterLock, Roster
 from ..store.cache.outside_reads import with_unchecked_reads
 from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import ControllerInfo, Heartbeat, unwatched
+from ..store.membership.heartbeats import ControllerInfo, Heartbeat, Profile, unwatched
 from ..store.membership.registry import Member
 from .cluster import ClusterWatch
 from .context import WatcherContext
@@ -37,9 +38,9 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     """Until it is told to stop."""
     store, controller_registry, connections = prepare("watcher", settings, apps)
     _economise()
-    watcher = Watcher(
-        WatcherContext(settings, store, controller_registry, connections), connections.check_home()
-    )
+    context = WatcherContext(settings, store, controller_registry, connections)
+    watcher = Watcher(context, connections.check_home(), Profile.here(settings))
+    RolloutManager(store, connections.home, settings, watcher.id).keep_in_background()
     try:
         outages = Outages()
         health.progressed()
@@ -68,7 +69,8 @@ def _economise() -> None:
 class Watcher:
     """Takes its share of the clusters' locks at each `tick`, and runs a `ClusterWatch` for each."""
 
-    def __init__(self, context: WatcherContext, home_identity: str) -> None:
+    def __init__(self, context: WatcherContext, home_identity: str, profile: Profile | None = None) -> None:
+        self._profile = profile
         self._context = context
         self._home_identity = home_identity
         self._me = Heartbeat.here(
@@ -89,6 +91,10 @@ class Watcher:
         threading.Thread(target=self._serve, name="watches", daemon=True).start()
         log.info("watcher started", id=self._me.id)
 
+    @property
+    def id(self) -> str:
+        return self._me.id
+
     def _serve(self) -> None:
         with closing(self._loop):
             self._loop.run_forever()
@@ -96,7 +102,7 @@ class Watcher:
     def tick(self, *, afresh: bool = False) -> None:
         """With `afresh`, every watch resumes from Redis, which may have come back with an older state."""
         store = self._context.store
-        store.heartbeats.beat(self._me)
+        store.heartbeats.beat(self._me, profile=self._profile)
         roster = store.locks.exchange()
         if roster.registry != self._registry:
             store.registry.register_home(self._context.settings.cluster_name, self._home_identity)

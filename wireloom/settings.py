@@ -196,15 +196,12 @@ class ScopeSettings(NamespaceSettings):
     only_cluster: _ClusterNames = Field(default=(), description="Work in this cluster, and leave the rest.")
 
 
-class RevisionSettings(Group):
+class RolloutSettings(Group):
     rollout_revision: Annotated[str, Flag("NAME", expects=f"up to 63 {CLUSTER_NAME_IN_WORDS}")] = Field(
         default="",
         pattern=r"^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$",
-        description="The name of the workers' revision, such as an image's tag. A new name is a new revision.",
+        description="The name of the workers' revision, such as an image's tag. A new name is new code.",
     )
-
-
-class RolloutSettings(RevisionSettings):
     rollout_stage: _Selectors = Field(
         default=(),
         description="A new revision or a fan-out's edit reaches these clusters first, stage by stage. "
@@ -389,6 +386,17 @@ class PauseTarget(KeyFilter):
 
 class PauseSettings(PauseTarget):
     reason: str = Field(default="", max_length=200, description="Why, for whoever finds it paused.")
+
+
+class RolloutStatusSettings(ListingSettings):
+    wait: bool = Field(default=False, description="Return once the rollout is done, and fail if it stops.")
+    wait_timeout: _Seconds = Field(
+        default=0, ge=0, description="Seconds after which --wait fails; 0 is never."
+    )
+
+
+class PromoteSettings(Group):
+    all: bool = Field(default=False, description="Skip all stages that are left.")
 
 
 class RetrySettings(KeyFilter):

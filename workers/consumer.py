@@ -20,7 +20,7 @@ from ..installation.process_health import ProcessHealth
 from ..store import Store
 from ..store.broker.celery_app import queue_name
 from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat, Width
+from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat, Profile, Width
 from .pool import Pool
 
 _LISTENING_CHECK = 2.0
@@ -29,10 +29,20 @@ _LONGEST_RECONNECT = 2.0  # Celery's own back-off grows to 30 s
 log = structlog.get_logger()
 
 
-def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Pool, width: Width) -> type:
+def queues_of(worker: Heartbeat, *, reserve: bool = False) -> list[str]:
+    """Each controller has a queue for any revision, and one for its own that is used while stages are set."""
+    return [
+        queue_name(name, revision, reserve=reserve)
+        for name, info in worker.controllers.items()
+        for revision in ("", info.revision)
+    ]
+
+
+def consumer_class(
+    store: Store, me: Heartbeat, health: ProcessHealth, pool: Pool, width: Width, profile: Profile
+) -> type:
     outages = Outages()
-    queues = list(map(queue_name, me.controllers))
-    reserve_queues = [queue_name(name, reserve=True) for name in me.controllers if width.threads > 1]
+    queues, reserve_queues = queues_of(me), queues_of(me, reserve=True) if width.threads > 1 else []
 
     def can_run() -> bool:
         return bool(pool.pids)
@@ -47,13 +57,17 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
         requires = ("celery.worker.consumer.tasks:Tasks",)
         timers: Sequence[Any] = ()
         reserve: Any = None
+        is_announced = False  # Its first heartbeat may be what keeps a new revision from the fleet's keys.
+
+        def may_take(self) -> bool:
+            return self.is_announced and can_run()
 
         def start(self, consumer: Any) -> None:
             # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.
             consumer.task_consumer.channel.do_restore = False
-            consumer.task_consumer.channel.qos.can_consume = lambda: can_run() and pool.has_room()
+            consumer.task_consumer.channel.qos.can_consume = lambda: self.may_take() and pool.has_room()
             self.reserve = _consume(consumer, reserve_queues)
-            self.reserve.channel.qos.can_consume = can_run
+            self.reserve.channel.qos.can_consume = self.may_take
             self.beat(consumer)
             self.timers = [
                 consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,)),
@@ -66,7 +80,8 @@ def consumer_class(store: Store, me: Heartbeat, health: ProcessHealth, pool: Poo
             health.found_pool(is_ready=(is_ready := can_run()))
             if is_ready:  # Tickets would expire if slots were offered while no process can use them.
                 with outages.tolerated():
-                    store.heartbeats.beat(me, width)
+                    store.heartbeats.beat(me, width, profile)
+                    self.is_announced = True
                     health.announced()
 
         def info(self, _consumer: Any) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from ..api.controllers import ControllerSpec
 from ..installation.process_health import ProcessHealth
 from ..installation.startup import prepare
 from ..model.errors import UsageError, WireloomError
+from ..model.names import digest
 from ..settings import Settings
-from ..store.broker.celery_app import celery_app, queue_name
-from ..store.membership.heartbeats import ControllerInfo, Heartbeat, Width
+from ..store.broker.celery_app import celery_app
+from ..store.membership.heartbeats import ControllerInfo, Heartbeat, Profile, Width
 from .celery_pool import add_task, pool_class
-from .consumer import consumer_class
+from .consumer import consumer_class, queues_of
 from .executor import Worker
 from .pool import Pool
 
@@ -32,8 +33,9 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     if not controllers:
         raise UsageError("a worker needs a controller to run: name an APP that has one")
     me = Heartbeat.here(
-        "worker", settings.concurrency, {name: _info_of(c) for name, c in controllers.items()}
+        "worker", settings.concurrency, {name: _info_of(c, settings) for name, c in controllers.items()}
     )
+    profile = Profile.here(settings, [name for one in controllers.values() for name in one.previous_names])
     is_async = {name: controller.is_async for name, controller in controllers.items()}
     pool = Pool(Worker(me.id, settings, apps, store, connections, health), is_async)
     width = Width(settings.threads, settings.coroutines, [name for name in controllers if is_async[name]])
@@ -48,8 +50,8 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     gc.freeze()  # so that collections do not copy the pages that the pool's processes share
     worker = app.Worker(
         hostname=me.id,
-        queues=list(map(queue_name, controllers)),
-        consumer_cls=consumer_class(store, me, health, pool, width),
+        queues=queues_of(me),
+        consumer_cls=consumer_class(store, me, health, pool, width, profile),
         pool_cls=pool_class(pool),
         concurrency=settings.concurrency,
         without_gossip=True,
@@ -70,7 +72,9 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
         raise WireloomError(f"the Celery worker ended with status {worker.exitcode}: see the log above")
 
 
-def _info_of(controller: ControllerSpec) -> ControllerInfo:
+def _info_of(controller: ControllerSpec, settings: Settings) -> ControllerInfo:
     caches = list(cache_ids(controller.kind).values()) if controller.kind else []
     caches += deselected_cache_ids(controller).values()
-    return ControllerInfo(controller.revision, caches, controller.singleton, controller.concurrency)
+    name = settings.rollout_revision
+    revision = digest([controller.revision, name]) if name else controller.revision
+    return ControllerInfo(revision, caches, controller.singleton, controller.concurrency)

@@ -78,6 +78,8 @@ def test_a_key_at_rest_says_what_woke_it_and_what_it_read_and_wrote(fleet):
         "error": "",
         "failures": 0,
         "waits_for": [],
+        "clusters": [],
+        "rollout": [],
         "next_run": None,
     }
 

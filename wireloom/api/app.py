@@ -59,6 +59,7 @@ class App:
         fan_out: Callable[[Any], Selector] | None = None,
         include_home: bool = False,
         withdraw: bool = True,
+        staged: bool = True,
     ) -> Callable[[Reconciler], Controller]:
         """Declare that a function `(ctx, key)` reconciles each object of `kind`.
 
@@ -83,11 +84,12 @@ class App:
                 those has a key for that object, and `ctx` is that cluster.
             include_home: Let `fan_out` select the home cluster too.
             withdraw: Remove the children from a cluster that `fan_out` no longer selects.
+            staged: Let an edit of a `fan_out` object reach the clusters by the stages of `--rollout-stage`.
         """
         own = None if kind is None else _narrowed(as_kind(kind, where="its first argument"), namespaces)
         owned, read = _listed("owns", owns), _listed("reads", reads)
         owns_any, owned = Kind.ANY in owned, tuple(one for one in owned if one is not Kind.ANY)
-        _check_fan_out(fan_out, own, clusters, has_options=include_home or not withdraw)
+        _check_fan_out(fan_out, own, clusters, has_options=include_home or not (withdraw and staged))
         earlier = _listed("previous_names", previous_names)
         written = tuple(map(_as_write, _listed("writes", writes)))
         if singleton and namespaces:
@@ -117,6 +119,7 @@ class App:
                     function=fan_out,
                     include_home=include_home,
                     withdraw=withdraw,
+                    staged=staged,
                 )
             spec = ControllerSpec(
                 name=called,
@@ -182,7 +185,7 @@ class App:
 def _check_fan_out(function: object, kind: Kind | None, clusters: object, *, has_options: bool) -> None:
     if function is None:
         if has_options:
-            raise UsageError("include_home= and withdraw= apply only with fan_out=")
+            raise UsageError("include_home=, withdraw= and staged= apply only with fan_out=")
     elif not callable(function):
         raise UsageError('fan_out= takes a function of the object, as in fan_out=lambda obj: "region=eu"')
     elif inspect.iscoroutinefunction(unwrapped(function)):

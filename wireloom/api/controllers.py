@@ -179,7 +179,13 @@ class ControllerSpec:
         options = (self.kind, self.related, self.writes, self.clusters, self.labels, self.resync)
         prints = [*map(code_fingerprint, self._functions), repr(options), self.settings_fingerprint]
         if fan_out := self.fan_out:
-            choices = (fan_out.kind, fan_out.include_home, fan_out.withdraw, self.generation_only)
+            choices = (
+                fan_out.kind,
+                fan_out.include_home,
+                fan_out.withdraw,
+                fan_out.staged,
+                self.generation_only,
+            )
             prints += [function_fingerprint(fan_out.function, fan_out.declared), repr(choices)]
         prints += ["Kind.ANY"] * self.owns_any
         return digest([*prints, self.cleans_up_on_deselection, self.previous_names])

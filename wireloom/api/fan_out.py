@@ -41,6 +41,7 @@ class FanOut:
     function: Callable[[Any], Selector]
     include_home: bool
     withdraw: bool
+    staged: bool
 
     @property
     def coordinator(self) -> str:

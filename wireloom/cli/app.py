@@ -18,6 +18,7 @@ from .commands import (
     queue,
     rbac,
     roles,
+    rollout,
     run,
     status,
     uninstall,
@@ -140,4 +141,17 @@ _add(
     "queue retry --all",
 )
 _add(_queue, "forget", queue.forget, "queue forget old-widget")
+
+_rollout = _group()
+app.add_typer(
+    _rollout,
+    name="rollout",
+    help="See where a new revision stands, move it on, or take it back.",
+    epilog=_examples("rollout status", "rollout abort"),
+    no_args_is_help=True,
+)
+_add(_rollout, "status", rollout.status, "rollout status", "rollout status v2 --wait --wait-timeout 3600")
+_add(_rollout, "promote", rollout.promote, "rollout promote", "rollout promote v2 --all")
+_add(_rollout, "abort", rollout.abort, "rollout abort")
+_add(_rollout, "retry", rollout.retry, "rollout retry", "rollout retry v1")
 _add(app, "demo", demo, "demo", "demo --once")

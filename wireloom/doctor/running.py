@@ -22,6 +22,8 @@ _REMEDIES = {
     "paused": "If that is no longer wanted, end it with `wireloom resume`, or on its Cluster API Cluster.",
     "recovery": "Wait for that long.",
     "handover": "Wait for that long.",
+    "rollout": "See `wireloom rollout status`.",
+    "unused-revision": "Its workers get no keys, and do no harm.",
     "registration": "Stop that installation, if this one is to look after the Secrets.",
 }
 # Other checks report the scope, a cluster's health and a rival's Lease, and know more of each.

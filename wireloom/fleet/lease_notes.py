@@ -9,6 +9,7 @@ from ..kube.client import KubeClient
 from ..model.errors import AlreadyExists, Conflict, NotFound, WireloomError
 from ..model.kinds import Kind
 from ..model.names import DOMAIN
+from ..model.objects import Object
 from ..settings import FleetSettings
 
 LEASE = Kind("coordination.k8s.io/v1", "Lease")
@@ -38,9 +39,14 @@ class LeaseNotes:
         stored, version = self._stored()
         return _as_notes(stored), version
 
+    def exists(self) -> bool:
+        return bool(self._listed())
+
+    def _listed(self) -> list[Object]:
+        return self._home.list(LEASE, self.namespace, fields=f"metadata.name={self.name}", timeout=_TIMEOUT)
+
     def _stored(self) -> tuple[Mapping[str, object], str]:
-        leases = self._home.list(LEASE, self.namespace, fields=f"metadata.name={self.name}", timeout=_TIMEOUT)
-        if not leases:
+        if not (leases := self._listed()):
             return {}, ""
         metadata = leases[0]["metadata"]
         try:

@@ -3,15 +3,11 @@
 from collections.abc import Callable
 
 from .. import output
-from ..fleet.connections import unusable_home
-from ..fleet.identity import identity_of
-from ..kube.client import KubeClient
-from ..kube.config.kubeconfig import load_home
-from ..model.errors import NotFound, Unreachable, WireloomError
+from ..model.errors import NotFound, WireloomError
 from ..settings import FleetSettings, HomeSettings
 from ..store import Store
 from ..store.workqueue.dispatch_gates import DispatchGates
-from .home import cluster_id, require_home
+from .home import home_of
 from .lease_lock import LeaseLock, LeaseRecord
 from .pauses import PauseMirror, Pauses, Reasons
 
@@ -30,13 +26,10 @@ def change_pauses(
         if not gates.mirror_pauses(reasons, before=before):
             raise WireloomError("the pauses have just been changed: try again")
         return reasons
-    if watched := store and DispatchGates(store.connection).lease_namespace():
-        fleet = fleet.model_copy(update={"lease_namespace": watched})
-    with KubeClient(load_home(home.kubeconfig, home.context)) as client:
+    watched = store and DispatchGates(store.connection).lease_namespace()
+    with home_of(store, home, fleet) as (client, fleet):
         pauses = Pauses(client, fleet, installation)
         try:
-            if store:
-                require_home(store, cluster_id(client.access, identity_of(client)), pin=False)
             # A pause in the wrong place would be reported as done, and stop nothing.
             if (
                 not watched
@@ -51,8 +44,6 @@ def change_pauses(
             raise WireloomError(
                 f"the home cluster has no namespace {pauses.namespace}: give the roles' --lease-namespace"
             ) from None
-        except Unreachable as error:
-            raise unusable_home(error) from None
         if store:
             PauseMirror(pauses, DispatchGates(store.connection)).copy()
     return reasons

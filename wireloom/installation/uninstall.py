@@ -21,6 +21,7 @@ from ..settings import Settings
 from .finalizer_release import limited, objects_with_finalizer, release, release_bindings, strip
 from .lease_lock import DURATION, FinalizerScope, LeaseLock, LeaseRecord
 from .pauses import Pauses
+from .rollouts.ledger import LedgerLease
 
 _REACH_TIMEOUT = 10.0
 _CLUSTERS_AT_ONCE = 16
@@ -74,10 +75,11 @@ class Uninstaller:
             self._removed(f"the Lease {self._lease_lock.namespace}/{record.name}")
         others = (
             Pauses(self._home, self._settings, self._settings.installation),
+            LedgerLease(self._home, self._settings, self._settings.installation),
             Graces(self._home, self._settings),
         )
         for notes in () if failures else others:
-            if notes.read()[1]:
+            if notes.exists():
                 if not self._dry_run:
                     notes.delete()
                 self._removed(f"the Lease {notes.namespace}/{notes.name}")

@@ -169,7 +169,7 @@ def read_group(group: type[G], flags: Mapping[str, Any]) -> G:
         problem = error.errors()[0]
     option = Option(name := str(problem["loc"][0]), group.model_fields[name])
     expected = _EXPECTED.get(problem["type"], option.hints.expects).format(**problem.get("ctx", {}))
-    reason = f"give {expected}" if expected else problem["msg"]
+    reason = f"give {expected}" if expected else problem["msg"].removeprefix("Value error, ")
     raise UsageError(option.complaint(problem, reason, from_flag=name in given))
 
 

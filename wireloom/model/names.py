@@ -8,6 +8,8 @@ import orjson
 
 DOMAIN = "wireloom.io"
 RUN_NOW = f"{DOMAIN}/reconcile"  # an annotation: any new value runs the object's key
+PROMOTE = f"{DOMAIN}/promote"  # an annotation: the edit of a fan-out object that is to skip its stages
+STAGE_PREFIX = f"stage.{DOMAIN}/"
 
 
 def digest(value: Any, length: int = 12) -> str:
@@ -24,6 +26,11 @@ def is_children_finalizer(name: str) -> bool:
     """Whether it may be one. A long name has been cut, and ends in a hash."""
     domain, _, rest = name.partition("/")
     return domain == DOMAIN and (rest.endswith("-children") or bool(re.search("-[0-9a-f]{12}$", rest)))
+
+
+def stage_annotation(controller: str) -> str:
+    """The annotation that says how far the latest edit of a fan-out object has got."""
+    return STAGE_PREFIX + (controller.strip("-_.") or digest(controller))
 
 
 def shorten(name: str, limit: int = 63) -> str:

@@ -1,6 +1,6 @@
 """The stages of a rollout, which divide the fleet by its clusters' labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from . import selectors
@@ -10,7 +10,7 @@ from . import selectors
 class Stages:
     """Stages are counted from 0. The last one has no selector, and takes the clusters that are left."""
 
-    selectors: Sequence[str] = ()
+    selectors: tuple[str, ...] = ()
     bake: float = 0  # the seconds for which a stage must stay healthy
 
     @property

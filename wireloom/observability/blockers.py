@@ -1,7 +1,7 @@
 """Why keys that are due do not run."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -11,9 +11,13 @@ from ..store.inspect.reports import Reports
 from ..store.membership.heartbeats import Heartbeat, Role, unwatched
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates, GateStatus
 from .cluster_rows import REDIS_FULL, ClusterRow
+from .rollouts import Rollouts
 from .status_rows import workers_by_controller
 
-_HARMLESS_TO_THE_QUEUE = ("registration", "read-only", "only-namespace", "no-watcher", "unwatched")
+_HARMLESS_TO_THE_QUEUE = (
+    *("registration", "read-only", "only-namespace", "no-watcher", "unwatched"),
+    *("rollout", "rollout-halted", "rollout-unmanaged", "unused-revision", "unstaged-worker"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,15 @@ class Blocker:
     controller: str | None = None
     cluster: str | None = None
     type: str = "hold"  # as JSON output has it
+    _only: Callable[[str, str], bool] | None = None  # It narrows the places. orjson leaves this field out.
 
     @property
     def stops_keys(self) -> bool:
         return self.reason not in _HARMLESS_TO_THE_QUEUE
 
     def stops(self, controller: str, cluster: str) -> bool:
-        return self.stops_keys and self.controller in (None, controller) and self.cluster in (None, cluster)
+        is_there = self.controller in (None, controller) and self.cluster in (None, cluster)
+        return self.stops_keys and is_there and (not self._only or self._only(controller, cluster))
 
 
 def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[Heartbeat]) -> list[Blocker]:
@@ -46,6 +52,8 @@ def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[
         *_installation_blockers(status),
         *pause_blockers(status),
         *_controller_blockers(status, controllers),
+        *_rollout_blockers(Rollouts(store, alive)),
+        *_unstaged_workers(store, alive),
         *_cluster_blockers(status, clusters),
     ]
 
@@ -113,6 +121,38 @@ def _controller_blockers(status: GateStatus, controllers: set[str]) -> Iterator[
         elif wait := math.ceil(status.handovers.get(name, 0)):
             message = f"Controller {name} was taken over, so its keys wait {wait} s for the old runs to end."
             yield Blocker("handover", message, name)
+
+
+def _rollout_blockers(rollouts: Rollouts) -> Iterator[Blocker]:
+    if rollouts.is_unmanaged:
+        message = (
+            "No watcher has lately read the rollouts' Lease, so they stand still: see the watchers' logs."
+        )
+        yield Blocker("rollout-unmanaged", message)
+    for row in rollouts.rows:
+        if row.state == "halted":
+            yield Blocker("rollout-halted", row.notice)
+        elif (row.type, row.state) == ("revision", "progressing"):
+            yield Blocker("rollout", row.notice)
+    for message in rollouts.gaps():
+        yield Blocker("no-revision", message, _only=rollouts.is_unserved)
+    for name in rollouts.report.unused if rollouts.report else ():
+        message = (
+            f"Revision {name} has been replaced or aborted: stop its workers, "
+            f"or roll it out again with `wireloom rollout retry {name}`."
+        )
+        yield Blocker("unused-revision", message)
+
+
+def _unstaged_workers(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Blocker]:
+    profiles = store.heartbeats.profiles(alive)
+    earlier = sorted(one.id for one in alive if one.role == "worker" and one.id not in profiles)
+    if earlier and any(one.has_limits for one in profiles.values()):
+        message = (
+            f"{', '.join(earlier)}: a worker of an earlier Wireloom claims any key and counts no deletion, "
+            "so --rollout-stage and --max-deletes hold only once none is left."
+        )
+        yield Blocker("unstaged-worker", message)
 
 
 def _cluster_blockers(status: GateStatus, clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:

@@ -39,6 +39,7 @@ class Explanation:
     failures: int
     waits_for: list[str]
     clusters: list[str]  # how far a fan-out has got, for its coordinator
+    rollout: list[str]  # of a new revision of its controller, or of an edit of its fan-out object
     next_run: str | None
     _next_run_in_words: str  # orjson leaves out what begins with an underscore
 
@@ -88,6 +89,7 @@ class Explanation:
             "Hot loop": [self.loop],
             "Error": [self.error],
             "Clusters": self.clusters,
+            "Rollout": self.rollout,
             "Waits for": self.waits_for,
             "Queued by": [self.queued_by],
             "Next run": [self.next_run_in_words],
@@ -167,6 +169,7 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
         clusters=RunHistory(situation.store.connection).fan_out_report(item)
         if is_coordinator(item.controller)
         else [],
+        rollout=list(situation.rollouts.concerning(item)),
         next_run=None if report.due_in is None else words.time_after(report.due_in),
         _next_run_in_words=words.next_run_in_words(report, blockers),
     )

@@ -18,6 +18,7 @@ from .blockers import Blocker, find_blockers
 from .cluster_rows import ClusterRow
 from .exposition import Family, Histogram, render
 from .operator_metrics import read_operator_metrics
+from .rollouts import RolloutRow, Rollouts
 from .status_rows import workers_by_controller
 
 _RESULTS = ("success", "failing", "terminal", "parked")
@@ -36,6 +37,7 @@ class Exporter:
             *_cluster_families(store, clusters),
             *_process_families(store, alive),
             *_queue_families(store, find_blockers(store, clusters, alive)),
+            *_rollout_families(Rollouts(store, alive).rows),
             *run_families(list(read_counts(store.connection, [one.name for one in clusters]))),
             _gauge(
                 "operator_metric_incomplete",
@@ -83,11 +85,12 @@ def _queue_families(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Fam
     yield _gauge("queue_depth", "Keys that are due and have no worker yet.", labels, depths)
     ages = {(one.controller, one.cluster, one.lane): one.age for one in queues}
     yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", labels, ages)
-    stopped = {(blocker.controller, blocker.cluster) for blocker in blocked_by if blocker.stops_keys}
+    in_cluster = {one.cluster for one in blocked_by if one.stops_keys and one.cluster}
+    wider = [one for one in blocked_by if not one.cluster]
     free = (
         one
         for one in queues
-        if stopped.isdisjoint([(None, None), (one.controller, None), (None, one.cluster)])
+        if not (one.cluster in in_cluster or any(other.stops(one.controller, one.cluster) for other in wider))
     )
     waiting = {(): sum(one.depth for one in free)}
     yield _gauge("queue_waiting", "All such keys, but for those that are paused or held back.", [], waiting)
@@ -100,6 +103,18 @@ def _queue_families(store: Store, blocked_by: Sequence[Blocker]) -> Iterator[Fam
     yield _gauge("paused", "1 for a controller, a cluster or, with neither, everything.", _LABELS, pauses)
     is_full = {(): any(one.reason == "redis-full" for one in blocked_by)}
     yield _gauge("redis_full", "1 while Redis refuses writes for lack of memory.", [], is_full)
+
+
+def _rollout_families(rows: Sequence[RolloutRow]) -> Iterator[Family]:
+    states = Counter(
+        {(type, state): 0 for type in ("revision", "edit") for state in ("progressing", "halted")}
+    )
+    states.update((one.type, one.state) for one in rows if (one.type, one.state) in states)
+    yield _gauge(
+        "rollouts", "Revisions and edits that are on their way or halted.", ["type", "state"], states
+    )
+    stages = {(one.name, one.state): one.stage for one in rows if one.type == "revision"}
+    yield _gauge("rollout_stage", "The stage that it has reached, from 1.", ["revision", "state"], stages)
 
 
 def run_families(counts: Sequence[Count]) -> Iterator[Family]:

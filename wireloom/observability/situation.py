@@ -13,6 +13,7 @@ from ..store.work_items import WorkItem
 from . import blockers, cluster_rows
 from .blockers import Blocker
 from .cluster_rows import ClusterRow
+from .rollouts import Rollouts
 
 T = TypeVar("T")
 
@@ -60,6 +61,10 @@ class Situation:
     @_read_once
     def loops(self) -> dict[WorkItem, Loop]:
         return RunHistory(self.store.connection).loops()
+
+    @_read_once
+    def rollouts(self) -> Rollouts:
+        return Rollouts(self.store, self.alive)
 
     @_read_once
     def blockers(self) -> list[Blocker]:

@@ -28,8 +28,20 @@ _CLIENT = "client"  # A Client's default field manager looks like that of a cont
 def wait_for_earlier_names(run: Run) -> None:
     """Under two names the same object is two keys, which would run at once and undo each other."""
     for name in run.controller.previous_names:
-        if any(one.role == "worker" and name in one.controllers for one in _alive(run)):
+        if any(one.role == "worker" and name in one.controllers for one in _alive(run)) and _gets_keys(
+            run, name
+        ):
             raise Parked(f"{_WAITING} {name}, and it starts once that has stopped", after=_RECHECK)
+
+
+def _gets_keys(run: Run, controller: str) -> bool:
+    """A rollout takes each cluster that it reaches from a controller's earlier name."""
+    store, cluster = run.runtime.store, run.key.cluster
+    if not (routes := store.routing.read()) or routes.is_open or routes.revision_for(controller, cluster):
+        return True
+    return any(
+        (one.controller, one.cluster) == (controller, cluster) for one in store.queue.tickets().values()
+    )
 
 
 def explained(run: Run, conflict: Conflict) -> Conflict:

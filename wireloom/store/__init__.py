@@ -11,7 +11,9 @@ from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
 from .reads import Reader
 from .redis.connection import Connection
+from .rollouts.reports import RolloutReports
 from .rollouts.routes import Routing
+from .rollouts.trials import Trials
 from .workqueue.pacing import Pacing
 from .workqueue.placements import Placements
 from .workqueue.queue import WorkQueue
@@ -34,8 +36,10 @@ class Store:
         self.queue = WorkQueue(self.connection)
         self.registry = Registry(self.connection)
         self.renewals = Renewals(self.connection)
+        self.rollout_reports = RolloutReports(self.connection)
         self.routing = Routing(self.connection)
         self.tickets = Tickets(self.connection)
+        self.trials = Trials(self.connection)
 
     def reader(self) -> Reader:
         """For reads that wake nobody."""

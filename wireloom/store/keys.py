@@ -105,6 +105,12 @@ class Keys:
     throttle = _Family("throttle:NAME")  # sorted set: a `ctx.throttle`'s next turn, and the keys in line
     celery = _Key("celery:")  # the prefix of Celery's own keys
 
+    trials = _Key("trials")  # hash: the Trial of each `controller:cluster` that a rollout has reached
+    untried = _Family("untried:REVISION")  # sorted set: the work items of those that are yet to run on it
+    failed_on = _Key("failed-on")  # hash: the revision of each work item's last run, if that did not finish
+    lost_on = _Family("lost-on:REVISION")  # set: work items that have lately lost a worker of that revision
+    staged_edits = _Key("staged-edits")  # hash: the Progress of each coordinator whose later stages wait
+
     woken = _Key("woken")  # hash: the first cause of each work item's next run
     last_runs = _Key("last-runs")  # hash: each work item's LastRun
     last_writes = _Key("last-writes")  # hash: each work item's LastWrites

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from ..model.backoff import backoff
+from ..model.errors import Unreachable
 from ..model.keys import Key
 from . import records
 
@@ -33,6 +34,11 @@ class LastFailure:
     state: FailureState
     error: str
     failures: int
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Whether a cluster has not answered, which is no fault of the operator's."""
+        return self.error.startswith(f"{Unreachable.__name__}:")
 
     @classmethod
     def decode(cls, text: str | bytes) -> "LastFailure":

@@ -19,7 +19,7 @@ def pause(*, target: PauseSettings, where: StoreSettings, home: HomeSettings, fl
     """
     from ...installation.pause_changes import change_pauses
 
-    name, store = _name(target), _store_if_known(where)
+    name, store = _name(target), store_if_known(where)
     if store:
         check_filter(Situation(store), target)
     reason = ", ".join(filter(None, [target.reason, f"since {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]))
@@ -39,7 +39,7 @@ def resume(*, target: PauseTarget, where: StoreSettings, home: HomeSettings, fle
             raise WireloomError(f"{name.replace('/', ' ')} has no pause of its own. Paused are: {paused}")
         return {other: reason for other, reason in reasons.items() if not target.all and other != name}
 
-    left = change_pauses(where.installation, home, fleet, _store_if_known(where), without_it)
+    left = change_pauses(where.installation, home, fleet, store_if_known(where), without_it)
     output.say(f"Resumed {name.replace('/', ' ')}.")
     if left:
         output.note(f"Still paused: {', '.join(left).replace('/', ' ')}.")
@@ -56,8 +56,8 @@ def _name(target: PauseTarget) -> str:
     raise UsageError("give one of --controller NAME, --cluster NAME and --all")
 
 
-def _store_if_known(where: StoreSettings) -> Store | None:
-    """A pause must work when Redis does not."""
+def store_if_known(where: StoreSettings) -> Store | None:
+    """A pause or an abort must work when Redis does not."""
     with suppress(WireloomError):
         (store := open_store(where)).connection.check()
         return store

@@ -27,6 +27,10 @@ class FanOutCounts(Model):
     """How many clusters it is yet to be removed from."""
     problems: list[ClusterProblem]
     """The first few clusters that fail or wait."""
+    stage: int | None = None
+    """The stage that the latest edit has reached, from 1, while later ones wait for it."""
+    stages: int | None = None
+    """How many stages there are."""
 
 
 class FanOutStatus(Model):

@@ -19,6 +19,7 @@ from ..finalizers import child_marks, deselection
 from ..run_backend import RunBackend
 from . import cluster_list, status
 from .placer import Placer
+from .staging import Staging, Target, stage_edit
 from .stamps import stamp_of
 from .summary import ClusterState, Summary
 
@@ -40,6 +41,7 @@ class Coordinator:
         self._placement = partial(Placement, coordinator=str(run.assignment.item), withheld=run.read_only)
         # What a cluster must finish for an earlier object of this name, before it gets the present one.
         self._owed: dict[str, Placement] = {}
+        self._staging = Staging()
         self.has_work = False  # Whether anything of the key is worth keeping.
 
     def run(self) -> Requeue | None:
@@ -47,13 +49,15 @@ class Coordinator:
             self._owed |= self._owed_for(vanished)
         summary = self._see_to(self._obj) if self._obj else None
         self.has_work = bool(summary or self._owed)
+        self._run.runtime.store.rollout_reports.note_edit(self._run.assignment.item, self._staging.progress)
         if not summary:
             self._placer.place(self._owed)
             return Requeue(after=_RECHECK) if self._owed else None
         rest = status.report(self._backend, summary)
         if summary.error:
             raise TerminalError(summary.message) from summary.error
-        return Requeue(after=rest or _RECHECK) if self._owed or summary.is_under_way else None
+        delays = [rest, self._staging.recheck, _RECHECK if self._owed or summary.is_under_way else None]
+        return Requeue(after=after) if (after := min(filter(None, delays), default=None)) else None
 
     def _see_to(self, obj: Object) -> Summary | None:
         """None for an object that is left alone, or has been let go."""
@@ -88,8 +92,17 @@ class Coordinator:
         wanted = self._placements(obj, listed, has_selector=not error) if listed else {}
         self._placer.keep_only({*wanted, *self._owed})
         cluster_list.write(self._backend, obj, listed)
-        self._placer.place(wanted | self._owed)
-        return Summary(obj, self._states(wanted), abandoned, selector=selector, error=error)
+        self._staging = staging = stage_edit(self._backend, obj, self._targets(wanted))
+        self._placer.place(wanted | self._owed, staging.waiting - self._owed.keys())
+        states = self._states(wanted)
+        return Summary(obj, states, abandoned, selector=selector, error=error, rollout=staging.progress)
+
+    def _targets(self, wanted: Mapping[str, Placement]) -> dict[str, Target]:
+        return {
+            cluster: Target(*self._members[cluster], placement, self._placer.progress[cluster])
+            for cluster, placement in wanted.items()
+            if placement.action == "deliver"
+        }
 
     def _selected_by(self, selector: str | None) -> list[str]:
         if selector is None:

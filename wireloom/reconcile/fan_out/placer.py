@@ -35,10 +35,15 @@ class Placer:
         self._send(dict.fromkeys(gone))
         self.progress.update(dict.fromkeys(gone, Progress()))
 
-    def place(self, wanted: Mapping[str, Placement]) -> None:
-        """Make these the only placements. An unfulfilled one is sent again, in case its key is idle."""
-        self.keep_only(wanted)
-        self._send({cluster: one for cluster, one in wanted.items() if not self.has_done(cluster, one)})
+    def place(self, wanted: Mapping[str, Placement], waiting: Collection[str] = ()) -> None:
+        """Make these the only placements. An unfulfilled one is sent again, in case its key is idle.
+
+        A cluster that is `waiting` does not get its own yet, and keeps an earlier one only if that delivers.
+        """
+        due = {cluster: one for cluster, one in wanted.items() if cluster not in waiting}
+        earlier = {cluster: self.progress[cluster].placement for cluster in waiting}
+        self.keep_only({*due, *(name for name, one in earlier.items() if one and one.action == "deliver")})
+        self._send({cluster: one for cluster, one in due.items() if not self.has_done(cluster, one)})
 
     def _send(self, placements: Mapping[str, Placement | None]) -> None:
         if not placements:

@@ -1,7 +1,7 @@
 """Telling an edit of a home object from what the runtime itself writes there."""
 
 from ...client.drift import costly_digest
-from ...model.names import RUN_NOW, digest, is_children_finalizer
+from ...model.names import PROMOTE, RUN_NOW, STAGE_PREFIX, digest, is_children_finalizer
 from ...model.objects import Object
 from ...model.typed.fan_out_status import FIELD, READY
 from ..run import Run
@@ -26,7 +26,11 @@ def stamp_of(run: Run, obj: Object) -> str:
 
 
 def _is_ours(annotation: str) -> bool:
-    return annotation == ABANDON or is_children_finalizer(annotation)
+    return (
+        annotation in (ABANDON, PROMOTE)
+        or annotation.startswith(STAGE_PREFIX)
+        or is_children_finalizer(annotation)
+    )
 
 
 def _without_report(status: object) -> object:

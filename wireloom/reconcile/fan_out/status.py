@@ -40,6 +40,9 @@ def report(backend: RunBackend, summary: Summary) -> float:
     if is_progress and run.runtime.has_timers and 0 < rest <= _INTERVAL:
         return rest
     writes = run.writes
+    counts = to_json(
+        summary.counts, keep_nulls=True
+    )  # A merge patch would keep the stage of an earlier edit.
     Writer(backend).patch_status(obj, {FIELD: counts}, [summary.ready], version="", allow_loss=True)
     if run.writes > writes:
         run.memo[_WRITTEN_AT] = str(time.time())

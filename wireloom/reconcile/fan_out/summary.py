@@ -11,6 +11,7 @@ from ...model.objects import Object, is_terminating
 from ...model.typed.conditions import Condition
 from ...model.typed.fan_out_status import READY, ClusterProblem, FanOutCounts
 from ...store.membership.registry import Health, Member
+from ...store.rollouts import reports as rollouts
 from ...store.workqueue.placements import Placement, Progress
 from .cluster_list import ABANDON
 
@@ -51,6 +52,7 @@ class Summary:
     abandoned: Collection[str]
     selector: str | None = None
     error: Exception | None = None
+    rollout: rollouts.Progress | None = None  # of an edit that some clusters wait for
 
     @property
     def is_under_way(self) -> bool:
@@ -73,6 +75,8 @@ class Summary:
             failing=sum(one.is_failing for one in self.states),
             removing=sum(not (one.is_selected or one.is_done) for one in self.states),
             problems=problems,
+            stage=self.rollout.stage if self.rollout else None,
+            stages=self.rollout.stages if self.rollout else None,
         )
 
     @property
@@ -100,22 +104,29 @@ class Summary:
         if not counts.selected:
             given = f'No cluster matches "{(self.selector or "")[:_LONGEST_CAUSE]}".'
             return "NoClusters", given if self.selector else "It selects no cluster."
+        if self.rollout:
+            return "Halted" if self.rollout.state == "halted" else "Progressing", self.rollout.message
         if failing := [one.cluster for one in self.states if one.is_selected and one.is_failing]:
             return "Failing", f"It fails in {len(failing)} of {counts.selected} clusters: {_some(failing)}."
         reason = "Current" if counts.current == counts.selected else "Progressing"
         return reason, f"It is current in {counts.current} of {counts.selected} clusters."
 
     def _abandoning(self, clusters: Sequence[str]) -> str:
-        kind, metadata = kind_of(self.obj), self.obj["metadata"]
-        namespace = ["-n", metadata["namespace"]] if metadata.get("namespace") else []
-        resource = f"{kind.kind.lower()}.{kind.group}".rstrip(".")
-        names = ",".join(sorted({*self.abandoned, *clusters[:_MOST_NAMED]}))
-        words = [resource, metadata["name"], f"{ABANDON}={names}", "--overwrite"]
-        return shlex.join(["kubectl", *namespace, "annotate", *words])
+        return annotate_command(
+            self.obj, ABANDON, ",".join(sorted({*self.abandoned, *clusters[:_MOST_NAMED]}))
+        )
 
     @property
     def lines(self) -> list[str]:
         return [self.message, *(f"{one.cluster}: {one.message}" for one in self.counts.problems)]
+
+
+def annotate_command(obj: Object, annotation: str, value: str) -> str:
+    kind, metadata = kind_of(obj), obj["metadata"]
+    namespace = ["-n", metadata["namespace"]] if metadata.get("namespace") else []
+    resource = f"{kind.kind.lower()}.{kind.group}".rstrip(".")
+    words = [resource, metadata["name"], f"{annotation}={value}", "--overwrite"]
+    return shlex.join(["kubectl", *namespace, "annotate", *words])
 
 
 def _some(names: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery
+from celery.app.amqp import AMQP, Queues
 from celery.app.defaults import DEFAULTS
 from celery.app.utils import Settings
 from kombu.exceptions import KombuError
@@ -25,9 +26,9 @@ def task_name(controller: str) -> str:
     return f"reconcile.{controller}"
 
 
-def queue_name(controller: str, *, reserve: bool = False) -> str:
+def queue_name(controller: str, revision: str = "", *, reserve: bool = False) -> str:
     """A worker that is full stops reading a controller's queue, but not that of its reserve."""
-    return f"{controller}:reserve" if reserve else controller
+    return ":".join(filter(None, [controller, revision, "reserve" * reserve]))
 
 
 def controller_of(task: str) -> str:
@@ -41,9 +42,22 @@ class _OwnSettings(Settings):  # type: ignore[misc]
     result_backend = property(lambda self: None)
 
 
+class _UndeclaredQueues(Queues):  # type: ignore[misc]
+    """A task goes straight to its queue. Declaring that would leave a key in Redis for every revision."""
+
+    def new_missing(self, name: str) -> Any:
+        queue = super().new_missing(name)
+        queue.no_declare = True
+        return queue
+
+
+class _Amqp(AMQP):  # type: ignore[misc]
+    queues_cls = _UndeclaredQueues
+
+
 def celery_app(connection: Connection) -> Any:
     """Wireloom's Celery app. It ignores Celery's variables and modules, which an operator's app may use."""
-    app = Celery("wireloom", set_as_current=False, fixups=[], loader="app")
+    app = Celery("wireloom", set_as_current=False, fixups=[], loader="app", amqp=_Amqp)
     app.conf = _OwnSettings({}, [copy.deepcopy(DEFAULTS)])
     app.conf.update(
         broker_url=stand_in_url(connection.broker),
@@ -74,13 +88,14 @@ class Dispatcher:
 
     def send(self, ticket: str, work_items: Sequence[WorkItem]) -> None:
         controller, keys = work_items[0].controller, [str(item.key) for item in work_items]
+        allowance = Allowance.of(ticket)
         try:
             self._app.send_task(
                 task_name(controller),
                 args=keys,
                 argsrepr=printable(" ".join(keys)),  # Celery cuts its own short, and Flower searches this
                 task_id=ticket,
-                queue=queue_name(controller, reserve=Allowance.of(ticket).reserve),
+                queue=queue_name(controller, allowance.revision, reserve=allowance.reserve),
                 ignore_result=True,
             )
         except (KombuError, RedisError, OSError) as error:

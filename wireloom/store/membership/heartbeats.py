@@ -49,6 +49,10 @@ class Heartbeat:
         host = socket.gethostname()
         return cls(role, f"{role}-{uuid.uuid4().hex[:8]}@{host}", host, os.getpid(), slots, controllers or {})
 
+    def runs(self, controller: str, revision: str = "") -> bool:
+        """With no `revision`, any counts."""
+        return controller in self.controllers and revision in ("", self.controllers[controller].revision)
+
 
 @dataclass(frozen=True)
 class Width:
@@ -67,6 +71,10 @@ class Profile:
     revision_name: str = ""
     stages: Stages = field(default_factory=Stages)
     previous_names: Sequence[str] = ()  # of a worker's controllers
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.stages.selectors)
 
     @classmethod
     def here(cls, settings: "Settings", previous_names: Sequence[str] = ()) -> "Profile":
@@ -118,5 +126,6 @@ class Heartbeats(Repository):
 
     def profiles(self, alive: Sequence[Heartbeat]) -> dict[str, Profile]:
         """By the ids of those processes that have one."""
-        texts = alive and self._connection.command("MGET", *(self._keys.profile(one.id) for one in alive))
+        keys = [self._keys.profile(one.id) for one in alive]
+        texts = self._connection.command("MGET", *keys) if keys else []
         return {one.id: records.decode(Profile, text) for one, text in zip(alive, texts, strict=True) if text}

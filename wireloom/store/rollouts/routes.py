@@ -1,6 +1,6 @@
-"""Which revision of each controller gets the keys of each cluster. `lua/lib/dispatch_gates.lua` obeys it."""
+"""Which revision of each controller gets the keys of each cluster. `lua/lib/rollouts/` obeys it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -23,20 +23,24 @@ class Routes:
     """A key goes to no worker unless these name a revision for it."""
 
     stable: Mapping[str, str] = field(default_factory=dict)  # by controller
-    detours: Sequence[Detour] = ()
+    detours: Mapping[str, Detour] = field(default_factory=dict)  # by the name of their rollout
     stages: Stages = field(default_factory=Stages)
     is_open: bool = False  # No revision is known to be the stable one yet, so any worker may run any key.
 
+    def detour_of(self, controller: str) -> Detour | None:
+        return next((one for one in self.detours.values() if controller in one.revisions), None)
+
     def revision_for(self, controller: str, cluster: str) -> str:
-        for detour in self.detours:
-            if controller in detour.revisions and cluster in detour.clusters:
-                return detour.revisions[controller]
+        if (detour := self.detour_of(controller)) and cluster in detour.clusters:
+            return detour.revisions[controller]
         return self.stable.get(controller, "")
 
     def revisions_of(self, controller: str) -> set[str]:
         """Those that get keys, or soon will."""
-        named = (one.get(controller, "") for one in (self.stable, *(one.revisions for one in self.detours)))
-        return set(filter(None, named))
+        detour = self.detour_of(controller)
+        return set(
+            filter(None, [self.stable.get(controller), detour.revisions[controller] if detour else ""])
+        )
 
     @staticmethod
     @lru_cache(maxsize=2)  # A scheduler reads them with every snapshot.

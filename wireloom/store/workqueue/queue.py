@@ -10,6 +10,7 @@ import orjson
 from .. import records
 from ..membership.heartbeats import Heartbeat, Width
 from ..redis.connection import Repository
+from ..rollouts.routes import Routes
 from ..work_items import RUN_LEASE, Lane, WorkItem, retry_delay
 from .allowances import Allowance, new_ticket
 
@@ -29,6 +30,7 @@ class SubQueue:
     cluster: str
     depth: int
     turn: int
+    revision: str = ""  # that its keys must run on, while stages are set
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,7 @@ class BatchLoad:
     threads: int = 1
     waiting: bool = False  # Its keys have all started and need no CPU, so it has given its slot back.
     reserve: bool = False
+    revision: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +63,10 @@ class DispatchRequest:
     lane: Lane
     cluster: str
     size: int
-    threads: int = 0  # with `reserve` and `crowded`, the batch's Allowance
+    threads: int = 0  # with the fields below, the batch's Allowance
     reserve: bool = False
     crowded: bool = False
+    revision: str = ""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class QueueSnapshot:
     loads: Sequence[BatchLoad] = ()  # of each of `tickets`
     threads: Mapping[str, int] = field(default_factory=dict)  # for each slot, of the workers that say so
     coroutines: Mapping[str, Width] = field(default_factory=dict)  # of the workers with async controllers
+    routes: Routes | None = None  # None if any worker may run any key
 
 
 class WorkQueue(Repository):
@@ -101,8 +106,12 @@ class WorkQueue(Repository):
         text, heartbeats, leases = self._connection.run("workqueue/snapshot", {"lease_seconds": RUN_LEASE})
         reply = orjson.loads(text)
         reply["workers"] = list(map(_heartbeat, heartbeats))
-        served = {name for worker in reply["workers"] for name in worker.controllers}
-        reply["sub_queues"] = [SubQueue(**one) for one in reply["sub_queues"] if one["controller"] in served]
+        reply["routes"] = Routes.decode(reply["routes"]) if "routes" in reply else None
+        reply["sub_queues"] = [
+            one
+            for one in (SubQueue(**fields) for fields in reply["sub_queues"])
+            if any(worker.runs(one.controller, one.revision) for worker in reply["workers"])
+        ]
         reply["tickets"] = [_lease(lease) for _, lease, _, _ in leases]
         reply["loads"] = [_load(ticket.decode(), size, bool(waiting)) for ticket, _, size, waiting in leases]
         reply["threads"] = dict(reply["threads"])
@@ -117,7 +126,12 @@ class WorkQueue(Repository):
     def dispatch(self, requests: Sequence[DispatchRequest], *, turn: int) -> dict[str, list[WorkItem]]:
         """The new batches by ticket. It stops if another scheduler has acted since the snapshot's `turn`."""
         named = [
-            asdict(one) | {"ticket": new_ticket(one.threads, reserve=one.reserve, crowded=one.crowded)}
+            asdict(one)
+            | {
+                "ticket": new_ticket(
+                    one.threads, reserve=one.reserve, crowded=one.crowded, revision=one.revision
+                )
+            }
             for one in requests
         ]
         batches = []
@@ -156,7 +170,7 @@ class WorkQueue(Repository):
         return {ticket: records.decode(BatchLease, text) for ticket, text in stored.items()}
 
     def revisions(self, controller: str) -> list[str]:
-        """The controller's revisions that a scheduler last saw alive."""
+        """The controller's revisions that a scheduler last saw getting keys."""
         return self._connection.hget(self._keys.revisions, controller).split()
 
     def record_revisions(self, controller: str, revisions: Iterable[str]) -> None:
@@ -182,4 +196,4 @@ def _lease(text: bytes) -> BatchLease:
 @lru_cache(maxsize=1024)
 def _load(ticket: str, size: int, waiting: bool) -> BatchLoad:
     allowance = Allowance.of(ticket)
-    return BatchLoad(min(size, allowance.threads or size), waiting, allowance.reserve)
+    return BatchLoad(min(size, allowance.threads or size), waiting, allowance.reserve, allowance.revision)

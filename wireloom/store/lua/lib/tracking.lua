@@ -82,6 +82,8 @@ local function forget(item)
   call('DEL', keys.trail(item), keys.slowed(item), keys.isolated(item))
   call('ZREM', keys.hot, item)
   call('HDEL', keys.last_failures, item)
+  call('HDEL', keys.failed_on, item)
+  call('HDEL', keys.staged_edits, item)
   call('SREM', keys.suspects, item)
   call('ZREM', keys.timers, item)
   if #reads < most then call('ZREM', keys.orphans, item) else call('ZADD', keys.orphans, 0, item) end

@@ -1,10 +1,15 @@
--- uses: reading, records
+-- uses: reading, records, rollouts/routes
 -- Give a batch's lease to the first worker that asks. With each work item come its own object and those that
 -- it read last time. A later change to any of them wakes the work item, so they need no further tracking.
 
 local stored = call('HGET', keys.batch_leases, args.ticket)
 local lease = decode(stored)
 if not lease or lease.worker then return false end
+if routes() then  -- The routes may be newer than the ticket, or unknown to the scheduler's release.
+  local heartbeat = decode(call('HGET', keys.processes, args.worker))
+  local own = heartbeat and heartbeat.controllers[lease.controller]
+  if not own or own.revision ~= revision_for(lease.controller, lease.cluster) then return false end
+end
 local claimed = rewritten(stored, cjson.encode({worker = args.worker, started = now}))
 call('HSET', keys.batch_leases, args.ticket, claimed)
 call('ZADD', keys.deadlines, now + args.lease_seconds, args.ticket)

@@ -1,10 +1,11 @@
--- uses: queue, dispatch_gates
+-- uses: queue, dispatch_gates, rollouts/routes
 -- Move work items from sub-queues to new batches, unless another scheduler has acted since the snapshot.
 -- Returns each request's ticket and work items.
 
 if tonumber(call('GET', keys.turn) or 0) ~= args.turn then return false end
 for _, request in ipairs(args.requests) do
   if not may_run(request.controller) or is_paused(request.cluster) then return false end
+  if request.revision ~= revision_for(request.controller, request.cluster) then return false end
 end
 
 local function group_size(item)

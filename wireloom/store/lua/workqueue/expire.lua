@@ -1,4 +1,4 @@
--- uses: tracking, records
+-- uses: tracking, records, rollouts/trials
 -- End a lease that was never claimed, or whose worker is gone. Returns the work items that were running.
 
 local lease = decode(call('HGET', keys.batch_leases, args.ticket))
@@ -18,6 +18,7 @@ end
 
 local items = call('LRANGE', keys.batch(args.ticket), 0, -1)
 local was_running = lease.worker and is_registered(lease.cluster)
+if was_running and (args.blame or args.isolation) then note_lost_worker(args.ticket, items) end
 for _, item in ipairs(items) do
   -- Any of them may have killed the worker, or written something that the cache has not seen.
   if was_running then call('SADD', keys.suspects, item) end

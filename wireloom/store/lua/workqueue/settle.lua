@@ -1,4 +1,4 @@
--- uses: tracking, dispatch_gates, run_history, records
+-- uses: tracking, dispatch_gates, run_history, records, rollouts/trials
 -- Record the outcomes of a batch's finished work items, hand back unstarted ones, and renew its lease.
 -- Returns those of its other work items that have been woken, and whether a change waits for its slot.
 
@@ -64,6 +64,7 @@ local function has_outlived(outcome)
 end
 
 note_runs(args.ticket, outcomes, items)
+note_trials(args.ticket, outcomes)
 -- With no work item left to settle, this is the repeat of a call whose reply was lost, and has been counted.
 if #items > 0 then count_up(lease.cluster, args.counts) end
 

@@ -1,4 +1,4 @@
--- uses: upkeep, dispatch_gates
+-- uses: upkeep, dispatch_gates, rollouts/routes
 -- Do one step of upkeep, then report all that the scheduler decides on.
 -- Heartbeats and leases are returned beside the JSON, since they are many and need no parsing here.
 
@@ -17,12 +17,19 @@ for i, id in ipairs(ids) do
   slots = slots + heartbeats[i]:match('"slots":%s*(%d+)')
 end
 
+-- Each revision has its own share of a lane, so that one whose workers are busy or gone holds up no other.
 local lanes = {}
+local function add_lanes(controller, name)
+  local stable, detour = revision_for(controller), detour_of(controller)
+  if stable then append(lanes, {controller = controller, name = name, revision = stable, is_split = detour}) end
+  if detour and detour.revisions[controller] ~= '' then
+    append(lanes, {controller = controller, name = name, revision = detour.revisions[controller], is_split = true})
+  end
+end
+
 for _, controller in ipairs(slots > 0 and call('SMEMBERS', keys.controllers) or NONE) do
   for _, lane in ipairs({'fresh', 'backlog'}) do
-    if call('EXISTS', keys.turns(controller, lane)) == 1 and may_run(controller) then
-      append(lanes, {controller = controller, name = lane})
-    end
+    if call('EXISTS', keys.turns(controller, lane)) == 1 and may_run(controller) then add_lanes(controller, lane) end
   end
 end
 
@@ -30,12 +37,13 @@ local paused, left_out = set_of(call('SMEMBERS', keys.paused)), left_out_cluster
 for _, cluster in ipairs(left_out) do paused[cluster] = true end
 
 -- The clusters whose turn is next, less the paused ones.
-local function heads_of(turns, count)
+local function heads_of(turns, count, lane)
   local heads, first, page = {}, 0, count
   repeat
     local clusters = call('ZRANGE', turns, first, first + page - 1)
     for _, cluster in ipairs(clusters) do
-      if #heads < count and not paused[cluster] then append(heads, cluster) end
+      local is_own = not lane.is_split or revision_for(lane.controller, cluster) == lane.revision
+      if #heads < count and is_own and not paused[cluster] then append(heads, cluster) end
     end
     local is_last = #clusters < page
     first, page = first + page, page * 4
@@ -48,7 +56,7 @@ local reach = math.max(FEWEST_OF_A_LANE, math.min(6 * slots, math.floor(MOST_SUB
 local sub_queues = {}
 for _, lane in ipairs(lanes) do
   local turns = keys.turns(lane.controller, lane.name)
-  local heads = heads_of(turns, reach)
+  local heads = heads_of(turns, reach, lane)
   for i, turn in ipairs(call_for(heads, 'ZMSCORE', turns)) do
     local depth = call('ZCARD', keys.sub_queue(lane.controller, lane.name, heads[i]))
     if depth == 0 then
@@ -57,6 +65,7 @@ for _, lane in ipairs(lanes) do
     else
       append(sub_queues, {
         controller = lane.controller, lane = lane.name, cluster = heads[i], depth = depth, turn = tonumber(turn),
+        revision = lane.revision,
       })
     end
   end
@@ -79,5 +88,6 @@ return {cjson.encode({
   expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now, 'LIMIT', 0, MOST_EXPIRED),
   paces = hash_of(keys.paces),
   revisions = hash_of(keys.revisions),
+  routes = routes() and call('HGET', keys.meta, 'routes') or nil,
   next_timer = next_upkeep,
 }), heartbeats, leases}

@@ -1,0 +1,164 @@
+"""`wireloom rollout`: see where a new revision stands, move it on, or take it back."""
+
+import time
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ... import output
+from ...installation.private_redis import open_store
+from ...model.errors import WireloomError
+from ...observability.situation import Situation
+from ...settings import FleetSettings, HomeSettings, PromoteSettings, RolloutStatusSettings, StoreSettings
+from ...store import Store
+from ...store.errors import StoreUnavailable
+from .pause import store_if_known
+
+if TYPE_CHECKING:
+    from ...installation.rollouts.commands import Command
+
+Revision = Annotated[
+    str,
+    typer.Argument(metavar="[REVISION]", help="Its name, as `rollout status` shows it.", show_default=False),
+]
+
+_POLL_INTERVAL = 0.25
+_TIME_TO_TAKE_EFFECT = 10.0
+_NO_STAGES = "no process has a --rollout-stage, so a new revision gets every cluster at once"
+
+
+def status(revision: Revision = "", *, options: RolloutStatusSettings, where: StoreSettings) -> None:
+    """Show the rollouts of revisions, and of fan-out objects' edits.
+
+    --wait fails as soon as a revision's rollout is halted or aborted. With a REVISION, it first waits for
+    that one's workers to appear.
+    """
+    store = open_store(where)
+    try:
+        if options.wait:
+            _wait(store, revision, options.wait_timeout)
+    finally:
+        _show(Situation(store), revision, as_json=options.output == "json")
+
+
+def _show(situation: Situation, revision: str, *, as_json: bool) -> None:
+    rollouts = situation.rollouts
+    rows = [one for one in rollouts.rows if revision in ("", one.name)]
+    if as_json:
+        output.print_json(rows)
+    elif rows:
+        shown = (asdict(one) | {"stage": f"{one.stage}/{one.stages}"} for one in rows)
+        output.print_columns(shown, "type", "name", "state", "stage", "message")
+    if not rollouts.routes:
+        output.note(f"There are no rollouts: {_NO_STAGES}.")
+    elif rollouts.report and rollouts.report.stable:
+        output.note(f"The stable revision is {', '.join(rollouts.report.stable)}.")
+    for blocker in situation.blockers:
+        if blocker.reason in ("rollout-unmanaged", "no-revision", "unused-revision", "unstaged-worker"):
+            output.note(blocker.message)
+
+
+def _wait(store: Store, revision: str, timeout: float) -> None:
+    """A report from before the command began may not know of the workers that have just been started."""
+    began, deadline, told = store.connection.now(), time.monotonic() + timeout, ""
+    while True:
+        try:
+            pending = _pending(Situation(store), revision, since=began)
+        except StoreUnavailable as error:  # The rollout outlasts Redis, and so must the pipeline.
+            pending = str(error)
+        if not pending:
+            return
+        if timeout and time.monotonic() > deadline:
+            raise WireloomError(f"the rollout has not ended within {timeout:g} s. {pending}")
+        if pending != told:
+            output.note(told := pending)
+        time.sleep(_POLL_INTERVAL)
+
+
+def _pending(situation: Situation, revision: str, *, since: float) -> str:
+    """What is yet to happen, if anything is. Raises if the rollout has failed."""
+    report, roles = situation.rollouts.report, {one.role for one in situation.alive}
+    if not situation.rollouts.routes and roles == {"watcher", "scheduler", "worker"}:
+        if not revision:  # The workers of a named one may be the first to have stages.
+            raise WireloomError(_NO_STAGES)
+        return f"Waiting for a worker of revision {revision}. So far {_NO_STAGES}."
+    if not report or report.at < since or not report.stable:
+        return "Waiting for a watcher to report."
+    revision = revision or report.wanted
+    rollouts = [one for name, one in report.rollouts.items() if revision in ("", name)]
+    if stopped := [one for one in rollouts if one.state in ("halted", "aborted")]:
+        raise WireloomError(stopped[0].message)
+    if revision in report.unused:
+        raise WireloomError(
+            f"revision {revision} has been replaced: `wireloom rollout retry {revision}` rolls it out"
+        )
+    if under_way := [one.message for one in rollouts if one.is_under_way]:
+        return " ".join(under_way)
+    return "" if revision in ("", *report.stable) else f"Waiting for a worker of revision {revision}."
+
+
+def promote(
+    revision: Revision = "",
+    *,
+    options: PromoteSettings,
+    where: StoreSettings,
+    home: HomeSettings,
+    fleet: FleetSettings,
+) -> None:
+    """Let a revision go on to its next stage, whatever its health.
+
+    What is wrong in the stages behind it then halts it no more.
+    """
+    from ...installation.rollouts import commands
+
+    _carry_out(
+        partial(commands.promote, name=revision, fully=options.all), store_if_known(where), where, home, fleet
+    )
+
+
+def abort(revision: Revision = "", *, where: StoreSettings, home: HomeSettings, fleet: FleetSettings) -> None:
+    """Give every cluster back to the old revision, and reconcile them.
+
+    This also takes back a rollout that is done, while the old revision still has workers.
+    """
+    from ...installation.rollouts import commands
+
+    store = store_if_known(where)
+    workers = [one for one in (store.heartbeats.alive() if store else ()) if one.role == "worker"]
+
+    def has_workers(controller: str, revision: str) -> bool:
+        return any(one.runs(controller, revision) for one in workers)
+
+    _carry_out(partial(commands.abort, name=revision, has_workers=has_workers), store, where, home, fleet)
+
+
+def retry(revision: Revision = "", *, where: StoreSettings, home: HomeSettings, fleet: FleetSettings) -> None:
+    """Judge a halted revision's stage anew, or begin again with one that was aborted or replaced."""
+    from ...installation.rollouts import commands
+
+    _carry_out(partial(commands.retry, name=revision), store_if_known(where), where, home, fleet)
+
+
+def _carry_out(
+    command: "Command", store: Store | None, where: StoreSettings, home: HomeSettings, fleet: FleetSettings
+) -> None:
+    """It returns once the command has taken effect, so that a `status --wait` after it sees the result."""
+    from ...installation.home import home_of
+    from ...installation.rollouts import commands
+    from ...installation.rollouts.ledger import LedgerLease
+
+    with home_of(store, home, fleet) as (client, fleet):
+        serial, answer = commands.carry_out(LedgerLease(client, fleet, where.installation), command)
+    output.say(answer)
+    deadline = time.monotonic() + _TIME_TO_TAKE_EFFECT
+    while store and not ((report := store.rollout_reports.read()) and report.serial >= serial):
+        if time.monotonic() > deadline:
+            raise WireloomError(
+                "that is recorded, and takes effect once a watcher has read it: is one running?"
+            )
+        time.sleep(_POLL_INTERVAL)
+    for blocker in Situation(store).blockers if store else ():
+        if blocker.reason == "no-revision":
+            output.note(blocker.message)

@@ -1,0 +1,204 @@
+"""Moving rollouts on. Every watcher has a manager, and one of them acts at a time."""
+
+import threading
+import time
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+import structlog
+
+from ...kube.client import KubeClient
+from ...model.errors import WireloomError
+from ...model.stages import Stages
+from ...settings import Settings
+from ...store import Store
+from ...store.errors import StoreUnavailable
+from ...store.membership.lease_keepers import LeaseKeepers
+from ...store.membership.registry import Member
+from ...store.rollouts.reports import Report
+from ...store.rollouts.routes import Detour, Routes
+from ...store.rollouts.trials import Place, Trial
+from ...store.workqueue.dispatch_gates import DispatchGates
+from ..resync import work_items_of
+from . import reporting, transitions
+from .census import Census, Deployed
+from .ledger import Ledger, LedgerLease, Rollout
+from .trial import StageTrial
+
+_INTERVAL = 0.5
+_IDLE_FACTOR = 10  # The thread shares the GIL with the watches, so it works for a tenth of the time at most.
+_TURN = 5.0  # how long a manager stays the one that acts
+_PATIENCE = 60.0  # for the return of a new revision's workers, whose clusters go unserved meanwhile
+_MEMORY = 600.0  # for a release that has no workers. It outlasts the kubelet's longest back-off.
+
+log = structlog.get_logger()
+
+
+class RolloutManager:
+    def __init__(self, store: Store, home: KubeClient, settings: Settings, process: str) -> None:
+        self._store = store
+        self._process = process
+        self._lease = LedgerLease(home, settings, settings.installation)
+        self._is_read_only = settings.read_only
+        self._may_have_lease = True  # An emptied Redis does not show that stages have been set before.
+        self._since: dict[Hashable, float] = {}  # when each thing that was so at the last step became so
+        self._still: dict[Hashable, float] = {}
+        self._told: dict[str, tuple[str, int]] = {}
+
+    def keep_in_background(self) -> None:
+        threading.Thread(target=self._keep, name="rollouts", daemon=True).start()
+
+    def _keep(self) -> None:
+        last_error = ""
+        while True:
+            began = time.thread_time()
+            try:
+                self.step()
+                last_error = ""
+            except StoreUnavailable:  # The watcher's own loop reports a Redis outage.
+                pass
+            except WireloomError as error:
+                if type(error).__name__ != last_error:
+                    log.warning("rollouts stand still", error=str(error))
+                last_error = type(error).__name__
+            except Exception:
+                log.exception("managing the rollouts broke, and starts again")
+            time.sleep(max(_INTERVAL, _IDLE_FACTOR * (time.thread_time() - began)))
+
+    def step(self) -> None:
+        """Redis is looked at first, so that a slow reader of the Lease cannot undo a later one's routes."""
+        self._since, self._still = self._still, {}
+        if not ((before := self._store.routing.text()) or self._may_have_lease):
+            return
+        if not LeaseKeepers(self._store.connection).assign(self._process, [self._lease.name], lifetime=_TURN):
+            self._may_have_lease = False
+            return
+        began, census = self._store.connection.now(), Census.take(self._store)
+        if stages := census.stages:
+            self._manage(census, stages, before, began)
+        elif census.has_all_roles:
+            self._stand_down(before)
+
+    def _stand_down(self, before: str) -> None:
+        """A ledger that was not kept up would name a revision as stable that has long gone."""
+        if not self._is_read_only and self._lease.exists():
+            self._lease.delete()
+        self._may_have_lease = False
+        if before and self._store.routing.replace(None, before=before):
+            self._end_trials(Routes(), Census([], {}), {})
+            self._store.rollout_reports.clear()
+
+    def _manage(self, census: Census, stages: Stages, before: str, began: float) -> None:
+        store, deployed = self._store, Deployed()
+        DispatchGates(store.connection).note_lease_namespace(self._lease.namespace)
+        earlier, members, usable = Routes.decode(before or "{}"), store.registry.members(), self._usable()
+
+        def trial_of(rollout: Rollout) -> StageTrial:
+            return StageTrial(store, rollout, census, members, usable)
+
+        def prepared(ledger: Ledger) -> Ledger:
+            ledger = self._tidied(transitions.admit_all(ledger, census, deployed, time.time()), census)
+            for name, rollout in ledger.under_way.items():
+                trial, detour = trial_of(rollout), earlier.detours.get(name)
+                had = detour.clusters if detour and detour.revisions == rollout.revisions else {}
+                if joining := trial.reached.keys() - had.keys():
+                    ledger = ledger.with_rollout(name, replace(rollout, excused=trial.excuses(joining)))
+            return ledger
+
+        ledger = self._lease.revise(prepared)
+        trials = {name: trial_of(rollout) for name, rollout in ledger.under_way.items()}
+        detours = {
+            name: Detour(rollout.revisions, trials[name].reached, rollout.began)
+            for name, rollout in ledger.under_way.items()
+        }
+        for name, detour in detours.items():
+            if name not in earlier.detours or earlier.detours[name].began != detour.began:
+                store.trials.forget_losses(detour.revisions.values())
+        routes = Routes(ledger.stable, detours, stages, is_open=not ledger.stable and bool(census.workers))
+        if store.routing.replace(routes, before=before):
+            remarks = self._judge_all(ledger, trials, self._end_trials(routes, census, members))
+            self._publish(reporting.report_of(ledger, census, deployed, remarks, at=began))
+
+    def _judge_all(
+        self, ledger: Ledger, trials: Mapping[str, StageTrial], begun: dict[Place, Trial]
+    ) -> dict[str, str]:
+        """Returns a remark on each stage. What is decided here reaches the routes at the next step."""
+        judged, remarks = ledger, {}
+        for name, trial in trials.items():
+            trial.queue_keys(begun)
+            if ledger.rollouts[name].state == "progressing":
+                judged, remarks[name] = self._judge(judged, name, trial, begun)
+        if judged != ledger:  # A command that has come meanwhile goes first.
+            self._lease.revise(lambda stored: judged if stored == ledger else stored)
+        return remarks
+
+    def _publish(self, report: Report) -> None:
+        self._store.rollout_reports.write(report)
+        for name, progress in report.rollouts.items():
+            if self._told.get(name) != (progress.state, progress.stage):
+                (log.warning if progress.state == "halted" else log.info)(progress.message)
+        self._told = {name: (progress.state, progress.stage) for name, progress in report.rollouts.items()}
+
+    def _judge(
+        self, ledger: Ledger, name: str, trial: StageTrial, begun: Mapping[Place, Trial]
+    ) -> tuple[Ledger, str]:
+        """With a remark on how the stage stands."""
+        rollout, verdict = ledger.rollouts[name], trial.verdict(begun)
+        if verdict.fault:
+            return transitions.halt(ledger, name, verdict.fault), verdict.fault
+        if verdict.unproven:
+            return ledger, verdict.unproven
+        if (left := rollout.stages.bake - self._lasted("healthy", name, rollout.began, rollout.stage)) > 0:
+            return ledger, reporting.baking(left)
+        return (
+            (ledger, verdict.unsettled)
+            if verdict.unsettled
+            else (transitions.advance(ledger, name), "it has passed")
+        )
+
+    def _tidied(self, ledger: Ledger, census: Census) -> Ledger:
+        """Give up on what has lost its workers, so that it counts as new if it is deployed again."""
+        for name, rollout in ledger.under_way.items():
+            has_only_old = census.unserved(rollout.revisions) and not census.unserved(rollout.previous)
+            if has_only_old and self._lasted("unserved", name) > _PATIENCE:
+                ledger = transitions.abort(ledger, name, "its workers have gone")
+                ledger = transitions.forget(
+                    ledger, [id for id, one in ledger.known.items() if one.name == name]
+                )
+        alive = {arrival.release.id for arrival in census.arrivals}
+        absent = [id for id, release in ledger.known.items() if not (id in alive or ledger.uses(release))]
+        return transitions.forget(ledger, [id for id in absent if self._lasted("absent", id) > _MEMORY])
+
+    def _end_trials(
+        self, routes: Routes, census: Census, members: Mapping[str, Member]
+    ) -> dict[Place, Trial]:
+        """Those that the routes no longer ask for. Returns the others."""
+        store, going_on = self._store, {}
+        for place, trial in store.trials.begun().items():
+            detour = routes.detour_of(place.controller)
+            if detour and detour.began == trial.began and place.cluster in detour.clusters:
+                going_on[place] = trial
+                continue
+            if detour and place.cluster in members.keys() - detour.clusters.keys():
+                # Schedulers queue all keys when a revision goes, but this one may only have lost a cluster.
+                infos = census.infos(place.controller, trial.revision)
+                items = work_items_of(store, place.controller, infos, [members[place.cluster]])
+                store.queue.wake(items, "backlog", cause="revision")
+            store.trials.end(place, trial)
+        return going_on
+
+    def _usable(self) -> set[str]:
+        """The clusters that answer, and whose keys nothing holds back."""
+        registry, gates = self._store.registry, DispatchGates(self._store.connection).status()
+        roster, health = self._store.locks.exchange(), registry.health()
+        return {
+            name
+            for name, member in registry.members().items()
+            if name in roster.locks and name in health and health[name].ready and name not in roster.tripped
+            if not (member.paused or f"cluster/{name}" in gates.pauses) and name in (gates.only or [name])
+        }
+
+    def _lasted(self, *fact: Hashable) -> float:
+        """For how long every step has asked this. A step that does not, or that fails, begins it anew."""
+        now = time.monotonic()
+        return now - self._still.setdefault(fact, self._since.get(fact, now))

@@ -1,0 +1,201 @@
+"""Running a stage's keys on the new revision, and judging how they fare."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+from ...model.names import digest
+from ...store import Store
+from ...store.inspect.reports import Reports
+from ...store.inspect.run_history import RunHistory
+from ...store.membership.registry import Member
+from ...store.rollouts.trials import Place, Trial
+from ...store.work_items import LastFailure, WorkItem
+from ..resync import work_items_of
+from .census import Census
+from .ledger import Rollout
+
+_Ailment: TypeAlias = Literal["failing", "parked", "looping", "lost"]
+
+_FAILURES = 3  # in a row. A key that meets a conflict fails once or twice, on any revision.
+_MOST_EXCUSED = 10_000  # An annotation has no room for more.
+_LONGEST_ERROR = 300
+
+
+class Verdict(NamedTuple):
+    """With none of these, the stage may pass once it has baked."""
+
+    fault: str = ""  # The rollout halts.
+    unproven: str = ""  # The bake has not begun.
+    unsettled: str = ""  # The bake goes on, but cannot end.
+
+
+class StageTrial:
+    """One look at a rollout. `usable` are the clusters whose keys can run."""
+
+    def __init__(
+        self,
+        store: Store,
+        rollout: Rollout,
+        census: Census,
+        members: Mapping[str, Member],
+        usable: Collection[str],
+    ) -> None:
+        self._store = store
+        self._rollout = rollout
+        self._census = census
+        self._members = members
+        self._usable = usable
+        self._revisions = {name: revision for name, revision in rollout.revisions.items() if revision}
+        self._excused = frozenset(rollout.excused)
+        stages = {name: rollout.stages.of(one.labels, is_home=one.is_home) for name, one in members.items()}
+        self.reached = {cluster: stage for cluster, stage in stages.items() if stage <= rollout.stage}
+        self._own = [cluster for cluster, stage in stages.items() if stage == rollout.stage]
+
+    def excuses(self, clusters: Collection[str]) -> tuple[str, ...]:
+        """The rollout's, with what is wrong in `clusters` on the old revision, which must still have them."""
+        failed_on, previous = self._store.trials.failed_on(), self._rollout.previous
+        ailments: list[tuple[_Ailment, WorkItem]] = [
+            ("parked" if failure.state == "parked" else "failing", item)
+            for item, failure in Reports(self._store.connection).last_failures().items()
+            if failed_on.get(item) in (None, previous.get(item.controller))
+        ]
+        ailments += (("lost", item) for item in self._store.trials.lost_on(previous.values()))
+        on_trial = self._store.trials.begun()
+        ailments += (("looping", item) for item in self._loops if Place.of(item) not in on_trial)
+        found = (
+            _excuse(ailment, item)
+            for ailment, item in ailments
+            if item.controller in previous and item.key.cluster in clusters
+        )
+        return tuple(dict.fromkeys([*self._rollout.excused, *found]))[:_MOST_EXCUSED]
+
+    def queue_keys(self, begun: dict[Place, Trial]) -> None:
+        """Begin the trials that `begun` lacks, and add them to it. An empty stage is searched again."""
+        is_empty = not self._key_count(begun)
+        for controller, revision in self._revisions.items():
+            due = [
+                cluster
+                for cluster in self.reached
+                if Place(controller, cluster) not in begun or (is_empty and cluster in self._own)
+            ]
+            if clusters := self._listed(controller, [one for one in due if one in self._usable]):
+                counts = self._queue(controller, revision, clusters)
+                for place in (Place(controller, cluster) for cluster in clusters):
+                    begun[place] = Trial(revision, self._rollout.began, counts[place.cluster])
+                    self._store.trials.begin(place, begun[place])
+
+    def _listed(self, controller: str, clusters: Sequence[str]) -> list[str]:
+        """Those of the clusters in which all of the controller's keys are known."""
+        if not (clusters and (infos := self._census.infos(controller, self._revisions[controller]))):
+            return []
+        caches = {cache for info in infos for cache in info.caches}
+        return [
+            cluster
+            for cluster, states in self._store.caches.states_of(clusters).items()
+            if not any(state.cache in caches and state.status == "syncing" for state in states)
+        ]
+
+    def _queue(self, controller: str, revision: str, clusters: Collection[str]) -> Counter[str]:
+        """Returns how many keys of each cluster are to prove the revision."""
+        members = {cluster: self._members[cluster] for cluster in clusters}
+        found = work_items_of(
+            self._store, controller, self._census.infos(controller, revision), members.values()
+        )
+        items = [item for item in map(WorkItem.parse, set(found)) if item.key.cluster in members]
+        expected = [item for item in items if not self._is_excused("parked", item)]
+        self._store.trials.expect(revision, list(map(str, expected)))
+        self._store.queue.wake(items, "backlog", cause="revision")
+        return Counter(item.key.cluster for item in expected)
+
+    def verdict(self, begun: Mapping[Place, Trial]) -> Verdict:
+        if fault := next(self._faults(begun), ""):
+            return Verdict(fault=fault)
+        retrying = (_told(item, one) for item, one in self._failures.items() if one.state != "parked")
+        return Verdict(unproven=self._lack_of_proof(begun), unsettled=min(retrying, default=""))
+
+    def _faults(self, begun: Mapping[Place, Trial]) -> Iterator[str]:
+        for item, failure in sorted(self._failures.items()):
+            # After `retry`, a key that has yet to run again still has the failure that halted the rollout.
+            trial = begun.get(Place.of(item))
+            if _is_lasting(failure) and trial and not self._store.trials.is_untried(item, trial.revision):
+                yield _told(item, failure)
+        for item in self._loops:
+            if self._is_judged(item) and not self._is_excused("looping", item):
+                yield f"{_title(item)} is in a hot loop"
+        for item in self._store.trials.lost_on(self._revisions.values()):
+            if self._is_judged(item) and not self._is_excused("lost", item):
+                yield f"{_title(item)} has lost its worker"
+
+    def _lack_of_proof(self, begun: Mapping[Place, Trial]) -> str:
+        is_last = self._rollout.stage == self._rollout.stages.last
+        judged = [cluster for cluster in self.reached if self._judges(cluster)]
+        places = [Place(controller, cluster) for cluster in judged for controller in self._revisions]
+        if unserved := self._census.unserved(self._revisions):
+            return f"no worker has the new revision of {', '.join(unserved)}"
+        if not Reports(self._store.connection).registry_is_synced():
+            return "the list of clusters has not synced"
+        if not (self._own or is_last):
+            return "it has no cluster, and so proves nothing"
+        if self._own and not any(cluster in self._usable for cluster in self._own):
+            return "all of its clusters are down or paused, so it proves nothing"
+        if unlisted := [place for place in places if place not in begun]:
+            return f"the caches of {unlisted[0].controller} in cluster {unlisted[0].cluster} have not synced"
+        if not (self._key_count(begun) or is_last):
+            return f"its clusters have no key of {', '.join(sorted(self._revisions))}, so it proves nothing"
+        if untried := self._store.trials.untried((place, begun[place]) for place in places):
+            parked = (_told(item, one) for item, one in self._failures.items() if one.state == "parked")
+            counted = f"{untried} of {sum(begun[place].keys for place in places)} keys are yet to run"
+            return "; ".join(filter(None, [counted, min(parked, default="")]))
+        return ""
+
+    def _key_count(self, begun: Mapping[Place, Trial]) -> int:
+        places = (Place(name, one) for one in self._own if one in self._usable for name in self._revisions)
+        return sum(begun[place].keys for place in places if place in begun)
+
+    @cached_property
+    def _failures(self) -> dict[WorkItem, LastFailure]:
+        """Those of the new revision that the old one did not have."""
+        failed_on = self._store.trials.failed_on().items()
+        items = [
+            item
+            for item, one in failed_on
+            if self._is_judged(item) and one == self._revisions[item.controller]
+        ]
+        return {
+            item: failure
+            for item, failure in self._store.trials.last_failures(items).items()
+            if not self._is_excused("parked" if failure.state == "parked" else "failing", item)
+        }
+
+    @cached_property
+    def _loops(self) -> Collection[WorkItem]:
+        return RunHistory(self._store.connection).loops()
+
+    def _judges(self, cluster: str) -> bool:
+        return cluster in self._usable and self.reached.get(cluster, -1) >= self._rollout.judged_from
+
+    def _is_judged(self, item: WorkItem) -> bool:
+        return item.controller in self._revisions and self._judges(item.key.cluster)
+
+    def _is_excused(self, ailment: _Ailment, item: WorkItem) -> bool:
+        return bool(self._excused) and _excuse(ailment, item) in self._excused
+
+
+def _is_lasting(failure: LastFailure) -> bool:
+    is_retried_in_vain = failure.state == "failing" and failure.failures >= _FAILURES
+    return failure.state == "terminal" or (is_retried_in_vain and not failure.is_unreachable)
+
+
+def _excuse(ailment: _Ailment, item: WorkItem) -> str:
+    return digest([ailment, str(item)], 10)
+
+
+def _title(item: WorkItem) -> str:
+    return f"{item.key} of {item.controller}"
+
+
+def _told(item: WorkItem, failure: LastFailure) -> str:
+    how = "is parked:" if failure.state == "parked" else "fails with"
+    return f"{_title(item)} {how} {failure.error[:_LONGEST_ERROR]}"

@@ -1,0 +1,177 @@
+"""Letting an edit of a home object reach its clusters stage by stage.
+
+A cluster that waits keeps the placement of an earlier edit, so its key does nothing. The stage that an edit
+has reached is noted on the object, and so outlasts Redis.
+"""
+
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from ...client.writer import Writer
+from ...model.names import PROMOTE, digest, stage_annotation
+from ...model.objects import Object, timestamp
+from ...model.stages import Stages
+from ...store.inspect.run_history import RunHistory
+from ...store.membership.registry import Health, Member
+from ...store.rollouts.reports import Progress, State
+from ...store.workqueue import placements
+from ..run_backend import RunBackend
+from .summary import annotate_command
+
+_HEALTHY_SINCE = "stage-healthy-since"  # a slot of the memo
+_DONE = "done"  # This is noted for the last stage, whose number changes with the flags.
+
+
+class Target(NamedTuple):
+    """A selected cluster, and how far its key has got."""
+
+    member: Member
+    health: Health
+    wanted: placements.Placement
+    progress: placements.Progress
+
+    @property
+    def is_placed(self) -> bool:
+        return self.progress.placement == self.wanted
+
+    @property
+    def is_current(self) -> bool:
+        return self.is_placed and self.progress.is_fulfilled
+
+    @property
+    def is_failing(self) -> bool:
+        failure = self.progress.last_failure
+        return self.is_placed and failure is not None and failure.state != "parked"
+
+    @property
+    def is_up(self) -> bool:
+        failure = self.progress.last_failure
+        return self.health.ready and not self.member.paused and not (failure and failure.is_unreachable)
+
+
+class Staging(NamedTuple):
+    """With no cluster waiting, there is no `progress` to tell of."""
+
+    waiting: frozenset[str] = frozenset()
+    progress: Progress | None = None
+    recheck: float | None = None  # in so many seconds the bake is over
+
+
+class _Obstacle(NamedTuple):
+    """Why a stage has not passed."""
+
+    words: str
+    state: State = "progressing"
+    recheck: float | None = None
+
+
+def stage_edit(backend: RunBackend, obj: Object, targets: Mapping[str, Target]) -> Staging:
+    run, store = backend.run, backend.run.runtime.store
+    assert run.controller.fan_out
+    if run.read_only or not (routes := store.routing.read()):
+        return Staging()
+    if not routes.stages.selectors:  # Redis has been emptied, and the stages are yet to be read.
+        return Staging(frozenset(name for name, one in targets.items() if not one.is_placed), recheck=1)
+    is_staged = run.controller.fan_out.staged and targets
+    return _StagedEdit(backend, obj, targets, routes.stages).advance() if is_staged else Staging()
+
+
+class _StagedEdit:
+    def __init__(
+        self, backend: RunBackend, obj: Object, targets: Mapping[str, Target], stages: Stages
+    ) -> None:
+        assert backend.run.controller.fan_out
+        self._backend = backend
+        self._run = backend.run
+        self._delivery = backend.run.controller.fan_out.controller
+        self._obj = obj
+        self._targets = targets
+        self._stages = stages
+        self._stage_of = {
+            name: stages.of(one.member.labels, is_home=one.member.is_home) for name, one in targets.items()
+        }
+        metadata, stamp = obj["metadata"], next(iter(targets.values())).wanted.stamp
+        self._annotations = metadata.get("annotations") or {}
+        self._edit = str(metadata.get("generation") or digest(stamp, 8))
+        self._label = f"{metadata['uid']}/{self._edit}"  # A copy of the object must not inherit its stage.
+
+    def advance(self) -> Staging:
+        stage, obstacle = self._noted_stage(), None
+        while stage < self._stages.last and not (obstacle := self._obstacle(stage)):
+            stage += 1
+        self._note(stage)
+        waiting = frozenset(
+            name for name, one in self._targets.items() if self._stage_of[name] > stage and not one.is_placed
+        )
+        if not obstacle:
+            return Staging()
+        return Staging(
+            waiting, self._progress(stage, obstacle, len(waiting)) if waiting else None, obstacle.recheck
+        )
+
+    def _noted_stage(self) -> int:
+        noted = self._annotations.get(stage_annotation(self._delivery))
+        label, _, stage = (noted or "").partition(" ")
+        # An object that is in all its clusters before stages are set has none to pass.
+        is_everywhere = noted is None and all(one.is_current for one in self._targets.values())
+        if is_everywhere or self._annotations.get(PROMOTE) == self._edit or noted == f"{self._label} {_DONE}":
+            return self._stages.last
+        return min(int(stage), self._stages.last) if label == self._label and stage.isdecimal() else 0
+
+    def _note(self, stage: int) -> None:
+        note = f"{self._label} {_DONE if stage == self._stages.last else stage}"
+        if self._annotations.get(annotation := stage_annotation(self._delivery)) != note:
+            Writer(self._backend).patch(
+                self._obj, {"metadata": {"annotations": {annotation: note}}}, version=""
+            )
+
+    def _obstacle(self, stage: int) -> _Obstacle | None:
+        if not (own := [one for name, one in self._targets.items() if self._stage_of[name] == stage]):
+            return None
+        reached = {
+            name: one for name, one in self._targets.items() if self._stage_of[name] <= stage and one.is_up
+        }
+        if failing := [name for name, one in reached.items() if one.is_failing]:
+            return _Obstacle(f"it fails in {min(failing)}", "halted")
+        if looping := self._looping() & reached.keys():
+            return _Obstacle(f"its key in {min(looping)} is in a hot loop", "halted")
+        if not any(one.is_up for one in own):
+            return _Obstacle("all of its clusters there are down or paused, so it proves nothing")
+        baked_at = self._bake(stage, may_begin=(has_it := all(one.is_current for one in reached.values())))
+        if not has_it:
+            return _Obstacle("it is being delivered")
+        if (left := baked_at - time.time()) > 0:
+            until = timestamp(datetime.fromtimestamp(baked_at, UTC))
+            return _Obstacle(f"it is healthy, and must stay so until {until}", recheck=left)
+        return None
+
+    def _bake(self, stage: int, *, may_begin: bool) -> float:
+        """When the bake ends. A run that does not call this forgets when it began."""
+        label = f"{self._label} {stage}"
+        noted_label, _, since = self._run.assignment.memo.get(_HEALTHY_SINCE, "").rpartition(" ")
+        began = float(since) if noted_label == label else time.time()
+        if may_begin or noted_label == label:
+            self._run.memo[_HEALTHY_SINCE] = f"{label} {began}"
+        return began + self._stages.bake
+
+    def _looping(self) -> set[str]:
+        key, loops = self._run.key, RunHistory(self._run.runtime.store.connection).loops()
+        own = (self._delivery, key.namespace, key.name)
+        return {one.key.cluster for one in loops if (one.controller, one.key.namespace, one.key.name) == own}
+
+    def _progress(self, stage: int, obstacle: _Obstacle, waiting: int) -> Progress:
+        where = "halted at" if obstacle.state == "halted" else "at"
+        message = (
+            f"Edit {self._edit} is {where} {self._stages.title(stage)}: {obstacle.words}. "
+            f"{waiting} of {len(self._targets)} clusters wait for it. "
+            f"To let it go to all: {annotate_command(self._obj, PROMOTE, self._edit)}"
+        )
+        return Progress(
+            state=obstacle.state,
+            stage=stage + 1,
+            stages=self._stages.last + 1,
+            message=message,
+            controllers=(self._delivery,),
+        )
