@@ -1,7 +1,8 @@
 from contextlib import ExitStack, closing
 
 import pytest
-from support.releases import Releases
+
+from .releases import Releases
 
 
 @pytest.fixture

@@ -3,11 +3,12 @@
 import pytest
 from support.api import SECRET, WIDGET
 from support.installation import eventually
-from support.releases import STAGING
 
 from wireloom import Requeue, TerminalError
 from wireloom.installation.rollouts import manager
 from wireloom.store.reads import Parked
+
+from .releases import STAGING
 
 ALL = {"edge1", "edge2", "mgmt"}
 

@@ -33,6 +33,7 @@ class Releases(Rig):
             if obj := ctx.get(WIDGET, key):
                 self.runs.append((self._running, key.cluster))
                 return self.code.get(self._running, lambda *_: None)(ctx, obj)
+            return None
 
         for name, labels in ("edge1", CANARY), ("edge2", STAGING):
             installation.register(name, labels=labels)
