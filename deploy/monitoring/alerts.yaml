@@ -110,6 +110,14 @@ groups:
           summary: "Keys of {{ $labels.controller }} in {{ $labels.cluster }} keep waking themselves or each other."
           description: "`wireloom queue` and the fleet page name them, and what they fight over."
 
+      - alert: WireloomRolloutHalted
+        expr: max by (installation, type) (wireloom_rollouts{state="halted"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout of a new {{ $labels.type }} is halted, and its first clusters still have it."
+          description: "`wireloom rollout status` says why, and what can be done."
+
       - alert: WireloomApiErrors
         expr: |
           sum by (installation, cluster) (max by (installation, controller, cluster, result) (

@@ -61,6 +61,9 @@ tests:
       - {series: 'wireloom_caches_unsynced{installation="w", cluster="a"}', values: 1x30}
       - {series: 'wireloom_watch_lag_seconds{installation="w", cluster="a"}', values: 0+60x30}
       - {series: 'wireloom_secrets_refused{installation="w"}', values: 1x30}
+      - {series: 'wireloom_rollouts{installation="w", type="revision", state="halted"}', values: 1x30}
+      - {series: 'wireloom_rollouts{installation="w", type="edit", state="halted"}', values: 0x30}
+      - {series: 'wireloom_rollouts{installation="w", type="edit", state="progressing"}', values: 1x30}
       - {series: 'wireloom_api_calls_total{installation="w", controller="c", cluster="a", result="ok"}', values: 0+4x30}
       - {series: 'wireloom_api_calls_total{installation="w", controller="c", cluster="a", result="503"}', values: 0+1x30}
     promql_expr_test:
@@ -70,5 +73,6 @@ tests:
           - {labels: '{alertname="WireloomApiErrors"}', value: 1}
           - {labels: '{alertname="WireloomCacheUnsynced"}', value: 1}
           - {labels: '{alertname="WireloomMetricsMissing"}', value: 1}
+          - {labels: '{alertname="WireloomRolloutHalted"}', value: 1}
           - {labels: '{alertname="WireloomSecretRefused"}', value: 1}
           - {labels: '{alertname="WireloomWatchSilent"}', value: 1}

@@ -6,6 +6,8 @@ from support.store.bench import Bench, widget
 from wireloom.scheduler import loop
 
 from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
+from wireloom.store.membership.registry import Member
+from wireloom.store.rollouts.routes import Detour, Routes
 from wireloom.store.workqueue import queue
 
 
@@ -53,3 +55,15 @@ def test_a_new_revision_runs_keys_that_have_not_changed(bench, step):
     bench.watch(widget("a", 2))
     bench.drain()
     assert [step("one"), step("two"), step("two")] == [[], ["a"], []]
+
+
+def test_clusters_whose_revision_has_no_worker_hide_no_other_from_the_scheduler(bench, step):
+    waiting = [f"late-{number}" for number in range(30)]
+    for name in waiting:
+        bench.store.registry.register(bench.lock, Member(name))
+    bench.store.queue.wake([f"c:{name}/ns/late" for name in waiting], "fresh", cause="test")
+    bench.store.connection.command("INCR", bench.store.connection.keys.turn)
+    bench.watch(widget("a", 2))
+    routes = Routes({"c": "old"}, {"v2": Detour({"c": "new"}, {bench.lock.cluster: 0})})
+    assert bench.store.routing.replace(routes, before="")
+    assert [step("new"), step("new"), step("old")] == [["a"], [], ["late"] * 2]

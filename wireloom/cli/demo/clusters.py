@@ -1,5 +1,6 @@
 """What the demo writes to a cluster, and checks there."""
 
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
@@ -45,10 +46,12 @@ class Cluster:
             return False
         return True
 
-    def register(self, member: "Cluster") -> None:
+    def register(self, member: "Cluster", labels: Mapping[str, str] | None = None) -> None:
         data = {"value": member.kubeconfig.read_text()}
         self._apply(_manifest(NAMESPACE, _SECRET_NAMESPACE, ""))
-        self._apply(_manifest(_SECRET, f"{member.name}-kubeconfig", _SECRET_NAMESPACE, stringData=data))
+        secret = _manifest(_SECRET, f"{member.name}-kubeconfig", _SECRET_NAMESPACE, stringData=data)
+        secret["metadata"]["labels"] = dict(labels or {})
+        self._apply(secret)
 
     def set_widget(self, name: str, *, size: int) -> None:
         self._apply(_manifest(_WIDGET, name, _WIDGET_NAMESPACE, spec={"size": size}))

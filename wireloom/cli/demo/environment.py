@@ -16,6 +16,7 @@ from .flower import Flower
 T = TypeVar("T")
 
 HOME, MEMBERS = "mgmt", ("edge1", "edge2")
+RINGS = {"edge1": "canary", "edge2": "production"}  # each member's label `ring`
 APP = EXAMPLE / "widget.py"
 WIRELOOM = (sys.executable, "-P", "-m", "wireloom")  # With -P, no file in the working folder hides a module.
 FOREIGN_VARIABLES = ("WIRELOOM_", "CELERY_", "FLOWER_", "KUBECONFIG")  # the user's own, by prefix
@@ -34,6 +35,7 @@ class Demo:
     def __init__(self) -> None:
         self.clusters: dict[str, Cluster] = {}
         self.workers: list[Process] = []
+        self.bad_worker: Process | None = None
         self.flower = Flower()
         self._processes: list[Process] = []
         self._cleanup = contextlib.ExitStack()
@@ -70,13 +72,30 @@ class Demo:
     def start_wireloom(self) -> None:
         flower = {"WIRELOOM_BASIC_AUTH": self.flower.login}
         self._start("flower", "flower", "--port", str(self.flower.port), variables=flower)
-        roles = self._start("watcher", "watcher", str(APP)), self._start("scheduler", "scheduler")
+        stages = "--rollout-stage=ring=canary", "--rollout-bake=10"
+        roles = self._start("watcher", "watcher", str(APP), *stages), self._start("scheduler", "scheduler")
         self.wait_alive(*roles, self.add_worker(), self.add_worker())
         self.wait(self.flower.is_up, f"Flower to answer at {self.flower.url}")
 
     def add_worker(self) -> Process:
-        self.workers.append(self._start(f"worker-{len(self.workers) + 1}", "worker", str(APP)))
+        name = f"worker-{len(self.workers) + 1}"
+        self.workers.append(self._start(name, "worker", str(APP), "--rollout-revision=v1"))
         return self.workers[-1]
+
+    def release_with_typo(self, revision: str) -> Process:
+        """Start a worker whose copy of the example misspells a field."""
+        (app := self.folder / APP.name).write_text(APP.read_text().replace('["size"]', '["sise"]'))
+        flags = f"--rollout-revision={revision}", "--concurrency=1"
+        return self._start(f"worker-{revision}", "worker", str(app), *flags)
+
+    def run(self, *args: str) -> str:
+        """Run a command to its end, and return what it printed."""
+        command = self._start(args[0], *args)
+        self._processes.remove(command)
+        self.wait(lambda: not command.running, f"`wireloom {' '.join(args)}` to end")
+        if command.returncode:
+            raise WireloomError(f"`wireloom {' '.join(args)}` failed: {command.output()}")
+        return command.output().strip()
 
     def busy_worker(self) -> Process | None:
         """A worker that has claimed a task and not yet finished it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ...model.errors import WireloomError
 from ...store.work_items import RUN_LEASE
-from .environment import HOME, MEMBERS, Demo
+from .environment import HOME, MEMBERS, RINGS, Demo
 
 STEP_TIMEOUT = 60.0
 WIDGETS = [f"widget-{number:02}" for number in range(1, 21)]  # in each cluster
@@ -26,7 +26,7 @@ def register(demo: Demo) -> str:
         return ready == set(demo.clusters)
 
     for member in MEMBERS:
-        demo.clusters[HOME].register(demo.clusters[member])
+        demo.clusters[HOME].register(demo.clusters[member], {"ring": RINGS[member]})
     demo.wait(all_ready, "every cluster to be ready", STEP_TIMEOUT)
     return "all three clusters are watched, with no restart"
 
@@ -55,6 +55,33 @@ def ask_flower(demo: Demo) -> str:
     key = demo.clusters["edge1"].key("widget-01")
     tasks = demo.wait(lambda: demo.flower.reconciles_of(key), f"Flower to show {key}", STEP_TIMEOUT)
     return f"found as the task {tasks[0]['name']}, which succeeded"
+
+
+def release_bug(demo: Demo) -> str:
+    def halted() -> str | None:
+        report = demo.store.rollout_reports.read()
+        progress = report.rollouts.get("v2") if report else None
+        return progress.message if progress and progress.state == "halted" else None
+
+    demo.bad_worker = demo.release_with_typo("v2")
+    return demo.wait(halted, "the rollout to halt", STEP_TIMEOUT).partition(" Deploy")[0]
+
+
+def edit_during_halt(demo: Demo) -> str:
+    for cluster in demo.clusters.values():
+        cluster.set_widget("widget-03", size=5)
+    _wait_until_reconciled(demo, HOME, "edge2")
+    if (harmed := {item.key.cluster for item in demo.store.trials.failed_on()}) != {"edge1"}:
+        raise WireloomError(f"keys should fail in edge1 alone, and do in {sorted(harmed)}")
+    return f"v1 has handled it in {HOME} and edge2; keys fail only in edge1"
+
+
+def abort_rollout(demo: Demo) -> str:
+    demo.run("rollout", "abort")
+    _wait_until_reconciled(demo)
+    if demo.bad_worker:
+        demo.kill(demo.bad_worker)
+    return "v1 has edge1 again, and has handled the edit there"
 
 
 def kill_worker(demo: Demo) -> str:
@@ -97,5 +124,8 @@ STEPS: dict[str, Callable[[Demo], str]] = {
     "Edit a Widget: set the size of widget-01 in edge1 to 7": edit,
     "Delete a child: the ConfigMap of widget-02 in edge2": delete_child,
     "Search Flower for the key edge1/default/widget-01": ask_flower,
+    "Release v2, which has a typo, with edge1 as the canary": release_bug,
+    "Edit a Widget in each cluster while the rollout is halted": edit_during_halt,
+    "Run `wireloom rollout abort`": abort_rollout,
     "Edit every Widget, and kill a worker with SIGKILL halfway through": kill_worker,
 }

@@ -15,7 +15,7 @@ from ...local import find
 from ...model.errors import WireloomError
 from .environment import APP, WIRELOOM, Demo
 
-_WIRELOOM_COMMANDS = ("cluster list", "status", "get widgets --cluster edge1", "queue list")
+_WIRELOOM_COMMANDS = ("cluster list", "status", "get widgets --cluster edge1", "queue list", "rollout status")
 _KUBECTL_COMMANDS = (
     """--context edge1 patch widget widget-01 --type merge -p '{"spec": {"size": 42}}'""",
     "--context edge1 get configmap widget-01 -o yaml",

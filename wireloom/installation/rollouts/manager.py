@@ -195,7 +195,7 @@ class RolloutManager:
             name
             for name, member in registry.members().items()
             if name in roster.locks and name in health and health[name].ready and name not in roster.tripped
-            if not (member.paused or f"cluster/{name}" in gates.pauses) and name in (gates.only or [name])
+            if not (member.paused or gates.leaves_out(name))
         }
 
     def _lasted(self, *fact: Hashable) -> float:

@@ -17,6 +17,7 @@ from ...store.inspect.run_history import RunHistory
 from ...store.membership.registry import Health, Member
 from ...store.rollouts.reports import Progress, State
 from ...store.workqueue import placements
+from ...store.workqueue.dispatch_gates import DispatchGates
 from ..run_backend import RunBackend
 from .summary import annotate_command
 
@@ -128,18 +129,22 @@ class _StagedEdit:
             )
 
     def _obstacle(self, stage: int) -> _Obstacle | None:
-        if not (own := [one for name, one in self._targets.items() if self._stage_of[name] == stage]):
+        if stage not in self._stage_of.values():
             return None
+        gates = DispatchGates(self._run.runtime.store.connection).status()
         reached = {
-            name: one for name, one in self._targets.items() if self._stage_of[name] <= stage and one.is_up
+            name: one
+            for name, one in self._targets.items()
+            if self._stage_of[name] <= stage and one.is_up and not gates.leaves_out(name)
         }
         if failing := [name for name, one in reached.items() if one.is_failing]:
             return _Obstacle(f"it fails in {min(failing)}", "halted")
         if looping := self._looping() & reached.keys():
             return _Obstacle(f"its key in {min(looping)} is in a hot loop", "halted")
-        if not any(one.is_up for one in own):
+        if all(self._stage_of[name] < stage for name in reached):
             return _Obstacle("all of its clusters there are down or paused, so it proves nothing")
-        baked_at = self._bake(stage, may_begin=(has_it := all(one.is_current for one in reached.values())))
+        has_it = all(one.is_current for one in reached.values())
+        baked_at = self._bake(stage, may_begin=has_it)
         if not has_it:
             return _Obstacle("it is being delivered")
         if (left := baked_at - time.time()) > 0:

@@ -24,6 +24,9 @@ class GateStatus:
     opens_in: float
     pauses: Mapping[str, str]  # the reasons, by what is paused: all, controller/NAME or cluster/NAME
 
+    def leaves_out(self, cluster: str) -> bool:
+        return f"cluster/{cluster}" in self.pauses or cluster not in (self.only or [cluster])
+
 
 class DispatchGates(Repository):
     """Sets the gates that `lua/lib/dispatch_gates.lua` checks before any key is dispatched."""
