@@ -61,6 +61,7 @@ nav:
       - The doctor: doctor.md
       - Troubleshooting: troubleshooting.md
       - Upgrading: upgrading.md
+      - Staged rollouts: rollouts.md
       - Changelog: changelog.md
       - Coming from kopf: from-kopf.md
       - Coming from controller-runtime: from-controller-runtime.md

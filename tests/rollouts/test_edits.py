@@ -54,7 +54,8 @@ def test_a_bad_edit_stays_in_the_canary_and_a_good_one_reaches_all(start, instal
 
     fleet.lose_redis()
     fleet.set_stages()
-    assert set(fleet.deliveries()) == {"edge1"}
+    fleet.settle()
+    assert [one["cluster"] for one in fleet.status()["problems"]] == ["edge1"]
     assert [row["state"] for row in installation.cli_json("rollout", "status")] == ["halted"]
     fleet.edit("3")
     assert (fleet.delivered(), fleet.ready().reason) == (["3", "3"], "Current")
