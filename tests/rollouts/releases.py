@@ -21,14 +21,15 @@ class Releases(Rig):
     """edge1 is the canary, and edge2 is in the second stage. Each cluster has the Widget `w`.
 
     A release is named after its revision. `code[name](ctx, widget)` is what it does, beyond noting its run.
+    `first` is the controller's name in v1.
     """
 
-    def __init__(self, installation, stages=("ring=canary", "ring=staging"), **options):
+    def __init__(self, installation, stages=("ring=canary", "ring=staging"), *, first="widget", **options):
         self.code, self.runs, self._running = {}, [], None
         self.workers, self.sent = {}, []
         app = App()
 
-        @app.controller(WIDGET, namespaces=[installation.namespace])
+        @app.controller(WIDGET, namespaces=[installation.namespace], previous_names={first} - {"widget"})
         def widget(ctx, key):
             if obj := ctx.get(WIDGET, key):
                 self.runs.append((self._running, key.cluster))
@@ -44,15 +45,16 @@ class Releases(Rig):
         self.manager = RolloutManager(self.store, self.connections.home, self.settings, "manager")
         self._scheduler, self._sizes = Scheduler(self.store), itertools.count(2)
         self._scheduler._dispatcher = self
-        self.deploy("v1")
+        self.deploy("v1", controller=first)
         self.proceed()
         self.runs.clear()
 
-    def deploy(self, name, code=None, *, profiled=True, **settings):
+    def deploy(self, name, code=None, *, controller="widget", **settings):
         caches = list(cache_ids(self.controller("widget").kind).values())
-        heartbeat = Heartbeat.here("worker", 4, {"widget": ControllerInfo(name, caches)})
+        heartbeat = Heartbeat.here("worker", 4, {controller: ControllerInfo(name, caches)})
         own = self.settings.model_copy(update={"rollout_revision": name} | settings)
-        self.workers[name] = heartbeat, Profile.here(own) if profiled else None
+        renamed = self.controller("widget").previous_names if controller == "widget" else ()
+        self.workers[name] = heartbeat, Profile.here(own, renamed)
         if code:
             self.code[name] = code
 

@@ -4,8 +4,9 @@ import pytest
 from support.api import SECRET, WIDGET
 from support.installation import eventually
 
-from wireloom import Requeue, TerminalError
+from wireloom import Kind, Requeue, TerminalError
 from wireloom.installation.rollouts import manager
+from wireloom.store.membership.heartbeats import Heartbeat
 from wireloom.store.reads import Parked
 
 from .releases import STAGING
@@ -235,3 +236,23 @@ def test_the_old_release_takes_back_the_canary_of_one_whose_workers_have_gone(fl
     fleet.proceed(2)
     assert "aborted at stage 1 of 3 (ring=canary): its workers have gone" in fleet.progress("v2").message
     assert "edge1" in fleet.where_ran()["v1"]
+
+
+def test_a_renamed_controller_takes_over_stage_by_stage_while_the_old_workers_run(start):
+    fleet = start(first="old")
+    fleet.deploy("v2")
+    fleet.proceed()
+    assert list(dict.fromkeys(fleet.runs)) == [("v2", "edge1"), ("v2", "edge2"), ("v2", "mgmt")]
+    assert fleet.store.routing.read().stable == {"widget": "v2"}
+
+
+def test_the_lease_and_the_routes_go_once_no_process_has_stages(fleet, home):
+    def leases():
+        return [one["metadata"]["name"] for one in home.list(Kind("coordination.k8s.io/v1", "Lease"))]
+
+    assert leases() == [f"{fleet.installation.name}.rollouts"]
+    fleet.stop("v1")
+    fleet.deploy("v2", rollout_stage=())
+    fleet.store.heartbeats.beat(Heartbeat.here("scheduler"))
+    fleet.proceed(2)
+    assert (leases(), fleet.store.routing.read(), fleet.where_ran()) == ([], None, {"v2": ALL})

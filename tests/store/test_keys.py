@@ -40,7 +40,9 @@ def test_a_script_with_a_wrong_key_does_not_load(key):
 
 def test_the_store_runs_every_script_and_each_loads():
     named = re.findall(r'"([a-z]+/[a-z_]+)",', "".join(file.read_text() for file in MODULES))
-    assert set(named) == {f"{file.parent.name}/{file.stem}" for file in LUA if file.parent.name != "lib"}
+    assert set(named) == {
+        f"{file.parent.name}/{file.stem}" for file in LUA if STORE / "lua/lib" not in file.parents
+    }
     assert all("redis.call" in load(name)[0] for name in named)
 
 

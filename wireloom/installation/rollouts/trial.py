@@ -110,10 +110,12 @@ class StageTrial:
         return Counter(item.key.cluster for item in expected)
 
     def verdict(self, begun: Mapping[Place, Trial]) -> Verdict:
+        """The untried keys are counted first, or one that fails meanwhile would look tried and well."""
+        unproven = self._lack_of_proof(begun)
         if fault := next(self._faults(begun), ""):
             return Verdict(fault=fault)
         retrying = (_told(item, one) for item, one in self._failures.items() if one.state != "parked")
-        return Verdict(unproven=self._lack_of_proof(begun), unsettled=min(retrying, default=""))
+        return Verdict(unproven=unproven, unsettled=min(retrying, default=""))
 
     def _faults(self, begun: Mapping[Place, Trial]) -> Iterator[str]:
         for item, failure in sorted(self._failures.items()):
