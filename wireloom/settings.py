@@ -210,6 +210,11 @@ class RolloutSettings(Group):
     rollout_bake: _Seconds = Field(
         default=300, ge=0, description="Seconds for which a stage must stay healthy, once its keys have run."
     )
+    rollout_configmap: Annotated[str, Flag("NAMESPACE/NAME", expects="NAMESPACE/NAME")] = Field(
+        default="",
+        pattern=rf"^({_DNS_LABEL}/{_DNS_LABEL})?$",
+        description="Set by the Helm chart: where it names the revision that it wants, so that others go.",
+    )
 
 
 class ProcessSettings(Group):

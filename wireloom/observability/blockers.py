@@ -142,6 +142,8 @@ def _rollout_blockers(rollouts: Rollouts) -> Iterator[Blocker]:
             f"or roll it out again with `wireloom rollout retry {name}`."
         )
         yield Blocker("unused-revision", message)
+    if rollouts.report and rollouts.report.problem:
+        yield Blocker("unused-revision", rollouts.report.problem)
 
 
 def _unstaged_workers(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Blocker]:

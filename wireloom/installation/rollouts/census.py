@@ -51,6 +51,11 @@ class Census:
         """Those of the latest process that has any, so that it does not matter which role is given them."""
         return next((one.stages for one in reversed(self._profiles) if one.stages.selectors), None)
 
+    @property
+    def configmap(self) -> str:
+        """The chart's. As stages are switched on, the watcher that acts may be an old one that lacks it."""
+        return next((one.configmap for one in reversed(self._profiles) if one.configmap), "")
+
     def stages_for(self, revisions: Mapping[str, str]) -> Stages | None:
         """A new release's own stages go before those of a process that it replaces."""
         own = (

@@ -31,7 +31,7 @@ class Release:
 class Rollout:
     """The controllers that a release changes go through the stages together."""
 
-    revisions: Mapping[str, str]  # by controller; "" for the earlier name of one that has been renamed
+    revisions: Mapping[str, str]  # by controller; "" for one that has been renamed or dropped
     previous: Mapping[str, str]  # "" for a controller that is new
     stages: Stages
     began: float

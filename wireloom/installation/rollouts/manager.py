@@ -21,7 +21,8 @@ from ...store.rollouts.trials import Place, Trial
 from ...store.workqueue.dispatch_gates import DispatchGates
 from ..resync import work_items_of
 from . import reporting, transitions
-from .census import Census, Deployed
+from .census import Census
+from .deployments import WorkerDeployments
 from .ledger import Ledger, LedgerLease, Rollout
 from .trial import StageTrial
 
@@ -30,6 +31,9 @@ _IDLE_FACTOR = 10  # The thread shares the GIL with the watches, so it works for
 _TURN = 5.0  # how long a manager stays the one that acts
 _PATIENCE = 60.0  # for the return of a new revision's workers, whose clusters go unserved meanwhile
 _MEMORY = 600.0  # for a release that has no workers. It outlasts the kubelet's longest back-off.
+_LINGER = (
+    10.0  # before unused workers are retired, since a tool may apply their Deployment before it names them
+)
 
 log = structlog.get_logger()
 
@@ -37,6 +41,7 @@ log = structlog.get_logger()
 class RolloutManager:
     def __init__(self, store: Store, home: KubeClient, settings: Settings, process: str) -> None:
         self._store = store
+        self._home = home
         self._process = process
         self._lease = LedgerLease(home, settings, settings.installation)
         self._is_read_only = settings.read_only
@@ -44,6 +49,7 @@ class RolloutManager:
         self._since: dict[Hashable, float] = {}  # when each thing that was so at the last step became so
         self._still: dict[Hashable, float] = {}
         self._told: dict[str, tuple[str, int]] = {}
+        self._told_problem = ""
 
     def keep_in_background(self) -> None:
         threading.Thread(target=self._keep, name="rollouts", daemon=True).start()
@@ -89,7 +95,8 @@ class RolloutManager:
             self._store.rollout_reports.clear()
 
     def _manage(self, census: Census, stages: Stages, before: str, began: float) -> None:
-        store, deployed = self._store, Deployed()
+        deployments = WorkerDeployments(self._home, census.configmap)
+        store, deployed = self._store, deployments.deployed
         DispatchGates(store.connection).note_lease_namespace(self._lease.namespace)
         earlier, members, usable = Routes.decode(before or "{}"), store.registry.members(), self._usable()
 
@@ -117,7 +124,19 @@ class RolloutManager:
         routes = Routes(ledger.stable, detours, stages, is_open=not ledger.stable and bool(census.workers))
         if store.routing.replace(routes, before=before):
             remarks = self._judge_all(ledger, trials, self._end_trials(routes, census, members))
-            self._publish(reporting.report_of(ledger, census, deployed, remarks, at=began))
+            self._tend(deployments, ledger)
+            report = reporting.report_of(ledger, census, deployed, remarks, at=began)
+            self._publish(replace(report, problem=deployments.problem))
+
+    def _tend(self, deployments: WorkerDeployments, ledger: Ledger) -> None:
+        """`ledger` is the one that the routes follow, so no key is sent to the workers that go."""
+        deployments.adopt()
+        for name in sorted(transitions.retirable(ledger, deployments.deployed)):
+            if self._lasted("retirable", name) >= _LINGER and deployments.retire(name):
+                log.info(f"Revision {name} gets no keys, so its Deployment has been deleted.")
+        if deployments.problem not in ("", self._told_problem):
+            log.warning(deployments.problem)
+        self._told_problem = deployments.problem
 
     def _judge_all(
         self, ledger: Ledger, trials: Mapping[str, StageTrial], begun: dict[Place, Trial]

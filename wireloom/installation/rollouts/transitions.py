@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ...model.stages import Stages
-from .census import Arrival, Census, Deployed
+from .census import Census, Deployed
 from .ledger import Ledger, Release, Rollout
 
 
@@ -14,9 +14,12 @@ def admit_all(ledger: Ledger, census: Census, deployed: Deployed, now: float) ->
         return ledger
     ledger = _follow_chart(ledger, deployed)
     for arrival in census.arrivals:
-        if arrival.release.id not in ledger.known and arrival.release.name not in deployed.superseded:
+        if arrival.release.id not in ledger.known and deployed.wanted in ("", arrival.release.name):
             stages = census.stages_for(arrival.release.revisions) or Stages()
-            ledger = _admit(_knowing(ledger, arrival.release), arrival, stages, now)
+            # The chart's workers run all the APPs, so a controller that they lack has been dropped.
+            lacking = ledger.stable.keys() - arrival.release.revisions.keys()
+            ended = lacking if deployed.wanted else ledger.stable.keys() & arrival.profile.previous_names
+            ledger = _admit(_knowing(ledger, arrival.release), arrival.release, ended, stages, now)
     for name, rollout in ledger.under_way.items():
         if not census.unserved(rollout.revisions) and (asked := census.stages_for(rollout.revisions)):
             if asked.selectors != rollout.stages.selectors:
@@ -38,17 +41,27 @@ def _first(ledger: Ledger, census: Census, deployed: Deployed) -> Ledger:
 
 
 def _follow_chart(ledger: Ledger, deployed: Deployed) -> Ledger:
-    """A release that the chart deploys again is rolled out again, unless it has been aborted since."""
-    ledger = replace(ledger, rollouts=_without(ledger.rollouts, deployed.superseded))
-    latest = ledger.rollouts.get(deployed.wanted)
-    if latest and latest.state != "done":
+    """Only the wanted release has a rollout. One that is wanted again begins anew, unless aborted since."""
+    if not deployed.wanted:
         return ledger
-    again = [id for id, one in ledger.known.items() if one.name == deployed.wanted and not ledger.uses(one)]
-    return forget(ledger, again)
+    ledger = replace(ledger, rollouts=_without(ledger.rollouts, ledger.rollouts.keys() - {deployed.wanted}))
+    latest = ledger.rollouts.get(deployed.wanted)
+    # A name has several releases if an image's tag has moved. They must not take turns at being new.
+    named = {id: one for id, one in ledger.known.items() if one.name == deployed.wanted}
+    if (latest and latest.state != "done") or any(map(ledger.uses, named.values())):
+        return ledger
+    return forget(ledger, named)
 
 
-def _admit(ledger: Ledger, arrival: Arrival, stages: Stages, now: float) -> Ledger:
-    release, renamed = arrival.release, ledger.stable.keys() & arrival.profile.previous_names
+def retirable(ledger: Ledger, deployed: Deployed) -> frozenset[str]:
+    """The superseded revisions that get no keys. Until one is known to be stable, any might be."""
+    stable = ledger.stable.items()
+    serving = {one.name for one in ledger.known.values() if not stable.isdisjoint(one.revisions.items())}
+    return deployed.superseded - serving - ledger.under_way.keys() if stable else frozenset()
+
+
+def _admit(ledger: Ledger, release: Release, ended: Collection[str], stages: Stages, now: float) -> Ledger:
+    """`ended` are the stable controllers that the release has renamed or dropped."""
     changed = {name: one for name, one in release.revisions.items() if ledger.stable.get(name) != one}
     touched = {
         name: rollout
@@ -57,9 +70,9 @@ def _admit(ledger: Ledger, arrival: Arrival, stages: Stages, now: float) -> Ledg
     }
     if not changed:
         return ledger
-    if not (renamed or touched or ledger.stable.keys() & release.revisions.keys()):
+    if not (ended or touched or ledger.stable.keys() & release.revisions.keys()):
         return replace(ledger, stable={**ledger.stable, **changed})  # the first installation of an APP
-    revisions, excused = changed | dict.fromkeys(renamed, ""), set[str]()
+    revisions, excused = changed | dict.fromkeys(ended, ""), set[str]()
     for rollout in (one for one in touched.values() if one.state != "done"):
         excused.update(rollout.excused)
         # Workers with different APPs can be parts of one release.

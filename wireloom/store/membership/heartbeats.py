@@ -70,6 +70,7 @@ class Profile:
     started: float
     revision_name: str = ""
     stages: Stages = field(default_factory=Stages)
+    configmap: str = ""  # the --rollout-configmap
     previous_names: Sequence[str] = ()  # of a worker's controllers
 
     @property
@@ -83,6 +84,7 @@ class Profile:
             started=time.time(),
             revision_name=settings.rollout_revision,
             stages=Stages(() if settings.read_only else settings.rollout_stage, settings.rollout_bake),
+            configmap=settings.rollout_configmap,
             previous_names=previous_names,
         )
 

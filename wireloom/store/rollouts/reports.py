@@ -36,6 +36,7 @@ class Report:
     stable: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # They have workers, and get no keys.
     wanted: str = ""  # the one that the chart has last deployed
+    problem: str = ""  # why the chart's old workers cannot be retired
 
 
 class RolloutReports(Repository):
