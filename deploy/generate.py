@@ -33,7 +33,7 @@ CHART = Path(__file__).with_name("chart")
 
 _INSTALLATION = "${installation}"
 _HEADER = "# Written by deploy/generate.py. Run `make chart` instead of editing it.\n"
-_SET_BY_THE_CHART = ("health_probe_bind_address", "metrics_bind_address")
+_SET_BY_THE_CHART = ("health_probe_bind_address", "metrics_bind_address", "rollout_configmap")
 # Accounts for the Pods that an operator itself starts, by operator.
 _COMPANIONS = {"bgp": bgp_jobs.account("${service-account-name}", "${namespace}")}
 

@@ -17,6 +17,8 @@ operators: []
 # Flags of the roles and of those operators, without the dashes: {cluster-name: hub, shared-cache: ["pods:off"]}.
 # `installation` defaults to the objects' name, and `secret-namespace` to the release's namespace.
 # Those that are secret, such as srlinux-password, are refused here: give their variables in `env`.
+# With {rollout-stage: [ring=canary]}, an upgrade keeps the old workers until the new ones have passed each stage.
+# A new `rollout-revision` then makes a new revision although nothing else has changed, as for a moved image tag.
 settings: {}
 
 # Your own operator.
@@ -64,11 +66,12 @@ scheduler:
   pod: {}
 worker:
   replicas: 2
-  healthPort: 9783
+  healthPort: 9783  # With stages and hostNetwork, each revision takes one of the 100 ports from this one on.
   resources: {requests: {cpu: 100m, memory: 256Mi}}
   pod: {}
 
-# Scales the workers. The cluster must serve `metric` as an external metric, as prometheus-adapter can.
+# Scales the workers, and with stages only the latest revision's.
+# The cluster must serve `metric` as an external metric, as prometheus-adapter can.
 autoscaling:
   enabled: false
   minReplicas: 2

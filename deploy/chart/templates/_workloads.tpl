@@ -9,6 +9,7 @@ A Deployment, from a dict of:
   onHost      it follows `hostNetwork`
   scaled      an autoscaler has its replicas
   alone       the old Pod ends before the new one starts
+  revision    it is that revision of the workers, and Helm keeps it
 */}}
 {{- define "wireloom.deployment" -}}
 {{- $id := list .root .part -}}
@@ -19,7 +20,11 @@ A Deployment, from a dict of:
 ---
 apiVersion: apps/v1
 kind: Deployment
+{{- if .revision }}
+metadata: {{- include "wireloom.revisionMetadata" (list .root .revision) | nindent 2 }}
+{{- else }}
 metadata: {{- include "wireloom.metadata" $id | nindent 2 }}
+{{- end }}
 spec:
   {{- if not .scaled }}
   replicas: {{ dig "replicas" 1 .values }}
@@ -33,10 +38,10 @@ spec:
   strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}}
   {{- end }}
   selector:
-    matchLabels: {{- include "wireloom.selector" $id | nindent 6 }}
+    matchLabels: {{- include "wireloom.podSelector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "wireloom.labels" $id | fromYaml) ($pod.labels | default dict) | toYaml | nindent 8 }}
+      labels: {{- merge (include "wireloom.podSelector" . | fromYaml) (include "wireloom.labels" $id | fromYaml) ($pod.labels | default dict) | toYaml | nindent 8 }}
       {{- $notes := $pod.annotations | default dict }}
       {{- if and .likeRoles .root.Values.redis.url }}
       {{- $_ := set $notes "checksum/redis-url" (sha256sum .root.Values.redis.url | trunc 8) }}
@@ -72,6 +77,7 @@ spec:
 {{- $mounts = concat $mounts ($all.volumeMounts | default list) -}}
 {{- if $all.app.files -}}
 {{- $files := printf "%s-%s" (include "wireloom.name" .root) (include "wireloom.filesPart" .root) -}}
+{{- with .revision }}{{ $files = include "wireloom.workersName" (list $.root .) }}{{ end -}}
 {{- $volumes = append $volumes (dict "name" "app" "configMap" (dict "name" $files)) -}}
 {{- $mounts = append $mounts (dict "name" "app" "mountPath" "/app" "readOnly" true) -}}
 {{- $_ := set $container "workingDir" "/app" -}}
@@ -126,7 +132,7 @@ topologySpreadConstraints:
     topologyKey: kubernetes.io/hostname
     whenUnsatisfiable: ScheduleAnyway
     labelSelector:
-      matchLabels: {{- include "wireloom.selector" (list .root .part) | nindent 8 }}
+      matchLabels: {{- include "wireloom.podSelector" . | nindent 8 }}
 {{- with $first }}
 initContainers:
   {{- range . }}

@@ -4,7 +4,7 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {{- include "wireloom.metadata" (list $ "worker") | nindent 2 }}
 spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "wireloom.name" $ }}-worker}
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "wireloom.workersName" (list $ (include "wireloom.revision" $)) }}}
   minReplicas: {{ int .minReplicas }}
   maxReplicas: {{ int .maxReplicas }}
   metrics:

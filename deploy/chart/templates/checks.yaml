@@ -37,6 +37,20 @@
 {{- if ne (len $ports) (toStrings $ports | uniq | len) }}
 {{- fail "a port is used twice: metrics.port, redis.port and each healthPort must differ" }}
 {{- end }}
+{{- if and .hostNetwork (include "wireloom.isStaged" $) }}
+{{- $first := int .worker.healthPort }}
+{{- $last := add $first (include "wireloom.revisionPorts" $) -1 }}
+{{- range without $ports .worker.healthPort | concat (list 65536) }}
+{{- if and (ge (int .) $first) (le (int .) $last) }}
+{{- fail (printf "with hostNetwork and stages, the workers take the ports %d to %d, which cannot include %d: change worker.healthPort" $first $last (int .)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range .env }}
+{{- if eq .name "WIRELOOM_ROLLOUT_STAGE" }}
+{{- fail "env has WIRELOOM_ROLLOUT_STAGE: give settings.rollout-stage instead, so that an upgrade keeps the old workers" }}
+{{- end }}
+{{- end }}
 {{- range $part, $command := .commands }}
 {{- if has $part (list "watcher" "scheduler" "worker" "redis" "flower" "metrics" "passwords" "host-network") }}
 {{- fail (printf "commands.%s has the name of one of the chart's own parts: choose another" $part) }}

@@ -1,5 +1,5 @@
 {{- define "wireloom.roleContainer" -}}
-{{- $port := .values.healthPort -}}
+{{- $port := include "wireloom.healthPort" . -}}
 {{- $any := ternary "[::]" "" .root.Values.ipv6 -}}
 command: [wireloom, {{ .part }}]
 args:
@@ -7,6 +7,12 @@ args:
   - {{ quote . }}
   {{- end }}
   - --health-probe-bind-address={{ $any }}:{{ $port }}
+  {{- if include "wireloom.isStaged" .root }}
+  - --rollout-configmap={{ .root.Release.Namespace }}/{{ include "wireloom.name" .root }}-rollout
+  {{- end }}
+  {{- with .revision }}
+  - --rollout-revision={{ . }}
+  {{- end }}
   {{- if .metrics }}
   - --metrics-bind-address={{ $any }}:{{ .root.Values.metrics.port }}
   {{- end }}
@@ -30,6 +36,7 @@ readinessProbe: {httpGet: {path: /readyz, port: health}, periodSeconds: 3, timeo
 {{- $_ := set $role "apps" $apps }}
 {{- $_ := set $role "account" (include "wireloom.name" $) }}
 {{- $_ := set $role "scaled" (and (eq $part "worker") $.Values.autoscaling.enabled) }}
+{{- $_ := set $role "revision" (and (eq $part "worker") (include "wireloom.revision" $)) }}
 {{- end }}
 {{- include "wireloom.deployment" (set $role "container" (include "wireloom.roleContainer" $role | fromYaml)) }}
 {{- include "wireloom.disruptionBudget" (list $ $part) }}
