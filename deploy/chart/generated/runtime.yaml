@@ -119,6 +119,8 @@ grants:
     verbs:
     - get
 separators:
+  rollout-stage: |2+
+
   only-namespace: ','
   only-cluster: ','
   secret-namespace: ','
