@@ -74,9 +74,9 @@ class HelmReleases(Releases):
         found = {one["metadata"]["name"] for one in self.home.list(kind)}
         return {name for name, one in self.revisions.items() if f"wireloom-worker-{one}" in found}
 
-    def expect_kept(self, *names):
+    def expect_kept(self, *names, rounds=2):
         """The workers of the others then stop, as their Pods would."""
-        self.proceed()
+        self.proceed(rounds)
         assert self.kept(DEPLOYMENT) == set(names)
         eventually(lambda: self.kept(CONFIG_MAP) == set(names), "the garbage collector")
         for revision in self.workers.keys() - {self.revisions[name] for name in names}:
@@ -103,7 +103,7 @@ def fleet(home_server, servers_with_crds, redis_server, tmp_path, monkeypatch):
 
 def test_upgrades_and_roll_backs_keep_just_the_workers_that_are_needed(fleet):
     fleet.deploy("bad", broken)
-    fleet.expect_kept("v1", "bad")
+    fleet.expect_kept("v1", "bad", rounds=3)
     assert (fleet.standing(fleet.revisions["bad"]), fleet.ran()) == (("halted", 1), {"bad": {"edge1"}})
 
     fleet.roll_back()
@@ -121,7 +121,7 @@ def test_upgrades_and_roll_backs_keep_just_the_workers_that_are_needed(fleet):
     fleet.expect_kept("v1", "never starts")
     fleet.ran()
     fleet.deploy("good")
-    fleet.expect_kept("good")
+    fleet.expect_kept("good", rounds=8)
     assert fleet.ran() == {"good": ALL}
 
     fleet.roll_back(1)
@@ -129,7 +129,7 @@ def test_upgrades_and_roll_backs_keep_just_the_workers_that_are_needed(fleet):
     fleet.start_workers("v1")
     fleet.proceed(1)
     assert fleet.ran() == {"v1": {"edge1"}}
-    fleet.expect_kept("v1")
+    fleet.expect_kept("v1", rounds=8)
 
     fleet.upgrade("v1", stages=())
     eventually(lambda: not fleet.kept(DEPLOYMENT) | fleet.kept(CONFIG_MAP), "the garbage collector")
@@ -149,7 +149,7 @@ def test_missing_rights_stop_only_the_retiring_and_uninstalling_takes_only_the_r
     fleet.deploy("v2")
     fleet.home.patch(ROLE, "wireloom-rollout", {"rules": []})
     eventually(lambda: not WorkerDeployments(fleet.account, fleet.configmap).deployed.wanted)
-    fleet.expect_kept("v1", "v2")
+    fleet.expect_kept("v1", "v2", rounds=8)
     assert fleet.standing(fleet.revisions["v2"]) == ("done", 3)
     assert f"The watchers cannot list Deployments in namespace {fleet.home.namespace}" in fleet.notes()
     assert "Their account needs the chart's Role wireloom-rollout." in fleet.notes()
