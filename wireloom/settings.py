@@ -213,7 +213,7 @@ class RolloutSettings(Group):
     rollout_configmap: Annotated[str, Flag("NAMESPACE/NAME", expects="NAMESPACE/NAME")] = Field(
         default="",
         pattern=rf"^({_DNS_LABEL}/{_DNS_LABEL})?$",
-        description="Set by the Helm chart: where it names the revision that it wants, so that others go.",
+        description="The Helm chart's ConfigMap, which names the wanted revision. The chart sets this.",
     )
 
 
