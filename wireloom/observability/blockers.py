@@ -9,6 +9,7 @@ from ..client.scope import namespaces_in
 from ..store import Store
 from ..store.inspect.reports import Reports
 from ..store.membership.heartbeats import Heartbeat, Role, unwatched
+from ..store.rollouts.reports import Report
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates, GateStatus
 from .cluster_rows import REDIS_FULL, ClusterRow
 from .rollouts import Rollouts
@@ -136,14 +137,15 @@ def _rollout_blockers(rollouts: Rollouts) -> Iterator[Blocker]:
             yield Blocker("rollout", row.notice)
     for message in rollouts.gaps():
         yield Blocker("no-revision", message, _only=rollouts.is_unserved)
-    for name in rollouts.report.unused if rollouts.report else ():
+    report = rollouts.report or Report(at=0)
+    for name in (one for one in report.unused if report.wanted in ("", one)):  # The chart retires the others.
         message = (
             f"Revision {name} has been replaced or aborted: stop its workers, "
             f"or roll it out again with `wireloom rollout retry {name}`."
         )
         yield Blocker("unused-revision", message)
-    if rollouts.report and rollouts.report.problem:
-        yield Blocker("unused-revision", rollouts.report.problem)
+    if report.problem:
+        yield Blocker("unused-revision", report.problem)
 
 
 def _unstaged_workers(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Blocker]:

@@ -121,12 +121,14 @@ def promote(
 def abort(revision: Revision = "", *, where: StoreSettings, home: HomeSettings, fleet: FleetSettings) -> None:
     """Give every cluster back to the old revision, and reconcile them.
 
-    This also takes back a rollout that is done, while the old revision still has workers.
+    This also takes back a rollout that is done, while the old revision still has workers. Under the Helm
+    chart, use `helm rollback` for that.
     """
     from ...installation.rollouts import commands
 
     store = store_if_known(where)
-    workers = [one for one in (store.heartbeats.alive() if store else ()) if one.role == "worker"]
+    alive = store.heartbeats.alive() if store and not _wanted_by_chart(store) else ()
+    workers = [one for one in alive if one.role == "worker"]
 
     def has_workers(controller: str, revision: str) -> bool:
         return any(one.runs(controller, revision) for one in workers)
@@ -138,7 +140,17 @@ def retry(revision: Revision = "", *, where: StoreSettings, home: HomeSettings, 
     """Judge a halted revision's stage anew, or begin again with one that was aborted or replaced."""
     from ...installation.rollouts import commands
 
-    _carry_out(partial(commands.retry, name=revision), store_if_known(where), where, home, fleet)
+    store = store_if_known(where)
+    if revision and (wanted := store and _wanted_by_chart(store)) and wanted != revision:
+        raise WireloomError(
+            f"the chart has deployed revision {wanted}: go back to another with `helm rollback`"
+        )
+    _carry_out(partial(commands.retry, name=revision), store, where, home, fleet)
+
+
+def _wanted_by_chart(store: Store) -> str:
+    """The chart's other revisions are about to lose their workers."""
+    return report.wanted if (report := store.rollout_reports.read()) else ""
 
 
 def _carry_out(

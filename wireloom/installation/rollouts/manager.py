@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import structlog
@@ -14,26 +14,25 @@ from ...settings import Settings
 from ...store import Store
 from ...store.errors import StoreUnavailable
 from ...store.membership.lease_keepers import LeaseKeepers
-from ...store.membership.registry import Member
 from ...store.rollouts.reports import Report
 from ...store.rollouts.routes import Detour, Routes
 from ...store.rollouts.trials import Place, Trial
 from ...store.workqueue.dispatch_gates import DispatchGates
-from ..resync import work_items_of
 from . import reporting, transitions
 from .census import Census
 from .deployments import WorkerDeployments
-from .ledger import Ledger, LedgerLease, Rollout
-from .trial import StageTrial
+from .fleet import Fleet
+from .ledger import Ledger, LedgerLease
+from .stopwatch import Stopwatch
+from .trial import StageTrial, end_trials
 
 _INTERVAL = 0.5
 _IDLE_FACTOR = 10  # The thread shares the GIL with the watches, so it works for a tenth of the time at most.
 _TURN = 5.0  # how long a manager stays the one that acts
 _PATIENCE = 60.0  # for the return of a new revision's workers, whose clusters go unserved meanwhile
 _MEMORY = 600.0  # for a release that has no workers. It outlasts the kubelet's longest back-off.
-_LINGER = (
-    10.0  # before unused workers are retired, since a tool may apply their Deployment before it names them
-)
+# Unused workers are retired only after this long, since a tool may apply a Deployment before it names that.
+_LINGER = 10.0
 
 log = structlog.get_logger()
 
@@ -46,8 +45,7 @@ class RolloutManager:
         self._lease = LedgerLease(home, settings, settings.installation)
         self._is_read_only = settings.read_only
         self._may_have_lease = True  # An emptied Redis does not show that stages have been set before.
-        self._since: dict[Hashable, float] = {}  # when each thing that was so at the last step became so
-        self._still: dict[Hashable, float] = {}
+        self._stopwatch = Stopwatch()
         self._told: dict[str, tuple[str, int]] = {}
         self._told_problem = ""
 
@@ -73,7 +71,7 @@ class RolloutManager:
 
     def step(self) -> None:
         """Redis is looked at first, so that a slow reader of the Lease cannot undo a later one's routes."""
-        self._since, self._still = self._still, {}
+        self._stopwatch.begin_lap()
         if not ((before := self._store.routing.text()) or self._may_have_lease):
             return
         if not LeaseKeepers(self._store.connection).assign(self._process, [self._lease.name], lifetime=_TURN):
@@ -83,39 +81,29 @@ class RolloutManager:
         if stages := census.stages:
             self._manage(census, stages, before, began)
         elif census.has_all_roles:
-            self._stand_down(before)
+            self._stand_down(census, before)
 
-    def _stand_down(self, before: str) -> None:
+    def _stand_down(self, census: Census, before: str) -> None:
         """A ledger that was not kept up would name a revision as stable that has long gone."""
         if not self._is_read_only and self._lease.exists():
             self._lease.delete()
         self._may_have_lease = False
         if before and self._store.routing.replace(None, before=before):
-            self._end_trials(Routes(), Census([], {}), {})
+            end_trials(self._store, Routes(), census, Fleet(self._store))
             self._store.rollout_reports.clear()
 
     def _manage(self, census: Census, stages: Stages, before: str, began: float) -> None:
-        deployments = WorkerDeployments(self._home, census.configmap)
-        store, deployed = self._store, deployments.deployed
+        store, deployments = self._store, WorkerDeployments(self._home, census.configmap)
         DispatchGates(store.connection).note_lease_namespace(self._lease.namespace)
-        earlier, members, usable = Routes.decode(before or "{}"), store.registry.members(), self._usable()
-
-        def trial_of(rollout: Rollout) -> StageTrial:
-            return StageTrial(store, rollout, census, members, usable)
+        earlier, fleet = Routes.decode(before or "{}"), Fleet(store)
 
         def prepared(ledger: Ledger) -> Ledger:
-            ledger = self._tidied(transitions.admit_all(ledger, census, deployed, time.time()), census)
-            for name, rollout in ledger.under_way.items():
-                trial, detour = trial_of(rollout), earlier.detours.get(name)
-                had = detour.clusters if detour and detour.revisions == rollout.revisions else {}
-                if joining := trial.reached.keys() - had.keys():
-                    ledger = ledger.with_rollout(name, replace(rollout, excused=trial.excuses(joining)))
-            return ledger
+            ledger = transitions.admit_all(ledger, census, deployments.deployed, time.time())
+            return self._with_excuses(self._tidied(ledger, census), earlier, census, fleet)
 
         ledger = self._lease.revise(prepared)
-        trials = {name: trial_of(rollout) for name, rollout in ledger.under_way.items()}
         detours = {
-            name: Detour(rollout.revisions, trials[name].reached, rollout.began)
+            name: Detour(rollout.revisions, fleet.reached_by(rollout), rollout.began)
             for name, rollout in ledger.under_way.items()
         }
         for name, detour in detours.items():
@@ -123,29 +111,40 @@ class RolloutManager:
                 store.trials.forget_losses(detour.revisions.values())
         routes = Routes(ledger.stable, detours, stages, is_open=not ledger.stable and bool(census.workers))
         if store.routing.replace(routes, before=before):
-            remarks = self._judge_all(ledger, trials, self._end_trials(routes, census, members))
+            remarks = self._judge_all(ledger, census, fleet, end_trials(store, routes, census, fleet))
             self._tend(deployments, ledger)
-            report = reporting.report_of(ledger, census, deployed, remarks, at=began)
+            report = reporting.report_of(ledger, census, deployments.deployed, remarks, at=began)
             self._publish(replace(report, problem=deployments.problem))
+
+    def _with_excuses(self, ledger: Ledger, earlier: Routes, census: Census, fleet: Fleet) -> Ledger:
+        """Note what is wrong in the clusters that are about to leave the old revision."""
+        for name, rollout in ledger.under_way.items():
+            detour = earlier.detours.get(name)
+            had = detour.clusters if detour and detour.revisions == rollout.revisions else {}
+            if joining := fleet.reached_by(rollout).keys() - had.keys():
+                excused = StageTrial(self._store, rollout, census, fleet).excuses(joining)
+                ledger = ledger.with_rollout(name, replace(rollout, excused=excused))
+        return ledger
 
     def _tend(self, deployments: WorkerDeployments, ledger: Ledger) -> None:
         """`ledger` is the one that the routes follow, so no key is sent to the workers that go."""
         deployments.adopt()
         for name in sorted(transitions.retirable(ledger, deployments.deployed)):
-            if self._lasted("retirable", name) >= _LINGER and deployments.retire(name):
+            if self._stopwatch.lasted("retirable", name) >= _LINGER and deployments.retire(name):
                 log.info(f"Revision {name} gets no keys, so its Deployment has been deleted.")
         if deployments.problem not in ("", self._told_problem):
             log.warning(deployments.problem)
         self._told_problem = deployments.problem
 
     def _judge_all(
-        self, ledger: Ledger, trials: Mapping[str, StageTrial], begun: dict[Place, Trial]
+        self, ledger: Ledger, census: Census, fleet: Fleet, begun: dict[Place, Trial]
     ) -> dict[str, str]:
         """Returns a remark on each stage. What is decided here reaches the routes at the next step."""
         judged, remarks = ledger, {}
-        for name, trial in trials.items():
+        for name, rollout in ledger.under_way.items():
+            trial = StageTrial(self._store, rollout, census, fleet)
             trial.queue_keys(begun)
-            if ledger.rollouts[name].state == "progressing":
+            if rollout.state == "progressing":
                 judged, remarks[name] = self._judge(judged, name, trial, begun)
         if judged != ledger:  # A command that has come meanwhile goes first.
             self._lease.revise(lambda stored: judged if stored == ledger else stored)
@@ -167,7 +166,10 @@ class RolloutManager:
             return transitions.halt(ledger, name, verdict.fault), verdict.fault
         if verdict.unproven:
             return ledger, verdict.unproven
-        if (left := rollout.stages.bake - self._lasted("healthy", name, rollout.began, rollout.stage)) > 0:
+        if (
+            left := rollout.stages.bake
+            - self._stopwatch.lasted("healthy", name, rollout.began, rollout.stage)
+        ) > 0:
             return ledger, reporting.baking(left)
         return (
             (ledger, verdict.unsettled)
@@ -179,45 +181,13 @@ class RolloutManager:
         """Give up on what has lost its workers, so that it counts as new if it is deployed again."""
         for name, rollout in ledger.under_way.items():
             has_only_old = census.unserved(rollout.revisions) and not census.unserved(rollout.previous)
-            if has_only_old and self._lasted("unserved", name) > _PATIENCE:
+            if has_only_old and self._stopwatch.lasted("unserved", name) > _PATIENCE:
                 ledger = transitions.abort(ledger, name, "its workers have gone")
                 ledger = transitions.forget(
                     ledger, [id for id, one in ledger.known.items() if one.name == name]
                 )
         alive = {arrival.release.id for arrival in census.arrivals}
         absent = [id for id, release in ledger.known.items() if not (id in alive or ledger.uses(release))]
-        return transitions.forget(ledger, [id for id in absent if self._lasted("absent", id) > _MEMORY])
-
-    def _end_trials(
-        self, routes: Routes, census: Census, members: Mapping[str, Member]
-    ) -> dict[Place, Trial]:
-        """Those that the routes no longer ask for. Returns the others."""
-        store, going_on = self._store, {}
-        for place, trial in store.trials.begun().items():
-            detour = routes.detour_of(place.controller)
-            if detour and detour.began == trial.began and place.cluster in detour.clusters:
-                going_on[place] = trial
-                continue
-            if detour and place.cluster in members.keys() - detour.clusters.keys():
-                # Schedulers queue all keys when a revision goes, but this one may only have lost a cluster.
-                infos = census.infos(place.controller, trial.revision)
-                items = work_items_of(store, place.controller, infos, [members[place.cluster]])
-                store.queue.wake(items, "backlog", cause="revision")
-            store.trials.end(place, trial)
-        return going_on
-
-    def _usable(self) -> set[str]:
-        """The clusters that answer, and whose keys nothing holds back."""
-        registry, gates = self._store.registry, DispatchGates(self._store.connection).status()
-        roster, health = self._store.locks.exchange(), registry.health()
-        return {
-            name
-            for name, member in registry.members().items()
-            if name in roster.locks and name in health and health[name].ready and name not in roster.tripped
-            if not (member.paused or gates.leaves_out(name))
-        }
-
-    def _lasted(self, *fact: Hashable) -> float:
-        """For how long every step has asked this. A step that does not, or that fails, begins it anew."""
-        now = time.monotonic()
-        return now - self._still.setdefault(fact, self._since.get(fact, now))
+        return transitions.forget(
+            ledger, [id for id in absent if self._stopwatch.lasted("absent", id) > _MEMORY]
+        )

@@ -9,11 +9,12 @@ from ...model.names import digest
 from ...store import Store
 from ...store.inspect.reports import Reports
 from ...store.inspect.run_history import RunHistory
-from ...store.membership.registry import Member
+from ...store.rollouts.routes import Routes
 from ...store.rollouts.trials import Place, Trial
 from ...store.work_items import LastFailure, WorkItem
 from ..resync import work_items_of
 from .census import Census
+from .fleet import Fleet
 from .ledger import Rollout
 
 _Ailment: TypeAlias = Literal["failing", "parked", "looping", "lost"]
@@ -32,26 +33,17 @@ class Verdict(NamedTuple):
 
 
 class StageTrial:
-    """One look at a rollout. `usable` are the clusters whose keys can run."""
+    """One look at a rollout. A cluster's trial has begun once its keys have been queued."""
 
-    def __init__(
-        self,
-        store: Store,
-        rollout: Rollout,
-        census: Census,
-        members: Mapping[str, Member],
-        usable: Collection[str],
-    ) -> None:
+    def __init__(self, store: Store, rollout: Rollout, census: Census, fleet: Fleet) -> None:
         self._store = store
         self._rollout = rollout
         self._census = census
-        self._members = members
-        self._usable = usable
+        self._members, self._usable = fleet.members, fleet.usable
         self._revisions = {name: revision for name, revision in rollout.revisions.items() if revision}
         self._excused = frozenset(rollout.excused)
-        stages = {name: rollout.stages.of(one.labels, is_home=one.is_home) for name, one in members.items()}
-        self.reached = {cluster: stage for cluster, stage in stages.items() if stage <= rollout.stage}
-        self._own = [cluster for cluster, stage in stages.items() if stage == rollout.stage]
+        self._reached = fleet.reached_by(rollout)
+        self._own = {cluster for cluster, stage in self._reached.items() if stage == rollout.stage}
 
     def excuses(self, clusters: Collection[str]) -> tuple[str, ...]:
         """The rollout's, with what is wrong in `clusters` on the old revision, which must still have them."""
@@ -77,7 +69,7 @@ class StageTrial:
         for controller, revision in self._revisions.items():
             due = [
                 cluster
-                for cluster in self.reached
+                for cluster in self._reached
                 if Place(controller, cluster) not in begun or (is_empty and cluster in self._own)
             ]
             if clusters := self._listed(controller, [one for one in due if one in self._usable]):
@@ -132,7 +124,7 @@ class StageTrial:
 
     def _lack_of_proof(self, begun: Mapping[Place, Trial]) -> str:
         is_last = self._rollout.stage == self._rollout.stages.last
-        judged = [cluster for cluster in self.reached if self._judges(cluster)]
+        judged = [cluster for cluster in self._reached if self._judges(cluster)]
         places = [Place(controller, cluster) for cluster in judged for controller in self._revisions]
         if unserved := self._census.unserved(self._revisions):
             return f"no worker has the new revision of {', '.join(unserved)}"
@@ -176,13 +168,31 @@ class StageTrial:
         return RunHistory(self._store.connection).loops()
 
     def _judges(self, cluster: str) -> bool:
-        return cluster in self._usable and self.reached.get(cluster, -1) >= self._rollout.judged_from
+        return cluster in self._usable and self._reached.get(cluster, -1) >= self._rollout.judged_from
 
     def _is_judged(self, item: WorkItem) -> bool:
         return item.controller in self._revisions and self._judges(item.key.cluster)
 
     def _is_excused(self, ailment: _Ailment, item: WorkItem) -> bool:
         return bool(self._excused) and _excuse(ailment, item) in self._excused
+
+
+def end_trials(store: Store, routes: Routes, census: Census, fleet: Fleet) -> dict[Place, Trial]:
+    """Those that the routes no longer ask for. Returns the others."""
+    going_on = {}
+    for place, trial in store.trials.begun().items():
+        detour, member = routes.detour_of(place.controller), fleet.members.get(place.cluster)
+        if detour and detour.began == trial.began and place.cluster in detour.clusters:
+            going_on[place] = trial
+            continue
+        if detour and member and place.cluster not in detour.clusters:
+            # Schedulers queue all keys when a revision goes, but this one may only have lost a cluster.
+            infos = census.infos(place.controller, trial.revision)
+            store.queue.wake(
+                work_items_of(store, place.controller, infos, [member]), "backlog", cause="revision"
+            )
+        store.trials.end(place, trial)
+    return going_on
 
 
 def _is_lasting(failure: LastFailure) -> bool:
