@@ -1,11 +1,12 @@
 """Watching one cluster, for as long as this watcher has its lock."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 
+from ..api.cache_plan import CachePlan
 from ..api.cache_specs import CacheSpec, cache_ids
 from ..api.child_caches import is_child_cache
 from ..fleet.registration.registrar import Registrar
@@ -14,16 +15,15 @@ from ..kube.stream import StreamClient
 from ..model.backoff import backoff
 from ..model.errors import ApiError, WireloomError
 from ..model.kinds import NAMESPACE, Kind
-from ..reconcile.reconciler import singleton_key
 from ..store.cache.cluster_locks import ClusterLock
 from ..store.errors import Fenced, StoreUnavailable
 from ..store.membership.registry import Health, Member
-from ..store.work_items import WorkItem
 from .child_reflectors import ChildReflectors
 from .context import WatcherContext
 from .outside_reflector import OutsideReflector
 from .reflector import Reflector
 from .staleness import ServerRelease
+from .unmapped import UnmappedWaker, work_items_of
 
 _PROBE_TIMEOUT = 3.0
 
@@ -33,20 +33,21 @@ log = structlog.get_logger()
 class ClusterWatch:
     """Runs a cluster's reflectors, reports its health, and resets its circuit breaker."""
 
-    def __init__(self, context: WatcherContext, lock: ClusterLock, member: Member) -> None:
+    def __init__(self, context: WatcherContext, lock: ClusterLock, member: Member, plan: CachePlan) -> None:
         self._context = context
+        self._plan = plan
         self._lock = lock
         self._member = member
         self._log = log.bind(cluster=member.name)
-        self._news = asyncio.Event()  # Set when the member's record has changed.
+        self._news = asyncio.Event()  # Set when the member's record or the plan has changed.
         self._unsettled = asyncio.Event()  # Set when the cluster's health may have changed.
         self._tripped = asyncio.Event()
         self._registrar = (
-            Registrar(context.store, context.controller_registry, context.connections, context.settings, lock)
+            Registrar(context.store, lambda: self._plan, context.connections, context.settings, lock)
             if member.is_home
             else None
         )
-        self._has_redacted = False
+        self._redacted: set[Kind] | None = None  # The sensitive kinds, as of the last redaction.
         self._access_error = ""
         self._client: StreamClient | None = None
         self._watched: object = None  # What the reflectors were started for.
@@ -54,9 +55,9 @@ class ClusterWatch:
         self._outside_reflectors: dict[str, tuple[OutsideReflector, asyncio.Task[None]]] = {}  # by cache
         self._child_reflectors: asyncio.Task[None] | None = None
 
-    def update(self, member: Member, *, tripped: bool) -> None:
-        if member != self._member:
-            self._member = member
+    def update(self, member: Member, plan: CachePlan, *, tripped: bool) -> None:
+        if (member, plan) != (self._member, self._plan):
+            self._member, self._plan = member, plan
             self._news.set()
         if tripped:
             self._tripped.set()
@@ -72,6 +73,8 @@ class ClusterWatch:
             async with asyncio.TaskGroup() as duties:
                 for duty in (self._follow_member, self._report_health, self._reset_breaker):
                     duties.create_task(duty())
+                if self._member.is_home:
+                    duties.create_task(UnmappedWaker(self._context, lambda: self._plan).run())
         finally:
             if self._registrar:
                 self._registrar.stop()
@@ -82,9 +85,12 @@ class ClusterWatch:
         while True:
             self._news.clear()
             try:
-                if not self._has_redacted:
-                    await self._context.in_store(self._redact_caches)
-                await self._watch(self._member)
+                plan = self._plan
+                if self._redacted != (sensitive := set(plan.demand.sensitive)):
+                    await self._stop_reflectors()
+                    await self._context.in_store(self._redact_caches, plan)
+                    self._redacted = sensitive
+                await self._watch(self._member, plan)
                 failures, self._access_error = 0, ""
             except (Fenced, StoreUnavailable):
                 failures += 1
@@ -99,32 +105,32 @@ class ClusterWatch:
                 async with asyncio.timeout(backoff(failures, first=0.2, cap=10) if failures else None):
                     await self._news.wait()
 
-    def _redact_caches(self) -> None:
+    def _redact_caches(self, plan: CachePlan) -> None:
         """Another revision may have stored more than this one would, and a dead cluster is not relisted."""
-        store, registry = self._context.store, self._context.controller_registry
+        store = self._context.store
         for state in store.caches.states(self._lock.cluster):
-            cache = registry.caches(self._member).get(state.cache)
-            if registry.child_caches and is_child_cache(state.cache):
-                cache = registry.child_caches.of(Kind(*state.kind.rsplit("/", 1)), "")
+            cache = plan.caches(self._member).get(state.cache)
+            if plan.child_caches and is_child_cache(state.cache):
+                cache = plan.child_caches.of(Kind(*state.kind.rsplit("/", 1)), "")
             if cache and cache.withholds and state.shape != cache.shape:
                 store.caches.redact(self._lock, state.cache, cache.body)
-        self._has_redacted = True
 
-    async def _watch(self, member: Member) -> None:
+    async def _watch(self, member: Member, plan: CachePlan) -> None:
         """Start the reflectors, unless those that run are the right ones."""
         context = self._context
         api = await asyncio.to_thread(context.connections.client, member)
-        access, caches = api.access, context.controller_registry.caches(member)
-        singletons = [
-            c.name
-            for c in context.controller_registry.controllers.values()
-            if c.singleton and c.runs_in(member)
-        ]
-        wanted = (access, member.identity, {id: cache.shape for id, cache in caches.items()}, singletons)
+        access, caches = api.access, plan.caches(member)
+        wanted = (
+            access,
+            member.identity,
+            {id: (cache.shape, cache.unmapped) for id, cache in caches.items()},
+            {(controller.name, controller.clusters) for controller in plan.unannounced(member)},
+            plan.demand.children_by_namespace,
+        )
         if wanted == self._watched:
             return
         await self._stop_reflectors()
-        await context.in_store(self._prepare, caches, singletons)
+        await context.in_store(self._prepare, member, plan)
         self._client = client = StreamClient(
             access, watch_timeout=context.settings.watch_timeout, authenticator=api.authenticator
         )
@@ -147,7 +153,7 @@ class ClusterWatch:
             )
 
         listeners = dict.fromkeys(registration, self._registrar.poke) if self._registrar else {}
-        if child_caches := context.controller_registry.child_caches:
+        if child_caches := plan.child_caches:
             children = ChildReflectors(context, self._lock, child_caches, reflector_of)
             listeners[child_caches.inventories.id] = children.poke
             self._child_reflectors = asyncio.create_task(children.run())
@@ -159,12 +165,14 @@ class ClusterWatch:
                 self._outside_reflectors[id] = outside, asyncio.create_task(outside.run())
         self._watched = wanted
 
-    def _prepare(self, caches: Iterable[str], singletons: Iterable[str]) -> None:
+    def _prepare(self, member: Member, plan: CachePlan) -> None:
         store, cluster = self._context.store, self._lock.cluster
-        for unwanted in set(store.caches.ids(cluster)) - set(caches):
-            if not (self._context.controller_registry.child_caches and is_child_cache(unwanted)):
+        for unwanted in set(store.caches.ids(cluster)) - set(plan.caches(member)):
+            if not (plan.child_caches and is_child_cache(unwanted)):
                 store.caches.drop(self._lock, cluster, unwanted)  # An unwatched cache would go stale.
-        work_items = (WorkItem(name, singleton_key(name, cluster)) for name in singletons)
+        work_items = (
+            item for one in plan.unannounced(member) for item in work_items_of(store, one, [cluster])
+        )
         store.queue.wake(work_items, "backlog", cause="watcher")
 
     async def _stop_reflectors(self) -> None:

@@ -207,6 +207,8 @@ class Reflector:
             origin=self._identity,
             restarts=self._unreported_restarts,
             silent_for=self._last_contact and time.monotonic() - self._last_contact,
+            stubs=self.cache.marks_stubs,
+            unmapped=self.cache.unmapped,
         )
         self._unreported_restarts, self._last_contact = 0, None
         return saved

@@ -8,6 +8,7 @@ from asyncio import sslproto
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import structlog
 
@@ -20,11 +21,12 @@ from ..settings import Settings
 from ..store.cache.cluster_locks import ClusterLock, Roster
 from ..store.cache.outside_reads import with_unchecked_reads
 from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import ControllerInfo, Heartbeat, Profile, unwatched
+from ..store.membership.heartbeats import Heartbeat, Profile, unwatched
 from ..store.membership.registry import Member
 from .cluster import ClusterWatch
 from .context import WatcherContext
 from .pacing import PacedSelector
+from .revisions import Revisions
 from .sharing import share
 
 TICK = 0.25
@@ -73,13 +75,8 @@ class Watcher:
         self._profile = profile
         self._context = context
         self._home_identity = home_identity
-        self._me = Heartbeat.here(
-            "watcher", controllers=dict.fromkeys(context.controller_registry.controllers, ControllerInfo(""))
-        )
-        at_home = context.controller_registry.caches(
-            Member(context.settings.cluster_name)
-        )  # Home has every cache.
-        self._has_narrowed_caches = any(cache.has_selectors for cache in at_home.values())
+        self._revisions = Revisions(context)
+        self._me = Heartbeat.here("watcher", controllers=self._revisions.controllers)
         self._unwatched: list[str] = []
         self._next_comparison = 0.0
         self._members: dict[str, Member] = {}
@@ -102,6 +99,8 @@ class Watcher:
     def tick(self, *, afresh: bool = False) -> None:
         """With `afresh`, every watch resumes from Redis, which may have come back with an older state."""
         store = self._context.store
+        if self._revisions.refresh():
+            self._me, self._settled = replace(self._me, controllers=self._revisions.controllers), None
         store.heartbeats.beat(self._me, profile=self._profile)
         roster = store.locks.exchange()
         if roster.registry != self._registry:
@@ -112,7 +111,7 @@ class Watcher:
             self._take_share(roster, afresh)
         if is_due:
             self._compare_with_workers()
-        if self._has_narrowed_caches and (unchecked := with_unchecked_reads(store.connection)):
+        if self._revisions.has_narrowed_caches and (unchecked := with_unchecked_reads(store.connection)):
             self._loop.call_soon_threadsafe(self._check_outside_reads, unchecked)
 
     def _check_outside_reads(self, places: Iterable[tuple[str, str]]) -> None:
@@ -150,12 +149,13 @@ class Watcher:
                 task.cancel()
                 del self._watches[lock]
                 log.info("cluster released", cluster=lock.cluster)
+        plan = self._revisions.plan
         for lock in mine:
             if lock not in self._watches:
-                watch = ClusterWatch(self._context, lock, members[lock.cluster])
+                watch = ClusterWatch(self._context, lock, members[lock.cluster], plan)
                 self._watches[lock] = watch, self._loop.create_task(watch.run())
                 log.info("cluster taken", cluster=lock.cluster)
-            self._watches[lock][0].update(members[lock.cluster], tripped=lock.cluster in roster.tripped)
+            self._watches[lock][0].update(members[lock.cluster], plan, tripped=lock.cluster in roster.tripped)
 
     def stop(self) -> None:
         """Leaving frees the clusters' locks at once."""

@@ -15,6 +15,7 @@ from celery import bootsteps
 from celery.worker import state
 from celery.worker.consumer import Consumer
 
+from ..api.cache_needs import CacheNeeds
 from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..store import Store
@@ -39,8 +40,15 @@ def queues_of(worker: Heartbeat, *, reserve: bool = False) -> list[str]:
 
 
 def consumer_class(
-    store: Store, me: Heartbeat, health: ProcessHealth, pool: Pool, width: Width, profile: Profile
+    store: Store,
+    me: Heartbeat,
+    health: ProcessHealth,
+    pool: Pool,
+    width: Width,
+    profile: Profile,
+    needs: CacheNeeds,
 ) -> type:
+    publish_needs = store.cache_needs.publisher(needs)
     outages = Outages()
     queues, reserve_queues = queues_of(me), queues_of(me, reserve=True) if width.threads > 1 else []
 
@@ -80,6 +88,7 @@ def consumer_class(
             health.found_pool(is_ready=(is_ready := can_run()))
             if is_ready:  # Tickets would expire if slots were offered while no process can use them.
                 with outages.tolerated():
+                    publish_needs()
                     store.heartbeats.beat(me, width, profile)
                     self.is_announced = True
                     health.announced()

@@ -9,6 +9,7 @@ from celery import signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from ..api.app import App
+from ..api.cache_needs import CacheNeeds
 from ..api.cache_specs import cache_ids, deselected_cache_ids
 from ..api.controllers import ControllerSpec
 from ..installation.process_health import ProcessHealth
@@ -36,6 +37,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
         "worker", settings.concurrency, {name: _info_of(c, settings) for name, c in controllers.items()}
     )
     profile = Profile.here(settings, [name for one in controllers.values() for name in one.previous_names])
+    needs = CacheNeeds.of(controller_registry, {name: info.revision for name, info in me.controllers.items()})
     is_async = {name: controller.is_async for name, controller in controllers.items()}
     pool = Pool(Worker(me.id, settings, apps, store, connections, health), is_async)
     width = Width(settings.threads, settings.coroutines, [name for name in controllers if is_async[name]])
@@ -51,7 +53,7 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
     worker = app.Worker(
         hostname=me.id,
         queues=queues_of(me),
-        consumer_cls=consumer_class(store, me, health, pool, width, profile),
+        consumer_cls=consumer_class(store, me, health, pool, width, profile, needs),
         pool_cls=pool_class(pool),
         concurrency=settings.concurrency,
         without_gossip=True,

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from wireloom import App, Key
-from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
+from wireloom.api.cache_plan import AlwaysOn
+from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.local import RedisServer
 from wireloom.model.kinds import type_name
 from wireloom.store import Store

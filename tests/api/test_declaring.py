@@ -6,7 +6,8 @@ import pytest
 from support.api import CONFIG_MAP, EXAMPLE, ROOT, WIDGET
 
 from wireloom import HOME, App, Kind, Requeue, WireloomError, Write
-from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
+from wireloom.api.cache_plan import AlwaysOn
+from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.loading.operators import load_apps
 from wireloom.store.membership.registry import Member, SecretRef
 

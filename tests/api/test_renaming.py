@@ -6,7 +6,8 @@ from support.installation import eventually
 from support.rig import child_of, widget_operator
 
 from wireloom import HOME, App, Key, UsageError
-from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
+from wireloom.api.cache_plan import AlwaysOn
+from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.reconcile.finalizers.orphaning import WITNESS
 from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
 from wireloom.store.work_items import WorkItem

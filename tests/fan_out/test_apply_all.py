@@ -9,7 +9,8 @@ from support.parcels import ACCOUNT, PARCEL, apply_all, parcel_operator
 from support.rig import widget_operator
 
 from wireloom import ApiError, Key, Kind
-from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
+from wireloom.api.cache_plan import AlwaysOn
+from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.local.ports import free_port
 from wireloom.model.kinds import CRD
 from wireloom.reconcile.run import Run, RunEnded

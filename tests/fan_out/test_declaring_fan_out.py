@@ -7,7 +7,8 @@ from support.manual import blocks
 from support.parcels import PARCEL, parcel_operator
 
 from wireloom import App, Kind, Model, Resource, UsageError
-from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
+from wireloom.api.cache_plan import AlwaysOn
+from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.manifests.crds import crds_of
 from wireloom.manifests.permissions import of_operators
 from wireloom.model.selectors import labels_match

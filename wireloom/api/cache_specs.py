@@ -71,6 +71,7 @@ class CacheSpec:
     finalizers: Sequence[ControllerSpec] = ()  # Those that do not, but may have finalizers there.
     owners: Sequence[ControllerSpec] = ()
     mappers: Sequence[tuple[ControllerSpec, Watch]] = ()
+    unmapped: Sequence[tuple[str, str]] = ()  # Each controller and revision whose mapper this process lacks.
 
     @cached_property
     def id(self) -> str:
@@ -79,6 +80,10 @@ class CacheSpec:
     @property
     def metadata_only(self) -> bool:
         return self.kind.sensitive
+
+    @cached_property
+    def marks_stubs(self) -> bool:
+        return self.metadata_only and not sensitive.is_always_sensitive(self.kind)
 
     @property
     def is_declared(self) -> bool:
@@ -111,12 +116,14 @@ class CacheSpec:
     def shape(self) -> str:
         """Covers all that an entry depends on besides the object. A new shape has the cache listed again."""
         routing: list[object] = [
-            *(("own", c.name, c.labels, c.generation_only, _finalizer(c)) for c in self.reconcilers),
             *(("held", c.name, _finalizer(c)) for c in self.finalizers),
             *(("owned", c.name, c.kind and type_name(c.kind), _keyed_by(c)) for c in self.owners),
             *(("mapped", c.name, watch.fingerprint) for c, watch in self.mappers),
         ]
-        return digest([_ENTRY_FORMAT, self.provides, self.kind.sensitive, sorted(map(repr, routing))], 8)
+        routes = sorted({*map(own_routing, self.reconcilers), *map(repr, routing)})
+        return digest(
+            [_ENTRY_FORMAT, self.provides, "marked" if self.marks_stubs else self.kind.sensitive, routes], 8
+        )
 
     def stored(self, cluster: str, obj: Object) -> Change:
         """`obj` must be trimmed, and is not changed."""
@@ -129,6 +136,8 @@ class CacheSpec:
         name = name_of(obj)
         if not self.full:
             entry["lean"] = True
+        if self.marks_stubs:
+            entry["stub"] = True
         if found_by := self._terms(cluster, obj):
             entry["terms"] = found_by
         entry |= {how: sorted(work_items) for how, work_items in self._routes(cluster, obj).items()}
@@ -137,10 +146,17 @@ class CacheSpec:
             asked = (metadata.get("annotations") or {}).get(RUN_NOW)
             # A change to a controller's own finalizers must wake it too, so that it restores them.
             marks = [c.marks_on(metadata) for c in self.reconcilers if c.generation_only]
+            selected = [c.selects(metadata) for c in self._namesakes]
             entry["stamp"] = digest(
-                [entry["uid"], generation, metadata.get("deletionTimestamp"), asked, marks]
+                [entry["uid"], generation, metadata.get("deletionTimestamp"), asked, marks, *selected]
             )
         return Change(self.id, name, orjson.dumps(entry), body)
+
+    @cached_property
+    def _namesakes(self) -> list[ControllerSpec]:
+        """Revisions of one controller share a work item, so its route does not show which of them selects."""
+        names = [controller.name for controller in self.reconcilers]
+        return [controller for controller in self.reconcilers if names.count(controller.name) > 1]
 
     def removed(self, obj: Object, *, deleted: bool = True) -> Change:
         """The object has been deleted or, if not, has left the cache's selectors."""
@@ -244,6 +260,13 @@ def _may_be_due(controller: ControllerSpec, obj: Object) -> bool:
         return False
     may_have_left = bool(kind.fields) or not selectors.labels_match(kind.labels, metadata.get("labels"))
     return may_have_left and (is_terminating(obj) or controller.cleans_up_on_deselection)
+
+
+def own_routing(controller: ControllerSpec) -> str:
+    """All that decides when the objects of a controller's own kind wake its keys."""
+    return repr(
+        ("own", controller.name, controller.labels, controller.generation_only, _finalizer(controller))
+    )
 
 
 def _finalizer(controller: ControllerSpec) -> tuple[list[str], bool]:

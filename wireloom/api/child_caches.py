@@ -37,7 +37,11 @@ class ChildCacheSpec(MarkedCacheSpec):
 
 
 class ChildCaches:
-    """For the controllers that own `Kind.ANY`. Roles that are limited to namespaces need `by_namespace`."""
+    """For the controllers that own `Kind.ANY`.
+
+    Roles that are limited to namespaces need a cache for each. `by_namespace` says whether there is one, and
+    has both answers, this process's first, if revisions differ in that.
+    """
 
     def __init__(
         self,
@@ -45,7 +49,7 @@ class ChildCaches:
         guarded: Callable[[Kind], Kind],
         *,
         only_namespaces: Sequence[str],
-        by_namespace: bool,
+        by_namespace: Sequence[bool],
     ) -> None:
         self._owners = owners
         self._guarded = guarded
@@ -56,14 +60,19 @@ class ChildCaches:
 
     def of(self, kind: Kind, namespace: str) -> CacheSpec:
         """The cache that a child of this type and namespace is in."""
-        return self._remembered(kind.api_version, kind.kind, namespace if self._by_namespace else "")
+        return self._remembered(kind.api_version, kind.kind, namespace if self._by_namespace[0] else "")
 
     def named_by(self, inventories: Iterable[Object]) -> dict[str, CacheSpec]:
         """Another installation's inventories are left out, since it may have other rights."""
         names = [name for owner in self._owners for name in owner.declared_names]
         ours = (obj for obj in inventories if is_written_by(obj, names))
         entries = {entry for obj in ours for entry in Inventory.of(obj).entries}
-        return {cache.id: cache for cache in (self.of(one.kind, one.namespace) for one in entries)}
+        caches = (
+            self._remembered(one.kind.api_version, one.kind.kind, one.namespace if is_apart else "")
+            for one in entries
+            for is_apart in self._by_namespace
+        )
+        return {cache.id: cache for cache in caches}
 
     def _spec(self, api_version: str, kind: str, namespace: str) -> CacheSpec:
         marked = replace(self._guarded(Kind(api_version, kind)), labels=OWNER_UID)

@@ -34,6 +34,11 @@ _KUBERNETES_FINALIZERS = ("foregroundDeletion", "kubernetes", "orphan")
 _COORDINATOR_TIMEOUT = 60
 
 
+def no_code(*_: object) -> Any:
+    """In place of a function that only another process has."""
+    raise AssertionError("this process lacks the operator's code")
+
+
 @dataclass(frozen=True)
 class Finalizer:
     name: str
@@ -50,6 +55,10 @@ class Watch:
     @cached_property
     def fingerprint(self) -> str:
         return function_fingerprint(self.function, self.declared)
+
+    @property
+    def has_code(self) -> bool:
+        return self.function is not no_code
 
 
 @dataclass(eq=False, kw_only=True)

@@ -11,7 +11,8 @@ import typer
 from pydantic import Field
 
 from ..api.app import App
-from ..api.controller_registry import AlwaysOn, ControllerRegistry
+from ..api.cache_plan import AlwaysOn
+from ..api.controller_registry import ControllerRegistry
 from ..loading.options import read_group
 from ..loading.source_files import SourceFiles
 from ..model.errors import UsageError, WireloomError

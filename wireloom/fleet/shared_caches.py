@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from ..api.controller_registry import AlwaysOn
+from ..api.cache_plan import AlwaysOn
 from ..api.namespace_limit import within
 from ..kube.client import KubeClient
 from ..model.builtin_kinds import is_cluster_scoped

@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..api.app import App
-from ..api.controllers import ControllerSpec, Watch
+from ..api.controllers import ControllerSpec, Watch, no_code
+from ..client.indexes import Index
 from ..model.errors import UsageError
 from ..model.kinds import Kind
 from ..model.typed.resources import Resource, as_kind
@@ -31,8 +32,8 @@ class Outline(App):
         self._rules, self._cluster_scoped = app._rules, app._cluster_scoped
         self._name, self._place, self._flags = operator.name, operator.place, flags
         self._controllers = list(map(_without_code, app._controllers))
-        self._index_ids = [index._id for index in app._indexes]
-        self._mapper_fingerprints = [watch.fingerprint for watch in _watches(app)]
+        self._indexes = [Index(index._kind, no_code) for index in app._indexes]
+        _copy_fingerprints(app, to=self)
 
     def load(self) -> App:
         """Import the operator in this process."""
@@ -43,13 +44,9 @@ class Outline(App):
             raise UsageError(f"cannot import {self._name}: {explain(error)}") from None
         operator = operator_in(module, self._place[1], name=self._name, source=self._name)
         app = operator.app(self._flags, fingerprinted=False)
-        if _declarations(app, len(app._indexes)) != _declarations(self, len(self._index_ids)):
+        if _declarations(app) != _declarations(self):
             raise UsageError(f"{self._name} must declare the same controllers and indexes at every import")
-        # Fingerprints are made from files, which may have changed since the start.
-        for index, id in zip(app._indexes, self._index_ids, strict=True):
-            vars(index)["_id"] = id
-        for watch, fingerprint in zip(_watches(app), self._mapper_fingerprints, strict=True):
-            vars(watch)["fingerprint"] = fingerprint
+        _copy_fingerprints(self, to=app)  # They are made from files, which may have changed since the start.
         return app
 
 
@@ -61,20 +58,23 @@ def _watches(app: App) -> list[Watch]:
     return [watch for controller in app._controllers for watch in controller.watches]
 
 
-def _declarations(app: App, indexes: int) -> object:
-    return [(controller.name, len(controller.watches)) for controller in app._controllers], indexes
+def _declarations(app: App) -> object:
+    return [(controller.name, len(controller.watches)) for controller in app._controllers], len(app._indexes)
 
 
-def _not_loaded(*_: object) -> Any:
-    raise AssertionError("an outline has no code: load its App")
+def _copy_fingerprints(app: App, *, to: App) -> None:
+    for index, copy in zip(app._indexes, to._indexes, strict=True):
+        vars(copy)["_id"] = index._id
+    for watch, other in zip(_watches(app), _watches(to), strict=True):
+        vars(other)["fingerprint"] = watch.fingerprint
 
 
 def _without_code(controller: ControllerSpec) -> ControllerSpec:
-    watches = tuple(Watch(watch.kind, watch.kind, _not_loaded) for watch in controller.watches)
-    finalizer = controller.finalizer and dataclasses.replace(controller.finalizer, function=_not_loaded)
-    fan_out = controller.fan_out and dataclasses.replace(controller.fan_out, function=_not_loaded)
+    watches = tuple(Watch(watch.kind, watch.kind, no_code) for watch in controller.watches)
+    finalizer = controller.finalizer and dataclasses.replace(controller.finalizer, function=no_code)
+    fan_out = controller.fan_out and dataclasses.replace(controller.fan_out, function=no_code)
     bare = dataclasses.replace(
-        controller, function=_not_loaded, watches=watches, finalizer=finalizer, fan_out=fan_out
+        controller, function=no_code, watches=watches, finalizer=finalizer, fan_out=fan_out
     )
     vars(bare)["revision"] = controller.revision
     return bare

@@ -6,9 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from .kinds import Kind
 from .objects import Object
 from .typed.models import SECRETS
 
+_SECRET = ("v1", "Secret")
+_STUB = "wireloom.io/stub"
 _PUBLIC = ("apiVersion", "kind", "metadata", "type")
 # Tools such as kopf, kapp and OpenShift copy a payload into an annotation, so only these count as public.
 _PUBLIC_ANNOTATION = re.compile(
@@ -25,13 +28,25 @@ def is_public_annotation(name: str) -> bool:
     return bool(_PUBLIC_ANNOTATION.fullmatch(name))
 
 
+def is_always_sensitive(kind: Kind) -> bool:
+    return (kind.api_version, kind.kind) == _SECRET
+
+
+def is_marked_stub(obj: Object) -> bool:
+    return _STUB in obj
+
+
 def stub_of(obj: Object) -> Object:
-    """As much of a sensitive object as Redis may hold."""
+    """As much of a sensitive object as Redis may hold.
+
+    It is marked, unless it is a Secret's: a revision that does not call the kind sensitive may read it.
+    """
     metadata = dict(obj["metadata"])
     annotations = metadata.pop("annotations", None) or {}
     if public := {name: value for name, value in annotations.items() if is_public_annotation(name)}:
         metadata["annotations"] = public
-    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+    stub = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+    return stub if (obj["apiVersion"], obj["kind"]) == _SECRET else stub | {_STUB: True}
 
 
 def payload(obj: Mapping[str, Any], paths: Iterable[str] = ()) -> list[str]:

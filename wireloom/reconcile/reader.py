@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -13,8 +14,9 @@ from ..client.indexes import Index, IndexQuery
 from ..model import selectors
 from ..model.errors import NotFound, UsageError
 from ..model.keys import Key
-from ..model.kinds import Kind, same_type, type_name
+from ..model.kinds import NO_FIELD, Kind, same_type, type_name
 from ..model.objects import Object, key_of, name_of, version_of
+from ..model.sensitive import is_marked_stub
 from ..store.membership.registry import Health, Member
 from ..store.reads import FLEET, Parked, Source, Unwatched, object_topic
 from .declared_access import DeclaredAccess, Readable
@@ -55,6 +57,8 @@ class CachedReader:
             stored_as, body = f"{namespace}/{name}", None  # The key is woken if the cache ever syncs.
         namespace = stored_as.partition("/")[0]
         obj: Object | None = orjson.loads(body) if body else None
+        readable = _as_stored(readable, [obj] if obj else [])
+        kind = readable.kind
         if live or run.doubts_object(self.name, kind, stored_as) or (obj is None and readable.is_filtered):
             return namespace, self.get_live(kind, namespace, name, cached=obj)
         if obj and kind.sensitive:
@@ -220,6 +224,7 @@ class CachedReader:
     def _completed(
         self, readable: Readable, cache: str, cached: list[Object], whole_list_of: str | None = None
     ) -> list[Object]:
+        readable = _as_stored(readable, cached)
         kind = readable.kind
         if kind.sensitive and cached:
             bodies = self._sensitive_reads(readable, cache).bodies(cached, whole_list_of)
@@ -279,8 +284,9 @@ class CachedReader:
     ) -> Source:
         """A cache that is about to be read, once it has all that this batch has written."""
         self.run.batch.snapshot.write_through(if_it_concerns=cache)
-        needs = (*readable.needs, index._id) if index else readable.needs
-        return Source(cache, cluster or self.name, needs, str(readable.kind))
+        return Source(
+            cache, cluster or self.name, readable.needs, str(readable.kind), index._id if index else ""
+        )
 
     def _index_clause(self, kind: Kind | None, index: Index[Any], value: str) -> list[str]:
         if index not in self.run.runtime.controller_registry.indexes or not isinstance(value, str):
@@ -290,6 +296,13 @@ class CachedReader:
         if kind is None or not same_type(index._kind, kind):
             raise UsageError(f"that index is of {index._kind}, not of {kind}")
         return terms.index_clause(index, value)
+
+
+def _as_stored(readable: Readable, cached: Sequence[Object]) -> Readable:
+    """Another revision may call the kind sensitive, and then this one too must get the bodies elsewhere."""
+    if readable.kind.sensitive or not any(map(is_marked_stub, cached)):
+        return readable
+    return replace(readable, kind=replace(readable.kind, secret_fields=[NO_FIELD]))
 
 
 def _in_namespaces(kind: Kind, obj: Object) -> bool:

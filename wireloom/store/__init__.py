@@ -7,6 +7,8 @@ one script in `lua/`, so a process may die at any moment. All of the data can be
 
 from .cache.caches import Caches
 from .cache.cluster_locks import ClusterLocks
+from .cache.published_needs import PublishedNeeds
+from .cache.unmapped_changes import UnmappedChanges
 from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
 from .reads import Reader
@@ -29,6 +31,8 @@ class Store:
         self.connection = Connection(url, installation, broker=broker, onlooker=onlooker)
         self.rate_limits = RateLimits(self.connection)
         self.caches = Caches(self.connection)
+        self.cache_needs = PublishedNeeds(self.connection)
+        self.unmapped = UnmappedChanges(self.connection)
         self.locks = ClusterLocks(self.connection)
         self.heartbeats = Heartbeats(self.connection)
         self.pacing = Pacing(self.connection)

@@ -67,6 +67,9 @@ class Keys:
     outside = _Family("outside:CACHE:CLUSTER")  # hash: versions of objects read outside the selectors
     unchecked = _Family("unchecked:CACHE:CLUSTER")  # set: those of them that the watcher has yet to check
     unchecked_caches = _Key("unchecked")  # set: `cache|cluster` for each cache that has such objects
+    cache_needs = _Key("cache-needs")  # hash: the workers' CacheNeeds, by their digest
+    cache_needs_seen = _Key("cache-needs-seen")  # sorted set: those digests, by a worker's last heartbeat
+    unmapped = _Key("unmapped")  # hash: by `controller revision`, the changes that no mapper has routed
 
     controllers = _Key("controllers")  # set: controllers that have had a work item
     sub_queue = _Family("line:CONTROLLER:LANE:CLUSTER")  # sorted set: work items, by when they were woken

@@ -1,7 +1,8 @@
 """Tracked reads of the caches and the registry. Unknown is raised, never shown as absent."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -50,6 +51,7 @@ class Source:
     cluster: str
     needs: Sequence[str]
     title: str  # for messages
+    index: str = ""  # the id of the index that the last clause of a query is for
 
 
 def object_topic(cache: str, cluster: str, name: str) -> str:
@@ -96,26 +98,41 @@ class Reader:
     def select(
         self, source: Source, clauses: Sequence[Sequence[str]], *, namespace_term: str | None = None
     ) -> list[bytes]:
-        """The objects that have a term of each clause. A very wide clause is ignored, so check them again."""
+        """The objects that have a term of each clause.
+
+        A very wide clause is ignored, as is that of an index which the cache lacks, so check them again.
+        """
         narrow = [clause for clause in clauses if len(clause) <= _WIDEST_CLAUSE]
-        return list(self._list(source, filter=narrow, namespace_term=namespace_term).values())
+        found, unindexed = self._list(source, filter=narrow, namespace_term=namespace_term)
+        if unindexed:
+            return self.select(replace(source, index=""), clauses[:-1], namespace_term=namespace_term)
+        return list(found.values())
 
     def lookup(self, source: Source, terms: Sequence[str], *, partial: bool) -> list[tuple[str, bytes]]:
-        """The cluster and body of each object in the fleet that has one of the terms."""
-        found = self._list(source, filter=[terms], partial=partial)
+        """The cluster and body of each object in the fleet that has one of the terms.
+
+        A cluster whose cache lacks the index gives all its objects, so check them again.
+        """
+        found, unindexed = self._list(source, filter=[terms], partial=partial)
+        for cluster in unindexed:
+            with suppress(Parked, ClusterGone) if partial else nullcontext():
+                found |= self._list(replace(source, cluster=cluster, index=""), filter=[], as_polled=True)[0]
         return [(place.partition("\0")[0], body) for place, body in found.items()]
 
-    def _list(self, source: Source, **args: Any) -> dict[str, bytes]:
-        """Bodies by their place, from as many pages as it takes: see `lua/reads/list.lua`."""
-        found: dict[str, bytes] = {}
+    def _list(self, source: Source, **args: Any) -> tuple[dict[str, bytes], set[str]]:
+        """Bodies by their place, and the clusters that lack the index: see `lua/reads/list.lua`."""
+        found, unindexed = dict[str, bytes](), set[str]()
+        if source.index:
+            args |= {"needs": [*source.needs, source.index], "needs_without_index": source.needs}
         while True:
             answer, bodies = self._ask("reads/list", source, **args)
             if "unwatched" in answer:
                 raise Unwatched
             found.update(zip(answer["places"], bodies, strict=True))
+            unindexed.update(answer.get("unindexed", ()))
             args |= {"cursor": answer.get("cursor"), "rest": answer.get("rest")}
             if not (args["cursor"] or args["rest"]):
-                return found
+                return found, unindexed
 
     def serves(self, source: Source) -> bool:
         try:

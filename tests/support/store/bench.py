@@ -7,7 +7,8 @@ from unittest import mock
 from support.api import WIDGET, manifest
 
 from wireloom import App
-from wireloom.api.controller_registry import AlwaysOn, ControllerRegistry
+from wireloom.api.cache_plan import AlwaysOn
+from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.store import Store
 from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
 from wireloom.store.membership.registry import Member

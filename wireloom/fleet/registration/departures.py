@@ -2,12 +2,13 @@
 
 import dataclasses
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import structlog
 
-from ...api.controller_registry import ControllerRegistry
+from ...api.cache_plan import CachePlan
+from ...client.scope import Scope
 from ...model.objects import Object
 from ...reconcile.reconciler import singleton_key
 from ...store import Store
@@ -33,12 +34,10 @@ class Departures:
     A Secret that is merely deleted has no departure, since tools rotate a kubeconfig that way.
     """
 
-    def __init__(self, store: Store, controller_registry: ControllerRegistry) -> None:
+    def __init__(self, store: Store, scope: Scope, plan: Callable[[], CachePlan]) -> None:
         self._store = store
-        self._scope = controller_registry.scope
-        self._controllers = [
-            one for one in controller_registry.controllers.values() if one.singleton == "departure"
-        ]
+        self._scope = scope
+        self._plan = plan
         self._by_secret: dict[str, _Departure] = {}  # by UID
 
     def lingering(self, leaving: Iterable[Object], present: Mapping[str, Member]) -> dict[str, Member]:
@@ -83,5 +82,9 @@ class Departures:
         return True
 
     def _awaited(self, member: Member) -> list[str]:
-        names = {one.name for one in self._controllers if one.runs_in(member)}
+        controllers = self._plan().demand.controllers
+        names = {one.name for one in controllers if one.singleton == "departure" and one.runs_in(member)}
+        if names and (routes := self._store.routing.read()) and routes.stable:
+            # A controller that a rollout adds does not run in the clusters that it has yet to reach.
+            names = {name for name in names if routes.revision_for(name, member.name)}
         return sorted(names and names - self._store.registry.cleaned_up(member.name))

@@ -7,11 +7,12 @@ so it does not matter which events were seen, or where an earlier watcher stoppe
 import dataclasses
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import structlog
 
-from ...api.controller_registry import ControllerRegistry
+from ...api.cache_plan import CachePlan
+from ...client.scope import Scope
 from ...model.objects import Object, is_terminating
 from ...settings import Settings
 from ...store import Store
@@ -45,7 +46,7 @@ class Registrar:
     def __init__(
         self,
         store: Store,
-        controller_registry: ControllerRegistry,
+        plan: Callable[[], CachePlan],
         connections: Connections,
         settings: Settings,
         home: ClusterLock,
@@ -57,7 +58,7 @@ class Registrar:
         self._caches_changed = threading.Event()
         self._stopping = threading.Event()
         self._actions = RegistrationActions(connections, settings, self._news.set)
-        self._departures = Departures(store, controller_registry)
+        self._departures = Departures(store, Scope.of(settings), plan)
         self._inventory: Inventory | None = None
         self._rejections: list[Rejection] | None = None  # as last published
         self._unmatched: list[str] = []

@@ -49,12 +49,16 @@ class Caches(Repository):
             {"cluster": cluster},
             list[Row](),
         )
-        for start, [reply] in (
+        stubs = list[Change]()
+        for start, [reply, refused] in (
             self._connection.run_in_steps("cache/write_through", args, rows) if rows else ()
         ):
             conflicts = zip((start + number for number in reply[::2]), reply[1::2], strict=True)
             revised += (rows[number] for number, stored in conflicts if changes[number].differs_from(stored))
+            stubs += (changes[start + number].as_stub() for number in refused)
         self._connection.run_all("cache/write_through", args | {"revised": True}, revised)
+        if stubs:
+            self.write_through(cluster, stubs)
 
     def last_listed(self, cluster: str, kind: str) -> str:
         """Changes whenever a list of the kind begins, as it does when the kind's schema may have changed."""

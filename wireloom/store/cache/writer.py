@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from ...model.nesting import same_content
+from ...model.sensitive import stub_of
 from ...model.versions import is_older
 from ..redis.connection import Connection
 from .cluster_locks import ClusterLock
@@ -30,6 +31,10 @@ class Change:
     def values(self) -> tuple[str, bytes, bytes]:
         """As the scripts take it."""
         return self.name, self.entry, pack(self.body)
+
+    def as_stub(self) -> "Change":
+        entry, body = orjson.loads(self.entry) | {"stub": True}, stub_of(orjson.loads(self.body))
+        return Change(self.cache, self.name, orjson.dumps(entry), orjson.dumps(body))
 
     def differs_from(self, stored: bytes) -> bool:
         """Whether a stored body differs in more than the order of its fields."""
@@ -66,15 +71,29 @@ class CacheWriter:
         self.is_disputed = False  # as of the last commit
 
     def open(
-        self, kind: str, *, origin: str, restarts: int = 0, silent_for: float | None = None
+        self,
+        kind: str,
+        *,
+        origin: str,
+        restarts: int = 0,
+        silent_for: float | None = None,
+        stubs: bool = False,
+        unmapped: Sequence[tuple[str, str]] = (),
     ) -> Checkpoint:
         """Become the cache's writer. `origin` is the cluster's identity, which is kept if the cache has none.
 
         `restarts` and `silent_for` are for `wireloom status`, and are sent here to save a call.
+        A cache of `stubs` refuses the whole objects of a worker that does not call the kind sensitive.
+        Each change is counted among the UnmappedChanges of the controllers and revisions in `unmapped`.
         """
-        state = orjson.loads(
-            self._run("cache/open", kind=kind, origin=origin, restarts=restarts, silent_for=silent_for)
-        )
+        args: dict[str, Any] = {
+            "kind": kind,
+            "origin": origin,
+            "restarts": restarts,
+            "silent_for": silent_for,
+        }
+        args |= {"stubs": stubs, "unmapped": list(map(" ".join, unmapped)) or None}
+        state = orjson.loads(self._run("cache/open", **args))
         self._resource_version = state.get("resource_version", "")
         return Checkpoint(*(state.get(field.name, "") for field in fields(Checkpoint)))
 

@@ -1,7 +1,10 @@
 -- uses: entries, outside
 -- Store what an API server told a worker, ahead of the watch. Values come in fours: cache, name, entry, body.
 -- Returns how many it has stored, and the number and the stored body of each change that conflicts with the
--- cache. Those that really differ come again, with `revised`.
+-- cache. Those that really differ come again, with `revised`. Last come the numbers of the whole objects that a
+-- cache of stubs has refused, which come again as stubs.
+
+local LISTS = {'terms', 'routes', 'held', 'gated'}  -- of an entry
 
 -- The floor is the newest version that the cache is known to reflect.
 local function above_floor(cache, new)
@@ -22,25 +25,32 @@ local function store_removal(cache, name, old, new, entry)
   end
 end
 
-local function union(one, other)
-  local all, seen = {}, {}
-  for _, list in ipairs({one or NONE, other or NONE}) do
-    for _, element in ipairs(list) do
-      if not seen[element] then all[#all + 1], seen[element] = element, true end
+-- The entry of a worker that runs other operators than the watcher. It loses nothing of the old entry, and lasts
+-- until the watch rewrites it. That wakes keys for each difference, so it adds no more than it must.
+local function provisional(cache, old, new)
+  local provides, merged, seen = set_of(decode(cache.state.provides)), {}, {}
+  for _, entry in ipairs({old or NONE, new}) do
+    for _, list in ipairs(LISTS) do
+      for _, element in ipairs(entry[list] or NONE) do
+        local index = list == 'terms' and element:match('^[ix]:(%w+)')
+        local is_needless = entry == new and (seen[element] or (index and not provides[index]))
+        if not is_needless then
+          merged[list], seen[element] = merged[list] or {}, true
+          append(merged[list], element)
+        end
+      end
     end
   end
-  return all
+  for _, list in ipairs(LISTS) do new[list] = merged[list] end
+  new.shape, new.stamp = '', old and old.stamp or new.stamp
+  return cjson.encode(new)
 end
 
 local function store(cache, name, old, new, entry, body)
   if not above_floor(cache, new) or is_outdated(new, old) or (old and old.version == new.version) then return end
   if new.shape ~= cache.state.shape then
-    -- This worker runs other operators than the watcher. Lose nothing until the watch rewrites the entry.
     if new.lean then return end
-    for _, list in ipairs({'terms', 'routes', 'held', 'gated'}) do
-      new[list] = union(new[list], old and old[list])
-    end
-    entry = cjson.encode(new)
+    entry = provisional(cache, old, new)
   end
   put(cache, name, old, new, entry, body)
 end
@@ -53,8 +63,8 @@ local function revise(cache, name, old, new, entry, body)
   end
 end
 
-if not is_registered(args.cluster) then return {args.rows_left, {}} end
-local caches, conflicts = {}, {}
+if not is_registered(args.cluster) then return {args.rows_left, {}, {}} end
+local caches, conflicts, refused = {}, {}, {}
 local done = each_row(4, function(i)
   local id, name, entry = ARGV[i], ARGV[i + 1], ARGV[i + 2]
   local new, body = cjson.decode(entry), ARGV[i + 3]
@@ -63,6 +73,8 @@ local done = each_row(4, function(i)
   local cache = caches[id]
   if new.outside then
     if not set_of(decode(cache.state.provides)).polled then note_outside_read(id, args.cluster, name, new) end
+  elseif cache.state.stubs and not (new.stub or new.gone) then
+    append(refused, (i - FIRST_VALUE) / 4)
   elseif cache.state.shape and not cache.state.rebuilding then
     local old = entry_of(cache, name)
     local conflict = new.shape == cache.state.shape and conflicting_body(cache, name, old, new, body)
@@ -79,4 +91,4 @@ local done = each_row(4, function(i)
     end
   end
 end)
-return {done, conflicts}
+return {done, conflicts, refused}

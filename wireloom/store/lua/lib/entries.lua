@@ -3,6 +3,11 @@
 -- that it wakes (`routes`, `held` and `gated`, which api/cache_specs.py describes). An entry with `gone` is a
 -- tombstone, which keeps a lagging watch from reviving a deleted object.
 
+-- Note a change for the controllers whose mappers the watcher lacks: see watchers/unmapped.py.
+local function count_unmapped(revisions)
+  for _, revision in ipairs(revisions) do call('HINCRBY', keys.unmapped, revision, 1) end
+end
+
 local function open_cache(id, cluster, lane)
   local state = hash_of(keys.state(id, cluster))
   local has_readers, listed_in = count_beginning(keys.readers, id .. '|') > 0, {}
@@ -14,6 +19,7 @@ local function open_cache(id, cluster, lane)
     bodies = keys.bodies(id, cluster), entries = keys.entries(id, cluster), index = keys.index(id),
     -- A work item woken before its cache can answer would only park, so the wake waits for the sync.
     deferred = state.status ~= 'synced' and keys.deferred(id, cluster),
+    unmapped = decode(state.unmapped),
   }
 end
 
@@ -71,6 +77,10 @@ local function propagate(cache, name, old, new, revised)
   if revised then cause = cause .. '+' end  -- A run must not take it for the echo of its own write.
   local function notify(item)
     if cache.deferred then call('SADD', cache.deferred, item) else wake(item, cache.lane, cause) end
+  end
+  if changed and cache.unmapped then
+    count_unmapped(cache.unmapped)
+    cache.unmapped = nil  -- Once is enough for all of a call's changes.
   end
   local items = {}
   compare(old.routes, new.routes, changed, items, items)

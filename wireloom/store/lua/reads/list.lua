@@ -3,6 +3,7 @@
 -- list, so a change between two pages wakes the work item. Each object is judged at one moment, so one that
 -- passes all the while is never missed. The answer has a `cursor` if more may follow, and `rest` for the
 -- objects that were found and did not fit. Both come back as arguments. An object's place is `cluster \0 name`.
+-- It names the clusters that are `unindexed`, whose caches the caller must read whole.
 
 local MOST_MERGED = 8  -- With more terms than this, going through the index in the order of names is too slow.
 
@@ -95,7 +96,7 @@ local function is_listed(cluster, name)
   return entry and passes(filter, set_of(entry.terms))
 end
 
-local function search(readable, unwatched)
+local function search(readable, unwatched, unindexed)
   local places, cursor, all_pass = next_page()
   local found, bodies, rest, limit = {}, {}, {}, spent + BUDGET
   for _, place in ipairs(unwatched and NONE or places) do
@@ -107,16 +108,27 @@ local function search(readable, unwatched)
       if body then found[#found + 1], bodies[#found + 1] = place, body end
     end
   end
-  return reply({places = found, cursor = cursor, rest = rest[1] and rest, unwatched = unwatched}, bodies)
+  local answer = {places = found, cursor = cursor, rest = rest[1] and rest}
+  answer.unwatched, answer.unindexed = unwatched, unindexed
+  return reply(answer, bodies)
+end
+
+-- With stages the watcher may be of another revision for days, so an index that it lacks is not waited for.
+local function lacks_only_the_index(cluster)
+  if not args.needs_without_index or call('HEXISTS', keys.meta, 'routes') == 0 then return false end
+  return state_of(args.cache, cluster, args.needs_without_index).status ~= 'syncing'
 end
 
 if not may_read() then return fenced() end
 
 if args.cluster ~= '*' then
   local state, refusal = readable_state()
+  if not state and refusal.status == 'syncing' and lacks_only_the_index(args.cluster) then
+    return reply({places = NONE, unindexed = {args.cluster}})
+  end
   if not state then return reply(refusal) end
   if state.namespaced and args.namespace_term then filter[#filter + 1] = {args.namespace_term} end
-  return search({[args.cluster] = true}, state.unwatched)
+  return search({[args.cluster] = true}, not args.as_polled and state.unwatched or nil)
 end
 
 if not args.partial then
@@ -124,14 +136,18 @@ if not args.partial then
   local leaving = call('ZRANGEBYSCORE', keys.departed, '(' .. now, '+inf', 'LIMIT', 0, 1)[1]
   if leaving then return reply(missing_cluster(leaving)) end
 end
-local readable = {}
+local readable, unindexed = {}, {}
 for _, cluster in ipairs(call('HKEYS', keys.clusters)) do
   local state = state_of(args.cache, cluster, args.needs)
   readable[cluster] = state.status == 'synced' or state.status == 'polled'
   if state.status == 'unlisted' and not args.partial then return reply({status = 'unlisted', cluster = cluster}) end
   if state.status == 'syncing' then
     track(topic_of(args.cache, '*', 's'))
-    if not args.partial then return reply({status = 'syncing', error = state.error, cluster = cluster}) end
+    if lacks_only_the_index(cluster) then
+      append(unindexed, cluster)
+    elseif not args.partial then
+      return reply({status = 'syncing', error = state.error, cluster = cluster})
+    end
   end
 end
-return search(readable)
+return search(readable, nil, unindexed[1] and unindexed)
