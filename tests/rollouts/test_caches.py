@@ -202,12 +202,13 @@ def test_a_mapper_that_the_watcher_lacks_wakes_all_keys_of_its_revision(start, o
     for api, name in itertools.product(rollout.apis, "ab"):
         api.widget(name)
     rollout.installation.wait_ready("mgmt", "edge1")
+    rollout.run_until(lambda: len(set(ran)) == 4)
     other = next(revision for revision in CLUSTERS if revision != watcher)
     for change in (
         lambda: home.create(CONFIG_MAP, "c", data={"old": "a", "new": "a"}),
         lambda: home.delete(CONFIG_MAP, "c"),
     ):
-        rollout.run_until(lambda: len(set(ran)) >= 3 and not rollout.store.unmapped.pending())
+        rollout.run_until(lambda: not rollout.store.unmapped.pending())
         rollout.drain()
         ran.clear()
         change()
