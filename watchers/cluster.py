@@ -23,7 +23,7 @@ from .context import WatcherContext
 from .outside_reflector import OutsideReflector
 from .reflector import Reflector
 from .staleness import ServerRelease
-from .unmapped import UnmappedWaker, work_items_of
+from .unmapped import UnmappedWaker, known_items
 
 _PROBE_TIMEOUT = 3.0
 
@@ -170,9 +170,7 @@ class ClusterWatch:
         for unwanted in set(store.caches.ids(cluster)) - set(plan.caches(member)):
             if not (plan.child_caches and is_child_cache(unwanted)):
                 store.caches.drop(self._lock, cluster, unwanted)  # An unwatched cache would go stale.
-        work_items = (
-            item for one in plan.unannounced(member) for item in work_items_of(store, one, [cluster])
-        )
+        work_items = (item for one in plan.unannounced(member) for item in known_items(store, one, [cluster]))
         store.queue.wake(work_items, "backlog", cause="watcher")
 
     async def _stop_reflectors(self) -> None:

@@ -53,13 +53,13 @@ class UnmappedWaker:
         controllers = [one for one in plan.demand.controllers if (one.name, one.revision) == (name, revision)]
         if clusters and not controllers:  # Another watcher has heard of the revision first.
             return 0
-        work_items = {item for one in controllers for item in work_items_of(store, one, clusters)}
+        work_items = {item for one in controllers for item in known_items(store, one, clusters)}
         store.queue.wake(work_items, "backlog", cause="revision")
         store.unmapped.settle(unmapped)
         return len(work_items)
 
 
-def work_items_of(store: Store, controller: ControllerSpec, clusters: Collection[str]) -> Iterator[str]:
+def known_items(store: Store, controller: ControllerSpec, clusters: Collection[str]) -> Iterator[str]:
     """Those that a controller has in some clusters, as text. A key whose object is gone is not among them."""
     name = controller.name
     if controller.singleton:

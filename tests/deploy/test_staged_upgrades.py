@@ -60,7 +60,7 @@ class HelmReleases(Releases):
         if stages:
             self.revisions[name] = self.home.get(CONFIG_MAP, "wireloom-rollout")["data"]["revision"]
 
-    def deploy(self, name, code=None):
+    def deploy(self, name, code=None, **_):
         self.upgrade(name)
         self.start_workers(name, code)
 

@@ -36,6 +36,10 @@ def is_marked_stub(obj: Object) -> bool:
     return _STUB in obj
 
 
+def unmarked(obj: Object) -> Object:
+    return {name: part for name, part in obj.items() if name != _STUB}
+
+
 def stub_of(obj: Object) -> Object:
     """As much of a sensitive object as Redis may hold.
 

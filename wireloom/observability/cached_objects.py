@@ -9,6 +9,7 @@ from ..model import selectors
 from ..model.keys import Key
 from ..model.kinds import Kind
 from ..model.objects import Object, key_of
+from ..model.sensitive import unmarked
 from ..model.versions import is_older
 from ..settings import GetSettings
 from ..store import Store
@@ -68,7 +69,7 @@ def read_objects(
     """Each object once, however many caches have it, and in its newest version."""
     newest: dict[Key, Object] = {}
     for state in caches:
-        for obj in store.caches.objects(state.cluster, state.cache):
+        for obj in map(unmarked, store.caches.objects(state.cluster, state.cache)):
             key = key_of(state.cluster, obj)
             elsewhere = only.namespace and key.namespace and key.namespace != only.namespace
             if elsewhere or (name and key.name != name):
