@@ -60,6 +60,7 @@ nav:
       - Flower: flower.md
       - The doctor: doctor.md
       - Troubleshooting: troubleshooting.md
+      - Brakes on deletions: deletions.md
       - Upgrading: upgrading.md
       - Staged rollouts: rollouts.md
       - Changelog: changelog.md

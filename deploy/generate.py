@@ -74,7 +74,7 @@ def _of_profiles() -> Object:
 
 def _separator(option: Option) -> str:
     """Between the values of a repeatable flag, in its variable."""
-    values: Values = {option.name: "a,b"}
+    values: Values = {option.name: "1,2"}
     return "," if len(getattr(Settings(**values), option.name)) == 2 else "\n"
 
 

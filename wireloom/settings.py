@@ -69,6 +69,12 @@ _Lines = Annotated[tuple[str, ...], NoDecode, _split_at("\n")]
 _Selectors = Annotated[
     tuple[Annotated[str, AfterValidator(_checked_selector)], ...], NoDecode, _split_at("\n"), Flag("SELECTOR")
 ]
+_Limits = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^([^=\s]+=)?[0-9]{1,9}$")], ...],
+    NoDecode,
+    _split_at(","),
+    Flag("[CONTROLLER=]N", expects="a whole number from 0 up, as in 100 or widget=100"),
+]
 _Seconds = Annotated[float, Flag("SECONDS")]
 
 _PORT = r"([0-9]{1,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
@@ -254,6 +260,10 @@ class WorkerSettings(Group):
         ge=0,
         description="The most API calls a second to one cluster, by all workers; 0 is no limit.",
     )
+    max_deletes: _Limits = Field(
+        default=(),
+        description="Hold a controller's deletions past N in ten minutes, over the whole fleet; 0 holds all.",
+    )
 
 
 class LogSettings(Group):
@@ -406,3 +416,11 @@ class PromoteSettings(Group):
 
 class RetrySettings(KeyFilter):
     all: bool = Field(default=False, description="Retry the failing keys of every controller.")
+
+
+class DeletesListSettings(KeyFilter, ListingSettings):
+    limit: int = Field(default=1000, ge=0, description="The most deletions to list; 0 lists all.")
+
+
+class ApproveSettings(KeyFilter):
+    all: bool = Field(default=False, description="Approve all that is held, of every controller.")

@@ -16,6 +16,7 @@ from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
 from ..fleet.connections import Connections
+from ..fleet.latches import LatchKeeper
 from ..fleet.shared_caches import always_on
 from ..installation import waking
 from ..installation.process_health import ProcessHealth
@@ -96,7 +97,8 @@ class Executor:
                 registry = ControllerRegistry(loaded(worker.apps), always_on(settings), Scope.of(settings))
                 # Another thread may have held a lock of the main process's store as this one was forked.
                 store = Store(worker.store.connection.url, settings.installation)
-                return Runtime(settings, store, registry, worker.connections)
+                latches = LatchKeeper(worker.connections.home, settings, store)
+                return Runtime(settings, store, registry, worker.connections, latches)
             finally:  # An import may have set up the logs in its own way.
                 logs.configure(settings.log_level, settings.log_format, role="worker")
         except WireloomError as error:

@@ -102,6 +102,14 @@ groups:
           summary: "Keys of {{ $labels.controller }} that fail: {{ $value }}."
           description: "See `wireloom queue list --controller {{ $labels.controller }}`, then `wireloom why KEY`."
 
+      - alert: WireloomDeletionsHeld
+        expr: sum by (installation, controller) (max by (installation, controller, cluster) (wireloom_deletions_held))
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Deletions of {{ $labels.controller }} that are held: {{ $value }}."
+          description: See `wireloom deletes list`. Undo their cause, or run `wireloom deletes approve`.
+
       - alert: WireloomHotLoop
         expr: max by (installation, controller, cluster) (wireloom_keys_looping)
         for: 5m

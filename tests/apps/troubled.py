@@ -35,6 +35,8 @@ def widget(ctx, key):
         case "restless":  # a new password each time, whose line break the server drops
             password = base64.encodebytes(f"hush{uuid.uuid4()}".encode()).decode()
             ctx.apply(child("Secret", key, key.name, data={"password": password}), owner=obj)
+        case "destructive":
+            ctx.delete(child("ConfigMap", key, "precious"))
         case "tug":
             ctx.apply(child("ConfigMap", key, "rope", data={"side": key.name}), force=True)
         case "onlooker":

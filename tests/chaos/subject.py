@@ -130,7 +130,7 @@ elif os.environ.get("CHAOS_SABOTAGE") == "prune":  # A dropped object takes the 
     remove = removal.remove
 
     def remove_all(backend, apply_set, candidates, is_due, **options):
-        remove(backend, apply_set, candidates, lambda _: any(map(is_due, candidates)), **options)
+        return remove(backend, apply_set, candidates, lambda _: any(map(is_due, candidates)), **options)
 
     removal.remove = remove_all
 elif os.environ.get("CHAOS_SABOTAGE") == "404":  # Watchers believe it.

@@ -181,6 +181,8 @@ class World:
         def has_converged():
             nonlocal stale, leaked
             with suppress(WireloomError):
+                deletions = self.installation.store.deletions
+                deletions.approve(deletions.held())  # Many edits withdraw a Parcel from both members.
                 behind, duplicated = checker.inspect(self._apis)
                 self.report.duplicate_children |= duplicated
                 lost, leaked = self.parcels.inspect(with_status=with_status)

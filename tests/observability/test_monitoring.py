@@ -74,7 +74,7 @@ def site(servers_with_crds, redis_server, tmp_path_factory):
         targets = [f"127.0.0.1:{free_port()}" for _ in range(3)]
         fleet.start("watcher", APP)
         for role, target in zip(["scheduler", "worker", "worker"], targets, strict=True):
-            fleet.start(role, APP, concurrency=2, metrics_bind_address=target)
+            fleet.start(role, APP, concurrency=2, metrics_bind_address=target, max_deletes=0)
         fleet.wait_alive(*fleet.processes)
         fleet.wait_ready("mgmt", "edge1")
         yield SimpleNamespace(fleet=fleet, targets=targets, cut=link.close)
@@ -132,6 +132,8 @@ def test_every_query_is_valid_and_every_panel_has_data(site, prometheus):
     fleet["mgmt"].widget("broken", annotations={"error": "no"})
     fleet["mgmt"].widget("blue")
     fleet["mgmt"].widget("hasty")
+    fleet["mgmt"].create(CONFIG_MAP, "precious")
+    fleet["mgmt"].widget("destructive")
     fleet.store.queue.wake([WorkItem.parse("retired:mgmt/default/one")], "fresh", cause="test")
     assert fleet.cli("pause", "--controller", "retired").returncode == 0
     panels = [
@@ -149,6 +151,8 @@ def test_every_query_is_valid_and_every_panel_has_data(site, prometheus):
         assert prometheus.ask(f"label/{label}/values", **{"match[]": as_grafana_would(selector, fleet.name)})
     for alert in ("WireloomKeysFailing", "WireloomHotLoop", "WireloomNoWorker", "WireloomStillPaused"):
         assert len(eventually(lambda alert=alert: prometheus.firing(alert), alert)) == 1
+    [alert] = eventually(lambda: prometheus.firing("WireloomDeletionsHeld"))
+    assert alert["annotations"]["summary"] == "Deletions of widget that are held: 1."
     assert {rule["health"] for rule in prometheus.ask("rules")["groups"][0]["rules"]} == {"ok"}
     fleet["mgmt"].delete(WIDGET, "hasty")
 

@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 from .commands import (
     cluster,
     crds,
+    deletes,
     doctor,
     flower,
     get,
@@ -127,6 +128,17 @@ _add(
 _add(_cluster, "list", status.list_clusters, "cluster list", "cluster list -o json")
 _add(_cluster, "remove", cluster.remove, "cluster remove edge1", "cluster remove argocd/cluster-edge1")
 _add(_cluster, "move-home", cluster.move_home, "cluster move-home --context new-mgmt")
+
+_deletes = _group()
+app.add_typer(
+    _deletes,
+    name="deletes",
+    help="List the deletions that are held, and approve them.",
+    epilog=_examples("deletes list", "deletes approve --controller widget"),
+    no_args_is_help=True,
+)
+_add(_deletes, "list", deletes.list_held, "deletes list", "deletes list --controller widget -o json")
+_add(_deletes, "approve", deletes.approve, "deletes approve edge1/default/blue", "deletes approve --all")
 
 _queue = _group()
 app.add_typer(_queue, name="queue", epilog=_examples("queue", "queue list --state failing"))

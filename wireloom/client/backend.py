@@ -103,6 +103,12 @@ class ClusterBackend(Protocol):
         With `recheck` the child may just have been collected, of which its owner's cache can learn later.
         """
 
+    @property
+    def limits_deletions(self) -> bool: ...
+
+    def may_delete(self, kind: Kind, obj: Object) -> bool:
+        """Count an object's deletion against `--max-deletes`. False if it is held, and must not be sent."""
+
     def can_refer(self, kind: Kind, child: Key, owner: Key) -> bool:
         """Whether an owner reference will do for a child of that kind."""
 

@@ -281,7 +281,7 @@ class ClientBase:
         propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
     ) -> None:
         """An object that is already gone, or going, is no error."""
-        self._writer.delete(as_object(obj), version=version, propagation=propagation)
+        self._writer.delete(as_object(obj), version=version, propagation=propagation, counted=True)
 
     def event(self, obj: ObjectLike, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event on `obj`, unless the key's last run recorded the same or it has had too many."""

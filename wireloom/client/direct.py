@@ -176,6 +176,7 @@ class _DirectBackend:
     namespace = ""
     previous_managers = ()
     deadline = math.inf
+    limits_deletions = False
 
     def __init__(self, api: KubeClient, manager: str, timeout: float, cluster: str) -> None:
         """`cluster` is the server's name in the fleet, if that is known."""
@@ -259,6 +260,9 @@ class _DirectBackend:
         if is_terminating(owner):  # No later run would put a script right, so it is told.
             message = f"{owner['kind']} {owner['metadata']['name']} is being deleted, and takes no new child"
             raise Conflict(message, code=409, reason="Conflict")
+        return True
+
+    def may_delete(self, kind: Kind, obj: Object) -> bool:
         return True
 
     def can_refer(self, kind: Kind, child: Key, owner: Key) -> bool:

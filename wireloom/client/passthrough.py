@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from http import HTTPStatus
 
 import orjson
 
@@ -91,6 +92,8 @@ class _Exchange:
     def _act(self, request: RawRequest) -> Reply:
         """For a request such as an eviction, whose reply does not show what became of any object."""
         self._backend.require_real_writes(str(request))
+        if request.kind and _is_real_eviction(request) and self._backend.limits_deletions:
+            self._admit_deletion(request, self._target(request.kind, request))
         reply = self._call(request)
         if request.kind and request.name and request.subresource not in _CHANGE_NO_OBJECT:
             with suppress(Forbidden):  # What we may not read is in no cache.
@@ -100,8 +103,8 @@ class _Exchange:
     def _write(self, kind: Kind, request: RawRequest, before: Object | None = None) -> Reply:
         name = request.object_name
         if request.method == "DELETE" and not before:  # A tombstone needs the version, which a Status lacks.
-            with suppress(Forbidden):
-                before = fetch(self._backend, kind, request.namespace, name)
+            before = self._target(kind, request)
+            self._admit_deletion(request, before)
         replies: list[Reply] = []
 
         def write(api: KubeWriter, timeout: float) -> Written:
@@ -110,13 +113,21 @@ class _Exchange:
             if isinstance(obj, dict) and obj.get("kind") == kind.kind and name_in(obj):
                 is_gone = is_finished(obj) or (request.method == "DELETE" and not is_terminating(obj))
                 return Written(trimmed(obj), deleted=is_gone, all_ours=is_gone or request.method == "POST")
-            # No cache takes an object that has no version.
-            metadata = {"namespace": request.namespace, "name": name}
-            unknown = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata}
-            return Written(trimmed(before or unknown), deleted=True, all_ours=True)
+            return Written(trimmed(before or _unknown(kind, request)), deleted=True, all_ours=True)
 
         self._backend.write(kind, f"{request.namespace}/{name}", write)
         return replies[0]
+
+    def _target(self, kind: Kind, request: RawRequest) -> Object | None:
+        """The object that a request is to delete, unless that is known to have gone."""
+        try:
+            return fetch(self._backend, kind, request.namespace, request.name)
+        except Forbidden:
+            return _unknown(kind, request)
+
+    def _admit_deletion(self, request: RawRequest, obj: Object | None) -> None:
+        if obj and request.kind and not self._backend.may_delete(request.kind, obj):
+            raise _held(request)
 
     def _delete_each(self, kind: Kind, request: RawRequest) -> Reply:
         """A server deletes a collection in this way too, but does not say what became of each object."""
@@ -130,13 +141,16 @@ class _Exchange:
             )
         )
         query = tuple(pair for pair in request.query if pair[0] not in _LIST_OPTIONS)
-        for obj in items:
+        admitted = [obj for obj in items if self._backend.may_delete(kind, obj)]
+        for obj in admitted:
             one = replace(request, path=f"{request.path}/{name_in(obj)}", name=name_in(obj), query=query)
             try:
                 self._write(kind, one, before=obj)
             except ApiError as error:
                 if error.reason != "NotFound":
                     raise
+        if len(admitted) < len(items):
+            raise _held(request)
         self._hide(request, (reply := list_reply(kind, items)).body)
         return reply
 
@@ -157,6 +171,27 @@ class _Exchange:
                 )
             case dict() | list() as document:
                 payloads.hide(self._backend, kind, document)
+
+
+def _unknown(kind: Kind, request: RawRequest) -> Object:
+    """No cache takes an object that has no version."""
+    metadata = {"namespace": request.namespace, "name": request.object_name}
+    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata}
+
+
+def _is_real_eviction(request: RawRequest) -> bool:
+    if request.subresource != "eviction":
+        return False
+    match request.document:
+        case {"deleteOptions": {"dryRun": [_, *_]}}:
+            return False
+    return True
+
+
+def _held(request: RawRequest) -> ApiError:
+    """A server refuses an eviction in the same way, when a disruption budget has been used up."""
+    message = f"{request}: --max-deletes holds this until `wireloom deletes approve`"
+    return ApiError(message, code=HTTPStatus.TOO_MANY_REQUESTS.value, reason="TooManyRequests")
 
 
 def _messages(value: object, path: str = "", *, is_event: bool) -> Iterator[tuple[Object, str]]:

@@ -285,11 +285,14 @@ class Writer:
                     raise
         raise Conflict(f"{kind.kind} {name} keeps changing: try again later", code=409, reason="Conflict")
 
-    def delete(self, obj: Object, *, version: str, propagation: str) -> None:
+    def delete(self, obj: Object, *, version: str, propagation: str, counted: bool = False) -> None:
+        """One that is `counted` against `--max-deletes` may be held, and is then not sent."""
         kind, namespace, name = self._target(obj, ["delete"])
         current = self._backend.current(kind, namespace, name)
         uid = _uid(obj) or _uid(current)
         if current is None or payloads.is_stand_in(obj) or (is_terminating(current) and uid == _uid(current)):
+            return
+        if counted and not self._backend.may_delete(kind, current if uid == _uid(current) else obj):
             return
 
         def send(api: KubeWriter, timeout: float) -> Written:

@@ -20,6 +20,7 @@ from .findings import Finding, Status, from_message
 # A blocker that is not named here is a fault. These pass by themselves, or are someone's choice.
 _REMEDIES = {
     "paused": "If that is no longer wanted, end it with `wireloom resume`, or on its Cluster API Cluster.",
+    "deletions-held": "See `wireloom deletes list`.",
     "recovery": "Wait for that long.",
     "handover": "Wait for that long.",
     "rollout": "See `wireloom rollout status`.",

@@ -9,6 +9,7 @@ from contextlib import suppress
 from ..api.app import App
 from ..api.controllers import ControllerSpec
 from ..fleet.connections import Connections
+from ..fleet.latches import LatchKeeper
 from ..installation.guard import InstallationGuard
 from ..installation.startup import open_installation
 from ..logs import repeats
@@ -42,7 +43,8 @@ class Engine:
         # Plans and tests take no Lease.
         InstallationGuard("watcher", settings, self.store, self.controller_registry).join()
         self.connections = Connections(settings, self.store)
-        self.runtime = Runtime(settings, self.store, self.controller_registry, self.connections)
+        self.latches = LatchKeeper(self.connections.home, settings, self.store)
+        self.runtime = Runtime(settings, self.store, self.controller_registry, self.connections, self.latches)
         self.runtime.has_timers = False
         self._me = Heartbeat.here(
             "worker", 1, dict.fromkeys(self.controller_registry.controllers, ControllerInfo(""))

@@ -15,6 +15,7 @@ import structlog
 from ..api.controller_registry import ControllerRegistry
 from ..fleet.connections import unusable_home
 from ..fleet.identity import identity_of
+from ..fleet.latches import LatchKeeper
 from ..kube.auth.access import Access
 from ..kube.client import KubeClient
 from ..kube.config.kubeconfig import load_home
@@ -77,6 +78,7 @@ class InstallationGuard:
         self._home: ClusterId | None = None
         self._elector: LeaderElector | None = None
         self._pauses: PauseMirror | None = None
+        self._latches: LatchKeeper | None = None
         self._role = role
         self._wanted: list[LeaseRecord] = []
         if role != "scheduler" and not settings.read_only:
@@ -121,6 +123,8 @@ class InstallationGuard:
         refuse_overlap(home, settings, me, self._wanted)
         self._elector = LeaderElector(LeaseLock(home, settings), self._store.connection, me, self._wanted)
         self._elector.acquire(take_over=settings.take_over)
+        if self._role == "watcher":
+            self._latches = LatchKeeper(home, settings, self._store)
         if self._role == "watcher":  # Watchers copy the pauses, since nothing is queued without one.
             self._pauses = PauseMirror(Pauses(home, settings, settings.installation), self._gates)
             self._pauses.refresh()
@@ -171,6 +175,9 @@ class InstallationGuard:
         if self._pauses:
             with suppress(WireloomError):  # Renewing the Leases fails too, and reports it.
                 self._pauses.refresh()
+        if self._latches:
+            with suppress(WireloomError):
+                self._latches.review()
         self._elector.go_by(self._token)
         try:
             self._elector.keep()

@@ -4,12 +4,16 @@ import resource
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+import structlog
+
 from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
 from ..fleet.connections import Connections
 from ..fleet.shared_caches import always_on
+from ..model.errors import UsageError
 from ..model.names import digest
+from ..reconcile.deletions import limits
 from ..settings import Settings
 from ..store import Store
 from ..store.errors import StoreUnavailable
@@ -19,17 +23,34 @@ from .guard import InstallationGuard, this_machine
 
 _MANY_SOCKETS = 65_536
 
+log = structlog.get_logger()
+
 
 def prepare(
     role: Role, settings: Settings, apps: Sequence[App]
 ) -> tuple[Store, ControllerRegistry, Connections]:
     """For a watcher or a worker. Raises, before anything is written to a cluster, if it must not run."""
     store, controller_registry = open_installation(settings, apps)
+    _check_delete_limits(settings, controller_registry, store if role == "worker" else None)
     connections = Connections(settings, store)
     guard = InstallationGuard(role, settings, store, controller_registry)
     guard.obtain(connections.home.access)
     guard.keep_in_background()
+    if role == "worker":  # It may have a higher --max-deletes than the workers before it.
+        store.queue.wake(store.deletions.held_keys(), "backlog", cause="")
     return store, controller_registry, connections
+
+
+def _check_delete_limits(settings: Settings, registry: ControllerRegistry, of_worker: Store | None) -> None:
+    """A watcher has every APP. A worker may have only some, so it asks the other processes."""
+    if not limits.complaint(settings.max_deletes, registry.controllers):
+        return
+    others = of_worker.heartbeats.alive() if of_worker else []
+    known = set(registry.controllers).union(*(one.controllers for one in others))
+    if complaint := limits.complaint(settings.max_deletes, known):
+        if not of_worker or any(one.role == "watcher" for one in others):
+            raise UsageError(complaint)
+        log.warning(complaint)
 
 
 def prepare_scheduler(settings: Settings, apps: Sequence[App]) -> Store:
@@ -51,7 +72,8 @@ def open_installation(settings: Settings, apps: Sequence[App]) -> tuple[Store, C
 
 def check_for_all_roles(settings: Settings, apps: Sequence[App]) -> str:
     """Raise once what each role of `wireloom run` would. Returns the home cluster's identity."""
-    ControllerRegistry(apps, always_on(settings), Scope.of(settings))  # It refuses APPs that do not fit.
+    registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))  # It refuses unfit APPs.
+    _check_delete_limits(settings, registry, None)
     connections = Connections(settings)
     with connections.home:
         return connections.check_home()

@@ -8,6 +8,7 @@ from ..api.app import App
 from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
 from ..fleet.connections import Connections
+from ..fleet.latches import LatchLease
 from ..fleet.registration.graces import Graces
 from ..fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY, manager_of, tend_binding
 from ..fleet.secret_formats import access_of, cluster_name, format_of
@@ -77,6 +78,7 @@ class Uninstaller:
             Pauses(self._home, self._settings, self._settings.installation),
             LedgerLease(self._home, self._settings, self._settings.installation),
             Graces(self._home, self._settings),
+            LatchLease(self._home, self._settings),
         )
         for notes in () if failures else others:
             if notes.exists():

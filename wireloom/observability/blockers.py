@@ -1,12 +1,14 @@
 """Why keys that are due do not run."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from ..client.scope import namespaces_in
 from ..store import Store
+from ..store.deletions.brakes import APPROVE
 from ..store.inspect.reports import Reports
 from ..store.membership.heartbeats import Heartbeat, Role, unwatched
 from ..store.rollouts.reports import Report
@@ -15,8 +17,9 @@ from .cluster_rows import REDIS_FULL, ClusterRow
 from .rollouts import Rollouts
 from .status_rows import workers_by_controller
 
+DELETIONS_HELD = "deletions-held"
 _HARMLESS_TO_THE_QUEUE = (
-    *("registration", "read-only", "only-namespace", "no-watcher", "unwatched"),
+    *("registration", "read-only", "only-namespace", "no-watcher", "unwatched", DELETIONS_HELD),
     *("rollout", "rollout-halted", "rollout-unmanaged", "unused-revision", "unstaged-worker"),
 )
 
@@ -46,7 +49,7 @@ def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[
     status = DispatchGates(store.connection).status()
     if all(one.role == "scheduler" for one in alive):
         # The other gates were set by processes that have ended.
-        return [*redis_blockers(store), *pause_blockers(status)]
+        return [*redis_blockers(store), *pause_blockers(status), *deletion_blockers(store)]
     controllers = {name for one in alive for name in one.controllers}
     return [
         *redis_blockers(store),
@@ -56,6 +59,7 @@ def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[
         *_rollout_blockers(Rollouts(store, alive)),
         *_unstaged_workers(store, alive),
         *_cluster_blockers(status, clusters),
+        *deletion_blockers(store),
     ]
 
 
@@ -169,3 +173,22 @@ def _cluster_blockers(status: GateStatus, clusters: Sequence[ClusterRow]) -> Ite
         elif one.paused:
             message = f"Cluster {one.name} is paused, so its keys stay queued."
             yield Blocker("paused", message, cluster=one.name)
+
+
+def deletion_blockers(store: Store) -> Iterator[Blocker]:
+    for name, count in sorted(Counter(item.controller for item in store.deletions.held_keys()).items()):
+        message = (
+            f"Controller {name} has deletions held for {count} {'key' if count == 1 else 'keys'}: "
+            f"see `wireloom deletes list`, and undo their cause or run `{APPROVE} --controller {name}`."
+        )
+        yield Blocker(DELETIONS_HELD, message, name)
+    yield from restored_latch_blockers(store)
+
+
+def restored_latch_blockers(store: Store) -> Iterator[Blocker]:
+    for name in sorted(store.latches.restored()):
+        message = (
+            f"Controller {name} had deletions held when Redis was lost, so its brake stays on until all its "
+            f"keys have run again. Once none is listed, `{APPROVE} --controller {name}` releases it sooner."
+        )
+        yield Blocker(DELETIONS_HELD, message, name)

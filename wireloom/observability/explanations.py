@@ -8,6 +8,7 @@ from ..api.fan_out import is_coordinator
 from ..client.scope import namespaces_in
 from ..model.keys import Key
 from ..model.objects import timestamp
+from ..reconcile.deletions.gate import held_in_words
 from ..store.inspect.run_history import Entry, RunHistory
 from ..store.work_items import WorkItem
 from ..store.workqueue.dispatch_gates import DispatchGates
@@ -146,6 +147,8 @@ def _explained(situation: Situation, entry: Entry, topics: Iterable[str]) -> Exp
     item, last_failure = report.item, report.last_failure
     is_parked, blockers = bool(last_failure and last_failure.state == "parked"), situation.blockers_of(item)
     waits = [last_failure.error] if last_failure and is_parked else []
+    if last_failure and (held := situation.store.deletions.held_of(item)):
+        waits = list(dict.fromkeys([*waits, held_in_words(item, held)]))
     own, is_due = _own_caches(situation, item.controller), report.activity == "waiting"
     # A key's own object wakes it anyway, so that read is not tracked.
     reads = [f"{words.kind_of(own[0])} {item.key}"] if own and run else []

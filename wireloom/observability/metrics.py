@@ -38,6 +38,7 @@ class Exporter:
             *_process_families(store, alive),
             *_queue_families(store, find_blockers(store, clusters, alive)),
             *_rollout_families(Rollouts(store, alive).rows),
+            _held_deletions(store),
             *run_families(list(read_counts(store.connection, [one.name for one in clusters]))),
             _gauge(
                 "operator_metric_incomplete",
@@ -115,6 +116,15 @@ def _rollout_families(rows: Sequence[RolloutRow]) -> Iterator[Family]:
     )
     stages = {(one.name, one.state): one.stage for one in rows if one.type == "revision"}
     yield _gauge("rollout_stage", "The stage that it has reached, from 1.", ["revision", "state"], stages)
+
+
+def _held_deletions(store: Store) -> Family:
+    counts = Counter[tuple[str, str]]()
+    for item, deletions in store.deletions.held().items():
+        counts[item.controller, item.key.cluster] += len(deletions)
+    return _gauge(
+        "deletions_held", "Deletions, clean-ups and withdrawals that await approval.", _LABELS, counts
+    )
 
 
 def run_families(counts: Sequence[Count]) -> Iterator[Family]:

@@ -14,6 +14,7 @@ _CAUSES = {
     "": "a listing, or a new revision of its controller",
     "timer": "its timer: a Requeue, a resync or a retry",
     "retry": "`wireloom queue retry`",
+    "approval": "`wireloom deletes approve`",
     "outside": "a call of `wake`",
     "many": "several changes to what it has read",
     "child": "a change to a child",

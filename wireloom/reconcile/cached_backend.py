@@ -106,6 +106,7 @@ class CachedBackend(CachedReader):
         self._require_scope()
         if self._scope.read_only:
             return self._withhold(kind, request)
+        self.run.deletions.park_if_object_is_held(self.name, kind, name)
         run, place = self.run, Place(type_name(kind), self.name, *name.split("/", 1))
         before = run.last_seen(self.name, kind, name)
         write = Write(scope_of(self.name, kind), name, version_of(before) if before else "", time.time())
@@ -169,6 +170,15 @@ class CachedBackend(CachedReader):
         if live and live["metadata"]["uid"] == uid and not is_terminating(live):
             self.run.live_owners.add(uid)
         return uid in self.run.live_owners
+
+    @property
+    def limits_deletions(self) -> bool:
+        return self.run.deletions.is_limited
+
+    def may_delete(self, kind: Kind, obj: Object) -> bool:
+        is_admitted = self.run.deletions.admit_object(self.name, kind, obj)
+        self.run.deletions.park_if_clean_up_is_held()
+        return is_admitted
 
     def can_refer(self, kind: Kind, child: Key, owner: Key) -> bool:
         """Only marks let a fan-out be withdrawn from the home cluster, and `Kind.ANY` find a child."""

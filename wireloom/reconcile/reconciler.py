@@ -5,6 +5,7 @@ import logging
 import time
 from concurrent import futures
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 import structlog
@@ -16,6 +17,7 @@ from ..logs import repeats
 from ..model.errors import FieldsDropped, TerminalError
 from ..model.keys import Key
 from ..model.objects import Object, is_terminating
+from ..store.deletions.brakes import encode_held
 from ..store.membership.registry import Member
 from ..store.reads import NamespaceNeeded, Parked
 from ..store.work_items import LastFailure, WorkItem, retry_delay
@@ -23,6 +25,7 @@ from ..store.workqueue.counts import Usage
 from ..store.workqueue.tickets import Outcome
 from . import doubts, failure_log, read_ahead, renaming, schema_wait
 from .cached_backend import CachedBackend
+from .deletions import gate
 from .fan_out import delivery
 from .fan_out.coordinator import Coordinator
 from .finalizers import deselection, lifecycle, namespace_access, remote_children
@@ -81,6 +84,8 @@ def _accounted(run: Run, outcome: Outcome) -> Outcome:
         outcome = outcome._replace(
             fulfilled=run.fulfilled.text if run.fulfilled and not outcome.last_failure else ""
         )
+    if held := run.deletions.held:
+        outcome = outcome._replace(held=encode_held(held))
     return outcome._replace(wrote=run.wrote[:_WRITES_NOTED], usage=usage)
 
 
@@ -88,9 +93,11 @@ def _reconcile(run: Run) -> Steps[Outcome]:
     try:
         requeue, exists = yield from _dispatch(run)
     except _NotOurs:
+        if run.deletions.held:
+            return _held(run)
         return Outcome(run.assignment.item, forget=True, forgiven=run.forgiven)
     except delivery.Outdated:
-        return Outcome(run.assignment.item, suspect=run.assignment.suspect)
+        return Outcome(run.assignment.item, suspect=run.assignment.suspect, is_midway=True)
     except schema_wait.StillWaiting:
         earlier = run.assignment
         return Outcome(
@@ -103,6 +110,8 @@ def _reconcile(run: Run) -> Steps[Outcome]:
         log.debug("parked", reason=str(parked))
         return _unfinished(run, LastFailure("parked", str(parked), _failures(run)), after=parked.after)
     except BaseException as error:  # even sys.exit() ends only its own key
+        if run.deletions.held and getattr(error, "status", None) == HTTPStatus.TOO_MANY_REQUESTS:
+            return _held(run)  # That is how the official client hears of a held deletion.
         run.runtime.on_error(run.assignment.item, error)
         return _failed(run, error)
     finally:
@@ -112,7 +121,7 @@ def _reconcile(run: Run) -> Steps[Outcome]:
         report = log.info if run.writes else log.debug
         writes = {"withheld_writes" if run.runtime.scope.read_only else "writes": run.writes}
         report("reconciled", **writes, ms=round((time.monotonic() - run.started) * 1000))
-    return _finished(run, requeue, exists)
+    return _held(run, requeue) if run.deletions.held else _finished(run, requeue, exists)
 
 
 def abandon(run: Run) -> Outcome:
@@ -186,6 +195,7 @@ def _dispatch(run: Run) -> Steps[tuple[Requeue | None, bool]]:
     elif obj is None or is_terminating(obj) or not selected:
         namespace_access.release_if_unused(backend)
     if obj and is_terminating(obj):
+        run.deletions.begin_clean_up(obj["kind"], key, obj["metadata"]["uid"])
         if controller.finalizer or remote_children.may_exist(run, obj):
             if requeue := (yield from lifecycle.finalize(backend, obj, selected=selected)):
                 return requeue, True
@@ -197,6 +207,7 @@ def _dispatch(run: Run) -> Steps[tuple[Requeue | None, bool]]:
         and controller.has_finalizer(obj["metadata"])
     ):
         deselection.confirm_deselection(backend, obj, member)
+        run.deletions.begin_clean_up(obj["kind"], key, obj["metadata"]["uid"])
         if requeue := (yield from lifecycle.run_clean_up(backend, obj)):
             return requeue, True
         namespace_access.release_if_unused(backend)
@@ -242,7 +253,10 @@ def _require_trusted_labels(run: Run) -> None:
 def _run_departure(backend: CachedBackend, member: Member) -> Steps[Requeue | None]:
     if not member.leaving:
         raise _NotOurs
+    backend.run.deletions.begin_clean_up("departure", backend.run.key, member.identity)
+    backend.run.deletions.admit_clean_up()
     if not (requeue := (yield from invoke(backend.run.controller.function, backend))):
+        backend.run.deletions.park_if_held()
         backend.run.runtime.store.registry.note_clean_up(member.name, backend.run.controller.name)
     return requeue
 
@@ -286,10 +300,19 @@ def _finished(run: Run, requeue: Requeue | None, exists: bool) -> Outcome:
         reset_timer=earlier.last_failure is not None or not exists,
         suspect=bool(run.doubts),
         orphan=not exists and not requeue,
+        is_midway=bool(requeue and run.deletions.clean_up),
         forgiven=run.forgiven,
         unread=list(earlier.reads - run.reader.tracked),
         memo=None if memo == earlier.memo else memo,
     )
+
+
+def _held(run: Run, requeue: Requeue | None = None) -> Outcome:
+    """The run's other work is done, so it keeps its timers."""
+    after = min(
+        gate.RECHECK, run.controller.resync or gate.RECHECK, requeue.after if requeue else gate.RECHECK
+    )
+    return _unfinished(run, LastFailure("parked", run.deletions.reason, 0), after=after)
 
 
 def _failed(run: Run, error: BaseException) -> Outcome:

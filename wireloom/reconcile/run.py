@@ -27,6 +27,7 @@ from ..store.reads import Parked
 from ..store.workqueue.placements import Placement
 from ..store.workqueue.tickets import Assignment
 from . import read_ahead
+from .deletions.gate import DeletionGate
 from .doubts import Doubts, Write
 from .read_ahead import ReadAhead
 from .runtime import Batch, Runtime
@@ -69,6 +70,7 @@ class Run:
         self.marking = threading.Lock()  # for the edits that record where a child is about to be
         self.applied_sets: set[str] = set()  # the clusters for which `apply_all` has been called
         self.fulfilled: Placement | None = None  # what a delivery key has carried out
+        self.deletions = DeletionGate(runtime, batch.claim.ticket, assignment.item)
         self.doubts = Doubts(assignment, batch.claim)
         self.read_ahead = ReadAhead(assignment.memo.get(read_ahead.SLOT), controller.timeout)
         self.finalizing = False  # the controller's finalizer function has been called

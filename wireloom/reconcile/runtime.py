@@ -33,11 +33,21 @@ class Clients(Protocol):
         """A member's labels as the home cluster has them, whatever the registry says."""
 
 
+class LatchSync(Protocol):
+    def sync(self) -> None:
+        """Bring the latched brakes in Redis and on their Lease into line, or raise."""
+
+
 class Runtime:
     """What every run of a process shares: the store, the controllers and the clusters' clients."""
 
     def __init__(
-        self, settings: Settings, store: Store, registry: ControllerRegistry, clients: Clients
+        self,
+        settings: Settings,
+        store: Store,
+        registry: ControllerRegistry,
+        clients: Clients,
+        latches: LatchSync,
     ) -> None:
         self.store = store
         self.controller_registry = registry
@@ -46,6 +56,9 @@ class Runtime:
         self.installation = settings.installation
         self.home = settings.cluster_name
         self.removal_grace = settings.removal_grace
+        self.max_deletes = settings.max_deletes
+        self.brakes_withdrawals = True
+        self.latches = latches
         self.request_rate = settings.request_rate
         self.bodies = SensitiveBodies(store.caches)
         self.write_turns = WriteTurns()

@@ -9,6 +9,8 @@ from .cache.caches import Caches
 from .cache.cluster_locks import ClusterLocks
 from .cache.published_needs import PublishedNeeds
 from .cache.unmapped_changes import UnmappedChanges
+from .deletions.brakes import Deletions
+from .deletions.latches import Latches
 from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
 from .reads import Reader
@@ -33,6 +35,8 @@ class Store:
         self.caches = Caches(self.connection)
         self.cache_needs = PublishedNeeds(self.connection)
         self.unmapped = UnmappedChanges(self.connection)
+        self.deletions = Deletions(self.connection)
+        self.latches = Latches(self.connection)
         self.locks = ClusterLocks(self.connection)
         self.heartbeats = Heartbeats(self.connection)
         self.pacing = Pacing(self.connection)

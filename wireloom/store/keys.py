@@ -114,6 +114,15 @@ class Keys:
     lost_on = _Family("lost-on:REVISION")  # set: work items that have lately lost a worker of that revision
     staged_edits = _Key("staged-edits")  # hash: the Progress of each coordinator whose later stages wait
 
+    recent_deletions = _Family("recent-deletions:BRAKE:GROUP")  # sorted set: what a brake has counted
+    held_deletions = _Key("held-deletions")  # hash: each work item's list of Deletions that are held
+    held_keys = _Key("held-keys")  # sorted set: those work items, as `brake \0 group \0 item`
+    braked = _Key("braked")  # hash: each work item's member of `held_keys`, which is empty once approved
+    approved = _Family("approved:ITEM")  # set: the ids of a work item's Deletions that have been approved
+    latches = _Key("latches")  # hash: the note that each latched brake has on the Lease
+    restored_latches = _Key("restored-latches")  # set: brakes that may hold more than Redis knows of
+    withdrawals = _Key("withdrawals")  # hash: each coordinator's latest Withdrawal
+
     woken = _Key("woken")  # hash: the first cause of each work item's next run
     last_runs = _Key("last-runs")  # hash: each work item's LastRun
     last_writes = _Key("last-writes")  # hash: each work item's LastWrites

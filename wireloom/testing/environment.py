@@ -90,6 +90,7 @@ class Environment:
         self._cleanup.callback(self.engine.close)
         # Only Redis needs a name for each test. Field managers are as they will be in production.
         self.engine.runtime.installation = Settings.model_fields["installation"].default
+        self.engine.runtime.brakes_withdrawals = False  # In a fleet of two, most would be held.
         self.engine.store.queue.open_now()
         self.engine.start_watcher()
 

@@ -159,8 +159,9 @@ class _SetApply:
                     unwatched += [str(parked)] * parked.failing
             # Nothing would find a member of a dropped entry later, so only the server's word will do.
             found += removal.listed_live(backend, entry, selectors)
-        removal.remove(backend, self._set, found, self._is_dropped)
-        self._inventory.narrow(frozenset(self._entries))
+        if removal.remove(backend, self._set, found, self._is_dropped):
+            self._inventory.narrow(frozenset(self._entries))
+        backend.run.deletions.park_if_clean_up_is_held()
         if unwatched:
             raise Parked(f"no drift is repaired unless rules= allows a watch. {unwatched[0]}")
 

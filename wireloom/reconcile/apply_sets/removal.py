@@ -26,13 +26,17 @@ _ATTEMPTS = 5
 
 
 def remove_children(backend: RunBackend, owner_uid: str, *, orphan: bool, has_heir: bool) -> None:
-    """All of an owner's. With `orphan` each is released. A new owner of that name is its heir."""
+    """All of an owner's. With `orphan` each is released. A new owner of that name is its heir.
+
+    Some may be held, which the caller must check before it takes them for gone.
+    """
     apply_set = apply_set_in(backend, owner_uid)
     candidates, refusals = _candidates(backend, apply_set, has_heir=has_heir)
-    remove(backend, apply_set, candidates, partial(_is_child, backend, apply_set), orphan=orphan)
+    is_done = remove(backend, apply_set, candidates, partial(_is_child, backend, apply_set), orphan=orphan)
     if refusals:
         raise refusals[0]
-    StoredInventory(backend, apply_set).delete()
+    if is_done:
+        StoredInventory(backend, apply_set).delete()
 
 
 def has_children(backend: RunBackend, owner_uid: str) -> bool:
@@ -119,16 +123,21 @@ def remove(
     is_due: Callable[[Object], bool],
     *,
     orphan: bool = False,
-) -> None:
-    """Custom resources go first and are waited for, since the rest may include what finalizes them."""
+) -> bool:
+    """False if a deletion is held.
+
+    Custom resources go first and are waited for, since the rest may include what finalizes them.
+    """
     due = {marks.identity_of(obj): obj for obj in candidates if is_due(obj)}
     awaited: list[Object] = []
+    is_done = True
     for obj in sorted(due.values(), key=rank_of, reverse=True):
         if not is_custom(obj):
             _wait_for(awaited)
-        _remove_one(backend, apply_set, obj, is_due, orphan=orphan)
+        is_done &= _remove_one(backend, apply_set, obj, is_due, orphan=orphan)
         if is_custom(obj) and apply_set.has(obj) and not (orphan or backend.run.read_only):
             awaited += filter(None, [_current(backend, obj)])
+    return is_done
 
 
 def _wait_for(deleted: Iterable[Object]) -> None:
@@ -141,7 +150,7 @@ def _wait_for(deleted: Iterable[Object]) -> None:
 
 def _remove_one(
     backend: RunBackend, apply_set: ApplySet, obj: Object, is_due: Callable[[Object], bool], *, orphan: bool
-) -> None:
+) -> bool:
     """Each write names the version that was judged, so that a new `wireloom.io/keep` is never missed."""
     writer = Writer(backend)
     for attempt in range(1, _ATTEMPTS + 1):
@@ -150,16 +159,19 @@ def _remove_one(
             if orphan or apply_set.is_shared(obj) or (may_be_protected and marks.is_protected(obj)):
                 with suppress(NotFound):
                     writer.patch(obj, apply_set.release(obj), version=version_of(obj))
-            else:
+            elif backend.run.deletions.admit_object(backend.name, kind_of(obj), obj):
                 version = version_of(obj) if may_be_protected else ""
                 writer.delete(obj, version=version, propagation="Background")
-            return
+            else:
+                return False
+            break
         except Conflict:
             if attempt == _ATTEMPTS:
                 raise
         if not ((live := _current(backend, obj, live=True)) and is_due(live)):
-            return
+            break
         obj = live
+    return True
 
 
 def _current(backend: RunBackend, obj: Object, *, live: bool = False) -> Object | None:

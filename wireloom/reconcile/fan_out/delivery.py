@@ -14,7 +14,7 @@ from ..apply_sets.removal import has_children, remove_children
 from ..finalizers import deselection
 from ..finalizers.remote_children import wait_for_children_left_out
 from ..run_backend import RunBackend, Steps, invoke
-from . import cluster_list
+from . import cluster_list, withdrawals
 from .stamps import stamp_of
 
 _RECHECK = 10.0
@@ -39,15 +39,19 @@ def carry_out(backend: RunBackend, placement: Placement, obj: Object | None) -> 
         requeue = yield from invoke(controller.function, backend)
         run.fulfilled = placement
         return requeue
+    run.deletions.begin_clean_up(run.declared_access.readable[0].kind.kind, run.owner_key, placement.uid)
     if placement.action == "withdraw":
         _confirm_withdrawal(backend, placement)
+        withdrawals.admit(run, placement)
     elif not is_deletion:  # A later release has placed it.
         raise Outdated
     if controller.finalizer and own:
+        run.deletions.admit_clean_up()
         run.finalizing = True
         if requeue := (yield from invoke(controller.finalizer.function, backend)):
             return requeue
     remove_children(backend, placement.uid, orphan=placement.action == "orphan", has_heir=obj is not own)
+    run.deletions.park_if_held()
     wait_for_children_left_out(backend, placement.uid)
     run.fulfilled = placement
     return None

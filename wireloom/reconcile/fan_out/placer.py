@@ -8,6 +8,7 @@ from ...store.reads import change_cause
 from ...store.work_items import WorkItem
 from ...store.workqueue.placements import Placement, Progress
 from ..run import Run
+from . import withdrawals
 from .stamps import stamp_of
 
 
@@ -43,6 +44,7 @@ class Placer:
         due = {cluster: one for cluster, one in wanted.items() if cluster not in waiting}
         earlier = {cluster: self.progress[cluster].placement for cluster in waiting}
         self.keep_only({*due, *(name for name, one in earlier.items() if one and one.action == "deliver")})
+        withdrawals.announce(self._run, wanted, self.progress)
         self._send({cluster: one for cluster, one in due.items() if not self.has_done(cluster, one)})
 
     def _send(self, placements: Mapping[str, Placement | None]) -> None:

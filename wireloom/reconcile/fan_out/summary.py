@@ -10,6 +10,7 @@ from ...model.kinds import kind_of
 from ...model.objects import Object, is_terminating
 from ...model.typed.conditions import Condition
 from ...model.typed.fan_out_status import READY, ClusterProblem, FanOutCounts
+from ...store.deletions.brakes import APPROVE
 from ...store.membership.registry import Health, Member
 from ...store.rollouts import reports as rollouts
 from ...store.workqueue.placements import Placement, Progress
@@ -40,6 +41,8 @@ class ClusterState(NamedTuple):
             return state._replace(is_failing=True, is_stuck=True, cause=failure.error)
         if failure and health.error:  # Its key waits for caches that a dead cluster never fills.
             return state._replace(is_failing=True, is_stuck=True, cause=health.error)
+        if failure and APPROVE in failure.error:
+            return state._replace(is_stuck=True, cause=failure.error)
         return state._replace(cause=failure.error if failure else "")
 
 
@@ -88,6 +91,9 @@ class Summary:
         reason, message = self._verdict()
         if leaving := [one for one in self.states if not (one.is_selected or one.is_done)]:
             message += f" Its objects are yet to be removed from {_some([one.cluster for one in leaving])}."
+        if held := [one for one in self.states if APPROVE in one.cause]:
+            message += f" Deletions are held in {_some([one.cluster for one in held])}."
+            message += f" In {held[0].cluster}, {held[0].cause[:_LONGEST_CAUSE]}."
         # A cluster that `wireloom pause` or --only-cluster leaves out holds up a deletion with no error.
         silent = leaving if is_terminating(self.obj) else []
         if stuck := [one.cluster for one in [one for one in leaving if one.is_stuck] or silent]:

@@ -39,6 +39,7 @@ def run_clean_up(backend: RunBackend, obj: Object) -> Steps[Requeue | None]:
     controller = backend.run.controller
     if not (controller.finalizer and controller.has_finalizer(obj["metadata"])):
         return None
+    backend.run.deletions.admit_clean_up()
     backend.run.finalizing = True
     try:
         if requeue := (yield from invoke(controller.finalizer.function, backend)):
@@ -47,5 +48,6 @@ def run_clean_up(backend: RunBackend, obj: Object) -> Steps[Requeue | None]:
         notice = f"{controller.finalizer.name} stays until its clean-up can run. Mend this: {error}"
         record_event(backend, obj, "CleanUpBlocked", notice, warning=True)
         raise
+    backend.run.deletions.park_if_held()
     remove_finalizers(backend, obj, [controller.finalizer.name])
     return None

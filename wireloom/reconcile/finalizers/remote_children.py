@@ -69,6 +69,7 @@ def _settle(backend: RunBackend, owner: Object, *, has_heir: bool) -> None:
     for cluster in sorted(clusters):
         with suppress(ClusterGone):  # A cluster that has been removed keeps its children.
             removal.remove_children(backend.in_cluster(cluster), uid, orphan=orphan, has_heir=has_heir)
+    run.deletions.park_if_held()
     for cluster in sorted(clusters):
         wait_for_children_left_out(backend.in_cluster(cluster), uid)
     child_marks.delete_witnesses(backend, owner)

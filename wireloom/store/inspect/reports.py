@@ -23,6 +23,10 @@ class Reports(Repository):
     def registry_is_synced(self) -> bool:
         return bool(self._connection.hget(self._keys.meta, "registry_synced"))
 
+    def has_changes_to_come(self) -> bool:
+        """Whether a sweep has keys left to wake, or a cache is catching up after a failover."""
+        return bool(self._connection.command("EXISTS", self._keys.sweeps, self._keys.behind))
+
     def redis_is_full(self) -> bool:
         """Whether Redis refuses every write for lack of memory, or has just refused one."""
         return bool(self._connection.run("inspect/is_full", {}))

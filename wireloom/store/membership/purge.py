@@ -5,6 +5,7 @@ from typing import get_args
 
 from ..cache.caches import Caches
 from ..cache.cluster_locks import ClusterLock
+from ..deletions.latches import Latches
 from ..redis.connection import Connection
 from ..work_items import Lane, WorkItem
 
@@ -30,6 +31,7 @@ def purge_controller(connection: Connection, controller: str) -> None:
     keys = connection.keys
     connection.run("membership/forget_revision", {"controller": controller})
     _forget(connection, (item for item in _remembered(connection, "*") if item.controller == controller))
+    Latches(connection).trust_list(controller)
     with connection.commands() as client:
         for cluster in map(bytes.decode, client.hkeys(keys.clusters)):
             client.unlink(*(keys.sub_queue(controller, lane, cluster) for lane in get_args(Lane)))
@@ -49,7 +51,7 @@ def _remembered(connection: Connection, pattern: str) -> Iterator[WorkItem]:
     keys, scan = connection.keys, {"match": pattern, "count": 5000}
     with connection.commands() as client:
         found = set(client.sscan_iter(keys.suspects, **scan))
-        for key in keys.memos, keys.last_failures, keys.last_runs, keys.woken, keys.placements:
+        for key in keys.memos, keys.last_failures, keys.last_runs, keys.woken, keys.placements, keys.braked:
             found.update(item for item, _ in client.hscan_iter(key, **scan))
         for key in keys.timers, keys.orphans, keys.reads:
             found.update(member.partition(b"\0")[0] for member, _ in client.zscan_iter(key, **scan))

@@ -70,6 +70,8 @@ class Outcome(NamedTuple):
     memo: Mapping[str, str] | None = None  # None keeps the stored one
     wrote: Sequence[str] = ()  # the first few objects, in the form of causes
     fulfilled: str | None = None  # of a delivery key: the placement that it has carried out, or ""
+    held: str = ""  # the run's Deletions that are held, encoded
+    is_midway: bool = False  # Although it has not failed, what is held or approved must stay.
     usage: Usage | None = None
     traceback: Traceback | None = None  # for Flower; it is not stored
 

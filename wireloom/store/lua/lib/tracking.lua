@@ -1,4 +1,4 @@
--- uses: sweeps
+-- uses: sweeps, deletions/held
 -- Tracked reads. A read is `topic \0 filter`, and is kept twice: by topic and by work item. The topics are
 --   CACHE|CLUSTER|o|NAME   one object          CACHE|CLUSTER|s   whether the cache can answer
 --   CACHE|CLUSTER|q|TERM   objects by term     cluster|CLUSTER   its registration and reachability
@@ -76,6 +76,8 @@ local function forget(item)
   untrack(item, reads)
   call('HDEL', keys.memos, item)
   call('HDEL', keys.fulfilled, item)
+  call('HDEL', keys.withdrawals, item)
+  drop_held(item)
   call('HDEL', keys.last_runs, item)
   call('HDEL', keys.last_writes, item)
   call('HDEL', keys.woken, item)

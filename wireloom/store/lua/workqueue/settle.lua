@@ -53,6 +53,7 @@ local function remember(item, outcome)
   end
   if outcome.last_failure then call('HSET', keys.last_failures, item, outcome.last_failure) end
   if outcome.fulfilled or outcome.last_failure then report_delivery(item, outcome.fulfilled or '') end
+  settle_held(item, outcome)
   if outcome.suspect then call('SADD', keys.suspects, item) end
   if outcome.reset_timer then call('ZREM', keys.timers, item) end
   if outcome.after then call('ZADD', keys.timers, 'LT', seconds_on(outcome.after), item) end
