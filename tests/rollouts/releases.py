@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 
-from support.api import WIDGET
+from support.api import CONFIG_MAP, WIDGET
 from support.rig import Rig
 from wireloom.scheduler.loop import Scheduler
 
@@ -29,7 +29,12 @@ class Releases(Rig):
         self.workers, self.sent = {}, []
         app = App()
 
-        @app.controller(WIDGET, namespaces=[installation.namespace], previous_names={first} - {"widget"})
+        @app.controller(
+            WIDGET,
+            owns=[CONFIG_MAP],
+            namespaces=[installation.namespace],
+            previous_names={first} - {"widget"},
+        )
         def widget(ctx, key):
             if obj := ctx.get(WIDGET, key):
                 self.runs.append((self._running, key.cluster))

@@ -17,8 +17,8 @@ BAD = {"not a valid key": ""}
 class Staged(Parcels):
     """edge1 is the canary. The second stage has no cluster, and edge2 is in the last."""
 
-    def __init__(self, installation, app=None):
-        super().__init__(installation, app)
+    def __init__(self, installation, app=None, **options):
+        super().__init__(installation, app, **options)
         self.label("edge1", ring="canary")
         self.catch_up()
         self.set_stages()
@@ -39,7 +39,7 @@ class Staged(Parcels):
 @pytest.fixture
 def start(installation):
     with leaving_no_inventory(installation), ExitStack() as stack:
-        yield lambda *app: stack.enter_context(closing(Staged(installation, *app)))
+        yield lambda *app, **options: stack.enter_context(closing(Staged(installation, *app, **options)))
 
 
 def test_a_bad_edit_stays_in_the_canary_and_a_good_one_reaches_all(start, installation):
@@ -97,6 +97,15 @@ def test_stages_without_targets_are_skipped_and_one_that_is_paused_proves_nothin
     fleet.edit("2")
     assert fleet.delivered() == [None, "1"]
     assert "all of its clusters there are down or paused" in fleet.ready().message
+
+
+def test_an_edit_halts_where_its_pruning_is_held(start):
+    fleet = start(max_deletes=["0"])
+    fleet.edit("1")
+    fleet.put(fleet.config("b"))
+    fleet.settle()
+    assert (fleet.names("edge1"), fleet.names("edge2"), fleet.ready().reason) == (["a", "b"], ["a"], "Halted")
+    assert "its deletions in edge1 are held" in fleet.ready().message
 
 
 def test_a_controller_can_opt_out(start):

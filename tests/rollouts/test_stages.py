@@ -1,7 +1,7 @@
 """How a release goes through the stages, on real API servers and Redis."""
 
 import pytest
-from support.api import SECRET, WIDGET
+from support.api import CONFIG_MAP, SECRET, WIDGET
 from support.installation import eventually
 
 from wireloom import Kind, Requeue, TerminalError
@@ -127,6 +127,19 @@ def test_a_lost_worker_halts_a_rollout_although_the_key_then_succeeds(fleet):
     fleet.proceed()
     assert (fleet.standing("v2"), fleet.where_ran()) == (("halted", 1), {"v2": {"edge1"}})
     assert "has lost its worker" in fleet.progress("v2").message
+
+
+def test_held_deletions_halt_a_rollout_and_go_with_the_release_that_asked_for_them(start, edge):
+    edge.create(CONFIG_MAP, "w")
+    fleet = start(max_deletes=["0"])
+    fleet.deploy("v2", lambda ctx, _: ctx.delete(ctx.get(CONFIG_MAP, "w")))
+    fleet.proceed()
+    assert fleet.standing("v2") == ("halted", 1)
+    assert "/w of widget are held" in fleet.progress("v2").message
+    fleet.deploy("v3")
+    fleet.proceed()
+    assert (fleet.standing("v3"), fleet.store.deletions.held()) == (("done", 3), {})
+    assert edge.get(CONFIG_MAP, "w")
 
 
 def test_a_stage_with_no_cluster_no_key_or_none_that_is_up_proves_nothing(start, installation, edge):

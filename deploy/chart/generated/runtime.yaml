@@ -119,6 +119,7 @@ grants:
     verbs:
     - get
 separators:
+  max-deletes: ','
   rollout-stage: |2+
 
   only-namespace: ','

@@ -115,6 +115,8 @@ class StageTrial:
             trial = begun.get(Place.of(item))
             if _is_lasting(failure) and trial and not self._store.trials.is_untried(item, trial.revision):
                 yield _told(item, failure)
+        for item in sorted(self._store.deletions.held_keys() & self._unfinished):
+            yield f"deletions of {_title(item)} are held"
         for item in self._loops:
             if self._is_judged(item) and not self._is_excused("looping", item):
                 yield f"{_title(item)} is in a hot loop"
@@ -149,17 +151,21 @@ class StageTrial:
         return sum(begun[place].keys for place in places if place in begun)
 
     @cached_property
-    def _failures(self) -> dict[WorkItem, LastFailure]:
-        """Those of the new revision that the old one did not have."""
+    def _unfinished(self) -> set[WorkItem]:
+        """The work items whose last run was on the new revision, and failed or was parked."""
         failed_on = self._store.trials.failed_on().items()
-        items = [
+        return {
             item
             for item, one in failed_on
             if self._is_judged(item) and one == self._revisions[item.controller]
-        ]
+        }
+
+    @cached_property
+    def _failures(self) -> dict[WorkItem, LastFailure]:
+        """Those that the old revision did not have."""
         return {
             item: failure
-            for item, failure in self._store.trials.last_failures(items).items()
+            for item, failure in self._store.trials.last_failures(list(self._unfinished)).items()
             if not self._is_excused("parked" if failure.state == "parked" else "failing", item)
         }
 

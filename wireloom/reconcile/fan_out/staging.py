@@ -5,7 +5,8 @@ has reached is noted on the object, and so outlasts Redis.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from ...model.stages import Stages
 from ...store.inspect.run_history import RunHistory
 from ...store.membership.registry import Health, Member
 from ...store.rollouts.reports import Progress, State
+from ...store.work_items import WorkItem
 from ...store.workqueue import placements
 from ...store.workqueue.dispatch_gates import DispatchGates
 from ..run_backend import RunBackend
@@ -131,7 +133,8 @@ class _StagedEdit:
     def _obstacle(self, stage: int) -> _Obstacle | None:
         if stage not in self._stage_of.values():
             return None
-        gates = DispatchGates(self._run.runtime.store.connection).status()
+        store = self._run.runtime.store
+        gates = DispatchGates(store.connection).status()
         reached = {
             name: one
             for name, one in self._targets.items()
@@ -139,7 +142,10 @@ class _StagedEdit:
         }
         if failing := [name for name, one in reached.items() if one.is_failing]:
             return _Obstacle(f"it fails in {min(failing)}", "halted")
-        if looping := self._looping() & reached.keys():
+        placed = {name for name, one in reached.items() if one.is_placed and one.progress.last_failure}
+        if held := self._clusters_of(store.deletions.held_keys()) & placed:
+            return _Obstacle(f"its deletions in {min(held)} are held", "halted")
+        if looping := self._clusters_of(RunHistory(store.connection).loops()) & reached.keys():
             return _Obstacle(f"its key in {min(looping)} is in a hot loop", "halted")
         if all(self._stage_of[name] < stage for name in reached):
             return _Obstacle("all of its clusters there are down or paused, so it proves nothing")
@@ -161,10 +167,12 @@ class _StagedEdit:
             self._run.memo[_HEALTHY_SINCE] = f"{label} {began}"
         return began + self._stages.bake
 
-    def _looping(self) -> set[str]:
-        key, loops = self._run.key, RunHistory(self._run.runtime.store.connection).loops()
-        own = (self._delivery, key.namespace, key.name)
-        return {one.key.cluster for one in loops if (one.controller, one.key.namespace, one.key.name) == own}
+    def _clusters_of(self, items: Iterable[WorkItem]) -> set[str]:
+        """Of those that are this object's delivery keys."""
+        key = self._run.key
+        return {
+            one.key.cluster for one in items if one == (self._delivery, replace(key, cluster=one.key.cluster))
+        }
 
     def _progress(self, stage: int, obstacle: _Obstacle, waiting: int) -> Progress:
         where = "halted at" if obstacle.state == "halted" else "at"

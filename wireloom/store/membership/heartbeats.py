@@ -71,11 +71,12 @@ class Profile:
     revision_name: str = ""
     stages: Stages = field(default_factory=Stages)
     configmap: str = ""  # the --rollout-configmap
+    has_budget: bool = False  # It has a --max-deletes.
     previous_names: Sequence[str] = ()  # of a worker's controllers
 
     @property
     def has_limits(self) -> bool:
-        return bool(self.stages.selectors)
+        return bool(self.stages.selectors) or self.has_budget
 
     @classmethod
     def here(cls, settings: "Settings", previous_names: Sequence[str] = ()) -> "Profile":
@@ -85,6 +86,7 @@ class Profile:
             revision_name=settings.rollout_revision,
             stages=Stages(() if settings.read_only else settings.rollout_stage, settings.rollout_bake),
             configmap=settings.rollout_configmap,
+            has_budget=bool(settings.max_deletes),
             previous_names=previous_names,
         )
 
