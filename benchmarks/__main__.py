@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, report
+from .deletions import bad_release
 from .fan_out import delivery
 from .figures import Figures
 from .libraries import exposition, http_client, quantities
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "throttled": outside.throttled,
     "fleet": fleet.grow,
     "fan-out": delivery.deliver,
+    "deletes": bad_release.shed,
     "flower": flower.browse,
     "objects": growth.objects,
     "reads": growth.reads,

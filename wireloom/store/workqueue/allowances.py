@@ -23,7 +23,8 @@ class Allowance(NamedTuple):
         return cls(threads, "reserve" in words, "isolated" in words, "crowded" in words, revision)
 
 
-def new_ticket(threads: int, *, reserve: bool, crowded: bool = False, revision: str = "") -> str:
+def new_ticket(allowance: Allowance) -> str:
+    threads, reserve, _, crowded, revision = allowance
     words = [
         uuid.uuid4(),
         threads,

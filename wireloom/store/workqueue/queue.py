@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import orjson
@@ -55,7 +55,7 @@ class BatchLoad:
     revision: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DispatchRequest:
     """A scheduler's wish for a batch of up to `size` work items from one sub-queue."""
 
@@ -67,6 +67,10 @@ class DispatchRequest:
     reserve: bool = False
     crowded: bool = False
     revision: str = ""
+
+    @property
+    def allowance(self) -> Allowance:
+        return Allowance(self.threads, self.reserve, crowded=self.crowded, revision=self.revision)
 
 
 @dataclass(frozen=True)
@@ -125,15 +129,7 @@ class WorkQueue(Repository):
 
     def dispatch(self, requests: Sequence[DispatchRequest], *, turn: int) -> dict[str, list[WorkItem]]:
         """The new batches by ticket. It stops if another scheduler has acted since the snapshot's `turn`."""
-        named = [
-            asdict(one)
-            | {
-                "ticket": new_ticket(
-                    one.threads, reserve=one.reserve, crowded=one.crowded, revision=one.revision
-                )
-            }
-            for one in requests
-        ]
+        named = [vars(one) | {"ticket": new_ticket(one.allowance)} for one in requests]
         batches = []
         for first in range(0, len(named), _DISPATCH_STEP):
             step = named[first : first + _DISPATCH_STEP]

@@ -1,9 +1,16 @@
 -- What may be dispatched, given the pauses, the scope and leader election. Other keys stay in their sub-queues.
 
-local known_pauses
+local known_gates
+local function gates()
+  if not known_gates then
+    local texts = call('HMGET', keys.meta, 'pauses', 'only', 'routes')
+    known_gates = {pauses = decode(texts[1]) or NONE, only = texts[2], routes = texts[3]}
+  end
+  return known_gates
+end
+
 local function pauses()
-  known_pauses = known_pauses or decode(call('HGET', keys.meta, 'pauses')) or NONE
-  return known_pauses
+  return gates().pauses
 end
 
 local function is_paused(cluster)
@@ -17,7 +24,7 @@ local function may_run(controller)
 end
 
 local function left_out_clusters()
-  local only, others = set_of(decode(call('HGET', keys.meta, 'only'))), {}
+  local only, others = set_of(decode(gates().only)), {}
   for _, cluster in ipairs(next(only) and call('HKEYS', keys.clusters) or NONE) do
     if not only[cluster] and not is_paused(cluster) then append(others, cluster) end
   end

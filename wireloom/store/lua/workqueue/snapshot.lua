@@ -88,6 +88,6 @@ return {cjson.encode({
   expired = call('ZRANGEBYSCORE', keys.deadlines, '-inf', now, 'LIMIT', 0, MOST_EXPIRED),
   paces = hash_of(keys.paces),
   revisions = hash_of(keys.revisions),
-  routes = routes() and call('HGET', keys.meta, 'routes') or nil,
+  routes = routes() and gates().routes or nil,
   next_timer = next_upkeep,
 }), heartbeats, leases}

@@ -1,8 +1,9 @@
+-- uses: dispatch_gates
 -- Which revision gets which keys while stages are set. See rollouts/routes.py.
 
 local known_routes
 local function routes()
-  if known_routes == nil then known_routes = decode(call('HGET', keys.meta, 'routes')) end
+  if known_routes == nil then known_routes = decode(gates().routes) end
   return known_routes and not known_routes.is_open and known_routes
 end
 

@@ -1,0 +1,1 @@
+"""A release that deletes what it should not, with and without a brake."""
