@@ -58,8 +58,11 @@ class Ledger:
     def under_way(self) -> dict[str, Rollout]:
         return {name: rollout for name, rollout in self.rollouts.items() if rollout.is_under_way}
 
+    def named(self, name: str) -> dict[str, Release]:
+        """By id. Workers with different APPs can share a name, and so can two images under one tag."""
+        return {id: release for id, release in self.known.items() if release.name == name}
+
     def is_stable(self, release: Release) -> bool:
-        """A controller that a later release has dropped keeps its revision, and so cannot count."""
         return release.revisions.items() <= self.stable.items()
 
     def uses(self, release: Release) -> bool:

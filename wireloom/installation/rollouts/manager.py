@@ -166,16 +166,12 @@ class RolloutManager:
             return transitions.halt(ledger, name, verdict.fault), verdict.fault
         if verdict.unproven:
             return ledger, verdict.unproven
-        if (
-            left := rollout.stages.bake
-            - self._stopwatch.lasted("healthy", name, rollout.began, rollout.stage)
-        ) > 0:
-            return ledger, reporting.baking(left)
-        return (
-            (ledger, verdict.unsettled)
-            if verdict.unsettled
-            else (transitions.advance(ledger, name), "it has passed")
-        )
+        healthy_for = self._stopwatch.lasted("healthy", name, rollout.began, rollout.stage)
+        if healthy_for < rollout.stages.bake:
+            return ledger, reporting.baking(rollout.stages.bake - healthy_for)
+        if verdict.unsettled:
+            return ledger, verdict.unsettled
+        return transitions.advance(ledger, name), "it has passed"
 
     def _tidied(self, ledger: Ledger, census: Census) -> Ledger:
         """Give up on what has lost its workers, so that it counts as new if it is deployed again."""
@@ -183,11 +179,8 @@ class RolloutManager:
             has_only_old = census.unserved(rollout.revisions) and not census.unserved(rollout.previous)
             if has_only_old and self._stopwatch.lasted("unserved", name) > _PATIENCE:
                 ledger = transitions.abort(ledger, name, "its workers have gone")
-                ledger = transitions.forget(
-                    ledger, [id for id, one in ledger.known.items() if one.name == name]
-                )
+                ledger = transitions.forget(ledger, ledger.named(name))
         alive = {arrival.release.id for arrival in census.arrivals}
         absent = [id for id, release in ledger.known.items() if not (id in alive or ledger.uses(release))]
-        return transitions.forget(
-            ledger, [id for id in absent if self._stopwatch.lasted("absent", id) > _MEMORY]
-        )
+        gone = [id for id in absent if self._stopwatch.lasted("absent", id) > _MEMORY]
+        return transitions.forget(ledger, gone)

@@ -46,8 +46,7 @@ def _follow_chart(ledger: Ledger, deployed: Deployed) -> Ledger:
         return ledger
     ledger = replace(ledger, rollouts=_without(ledger.rollouts, ledger.rollouts.keys() - {deployed.wanted}))
     latest = ledger.rollouts.get(deployed.wanted)
-    # A name has several releases if an image's tag has moved. They must not take turns at being new.
-    named = {id: one for id, one in ledger.known.items() if one.name == deployed.wanted}
+    named = ledger.named(deployed.wanted)  # If there are several, they must not take turns at being new.
     if (latest and latest.state != "done") or any(map(ledger.uses, named.values())):
         return ledger
     return forget(ledger, named)
@@ -134,7 +133,7 @@ def resume(ledger: Ledger, name: str, now: float) -> Ledger:
 
 def readmit(ledger: Ledger, name: str) -> Ledger:
     """The workers of that name count as new, whenever there are any."""
-    ledger = forget(ledger, [id for id, one in ledger.known.items() if one.name == name])
+    ledger = forget(ledger, ledger.named(name))
     return replace(ledger, rollouts=_without(ledger.rollouts, [name]))
 
 
