@@ -64,7 +64,7 @@ def test_a_bad_release_and_a_bad_edit_harm_only_the_canary_and_good_ones_reach_a
         waited = release("bad")
         assert waited.returncode == 1
         assert "revision bad is halted at stage 1 of 2 (ring=canary)" in waited.stderr
-        assert shown("fails with ValueError: a wrong default", "edge2") == [True] * 3
+        assert shown("fails: ValueError: a wrong default", "edge2") == [True] * 3
         assert (halted("revision"), halted("edit")) == (1, 0)
         installation["edge2"].widget("w")
         installation["edge2"].patch(WIDGET, "w", {"spec": {"size": 7}})

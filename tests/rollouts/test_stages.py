@@ -35,7 +35,7 @@ def test_a_bad_release_stays_in_its_canary_until_a_good_one_replaces_it(fleet):
     fleet.proceed()
     assert fleet.where_ran() == {"v2": {"edge1"}, "v1": {"edge2", "mgmt"}}
     assert "halted at stage 1 of 3 (ring=canary): edge1/" in fleet.notes()
-    assert "fails with TerminalError: a wrong default" in fleet.notes()
+    assert "fails: TerminalError: a wrong default" in fleet.notes()
 
     fleet.deploy("v3", broken)  # The failure that v2 has left must not excuse this one's.
     fleet.proceed()
@@ -51,7 +51,7 @@ def test_a_key_halts_a_rollout_at_its_third_failure_in_a_row_and_holds_it_until_
     fleet.proceed(1)
     fleet.manager.step()
     assert fleet.standing("v2") == ("progressing", 1)
-    assert "fails with ZeroDivisionError" in fleet.progress("v2").message
+    assert "fails: ZeroDivisionError" in fleet.progress("v2").message
     fleet.retry_now()
     fleet.retry_now()
     fleet.proceed(2)
@@ -91,6 +91,46 @@ def test_what_failed_or_was_parked_before_stops_no_release_even_after_a_loss_of_
     fleet.proceed(3)
     assert fleet.where_ran() == {"v2": {"edge1"}, "v1": {"edge2", "mgmt"}}
     assert "is healthy" in fleet.progress("v2").message
+
+
+def test_only_the_same_failure_is_excused_and_an_excused_key_proves_nothing(fleet):
+    fleet.code["v1"] = broken
+    fleet.edit("edge1")
+    fleet.work()
+    fleet.deploy("v2", broken)
+    fleet.proceed()
+    assert fleet.standing("v2") == ("progressing", 1)
+    assert "no key has succeeded in it, so it proves nothing" in fleet.progress("v2").message
+    fleet.deploy("v3", lambda *_: 1 / 0)
+    fleet.proceed(1)
+    fleet.retry_now()
+    fleet.retry_now()
+    fleet.proceed(2)
+    assert fleet.standing("v3") == ("halted", 1)
+
+    fleet.deploy("v4", lambda *_: 1 / 0)  # The failures of v3 must not count towards this one's three.
+    fleet.proceed(2)
+    assert fleet.standing("v4") == ("progressing", 1)
+    del fleet.code["v4"]
+    fleet.retry_now()
+    fleet.proceed()
+    assert fleet.standing("v4") == ("done", 3)
+
+
+def test_keys_that_the_new_release_does_not_select_prove_nothing(fleet):
+    fleet.controller("widget").labels = "x=y"
+    fleet.deploy("v2")
+    fleet.proceed()
+    assert (fleet.standing("v2"), fleet.where_ran()) == (("progressing", 1), {})
+
+
+def test_other_stages_do_not_move_a_halted_release(fleet):
+    fleet.deploy("v2", broken)
+    fleet.proceed()
+    fleet.stop("v2")
+    fleet.deploy("v2", rollout_stage=("ring!=canary",))
+    fleet.proceed()
+    assert (fleet.standing("v2"), fleet.where_ran()) == (("halted", 1), {"v2": {"edge1"}})
 
 
 def test_a_key_that_only_the_new_release_parks_has_not_run(fleet):

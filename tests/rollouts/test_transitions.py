@@ -43,7 +43,7 @@ V1 = worker("v1", a="a1", b="b1")
     ("later", "expected"),
     [
         pytest.param([worker("v1", a="a1")], {}, id="a part of the stable release"),
-        pytest.param([worker("other", c="c1")], {}, id="the first installation of another APP"),
+        pytest.param([worker("v2", c="c1")], {"v2": {"c": "c1"}}, id="another APP, or a silent rename"),
         pytest.param([worker("v2", a="a2", b="b1")], {"v2": {"a": "a2"}}, id="only what has changed"),
         pytest.param([worker("v2", a="a1", c="c1")], {"v2": {"c": "c1"}}, id="an added controller"),
         pytest.param([worker("v2", ["a"], c="c1")], {"v2": {"a": "", "c": "c1"}}, id="a renamed controller"),
@@ -71,6 +71,16 @@ V1 = worker("v1", a="a1", b="b1")
 )
 def test_what_goes_on_trial(later, expected):
     assert on_trial(admitted(V1, *later)) == expected
+
+
+def test_all_apps_that_start_together_are_the_first_installation():
+    alive = [Heartbeat.here("worker", 1, one[2]) for one in (V1, worker("other", c="c1"))]
+    census = Census(alive, {one.id: Profile(started=0, stages=STAGES) for one in alive})
+    first = transitions.admit_all(
+        Ledger(), Census(alive[:1], {alive[0].id: census.arrivals[0].profile}), Deployed(), 1
+    )
+    ledger = transitions.admit_all(first, census, Deployed(), 2)
+    assert (ledger.stable, ledger.rollouts) == ({"a": "a1", "b": "b1", "c": "c1"}, {})
 
 
 def test_the_workers_of_a_replaced_release_begin_no_rollout_however_they_are_grouped():

@@ -40,6 +40,14 @@ class Situation:
         return self.store.heartbeats.alive()
 
     @_read_once
+    def revision_names(self) -> dict[str, str]:
+        """By the ids of the workers, but for those of a release that has no rollouts."""
+        profiles = self.store.heartbeats.profiles(
+            workers := [one for one in self.alive if one.role == "worker"]
+        )
+        return {one.id: profiles[one.id].name_for(one) for one in workers if one.id in profiles}
+
+    @_read_once
     def members(self) -> list[ClusterRow]:
         return cluster_rows.member_rows(self.store)
 

@@ -98,7 +98,8 @@ def _controllers_among(run: Run, managers: Iterable[str]) -> list[str]:
 def _exists(run: Run, controller: str) -> bool:
     ours = run.runtime.controller_registry.controllers.values()
     is_declared = any(controller in (one.name, *one.previous_names) for one in ours)
-    return is_declared or any(controller in one.controllers for one in _alive(run))
+    has_process = any(controller in one.controllers for one in _alive(run))
+    return is_declared or (has_process and _gets_keys(run, controller))
 
 
 def _alive(run: Run) -> list[Heartbeat]:

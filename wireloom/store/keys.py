@@ -110,6 +110,7 @@ class Keys:
 
     trials = _Key("trials")  # hash: the Trial of each `controller:cluster` that a rollout has reached
     untried = _Family("untried:REVISION")  # sorted set: the work items of those that are yet to run on it
+    proven = _Family("proven:REVISION")  # set: each `controller:cluster` in which a key has succeeded on it
     failed_on = _Key("failed-on")  # hash: the revision of each work item's last run, if that did not finish
     lost_on = _Family("lost-on:REVISION")  # set: work items that have lately lost a worker of that revision
     staged_edits = _Key("staged-edits")  # hash: the Progress of each coordinator whose later stages wait

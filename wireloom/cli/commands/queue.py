@@ -127,7 +127,12 @@ def forget(
     store = open_store(where)
     check_filter(Situation(store), KeyFilter(controller=controller, cluster=""))
     if users := [one.id for one in store.heartbeats.alive() if controller in one.controllers]:
-        raise WireloomError(f"{users[0]} still has the controller {controller}: restart it without that APP")
+        kept = ". With stages, a watcher keeps it for ten minutes after its last worker" * bool(
+            store.routing.text()
+        )
+        raise WireloomError(
+            f"{users[0]} still has the controller {controller}: restart it without that APP{kept}"
+        )
     purge_controller(store.connection, controller)
     output.say(f"Forgot {controller}.")
 

@@ -10,10 +10,10 @@ import typer
 from ... import output
 from ...installation.private_redis import open_store
 from ...model.errors import WireloomError
+from ...observability.rollout_wait import NO_STAGES, wait_for_rollout
 from ...observability.situation import Situation
 from ...settings import FleetSettings, HomeSettings, PromoteSettings, RolloutStatusSettings, StoreSettings
 from ...store import Store
-from ...store.errors import StoreUnavailable
 from .pause import store_if_known
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ Revision = Annotated[
 
 _POLL_INTERVAL = 0.25
 _TIME_TO_TAKE_EFFECT = 10.0
-_NO_STAGES = "no process has a --rollout-stage, so a new revision gets every cluster at once"
 
 
 def status(revision: Revision = "", *, options: RolloutStatusSettings, where: StoreSettings) -> None:
@@ -38,9 +37,14 @@ def status(revision: Revision = "", *, options: RolloutStatusSettings, where: St
     store = open_store(where)
     try:
         if options.wait:
-            _wait(store, revision, options.wait_timeout)
+            wait_for_rollout(store, revision, options.wait_timeout)
     finally:
-        _show(Situation(store), revision, as_json=options.output == "json")
+        _show(situation := Situation(store), revision, as_json=options.output == "json")
+    known = {*situation.revision_names.values(), *(one.name for one in situation.rollouts.rows)}
+    if not options.wait and revision not in ("", *known):
+        raise WireloomError(
+            f"no revision is named {revision}: there are {', '.join(sorted(known)) or 'none'}"
+        )
 
 
 def _show(situation: Situation, revision: str, *, as_json: bool) -> None:
@@ -52,51 +56,12 @@ def _show(situation: Situation, revision: str, *, as_json: bool) -> None:
         shown = (asdict(one) | {"stage": f"{one.stage}/{one.stages}"} for one in rows)
         output.print_columns(shown, "type", "name", "state", "stage", "message")
     if not rollouts.routes:
-        output.note(f"There are no rollouts: {_NO_STAGES}.")
+        output.note(f"There are no rollouts: {NO_STAGES}.")
     elif rollouts.report and rollouts.report.stable:
-        output.note(f"The stable revision is {', '.join(rollouts.report.stable)}.")
+        output.note(f"Stable: revision {', '.join(rollouts.report.stable)}.")
     for blocker in situation.blockers:
         if blocker.reason in ("rollout-unmanaged", "no-revision", "unused-revision", "unstaged-worker"):
             output.note(blocker.message)
-
-
-def _wait(store: Store, revision: str, timeout: float) -> None:
-    """A report from before the command began may not know of the workers that have just been started."""
-    began, deadline, told = store.connection.now(), time.monotonic() + timeout, ""
-    while True:
-        try:
-            pending = _pending(Situation(store), revision, since=began)
-        except StoreUnavailable as error:  # The rollout outlasts Redis, and so must the pipeline.
-            pending = str(error)
-        if not pending:
-            return
-        if timeout and time.monotonic() > deadline:
-            raise WireloomError(f"the rollout has not ended within {timeout:g} s. {pending}")
-        if pending != told:
-            output.note(told := pending)
-        time.sleep(_POLL_INTERVAL)
-
-
-def _pending(situation: Situation, revision: str, *, since: float) -> str:
-    """What is yet to happen, if anything is. Raises if the rollout has failed."""
-    report, roles = situation.rollouts.report, {one.role for one in situation.alive}
-    if not situation.rollouts.routes and roles == {"watcher", "scheduler", "worker"}:
-        if not revision:  # The workers of a named one may be the first to have stages.
-            raise WireloomError(_NO_STAGES)
-        return f"Waiting for a worker of revision {revision}. So far {_NO_STAGES}."
-    if not report or report.at < since or not report.stable:
-        return "Waiting for a watcher to report."
-    revision = revision or report.wanted
-    rollouts = [one for name, one in report.rollouts.items() if revision in ("", name)]
-    if stopped := [one for one in rollouts if one.state in ("halted", "aborted")]:
-        raise WireloomError(stopped[0].message)
-    if revision in report.unused:
-        raise WireloomError(
-            f"revision {revision} has been replaced: `wireloom rollout retry {revision}` rolls it out"
-        )
-    if under_way := [one.message for one in rollouts if one.is_under_way]:
-        return " ".join(under_way)
-    return "" if revision in ("", *report.stable) else f"Waiting for a worker of revision {revision}."
 
 
 def promote(

@@ -35,14 +35,18 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     if only.cluster:
         cluster_rows.require_cluster(store, only.cluster)
     clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
-    processes = [process_row(one, clusters) for one in sorted(alive, key=lambda one: one.id)]
+    names = Situation(store).revision_names
+    processes = [
+        process_row(one, clusters) | {"revision": names.get(one.id)}
+        for one in sorted(alive, key=lambda one: one.id)
+    ]
     caches = [row for one in clusters if only.cluster in ("", one.name) for row in cache_rows(store, one)]
     blocked_by = find_blockers(store, clusters, alive)
     blocked_by = [one for one in blocked_by if not only.cluster or one.cluster in (None, only.cluster)]
     if listing.output == "json":
         output.print_json([*processes, *caches, *blocked_by])
     else:
-        output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters")
+        output.print_columns(processes, "role", "id", "pid", "slots", "controllers", "clusters", "revision")
         print()
         shown = (row | {"contact": _ago(row["seconds_since_contact"])} for row in caches)
         output.print_columns(shown, "cluster", "cache", "status", "objects", "contact", "restarts", "error")

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
-from ...model.names import digest
 from ...model.stages import Stages
 from ...store import Store
 from ...store.membership.heartbeats import ControllerInfo, Heartbeat, Profile, Role
@@ -36,7 +35,7 @@ class Census:
         staged = [(profiles[one.id], one) for one in workers if one.id in profiles]
         for profile, worker in sorted(staged, key=lambda pair: pair[0].started):
             revisions = {name: info.revision for name, info in worker.controllers.items()}
-            release = Release(profile.revision_name or digest(revisions, 8), revisions)
+            release = Release(profile.name_for(worker), revisions)
             arrivals.setdefault(release.id, Arrival(release, profile))
             for name, info in worker.controllers.items():
                 self._infos[name, info.revision].append(info)

@@ -52,6 +52,7 @@ class Ledger:
     rollouts: Mapping[str, Rollout] = field(default_factory=dict)  # each controller's latest, by its name
     # By id. Only a release that is not among these begins a rollout, so old workers may linger.
     known: Mapping[str, Release] = field(default_factory=dict)
+    since: float = 0  # when the first revision became the stable one
     serial: int = 0  # counts the commands
 
     @property

@@ -108,7 +108,7 @@ class RolloutManager:
         }
         for name, detour in detours.items():
             if name not in earlier.detours or earlier.detours[name].began != detour.began:
-                store.trials.forget_losses(detour.revisions.values())
+                store.trials.begin_anew(detour.revisions.values())
         routes = Routes(ledger.stable, detours, stages, is_open=not ledger.stable and bool(census.workers))
         if store.routing.replace(routes, before=before):
             remarks = self._judge_all(ledger, census, fleet, end_trials(store, routes, census, fleet))
@@ -168,7 +168,7 @@ class RolloutManager:
             return ledger, verdict.unproven
         healthy_for = self._stopwatch.lasted("healthy", name, rollout.began, rollout.stage)
         if healthy_for < rollout.stages.bake:
-            return ledger, reporting.baking(rollout.stages.bake - healthy_for)
+            return ledger, reporting.baking(rollout.stages.bake - healthy_for, verdict.untested)
         if verdict.unsettled:
             return ledger, verdict.unsettled
         return transitions.advance(ledger, name), "it has passed"

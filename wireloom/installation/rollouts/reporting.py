@@ -1,7 +1,7 @@
 """The ledger in words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...store.rollouts.reports import Progress, Report
 from .census import Census, Deployed
@@ -34,8 +34,9 @@ def report_of(
     )
 
 
-def baking(seconds: float) -> str:
-    return f"it is healthy, and must stay so for {math.ceil(seconds)} s more"
+def baking(seconds: float, untested: Sequence[str]) -> str:
+    gap = f". No key of {', '.join(untested)} has succeeded in it" if untested else ""
+    return f"it is healthy, and must stay so for {math.ceil(seconds)} s more{gap}"
 
 
 def _message(name: str, rollout: Rollout, remark: str) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ...model.stages import Stages
-from .census import Census, Deployed
+from .census import Arrival, Census, Deployed
 from .ledger import Ledger, Release, Rollout
 
 
 def admit_all(ledger: Ledger, census: Census, deployed: Deployed, now: float) -> Ledger:
-    """Begin a rollout for each release that is new, and begin one again if its stages have changed."""
-    if not ledger.stable and not (ledger := _first(ledger, census, deployed)).stable:
+    """Begin a rollout for each release that is new, and again if its stages change, unless it is halted."""
+    if not ledger.stable and not (ledger := _first(ledger, census, deployed, now)).stable:
         return ledger
     ledger = _follow_chart(ledger, deployed)
     for arrival in census.arrivals:
@@ -19,16 +19,20 @@ def admit_all(ledger: Ledger, census: Census, deployed: Deployed, now: float) ->
             # The chart's workers run all the APPs, so a controller that they lack has been dropped.
             lacking = ledger.stable.keys() - arrival.release.revisions.keys()
             ended = lacking if deployed.wanted else ledger.stable.keys() & arrival.profile.previous_names
-            ledger = _admit(_knowing(ledger, arrival.release), arrival.release, ended, stages, now)
+            ledger = _knowing(ledger, arrival.release)
+            if not ended and _is_part_of_first(ledger, arrival):
+                ledger = _pinning(ledger, arrival.release.revisions)
+            ledger = _admit(ledger, arrival.release, ended, stages, now)
     for name, rollout in ledger.under_way.items():
-        if not census.unserved(rollout.revisions) and (asked := census.stages_for(rollout.revisions)):
+        is_served = rollout.state == "progressing" and not census.unserved(rollout.revisions)
+        if is_served and (asked := census.stages_for(rollout.revisions)):
             if asked.selectors != rollout.stages.selectors:
-                rollout = replace(rollout, began=now, state="progressing", stage=0, judged_from=0, reason="")
+                rollout = replace(rollout, began=now, stage=0, judged_from=0)
             ledger = ledger.with_rollout(name, replace(rollout, stages=asked))
     return ledger
 
 
-def _first(ledger: Ledger, census: Census, deployed: Deployed) -> Ledger:
+def _first(ledger: Ledger, census: Census, deployed: Deployed, now: float) -> Ledger:
     """The release that has run longest is stable. Under the chart it must be one whose workers are kept."""
     if census.has_unstaged_workers:
         return ledger
@@ -36,8 +40,14 @@ def _first(ledger: Ledger, census: Census, deployed: Deployed) -> Ledger:
     for release, _ in census.arrivals:
         first = _knowing(first, release)
         if not deployed.wanted or release.name in {deployed.wanted, *deployed.superseded}:
-            return replace(first, stable=release.revisions)
+            return replace(first, stable=release.revisions, since=now)
     return ledger
+
+
+def _is_part_of_first(ledger: Ledger, arrival: Arrival) -> bool:
+    """Workers with other APPs may start along with the first. Later, such an APP may be a renamed one."""
+    taken = {*ledger.stable, *(name for rollout in ledger.rollouts.values() for name in rollout.revisions)}
+    return arrival.profile.started <= ledger.since and taken.isdisjoint(arrival.release.revisions)
 
 
 def _follow_chart(ledger: Ledger, deployed: Deployed) -> Ledger:
@@ -69,8 +79,6 @@ def _admit(ledger: Ledger, release: Release, ended: Collection[str], stages: Sta
     }
     if not changed:
         return ledger
-    if not (ended or touched or ledger.stable.keys() & release.revisions.keys()):
-        return replace(ledger, stable={**ledger.stable, **changed})  # the first installation of an APP
     revisions, excused = changed | dict.fromkeys(ended, ""), set[str]()
     for rollout in (one for one in touched.values() if one.state != "done"):
         excused.update(rollout.excused)

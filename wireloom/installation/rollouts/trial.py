@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from ...api.fan_out import is_coordinator
 from ...model.names import digest
 from ...store import Store
 from ...store.inspect.reports import Reports
@@ -17,19 +18,18 @@ from .census import Census
 from .fleet import Fleet
 from .ledger import Rollout
 
-_Ailment: TypeAlias = Literal["failing", "parked", "looping", "lost"]
-
 _FAILURES = 3  # in a row. A key that meets a conflict fails once or twice, on any revision.
 _MOST_EXCUSED = 10_000  # An annotation has no room for more.
 _LONGEST_ERROR = 300
 
 
 class Verdict(NamedTuple):
-    """With none of these, the stage may pass once it has baked."""
+    """With none of the first three, the stage may pass once it has baked."""
 
     fault: str = ""  # The rollout halts.
     unproven: str = ""  # The bake has not begun.
     unsettled: str = ""  # The bake goes on, but cannot end.
+    untested: Sequence[str] = ()  # the changed controllers of which it proves nothing
 
 
 class StageTrial:
@@ -48,8 +48,8 @@ class StageTrial:
     def excuses(self, clusters: Collection[str]) -> tuple[str, ...]:
         """The rollout's, with what is wrong in `clusters` on the old revision, which must still have them."""
         failed_on, previous = self._store.trials.failed_on(), self._rollout.previous
-        ailments: list[tuple[_Ailment, WorkItem]] = [
-            ("parked" if failure.state == "parked" else "failing", item)
+        ailments = [
+            (_ailment_of(failure), item)
             for item, failure in Reports(self._store.connection).last_failures().items()
             if failed_on.get(item) in (None, previous.get(item.controller))
         ]
@@ -98,6 +98,10 @@ class StageTrial:
         items = [item for item in map(WorkItem.parse, set(found)) if item.key.cluster in members]
         expected = [item for item in items if not self._is_excused("parked", item)]
         self._store.trials.expect(revision, list(map(str, expected)))
+        # A key's count of failures, and its back-off, must not carry over from an earlier attempt.
+        trials, old = self._store.trials, self._rollout.previous[controller]
+        failed_on = trials.failed_on()
+        trials.forget_failures([item for item in items if failed_on.get(item, old) != old])
         self._store.queue.wake(items, "backlog", cause="revision")
         return Counter(item.key.cluster for item in expected)
 
@@ -107,13 +111,12 @@ class StageTrial:
         if fault := next(self._faults(begun), ""):
             return Verdict(fault=fault)
         retrying = (_told(item, one) for item, one in self._failures.items() if one.state != "parked")
-        return Verdict(unproven=unproven, unsettled=min(retrying, default=""))
+        untested = sorted(name for name in self._revisions.keys() - self._proven if not is_coordinator(name))
+        return Verdict(unproven=unproven, unsettled=min(retrying, default=""), untested=untested)
 
     def _faults(self, begun: Mapping[Place, Trial]) -> Iterator[str]:
         for item, failure in sorted(self._failures.items()):
-            # After `retry`, a key that has yet to run again still has the failure that halted the rollout.
-            trial = begun.get(Place.of(item))
-            if _is_lasting(failure) and trial and not self._store.trials.is_untried(item, trial.revision):
+            if _is_lasting(failure) and Place.of(item) in begun:  # Otherwise it is from before a `retry`.
                 yield _told(item, failure)
         for item in sorted(self._store.deletions.held_keys() & self._unfinished):
             yield f"deletions of {_title(item)} are held"
@@ -144,7 +147,17 @@ class StageTrial:
             parked = (_told(item, one) for item, one in self._failures.items() if one.state == "parked")
             counted = f"{untried} of {sum(begun[place].keys for place in places)} keys are yet to run"
             return "; ".join(filter(None, [counted, min(parked, default="")]))
-        return ""
+        return "" if self._proven or is_last else "no key has succeeded in it, so it proves nothing"
+
+    @cached_property
+    def _proven(self) -> set[str]:
+        """The controllers of which a key has succeeded in the stage's own clusters."""
+        return {
+            place.controller
+            for revision in set(self._revisions.values())
+            for place in self._store.trials.proven(revision)
+            if place.cluster in self._own and self._revisions.get(place.controller) == revision
+        }
 
     def _key_count(self, begun: Mapping[Place, Trial]) -> int:
         places = (Place(name, one) for one in self._own if one in self._usable for name in self._revisions)
@@ -166,7 +179,7 @@ class StageTrial:
         return {
             item: failure
             for item, failure in self._store.trials.last_failures(list(self._unfinished)).items()
-            if not self._is_excused("parked" if failure.state == "parked" else "failing", item)
+            if not self._is_excused(_ailment_of(failure), item)
         }
 
     @cached_property
@@ -179,7 +192,7 @@ class StageTrial:
     def _is_judged(self, item: WorkItem) -> bool:
         return item.controller in self._revisions and self._judges(item.key.cluster)
 
-    def _is_excused(self, ailment: _Ailment, item: WorkItem) -> bool:
+    def _is_excused(self, ailment: str, item: WorkItem) -> bool:
         return bool(self._excused) and _excuse(ailment, item) in self._excused
 
 
@@ -206,7 +219,12 @@ def _is_lasting(failure: LastFailure) -> bool:
     return failure.state == "terminal" or (is_retried_in_vain and not failure.is_unreachable)
 
 
-def _excuse(ailment: _Ailment, item: WorkItem) -> str:
+def _ailment_of(failure: LastFailure) -> str:
+    """Two failures count as the same if their exceptions have one type."""
+    return "parked" if failure.state == "parked" else failure.error.partition(":")[0]
+
+
+def _excuse(ailment: str, item: WorkItem) -> str:
     return digest([ailment, str(item)], 10)
 
 
@@ -215,5 +233,5 @@ def _title(item: WorkItem) -> str:
 
 
 def _told(item: WorkItem, failure: LastFailure) -> str:
-    how = "is parked:" if failure.state == "parked" else "fails with"
+    how = "is parked:" if failure.state == "parked" else "fails:"
     return f"{_title(item)} {how} {failure.error[:_LONGEST_ERROR]}"

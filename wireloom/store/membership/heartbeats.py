@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
+from ...model.names import digest
 from ...model.stages import Stages
 from .. import records
 from ..redis.connection import Repository
@@ -73,6 +74,12 @@ class Profile:
     configmap: str = ""  # the --rollout-configmap
     has_budget: bool = False  # It has a --max-deletes.
     previous_names: Sequence[str] = ()  # of a worker's controllers
+
+    def name_for(self, worker: Heartbeat) -> str:
+        """What users know its revision by."""
+        return self.revision_name or digest(
+            {name: one.revision for name, one in worker.controllers.items()}, 8
+        )
 
     @property
     def has_limits(self) -> bool:

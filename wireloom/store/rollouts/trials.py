@@ -53,6 +53,7 @@ class Trials(Repository):
             client.zremrangebylex(self._keys.untried(trial.revision), *_beginning(start))
             for item in (one for one in client.zrange(self._keys.hot, 0, -1) if one.startswith(start)):
                 client.delete(self._keys.trail(item.decode()), self._keys.slowed(item.decode()))
+            client.srem(self._keys.proven(trial.revision), str(place))
             client.hdel(self._keys.trials, str(place))
 
     def untried(self, places: Iterable[tuple[Place, Trial]]) -> int:
@@ -62,8 +63,15 @@ class Trials(Repository):
                     batch.zlexcount(self._keys.untried(trial.revision), *_beginning(f"{place}/".encode()))
             return sum(batch.execute())
 
-    def is_untried(self, item: WorkItem, revision: str) -> bool:
-        return self._connection.command("ZSCORE", self._keys.untried(revision), str(item)) is not None
+    def proven(self, revision: str) -> set[Place]:
+        """Where a key has run the operator's code of that revision without an error."""
+        return {Place(*one.split(":", 1)) for one in self._connection.smembers(self._keys.proven(revision))}
+
+    def forget_failures(self, items: Sequence[WorkItem]) -> None:
+        for first in range(0, len(items), _STEP):
+            self._connection.command(
+                "HDEL", self._keys.last_failures, *map(str, items[first : first + _STEP])
+            )
 
     def failed_on(self) -> dict[WorkItem, str]:
         """The revision of each work item's last run, if that did not finish."""
@@ -83,8 +91,11 @@ class Trials(Repository):
         lost = (self._connection.smembers(self._keys.lost_on(revision)) for revision in set(revisions))
         return {WorkItem.parse(item) for some in lost for item in some}
 
-    def forget_losses(self, revisions: Collection[str]) -> None:
-        self._connection.command("DEL", *map(self._keys.lost_on, revisions))
+    def begin_anew(self, revisions: Collection[str]) -> None:
+        """Forget the losses and the proofs of an earlier attempt."""
+        self._connection.command(
+            "DEL", *map(self._keys.lost_on, revisions), *map(self._keys.proven, revisions)
+        )
 
 
 def _beginning(start: bytes) -> tuple[bytes, bytes]:

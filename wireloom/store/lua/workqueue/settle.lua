@@ -65,7 +65,7 @@ local function has_outlived(outcome)
 end
 
 note_runs(args.ticket, outcomes, items)
-note_trials(args.ticket, outcomes)
+note_trials(args.ticket, lease, outcomes)
 -- With no work item left to settle, this is the repeat of a call whose reply was lost, and has been counted.
 if #items > 0 then count_up(lease.cluster, args.counts) end
 
