@@ -404,7 +404,7 @@ class PauseSettings(PauseTarget):
 
 
 class RolloutStatusSettings(ListingSettings):
-    wait: bool = Field(default=False, description="Return once the rollout is done, and fail if it stops.")
+    wait: bool = Field(default=False, description="Wait until a revision's rollout is done or stops.")
     wait_timeout: _Seconds = Field(
         default=0, ge=0, description="Seconds after which --wait fails; 0 is never."
     )

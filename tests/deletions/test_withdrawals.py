@@ -146,3 +146,27 @@ def test_over_a_tenth_is_of_the_clusters_that_had_the_object(installation, had, 
     )
     withdrawals.announce(run, wanted, {cluster: Progress(one) for cluster, one in wanted.items()})
     assert (leaving > store.deletions.withdrawal(str(item)).limit) == is_held
+
+
+def test_withdrawals_that_were_abandoned_are_held_together_again_once_that_is_taken_back(start, home):
+    def abandon(clusters):
+        home.patch(PARCEL, "p", {"metadata": {"annotations": {"wireloom.io/abandon": clusters}}})
+        rig.settle()
+        return held(rig), present(rig)
+
+    rig = delivered(start)
+    rig.put(rig.config("a"), rig.account("b"), clusters="region=ue")
+    rig.settle()
+    assert abandon("edge1,edge2") == ([], ["edge1", "edge2"])
+    assert abandon(None) == (BOTH, ["edge1", "edge2"])
+    abandon("edge1,edge2")
+    home.delete(PARCEL, "p")
+    rig.settle()
+    assert (home.get(PARCEL, "p"), present(rig)) == (None, ["edge1", "edge2"])
+
+
+def test_an_object_is_not_ready_while_a_withdrawal_is_held(start):
+    rig = delivered(start, max_deletes=["0"])
+    rig.label("edge1", region=None)
+    rig.settle()
+    assert (rig.counts(), rig.ready().status, rig.ready().reason) == ((1, 1, 0, 1), False, "DeletionsHeld")

@@ -9,6 +9,8 @@ from support.parcels import PARCEL, Parcels, leaving_no_inventory, parcel_operat
 
 from wireloom import App, Kind
 from wireloom.model.stages import Stages
+from wireloom.observability.situation import Situation
+from wireloom.store.membership.heartbeats import Heartbeat, Profile
 from wireloom.store.rollouts.routes import Routes
 
 BAD = {"not a valid key": ""}
@@ -63,6 +65,38 @@ def test_a_bad_edit_stays_in_the_canary_and_a_good_one_reaches_all(start, instal
     assert installation.cli_json("rollout", "status") == []
 
 
+@pytest.mark.parametrize("labels", [{"ring": None}, {"region": None}], ids=["relabelled", "deselected"])
+def test_a_halted_edit_stays_so_when_its_canary_leaves_the_stage(start, labels):
+    fleet = start()
+    fleet.edit("1", **BAD)
+    fleet.label("edge1", **labels)
+    assert "edge2" not in fleet.deliveries()
+    assert fleet.ready().reason == "Halted"
+    assert "it has failed in edge1, and has not succeeded there since" in fleet.ready().message
+
+
+def test_a_halted_edit_goes_on_once_it_succeeds_where_it_failed(start, edge):
+    fleet = start()
+    edge.create(CONFIG_MAP, "a")  # It is not the Parcel's, and so is in the way.
+    fleet.edit("1")
+    assert (fleet.ready().reason, fleet.names("edge2")) == ("Halted", [])
+    edge.delete(CONFIG_MAP, "a")
+    fleet.catch_up()
+    fleet.store.queue.wake([f"deliver:edge1/{fleet.namespace}/p"], "fresh", cause="timer")
+    fleet.settle()
+    assert fleet.delivered() == ["1", "1"]
+
+
+def test_status_names_an_empty_stage_and_a_worker_that_lacks_the_limit(start):
+    fleet = start()
+    for role, limits in ("scheduler", ["5"]), ("worker", []):
+        profile = Profile.here(fleet.installation.settings(max_deletes=limits))
+        fleet.store.heartbeats.beat(Heartbeat.here(role, 1), profile=profile)
+    notes = {one.reason: one.message for one in Situation(fleet.store).blockers}
+    assert notes["empty-stage"].startswith("No cluster is in stage 2 of 3 (ring=staging)")
+    assert "a worker with no --max-deletes counts and holds nothing" in notes["unlimited-worker"]
+
+
 def test_an_edit_bakes_and_can_be_promoted_and_then_has_no_stage_to_pass_again(start, home):
     fleet = start()
     fleet.set_stages(bake=3600)
@@ -75,13 +109,14 @@ def test_an_edit_bakes_and_can_be_promoted_and_then_has_no_stage_to_pass_again(s
     home.patch(PARCEL, "p", {"metadata": {"annotations": {"wireloom.io/promote": "1"}}})
     assert (set(fleet.deliveries()), fleet.delivered()) == ({"edge2"}, ["1", "1"])
 
-    home.patch(PARCEL, "p", {"metadata": {"annotations": {"wireloom.io/promote": None}}})
+    assert "wireloom.io/promote" not in home.get(PARCEL, "p")["metadata"]["annotations"]
     fleet.lose_redis()
     fleet.set_stages(bake=3600)
     fleet.settle()
     assert fleet.ready().reason == "Current"
+    fleet.edit("2")
     home.patch(PARCEL, "p", {"metadata": {"annotations": {"wireloom.io/promote": "1"}}})
-    fleet.edit("2")  # The annotation was for the edit before.
+    fleet.settle()  # The annotation is for the edit before.
     assert fleet.delivered() == ["2", "1"]
 
 

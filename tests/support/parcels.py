@@ -113,6 +113,8 @@ def leaving_no_inventory(installation):
     try:
         yield
     finally:
+        for process in installation.processes:  # A worker would make the inventories anew.
+            process.kill()
         for name in installation.servers:
             for one in inventories_of(installation[name], installation.namespace):
                 installation[name].delete(INVENTORY, one["metadata"]["name"], namespace="default")

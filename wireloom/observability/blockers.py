@@ -21,6 +21,7 @@ DELETIONS_HELD = "deletions-held"
 _HARMLESS_TO_THE_QUEUE = (
     *("registration", "read-only", "only-namespace", "no-watcher", "unwatched", DELETIONS_HELD),
     *("rollout", "rollout-halted", "rollout-unmanaged", "unused-revision", "unstaged-worker"),
+    *("empty-stage", "unlimited-worker"),
 )
 
 
@@ -50,14 +51,15 @@ def find_blockers(store: Store, clusters: Sequence[ClusterRow], alive: Sequence[
     if all(one.role == "scheduler" for one in alive):
         # The other gates were set by processes that have ended.
         return [*redis_blockers(store), *pause_blockers(status), *deletion_blockers(store)]
-    controllers = {name for one in alive for name in one.controllers}
+    controllers, rollouts = {name for one in alive for name in one.controllers}, Rollouts(store, alive)
     return [
         *redis_blockers(store),
         *_installation_blockers(status),
         *pause_blockers(status),
         *_controller_blockers(status, controllers),
-        *_rollout_blockers(Rollouts(store, alive)),
-        *_unstaged_workers(store, alive),
+        *_rollout_blockers(rollouts),
+        *_empty_stages(store, rollouts, clusters),
+        *_unlimited_workers(store, alive),
         *_cluster_blockers(status, clusters),
         *deletion_blockers(store),
     ]
@@ -152,15 +154,29 @@ def _rollout_blockers(rollouts: Rollouts) -> Iterator[Blocker]:
         yield Blocker("unused-revision", report.problem)
 
 
-def _unstaged_workers(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Blocker]:
+def _empty_stages(store: Store, rollouts: Rollouts, clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:
+    if rollouts.routes and Reports(store.connection).registry_is_synced():
+        stages = rollouts.routes.stages
+        filled = {stages.of(one.labels, is_home=not one.secret) for one in clusters}
+        for stage in sorted(set(range(stages.last)) - filled):
+            message = f"No cluster is in {stages.title(stage)}, so revisions wait there and edits skip it"
+            yield Blocker("empty-stage", f"{message}: correct --rollout-stage, or label a cluster.")
+
+
+def _unlimited_workers(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Blocker]:
     profiles = store.heartbeats.profiles(alive)
-    earlier = sorted(one.id for one in alive if one.role == "worker" and one.id not in profiles)
+    workers = sorted(one.id for one in alive if one.role == "worker")
+    earlier = ", ".join(id for id in workers if id not in profiles)
+    lacking = ", ".join(id for id in workers if id in profiles and not profiles[id].has_budget)
     if earlier and any(one.has_limits for one in profiles.values()):
         message = (
-            f"{', '.join(earlier)}: a worker of an earlier Wireloom claims any key and counts no deletion, "
+            f"{earlier}: a worker of an earlier Wireloom claims any key and counts no deletion, "
             "so --rollout-stage and --max-deletes hold only once none is left."
         )
         yield Blocker("unstaged-worker", message)
+    if lacking and any(one.has_budget for one in profiles.values()):
+        message = f"{lacking}: a worker with no --max-deletes counts and holds nothing: give it the flag."
+        yield Blocker("unlimited-worker", message)
 
 
 def _cluster_blockers(status: GateStatus, clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:

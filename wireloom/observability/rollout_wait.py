@@ -27,7 +27,7 @@ class _Standing(NamedTuple):
 
 
 def wait_for_rollout(store: Store, revision: str, timeout: float) -> None:
-    """Raises if it fails. A result that is there from the start may be about to be replaced by new workers."""
+    """Raises if it fails. A result that is there from the start may soon be replaced by new workers."""
     began, since, has_moved, told = time.monotonic(), store.connection.now(), False, ""
     while True:
         try:

@@ -78,7 +78,8 @@ class Rollouts:
             if lacking := self._without_workers(old):
                 yield (
                     f"No worker of the old revision of {lacking} is left, so the later stages wait for "
-                    f"revision {name} to reach them: start one or, if {name} is sound, `wireloom rollout promote` it."
+                    f"revision {name} to reach them: start one or, if {name} is sound, "
+                    "run `wireloom rollout promote`."
                 )
             if added := ", ".join(sorted(controller for controller in old if not old[controller])):
                 yield f"Only revision {name} has {added}, whose keys in the later stages wait for it."

@@ -52,6 +52,8 @@ def approve(
     """
     if not (key or options.controller or options.cluster or options.all):
         raise UsageError("say what to approve: give a KEY, --controller, --cluster or --all")
+    if options.all and (key or options.controller or options.cluster):
+        raise UsageError("--all approves everything, so give it alone")
     wanted, store = Key.parse(key) if key else None, open_store(where)
     held = {
         item: deletions

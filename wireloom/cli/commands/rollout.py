@@ -9,7 +9,7 @@ import typer
 
 from ... import output
 from ...installation.private_redis import open_store
-from ...model.errors import WireloomError
+from ...model.errors import UsageError, WireloomError
 from ...observability.rollout_wait import NO_STAGES, wait_for_rollout
 from ...observability.situation import Situation
 from ...settings import FleetSettings, HomeSettings, PromoteSettings, RolloutStatusSettings, StoreSettings
@@ -24,6 +24,7 @@ Revision = Annotated[
     typer.Argument(metavar="[REVISION]", help="Its name, as `rollout status` shows it.", show_default=False),
 ]
 
+_NOTED = "rollout-unmanaged", "empty-stage", "no-revision", "unused-revision", "unstaged-worker"  # blockers
 _POLL_INTERVAL = 0.25
 _TIME_TO_TAKE_EFFECT = 10.0
 
@@ -34,6 +35,8 @@ def status(revision: Revision = "", *, options: RolloutStatusSettings, where: St
     --wait fails as soon as a revision's rollout is halted or aborted. With a REVISION, it first waits for
     that one's workers to appear.
     """
+    if options.wait:
+        _refuse_key(revision)
     store = open_store(where)
     try:
         if options.wait:
@@ -44,6 +47,14 @@ def status(revision: Revision = "", *, options: RolloutStatusSettings, where: St
     if not options.wait and revision not in ("", *known):
         raise WireloomError(
             f"no revision is named {revision}: there are {', '.join(sorted(known)) or 'none'}"
+        )
+
+
+def _refuse_key(revision: str) -> None:
+    if "/" in revision:
+        raise UsageError(
+            "that is a key, and this is for revisions: wait for an edit with "
+            "`kubectl wait --for=condition=Ready`, and promote it as `wireloom rollout status` shows"
         )
 
 
@@ -60,7 +71,7 @@ def _show(situation: Situation, revision: str, *, as_json: bool) -> None:
     elif rollouts.report and rollouts.report.stable:
         output.note(f"Stable: revision {', '.join(rollouts.report.stable)}.")
     for blocker in situation.blockers:
-        if blocker.reason in ("rollout-unmanaged", "no-revision", "unused-revision", "unstaged-worker"):
+        if blocker.reason in _NOTED:
             output.note(blocker.message)
 
 
@@ -78,6 +89,7 @@ def promote(
     """
     from ...installation.rollouts import commands
 
+    _refuse_key(revision)
     _carry_out(
         partial(commands.promote, name=revision, fully=options.all), store_if_known(where), where, home, fleet
     )

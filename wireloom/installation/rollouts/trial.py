@@ -144,10 +144,14 @@ class StageTrial:
         if not (self._key_count(begun) or is_last):
             return f"its clusters have no key of {', '.join(sorted(self._revisions))}, so it proves nothing"
         if untried := self._store.trials.untried((place, begun[place]) for place in places):
-            parked = (_told(item, one) for item, one in self._failures.items() if one.state == "parked")
             counted = f"{untried} of {sum(begun[place].keys for place in places)} keys are yet to run"
-            return "; ".join(filter(None, [counted, min(parked, default="")]))
-        return "" if self._proven or is_last else "no key has succeeded in it, so it proves nothing"
+            return "; ".join([counted, *self._example()])
+        if not (self._proven or is_last):
+            return "; ".join(["no key has succeeded in it, so it proves nothing", *self._example()])
+        return ""
+
+    def _example(self) -> list[str]:
+        return [_told(*min(self._failures.items()))] if self._failures else []
 
     @cached_property
     def _proven(self) -> set[str]:

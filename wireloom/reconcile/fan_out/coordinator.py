@@ -88,8 +88,10 @@ class Coordinator:
             listed = dict.fromkeys(listed, False) | dict.fromkeys(self._selected_by(selector), True)
             self._placer.read(listed)
         abandoned = cluster_list.abandoned_by(obj)
-        listed = self._still_listed(obj, listed, abandoned)
-        wanted = self._placements(obj, listed, has_selector=not error) if listed else {}
+        listed = self._still_listed(obj, listed)
+        # An abandoned cluster stays listed, so that it is withdrawn from if the annotation is taken off.
+        tended = {name: is_target for name, is_target in listed.items() if is_target or name not in abandoned}
+        wanted = self._placements(obj, tended, has_selector=not error) if tended else {}
         self._placer.keep_only({*wanted, *self._owed})
         cluster_list.write(self._backend, obj, listed)
         self._staging = staging = stage_edit(self._backend, obj, self._targets(wanted))
@@ -110,9 +112,7 @@ class Coordinator:
         members = (member for member, _ in self._members.values() if self._delivery.runs_in(member))
         return [member.name for member in members if selectors.labels_match(selector, member.labels)]
 
-    def _still_listed(
-        self, obj: Object, listed: Mapping[str, bool], abandoned: Collection[str]
-    ) -> dict[str, bool]:
+    def _still_listed(self, obj: Object, listed: Mapping[str, bool]) -> dict[str, bool]:
         def is_withdrawn(cluster: str) -> bool:
             earlier = self._earlier(obj, cluster)
             is_real = bool(earlier and earlier.action == "withdraw" and not earlier.withheld)
@@ -122,7 +122,7 @@ class Coordinator:
         return {
             cluster: is_target
             for cluster, is_target in listed.items()
-            if cluster not in forgotten and (is_target or not (cluster in abandoned or is_withdrawn(cluster)))
+            if cluster not in forgotten and (is_target or not is_withdrawn(cluster))
         }
 
     def _placements(

@@ -1,11 +1,11 @@
 """Letting an edit of a home object reach its clusters stage by stage.
 
 A cluster that waits keeps the placement of an earlier edit, so its key does nothing. The stage that an edit
-has reached is noted on the object, and so outlasts Redis.
+has reached, and the clusters in which it has halted, are noted on the object, and so outlast Redis.
 """
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ...model.objects import Object, timestamp
 from ...model.stages import Stages
 from ...store.inspect.run_history import RunHistory
 from ...store.membership.registry import Health, Member
-from ...store.rollouts.reports import Progress, State
+from ...store.rollouts.reports import Progress
 from ...store.work_items import WorkItem
 from ...store.workqueue import placements
 from ...store.workqueue.dispatch_gates import DispatchGates
@@ -25,6 +25,7 @@ from .summary import annotate_command
 
 _HEALTHY_SINCE = "stage-healthy-since"  # a slot of the memo
 _DONE = "done"  # This is noted for the last stage, whose number changes with the flags.
+_MOST_NOTED = 20  # of the clusters in which an edit has halted
 
 
 class Target(NamedTuple):
@@ -66,7 +67,7 @@ class _Obstacle(NamedTuple):
     """Why a stage has not passed."""
 
     words: str
-    state: State = "progressing"
+    harmed: Sequence[str] = ()  # the clusters in which the edit has halted
     recheck: float | None = None
 
 
@@ -99,54 +100,59 @@ class _StagedEdit:
         self._annotations = metadata.get("annotations") or {}
         self._edit = str(metadata.get("generation") or digest(stamp, 8))
         self._label = f"{metadata['uid']}/{self._edit}"  # A copy of the object must not inherit its stage.
+        self._is_promoted = self._annotations.get(PROMOTE) == self._edit
 
     def advance(self) -> Staging:
-        stage, obstacle = self._noted_stage(), None
-        while stage < self._stages.last and not (obstacle := self._obstacle(stage)):
-            stage += 1
-        self._note(stage)
-        waiting = frozenset(
-            name for name, one in self._targets.items() if self._stage_of[name] > stage and not one.is_placed
-        )
+        (stage, harmed), obstacle = self._noted(), None
+        while stage < self._stages.last and not (obstacle := self._obstacle(stage, harmed)):
+            stage, harmed = stage + 1, []
+        self._note(stage, obstacle.harmed if obstacle else ())
         if not obstacle:
             return Staging()
+        later = (name for name in self._targets if self._stage_of[name] > stage)
+        waiting = frozenset(name for name in later if not self._targets[name].is_placed)
         return Staging(
             waiting, self._progress(stage, obstacle, len(waiting)) if waiting else None, obstacle.recheck
         )
 
-    def _noted_stage(self) -> int:
+    def _noted(self) -> tuple[int, list[str]]:
+        """The stage that the edit has reached, and the clusters in which it has halted."""
         noted = self._annotations.get(stage_annotation(self._delivery))
-        label, _, stage = (noted or "").partition(" ")
+        label, stage, *harmed = (*(noted or "").split(), "", "")
         # An object that is in all its clusters before stages are set has none to pass.
         is_everywhere = noted is None and all(one.is_current for one in self._targets.values())
-        if is_everywhere or self._annotations.get(PROMOTE) == self._edit or noted == f"{self._label} {_DONE}":
-            return self._stages.last
-        return min(int(stage), self._stages.last) if label == self._label and stage.isdecimal() else 0
+        if is_everywhere or self._is_promoted or (label, stage) == (self._label, _DONE):
+            return self._stages.last, []
+        if label != self._label or not stage.isdecimal():
+            return 0, []
+        return min(int(stage), self._stages.last), list(filter(None, harmed))
 
-    def _note(self, stage: int) -> None:
-        note = f"{self._label} {_DONE if stage == self._stages.last else stage}"
-        if self._annotations.get(annotation := stage_annotation(self._delivery)) != note:
-            Writer(self._backend).patch(
-                self._obj, {"metadata": {"annotations": {annotation: note}}}, version=""
-            )
+    def _note(self, stage: int, harmed: Sequence[str]) -> None:
+        """A promotion is taken off. It would also hold for a copy of the object, or for the same content."""
+        words = self._label, _DONE if stage == self._stages.last else str(stage), *harmed[:_MOST_NOTED]
+        changes: dict[str, str | None] = {stage_annotation(self._delivery): " ".join(words)}
+        if self._is_promoted:
+            changes[PROMOTE] = None
+        if not changes.items() <= self._annotations.items():
+            Writer(self._backend).patch(self._obj, {"metadata": {"annotations": changes}}, version="")
 
-    def _obstacle(self, stage: int) -> _Obstacle | None:
-        if stage not in self._stage_of.values():
-            return None
-        store = self._run.runtime.store
-        gates = DispatchGates(store.connection).status()
+    def _obstacle(self, stage: int, harmed: Sequence[str]) -> _Obstacle | None:
+        gates = DispatchGates(self._run.runtime.store.connection).status()
         reached = {
             name: one
             for name, one in self._targets.items()
             if self._stage_of[name] <= stage and one.is_up and not gates.leaves_out(name)
         }
-        if failing := [name for name, one in reached.items() if one.is_failing]:
-            return _Obstacle(f"it fails in {min(failing)}", "halted")
-        placed = {name for name, one in reached.items() if one.is_placed and one.progress.last_failure}
-        if held := self._clusters_of(store.deletions.held_keys()) & placed:
-            return _Obstacle(f"its deletions in {min(held)} are held", "halted")
-        if looping := self._clusters_of(RunHistory(store.connection).loops()) & reached.keys():
-            return _Obstacle(f"its key in {min(looping)} is in a hot loop", "halted")
+        # A cluster has not recovered merely because it is now down, paused, relabelled or gone.
+        faults = {
+            name: f"it has failed in {name}, and has not succeeded there since"
+            for name in harmed
+            if not (name in self._targets and self._targets[name].is_current)
+        }
+        if faults := faults | self._faults(reached):
+            return _Obstacle(faults[min(faults)], harmed=sorted(faults))
+        if stage not in self._stage_of.values():
+            return None
         if all(self._stage_of[name] < stage for name in reached):
             return _Obstacle("all of its clusters there are down or paused, so it proves nothing")
         has_it = all(one.is_current for one in reached.values())
@@ -157,6 +163,20 @@ class _StagedEdit:
             until = timestamp(datetime.fromtimestamp(baked_at, UTC))
             return _Obstacle(f"it is healthy, and must stay so until {until}", recheck=left)
         return None
+
+    def _faults(self, reached: Mapping[str, Target]) -> dict[str, str]:
+        """In words, by cluster."""
+        store, faults = self._run.runtime.store, {}
+        looping = self._clusters_of(RunHistory(store.connection).loops())
+        held = self._clusters_of(store.deletions.held_keys())
+        for name, target in reached.items():
+            if target.is_failing:
+                faults[name] = f"it fails in {name}"
+            elif name in held and target.is_placed and target.progress.last_failure:
+                faults[name] = f"its deletions in {name} are held"
+            elif name in looping:
+                faults[name] = f"its key in {name} is in a hot loop"
+        return faults
 
     def _bake(self, stage: int, *, may_begin: bool) -> float:
         """When the bake ends. A run that does not call this forgets when it began."""
@@ -175,14 +195,14 @@ class _StagedEdit:
         }
 
     def _progress(self, stage: int, obstacle: _Obstacle, waiting: int) -> Progress:
-        where = "halted at" if obstacle.state == "halted" else "at"
+        where = "halted at" if obstacle.harmed else "at"
         message = (
             f"Edit {self._edit} is {where} {self._stages.title(stage)}: {obstacle.words}. "
             f"{waiting} of {len(self._targets)} clusters wait for it. "
             f"To let it go to all: {annotate_command(self._obj, PROMOTE, self._edit)}"
         )
         return Progress(
-            state=obstacle.state,
+            state="halted" if obstacle.harmed else "progressing",
             stage=stage + 1,
             stages=self._stages.last + 1,
             message=message,

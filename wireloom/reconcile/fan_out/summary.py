@@ -28,6 +28,10 @@ class ClusterState(NamedTuple):
     is_stuck: bool = False  # It will not get on by itself, or not soon.
     cause: str = ""
 
+    @property
+    def is_held(self) -> bool:
+        return APPROVE in self.cause
+
     @classmethod
     def of(cls, member: Member, health: Health, placement: Placement, progress: Progress) -> Self:
         state = cls(member.name, is_selected=placement.action == "deliver")
@@ -91,7 +95,7 @@ class Summary:
         reason, message = self._verdict()
         if leaving := [one for one in self.states if not (one.is_selected or one.is_done)]:
             message += f" Its objects are yet to be removed from {_some([one.cluster for one in leaving])}."
-        if held := [one for one in self.states if APPROVE in one.cause]:
+        if held := [one for one in self.states if one.is_held]:
             message += f" Deletions are held in {_some([one.cluster for one in held])}."
             message += f" In {held[0].cluster}, {held[0].cause[:_LONGEST_CAUSE]}."
         # A cluster that `wireloom pause` or --only-cluster leaves out holds up a deletion with no error.
@@ -115,6 +119,7 @@ class Summary:
         if failing := [one.cluster for one in self.states if one.is_selected and one.is_failing]:
             return "Failing", f"It fails in {len(failing)} of {counts.selected} clusters: {_some(failing)}."
         reason = "Current" if counts.current == counts.selected else "Progressing"
+        reason = "DeletionsHeld" if any(one.is_held for one in self.states) else reason
         return reason, f"It is current in {counts.current} of {counts.selected} clusters."
 
     def _abandoning(self, clusters: Sequence[str]) -> str:
