@@ -155,12 +155,16 @@ class StageTrial:
 
     @cached_property
     def _proven(self) -> set[str]:
-        """The controllers of which a key has succeeded in the stage's own clusters."""
+        """The controllers of which a key has succeeded in the stage's own clusters.
+
+        A fan-out's coordinator does not run the reconciler, and so does not count.
+        """
         return {
             place.controller
             for revision in set(self._revisions.values())
             for place in self._store.trials.proven(revision)
             if place.cluster in self._own and self._revisions.get(place.controller) == revision
+            if not is_coordinator(place.controller)
         }
 
     def _key_count(self, begun: Mapping[Place, Trial]) -> int:

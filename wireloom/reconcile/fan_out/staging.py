@@ -118,14 +118,15 @@ class _StagedEdit:
     def _noted(self) -> tuple[int, list[str]]:
         """The stage that the edit has reached, and the clusters in which it has halted."""
         noted = self._annotations.get(stage_annotation(self._delivery))
-        label, stage, *harmed = (*(noted or "").split(), "", "")
+        label, _, rest = str(noted or "").partition(" ")
+        stage, _, harmed = rest.partition(" ")
         # An object that is in all its clusters before stages are set has none to pass.
         is_everywhere = noted is None and all(one.is_current for one in self._targets.values())
         if is_everywhere or self._is_promoted or (label, stage) == (self._label, _DONE):
             return self._stages.last, []
         if label != self._label or not stage.isdecimal():
             return 0, []
-        return min(int(stage), self._stages.last), list(filter(None, harmed))
+        return min(int(stage), self._stages.last), harmed.split()
 
     def _note(self, stage: int, harmed: Sequence[str]) -> None:
         """A promotion is taken off. It would also hold for a copy of the object, or for the same content."""
