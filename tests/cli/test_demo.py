@@ -181,7 +181,8 @@ def test_it_passes_and_stays_up_with_commands_that_work_until_ctrl_c(user):
     user.start(*WIRELOOM, "demo")
     user.wait_for("Ctrl-C stops")
     output = user.demo.output()
-    assert len(re.findall(r"^  ok +\d+\.\d+ s ", output, re.MULTILINE)) == 9  # the last replaces a worker
+    assert len(re.findall(r"^  ok +\d+\.\d+ s ", output, re.MULTILINE)) == 12  # the last replaces a worker
+    assert "revision v2 is halted at stage 1 of 2 (ring=canary)" in output
 
     cd, *commands = output.partition("another shell\n")[2].partition("\n\n")[0].splitlines()
     answers = {command: user.paste(cd, command) for command in commands}

@@ -4,7 +4,6 @@ from contextlib import ExitStack, closing
 
 import pytest
 from support.api import CONFIG_MAP, SECRET
-from support.installation import eventually
 from support.parcels import PARCEL, Parcels, leaving_no_inventory, parcel_operator
 
 from wireloom import App, Kind
@@ -160,8 +159,8 @@ def test_a_kind_with_no_generation_is_staged_by_its_content(start, installation,
 
     fleet = start(app)
     home.create(SECRET, "s", metadata={"labels": {"copy": "yes"}}, stringData={"v": "bad"})
-    eventually(lambda: fleet.settle() and runs)
-    assert runs == ["edge1"]
+    fleet.settle()
+    assert set(runs) == {"edge1"}  # A retry's timer may run it again.
     home.patch(SECRET, "s", {"stringData": {"v": "good"}})
     fleet.settle()
-    assert runs == ["edge1", "edge1", "edge2"]
+    assert set(runs) == {"edge1", "edge2"}
