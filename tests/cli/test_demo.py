@@ -188,12 +188,13 @@ def test_it_passes_and_stays_up_with_commands_that_work_until_ctrl_c(user):
     answers = {command: user.paste(cd, command) for command in commands}
 
     def command_with(words):
-        (command,) = (command for command in commands if f" {words} " in f"{command} ")
+        (command,) = (command for command in commands if f"{words} " in f"{command} ")
         return command
 
     assert all(name in answers[command_with("cluster list")] for name in ("mgmt", "edge1", "edge2"))
     assert answers[command_with("doctor")].endswith("Faults: 0. Warnings: 0. Unchecked: 0.\n")
-    assert "worker" in answers[command_with("status")]
+    assert "worker" in answers[command_with("wireloom status")]
+    assert "revision v2 was aborted" in answers[command_with("rollout status")]
     assert "widget-20" in answers[command_with("get widgets")]
     eventually(lambda: 'size: "42"' in user.paste(cd, command_with("configmap widget-01")))
     eventually(lambda: "widget-02" in user.paste(cd, command_with("get configmaps")))
