@@ -82,7 +82,12 @@ class _WorkerGroup:
 
     def __init__(self, members: Sequence[Heartbeat], controller: str, snapshot: QueueSnapshot) -> None:
         self._now, self._is_fleet = snapshot.now, snapshot.cluster_count > 1
-        self._members = members
+        self._served = {  # A ticket with no revision is for any worker of its controller.
+            (name, revision)
+            for worker in members
+            for name, info in worker.controllers.items()
+            for revision in ("", info.revision)
+        }
         # A worker that does not say how many threads it has is counted in slots alone.
         threads = {one.id: snapshot.threads.get(one.id, 1) for one in members}
         self._widths: Mapping[str, int] = threads | {
@@ -107,8 +112,8 @@ class _WorkerGroup:
             self.count(lease, load)
 
     def count(self, lease: BatchLease, load: BatchLoad) -> None:
-        takers = (worker.runs(lease.controller, load.revision) for worker in self._members)
-        if not (lease.worker in self._widths if lease.worker else any(takers)):
+        wanted = lease.controller, load.revision
+        if not (lease.worker in self._widths if lease.worker else wanted in self._served):
             return
         threads = min(load.threads, self._widths.get(lease.worker, self._width))
         self._threads[lease.controller, lease.lane, lease.cluster] += threads

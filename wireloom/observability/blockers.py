@@ -34,7 +34,9 @@ class Blocker:
     controller: str | None = None
     cluster: str | None = None
     type: str = "hold"  # as JSON output has it
-    _only: Callable[[str, str], bool] | None = None  # It narrows the places. orjson leaves this field out.
+    _only: Callable[[str, str], bool] | None = (
+        None  # Says which controllers and clusters it stops. Not in JSON.
+    )
 
     @property
     def stops_keys(self) -> bool:

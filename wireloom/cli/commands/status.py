@@ -34,8 +34,8 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
     store = open_store(where)
     if only.cluster:
         cluster_rows.require_cluster(store, only.cluster)
-    clusters, alive = cluster_rows.member_rows(store), store.heartbeats.alive()
-    names = Situation(store).revision_names
+    situation = Situation(store)
+    clusters, alive, names = situation.members, situation.alive, situation.revision_names
     processes = [
         process_row(one, clusters) | {"revision": names.get(one.id)}
         for one in sorted(alive, key=lambda one: one.id)

@@ -13,7 +13,7 @@ from ..redis.connection import Repository
 class Detour:
     """The clusters that a rollout has reached, whose keys go to its revisions."""
 
-    revisions: Mapping[str, str]  # by controller; "" for one that has been renamed
+    revisions: Mapping[str, str]  # by controller; "" for one that has been renamed or dropped
     clusters: Mapping[str, int]  # each with its stage
     began: float = 0  # when its rollout did
 
