@@ -14,7 +14,7 @@ comma := ,
 TIERS ?= $(or $(WIRELOOM_TEST_TIERS),quick$(comma)servers)
 
 # These install inside the wireloom package: see package-dir in pyproject.toml.
-MAPPED := operators scheduler watchers workers
+MAPPED := operators scheduler watchers webhook workers
 
 # Python compiles what is imported, once. pip would take minutes over all that never is.
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .api.admission.request import AdmissionRequest, UserInfo
     from .api.app import App
     from .api.controllers import Controller
     from .api.declarations import HOME, Requeue, Write
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         ApiError,
         ClusterGone,
         Conflict,
+        Denied,
         FieldsDropped,
         Forbidden,
         InvalidObject,
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 else:
     _SOURCES = (
         ".api.app",
+        ".api.admission.request",
         ".client.direct",
         ".client.context",
         ".client.indexes",
@@ -71,6 +74,7 @@ else:
 
 __all__ = [
     "HOME",
+    "AdmissionRequest",
     "AlreadyExists",
     "ApiError",
     "App",
@@ -85,6 +89,7 @@ __all__ = [
     "Conflict",
     "Context",
     "Controller",
+    "Denied",
     "Dependency",
     "FieldsDropped",
     "FleetClient",
@@ -103,6 +108,7 @@ __all__ = [
     "TerminalError",
     "Unreachable",
     "UsageError",
+    "UserInfo",
     "Views",
     "WireloomError",
     "Write",

@@ -3,8 +3,10 @@
 The groups exist so that a command can offer only the flags that it uses.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -44,6 +46,22 @@ def _checked_selector(text: str) -> str:
     except UsageError as error:
         raise ValueError(str(error)) from None
     return text.strip()
+
+
+def _checked_webhook_url(text: str) -> str:
+    """An API server takes no other form. The path is limited too, since routers differ in how they decode."""
+    if not (text := text.strip().rstrip("/")):
+        return text
+    form = (
+        r"(?i:https)://(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9]([-A-Za-z0-9]|\.(?!\.))*)(:[0-9]+)?(/[-\w~][-\w~.]*)*"
+    )
+    if not re.fullmatch(form, text, re.ASCII) or urlsplit(text).port == 0:
+        raise ValueError(
+            "give https://HOST, and perhaps a port and a path, as in https://hooks.example.com:9443"
+        )
+    if urlsplit(text).hostname in ("0.0.0.0", "::"):
+        raise ValueError("give the address that clusters dial, and not the one to listen on")
+    return f"https{text[len('https') :]}"
 
 
 # A repeatable flag. Its variable has the values separated by commas, or one to a line.
@@ -186,6 +204,9 @@ class FleetSettings(NamespaceSettings):
     removal_grace: _Seconds = Field(
         default=60, ge=0, description="Seconds to wait for the return of a cluster's Secret, or of a label."
     )
+    webhook_url: Annotated[str, AfterValidator(_checked_webhook_url), Flag("URL")] = Field(
+        default="", description="Where clusters reach the admission handlers. Without it, none is registered."
+    )
 
     def model_post_init(self, context: object, /) -> None:
         """With --only-namespace, no default needs a permission outside those namespaces."""
@@ -241,6 +262,20 @@ class WatcherSettings(Group):
     )
 
 
+class WebhookSettings(Group):
+    webhook_bind_address: Annotated[
+        str,
+        Field(pattern=rf"^((\[[^\]]+\]|[^:]*):{_PORT})?$"),
+        Flag("[HOST]:PORT", expects="a port and perhaps a host, as in :9443 or 127.0.0.1:9443"),
+    ] = Field(
+        default="", description="Where the webhook listens. Default: the port of --webhook-url, or 9443."
+    )
+    webhook_cert_dir: Annotated[str, Flag("FOLDER")] = Field(
+        default="",
+        description="A folder with tls.crt, tls.key and perhaps ca.crt. Default: the webhook makes its own.",
+    )
+
+
 class WorkerSettings(Group):
     concurrency: int = Field(
         default=4, ge=1, description="Each worker's slots: how many tasks it runs at once, if they compute."
@@ -284,6 +319,7 @@ class Settings(
     RolloutSettings,
     ProcessSettings,
     WatcherSettings,
+    WebhookSettings,
     WorkerSettings,
     LogSettings,
 ):

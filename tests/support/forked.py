@@ -34,6 +34,7 @@ _SERVER.set_forkserver_preload(
                 "observability.http_server",
                 "scheduler",
                 "watchers",
+                "webhook",
                 "workers",
             )
         ),

@@ -1,9 +1,9 @@
-"""Where an operator declares its controllers and indexes."""
+"""Where an operator declares its controllers, admission handlers and indexes."""
 
 import dataclasses
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, Unpack, overload
 
 from ..client.dependency import Dependency
 from ..client.indexes import Index, Indexed
@@ -13,17 +13,19 @@ from ..model.errors import UsageError
 from ..model.kinds import Kind, namespace_names
 from ..model.objects import Object
 from ..model.selectors import selector_text
-from ..model.typed.resources import KindLike, R, as_kind
+from ..model.typed.resources import KindLike, R, Resource, as_kind
+from .admission.handlers import HandlerOptions, HandlerSpec
 from .controllers import Controller, ControllerSpec, Reconciler, Watch
 from .declarations import HOME, Home, Mapper, Write
 from .fan_out import FanOut, Selector
 from .rules import policy_rules
 
 T = TypeVar("T")
+Handler = TypeVar("Handler", bound=Callable[[Any, Any], Any])
 
 
 class App:
-    """A set of controllers and indexes, to be given to `wireloom run`.
+    """A set of controllers, admission handlers and indexes, to be given to `wireloom run`.
 
     Args:
         rules: RBAC rules to grant beyond those that follow from the controllers, as a Role has them. One
@@ -34,6 +36,7 @@ class App:
     def __init__(self, *, rules: Iterable[Mapping[str, Any]] = ()) -> None:
         self._rules = policy_rules(rules)
         self._controllers: list[ControllerSpec] = []
+        self._handlers: list[HandlerSpec] = []
         self._cluster_scoped: set[tuple[str, str]] = set()  # each group and kind that is known to be so
         self._indexes: list[Index[Any]] = []
         self._dependencies: list[Dependency[Any]] = []
@@ -143,9 +146,65 @@ class App:
             )
             specs = [spec, spec.coordinator()] if fanned else [spec]
             self._controllers += specs
-            for one in filter(is_cluster_scoped, (one for each in specs for one in each.declared)):
-                self._cluster_scoped.add((as_kind(one).group, as_kind(one).kind))
+            self._note_scopes(one for each in specs for one in each.declared)
             return Controller(*specs)
+
+        return register
+
+    def _note_scopes(self, declared: Iterable[KindLike]) -> None:
+        for kind in map(as_kind, filter(is_cluster_scoped, declared)):
+            self._cluster_scoped.add((kind.group, kind.kind))
+
+    def validate(self, kind: KindLike, **options: Unpack[HandlerOptions]) -> Callable[[Handler], Handler]:
+        """Declare that a function `(ctx, request)` judges writes of `kind`. It raises Denied to refuse one.
+
+        Its `ctx` is the cluster that asks, and only reads. The options are those of `HandlerOptions`.
+        """
+        return self._handler("validate", kind, options)
+
+    def mutate(self, kind: KindLike, **options: Unpack[HandlerOptions]) -> Callable[[Handler], Handler]:
+        """Declare that a function `(ctx, request)` may change each object of `kind` before it is stored.
+
+        It returns the changed object, or None. In all else it is like `validate`.
+        """
+        return self._handler("mutate", kind, options)
+
+    def enforce(self, kind: type[Resource], **options: Unpack[HandlerOptions]) -> None:
+        """Refuse each write, also of the status, that would store an object which fails its model."""
+        if not (isinstance(kind, type) and issubclass(kind, Resource)):
+            raise UsageError(f"app.enforce takes a Resource, whose validators it runs, and not {kind!r}")
+        defaults: HandlerOptions = {"name": "model", "subresources": ["status"]}
+        # No handler of a Resource is called with an object that fails it.
+        self.validate(kind, **defaults | options)(lambda ctx, request: None)
+
+    def _handler(
+        self, phase: Literal["validate", "mutate"], kind: KindLike, options: HandlerOptions
+    ) -> Callable[[Handler], Handler]:
+        if unknown := options.keys() - HandlerOptions.__optional_keys__:
+            known = ", ".join(HandlerOptions.__annotations__)
+            raise UsageError(f"app.{phase} has no option {min(unknown)}=: choose from {known}")
+        own = _narrowed(as_kind(kind, where=f"app.{phase}"), options.get("namespaces", ()))
+        read, clusters = _listed("reads", options.get("reads", ())), options.get("clusters")
+
+        def register(function: Handler) -> Handler:
+            spec = HandlerSpec(
+                phase=phase,
+                name=options.get("name") or str(getattr(unwrapped(function), "__name__", "")),
+                function=function,
+                kind=own,
+                reads=tuple(as_kind(one, where="reads=") for one in read),
+                declared=(kind, *read),
+                operations=_listed("operations", options.get("operations", ("CREATE", "UPDATE"))),
+                subresources=_listed("subresources", options.get("subresources", ())),
+                clusters=HOME if clusters is HOME else selector_text(clusters),
+                labels=selector_text(options.get("labels")),
+                failure_policy=options.get("failure_policy", "Fail"),
+                timeout=options.get("timeout", 5),
+                optional=options.get("optional", False),
+            )
+            self._handlers.append(spec)
+            self._note_scopes(spec.declared)
+            return function
 
         return register
 

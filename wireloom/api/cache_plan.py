@@ -36,6 +36,7 @@ class Demand:
     always_on: AlwaysOn
     only_namespaces: Sequence[str]
     children_by_namespace: Sequence[bool]  # see ChildCaches
+    read_by_handlers: Sequence[Kind] = ()
     shared_by_others: Sequence[Kind] = ()  # No cluster's readiness depends on these.
 
 
@@ -102,6 +103,7 @@ class CachePlan:
         # A selector's controller gets its kind everywhere, to see deletions in a cluster that has left it.
         placed = [c for c in controllers if c.kind and (at_home or c.clusters is not HOME)]
         declared = [*(c.kind for c in placed if c.kind), *(kind for c in controllers for kind in c.related)]
+        declared += self.demand.read_by_handlers
         always = [*always_on.shared, *self.demand.shared_by_others, *(always_on.at_home if at_home else ())]
         caches = self._deselected_caches(placed)
         for kind in dict.fromkeys([*always, *declared]):

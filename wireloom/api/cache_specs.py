@@ -52,6 +52,11 @@ def is_deselected_cache(id: str) -> bool:
     return id.endswith(_DESELECTED)
 
 
+def in_namespaces(kind: Kind, obj: Object) -> bool:
+    """The cache that answers may be wider than the kind that was asked for."""
+    return not kind.namespaces or obj["metadata"].get("namespace") in kind.namespaces
+
+
 def in_scope(kind: Kind, obj: Object) -> bool:
     """Whether `obj` passes the kind's label and field selectors."""
     labels = obj["metadata"].get("labels")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
-from ..fingerprints.functions import code_fingerprint, function_fingerprint, unwrapped
+from ..fingerprints.functions import code_fingerprint, function_fingerprint, is_async
 from ..model import selectors
 from ..model.builtin_kinds import is_built_in
 from ..model.errors import UsageError
@@ -170,7 +170,7 @@ class ControllerSpec:
 
     @cached_property
     def async_functions(self) -> tuple[Reconciler, ...]:
-        return tuple(filter(_is_async, self._functions))
+        return tuple(filter(is_async, self._functions))
 
     @cached_property
     def related(self) -> tuple[Kind, ...]:
@@ -256,7 +256,7 @@ class Controller:
     def __init__(self, spec: ControllerSpec, coordinator: ControllerSpec | None = None) -> None:
         self._spec = spec
         self._coordinator = coordinator
-        spec.is_async = _is_async(spec.function)
+        spec.is_async = is_async(spec.function)
         self.__doc__ = spec.function.__doc__
 
     @overload
@@ -294,17 +294,12 @@ class Controller:
         def register(function: CleanUp) -> CleanUp:
             _check_reconciler(function)
             spec.finalizer = Finalizer(name, function, on_deselection)
-            spec.is_async &= _is_async(function)
+            spec.is_async &= is_async(function)
             if self._coordinator:
                 self._coordinator.finalizer = spec.finalizer
             return function
 
         return register
-
-
-def _is_async(function: Callable[..., Any]) -> bool:
-    function = unwrapped(function)
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
 def _check_reconciler(function: Reconciler) -> None:

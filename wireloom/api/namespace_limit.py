@@ -1,10 +1,11 @@
 """What `--only-namespace` makes of an operator's declarations."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..model.errors import UsageError
 from ..model.kinds import Kind
+from .admission.handlers import HandlerSpec
 from .app import App
 from .controllers import ControllerSpec, Watch
 from .declarations import Write
@@ -30,12 +31,8 @@ class NamespaceLimit:
         """Raises if the controller would have no object to reconcile."""
         if not self._namespaces:
             return spec
-        if (kind := spec.owner_kind) and not self._overlap(kind):
-            declared = f"declared for {', '.join(kind.namespaces)}"
-            raise UsageError(
-                f"--only-namespace leaves controller {spec.name} no object, since {kind} is "
-                f"{declared if kind.namespaces else 'cluster-scoped'}: run its APP without that flag"
-            )
+        if kind := spec.owner_kind:
+            self._require_objects(f"controller {spec.name}", kind)
         narrowed = dataclasses.replace(
             spec,
             kind=spec.kind and self._kind(spec.kind),
@@ -47,6 +44,24 @@ class NamespaceLimit:
         )
         vars(narrowed)["revision"] = spec.revision  # An outline has no code to work it out from.
         return narrowed
+
+    def handlers(self, specs: Iterable[HandlerSpec]) -> Iterator[HandlerSpec]:
+        """Raises if one would be asked about no object, unless it is optional and can be left out."""
+        for spec in specs:
+            if not self._namespaces:
+                yield spec
+            elif self._overlap(spec.kind) or not spec.optional:
+                self._require_objects(str(spec), spec.kind)
+                reads = tuple(map(self._kind, spec.reads))
+                yield dataclasses.replace(spec, kind=self._kind(spec.kind), reads=reads)
+
+    def _require_objects(self, who: str, kind: Kind) -> None:
+        if not self._overlap(kind):
+            declared = f"declared for {', '.join(kind.namespaces)}"
+            raise UsageError(
+                f"--only-namespace leaves {who} no object, since {kind} is "
+                f"{declared if kind.namespaces else 'cluster-scoped'}: run its APP without that flag"
+            )
 
     def _overlap(self, kind: Kind) -> tuple[str, ...]:
         is_cluster_scoped = (kind.group, kind.kind) in self._cluster_scoped

@@ -84,6 +84,7 @@ _add(
 _add(app, "watcher", roles.watcher, "watcher operator.py --redis redis://localhost:6379")
 _add(app, "scheduler", roles.scheduler, "scheduler --redis redis://localhost:6379")
 _add(app, "worker", roles.worker, "worker operator.py --redis redis://localhost:6379 --concurrency 8")
+_add(app, "webhook", roles.webhook, "webhook operator.py --webhook-url https://hooks.example.com:9443")
 _add(app, "flower", flower.flower, "flower", "flower --port 8080 --max-tasks 50000")
 _add(
     app,

@@ -18,7 +18,7 @@ from .flags import parameter, with_signature
 from .outlining import parse_in_fork
 
 _PREFIX = "operator_"  # so that no field's name clashes with a parameter's, or is a Python keyword
-_ROLES = ("run", "watcher", "scheduler", "worker")
+_ROLES = ("run", "watcher", "scheduler", "worker", "webhook")
 
 
 class WithOperatorFlags(TyperCommand):

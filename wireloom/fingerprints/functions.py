@@ -24,6 +24,11 @@ def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
     return unwrapped(function.func) if isinstance(function, functools.partial) else function
 
 
+def is_async(function: Callable[..., Any]) -> bool:
+    function = unwrapped(function)
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
 def code_fingerprint(function: Callable[..., Any]) -> str:
     """Of the function and the source around it: its package or else its file, and the helpers they import."""
     if not (module := _module_of(function)):

@@ -24,7 +24,7 @@ from ..model.names import digest
 from ..settings import Settings
 from ..store import Store
 from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import Role
+from ..store.membership.heartbeats import AnyRole
 from ..store.membership.home_pin import ClusterId
 from ..store.redis.connection import Connection
 from ..store.workqueue.dispatch_gates import REGISTRATION, SCOPE_LIFETIME, DispatchGates
@@ -62,7 +62,7 @@ class InstallationGuard:
 
     def __init__(
         self,
-        role: Role,
+        role: AnyRole,
         settings: Settings,
         store: Store,
         controller_registry: ControllerRegistry,
@@ -81,7 +81,7 @@ class InstallationGuard:
         self._latches: LatchKeeper | None = None
         self._role = role
         self._wanted: list[LeaseRecord] = []
-        if role != "scheduler" and not settings.read_only:
+        if role in ("watcher", "worker") and not settings.read_only:
             self._wanted += (
                 LeaseRecord.for_controller(one, self._scope.only)
                 for one in controller_registry.controllers.values()

@@ -1,4 +1,4 @@
-"""Taking an installation's finalizers and Leases off its clusters. It needs no Redis."""
+"""Taking an installation's webhooks, finalizers and Leases off its clusters. It needs no Redis."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +23,7 @@ from .finalizer_release import limited, objects_with_finalizer, release, release
 from .lease_lock import DURATION, FinalizerScope, LeaseLock, LeaseRecord
 from .pauses import Pauses
 from .rollouts.ledger import LedgerLease
+from .webhooks.configurations import Configurations
 
 _REACH_TIMEOUT = 10.0
 _CLUSTERS_AT_ONCE = 16
@@ -37,6 +38,8 @@ class Uninstaller:
         self._settings = settings
         registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))
         self._declared = map(LeaseRecord.for_controller, registry.controllers.values())
+        self._has_handlers = bool(registry.handlers)
+        self._webhooks: Configurations | None = None  # None if the installation can have none
         self._dry_run = dry_run
         self._tell = tell
         self._connections = Connections(settings)
@@ -61,6 +64,9 @@ class Uninstaller:
                     (record.controller, part) for one in record.scopes for part in limited(one, only)
                 )
 
+        webhooks = Configurations(self._home, self._settings, self._settings.installation)
+        has_secret = webhooks.has_secret()
+        self._webhooks = webhooks if has_secret or self._has_handlers else None
         at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
         with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
             failures = [one for one in (at_home, *pool.map(self._see_to, self._secrets())) if one]
@@ -85,6 +91,10 @@ class Uninstaller:
                 if not self._dry_run:
                     notes.delete()
                 self._removed(f"the Lease {notes.namespace}/{notes.name}")
+        if has_secret and not failures:
+            if not self._dry_run:
+                webhooks.delete_secret()
+            self._removed(f"the Secret {'/'.join(webhooks.secret[1:])}")
         return failures
 
     def _once_stopped(self) -> dict[str, LeaseRecord]:
@@ -134,13 +144,17 @@ class Uninstaller:
 
     def _clean(self, cluster: str, secret: Object | None = None) -> None:
         scopes = sorted(one for one in self._scopes if not (secret and one[1].home_only))
-        if not scopes:
+        if not (scopes or self._webhooks):
             return
         labels = (secret["metadata"].get("labels") if secret else None) or {}
         installation = self._settings.installation
         with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
             api.version(timeout=_REACH_TIMEOUT)
             self.visited.append(cluster)
+            for configuration in (
+                self._webhooks.remove_from(api, dry_run=self._dry_run) if self._webhooks else ()
+            ):
+                self._removed(f"{configuration} from cluster {cluster}")
             for controller, scope in scopes:
                 for obj in objects_with_finalizer(
                     api, controller, scope, installation=installation, cluster=cluster, labels=labels

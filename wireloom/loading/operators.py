@@ -52,6 +52,8 @@ class Operator:
         for controller in app._controllers:
             controller.settings_fingerprint = fingerprint
             controller.secret_settings = tuple(secrets_in(arguments))
+        for handler in app._handlers:
+            handler.secret_settings = tuple(secrets_in(arguments))
         return app
 
 

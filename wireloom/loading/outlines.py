@@ -32,6 +32,7 @@ class Outline(App):
         self._rules, self._cluster_scoped = app._rules, app._cluster_scoped
         self._name, self._place, self._flags = operator.name, operator.place, flags
         self._controllers = list(map(_without_code, app._controllers))
+        self._handlers = [dataclasses.replace(one, function=no_code) for one in app._handlers]
         self._indexes = [Index(index._kind, no_code) for index in app._indexes]
         _copy_fingerprints(app, to=self)
 

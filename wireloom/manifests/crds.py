@@ -94,6 +94,7 @@ def schema_in(crd: Object, version: str) -> Object | None:
 def _resources_of(apps: Iterable[App]) -> Iterator[type[Resource]]:
     for app in apps:
         declared = [kind for controller in app._controllers for kind in controller.declared]
+        declared += [kind for handler in app._handlers for kind in handler.declared]
         declared += [index._declared for index in app._indexes]
         yield from (kind for kind in declared if not isinstance(kind, Kind))
 

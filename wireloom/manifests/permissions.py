@@ -78,6 +78,21 @@ def of_operators(
             yield from _of_rule(rule, only)
 
 
+def of_handlers(
+    apps: Sequence[App], *, with_optional: bool, only: Sequence[str] = ()
+) -> Iterator[Permission]:
+    """What admission handlers read. One may read in any cluster, wherever it is asked."""
+    handlers = list(NamespaceLimit(apps, only).handlers(one for app in apps for one in app._handlers))
+    declared = [kind for app in apps for one in app._controllers for kind in one.declared]
+    known = _Knowledge([*declared, *(kind for one in handlers for kind in one.declared)])
+    indexes = [index for app in apps for index in app._indexes]
+    for handler in handlers:
+        for kind in handler.cached(indexes):  # Watchers fill these whether or not the webhook role runs.
+            yield from allow(known.complete(kind), READ, names=only_name(kind))
+        if with_optional or not handler.optional:
+            yield from allow(known.complete(handler.kind), ["get", "list"], names=only_name(handler.kind))
+
+
 def _of_rule(rule: PolicyRule, only: Sequence[str]) -> Iterator[Permission]:
     namespaces = within(rule.namespaces, only) or rule.namespaces or [""]
     for parts in product(namespaces, rule.groups, rule.resources, rule.names or [""], rule.verbs):

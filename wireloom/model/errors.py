@@ -41,6 +41,10 @@ class FieldsDropped(TerminalError):
         self.obj = obj or {}
 
 
+class Denied(WireloomError):
+    """Raise this from an admission handler to refuse the request. Whoever made that sees the message."""
+
+
 class ClusterGone(WireloomError):
     """No cluster of that name is registered."""
 

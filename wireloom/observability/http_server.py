@@ -13,10 +13,10 @@ import structlog
 from ..installation.process_health import ProcessHealth
 from ..model.errors import WireloomError
 from ..settings import Settings
-from ..store.membership.heartbeats import Role
+from ..store.membership.heartbeats import AnyRole
 from .metrics import Exporter
 
-Roles = Sequence[tuple[Role, ProcessHealth]]
+Roles = Sequence[tuple[AnyRole, ProcessHealth]]
 Page = Callable[[], tuple[HTTPStatus, str]]
 
 log = structlog.get_logger()

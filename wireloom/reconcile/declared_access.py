@@ -1,10 +1,11 @@
-"""What a controller has declared that it reads and writes, and the errors for going beyond that."""
+"""What a controller or a handler has declared that it may touch, and the errors for going beyond that."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ..api.admission.handlers import HandlerSpec
 from ..api.cache_specs import FULL, cache_ids
 from ..api.child_caches import ChildCaches
 from ..api.controller_registry import ControllerRegistry
@@ -40,10 +41,13 @@ class DeclaredAccess:
         writable: Sequence[Write],
         controller: ControllerSpec | None,
         child_caches: ChildCaches | None = None,
+        *,
+        handler: HandlerSpec | None = None,
     ) -> None:
-        """A controller has `child_caches` if it owns `Kind.ANY`."""
+        """A controller has `child_caches` if it owns `Kind.ANY`. The shared caches have no declarer."""
         self._spec = controller
-        self._controller = controller.name if controller else None
+        self._handler = handler
+        self._declarer = f"controller {controller.name}" if controller else str(handler or "")
         self.child_caches = child_caches
         self._writable = writable
         self.readable = readable
@@ -68,6 +72,15 @@ class DeclaredAccess:
         declared = cls(readable(spec), (*at_home, *spec.changes), spec, child_caches)
         only = registry.scope.namespaces
         return _LimitedAccess(readable(controller), declared, only) if only else declared
+
+    @classmethod
+    def of_handler(cls, registry: ControllerRegistry, handler: HandlerSpec) -> "DeclaredAccess":
+        def readable(spec: HandlerSpec) -> list[Readable]:
+            return [Readable(registry.guarded(k), cache_ids(k), (FULL,)) for k in (spec.kind, *spec.reads)]
+
+        spec = registry.declared_handlers[handler.phase, handler.id]
+        declared, only = cls(readable(spec), [], None, handler=spec), registry.scope.namespaces
+        return _LimitedAccess(readable(handler), declared, only) if only else declared
 
     @classmethod
     def of_views(cls, registry: ControllerRegistry) -> "DeclaredAccess":
@@ -99,7 +112,7 @@ class DeclaredAccess:
             if same_type(readable.kind, kind)
             and (at_home or not readable.home_only)
             and (namespace is None or readable.cache_for(namespace))
-            and (not whole or not self._controller or same_selectors(readable))
+            and (not whole or not self._declarer or same_selectors(readable))
         ]
         return max(candidates, key=closeness) if len(candidates) > 1 else next(iter(candidates), None)
 
@@ -107,7 +120,7 @@ class DeclaredAccess:
         if found := self.find(kind, namespace, at_home=at_home, whole=whole):
             return found
         where = f" in namespace {namespace!r}" if namespace else ""
-        if not self._controller:
+        if not self._declarer:
             raise UsageError(f"the shared cache of {kind}{where} is switched off: change --shared-cache")
         if not any(same_type(readable.kind, kind) for readable in self.readable):
             problem = f"has not declared {kind}: add it to reads="
@@ -118,7 +131,7 @@ class DeclaredAccess:
             problem = f"has not declared {kind}{where}: add that to its namespaces, or a wider Kind to reads="
         else:
             problem = f"has declared {kind} with other selectors: list that Kind, or add this one to reads="
-        raise UsageError(f"controller {self._controller} {problem}")
+        raise UsageError(f"{self._declarer} {problem}")
 
     def for_child(self, kind: Kind, namespace: str) -> Readable | None:
         """The cache of an inventory, or of a child of `Kind.ANY`. It may not be watched yet."""
@@ -138,9 +151,7 @@ class DeclaredAccess:
     def require_owned(self, kind: Kind, namespace: str) -> None:
         if not (self.child_caches or self.names_owned(kind, namespace)):
             where = f" in namespace {namespace}" if self._owned(kind) else ""
-            raise UsageError(
-                f"controller {self._controller} gives a {kind.kind}{where} an owner: add {kind} to owns="
-            )
+            raise UsageError(f"{self._declarer} gives a {kind.kind}{where} an owner: add {kind} to owns=")
 
     def may_change(self, kind: Kind) -> bool:
         return self.child_caches is not None or any(same_type(write.kind, kind) for write in self._writable)
@@ -153,18 +164,17 @@ class DeclaredAccess:
         declared = [write for write in self._writable if same_type(write.kind, kind)]
         if not declared and subresource not in ("", "status"):
             raise UsageError(
-                f"controller {self._controller} has not declared that it uses the {subresource} of Pods: "
+                f"{self._declarer} has not declared that it uses the {subresource} of Pods: "
                 f'add Write(POD, verbs=[], subresources=["{subresource}"]) to writes='
             )
         if not declared:
             raise UsageError(
-                f"controller {self._controller} has not declared that it changes {kind}: "
-                "add it to owns= or writes="
+                f"{self._declarer} has not declared that it changes {kind}: add it to owns= or writes="
             )
         if not any(write._allows(verbs, subresource, namespace, name) for write in declared):
             action = f"use the {subresource} of" if subresource else " and ".join(verbs)
             raise UsageError(
-                f"controller {self._controller} has not declared that it may {action} "
+                f"{self._declarer} has not declared that it may {action} "
                 f"{kind.kind} {f'{namespace}/{name}'.lstrip('/')}: allow that in writes="
             )
 
@@ -176,7 +186,9 @@ class _LimitedAccess(DeclaredAccess):
     """
 
     def __init__(self, readable: Sequence[Readable], declared: DeclaredAccess, only: Sequence[str]) -> None:
-        super().__init__(readable, declared._writable, declared._spec, declared.child_caches)
+        super().__init__(
+            readable, declared._writable, declared._spec, declared.child_caches, handler=declared._handler
+        )
         self._declared = declared
         self._only = only
 
@@ -200,8 +212,8 @@ class _LimitedAccess(DeclaredAccess):
 
     def _parked(self, action: str, advice: str = "") -> Parked:
         reason = f"it would {action}, which --only-namespace leaves out{advice}"
-        # No change in a cluster ends this wait, so the log shows it too.
-        repeats.log((self._controller, action), logging.WARNING, "a key is parked", reason=reason)
+        if not self._handler:  # No change in a cluster ends this wait, so the log shows it too.
+            repeats.log((self._declarer, action), logging.WARNING, "a key is parked", reason=reason)
         return Parked(reason)
 
 

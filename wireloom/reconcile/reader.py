@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 
 from ..api import terms
-from ..api.cache_specs import FULL, cache_ids, in_scope
+from ..api.cache_specs import FULL, cache_ids, in_namespaces, in_scope
 from ..client.indexes import Index, IndexQuery
 from ..model import selectors
-from ..model.errors import NotFound, UsageError
+from ..model.errors import NotFound
 from ..model.keys import Key
 from ..model.kinds import NO_FIELD, Kind, same_type, type_name
 from ..model.objects import Object, key_of, name_of, version_of
@@ -175,7 +175,7 @@ class CachedReader:
     ) -> list[Object]:
         clauses = terms.label_clauses(labels) if FULL in readable.needs else []
         if index:
-            clauses.append(self._index_clause(kind, *index))
+            clauses.append(self.run.runtime.controller_registry.index_clause(kind, *index))
         found: list[Object] = []
         for scope, cache in readable.caches.items():
             if namespace and scope not in ("", namespace):
@@ -199,7 +199,7 @@ class CachedReader:
                 self.run.doubts.checked_list(scope_of(self.name, kind), query)
             else:
                 found += self._completed(readable, cache, cached, None if index else labels)
-        by_name = {name_of(obj): obj for obj in found if _in_namespaces(kind, obj)}
+        by_name = {name_of(obj): obj for obj in found if in_namespaces(kind, obj)}
         return [by_name[name] for name in sorted(by_name, key=lambda name: name.split("/"))]
 
     def list_live(
@@ -234,7 +234,9 @@ class CachedReader:
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
         """In every cluster, whichever this reading is of."""
-        clause = self._index_clause(getattr(index, "_kind", None), index, value)
+        clause = self.run.runtime.controller_registry.index_clause(
+            getattr(index, "_kind", None), index, value
+        )
         if not self.declared_access.find(index._kind, None, at_home=False, whole=True):
             home = CachedReader(self.run, self.run.runtime.home, self.declared_access)
             objects = home.select(index._kind, None, "", (index, value), live=False)
@@ -249,7 +251,7 @@ class CachedReader:
             for cluster, cached in by_cluster.items():
                 there = CachedReader(self.run, cluster, self.declared_access)
                 for obj in there._completed(readable, cache, cached):
-                    if _in_namespaces(index._kind, obj):
+                    if in_namespaces(index._kind, obj):
                         found[key_of(cluster, obj)] = obj
         return dict(sorted(found.items()))
 
@@ -288,26 +290,12 @@ class CachedReader:
             cache, cluster or self.name, readable.needs, str(readable.kind), index._id if index else ""
         )
 
-    def _index_clause(self, kind: Kind | None, index: Index[Any], value: str) -> list[str]:
-        if index not in self.run.runtime.controller_registry.indexes or not isinstance(value, str):
-            raise UsageError(
-                "an index query takes a function with @app.index, of an app that runs, and a string"
-            )
-        if kind is None or not same_type(index._kind, kind):
-            raise UsageError(f"that index is of {index._kind}, not of {kind}")
-        return terms.index_clause(index, value)
-
 
 def _as_stored(readable: Readable, cached: Sequence[Object]) -> Readable:
     """Another revision may call the kind sensitive, and then this one too must get the bodies elsewhere."""
     if readable.kind.sensitive or not any(map(is_marked_stub, cached)):
         return readable
     return replace(readable, kind=replace(readable.kind, secret_fields=[NO_FIELD]))
-
-
-def _in_namespaces(kind: Kind, obj: Object) -> bool:
-    """The cache that answers may be wider than the kind that was asked for."""
-    return not kind.namespaces or obj["metadata"].get("namespace") in kind.namespaces
 
 
 def _has_labels(obj: Object, selector: str) -> bool:

@@ -13,6 +13,7 @@ from .deletions.brakes import Deletions
 from .deletions.latches import Latches
 from .membership.heartbeats import Heartbeats
 from .membership.registry import Registry
+from .membership.webhook_replicas import WebhookReplicas
 from .reads import Reader
 from .redis.connection import Connection
 from .rollouts.reports import RolloutReports
@@ -29,8 +30,10 @@ from .workqueue.tickets import Tickets
 class Store:
     """One installation's state. Nothing connects until it is first used."""
 
-    def __init__(self, url: str, installation: str, *, broker: str = "", onlooker: bool = False) -> None:
-        self.connection = Connection(url, installation, broker=broker, onlooker=onlooker)
+    def __init__(
+        self, url: str, installation: str, *, broker: str = "", onlooker: bool = False, timeout: float = 0
+    ) -> None:
+        self.connection = Connection(url, installation, broker=broker, onlooker=onlooker, timeout=timeout)
         self.rate_limits = RateLimits(self.connection)
         self.caches = Caches(self.connection)
         self.cache_needs = PublishedNeeds(self.connection)
@@ -48,6 +51,7 @@ class Store:
         self.routing = Routing(self.connection)
         self.tickets = Tickets(self.connection)
         self.trials = Trials(self.connection)
+        self.webhook_replicas = WebhookReplicas(self.connection)
 
     def reader(self) -> Reader:
         """For reads that wake nobody."""

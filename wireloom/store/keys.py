@@ -50,6 +50,7 @@ class Keys:
     threads = _Family("threads:WORKER")  # string: its threads for each slot; it expires with the heartbeat
     coroutines = _Family("coroutines:WORKER")  # string: its Width, if it has async controllers
     profile = _Family("profile:PROCESS")  # string: its Profile, which expires with its heartbeat
+    webhook_replicas = _Key("webhooks")  # hash: each WebhookReplica, for as long as `alive:webhook` has it
     cluster_locks = _Key("leases")  # hash: the token of each cluster's ClusterLock
     behind = _Key("behind")  # hash: clusters that are catching up after a failover, and since when
     reviewed = _Key("reviewed")  # string: exists for a second after each review of `behind`

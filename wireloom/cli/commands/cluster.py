@@ -93,10 +93,10 @@ def remove(
 ) -> None:
     """Take a cluster out of the fleet for good.
 
-    The departure controllers run, its keys stop, our finalizers come off its objects with no clean-up, the
-    token of `cluster add` is revoked, and its Secret is deleted. What operators made there stays. It finishes
-    even if the cluster is dead, and says what it could not do. Once the Secret has gone, it can still take
-    the finalizers off, given --from-kubeconfig or --from-context.
+    The departure controllers run, its keys stop, our webhooks go, our finalizers come off its objects with no
+    clean-up, the token of `cluster add` is revoked, and its Secret is deleted. What operators made there
+    stays. It finishes even if the cluster is dead, and says what it could not do. Once the Secret has gone,
+    it can still take the webhooks and finalizers off, given --from-kubeconfig or --from-context.
     """
     from ...installation.members.kubeconfig_secrets import KubeconfigSecrets, member_kubeconfig
     from ...installation.members.release import MemberRelease
@@ -112,7 +112,7 @@ def remove(
     if secret := secrets.to_remove(name, may_be_gone=access is not None):
         ClusterRemoval(secrets, secret, fleet, who.installation, access).run()
     elif access:
-        output.say(f"No Secret registers {name}, so only our finalizers are looked for.")
+        output.say(f"No Secret registers {name}, so only our webhooks and finalizers are looked for.")
         MemberRelease(secrets, fleet, who.installation, name).run(lambda: access, {}, must_have_leases=True)
 
 

@@ -1,4 +1,4 @@
-"""`wireloom watcher`, `scheduler` and `worker`: one role in this process."""
+"""`wireloom watcher`, `scheduler`, `worker` and `webhook`: one role in this process."""
 
 import importlib
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from ...installation.private_redis import redis_url
 from ...installation.process_health import ProcessHealth
 from ...loading.outlines import loaded
 from ...settings import Settings
-from ...store.membership.heartbeats import Role
+from ...store.membership.heartbeats import AnyRole
 from ..flags import Apps
 
-_MODULES = {"watcher": "wireloom.watchers", "scheduler": "wireloom.scheduler", "worker": "wireloom.workers"}
+_MODULES = {"watcher": "watchers", "scheduler": "scheduler", "worker": "workers", "webhook": "webhook"}
 
 
 def watcher(apps: Apps, *, settings: Settings) -> None:
@@ -40,22 +40,33 @@ def worker(apps: Apps, *, settings: Settings) -> None:
     _serve("worker", apps, settings)
 
 
-def import_role(role: Role) -> ModuleType:
-    return importlib.import_module(_MODULES[role])
+def webhook(apps: Apps, *, settings: Settings) -> None:
+    """Serve the APPs' admission handlers, and register them in the clusters.
+
+    Start any number, behind --webhook-url. Give the watchers the same APPs.
+    """
+    _serve("webhook", apps, settings)
 
 
-def run_role(role: Role, settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
+def import_role(role: AnyRole) -> ModuleType:
+    return importlib.import_module(f"wireloom.{_MODULES[role]}")
+
+
+def run_role(
+    role: AnyRole, settings: Settings, apps: Sequence[App], health: ProcessHealth, **given: object
+) -> None:
+    """What is `given` goes on to the role's own `run`."""
     from ...installation.startup import allow_many_sockets
 
     health.begin()
     allow_many_sockets()
-    if role == "watcher":
+    if role in ("watcher", "webhook"):
         apps = loaded(apps)
     logs.configure(settings.log_level, settings.log_format, role=role)  # An import may have changed that.
-    import_role(role).run(settings, apps, health)
+    import_role(role).run(settings, apps, health, **given)
 
 
-def _serve(role: Role, apps: Sequence[App], settings: Settings) -> None:
+def _serve(role: AnyRole, apps: Sequence[App], settings: Settings) -> None:
     from ...observability.http_server import wanted_servers
 
     health = ProcessHealth(settings.grace_period)

@@ -9,7 +9,7 @@ from ..flags import Apps
 
 
 def uninstall(apps: Apps, *, options: UninstallSettings, home: HomeSettings, fleet: FleetSettings) -> None:
-    """Take a stopped installation's finalizers and Leases off every cluster.
+    """Take a stopped installation's webhooks, finalizers and Leases off every cluster.
 
     No clean-up runs, and your objects stay. It needs no Redis, and is safe to repeat. The Leases name the
     controllers' finalizers, so APPs are needed only if those are gone.

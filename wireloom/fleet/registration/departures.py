@@ -53,6 +53,10 @@ class Departures:
             if self._must_stay(member, self._by_secret[member.secret.uid])
         }
 
+    def is_deliberate(self, member: Member) -> bool:
+        """Whether `cluster remove` had marked its Secret at the last call of `lingering`."""
+        return member.secret is not None and member.secret.uid in self._by_secret
+
     def wake(self, member: Member) -> None:
         work_items = (WorkItem(name, singleton_key(name, member.name)) for name in self._awaited(member))
         self._store.queue.wake(work_items, "fresh", cause="departure")

@@ -156,6 +156,8 @@ class Registrar:
             name for name in wanted.keys() & present.keys() if _uid(wanted[name]) == _uid(present[name])
         }
         for name in present.keys() - staying:
+            if self._departures.is_deliberate(present[name]):  # Admission does not wait out such a grace.
+                registry.register(self._home, dataclasses.replace(present[name], leaving=True))
             registry.unregister(self._home, name, grace=self._settings.removal_grace)
             self._begin_grace(present[name])
             log.info("cluster unregistered", cluster=name)

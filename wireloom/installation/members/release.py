@@ -16,6 +16,7 @@ from ..finalizer_release import limited, objects_with_finalizer, release, releas
 from ..home import cluster_id
 from ..lease_lock import FinalizerScope, LeaseLock
 from ..parallel import map_in_parallel
+from ..webhooks.configurations import Configurations
 from .kubeconfig_secrets import KubeconfigSecrets, path_of
 from .roster import CLUSTERS_AT_ONCE
 
@@ -23,7 +24,7 @@ PROBE_TIMEOUT = 5.0
 
 
 class MemberRelease:
-    """Removes the finalizers that the Leases name, unless the cluster is still in the fleet another way."""
+    """Removes our webhooks and finalizers from a cluster, unless it is still in the fleet another way."""
 
     def __init__(
         self, secrets: KubeconfigSecrets, fleet: FleetSettings, installation: str, cluster: str
@@ -34,8 +35,9 @@ class MemberRelease:
         self._cluster = cluster
 
     def run(self, access: Callable[[], Access], labels: Mapping[str, str], *, must_have_leases: bool) -> None:
-        """`access` is asked only if the Leases name a finalizer. `labels` are the cluster's."""
-        if not (scopes := self._scopes(must_have_leases)):
+        """`access` is asked only if there can be something to remove. `labels` are the cluster's."""
+        webhooks = Configurations(self._secrets.home, self._fleet, self._installation)
+        if not ((scopes := self._scopes(must_have_leases)) or webhooks.has_secret()):
             return
         installation, cluster, released = self._installation, self._cluster, 0
         with KubeClient(access()) as api:
@@ -44,6 +46,8 @@ class MemberRelease:
                     f"Left the finalizers in the cluster, which is still in the fleet through {other}."
                 )
                 return
+            for configuration in webhooks.remove_from(api):
+                output.say(f"Deleted {configuration} in {cluster}.")
             for controller, scope in scopes:
                 for obj in objects_with_finalizer(
                     api, controller, scope, installation=installation, cluster=cluster, labels=labels

@@ -53,7 +53,9 @@ class ClusterRemoval:
         self._await_departure(self._mark())
         again = f"To take them off, run `wireloom cluster remove {self._name} --from-kubeconfig FILE`"
         self._attempt(
-            f"our finalizers may be left in the cluster, where deletions would hang. {again}", self._release
+            f"our finalizers may be left in the cluster, where deletions would hang, "
+            f"and any webhooks of ours, which would refuse writes. {again}",
+            self._release,
         )
         if token := token_of(self._secret):
             left = f"its token may be valid until you delete the Secret {token} in the cluster"

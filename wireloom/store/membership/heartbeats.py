@@ -16,7 +16,8 @@ from ..redis.connection import Repository
 if TYPE_CHECKING:  # This keeps pydantic-settings out of `import wireloom`.
     from ...settings import Settings
 
-Role: TypeAlias = Literal["watcher", "scheduler", "worker"]
+Role: TypeAlias = Literal["watcher", "scheduler", "worker"]  # those that it takes to run a key
+AnyRole: TypeAlias = Role | Literal["webhook"]
 
 BEAT_INTERVAL = 0.5
 LIFETIME = 3.0  # how long a process counts as alive after each heartbeat

@@ -87,6 +87,9 @@ class Registry(Repository):
         stored = self._connection.hgetall(self._keys.clusters)
         return {name: Member.decode(text) for name, text in stored.items()}
 
+    def names(self) -> frozenset[str]:
+        return frozenset(name.decode() for name in self._connection.command("HKEYS", self._keys.clusters))
+
     def has(self, name: str) -> bool:
         return bool(self._connection.command("HEXISTS", self._keys.clusters, name))
 

@@ -37,9 +37,12 @@ class Connection:
     """Runs commands and scripts on one installation's keys. Thread-safe, and safe to carry across a fork.
 
     A socket's greeting revokes every lock and lease after a failover. An `onlooker` sends none.
+    A `timeout` replaces the usual ones for connecting and for each reply.
     """
 
-    def __init__(self, url: str, installation: str, *, broker: str = "", onlooker: bool = False) -> None:
+    def __init__(
+        self, url: str, installation: str, *, broker: str = "", onlooker: bool = False, timeout: float = 0
+    ) -> None:
         self.url = url
         self.budget = BUDGET
         self.keys = Keys(installation, FORMAT)
@@ -56,6 +59,7 @@ class Connection:
         self._client = self.location.client(
             redis_connect_func=None if onlooker else self._greeter.greet,
             retry=Retry(NoBackoff(), 0),  # not every script is safe to run twice
+            **({"socket_connect_timeout": timeout, "socket_timeout": timeout} if timeout else {}),
         )
         self._scripts = Scripts(self._client.connection_pool)
         self._next_full_warning = self._next_full_note = 0.0

@@ -1,0 +1,130 @@
+"""One replica of the webhook: its server, and the upkeep of what that needs."""
+
+import logging
+import os
+import socket
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import structlog
+
+from ..fleet.registration.background_tasks import BackgroundTasks
+from ..installation.webhooks.configurations import Configurations
+from ..logs import repeats
+from ..model.errors import UsageError
+from ..model.names import digest
+from ..settings import Settings
+from ..store.membership.webhook_replicas import WebhookReplica
+from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
+from .addresses import caller_of, host_of
+from .reads import Sources
+from .registrar import Keys, Registrar
+from .reviewer import Reviewer
+from .server import Server
+from .tls.certificates import Certificate, Presenter, found_in, issued_by
+from .tls.keyring import Keyring
+
+KEY_POLL = 1.0
+
+log = structlog.get_logger()
+
+
+class Replica:
+    """It serves from the moment that it is made, which needs the home cluster and no Redis."""
+
+    def __init__(
+        self, settings: Settings, sources: Sources, reviewer: Reviewer, listener: socket.socket
+    ) -> None:
+        self._settings = settings
+        self._sources = sources
+        self._host = host_of(settings.webhook_url)
+        self._tasks = BackgroundTasks(4, lambda: None)
+        self._peers: list[WebhookReplica] = []  # oldest first, and itself among them
+        self._registers = False
+        configurations = Configurations(sources.connections.home, settings, settings.installation)
+        self.registrar = Registrar(sources, settings, configurations)
+        self._keyring = Keyring(sources.connections.home, configurations)
+        self._keyring.open()
+        self._presenter = Presenter(self._offered())
+        self._me = WebhookReplica(
+            id=f"webhook-{uuid.uuid4().hex[:8]}@{socket.gethostname()}",
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            started=time.time(),
+            url=settings.webhook_url,
+            handlers=[f"{phase}/{id}" for phase, id in sources.registry.handlers],
+        )
+        self.server = Server(
+            listener,
+            lambda: self._presenter.current.context,
+            lambda path: caller_of(path, self._keyring.authorities),
+            reviewer.review,
+        )
+        log.info("webhook started", id=self._me.id, url=self._me.url, handlers=self._me.handlers)
+
+    @property
+    def is_trusted(self) -> bool:
+        """False while only the older replicas' certificates are known to the clusters."""
+        anchor, older = (
+            self._presenter.current.anchor,
+            [one for one in self._peers if one.started < self._me.started],
+        )
+        return not older or digest(anchor) in self._trusted or any(anchor in one.anchors for one in older)
+
+    @property
+    def _trusted(self) -> Sequence[str]:
+        return self._peers[-1].trusted if self._peers else ()
+
+    def follow_keys(self) -> None:
+        """It needs no Redis, and does not wait for the home cluster."""
+        tend = partial(self._keyring.refresh, tend=self._registers, in_force=self.registrar.in_force)
+        if (result := self._tasks.ask("keyring", "refresh", None, tend, every=KEY_POLL)) and result.error:
+            self._warn("the webhook's Secret cannot be read or kept", result.error)
+        try:
+            self._presenter.follow(self._offered(), self._trusted)
+        except UsageError as error:  # The files may be half written.
+            self._warn("the webhook keeps its certificate", error)
+
+    def exchange(self) -> None:
+        """Tell the other replicas of this one and, if it is the newest, register. Raises StoreUnavailable."""
+        store, directory, registrar = self._sources.store, self._sources.directory, self.registrar
+        self._registers = False
+        directory.refresh()
+        self._peers = store.webhook_replicas.beat(
+            replace(
+                self._me,
+                authorities=[one.name for one in self._keyring.authorities],
+                anchors=self._presenter.anchors,
+                trusted=registrar.trusted,
+                registered=registrar.registered,
+                problems=registrar.problems,
+            )
+        )
+        if self._peers[-1].id != self._me.id or REGISTRATION in DispatchGates(store.connection).ceded():
+            registrar.stand_down()
+        elif self._sources.home in directory.listing.watched:  # Otherwise the list of clusters may be old.
+            self._registers = True
+            registrar.step(self._keys())
+
+    def leave(self) -> None:
+        """From here on another replica registers."""
+        self.registrar.stand_down()
+        self._sources.store.webhook_replicas.leave(self._me.id)
+
+    def _offered(self) -> list[Certificate]:
+        if folder := self._settings.webhook_cert_dir:
+            return [found_in(folder, self._host)]
+        return [issued_by(one, self._host) for one in self._keyring.authorities]
+
+    def _keys(self) -> Keys:
+        """Any replica may get any request, so clusters get a token that all accept, and trust all."""
+        own = self._keyring.authorities
+        shared = [one for one in own if all(one.name in peer.authorities for peer in self._peers)]
+        anchors = {anchor for peer in self._peers for anchor in peer.anchors}
+        return Keys((shared or own)[-1], tuple(sorted(anchors)))
+
+    def _warn(self, event: str, error: Exception) -> None:
+        repeats.log(str(error), logging.WARNING, event, error=str(error))

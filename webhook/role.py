@@ -1,0 +1,145 @@
+"""The webhook process."""
+
+import math
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from ..api.app import App
+from ..api.controller_registry import ControllerRegistry
+from ..client.scope import Scope
+from ..fleet.connections import Connections
+from ..fleet.shared_caches import always_on
+from ..installation.guard import InstallationGuard
+from ..installation.outages import Outages
+from ..installation.process_health import ProcessHealth
+from ..model.errors import UsageError, WireloomError
+from ..model.redaction.redactor import Redactor
+from ..reconcile.dependencies import Dependencies
+from ..settings import Settings
+from ..store import Store
+from ..store.errors import StoreUnavailable
+from ..store.membership.heartbeats import BEAT_INTERVAL
+from ..store.membership.registry import Member
+from .addresses import host_of, listen
+from .directory import Directory
+from .manifests import spared_namespaces
+from .reads import Sources
+from .replica import Replica
+from .reviewer import Reviewer
+from .tls.certificates import found_in
+
+_TICK = 0.1
+_REDIS_TIMEOUT = 1.0  # A silent Redis must leave a request the time to read live.
+_DRAIN = 5.0  # A load balancer sends requests for a while after the readiness check has begun to fail.
+_PATIENCE_WITH_NO_WATCHER = 15.0
+
+log = structlog.get_logger()
+
+
+def prepare(settings: Settings, apps: Sequence[App]) -> socket.socket:
+    """Raise for settings that cannot work, and listen. Under `wireloom run` the socket outlasts the role."""
+    if not settings.webhook_url:
+        raise UsageError("give --webhook-url, the address at which the clusters' API servers reach this role")
+    if settings.webhook_cert_dir:
+        found_in(settings.webhook_cert_dir, host_of(settings.webhook_url))
+    spared = spared_namespaces(settings, at_home=True)
+    for handler in ControllerRegistry(apps, always_on(settings), Scope.of(settings)).handlers.values():
+        if unasked := sorted(set(handler.kind.namespaces).intersection(spared)):
+            problem = f"{handler} is not asked about namespace {unasked[0]}, which is the installation's own"
+            if len(unasked) == len(handler.kind.namespaces) and not handler.optional:
+                raise UsageError(f"{problem}: give it another, or move --lease-namespace")
+            log.warning(problem)
+    return listen(settings)
+
+
+def run(
+    settings: Settings, apps: Sequence[App], health: ProcessHealth, listener: socket.socket | None = None
+) -> None:
+    """Until it is told to stop, after which the requests that have begun get their answers."""
+    if settings.read_only:
+        _idle(health)
+        return
+    listener = listener or prepare(settings, apps)
+    registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))
+    store = Store(settings.redis, settings.installation, timeout=_REDIS_TIMEOUT)
+    connections = Connections(settings, store)
+    home = Member(settings.cluster_name, identity=connections.check_home())
+    sources = Sources(store, registry, connections, Directory(store, home), home.name)
+    secrets = (secret for one in registry.handlers.values() for secret in one.secret_settings)
+    dependencies = Dependencies(Redactor(secrets).redact)
+    reviewer = Reviewer(sources, dependencies)
+    replica = Replica(settings, sources, reviewer, listener)
+    health.progressed()
+    upkeep = _in_background(partial(_keep_in_touch, replica, sources, settings, health))
+    try:
+        while not health.is_stopping:
+            if upkeep.done():
+                upkeep.result()
+            if not (obstacle := reviewer.stuck_at()):
+                replica.server.probe(then=health.progressed)
+            elif health.liveness_problem():  # No thread can be killed, so only a new process helps.
+                raise WireloomError(f"the webhook ends, since {obstacle}")
+            replica.follow_keys()
+            if replica.is_trusted:
+                health.announced()
+            time.sleep(_TICK)
+        replica.server.drain()
+        if settings.health_probe_bind_address != "0":
+            time.sleep(min(_DRAIN, health.grace / 4))
+    finally:
+        replica.server.stop(
+            within=max(0, min(health.time_left, health.grace) - 1 - dependencies.time_to_close)
+        )
+        dependencies.close()
+
+
+def _idle(health: ProcessHealth) -> None:
+    log.warning("with --read-only, no handler is registered or served")
+    while not health.is_stopping:
+        health.progressed()
+        health.announced()
+        time.sleep(_TICK)
+
+
+def _keep_in_touch(replica: Replica, sources: Sources, settings: Settings, health: ProcessHealth) -> None:
+    """On a thread of its own, since no request and no health check may wait for Redis."""
+    guard: InstallationGuard | None = InstallationGuard("webhook", settings, sources.store, sources.registry)
+    outages, complain_at = Outages(), time.monotonic() + _PATIENCE_WITH_NO_WATCHER
+    while not health.is_stopping:
+        with outages.tolerated():
+            if guard:
+                sources.store.connection.check()
+                guard.obtain(sources.connections.home.access)
+                guard.keep_in_background()
+                guard = None
+            replica.exchange()
+            if sources.home in sources.directory.listing.watched:
+                complain_at = time.monotonic() + _PATIENCE_WITH_NO_WATCHER
+            elif time.monotonic() > complain_at:
+                log.warning("no watcher runs, so no cluster is registered and every read is live")
+                complain_at = math.inf
+        time.sleep(BEAT_INTERVAL)
+    with suppress(StoreUnavailable):
+        replica.leave()
+
+
+def _in_background(function: Callable[[], None]) -> Future[None]:
+    """A daemon, unlike an executor's thread, lets the process end while Redis is silent."""
+    ended = Future[None]()
+
+    def work() -> None:
+        try:
+            function()
+            ended.set_result(None)
+        except BaseException as error:
+            ended.set_exception(error)
+
+    threading.Thread(target=work, name="upkeep", daemon=True).start()
+    return ended
