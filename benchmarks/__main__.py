@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, report
+from .admission import validation
 from .deletions import bad_release
 from .fan_out import delivery
 from .figures import Figures
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "fleet": fleet.grow,
     "fan-out": delivery.deliver,
     "deletes": bad_release.shed,
+    "admission": validation.write,
     "flower": flower.browse,
     "objects": growth.objects,
     "reads": growth.reads,

@@ -20,6 +20,10 @@ class Listing:
     is_complete: bool = False
     is_current: bool = False
 
+    def has_left(self, member: Member) -> bool:
+        """One that `cluster remove` has taken out is listed for its grace too, but will not return."""
+        return member.leaving and member.name not in self.registered
+
 
 class Directory:
     """Any thread may read `listing`, which is replaced as a whole."""

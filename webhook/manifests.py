@@ -63,8 +63,8 @@ def webhook_of(
     """With an empty `bundle`, the API server trusts its system's authorities."""
     kind = handler.kind
     namespaces = [{"key": _NAMESPACE_NAME, "operator": "NotIn", "values": list(spared)}]
-    if kind.namespaces:
-        namespaces.append({"key": _NAMESPACE_NAME, "operator": "In", "values": list(kind.namespaces)})
+    if handler.namespaces:
+        namespaces.append({"key": _NAMESPACE_NAME, "operator": "In", "values": list(handler.namespaces)})
     rule = {
         "apiGroups": [kind.group],
         "apiVersions": [kind.api_version.rpartition("/")[2]],

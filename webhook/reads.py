@@ -208,10 +208,7 @@ class HandlerReader:
                 return [(key_of(cluster, obj), obj) for obj in found]
             return []
 
-        # A cluster that `cluster remove` has taken out will not return, and so is not waited for.
-        clusters = [
-            one.name for one, _ in self.members() if one.name in self._listing.registered or not one.leaving
-        ]
+        clusters = [one.name for one, _ in self.members() if not self._listing.has_left(one)]
         with ThreadPoolExecutor(_CLUSTERS_AT_ONCE, thread_name_prefix="lookup") as pool:
             return [pair for pairs in pool.map(find, clusters) for pair in pairs]
 

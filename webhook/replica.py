@@ -13,6 +13,7 @@ import structlog
 
 from ..fleet.registration.background_tasks import BackgroundTasks
 from ..installation.webhooks.configurations import Configurations
+from ..kube.client import KubeClient
 from ..logs import repeats
 from ..model.errors import UsageError
 from ..model.names import digest
@@ -46,7 +47,8 @@ class Replica:
         self._registers = False
         configurations = Configurations(sources.connections.home, settings, settings.installation)
         self.registrar = Registrar(sources, settings, configurations)
-        self._keyring = Keyring(sources.connections.home, configurations)
+        # Like the Leases, the Secret is written even if --only-cluster leaves the home cluster out.
+        self._keyring = Keyring(KubeClient(sources.connections.home.access), configurations)
         self._keyring.open()
         self._presenter = Presenter(self._offered())
         self._me = WebhookReplica(

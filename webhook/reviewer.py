@@ -96,7 +96,7 @@ class Reviewer:
 
         def is_listed() -> bool:
             member = directory.listing.members.get(caller.cluster)
-            return member is not None and caller.is_from(member)
+            return member is not None and caller.is_from(member) and not directory.listing.has_left(member)
 
         if not is_listed() and directory.listing.is_current:  # Another replica may have seen it join first.
             with suppress(StoreUnavailable):

@@ -68,7 +68,7 @@ class Review:
             (kind.group, kind.kind) == (self.kind.group, self.kind.kind)
             and self.operation in handler.operations
             and self.subresource in ("", *handler.subresources)
-            and (not (kind.namespaces and self.namespace) or self.namespace in kind.namespaces)
+            and (not (handler.namespaces and self.namespace) or self.namespace in handler.namespaces)
             and any(
                 selectors.labels_match(handler.selector, one["metadata"].get("labels"))
                 and selectors.fields_match(kind.fields, one)

@@ -51,9 +51,9 @@ def prepare(settings: Settings, apps: Sequence[App]) -> socket.socket:
         found_in(settings.webhook_cert_dir, host_of(settings.webhook_url))
     spared = spared_namespaces(settings, at_home=True)
     for handler in ControllerRegistry(apps, always_on(settings), Scope.of(settings)).handlers.values():
-        if unasked := sorted(set(handler.kind.namespaces).intersection(spared)):
+        if unasked := sorted(set(handler.namespaces).intersection(spared)):
             problem = f"{handler} is not asked about namespace {unasked[0]}, which is the installation's own"
-            if len(unasked) == len(handler.kind.namespaces) and not handler.optional:
+            if len(unasked) == len(handler.namespaces) and not handler.optional:
                 raise UsageError(f"{problem}: give it another, or move --lease-namespace")
             log.warning(problem)
     return listen(settings)

@@ -1,8 +1,10 @@
 """An installation that has the webhook role, and a user's writes to its clusters."""
 
+import itertools
 import json
 import socket
 import ssl
+import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,12 +14,14 @@ from urllib.parse import urlsplit
 
 from support.api import CONFIG_MAP, NAMESPACE, SECRET, WIDGET, manifest
 from support.installation import Installation, eventually
+from support.proxy import Proxy
 
 from wireloom import WireloomError
 from wireloom.installation.webhooks.configurations import KINDS, configuration_name
 from wireloom.kube.causes import warning_text
 from wireloom.kube.http.transport import Request
 from wireloom.local.ports import free_port
+from wireloom.local.servers import certificates
 from wireloom.model.kinds import kind_of
 
 APP = str(Path(__file__).with_name("gatekeeping.py"))
@@ -141,3 +145,63 @@ def presented(port):
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Balancer(Proxy):
+    """Gives each connection to the next port that takes it, and passes TLS through."""
+
+    def __init__(self, ports):
+        super().__init__(0)
+        self.ports, self._turns = list(ports), itertools.count()
+
+    def _relay(self, client):
+        turn, ports = next(self._turns), list(self.ports)
+        for port in ports[turn % len(ports) :] + ports[: turn % len(ports)]:
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)) as replica:
+                threading.Thread(target=self._pump, args=(replica, client), daemon=True).start()
+                self._pump(client, replica)
+                return
+
+
+class Load:
+    """Writers of one valid and one invalid Widget in turn, for the length of a `with` block."""
+
+    def __init__(self, fleet, writers=3):
+        self.good, self.dropped, self.wrong = 0, [], []
+        self._fleet, self._stopping = fleet, threading.Event()
+        self._threads = [threading.Thread(target=self._write) for _ in range(writers)]
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        self.wait_for_more()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+
+    def wait_for_more(self):
+        goal = self.good + 20
+        eventually(lambda: self.good >= goal, "more writes to be judged")
+
+    def _write(self):
+        for size in itertools.takewhile(lambda _: not self._stopping.wait(0.02), itertools.cycle([1, 49])):
+            answer = self._fleet.widget("edge1", "load", size, dry_run=True)
+            if answer.code == 500:
+                self.dropped.append(answer.message)
+            elif answer.code == (201 if size == 1 else 403):
+                self.good += 1
+            else:
+                self.wrong.append(answer)
+
+
+def write_certificate(folder, *, key_of_another=False):
+    """For 127.0.0.1, by a new authority. Gives the certificate."""
+    made = certificates.generate()
+    key = (certificates.generate() if key_of_another else made).serving_key
+    folder.mkdir(exist_ok=True)
+    for name, content in ("ca.crt", made.authority), ("tls.crt", made.serving_certificate), ("tls.key", key):
+        (folder / name).write_bytes(content)
+    return made.serving_certificate.decode()

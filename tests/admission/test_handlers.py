@@ -48,7 +48,7 @@ def fleet(servers_with_crds, redis_server, tmp_path_factory):
 
 
 def test_a_member_refuses_a_name_that_exists_at_home_and_fills_in_a_default(fleet):
-    assert fleet.widget("mgmt", "taken").ok
+    assert fleet.widget("mgmt", "taken", namespace=fleet.namespace).ok
     refusal = eventually(lambda: not (answer := fleet.unique("edge1", "taken")).ok and answer)
     assert (refusal.code, refusal.message) == (403, "taken is in use in mgmt")
 

@@ -183,7 +183,8 @@ class App:
         if unknown := options.keys() - HandlerOptions.__optional_keys__:
             known = ", ".join(HandlerOptions.__annotations__)
             raise UsageError(f"app.{phase} has no option {min(unknown)}=: choose from {known}")
-        own = _narrowed(as_kind(kind, where=f"app.{phase}"), options.get("namespaces", ()))
+        own = as_kind(kind, where=f"app.{phase}")
+        namespaces = tuple(_narrowed(own, options.get("namespaces", ())).namespaces)
         read, clusters = _listed("reads", options.get("reads", ())), options.get("clusters")
 
         def register(function: Handler) -> Handler:
@@ -192,6 +193,7 @@ class App:
                 name=options.get("name") or str(getattr(unwrapped(function), "__name__", "")),
                 function=function,
                 kind=own,
+                namespaces=namespaces,
                 reads=tuple(as_kind(one, where="reads=") for one in read),
                 declared=(kind, *read),
                 operations=_listed("operations", options.get("operations", ("CREATE", "UPDATE"))),

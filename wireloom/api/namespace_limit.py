@@ -48,12 +48,13 @@ class NamespaceLimit:
     def handlers(self, specs: Iterable[HandlerSpec]) -> Iterator[HandlerSpec]:
         """Raises if one would be asked about no object, unless it is optional and can be left out."""
         for spec in specs:
+            asked = dataclasses.replace(spec.kind, namespaces=spec.namespaces)
             if not self._namespaces:
                 yield spec
-            elif self._overlap(spec.kind) or not spec.optional:
-                self._require_objects(str(spec), spec.kind)
-                reads = tuple(map(self._kind, spec.reads))
-                yield dataclasses.replace(spec, kind=self._kind(spec.kind), reads=reads)
+            elif self._overlap(asked) or not spec.optional:
+                self._require_objects(str(spec), asked)
+                kind, reads = self._kind(spec.kind), tuple(map(self._kind, spec.reads))
+                yield dataclasses.replace(spec, kind=kind, namespaces=self._overlap(asked), reads=reads)
 
     def _require_objects(self, who: str, kind: Kind) -> None:
         if not self._overlap(kind):

@@ -61,6 +61,7 @@ class HandlerSpec:
     name: str
     function: Callable[..., Any]
     kind: Kind
+    namespaces: tuple[str, ...]  # those that it is asked about, or none for all. It may read all of `kind`.
     reads: tuple[Kind, ...]
     declared: tuple[KindLike, ...]  # all those kinds as they were given, its own first
     operations: tuple[str, ...]
@@ -103,7 +104,7 @@ class HandlerSpec:
             return f"timeout must be above 0 and at most {_LONGEST_TIMEOUT} seconds, not {self.timeout!r}"
         if self.kind.group == "admissionregistration.k8s.io":
             return f"an API server asks no webhook about a {self.kind.kind}"
-        if spared := set(self.kind.namespaces) & set(SYSTEM_NAMESPACES):
+        if spared := set(self.namespaces) & set(SYSTEM_NAMESPACES):
             return f"no handler is asked about namespace {min(spared)}, so that it cannot lock the cluster"
         if any(one.within for one in selectors.parse_labels(self.selector)):
             return "a webhook's selector cannot compare labels with < or >: check them in the handler"

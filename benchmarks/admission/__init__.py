@@ -1,0 +1,1 @@
+"""What an admission handler adds to a write."""
