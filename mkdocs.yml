@@ -48,6 +48,7 @@ nav:
       - Writing an operator: operators.md
       - Typed resources: resources.md
       - One object, many clusters: fan-out.md
+      - Admission: admission.md
       - Async code and outside services: outside.md
       - Client: client.md
       - Testing: testing.md

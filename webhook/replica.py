@@ -21,6 +21,7 @@ from ..settings import Settings
 from ..store.membership.webhook_replicas import WebhookReplica
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from .addresses import caller_of, host_of
+from .manifests import spared_namespaces
 from .reads import Sources
 from .registrar import Keys, Registrar
 from .reviewer import Reviewer
@@ -65,7 +66,8 @@ class Replica:
             lambda path: caller_of(path, self._keyring.authorities),
             reviewer.review,
         )
-        log.info("webhook started", id=self._me.id, url=self._me.url, handlers=self._me.handlers)
+        spared = spared_namespaces(settings, at_home=True)
+        log.info("webhook started", id=self._me.id, handlers=self._me.handlers, not_asked_about=spared)
 
     @property
     def is_trusted(self) -> bool:

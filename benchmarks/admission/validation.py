@@ -29,11 +29,15 @@ def write(runs: int, scale: float) -> Figures:
 
 
 def _measure(members: int, count: int) -> Sample:
-    url = f"https://{LOOPBACK}:{free_port()}"
+    # No handler is asked about the Leases' namespace, which would be that of the objects.
+    variables = {
+        "WIRELOOM_WEBHOOK_URL": f"https://{LOOPBACK}:{free_port()}",
+        "WIRELOOM_LEASE_NAMESPACE": "own",
+    }
     with (
         fresh_cluster() as home,
         simulated("benchmarks.simulator") as fleet,
-        installed(home, OPERATORS / "unique.py", WIRELOOM_WEBHOOK_URL=url) as roles,
+        installed(home, OPERATORS / "unique.py", **variables) as roles,
     ):
         home.create(kubeconfig_secret(f"c{n}", fleet.kubeconfig(f"c{n}")) for n in range(members))
         home.create(note(f"taken-{number}") for number in range(count))

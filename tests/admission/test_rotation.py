@@ -92,6 +92,13 @@ def test_an_expired_authority_is_replaced_at_the_start(keyring, monkeypatch):
     assert [one.has_expired for one in later.authorities] == [False]
 
 
+def test_the_secrets_namespace_is_made_if_it_is_missing(installation):
+    home, namespace = installation["mgmt"].client, f"{installation.name}-new"
+    Keyring(home, Configurations(home, installation.settings(lease_namespace=namespace), "w")).open()
+    assert installation["mgmt"].get(SECRET, "w-webhook", namespace=namespace)
+    installation["mgmt"].delete(SECRET, "w-webhook", namespace=namespace)
+
+
 def test_someone_elses_secret_of_that_name_is_left_alone(keyring, installation):
     installation["mgmt"].create(SECRET, f"{installation.name}-webhook", stringData={"tls.crt": "theirs"})
     with pytest.raises(WireloomError, match="is not the webhook's"):

@@ -9,8 +9,9 @@ import structlog
 
 from ...installation.webhooks.configurations import OWNER, TIMEOUT, Configurations
 from ...kube.client import KubeClient
-from ...model.errors import Forbidden, NotFound, WireloomError
-from ...model.objects import Object
+from ...model.errors import AlreadyExists, Forbidden, NotFound, WireloomError
+from ...model.names import DOMAIN
+from ...model.objects import Object, namespace_manifest
 from .authorities import Authority
 
 _ENTRY = re.compile(r"authority-([0-9]{10}-[0-9a-f]+)\.pem")
@@ -33,8 +34,13 @@ class Keyring:
         self.authorities: list[Authority] = []  # oldest first
 
     def open(self) -> None:
+        """The Secret's namespace is made only after a 404, since few accounts may make one."""
         try:
-            self.refresh(tend=True)
+            with suppress(NotFound):
+                return self.refresh(tend=True)
+            with suppress(AlreadyExists):
+                self._home.create(namespace_manifest(self._where[1]), manager=DOMAIN, timeout=TIMEOUT)
+            return self.refresh(tend=True)
         except Forbidden as error:
             advice = "apply what `wireloom rbac` prints, given the APPs and --webhook-url"
             raise WireloomError(f"{self._title} cannot be kept ({error}): {advice}") from None
