@@ -40,7 +40,7 @@ class Review:
             obj, user = request.get("object") or request["oldObject"], request["userInfo"]
             kind = kind_of(obj)
             for one in filter(None, (obj, request.get("oldObject"))):
-                one.setdefault("metadata", {}).pop("managedFields", None)
+                one["metadata"] = _as_stored(one.get("metadata") or {})
             return cls(
                 uid=request["uid"],
                 operation=request["operation"],
@@ -112,3 +112,11 @@ class Verdict:
                 "patch": base64.b64encode(orjson.dumps(self.steps)).decode(),
             }
         return orjson.dumps({"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response})
+
+
+def _as_stored(metadata: Object) -> Object:
+    """An apply's nulls, as from an empty `labels:` in a template, reach a webhook and are not stored."""
+    kept = {name: part for name, part in metadata.items() if part is not None and name != "managedFields"}
+    for name in kept.keys() & {"labels", "annotations"}:
+        kept[name] = {key: value or "" for key, value in kept[name].items()}
+    return kept

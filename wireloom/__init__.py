@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .api.admission.handlers import HandlerOptions
     from .api.admission.request import AdmissionRequest, UserInfo
     from .api.app import App
     from .api.controllers import Controller
@@ -94,6 +95,7 @@ __all__ = [
     "FieldsDropped",
     "FleetClient",
     "Forbidden",
+    "HandlerOptions",
     "Index",
     "InvalidObject",
     "Key",

@@ -129,6 +129,18 @@ def test_an_object_that_was_stored_invalid_can_be_labelled_mended_and_deleted(fl
     assert fleet.send("edge1", "PATCH", to_mend, {"spec": {"units": 4}}).ok
 
 
+@pytest.mark.parametrize("annotations", [None, {"empty": None}])
+def test_the_nulls_of_an_applied_template_are_as_absent_as_they_will_be(fleet, annotations):
+    def applied(kind, spec, **metadata):
+        obj = manifest(
+            kind, "nulls", fleet.work, metadata={"annotations": annotations, **metadata}, spec=spec
+        )
+        return fleet["edge1"].client.apply(obj, manager="test", dry_run=True)[0]
+
+    assert applied(RACK, {"units": 2, "colour": None}, labels={"paint": "red"})["spec"]["colour"] == "red"
+    assert applied(WIDGET, {"size": 1}, labels=None)["metadata"]["annotations"]["example.com/made-in"]
+
+
 def test_a_typed_mutation_changes_only_what_it_has_set(fleet):
     rack = fleet.create(
         "edge1", RACK, "red", dry_run=True, metadata={"labels": {"paint": "red"}}, spec={"units": 2}
