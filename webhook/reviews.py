@@ -85,14 +85,14 @@ class Verdict:
     """Its texts are for whoever made the request, and have been redacted."""
 
     refusal: str = ""
-    is_failure: bool = False  # The refusal is that of the failure policy, and not the handler's own.
+    is_failure: bool = False  # It is the failure policy's, and not the handler's own.
     steps: list[Object] = field(default_factory=list, repr=False)
     warnings: Sequence[str] = ()
 
     @classmethod
     def without_answer(cls, handler: HandlerSpec, cause: str) -> Self:
         if handler.failure_policy == "Ignore":
-            return cls(warnings=[f"{handler} was skipped: {cause}"])
+            return cls(warnings=[f"{handler} was skipped: {cause}"], is_failure=True)
         return cls(refusal=f"{handler} gave no verdict: {cause}", is_failure=True)
 
     def then(self, later: "Verdict") -> "Verdict":
