@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..api.app import App
 from ..client.direct import Client
@@ -14,6 +15,7 @@ from ..inprocess.engine import Engine
 from ..installation import waking
 from ..installation.rbac import rbac_of
 from ..local import ApiServer
+from ..local.ports import LOOPBACK, free_port
 from ..manifests.crds import crds_of
 from ..model.errors import UsageError
 from ..model.objects import namespace_manifest
@@ -21,6 +23,9 @@ from ..settings import Settings
 from .accounts import install_account
 from .crds import CrdSource, read_crds
 from .servers import Servers
+
+if TYPE_CHECKING:
+    from .admission import Admission
 
 HOME_NAME = "mgmt"
 SECRET_NAMESPACE = "wireloom"
@@ -40,6 +45,7 @@ class Environment:
     """One test's borrowed servers with their CRDs and roles, and the `Engine` that runs on them."""
 
     engine: Engine
+    admission: "Admission | None" = None  # None if no handler is served
 
     def __init__(
         self,
@@ -50,11 +56,17 @@ class Environment:
         crds: CrdSource | Iterable[CrdSource],
         beside: Path,
         rbac: bool,
+        webhooks: bool | None,
     ) -> None:
         for app in apps:
             if not isinstance(app, App):
                 hint = ": call it with its settings" if callable(app) else ""
                 raise UsageError(f"wireloom_fleet takes Apps, not {app!r}{hint}")
+        if not (webhooks is None or isinstance(webhooks, bool)):
+            raise UsageError(f"webhooks= takes True, False or None, not {webhooks!r}")
+        declared = (one for app in apps for one in app._handlers)
+        serves = webhooks is not False and any(webhooks or not one.optional for one in declared)
+        self._with_optional = bool(webhooks)
         self._servers = servers
         self.apps = apps
         self._rbac = rbac
@@ -70,6 +82,7 @@ class Environment:
             cluster_name=HOME_NAME,
             secret_namespace=(SECRET_NAMESPACE,),
             removal_grace=0.0,
+            webhook_url=f"https://{LOOPBACK}:{free_port()}" if serves else "",
             # These two write in the background, at moments that no test could count on.
             secret_finalizer=False,
             clustername_configmap=False,
@@ -93,6 +106,11 @@ class Environment:
         self.engine.runtime.brakes_withdrawals = False  # In a fleet of two, most would be held.
         self.engine.store.queue.open_now()
         self.engine.start_watcher()
+        if self._settings.webhook_url:
+            from .admission import Admission  # Only a test with handlers pays for importing a server.
+
+            self.admission = Admission(self.engine, self.apps, with_optional=self._with_optional)
+            self._cleanup.callback(self.admission.close)
 
     def close(self) -> None:
         self._cleanup.close()

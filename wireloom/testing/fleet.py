@@ -44,11 +44,20 @@ class Fleet:
         self._recording = RecordingClients(engine.connections, engine.controller_registry.guarded)
         engine.runtime.clients = self._recording
         engine.runtime.on_error = self._errors.__setitem__
+        self._admission = environment.admission
+        if self._admission:
+            self._catch_up()
+            self._require_handlers_in(environment.clusters)
 
     @property
     def home(self) -> Client:
         """The home cluster, with an administrator's rights."""
         return self.cluster(HOME_NAME)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings that admission handlers have given, oldest first. A test may clear the list."""
+        return self._admission.warnings if self._admission else []
 
     def cluster(self, name: str) -> Client:
         """A cluster, with an administrator's rights."""
@@ -62,6 +71,7 @@ class Fleet:
         """Add a member or, if it is there already, give it these labels instead of its own."""
         self._environment.register(name, labels or {})
         self._catch_up()
+        self._require_handlers_in([name])
         # The watcher does this too, but nothing shows when it has.
         singletons = [
             one.name for one in self._engine.controller_registry.controllers.values() if one.singleton
@@ -78,9 +88,11 @@ class Fleet:
         self._catch_up()
         server.stop()
         try:
+            self._follow_clusters()
             yield
         finally:
             server.start()
+            self._follow_clusters()
 
     def replace(self, dependency: Dependency[Any] | str, value: object) -> None:
         """Have `ctx.use` give `value` in this test. Name a dependency that is declared within a function."""
@@ -117,7 +129,8 @@ class Fleet:
     def settle(self, *, timeout: float = 120, check: bool = True) -> None:
         """Run keys until none is due. Timers are not waited for, but keys that failed before are retried.
 
-        It fails if keys still run after `timeout` seconds and, with `check`, if any ends failed or parked.
+        It fails if keys still run after `timeout` seconds and, with `check`, if any ends failed or parked,
+        or an admission handler has failed under `failure_policy="Ignore"`.
         """
         __tracebackhide__ = True
         self._catch_up()
@@ -129,6 +142,8 @@ class Fleet:
         self._run_until_quiet(timeout)
         if check:
             self._check()
+        elif self._admission:
+            self._admission.take_skipped()
 
     def assert_idempotent(self) -> None:
         """Settle, run every key once more, and fail if that writes anything."""
@@ -176,6 +191,22 @@ class Fleet:
             wait_until(lambda: not any(behind()), timeout=_CATCH_UP_TIMEOUT, what="the watcher")
         except WireloomError:
             raise AssertionError(_listing("the watcher has not caught up with", list(behind()))) from None
+        self._follow_clusters()
+
+    def _follow_clusters(self) -> None:
+        if self._admission:
+            self._admission.follow({name: one.server for name, one in self._environment.clusters.items()})
+
+    def _require_handlers_in(self, clusters: Iterable[str]) -> None:
+        problems = self._admission.problems if self._admission else {}
+        if lines := [f"{name}: {problems[name]}" for name in clusters if name in problems]:
+            raise AssertionError(_listing("the handlers cannot be registered in", lines))
+
+    def _check_handlers(self) -> None:
+        """The plugin calls this after the test too, since one of handlers alone need never settle."""
+        __tracebackhide__ = True
+        if lines := self._admission and self._admission.take_skipped():
+            raise AssertionError(_listing('failure_policy="Ignore" has hidden a failure', lines))
 
     def _run_until_quiet(self, timeout: float) -> None:
         __tracebackhide__ = True
@@ -192,6 +223,8 @@ class Fleet:
 
     def _check(self) -> None:
         __tracebackhide__ = True
+        self._check_handlers()
+        self._require_handlers_in(self._environment.clusters)
         store, last_failures = self._engine.store, sorted(self._reports.last_failures().items())
         lines = [_describe(item, last_failure) for item, last_failure in last_failures]
         lines += (

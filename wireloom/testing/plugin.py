@@ -25,20 +25,33 @@ def _wireloom_servers() -> Iterator[Servers]:
 def wireloom_fleet(
     _wireloom_servers: Servers, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Callable[..., Fleet]]:
-    """Start apps on empty clusters: `wireloom_fleet(*apps, members=(), crds=(), rbac=True)` gives a Fleet."""
+    """Start apps on empty clusters.
+
+    `wireloom_fleet(*apps, members=(), crds=(), rbac=True, webhooks=None)` gives a Fleet.
+    """
     from .environment import Environment
     from .fleet import Fleet
 
     with ExitStack() as cleanup:
 
-        def start(*apps: Any, members: Any = (), crds: Any = (), rbac: bool = True) -> Fleet:
+        def start(
+            *apps: Any, members: Any = (), crds: Any = (), rbac: bool = True, webhooks: bool | None = None
+        ) -> Fleet:
             __tracebackhide__ = True
             folder = tmp_path_factory.mktemp("wireloom")
             environment = Environment(
-                _wireloom_servers, folder, apps, crds=crds, beside=request.path.parent, rbac=rbac
+                _wireloom_servers,
+                folder,
+                apps,
+                crds=crds,
+                beside=request.path.parent,
+                rbac=rbac,
+                webhooks=webhooks,
             )
             cleanup.callback(environment.close)
             environment.open(members)
-            return Fleet(environment)
+            fleet = Fleet(environment)
+            cleanup.callback(fleet._check_handlers)
+            return fleet
 
         yield start

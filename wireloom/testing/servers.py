@@ -15,6 +15,7 @@ from ..local import ApiServer, Etcd, RedisServer
 from ..local.ports import LOOPBACK
 from ..model.errors import WireloomError
 from .crds import InstalledCrds
+from .webhook_probe import await_configurations
 
 # The server keeps these up by itself. CRDs are slow to install, so they are compared instead.
 _LEFT_ALONE = (
@@ -22,6 +23,8 @@ _LEFT_ALONE = (
     "/apiregistration.k8s.io/apiservices/v",
     "/leases/kube-system/apiserver-",
 )
+
+_WEBHOOKS = ("/mutatingwebhookconfigurations/", "/validatingwebhookconfigurations/")
 
 # Folders in etcd. A built-in kind that is missing here only costs a list where a stamp would have done.
 _CRDS = "apiextensions.k8s.io/customresourcedefinitions"
@@ -85,11 +88,14 @@ class ReusableServer:
     def reset(self) -> None:
         self.server.start()
         contents = self._contents()
-        for key in contents.keys() - self._pristine.keys():
+        added = contents.keys() - self._pristine.keys()
+        for key in added:
             _call(self.server, "deleterange", key=key)
         for key, value in self._pristine.items():
             if contents.get(key) != value:
                 _call(self.server, "put", key=key, value=value)
+        if any(_path_of(self.server, key).startswith(_WEBHOOKS) for key in added):
+            await_configurations(self.server)
 
     def _contents(self) -> dict[str, str]:
         """Keys and values stay in base64, as etcd's gateway takes them."""
@@ -128,7 +134,11 @@ def _entries(server: ApiServer, *, keys_only: bool = False) -> Iterator[tuple[st
     prefix = server.etcd_prefix
     span = {"key": _encoded(f"{prefix}/"), "range_end": _encoded(f"{prefix}0")}  # "0" follows "/"
     for entry in _call(server, "range", keys_only=keys_only, **span)["kvs"]:
-        yield base64.b64decode(entry["key"]).decode().removeprefix(prefix), entry
+        yield _path_of(server, entry["key"]), entry
+
+
+def _path_of(server: ApiServer, key: str) -> str:
+    return base64.b64decode(key).decode().removeprefix(server.etcd_prefix)
 
 
 def _call(server: ApiServer, method: str, **arguments: str | bool) -> Any:
