@@ -7,6 +7,7 @@ from wireloom import HOME, App, Write
 from ..apis.netcon.heartbeat import Lease
 from ..apis.netcon.kinds import ProblemEnvironment, Worker
 from ..kit import platforms
+from . import admission
 from .controllers import environment, lab, startup, worker
 from .resources import (
     CLUSTER_LABEL,
@@ -28,6 +29,7 @@ def app(settings: Settings) -> App:
     parts = [SRLINUX, *PARTS]
 
     app = App(rules=[platforms.use_constraint("privileged"), platforms.SET_POD_SECURITY])
+    admission.declare(app)
     labs = app.controller(
         Lab,
         name="lab-topology",

@@ -6,6 +6,7 @@ from wireloom import App, Write
 
 from ..apis.netcon.heartbeat import Lease
 from ..apis.netcon.kinds import Problem, ProblemEnvironment, Worker
+from ..kit.admission import BEST_EFFORT
 from .controllers import environment, pool, worker
 from .revisions import CONFIG_MAP, LAB
 from .settings import Settings
@@ -16,6 +17,9 @@ def app(settings: Settings) -> App:
     leases = Lease.narrowed(namespaces=[settings.problems_heartbeat_namespace])
 
     app = App()
+    # The original's CRDs let in what fails these models. Statuses are the agents', and are not held up.
+    for kind in Problem, ProblemEnvironment:
+        app.enforce(kind, name="problems-model", subresources=[], **BEST_EFFORT)
     app.controller(
         Problem,
         name="problems-pool",

@@ -4,6 +4,7 @@ from functools import partial
 
 from wireloom import App, Write
 
+from . import admission
 from .controllers import migration, provisioner, scaler
 from .dnsmasq import DnsHosts
 from .indexes import Indexes
@@ -30,6 +31,8 @@ def app(settings: Settings) -> App:
     write_scripts = Write(site.secrets, verbs=["create", "patch"], names=[SCRIPTS])
 
     app = App()
+    indexes = Indexes.of(app, site)
+    admission.declare(app, site, indexes)
     machines = app.controller(
         PXE,
         name="pxe-provisioner",
@@ -37,7 +40,7 @@ def app(settings: Settings) -> App:
         reads=[IENode, NODE, site.secrets, *installation],
         writes=[write_scripts],
         resync=_RESYNC,
-    )(partial(provisioner.reconcile, site, Indexes.of(app, site)))
+    )(partial(provisioner.reconcile, site, indexes))
     machines.finalizer(provisioner.FINALIZER)(partial(provisioner.clean, site))
 
     app.controller(

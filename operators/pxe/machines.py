@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from wireloom import Condition, FleetClient, Forbidden, WireloomError
+from wireloom import Client, Condition, FleetClient, Forbidden, WireloomError
 
 from ..kit.unreadable import Unreadable, list_all
 from .decisions.inputs import addresses_of
@@ -33,7 +33,9 @@ def add(fleet: FleetClient, rows: Sequence[Row], namespace: str) -> None:
         by_cluster[spellings.get(row.cluster) or spellings.get(row.cluster.lower(), row.cluster)].append(row)
     refuse([one for cluster, own in by_cluster.items() for one in _problems(fleet, cluster, own, namespace)])
     for cluster, own in by_cluster.items():
-        if failures := _send(fleet.cluster(cluster).apply, own, namespace):
+        # Known machines go first, since admission refuses a new one an address that they have yet to give up.
+        known_first = _known_and_new(client := fleet.cluster(cluster), own)
+        if failures := [one for group in known_first for one in _send(client.apply, group, namespace)]:
             raise WireloomError(f"only some lines were applied, so run it again: {failures[0]}")
 
 
@@ -58,6 +60,14 @@ def _problems(fleet: FleetClient, cluster: str, rows: Sequence[Row], namespace: 
         if address in holders
     ]
     return taken or _send(client.dry_run, rows[1:], namespace)
+
+
+def _known_and_new(client: Client, rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    known = {one.metadata.name for one in list_all(client, IENode)}
+    return (
+        [row for row in rows if row.machine.name in known],
+        [row for row in rows if row.machine.name not in known],
+    )
 
 
 def _send(write: Callable[..., object], rows: Sequence[Row], namespace: str) -> list[str]:

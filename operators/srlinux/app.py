@@ -7,6 +7,7 @@ from wireloom import App, UsageError, Write
 
 from ..apis.srlinux.kinds import Srlinux
 from ..kit import platforms
+from . import admission
 from .controllers import config, node
 from .decisions import config_maps
 from .resources import CONFIG_MAP, LICENCE_SECRET, POD
@@ -20,6 +21,7 @@ def app(settings: Settings) -> App:
     if settings.uses_ssh and not find_spec("paramiko"):
         raise UsageError(f"--srlinux-reach={settings.srlinux_reach} needs: pip install 'wireloom[srlinux]'")
     app = App(rules=[platforms.use_constraint("privileged")])
+    admission.declare(app)
     app.controller(
         Srlinux,
         name="srlinux-node",

@@ -6,6 +6,7 @@ from functools import partial
 from wireloom import HOME, App, Write
 
 from ..apis.nephio import VXLAN_INDEX, Endpoint, Link, Node, NodeModel
+from . import admission
 from .controllers import departure, link, node, orphan
 from .indexes import HOST, Indexes
 from .resources import Port, VniClaim
@@ -21,6 +22,7 @@ def app(settings: Settings) -> App:
 
     app = App()
     indexes = Indexes.of(app)
+    admission.declare(app, settings)
     links = app.controller(
         Link,
         name="wiring-link",

@@ -1,4 +1,4 @@
-"""What the API server refuses. These are rules in the CRDs, so there is no webhook to run."""
+"""What the API server refuses. These are rules in the CRDs, so they hold without the webhook role."""
 
 from typing import Any
 

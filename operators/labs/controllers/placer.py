@@ -12,7 +12,7 @@ from wireloom import Condition, Context, UsageError, Views
 from ...kit.names import digest
 from ..decisions.capacity import Capacity
 from ..decisions.placement import Unplaceable, place
-from ..resources import SRLINUX, Lab, LabSpec
+from ..resources import SRLINUX, Lab, LabSpec, Placement
 from ..settings import Settings
 from ..topology.findings import BadTopology
 from ..topology.model import Node, Topology
@@ -37,6 +37,22 @@ def open_to_labs(settings: Settings, ctx: Context) -> set[str]:
     return chosen if settings.lab_clusters.strip() or len(chosen) == 1 else chosen - {ctx.home.name}
 
 
+def selected_clusters(ctx: Context, spec: LabSpec) -> tuple[set[str], list[tuple[Placement, set[str]]]]:
+    """Those that the Lab asks for, and those that each placement leaves of them. Raises BadTopology."""
+
+    def matching(selector: str, key: str) -> set[str]:
+        try:
+            return {one.name for one in ctx.clusters(selector)}
+        except UsageError as error:
+            raise BadTopology([f"{key}: {error}"]) from None
+
+    anywhere, rules = matching(spec.cluster_selector, "spec.clusterSelector"), []
+    for index, rule in enumerate(spec.placements):
+        clusters = anywhere & matching(rule.cluster_selector, f"spec.placements[{index}]")
+        rules.append((rule, clusters & {rule.cluster} if rule.cluster else clusters))
+    return anywhere, rules
+
+
 def rules_digest(spec: LabSpec) -> str:
     rules = [[rule.nodes, rule.cluster, rule.cluster_selector] for rule in spec.placements]
     return digest(json.dumps([spec.cluster_selector, rules]))
@@ -54,11 +70,7 @@ class Placer:
         self._has_srlinux = functools.cache(lambda cluster: ctx.cluster(cluster).has(SRLINUX))
         self._ready = {one.name for one in ctx.clusters() if one.ready}
         self._open = open_to_labs(settings, ctx)
-        self._anywhere = self._matching(lab.spec.cluster_selector, "spec.clusterSelector")
-        self._rules = []
-        for index, rule in enumerate(lab.spec.placements):
-            clusters = self._anywhere & self._matching(rule.cluster_selector, f"spec.placements[{index}]")
-            self._rules.append((rule, clusters & {rule.cluster} if rule.cluster else clusters))
+        self._anywhere, self._rules = selected_clusters(ctx, lab.spec)
 
     def place(self, topology: Topology) -> tuple[dict[str, str], str]:
         """Each node's cluster, and why a node fits nowhere, in which case none is added or moved."""
@@ -87,12 +99,6 @@ class Placer:
             return True
         is_edited = self._lab.status.placed_for != rules_digest(self._lab.spec)
         return (is_asked_for or not is_edited) and self._node_sets[cluster].may_run(node)
-
-    def _matching(self, selector: str, key: str) -> set[str]:
-        try:
-            return {one.name for one in self._ctx.clusters(selector)}
-        except UsageError as error:
-            raise BadTopology([f"{key}: {error}"]) from None
 
     def _asked_for(self, node: str) -> set[str]:
         return next(

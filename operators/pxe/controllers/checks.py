@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from wireloom import Condition, Context
 
@@ -20,6 +21,11 @@ class Blocked(Exception):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class AddressConflict(NamedTuple):
+    message: str
+    is_ending: bool  # What has the address is being deleted.
 
 
 def check(site: Site, indexes: Indexes, ctx: Context, pxe: PXE) -> tuple[BootOptions, Machine, str]:
@@ -42,7 +48,8 @@ def check(site: Site, indexes: Indexes, ctx: Context, pxe: PXE) -> tuple[BootOpt
         machine = Machine.parse(name, node.spec)
         machine.check_fit(boot)
         kernel_args = inputs.kernel_args("kernelArgs", pxe.spec.kernel_args)
-    _check_conflicts(site, indexes, ctx, pxe, machine)
+    if conflict := next(conflicts(site, indexes, ctx, machine, pxe), None):
+        raise Blocked("AddressConflict", conflict.message)
     with _blocking("InvalidSecret", f"Secret {site.namespace}/{secret_name}: "):
         code = inputs.code_in(secret.get("data", {}))
     parts = {SERVER_CONFIG: site.config_maps, DHCP_SERVER: site.deployments, FILE_SERVER: site.deployments}
@@ -60,23 +67,28 @@ def boot_options(site: Site, ctx: Context) -> BootOptions:
         return BootOptions.parse(found.get("data", {}))
 
 
-def _check_conflicts(site: Site, indexes: Indexes, ctx: Context, pxe: PXE, machine: Machine) -> None:
+def conflicts(
+    site: Site, indexes: Indexes, ctx: Context, machine: Machine, pxe: PXE | None, *, live: bool = False
+) -> Iterator[AddressConflict]:
+    """Why the machine cannot have its addresses. `pxe` is None for a new one, which is the youngest."""
     for field, value in (("macAddress", machine.mac), ("ipAddress", str(machine.address))):
-        for other in list_all(ctx, IENode, index=(indexes.asked_for, value)):
-            rival = find(ctx, PXE, other.metadata.name)
-            if rival and not rival.metadata.deletion_timestamp and _rank(rival) < _rank(pxe):
-                raise Blocked(
-                    "AddressConflict", f"{field} {value} is that of the older PXE {rival.metadata.name}"
-                )
-        for reservation in list_all(ctx, site.hosts, index=(indexes.reserved, value)):
-            if (name := reservation.metadata.name) != machine.name and _is_invalid(find(ctx, PXE, name)):
+        for other in list_all(ctx, IENode, index=(indexes.asked_for, value), live=live):
+            name = other.metadata.name
+            rival = find(ctx, PXE, name, live=live) if name != machine.name else None
+            if rival and not rival.metadata.deletion_timestamp and (not pxe or _rank(rival) < _rank(pxe)):
+                message = f"{field} {value} is that of the older PXE {name}"
+                yield AddressConflict(message, is_ending=bool(other.metadata.deletion_timestamp))
+        for reservation in list_all(ctx, site.hosts, index=(indexes.reserved, value), live=live):
+            name = reservation.metadata.name
+            rival = find(ctx, PXE, name, live=live) if name != machine.name else None
+            if rival and _is_invalid(rival):
                 message = f"{field} {value} stays reserved for PXE {name} until its mistake is mended"
-                raise Blocked("AddressConflict", message)
+                yield AddressConflict(message, is_ending=bool(rival.metadata.deletion_timestamp))
 
 
-def _is_invalid(pxe: PXE | Unreadable | None) -> bool:
+def _is_invalid(pxe: PXE | Unreadable) -> bool:
     """Whether the PXE or its inputs are invalid. It then keeps its reservation, whatever its IENode says."""
-    return isinstance(pxe, Unreadable) or bool(pxe and Condition.of(pxe, READY).reason in INVALID_INPUT)
+    return isinstance(pxe, Unreadable) or Condition.of(pxe, READY).reason in INVALID_INPUT
 
 
 def _rank(pxe: PXE | Unreadable) -> tuple[str, str]:

@@ -36,18 +36,31 @@ def config_map_of(node: Srlinux) -> str:
     return f"{node.metadata.name}-config"
 
 
+def config_folder_of(node: Srlinux) -> str | None:
+    """Where a new Pod mounts the startup config, if there is one."""
+    config = node.spec.config
+    return (config.config_path or DEFAULT_CONFIG_PATH) if config.config_data_present else None
+
+
 def validation_error(node: Srlinux, variants: Mapping[str, str]) -> tuple[str, str] | None:
     """The reason and message of a warning Event, if no Pod can be made of the spec."""
-    if not names.is_valid(node.metadata.name, longest=_LONGEST_NAME):
-        return (
-            "InvalidName",
-            f"The name is its containers' too: use no dot, and {_LONGEST_NAME} characters at most",
-        )
+    if error := own_error(node):
+        return error
     if not config_maps.variant_for(model := model_of(node), variants):
         known = ", ".join(sorted(variants))
         return (
             "UnknownModel",
             f"spec.model {model!r} is not in ConfigMap {config_maps.VARIANTS}, which has {known}",
+        )
+    return None
+
+
+def own_error(node: Srlinux) -> tuple[str, str] | None:
+    """As `validation_error`, but only what no other object can mend."""
+    if not names.is_valid(node.metadata.name, longest=_LONGEST_NAME):
+        return (
+            "InvalidName",
+            f"The name is its containers' too: use no dot, and {_LONGEST_NAME} characters at most",
         )
     for resource, text in _requests(node).items():
         if quantities.amount(text) is None:
@@ -144,11 +157,8 @@ def _storage(node: Srlinux, licence: str | None, variant: str) -> dict[str, tupl
             {"secret": {"secretName": LICENCES, "items": [{"key": licence, "path": "license.key"}]}},
             {"mountPath": "/opt/srlinux/etc/license.key", "subPath": "license.key"},
         )
-    if node.spec.config.config_data_present:
-        storage[CONFIG_VOLUME] = (
-            {"configMap": {"name": config_map_of(node)}},
-            {"mountPath": node.spec.config.config_path or DEFAULT_CONFIG_PATH},
-        )
+    if folder := config_folder_of(node):
+        storage[CONFIG_VOLUME] = ({"configMap": {"name": config_map_of(node)}}, {"mountPath": folder})
     return storage
 
 

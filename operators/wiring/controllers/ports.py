@@ -34,11 +34,20 @@ def of_claim(indexes: Indexes, ctx: Context, claim: VniClaim) -> PortsOfClaim:
     return found
 
 
+def at(ctx: Context, cluster: str, interface: Interface) -> Port | None:
+    """The Port of whichever Link has the interface."""
+    return ctx.cluster(cluster).get(Port, names.end_port(interface))
+
+
+def held_by(holder: Holder) -> str:
+    return f"it is held by {holder.title}"
+
+
 def conflict(ctx: Context, cluster: str, interface: Interface, holder: Holder, *, of_endpoint: bool) -> str:
     """Why the holder cannot have the interface, if it cannot."""
     there = ctx.cluster(cluster)
-    if (port := there.get(Port, names.end_port(interface))) and port.spec.holder.uid != holder.uid:
-        return f"it is held by {port.spec.holder.title}"
+    if (port := at(ctx, cluster, interface)) and port.spec.holder.uid != holder.uid:
+        return held_by(port.spec.holder)
     if not of_endpoint:
         return ""
     if endpoint := _endpoint(ctx, cluster, interface):
