@@ -1,7 +1,7 @@
 """The handlers on a real API server, beside the controllers."""
 
 import pytest
-from support.api import CONFIG_MAP
+from support.api import CONFIG_MAP, SECRET
 from support.deployed import manifest
 from wireloom.operators.pxe import inventory, machines
 from wireloom.operators.pxe.app import app
@@ -46,6 +46,7 @@ def test_mistakes_and_a_new_machine_with_a_taken_address_are_refused(fleet, admi
 
     with admitted():  # Each may be the first of a folder to be applied.
         home.create(node("b", 22, 21))
+        home.create(manifest(SECRET, "b", "pxe", stringData={"activation-code": "code"}))
         home.create(manifest(PXE, "c", ""))
         home.create(node("d", 24, 21))
         home.create(node("elsewhere", 25, 0))
@@ -55,7 +56,7 @@ def test_mistakes_and_a_new_machine_with_a_taken_address_are_refused(fleet, admi
     with refused(TAKEN):
         home.create(node("c", 23, 21))
     with admitted(TAKEN):
-        home.dry_run(manifest(PXE, "b", ""))
+        home.dry_run(manifest(PXE, "b", "", labels={}, annotations={}))
 
     with admitted():  # Neither asks for the address.
         home.create(manifest(NODE, "d", ""))
