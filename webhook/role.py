@@ -52,9 +52,11 @@ def prepare(settings: Settings, apps: Sequence[App]) -> socket.socket:
     spared = spared_namespaces(settings, at_home=True)
     for handler in ControllerRegistry(apps, always_on(settings), Scope.of(settings)).handlers.values():
         if unasked := sorted(set(handler.namespaces).intersection(spared)):
-            problem = f"{handler} is not asked about namespace {unasked[0]}, which is the installation's own"
+            problem = f"{handler} is not asked about namespace {unasked[0]}, which must work without it"
             if len(unasked) == len(handler.namespaces) and not handler.optional:
-                raise UsageError(f"{problem}: give it another, or move --lease-namespace")
+                raise UsageError(
+                    f"{problem}: give it another or, if the Leases are there, move them with --lease-namespace"
+                )
             log.warning(problem)
     return listen(settings)
 

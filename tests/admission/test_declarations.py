@@ -15,6 +15,7 @@ from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.client.scope import Scope
 from wireloom.fleet.shared_caches import always_on
 from wireloom.installation.rbac import rbac_of
+from wireloom.loading.operators import load_apps
 from wireloom.manifests.crds import crds_of
 from wireloom.model.patching.differences import steps_between
 from wireloom.model.patching.edits import is_same
@@ -58,6 +59,11 @@ def registry_of(app, **scope):
 def test_a_declaration_that_cannot_work_is_refused(options, error):
     with pytest.raises(UsageError, match=error):
         app_with(**options)
+
+
+def test_an_operator_whose_own_namespace_is_kube_system_still_loads():
+    [app] = load_apps(["pxe"], {"pxe_namespace": "kube-system"})
+    assert ("kube-system",) in [one.namespaces for one in app._handlers]
 
 
 def test_enforce_needs_a_model_and_brings_its_crd():

@@ -117,5 +117,5 @@ def test_a_port_in_use_or_a_handler_for_our_own_namespace_stops_the_start(guarde
     taken = guarded.cli("run", APP, webhook_bind_address=f"127.0.0.1:{redis_server.port}")
     assert "cannot serve the webhook at 127.0.0.1" in taken.stderr
     own = guarded.cli("run", APP, lease_namespace=guarded.work)
-    assert f"is not asked about namespace {guarded.work}, which is the installation's own" in own.stderr
+    assert f"is not asked about namespace {guarded.work}, which must work without it" in own.stderr
     assert (taken.returncode, own.returncode) == (1, 2)

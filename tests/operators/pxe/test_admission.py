@@ -56,7 +56,7 @@ def test_mistakes_and_a_new_machine_with_a_taken_address_are_refused(fleet, admi
     with refused(TAKEN):
         home.create(node("c", 23, 21))
     with admitted(TAKEN):
-        home.dry_run(manifest(PXE, "b", "", labels={}, annotations={}))
+        home.dry_run(manifest(PXE, "b", ""))
 
     with admitted():  # Neither asks for the address.
         home.create(manifest(NODE, "d", ""))

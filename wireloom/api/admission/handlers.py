@@ -104,8 +104,8 @@ class HandlerSpec:
             return f"timeout must be above 0 and at most {_LONGEST_TIMEOUT} seconds, not {self.timeout!r}"
         if self.kind.group == "admissionregistration.k8s.io":
             return f"an API server asks no webhook about a {self.kind.kind}"
-        if spared := set(self.namespaces) & set(SYSTEM_NAMESPACES):
-            return f"no handler is asked about namespace {min(spared)}, so that it cannot lock the cluster"
+        if self.namespaces and set(self.namespaces) <= set(SYSTEM_NAMESPACES) and not self.optional:
+            return f"none is asked about namespace {self.namespaces[0]}, so that it cannot lock the cluster"
         if any(one.within for one in selectors.parse_labels(self.selector)):
             return "a webhook's selector cannot compare labels with < or >: check them in the handler"
         return None
