@@ -55,7 +55,7 @@ def prepare(settings: Settings, apps: Sequence[App]) -> socket.socket:
             problem = f"{handler} is not asked about namespace {unasked[0]}, which must work without it"
             if len(unasked) == len(handler.namespaces) and not handler.optional:
                 raise UsageError(
-                    f"{problem}: give it another or, if the Leases are there, move them with --lease-namespace"
+                    f"{problem}: give it another or, if the Leases are there, move --lease-namespace"
                 )
             log.warning(problem)
     return listen(settings)
