@@ -43,6 +43,7 @@ def test_no_page_has_python_that_is_never_run():
         *TO_FOLLOW,
         *WHOLE_OPERATORS,
         *FRAGMENTS,
+        "admission.md",
         "client.md",
         "fan-out.md",
         "outside.md",
@@ -98,6 +99,24 @@ def test_the_typed_operator_reports_on_a_rack(wireloom_fleet):
     fleet.home.create(manifest(wireloom.Kind("example.com/v1", "Rack"), "r1", spec={"size": 42}))
     fleet.settle()
     assert fleet.home.get(rack, "r1", namespace="default").status.free_units == 42
+
+
+def test_the_handlers_refuse_a_name_that_is_in_use_and_fill_in_a_size(wireloom_fleet):
+    exec(blocks("admission.md", "python")[0], names := {})
+    fleet = wireloom_fleet(names["app"], members=["edge1"], crds=[WIDGET_CRD])
+    assert fleet.home.create(manifest(WIDGET, "blue"))["spec"] == {"size": 8}
+    assert fleet.warnings == ["spec.size is not set, so it is 8"]
+    with pytest.raises(wireloom.Forbidden, match="the name is in use in cluster mgmt"):
+        fleet.cluster("edge1").create(manifest(WIDGET, "blue"))
+
+
+def test_an_enforced_model_keeps_an_odd_rack_out(wireloom_fleet):
+    _, text = blocks("admission.md", "python")
+    exec(text, names := {"__name__": "racks"})
+    home, rack = wireloom_fleet(names["app"]).home, wireloom.Kind("example.com/v1", "Rack")
+    home.create(manifest(rack, "even", spec={"units": 2}))
+    with pytest.raises(wireloom.Forbidden, match="must be even"):
+        home.create(manifest(rack, "odd", spec={"units": 3}))
 
 
 def test_fragments_run_in_an_operator(wireloom_fleet):
