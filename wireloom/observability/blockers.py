@@ -11,17 +11,18 @@ from ..store import Store
 from ..store.deletions.brakes import APPROVE
 from ..store.inspect.reports import Reports
 from ..store.membership.heartbeats import Heartbeat, Role, unwatched
+from ..store.membership.webhook_replicas import WebhookReplica
 from ..store.rollouts.reports import Report
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates, GateStatus
 from .cluster_rows import REDIS_FULL, ClusterRow
 from .rollouts import Rollouts
-from .status_rows import workers_by_controller
+from .status_rows import registration_problems, workers_by_controller
 
 DELETIONS_HELD = "deletions-held"
 _HARMLESS_TO_THE_QUEUE = (
     *("registration", "read-only", "only-namespace", "no-watcher", "unwatched", DELETIONS_HELD),
     *("rollout", "rollout-halted", "rollout-unmanaged", "unused-revision", "unstaged-worker"),
-    *("empty-stage", "unlimited-worker"),
+    *("empty-stage", "unlimited-worker", "webhook-registration"),
 )
 
 
@@ -93,6 +94,12 @@ def unready_clusters(clusters: Sequence[ClusterRow]) -> Iterator[Blocker]:
         if not one.ready and one.error != REDIS_FULL:  # That is a blocker of its own.
             message = f"Cluster {one.name} is not ready: {one.error or 'syncing'}"
             yield Blocker("unready", message, cluster=one.name)
+
+
+def webhook_blockers(replicas: Sequence[WebhookReplica]) -> Iterator[Blocker]:
+    for cluster, problem in sorted(registration_problems(replicas).items()):
+        message = f"Cluster {cluster} may not call the admission handlers: {problem.rstrip('.')}."
+        yield Blocker("webhook-registration", message, cluster=cluster)
 
 
 def redis_blockers(store: Store) -> Iterator[Blocker]:

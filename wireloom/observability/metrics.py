@@ -19,7 +19,7 @@ from .cluster_rows import ClusterRow
 from .exposition import Family, Histogram, render
 from .operator_metrics import read_operator_metrics
 from .rollouts import RolloutRow, Rollouts
-from .status_rows import workers_by_controller
+from .status_rows import registration_problems, workers_by_controller
 
 _RESULTS = ("success", "failing", "terminal", "parked")
 _LABELS = ["controller", "cluster"]
@@ -73,7 +73,11 @@ def _cluster_families(store: Store, clusters: Sequence[ClusterRow]) -> Iterator[
 
 def _process_families(store: Store, alive: Sequence[Heartbeat]) -> Iterator[Family]:
     roles = {(role,): sum(one.role == role for one in alive) for role in get_args(Role)}
+    if replicas := store.webhook_replicas.alive():  # A zero would fire the alert for a role that is missing.
+        roles["webhook",] = len(replicas)
     yield _gauge("processes", "Processes that are alive.", ["role"], roles)
+    problems = {(): len(registration_problems(replicas))}
+    yield _gauge("webhook_registration_problems", "Clusters that may not call the handlers.", [], problems)
     workers = workers_by_controller(alive)
     served = {(name,): workers[name] for name in [*workers, *Reports(store.connection).controllers()]}
     yield _gauge("controller_workers", "Workers that run it.", ["controller"], served)

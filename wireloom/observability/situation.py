@@ -9,6 +9,7 @@ from ..store.inspect.queue_scan import QueueScan, scan_queue
 from ..store.inspect.reports import Reports
 from ..store.inspect.run_history import Loop, RunHistory
 from ..store.membership.heartbeats import Heartbeat
+from ..store.membership.webhook_replicas import WebhookReplica
 from ..store.work_items import WorkItem
 from . import blockers, cluster_rows
 from .blockers import Blocker
@@ -38,6 +39,11 @@ class Situation:
     @_read_once
     def alive(self) -> list[Heartbeat]:
         return self.store.heartbeats.alive()
+
+    @_read_once
+    def replicas(self) -> list[WebhookReplica]:
+        """Those of the webhook, oldest first. They are not among `alive`, since no key depends on them."""
+        return self.store.webhook_replicas.alive()
 
     @_read_once
     def revision_names(self) -> dict[str, str]:
@@ -83,6 +89,7 @@ class Situation:
         return [
             *missing,
             *blockers.find_blockers(self.store, self.members, self.alive),
+            *blockers.webhook_blockers(self.replicas),
             *blockers.unready_clusters(self.members),
         ]
 

@@ -1,11 +1,12 @@
 """The processes and caches of an installation, as the rows of `wireloom status`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..store import Store
 from ..store.membership.heartbeats import Heartbeat
+from ..store.membership.webhook_replicas import WebhookReplica
 from .cluster_rows import ClusterRow
 
 
@@ -24,6 +25,16 @@ def process_row(process: Heartbeat, clusters: list[ClusterRow]) -> dict[str, Any
         "controllers": sorted(process.controllers),
         "clusters": sum(one.watcher == process.id for one in clusters) if process.role == "watcher" else None,
     }
+
+
+def replica_row(replica: WebhookReplica) -> dict[str, Any]:
+    about = {"type": "process", "role": "webhook", "id": replica.id, "host": replica.host, "pid": replica.pid}
+    return about | {"slots": None, "controllers": [], "clusters": len(replica.registered) or None}
+
+
+def registration_problems(replicas: Sequence[WebhookReplica]) -> Mapping[str, str]:
+    """By cluster. Only the newest replica registers, and what an older one has found may be out of date."""
+    return replicas[-1].problems if replicas else {}
 
 
 def cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:

@@ -1,14 +1,15 @@
 """`wireloom status` and `wireloom cluster list`: how the installation is doing."""
 
 from dataclasses import asdict
+from operator import itemgetter
 
 from ... import output
 from ...installation.private_redis import open_store
 from ...observability import cluster_rows
-from ...observability.blockers import find_blockers, missing_roles, redis_blockers
+from ...observability.blockers import find_blockers, missing_roles, redis_blockers, webhook_blockers
 from ...observability.cluster_rows import ClusterRow
 from ...observability.situation import Situation
-from ...observability.status_rows import cache_rows, process_row
+from ...observability.status_rows import cache_rows, process_row, replica_row
 from ...reconcile.renaming import advice_in
 from ...settings import ClusterFilter, ListingSettings, StoreSettings
 from ...store.inspect.reports import Reports
@@ -36,12 +37,10 @@ def status(*, where: StoreSettings, only: ClusterFilter, listing: ListingSetting
         cluster_rows.require_cluster(store, only.cluster)
     situation = Situation(store)
     clusters, alive, names = situation.members, situation.alive, situation.revision_names
-    processes = [
-        process_row(one, clusters) | {"revision": names.get(one.id)}
-        for one in sorted(alive, key=lambda one: one.id)
-    ]
+    rows = [*(process_row(one, clusters) for one in alive), *map(replica_row, situation.replicas)]
+    processes = [row | {"revision": names.get(row["id"])} for row in sorted(rows, key=itemgetter("id"))]
     caches = [row for one in clusters if only.cluster in ("", one.name) for row in cache_rows(store, one)]
-    blocked_by = find_blockers(store, clusters, alive)
+    blocked_by = [*find_blockers(store, clusters, alive), *webhook_blockers(situation.replicas)]
     blocked_by = [one for one in blocked_by if not only.cluster or one.cluster in (None, only.cluster)]
     if listing.output == "json":
         output.print_json([*processes, *caches, *blocked_by])

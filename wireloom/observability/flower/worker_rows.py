@@ -12,7 +12,7 @@ from ...store.membership.heartbeats import Heartbeat
 from ...store.work_items import WorkItem
 from ...store.workqueue.queue import BatchLease
 from ..situation import Situation
-from ..status_rows import process_row
+from ..status_rows import process_row, replica_row
 from .task_history import TaskHistory
 
 _REMEMBERED = 3600  # seconds for which a worker that has gone is listed
@@ -58,6 +58,7 @@ class Processes:
         self.others: list[dict[str, Any]] = [
             process_row(one, situation.members) for one in situation.alive if one.role != "worker"
         ]
+        self.others += map(replica_row, situation.replicas)
         self.leases: Mapping[str, BatchLease] = Reports(situation.store.connection).batch_leases()
         self.names = {*self.workers, *(lease.worker for lease in self.leases.values() if lease.worker)}
 
