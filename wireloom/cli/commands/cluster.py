@@ -119,8 +119,8 @@ def remove(
 def move_home(*, where: StoreSettings, home: HomeSettings) -> None:
     """Make the cluster of --kubeconfig and --context the installation's home.
 
-    Stop the watchers and workers first. Every cluster's caches and keys are dropped from Redis, and are
-    built again from the new home's Secrets. No cluster is changed: `uninstall` releases the old ones.
+    Stop the watchers, workers and webhooks first. Every cluster's caches and keys are dropped from Redis, and
+    are built again from the new home's Secrets. No cluster is changed: `uninstall` releases the old ones.
     """
     from ...fleet.connections import Connections
     from ...installation.home import cluster_id
@@ -133,8 +133,11 @@ def move_home(*, where: StoreSettings, home: HomeSettings) -> None:
             f"Installation {where.installation} has no other home than {new.address}: nothing to move."
         )
         return
-    if running := sorted({one.role for one in store.heartbeats.alive()} - {"scheduler"}):
-        raise WireloomError(f"a {' and a '.join(running)} of the old home cluster still run: stop them first")
+    running = {str(one.role) for one in store.heartbeats.alive() if one.role != "scheduler"}
+    if running := running | {"webhook" for _ in store.webhook_replicas.alive()}:
+        raise WireloomError(
+            f"a {' and a '.join(sorted(running))} of the old home cluster still run: stop them first"
+        )
     HomePin(store.connection).move(new)
     output.say(f"The home cluster of installation {where.installation} is now {new.address}.")
 
