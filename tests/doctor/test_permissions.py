@@ -27,7 +27,7 @@ def narrow(ctx, key):
 @pytest.fixture
 def account(installation):
     """Gives a cluster the roles that `wireloom rbac` prints, and returns their account's kubeconfig."""
-    made = []
+    made = set()
 
     def account(cluster, *words):
         name, side = installation.name, "home" if cluster == "mgmt" else "member"
@@ -36,14 +36,15 @@ def account(installation):
         if all(one["kind"] != "ServiceAccount" for one in manifests):
             metadata = {"name": name, "namespace": name}
             manifests.append({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
-        made.extend((cluster, one) for one in manifests if one["kind"].startswith("Cluster"))
+        wide = (one for one in manifests if one["kind"].startswith("Cluster"))
+        made.update((cluster, kind_of(one), one["metadata"]["name"]) for one in wide)
         path = installation.folder / f"{cluster}.yaml"
         path.write_text(install_account(installation.servers[cluster], manifests))
         return path
 
     yield account
-    for cluster, one in made:
-        installation[cluster].delete(kind_of(one), one["metadata"]["name"])
+    for cluster, kind, name in made:
+        installation[cluster].delete(kind, name)
 
 
 def test_a_verb_of_another_platform_is_not_missed(installation, doctor, account, tmp_path):
@@ -103,3 +104,20 @@ def test_with_only_namespace_a_role_is_enough(installation, doctor, account):
     assert (
         f"account {installation.name}/{installation.name} (asked" in doctor(EXAMPLE, only)["mgmt permissions"]
     )
+
+
+def test_the_webhooks_rights_are_needed_only_if_it_is(installation, doctor, account, tmp_path):
+    def app(optional):
+        (path := tmp_path / f"optional_{optional}.py").write_text(
+            "from wireloom import App, Kind\napp = App()\n"
+            f"app.validate(Kind('v1', 'ConfigMap'), name='it', optional={optional})(lambda *_: None)"
+        )
+        return path
+
+    home = account("mgmt", app(True))
+    eventually(lambda: not doctor(app(True), kubeconfig=home).having("fault"), "the roles to pass")
+    assert doctor(app(True), kubeconfig=home).texts("mgmt admission") == []
+    name = f"validatingwebhookconfigurations.admissionregistration.k8s.io named {installation.name}."
+    assert f"create, delete, get, patch on {name}" in doctor(app(False), kubeconfig=home)["mgmt permissions"]
+    home = account("mgmt", app(False))
+    eventually(lambda: not doctor(app(False), kubeconfig=home).having("fault"), "the named rights to pass")

@@ -18,13 +18,16 @@ from ..installation.members.roster import (
 )
 from ..installation.parallel import map_in_parallel
 from ..installation.startup import allow_many_sockets
+from ..installation.webhooks.configurations import Configurations
 from ..kube.config.kubeconfig import KubeconfigError
 from ..model.errors import ApiError, Forbidden, Unreachable, WireloomError
+from ..observability.situation import Situation
 from ..settings import Settings
 from ..store import Store
 from ..store.errors import StoreUnavailable
 from ..store.membership.registry import Member
 from . import credentials, leases, redis_server, registration, running
+from .admission import AdmissionCheck, Registered
 from .crds import CrdCheck
 from .declared_kinds import uses_in
 from .findings import Finding, from_message, has_fault
@@ -53,6 +56,7 @@ class _Visit:
     cluster: Cluster
     findings: list[Finding] = field(default_factory=list)
     crds: CrdCheck | None = None
+    webhooks: Registered | None = None
 
 
 class _Examination:
@@ -70,7 +74,10 @@ class _Examination:
         self._only = only
         self._timeout = timeout
         self._scope = Scope.of(settings)
-        self._controllers = ControllerRegistry(apps, always_on(settings), self._scope).controllers
+        registry = ControllerRegistry(apps, always_on(settings), self._scope)
+        self._controllers = registry.controllers
+        self._admission = AdmissionCheck(registry.handlers.values(), settings, timeout)
+        self._configurations: Configurations | None = None  # known once the home cluster has answered
         self._permissions = PermissionCheck(apps, settings, account, timeout)
         self._findings: list[Finding] = []
         self._store: Store | None = None
@@ -86,8 +93,13 @@ class _Examination:
         if self._store:
             self._stack.callback(self._store.connection.close)
         visits = self._visit_all(self._find_clusters())
+        situation = Situation(self._store) if self._store else None
         with self._reading_redis():
-            self._check_running([one.cluster.name for one in visits])
+            if situation:  # This reads all that the check of admission asks of it.
+                self._check_running(situation, [one.cluster.name for one in visits])
+        is_known = self._store and not self._is_pinned_elsewhere
+        for registered in filter(None, (one.webhooks for one in visits)):
+            self._findings += self._admission.findings(registered, situation if is_known else None)
         return self._findings
 
     def _find_clusters(self) -> Roster:
@@ -110,6 +122,7 @@ class _Examination:
             home.client, settings, self._controllers.values(), self._store, self._timeout
         )
         try:
+            self._configurations = Configurations(home.client, settings, settings.installation)
             roster = find_roster(
                 connections, settings, home, timeout=self._timeout, present=present, only=self._only
             )
@@ -166,6 +179,8 @@ class _Examination:
                 cluster, uses_in(cluster.member, self._controllers.values(), self._scope), self._timeout
             )
             crds.run()
+            if self._configurations:
+                visit.webhooks = self._admission.look(cluster, self._configurations)
             visit.crds = crds
         except WireloomError as error:
             remedy = "Check the cluster and the way to it, or raise --cluster-timeout."
@@ -175,10 +190,8 @@ class _Examination:
             cluster.client.close()  # A large fleet's idle sockets would add up.
         return visit
 
-    def _check_running(self, visited: list[str]) -> None:
-        if not self._store:
-            return
-        check = running.RunningCheck(self._store, self._settings, self._controllers)
+    def _check_running(self, situation: Situation, visited: list[str]) -> None:
+        check = running.RunningCheck(situation, self._settings, self._controllers)
         has_rival = has_fault(one for one in self._findings if one.check == "leases")
         faulty = {one.cluster for one in self._findings if one.status == "fault"}
         found = check.processes(has_rival=has_rival)

@@ -27,8 +27,15 @@ _REMEDIES = {
     "unused-revision": "Its workers get no keys, and do no harm.",
     "registration": "Stop that installation, if this one is to look after the Secrets.",
 }
-# Other checks report the scope, a cluster's health and a rival's Lease, and know more of each.
-_REPORTED_ELSEWHERE = ("read-only", "only-namespace", "out-of-scope", "unmatched", "unready")
+# Other checks report the scope, a cluster's health, a rival's Lease and the webhook, and know more of each.
+_REPORTED_ELSEWHERE = (
+    "read-only",
+    "only-namespace",
+    "out-of-scope",
+    "unmatched",
+    "unready",
+    "webhook-registration",
+)
 _ERRORS_SHOWN = 3
 
 
@@ -48,29 +55,29 @@ def check_home(store: Store, home: Cluster) -> Iterator[Finding]:
 class RunningCheck:
     """`controllers` are those of the APPs that the doctor was given."""
 
-    def __init__(self, store: Store, settings: Settings, controllers: Collection[str]) -> None:
-        self._situation = Situation(store)
+    def __init__(self, situation: Situation, settings: Settings, controllers: Collection[str]) -> None:
+        self._situation = situation
         self._settings = settings
         self._controllers = controllers
 
     def processes(self, *, has_rival: bool) -> list[Finding]:
         situation = self._situation
+        roles = Counter([*(one.role for one in situation.alive), *["webhook"] * len(situation.replicas)])
         findings = [
             _of_blocker(one)
             for one in situation.blockers
             if one.reason not in _REPORTED_ELSEWHERE
             and not (one.reason == "ceded" and has_rival)
-            and (situation.alive or not one.reason.startswith("no-"))
+            and (roles or not one.reason.startswith("no-"))
         ]
-        if not situation.alive and situation.members:
+        if not roles and situation.members:
             message = "The installation has run on this Redis, and no process is alive now."
             remedy = "Start the roles. If they should be running, read their logs."
             return [Finding("warning", "processes", message, remedy), *findings]
-        if not situation.alive:
+        if not roles:
             message = f"Installation {self._settings.installation} has not been started on this Redis."
             return [Finding("ok", "processes", message), *findings]
-        roles = sorted({one.role for one in situation.alive})
-        counts = ", ".join(f"{role} {sum(one.role == role for one in situation.alive)}" for role in roles)
+        counts = ", ".join(f"{role} {count}" for role, count in sorted(roles.items()))
         return [*findings, *self._differences()] or [Finding("ok", "processes", f"Alive: {counts}.")]
 
     def _differences(self) -> Iterator[Finding]:
