@@ -8,8 +8,10 @@ from support.api import CONFIG_MAP, NAMESPACE, ROOT, SECRET, WIDGET, crd, manife
 
 from wireloom import Kind, cli
 from wireloom.fleet.registration.secret_finalizer import FINALIZER, MANAGED_BY
+from wireloom.installation.webhooks import configurations
+from wireloom.local import free_port
 
-KINDS = [WIDGET, CONFIG_MAP, SECRET, NAMESPACE, Kind("v1", "Event")]
+KINDS = [WIDGET, CONFIG_MAP, SECRET, NAMESPACE, Kind("v1", "Event"), *configurations.KINDS.values()]
 
 
 def widget(name, size=1):
@@ -25,8 +27,8 @@ def fleet(wireloom_fleet):
 def plan(fleet, monkeypatch, capsys):
     monkeypatch.setattr("wireloom.logs.configure", lambda *_, **__: None)  # it would outlast the test
 
-    def plan(*flags):
-        words = ["plan", str(ROOT / "tests/apps/planned.py"), f"--kubeconfig={fleet.kubeconfig()}", *flags]
+    def plan(*flags, app=ROOT / "tests/apps/planned.py"):
+        words = ["plan", str(app), f"--kubeconfig={fleet.kubeconfig()}", *flags]
         monkeypatch.setattr(sys, "argv", ["wireloom", *words])
         monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # which Typer replaces
         with pytest.raises(SystemExit) as end:
@@ -107,3 +109,14 @@ def test_a_cluster_that_cannot_be_read_is_not_taken_for_unchanged(fleet, plan):
     assert "broken" in "".join(line for line in text.splitlines() if line.startswith("Not planned"))
     sources = {event["source"]["component"] for event in fleet.home.list(KINDS[-1], namespace="wireloom")}
     assert all(source.startswith("test-") for source in sources), "the plan has recorded an Event"
+
+
+def test_it_registers_no_handler_even_with_the_webhooks_url(fleet, plan, tmp_path, monkeypatch):
+    handler = "app.validate(Kind('v1', 'ConfigMap'))(lambda ctx, request: 1 / 0)"
+    (gated := tmp_path / "gated.py").write_text(f"{(ROOT / 'tests/apps/planned.py').read_text()}\n{handler}")
+    monkeypatch.setenv("WIRELOOM_WEBHOOK_URL", f"https://127.0.0.1:{free_port()}")
+    fleet.home.create(widget("w"))
+    before = everything(fleet)
+    status, text = plan(app=gated)
+    assert (status, "+++ ConfigMap mgmt/default/w" in text) == (0, True)
+    assert everything(fleet) == before
