@@ -173,7 +173,7 @@ def settings_table():
                     name
                 )
     rows = [f"{row} {', '.join(dict.fromkeys(names))} |" for row, names in users.items()]
-    return "\n".join(rows).replace("run, watcher, scheduler, worker", "roles")
+    return "\n".join(rows).replace("run, watcher, scheduler, worker, webhook", "roles")
 
 
 def test_the_documented_settings_are_the_real_ones():
