@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
@@ -97,9 +97,10 @@ def run(
             time.sleep(min(_DRAIN, health.grace / 4))
     finally:
         replica.server.stop(
-            within=max(0, min(health.time_left, health.grace) - 1 - dependencies.time_to_close)
+            within=max(0, min(health.time_left, health.grace) - 2 - dependencies.time_to_close)
         )
         dependencies.close()
+        wait([upkeep], BEAT_INTERVAL + _REDIS_TIMEOUT)  # It tells the other replicas that this one has left.
 
 
 def _idle(health: ProcessHealth) -> None:

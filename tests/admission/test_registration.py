@@ -45,6 +45,7 @@ def test_configurations_follow_the_newest_code_and_the_clusters_labels(guarded):
     eventually(lambda: names(guarded, "edge1") == ["gold.widget"])
 
     newer.stop()
+    assert newer.pid not in [one.pid for one in guarded.store.webhook_replicas.alive()]
     guarded.wait_guarded("mgmt", "edge1")
 
 
@@ -77,7 +78,7 @@ def test_another_installations_configuration_is_neither_replaced_nor_removed(gua
         "sideEffects": "None",
         "clientConfig": {"url": "https://127.0.0.1:1/never-called"},
     }
-    marks = {"annotations": {OWNER: "another/wireloom"}}
+    marks = {"annotations": {OWNER: f"another/{guarded.namespace}"}}
     guarded["edge1"].create(
         KINDS["validate"], f"{guarded.name}.wireloom.io", metadata=marks, webhooks=[theirs]
     )
@@ -87,6 +88,12 @@ def test_another_installations_configuration_is_neither_replaced_nor_removed(gua
 
     assert guarded.cli("uninstall").returncode == 0
     assert names(guarded, "edge1") == ["theirs.example.com"]
+
+
+def test_an_administrator_uninstalls_what_an_account_with_only_roles_has_registered(guarded):
+    marks = {"annotations": {OWNER: f"/{guarded.namespace}"}}  # It could not read kube-system.
+    guarded["edge1"].create(KINDS["mutate"], f"{guarded.name}.wireloom.io", metadata=marks)
+    assert "Removed the MutatingWebhookConfiguration" in guarded.cli("uninstall", APP).stdout
 
 
 def test_cluster_remove_and_uninstall_take_the_configurations_away(guarded):

@@ -45,7 +45,10 @@ class Configurations:
         return None
 
     def is_ours(self, configuration: Object) -> bool:
-        return bool((configuration["metadata"].get("annotations") or {}).get(OWNER) == self.owner)
+        """An account with only Roles cannot see the home cluster's identity, which an administrator can."""
+        theirs = str((configuration["metadata"].get("annotations") or {}).get(OWNER, "")).partition("/")
+        ours = self.owner.partition("/")
+        return theirs[2] == ours[2] and (theirs[0] == ours[0] or "" in (theirs[0], ours[0]))
 
     def delete(self, api: KubeClient, kind: Kind, configuration: Object) -> None:
         with suppress(NotFound):
