@@ -126,6 +126,14 @@ groups:
           summary: "The rollout of a new {{ $labels.type }} is halted, and its first clusters still have it."
           description: "`wireloom rollout status` says why, and what can be done."
 
+      - alert: WireloomWebhookUnregistered
+        expr: max by (installation) (wireloom_webhook_registration_problems) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} clusters may store objects without asking the admission handlers."
+          description: "`wireloom status` names them, and says why."
+
       - alert: WireloomApiErrors
         expr: |
           sum by (installation, cluster) (max by (installation, controller, cluster, result) (

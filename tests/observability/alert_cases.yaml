@@ -61,6 +61,7 @@ tests:
       - {series: 'wireloom_caches_unsynced{installation="w", cluster="a"}', values: 1x30}
       - {series: 'wireloom_watch_lag_seconds{installation="w", cluster="a"}', values: 0+60x30}
       - {series: 'wireloom_secrets_refused{installation="w"}', values: 1x30}
+      - {series: 'wireloom_webhook_registration_problems{installation="w"}', values: 1x30}
       - {series: 'wireloom_rollouts{installation="w", type="revision", state="halted"}', values: 1x30}
       - {series: 'wireloom_rollouts{installation="w", type="edit", state="halted"}', values: 0x30}
       - {series: 'wireloom_rollouts{installation="w", type="edit", state="progressing"}', values: 1x30}
@@ -76,3 +77,4 @@ tests:
           - {labels: '{alertname="WireloomRolloutHalted"}', value: 1}
           - {labels: '{alertname="WireloomSecretRefused"}', value: 1}
           - {labels: '{alertname="WireloomWatchSilent"}', value: 1}
+          - {labels: '{alertname="WireloomWebhookUnregistered"}', value: 1}
