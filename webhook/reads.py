@@ -33,6 +33,7 @@ from .directory import Directory
 T = TypeVar("T")
 
 _CLUSTERS_AT_ONCE = 32
+_HAS_NO_MATCH: tuple[type[WireloomError], ...] = (NotServed, ClusterGone)
 
 
 class Overdue(WireloomError):
@@ -96,10 +97,10 @@ class HandlerReader:
         for scope, cache in readable.caches.items():
             if not namespace or scope in ("", namespace):
                 source = self._source(readable, cache, index and index[0])
-                cached = None if live else self._select_cached(readable.kind, source, clauses, namespace)
-                found += (
-                    self._list_live(readable.kind, namespace or scope, labels) if cached is None else cached
-                )
+                some = None if live else self._select_cached(readable.kind, source, clauses, namespace)
+                if some is None:
+                    some = self._list_live(readable.kind, namespace or scope, labels)
+                found += some
         wanted = (
             obj
             for obj in found
@@ -139,11 +140,9 @@ class HandlerReader:
             self._sources.directory.refresh()
             listing = self._sources.directory.listing
         if not (member := listing.members.get(self.name)):
-            raise (
-                ClusterGone(f"no cluster named {self.name!r} is registered")
-                if listing.is_current
-                else _no_list()
-            )
+            if not listing.is_current:
+                raise _no_list()
+            raise ClusterGone(f"no cluster named {self.name!r} is registered")
         if not (member.is_home or member.name in listing.registered):
             raise Unreachable(f"cluster {self.name} has been removed, and may yet return")
         return request(self._sources.connections.client(member), self.deadline - time.monotonic())
@@ -191,20 +190,15 @@ class HandlerReader:
                 yield from ((key_of(cluster, obj), obj) for obj in whole if in_namespaces(index._kind, obj))
 
     def _lookup_in_each(self, index: Index[Any], value: str, *, partial: bool) -> list[tuple[Key, Object]]:
-        # With `partial`, a silent cluster must leave the handler time to answer without it.
-        reading = (
-            replace(self._reading, deadline=(time.monotonic() + self.deadline) / 2)
-            if partial
-            else self._reading
-        )
+        reading, passed_over = self._reading, _HAS_NO_MATCH
+        if partial:  # A silent cluster must leave the handler time to answer without it.
+            reading = replace(reading, deadline=(time.monotonic() + self.deadline) / 2)
+            passed_over += (Unreachable, ApiError, KubeconfigError, Overdue)
 
         def find(cluster: str) -> list[tuple[Key, Object]]:
-            with suppress(
-                NotServed, ClusterGone, *[Unreachable, ApiError, KubeconfigError, Overdue] * partial
-            ):
-                found = HandlerReader(reading, cluster).select(
-                    index._kind, None, "", (index, value), live=False
-                )
+            with suppress(*passed_over):
+                there = HandlerReader(reading, cluster)
+                found = there.select(index._kind, None, "", (index, value), live=False)
                 return [(key_of(cluster, obj), obj) for obj in found]
             return []
 
@@ -222,9 +216,8 @@ class HandlerReader:
 
     def _get_live(self, kind: Kind, namespace: str, name: str) -> Object | None:
         with suppress(NotFound):
-            return self._noted(
-                kind, self.call(lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
-            )
+            obj = self.call(lambda api, timeout: api.get(kind, namespace, name, timeout=timeout))
+            return self._noted(kind, obj)
         return None
 
     def _list_live(self, kind: Kind, namespace: str, labels: str) -> list[Object]:

@@ -72,10 +72,8 @@ class Replica:
     @property
     def is_trusted(self) -> bool:
         """False while only the older replicas' certificates are known to the clusters."""
-        anchor, older = (
-            self._presenter.current.anchor,
-            [one for one in self._peers if one.started < self._me.started],
-        )
+        anchor = self._presenter.current.anchor
+        older = [one for one in self._peers if one.started < self._me.started]
         return not older or digest(anchor) in self._trusted or any(anchor in one.anchors for one in older)
 
     @property

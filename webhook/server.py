@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from concurrent import futures
 from http import HTTPStatus
 
+import structlog
 from aiohttp import web
 
 from ..logs import repeats
@@ -22,6 +23,7 @@ _IDLE_TIMEOUT = 120.0  # An API server closes its idle connections after 90 s, s
 
 # aiohttp logs each malformed request with its first line, which may have a token.
 _silent = logging.Logger("wireloom.webhook.http", logging.CRITICAL + 1)
+log = structlog.get_logger()
 
 
 class Server:
@@ -84,8 +86,12 @@ class Server:
             return _rejection(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         if not (review := Review.parse(body)):
             return _rejection(HTTPStatus.BAD_REQUEST)
-        verdict = await self._review(caller, review)
-        response = web.Response(body=verdict.as_answer_to(review), content_type="application/json")
+        try:
+            answer = (await self._review(caller, review)).as_answer_to(review)
+        except Exception:
+            log.exception("a review broke, and its failure policy applies", cluster=caller.cluster)
+            return _rejection(HTTPStatus.INTERNAL_SERVER_ERROR)
+        response = web.Response(body=answer, content_type="application/json")
         if self._is_draining:
             response.force_close()
         return response

@@ -83,7 +83,9 @@ def paint(ctx, request):
     return request.object
 
 
-@app.validate(CONFIG_MAP, labels="act", reads=[SECRET], operations=["CREATE", "UPDATE", "DELETE"], timeout=2)
+@app.validate(
+    CONFIG_MAP, labels="act", reads=[SECRET, WIDGET], operations=["CREATE", "UPDATE", "DELETE"], timeout=2
+)
 @app.validate(CONFIG_MAP, labels="try", failure_policy="Ignore", name="lenient", timeout=0.5)
 def act(ctx, request):
     """Runs the Python in `data.code`, or in `data.on_delete`."""

@@ -227,8 +227,8 @@ def test_a_handler_cannot_write(fleet, call):
 
 def test_a_handler_reads_what_it_has_declared_and_the_shared_caches(fleet):
     assert (
-        "handler act has not declared Widget"
-        in fleet.run_code("deny(error_of(lambda: ctx.list(WIDGET)))").message
+        "handler act has not declared Rack"
+        in fleet.run_code("deny(error_of(lambda: ctx.list(Rack)))").message
     )
     assert fleet.run_code("deny([one.name for one in ctx.clusters()])").message == "['edge1', 'mgmt']"
     assert fleet.run_code("deny(topology(ctx, 'none'), ctx.has(CONFIG_MAP))").message == "None True"

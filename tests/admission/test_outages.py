@@ -4,11 +4,12 @@ import signal
 
 import pytest
 from admission.harness import APP, Balancer, Load
-from support.api import CONFIG_MAP, SECRET, WIDGET
+from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
 from support.installation import eventually
 from support.kube.fault_proxy import reset
 from support.proxy import Proxy
 
+from wireloom import ApiError
 from wireloom.local.ports import free_port
 
 
@@ -53,6 +54,8 @@ def test_a_silent_member_is_answered_for_by_its_cache_or_fails_a_lookup(guarded,
     with guarded.store.connection.commands() as redis:
         redis.delete(*redis.scan_iter(f"{guarded.name}:v1:state:*Widget:edge1"))
     assert "it failed with Unreachable" in guarded.unique("mgmt", "there").message
+    partial = "deny(len(ctx.lookup(by_name, 'there', partial=True)))"
+    assert guarded.run_code(partial, cluster="mgmt").message == "0"
 
 
 def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_finalizers_removal(guarded):
@@ -77,6 +80,8 @@ def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_finalizers_remova
         return guarded.create(cluster, CONFIG_MAP, "c", namespace=namespace, metadata=marks, dry_run=True)
 
     assert "failed calling webhook" in config_map("edge1", "default").message
+    with pytest.raises(ApiError, match=r"/edge1/\w+/\[redacted\]\?timeout"):  # A run's error goes to Redis.
+        guarded["edge1"].client.create(manifest(WIDGET, "w", guarded.work, spec={"size": 1}), manager="test")
     assert config_map("edge1", "kube-system").ok
     assert config_map("mgmt", guarded.namespace).ok
     assert not config_map("edge1", guarded.namespace).ok, "a member's namespace of that name is not ours"

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from ..model.objects import Object
 
 WEBHOOK_FAILURE = "failed calling webhook"  # in a server's words
+# A server quotes the URL of a webhook that it cannot reach, and that of our own ends in a token.
+_WEBHOOK_TOKEN = re.compile(r"(?<=/)[0-9a-f]{40}(?=\?timeout=)")
 _UNKNOWN = re.compile(r'unknown field "((?:[^"\\]|\\.)+)"')
 _UNDECLARED = re.compile(r"\.(\S+): field not declared in schema")  # an apply's words for an unknown field
 _MISTYPED = re.compile(r"(?:^|: |\n +)\.([-\w./]+): expected (string|numeric|boolean|list|map)")
@@ -35,6 +37,10 @@ _BY_WORDS = {
     "in body should be less": "is too large",
     "invalid character": "is not valid JSON",
 }
+
+
+def message_of(status: Object) -> str:
+    return _WEBHOOK_TOKEN.sub("[redacted]", str(status["message"]))
 
 
 def warning_text(header: bytes) -> str:

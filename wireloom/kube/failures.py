@@ -91,7 +91,7 @@ def refusal(
         message += ": the server does not accept the credentials"
     elif status.get("message") and not sensitive:
         message += escalation.advice(status)  # It goes first, since a long error loses its end.
-        message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
+        message += f": {causes.message_of(status)[:_LONGEST_MESSAGE]}"
     elif faults := "; ".join(causes.without_values(status)):
         message += f": {faults[:_LONGEST_MESSAGE]}"
     if code == 429:
