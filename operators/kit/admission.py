@@ -5,15 +5,20 @@ as when something that the object refers to is applied after it.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
-from wireloom import AdmissionRequest, Denied, HandlerOptions, Resource
+from wireloom import AdmissionRequest, Denied, Resource
 
 T = TypeVar("T")
 
 
+class _Options(TypedDict):
+    optional: bool
+    failure_policy: Literal["Ignore"]
+
+
 # The controllers check again, so a webhook that is absent or dead must stop no write.
-BEST_EFFORT: HandlerOptions = {"optional": True, "failure_policy": "Ignore"}
+BEST_EFFORT: _Options = {"optional": True, "failure_policy": "Ignore"}
 
 
 def refuse_new_fault(request: AdmissionRequest[T], fault_in: Callable[[T], str]) -> None:
