@@ -2,14 +2,16 @@
 
 Helm cannot call Python, so each App is made here with marks for settings. Where a mark comes out in a role,
 the file has `${flag}`, which the templates fill in. A rule that only a switch brings has it in `when`.
+What --webhook-url brings is in files of its own, which the templates read only if the webhook is enabled.
 """
 
 import json
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -20,11 +22,12 @@ from wireloom.operators.bgp import install as bgp_jobs
 from wireloom.operators.wiring import install as wiring
 
 from wireloom import App, to_yaml
-from wireloom.installation.rbac import of_profiles, rbac_of
+from wireloom.installation.rbac import _of_webhook, of_profiles, rbac_of
 from wireloom.loading.operators import ENTRY_POINTS, Operator, find_operators
 from wireloom.loading.options import Option, options_of
 from wireloom.manifests import permissions, rbac
 from wireloom.manifests.crds import crds_of
+from wireloom.manifests.permissions import Permission
 from wireloom.model.objects import Object
 from wireloom.reconcile.finalizers.clean_up_binding import BOUND_IN
 from wireloom.settings import FleetSettings, Settings
@@ -32,6 +35,7 @@ from wireloom.settings import FleetSettings, Settings
 CHART = Path(__file__).with_name("chart")
 
 _INSTALLATION = "${installation}"
+_ANY_URL = "https://any.example"
 _HEADER = "# Written by deploy/generate.py. Run `make chart` instead of editing it.\n"
 _SET_BY_THE_CHART = ("health_probe_bind_address", "metrics_bind_address", "rollout_configmap")
 # Accounts for the Pods that an operator itself starts, by operator.
@@ -44,8 +48,10 @@ def files() -> dict[str, str]:
     """By their paths in the chart."""
     operators = find_operators(sorted(entry_points(group=ENTRY_POINTS).names))
     documents = {"runtime": _of_runtime(), "profiles": _of_profiles(), "wiring-agent": _of_wiring_agent()}
+    documents["webhook"] = _access(None, lambda _: _roles(_to_admit([], url=_ANY_URL)), {}, {})
     for operator in operators:
         documents[f"operators/{operator.name}"] = _of_operator(operator)
+        documents[f"handlers/{operator.name}"] = _of_handlers(operator)
     for crd in crds_of(_app(operator, {}) for operator in operators):
         documents[f"crds/{crd['metadata']['name']}"] = crd
     written = {f"generated/{name}.yaml": _HEADER + to_yaml(one) for name, one in documents.items()}
@@ -66,8 +72,7 @@ def _of_runtime() -> Object:
 
 def _of_profiles() -> Object:
     def roles(values: Values) -> list[Object]:
-        granted = of_profiles(FleetSettings(clusterprofile_provider_file="any", **values))
-        return rbac.manifests(granted, role="any", namespace="any", account="any")
+        return _roles(of_profiles(FleetSettings(clusterprofile_provider_file="any", **values)))
 
     return _access(FleetSettings, roles, {"clusterprofile_namespace": "mark-profiles"}, {})
 
@@ -79,11 +84,38 @@ def _separator(option: Option) -> str:
 
 
 def _of_operator(operator: Operator) -> Object:
-    def roles(values: Values) -> list[Object]:
-        granted = permissions.of_operators([_app(operator, values)], at_home=True, installation=_INSTALLATION)
-        return rbac.manifests(granted, role="any", namespace="any", account="any")
+    def needs(apps: list[App]) -> Iterator[Permission]:
+        yield from permissions.of_operators(apps, at_home=True, installation=_INSTALLATION)
+        yield from _to_admit(apps, url="")
 
     companions = _COMPANIONS.get(operator.name, [])
+    return _by_settings(operator, needs, companions) | {
+        "crds": [crd["metadata"]["name"] for crd in crds_of([_app(operator, {})])],
+        "companions": companions,
+    }
+
+
+def _of_handlers(operator: Operator) -> Object:
+    return _by_settings(operator, partial(_to_admit, url=_ANY_URL), [])
+
+
+def _to_admit(apps: list[App], *, url: str) -> Iterator[Permission]:
+    fleet = FleetSettings.model_construct(webhook_url=url, lease_namespace=_placeholder("lease_namespace"))
+    return _of_webhook(apps, fleet, at_home=True, installation=_INSTALLATION)
+
+
+def _roles(granted: Iterable[Permission]) -> list[Object]:
+    return rbac.manifests(granted, role="any", namespace="any", account="any")
+
+
+def _by_settings(
+    operator: Operator, needs: Callable[[list[App]], Iterable[Permission]], companions: list[Object]
+) -> Object:
+    """What it `needs`, under each of its settings that shows in that or in the `companions`."""
+
+    def roles(values: Values) -> list[Object]:
+        return _roles(needs([_app(operator, values)]))
+
     marks: dict[str, str] = {}
     switches: dict[Option, Any] = {}
     for number, option in enumerate(options_of(operator.settings)):
@@ -97,10 +129,7 @@ def _of_operator(operator: Operator) -> Object:
                     marks[option.name] = mark
                 elif not default:
                     switches[option] = mark
-    return _access(operator.settings, roles, marks, switches) | {
-        "crds": [crd["metadata"]["name"] for crd in crds_of([_app(operator, {})])],
-        "companions": companions,
-    }
+    return _access(operator.settings, roles, marks, switches)
 
 
 def _app(operator: Operator, values: Values) -> App:
@@ -140,7 +169,7 @@ def _access(
         grants[namespace, tuple(when)].append(json.loads(text))
     used = {name for _, when in grants for name in when}
     return {
-        "defaults": {"installation": ""}
+        "defaults": {"installation": "", "lease-namespace": ""}
         | {
             _name(one): one.field.default
             for one in options_of(model)

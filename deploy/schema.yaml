@@ -5,6 +5,7 @@ definitions:
   label: {type: string, pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
   port: {type: integer, minimum: 1, maximum: 65535}
   ownPort: {type: integer, minimum: 1024, maximum: 65535}
+  address: {type: string, pattern: "^[0-9A-Fa-f:.]*$"}
   count: {type: integer, minimum: 0}
   words: {type: array, items: {type: string}}
   texts: {type: object, additionalProperties: {type: string}}
@@ -96,6 +97,31 @@ properties:
   watcher: {$ref: "#/definitions/role"}
   scheduler: {$ref: "#/definitions/role"}
   worker: {$ref: "#/definitions/role"}
+  webhook:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: {type: boolean}
+      url: {type: string}
+      service:
+        type: object
+        additionalProperties: false
+        properties:
+          type: {enum: [ClusterIP, NodePort, LoadBalancer]}
+          annotations: {$ref: "#/definitions/texts"}
+          clusterIP: {$ref: "#/definitions/address"}
+          nodePort: {$ref: "#/definitions/port"}
+          externalTrafficPolicy: {enum: [Cluster, Local]}
+          loadBalancerClass: {type: string}
+          loadBalancerIP: {$ref: "#/definitions/address"}
+          loadBalancerSourceRanges: {$ref: "#/definitions/words"}
+      from: {$ref: "#/definitions/objects"}
+      tlsSecret: {type: string, pattern: "^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"}
+      replicas: {$ref: "#/definitions/count"}
+      port: {$ref: "#/definitions/ownPort"}
+      healthPort: {$ref: "#/definitions/ownPort"}
+      resources: {$ref: "#/definitions/resources"}
+      pod: {$ref: "#/definitions/pod"}
   autoscaling:
     type: object
     additionalProperties: false

@@ -70,6 +70,22 @@ worker:
   resources: {requests: {cpu: 100m, memory: 256Mi}}
   pod: {}
 
+# Serves the APPs' admission handlers, and registers them in each cluster. The roles' account gets the right to do so.
+# Its configurations outlast it and then refuse writes: read docs/helm.md before you switch it off or uninstall.
+webhook:
+  enabled: false
+  url: ""  # Required: where the clusters' API servers reach the Service, whose port follows it
+  # It also takes clusterIP, externalTrafficPolicy, loadBalancerClass, loadBalancerIP and loadBalancerSourceRanges,
+  # and a nodePort, which for the type NodePort is the URL's port by default.
+  service: {type: ClusterIP, annotations: {}}
+  from: []  # who may connect, as in a NetworkPolicy. Default: anyone, since an API server has no labels to be known by
+  tlsSecret: ""  # the name of a Secret with tls.crt, tls.key and perhaps ca.crt. Default: the role makes its own certificates
+  replicas: 2
+  port: 9443  # in the Pod
+  healthPort: 9779
+  resources: {requests: {cpu: 100m, memory: 128Mi}}
+  pod: {}
+
 # Scales the workers, and with stages only the latest revision's.
 # The cluster must serve `metric` as an external metric, as prometheus-adapter can.
 autoscaling:

@@ -10,6 +10,7 @@ from support.deployed import printed
 from wireloom.local.servers import programs
 
 CHART = ROOT / "deploy/chart"
+GATE = ROOT / "tests/deploy/gate.py"
 OPERATORS = sorted(path.stem for path in (CHART / "generated/operators").iterdir())
 
 
@@ -54,6 +55,17 @@ def widget_app(namespace):
         "files": {"widget.py": EXAMPLE.read_text()},
         "crds": EXAMPLE.with_name("crd.yaml").read_text(),
         "rbac": yaml.safe_dump_all(printed("rbac", EXAMPLE, f"--secret-namespace={namespace}")),
+    }
+
+
+def gated_app(namespace, url):
+    """The example, with an admission handler."""
+    rbac = printed("rbac", EXAMPLE, GATE, f"--secret-namespace={namespace}", f"--webhook-url={url}")
+    return {
+        "names": ["widget.py", "gate.py"],
+        "files": {path.name: path.read_text() for path in (EXAMPLE, GATE)},
+        "crds": EXAMPLE.with_name("crd.yaml").read_text(),
+        "rbac": yaml.safe_dump_all(rbac),
     }
 
 

@@ -15,7 +15,7 @@ from wireloom.loading.operators import load_apps
 from wireloom.local import LocalFleet
 from wireloom.settings import Settings
 
-from .helm import CHART, OPERATORS, Helm, problems_gateway, widget_app
+from .helm import CHART, OPERATORS, Helm, gated_app, problems_gateway, widget_app
 
 pytestmark = pytest.mark.servers
 
@@ -40,7 +40,23 @@ def server():
 def everything(namespace):
     return {
         "operators": OPERATORS,
-        "app": widget_app(namespace),
+        "app": gated_app(namespace, "https://hooks.example.com"),
+        "webhook": {
+            "enabled": True,
+            "url": "https://hooks.example.com",
+            "tlsSecret": "hooks",
+            "from": [{"ipBlock": {"cidr": "192.0.2.0/24"}}],
+            "service": {
+                "type": "LoadBalancer",
+                "annotations": {"a": "b"},
+                "clusterIP": "10.96.0.50",
+                "nodePort": 30043,
+                "externalTrafficPolicy": "Local",
+                "loadBalancerClass": "example.com/internal",
+                "loadBalancerIP": "192.0.2.1",
+                "loadBalancerSourceRanges": ["192.0.2.0/24"],
+            },
+        },
         "settings": {"host-endpoint-interface": "bond0", "wiring-last-vni": 16_000_000},
         "image": {"pullSecrets": ["ours"]},
         "env": [
@@ -116,7 +132,9 @@ def test_no_tool_may_prune_a_crd_or_a_namespace(helm):
 @pytest.mark.system
 def test_the_defaults_install_on_a_bare_cluster_and_can_be_upgraded(server, tmp_path):
     helm, api = Helm(tmp_path, server.kubeconfig), Api(server, "plain")
-    assert "kubectl -n plain exec deploy/wireloom-watcher" in helm.install("plain")
+    notes = helm.install("plain")
+    assert "kubectl -n plain exec deploy/wireloom-watcher" in notes
+    assert "webhook" not in notes
     assert set(named(api.list(DEPLOYMENT), "Deployment")) == {
         f"wireloom-{part}" for part in ("flower", "redis", "scheduler", "watcher")
     }
@@ -134,8 +152,12 @@ def test_everything_installs_with_no_warning_from_pod_security_and_data_outlives
     api.create(NAMESPACE, "full", metadata={"labels": {"pod-security.kubernetes.io/warn": "restricted"}})
     api.create(NAMESPACE, "netcon")
     api.install(crd(SERVICE_MONITOR), theirs := crd(Kind("inv.nephio.org/v1alpha1", "NodeModel")))
-    helm.install("full", everything("full"))
-    helm.install("full", everything("full"))
+    notes = helm.install("full", everything("full"))
+    assert "--secret-namespace full --webhook-url 'https://hooks.example.com'\n" in notes
+    assert "`helm uninstall` leaves the webhook's configurations" in notes
+    assert "WARNING" not in notes
+    notes = helm.install("full", everything("full") | {"webhook": {}})
+    assert "mutatingwebhookconfiguration wireloom.wireloom.io --ignore-not-found" in notes
     crds = named(api.list(CRD), "CustomResourceDefinition")
     assert {path.stem for path in (CHART / "generated/crds").iterdir()} < set(crds)
     assert WIDGET_CRD["metadata"]["name"] in crds

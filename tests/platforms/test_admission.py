@@ -27,6 +27,10 @@ pytestmark = pytest.mark.servers
 
 IMAGE = "registry.example/wireloom"
 CALICO = [crd(kind, scope="Cluster", status=False) for kind in (BGP_PEER, HOST_ENDPOINT)]
+WITH_WEBHOOK = {
+    "app": {"names": ["mine:app"], "rbac": [{"rules": []}]},
+    "webhook": {"enabled": True, "url": "https://hooks.example.com", "tlsSecret": "hooks"},
+}
 PXE_SITE = "pxe", "manifests", "--host=host", "--interface=boot0", f"--image={IMAGE}"
 
 
@@ -111,7 +115,10 @@ def test_the_server_refuses_what_those_platforms_would(strict, admitted):
     ("values", "granted"),
     [
         ({"commands": {"gauges": {"args": ["problems", "gauges"]}}}, set()),
-        ({"hostNetwork": True, "pod": {"priorityClassName": "system-cluster-critical"}}, {"hostnetwork-v2"}),
+        (
+            {"hostNetwork": True, "pod": {"priorityClassName": "system-cluster-critical"}} | WITH_WEBHOOK,
+            {"hostnetwork-v2"},
+        ),
         ({"operators": ["wiring"]}, {"privileged"}),
     ],
 )

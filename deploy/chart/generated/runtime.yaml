@@ -1,11 +1,11 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
 defaults:
   installation: ''
+  lease-namespace: ''
   secret-namespace:
   - wireloom
   secret-finalizer: true
   clustername-configmap: true
-  lease-namespace: ''
 grants:
 - namespace: ''
   rules:

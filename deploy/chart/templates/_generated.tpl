@@ -88,6 +88,14 @@
 {{- end -}}
 {{- end -}}
 {{- range include "wireloom.operators" . | fromJsonArray }}{{ $grants = concat $grants .grants }}{{ end -}}
+{{- if .Values.webhook.enabled -}}
+{{- $files := list "webhook" -}}
+{{- range .Values.operators }}{{ $files = append $files (printf "handlers/%s" .) }}{{ end -}}
+{{- range $files -}}
+{{- $file := include "wireloom.under" (list ($.Files.Get (printf "generated/%s.yaml" .)) $settings) | fromJson -}}
+{{- $grants = concat $grants $file.grants -}}
+{{- end -}}
+{{- end -}}
 {{- $accounts := dict "" $grants -}}
 {{- range $part, $command := .Values.commands -}}
 {{- if $command.rbac -}}

@@ -4,6 +4,7 @@ A Deployment, from a dict of:
   values      the part's own, for `replicas`, `resources`, `pod`, `env`, `volumes` and `volumeMounts`
   container   its command, ports, probes and variables
   likeRoles   it gets Redis, the APP's files, and the shared variables and volumes
+  impatient   it starts without waiting for the bundled Redis
   account     a service account's name. Without one it has no token
   generates   it generates the passwords, in an init container that has a token of its own
   onHost      it follows `hostNetwork`
@@ -110,7 +111,7 @@ spec:
 {{- $first = append $first (include "wireloom.passwordsContainer" .root | fromYaml) -}}
 {{- $volumes = append $volumes (include "wireloom.passwordsToken" .root | fromYaml) -}}
 {{- end -}}
-{{- if and .likeRoles (include "wireloom.bundlesRedis" .root) -}}
+{{- if and .likeRoles (not .impatient) (include "wireloom.bundlesRedis" .root) -}}
 {{- $first = append $first (include "wireloom.waitContainer" .root | fromYaml) -}}
 {{- end -}}
 {{- with $account | default (and .onHost (include "wireloom.hostAccount" .root)) }}
@@ -189,7 +190,7 @@ A Service for a container's port, and the policy that opens it, from a dict of:
   root, part, port, from
   name         if it is not the part's
   servicePort  if it is not `port`
-  service      its type and annotations
+  service      its annotations, its nodePort, and fields of its spec such as the type
 */}}
 {{- define "wireloom.service" -}}
 {{- $name := .name | default .part -}}
@@ -203,9 +204,14 @@ metadata: {{- include "wireloom.metadata" (list .root $name) | nindent 2 }}
   {{- end }}
 spec:
   type: {{ $service.type | default "ClusterIP" }}
+  {{- range $field, $value := omit $service "type" "annotations" "nodePort" }}
+  {{- with $value }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
   selector: {{- include "wireloom.selector" (list .root .part) | nindent 4 }}
   ports:
-    - {name: {{ quote $name }}, port: {{ .servicePort | default .port }}, targetPort: {{ .port }}}
+    - {name: {{ quote $name }}, port: {{ .servicePort | default .port }}, targetPort: {{ .port }}{{ with $service.nodePort }}, nodePort: {{ . }}{{ end }}}
 {{- if .root.Values.networkPolicies }}
 ---
 apiVersion: networking.k8s.io/v1

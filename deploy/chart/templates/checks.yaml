@@ -34,6 +34,13 @@
 {{- end }}
 {{- $ports := list .scheduler.healthPort .metrics.port }}
 {{- if .hostNetwork }}{{ $ports = concat $ports (list .watcher.healthPort .worker.healthPort .redis.port) }}{{ end }}
+{{- if .webhook.enabled }}
+{{- $own := list .webhook.port .webhook.healthPort }}
+{{- if or (eq (int .webhook.port) (int .webhook.healthPort)) (and .hostNetwork (has (toString .webhook.port) (toStrings $ports))) }}
+{{- fail "webhook.port is used twice: it must differ from webhook.healthPort and, with hostNetwork, from every other port" }}
+{{- end }}
+{{- if .hostNetwork }}{{ $ports = concat $ports $own }}{{ end }}
+{{- end }}
 {{- if ne (len $ports) (toStrings $ports | uniq | len) }}
 {{- fail "a port is used twice: metrics.port, redis.port and each healthPort must differ" }}
 {{- end }}

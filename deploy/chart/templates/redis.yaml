@@ -30,7 +30,7 @@ readinessProbe:
 {{- if include "wireloom.bundlesRedis" . }}
 {{- $container := include "wireloom.redisContainer" . | fromYaml }}
 {{- include "wireloom.deployment" (dict "root" . "part" "redis" "values" .Values.redis "container" $container "onHost" true "alone" true) }}
-{{- $clients := list }}
+{{- $clients := ternary (list "webhook") list .Values.webhook.enabled }}
 {{- range $part, $command := .Values.commands }}{{ if $command.likeRoles }}{{ $clients = append $clients $part }}{{ end }}{{ end }}
 {{- $from := list }}
 {{- range concat (list "watcher" "scheduler" "worker" "flower") $clients }}

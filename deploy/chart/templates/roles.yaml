@@ -16,6 +16,11 @@ args:
   {{- if .metrics }}
   - --metrics-bind-address={{ $any }}:{{ .root.Values.metrics.port }}
   {{- end }}
+{{- /* The watcher has it for commands that are run in its Pod. In the workers it would make a new revision. */}}
+{{- if and .root.Values.webhook.enabled (has .part (list "watcher" "webhook")) }}
+env:
+  - {name: WIRELOOM_WEBHOOK_URL, value: {{ quote .root.Values.webhook.url }}}
+{{- end }}
 ports:
   - {name: health, containerPort: {{ $port }}}
   {{- if .metrics }}

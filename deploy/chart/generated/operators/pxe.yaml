@@ -1,6 +1,7 @@
 # Written by deploy/generate.py. Run `make chart` instead of editing it.
 defaults:
   installation: ''
+  lease-namespace: ''
   pxe-namespace: pxe
 grants:
 - namespace: ''
