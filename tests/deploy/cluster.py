@@ -5,8 +5,11 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
-from support.api import POD
+from support.api import POD, WIDGET
+from support.deployed import manifest
+from support.installation import eventually
 
 from wireloom import Kind, WireloomError
 from wireloom.local import ApiServer, Process
@@ -63,31 +66,63 @@ class Services:
         raise ConnectionRefusedError(f"no Pod of the Service {name} is ready")
 
     def lead_to_service(self, address, namespace, name):
-        def dial():
-            target = self.endpoint(namespace, name)
-            return self.inside(lambda: socket.create_connection(target))
-
-        self._relay(address, dial)
+        self._relay(address, partial(self._dial, namespace, name))
 
     def lead_to_server(self, address, server):
         self._relay(address, lambda: socket.create_connection(("127.0.0.1", server.port)))
 
+    def publish(self, namespace, name):
+        """In place of a load balancer. Returns a port of the machine's loopback."""
+        return publish(self._stack, partial(self._dial, namespace, name))
+
+    def _dial(self, namespace, name):
+        target = self.endpoint(namespace, name)
+        return self.inside(lambda: socket.create_connection(target))
+
     def _relay(self, address, dial):
-        listener = self._stack.enter_context(self.inside(lambda: socket.create_server(address)))
-        self._stack.callback(listener.shutdown, socket.SHUT_RDWR)
+        _carry(self._stack, self.inside(lambda: socket.create_server(address)), dial)
 
-        def splice(client):
-            with suppress(OSError, WireloomError), client, dial() as server:
-                answers = _in_background(pump, server, client)
-                pump(client, server)
-                answers.join()
 
-        def serve():
-            with suppress(OSError):
-                while True:
-                    _in_background(splice, listener.accept()[0])
+def publish(stack, dial):
+    """Returns a port of the machine's loopback, where API servers can reach what `dial` connects to."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    _carry(stack, listener, dial)
+    return listener.getsockname()[1]
 
-        _in_background(serve)
+
+def _carry(stack, listener, dial):
+    stack.enter_context(listener)
+    stack.callback(listener.shutdown, socket.SHUT_RDWR)
+
+    def splice(client):
+        with suppress(OSError, WireloomError), client, dial() as server:
+            answers = _in_background(pump, server, client)
+            pump(client, server)
+            answers.join()
+
+    def serve():
+        with suppress(OSError):
+            while True:
+                _in_background(splice, listener.accept()[0])
+
+    _in_background(serve)
+
+
+def wait_until_refused(api, name, owner):
+    """Until gate.py says that `owner`, a CLUSTER/NAMESPACE, has a Widget of that name.
+
+    It asks by a dry run in `kube-public`, since what is admitted before the handler is registered would stay.
+    """
+    widget = manifest(WIDGET, name, "kube-public", spec={"size": 1})
+
+    def is_refused():
+        try:
+            api.client.create(widget, manager="test", dry_run=True)
+        except WireloomError as error:
+            return f"the name is in use in {owner}" in str(error)
+        return False
+
+    eventually(is_refused, f"the webhook to refuse {name}", timeout=120)
 
 
 def is_ready(pod):

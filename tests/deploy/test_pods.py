@@ -21,8 +21,8 @@ from wireloom import Client, Kind, WireloomError
 from wireloom.local import ApiServer, Etcd, Node
 from wireloom.local.servers.certificates import SERVICE_ADDRESS
 
-from .cluster import ServerWithAccounts, Services, is_ready, start_account_controllers
-from .helm import Helm, problems_gateway, widget_app
+from .cluster import ServerWithAccounts, Services, is_ready, start_account_controllers, wait_until_refused
+from .helm import GATE, Helm, gated_app, problems_gateway
 from .image import redis_image, wireloom_image
 
 pytestmark = needs_node
@@ -60,6 +60,7 @@ class Site:
         self.services = Services(stack, self.node, self.home.client)
         self.services.lead_to_server((SERVICE_ADDRESS, 443), home)
         self.services.lead_to_server((self.node.address, member.port), member)
+        self.webhook_url = f"https://127.0.0.1:{self.services.publish('wireloom', 'wireloom-webhook')}"
         stack.callback(self.print_pods)
 
     def install(self, namespace, values, parts, how=Helm.install):
@@ -127,7 +128,8 @@ def site(tmp_path_factory):
         site.home.create(NAMESPACE, "wireloom", metadata={"labels": labels})
         values = {
             "operators": OPERATORS,
-            "app": widget_app("wireloom"),
+            "app": gated_app("wireloom", site.webhook_url),
+            "webhook": {"enabled": True, "url": site.webhook_url, "replicas": 1},
             "settings": {"concurrency": 1, "wiring-mtu": 1400},
             "autoscaling": {"enabled": True},
             "commands": {"gateway": problems_gateway()},
@@ -135,18 +137,19 @@ def site(tmp_path_factory):
             "pod": {"hostAliases": [{"ip": REDIS_ADDRESS, "hostnames": ["wireloom-redis.wireloom.svc"]}]},
         }
         site.services.lead_to_service((REDIS_ADDRESS, 6379), "wireloom", "wireloom-redis")
-        site.install("wireloom", values, ["flower", "gateway"])
+        site.install("wireloom", values, ["flower", "gateway", "webhook"])
         yield site
 
 
-def test_an_object_is_reconciled_in_a_member_that_has_a_least_privilege_account(site):
+def test_an_object_is_reconciled_and_its_name_guarded_in_a_member_that_has_a_least_privilege_account(site):
     site.member.install(WIDGET_CRD, *printed("crds", *OPERATORS))
     home, member = site.servers
     config = yaml.safe_load(member.kubeconfig_for("admin"))
     reach = {"server": f"https://{site.node.address}:{member.port}", "tls-server-name": "localhost"}
     config["clusters"][0]["cluster"] |= reach
     (admin := site.folder / "edge1-admin.yaml").write_text(yaml.safe_dump(config))
-    add = ["cluster", "add", "edge1", *OPERATORS, EXAMPLE, "--create-account", f"--from-kubeconfig={admin}"]
+    add = ["cluster", "add", "edge1", *OPERATORS, EXAMPLE, GATE, "--create-account"]
+    add += [f"--from-kubeconfig={admin}", f"--webhook-url={site.webhook_url}"]
     subprocess.run([*site.services.entering, *WIRELOOM, *add, f"--kubeconfig={home.kubeconfig}"], check=True)
 
     [token] = site.member.list(SECRET, namespace="wireloom")
@@ -158,6 +161,8 @@ def test_an_object_is_reconciled_in_a_member_that_has_a_least_privilege_account(
     assert site.member.get(CONFIG_MAP, "blue")["data"] == {"size": "7"}
     eventually(lambda: site.member.get(CONFIG_MAP, "clustername"))
     assert site.metric("wireloom_cached_objects", cluster="edge1")
+    for api in (site.home, site.member):
+        wait_until_refused(api, "blue", "edge1/default")
     eventually(lambda: not [row for row in site.wireloom("wireloom", "status") if row.get("error")])
 
 
