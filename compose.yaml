@@ -45,7 +45,7 @@ x-role: &role
   working_dir: /app
   stop_grace_period: 30s  # a role ends within its --grace-period of 25 s
   env_file: ${SETTINGS_FILE:-/dev/null}
-  environment:
+  environment: &role-variables
     <<: *installation
     WIRELOOM_KUBECONFIG: /kubeconfig
     WIRELOOM_CONTEXT: ${KUBE_CONTEXT:-}
@@ -102,6 +102,19 @@ services:
     <<: *role
     command: worker ${APP:-widget.py}
     scale: 2
+
+  # It starts only with COMPOSE_PROFILES=webhook. Once it has run, its configurations refuse writes whenever it is down.
+  webhook:
+    <<: *role
+    profiles: [webhook]
+    command: webhook ${APP:-widget.py}
+    environment:
+      <<: *role-variables
+      # The role exits without it. Compose would ask for a required variable even with the profile off.
+      WIRELOOM_WEBHOOK_URL: ${WEBHOOK_URL:-}
+      WIRELOOM_WEBHOOK_BIND_ADDRESS: ":9443"
+    ports:
+      - ${WEBHOOK_ADDRESS:-127.0.0.1}:${WEBHOOK_PORT:-9443}:9443
 
   flower:
     <<: *wireloom

@@ -70,6 +70,24 @@ def test_variables_choose_the_apps_the_cluster_and_the_user():
         assert resolved[role]["user"] == "7:8"
 
 
+def test_the_webhook_runs_only_with_its_profile_and_on_loopback_unless_told_otherwise():
+    assert "webhook" not in services(WEBHOOK_URL="https://hooks.example.com")
+    [port] = services(COMPOSE_PROFILES="webhook")["webhook"]["ports"]
+    assert (port["host_ip"], port["published"], port["target"]) == ("127.0.0.1", "9443", 9443)
+
+    url = "https://[2001:db8::1]:8443"
+    resolved = services(
+        COMPOSE_PROFILES="webhook", WEBHOOK_URL=url, WEBHOOK_ADDRESS="[::]", WEBHOOK_PORT="8443", APP="a.py b"
+    )
+    webhook, watcher = resolved["webhook"], resolved["watcher"]
+    [port] = webhook["ports"]
+    assert (port["host_ip"], port["published"], port["target"]) == ("::", "8443", 9443)
+    assert webhook["command"] == ["webhook", "a.py", "b"]
+    assert mounts(webhook) == mounts(watcher)
+    own = {"WIRELOOM_WEBHOOK_URL": url, "WIRELOOM_WEBHOOK_BIND_ADDRESS": ":9443"}
+    assert webhook["environment"] == watcher["environment"] | own
+
+
 def test_the_settings_file_reaches_the_roles_and_not_flower(tmp_path):
     (settings := tmp_path / "settings.env").write_text("CLOUD_KEY=secret\n")
     resolved = services(SETTINGS_FILE=str(settings))
@@ -78,6 +96,6 @@ def test_the_settings_file_reaches_the_roles_and_not_flower(tmp_path):
 
 def test_the_manuals_override_adds_a_folder_to_each_role(tmp_path):
     (override := tmp_path / "compose.override.yaml").write_text(*blocks("compose.md", "yaml"))
-    resolved = services("--file=compose.yaml", f"--file={override}")
-    for role in map(resolved.get, ROLES):
+    resolved = services("--file=compose.yaml", f"--file={override}", "--profile=webhook")
+    for role in map(resolved.get, (*ROLES, "webhook")):
         assert set(mounts(role)) == {"/kubeconfig", "/app", "/home/wireloom/.aws"}

@@ -20,6 +20,8 @@ from wireloom.local.node import cgroups
 from wireloom.local.node.main import relay
 from wireloom.local.process import reaper
 
+from ..cluster import publish
+
 needs_engine = [
     pytest.mark.system(missing=Node.missing()),
     needs("docker", "dockerd", "iptables", "ps", "tini-static"),
@@ -98,6 +100,12 @@ class Engine:
                 relay(listener, port)
 
         threading.Thread(target=serve, daemon=True).start()
+
+    def publish(self, port):
+        """Returns a port of the machine's loopback that leads to this one of the engine's."""
+        return publish(
+            self._stack, lambda: self.network.inside(lambda: socket.create_connection(("127.0.0.1", port)))
+        )
 
     def send_signal(self, name, pid):
         """To a process as the engine numbers it. `docker kill` would count as a stop that the user wants."""

@@ -9,6 +9,8 @@ from support.api import EXAMPLE, ROOT
 
 from wireloom.local.servers.certificates import SERVICE_ADDRESS
 
+from ..helm import GATE
+
 OWN_IMAGE = ROOT / "examples/own_image"
 RUN_AS = 4321  # which the image's /etc/passwd lacks
 FLOWER_PASSWORD = 'a$b:c,d #é/"@%20'
@@ -34,7 +36,7 @@ class Project:
             f"EXAMPLE_TOKEN={token}\nWIRELOOM_BANNER_TEMPLATE='{{{{ spec.size * 2 }}}} wide'\n"
         )
         apps.mkdir()
-        for path in (kubeconfig, apps, shutil.copy(EXAMPLE, apps)):
+        for path in (kubeconfig, apps, shutil.copy(EXAMPLE, apps), shutil.copy(GATE, apps)):
             os.chown(path, RUN_AS, RUN_AS)
         self.variables = {
             "REDIS_PASSWORD": "for-Redis_1.~",
@@ -42,10 +44,12 @@ class Project:
             "RUN_AS": f"{RUN_AS}:{RUN_AS}",
             "KUBECONFIG": kubeconfig,
             "APP_FOLDER": apps,
-            "APP": "widget.py /operator/banner.py",
+            "APP": "widget.py gate.py /operator/banner.py",
             "IMAGE_FOLDER": OWN_IMAGE.relative_to(ROOT),
             "SETTINGS_FILE": settings,
             "INSTALLATION": "shop",
+            "COMPOSE_PROFILES": "webhook",
+            "WEBHOOK_URL": f"https://127.0.0.1:{docker.publish(9443)}",
         }
 
     def arguments(self, **changed):

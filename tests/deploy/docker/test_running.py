@@ -14,6 +14,7 @@ from support.installation import eventually
 from wireloom.cli.demo.flower import Flower
 from wireloom.local import LocalFleet
 
+from ..cluster import wait_until_refused
 from ..image import redis_image
 from .engine import Engine, needs_engine
 from .project import FLOWER_PASSWORD, OWN_IMAGE, RUN_AS, Project
@@ -25,7 +26,7 @@ IMAGE = "localhost/wireloom"
 PYTHON = "docker.io/library/python:3.11-slim"
 UP = "up", "--build", "--wait", "--wait-timeout=300", "--scale=worker=3"
 ROLES = {"watcher-1", "scheduler-1", "worker-1", "worker-2", "worker-3"}
-CONTAINERS = {*ROLES, "flower-1", "redis-1"}
+CONTAINERS = {*ROLES, "flower-1", "redis-1", "webhook-1"}
 FLOWER = Flower(5555, "admin", FLOWER_PASSWORD)
 
 
@@ -57,7 +58,7 @@ def api():
 @pytest.fixture(scope="module")
 def project(docker, api, tmp_path_factory):
     project = Project(docker, api.server, tmp_path_factory.mktemp("project"))
-    project("build", "watcher")  # Without BuildKit, `up` would do the same steps for four services at once.
+    project("build", "watcher")  # Without BuildKit, `up` would do the same steps for five services at once.
     done = docker.attempt(*project.arguments(), *UP)
     assert done.returncode == 0, done.stderr + project("logs")
     return project
@@ -123,6 +124,11 @@ def test_a_mounted_operator_and_one_in_the_image_reconcile_widgets(compose, api)
     eventually(lambda: data_of(api, "first-banner") == {"text": "8 wide"})
 
 
+def test_the_api_server_gets_a_refusal_through_the_webhooks_published_port(compose, api):
+    api.widget("taken")
+    wait_until_refused(api, "taken", "mgmt/default")
+
+
 def test_the_roles_run_as_the_chosen_user_whose_home_has_the_plugins_cache(compose):
     owner = compose("exec", "watcher", "sh", "-c", "stat --format=%u:%g ~/.kube/cache/example-login")
     assert owner == f"{RUN_AS}:{RUN_AS}\n"
@@ -170,12 +176,12 @@ def test_a_second_up_replaces_nothing(compose):
 
 
 def test_every_health_check_can_fail_and_pass_again(compose):
-    """Redis and Flower are frozen. The roles run on, and say that they have lost Redis."""
+    """Redis and Flower are frozen. The roles say that they have lost Redis, but the webhook needs none."""
 
     def all_fail():
         health = compose.health()
         failing = {name: one["Log"][-1]["Output"] for name, one in health.items() if one["FailingStreak"]}
-        return set(failing) == CONTAINERS and all("Redis" in failing[name] for name in ROLES)
+        return set(failing) == CONTAINERS - {"webhook-1"} and all("Redis" in failing[name] for name in ROLES)
 
     frozen = [compose.program_of(name) for name in ("redis-1", "flower-1")]
     try:
