@@ -22,7 +22,16 @@ grants:
     - ${installation}.wireloom.io
     verbs:
     - get
+    - create
+    - patch
     - delete
+  - apiGroups:
+    - labs.wireloom.io
+    resources:
+    - labs
+    verbs:
+    - get
+    - list
 - namespace: ${lease-namespace}
   rules:
   - apiGroups:

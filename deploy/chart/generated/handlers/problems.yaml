@@ -22,7 +22,23 @@ grants:
     - ${installation}.wireloom.io
     verbs:
     - get
+    - create
+    - patch
     - delete
+  - apiGroups:
+    - netcon.janog.gr.jp
+    resources:
+    - problemenvironments
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - netcon.janog.gr.jp
+    resources:
+    - problems
+    verbs:
+    - get
+    - list
 - namespace: ${lease-namespace}
   rules:
   - apiGroups:

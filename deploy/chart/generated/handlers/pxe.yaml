@@ -2,9 +2,18 @@
 defaults:
   installation: ''
   lease-namespace: ''
+  pxe-namespace: pxe
 grants:
 - namespace: ''
   rules:
+  - apiGroups:
+    - ''
+    resources:
+    - nodes
+    verbs:
+    - get
+    - list
+    - watch
   - apiGroups:
     - admissionregistration.k8s.io
     resources:
@@ -22,7 +31,25 @@ grants:
     - ${installation}.wireloom.io
     verbs:
     - get
+    - create
+    - patch
     - delete
+  - apiGroups:
+    - dsds.edge.ncr.com
+    resources:
+    - ienodes
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - dsds.edge.ncr.com
+    resources:
+    - pxes
+    verbs:
+    - get
+    - list
+    - watch
 - namespace: ${lease-namespace}
   rules:
   - apiGroups:
@@ -36,3 +63,20 @@ grants:
     - create
     - patch
     - delete
+- namespace: ${pxe-namespace}
+  rules:
+  - apiGroups:
+    - ''
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - dnsmasq.kvaps.cf
+    resources:
+    - dhcphosts
+    verbs:
+    - get
+    - list
+    - watch

@@ -22,7 +22,16 @@ grants:
     - ${installation}.wireloom.io
     verbs:
     - get
+    - create
+    - patch
     - delete
+  - apiGroups:
+    - kne.srlinux.dev
+    resources:
+    - srlinuxes
+    verbs:
+    - get
+    - list
 - namespace: ${lease-namespace}
   rules:
   - apiGroups:

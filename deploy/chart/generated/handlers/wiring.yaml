@@ -22,7 +22,24 @@ grants:
     - ${installation}.wireloom.io
     verbs:
     - get
+    - create
+    - patch
     - delete
+  - apiGroups:
+    - inv.nephio.org
+    resources:
+    - links
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - wiring.wireloom.io
+    resources:
+    - ports
+    verbs:
+    - get
+    - list
+    - watch
 - namespace: ${lease-namespace}
   rules:
   - apiGroups:
