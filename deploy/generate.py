@@ -22,7 +22,7 @@ from wireloom.operators.bgp import install as bgp_jobs
 from wireloom.operators.wiring import install as wiring
 
 from wireloom import App, to_yaml
-from wireloom.installation.rbac import _of_webhook, of_profiles, rbac_of
+from wireloom.installation.rbac import of_profiles, of_webhook, rbac_of
 from wireloom.loading.operators import ENTRY_POINTS, Operator, find_operators
 from wireloom.loading.options import Option, options_of
 from wireloom.manifests import permissions, rbac
@@ -101,7 +101,7 @@ def _of_handlers(operator: Operator) -> Object:
 
 def _to_admit(apps: list[App], *, url: str) -> Iterator[Permission]:
     fleet = FleetSettings.model_construct(webhook_url=url, lease_namespace=_placeholder("lease_namespace"))
-    return _of_webhook(apps, fleet, at_home=True, installation=_INSTALLATION)
+    return of_webhook(apps, fleet, at_home=True, installation=_INSTALLATION)
 
 
 def _roles(granted: Iterable[Permission]) -> list[Object]:

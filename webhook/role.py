@@ -79,7 +79,8 @@ def run(
     reviewer = Reviewer(sources, dependencies)
     replica = Replica(settings, sources, reviewer, listener)
     health.progressed()
-    upkeep = _in_background(partial(_keep_in_touch, replica, sources, settings, health))
+    has_tried_redis, is_ready = threading.Event(), False
+    upkeep = _in_background(partial(_keep_in_touch, replica, sources, settings, health, has_tried_redis))
     try:
         while not health.is_stopping:
             if upkeep.done():
@@ -89,7 +90,7 @@ def run(
             elif health.liveness_problem():  # No thread can be killed, so only a new process helps.
                 raise WireloomError(f"the webhook ends, since {obstacle}")
             replica.follow_keys()
-            if replica.is_trusted:
+            if is_ready := is_ready or (has_tried_redis.is_set() and replica.is_trusted):
                 health.announced()
             time.sleep(_TICK)
         replica.server.drain()
@@ -111,7 +112,9 @@ def _idle(health: ProcessHealth) -> None:
         time.sleep(_TICK)
 
 
-def _keep_in_touch(replica: Replica, sources: Sources, settings: Settings, health: ProcessHealth) -> None:
+def _keep_in_touch(
+    replica: Replica, sources: Sources, settings: Settings, health: ProcessHealth, has_tried: threading.Event
+) -> None:
     """On a thread of its own, since no request and no health check may wait for Redis."""
     guard: InstallationGuard | None = InstallationGuard("webhook", settings, sources.store, sources.registry)
     outages, complain_at = Outages(), time.monotonic() + _PATIENCE_WITH_NO_WATCHER
@@ -128,6 +131,7 @@ def _keep_in_touch(replica: Replica, sources: Sources, settings: Settings, healt
             elif time.monotonic() > complain_at:
                 log.warning("no watcher runs, so no cluster is registered and every read is live")
                 complain_at = math.inf
+        has_tried.set()
         time.sleep(BEAT_INTERVAL)
     with suppress(StoreUnavailable):
         replica.leave()

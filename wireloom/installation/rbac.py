@@ -43,7 +43,7 @@ def rbac_of(
         *_of_runtime(settings, at_home=at_home),
         *of_operators(apps, at_home=at_home, installation=installation, only=only),
     ]
-    permissions += _of_webhook(apps, settings, at_home=at_home, installation=installation)
+    permissions += of_webhook(apps, settings, at_home=at_home, installation=installation)
     if at_home and settings.secret_finalizer and not only:
         permissions += to_outlast_namespaces(secret_kind(settings), installation, at_home=True)
     role = f"{installation}-{'home' if at_home else 'member'}"
@@ -66,7 +66,7 @@ def _of_runtime(settings: FleetSettings, *, at_home: bool) -> Iterator[Permissio
         yield from allow(config_map, ["get", "create", "patch"], names=["clustername"])
 
 
-def _of_webhook(
+def of_webhook(
     apps: Sequence[App], settings: FleetSettings, *, at_home: bool, installation: str
 ) -> Iterator[Permission]:
     """A webhook configuration can read or change any write, so it takes a handler or the URL to get one."""
