@@ -38,13 +38,13 @@ class Uninstaller:
         self._settings = settings
         registry = ControllerRegistry(apps, always_on(settings), Scope.of(settings))
         self._declared = map(LeaseRecord.for_controller, registry.controllers.values())
-        self._has_handlers = bool(registry.handlers)
-        self._webhooks: Configurations | None = None  # None if the installation can have none
+        self._may_have_webhooks = bool(registry.handlers)
         self._dry_run = dry_run
         self._tell = tell
         self._connections = Connections(settings)
         self._home = self._connections.home
         self._lease_lock = LeaseLock(self._home, settings)
+        self._webhooks = Configurations(self._home, settings, settings.installation)
         self._scopes: set[tuple[str, FinalizerScope]] = set()  # each with its controller
         self.visited: list[str] = []  # the clusters that have been searched for finalizers
 
@@ -64,9 +64,8 @@ class Uninstaller:
                     (record.controller, part) for one in record.scopes for part in limited(one, only)
                 )
 
-        webhooks = Configurations(self._home, self._settings, self._settings.installation)
-        has_secret = webhooks.has_secret()
-        self._webhooks = webhooks if has_secret or self._has_handlers else None
+        has_secret = self._webhooks.has_secret()
+        self._may_have_webhooks |= has_secret
         at_home = self._attempt(self._settings.cluster_name, lambda: self._clean(self._settings.cluster_name))
         with ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
             failures = [one for one in (at_home, *pool.map(self._see_to, self._secrets())) if one]
@@ -93,8 +92,8 @@ class Uninstaller:
                 self._removed(f"the Lease {notes.namespace}/{notes.name}")
         if has_secret and not failures:
             if not self._dry_run:
-                webhooks.delete_secret()
-            self._removed(f"the Secret {'/'.join(webhooks.secret[1:])}")
+                self._webhooks.delete_secret()
+            self._removed(f"the Secret {'/'.join(self._webhooks.secret[1:])}")
         return failures
 
     def _once_stopped(self) -> dict[str, LeaseRecord]:
@@ -144,16 +143,14 @@ class Uninstaller:
 
     def _clean(self, cluster: str, secret: Object | None = None) -> None:
         scopes = sorted(one for one in self._scopes if not (secret and one[1].home_only))
-        if not (scopes or self._webhooks):
+        if not (scopes or self._may_have_webhooks):
             return
         labels = (secret["metadata"].get("labels") if secret else None) or {}
         installation = self._settings.installation
         with KubeClient(access_of(secret, self._settings) if secret else self._home.access) as api:
             api.version(timeout=_REACH_TIMEOUT)
             self.visited.append(cluster)
-            for configuration in (
-                self._webhooks.remove_from(api, dry_run=self._dry_run) if self._webhooks else ()
-            ):
+            for configuration in self._webhooks.remove_from(api, dry_run=self._dry_run):
                 self._removed(f"{configuration} from cluster {cluster}")
             for controller, scope in scopes:
                 for obj in objects_with_finalizer(

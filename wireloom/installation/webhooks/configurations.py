@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from ...fleet.identity import identity_of
 from ...fleet.lease_notes import lease_namespace
@@ -37,7 +38,10 @@ class Configurations:
         self._home = home
         self.name = configuration_name(installation)
         self.secret = (SECRET, lease_namespace(fleet), secret_name(installation))
-        self.owner = f"{identity_of(home)}/{lease_namespace(fleet)}"
+
+    @cached_property
+    def owner(self) -> str:
+        return f"{identity_of(self._home)}/{self.secret[1]}"
 
     def find(self, api: KubeClient, kind: Kind) -> Object | None:
         with suppress(NotFound):
