@@ -2,7 +2,7 @@
 
 Every `Replica` serves. A request passes the `server`, which knows its cluster by a token in the path, and
 the `reviewer`, which gives each of the handlers' `calls` a thread and a deadline. A handler's `reads` come
-from the caches, or else from the clusters. The newest replica is also the `registrar`, which keeps each
+from the caches, or else from the clusters. The oldest replica is also the `registrar`, which keeps each
 cluster's webhook configurations. `tls/` has the keys that all replicas share.
 """
 

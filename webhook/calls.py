@@ -18,17 +18,16 @@ from ..client.asynchronous.context import AsyncContext
 from ..client.asynchronous.event_loop import shared_loop
 from ..client.asynchronous.helper_threads import HelperThreads
 from ..client.context import Context
-from ..client.payloads import as_json
 from ..fingerprints.functions import is_async, unwrapped
 from ..logs import repeats
 from ..model import nesting
 from ..model.errors import Denied, InvalidObject, UsageError
 from ..model.objects import Object
-from ..model.patching.differences import steps_between
 from ..model.patching.edits import is_same
-from ..model.typed import official
-from ..model.typed.resources import Resource, as_object, typed
+from ..model.typed.resources import typed
 from .backend import HandlerBackend, HandlerServices
+from .lanes import Interrupted
+from .mutations import Mutation
 from .reads import Overdue
 from .reviews import Review, Verdict
 
@@ -92,7 +91,8 @@ class HandlerCall:
             warnings=self._warnings,
         )
         if self._handler.phase == "mutate":
-            return Verdict(steps=self._mutate(request))
+            mutation = Mutation(self._handler, self._backend, review.obj, obj)
+            return Verdict(steps=mutation.steps(self._invoke(request)))
         if (result := self._invoke(request)) is not None:
             raise UsageError(
                 f"a validation returns None or raises Denied, and returned a {type(result).__name__}"
@@ -102,22 +102,6 @@ class HandlerCall:
     def _given(self, obj: Object) -> Any:
         """A copy, since the handler may change it."""
         return typed(self._handler.declared[0], nesting.load(nesting.dump(obj)))
-
-    def _mutate(self, request: AdmissionRequest[Any]) -> list[Object]:
-        before = self._as_json(request.object)
-        result = self._invoke(request)
-        after = self._as_json(request.object if result is None else result)
-        if result is None and not is_same(before, after):
-            raise UsageError("a mutation has changed request.object and returned None: return the object")
-        if _identity(after) != _identity(before):
-            raise UsageError("a mutation returns the whole object, with its apiVersion, kind and namespace")
-        return list(steps_between(self._review.obj, before, after))
-
-    def _as_json(self, obj: Any) -> Object:
-        if not (isinstance(obj, dict | Resource) or official.is_model(obj)):
-            raise UsageError(f"a mutation returns the object or None, and returned a {type(obj).__name__}")
-        plain: Object = as_json(self._backend, self._handler.kind, as_object(obj), keep_nulls=False)
-        return plain
 
     def _invoke(self, request: AdmissionRequest[Any]) -> Any:
         function, ctx = self._handler.function, Context(self._backend, self._services)
@@ -135,13 +119,16 @@ class HandlerCall:
         ended = loop.submit(activity.run(function(AsyncContext(ctx, bridge), request)))
         if not futures.wait([ended], self._backend.deadline - time.monotonic()).done:
             activity.cancel(Overdue("the handler's time has run out"))
-        bridge.close(cause=ended.exception())
+        # A refusal that follows a forgotten await has taken a coroutine for the answer.
+        bridge.close(cause=None if isinstance(error := ended.exception(), Denied) else error)
         return ended.result()
 
     def _failure(self, error: BaseException) -> Verdict:
         """An error's text may tell of other clusters, so only the log has it."""
         cause = self._redacted(f"{type(error).__name__}: {error}")
         event, subject = "a handler failed, and its failure policy applies", self._subject()
+        if isinstance(error, Interrupted | Overdue):
+            event = "a handler whose time had run out was stopped here"
         bug = self._handler, type(error), [line for _, line in traceback.walk_tb(error.__traceback__)][-1]
         if repeats.admit(bug, logging.ERROR, event, **subject, error=cause):
             trace = "".join(traceback.format_exception(error)).rstrip()
@@ -174,8 +161,3 @@ def subject_of(handler: HandlerSpec, cluster: str, review: Review) -> dict[str, 
 
 def _content(obj: Object) -> Object:
     return {name: part for name, part in obj.items() if name not in ("metadata", "status")}
-
-
-def _identity(obj: Object) -> list[object]:
-    metadata = obj.get("metadata")
-    return [obj.get("apiVersion"), obj.get("kind"), isinstance(metadata, dict) and metadata.get("namespace")]

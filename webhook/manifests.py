@@ -1,67 +1,32 @@
-"""The entries of a webhook configuration: which requests a cluster sends to a handler, and which never."""
+"""The entries of a webhook configuration: which requests a cluster sends to a handler, and where."""
 
 import base64
 import math
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 
-from ..api.admission.handlers import SYSTEM_NAMESPACES, HandlerSpec
-from ..fleet.lease_notes import USUAL_NAMESPACE, lease_namespace
-from ..kube.config.home import SERVICE_ACCOUNT
+from ..api.admission.handlers import HandlerSpec
 from ..model import selectors
 from ..model.names import DOMAIN
 from ..model.objects import Object
-from ..settings import FleetSettings
+from .exemptions import is_about_finalizers
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
-def _same_keys(path: str, unless: str) -> str:
-    """CEL for: both objects have the same map at `path`, apart from the keys `k` for which `unless` holds."""
-    new, old = (
-        f"(has({one}{path}) ? {one}{path} : {{}})" if path else one for one in ("object", "oldObject")
-    )
-    loses_none = f"{old}.all(k, {unless} || k in {new})"
-    return f"{new}.all(k, {unless} || (k in {old} && {new}[k] == {old}[k])) && {loses_none}"
-
-
-def _list_of(obj: str, field: str) -> str:
-    return f"(has({obj}.metadata.{field}) ? {obj}.metadata.{field} : [])"
-
-
-_OLD_FINALIZERS, _NEW_FINALIZERS = _list_of("oldObject", "finalizers"), _list_of("object", "finalizers")
-# The API server works this out itself, so it holds while the webhook is dead. Unless the object is being
-# deleted anyway, the write may change nothing else, or any edit could pass along with a finalizer's removal.
-_CHANGES_NOTHING_ELSE = " && ".join(
-    [
-        f"{_NEW_FINALIZERS}.all(f, f in {_OLD_FINALIZERS})",
-        f"{_list_of('object', 'ownerReferences')} == {_list_of('oldObject', 'ownerReferences')}",
-        _same_keys("", "k == 'metadata'"),
-        _same_keys(".metadata.labels", "false"),
-        _same_keys(".metadata.annotations", f"k.startsWith('{DOMAIN}/')"),
-    ]
-)
-_REMOVES_A_FINALIZER = (
-    f"request.operation == 'UPDATE' && {_OLD_FINALIZERS}.exists(f, !(f in {_NEW_FINALIZERS}))"
-    f" && (has(oldObject.metadata.deletionTimestamp) || ({_CHANGES_NOTHING_ELSE}))"
-)
-
-
-def spared_namespaces(settings: FleetSettings, *, at_home: bool) -> list[str]:
-    """Those that no handler is asked about. Our own are where our account, our Leases and our Pods are."""
-    spared = {*SYSTEM_NAMESPACES, USUAL_NAMESPACE}
-    if at_home:
-        spared.add(lease_namespace(settings))
-        with suppress(OSError):
-            spared.add((SERVICE_ACCOUNT / "namespace").read_text().strip())
-    return sorted(spared)
-
-
 def webhook_of(
-    handler: HandlerSpec, *, plural: str, url: str, bundle: str, spared: Collection[str]
+    handler: HandlerSpec,
+    *,
+    plural: str,
+    url: str,
+    bundle: str,
+    spared: Collection[str],
+    finalizers: Collection[str],
 ) -> Object:
-    """With an empty `bundle`, the API server trusts its system's authorities."""
-    kind = handler.kind
+    """`spared` are namespaces, and `finalizers` our own on the handler's kind.
+
+    It is spelt as a server stores it, with `scope` and no empty list, or each apply would count as a change.
+    """
+    kind, labels = handler.kind, list(_expressions(handler.selector))
     namespaces = [{"key": _NAMESPACE_NAME, "operator": "NotIn", "values": list(spared)}]
     if handler.namespaces:
         namespaces.append({"key": _NAMESPACE_NAME, "operator": "In", "values": list(handler.namespaces)})
@@ -70,17 +35,17 @@ def webhook_of(
         "apiVersions": [kind.api_version.rpartition("/")[2]],
         "resources": [plural, *(f"{plural}/{one}" for one in sorted(set(handler.subresources)))],
         "operations": sorted(set(handler.operations)),
+        "scope": "*",
     }
-    trust = {"caBundle": base64.b64encode(bundle.encode()).decode()} if bundle else {}
     return {
         "name": f"{handler.id}.{DOMAIN}",
         "admissionReviewVersions": ["v1"],
-        "clientConfig": {"url": url, **trust},
+        "clientConfig": {"url": url, "caBundle": base64.b64encode(bundle.encode()).decode()},
         "rules": [rule],
         "namespaceSelector": {"matchExpressions": namespaces},
-        "objectSelector": {"matchExpressions": list(_expressions(handler.selector))},
+        "objectSelector": {"matchExpressions": labels} if labels else {},
         "matchConditions": [
-            {"name": "unless-it-removes-a-finalizer", "expression": f"!({_REMOVES_A_FINALIZER})"}
+            {"name": "unless-it-is-about-finalizers", "expression": f"!({is_about_finalizers(finalizers)})"}
         ],
         "failurePolicy": handler.failure_policy,
         "sideEffects": "NoneOnDryRun",

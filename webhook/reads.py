@@ -29,6 +29,7 @@ from ..store.errors import StoreUnavailable
 from ..store.membership.registry import Health, Member
 from ..store.reads import FLEET, Parked, Source, Unwatched
 from .directory import Directory
+from .mending import Mending
 
 T = TypeVar("T")
 
@@ -60,6 +61,7 @@ class Reading:
     namespace: str
     deadline: float
     secrets: Redactor
+    mending: Mending
     is_for_member: bool  # False while it is not known that the cluster which asks is still in the fleet.
 
 
@@ -106,6 +108,7 @@ class HandlerReader:
             for obj in found
             if in_namespaces(kind, obj) and selectors.labels_match(labels, obj["metadata"].get("labels"))
         )
+        wanted = (obj for obj in wanted if not self._reading.mending.leaves_out(obj))
         return sorted(wanted, key=lambda obj: name_of(obj).split("/"))
 
     def lookup(self, index: Index[Any], value: str, *, partial: bool) -> dict[Key, Object]:
@@ -187,7 +190,9 @@ class HandlerReader:
             source = replace(self._source(readable, cache, index), cluster=FLEET)
             for cluster, body in self._reader.lookup(source, clause, partial=partial):
                 whole = HandlerReader(self._reading, cluster)._whole(readable.kind, [orjson.loads(body)])
-                yield from ((key_of(cluster, obj), obj) for obj in whole if in_namespaces(index._kind, obj))
+                for obj in whole:
+                    if in_namespaces(index._kind, obj) and not self._reading.mending.leaves_out(obj):
+                        yield key_of(cluster, obj), obj
 
     def _lookup_in_each(self, index: Index[Any], value: str, *, partial: bool) -> list[tuple[Key, Object]]:
         reading, passed_over = self._reading, _HAS_NO_MATCH

@@ -19,7 +19,8 @@ from ..model.objects import Object
 from ..settings import Settings
 from ..store.membership.registry import Member
 from .addresses import url_of
-from .manifests import spared_namespaces, webhook_of
+from .exemptions import own_finalizers, spared_namespaces
+from .manifests import webhook_of
 from .reads import Sources
 from .tls.authorities import Authority
 
@@ -58,8 +59,8 @@ class Registrar:
         self.in_force = ""  # the name of the authority whose tokens every cluster has
 
     def step(self, keys: Keys) -> None:
-        listing, scope, now = self._sources.directory.listing, self._sources.registry.scope, time.monotonic()
-        members = [one for one in listing.members.values() if scope.may_write(one.name) and not one.leaving]
+        listing, now = self._sources.directory.listing, time.monotonic()
+        members = [one for one in listing.members.values() if not one.leaving]
         every, marks = max(_RECHECK, len(members) / _RECHECKS_A_SECOND), keys.marks
         registered, problems, silent = [], {}, set()
         for member in (one for one in members if one.name in listing.registered):
@@ -95,8 +96,11 @@ class Registrar:
 
     def _register(self, member: Member, keys: Keys) -> str:
         """Returns what is amiss although the configurations are in place."""
-        api, unserved = self._sources.connections.client(member), set[str]()
-        handlers = [one for one in self._sources.registry.handlers.values() if one.runs_in(member)]
+        api, registry, unserved = self._sources.connections.client(member), self._sources.registry, set[str]()
+        if not registry.scope.may_write(member.name):
+            self._require_none_in(api)
+            return ""
+        handlers = [one for one in registry.handlers.values() if one.runs_in(member)]
         spared = spared_namespaces(self._settings, at_home=member.is_home)
 
         def entry(handler: HandlerSpec) -> Object:
@@ -105,8 +109,16 @@ class Registrar:
             except NotServed:  # The entry must be there before the first object is.
                 plural = plural_of(handler.kind)
                 unserved.update([] if handler.optional else [str(handler.kind)])
+            finalizers = own_finalizers(handler.kind, registry.controllers.values())
             url = url_of(self._settings.webhook_url, handler, member, keys.authority)
-            return webhook_of(handler, plural=plural, url=url, bundle="".join(keys.anchors), spared=spared)
+            return webhook_of(
+                handler,
+                plural=plural,
+                url=url,
+                bundle="".join(keys.anchors),
+                spared=spared,
+                finalizers=finalizers,
+            )
 
         for phase, kind in KINDS.items():
             webhooks = [entry(one) for one in handlers if one.phase == phase]
@@ -117,7 +129,20 @@ class Registrar:
                     side = "" if member.is_home else " --for member"
                     advice = f"apply what `wireloom rbac{side}` prints, given the APPs and --webhook-url"
                     raise WireloomError(f"its {kind.kind} cannot be kept ({error}): {advice}") from None
-        return f"it does not serve {', '.join(sorted(unserved))}" if unserved else ""
+        if unserved:
+            advice = "check the spelling, install the CRD, or narrow clusters="
+            return f"it does not serve {', '.join(sorted(unserved))}: {advice}"
+        for one in registry.handlers.values():
+            if one.clusters == member.name and one not in handlers:
+                return f"{one} has its name in clusters=, which selects by label: give it a label to select"
+        return ""
+
+    def _require_none_in(self, api: KubeClient) -> None:
+        """A configuration that cannot be kept holds back a rotation, which would make its token void."""
+        if left := list(self._configurations.remove_from(api, dry_run=True)):
+            raise WireloomError(
+                f"--only-cluster leaves it out, and it still has {left[0]}: delete that, or name the cluster"
+            )
 
     def _keep(self, api: KubeClient, member: Member, kind: Kind, webhooks: Sequence[Object]) -> None:
         configurations, where = self._configurations, {"cluster": member.name, "kind": kind.kind}

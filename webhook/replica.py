@@ -21,7 +21,7 @@ from ..settings import Settings
 from ..store.membership.webhook_replicas import WebhookReplica
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from .addresses import caller_of, host_of
-from .manifests import spared_namespaces
+from .exemptions import spared_namespaces
 from .reads import Sources
 from .registrar import Keys, Registrar
 from .reviewer import Reviewer
@@ -78,7 +78,7 @@ class Replica:
 
     @property
     def _trusted(self) -> Sequence[str]:
-        return self._peers[-1].trusted if self._peers else ()
+        return self._peers[0].trusted if self._peers else ()
 
     def follow_keys(self) -> None:
         """It needs no Redis, and does not wait for the home cluster."""
@@ -91,7 +91,10 @@ class Replica:
             self._warn("the webhook keeps its certificate", error)
 
     def exchange(self) -> None:
-        """Tell the other replicas of this one and, if it is the newest, register. Raises StoreUnavailable."""
+        """Tell the other replicas of this one and, if it is the oldest, register. Raises StoreUnavailable.
+
+        So clusters ask for a new handler only once no replica is left that would let its requests pass.
+        """
         store, directory, registrar = self._sources.store, self._sources.directory, self.registrar
         self._registers = False
         directory.refresh()
@@ -105,7 +108,7 @@ class Replica:
                 problems=registrar.problems,
             )
         )
-        if self._peers[-1].id != self._me.id or REGISTRATION in DispatchGates(store.connection).ceded():
+        if self._peers[0].id != self._me.id or REGISTRATION in DispatchGates(store.connection).ceded():
             registrar.stand_down()
         elif self._sources.home in directory.listing.watched:  # Otherwise the list of clusters may be old.
             self._registers = True

@@ -19,6 +19,7 @@ from .addresses import Caller
 from .backend import HandlerBackend, HandlerServices
 from .calls import HandlerCall, subject_of
 from .lanes import Lane
+from .mending import Mending
 from .reads import Reading, Sources
 from .reviews import Review, Verdict
 
@@ -85,6 +86,7 @@ class Reviewer:
             namespace=review.namespace,
             deadline=deadline,
             secrets=secrets,
+            mending=Mending(handler, self._sources.registry.indexes, review.old),
             is_for_member=is_member,
         )
         services = HandlerServices(self._dependencies, deadline, read_only=review.dry_run)

@@ -29,7 +29,7 @@ from ..store.membership.heartbeats import BEAT_INTERVAL
 from ..store.membership.registry import Member
 from .addresses import host_of, listen
 from .directory import Directory
-from .manifests import spared_namespaces
+from .exemptions import spared_namespaces
 from .reads import Sources
 from .replica import Replica
 from .reviewer import Reviewer
@@ -79,8 +79,8 @@ def run(
     reviewer = Reviewer(sources, dependencies)
     replica = Replica(settings, sources, reviewer, listener)
     health.progressed()
-    has_tried_redis, is_ready = threading.Event(), False
-    upkeep = _in_background(partial(_keep_in_touch, replica, sources, settings, health, has_tried_redis))
+    has_tried_redis, has_stopped, is_ready = threading.Event(), threading.Event(), False
+    upkeep = _in_background(partial(_keep_in_touch, replica, sources, settings, has_tried_redis, has_stopped))
     try:
         while not health.is_stopping:
             if upkeep.done():
@@ -100,8 +100,9 @@ def run(
         replica.server.stop(
             within=max(0, min(health.time_left, health.grace) - 2 - dependencies.time_to_close)
         )
+        has_stopped.set()
         dependencies.close()
-        wait([upkeep], BEAT_INTERVAL + _REDIS_TIMEOUT)  # It tells the other replicas that this one has left.
+        wait([upkeep], 2 * _REDIS_TIMEOUT)  # It tells the other replicas that this one has left.
 
 
 def _idle(health: ProcessHealth) -> None:
@@ -113,12 +114,16 @@ def _idle(health: ProcessHealth) -> None:
 
 
 def _keep_in_touch(
-    replica: Replica, sources: Sources, settings: Settings, health: ProcessHealth, has_tried: threading.Event
+    replica: Replica,
+    sources: Sources,
+    settings: Settings,
+    has_tried: threading.Event,
+    has_stopped: threading.Event,
 ) -> None:
     """On a thread of its own, since no request and no health check may wait for Redis."""
     guard: InstallationGuard | None = InstallationGuard("webhook", settings, sources.store, sources.registry)
     outages, complain_at = Outages(), time.monotonic() + _PATIENCE_WITH_NO_WATCHER
-    while not health.is_stopping:
+    while not has_stopped.is_set():
         with outages.tolerated():
             if guard:
                 sources.store.connection.check()
@@ -132,7 +137,7 @@ def _keep_in_touch(
                 log.warning("no watcher runs, so no cluster is registered and every read is live")
                 complain_at = math.inf
         has_tried.set()
-        time.sleep(BEAT_INTERVAL)
+        has_stopped.wait(BEAT_INTERVAL)
     with suppress(StoreUnavailable):
         replica.leave()
 

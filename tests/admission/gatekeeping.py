@@ -77,6 +77,16 @@ async def fill(ctx, request):
     return request.object
 
 
+@app.index(Rack)
+def by_colour(rack):
+    return rack.spec.colour
+
+
+@app.validate(Rack, namespaces=WORK, labels="looks")
+def look(ctx, request):
+    ctx.lookup(by_colour, "red"), ctx.list(Rack)
+
+
 @app.mutate(Rack, namespaces=WORK, labels="paint")
 def paint(ctx, request):
     request.object.spec.colour = request.object.metadata.labels["paint"]
@@ -105,6 +115,8 @@ async def wait(ctx, request):
             await asyncio.Event().wait()
         finally:
             note("cancelled")
+    if request.object["data"]["code"] == "forget" and ctx.get(CONFIG_MAP, "none"):
+        deny("it exists")
     here, there = await asyncio.gather(ctx.get(CONFIG_MAP, "a"), ctx.home.get(CONFIG_MAP, "a"))
     deny(bool(here), bool(there))
 

@@ -1,25 +1,27 @@
 """What follows from a handler's declaration with no cluster: errors, caches, rights and patches."""
 
-import copy
+from datetime import timedelta
 
 import pytest
 from admission.gatekeeping import Rack
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
-from support.api import CONFIG_MAP, POD, WIDGET
+from pydantic import AnyUrl, ValidationError
+from support.api import CONFIG_MAP, POD, WIDGET, manifest
 from support.properties import seeded
+from wireloom.webhook.mutations import Mutation
 
-from wireloom import HOME, App, Kind, UsageError
+from wireloom import HOME, App, Kind, Model, Resource, UsageError
 from wireloom.api.controller_registry import ControllerRegistry
 from wireloom.client.scope import Scope
 from wireloom.fleet.shared_caches import always_on
 from wireloom.installation.rbac import rbac_of
 from wireloom.loading.operators import load_apps
 from wireloom.manifests.crds import crds_of
-from wireloom.model.patching.differences import steps_between
+from wireloom.model.patching.differences import carried, steps_between
 from wireloom.model.patching.edits import is_same
 from wireloom.model.patching.json_patch import json_patched
+from wireloom.model.typed.resources import typed
 from wireloom.settings import FleetSettings
 from wireloom.store.membership.registry import Member, SecretRef
 
@@ -50,6 +52,7 @@ def registry_of(app, **scope):
         ({"namespaces": ["kube-system"]}, "cannot lock the cluster"),
         ({"labels": "size>3"}, "cannot compare labels"),
         ({"clusters": "a b"}, "cannot read 'a b'"),
+        ({"clusters": ["edge1"]}, "a selector is on labels"),
         ({"selector": "a=b"}, "has no option selector="),
         ({"function": lambda request: None}, "two arguments"),
         ({"kind": Kind.ANY}, "cannot take Kind.ANY"),
@@ -171,20 +174,52 @@ JSON = st.recursive(
 @given(JSON, JSON)
 def test_a_patch_leads_from_any_object_to_any_other(before, after):
     stored = {"spec": before}
-    steps = list(steps_between(stored, copy.deepcopy(stored), {"spec": after}))
+    steps = list(steps_between(stored, carried(stored, stored, {"spec": after})))
     assert is_same(json_patched(stored, steps), {"spec": after})
 
 
-def test_a_patch_leaves_what_only_the_model_spells_otherwise():
-    stored = {
-        "at": "2026-01-01T01:00:00+01:00",
-        "none": None,
-        "ports": [{"n": 1, "x": None}],
-        "set": ["b", "a"],
-    }
-    before = {"at": "2026-01-01T00:00:00Z", "ports": [{"n": 1}], "set": ["a", "b"]}
-    after = before | {"ports": [{"n": 2}, {"n": 3}], "set": ["a", "c"]}
-    assert json_patched(stored, list(steps_between(stored, before, after))) == stored | {
-        "ports": [{"n": 2, "x": None}, {"n": 3}],
-        "set": ["a", "c"],
-    }
+class Item(Model):
+    url: AnyUrl
+    n: int = 0
+
+
+class Shelf(Resource, api_version="example.com/v1"):
+    items: list[Item]
+    waits: list[timedelta]
+    sites: set[AnyUrl]
+
+
+A, B = {"url": "http://A.com", "odd": None}, {"url": "http://B.com"}
+SHELF = manifest(Kind("example.com/v1", "Shelf"), "s", "n", metadata={"labels": {"a": "b"}})
+SHELF |= {"items": [A, B], "waits": ["PT90S"], "sites": ["http://Z.com", "http://Y.com"]}
+
+
+def mutated(edit):
+    [handler], shelf = app_with("mutate", Shelf)._handlers, typed(Shelf, SHELF)
+    mutation = Mutation(handler, None, SHELF, shelf)
+    edit(shelf)
+    return json_patched(SHELF, mutation.steps(shelf))
+
+
+@pytest.mark.parametrize(
+    ("edit", "changed"),
+    [
+        (lambda shelf: shelf.items.insert(0, Item(url="http://c/")), {"items": [{"url": "http://c/"}, A, B]}),
+        (lambda shelf: shelf.items.pop(0), {"items": [B]}),
+        (lambda shelf: shelf.items.reverse(), {"items": [B, A]}),
+        (lambda shelf: setattr(shelf.items[1], "n", 0), {"items": [A, B | {"n": 0}]}),
+        (lambda shelf: shelf.waits.insert(0, timedelta(0)), {"waits": ["PT0S", "PT90S"]}),
+        (lambda shelf: shelf.sites.remove(AnyUrl("http://z.com")), {"sites": ["http://y.com/"]}),
+        (
+            lambda shelf: shelf.metadata.labels.update(a=None),
+            {"metadata": SHELF["metadata"] | {"labels": {}}},
+        ),
+    ],
+)
+def test_a_typed_mutation_respells_nothing_that_it_has_not_changed(edit, changed):
+    assert mutated(edit) == SHELF | changed
+
+
+def test_a_typed_mutation_cannot_make_its_object_invalid():
+    with pytest.raises(UsageError, match="fails its model"):
+        mutated(lambda shelf: shelf.waits.append("soon"))

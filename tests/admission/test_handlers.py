@@ -125,8 +125,10 @@ def test_an_object_that_was_stored_invalid_can_be_labelled_mended_and_deleted(fl
     odd, to_mend = fleet.early
     assert fleet.send("edge1", "PATCH", odd, {"metadata": {"labels": {"seen": "yes"}}}).ok
     assert not fleet.send("edge1", "PATCH", odd, {"spec": {"units": 5}}).ok
+    looks = {"metadata": {"labels": {"looks": "yes"}}, "spec": {"units": 4}}
+    assert "failed with InvalidObject" in fleet.create("edge1", RACK, "new", **looks).message
+    assert fleet.send("edge1", "PATCH", to_mend, looks).ok, "though its handler reads both invalid ones"
     assert fleet.send("edge1", "DELETE", odd).ok
-    assert fleet.send("edge1", "PATCH", to_mend, {"spec": {"units": 4}}).ok
 
 
 @pytest.mark.parametrize("annotations", [None, {"empty": None}])
@@ -201,6 +203,11 @@ def test_a_handler_whose_threads_all_hang_holds_up_no_other(fleet):
 def test_an_async_handler_gathers_reads_of_two_clusters(fleet):
     assert fleet.create("mgmt", CONFIG_MAP, "a").ok
     eventually(lambda: fleet.run_code("", label="await").message == "False True")
+
+
+def test_a_forgotten_await_is_a_failure_and_no_verdict(fleet):
+    assert "it failed with UsageError" in fleet.run_code("forget", label="await").message
+    assert "ctx.get was called but not awaited" in fleet.role.output()
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_a_silent_member_is_answered_for_by_its_cache_or_fails_a_lookup(guarded,
     assert guarded.run_code(partial, cluster="mgmt").message == "0"
 
 
-def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_finalizers_removal(guarded):
+def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_write_about_finalizers(guarded):
     def finalized(name, **metadata):
         metadata |= {"finalizers": ["example.com/a", "example.com/b"]}
         return guarded.create("edge1", WIDGET, name, metadata=metadata, spec={"size": 1}).body
@@ -69,6 +69,8 @@ def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_finalizers_remova
     everywhere.write_text(
         f"from wireloom import App, Kind\napp = App()\n"
         f"@app.validate(Kind('v1', 'ConfigMap'), labels={guarded.name!r})\ndef all(ctx, request): ...\n"
+        "@app.controller(Kind('example.com/v1', 'Widget'))\ndef widget(ctx, key): ...\n"
+        "widget.finalizer('example.com/ours')(lambda ctx, key: None)\n"
     )
     guarded.start("watcher", APP)
     webhook = guarded.start("webhook", APP, str(everywhere))
@@ -92,6 +94,11 @@ def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_finalizers_remova
 
     assert edit(live, ["example.com/a"])
     assert edit(live, None, annotations={"wireloom.io/w-children": None})
+    assert edit(live, [*live["metadata"]["finalizers"], "example.com/ours"])
+    assert edit(live, live["metadata"]["finalizers"], annotations={"wireloom.io/w-children": "y"})
+    assert not edit(live, live["metadata"]["finalizers"])
+    assert not edit(live, ["example.com/ours"], {"size": 49})
+    assert not edit(live, None, annotations={"wireloom.io/promote": "2"})
     assert edit(going, None, {"size": 49})
     assert not edit(live, None, {"size": 49})
     assert not edit(live, None, labels={"tier": "gold"})

@@ -17,6 +17,9 @@ app, WIDGET = App(), Kind("example.com/v1", "Widget", namespaces=[os.environ["TE
 def gold(ctx, request):
     raise Denied("not in gold")
 
+@app.validate(WIDGET, clusters="edge1")
+def by_name(ctx, request): ...
+
 @app.validate(Kind("example.com/v1", "Wigdet"), clusters=HOME)
 def misspelt(ctx, request): ...
 """
@@ -28,25 +31,33 @@ def names(guarded, cluster, phase="validate"):
 
 
 def problems(guarded):
-    return [one.problems for one in guarded.store.webhook_replicas.alive()][-1:] or [{}]
+    return [one.problems for one in guarded.store.webhook_replicas.alive()][:1] or [{}]
 
 
-def test_configurations_follow_the_newest_code_and_the_clusters_labels(guarded):
+def test_configurations_follow_the_code_that_all_replicas_have_and_the_clusters_labels(guarded):
     (selective := guarded.folder / "selective.py").write_text(SELECTIVE)
-    guarded.start("watcher", APP), guarded.start("webhook", APP)
+    _, older = guarded.start("watcher", APP), guarded.start("webhook", APP)
     guarded.wait_guarded("mgmt", "edge1")
 
     newer = guarded.start("webhook", str(selective), webhook_bind_address="127.0.0.1:0")
-    eventually(lambda: names(guarded, "mgmt") == ["misspelt.wigdet"] and not names(guarded, "edge1"))
-    assert not names(guarded, "mgmt", "mutate")
-    eventually(lambda: problems(guarded) == [{"mgmt": "it does not serve Wigdet (example.com/v1)"}])
-
+    guarded.wait_replicas(2)
     guarded["mgmt"].patch(SECRET, "edge1-kubeconfig", {"metadata": {"labels": {"tier": "gold"}}})
-    eventually(lambda: names(guarded, "edge1") == ["gold.widget"])
+    eventually(lambda: guarded.store.registry.members()["edge1"].labels)
+    eventually(lambda: guarded.store.webhook_replicas.alive()[0].registered == ["edge1", "mgmt"])
+    assert "gold.widget" not in names(guarded, "edge1"), "the older replica would let its requests pass"
+    assert older.output().count("handlers registered") == 4, "an apply of the same is no change"
 
-    newer.stop()
-    assert newer.pid not in [one.pid for one in guarded.store.webhook_replicas.alive()]
-    guarded.wait_guarded("mgmt", "edge1")
+    older.stop()
+    assert [one.pid for one in guarded.store.webhook_replicas.alive()] == [newer.pid]
+    eventually(
+        lambda: names(guarded, "mgmt") == ["misspelt.wigdet"] and names(guarded, "edge1") == ["gold.widget"]
+    )
+    assert not names(guarded, "mgmt", "mutate")
+    eventually(lambda: "it does not serve Wigdet (example.com/v1)" in problems(guarded)[0].get("mgmt", ""))
+    eventually(lambda: "handler by_name has its name in clusters=" in problems(guarded)[0].get("edge1", ""))
+
+    guarded["mgmt"].patch(SECRET, "edge1-kubeconfig", {"metadata": {"labels": None}})
+    eventually(lambda: not names(guarded, "edge1"))
 
 
 def test_nothing_is_registered_without_the_url_with_read_only_or_outside_only_cluster(guarded):
@@ -69,6 +80,14 @@ def test_nothing_is_registered_without_the_url_with_read_only_or_outside_only_cl
     guarded.start("run", APP, only_cluster="edge1", take_over=1)
     guarded.wait_guarded("edge1")
     assert not names(guarded, "mgmt")
+
+
+def test_a_cluster_that_only_cluster_has_left_behind_is_reported(guarded):
+    marks = {"annotations": {OWNER: f"/{guarded.namespace}"}}
+    guarded["edge1"].create(KINDS["mutate"], f"{guarded.name}.wireloom.io", metadata=marks)
+    guarded.start("run", APP, only_cluster="mgmt")
+    eventually(lambda: "--only-cluster leaves it out" in problems(guarded)[0].get("edge1", ""))
+    assert "edge1" not in guarded.store.webhook_replicas.alive()[0].registered, "so no authority is retired"
 
 
 def test_another_installations_configuration_is_neither_replaced_nor_removed(guarded):

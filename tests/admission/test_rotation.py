@@ -22,6 +22,7 @@ def test_a_rotation_drops_no_request(guarded, own_files):
     ports, folder = [free_port(), free_port()], guarded.folder / "tls"
     if own_files:
         write_certificate(guarded.options.setdefault("webhook_cert_dir", folder))
+        (folder / "ca.crt").unlink()  # The first certificate is then its own anchor.
     with Balancer(ports) as balancer:
         guarded.options["webhook_url"] = f"https://127.0.0.1:{balancer.port}"
         guarded.start("watcher", APP)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.api import CONFIG_MAP, NAMESPACE, POD, ROOT, WIDGET, WIDGET_CRD
+from support.api import CONFIG_MAP, NAMESPACE, POD, ROOT, WIDGET, WIDGET_CRD, crd
 from support.deployed import events, manifest, printed
 from support.installation import eventually
 from support.manual import PAGES, blocks
@@ -110,8 +110,19 @@ def test_the_handlers_refuse_a_name_that_is_in_use_and_fill_in_a_size(wireloom_f
         fleet.cluster("edge1").create(manifest(WIDGET, "blue"))
 
 
+def test_address_ranges_are_kept_apart_over_the_fleet(wireloom_fleet):
+    exec(blocks("admission.md", "python")[1], names := {})
+    fleet = wireloom_fleet(names["app"], members=["edge1"], crds=[crd(pool := names["POOL"])])
+    fleet.home.create(manifest(pool, "a", spec={"vrf": "red", "cidr": "10.0.0.0/16"}))
+    edge = fleet.cluster("edge1")
+    other = edge.create(manifest(pool, "b", spec={"vrf": "red", "cidr": "10.1.0.0/24"}))
+    edge.patch(other, {"spec": {"cidr": "10.1.0.0/16"}})
+    with pytest.raises(wireloom.Forbidden, match="overlaps a pool in cluster mgmt"):
+        edge.patch(other, {"spec": {"cidr": "10.0.0.0/8"}})
+
+
 def test_an_enforced_model_keeps_an_odd_rack_out(wireloom_fleet):
-    _, text = blocks("admission.md", "python")
+    _, _, text = blocks("admission.md", "python")
     exec(text, names := {"__name__": "racks"})
     home, rack = wireloom_fleet(names["app"]).home, wireloom.Kind("example.com/v1", "Rack")
     home.create(manifest(rack, "even", spec={"units": 2}))

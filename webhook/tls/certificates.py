@@ -22,7 +22,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class Certificate:
     context: ssl.SSLContext = field(repr=False)
-    anchor: str  # what a cluster must trust, in PEM; empty if its system's authorities will do
+    anchor: str  # what a cluster must trust, in PEM
     expires: datetime
 
     @property
@@ -74,7 +74,8 @@ def found_in(folder: str, host: str) -> Certificate:
 def _users_own(chain: bytes, key: bytes, anchors: bytes, host: str) -> Certificate:
     """A certificate that clusters do not trust would fail every write, so a handshake is tried first."""
     presented = _certificates_in("tls.crt", chain)
-    anchor = _pem_of(_certificates_in("ca.crt", anchors)) if anchors.strip() else ""
+    # An API server takes any certificate of the chain as an anchor, so it needs no root of its system's.
+    anchor = _pem_of(_certificates_in("ca.crt", anchors) if anchors.strip() else presented[-1:])
     try:
         context = _context_of(_pem_of(presented).encode() + _from_first_marker(key))
     except ssl.SSLError:
@@ -82,7 +83,7 @@ def _users_own(chain: bytes, key: bytes, anchors: bytes, host: str) -> Certifica
     if not _is_for(presented[0], host):
         raise UsageError(f"tls.crt has no subjectAltName for {host}, which --webhook-url names")
     expires = presented[0].not_valid_after_utc
-    if anchor and expires > datetime.now(UTC):
+    if expires > datetime.now(UTC):
         _shake_hands(context, anchor)
     return Certificate(context, anchor, expires)
 
@@ -118,9 +119,7 @@ def _is_for(certificate: x509.Certificate, host: str) -> bool:
 def _shake_hands(context: ssl.SSLContext, anchor: str) -> None:
     trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     trusting.check_hostname = False
-    trusting.verify_flags |= (
-        ssl.VERIFY_X509_PARTIAL_CHAIN
-    )  # An API server takes any certificate as an anchor.
+    trusting.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     trusting.load_verify_locations(cadata=anchor)
     up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
     client, server = trusting.wrap_bio(down, up), context.wrap_bio(up, down, server_side=True)

@@ -57,20 +57,20 @@ class AdmissionCheck:
 
     def _judge(self, registered: Registered, situation: Situation | None) -> Finding | None:
         member, entries = registered.member, registered.entries
-        newest = situation.replicas[-1] if situation and situation.replicas else None
-        if newest and (problem := newest.problems.get(member.name)):
-            return _of_problem(problem, is_registered=member.name in newest.registered)
+        registrar = situation.replicas[0] if situation and situation.replicas else None
+        if registrar and (problem := registrar.problems.get(member.name)):
+            return _of_problem(problem, is_registered=member.name in registrar.registered)
         may_write = Scope.of(self._settings).may_write(member.name)
         required = [one for one in self._required if may_write and one.runs_in(member)]
         if entries is None:
             message = "Its webhook configurations may not be read."
             remedy = "Grant its account what `wireloom rbac` prints for the APPs."
             return Finding("unchecked", _CHECK, message, remedy) if required else None
-        if entries and situation and not newest:
+        if entries and situation and not registrar:
             return self._unanswered(entries)
         names = {(phase, one["name"]) for phase, some in entries.items() for one in some}
         if missing := [one for one in required if (one.phase, f"{one.id}.{DOMAIN}") not in names]:
-            return self._unregistered(missing, situation, newest)
+            return self._unregistered(missing, situation, registrar)
         if entries and not situation:
             message = "It calls the webhook, and only the roles' Redis can tell whether that runs."
             return Finding("unchecked", _CHECK, message, "Give the roles' --redis.")
@@ -87,17 +87,20 @@ class AdmissionCheck:
         return Finding("warning", _CHECK, message, remedy)
 
     def _unregistered(
-        self, missing: Sequence[HandlerSpec], situation: Situation | None, newest: WebhookReplica | None
+        self, missing: Sequence[HandlerSpec], situation: Situation | None, registrar: WebhookReplica | None
     ) -> Finding:
         details = tuple(f"{one.name}, of {one.kind}" for one in missing)
 
         def finding(status: Status, cause: str, remedy: str) -> Finding:
             return Finding(status, _CHECK, f"It does not call these handlers{cause}.", remedy, details)
 
-        if newest and any(f"{one.phase}/{one.id}" not in newest.handlers for one in missing):
+        served = {name for replica in (situation.replicas if situation else ()) for name in replica.handlers}
+        if registrar and any(f"{one.phase}/{one.id}" not in served for one in missing):
             return finding("fault", ", and the webhook lacks some", "Give every APP to the webhook.")
-        if newest:
-            remedy = "Run this again in a minute. If it stays so, read the webhook's log."
+        if registrar:
+            remedy = (
+                "Run this again once the replicas of older code have gone. If it stays so, read their log."
+            )
             return finding("warning", " yet", remedy)
         if situation and situation.alive:
             return finding("fault", ", since no webhook runs", f"{_START}.")
@@ -107,8 +110,7 @@ class AdmissionCheck:
 
 
 def _of_problem(problem: str, *, is_registered: bool) -> Finding:
-    if is_registered:  # The configurations are in place, for a kind that the cluster lacks.
-        remedy = "Install the CRD there, or narrow the handler with clusters=."
-        return Finding("warning", _CHECK, f"Its handlers are registered, but {problem}.", remedy)
+    if is_registered:  # The configurations are in place, and yet some handler is never asked.
+        return from_message("warning", _CHECK, f"Its handlers are registered, but {problem}", "")
     text = f"The webhook cannot register its handlers: {problem}"
     return from_message("fault", _CHECK, text, "Read the webhook's log.")

@@ -50,6 +50,8 @@ def selector_text(labels: str | Mapping[str, str] | None) -> str:
     """A selector string from either way of writing one."""
     if labels is None or isinstance(labels, str):
         return labels or ""
+    if not isinstance(labels, Mapping):
+        raise UsageError(f'a selector is on labels, as in "tier=gold" or a dict, and cannot be {labels!r}')
     return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
 
 

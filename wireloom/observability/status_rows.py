@@ -33,8 +33,8 @@ def replica_row(replica: WebhookReplica) -> dict[str, Any]:
 
 
 def registration_problems(replicas: Sequence[WebhookReplica]) -> Mapping[str, str]:
-    """By cluster. Only the newest replica registers, and what an older one has found may be out of date."""
-    return replicas[-1].problems if replicas else {}
+    """By cluster. Only the oldest replica registers."""
+    return replicas[0].problems if replicas else {}
 
 
 def cache_rows(store: Store, cluster: ClusterRow) -> list[dict[str, Any]]:

@@ -1,43 +1,63 @@
-"""The JSON Patch that carries an edit over to the object that it was made from."""
+"""Carrying an edit over to the object that it was made from, and the JSON Patch that does so."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
+
+import orjson
 
 from ..objects import Object
 from .edits import is_same
 
 
-def steps_between(stored: Any, before: Any, after: Any, path: str = "") -> Iterator[Object]:
-    """The steps that make in `stored` the changes from `before` to `after`, and no others.
+def carried(stored: Any, before: Any, after: Any, *, into_lists: bool = True) -> Any:
+    """`stored` with the changes from `before` to `after`, and no others.
 
-    `before` is `stored` as the editor was given it. A model respells times and leaves out nulls, and a patch
-    from a plain comparison would write all that back.
+    `before` is `stored` as a model has it, which respells times and URLs and leaves out nulls. With
+    `into_lists`, a list's items are taken to be in the same order in both.
     """
     if is_same(before, after):
-        return
+        return stored
     if isinstance(stored, dict) and isinstance(before, dict) and isinstance(after, dict):
-        for name in sorted((before.keys() & stored.keys()) - after.keys()):
-            yield {"op": "remove", "path": _below(path, name)}
-        for name, value in after.items():
+        result = {name: part for name, part in stored.items() if name not in before}
+        for name, part in after.items():
             if name in before and name in stored:
-                yield from steps_between(stored[name], before[name], value, _below(path, name))
-            elif name not in before or not is_same(before[name], value):
-                yield {"op": "add", "path": _below(path, name), "value": value}
-    elif _keeps_its_places(stored, before, after):
-        for place, parts in enumerate(zip(stored, before, after, strict=False)):
-            yield from steps_between(parts[0], parts[1], parts[2], f"{path}/{place}")
-        yield from ({"op": "add", "path": f"{path}/-", "value": value} for value in after[len(before) :])
-    else:
+                result[name] = carried(stored[name], before[name], part, into_lists=into_lists)
+            elif name not in before or not is_same(before[name], part):
+                result[name] = part
+        return result
+    are_lists = isinstance(stored, list) and isinstance(before, list) and isinstance(after, list)
+    return _items(stored, before, after) if into_lists and are_lists and len(stored) == len(before) else after
+
+
+def _items(stored: list[Any], before: list[Any], after: list[Any]) -> list[Any]:
+    """An item that is unchanged may have moved. One that is changed is taken to be where it was."""
+    places = defaultdict(list)
+    for place, item in enumerate(before):
+        places[_text(item)].append(place)
+    origins = [same.pop(0) if (same := places[_text(item)]) else None for item in after]
+    edited = set(range(len(before))).difference(origins)
+    result = []
+    for place, (origin, item) in enumerate(zip(origins, after, strict=True)):
+        origin = place if origin is None and place in edited else origin
+        result.append(item if origin is None else carried(stored[origin], before[origin], item))
+    return result
+
+
+def _text(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def steps_between(before: Any, after: Any, path: str = "") -> Iterator[Object]:
+    """A list is replaced whole. The server applies the steps to `before` itself, so none can be stale."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in sorted(before.keys() | after.keys()):
+            below = f"{path}/{name.replace('~', '~0').replace('/', '~1')}"
+            if name not in after:
+                yield {"op": "remove", "path": below}
+            elif name not in before:
+                yield {"op": "add", "path": below, "value": after[name]}
+            else:
+                yield from steps_between(before[name], after[name], below)
+    elif not is_same(before, after):
         yield {"op": "replace", "path": path, "value": after}
-
-
-def _keeps_its_places(stored: Any, before: Any, after: Any) -> bool:
-    """Whether these are lists whose items can be edited where they are. A model's set may have moved them."""
-    if not (isinstance(stored, list) and isinstance(before, list) and isinstance(after, list)):
-        return False
-    are_objects = all(isinstance(item, dict) for item in stored)
-    return len(stored) == len(before) <= len(after) and (are_objects or is_same(stored, before))
-
-
-def _below(path: str, name: str) -> str:
-    return f"{path}/{name.replace('~', '~0').replace('/', '~1')}"

@@ -10,7 +10,7 @@ from .heartbeats import LIFETIME
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookReplica:
-    """It has no key and no token. Only the newest replica, which registers, fills in the last three."""
+    """It has no key and no token. Only the oldest replica, which registers, fills in the last three."""
 
     id: str
     host: str
