@@ -5,6 +5,7 @@ from pathlib import Path
 
 from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, report
 from .admission import validation
+from .against_go import replica_sets
 from .deletions import bad_release
 from .fan_out import delivery
 from .figures import Figures
@@ -14,6 +15,7 @@ from .monitoring import flower
 from .shipped import labs, wiring
 
 BENCHMARKS = {
+    "go": replica_sets.compare,
     "take-in": against_kopf.take_in,
     "converge": against_kopf.converge,
     "latency": against_kopf.latency,

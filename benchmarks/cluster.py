@@ -94,8 +94,10 @@ class Cluster:
         self.install(WIDGET, crd)
 
     @contextmanager
-    def observer(self, kind: Kind, note: Callable[[Object], str | None]) -> Iterator["Observer"]:
-        observer = Observer(self, kind, note)
+    def observer(
+        self, kind: Kind, note: Callable[[Object], str | None], *, namespace: str = NAMESPACE
+    ) -> Iterator["Observer"]:
+        observer = Observer(self, kind, note, namespace)
         try:
             yield observer
         finally:
@@ -114,7 +116,10 @@ def fresh_cluster(*, widgets: bool = False) -> Iterator[Cluster]:
 class Observer:
     """Watches a kind from now on. `seen` has the time at which `note` first returned each text."""
 
-    def __init__(self, cluster: Cluster, kind: Kind, note: Callable[[Object], str | None]) -> None:
+    def __init__(
+        self, cluster: Cluster, kind: Kind, note: Callable[[Object], str | None], namespace: str
+    ) -> None:
+        self._namespace = namespace
         self._seen: dict[str, float] = {}
         self._watching, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(
@@ -139,7 +144,7 @@ class Observer:
 
     async def _run(self, cluster: Cluster, kind: Kind, note: Callable[[Object], str | None]) -> None:
         async with StreamClient(cluster.client.access, watch_timeout=10 * PATIENCE) as client:
-            query = Query(await client.resource(kind), NAMESPACE)
+            query = Query(await client.resource(kind), self._namespace)
 
             async def watch() -> None:
                 version = await client.current_version(query)

@@ -1,0 +1,1 @@
+"""Wireloom beside a production controller that is written in Go."""
