@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from support.api import ROOT
 
-# One of each module that needs no root. `make bench ARGS=--quick` runs them all.
+# A sample of those that need no root. `make bench ARGS=--quick` runs them all.
 NAMES = ["latency", "resync", "waiting", "fleet", "flower", "reads", "http", "exposition", "quantities"]
 NAMES += ["fan-out"]
 
