@@ -48,7 +48,7 @@ def _wireloom(cluster: Cluster) -> AbstractContextManager[Contender]:
 
 @contextmanager
 def _go(cluster: Cluster) -> Iterator[Contender]:
-    command = [
+    command: list[str | Path] = [
         find("kube-controller-manager"),
         f"--kubeconfig={cluster.server.kubeconfig}",
         "--controllers=replicaset",
