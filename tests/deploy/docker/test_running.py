@@ -156,7 +156,7 @@ def test_wireloom_status_works_in_a_container(compose):
         rows = json.loads(compose("exec", "watcher", "wireloom", "status", "--output=json"))
         return sorted(row["role"] for row in rows if row["type"] == "process")
 
-    eventually(lambda: roles() == ["scheduler", "watcher", "worker", "worker", "worker"])
+    eventually(lambda: roles() == ["scheduler", "watcher", "webhook", "worker", "worker", "worker"])
 
 
 def test_redis_wants_its_password_and_names_one_that_a_url_cannot_hold(compose):
