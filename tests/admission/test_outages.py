@@ -4,12 +4,13 @@ import signal
 
 import pytest
 from admission.harness import APP, Balancer, Load
+from kubernetes.client import ApiException, CoreV1Api
 from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
 from support.installation import eventually
 from support.kube.fault_proxy import reset
 from support.proxy import Proxy
 
-from wireloom import ApiError
+from wireloom import ApiError, Client
 from wireloom.local.ports import free_port
 
 
@@ -84,6 +85,10 @@ def test_a_dead_webhook_blocks_neither_system_namespaces_nor_a_write_about_final
     assert "failed calling webhook" in config_map("edge1", "default").message
     with pytest.raises(ApiError, match=r"/edge1/\w+/\[redacted\]\?timeout"):  # A run's error goes to Redis.
         guarded["edge1"].client.create(manifest(WIDGET, "w", guarded.work, spec={"size": 1}), manager="test")
+    with Client(guarded.servers["edge1"].kubeconfig) as client, pytest.raises(ApiException, match="redacted"):
+        CoreV1Api(client.api_client()).create_namespaced_config_map(
+            "default", {"metadata": {"name": "c", "labels": {guarded.name: ""}}}
+        )
     assert config_map("edge1", "kube-system").ok
     assert config_map("mgmt", guarded.namespace).ok
     assert not config_map("edge1", guarded.namespace).ok, "a member's namespace of that name is not ours"

@@ -7,7 +7,7 @@ from ..model.objects import Object
 
 WEBHOOK_FAILURE = "failed calling webhook"  # in a server's words
 # A server quotes the URL of a webhook that it cannot reach, and that of our own ends in a token.
-_WEBHOOK_TOKEN = re.compile(r"(?<=/)[0-9a-f]{40}(?=\?timeout=)")
+_WEBHOOK_TOKEN = re.compile(rb"(?<=/)[0-9a-f]{40}(?=\?timeout=)")
 _UNKNOWN = re.compile(r'unknown field "((?:[^"\\]|\\.)+)"')
 _UNDECLARED = re.compile(r"\.(\S+): field not declared in schema")  # an apply's words for an unknown field
 _MISTYPED = re.compile(r"(?:^|: |\n +)\.([-\w./]+): expected (string|numeric|boolean|list|map)")
@@ -39,8 +39,8 @@ _BY_WORDS = {
 }
 
 
-def message_of(status: Object) -> str:
-    return _WEBHOOK_TOKEN.sub("[redacted]", str(status["message"]))
+def without_webhook_token(refusal: bytes) -> bytes:
+    return _WEBHOOK_TOKEN.sub(b"[redacted]", refusal)
 
 
 def warning_text(header: bytes) -> str:

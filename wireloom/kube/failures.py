@@ -72,7 +72,7 @@ def decode(body: bytes, server: str) -> Object:
 
 def status_of(code: int, body: bytes) -> Object:
     """The Status in a refusal. Proxies and unknown paths answer without one."""
-    status = parse_object(body)
+    status = parse_object(causes.without_webhook_token(body))
     return {**status, "code": code} if status and status.get("kind") == "Status" else {"code": code}
 
 
@@ -91,7 +91,7 @@ def refusal(
         message += ": the server does not accept the credentials"
     elif status.get("message") and not sensitive:
         message += escalation.advice(status)  # It goes first, since a long error loses its end.
-        message += f": {causes.message_of(status)[:_LONGEST_MESSAGE]}"
+        message += f": {str(status['message'])[:_LONGEST_MESSAGE]}"
     elif faults := "; ".join(causes.without_values(status)):
         message += f": {faults[:_LONGEST_MESSAGE]}"
     if code == 429:

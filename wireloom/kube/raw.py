@@ -13,6 +13,7 @@ from ..model.errors import ApiError, UsageError
 from ..model.kinds import Kind
 from ..model.objects import Object
 from .auth.access import is_header_safe
+from .causes import without_webhook_token
 from .discovery import StrayNotFound
 from .failures import refusal, status_of
 from .http.http1 import Reply
@@ -145,7 +146,7 @@ class Refused(ApiError):
     def __init__(self, subject: object, reply: Reply) -> None:
         error = refusal(status_of(reply.code, reply.body), str(subject))
         super().__init__(str(error), code=error.code, reason=error.reason)
-        self.reply = reply
+        self.reply = replace(reply, body=without_webhook_token(reply.body))
 
 
 def name_in(obj: object) -> str:
