@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 
 from ..api.admission.handlers import HandlerSpec
 from ..model import selectors
-from ..model.names import DOMAIN
 from ..model.objects import Object
 from .exemptions import is_about_finalizers
 
@@ -38,7 +37,7 @@ def webhook_of(
         "scope": "*",
     }
     return {
-        "name": f"{handler.id}.{DOMAIN}",
+        "name": handler.webhook_name,
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"url": url, "caBundle": base64.b64encode(bundle.encode()).decode()},
         "rules": [rule],

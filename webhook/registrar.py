@@ -21,7 +21,7 @@ from ..store.membership.registry import Member
 from .addresses import url_of
 from .exemptions import own_finalizers, spared_namespaces
 from .manifests import webhook_of
-from .reads import Sources
+from .sources import Sources
 from .tls.authorities import Authority
 
 SETTLE = 3.0  # An API server goes by a configuration only a moment after it has stored it.
@@ -41,6 +41,7 @@ class Keys:
 
     @property
     def marks(self) -> set[str]:
+        """One name for each of those, under which the time is noted when a cluster got it."""
         return {self.authority.name, *map(digest, self.anchors)}
 
 

@@ -15,17 +15,16 @@ from ..fleet.registration.background_tasks import BackgroundTasks
 from ..installation.webhooks.configurations import Configurations
 from ..kube.client import KubeClient
 from ..logs import repeats
-from ..model.errors import UsageError
 from ..model.names import digest
 from ..settings import Settings
 from ..store.membership.webhook_replicas import WebhookReplica
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
 from .addresses import caller_of, host_of
 from .exemptions import spared_namespaces
-from .reads import Sources
+from .handling.reviewer import Reviewer
 from .registrar import Keys, Registrar
-from .reviewer import Reviewer
 from .server import Server
+from .sources import Sources
 from .tls.certificates import Certificate, Presenter, found_in, issued_by
 from .tls.keyring import Keyring
 
@@ -57,7 +56,6 @@ class Replica:
             host=socket.gethostname(),
             pid=os.getpid(),
             started=time.time(),
-            url=settings.webhook_url,
             handlers=[f"{phase}/{id}" for phase, id in sources.registry.handlers],
         )
         self.server = Server(
@@ -83,12 +81,15 @@ class Replica:
     def follow_keys(self) -> None:
         """It needs no Redis, and does not wait for the home cluster."""
         tend = partial(self._keyring.refresh, tend=self._registers, in_force=self.registrar.in_force)
-        if (result := self._tasks.ask("keyring", "refresh", None, tend, every=KEY_POLL)) and result.error:
-            self._warn("the webhook's Secret cannot be read or kept", result.error)
-        try:
-            self._presenter.follow(self._offered(), self._trusted)
-        except UsageError as error:  # The files may be half written.
-            self._warn("the webhook keeps its certificate", error)
+        for step, work, complaint in (
+            ("keyring", tend, "the webhook's Secret cannot be read or kept"),
+            ("certificate", self._follow_certificate, "the webhook keeps its certificate"),
+        ):
+            if (result := self._tasks.ask("", step, None, work, every=KEY_POLL)) and result.error:
+                repeats.log(str(result.error), logging.WARNING, complaint, error=str(result.error))
+
+    def _follow_certificate(self) -> None:
+        self._presenter.follow(self._offered(), self._trusted)
 
     def exchange(self) -> None:
         """Tell the other replicas of this one and, if it is the oldest, register. Raises StoreUnavailable.
@@ -130,6 +131,3 @@ class Replica:
         shared = [one for one in own if all(one.name in peer.authorities for peer in self._peers)]
         anchors = {anchor for peer in self._peers for anchor in peer.anchors}
         return Keys((shared or own)[-1], tuple(sorted(anchors)))
-
-    def _warn(self, event: str, error: Exception) -> None:
-        repeats.log(str(error), logging.WARNING, event, error=str(error))

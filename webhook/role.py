@@ -1,13 +1,8 @@
 """The webhook process."""
 
-import math
 import socket
-import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
-from contextlib import suppress
-from functools import partial
+from collections.abc import Sequence
 
 import structlog
 
@@ -16,29 +11,26 @@ from ..api.controller_registry import ControllerRegistry
 from ..client.scope import Scope
 from ..fleet.connections import Connections
 from ..fleet.shared_caches import always_on
-from ..installation.guard import InstallationGuard
-from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..model.errors import UsageError, WireloomError
 from ..model.redaction.redactor import Redactor
 from ..reconcile.dependencies import Dependencies
 from ..settings import Settings
 from ..store import Store
-from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import BEAT_INTERVAL
 from ..store.membership.registry import Member
 from .addresses import host_of, listen
 from .directory import Directory
 from .exemptions import spared_namespaces
-from .reads import Sources
+from .handling.reviewer import Reviewer
 from .replica import Replica
-from .reviewer import Reviewer
+from .sources import Sources
 from .tls.certificates import found_in
+from .upkeep import Upkeep
 
 _TICK = 0.1
 _REDIS_TIMEOUT = 1.0  # A silent Redis must leave a request the time to read live.
 _DRAIN = 5.0  # A load balancer sends requests for a while after the readiness check has begun to fail.
-_PATIENCE_WITH_NO_WATCHER = 15.0
+_TIME_TO_LEAVE = 2 * _REDIS_TIMEOUT
 
 log = structlog.get_logger()
 
@@ -79,18 +71,16 @@ def run(
     reviewer = Reviewer(sources, dependencies)
     replica = Replica(settings, sources, reviewer, listener)
     health.progressed()
-    has_tried_redis, has_stopped, is_ready = threading.Event(), threading.Event(), False
-    upkeep = _in_background(partial(_keep_in_touch, replica, sources, settings, has_tried_redis, has_stopped))
+    upkeep, is_ready = Upkeep(replica, sources, settings), False
     try:
         while not health.is_stopping:
-            if upkeep.done():
-                upkeep.result()
+            upkeep.raise_if_refused()
             if not (obstacle := reviewer.stuck_at()):
                 replica.server.probe(then=health.progressed)
             elif health.liveness_problem():  # No thread can be killed, so only a new process helps.
                 raise WireloomError(f"the webhook ends, since {obstacle}")
             replica.follow_keys()
-            if is_ready := is_ready or (has_tried_redis.is_set() and replica.is_trusted):
+            if is_ready := is_ready or (upkeep.has_tried_redis and replica.is_trusted):
                 health.announced()
             time.sleep(_TICK)
         replica.server.drain()
@@ -98,11 +88,10 @@ def run(
             time.sleep(min(_DRAIN, health.grace / 4))
     finally:
         replica.server.stop(
-            within=max(0, min(health.time_left, health.grace) - 2 - dependencies.time_to_close)
+            within=max(0, min(health.time_left, health.grace) - _TIME_TO_LEAVE - dependencies.time_to_close)
         )
-        has_stopped.set()
+        upkeep.stop(within=_TIME_TO_LEAVE)
         dependencies.close()
-        wait([upkeep], 2 * _REDIS_TIMEOUT)  # It tells the other replicas that this one has left.
 
 
 def _idle(health: ProcessHealth) -> None:
@@ -111,47 +100,3 @@ def _idle(health: ProcessHealth) -> None:
         health.progressed()
         health.announced()
         time.sleep(_TICK)
-
-
-def _keep_in_touch(
-    replica: Replica,
-    sources: Sources,
-    settings: Settings,
-    has_tried: threading.Event,
-    has_stopped: threading.Event,
-) -> None:
-    """On a thread of its own, since no request and no health check may wait for Redis."""
-    guard: InstallationGuard | None = InstallationGuard("webhook", settings, sources.store, sources.registry)
-    outages, complain_at = Outages(), time.monotonic() + _PATIENCE_WITH_NO_WATCHER
-    while not has_stopped.is_set():
-        with outages.tolerated():
-            if guard:
-                sources.store.connection.check()
-                guard.obtain(sources.connections.home.access)
-                guard.keep_in_background()
-                guard = None
-            replica.exchange()
-            if sources.home in sources.directory.listing.watched:
-                complain_at = time.monotonic() + _PATIENCE_WITH_NO_WATCHER
-            elif time.monotonic() > complain_at:
-                log.warning("no watcher runs, so no cluster is registered and every read is live")
-                complain_at = math.inf
-        has_tried.set()
-        has_stopped.wait(BEAT_INTERVAL)
-    with suppress(StoreUnavailable):
-        replica.leave()
-
-
-def _in_background(function: Callable[[], None]) -> Future[None]:
-    """A daemon, unlike an executor's thread, lets the process end while Redis is silent."""
-    ended = Future[None]()
-
-    def work() -> None:
-        try:
-            function()
-            ended.set_result(None)
-        except BaseException as error:
-            ended.set_exception(error)
-
-    threading.Thread(target=work, name="upkeep", daemon=True).start()
-    return ended

@@ -14,7 +14,7 @@ from aiohttp import web
 
 from ..logs import repeats
 from .addresses import Caller
-from .reviews import Review, Verdict
+from .handling.reviews import Review, Verdict
 
 # A review has two objects of up to 1.5 MiB in etcd, and JSON's escapes can make each six times as long.
 LARGEST_BODY = 20 << 20

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import AnyUrl, ValidationError
 from support.api import CONFIG_MAP, POD, WIDGET, manifest
 from support.properties import seeded
-from wireloom.webhook.mutations import Mutation
+from wireloom.webhook.handling.mutations import Mutation
 
 from wireloom import HOME, App, Kind, Model, Resource, UsageError
 from wireloom.api.controller_registry import ControllerRegistry

@@ -12,7 +12,8 @@ from admission import gatekeeping
 from admission.harness import APP, Guarded, post, review_of
 from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
 from support.installation import eventually
-from wireloom.webhook import lanes, server
+from wireloom.webhook import server
+from wireloom.webhook.handling import lanes
 
 from wireloom.kube.http.transport import Request
 from wireloom.manifests.crds import crds_of

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 
-from wireloom.webhook.lanes import WIDTH, Lane
+from wireloom.webhook.handling.lanes import WIDTH, Lane
 
 
 def test_a_lane_is_clogged_only_while_all_its_threads_are_overdue():

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import structlog
 from cryptography import x509
-from cryptography.hazmat.primitives import serialization
 
+from ...kube.auth.issuing import certificate_pem, general_name
 from ...kube.config.private_file import private_file
 from ...model.errors import UsageError
 from ...model.names import digest
-from .authorities import Authority, general_name
+from .authorities import Authority
 
 log = structlog.get_logger()
 
@@ -97,7 +97,7 @@ def _certificates_in(name: str, text: bytes) -> list[x509.Certificate]:
 
 def _pem_of(certificates: Sequence[x509.Certificate]) -> str:
     """Only these are passed on to clusters, since a file may hold a key too."""
-    return "".join(one.public_bytes(serialization.Encoding.PEM).decode() for one in certificates)
+    return b"".join(map(certificate_pem, certificates)).decode()
 
 
 def _from_first_marker(pem: bytes) -> bytes:

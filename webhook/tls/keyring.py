@@ -46,7 +46,10 @@ class Keyring:
             raise WireloomError(f"{self._title} cannot be kept ({error}): {advice}") from None
 
     def refresh(self, *, tend: bool, in_force: str = "") -> None:
-        """One replica may `tend` the Secret. `in_force` names the authority that every cluster has."""
+        """Read the Secret. With `tend`, also add an authority that is due and remove those that are spent.
+
+        `in_force` names the authority whose tokens every cluster has, so that all older ones are spent.
+        """
         secret = self._read()
         stored = self._authorities_in(secret)
         valid = [one for one in stored if not one.has_expired]

@@ -1,6 +1,5 @@
 """A reconciler, and all that is declared about it."""
 
-import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,7 @@ from ..model.kinds import Kind, without_selectors
 from ..model.names import children_finalizer, digest
 from ..model.typed.resources import KindLike
 from ..store.membership.registry import Member
-from .declarations import HOME, Home, Mapper, Requeue, Write
+from .declarations import HOME, Home, Mapper, Requeue, Write, why_uncallable
 from .fan_out import FanOut, coordinator_of
 
 if TYPE_CHECKING:  # Declaring an App must not import the HTTP client.
@@ -303,10 +302,5 @@ class Controller:
 
 
 def _check_reconciler(function: Reconciler) -> None:
-    name = getattr(function, "__name__", repr(function))
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise UsageError(f"{name} must return, and not yield")
-    try:
-        inspect.signature(function).bind("ctx", "key")
-    except TypeError:
-        raise UsageError(f"{name} must take two arguments: (ctx, key)") from None
+    if problem := why_uncallable(function, "ctx", "key"):
+        raise UsageError(f"{getattr(function, '__name__', repr(function))} {problem}")

@@ -1,6 +1,7 @@
 """The values that a controller is declared with, and that a reconciler returns."""
 
 import enum
+import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,17 @@ class Requeue:
     def __post_init__(self) -> None:
         if not (isinstance(self.after, int | float) and 0 <= self.after < math.inf):
             raise UsageError(f"Requeue(after={self.after!r}) needs a number of seconds, 0 or more")
+
+
+def why_uncallable(function: Callable[..., object], *arguments: str) -> str:
+    """What keeps an operator's function from being called with those two arguments, if anything does."""
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        return "must return, and not yield"
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return f"must take two arguments: ({', '.join(arguments)})"
+    return ""
 
 
 @dataclass(frozen=True, init=False)

@@ -9,7 +9,6 @@ from ..client.scope import Scope
 from ..installation.members.roster import Cluster
 from ..installation.webhooks.configurations import KINDS, Configurations, configuration_name
 from ..model.errors import Forbidden, NotFound
-from ..model.names import DOMAIN
 from ..model.objects import Object
 from ..observability.situation import Situation
 from ..settings import Settings
@@ -69,7 +68,7 @@ class AdmissionCheck:
         if entries and situation and not registrar:
             return self._unanswered(entries)
         names = {(phase, one["name"]) for phase, some in entries.items() for one in some}
-        if missing := [one for one in required if (one.phase, f"{one.id}.{DOMAIN}") not in names]:
+        if missing := [one for one in required if (one.phase, one.webhook_name) not in names]:
             return self._unregistered(missing, situation, registrar)
         if entries and not situation:
             message = "It calls the webhook, and only the roles' Redis can tell whether that runs."

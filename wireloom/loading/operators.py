@@ -49,11 +49,11 @@ class Operator:
             raise UsageError(f"cannot make the App of {self.name}: {explain(error)}") from None
         if not isinstance(app, App):
             raise UsageError(f"the function of {self.name} must return an App, not {type(app).__name__}")
+        secrets = tuple(secrets_in(arguments))
         for controller in app._controllers:
-            controller.settings_fingerprint = fingerprint
-            controller.secret_settings = tuple(secrets_in(arguments))
+            controller.settings_fingerprint, controller.secret_settings = fingerprint, secrets
         for handler in app._handlers:
-            handler.secret_settings = tuple(secrets_in(arguments))
+            handler.secret_settings = secrets
         return app
 
 

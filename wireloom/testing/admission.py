@@ -13,10 +13,10 @@ from ..store.membership.registry import Member
 from ..webhook import prepare
 from ..webhook.addresses import Caller
 from ..webhook.directory import Directory
-from ..webhook.reads import Sources
+from ..webhook.handling.reviewer import Reviewer
+from ..webhook.handling.reviews import Review, Verdict
 from ..webhook.replica import Replica
-from ..webhook.reviewer import Reviewer
-from ..webhook.reviews import Review, Verdict
+from ..webhook.sources import Sources
 from .webhook_probe import await_configurations
 
 _TIMEOUT = 60

@@ -1,6 +1,5 @@
 """An admission handler, and all that is declared about it."""
 
-import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +10,10 @@ from ...client.indexes import Index
 from ...model import selectors
 from ...model.errors import UsageError
 from ...model.kinds import Kind, same_type
-from ...model.names import digest, shorten
+from ...model.names import DOMAIN, digest, shorten
 from ...model.typed.resources import KindLike
 from ...store.membership.registry import Member
-from ..declarations import HOME, Home
+from ..declarations import HOME, Home, why_uncallable
 from .request import Operation
 
 # A cluster cannot run, or mend itself, without writes to these.
@@ -85,13 +84,9 @@ class HandlerSpec:
         return f"handler {self.name}"
 
     def _problem(self) -> str | None:
-        function, allowed = self.function, get_args(Operation)
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            return "it must return, and not yield"
-        try:
-            inspect.signature(function).bind("ctx", "request")
-        except TypeError:
-            return "it must take two arguments: (ctx, request)"
+        if problem := why_uncallable(self.function, "ctx", "request"):
+            return f"it {problem}"
+        allowed = get_args(Operation)
         if not self.operations or not set(self.operations) <= set(allowed):
             return f"operations= takes some of {', '.join(allowed)}, not {list(self.operations)}"
         if self.phase == "mutate" and "DELETE" in self.operations:
@@ -114,6 +109,11 @@ class HandlerSpec:
     def id(self) -> str:
         """Its name and its kind, as two parts of a DNS name. No two of one phase may have the same."""
         return f"{_dns_label(self.name)}.{_dns_label(self.kind.kind)}"
+
+    @property
+    def webhook_name(self) -> str:
+        """That of its entry in a webhook configuration."""
+        return f"{self.id}.{DOMAIN}"
 
     @property
     def selector(self) -> str:

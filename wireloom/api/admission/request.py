@@ -34,6 +34,7 @@ class AdmissionRequest(Generic[T]):
         old: What is stored now. It is None for a CREATE, and if the stored object fails the Resource.
         name: Empty while a mutation is asked about an object with `generateName`.
         dry_run: Nothing will be stored, so the handler must change nothing outside Kubernetes either.
+        warnings: Those that `warn` has been given so far.
     """
 
     operation: Operation

@@ -50,9 +50,9 @@ class Configurations:
 
     def is_ours(self, configuration: Object) -> bool:
         """An account with only Roles cannot see the home cluster's identity, which an administrator can."""
-        theirs = str((configuration["metadata"].get("annotations") or {}).get(OWNER, "")).partition("/")
-        ours = self.owner.partition("/")
-        return theirs[2] == ours[2] and (theirs[0] == ours[0] or "" in (theirs[0], ours[0]))
+        owner = str((configuration["metadata"].get("annotations") or {}).get(OWNER, ""))
+        (its_home, _, its_namespace), (home, _, namespace) = owner.partition("/"), self.owner.partition("/")
+        return its_namespace == namespace and (its_home == home or "" in (its_home, home))
 
     def delete(self, api: KubeClient, kind: Kind, configuration: Object) -> None:
         with suppress(NotFound):

@@ -16,7 +16,6 @@ class WebhookReplica:
     host: str
     pid: int
     started: float
-    url: str = ""
     handlers: Sequence[str] = ()
     authorities: Sequence[str] = ()  # the names of those whose tokens it accepts, oldest first
     anchors: Sequence[str] = ()  # in PEM, what clusters must trust for its present and its next certificate

@@ -6,21 +6,22 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 
-from ..api.admission.handlers import HandlerSpec
-from ..client.asynchronous.event_loop import started_loop
-from ..installation.webhooks.configurations import KINDS, configuration_name
-from ..logs import repeats
-from ..model import sensitive
-from ..model.redaction.redactor import Redactor
-from ..reconcile.declared_access import DeclaredAccess
-from ..reconcile.dependencies import Dependencies
-from ..store.errors import StoreUnavailable
-from .addresses import Caller
+from ...api.admission.handlers import HandlerSpec
+from ...client.asynchronous.event_loop import started_loop
+from ...installation.webhooks.configurations import KINDS, configuration_name
+from ...logs import repeats
+from ...model import sensitive
+from ...model.redaction.redactor import Redactor
+from ...reconcile.declared_access import DeclaredAccess
+from ...reconcile.dependencies import Dependencies
+from ...store.errors import StoreUnavailable
+from ..addresses import Caller
+from ..sources import Sources
 from .backend import HandlerBackend, HandlerServices
 from .calls import HandlerCall, subject_of
 from .lanes import Lane
 from .mending import Mending
-from .reads import Reading, Sources
+from .reads import Reading
 from .reviews import Review, Verdict
 
 

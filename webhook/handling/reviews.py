@@ -7,14 +7,14 @@ from typing import Self
 
 import orjson
 
-from ..api.admission.handlers import HandlerSpec
-from ..api.admission.request import Operation, UserInfo
-from ..model import nesting, selectors
-from ..model.errors import UsageError
-from ..model.kinds import NAMESPACE, Kind, kind_of
-from ..model.objects import Object
-from ..model.patching.json_patch import json_patched
-from ..model.text import printable
+from ...api.admission.handlers import HandlerSpec
+from ...api.admission.request import Operation, UserInfo
+from ...model import nesting, selectors
+from ...model.errors import UsageError
+from ...model.kinds import NAMESPACE, Kind, kind_of
+from ...model.objects import Object
+from ...model.patching.json_patch import json_patched
+from ...model.text import printable
 
 _API_VERSION = "admission.k8s.io/v1"
 

@@ -10,21 +10,21 @@ from typing import Any
 
 import structlog
 
-from ..api.admission.handlers import HandlerSpec
-from ..api.admission.request import AdmissionRequest
-from ..client.asynchronous.activity import Activity
-from ..client.asynchronous.bridge import Bridge
-from ..client.asynchronous.context import AsyncContext
-from ..client.asynchronous.event_loop import shared_loop
-from ..client.asynchronous.helper_threads import HelperThreads
-from ..client.context import Context
-from ..fingerprints.functions import is_async, unwrapped
-from ..logs import repeats
-from ..model import nesting
-from ..model.errors import Denied, InvalidObject, UsageError
-from ..model.objects import Object
-from ..model.patching.edits import is_same
-from ..model.typed.resources import typed
+from ...api.admission.handlers import HandlerSpec
+from ...api.admission.request import AdmissionRequest
+from ...client.asynchronous.activity import Activity
+from ...client.asynchronous.bridge import Bridge
+from ...client.asynchronous.context import AsyncContext
+from ...client.asynchronous.event_loop import shared_loop
+from ...client.asynchronous.helper_threads import HelperThreads
+from ...client.context import Context
+from ...fingerprints.functions import is_async, unwrapped
+from ...logs import repeats
+from ...model import nesting
+from ...model.errors import Denied, InvalidObject, UsageError
+from ...model.objects import Object
+from ...model.patching.edits import is_same
+from ...model.typed.resources import typed
 from .backend import HandlerBackend, HandlerServices
 from .lanes import Interrupted
 from .mutations import Mutation

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,46 +9,32 @@ from typing import Any, TypeVar
 
 import orjson
 
-from ..api import terms
-from ..api.cache_specs import FULL, in_namespaces
-from ..api.controller_registry import ControllerRegistry
-from ..client.indexes import Index, IndexQuery
-from ..fleet.connections import Connections
-from ..kube.config.kubeconfig import KubeconfigError
-from ..kube.protocol import KubeApi
-from ..model import selectors, sensitive
-from ..model.errors import ApiError, ClusterGone, NotFound, NotServed, Unreachable, WireloomError
-from ..model.keys import Key
-from ..model.kinds import Kind
-from ..model.objects import Object, key_of, name_of, trimmed
-from ..model.redaction.redactor import Redactor
-from ..reconcile.declared_access import DeclaredAccess, Readable
-from ..store import Store
-from ..store.errors import StoreUnavailable
-from ..store.membership.registry import Health, Member
-from ..store.reads import FLEET, Parked, Source, Unwatched
-from .directory import Directory
+from ...api import terms
+from ...api.cache_specs import FULL, in_namespaces
+from ...client.indexes import Index, IndexQuery
+from ...installation.parallel import map_in_parallel
+from ...kube.config.kubeconfig import KubeconfigError
+from ...kube.protocol import KubeApi
+from ...model import selectors, sensitive
+from ...model.errors import ApiError, ClusterGone, NotFound, NotServed, Unreachable, WireloomError
+from ...model.keys import Key
+from ...model.kinds import Kind
+from ...model.objects import Object, key_of, name_of, trimmed
+from ...model.redaction.redactor import Redactor
+from ...reconcile.declared_access import DeclaredAccess, Readable
+from ...store.errors import StoreUnavailable
+from ...store.membership.registry import Health, Member
+from ...store.reads import FLEET, Parked, Source, Unwatched
+from ..sources import Sources
 from .mending import Mending
 
 T = TypeVar("T")
 
-_CLUSTERS_AT_ONCE = 32
 _HAS_NO_MATCH: tuple[type[WireloomError], ...] = (NotServed, ClusterGone)
 
 
 class Overdue(WireloomError):
     """The request has had its answer, so its handler may start no further call."""
-
-
-@dataclass(frozen=True)
-class Sources:
-    """Where all the requests of a replica read from."""
-
-    store: Store
-    registry: ControllerRegistry
-    connections: Connections
-    directory: Directory
-    home: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,8 +193,7 @@ class HandlerReader:
             return []
 
         clusters = [one.name for one, _ in self.members() if not self._listing.has_left(one)]
-        with ThreadPoolExecutor(_CLUSTERS_AT_ONCE, thread_name_prefix="lookup") as pool:
-            return [pair for pairs in pool.map(find, clusters) for pair in pairs]
+        return [pair for pairs in map_in_parallel(find, clusters) for pair in pairs]
 
     def _whole(self, kind: Kind, cached: Iterable[Object]) -> Iterator[Object]:
         """Redis has only the metadata of a sensitive kind."""

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn, TypeVar
 
-from ..client.backend import Memo
-from ..client.dependency import Dependency
-from ..kube.resources import ApiResource
-from ..model.errors import UsageError
-from ..model.keys import Key
-from ..model.kinds import Kind
-from ..reconcile.declared_access import DeclaredAccess
-from ..reconcile.dependencies import Dependencies
+from ...client.backend import Memo
+from ...client.dependency import Dependency
+from ...kube.resources import ApiResource
+from ...model.errors import UsageError
+from ...model.keys import Key
+from ...model.kinds import Kind
+from ...reconcile.dependencies import Dependencies
 from .reads import HandlerReader, Reading
 
 T = TypeVar("T")
@@ -47,8 +46,7 @@ class HandlerBackend(HandlerReader):
         return HandlerBackend(self._reading, cluster)
 
     def over_shared_caches(self) -> "HandlerBackend":
-        shared = DeclaredAccess.of_views(self._sources.registry)
-        return HandlerBackend(replace(self._reading, declared_access=shared), self.name)
+        return HandlerBackend(replace(self._reading, declared_access=self._sources.view_access), self.name)
 
     def place_of(self, kind: Kind, key: Key) -> Key:
         return key

@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ..api.admission.handlers import HandlerSpec
-from ..client.indexes import Index
-from ..model.errors import InvalidObject
-from ..model.kinds import kind_of, same_type
-from ..model.objects import Object
-from ..model.typed.resources import typed
+from ...api.admission.handlers import HandlerSpec
+from ...client.indexes import Index
+from ...model.errors import InvalidObject
+from ...model.kinds import kind_of, same_type
+from ...model.objects import Object
+from ...model.typed.resources import typed
 
 
 class Mending:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from ..api.admission.handlers import HandlerSpec
-from ..client.backend import ClusterBackend
-from ..client.payloads import as_json
-from ..model.errors import InvalidObject, UsageError
-from ..model.objects import Object
-from ..model.patching.differences import carried, steps_between
-from ..model.patching.edits import is_same
-from ..model.typed import official
-from ..model.typed.resources import Resource, as_object, typed
+from ...api.admission.handlers import HandlerSpec
+from ...client.backend import ClusterBackend
+from ...client.payloads import as_json
+from ...model.errors import InvalidObject, UsageError
+from ...model.objects import Object
+from ...model.patching.differences import carried, steps_between
+from ...model.patching.edits import is_same
+from ...model.typed import official
+from ...model.typed.resources import Resource, as_object, typed
 
 
 class Mutation:
