@@ -2,14 +2,17 @@
 
 import asyncio
 import base64
+import json
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import field_validator
 
 from wireloom import App, Denied, Kind, Model, Resource, Views
+from wireloom.model.patching.edits import patched
 
 WORK = [f"{os.environ.get('TEST_NAMESPACE', 'test')}-work"]
 WIDGET = Kind("example.com/v1", "Widget")
@@ -20,6 +23,7 @@ SECRET = Kind("v1", "Secret", namespaces=WORK)
 class RackSpec(Model):
     units: int = 42
     colour: str = ""
+    notes: dict[str, Any] | None = None
 
     @field_validator("units")
     @classmethod
@@ -106,6 +110,12 @@ def act(ctx, request):
 @app.mutate(CONFIG_MAP, labels="edit")
 def edit(ctx, request):
     return eval(request.object["data"]["code"], globals() | {"obj": request.object})
+
+
+@app.mutate(Kind("admission.example.com/v1", "Rack"), namespaces=WORK, labels="merge", name="merge")
+@app.mutate(Kind("v1", "Pod"), namespaces=WORK, labels="merge", name="merge", timeout=20)
+def merge(ctx, request):
+    return patched(request.object, json.loads(request.object["metadata"]["annotations"]["merge"]))
 
 
 @app.validate(CONFIG_MAP, labels="await", timeout=0.5)

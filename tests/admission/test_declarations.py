@@ -198,7 +198,7 @@ def mutated(edit):
     [handler], shelf = app_with("mutate", Shelf)._handlers, typed(Shelf, SHELF)
     mutation = Mutation(handler, None, SHELF, shelf)
     edit(shelf)
-    return json_patched(SHELF, mutation.steps(shelf))
+    return json_patched(SHELF, list(steps_between(SHELF, mutation.outcome(shelf))))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from admission import gatekeeping
 from admission.harness import APP, Guarded, post, review_of
-from support.api import CONFIG_MAP, SECRET, WIDGET, manifest
+from support.api import CONFIG_MAP, POD, SECRET, WIDGET, manifest
 from support.installation import eventually
 from wireloom.webhook import server
 from wireloom.webhook.handling import lanes
@@ -164,6 +164,30 @@ def test_a_typed_mutation_changes_only_what_it_has_set(fleet):
 def test_a_mutation_that_cannot_be_meant_fails(fleet, code, error):
     assert "it failed with UsageError" in fleet.run_code(code, label="edit").message
     assert error in fleet.role.output()
+
+
+def test_a_mutation_of_a_field_that_the_server_would_drop_fails(fleet):
+    def merged(kind, spec, change):
+        marks = {"labels": {"merge": "yes"}, "annotations": {"merge": json.dumps(change)}}
+        return fleet.create("edge1", kind, "merged", dry_run=True, metadata=marks, spec=spec)
+
+    main = {"name": "main", "image": "example.com/app"}
+    pod = {"containers": [main]}
+    eventually(lambda: "FieldsDropped" in merged(RACK, {}, {"spec": {"color": "red"}}).message)
+    eventually(
+        lambda: "FieldsDropped" in merged(POD, pod, {"spec": {"containers": [main | {"envs": []}]}}).message
+    )
+    assert "FieldsDropped" in merged(RACK, {}, {"metadata": {"label": {"a": "b"}}}).message
+    assert "a mutation sets spec.containers[].envs, which the schema lacks" in fleet.role.output()
+
+    notes = {"any": [{"thing": 1}]}
+    assert (
+        merged(RACK, {}, {"spec": {"notes": notes}, "metadata": {"labels": {"a": "b"}}}).body["spec"]["notes"]
+        == notes
+    )
+    limited = main | {"resources": {"limits": {"cpu": "1"}}, "livenessProbe": {"tcpSocket": {"port": 80}}}
+    spec = {"containers": [limited], "nodeSelector": {"a": "b"}, "volumes": [{"name": "v", "emptyDir": {}}]}
+    assert merged(POD, pod, {"spec": spec}).body["spec"]["nodeSelector"] == {"a": "b"}
 
 
 def test_a_mutation_can_remove_and_leave_alone(fleet):

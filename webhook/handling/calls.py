@@ -21,13 +21,15 @@ from ...client.context import Context
 from ...fingerprints.functions import is_async, unwrapped
 from ...logs import repeats
 from ...model import nesting
-from ...model.errors import Denied, InvalidObject, UsageError
+from ...model.errors import Denied, FieldsDropped, InvalidObject, UsageError
 from ...model.objects import Object
+from ...model.patching.differences import steps_between
 from ...model.patching.edits import is_same
 from ...model.typed.resources import typed
 from .backend import HandlerBackend, HandlerServices
 from .lanes import Interrupted
 from .mutations import Mutation
+from .pruned_fields import PrunedFields
 from .reads import Overdue
 from .reviews import Review, Verdict
 
@@ -46,6 +48,7 @@ class HandlerCall:
         review: Review,
         backend: HandlerBackend,
         services: HandlerServices,
+        pruned_fields: PrunedFields,
         *,
         shows_errors: bool,
     ) -> None:
@@ -53,6 +56,7 @@ class HandlerCall:
         self._review = review
         self._backend = backend
         self._services = services
+        self._pruned_fields = pruned_fields
         self._shows_errors = shows_errors
         self._warnings: list[str] = []
 
@@ -91,13 +95,24 @@ class HandlerCall:
             warnings=self._warnings,
         )
         if self._handler.phase == "mutate":
-            mutation = Mutation(self._handler, self._backend, review.obj, obj)
-            return Verdict(steps=mutation.steps(self._invoke(request)))
+            return self._mutate(request)
         if (result := self._invoke(request)) is not None:
             raise UsageError(
                 f"a validation returns None or raises Denied, and returned a {type(result).__name__}"
             )
         return Verdict()
+
+    def _mutate(self, request: AdmissionRequest[Any]) -> Verdict:
+        stored, backend = self._review.obj, self._backend
+        mutation = Mutation(self._handler, backend, stored, request.object)
+        changed = mutation.outcome(self._invoke(request))
+        steps = list(steps_between(stored, changed))
+        if steps and (lost := self._pruned_fields.added_by(backend.name, stored, changed, backend.deadline)):
+            advice = "mend the spelling, or apply a CRD that has what is missing"
+            raise FieldsDropped(
+                f"a mutation sets {', '.join(lost)}, which the schema lacks: {advice}", fields=lost
+            )
+        return Verdict(steps=steps)
 
     def _given(self, obj: Object) -> Any:
         """A copy, since the handler may change it."""

@@ -5,7 +5,7 @@ import ctypes
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -35,14 +35,16 @@ class Lane:
             await self._room.acquire()
         result: asyncio.Future[T] = loop.create_future()
 
+        def tell(callback: Callable[[Any], None], argument: object) -> None:
+            with suppress(RuntimeError):  # The server has stopped meanwhile.
+                loop.call_soon_threadsafe(callback, argument)
+
         def work() -> None:
             try:
                 with suppress(Interrupted):
-                    value = call.interruptibly(function)
-                    loop.call_soon_threadsafe(result.set_result, value)
+                    tell(result.set_result, call.interruptibly(function))
             finally:
-                with suppress(RuntimeError):  # The server has stopped meanwhile.
-                    loop.call_soon_threadsafe(self._release, call)
+                tell(self._release, call)
 
         call = _Call()
         threading.Thread(target=work, name="handler", daemon=True).start()

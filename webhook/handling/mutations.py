@@ -1,4 +1,4 @@
-"""From what a mutation returns to the patch for the API server."""
+"""From what a mutation returns to the object that is to be stored."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from ...client.backend import ClusterBackend
 from ...client.payloads import as_json
 from ...model.errors import InvalidObject, UsageError
 from ...model.objects import Object
-from ...model.patching.differences import carried, steps_between
+from ...model.patching.differences import carried
 from ...model.patching.edits import is_same
 from ...model.typed import official
 from ...model.typed.resources import Resource, as_object, typed
@@ -23,11 +23,12 @@ class Mutation:
         self._given = given
         self._before = self._as_json(given)
 
-    def steps(self, result: Any) -> list[Object]:
+    def outcome(self, result: Any) -> Object:
+        """The stored object with the handler's changes, and no others."""
         stored, before = self._stored, self._before
         after = self._as_json(self._given if result is None else result)
         if is_same(before, after):
-            return []
+            return stored
         if result is None:
             raise UsageError("a mutation has changed request.object and returned None: return the object")
         if _identity(after) != _identity(before):
@@ -35,10 +36,10 @@ class Mutation:
         after = _without_null_labels(after)
         if (meant := self._as_modelled(after)) is None:
             raise UsageError("a mutation has returned an object that fails its model")
-        changed = carried(stored, before, after)
+        changed: Object = carried(stored, before, after)
         if not is_same(self._as_modelled(changed), meant):  # A set or a validator has reordered some list.
             changed = carried(stored, before, after, into_lists=False)
-        return list(steps_between(stored, changed))
+        return changed
 
     def _as_modelled(self, obj: Object) -> Object | None:
         try:

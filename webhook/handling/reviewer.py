@@ -21,6 +21,7 @@ from .backend import HandlerBackend, HandlerServices
 from .calls import HandlerCall, subject_of
 from .lanes import Lane
 from .mending import Mending
+from .pruned_fields import PrunedFields
 from .reads import Reading
 from .reviews import Review, Verdict
 
@@ -32,6 +33,7 @@ class Reviewer:
         self._sources = sources
         self._dependencies = dependencies
         self._shows_errors = shows_errors
+        self._pruned_fields = PrunedFields(sources)
         self._handlers = sources.registry.handlers
         self._lanes: defaultdict[HandlerSpec, Lane] = defaultdict(Lane)
         self._access = {
@@ -92,7 +94,9 @@ class Reviewer:
         )
         services = HandlerServices(self._dependencies, deadline, read_only=review.dry_run)
         backend = HandlerBackend(reading, caller.cluster)
-        return HandlerCall(handler, review, backend, services, shows_errors=self._shows_errors).run()
+        return HandlerCall(
+            handler, review, backend, services, self._pruned_fields, shows_errors=self._shows_errors
+        ).run()
 
     def _is_member(self, caller: Caller) -> bool:
         directory = self._sources.directory

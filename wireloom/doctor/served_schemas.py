@@ -5,7 +5,7 @@ from contextlib import suppress
 from ..kube.client import KubeClient
 from ..kube.failures import decode
 from ..kube.raw import JSON, RawRequest
-from ..kube.resources import ApiResource, discovery_path
+from ..kube.resources import ApiResource, discovery_path, schema_among
 from ..manifests.crds import schema_in
 from ..model.errors import ApiError, Forbidden, NotFound, NotServed
 from ..model.kinds import CRD, Kind
@@ -42,11 +42,7 @@ class ServedSchemas:
         if resource.api_version not in self._documents:
             path = f"/openapi/v3{discovery_path(resource.api_version)}"
             self._documents[resource.api_version] = self._get(path).get("components", {}).get("schemas", {})
-        wanted = {"group": group, "version": version, "kind": resource.kind}
-        schemas = self._documents[resource.api_version].values()
-        return next(
-            (one for one in schemas if wanted in one.get("x-kubernetes-group-version-kind", ())), None
-        )
+        return schema_among(self._documents[resource.api_version], resource.api_version, resource.kind)
 
     def _get(self, path: str) -> Object:
         """`KubeClient.openapi` would take one missing document for a server that is out of reach."""

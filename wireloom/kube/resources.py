@@ -1,5 +1,6 @@
 """Where a server keeps each kind."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
@@ -80,6 +81,15 @@ def kind_named(plural: Kind, document: Object, server: str) -> Kind:
         if entry["name"] == plural.kind:
             return Kind(plural.api_version, entry["kind"])
     raise not_served(plural)
+
+
+def schema_among(schemas: Mapping[str, Object], api_version: str, kind: str) -> Object | None:
+    """A kind's own, among the schemas of an OpenAPI document."""
+    group, _, version = api_version.rpartition("/")
+    wanted = {"group": group, "version": version, "kind": kind}
+    return next(
+        (one for one in schemas.values() if wanted in one.get("x-kubernetes-group-version-kind", ())), None
+    )
 
 
 def discovery_path(api_version: str) -> str:
