@@ -139,8 +139,8 @@ class _WorkerGroup:
 
     def _free_slots(self, sub_queue: SubQueue, taken: _Tally) -> int:
         limits, spare = [self._slots - taken.all], self._slots // 4
-        if self._is_fleet:  # One busy cluster must not occupy every slot.
-            limits.append(max(1, self._slots - max(1, spare)) - taken.clusters[sub_queue.cluster])
+        if self._is_fleet:
+            limits.append(slots_of_a_cluster(self._slots) - taken.clusters[sub_queue.cluster])
         if sub_queue.lane == "backlog":  # With four slots or more, some stay free for changes.
             limits.append(self._slots - spare - taken.backlog)
         return min(limits)
@@ -160,6 +160,11 @@ class _WorkerGroup:
             and not (self._is_fleet and taken.clusters[sub_queue.cluster] >= half)
             and not (sub_queue.lane == "backlog" and taken.backlog >= self._reserve - quarter - 1)
         )
+
+
+def slots_of_a_cluster(slots: int) -> int:
+    """One busy cluster must not occupy every slot."""
+    return max(1, slots - max(1, slots // 4))
 
 
 def _is_async(snapshot: QueueSnapshot, worker: str, controller: str) -> bool:

@@ -17,7 +17,7 @@ from ..store import Store
 from ..store.broker.celery_app import Dispatcher
 from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat, Profile
-from ..store.workqueue.queue import QueueSnapshot
+from ..store.workqueue.queue import LONGEST_POLL_INTERVAL, QueueSnapshot
 from . import planning
 from .hot_loops import slowing_hot_loops
 
@@ -35,7 +35,11 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
 
 
 def _keep_scheduling(store: Store, profile: Profile, health: ProcessHealth) -> None:
-    scheduler, me, outages = Scheduler(store), Heartbeat.here("scheduler"), Outages()
+    scheduler, me, outages = (
+        Scheduler(store, makes_offers=store.offers.are_possible),
+        Heartbeat.here("scheduler"),
+        Outages(),
+    )
     log.info("scheduler started", id=me.id)
     next_beat = 0.0
     while not health.is_stopping:
@@ -48,7 +52,7 @@ def _keep_scheduling(store: Store, profile: Profile, health: ProcessHealth) -> N
             if pause := scheduler.step():
                 store.queue.wait_for_news(pause)
         if outages.ongoing:
-            time.sleep(planning.LONGEST_POLL_INTERVAL)
+            time.sleep(LONGEST_POLL_INTERVAL)
     with suppress(StoreUnavailable):
         store.heartbeats.leave(me)
 
@@ -56,14 +60,15 @@ def _keep_scheduling(store: Store, profile: Profile, health: ProcessHealth) -> N
 class Scheduler:
     """Takes back expired tickets, queues the keys of changed controllers, and sends Celery tasks."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, makes_offers: bool = False) -> None:
         self._store = store
+        self._makes_offers = makes_offers
         self._dispatcher = Dispatcher(store.connection)
 
     def step(self) -> float:
         """Act once, and return how long to wait for news."""
         queue = self._store.queue
-        snapshot = queue.snapshot()
+        snapshot = queue.snapshot(for_offer=self._makes_offers)
         for ticket in snapshot.expired:
             for item in queue.expire(ticket, error="its worker died or stopped answering"):
                 log.warning("a run lost its worker", controller=item.controller, key=str(item.key))
@@ -72,6 +77,8 @@ class Scheduler:
                 self._resync(change.controller, change.resync)
             queue.record_revisions(change.controller, change.live)
         is_as_planned = self._dispatch(snapshot)
+        if self._makes_offers and not snapshot.sub_queues:
+            self._store.offers.make(planning.offer(snapshot))
         if planning.is_crowded(snapshot):  # Each batch that ends would otherwise cost two snapshots.
             time.sleep(_REST_IN_CROWD)
         return planning.poll_interval(snapshot) if is_as_planned else 0

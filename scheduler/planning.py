@@ -7,17 +7,17 @@ overtaken.
 import dataclasses
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..store.membership.heartbeats import ControllerInfo
-from ..store.workqueue.queue import DispatchRequest, QueueSnapshot, SubQueue
-from .capacity import SLOW_SLOT, Capacity, Room
+from ..store.workqueue.queue import LONGEST_POLL_INTERVAL, DispatchRequest, QueueSnapshot, SubQueue
+from .capacity import SLOW_SLOT, Capacity, Room, slots_of_a_cluster
 
 LARGEST_BATCH = 128
 BATCH_SECONDS = 1.0  # A worker cuts a batch short if a key is slow, or a change waits elsewhere.
 FIRST_BATCH = 8  # The size of a batch while its controller's pace is unknown.
 BACKLOG_TURN = 5  # every fifth task goes to the backlog, so that it finishes under constant change
-LONGEST_POLL_INTERVAL = 0.5
 
 
 def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
@@ -59,6 +59,17 @@ def plan(snapshot: QueueSnapshot) -> list[DispatchRequest]:
         if left > size:
             heapq.heappush(heap, (turn, order, sub_queue, left - size))
     return requests
+
+
+def offer(snapshot: QueueSnapshot) -> dict[str, int]:
+    """By controller: while fewer batches than this are dispatched, any change of its is sure to have room."""
+    slots, limits = Counter[str](), dict[str, list[int]]()
+    for worker in snapshot.workers:
+        for name, info in worker.controllers.items():
+            slots[name] += worker.slots
+            if info.concurrency:
+                limits.setdefault(name, []).append(info.concurrency)
+    return {name: min([slots_of_a_cluster(count), *limits.get(name, ())]) for name, count in slots.items()}
 
 
 def is_crowded(snapshot: QueueSnapshot) -> bool:

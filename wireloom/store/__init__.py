@@ -19,6 +19,7 @@ from .redis.connection import Connection
 from .rollouts.reports import RolloutReports
 from .rollouts.routes import Routing
 from .rollouts.trials import Trials
+from .workqueue.offers import Offers
 from .workqueue.pacing import Pacing
 from .workqueue.placements import Placements
 from .workqueue.queue import WorkQueue
@@ -42,6 +43,7 @@ class Store:
         self.latches = Latches(self.connection)
         self.locks = ClusterLocks(self.connection)
         self.heartbeats = Heartbeats(self.connection)
+        self.offers = Offers(self.connection)
         self.pacing = Pacing(self.connection)
         self.placements = Placements(self.connection)
         self.queue = WorkQueue(self.connection)

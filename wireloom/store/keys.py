@@ -78,6 +78,7 @@ class Keys:
     turn = _Key("turn")  # string: counts dispatches, so that a scheduler notices those of another
     timers = _Key("timers")  # sorted set: work items, by when they are due
     doorbell = _Key("doorbell")  # list: has an element when schedulers should look at the queue
+    offer = _Key("offer")  # string: exists while no key waits, and says which may be dispatched directly
     paces = _Key("paces")  # hash: the seconds that a key of each controller has lately taken
     revisions = _Key("revisions")  # hash: each controller's revisions since its keys were all queued
     ceded = _Key("ceded")  # hash: controllers that another installation leads, and its name

@@ -15,6 +15,8 @@ from ..work_items import RUN_LEASE, Lane, WorkItem, retry_delay
 from .allowances import Allowance, new_ticket
 
 DISPATCH_LEASE = 5.0  # how long a ticket waits for a worker before its message counts as lost
+LONGEST_POLL_INTERVAL = 0.5  # A scheduler takes a snapshot this often even if nothing rings the doorbell.
+OFFER_LIFETIME = 1
 _WAKE_STEP = 1000
 _DISPATCH_STEP = 16  # batches in one call
 _FAILURES_TO_LONGEST_DELAY = 12
@@ -106,8 +108,9 @@ class WorkQueue(Repository):
         """Skip the wait for runs that began before Redis was emptied. Only for a Redis known to be new."""
         self._connection.command("HSET", self._keys.meta, "opens_at", 0)
 
-    def snapshot(self) -> QueueSnapshot:
-        text, heartbeats, leases = self._connection.run("workqueue/snapshot", {"lease_seconds": RUN_LEASE})
+    def snapshot(self, *, for_offer: bool = False) -> QueueSnapshot:
+        args = {"lease_seconds": RUN_LEASE, "offer_lifetime": for_offer and OFFER_LIFETIME}
+        text, heartbeats, leases = self._connection.run("workqueue/snapshot", args)
         reply = orjson.loads(text)
         reply["workers"] = list(map(_heartbeat, heartbeats))
         reply["routes"] = Routes.decode(reply["routes"]) if "routes" in reply else None

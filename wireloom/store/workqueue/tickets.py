@@ -17,6 +17,7 @@ from ..redis.connection import Repository
 from ..work_items import RUN_LEASE, Lane, LastFailure, WorkItem
 from .counts import BUCKETS, Usage
 from .placements import Placement
+from .queue import LONGEST_POLL_INTERVAL
 
 ORPHAN_LIFETIME = 3600  # how long a key with no object is still woken by what it read
 _PREFETCH_PER_ITEM = 16
@@ -156,6 +157,7 @@ class Tickets(Repository):
             "rivals": rivals,
             "lease_seconds": RUN_LEASE,
             "orphan_lifetime": ORPHAN_LIFETIME,
+            "longest_poll": LONGEST_POLL_INTERVAL,
         }
         if not (reply := self._connection.run("workqueue/settle", args)):
             return BatchNews()

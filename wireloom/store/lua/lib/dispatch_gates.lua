@@ -3,8 +3,11 @@
 local known_gates
 local function gates()
   if not known_gates then
-    local texts = call('HMGET', keys.meta, 'pauses', 'only', 'routes')
-    known_gates = {pauses = decode(texts[1]) or NONE, only = texts[2], routes = texts[3]}
+    local texts = call('HMGET', keys.meta, 'pauses', 'only', 'routes', 'opens_at')
+    known_gates = {
+      pauses = decode(texts[1]) or NONE, only = set_of(decode(texts[2])), routes = texts[3],
+      opens_at = tonumber(texts[4]) or math.huge,
+    }
   end
   return known_gates
 end
@@ -23,10 +26,14 @@ local function may_run(controller)
     and (tonumber(call('HGET', keys.handovers, controller)) or 0) <= now
 end
 
+local function is_left_out(cluster)
+  return next(gates().only) and not gates().only[cluster]
+end
+
 local function left_out_clusters()
-  local only, others = set_of(decode(gates().only)), {}
-  for _, cluster in ipairs(next(only) and call('HKEYS', keys.clusters) or NONE) do
-    if not only[cluster] and not is_paused(cluster) then append(others, cluster) end
+  local others = {}
+  for _, cluster in ipairs(next(gates().only) and call('HKEYS', keys.clusters) or NONE) do
+    if is_left_out(cluster) and not is_paused(cluster) then append(others, cluster) end
   end
   for target in pairs(pauses()) do
     local cluster = target:match('^cluster/(.+)')

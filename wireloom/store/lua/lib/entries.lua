@@ -1,4 +1,4 @@
--- uses: tracking, versions
+-- uses: tracking, versions, dispatch/direct
 -- Changing a cache. Beside each body is an entry: version, UID, the terms that index it, and the work items
 -- that it wakes (`routes`, `held` and `gated`, which api/cache_specs.py describes). An entry with `gone` is a
 -- tombstone, which keeps a lagging watch from reviving a deleted object.
@@ -76,7 +76,8 @@ local function propagate(cache, name, old, new, revised)
   local cause = subject .. '@' .. (new.version or 'gone:' .. old.uid)
   if revised then cause = cause .. '+' end  -- A run must not take it for the echo of its own write.
   local function notify(item)
-    if cache.deferred then call('SADD', cache.deferred, item) else wake(item, cache.lane, cause) end
+    if cache.deferred then return call('SADD', cache.deferred, item) end
+    wake(item, cache.lane, cause, false, dispatch_directly)
   end
   if changed and cache.unmapped then
     count_unmapped(cache.unmapped)

@@ -4,7 +4,7 @@
 
 -- End every lock and lease, so that watchers resume from the stored resource versions and runs stop writing.
 local function revoke_locks_and_leases()
-  call('DEL', keys.cluster_locks)  -- First, since a full Redis lets a script write once it has deleted.
+  call('DEL', keys.cluster_locks, keys.offer)  -- First, since a full Redis lets a script write once it has deleted.
   for ticket, text in pairs(hash_of(keys.batch_leases)) do
     local lease = cjson.decode(text)
     local items = hand_back_batch(ticket, lease)

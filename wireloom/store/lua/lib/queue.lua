@@ -7,7 +7,9 @@ end
 
 local rung = false
 local function ring_scheduler()
-  if not rung and call('EXISTS', keys.doorbell) == 0 then call('LPUSH', keys.doorbell, 1) end
+  if rung then return end
+  if call('EXISTS', keys.doorbell) == 0 then call('LPUSH', keys.doorbell, 1) end
+  call('DEL', keys.offer)
   rung = true
 end
 
@@ -114,5 +116,5 @@ end
 local function end_lease(ticket)
   call('HDEL', keys.batch_leases, ticket)
   call('ZREM', keys.deadlines, ticket)
-  ring_scheduler()
+  if call('EXISTS', keys.offer) == 0 then ring_scheduler() end  -- While an offer stands, no key waits for room.
 end

@@ -52,7 +52,8 @@ end
 local queued = {}  -- the lane in which this call has put each work item
 
 -- For a dispatched work item only the cause is noted. It runs again unless the cause was its run's own write.
-local function wake(item, lane, cause, is_notable)
+-- `dispatch` may be a function that gets the chance to dispatch a change's work item in place of queueing it.
+local function wake(item, lane, cause, is_notable, dispatch)
   if queued[item] == 'fresh' or queued[item] == lane then return end
   if call('HEXISTS', keys.dispatched, item) == 1 then
     note_cause(item, lane, cause)
@@ -60,7 +61,7 @@ local function wake(item, lane, cause, is_notable)
     -- For `wireloom why`. A list or a new revision wakes every work item, so its cause is not kept.
     if lane == 'fresh' or is_notable then call('HSETNX', keys.woken, item, cause) end
     if not postpone_if_looping(item, lane, cause) then
-      enqueue(item, lane)
+      if not (dispatch and lane == 'fresh' and dispatch(item)) then enqueue(item, lane) end
       queued[item] = lane
     end
   end

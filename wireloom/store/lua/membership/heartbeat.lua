@@ -22,4 +22,5 @@ else
   call('ZREM', alive, args.id)
   call('DEL', keys.threads(args.id), keys.coroutines(args.id), keys.profile(args.id))
   call('HDEL', keys.processes, args.id)
+  ring_scheduler()
 end

@@ -1,4 +1,4 @@
--- uses: queue, dispatch_gates, rollouts/routes
+-- uses: queue, dispatch_gates, dispatch/batches, rollouts/routes
 -- Move work items from sub-queues to new batches, unless another scheduler has acted since the snapshot.
 -- Returns each request's ticket and work items.
 
@@ -40,15 +40,9 @@ for i, request in ipairs(args.requests) do
   end
   batches[i] = {request.ticket, items}
   if #items > 0 then
-    local tickets = {}
-    for _, item in ipairs(items) do append(tickets, item, request.ticket) end
     call('ZREMRANGEBYRANK', sub_queue, 0, #items - 1)
-    call_for(items, 'RPUSH', keys.batch(request.ticket))
-    call_for(tickets, 'HSET', keys.dispatched)
-    call('HSET', keys.batch_leases, request.ticket, cjson.encode({
-      controller = request.controller, lane = request.lane, cluster = request.cluster, since = since,
-    }))
-    call('ZADD', keys.deadlines, now + args.lease_seconds, request.ticket)
+    local lease = {controller = request.controller, lane = request.lane, cluster = request.cluster, since = since}
+    open_batch(request.ticket, lease, items, args.lease_seconds)
   end
   local turn = call('INCR', keys.turn)
   if call('EXISTS', sub_queue) == 1 then

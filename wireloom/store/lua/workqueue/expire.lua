@@ -27,4 +27,5 @@ for _, item in ipairs(items) do
   if not is_registered(lease.cluster) then forget(item) end  -- It may have read more since the purge.
 end
 end_lease(args.ticket)
+ring_scheduler()  -- A retry may be due before the schedulers' next look.
 return was_running and items or NONE

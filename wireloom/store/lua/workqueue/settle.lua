@@ -57,6 +57,7 @@ local function remember(item, outcome)
   if outcome.suspect then call('SADD', keys.suspects, item) end
   if outcome.reset_timer then call('ZREM', keys.timers, item) end
   if outcome.after then call('ZADD', keys.timers, 'LT', seconds_on(outcome.after), item) end
+  if outcome.after and outcome.after < args.longest_poll then ring_scheduler() end
   if outcome.orphan then call('ZADD', keys.orphans, 'NX', seconds_on(args.orphan_lifetime), item) end
 end
 

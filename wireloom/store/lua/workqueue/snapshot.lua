@@ -71,6 +71,12 @@ for _, lane in ipairs(lanes) do
   end
 end
 
+if #sub_queues > 0 then
+  call('DEL', keys.offer)
+elseif args.offer_lifetime then
+  call('SET', keys.offer, '{"most_batches": {}}', 'NX', 'EX', args.offer_lifetime)
+end
+
 local leases, stored = {}, call('HGETALL', keys.batch_leases)
 for i = 1, #stored, 2 do
   local ticket = stored[i]
@@ -79,7 +85,7 @@ end
 
 return {cjson.encode({
   now = now,
-  opens_at = tonumber(call('HGET', keys.meta, 'opens_at')),
+  opens_at = gates().opens_at,
   turn = tonumber(call('GET', keys.turn) or 0),
   cluster_count = call('HLEN', keys.clusters) - #left_out,
   sub_queues = sub_queues,
