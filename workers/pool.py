@@ -15,6 +15,7 @@ from multiprocessing.connection import wait
 import structlog
 
 from ..reconcile.runtime import BatchClock
+from ..settings import Settings
 from ..store.broker.run_results import HANDED_BACK, interrupted
 from ..store.workqueue.allowances import Allowance
 from ..store.workqueue.queue import DISPATCH_LEASE
@@ -26,6 +27,7 @@ from .process import FROZEN, PoolProcess, Task
 
 _BUSY_TICK = 0.05
 _IDLE_TICK = 0.5
+_FIRST_SIZE = 2  # While a key holds the GIL in one process, the other is ready for the next task.
 _FEWEST_SPARES = 4
 _SPARE_LIFETIME = 10.0  # A spare process that has been idle for this long is ended.
 _RETRY_PAUSE = 3.0  # after a process has failed to start
@@ -53,9 +55,10 @@ class Pool:
         self._widths = {False: settings.threads, True: settings.coroutines}  # for each slot, by `is_async`
         self._blocked: set[PoolProcess] = set()
         self._is_prefork = settings.pool == "prefork"
-        self._size = self._slots if self._is_prefork else 1
-        self._spares = max(_FEWEST_SPARES, self._size)
         self._most_tasks = 1 if self._is_prefork and self._threads == 1 else MOST_TASKS
+        self._size, self._largest_size = _sizes(settings)
+        self._spares = max(_FEWEST_SPARES, self._slots if self._is_prefork else 1)
+        self._was_full = False
         self._lock = threading.RLock()
         self._processes: list[PoolProcess] = []
         self._pending: list[Task] = []
@@ -88,10 +91,12 @@ class Pool:
 
     def has_room(self) -> bool:
         """Whether a slot and a thread or coroutine are free. If not, another worker should take a task."""
-        tasks = [task for task in self._tasks() if not task.allowance.reserve]
-        in_slots = sum(not task.progress.is_waiting for task in tasks)
-        has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
-        return in_slots < self._slots and has_thread
+        with self._lock:
+            tasks = [task for task in self._tasks() if not task.allowance.reserve]
+            in_slots = sum(not task.progress.is_waiting for task in tasks)
+            has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
+            self._was_full = in_slots >= self._slots or not has_thread
+            return not self._was_full
 
     def submit(self, ticket: str, controller: str, cluster: str, on_done: Callable[[Done], None]) -> int:
         """Returns the id of the process that has the task, or 0 if it must wait for one."""
@@ -104,6 +109,8 @@ class Pool:
             threads = max(1, min(allowance.threads or width, width, self._free_threads(is_async)))
             task = Task(ticket, controller, cluster, allowance, Progress(threads), on_done)
             if process := self._process_for(task, task.received):
+                if all(_load_of(one)[0] for one in self._processes):
+                    self._size = min(self._size + 1, self._largest_size)
                 process.start(task)
                 return process.pid
             self._pending.append(task)
@@ -158,6 +165,8 @@ class Pool:
                 for process in self._processes:
                     self._check(process, now)
                 self._resize(now)
+                if self._was_full and self.has_room():
+                    self.on_room()
                 pipes = {one.pipe: one for one in self._processes if not one.pipe.closed}
                 lifelines = {one.lifeline: one for one in self._processes}
                 tick = _BUSY_TICK if self._tasks() or self._is_closing else _IDLE_TICK
@@ -261,7 +270,6 @@ class Pool:
         task.progress = progress._replace(is_waiting=stays_waiting or is_waiting)
         if task.progress.is_waiting != was_waiting:
             self._leases.announce_waiting(task)
-        self.on_room()
 
     def _lose(self, task: Task) -> None:
         with self._lock:
@@ -290,6 +298,17 @@ class Pool:
             is_known = task.progress.is_only_stuck or not task.clock.has_begun
             rest = HANDED_BACK if is_known else interrupted(why)
             task.on_done(Done(task.ticket, task.progress.results or {}, rest))
+
+
+def _sizes(settings: Settings) -> tuple[int, int]:
+    """How many processes a pool starts with, and to how many it grows once each has a batch in a slot."""
+    if settings.pool == "threads":
+        return 1, 1
+    if settings.threads == 1:
+        return settings.concurrency, settings.concurrency
+    # More processes than cores would compute no faster.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(settings.concurrency, _FIRST_SIZE), min(settings.concurrency, max(_FIRST_SIZE, cores))
 
 
 def _computes(process: PoolProcess, now: float) -> bool:

@@ -30,7 +30,7 @@ class HandlerBackend(HandlerReader):
     limits_deletions = False
 
     permit = write = current = origin = apply_all = require_namespace = require_real_writes = _only_reads
-    may_add_child = may_delete = can_refer = claim_remote_child = _only_reads
+    may_add_child = is_first_miss = may_delete = can_refer = claim_remote_child = _only_reads
 
     def __init__(self, reading: Reading, cluster: str) -> None:
         super().__init__(reading, cluster)

@@ -103,6 +103,9 @@ class ClusterBackend(Protocol):
         With `recheck` the child may just have been collected, of which its owner's cache can learn later.
         """
 
+    def is_first_miss(self, kind: Kind, namespace: str, name: str) -> bool:
+        """Whether this run has found no such object, and the key's last run did not look for it."""
+
     @property
     def limits_deletions(self) -> bool: ...
 

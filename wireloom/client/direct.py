@@ -262,6 +262,9 @@ class _DirectBackend:
             raise Conflict(message, code=409, reason="Conflict")
         return True
 
+    def is_first_miss(self, kind: Kind, namespace: str, name: str) -> bool:
+        return False
+
     def may_delete(self, kind: Kind, obj: Object) -> bool:
         return True
 

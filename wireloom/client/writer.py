@@ -149,7 +149,8 @@ class Writer:
     def create(self, manifest: Object, owner: Object | None, *, allow_loss: bool) -> Object:
         kind, namespace, name = self._target(manifest, ["create"], needs_name=False)
         manifest = payloads.manifest_of(self._backend, kind, manifest)
-        if owner and not self._backend.may_add_child(owner, recheck=True):
+        may_have_existed = not self._backend.is_first_miss(kind, namespace, name)
+        if owner and not self._backend.may_add_child(owner, recheck=may_have_existed):
             return payloads.stand_in(manifest)
         manager, body = (
             creator(self._backend.manager),

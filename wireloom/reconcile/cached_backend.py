@@ -19,7 +19,7 @@ from ..model.errors import Conflict, UsageError
 from ..model.keys import Key
 from ..model.kinds import Kind, kind_of, same_type, type_name
 from ..model.objects import Object, finalizers_of, is_terminating, name_of, version_of
-from ..store.reads import Parked, change_cause
+from ..store.reads import Parked, change_cause, object_topic
 from . import renaming
 from .apply_sets import applying
 from .apply_sets.stored_inventory import record_child
@@ -163,6 +163,14 @@ class CachedBackend(CachedReader):
         if is_going:
             log.info("no child is made, since its owner is being deleted", owner=name_of(owner))
         return not is_going
+
+    def is_first_miss(self, kind: Kind, namespace: str, name: str) -> bool:
+        run, readable = self.run, self.declared_access.find(kind, namespace, at_home=self._at_home)
+        topic = object_topic(
+            (readable and readable.cache_for(namespace)) or "", self.name, f"{namespace}/{name}"
+        )
+        is_new_read = run.reader.has_added(topic, run.assignment.reads)
+        return is_new_read and not run.last_seen(self.name, kind, f"{namespace}/{name}")
 
     def _is_live(self, kind: Kind, key: Key, uid: str) -> bool:
         """The caches are not told, since the reconciler has not seen this version and must run for it."""

@@ -194,7 +194,9 @@ class Run:
         return Throttle(self.runtime, self.batch, cluster, spending, self.require_key)
 
     def _clear(self, cluster: str) -> Member:
-        """Ask Redis whether a cluster may be called."""
+        """Ask Redis whether a cluster may be called, unless the claim has just said so."""
+        if member := self.batch.take_clearance(cluster):
+            return member
         rate_limits = self.runtime.store.rate_limits
         if cleared := rate_limits.clearance(cluster, self.assignment.item, self.batch.claim.ticket):
             member, cooldown = cleared

@@ -25,6 +25,8 @@ from .sensitive_bodies import SensitiveBodies
 from .snapshot import Snapshot
 from .write_turns import WriteTurns
 
+_CLEARANCE_LIFETIME = 0.02
+
 
 class Clients(Protocol):
     def client(self, member: Member) -> KubeApi: ...
@@ -88,6 +90,7 @@ class Runtime:
         snapshot = Snapshot(self.store.caches, claim.prefetched, confirmable=not controller.generation_only)
         batch = Batch(claim, snapshot, clock or BatchClock())
         batch.lease_end = asked + RUN_LEASE
+        batch.cleared_until = asked + _CLEARANCE_LIFETIME if claim.is_cleared else 0
         return batch
 
 
@@ -116,6 +119,15 @@ class Batch:
     reachable: dict[str, Member] = field(default_factory=dict)  # Members whose circuit breaker is closed.
     cooldowns: dict[str, float] = field(default_factory=dict)  # until when a cluster wants no requests
     tracebacks: dict[Hashable, Traceback] = field(default_factory=dict)  # by bug
+    cleared_until: float = 0  # The claim's word that its cluster may be called counts until then.
+
+    def take_clearance(self, cluster: str) -> Member | None:
+        """It serves one call, since a call that fails makes the batch ask again."""
+        member = self.claim.member
+        if not (member and member.name == cluster):
+            return None
+        until, self.cleared_until = self.cleared_until, 0
+        return member if time.monotonic() < until else None
 
     @cached_property
     def helper_threads(self) -> HelperThreads:

@@ -95,6 +95,10 @@ class Reader:
             self._check_limit()
         return read in earlier
 
+    def has_added(self, topic: str, earlier: Collection[str]) -> bool:
+        """Whether it has read an object that is not among the `earlier` run's tracked reads."""
+        return (read := f"{topic}\0") in self.tracked and read not in earlier
+
     def select(
         self, source: Source, clauses: Sequence[Sequence[str]], *, namespace_term: str | None = None
     ) -> list[bytes]:

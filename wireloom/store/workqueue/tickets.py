@@ -46,6 +46,7 @@ class Claim:
     registry_doubted: bool = False  # Redis has lost writes, and the Secrets have not been read since
     caches_doubted: bool = False  # Redis has lost writes, and the watches may not have brought them back
     lane: Lane = "fresh"
+    is_cleared: bool = False  # Its cluster is not paused, has no cooldown and has not tripped its breaker.
 
 
 class Traceback(NamedTuple):
@@ -125,7 +126,7 @@ class Tickets(Repository):
         bodies = (body and unpack(body) for body in reply[1])
         prefetched = dict(zip(answer["topics"], bodies, strict=True))
         doubts = answer["registry_doubted"], answer["doubted"]
-        return Claim(ticket, member, assignments, prefetched, *doubts, lane=answer["lane"])
+        return Claim(ticket, member, assignments, prefetched, *doubts, answer["lane"], answer["is_cleared"])
 
     def reader(self, ticket: str, item: WorkItem) -> Reader:
         return Reader(self._connection, item, ticket)

@@ -1,4 +1,4 @@
--- uses: reading, records, rollouts/routes
+-- uses: reading, records, token_bucket, rollouts/routes
 -- Give a batch's lease to the first worker that asks. With each work item come its own object and those that
 -- it read last time. A later change to any of them wakes the work item, so they need no further tracking.
 
@@ -97,4 +97,6 @@ return reply({
   registry_doubted = call('HEXISTS', keys.meta, 'lost_at') == 1 and not registry_is_synced(),
   topics = topics,
   member = call('HGET', keys.clusters, lease.cluster),
+  is_cleared = not is_paused(lease.cluster) and call('SISMEMBER', keys.tripped, lease.cluster) == 0
+    and refill_time(keys.request_buckets(lease.cluster), COOLDOWN) == 0,
 }, bodies)
