@@ -77,10 +77,15 @@ def consumer_class(
             self.reserve = _consume(consumer, reserve_queues)
             self.reserve.channel.qos.can_consume = self.may_take
             self.beat(consumer)
+            pool.on_ready = lambda: consumer.hub.call_soon(self.beat_if_started, consumer)
             self.timers = [
                 consumer.timer.call_repeatedly(BEAT_INTERVAL, self.beat, (consumer,)),
                 consumer.timer.call_repeatedly(_LISTENING_CHECK, _IdleWatchdog(consumer, queues, pool).check),
             ]
+
+        def beat_if_started(self, consumer: Any) -> None:
+            if self.timers:
+                self.beat(consumer)
 
         def beat(self, consumer: Any) -> None:
             turn()

@@ -69,6 +69,7 @@ class Pool:
         self._renewer = threading.Thread(target=_vital, args=[self._leases.serve], name="leases", daemon=True)
         self._bell, self._ringer = os.pipe()
         self.on_room: Callable[[], object] = lambda: None  # called when `has_room` may have become true
+        self.on_ready: Callable[[], object] = lambda: None  # called when a process can take its first task
 
     def start(self) -> None:
         self._resize(time.monotonic())  # A fork from another thread could inherit one of Celery's imports.
@@ -251,7 +252,7 @@ class Pool:
             case Ready(pid):
                 process.pid = pid
                 process.postpone_kill(time.monotonic())
-                self.on_room()
+                self.on_ready()
             case Report(ticket, progress):
                 self._note(process.tasks[ticket], progress)
             case LoopBlocked(is_blocked):
