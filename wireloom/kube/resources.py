@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from urllib.parse import quote, urlencode
 
 from ..model.errors import UsageError
@@ -96,9 +97,14 @@ def discovery_path(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
 
+# Most requests repeat the parameters and namespace of an earlier one.
+_query = lru_cache(maxsize=256)(urlencode)
+_quoted = lru_cache(maxsize=256)(partial(quote, safe=""))
+
+
 def with_query(path: str, parameters: dict[str, str]) -> str:
     """`path` and those parameters that are not empty."""
-    query = urlencode({name: value for name, value in parameters.items() if value})
+    query = _query(tuple((name, value) for name, value in parameters.items() if value))
     return f"{path}?{query}" if query else path
 
 
@@ -106,4 +112,4 @@ def _segment(text: str, what: str) -> str:
     # The server decodes %2F before it routes, so quoting would not keep a slash inside its segment.
     if not isinstance(text, str) or text in ("", ".", "..") or "/" in text:
         raise UsageError(f"{text!r} cannot be a {what}: it must be text other than '.' or '..', with no '/'")
-    return quote(text, safe="")
+    return _quoted(text)

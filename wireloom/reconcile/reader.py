@@ -87,7 +87,7 @@ class CachedReader:
             body = snapshot.get(topic, _UNKNOWN)  # Another key's write can remove it at any time.
             if body != _UNKNOWN and (candidate == routed or run.reader.keep(topic, run.assignment.reads)):
                 return candidate, body
-        return run.reader.get(self._source(readable, cache), namespace, name, routed=routed)
+        return run.reader.get(self._source(readable, cache, name=name), namespace, name, routed=routed)
 
     def _routed_name(self, cache: str) -> str:
         """The key's own object wakes it anyway, on the controller's terms, and so needs no tracking."""
@@ -282,10 +282,16 @@ class CachedReader:
         }
 
     def _source(
-        self, readable: Readable, cache: str, index: Index[Any] | None = None, *, cluster: str = ""
+        self,
+        readable: Readable,
+        cache: str,
+        index: Index[Any] | None = None,
+        *,
+        cluster: str = "",
+        name: str = "",
     ) -> Source:
-        """A cache that is about to be read, once it has all that this batch has written."""
-        self.run.batch.snapshot.write_through(if_it_concerns=cache)
+        """A cache that is about to be read, once it has this batch's writes, or those to one `name`."""
+        self.run.batch.snapshot.write_through(if_it_concerns=cache, name=name)
         return Source(
             cache, cluster or self.name, readable.needs, str(readable.kind), index._id if index else ""
         )

@@ -1,7 +1,7 @@
 """A batch's own corner of the caches, which spares its keys nearly every trip to Redis.
 
 It holds the objects that came with the claim, and the replies that are still to be written through.
-Those are sent before any key is settled, and before anything else is read from their caches.
+Those are sent before any key is settled, and before anything that they could change is read from Redis.
 """
 
 import threading
@@ -50,10 +50,11 @@ class Snapshot:
     def has_unsent(self) -> bool:
         return bool(self._unsent)
 
-    def write_through(self, *, if_it_concerns: str | None = None) -> None:
-        """What fails to be sent stays to be sent."""
+    def write_through(self, *, if_it_concerns: str | None = None, name: str = "") -> None:
+        """`name` narrows the cache that it must concern to one object. What fails stays to be sent."""
         with self._lock:
             for cluster, changes in list(self._unsent.items()):
-                if if_it_concerns is None or any(change.cache == if_it_concerns for change in changes):
+                in_cache = (change.name for change in changes if change.cache == if_it_concerns)
+                if if_it_concerns is None or any(one.endswith(name) for one in in_cache):
                     self._caches.write_through(cluster, changes)
                     del self._unsent[cluster]

@@ -11,12 +11,15 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+import hiredis
 import redis
 
 from ..keys import PATTERNS
 
 _USES = re.compile(r"^-- uses: (.+)$", re.MULTILINE)
 _KEY_OR_COMMENT = re.compile(r"\bkeys\.(\w+)(?:\(([^()]*)\))?|--.*")
+_FUNCTION = re.compile(r"(^local function .*\n(?:(?: .*)?\n)+end$)", re.MULTILINE)
+_WORD = re.compile(r"\w+")
 _TRUSTED_IDLE = 0.1  # A connection that was idle for longer goes back to the pool, which checks it.
 
 
@@ -48,7 +51,8 @@ class Scripts:
 def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
     source, digest = load(name)
     try:
-        connection.send_command("EVALSHA", digest, 0, *arguments, check_health=False)
+        command = hiredis.pack_command(("EVALSHA", digest, 0, *arguments))
+        connection.send_packed_command([command], check_health=False)
         return connection.read_response()
     except redis.exceptions.NoScriptError:
         connection.send_command("EVAL", source, 0, *arguments, check_health=False)
@@ -58,8 +62,18 @@ def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
 @cache
 def load(name: str) -> tuple[str, str]:
     """A script's whole source as Redis gets it, and the SHA-1 of that."""
-    source = "\n".join(dict.fromkeys([*_sources("lib/base"), *_sources(name)]))
+    source = without_unused("\n".join(dict.fromkeys([*_sources("lib/base"), *_sources(name)])))
     return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+def without_unused(source: str) -> str:
+    """Leave out the functions that nothing after them names, since Lua would make each anew at every call."""
+    kept, names = [], set[str]()
+    for part in reversed(_FUNCTION.split(source)):
+        if not _FUNCTION.fullmatch(part) or _WORD.findall(part)[2] in names:
+            kept.append(part)
+            names.update(_WORD.findall(part))
+    return "".join(reversed(kept))
 
 
 def expand_keys(source: str, name: str = "a script") -> str:
