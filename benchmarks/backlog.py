@@ -133,7 +133,7 @@ def scaling(runs: int, scale: float) -> Figures:
         contenders = {f"{n} worker{'s' * (n > 1)}": partial(measure, n) for n in _WORKERS}
         figures = alternate("A reconciler that waits 100 ms", runs, contenders)
     least = min(figures.ratio(RATE, name) / n for name, n in list(zip(contenders, _WORKERS, strict=True))[1:])
-    figures.expect("2, 4 and 8 workers, the least (% of linear)", 100 * least, at_least=90)
+    figures.expect("2, 4 and 8 workers, the least (% of linear)", 100 * least, at_least=95)
     return figures
 
 

@@ -19,6 +19,7 @@ from ..store.membership.lease_keepers import LeaseKeepers
 from ..store.redis.connection import Connection
 from ..store.work_items import RUN_LEASE
 from ..store.workqueue.dispatch_gates import REGISTRATION, DispatchGates
+from ..store.workqueue.queue import WorkQueue
 from .lease_lock import DURATION, RENEWAL_INTERVAL, FinalizerScope, Holder, LeaseLock, LeaseRecord
 from .parallel import in_parallel
 
@@ -48,6 +49,7 @@ class LeaderElector:
     ) -> None:
         self._lease_lock = lease_lock
         self._gates = DispatchGates(connection)
+        self._queue = WorkQueue(connection)
         self._keepers = LeaseKeepers(connection)
         self._process = uuid.uuid4().hex[:12]
         self._me = me
@@ -115,6 +117,8 @@ class LeaderElector:
         pending, has_rival, stalls = set(self._wanted), False, 0
         while stalls < _ATTEMPTS:
             found = self._read()
+            if not any(one.version for one in found.values()):
+                self._queue.open_now()  # Leases outlast an installation, so no key can be running.
             lease_records = [found[name] for name in self._wanted]
             ceded = self._to_cede(lease_records, take_over)
             writes = [

@@ -105,7 +105,7 @@ class WorkQueue(Repository):
             self._connection.run("workqueue/wake", {"items": step, "lane": lane, "cause": cause})
 
     def open_now(self) -> None:
-        """Skip the wait for runs that began before Redis was emptied. Only for a Redis known to be new."""
+        """Skip the wait for runs that began before Redis was emptied. Only if there can be none."""
         self._connection.command("HSET", self._keys.meta, "opens_at", 0)
 
     def snapshot(self, *, for_offer: bool = False) -> QueueSnapshot:
