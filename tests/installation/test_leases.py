@@ -248,3 +248,16 @@ def test_a_second_installation_on_the_same_redis_is_unaffected(installation, red
         wait_stamped(second["mgmt"], "second", "x")
         eventually(lambda: set(stamps(second)) == {"run w second", "run x second"})
         assert set(stamps(installation)) == {"run w old"}
+
+
+def test_only_a_first_installation_skips_the_wait_for_earlier_runs(installation):
+    connection = installation.store.connection
+
+    def wait_after_a_start():
+        connection.command("HDEL", connection.keys.meta, "opens_at")
+        installation.store.queue.snapshot()  # as a scheduler that starts first
+        admit(installation).give_up()
+        snapshot = installation.store.queue.snapshot()
+        return snapshot.opens_at > 0
+
+    assert [wait_after_a_start(), wait_after_a_start()] == [False, True]
