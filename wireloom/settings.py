@@ -288,7 +288,7 @@ class WorkerSettings(Group):
     )
     pool: Literal["prefork", "threads"] = Field(
         default="prefork",
-        description="prefork has a process for each slot, and threads one for all.",
+        description="prefork has up to a process for each slot, and threads one for all.",
     )
     request_rate: Annotated[float, Flag("N")] = Field(
         default=0,

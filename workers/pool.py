@@ -308,7 +308,7 @@ def _sizes(settings: Settings) -> tuple[int, int]:
     if settings.threads == 1:
         return settings.concurrency, settings.concurrency
     # More processes than cores would compute no faster.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
     return min(settings.concurrency, _FIRST_SIZE), min(settings.concurrency, max(_FIRST_SIZE, cores))
 
 

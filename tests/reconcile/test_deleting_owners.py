@@ -3,7 +3,7 @@
 import pytest
 from support.api import CONFIG_MAP, WIDGET, manifest
 from support.installation import eventually
-from support.rig import child_of, widget_operator
+from support.rig import child_of, requests_served, widget_operator
 
 from wireloom import HOME, Client, Conflict, Key, Kind
 from wireloom.store.work_items import WorkItem
@@ -40,6 +40,19 @@ def test_no_child_is_made_for_a_terminating_owner(start_rig, home, verb, owner_c
     rig.store.queue.wake([WorkItem("widget", Key("mgmt", home.namespace, "w"))], "fresh", cause="test")
     assert rig.errors() == []
     assert (home.list(CONFIG_MAP), set(seen)) == ([], {"went on"})
+
+
+@pytest.mark.parametrize(("looks_first", "live_reads"), [(True, 0), (False, 1)])
+def test_the_owner_is_read_live_unless_its_child_is_known_to_be_new(start_rig, home, looks_first, live_reads):
+    def body(ctx, obj):
+        if not (ctx.get(CONFIG_MAP, "child") if looks_first else ctx.list(CONFIG_MAP)):
+            ctx.create(manifest(CONFIG_MAP, "child", home.namespace), owner=obj)
+
+    rig = start_rig(widget_operator(body, owns=[CONFIG_MAP])[0])
+    before = requests_served(home, ["GET"], ["widgets"])
+    home.widget("w")
+    assert (rig.errors(), bool(home.get(CONFIG_MAP, "child"))) == ([], True)
+    assert requests_served(home, ["GET"], ["widgets"]) - before == live_reads
 
 
 def test_an_orphaned_child_is_not_adopted_again_by_its_terminating_owner(start_rig, home):

@@ -72,6 +72,8 @@ def test_quiet_changes_run_with_no_scheduler(idle):
     assert len({one["headers"]["id"] for one in idle.messages()}) == 5
 
 
+@pytest.mark.servers
+@pytest.mark.parametrize("redis_url", ["redis"], indirect=True)
 def test_the_task_is_the_one_that_celery_would_send(idle):
     idle.watch(widget('a"\\b', 2))
     Dispatcher(idle.store.connection).send(idle.messages()[0]["headers"]["id"], [item('a"\\b')])
@@ -144,7 +146,7 @@ def test_a_list_and_a_name_that_is_not_plain_are_left_to_the_scheduler(idle):
     idle.watch(widget("a\x1b[2J", 2))
     assert (idle.sent(), len(idle.drain())) == ([], 1)
     idle.schedule()
-    idle.schedule()
+    assert json.loads(idle.command("GET", idle.keys.offer))["most_batches"] == {"c": 3}
     idle.list(3, widget("a\x1b[2J", 2), widget("b", 3))
     assert (idle.sent(), idle.drain()) == ([], ["c:b"])
 

@@ -7,7 +7,7 @@ import pytest
 from support.api import ROOT
 
 from wireloom.store.keys import PATTERNS, Keys
-from wireloom.store.redis.scripts import expand_keys, load
+from wireloom.store.redis.scripts import expand_keys, load, without_unused
 
 STORE = ROOT / "wireloom/store"
 LUA = sorted(STORE.rglob("*.lua"))
@@ -36,6 +36,16 @@ def test_lua_gets_a_concatenation_and_keeps_its_comments():
 def test_a_script_with_a_wrong_key_does_not_load(key):
     with pytest.raises(LookupError, match="fits no key"):
         expand_keys(f"return call('GET', {key})")
+
+
+def test_a_script_keeps_the_functions_that_it_uses_and_those_that_they_use():
+    def function(name, body):
+        return f"local function {name}(x)\n  if x then\n\n    {body}\n  end\nend"
+
+    inner, outer = function("inner", "return 1"), function("outer", "return inner")
+    unused = [function("helper", "helper()"), function("idle", "helper(inner)")]
+    source = "\n".join([inner, *unused, "local kept = 1", outer, "return outer(kept)"])
+    assert without_unused(source) == "\n".join([inner, "", "", "local kept = 1", outer, "return outer(kept)"])
 
 
 def test_the_store_runs_every_script_and_each_loads():

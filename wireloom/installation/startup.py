@@ -1,5 +1,8 @@
 """What every role does before it starts."""
 
+import ctypes
+import os
+import platform
 import resource
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +25,7 @@ from . import private_redis
 from .guard import InstallationGuard, this_machine
 
 _MANY_SOCKETS = 65_536
+_M_ARENA_MAX = -8
 
 log = structlog.get_logger()
 
@@ -101,6 +105,12 @@ def enter_for_all_roles(
                 guard.give_up()
 
     return leave
+
+
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, which stay large. Under the GIL they gain nothing from that."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def allow_many_sockets() -> None:
