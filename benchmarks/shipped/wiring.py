@@ -1,6 +1,7 @@
 """Links between two clusters, with real kubelets and agents. It needs what the wiring demo does."""
 
 import time
+from collections.abc import Iterable
 
 from wireloom import Condition, Kind
 from wireloom.cli.demo.environment import HOME
@@ -13,6 +14,8 @@ from ..manifests import NAMESPACE
 
 LINK = Kind("inv.nephio.org/v1alpha1", "Link")
 _RATE = "Links a second"
+_WRITES = "API writes for each Link, with its creation"
+_WRITTEN = "links", "vniclaims", "ports"
 
 
 def wire(runs: int, scale: float) -> Figures:
@@ -29,12 +32,18 @@ def _measure(count: int) -> Sample:
     with WiringDemo() as demo:
         for step in demo.start_clusters, demo.start_operator, demo.start_pods, lambda: demo.link("leaf2"):
             step()
-        home = Cluster(demo.clusters[HOME].server)
+        clusters = {name: Cluster(one.server) for name, one in demo.clusters.items()}
+        home, before = clusters[HOME], _writes(clusters.values())
         with home.observer(LINK, _name_if_wired) as wired:
             began = time.monotonic()
             home.create(map(_link, range(count)))
             demo.wait(lambda: len(wired.seen) == count, "every Link", PATIENCE)
-            return {_RATE: count / (max(wired.seen.values()) - began)}
+            took = max(wired.seen.values()) - began
+        return {_RATE: count / took, _WRITES: (_writes(clusters.values()) - before) / count}
+
+
+def _writes(clusters: Iterable[Cluster]) -> int:
+    return sum(cluster.writes_to(plural) for cluster in clusters for plural in _WRITTEN)
 
 
 def _link(number: int) -> Object:
