@@ -101,23 +101,24 @@ def _wire(settings: Settings, indexes: Indexes, ctx: Context, link: Link, claim:
         where for where in claimed if where not in wanted and not ports.release(ctx, where[0], claimed[where])
     ]
     clusters = sorted({cluster for cluster, _ in wanted + leaving})
-    if claim:
-        claim = ctx.patch(claim, {"spec": {"clusters": clusters}})
-    else:
+    if not claim:
         claim = _allocate_vni(settings, ctx, holder, clusters, terms.udp_port)
+    elif claim.spec.clusters != clusters:
+        claim = ctx.patch(claim, {"spec": {"clusters": clusters}})
 
     vni = claim.spec.vni
     specs = [port_for(near, far, holder, vni, terms) for near, far in (ends, reversed(ends))]
     # A Port has the UDP port only while it has a tunnel, so the claim is where the Link keeps it.
-    if any(spec.udp_port for spec in (*specs, *(port.spec for port in claimed.values()))):
+    has_tunnel = any(spec.udp_port for spec in (*specs, *(port.spec for port in claimed.values())))
+    if has_tunnel and claim.metadata.annotations.get(UDP_PORT) != str(terms.udp_port):
         ctx.patch(claim, {"metadata": {"annotations": {UDP_PORT: str(terms.udp_port)}}})
 
     def write(side: int) -> None:
         cluster, name = wanted[side]
         port = ports.write(ctx.cluster(cluster), name, specs[side], ends[side].port)
         ends[side] = dataclasses.replace(ends[side], port=port)
-        if _claims_endpoints(link):
-            ports.claim_endpoint(ctx, cluster, port.spec)
+        if endpoint := ends[side].endpoint:
+            ports.claim_endpoint(ctx, endpoint, holder)
 
     def create_the_rest() -> None:
         # In a fixed order, so that of two Links that want both interfaces, one gets both.
@@ -147,15 +148,16 @@ def _claimable_end(
     where = locate(ctx, interface.topology, interface.node_name, cluster=cluster, pod_uid=pod_uid)
     if not where.cluster:
         raise _Unclaimable(f"{interface.title}: {where.lack}")
-    if not ctx.cluster(where.cluster).has(Port):
+    there, port = ctx.cluster(where.cluster), claimed.get((where.cluster, name))
+    if not (port or there.has(Port)):
         raise _NoPorts(interface, where.cluster)
-    holder, of_endpoint = Holder.of("Link", link), _claims_endpoints(link)
-    if conflict := ports.conflict(ctx, where.cluster, interface, holder, of_endpoint=of_endpoint):
+    of_endpoint = _claims_endpoints(link)
+    endpoint = ports.endpoint_at(ctx, where.cluster, interface) if of_endpoint else None
+    end = End(interface, where, port, endpoint=endpoint)
+    if conflict := ports.conflict(ctx, end, Holder.of("Link", link), of_endpoint=of_endpoint):
         raise _Unclaimable(f"{interface.title}: {conflict}")
-    unready = where.place and ctx.cluster(where.cluster).list(
-        HOST, index=(indexes.unready_hosts, where.place.host)
-    )
-    return End(interface, where, claimed.get((where.cluster, name)), is_host_down=bool(unready))
+    unready = where.place and there.list(HOST, index=(indexes.unready_hosts, where.place.host))
+    return dataclasses.replace(end, is_host_down=bool(unready))
 
 
 def _claims_endpoints(link: Link) -> bool:

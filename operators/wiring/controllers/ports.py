@@ -10,6 +10,7 @@ from wireloom.model.objects import Object
 from ...apis.nephio import API_VERSION, Interface, Node
 from ...kit.unreadable import find
 from ..decisions import names
+from ..decisions.ends import End
 from ..indexes import Indexes
 from ..resources import HOST_LABEL, Holder, Port, PortSpec, VniClaim
 
@@ -39,18 +40,22 @@ def at(ctx: Context, cluster: str, interface: Interface) -> Port | None:
     return ctx.cluster(cluster).get(Port, names.end_port(interface))
 
 
+def endpoint_at(ctx: Context, cluster: str, interface: Interface) -> Views.Endpoint | None:
+    return Views(ctx).endpoint(cluster, interface.topology, interface.node_name, interface.interface_name)
+
+
 def held_by(holder: Holder) -> str:
     return f"it is held by {holder.title}"
 
 
-def conflict(ctx: Context, cluster: str, interface: Interface, holder: Holder, *, of_endpoint: bool) -> str:
-    """Why the holder cannot have the interface, if it cannot."""
-    there = ctx.cluster(cluster)
-    if (port := at(ctx, cluster, interface)) and port.spec.holder.uid != holder.uid:
+def conflict(ctx: Context, end: End, holder: Holder, *, of_endpoint: bool) -> str:
+    """Why the holder cannot have the end's interface, if it cannot."""
+    there, interface = ctx.cluster(end.where.cluster), end.interface
+    if (port := end.port or at(ctx, end.where.cluster, interface)) and port.spec.holder.uid != holder.uid:
         return held_by(port.spec.holder)
     if not of_endpoint:
         return ""
-    if endpoint := _endpoint(ctx, cluster, interface):
+    if endpoint := end.endpoint:
         other = endpoint.claim if endpoint.claim and not _is_claimed_by(endpoint, holder) else None
         return (
             f"it is held by {other.get('kind')} {other.get('namespace')}/{other.get('name')}" if other else ""
@@ -69,16 +74,19 @@ def write(there: Cluster, name: str, spec: PortSpec, present: Port | None) -> Po
     labels = {HOST_LABEL: names.host_label(spec.host)}
     if not present:
         return there.create(Port(metadata=Metadata(name=name, labels=labels), spec=spec), allow_loss=True)
+    # The client would send nothing either, but only after serializing the Port twice.
+    if present.spec == spec and labels.items() <= present.metadata.labels.items():
+        return present
     return there.patch(present, {"metadata": {"labels": labels}, "spec": spec.model_dump()}, allow_loss=True)
 
 
-def claim_endpoint(ctx: Context, cluster: str, spec: PortSpec) -> None:
-    if (endpoint := _endpoint(ctx, cluster, spec)) and not endpoint.claim:
-        _set_claim(ctx, endpoint, {"apiVersion": API_VERSION, **_reference(spec.holder)})
+def claim_endpoint(ctx: Context, endpoint: Views.Endpoint, holder: Holder) -> None:
+    if not endpoint.claim:
+        _set_claim(ctx, endpoint, {"apiVersion": API_VERSION, **_reference(holder)})
 
 
 def release_endpoint(ctx: Context, cluster: str, spec: PortSpec) -> None:
-    if (endpoint := _endpoint(ctx, cluster, spec)) and _is_claimed_by(endpoint, spec.holder):
+    if (endpoint := endpoint_at(ctx, cluster, spec)) and _is_claimed_by(endpoint, spec.holder):
         _set_claim(ctx, endpoint, None)
 
 
@@ -119,10 +127,6 @@ def _may_have_devices(ctx: Context, cluster: str, port: Port) -> bool:
     if spec.pod and ((pod := views.pod(cluster, spec.topology, spec.pod)) is None or pod.uid != spec.pod_uid):
         return False
     return status.host == spec.host and views.node(cluster, spec.host) is not None
-
-
-def _endpoint(ctx: Context, cluster: str, interface: Interface) -> Views.Endpoint | None:
-    return Views(ctx).endpoint(cluster, interface.topology, interface.node_name, interface.interface_name)
 
 
 def _reference(holder: Holder) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from wireloom import Views
+
 from ...apis.nephio import Interface, LinkEnd
 from ..resources import Holder, Port, PortDetails, PortSpec, PortStatus, Probe
 from . import names
@@ -33,6 +35,7 @@ class End:
     where: EndLocation
     port: Port | None
     is_host_down: bool = False
+    endpoint: Views.Endpoint | None = None  # Nephio's, if there is one and the Link is to claim it
 
     @property
     def host(self) -> str:
