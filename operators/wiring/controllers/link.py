@@ -21,6 +21,7 @@ FINALIZER = "wire.nephio.org/finalizer"
 _INHERITED_FINALIZER = "link.topo.nephio.org/finalizer"  # wire-connector's second one
 _CLAIMED = Condition(type=READY, status=True, reason="Ready", message="Both ends are claimed")
 _UNTIL_THE_WINNER_IS_CACHED = Requeue(after=0.2)
+_UNLESS_AN_AGENT_REPORTS_SOONER = Requeue(after=2)
 
 
 class _Unclaimable(Exception):
@@ -52,7 +53,7 @@ def _converge(settings: Settings, indexes: Indexes, ctx: Context, link: Link) ->
     for spare in claims[1:]:  # A run that had lost its lease may have made a second.
         ctx.delete(spare)
     try:
-        _wire(settings, indexes, ctx, link, claim)
+        return _wire(settings, indexes, ctx, link, claim)
     except AlreadyExists:
         return _UNTIL_THE_WINNER_IS_CACHED
     except BadAnnotation as cause:  # A typing error must not cost a Link its wire.
@@ -90,7 +91,10 @@ def clean(indexes: Indexes, ctx: Context, key: Key) -> Requeue | None:
     return None
 
 
-def _wire(settings: Settings, indexes: Indexes, ctx: Context, link: Link, claim: VniClaim | None) -> None:
+def _wire(
+    settings: Settings, indexes: Indexes, ctx: Context, link: Link, claim: VniClaim | None
+) -> Requeue | None:
+    is_new = not (claim or link.status.conditions)
     claimed = ports.of_claim(indexes, ctx, claim) if claim else {}
     if problem := validation.error_in(link.spec):
         raise _Unclaimable(problem)
@@ -126,14 +130,19 @@ def _wire(settings: Settings, indexes: Indexes, ctx: Context, link: Link, claim:
             if not ends[side].port:
                 write(side)
 
+    def is_about_to_be_wired() -> bool:
+        """The agents' reports then wake the key, and would at once outdate a status written now."""
+        return is_new and all(end.was_built and not end.is_host_down for end in ends)
+
     def report() -> None:
-        if present := [end for end in ends if end.port]:
+        if (present := [end for end in ends if end.port]) and not is_about_to_be_wired():
             shown = Condition.of(link, WIRED)
             is_current = shown.observed_generation == link.metadata.generation
             condition = wired(ends, vni, terms, shown=shown if is_current else None)
             _report(ctx, link, link_status(ends, vni), [*[_CLAIMED] * (present == ends), condition])
 
     ports.attempt_all(*(partial(write, side) for side in (0, 1) if ends[side].port), create_the_rest, report)
+    return _UNLESS_AN_AGENT_REPORTS_SOONER if is_about_to_be_wired() else None
 
 
 def _claimable_end(

@@ -121,6 +121,42 @@ def test_a_link_says_what_it_waits_for_until_it_is_wired_across_clusters(start):
     wiring.fleet.assert_idempotent()
 
 
+def test_a_new_link_costs_five_writes_and_shows_a_wait_only_if_its_agents_are_slow(start):
+    def run(name):
+        return wiring.fleet.reconcile(f"mgmt/default/{name}", controller="wiring-link")
+
+    wiring = start()
+    for name, host in ("a", "h1"), ("b", "h2"):
+        ready = {"phase": "Running", "hostIP": f"192.0.2.{host[-1]}", "podIP": "10.0.0.1"}
+        conditions = [{"type": "Ready", "status": "True"}]
+        main = {"name": "main", "ready": True, "restartCount": 0, "image": "none", "imageID": ""}
+        wiring.home.patch_status(
+            wiring.pod(name, host), ready | {"conditions": conditions, "containerStatuses": [main]}
+        )
+    wiring.home.create(link("quick", "a:e1", "b:e1"))
+    run("quick")
+    for port in wiring.ports():
+        play_agent(wiring.home, port)
+    assert run("quick") is None
+    assert condition(wiring.home, "quick").status
+    assert [line.partition(" mgmt/")[0] for line in wiring.fleet._recording.writes] == [
+        "patch Link",  # its finalizer
+        "create VniClaim",
+        "create Port",
+        "create Port",
+        "patch status of Link",
+    ]
+
+    wiring.home.create(link("slow", "a:e2", "b:e2"))
+    assert run("slow").after == 2
+    assert run("slow") is None
+    assert "waits for the agent on host h1" in condition(wiring.home, "slow").message
+
+    wiring.home.create(link("unplaced", "a:e3", "c:e3"))
+    assert run("unplaced") is None
+    assert "default/c/e3" in condition(wiring.home, "unplaced").message
+
+
 @pytest.mark.system
 def test_a_pod_that_goes_takes_the_far_carrier_and_one_that_returns_elsewhere_is_wired(start):
     wiring = start("edge1")
@@ -421,6 +457,7 @@ def test_an_invalid_object_stops_only_its_own_link_which_keeps_all_that_it_holds
     for number, name in enumerate(["other", "third"], 2):
         home.create(link(name, f"a:x{number}", f"a:y{number}"))
         wiring.fleet.settle(check=False)
+    wiring.fleet.reconcile("mgmt/default/other", controller="wiring-link")  # as its timer would
     assert condition(home, "other", "Ready").status
     assert condition(home, "third", "Ready").message == "every VNI from 7 to 8 is taken"
     assert kind == LINK or f"spec.{field}" in events(home, "Blocked", "spoilt")[0]
