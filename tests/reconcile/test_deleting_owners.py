@@ -45,7 +45,9 @@ def test_no_child_is_made_for_a_terminating_owner(start_rig, home, verb, owner_c
 @pytest.mark.parametrize(("looks_first", "live_reads"), [(True, 0), (False, 1)])
 def test_the_owner_is_read_live_unless_its_child_is_known_to_be_new(start_rig, home, looks_first, live_reads):
     def body(ctx, obj):
-        if not (ctx.get(CONFIG_MAP, "child") if looks_first else ctx.list(CONFIG_MAP)):
+        if not (
+            ctx.get(CONFIG_MAP, "child") if looks_first else ctx.list(CONFIG_MAP, namespace=home.namespace)
+        ):
             ctx.create(manifest(CONFIG_MAP, "child", home.namespace), owner=obj)
 
     rig = start_rig(widget_operator(body, owns=[CONFIG_MAP])[0])

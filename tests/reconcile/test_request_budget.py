@@ -169,7 +169,11 @@ def test_keys_over_the_request_rate_give_up_their_slots_and_return_one_by_one(st
     assert one.store.rate_limits.take_request("mgmt", 0.01, patience=0).state == "booked"
 
 
-def test_healthy_calls_ask_redis_once_for_a_whole_batch(start_workers, edge, monkeypatch):
+@pytest.mark.parametrize(("claim_counts_for", "expected"), [(0, ["workqueue/clearance"]), (600, [])])
+def test_healthy_calls_ask_redis_once_for_a_whole_batch(
+    start_workers, edge, monkeypatch, claim_counts_for, expected
+):
+    monkeypatch.setattr("wireloom.reconcile.runtime._CLEARANCE_LIFETIME", claim_counts_for)
     scripts, run = [], Connection.run
 
     def record(connection, script, *args):
@@ -181,7 +185,7 @@ def test_healthy_calls_ask_redis_once_for_a_whole_batch(start_workers, edge, mon
     one, _ = start_workers(lambda ctx, obj: [ctx.dry_run(child(obj)) for _ in range(5)])
     monkeypatch.setattr(Connection, "run", record)
     assert one.run(item(edge, "a")).last_failure is None
-    assert [name for name in scripts if not name.startswith("reads/object")] == ["workqueue/clearance"]
+    assert [name for name in scripts if not name.startswith("reads/object")] == expected
 
 
 def child(obj, **metadata):
