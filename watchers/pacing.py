@@ -28,6 +28,23 @@ class Pacer:
         return self.pause(time.monotonic(), actions)
 
 
+@dataclass
+class TimeShare:
+    """Allows `burst` seconds of work, and then a `share` of the time. No rest lasts over `longest`."""
+
+    share: float
+    burst: float
+    longest: float
+    _paid_until: float = 0
+
+    def is_used_up(self, now: float) -> bool:
+        return self._paid_until > now + self.burst / self.share
+
+    def spend(self, began: float, ended: float) -> None:
+        owed_until = max(self._paid_until, began) + (ended - began) / self.share
+        self._paid_until = min(owed_until, ended + self.longest)
+
+
 class PacedSelector(selectors.DefaultSelector):
     """An event loop's selector that, once it is woken often, naps instead of waiting for the next packet."""
 

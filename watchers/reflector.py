@@ -29,6 +29,7 @@ _LONGEST_RETRY = 4.0
 _LONGEST_RETRY_IF_UNUSED = 15.0  # Most clusters will never serve one or another shared kind.
 _POLL_INTERVAL = 15.0  # A kind with no watch is listed as often as metrics-server has new figures.
 _DISPUTE_INTERVAL = 300.0  # A server whose lists and gets never agree must not be listed all the time.
+_FEW_EVENTS = 32  # Storing so many keeps the event loop for a few milliseconds.
 
 log = structlog.get_logger()
 
@@ -201,7 +202,7 @@ class Reflector:
     async def _open(self) -> Checkpoint:
         # A new writer each time, so that a call of the last session that is still under way is refused.
         self._writer = self._context.store.caches.writer(self._lock, self.cache.id)
-        saved = await self._context.in_store(
+        saved = await self._context.briefly_in_store(
             self._writer.open,
             type_name(self.cache.kind),
             origin=self._identity,
@@ -305,12 +306,14 @@ class Reflector:
     async def _commit(self, events: list[Event]) -> str:
         """Store the events, and return the resource version that the watch has reached."""
         resource_version: str = events[-1].object["metadata"]["resourceVersion"]
+        is_quiet = all(event.type == "BOOKMARK" for event in events)
         if self._replay:
             self._replay.advance(resource_version)
             # The version before a bookmark is a minute old, and could expire before another watcher uses it.
-            is_quiet = all(event.type == "BOOKMARK" for event in events)
             self._writer.replay_from = "" if is_quiet else self._replay.start
-        await self._context.in_store(self._writer.commit, self._changes(events), resource_version)
+        is_brief = is_quiet or (len(events) <= _FEW_EVENTS and not self.cache.calls_operator)
+        in_store = self._context.briefly_in_store if is_brief else self._context.in_store
+        await in_store(self._writer.commit, self._changes(events), resource_version)
         self._on_change()
         return resource_version
 

@@ -110,12 +110,14 @@ class CachePlan:
             for namespace, id in cache_ids(kind).items():
                 primary = [c for c in placed if _includes(id, [c.kind])]
                 watches = [(c, one) for c in controllers for one in c.watches if _includes(id, [one.kind])]
+                indexes = [index for index in self.demand.indexes if same_type(index._kind, kind)]
                 caches[id] = CacheSpec(
                     kind=self.guarded(kind),
                     namespace=namespace,
                     full=_includes(id, declared),
                     shared=_includes(id, always_on.shared),
-                    indexes=[index for index in self.demand.indexes if same_type(index._kind, kind)],
+                    indexes=indexes,
+                    calls_operator=bool(watches) or any(one not in always_on.indexes for one in indexes),
                     reconcilers=_distinct((c for c in primary if c in running), own_routing),
                     finalizers=[c for c in primary if c not in running and c.has_finalizers],
                     owners=[c for c in controllers if _includes(id, c.owns)],

@@ -72,6 +72,7 @@ class CacheSpec:
     full: bool = False  # Whether a controller has declared the kind.
     shared: bool = False
     indexes: Sequence[Index[Any]] = ()
+    calls_operator: bool = True  # False if no index or mapper is an operator's, whose function may hang.
     reconcilers: Sequence[ControllerSpec] = ()  # The controllers of this kind that run in the cluster.
     finalizers: Sequence[ControllerSpec] = ()  # Those that do not, but may have finalizers there.
     owners: Sequence[ControllerSpec] = ()
