@@ -38,10 +38,19 @@ class ConnectLimiter:
         """Until a cluster is asked again for a kind that it does not serve."""
         return self._polls[declared].pause(time.monotonic())
 
-    def stretch(self, *, declared: bool) -> float:
-        """How many times the usual length a watch may last. Renewals are most of an idle watcher's work."""
-        most = min(_LONGEST_STRETCH, self._size / _REFLECTORS_AT_EASE)
-        return 1 if declared or most <= 1 else random.uniform(1, most)
+    @property
+    def longest_stretch(self) -> float:
+        """How many times the usual interval may pass between requests on which no controller depends."""
+        return max(1, min(_LONGEST_STRETCH, self._size / _REFLECTORS_AT_EASE))
+
+    def stretch(self, *, declared: bool, is_renewal: bool) -> float:
+        """How many times the usual length a watch may last. Renewals are most of an idle watcher's work.
+
+        A first watch has any length, so that those which began together are not renewed together.
+        """
+        if declared:
+            return 1
+        return self.longest_stretch if is_renewal else random.uniform(1, self.longest_stretch)
 
 
 class _ConnectSlots:

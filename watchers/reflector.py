@@ -1,6 +1,7 @@
 """Keeping one cache of one cluster current: list if need be, then watch, and resume after any failure."""
 
 import asyncio
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import structlog
 from ..api.cache_specs import CacheSpec
 from ..kube.client import KubeClient
 from ..kube.failures import pause_owed
-from ..kube.stream import PAGE_TIMEOUT, Event, Query, StreamClient
+from ..kube.stream import PAGE_TIMEOUT, SHORTEST_WATCH, Event, Query, StreamClient
 from ..model.backoff import backoff
 from ..model.errors import Expired, Forbidden, NotServed, UsageError, WireloomError
 from ..model.kinds import type_name
@@ -29,6 +30,7 @@ _LONGEST_RETRY = 4.0
 _LONGEST_RETRY_IF_UNUSED = 15.0  # Most clusters will never serve one or another shared kind.
 _POLL_INTERVAL = 15.0  # A kind with no watch is listed as often as metrics-server has new figures.
 _DISPUTE_INTERVAL = 300.0  # A server whose lists and gets never agree must not be listed all the time.
+_RELEASE_IN_DOUBT = 1.0  # After a broken watch, an older answer may be from before an upgrade.
 _FEW_EVENTS = 32  # Storing so many keeps the event loop for a few milliseconds.
 
 log = structlog.get_logger()
@@ -69,7 +71,7 @@ class Reflector:
         self._log = log.bind(cluster=lock.cluster, kind=cache.kind.kind)
         self._pacer = Pacer(rate=100, burst=100, longest=0.05)
         self._expired = False
-        self._was_cut_short = True
+        self._release_max_age = _RELEASE_IN_DOUBT
         self._listed_release = ""
         self._next_dispute = -math.inf
         self._replay: Replay | None = None
@@ -118,12 +120,17 @@ class Reflector:
         if resource_version is None:
             await self._rest_between_polls(min(_POLL_INTERVAL, timeout))
             return
-        while True:
-            began, before, self._was_cut_short = time.monotonic(), resource_version, True
-            resource_version = await self._watch(query, resource_version)
-            self._was_cut_short = time.monotonic() - began < timeout / 2
+        for renewals in itertools.count():
+            stretch = self._connect_limiter.stretch(declared=self.cache.full, is_renewal=renewals > 0)
+            began, before, self._release_max_age = time.monotonic(), resource_version, _RELEASE_IN_DOUBT
+            resource_version = await self._watch(query, resource_version, stretch)
+            if (lasted := time.monotonic() - began) < timeout / 2:
+                return
+            # An upgrade restarts the servers, so one that has kept a watch to its end is seldom asked.
+            was_kept = lasted >= int(timeout * stretch) * SHORTEST_WATCH
+            self._release_max_age = timeout * (self._connect_limiter.longest_stretch if was_kept else 1)
             # A watch that heard nothing may have begun at a version that the server has yet to reach.
-            if self._was_cut_short or resource_version == before:
+            if resource_version == before:
                 return
             if self._heeds(self._writer.is_disputed) or await self._has_other_release():
                 return
@@ -196,8 +203,7 @@ class Reflector:
 
     async def _has_other_release(self) -> bool:
         """With several API servers, a watch can outlast an upgrade and never be answered with 410 Gone."""
-        max_age = 1 if self._was_cut_short else self._context.settings.watch_timeout
-        return await self._release.get(max_age=max_age) not in ("", self._listed_release)
+        return await self._release.get(max_age=self._release_max_age) not in ("", self._listed_release)
 
     async def _open(self) -> Checkpoint:
         # A new writer each time, so that a call of the last session that is still under way is refused.
@@ -280,9 +286,8 @@ class Reflector:
         self._failures = 0
         await asyncio.sleep(seconds)
 
-    async def _watch(self, query: Query, resource_version: str) -> str:
-        began, stretch = time.monotonic(), self._connect_limiter.stretch(declared=self.cache.full)
-        replay = self._replay
+    async def _watch(self, query: Query, resource_version: str, stretch: float) -> str:
+        began, replay = time.monotonic(), self._replay
         start = replay.start if replay else resource_version
         watch = self._client.watch(query, start, stretch=stretch, pause=self._pacer.pause_after)
         try:

@@ -128,7 +128,7 @@ def test_watch_asks_for_bookmarks_and_passes_them_on():
         [seen] = streaming(mock.access, use, watch_timeout=100)
     assert (seen.type, seen.object["metadata"]) == ("BOOKMARK", {"resourceVersion": "9"})
     asked = dict(parse_qsl(urlsplit(mock.seen[0].path).query))
-    assert 60 <= int(asked.pop("timeoutSeconds")) <= 100
+    assert 90 <= int(asked.pop("timeoutSeconds")) <= 100
     assert asked == {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": "5"}
 
 

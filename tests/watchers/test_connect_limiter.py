@@ -50,9 +50,11 @@ def test_only_a_large_fleets_undeclared_kinds_have_longer_watches():
     with ExitStack() as feeds:
         for _ in range(10_000):
             feeds.enter_context(connect_limiter.joined())
-        assert connect_limiter.stretch(declared=True) == 1
-        assert 3 < max(connect_limiter.stretch(declared=False) for _ in range(100)) <= 5
-    assert connect_limiter.stretch(declared=False) == 1
+        assert connect_limiter.stretch(declared=True, is_renewal=True) == 1
+        assert connect_limiter.stretch(declared=False, is_renewal=True) == 5
+        firsts = sorted(connect_limiter.stretch(declared=False, is_renewal=False) for _ in range(100))
+        assert 1 <= firsts[0] < 3 < firsts[-1] <= 5
+    assert connect_limiter.stretch(declared=False, is_renewal=True) == 1
 
 
 def test_polls_for_undeclared_kinds_slow_down_and_leave_the_declared_ones_alone():

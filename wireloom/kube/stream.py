@@ -34,6 +34,7 @@ from .resources import PAGE_SIZE, ApiResource, discovery_path, with_query
 
 PROBE_TIMEOUT = 30.0
 PAGE_TIMEOUT = 90.0  # above the 60 s after which a server gives up by itself, and says why
+SHORTEST_WATCH = 0.9  # of its timeout. Lengths vary, so that watches which began together drift apart.
 
 _PAGE_BYTES = 32 << 20
 _JSON = "application/json"
@@ -182,7 +183,7 @@ class StreamClient:
         Raises Expired if `version` has left the server's history, and Unreachable if the server falls silent.
         """
         longest = max(1, int(self._watch_timeout * stretch))
-        seconds = random.randint(math.ceil(longest * 0.6), longest)
+        seconds = random.randint(math.ceil(longest * SHORTEST_WATCH), longest)
         grace = min(5.0, 1 + seconds / 10)
         parameters = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         path = query.path(parameters | {"resourceVersion": version})
