@@ -13,6 +13,7 @@ from dataclasses import replace
 import structlog
 
 from ..api.app import App
+from ..installation import process_health
 from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..installation.rollouts.manager import RolloutManager
@@ -21,7 +22,7 @@ from ..settings import Settings
 from ..store.cache.cluster_locks import ClusterLock, Roster
 from ..store.cache.outside_reads import with_unchecked_reads
 from ..store.errors import StoreUnavailable
-from ..store.membership.heartbeats import Heartbeat, Profile, unwatched
+from ..store.membership.heartbeats import LIFETIME, Heartbeat, Profile, unwatched
 from ..store.membership.registry import Member
 from .cluster import ClusterWatch
 from .context import WatcherContext
@@ -31,6 +32,9 @@ from .sharing import share
 
 TICK = 0.25
 _COMPARISON_INTERVAL = 5.0
+# A watcher whose heartbeat has lapsed may have lost locks, which only a full look shows. By then one is due.
+_FULL_LOOK_INTERVAL = LIFETIME / 2
+_PROBES_PER_STALL = 15
 _STOP_TIMEOUT = 3.0
 
 log = structlog.get_logger()
@@ -78,7 +82,7 @@ class Watcher:
         self._revisions = Revisions(context)
         self._me = Heartbeat.here("watcher", controllers=self._revisions.controllers)
         self._unwatched: list[str] = []
-        self._next_comparison = 0.0
+        self._next_comparison = self._next_full_look = self._next_probe = 0.0
         self._members: dict[str, Member] = {}
         self._registry: str | None = None
         self._settled: Roster | None = None  # The last roster that asked nothing of this watcher.
@@ -102,7 +106,7 @@ class Watcher:
         if self._revisions.refresh():
             self._me, self._settled = replace(self._me, controllers=self._revisions.controllers), None
         store.heartbeats.beat(self._me, profile=self._profile)
-        roster = store.locks.exchange()
+        roster = self._look(afresh)
         if roster.registry != self._registry:
             store.registry.register_home(self._context.settings.cluster_name, self._home_identity)
             self._members, self._registry = store.registry.members(), roster.registry or None
@@ -113,6 +117,13 @@ class Watcher:
             self._compare_with_workers()
         if self._revisions.has_narrowed_caches and (unchecked := with_unchecked_reads(store.connection)):
             self._loop.call_soon_threadsafe(self._check_outside_reads, unchecked)
+
+    def _look(self, afresh: bool) -> Roster:
+        locks, now = self._context.store.locks, time.monotonic()
+        if self._settled and not afresh and now < self._next_full_look:
+            return locks.glance(self._settled)
+        self._next_full_look = now + _FULL_LOOK_INTERVAL
+        return locks.exchange()
 
     def _check_outside_reads(self, places: Iterable[tuple[str, str]]) -> None:
         watches = {lock.cluster: watch for lock, (watch, _) in self._watches.items()}
@@ -128,8 +139,9 @@ class Watcher:
         self._loop.call_soon_threadsafe(self._follow, roster, self._members, afresh)
 
     def probe(self, *, then: Callable[[], None]) -> None:
-        """Send a call the way that events go: through the event loop and the store's threads."""
-        if self._probe is None or self._probe.done():
+        """Now and then, send a call through all that events depend on: the loop and the store's threads."""
+        if (now := time.monotonic()) >= self._next_probe and (self._probe is None or self._probe.done()):
+            self._next_probe = now + process_health.STALL / _PROBES_PER_STALL
             self._probe = asyncio.run_coroutine_threadsafe(self._context.in_store(then), self._loop)
 
     def _compare_with_workers(self) -> None:

@@ -33,6 +33,24 @@ def test_the_next_writer_resumes_at_the_last_commit(bench):
     assert (bench.checkpoint.resource_version, bench.checkpoint.shape) == ("7", bench.cache.shape)
 
 
+def test_a_bookmark_moves_the_checkpoint_and_wakes_nothing(bench):
+    bench.list(5, widget("a", 1))
+    bench.drain()
+    bench.writer.commit([], "9")
+    bench.open_writer()
+    assert (bench.checkpoint.resource_version, bench.drain()) == ("9", [])
+
+
+def test_a_glance_at_the_locks_notices_a_new_watcher_and_a_freed_lock(bench):
+    locks, other = bench.store.locks, Heartbeat.here("watcher")
+    known = locks.exchange()
+    assert locks.glance(known) is known
+    bench.store.heartbeats.beat(other)
+    assert other.id in (known := locks.glance(known)).watchers
+    locks.exchange(bench.watcher.id, give=[bench.lock])
+    assert not locks.glance(known).locks
+
+
 def test_a_relist_prunes_only_when_complete_and_wakes_only_what_changed(bench):
     bench.list(5, widget("same", 1), widget("changed", 2), widget("vanished", 3))
     bench.drain()

@@ -29,6 +29,7 @@ class Roster:
     locks: Mapping[str, ClusterLock]  # by cluster, and only those of live watchers
     tripped: frozenset[str]  # clusters that a worker could not reach
     registry: str  # changes whenever a member does, and is empty in an empty Redis
+    outline: str = ""  # changes with all of the above, but of the locks only with their number
 
 
 class ClusterLocks(Repository):
@@ -43,6 +44,14 @@ class ClusterLocks(Repository):
         """
         wanted = [ClusterLock(cluster, f"{watcher}#{uuid.uuid4().hex[:12]}") for cluster in take]
         text = self._connection.run("cache/cluster_locks", {"take": wanted, "give": list(give)})
+        return self._decoded(text)
+
+    def glance(self, known: Roster) -> Roster:
+        """A look whose cost does not grow with the fleet. It misses a lock that has only changed hands."""
+        text = self._connection.run("cache/cluster_locks", {"take": [], "give": [], "unless": known.outline})
+        return self._decoded(text) if text else known
+
+    def _decoded(self, text: bytes) -> Roster:
         if not (last := self._last) or last[0] != text:
             last = self._last = text, _roster(text)
         return last[1]
@@ -53,4 +62,4 @@ def _roster(text: bytes) -> Roster:
     watchers = frozenset(reply["watchers"])
     locks = (ClusterLock(cluster, token) for cluster, token in reply["tokens"].items())
     live = {lock.cluster: lock for lock in locks if lock.watcher in watchers}
-    return Roster(watchers, live, frozenset(reply["tripped"]), reply["registry"])
+    return Roster(watchers, live, frozenset(reply["tripped"]), reply["registry"], reply["outline"])

@@ -10,7 +10,8 @@ if not is_writer() then return fenced() end
 local is_page = not args.resource_version
 -- A Redis that has come back from a snapshot lacks the events since then, and the reflector must replay them.
 if not is_page and call('HGET', state_key, 'position') ~= args.after then return fenced() end
-local cache = open_cache(args.cache, args.lock.cluster, is_page and 'backlog' or 'fresh')
+local has_objects = #ARGV >= FIRST_VALUE  -- A bookmark has none.
+local cache = has_objects and open_cache(args.cache, args.lock.cluster, is_page and 'backlog' or 'fresh')
 local conflicts, reached = {}, nil
 local may_conflict = is_page and not (args.compared or args.revised)
 local done = each_row(3, function(i)
