@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wireloom.kube.limits import entries_in
+from wireloom.kube.limits import entries_in, most_entries_in
 from wireloom.kube.lists.splitter import ListSplitter
 
 TEXTS = st.text('"\\[]{},: é\n', max_size=6) | st.just("items")
@@ -45,4 +45,5 @@ def test_entries_are_counted_closely_and_not_inside_strings(value):
         # An empty list cannot be told from one that has a single number.
         return max(1, sum(1 + count(part) for part in one)) if isinstance(one, list) else 0
 
-    assert entries_in(json.dumps(value).encode()) == count(value)
+    text = json.dumps(value).encode()
+    assert entries_in(text) == count(value) <= most_entries_in(text)

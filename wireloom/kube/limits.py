@@ -13,6 +13,7 @@ LONGEST_BODY = 64 << 20  # of a log, or of a reply to the official client
 
 _BYTES_PER_ENTRY = 80
 _NOT_SYNTAX = bytes(set(range(256)) - set(b'"{}[],:'))
+_NOT_PUNCTUATION = bytes(set(range(256)) - set(b"[{,:"))
 _SLICE = 1 << 18
 
 
@@ -58,13 +59,18 @@ def in_units(size: int) -> str:
 
 def check_entries(text: bytes) -> None:
     """Refuse JSON that is small as text and huge once parsed: `{},` grows from 3 bytes to 72."""
-    if len(text) > MOST_ENTRIES and entries_in(text) > MOST_ENTRIES:
+    if len(text) > MOST_ENTRIES and most_entries_in(text) > MOST_ENTRIES and entries_in(text) > MOST_ENTRIES:
         raise too_many("JSON", MOST_ENTRIES, "keys and values")
 
 
 def parsed_size(text: bytes, entries: int) -> int:
     """Roughly the memory that JSON will take once it is parsed."""
     return len(text) + _BYTES_PER_ENTRY * entries
+
+
+def most_entries_in(text: bytes | bytearray) -> int:
+    """At least `entries_in`, as it counts the punctuation within strings too, and much quicker."""
+    return len(text.translate(None, _NOT_PUNCTUATION))
 
 
 def entries_in(text: bytes) -> int:

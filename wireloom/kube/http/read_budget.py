@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, nullcontext
 from typing import Protocol
 from weakref import WeakValueDictionary
 
-from ..limits import entries_in, parsed_size
+from ..limits import most_entries_in, parsed_size
 
 SMALL = 64 << 10
 MOST_TEXT = 32 << 20
@@ -121,7 +121,7 @@ class ReadBudget:
         """Hold this until the parsed objects are consumed, as they take far more memory than their text."""
         is_large = len(text) > SMALL
         async with self._turns[is_list] if is_large else nullcontext():
-            size = parsed_size(text, entries_in(text)) if is_large else 0
+            size = parsed_size(text, most_entries_in(text)) if is_large else 0
             if size:
                 async with self._next_to_parse:
                     while self._parsed and self._parsed + size > MOST_PARSED:

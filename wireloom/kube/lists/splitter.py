@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...model.errors import Unreachable
 from ...model.objects import Object
 from .. import failures
-from ..limits import LARGEST_OBJECT, too_long, too_many, without_escapes
+from ..limits import LARGEST_OBJECT, most_entries_in, too_long, too_many, without_escapes
 
 BATCH_SIZE = 500
 BATCH_BYTES = 1 << 20
@@ -14,7 +14,6 @@ BATCH_BYTES = 1 << 20
 _SLICE = 1 << 15
 _DEEPEST = 20_000  # A server refuses an object that is half as deep.
 _ITEMS_KEY = re.compile(rb'[{,]\s*"items"\s*:\s*\Z')
-_NOT_PUNCTUATION = bytes(set(range(256)) - set(b"[{,:"))
 _QUOTE, _OPENING = ord('"'), b"[{"
 
 
@@ -54,7 +53,7 @@ class ListSplitter:
 
     def punctuation(self) -> int:
         """At least the number of entries in the text, and quicker to count."""
-        return len(self._text.translate(None, _NOT_PUNCTUATION))
+        return most_entries_in(self._text)
 
     def clear(self) -> None:
         self._head = b""
