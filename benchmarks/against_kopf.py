@@ -49,7 +49,7 @@ def take_in(runs: int, scale: float) -> Figures:
     with fresh_cluster() as cluster:
         cluster.run_pods(count)
         figures = alternate(f"Start and take in {count:,} Pods", runs, contenders)
-    figures.expect(f"Take in {count:,} Pods (x kopf's speed)", figures.ratio(TIME), at_least=4)
+    figures.expect(f"Take in {count:,} Pods (x kopf's speed)", figures.ratio(TIME), at_least=7)
     return figures
 
 

@@ -31,7 +31,7 @@ def grow(runs: int, scale: float) -> Figures:
     }
     figures = alternate(f"Simulated clusters of {PODS} Pods", runs, contenders)
     fleet = list(contenders)[-1]
-    figures.expect(f"{fleet}: idle load (% of a core)", figures.median(fleet, _IDLE), at_most=20)
+    figures.expect(f"{fleet}: idle load (% of a core)", figures.median(fleet, _IDLE), at_most=10)
     figures.expect(f"{fleet}: threads of a watcher", figures.median(fleet, _THREADS), at_most=100)
     figures.expect(
         f"{fleet}: p99 beside a busy one (ms)", figures.median(fleet, f"{_BESIDE}, {P99}"), at_most=1000
