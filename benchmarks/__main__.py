@@ -1,6 +1,7 @@
 """`make bench`, or `make bench ARGS="converge --runs 5"`."""
 
 import argparse
+import compileall
 from pathlib import Path
 
 from . import against_kopf, backlog, fleet, growth, outside, pools, recovery, report
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "quantities": quantities.compare,
 }
 NAMES = [*BENCHMARKS, *catalog.GROUPS]
+_SOURCES = ("wireloom", "watchers", "scheduler", "workers", "webhook", "operators")
 
 
 def main() -> None:
@@ -64,6 +66,8 @@ def main() -> None:
     if runs < 1 or scale < 0.01:
         parser.error("--runs must be at least 1, and --scale at least 0.01")
     print(report.machine())
+    for folder in _SOURCES:  # pip has done so for kopf, and does so for an installed Wireloom.
+        compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)
     results: dict[str, Figures] = {}
     names = options.names or [*BENCHMARKS, "loads"]
     for name in filter(BENCHMARKS.__contains__, names):

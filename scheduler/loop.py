@@ -14,7 +14,7 @@ from ..installation.resync import work_items_of
 from ..installation.startup import prepare_scheduler
 from ..settings import Settings
 from ..store import Store
-from ..store.broker.celery_app import Dispatcher
+from ..store.broker.tasks import Dispatcher
 from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import BEAT_INTERVAL, ControllerInfo, Heartbeat, Profile
 from ..store.workqueue.queue import LONGEST_POLL_INTERVAL, QueueSnapshot

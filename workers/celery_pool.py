@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from celery.concurrency.base import BasePool
 from celery.worker.request import Request
 
-from ..store.broker.celery_app import controller_of, task_name
 from ..store.broker.run_results import event_fields
+from ..store.broker.tasks import controller_of, task_name
 from .messages import Done
 from .pool import Pool
 

@@ -19,7 +19,7 @@ from ..api.cache_needs import CacheNeeds
 from ..installation.outages import Outages
 from ..installation.process_health import ProcessHealth
 from ..store import Store
-from ..store.broker.celery_app import queue_name
+from ..store.broker.tasks import queue_name
 from ..store.errors import StoreUnavailable
 from ..store.membership.heartbeats import BEAT_INTERVAL, Heartbeat, Profile, Width
 from .pool import Pool

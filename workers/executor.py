@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import queue
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 
 import structlog
@@ -60,6 +62,29 @@ class Worker:
     health: ProcessHealth
 
 
+class _TaskThreads:
+    """A thread for each call. One is kept for the next, which saves a change the time to start it."""
+
+    def __init__(self) -> None:
+        self._kept: queue.Queue[queue.SimpleQueue[Callable[[], None]]] = queue.Queue(maxsize=1)  # its inbox
+
+    def run(self, call: Callable[[], None]) -> None:
+        try:
+            self._kept.get_nowait().put(call)
+        except queue.Empty:
+            threading.Thread(target=self._serve, args=[call], name="task", daemon=True).start()
+
+    def _serve(self, call: Callable[[], None]) -> None:
+        inbox = queue.SimpleQueue[Callable[[], None]]()
+        while True:
+            call()
+            try:
+                self._kept.put_nowait(inbox)
+            except queue.Full:
+                return
+            call = inbox.get()
+
+
 class Executor:
     """Runs the tasks that the main process sends, and tells it how each stands."""
 
@@ -69,6 +94,7 @@ class Executor:
         self._shared = shared
         self._sending = threading.Lock()
         self._clocks_in_use: set[int] = set()
+        self._threads = _TaskThreads()
 
     def serve(self) -> int:
         """Until the main process closes the pipe. Returns the exit status."""
@@ -81,9 +107,7 @@ class Executor:
                 if not (self._clocks_in_use or loop_watch.is_blocked) or self._pipe.poll(_PULSE_INTERVAL):
                     start = self._pipe.recv()
                     self._clocks_in_use.add(start.clock)
-                    threading.Thread(
-                        target=self._run, args=(runtime, start), name="task", daemon=True
-                    ).start()
+                    self._threads.run(partial(self._run, runtime, start))
                 self._shared.pulse = time.monotonic()
                 if loop_watch.look():
                     self._send(LoopBlocked(loop_watch.is_blocked))

@@ -3,7 +3,7 @@
 It does so once that process has exited, the worker's main process has closed their socket or died, or the
 time has come that the main process last sent. So no key outlasts its lease, even if the worker is frozen.
 On Linux, orphans pass to it instead of to init, so a subprocess cannot escape by starting a session.
-It exits when all are gone. It imports only the standard library, to start fast and stay small.
+It exits when all are gone. It imports only a little of the standard library, to start fast and stay small.
 """
 
 import contextlib
@@ -14,16 +14,16 @@ import struct
 import sys
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
 
 KILL_AT = struct.Struct("d")  # from the main process, on the monotonic clock
 STATUS = struct.Struct("i")  # to it: the exit code, or minus the signal
 _PATIENCE = 10.0  # with a process that SIGKILL does not end, as it is another user's or waits for a disk
 
 
-class ProcessEntry(NamedTuple):
-    parent: int
-    started: float  # in seconds since boot; infinite if that is unknown
+class ProcessEntry:
+    def __init__(self, parent: int, started: float) -> None:
+        self.parent = parent
+        self.started = started  # in seconds since boot; infinite if that is unknown
 
 
 def process_table() -> dict[int, ProcessEntry]:

@@ -115,7 +115,11 @@ def test_with_no_redis_a_listing_says_how_to_get_one(wireloom):
 
 @pytest.mark.parametrize(
     ("statement", "unneeded"),
-    [("import wireloom.cli.app", "wireloom.local"), ("from wireloom import App", "urllib3")],
+    [
+        ("import wireloom.cli.app", "wireloom.local"),
+        ("from wireloom import App", "urllib3"),
+        ("import wireloom.scheduler", "kombu"),
+    ],
 )
 def test_loading_the_commands_or_an_app_imports_no_heavy_library(statement, unneeded):
     script = f"import sys; {statement}; print(*sys.modules)"

@@ -6,7 +6,8 @@ import pytest
 from support.api import ROOT, WIDGET
 from support.installation import eventually
 
-from wireloom.store.broker.celery_app import celery_app, queue_name, task_name
+from wireloom.store.broker.celery_app import celery_app
+from wireloom.store.broker.tasks import queue_name, task_name
 from wireloom.store.inspect.reports import Reports
 from wireloom.store.inspect.run_history import RunHistory
 from wireloom.store.membership import heartbeats

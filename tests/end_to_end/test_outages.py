@@ -8,7 +8,7 @@ from support.runs import RECORDING, records
 
 from wireloom import App, Key
 from wireloom.local import ApiServer, RedisServer
-from wireloom.store.broker.celery_app import Dispatcher
+from wireloom.store.broker.tasks import Dispatcher
 from wireloom.store.work_items import WorkItem
 
 pytestmark = pytest.mark.system

@@ -9,7 +9,8 @@ from wireloom.scheduler import loop
 
 from wireloom import Key
 from wireloom.store import Store
-from wireloom.store.broker.celery_app import Dispatcher
+from wireloom.store.broker.celery_app import celery_app
+from wireloom.store.broker.tasks import Dispatcher
 from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
 from wireloom.store.rollouts.routes import Routes
 from wireloom.store.work_items import WorkItem
@@ -75,9 +76,13 @@ def test_quiet_changes_run_with_no_scheduler(idle):
 @pytest.mark.servers
 @pytest.mark.parametrize("redis_url", ["redis"], indirect=True)
 def test_the_task_is_the_one_that_celery_would_send(idle):
-    idle.watch(widget('a"\\b', 2))
-    Dispatcher(idle.store.connection).send(idle.messages()[0]["headers"]["id"], [item('a"\\b')])
-    ours, celerys = idle.messages()
+    idle.watch(widget("a.b:c", 2))
+    ticket, key = idle.messages()[0]["headers"]["id"], "mgmt/ns/a.b:c"
+    Dispatcher(idle.store.connection).send(ticket, [item("a.b:c")])
+    app = celery_app(idle.store.connection)
+    app.send_task("reconcile.c", [key], argsrepr=key, task_id=ticket, queue="c", ignore_result=True)
+    ours, schedulers, celerys = idle.messages()
+    assert ours == schedulers
     assert ours["headers"].items() <= celerys["headers"].items()
     assert ours["properties"]["delivery_info"] == celerys["properties"]["delivery_info"]
     assert json.loads(ours["body"])[:2] == json.loads(base64.b64decode(celerys["body"]))[:2]
@@ -142,12 +147,13 @@ def test_a_change_is_queued_if_anything_stands_in_its_way(idle, obstacle):
     assert (idle.sent(), idle.has_rung(), idle.drain()) == ([], True, ["c:a"])
 
 
-def test_a_list_and_a_name_that_is_not_plain_are_left_to_the_scheduler(idle):
-    idle.watch(widget("a\x1b[2J", 2))
+@pytest.mark.parametrize("name", ["a\x1b[2J", 'a"b', "a\\", "<ticket>", "\u00e9"])
+def test_a_list_and_a_name_that_is_not_plain_are_left_to_the_scheduler(idle, name):
+    idle.watch(widget(name, 2))
     assert (idle.sent(), len(idle.drain())) == ([], 1)
     idle.schedule()
     assert json.loads(idle.command("GET", idle.keys.offer))["most_batches"] == {"c": 3}
-    idle.list(3, widget("a\x1b[2J", 2), widget("b", 3))
+    idle.list(3, widget(name, 2), widget("b", 3))
     assert (idle.sent(), idle.drain()) == ([], ["c:b"])
 
 

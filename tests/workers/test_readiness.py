@@ -11,7 +11,7 @@ from support.runs import RECORDING, records
 
 from wireloom import Key
 from wireloom.local import free_port
-from wireloom.store.broker.celery_app import Dispatcher, queue_name
+from wireloom.store.broker.tasks import Dispatcher, queue_name
 from wireloom.store.work_items import WorkItem
 
 APP = """

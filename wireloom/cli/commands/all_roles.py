@@ -69,10 +69,11 @@ class AllRoles:
         self._roles[:] = [
             (role, ProcessHealth(settings.grace_period)) for role in counts for _ in range(counts[role])
         ]
+        # An import between two forks would copy pages that they could share, and so would a collection.
+        for role in ("worker", "scheduler") if workers else ("scheduler",):
+            import_role(role)
+        gc.freeze()
         for role, health in self._roles:
-            if role != "watcher":  # The watcher is already at work while Celery is imported for the others.
-                import_role(role)
-            gc.freeze()  # so that collections do not copy the pages that the forks share
             given = {"listener": self._listener} if role == "webhook" else {}
             supervisor.fork(role, partial(run_role, role, settings, apps, health, **given))
         log.info("started", installation=settings.installation, workers=workers)

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote, urlencode
 
-from ...store.broker.celery_app import task_name
+from ...store.broker.tasks import task_name
 from .task_search import as_phrase
 
 

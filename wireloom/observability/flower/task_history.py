@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 from flower.events import EventsState
 
 from ...model.text import printable
-from ...store.broker.celery_app import controller_of, task_name
 from ...store.broker.run_results import HANDED_BACK, RECONCILED, RunResult, decode_runs, event_fields
+from ...store.broker.tasks import controller_of, task_name
 from .trends import Trends
 
 Task: TypeAlias = Any  # celery.events.state.Task

@@ -8,7 +8,7 @@ from flower.views import BaseHandler
 from flower.views.tasks import TasksDataTable, TasksView, TaskView, visible_task_columns
 
 from ...model.text import printable_lines
-from ...store.broker.celery_app import controller_of
+from ...store.broker.tasks import controller_of
 from ..words import abridged
 from .page import Page, Problem
 from .task_history import Task, runs_of

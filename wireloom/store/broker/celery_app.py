@@ -1,38 +1,17 @@
-"""Celery on the installation's Redis, set up alike for schedulers, workers and Flower."""
+"""Celery on the installation's Redis, set up alike for workers and Flower."""
 
 import copy
-from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery
 from celery.app.amqp import AMQP, Queues
 from celery.app.defaults import DEFAULTS
 from celery.app.utils import Settings
-from kombu.exceptions import KombuError
-from redis import RedisError
 
-from ...model.text import printable
-from ..errors import StoreUnavailable
 from ..redis.connection import Connection
-from ..redis.preflight import explain
-from ..work_items import WorkItem
-from ..workqueue.allowances import Allowance
 from .transport import stand_in_url
 
 _HEALTH_CHECK_INTERVAL = 3  # a consumer's half-open socket is dropped within about two of these
-
-
-def task_name(controller: str) -> str:
-    return f"reconcile.{controller}"
-
-
-def queue_name(controller: str, revision: str = "", *, reserve: bool = False) -> str:
-    """A worker that is full stops reading a controller's queue, but not that of its reserve."""
-    return ":".join(filter(None, [controller, revision, "reserve" * reserve]))
-
-
-def controller_of(task: str) -> str:
-    return task.removeprefix(task_name(""))
 
 
 class _OwnSettings(Settings):  # type: ignore[misc]
@@ -73,31 +52,6 @@ def celery_app(connection: Connection) -> Any:
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
-        task_publish_retry=False,  # the keys of an unclaimed ticket are dispatched again
         worker_send_task_events=True,
     )
     return app
-
-
-class Dispatcher:
-    """Sends a Celery task for each batch, with the batch's ticket as its id."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._broker = connection.broker
-        self._app = celery_app(connection)
-
-    def send(self, ticket: str, work_items: Sequence[WorkItem]) -> None:
-        controller, keys = work_items[0].controller, [str(item.key) for item in work_items]
-        allowance = Allowance.of(ticket)
-        try:
-            self._app.send_task(
-                task_name(controller),
-                args=keys,
-                argsrepr=printable(" ".join(keys)),  # Celery cuts its own short, and Flower searches this
-                task_id=ticket,
-                queue=queue_name(controller, allowance.revision, reserve=allowance.reserve),
-                ignore_result=True,
-            )
-        except (KombuError, RedisError, OSError) as error:
-            cause = error.__cause__ if isinstance(error.__cause__, RedisError) else error  # kombu wraps it
-            raise StoreUnavailable(f"cannot send a task: {explain(cause, self._broker)}") from None

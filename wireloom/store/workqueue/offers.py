@@ -8,11 +8,13 @@ from collections.abc import Mapping
 
 import orjson
 
+from ..broker.tasks import queue_name, task_message
 from ..redis.connection import Repository
 from .allowances import Allowance, new_ticket
 from .queue import DISPATCH_LEASE, OFFER_LIFETIME
 
 _TURN = "%06x"  # Lua puts the turn in place of a ticket's first digits, so each is new.
+_MESSAGE = task_message("<ticket>", "<controller>", queue_name("<controller>"), ["<key>"])
 
 
 class Offers(Repository):
@@ -24,7 +26,12 @@ class Offers(Repository):
     def make(self, most_batches: Mapping[str, int]) -> None:
         """By controller: a key of it may be dispatched while the installation has fewer batches than that."""
         ticket = _TURN + new_ticket(Allowance(threads=1))[len(_TURN % 0) :]
-        offer = {"most_batches": most_batches, "ticket": ticket, "lease_seconds": DISPATCH_LEASE}
+        offer = {
+            "most_batches": most_batches,
+            "ticket": ticket,
+            "message": _MESSAGE,
+            "lease_seconds": DISPATCH_LEASE,
+        }
         self._connection.command(
             "SET", self._keys.offer, orjson.dumps(offer).decode(), "XX", "EX", OFFER_LIFETIME
         )

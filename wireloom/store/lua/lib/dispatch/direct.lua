@@ -18,17 +18,6 @@ local function is_cleared(controller, cluster)
     and may_run(controller)
 end
 
--- Celery's task protocol 2 in kombu's envelope. It says what `Dispatcher` in broker/celery_app.py would.
-local function task_message(ticket, controller, key)
-  return cjson.encode({
-    body = cjson.encode({{key}, NONE, NONE}),
-    ['content-type'] = 'application/json',
-    ['content-encoding'] = 'utf-8',
-    headers = {lang = 'py', task = 'reconcile.' .. controller, id = ticket, argsrepr = key, kwargsrepr = '{}'},
-    properties = {delivery_tag = ticket, delivery_info = {exchange = '', routing_key = controller}},
-  })
-end
-
 -- Returns whether it has. Whatever is out of the ordinary is left to the schedulers.
 local function dispatch_directly(item)
   local controller, cluster = parts_of(item)
@@ -36,12 +25,13 @@ local function dispatch_directly(item)
   local is_ordinary = not rung and has_room(controller) and is_cleared(controller, cluster)
     and call('EXISTS', fresh, backlog) == 0
     and call('SISMEMBER', keys.suspects, item) == 0
-    and not item:find('[^ -~]')  -- Such a name must be made printable for Flower.
+    and not item:find('[^%w%-._:/]')  -- Another character might need an escape in the message.
   if not is_ordinary then return false end
   local ticket = string.format(offer().ticket, call('INCR', keys.turn) % 2 ^ 24)
   local lease = {controller = controller, lane = 'fresh', cluster = cluster, since = now}
   open_batch(ticket, lease, {item}, offer().lease_seconds)
   call('SADD', keys.controllers, controller)
-  call('LPUSH', keys.celery .. controller, task_message(ticket, controller, item:sub(#controller + 2)))
+  local blanks = {ticket = ticket, controller = controller, key = item:sub(#controller + 2)}
+  call('LPUSH', keys.celery .. controller, (offer().message:gsub('<(%l+)>', blanks)))
   return true
 end
