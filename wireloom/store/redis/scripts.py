@@ -51,7 +51,7 @@ class Scripts:
 def run_on(connection: Any, name: str, arguments: Sequence[bytes | str]) -> Any:
     source, digest = load(name)
     try:
-        command = hiredis.pack_command(("EVALSHA", digest, 0, *arguments))
+        command = hiredis.pack_command(("EVALSHA", digest, 0, *arguments))  # type: ignore[arg-type]
         connection.send_packed_command([command], check_health=False)
         return connection.read_response()
     except redis.exceptions.NoScriptError:
