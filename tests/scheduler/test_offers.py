@@ -9,12 +9,13 @@ from wireloom.scheduler import loop
 
 from wireloom import Key
 from wireloom.store import Store
+from wireloom.store.broker import offers
 from wireloom.store.broker.celery_app import celery_app
 from wireloom.store.broker.tasks import Dispatcher
 from wireloom.store.membership.heartbeats import ControllerInfo, Heartbeat
 from wireloom.store.rollouts.routes import Routes
 from wireloom.store.work_items import WorkItem
-from wireloom.store.workqueue import offers, queue
+from wireloom.store.workqueue import queue
 from wireloom.store.workqueue.dispatch_gates import DispatchGates
 from wireloom.store.workqueue.tickets import Outcome
 

@@ -5,6 +5,7 @@ Watchers fill the `cache/`, which wakes keys into the `workqueue/`. Workers read
 one script in `lua/`, so a process may die at any moment. All of the data can be rebuilt from the clusters.
 """
 
+from .broker.offers import Offers
 from .cache.caches import Caches
 from .cache.cluster_locks import ClusterLocks
 from .cache.published_needs import PublishedNeeds
@@ -19,7 +20,6 @@ from .redis.connection import Connection
 from .rollouts.reports import RolloutReports
 from .rollouts.routes import Routing
 from .rollouts.trials import Trials
-from .workqueue.offers import Offers
 from .workqueue.pacing import Pacing
 from .workqueue.placements import Placements
 from .workqueue.queue import WorkQueue

@@ -1,5 +1,5 @@
 -- uses: queue, dispatch_gates, dispatch/batches, rollouts/routes
--- Dispatching a changed key in the call that wakes it, on a scheduler's offer: see workqueue/offers.py.
+-- Dispatching a changed key in the call that wakes it, on a scheduler's offer: see broker/offers.py.
 
 local known_offer
 local function offer()

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 
 import orjson
 
-from ..broker.tasks import queue_name, task_message
 from ..redis.connection import Repository
-from .allowances import Allowance, new_ticket
-from .queue import DISPATCH_LEASE, OFFER_LIFETIME
+from ..workqueue.allowances import Allowance, new_ticket
+from ..workqueue.queue import DISPATCH_LEASE, OFFER_LIFETIME
+from .tasks import queue_name, task_message
 
 _TURN = "%06x"  # Lua puts the turn in place of a ticket's first digits, so each is new.
 _MESSAGE = task_message("<ticket>", "<controller>", queue_name("<controller>"), ["<key>"])
