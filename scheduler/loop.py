@@ -35,11 +35,8 @@ def run(settings: Settings, apps: Sequence[App], health: ProcessHealth) -> None:
 
 
 def _keep_scheduling(store: Store, profile: Profile, health: ProcessHealth) -> None:
-    scheduler, me, outages = (
-        Scheduler(store, makes_offers=store.offers.are_possible),
-        Heartbeat.here("scheduler"),
-        Outages(),
-    )
+    scheduler = Scheduler(store, makes_offers=store.offers.are_possible)
+    me, outages = Heartbeat.here("scheduler"), Outages()
     log.info("scheduler started", id=me.id)
     next_beat = 0.0
     while not health.is_stopping:

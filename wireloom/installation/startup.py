@@ -108,7 +108,7 @@ def enter_for_all_roles(
 
 
 def keep_the_heap_small() -> None:
-    """Unless glibc's own variables say otherwise."""
+    """Tune glibc's malloc, unless its own variables do."""
     if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)  # Under the GIL, threads gain nothing from heaps of their own.

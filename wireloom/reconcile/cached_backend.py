@@ -165,12 +165,12 @@ class CachedBackend(CachedReader):
         return not is_going
 
     def is_first_miss(self, kind: Kind, namespace: str, name: str) -> bool:
-        run, readable = self.run, self.declared_access.find(kind, namespace, at_home=self._at_home)
-        topic = object_topic(
-            (readable and readable.cache_for(namespace)) or "", self.name, f"{namespace}/{name}"
-        )
+        if not (readable := self.declared_access.find(kind, namespace, at_home=self._at_home)):
+            return False
+        run, stored_as = self.run, f"{namespace}/{name}"
+        topic = object_topic(readable.cache_for(namespace) or "", self.name, stored_as)
         is_new_read = run.reader.has_added(topic, run.assignment.reads)
-        return is_new_read and not run.last_seen(self.name, kind, f"{namespace}/{name}")
+        return is_new_read and not run.last_seen(self.name, kind, stored_as)
 
     def _is_live(self, kind: Kind, key: Key, uid: str) -> bool:
         """The caches are not told, since the reconciler has not seen this version and must run for it."""

@@ -25,7 +25,7 @@ from .sensitive_bodies import SensitiveBodies
 from .snapshot import Snapshot
 from .write_turns import WriteTurns
 
-_CLEARANCE_LIFETIME = 0.02
+_CLEARANCE_LIFETIME = 0.02  # A first call that comes later after the claim asks Redis again.
 
 
 class Clients(Protocol):

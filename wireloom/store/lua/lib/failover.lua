@@ -4,7 +4,8 @@
 
 -- End every lock and lease, so that watchers resume from the stored resource versions and runs stop writing.
 local function revoke_locks_and_leases()
-  call('DEL', keys.cluster_locks, keys.offer)  -- First, since a full Redis lets a script write once it has deleted.
+  -- This comes first, since a full Redis lets a script write once it has deleted.
+  call('DEL', keys.cluster_locks, keys.offer)
   for ticket, text in pairs(hash_of(keys.batch_leases)) do
     local lease = cjson.decode(text)
     local items = hand_back_batch(ticket, lease)

@@ -52,7 +52,7 @@ end
 local queued = {}  -- the lane in which this call has put each work item
 
 -- For a dispatched work item only the cause is noted. It runs again unless the cause was its run's own write.
--- `dispatch` may be a function that gets the chance to dispatch a change's work item in place of queueing it.
+-- If there is a function `dispatch`, a change's work item is queued only if that has not dispatched it.
 local function wake(item, lane, cause, is_notable, dispatch)
   if queued[item] == 'fresh' or queued[item] == lane then return end
   if call('HEXISTS', keys.dispatched, item) == 1 then

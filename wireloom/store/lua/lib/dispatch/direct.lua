@@ -18,7 +18,7 @@ local function is_cleared(controller, cluster)
     and may_run(controller)
 end
 
--- Returns whether it has. Whatever is out of the ordinary is left to the schedulers.
+-- Returns whether it has dispatched the work item. Whatever is out of the ordinary is left to the schedulers.
 local function dispatch_directly(item)
   local controller, cluster = parts_of(item)
   local fresh, backlog = keys.sub_queue(controller, 'fresh', cluster), keys.sub_queue(controller, 'backlog', cluster)
