@@ -49,7 +49,7 @@ def test_a_script_keeps_the_functions_that_it_uses_and_those_that_they_use():
 
 
 def test_the_store_runs_every_script_and_each_loads():
-    named = re.findall(r'"([a-z]+/[a-z_]+)",', "".join(file.read_text() for file in MODULES))
+    named = re.findall(r'"(?!application/)([a-z]+/[a-z_]+)",', "".join(file.read_text() for file in MODULES))
     assert set(named) == {
         f"{file.parent.name}/{file.stem}" for file in LUA if STORE / "lua/lib" not in file.parents
     }
