@@ -1,7 +1,8 @@
 """Celery's consumer, extended to send the worker's heartbeat only while it can receive and run tasks.
 
 It takes a task from a controller's queue only while the pool has room, and one for the reserve even if not.
-While no process of the pool is ready it takes none, and so leaves them to other workers.
+While no process of the pool is ready, and once it is stopping, it takes none, and so leaves them to
+other workers.
 """
 
 import logging
@@ -68,7 +69,7 @@ def consumer_class(
         is_announced = False  # Its first heartbeat may be what keeps a new revision from the fleet's keys.
 
         def may_take(self) -> bool:
-            return self.is_announced and can_run()
+            return self.is_announced and can_run() and not health.is_stopping
 
         def start(self, consumer: Any) -> None:
             # Messages need no restoring, and kombu's attempt at it ends the worker if Redis is down.

@@ -6,6 +6,7 @@ from support.installation import eventually
 from support.rig import child_of, requests_served, widget_operator
 
 from wireloom import HOME, Client, Conflict, Key, Kind
+from wireloom.reconcile import cached_backend
 from wireloom.store.work_items import WorkItem
 
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
@@ -43,7 +44,11 @@ def test_no_child_is_made_for_a_terminating_owner(start_rig, home, verb, owner_c
 
 
 @pytest.mark.parametrize(("looks_first", "live_reads"), [(True, 0), (False, 1)])
-def test_the_owner_is_read_live_unless_its_child_is_known_to_be_new(start_rig, home, looks_first, live_reads):
+def test_the_owner_is_read_live_unless_its_child_is_known_to_be_new(
+    start_rig, home, monkeypatch, looks_first, live_reads
+):
+    monkeypatch.setattr(cached_backend, "_OWNER_TRUSTED_FOR", 600)
+
     def body(ctx, obj):
         if not (
             ctx.get(CONFIG_MAP, "child") if looks_first else ctx.list(CONFIG_MAP, namespace=home.namespace)
@@ -55,6 +60,24 @@ def test_the_owner_is_read_live_unless_its_child_is_known_to_be_new(start_rig, h
     home.widget("w")
     assert (rig.errors(), bool(home.get(CONFIG_MAP, "child"))) == ([], True)
     assert requests_served(home, ["GET"], ["widgets"]) - before == live_reads
+
+
+@pytest.mark.parametrize("verb", ["apply", "create"])
+def test_a_long_run_makes_no_first_child_for_an_owner_that_was_deleted_meanwhile(
+    start_rig, home, monkeypatch, verb
+):
+    monkeypatch.setattr(cached_backend, "_OWNER_TRUSTED_FOR", 0)
+
+    def body(ctx, obj):
+        if not ctx.get(CONFIG_MAP, "child"):
+            delete_in_foreground(home)
+            getattr(ctx, verb)(manifest(CONFIG_MAP, "child", home.namespace), owner=obj)
+        return "went on"
+
+    app, seen = widget_operator(body, owns=[CONFIG_MAP])
+    rig = start_rig(app)
+    home.widget("w")
+    assert (rig.errors(), home.list(CONFIG_MAP), set(seen)) == ([], [], {"went on"})
 
 
 def test_an_orphaned_child_is_not_adopted_again_by_its_terminating_owner(start_rig, home):

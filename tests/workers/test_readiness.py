@@ -87,3 +87,17 @@ def test_a_worker_that_is_finishing_its_keys_keeps_no_new_task(installation, hom
     dispatcher.send("late", [item])
     queue = connection.keys.celery + queue_name("recording")
     eventually(lambda: b'"late"' in b"".join(connection.command("LRANGE", queue, 0, -1)), timeout=5)
+
+
+def test_a_worker_takes_no_task_between_its_sigterm_and_its_next_heartbeat(installation):
+    worker = installation.start("worker", RECORDING, concurrency=1)
+    installation.wait_alive(worker)
+    connection = installation.store.connection
+    dispatcher, item = Dispatcher(connection), WorkItem("recording", Key("mgmt", "default", "other"))
+
+    worker.send_signal(signal.SIGTERM)
+    for number in range(20):
+        dispatcher.send(f"late-{number}", [item])
+    eventually(lambda: not worker.running)
+    # It was already waiting for the first when the signal came.
+    assert connection.command("LLEN", connection.keys.celery + queue_name("recording")) >= 19

@@ -30,6 +30,8 @@ from .read_ahead import Place
 from .reader import CachedReader
 from .run import Run, scope_of
 
+_OWNER_TRUSTED_FOR = 1.0  # In a run that has lasted longer, the owner may have been deleted since its read.
+
 T = TypeVar("T")
 
 log = structlog.get_logger()
@@ -158,6 +160,7 @@ class CachedBackend(CachedReader):
                 raise Parked("its clean-up makes a child once the garbage collector has finished", after=2)
             return True
         is_going = is_terminating(owner)
+        recheck = recheck or time.monotonic() - run.started > _OWNER_TRUSTED_FOR
         if recheck and not is_going and where and where.cluster == self.name and self.may_write:
             is_going = uid not in run.live_owners and not self._is_live(kind_of(owner), where, uid)
         if is_going:
