@@ -142,7 +142,7 @@ class HandlerCall:
         """An error's text may tell of other clusters, so only the log has it."""
         cause = self._redacted(f"{type(error).__name__}: {error}")
         event, subject = "a handler failed, and its failure policy applies", self._subject()
-        if isinstance(error, Interrupted | Overdue):
+        if is_late := isinstance(error, Interrupted | Overdue):
             event = "a handler whose time had run out was stopped here"
         bug = self._handler, type(error), [line for _, line in traceback.walk_tb(error.__traceback__)][-1]
         if repeats.admit(bug, logging.ERROR, event, **subject, error=cause):
@@ -153,6 +153,8 @@ class HandlerCall:
                 error=cause,
                 exception=self._backend.redact(trace, longest=_LONGEST_TRACEBACK),
             )
+        if is_late:  # This verdict may come a moment before the one for the request's own timeout.
+            return Verdict.too_late(self._handler)
         public = f"it failed with {type(error).__name__}, of which the webhook's log says more"
         return Verdict.without_answer(self._handler, cause if self._shows_errors else public)
 

@@ -64,7 +64,7 @@ class Reviewer:
         except TimeoutError:
             event = "a handler did not answer in time, and its failure policy applies"
             repeats.log(handler, logging.ERROR, event, **subject_of(handler, caller.cluster, review))
-            return Verdict.without_answer(handler, f"it took over {handler.timeout:g} s")
+            return Verdict.too_late(handler)
 
     def _handlers_for(self, caller: Caller) -> list[HandlerSpec]:
         """In a rolling upgrade a cluster may ask for a handler of other code, for which ours stand in."""

@@ -90,6 +90,10 @@ class Verdict:
     warnings: Sequence[str] = ()
 
     @classmethod
+    def too_late(cls, handler: HandlerSpec) -> Self:
+        return cls.without_answer(handler, f"it took over {handler.timeout:g} s")
+
+    @classmethod
     def without_answer(cls, handler: HandlerSpec, cause: str) -> Self:
         if handler.failure_policy == "Ignore":
             return cls(warnings=[f"{handler} was skipped: {cause}"], is_failure=True)

@@ -195,8 +195,13 @@ def test_every_health_check_can_fail_and_pass_again(compose):
 
 
 def test_a_killed_scheduler_returns_and_work_goes_on(compose, api):
+    def starts():
+        return compose("logs", "scheduler").count("scheduler started")
+
+    before = starts()
     compose.docker.send_signal("KILL", compose.program_of("scheduler-1"))
     eventually(lambda: compose.containers()["scheduler-1"]["RestartCount"] == 1)
+    eventually(lambda: starts() > before, timeout=60)  # Its last offer could dispatch the Widget without it.
     api.widget("later", size=5)
     eventually(lambda: data_of(api, "later") == {"size": "5"}, timeout=60)
 
