@@ -25,7 +25,7 @@ from . import private_redis
 from .guard import InstallationGuard, this_machine
 
 _MANY_SOCKETS = 65_536
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_M_ARENA_MAX = -8
 
 log = structlog.get_logger()
 
@@ -107,12 +107,10 @@ def enter_for_all_roles(
     return leave
 
 
-def keep_the_heap_small() -> None:
-    """Tune glibc's malloc, unless its own variables do."""
-    if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)  # Under the GIL, threads gain nothing from heaps of their own.
-        mallopt(_M_MMAP_THRESHOLD, 256 << 10)  # A list's page then goes back to the system once it is freed.
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, which stay large. Under the GIL they gain nothing from that."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def allow_many_sockets() -> None:

@@ -56,11 +56,11 @@ def run_role(
     role: AnyRole, settings: Settings, apps: Sequence[App], health: ProcessHealth, **given: object
 ) -> None:
     """What is `given` goes on to the role's own `run`."""
-    from ...installation.startup import allow_many_sockets, keep_the_heap_small
+    from ...installation.startup import allow_many_sockets, share_one_heap
 
     health.begin()
     allow_many_sockets()
-    keep_the_heap_small()
+    share_one_heap()
     if role in ("watcher", "webhook"):
         apps = loaded(apps)
     logs.configure(settings.log_level, settings.log_format, role=role)  # An import may have changed that.
