@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from celery.concurrency.base import BasePool
 from celery.worker.request import Request
@@ -15,17 +15,11 @@ from .messages import Done
 from .pool import Pool
 
 
-class _Ended(NamedTuple):
-    done: Done
-    at: float
-
-
 class _Request(Request):  # type: ignore[misc]
     """Celery has one result for a task. This puts each key's result into the task's last event."""
 
     def send_event(self, type: str, **fields: Any) -> None:
-        if isinstance(ended := fields.get("result"), _Ended):
-            done, fields["timestamp"] = ended
+        if isinstance(done := fields.get("result"), Done):
             fields |= event_fields({**dict.fromkeys(self.args, done.rest), **done.results})
             type = "task-failed" if fields["exception"] else type
         super().send_event(type, **fields)
@@ -40,10 +34,7 @@ def add_task(app: Any, controller: str) -> None:
 
 def pool_class(pool: Pool) -> type:
     class TaskPool(BasePool):  # type: ignore[misc]
-        """Passes tasks to the pool, and their results to Celery at its event loop's next heartbeat.
-
-        The loop is woken sooner only if it has stopped taking tasks for lack of room.
-        """
+        """Passes tasks to the pool, and their results to Celery on the thread of its event loop."""
 
         body_can_be_buffer = True
         signal_safe = False
@@ -82,8 +73,8 @@ def pool_class(pool: Pool) -> type:
 
             def on_done(done: Done) -> None:
                 # Celery is told of no failure, since our queue has the retries.
-                ended = _Ended(done, time.time())
-                self._results.append(partial(callback, (False, ended, time.monotonic() - began)))
+                self._results.append(partial(callback, (False, done, time.monotonic() - began)))
+                self._wake()
 
             accept_callback(pool.submit(ticket, controller_of(name), cluster, on_done), began)
 

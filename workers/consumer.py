@@ -90,8 +90,7 @@ def consumer_class(
 
         def beat(self, consumer: Any) -> None:
             turn()
-            consumer.pool.maintain_pool()
-            consumer.event_dispatcher.flush()
+            consumer.pool.maintain_pool()  # A reconnect drops the calls that the event loop was to make.
             health.found_pool(is_ready=(is_ready := can_run()))
             if is_ready:  # Tickets would expire if slots were offered while no process can use them.
                 with outages.tolerated():
@@ -125,9 +124,6 @@ def consumer_class(
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs["app"].steps["consumer"].add(Announce)
             super().__init__(*args, **kwargs)
-
-        def on_send_event_buffered(self) -> None:
-            """Celery would publish each task's events at once. They go with the next heartbeat instead."""
 
         def ensure_connected(self, connection: Any) -> Any:
             def warn(error: Exception, _pause: float) -> None:

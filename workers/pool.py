@@ -58,7 +58,6 @@ class Pool:
         self._most_tasks = 1 if self._is_prefork and self._threads == 1 else MOST_TASKS
         self._size, self._largest_size = _sizes(settings)
         self._spares = max(_FEWEST_SPARES, self._slots if self._is_prefork else 1)
-        self._was_full = False
         self._lock = threading.RLock()
         self._processes: list[PoolProcess] = []
         self._pending: list[Task] = []
@@ -92,12 +91,10 @@ class Pool:
 
     def has_room(self) -> bool:
         """Whether a slot and a thread or coroutine are free. If not, another worker should take a task."""
-        with self._lock:
-            tasks = [task for task in self._tasks() if not task.allowance.reserve]
-            in_slots = sum(not task.progress.is_waiting for task in tasks)
-            has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
-            self._was_full = in_slots >= self._slots or not has_thread
-            return not self._was_full
+        tasks = [task for task in self._tasks() if not task.allowance.reserve]
+        in_slots = sum(not task.progress.is_waiting for task in tasks)
+        has_thread = any(self._free_threads(is_async) > 0 for is_async in set(self._is_async.values()))
+        return in_slots < self._slots and has_thread
 
     def submit(self, ticket: str, controller: str, cluster: str, on_done: Callable[[Done], None]) -> int:
         """Returns the id of the process that has the task, or 0 if it must wait for one."""
@@ -166,8 +163,6 @@ class Pool:
                 for process in self._processes:
                     self._check(process, now)
                 self._resize(now)
-                if self._was_full and self.has_room():
-                    self.on_room()
                 pipes = {one.pipe: one for one in self._processes if not one.pipe.closed}
                 lifelines = {one.lifeline: one for one in self._processes}
                 tick = _BUSY_TICK if self._tasks() or self._is_closing else _IDLE_TICK
@@ -271,6 +266,7 @@ class Pool:
         task.progress = progress._replace(is_waiting=stays_waiting or is_waiting)
         if task.progress.is_waiting != was_waiting:
             self._leases.announce_waiting(task)
+        self.on_room()
 
     def _lose(self, task: Task) -> None:
         with self._lock:
